@@ -1,0 +1,35 @@
+PYTHON ?= python3
+VENV ?= .venv
+PORT ?= 8000
+BIN := $(VENV)/bin
+
+.PHONY: demo test test-packaging serve lint
+
+demo: $(VENV)/.installed
+	@$(BIN)/python -m examples.takeover $${TRANSCRIPT:+"$$TRANSCRIPT"}
+
+test: $(VENV)/.installed
+	$(BIN)/python -m pytest $(ARGS)
+
+test-packaging: $(VENV)/.installed
+	$(BIN)/python -m pytest -m packaging $(ARGS)
+
+serve: $(VENV)/.installed
+	@$(BIN)/python -m project.serve --port $(PORT)
+
+lint: $(VENV)/.lint-installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/python manage.py makemigrations --check --dry-run
+
+$(VENV)/.installed: requirements.txt
+	@$(PYTHON) -c 'import sys; sys.version_info < (3, 11) and sys.exit("Python 3.11 or later is needed: make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --only-binary :all: -r requirements.txt
+	@touch $@
+
+$(VENV)/.lint-installed: $(VENV)/.installed .ci/requirements-lint.txt
+	$(BIN)/python -m pip install --quiet -r .ci/requirements-lint.txt
+	@touch $@

@@ -1,0 +1,1 @@
+"""Fenced leases, records and snapshots for agents that outlive their processes."""

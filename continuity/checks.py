@@ -1,0 +1,51 @@
+"""System checks. Each id has an entry in docs/settings.md."""
+
+from collections.abc import Iterator, Mapping
+
+from django.core.checks import Error
+from django.core.exceptions import ImproperlyConfigured
+from django.db import connections
+
+from continuity import conf
+from continuity.dialects import DIALECTS
+from continuity.routing import store_alias
+
+
+def check_settings(**kwargs: object) -> list[Error]:
+    try:
+        given = conf.given()
+    except ImproperlyConfigured as error:
+        return [Error(str(error), hint="Remove it to use the defaults.", id="continuity.E001")]
+    # The database is only known once the settings are sound.
+    return list(_check_entries(given)) or list(_check_database(store_alias()))
+
+
+def _check_entries(given: Mapping[str, object]) -> Iterator[Error]:
+    for name, value in given.items():
+        if name not in conf.PARSERS:
+            yield Error(
+                f"CONTINUITY has an unknown key {name!r}.",
+                hint=f"The keys are {', '.join(conf.PARSERS)}.",
+                id="continuity.E002",
+            )
+            continue
+        try:
+            conf.parse(name, value)
+        except ImproperlyConfigured as error:
+            yield Error(str(error), hint="Remove the key to use its default.", id="continuity.E003")
+
+
+def _check_database(alias: str) -> Iterator[Error]:
+    connection = connections[alias]
+    if connection.vendor not in DIALECTS:
+        yield Error(
+            f"Continuity does not support the database {alias!r} ({connection.display_name}).",
+            hint="Point CONTINUITY['DATABASE'] at SQLite, PostgreSQL, MariaDB or MySQL.",
+            id="continuity.E004",
+        )
+    if not connection.settings_dict["AUTOCOMMIT"]:
+        yield Error(
+            f"The database {alias!r} has AUTOCOMMIT off, so no lease could be committed.",
+            hint="Point CONTINUITY['DATABASE'] at an alias with AUTOCOMMIT on.",
+            id="continuity.E005",
+        )

@@ -1,0 +1,140 @@
+"""One class for each error code. Their attributes are the fields of the API's error replies."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from dataclasses import fields as dataclass_fields
+from functools import partial
+from typing import Any, ClassVar, Self
+
+from continuity.types import Busy, SnapshotInfo
+
+
+@dataclass(eq=False)
+class ContinuityError(Exception):
+    code: ClassVar[str]
+    status: ClassVar[int]
+
+    detail: str
+    outcome_unknown: bool = field(default=False, kw_only=True)
+
+    def __str__(self) -> str:
+        return self.detail
+
+    def __reduce__(self) -> tuple[Callable[[], Self], tuple[()]]:
+        # Task queues pickle errors, and the default would drop the keyword fields.
+        values: dict[str, Any] = {f.name: getattr(self, f.name) for f in dataclass_fields(self)}
+        return partial(type(self), **values), ()
+
+
+@dataclass(eq=False, kw_only=True)
+class InvalidRequest(ContinuityError):
+    code, status = "invalid_request", 400
+
+    fields: dict[str, list[str]] = field(default_factory=dict)
+
+
+class NotAuthenticated(ContinuityError):
+    code, status = "not_authenticated", 401
+
+
+class Forbidden(ContinuityError):
+    code, status = "forbidden", 403
+
+
+@dataclass(eq=False, kw_only=True)
+class NotFound(ContinuityError):
+    """Names the identity or session that is missing. With neither, the URL was wrong."""
+
+    code, status = "not_found", 404
+
+    identity: str | None = None
+    session_id: str | None = None
+
+
+class MethodNotAllowed(ContinuityError):
+    code, status = "method_not_allowed", 405
+
+
+@dataclass(eq=False, kw_only=True)
+class _Stale(ContinuityError):
+    status = 409
+
+    identity: str
+    presented: int
+    current: int
+
+
+class StaleFencingToken(_Stale):
+    code = "stale_fencing_token"
+
+
+class StaleGeneration(_Stale):
+    code = "stale_generation"
+
+
+@dataclass(eq=False, kw_only=True)
+class StaleCheckpointVersion(_Stale):
+    code = "stale_checkpoint_version"
+
+    snapshot: SnapshotInfo | None
+
+
+@dataclass(eq=False, kw_only=True)
+class LeaseHeld(ContinuityError):
+    code, status = "lease_held", 409
+
+    identity: str
+    holder: str
+    expires_in_ms: int
+
+    @classmethod
+    def _from_busy(cls, busy: Busy) -> Self:
+        return cls(
+            f"{busy.identity!r} is held by {busy.holder!r} for another {busy.expires_in_ms} ms.",
+            identity=busy.identity,
+            holder=busy.holder,
+            expires_in_ms=busy.expires_in_ms,
+        )
+
+
+@dataclass(eq=False, kw_only=True)
+class _WrongSession(ContinuityError):
+    status = 409
+
+    identity: str
+    session_id: str
+
+
+class BindingMismatch(_WrongSession):
+    code = "binding_mismatch"
+
+
+class SessionConflict(_WrongSession):
+    code = "session_conflict"
+
+
+class LengthRequired(ContinuityError):
+    code, status = "length_required", 411
+
+
+@dataclass(eq=False, kw_only=True)
+class TooLarge(ContinuityError):
+    code, status = "too_large", 413
+
+    limit: int
+
+
+class UnsupportedMediaType(ContinuityError):
+    code, status = "unsupported_media_type", 415
+
+
+class Throttled(ContinuityError):
+    code, status = "throttled", 429
+
+
+class Corruption(ContinuityError):
+    code, status = "corruption", 500
+
+
+class Unavailable(ContinuityError):
+    code, status = "unavailable", 503

@@ -1,0 +1,112 @@
+"""Columns and expressions that mean the same on every database."""
+
+import sys
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from typing import TYPE_CHECKING, Any
+
+from django.db import models
+from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db.models.sql.compiler import SQLCompiler
+
+from continuity.dialects import DIALECTS, dialect_of
+from continuity.validation import MAX_TEXT
+
+if TYPE_CHECKING:
+    TextBase = models.CharField[str, str]
+    InstantBase = models.Field[Any, Any]
+    LookupBase = models.Lookup[Sequence[str]]
+else:
+    TextBase, InstantBase, LookupBase = models.CharField, models.Field, models.Lookup
+
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+MILLISECOND = timedelta(milliseconds=1)
+SURROGATES = range(0xD800, 0xE000)
+
+
+def from_epoch_ms(milliseconds: int) -> datetime:
+    return EPOCH + milliseconds * MILLISECOND
+
+
+def to_epoch_ms(instant: datetime) -> int:
+    return (instant.astimezone(UTC) - EPOCH) // MILLISECOND
+
+
+class ExactTextField(TextBase):
+    """Text that is never folded, padded or trimmed, and sorts by code point."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        kwargs.setdefault("max_length", MAX_TEXT)
+        super().__init__(*args, **kwargs)
+
+    def db_type(self, connection: BaseDatabaseWrapper) -> str | None:
+        if connection.vendor not in DIALECTS:
+            return super().db_type(connection)
+        return dialect_of(connection).exact_text_type(self.max_length or MAX_TEXT)
+
+    def formfield(self, *args: Any, **kwargs: Any) -> Any:
+        # Trimming would turn a mistyped prefix of " " into "", which covers every identity.
+        return super().formfield(*args, **{"strip": False, **kwargs})
+
+
+@ExactTextField.register_lookup
+class HasPrefix(LookupBase):
+    """Starts with any of the given prefixes. Uses ranges, because SQLite's LIKE ignores case."""
+
+    lookup_name = "has_prefix"
+    prepare_rhs = False
+
+    def as_sql(
+        self, compiler: SQLCompiler, connection: BaseDatabaseWrapper
+    ) -> tuple[str, tuple[Any, ...]]:
+        column, _ = self.process_lhs(compiler, connection)
+        prefixes = [self.rhs] if isinstance(self.rhs, str) else list(self.rhs)
+        return _any_prefix(column, prefixes)
+
+
+def _any_prefix(column: str, prefixes: Sequence[str]) -> tuple[str, tuple[str, ...]]:
+    if not prefixes:
+        return "1 = 0", ()
+    if len(prefixes) > 1:
+        # Halving keeps the expression shallow: SQLite refuses one that is 1,000 deep.
+        middle = len(prefixes) // 2
+        left, left_params = _any_prefix(column, prefixes[:middle])
+        right, right_params = _any_prefix(column, prefixes[middle:])
+        return f"({left} OR {right})", left_params + right_params
+    if (end := _first_text_after(prefixes[0])) is None:
+        return f"{column} >= %s", (prefixes[0],)
+    return f"({column} >= %s AND {column} < %s)", (prefixes[0], end)
+
+
+def _first_text_after(prefix: str) -> str | None:
+    """The lowest text above everything that starts with the prefix, if there is one."""
+    if not (stem := prefix.rstrip(chr(sys.maxunicode))):
+        return None
+    following = ord(stem[-1]) + 1
+    return stem[:-1] + chr(SURROGATES.stop if following in SURROGATES else following)
+
+
+class InstantField(InstantBase):
+    """An aware datetime kept as milliseconds since 1970, out of reach of time zone settings."""
+
+    def get_internal_type(self) -> str:
+        return "BigIntegerField"
+
+    def from_db_value(self, value: int | None, *args: object) -> datetime | None:
+        return None if value is None else from_epoch_ms(value)
+
+    def to_python(self, value: datetime | str | None) -> datetime | None:
+        return datetime.fromisoformat(value) if isinstance(value, str) else value
+
+    def get_prep_value(self, value: datetime | str | None) -> int | None:
+        instant = self.to_python(value)
+        return None if instant is None else to_epoch_ms(instant)
+
+
+class DatabaseNow(models.Expression):
+    output_field = InstantField()
+
+    def as_sql(
+        self, compiler: SQLCompiler, connection: BaseDatabaseWrapper
+    ) -> tuple[str, tuple[Any, ...]]:
+        return dialect_of(connection).now_ms_sql, ()

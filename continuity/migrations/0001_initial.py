@@ -1,0 +1,199 @@
+import django.db.models.deletion
+from django.conf import settings
+from django.db import migrations, models
+
+import continuity.fields
+
+
+class Migration(migrations.Migration):
+    initial = True
+
+    dependencies = [
+        migrations.swappable_dependency(settings.AUTH_USER_MODEL),
+    ]
+
+    operations = [
+        migrations.CreateModel(
+            name="ContinuityRecord",
+            fields=[
+                (
+                    "identity",
+                    continuity.fields.ExactTextField(
+                        max_length=255, primary_key=True, serialize=False, verbose_name="identity"
+                    ),
+                ),
+                (
+                    "agent_runtime_id",
+                    continuity.fields.ExactTextField(
+                        max_length=255, verbose_name="agent runtime id"
+                    ),
+                ),
+                (
+                    "session_id",
+                    continuity.fields.ExactTextField(
+                        max_length=255, unique=True, verbose_name="session id"
+                    ),
+                ),
+                ("generation", models.PositiveBigIntegerField(verbose_name="generation")),
+                (
+                    "checkpoint_version",
+                    models.PositiveBigIntegerField(verbose_name="checkpoint version"),
+                ),
+            ],
+            options={
+                "verbose_name": "record",
+                "verbose_name_plural": "records",
+                "default_permissions": ("view",),
+            },
+        ),
+        migrations.CreateModel(
+            name="Fence",
+            fields=[
+                (
+                    "identity",
+                    continuity.fields.ExactTextField(
+                        max_length=255, primary_key=True, serialize=False, verbose_name="identity"
+                    ),
+                ),
+                ("fence", models.PositiveBigIntegerField(db_default=0, verbose_name="fence")),
+                ("ever_leased", models.BooleanField(db_default=False)),
+                (
+                    "holder",
+                    continuity.fields.ExactTextField(
+                        db_default="", max_length=255, verbose_name="holder"
+                    ),
+                ),
+                ("ttl_ms", models.PositiveIntegerField(db_default=0, verbose_name="TTL in ms")),
+                (
+                    "expires_at",
+                    continuity.fields.InstantField(null=True, verbose_name="expires at"),
+                ),
+            ],
+            options={
+                "default_permissions": (),
+            },
+        ),
+        migrations.CreateModel(
+            name="Floor",
+            fields=[
+                ("id", models.PositiveSmallIntegerField(primary_key=True, serialize=False)),
+                ("fence", models.PositiveBigIntegerField()),
+            ],
+            options={
+                "default_permissions": (),
+            },
+        ),
+        migrations.CreateModel(
+            name="SessionOwner",
+            fields=[
+                (
+                    "session_id",
+                    continuity.fields.ExactTextField(
+                        max_length=255, primary_key=True, serialize=False
+                    ),
+                ),
+                ("identity", continuity.fields.ExactTextField(db_index=True, max_length=255)),
+            ],
+            options={
+                "default_permissions": (),
+            },
+        ),
+        migrations.CreateModel(
+            name="Lease",
+            fields=[],
+            options={
+                "verbose_name": "lease",
+                "verbose_name_plural": "leases",
+                "proxy": True,
+                "default_permissions": ("view",),
+                "indexes": [],
+                "constraints": [],
+            },
+            bases=("continuity.fence",),
+        ),
+        migrations.CreateModel(
+            name="SessionSnapshot",
+            fields=[
+                (
+                    "session_id",
+                    continuity.fields.ExactTextField(
+                        max_length=255, primary_key=True, serialize=False, verbose_name="session id"
+                    ),
+                ),
+                (
+                    "identity",
+                    continuity.fields.ExactTextField(max_length=255, verbose_name="identity"),
+                ),
+                ("generation", models.PositiveBigIntegerField(verbose_name="generation")),
+                (
+                    "checkpoint_version",
+                    models.PositiveBigIntegerField(verbose_name="checkpoint version"),
+                ),
+                ("fencing_token", models.PositiveBigIntegerField(verbose_name="fencing token")),
+                (
+                    "revision",
+                    continuity.fields.ExactTextField(max_length=71, verbose_name="revision"),
+                ),
+                ("size", models.PositiveBigIntegerField(verbose_name="size")),
+                ("saved_at", continuity.fields.InstantField(verbose_name="saved at")),
+                ("payload", models.BinaryField()),
+            ],
+            options={
+                "verbose_name": "snapshot",
+                "verbose_name_plural": "snapshots",
+                "default_permissions": ("view",),
+                "indexes": [
+                    models.Index(
+                        fields=["identity", "session_id"], name="continuity_snapshot_owner"
+                    )
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="AccessGrant",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "prefix",
+                    continuity.fields.ExactTextField(
+                        blank=True,
+                        help_text="Compared exactly. An empty prefix covers every identity.",
+                        max_length=255,
+                        verbose_name="prefix",
+                    ),
+                ),
+                (
+                    "level",
+                    models.CharField(
+                        choices=[("read", "read"), ("write", "write"), ("operate", "operate")],
+                        help_text="Write includes read. Operate also allows revoking leases.",
+                        max_length=16,
+                        verbose_name="level",
+                    ),
+                ),
+                (
+                    "user",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="continuity_grants",
+                        to=settings.AUTH_USER_MODEL,
+                        verbose_name="user",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "access grant",
+                "verbose_name_plural": "access grants",
+                "constraints": [
+                    models.UniqueConstraint(
+                        fields=("user", "prefix"), name="continuity_grant_per_prefix"
+                    )
+                ],
+            },
+        ),
+    ]

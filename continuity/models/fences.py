@@ -1,0 +1,68 @@
+from typing import ClassVar
+
+from django.db import models
+from django.db.models import ExpressionWrapper, Q
+from django.utils.translation import gettext_lazy as _
+
+from continuity.fields import DatabaseNow, ExactTextField, InstantField
+from continuity.models.managers import StoreManager
+
+STANDING = Q(expires_at__isnull=False)
+
+
+class Fence(models.Model):
+    """An identity's fence and lease. Every change locks this row first, and none deletes it.
+
+    A lease has no token of its own: it stands while `expires_at` is set, and whatever else moves
+    the fence clears that.
+    """
+
+    identity = ExactTextField(_("identity"), primary_key=True)
+    fence = models.PositiveBigIntegerField(_("fence"), db_default=0)
+    ever_leased = models.BooleanField(db_default=False)
+    holder = ExactTextField(_("holder"), db_default="")
+    ttl_ms = models.PositiveIntegerField(_("TTL in ms"), db_default=0)
+    expires_at = InstantField(_("expires at"), null=True)
+
+    objects: ClassVar[models.Manager["Fence"]] = StoreManager()
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return self.identity
+
+
+class LeaseManager(StoreManager["Lease"]):
+    def get_queryset(self) -> models.QuerySet["Lease"]:
+        live = ExpressionWrapper(Q(expires_at__gt=DatabaseNow()), models.BooleanField())
+        return super().get_queryset().filter(STANDING).annotate(live=live)
+
+
+class Lease(Fence):
+    """The fences whose lease is standing. `live` says whether it had expired when it was read."""
+
+    objects: ClassVar[LeaseManager] = LeaseManager()
+
+    class Meta:
+        proxy = True
+        default_permissions = ("view",)
+        verbose_name = _("lease")
+        verbose_name_plural = _("leases")
+
+
+class Floor(models.Model):
+    """Where new fences start. It has one row once an operator has raised it, and none before."""
+
+    ONLY_ROW = 1
+
+    id = models.PositiveSmallIntegerField(primary_key=True)
+    fence = models.PositiveBigIntegerField()
+
+    objects: ClassVar[models.Manager["Floor"]] = StoreManager()
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return str(self.fence)

@@ -1,0 +1,14 @@
+from typing import TypeVar
+
+from django.db import models
+
+from continuity.routing import store_alias
+
+M = TypeVar("M", bound=models.Model)
+
+
+class StoreManager(models.Manager[M]):
+    """Reads from the store's database unless told otherwise."""
+
+    def get_queryset(self) -> models.QuerySet[M]:
+        return super().get_queryset().using(self._db or store_alias())

@@ -1,0 +1,111 @@
+"""Locking an identity, the fence check, and the floor."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from django.db.models import Max
+
+from continuity import validation
+from continuity.errors import LeaseHeld, StaleFencingToken
+from continuity.fields import MILLISECOND
+from continuity.models import Fence, Floor
+from continuity.store.transactions import Transaction, expect_rows
+from continuity.types import Busy
+
+NO_LEASE: dict[str, Any] = {"holder": "", "ttl_ms": 0, "expires_at": None}
+
+
+def lock_existing(transaction: Transaction, identities: Iterable[str]) -> dict[str, Fence]:
+    """Every batch locks in the same order, so none can deadlock with another."""
+    rows = transaction.rows(Fence).select_for_update().order_by("identity")
+    with transaction.dialect.queueing():
+        return {
+            row.identity: row
+            for chunk in transaction.chunks(sorted(identities))
+            for row in rows.filter(identity__in=chunk)
+        }
+
+
+def lock_or_create(transaction: Transaction, identities: Iterable[str]) -> dict[str, Fence]:
+    """Inserts first, because MySQL answers a lock on a missing row by locking a gap."""
+    ordered = sorted(identities)
+    with transaction.dialect.queueing():
+        for chunk in transaction.chunks(ordered):
+            transaction.dialect.insert_missing(Fence, ["identity"], [[each] for each in chunk])
+    rows = lock_existing(transaction, ordered)
+    _start_at_floor(transaction, [row for row in rows.values() if row.fence == 0])
+    return rows
+
+
+def lock(transaction: Transaction, identity: str) -> Fence:
+    if transaction.dialect.tries_lock_first:
+        for row in transaction.rows(Fence).select_for_update(skip_locked=True).filter(pk=identity):
+            return row
+    return lock_or_create(transaction, [identity])[identity]
+
+
+def live_lease(transaction: Transaction, row: Fence) -> Busy | None:
+    if row.expires_at is None or row.expires_at <= transaction.now:
+        return None
+    return Busy(row.identity, row.holder, (row.expires_at - transaction.now) // MILLISECOND)
+
+
+def check(transaction: Transaction, row: Fence, token: int | None) -> None:
+    """The fence check. It changes nothing: a write that goes ahead calls advance() too."""
+    if token is None and not row.ever_leased:
+        return
+    presented = token or 0
+    if presented < row.fence:
+        raise _stale(row, token)
+    if presented > row.fence:
+        if busy := live_lease(transaction, row):
+            raise LeaseHeld._from_busy(busy)
+        validation.number(presented, "fencing_token", highest=validation.MAX_PRESENTED_FENCE)
+
+
+def advance(transaction: Transaction, row: Fence, token: int | None) -> None:
+    """Raising the fence past a lease's token ends that lease."""
+    if token is not None and token > row.fence:
+        unchanged = transaction.rows(Fence).filter(pk=row.identity, fence=row.fence)
+        expect_rows(unchanged.update(fence=token, **NO_LEASE))
+
+
+def admit(transaction: Transaction, identity: str, token: int | None) -> None:
+    """How a write begins. If it is refused later on, the rollback takes the fence back too."""
+    row = lock(transaction, identity)
+    check(transaction, row, token)
+    advance(transaction, row, token)
+
+
+def highest(transaction: Transaction) -> int:
+    fence = transaction.rows(Fence).aggregate(fence=Max("fence", default=0))["fence"]
+    return max(int(fence), _floor(transaction))
+
+
+def raise_floor(transaction: Transaction, last_stale_token: int) -> None:
+    floor = last_stale_token + 1
+    transaction.dialect.insert_missing(Floor, ["id", "fence"], [[Floor.ONLY_ROW, floor]])
+    transaction.rows(Floor).filter(fence__lt=floor).update(fence=floor)
+    transaction.rows(Fence).filter(fence__lt=floor).update(fence=floor, **NO_LEASE)
+
+
+def _floor(transaction: Transaction) -> int:
+    return transaction.rows(Floor).values_list("fence", flat=True).first() or 0
+
+
+def _start_at_floor(transaction: Transaction, rows: list[Fence]) -> None:
+    if not rows or not (floor := _floor(transaction)):
+        return
+    for chunk in transaction.chunks([row.identity for row in rows]):
+        new = transaction.rows(Fence).filter(identity__in=chunk, fence=0)
+        expect_rows(new.update(fence=floor), len(chunk))
+    for row in rows:
+        row.fence = floor
+
+
+def _stale(row: Fence, token: int | None) -> StaleFencingToken:
+    if token is None:
+        detail = f"{row.identity!r} has been leased, so a write needs its holder's fencing token."
+    else:
+        detail = f"Token {token} is stale: the fence of {row.identity!r} is at {row.fence}."
+    return StaleFencingToken(detail, identity=row.identity, presented=token or 0, current=row.fence)

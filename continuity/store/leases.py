@@ -1,0 +1,77 @@
+"""Acquiring, renewing, releasing and revoking."""
+
+from collections.abc import Mapping, Sequence, Set
+
+from django.db.models import F, Q, Value
+
+from continuity.fields import MILLISECOND, to_epoch_ms
+from continuity.models import Fence
+from continuity.models.fences import STANDING
+from continuity.store import fences
+from continuity.store.transactions import Transaction, expect_rows
+from continuity.types import Busy, LeaseGrant
+
+
+def acquire(
+    transaction: Transaction, identities: Sequence[str], holder: str, ttl_ms: int
+) -> dict[str, LeaseGrant | Busy]:
+    rows = fences.lock_or_create(transaction, identities)
+    results: dict[str, LeaseGrant | Busy] = {}
+    for identity in identities:
+        busy = fences.live_lease(transaction, rows[identity])
+        if busy is not None and busy.holder != holder:
+            results[identity] = busy
+        else:
+            results[identity] = LeaseGrant(identity, rows[identity].fence + 1, holder, ttl_ms)
+    _update(
+        transaction,
+        [identity for identity, result in results.items() if result],
+        ~STANDING | Q(expires_at__lte=transaction.now) | Q(holder=holder),
+        fence=F("fence") + 1,
+        ever_leased=True,
+        holder=holder,
+        ttl_ms=ttl_ms,
+        expires_at=transaction.now + ttl_ms * MILLISECOND,
+    )
+    return results
+
+
+def renew(
+    transaction: Transaction, tokens: Mapping[str, Set[int]], ttl_ms: int | None
+) -> dict[str, LeaseGrant | None]:
+    standing = _lock_standing(transaction, tokens)
+    ttl = F("ttl_ms") if ttl_ms is None else Value(ttl_ms)
+    expires_at = ttl + to_epoch_ms(transaction.now)
+    _update(transaction, list(standing), STANDING, ttl_ms=ttl, expires_at=expires_at)
+    renewed = {
+        identity: LeaseGrant(identity, row.fence, row.holder, ttl_ms or row.ttl_ms, "renewed")
+        for identity, row in standing.items()
+    }
+    return {identity: renewed.get(identity) for identity in tokens}
+
+
+def release(transaction: Transaction, tokens: Mapping[str, Set[int]]) -> None:
+    _update(transaction, list(_lock_standing(transaction, tokens)), STANDING, **fences.NO_LEASE)
+
+
+def revoke(transaction: Transaction, identity: str, token: int) -> bool:
+    if row := _lock_standing(transaction, {identity: {token}}).get(identity):
+        fences.advance(transaction, row, token + 1)
+    return row is not None
+
+
+def _lock_standing(transaction: Transaction, tokens: Mapping[str, Set[int]]) -> dict[str, Fence]:
+    """The standing leases, expired or not, whose token was presented."""
+    return {
+        identity: row
+        for identity, row in fences.lock_existing(transaction, tokens).items()
+        if row.expires_at is not None and row.fence in tokens[identity]
+    }
+
+
+def _update(
+    transaction: Transaction, identities: Sequence[str], condition: Q, **values: object
+) -> None:
+    for chunk in transaction.chunks(identities):
+        rows = transaction.rows(Fence).filter(condition, identity__in=chunk)
+        expect_rows(rows.update(**values), len(chunk))

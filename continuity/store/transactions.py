@@ -1,0 +1,156 @@
+"""Runs the store's operations: in one transaction, with bounded waits and safe retries."""
+
+import random
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from datetime import datetime
+from functools import cached_property
+from typing import TypeVar
+
+from django import db
+from django.db import connections
+from django.db.models import Model, QuerySet
+
+from continuity.conf import config
+from continuity.dialects import Dialect, Failure, Scope, classify, dialect_of
+from continuity.errors import Unavailable
+from continuity.fields import from_epoch_ms
+from continuity.store.threads import close_with_this_thread
+
+M = TypeVar("M", bound=Model)
+T = TypeVar("T")
+
+# Below the limit of PostgreSQL's server-side binding, which Django 5.2 does not report.
+MOST_PARAMETERS = 32_000
+OTHER_PARAMETERS = 16
+LONGEST_BACKOFF = 0.02
+
+EXPLANATIONS = {
+    Failure.COLLISION: "The call collided with another transaction.",
+    Failure.LOCK_TIMEOUT: "A lock could not be taken in time.",
+    Failure.AWAY: "The database is not available.",
+}
+
+
+class Transaction:
+    """What an operation works with. A read gets one too, without the atomic block."""
+
+    def __init__(self, dialect: Dialect, scope: Scope) -> None:
+        self.dialect = dialect
+        self._scope = scope
+
+    @cached_property
+    def now(self) -> datetime:
+        """Read on first use, which must come after the fence is locked."""
+        return from_epoch_ms(self.dialect.now_ms())
+
+    def rows(self, model: type[M]) -> QuerySet[M]:
+        return model._default_manager.db_manager(self.dialect.connection.alias).all()
+
+    def latest(self, model: type[M]) -> QuerySet[M]:
+        """Rows to decide a write by. At repeatable read, only a locking read is up to date."""
+        rows = self.rows(model)
+        return rows if self._scope is Scope.OURS else rows.select_for_update()
+
+    def chunks(self, keys: Sequence[str]) -> Iterator[Sequence[str]]:
+        limit = self.dialect.connection.features.max_query_params or MOST_PARAMETERS
+        size = min(limit, MOST_PARAMETERS) - OTHER_PARAMETERS
+        return (keys[start : start + size] for start in range(0, len(keys), size))
+
+
+def expect_rows(changed: int, expected: int = 1) -> None:
+    """A conditional update that misses under the fence lock means that something went around it."""
+    if changed != expected:
+        raise Unavailable("A row changed while its fence was locked, so nothing was written.")
+
+
+class Database:
+    """One call's use of this thread's connection."""
+
+    def __init__(self, alias: str) -> None:
+        self._connection = connections[alias]
+        close_with_this_thread(self._connection)
+        self._joined = self._connection.in_atomic_block or self._autocommit_is_off()
+
+    def read(self, operation: Callable[[Transaction], T]) -> T:
+        def attempt() -> T:
+            with self._reporting_failures():
+                dialect = dialect_of(self._connection)
+                with dialect.reading():
+                    return operation(Transaction(dialect, Scope.OURS))
+
+        return self._retrying(attempt)
+
+    def write(self, operation: Callable[[Transaction], T]) -> T:
+        def attempt() -> T:
+            with self._transaction(Scope.OURS) as transaction:
+                return operation(transaction)
+
+        return self._retrying(attempt)
+
+    def begin_with(self, operation: Callable[[Transaction], object]) -> ExitStack:
+        """Runs the operation and leaves its transaction open until the stack is closed."""
+
+        def attempt() -> ExitStack:
+            with ExitStack() as stack:
+                operation(stack.enter_context(self._transaction(Scope.SHARED)))
+                return stack.pop_all()
+
+        return self._retrying(attempt)
+
+    def refuse_to_join(self) -> None:
+        """Judges nesting as atomic(durable=True) does, which overlooks a TestCase's own block."""
+        blocks = self._connection.atomic_blocks
+        if self._joined and not (blocks and getattr(blocks[-1], "_from_testcase", False)):
+            raise RuntimeError(
+                "A lease cannot be acquired inside a transaction, because a rollback would hand "
+                "its token out twice. Acquire outside atomic(); under ATOMIC_REQUESTS, decorate "
+                "the view with django.db.transaction.non_atomic_requests."
+            )
+
+    def _autocommit_is_off(self) -> bool:
+        if self._connection.connection is None:
+            return not self._connection.settings_dict["AUTOCOMMIT"]
+        return not self._connection.autocommit
+
+    @contextmanager
+    def _transaction(self, scope_if_outermost: Scope) -> Iterator[Transaction]:
+        scope = Scope.JOINED if self._joined else scope_if_outermost
+        committing = False
+        with self._reporting_failures(lambda: committing):
+            dialect = dialect_of(self._connection)
+            with dialect.transaction(scope):
+                yield Transaction(dialect, scope)
+                committing = not self._joined
+
+    @contextmanager
+    def _reporting_failures(self, committing: Callable[[], bool] = lambda: False) -> Iterator[None]:
+        try:
+            yield
+        except db.Error as error:
+            if (failure := classify(self._connection, error)) is None:
+                raise
+            if failure is Failure.AWAY and not self._joined:
+                with suppress(db.Error):
+                    self._connection.close()
+            unknown = failure is Failure.AWAY and committing()
+            raise Unavailable(EXPLANATIONS[failure], outcome_unknown=unknown) from error
+
+    def _retrying(self, attempt: Callable[[], T]) -> T:
+        """Repeats only what certainly did not commit, and never a part of the caller's work."""
+        give_up_at = time.monotonic() + config().lock_timeout
+        may_be_dead = self._connection.connection is not None
+        while True:
+            try:
+                return attempt()
+            except Unavailable as error:
+                failure = classify(self._connection, error.__cause__)
+                if self._joined or error.outcome_unknown:
+                    raise
+                if failure is Failure.AWAY and may_be_dead:
+                    may_be_dead = False
+                elif failure is Failure.COLLISION and time.monotonic() < give_up_at:
+                    time.sleep(random.uniform(0, LONGEST_BACKOFF))
+                else:
+                    raise

@@ -1,0 +1,25 @@
+"""Rows become frozen values on their way out of the store."""
+
+from collections.abc import Iterator
+from dataclasses import fields
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from django.db.models import QuerySet
+
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
+
+V = TypeVar("V", bound="DataclassInstance")
+
+
+def field_names(kind: type["DataclassInstance"]) -> list[str]:
+    return [field.name for field in fields(kind)]
+
+
+def as_values(kind: type[V], rows: QuerySet[Any]) -> Iterator[V]:
+    """Selects only the columns that the value has, so never a payload."""
+    return (kind(*row) for row in rows.values_list(*field_names(kind)))
+
+
+def first_value(kind: type[V], rows: QuerySet[Any]) -> V | None:
+    return next(as_values(kind, rows[:1]), None)

@@ -1,0 +1,86 @@
+"""The frozen values that the store takes and returns."""
+
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Literal, TypedDict
+from uuid import UUID
+
+Key = str | UUID
+Duration = float | timedelta
+Bytes = bytes | bytearray | memoryview
+
+
+@dataclass(frozen=True)
+class Record:
+    """Binds an identity to its runtime and its current session."""
+
+    identity: str
+    agent_runtime_id: str
+    session_id: str
+    generation: int
+    checkpoint_version: int
+
+
+@dataclass(frozen=True)
+class FencedRecord(Record):
+    """A record as listed, with its identity's fence."""
+
+    fence: int
+
+
+@dataclass(frozen=True)
+class LeaseGrant:
+    identity: str
+    fencing_token: int
+    holder: str
+    ttl_ms: int
+    status: Literal["acquired", "renewed"] = field(default="acquired", compare=False)
+
+
+class GrantReference(TypedDict):
+    """All that renewing and releasing need to know of a grant."""
+
+    identity: Key
+    fencing_token: int
+
+
+@dataclass(frozen=True)
+class Busy:
+    """Another holder's lease is live. Falsy, so that `if result:` means "acquired"."""
+
+    identity: str
+    holder: str
+    expires_in_ms: int
+    status: Literal["held"] = "held"
+
+    def __bool__(self) -> Literal[False]:
+        return False
+
+
+@dataclass(frozen=True)
+class LeaseInfo:
+    """A standing lease, as listed."""
+
+    identity: str
+    holder: str
+    fence: int
+    live: bool
+    expires_at: datetime
+
+
+@dataclass(frozen=True)
+class SnapshotInfo:
+    session_id: str
+    identity: str
+    generation: int
+    checkpoint_version: int
+    fencing_token: int
+    revision: str
+    size: int
+    saved_at: datetime
+
+
+@dataclass(frozen=True)
+class Snapshot(SnapshotInfo):
+    # An agent's memory is large and private: keep it out of logs and tracebacks.
+    data: bytes = field(repr=False)

@@ -1,0 +1,172 @@
+"""What counts as a key, a holder, a number and a batch.
+
+Each function returns the value in its plain form, or raises an error that names the field.
+Messages never repeat the value, which may be huge or impossible to encode.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from datetime import timedelta
+from typing import TypeVar
+from uuid import UUID
+
+from continuity.errors import InvalidRequest, TooLarge
+from continuity.types import LeaseGrant, Record
+
+T = TypeVar("T")
+
+MAX_TEXT = 255
+MAX_NUMBER = 2**53 - 1
+# Half of the numbers are kept for acquiring, so that it never runs out of tokens.
+MAX_PRESENTED_FENCE = 2**52
+MIN_TTL_MS = 100
+MAX_TTL_MS = 24 * 60 * 60 * 1000
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_SEPARATOR = re.compile(r"[\s/]")
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
+
+
+def invalid(field: str, problem: str) -> InvalidRequest:
+    return InvalidRequest(f"{field} {problem}.", fields={field: [problem]})
+
+
+def _text(value: object, field: str) -> str:
+    if not isinstance(value, str):
+        raise invalid(field, "must be a string")
+    if len(value) > MAX_TEXT:
+        raise invalid(field, f"must be at most {MAX_TEXT} characters")
+    if _CONTROL.search(value):
+        raise invalid(field, "must not contain control characters")
+    if _SURROGATE.search(value):
+        raise invalid(field, "must be valid UTF-8")
+    # Unlike str(), this gives the text of an enum member, not its name.
+    return str.__str__(value)
+
+
+def prefix(value: object, field: str = "prefix") -> str:
+    text = _text(value, field)
+    if len(text.encode()) > MAX_TEXT:
+        raise invalid(field, f"must be at most {MAX_TEXT} bytes of UTF-8")
+    if _SEPARATOR.search(text):
+        raise invalid(field, "must not contain whitespace or '/'")
+    return text
+
+
+def key(value: object, field: str) -> str:
+    text = prefix(str(value) if isinstance(value, UUID) else value, field)
+    if text in ("", ".", ".."):
+        raise invalid(field, "must not be empty, '.' or '..'")
+    return text
+
+
+def holder(value: object, field: str = "holder") -> str:
+    if not (text := _text(value, field)):
+        raise invalid(field, "must not be empty")
+    return text
+
+
+def revision(value: object, field: str = "revision") -> str:
+    """Any text will do: one in an unknown format simply matches no snapshot."""
+    if not isinstance(value, str):
+        raise invalid(field, "must be a string")
+    return value
+
+
+def number(value: object, field: str, lowest: int = 0, highest: int = MAX_NUMBER) -> int:
+    if isinstance(value, bool) or not isinstance(value, int) or not lowest <= value <= highest:
+        raise invalid(field, f"must be an integer from {lowest} to {highest}")
+    return int(value)
+
+
+def boolean(value: object, field: str) -> bool:
+    if not isinstance(value, bool):
+        raise invalid(field, "must be true or false")
+    return value
+
+
+def seconds(value: object, field: str, lowest: float, highest: float) -> float:
+    if isinstance(value, timedelta):
+        value = value.total_seconds()
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        raise invalid(field, "must be a number of seconds or a timedelta")
+    if not lowest <= value <= highest:
+        raise invalid(field, f"must be from {lowest:g} to {highest:g} seconds")
+    return value
+
+
+def ttl_ms(value: object, field: str = "ttl") -> int:
+    return round(seconds(value, field, MIN_TTL_MS / 1000, MAX_TTL_MS / 1000) * 1000)
+
+
+def record(value: object) -> Record:
+    if not isinstance(value, Record):
+        raise invalid("record", "must be a continuity.types.Record")
+    return Record(
+        identity=key(value.identity, "identity"),
+        agent_runtime_id=key(value.agent_runtime_id, "agent_runtime_id"),
+        session_id=key(value.session_id, "session_id"),
+        generation=number(value.generation, "generation"),
+        checkpoint_version=number(value.checkpoint_version, "checkpoint_version"),
+    )
+
+
+def snapshot_size(size: int, limit: int) -> None:
+    if size > limit:
+        raise TooLarge(f"A snapshot may have {limit} bytes, and this has {size}.", limit=limit)
+
+
+def snapshot_data(value: object, limit: int) -> bytes:
+    if not isinstance(value, bytes | bytearray | memoryview):
+        raise invalid("data", f"must be bytes, not {type(value).__name__}")
+    snapshot_size(memoryview(value).nbytes, limit)
+    return bytes(value)
+
+
+def identities(values: object, limit: int) -> list[str]:
+    """The distinct identities, in the order given."""
+    distinct: dict[str, None] = {}
+    for position, value in enumerate(_batch(values, "identities")):
+        distinct[_within("identities", position, key, value, "identity")] = None
+        _check_batch_size(len(distinct), limit)
+    return list(distinct)
+
+
+def grants(values: object, limit: int) -> dict[str, set[int]]:
+    """The tokens presented for each identity."""
+    tokens: dict[str, set[int]] = {}
+    for position, value in enumerate(_batch(values, "grants")):
+        identity, token = _within("grants", position, _grant, value, "grant")
+        tokens.setdefault(identity, set()).add(token)
+        _check_batch_size(len(tokens), limit)
+    return tokens
+
+
+def _grant(value: object, field: str) -> tuple[str, int]:
+    if isinstance(value, LeaseGrant):
+        value = vars(value)
+    if not isinstance(value, Mapping):
+        raise invalid(field, "must have an identity and a fencing_token")
+    identity = key(value.get("identity"), "identity")
+    return identity, number(value.get("fencing_token"), "fencing_token")
+
+
+def _batch(values: object, field: str) -> Iterable[object]:
+    # Strings and mappings iterate too, but never over what the caller meant.
+    if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable):
+        raise invalid(field, "must be a list")
+    return values
+
+
+def _within(
+    batch: str, position: int, check: Callable[[object, str], T], value: object, field: str
+) -> T:
+    try:
+        return check(value, field)
+    except InvalidRequest as error:
+        raise invalid(batch, f"has a bad item at index {position}: {error.detail[:-1]}") from None
+
+
+def _check_batch_size(size: int, limit: int) -> None:
+    if size > limit:
+        raise TooLarge(f"A batch may name {limit} identities, and this has more.", limit=limit)
