@@ -1,0 +1,86 @@
+"""What all views share. Of the host's DRF settings, only authentication and throttling apply."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from django.db import DataError, connections, transaction
+from django.utils.cache import add_never_cache_headers
+from rest_framework.negotiation import DefaultContentNegotiation
+from rest_framework.renderers import BaseRenderer, JSONRenderer
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from continuity.api import reading
+from continuity.api.access import Access
+from continuity.api.failures import error_response
+from continuity.api.inputs import Input
+from continuity.errors import NotAuthenticated, NotFound
+from continuity.store import ContinuityStore
+
+
+class AlwaysJSON(DefaultContentNegotiation):
+    def select_renderer(
+        self, request: Request, renderers: Iterable[BaseRenderer], format_suffix: str | None = None
+    ) -> tuple[BaseRenderer, str]:
+        return JSONRenderer(), JSONRenderer.media_type
+
+
+class StoreView(APIView):
+    parser_classes = [reading.BoundedJSONParser]
+    renderer_classes = [JSONRenderer]
+    content_negotiation_class = AlwaysJSON
+    permission_classes = []
+    versioning_class = None
+    metadata_class = None
+
+    store = ContinuityStore()
+    access: Access
+
+    @classmethod
+    def as_view(cls, **initkwargs: Any) -> Any:
+        view: Any = super().as_view(**initkwargs)
+        # A reply must mean that its change is already committed.
+        for alias in connections:
+            view = transaction.non_atomic_requests(alias)(view)
+        return view
+
+    def perform_authentication(self, request: Request) -> None:
+        try:
+            super().perform_authentication(request)
+        except DataError:
+            # PostgreSQL refuses to look up a user name with NUL in it.
+            raise NotAuthenticated("The credentials are not valid.") from None
+
+    def check_permissions(self, request: Request) -> None:
+        self.access = Access(request.user)
+
+    def read_body(self, kind: type[Input]) -> dict[str, Any]:
+        reading.declared_length(self.request)
+        return kind.read(self.request.data)
+
+    def read_query(self, kind: type[Input]) -> dict[str, Any]:
+        return kind.read(reading.query(self.request))
+
+    def handle_exception(self, exc: Exception) -> Response:
+        if (response := error_response(exc)) is None:
+            raise exc
+        if response.status_code == NotAuthenticated.status:
+            offers = (each.authenticate_header(self.request) for each in self.get_authenticators())
+            if challenge := next(filter(None, offers), None):
+                response["WWW-Authenticate"] = challenge
+        return response
+
+    def finalize_response(
+        self, request: Request, response: Response, *args: Any, **kwargs: Any
+    ) -> Any:
+        # A cache, Django's or a proxy's, would serve an agent its own past.
+        add_never_cache_headers(response)
+        return super().finalize_response(request, response, *args, **kwargs)
+
+
+class UnknownRouteView(StoreView):
+    schema = None
+
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        raise NotFound("There is no such route. Every route ends with a slash.")

@@ -1,0 +1,82 @@
+"""Gives every failure the same shape."""
+
+import logging
+import math
+from dataclasses import fields
+from typing import Any
+
+from django import db
+from django.core.exceptions import PermissionDenied, SuspiciousOperation
+from rest_framework import exceptions as drf
+from rest_framework.response import Response
+
+from continuity import errors
+from continuity.api.replies import SnapshotInfoSerializer
+from continuity.types import SnapshotInfo
+
+logger = logging.getLogger("continuity")
+
+RETRY_AFTER_SECONDS = 1
+
+_BY_STATUS = {
+    kind.status: kind
+    for kind in (
+        errors.NotAuthenticated,
+        errors.Forbidden,
+        errors.NotFound,
+        errors.MethodNotAllowed,
+        errors.UnsupportedMediaType,
+        errors.Throttled,
+    )
+}
+
+
+def as_continuity_error(failure: Exception) -> errors.ContinuityError | None:
+    """None for a bug, which is left to Django to report."""
+    if isinstance(failure, errors.ContinuityError):
+        return failure
+    if isinstance(failure, drf.ValidationError) and isinstance(failure.detail, dict):
+        return _invalid_request(failure.detail)
+    # Authentication and lists query the database without the store in between.
+    if isinstance(failure, db.OperationalError | db.InterfaceError):
+        return errors.Unavailable("The database is not available.")
+    if isinstance(failure, drf.APIException):
+        other = errors.InvalidRequest if failure.status_code < 500 else errors.Unavailable
+        return _BY_STATUS.get(failure.status_code, other)(str(failure))
+    if isinstance(failure, PermissionDenied):
+        return errors.Forbidden(str(failure))
+    if isinstance(failure, SuspiciousOperation):
+        return errors.InvalidRequest(str(failure))
+    return None
+
+
+def _invalid_request(problems: dict[Any, Any]) -> errors.InvalidRequest:
+    named = {name: [str(message) for message in messages] for name, messages in problems.items()}
+    detail = " ".join(f"{name} {messages[0]}." for name, messages in named.items())
+    return errors.InvalidRequest(detail, fields=named)
+
+
+def error_response(failure: Exception) -> Response | None:
+    if (error := as_continuity_error(failure)) is None:
+        return None
+    if error.status >= 500:
+        logger.error("Answered %s: %s", error.code, error.detail, exc_info=failure)
+    response = Response({"code": error.code, **_carried(error)}, status=error.status)
+    if isinstance(error, errors.Unavailable):
+        response["Retry-After"] = RETRY_AFTER_SECONDS
+    elif wait := getattr(failure, "wait", None):
+        response["Retry-After"] = math.ceil(wait)
+    return response
+
+
+def carried_names(kind: type[errors.ContinuityError]) -> list[str]:
+    return [field.name for field in fields(kind) if field.name != "outcome_unknown"]
+
+
+def _carried(error: errors.ContinuityError) -> dict[str, object]:
+    values = {name: getattr(error, name) for name in carried_names(type(error))}
+    if isinstance(error, errors.NotFound):
+        return {name: value for name, value in values.items() if value is not None}
+    if isinstance(values.get("snapshot"), SnapshotInfo):
+        values["snapshot"] = SnapshotInfoSerializer(values["snapshot"]).data
+    return values

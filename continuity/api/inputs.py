@@ -1,0 +1,166 @@
+"""Serializers for what callers send. The rules themselves are in continuity.validation."""
+
+from collections.abc import Callable
+from typing import Any
+
+from rest_framework import serializers
+
+from continuity import validation
+from continuity.api.reading import integer_or_text
+from continuity.conf import config
+from continuity.errors import InvalidRequest
+
+KEY_SCHEMA = {
+    "type": "string",
+    "minLength": 1,
+    "maxLength": validation.MAX_TEXT,
+    "pattern": r"^[^\s/\x00-\x1f\x7f-\x9f]+$",
+    "description": "At most 255 bytes of UTF-8, and not `.` or `..`.",
+}
+NUMBER_SCHEMA = {
+    "type": "integer",
+    "format": "int64",
+    "minimum": 0,
+    "maximum": validation.MAX_NUMBER,
+}
+
+
+class CheckedField(serializers.Field[Any, Any, Any, Any]):
+    """DRF's own fields trim, coerce and round, which keys and tokens must never be."""
+
+    default_error_messages = {"required": "is required", "null": "must not be null"}
+    check: Callable[[Any, str], Any]
+    json_schema: dict[str, Any]
+
+    def to_internal_value(self, data: Any) -> Any:
+        name = self.field_name or ""
+        try:
+            return self.check(data, name)
+        except InvalidRequest as error:
+            raise serializers.ValidationError(error.fields[name]) from None
+
+    def to_representation(self, value: Any) -> Any:
+        return value
+
+
+class KeyField(CheckedField):
+    check = staticmethod(validation.key)
+    json_schema = KEY_SCHEMA
+
+
+class HolderField(CheckedField):
+    check = staticmethod(validation.holder)
+    json_schema = {"type": "string", "minLength": 1, "maxLength": validation.MAX_TEXT}
+
+
+class RevisionField(CheckedField):
+    check = staticmethod(validation.revision)
+    json_schema = {"type": "string", "description": "`sha256:` and the hex digest of the bytes."}
+
+
+class NumberField(CheckedField):
+    check = staticmethod(validation.number)
+    json_schema = NUMBER_SCHEMA
+
+
+class QueryNumberField(NumberField):
+    def to_internal_value(self, data: str) -> Any:
+        return super().to_internal_value(integer_or_text(data))
+
+
+class TTLField(CheckedField):
+    json_schema = {
+        "type": "integer",
+        "minimum": validation.MIN_TTL_MS,
+        "maximum": validation.MAX_TTL_MS,
+    }
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(source="ttl", required=False, allow_null=True, **kwargs)
+
+    @staticmethod
+    def check(value: object, name: str) -> float:
+        return validation.number(value, name, validation.MIN_TTL_MS, validation.MAX_TTL_MS) / 1000
+
+
+class IdentitiesField(CheckedField):
+    json_schema = {"type": "array", "items": KEY_SCHEMA}
+
+    @staticmethod
+    def check(value: object, name: str) -> list[str]:
+        return validation.identities(value, config().max_batch)
+
+
+class GrantsField(CheckedField):
+    json_schema = {
+        "type": "array",
+        "items": {
+            "type": "object",
+            "properties": {"identity": KEY_SCHEMA, "fencing_token": NUMBER_SCHEMA},
+            "required": ["identity", "fencing_token"],
+        },
+    }
+
+    @staticmethod
+    def check(value: object, name: str) -> object:
+        validation.grants(value, config().max_batch)
+        return value
+
+
+class Input(serializers.Serializer[Any]):
+    @classmethod
+    def read(cls, data: object) -> dict[str, Any]:
+        if not isinstance(data, dict):
+            raise validation.invalid("body", "must be a JSON object")
+        serializer = cls(data=data)
+        serializer.is_valid(raise_exception=True)
+        return dict(serializer.validated_data)
+
+
+class AcquireInput(Input):
+    identities = IdentitiesField()
+    holder = HolderField()
+    ttl_ms = TTLField()
+
+
+class RenewInput(Input):
+    grants = GrantsField()
+    ttl_ms = TTLField()
+
+
+class ReleaseInput(Input):
+    grants = GrantsField()
+
+
+class RevokeInput(Input):
+    identity = KeyField()
+    fencing_token = NumberField()
+
+
+class ResolveInput(Input):
+    identities = IdentitiesField()
+
+
+class RecordInput(Input):
+    agent_runtime_id = KeyField()
+    session_id = KeyField()
+    generation = NumberField()
+    checkpoint_version = NumberField()
+    fencing_token = NumberField()
+
+
+class DeleteRecordQuery(Input):
+    fencing_token = QueryNumberField()
+
+
+class SaveQuery(Input):
+    identity = KeyField()
+    generation = QueryNumberField()
+    checkpoint_version = QueryNumberField()
+    fencing_token = QueryNumberField()
+    revision = RevisionField(required=False)
+
+
+class DeleteSnapshotQuery(Input):
+    revision = RevisionField()
+    fencing_token = QueryNumberField(required=False)

@@ -1,0 +1,98 @@
+"""Filtered, cursor-paged lists over the store's listings."""
+
+from functools import cache
+from typing import Any
+
+from django import forms
+from django.db.models import QuerySet
+from django_filters import Filter, FilterSet
+from rest_framework.exceptions import NotFound, ValidationError
+from rest_framework.pagination import Cursor, CursorPagination
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from continuity import validation
+from continuity.api import reading
+from continuity.api.access import Level
+from continuity.api.base import StoreView
+from continuity.api.replies import Reply
+from continuity.errors import InvalidRequest
+from continuity.store.listing import Criterion, Listing
+from continuity.store.values import field_names
+
+BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
+
+
+class CriterionField(forms.Field):
+    def __init__(self, *, criterion: Criterion, name: str, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self._criterion = criterion
+        self._name = name
+
+    def clean(self, value: str | None) -> object:
+        if value is None:
+            return None
+        is_boolean = self._criterion.validate is validation.boolean
+        try:
+            parsed = BOOLEANS.get(value.lower()) if is_boolean else value
+            return self._criterion.validate(parsed, self._name)
+        except InvalidRequest as error:
+            raise forms.ValidationError(error.fields[self._name]) from None
+
+
+class CriterionFilter(Filter):  # type: ignore[misc]
+    field_class = CriterionField
+
+
+@cache
+def _filterset_for(listing: Listing[Any]) -> Any:
+    filters = {
+        name: CriterionFilter(each.column, each.lookup, label=name, criterion=each, name=name)
+        for name, each in listing.criteria.items()
+    }
+    return type("ListingFilterSet", (FilterSet,), filters)
+
+
+class KeyPagination(CursorPagination):
+    page_size = 100
+    max_page_size = 1000
+    page_size_query_param = "page_size"
+
+    def __init__(self, key: str) -> None:
+        self.ordering = key
+
+    def get_page_size(self, request: Request) -> int | None:
+        if (asked := request.query_params.get("page_size")) is not None:
+            validation.number(reading.integer_or_text(asked), "page_size", lowest=1)
+        return super().get_page_size(request)
+
+    def decode_cursor(self, request: Request) -> Cursor | None:
+        try:
+            if cursor := super().decode_cursor(request):
+                validation.key(cursor.position, "cursor")
+        except (NotFound, InvalidRequest):
+            raise validation.invalid("cursor", "must come from a reply's next link") from None
+        return cursor
+
+
+class ListView(StoreView):
+    listing: Listing[Any]
+    item_serializer: type[Reply]
+
+    def get(self, request: Request) -> Response:
+        paginator = KeyPagination(self.listing.key)
+        page = paginator.paginate_queryset(
+            self._rows().values(*field_names(self.listing.kind)), request
+        )
+        results = self.item_serializer(page, many=True).data
+        return Response({"results": results, "next": paginator.get_next_link()})
+
+    def _rows(self) -> QuerySet[Any]:
+        rows = self.access.readable(self.listing.rows())
+        filterset = _filterset_for(self.listing)(reading.query(self.request), queryset=rows)
+        if not filterset.is_valid():
+            raise ValidationError(filterset.errors)
+        if identity := filterset.form.cleaned_data.get("identity"):
+            self.access.require(Level.READ, [identity])
+        filtered: QuerySet[Any] = filterset.qs
+        return filtered

@@ -1,0 +1,122 @@
+"""What each route takes, returns and refuses with."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import OpenApiParameter
+
+from continuity import errors, validation
+from continuity.api import inputs, leases, records, replies, snapshots
+from continuity.api.base import StoreView
+from continuity.api.lists import KeyPagination, ListView
+from continuity.api.openapi import shapes
+
+BYTES = "application/octet-stream"
+
+Refusals = list[type[errors.ContinuityError]]
+ALWAYS: Refusals = [
+    errors.InvalidRequest,
+    errors.NotAuthenticated,
+    errors.Forbidden,
+    errors.NotFound,
+    errors.Throttled,
+    errors.Unavailable,
+]
+BODY: Refusals = [errors.LengthRequired, errors.TooLarge]
+JSON_BODY: Refusals = [*BODY, errors.UnsupportedMediaType]
+FENCE: Refusals = [errors.StaleFencingToken, errors.LeaseHeld]
+BINDING: Refusals = [*FENCE, errors.StaleGeneration, errors.SessionConflict]
+
+
+@dataclass(frozen=True)
+class Operation:
+    name: str
+    success: dict[Any, Any]
+    request: Any = None
+    parameters: list[Any] = field(default_factory=list)
+    refusals: Refusals = field(default_factory=list)
+
+
+def _key_in_path(name: str) -> OpenApiParameter:
+    return OpenApiParameter(name, inputs.KEY_SCHEMA, OpenApiParameter.PATH)
+
+
+def _list(name: str, view: type[ListView]) -> Operation:
+    schemas: dict[Any, Any] = {validation.boolean: bool, validation.key: inputs.KEY_SCHEMA}
+    parameters = [
+        OpenApiParameter(filter_name, schemas.get(criterion.validate, str))
+        for filter_name, criterion in view.listing.criteria.items()
+    ]
+    page_size = {"type": "integer", "minimum": 1, "default": KeyPagination.page_size}
+    parameters += [
+        OpenApiParameter("cursor", str, description="Follow `next` instead of building this."),
+        OpenApiParameter("page_size", page_size, description="More than 1,000 counts as 1,000."),
+    ]
+    return Operation(name, {200: shapes.page_of(view.item_serializer)}, parameters=parameters)
+
+
+def _post(name: str, request: type[inputs.Input], success: dict[Any, Any]) -> Operation:
+    return Operation(name, success, request, refusals=JSON_BODY)
+
+
+IDENTITY, SESSION_ID = _key_in_path("identity"), _key_in_path("session_id")
+INFO_HEADERS = [
+    OpenApiParameter(snapshots.header_for(name), str, OpenApiParameter.HEADER, response=[200])
+    for name in replies.SnapshotInfoSerializer().get_fields()
+]
+
+OPERATIONS: dict[type[StoreView], dict[str, Operation]] = {
+    leases.LeaseListView: {"get": _list("list_leases", leases.LeaseListView)},
+    leases.AcquireView: {
+        "post": _post("acquire_leases", inputs.AcquireInput, {200: shapes.ACQUIRED})
+    },
+    leases.RenewView: {"post": _post("renew_leases", inputs.RenewInput, {200: shapes.RENEWED})},
+    leases.ReleaseView: {"post": _post("release_leases", inputs.ReleaseInput, {204: None})},
+    leases.RevokeView: {"post": _post("revoke_lease", inputs.RevokeInput, {200: shapes.REVOKED})},
+    leases.FencingView: {"get": Operation("max_fencing_token", {200: shapes.FENCING})},
+    records.ResolveView: {
+        "post": _post("resolve_many", inputs.ResolveInput, {200: shapes.RESOLVED})
+    },
+    records.RecordListView: {"get": _list("list_records", records.RecordListView)},
+    records.RecordView: {
+        "get": Operation(
+            "get_record", {200: replies.FencedRecordSerializer}, parameters=[IDENTITY]
+        ),
+        "put": Operation(
+            "upsert_record",
+            {200: replies.RecordSerializer},
+            request=inputs.RecordInput,
+            parameters=[IDENTITY],
+            refusals=[*JSON_BODY, *BINDING],
+        ),
+        "delete": Operation(
+            "delete_record",
+            {204: None},
+            parameters=[IDENTITY, inputs.DeleteRecordQuery],
+            refusals=FENCE,
+        ),
+    },
+    snapshots.SnapshotListView: {"get": _list("list_snapshots", snapshots.SnapshotListView)},
+    snapshots.SnapshotView: {
+        "get": Operation(
+            "load_snapshot",
+            {(200, BYTES): OpenApiTypes.BINARY},
+            parameters=[SESSION_ID, *INFO_HEADERS],
+            refusals=[errors.Corruption],
+        ),
+        "put": Operation(
+            "save_snapshot",
+            {200: replies.SnapshotInfoSerializer},
+            request={BYTES: OpenApiTypes.BINARY},
+            parameters=[SESSION_ID, inputs.SaveQuery],
+            refusals=[*BODY, *BINDING, errors.BindingMismatch, errors.StaleCheckpointVersion],
+        ),
+        "delete": Operation(
+            "delete_snapshot",
+            {200: shapes.DELETED},
+            parameters=[SESSION_ID, inputs.DeleteSnapshotQuery],
+            refusals=FENCE,
+        ),
+    },
+}

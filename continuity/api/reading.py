@@ -1,0 +1,85 @@
+"""Gets the query and the body out of a request, exactly as they were sent or not at all."""
+
+import json
+import re
+from collections.abc import Callable
+from typing import Any
+from urllib.parse import unquote
+
+from rest_framework.parsers import BaseParser
+from rest_framework.request import Request
+
+from continuity import validation
+from continuity.conf import config
+from continuity.errors import LengthRequired, TooLarge
+
+# Room for the longest identity with every byte escaped, and its token.
+JSON_BYTES_PER_IDENTITY = 2048
+JSON_BYTES_BESIDES = 64 * 1024
+
+_DIGITS = re.compile(r"[0-9]{1,32}")
+
+
+def integer_or_text(text: str) -> int | str:
+    """Unlike int(), this leaves signs, spaces and underscores for validation to refuse."""
+    return int(text) if _DIGITS.fullmatch(text) else text
+
+
+def query(request: Request) -> dict[str, str]:
+    # Django would decode the query with the charset of the body's Content-Type.
+    request._request.encoding = "utf-8"
+    parameters = {}
+    for name, (value, *repeats) in request.query_params.lists():
+        if repeats:
+            raise validation.invalid(name, "must be given only once")
+        # Django replaces bytes that are not UTF-8, which would make different keys the same.
+        if "\ufffd" in value and not _query_is_utf8(request):
+            raise validation.invalid(name, "must be valid UTF-8")
+        parameters[name] = value
+    return parameters
+
+
+def _query_is_utf8(request: Request) -> bool:
+    try:
+        unquote(request.META["QUERY_STRING"], errors="strict")
+    except UnicodeDecodeError:
+        return False
+    return True
+
+
+def declared_length(request: Request) -> int:
+    """Under WSGI, a body of unknown length would look empty."""
+    declared = str(request.META.get("CONTENT_LENGTH", ""))
+    if not declared or "HTTP_TRANSFER_ENCODING" in request.META:
+        raise LengthRequired("Send the body with a Content-Length, not in chunks.")
+    return validation.number(integer_or_text(declared), "Content-Length")
+
+
+def body(request: Request, check_length: Callable[[int], None]) -> bytes:
+    """Reads the stream, so that Django's upload limit does not apply."""
+    length = declared_length(request)
+    check_length(length)
+    try:
+        data = request._request.read(length)
+    except OSError:
+        raise validation.invalid("body", "could not be read to its end") from None
+    if len(data) != length:
+        raise validation.invalid("body", f"has {len(data)} bytes of the {length} declared")
+    return data
+
+
+class BoundedJSONParser(BaseParser):
+    media_type = "application/json"
+
+    def parse(self, stream: Any, media_type: str | None = None, parser_context: Any = None) -> Any:
+        data = body(parser_context["request"], _check_json_length)
+        try:
+            return json.loads(data)
+        except (ValueError, RecursionError) as error:
+            raise validation.invalid("body", f"is not valid JSON: {error}") from None
+
+
+def _check_json_length(length: int) -> None:
+    limit = config().max_batch * JSON_BYTES_PER_IDENTITY + JSON_BYTES_BESIDES
+    if length > limit:
+        raise TooLarge(f"A JSON body may have {limit} bytes, and this has {length}.", limit=limit)

@@ -1,0 +1,62 @@
+"""Serializers for the store's values."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from rest_framework import serializers
+
+from continuity.api.inputs import HolderField, KeyField, NumberField, RevisionField
+
+
+class InstantField(serializers.DateTimeField):
+    def to_representation(self, value: datetime) -> str:
+        # The host's DATETIME_FORMAT and time zone must not reach the wire.
+        return value.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+class Reply(serializers.Serializer[Any]):
+    pass
+
+
+class RecordSerializer(Reply):
+    identity = KeyField()
+    agent_runtime_id = KeyField()
+    session_id = KeyField()
+    generation = NumberField()
+    checkpoint_version = NumberField()
+
+
+class FencedRecordSerializer(RecordSerializer):
+    fence = NumberField()
+
+
+class GrantSerializer(Reply):
+    status = serializers.CharField()
+    fencing_token = NumberField()
+    holder = HolderField()
+    ttl_ms = NumberField()
+
+
+class BusySerializer(Reply):
+    status = serializers.CharField()
+    holder = HolderField()
+    expires_in_ms = NumberField()
+
+
+class LeaseSerializer(Reply):
+    identity = KeyField()
+    holder = HolderField()
+    fence = NumberField()
+    live = serializers.BooleanField()
+    expires_at = InstantField()
+
+
+class SnapshotInfoSerializer(Reply):
+    session_id = KeyField()
+    identity = KeyField()
+    generation = NumberField()
+    checkpoint_version = NumberField()
+    fencing_token = NumberField()
+    revision = RevisionField()
+    size = NumberField()
+    saved_at = InstantField()

@@ -1,0 +1,57 @@
+from functools import partial
+from urllib.parse import quote
+
+from django.http import HttpResponse
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from continuity import validation
+from continuity.api import inputs, reading, replies
+from continuity.api.access import Level, OwnerCheckedStore
+from continuity.api.base import StoreView
+from continuity.api.lists import ListView
+from continuity.conf import config
+from continuity.errors import NotFound
+from continuity.store import codec, listing
+
+
+def header_for(field: str) -> str:
+    return f"Continuity-{field.replace('_', '-').title()}"
+
+
+class SnapshotListView(ListView):
+    """List snapshots without their bytes."""
+
+    listing = listing.SNAPSHOTS
+    item_serializer = replies.SnapshotInfoSerializer
+
+
+class SnapshotView(StoreView):
+    def get(self, request: Request, session_id: str) -> HttpResponse:
+        """Load a snapshot's bytes. Its info is in percent-encoded headers."""
+        snapshot = OwnerCheckedStore(self.access, Level.READ).load_session_snapshot(session_id)
+        if snapshot is None:
+            raise NotFound(f"Session {session_id!r} has no snapshot.", session_id=session_id)
+        info = replies.SnapshotInfoSerializer(snapshot).data
+        headers = {header_for(name): quote(str(value), safe=":") for name, value in info.items()}
+        headers |= {"Content-Length": str(snapshot.size), "X-Content-Type-Options": "nosniff"}
+        return HttpResponse(snapshot.data, "application/octet-stream", headers=headers)
+
+    def put(self, request: Request, session_id: str) -> Response:
+        """Save the body as the session's snapshot, whatever its Content-Type."""
+        validation.key(session_id, "session_id")
+        asked = self.read_query(inputs.SaveQuery)
+        self.access.require(Level.WRITE, [asked["identity"]])
+        limit = config().max_snapshot_bytes
+        data = reading.body(request, partial(validation.snapshot_size, limit=limit))
+        if "revision" in asked and asked.pop("revision") != codec.revision_of(data):
+            raise validation.invalid("revision", "does not match the bytes that arrived")
+        info = self.store.save_session_snapshot(session_id=session_id, data=data, **asked)
+        return Response(replies.SnapshotInfoSerializer(info).data)
+
+    def delete(self, request: Request, session_id: str) -> Response:
+        """Remove a snapshot if it still has the given revision."""
+        asked = self.read_query(inputs.DeleteSnapshotQuery)
+        store = OwnerCheckedStore(self.access, Level.WRITE)
+        deleted = store.delete_session_snapshot_if_current_revision(session_id, **asked)
+        return Response({"deleted": deleted})

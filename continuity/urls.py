@@ -1,0 +1,32 @@
+from importlib import import_module
+
+from django.apps import apps
+from django.urls import include, path, re_path
+
+from continuity.api import leases, records, snapshots
+from continuity.api.base import UnknownRouteView
+
+if apps.is_installed("drf_spectacular"):
+    import_module("continuity.api.openapi")
+
+app_name = "continuity"
+
+# Keys match any text here, so that a bad one is refused by name instead of missing its route.
+_v1 = [
+    path("leases/", leases.LeaseListView.as_view(), name="leases"),
+    path("leases/acquire/", leases.AcquireView.as_view(), name="acquire"),
+    path("leases/renew/", leases.RenewView.as_view(), name="renew"),
+    path("leases/release/", leases.ReleaseView.as_view(), name="release"),
+    path("leases/revoke/", leases.RevokeView.as_view(), name="revoke"),
+    path("fencing/", leases.FencingView.as_view(), name="fencing"),
+    path("resolve/", records.ResolveView.as_view(), name="resolve"),
+    path("records/", records.RecordListView.as_view(), name="records"),
+    re_path(r"^records/(?P<identity>[\s\S]*)/\Z", records.RecordView.as_view(), name="record"),
+    path("snapshots/", snapshots.SnapshotListView.as_view(), name="snapshots"),
+    re_path(
+        r"^snapshots/(?P<session_id>[\s\S]*)/\Z", snapshots.SnapshotView.as_view(), name="snapshot"
+    ),
+    re_path(r"", UnknownRouteView.as_view()),
+]
+
+urlpatterns = [path("v1/", include(_v1))]
