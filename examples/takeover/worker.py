@@ -1,0 +1,66 @@
+"""A worker that replays a conversation from wherever the store says it stopped."""
+
+import json
+from dataclasses import dataclass
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+import django
+from django.conf import settings
+
+from continuity.errors import StaleFencingToken
+from examples.takeover.transcript import Message
+
+IDENTITY = "demo:assistant"
+TTL = 2
+PATIENCE = 60
+
+
+@dataclass(frozen=True)
+class Holding:
+    token: int
+    state: bytes | None
+
+
+@dataclass(frozen=True)
+class Saved:
+    turn: int
+    version: int
+
+
+@dataclass(frozen=True)
+class Refused:
+    reason: str
+    knew_it_had_lost: bool
+
+
+def set_up_django(database: Path) -> None:
+    settings.configure(
+        INSTALLED_APPS=["django.contrib.auth", "django.contrib.contenttypes", "continuity"],
+        DATABASES={"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": database}},
+    )
+    django.setup()
+
+
+def state_after(messages: list[Message]) -> bytes:
+    return json.dumps({"turn": len(messages), "messages": messages}).encode()
+
+
+def work(name: str, database: Path, messages: list[Message], director: Connection) -> None:
+    """Takes a turn whenever the director says so, as if a model had just answered."""
+    set_up_django(database)
+    from continuity.store import ContinuityStore
+
+    with ContinuityStore().hold(IDENTITY, holder=name, ttl=TTL, wait=PATIENCE) as agent:
+        state = agent.load()
+        director.send(Holding(agent.fencing_token, state))
+        so_far = json.loads(state)["messages"] if state else []
+        while director.recv():
+            so_far.append(messages[len(so_far)])
+            had_lost = agent.lost.is_set()
+            try:
+                info = agent.save(state_after(so_far))
+            except StaleFencingToken as error:
+                director.send(Refused(str(error), had_lost))
+            else:
+                director.send(Saved(len(so_far), info.checkpoint_version))
