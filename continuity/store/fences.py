@@ -58,7 +58,7 @@ def check(transaction: Transaction, row: Fence, token: int | None) -> None:
     if presented < row.fence:
         raise _stale(row, token)
     if presented > row.fence:
-        if busy := live_lease(transaction, row):
+        if (busy := live_lease(transaction, row)) is not None:
             raise LeaseHeld._from_busy(busy)
         validation.number(presented, "fencing_token", highest=validation.MAX_PRESENTED_FENCE)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence, Set
 
-from django.db.models import F, Q, Value
+from django.db.models import BigIntegerField, F, Q, Value
 
 from continuity.fields import MILLISECOND, to_epoch_ms
 from continuity.models import Fence
@@ -41,7 +41,7 @@ def renew(
 ) -> dict[str, LeaseGrant | None]:
     standing = _lock_standing(transaction, tokens)
     ttl = F("ttl_ms") if ttl_ms is None else Value(ttl_ms)
-    expires_at = ttl + to_epoch_ms(transaction.now)
+    expires_at = ttl + Value(to_epoch_ms(transaction.now), BigIntegerField())
     _update(transaction, list(standing), STANDING, ttl_ms=ttl, expires_at=expires_at)
     renewed = {
         identity: LeaseGrant(identity, row.fence, row.holder, ttl_ms or row.ttl_ms, "renewed")

@@ -6,37 +6,34 @@ collector, which may not come before the database runs out of connections.
 
 import os
 import threading
+import weakref
 from contextlib import suppress
 
 from django import db
 from django.db.backends.base.base import BaseDatabaseWrapper
 
 
+class _Lifetime:
+    """Only its thread refers to it, so it goes the moment that the thread does."""
+
+
+_lifetimes = threading.local()
+
+
+def close_with_this_thread(connection: BaseDatabaseWrapper) -> None:
+    if threading.current_thread() is threading.main_thread():
+        return
+    if (key := f"connection {id(connection)}") not in vars(_lifetimes):
+        lifetime = vars(_lifetimes)[key] = _Lifetime()
+        weakref.finalize(lifetime, _close, connection, _here())
+
+
 def _here() -> tuple[int, int]:
     return os.getpid(), threading.get_ident()
 
 
-class _Closer:
-    def __init__(self) -> None:
-        self.connections: set[BaseDatabaseWrapper] = set()
-        self._home = _here()
-
-    def __del__(self) -> None:
-        # After a fork or at exit, locals are dropped by a thread that does not own them.
-        if _here() == self._home:
-            for connection in self.connections:
-                with suppress(db.Error):
-                    connection.close()
-
-
-class _ThreadState(threading.local):
-    def __init__(self) -> None:
-        self.closer = _Closer()
-
-
-_state = _ThreadState()
-
-
-def close_with_this_thread(connection: BaseDatabaseWrapper) -> None:
-    if threading.current_thread() is not threading.main_thread():
-        _state.closer.connections.add(connection)
+def _close(connection: BaseDatabaseWrapper, home: tuple[int, int]) -> None:
+    # After a fork or at exit, this runs in a thread that does not own the connection.
+    if _here() == home:
+        with suppress(db.Error):
+            connection.close()
