@@ -1,0 +1,132 @@
+import base64
+import json
+
+import pytest
+from rest_framework.authentication import BasicAuthentication, SessionAuthentication
+
+from continuity.api.base import StoreView
+from continuity.models import AccessGrant
+from tests.factories import AccessGrantFactory, UserFactory
+from tests.support.api import Caller, error_of
+from tests.support.calls import acquire, bind, nothing_changes, save
+
+LEVELS = ["read", "write", "operate"]
+FORBIDDEN = (403, "forbidden")
+
+
+def grant(identity):
+    return {"identity": identity, "fencing_token": 1}
+
+
+# Each call's session has the name of its identity.
+CALLS = {
+    "resolve": ("read", lambda api, key: api.post("resolve/", identities=["team_a:0", key])),
+    "get record": ("read", lambda api, key: api.get(f"records/{key}/")),
+    "load": ("read", lambda api, key: api.get(f"snapshots/{key}/")),
+    "list snapshots": ("read", lambda api, key: api.get("snapshots/", identity=key)),
+    "acquire": (
+        "write",
+        lambda api, key: api.post("leases/acquire/", identities=["team_a:0", key], holder="me"),
+    ),
+    "renew": ("write", lambda api, key: api.post("leases/renew/", grants=[grant(key)])),
+    "release": ("write", lambda api, key: api.post("leases/release/", grants=[grant(key)])),
+    "upsert": ("write", lambda api, key: api.bind(key, session_id=key)),
+    "delete record": ("write", lambda api, key: api.delete(f"records/{key}/", fencing_token=1)),
+    "save": ("write", lambda api, key: api.save(session=key, identity=key, checkpoint_version=2)),
+    "delete snapshot": (
+        "write",
+        lambda api, key: api.delete(f"snapshots/{key}/", revision="sha256:0", fencing_token=1),
+    ),
+    "revoke": ("operate", lambda api, key: api.post("leases/revoke/", **grant(key))),
+}
+OUTSIDE = ["teamXa:1", "TEAM_A:1", "team_a"]
+
+
+def caller(level, prefix="team_a:"):
+    return Caller(AccessGrantFactory(prefix=prefix, level=level).user)
+
+
+@pytest.fixture(autouse=True)
+def agents(store):
+    for key in ["team_a:1", *OUTSIDE]:
+        acquire(store, key)
+        bind(store, identity=key, session_id=key)
+        save(store, identity=key, session=key)
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_a_call_needs_its_level_on_its_identities(name):
+    needed, call = CALLS[name]
+    with nothing_changes():
+        assert error_of(call(Caller(), "team_a:1")) == (401, "not_authenticated")
+        assert error_of(call(Caller(UserFactory(is_staff=True)), "team_a:1")) == FORBIDDEN
+        for level in LEVELS[: LEVELS.index(needed)]:
+            assert error_of(call(caller(level), "team_a:1")) == FORBIDDEN
+        for key in OUTSIDE:
+            assert error_of(call(caller("operate"), key)) == FORBIDDEN
+    assert call(caller(needed), "team_a:1").status_code in (200, 204)
+    assert call(caller("operate"), "team_a:1").status_code in (200, 204, 409)
+
+
+@pytest.mark.parametrize("route", ["records/", "leases/", "snapshots/"])
+def test_lists_show_only_what_the_caller_may_read(route):
+    assert Caller().get(route)["WWW-Authenticate"] == "Token"
+    assert error_of(Caller(UserFactory()).get(route)) == FORBIDDEN
+    assert [row["identity"] for row in caller("read").get(route).json()["results"]] == ["team_a:1"]
+    assert len(caller("read", prefix="").get(route).json()["results"]) == 4
+
+
+def test_each_grant_has_its_own_level():
+    user = AccessGrantFactory(prefix="", level="read").user
+    AccessGrantFactory(user=user, prefix="TEAM", level="write")
+    assert Caller(user).bind("TEAM_A:1", session_id="new").status_code == 200
+    assert error_of(Caller(user).bind("team_a:1", session_id="newer")) == FORBIDDEN
+
+
+def test_a_user_may_have_very_many_grants():
+    user = UserFactory()
+    prefixes = [f"team_a:{n}" for n in range(1500)]
+    AccessGrant.objects.bulk_create(
+        AccessGrant(user=user, prefix=p, level="read") for p in prefixes
+    )
+    assert len(Caller(user).get("records/").json()["results"]) == 1
+
+
+def test_fencing_needs_an_empty_prefix():
+    assert error_of(caller("operate").get("fencing/")) == FORBIDDEN
+    assert caller("read", prefix="").get("fencing/").status_code == 200
+
+
+def test_anothers_session_is_forbidden_even_without_a_snapshot_and_its_owner_stays_secret(store):
+    bind(store, identity="secret", session_id="bound-only")
+    api = caller("write")
+    for reply in (
+        api.get("snapshots/bound-only/"),
+        api.delete("snapshots/bound-only/", revision=""),
+    ):
+        assert error_of(reply) == FORBIDDEN
+        assert "secret" not in json.dumps(reply.json())
+    assert error_of(api.get("snapshots/nobodys/")) == (404, "not_found")
+
+
+def test_a_withdrawn_grant_stops_the_next_call():
+    given = AccessGrantFactory()
+    api = Caller(given.user)
+    assert api.get("records/").status_code == 200
+    given.delete()
+    assert error_of(api.get("records/")) == FORBIDDEN
+
+
+def test_an_inactive_superuser_is_not_let_in():
+    reply = Caller(UserFactory(superuser=True, is_active=False)).get("records/")
+    assert error_of(reply) == (401, "not_authenticated")
+
+
+def test_drfs_default_authentication_refuses_with_401_and_a_challenge(monkeypatch):
+    defaults = [SessionAuthentication, BasicAuthentication]
+    monkeypatch.setattr(StoreView, "authentication_classes", defaults)
+    with_nul = "Basic " + base64.b64encode(b"a\x00b:password").decode()
+    for meta in ({}, {"HTTP_AUTHORIZATION": with_nul}):
+        reply = Caller().send("GET", "records/", **meta)
+        assert error_of(reply) == (401, "not_authenticated")
+        assert reply["WWW-Authenticate"].startswith("Basic")

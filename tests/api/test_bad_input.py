@@ -1,0 +1,190 @@
+"""Bad input gets a JSON error that names its cause, and changes nothing."""
+
+import json
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from rest_framework.throttling import UserRateThrottle
+
+from continuity.api.base import StoreView
+from tests.support.api import RECORD, SAVE, error_of, segment
+from tests.support.calls import nothing_changes, save
+
+BAD_KEYS = ["", ".", "..", "a ", "a/b", "a\x00", "a\n", "x" * 256]
+GRANTS = [{"identity": "a", "fencing_token": 1}]
+BODIES = {
+    ("POST", "leases/acquire/"): {"identities": ["a"], "holder": "worker", "ttl_ms": 1000},
+    ("POST", "leases/renew/"): {"grants": GRANTS, "ttl_ms": 1000},
+    ("POST", "leases/release/"): {"grants": GRANTS},
+    ("POST", "leases/revoke/"): GRANTS[0],
+    ("POST", "resolve/"): {"identities": ["a"]},
+    ("PUT", "records/a/"): RECORD,
+}
+QUERIES = {
+    ("PUT", "snapshots/s/"): SAVE,
+    ("DELETE", "records/a/"): {"fencing_token": 1},
+    ("DELETE", "snapshots/s/"): {"revision": "sha256:0", "fencing_token": 1},
+}
+
+
+def invalid(field):
+    return (400, "invalid_request", field)
+
+
+@pytest.fixture(autouse=True)
+def a_snapshot_that_must_survive(store):
+    save(store, 0, token=0)
+    with nothing_changes():
+        yield
+
+
+def spoiled(name, good):
+    """Wrong values for a field that `good` is right for."""
+    if isinstance(good, int):
+        return [2**53, -1, 1.5, True, "1", [1], float("nan")]
+    if name == "holder":
+        return ["", "a\x00", "\ud800", "x" * 256, 5, None]
+    if isinstance(good, str):
+        return [*BAD_KEYS, "\ud800", 5, None]
+    (item,) = good
+    if isinstance(item, dict):
+        items = [item | {key: bad} for key in item for bad in spoiled(key, item[key])] + [{}, "a"]
+    else:
+        items = spoiled("identity", item)
+    return ["a", {"a": 1}, None, *([item, bad] for bad in items)]
+
+
+@pytest.mark.parametrize(("method", "route"), BODIES)
+def test_each_field_of_a_body(api, method, route):
+    good = BODIES[method, route]
+    for name, value in good.items():
+        bodies = [good | {name: bad} for bad in spoiled(name, value)]
+        if name != "ttl_ms":
+            bodies.append({key: good[key] for key in good if key != name})
+        for body in bodies:
+            assert error_of(api.send(method, route, json.dumps(body).encode())) == invalid(name), (
+                body
+            )
+
+
+@pytest.mark.parametrize("ttl_ms", [99, 86_400_001])
+def test_a_ttl_out_of_range(api, ttl_ms):
+    reply = api.post("leases/acquire/", identities=["a"], holder="worker", ttl_ms=ttl_ms)
+    assert error_of(reply) == invalid("ttl_ms")
+
+
+@pytest.mark.parametrize(("method", "route"), QUERIES)
+def test_each_parameter_of_a_query(api, method, route):
+    good = QUERIES[method, route]
+    numbers = [2**53, -1, 1.5, "true", "", " 1", "+1", "1_0", "\u0661", "9" * 5000]
+    for name, value in good.items():
+        wrong = numbers if isinstance(value, int) else BAD_KEYS if name == "identity" else []
+        for bad in [*wrong, b"\xff", [value, value]]:
+            assert error_of(api.send(method, route, query=good | {name: bad})) == invalid(name), bad
+
+
+def test_missing_parameters_are_all_named(api):
+    assert error_of(api.send("PUT", "snapshots/s/")) == (400, "invalid_request", *SAVE)
+    assert error_of(api.delete("records/a/")) == invalid("fencing_token")
+    assert error_of(api.delete("snapshots/s/")) == invalid("revision")
+
+
+@pytest.mark.parametrize("method", ["GET", "PUT", "DELETE"])
+def test_bad_keys_in_the_path(api, method):
+    query = SAVE | {"revision": "sha256:0"}
+    for key in BAD_KEYS:
+        assert error_of(api.send(method, f"records/{segment(key)}/")) == invalid("identity")
+        reply = api.send(method, f"snapshots/{segment(key)}/", query=query)
+        assert error_of(reply) == invalid("session_id")
+
+
+@pytest.mark.parametrize(
+    "body",
+    [b"{", b"[]", b"null", b'"text"', b"\xff\xfe\xfd", b"[" * 100_000, b"9" * 5000],
+    ids=lambda body: repr(body[:8]),
+)
+def test_a_body_that_is_not_a_json_object(api, body):
+    assert error_of(api.send("POST", "resolve/", body)) == invalid("body")
+
+
+def test_a_fence_cannot_be_passed_off_as_a_token(api):
+    fetched = {key: RECORD[key] for key in RECORD if key != "fencing_token"} | {"fence": 1}
+    reply = api.send("PUT", "records/a/", json.dumps(fetched).encode())
+    assert error_of(reply) == invalid("fencing_token")
+
+
+def test_bytes_that_differ_from_their_revision(api):
+    assert error_of(api.save(revision="sha256:" + "0" * 64)) == invalid("revision")
+
+
+def test_a_body_needs_a_sound_length(api):
+    assert error_of(api.save(meta={"CONTENT_LENGTH": ""})) == (411, "length_required")
+    assert error_of(api.save(meta={"CONTENT_LENGTH": "-1"})) == invalid("Content-Length")
+
+
+def test_limits_are_judged_before_the_body_is_read(api, configure):
+    configure(MAX_BATCH=2)
+    # The test client fails any read beyond the few bytes that are really there.
+    snapshot = api.save(meta={"CONTENT_LENGTH": str(64 * 2**20 + 1)})
+    assert (error_of(snapshot), snapshot.json()["limit"]) == ((413, "too_large"), 64 * 2**20)
+    assert error_of(api.send("POST", "resolve/", b"{}", CONTENT_LENGTH="3000000"))[0] == 413
+    assert api.post("resolve/", identities=["a", "b", "c"]).json()["limit"] == 2
+
+
+def test_a_full_batch_may_pass_djangos_upload_limit(api):
+    identities = [f"{n:04}" + "é" * 125 for n in range(5000)]
+    assert len(json.dumps(identities)) > 3_000_000
+    assert list(api.post("resolve/", identities=identities).json()["results"]) == identities
+
+
+def test_drfs_and_djangos_refusals_have_the_same_shape(api):
+    not_allowed = api.get("leases/acquire/")
+    assert (error_of(not_allowed), not_allowed["Allow"]) == (
+        (405, "method_not_allowed"),
+        "POST, OPTIONS",
+    )
+    for content_type in ("text/plain", "multipart/form-data", "application/x-www-form-urlencoded"):
+        reply = api.send("POST", "resolve/", b"identities=a", content_type)
+        assert error_of(reply) == (415, "unsupported_media_type")
+    crowded = api.get("records/", **{f"p{n}": 1 for n in range(2000)})
+    assert error_of(crowded) == (400, "invalid_request")
+
+
+def test_the_hosts_throttle_applies(api, monkeypatch):
+    class OneAMinute(UserRateThrottle):
+        rate = "1/min"
+
+    monkeypatch.setattr(StoreView, "throttle_classes", [OneAMinute])
+    assert api.get("fencing/").status_code == 200
+    throttled = api.get("fencing/")
+    assert error_of(throttled) == (429, "throttled")
+    assert 0 < int(throttled["Retry-After"]) <= 60
+
+
+@pytest.mark.parametrize("route", ["", "nothing/", "snapshots/s", "records"])
+def test_a_wrong_route_names_no_key(api, route):
+    for method in ("GET", "POST"):
+        reply = api.send(method, route)
+        assert (reply.status_code, set(reply.json())) == (404, {"code", "detail"})
+
+
+def test_what_a_caller_accepts_does_not_matter(api):
+    for accept in ("text/html", "application/octet-stream", "application/json; indent=x"):
+        assert api.send("GET", "snapshots/s/", HTTP_ACCEPT=accept).content == b"state"
+        reply = api.send("GET", "records/a/", query={"format": "api"}, HTTP_ACCEPT=accept)
+        assert error_of(reply) == (404, "not_found")
+
+
+any_json = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(st.characters()),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.text(), inner, max_size=2),
+    max_leaves=4,
+)
+
+
+@settings(max_examples=100, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(identities=any_json, grant=st.fixed_dictionaries(dict.fromkeys(GRANTS[0], any_json)))
+def test_no_json_is_a_server_error(api, identities, grant):
+    assert api.post("resolve/", identities=identities).status_code in (200, 400)
+    assert api.post("leases/renew/", grants=[grant]).status_code in (200, 400)

@@ -1,0 +1,71 @@
+"""Workers that are stopped or killed by a real signal."""
+
+import os
+import signal
+
+import pytest
+from django.contrib.auth.models import Group
+from django.db import Error, transaction
+from django.test import override_settings
+
+from continuity.errors import ContinuityError, Unavailable
+from continuity.store import ContinuityStore
+from tests.support.calls import acquire, refused, save
+from tests.support.concurrency import other_process
+
+
+def pause_inside(open_transaction, pipe):
+    store = ContinuityStore()
+    token = acquire(store, ttl=0.1).fencing_token
+    try:
+        with override_settings(CONTINUITY={"STALL_TIMEOUT": 1}), open_transaction(store, token):
+            save(store, token=token, data=b"never acknowledged")
+            Group.objects.create(name="never acknowledged")
+            pipe.send("inside")
+            pipe.recv()
+    except (ContinuityError, Error) as error:
+        pipe.send(type(error))
+    else:
+        pipe.send("committed")
+
+
+def pause_inside_fenced(pipe):
+    pause_inside(lambda store, token: store.fenced("a", fencing_token=token), pipe)
+
+
+def pause_inside_atomic(pipe):
+    pause_inside(lambda store, token: transaction.atomic(), pipe)
+
+
+@pytest.mark.only_on("postgresql", "mysql")
+@pytest.mark.usefixtures("ends_stalled_transactions")
+@pytest.mark.parametrize("worker", [pause_inside_fenced, pause_inside_atomic])
+def test_the_database_ends_a_frozen_workers_transaction(store, worker):
+    with other_process(worker) as (pid, pipe):
+        assert pipe.recv() == "inside"
+        os.kill(pid, signal.SIGSTOP)
+        assert acquire(store, holder="successor").fencing_token == 2
+        os.kill(pid, signal.SIGCONT)
+        pipe.send("go on")
+        assert issubclass(pipe.recv(), Unavailable if worker is pause_inside_fenced else Error)
+    assert store.load_session_snapshot("s") is None
+    assert not Group.objects.exists()
+
+
+@pytest.mark.only_on("sqlite")
+def test_on_sqlite_a_frozen_writer_makes_the_store_unavailable_until_it_is_killed(store, configure):
+    configure(LOCK_TIMEOUT=0.2)
+    with other_process(pause_inside_fenced) as (pid, pipe):
+        assert pipe.recv() == "inside"
+        os.kill(pid, signal.SIGSTOP)
+        with refused(Unavailable):
+            acquire(store, "unrelated")
+    assert acquire(store, holder="successor").fencing_token == 2
+
+
+def test_a_killed_workers_half_done_write_leaves_no_trace(store):
+    with other_process(pause_inside_fenced) as (_, pipe):
+        assert pipe.recv() == "inside"
+    with store.hold("a", wait=10) as agent:
+        assert agent.fencing_token == 2
+    assert list(store.list_snapshots()) == []

@@ -1,0 +1,92 @@
+"""Connections that die, pile up or cannot be made."""
+
+import gc
+import threading
+
+import pytest
+from django.db import OperationalError, ProgrammingError, transaction
+
+from continuity.errors import TooLarge, Unavailable
+from tests.support.calls import acquire, bind, refused, resolve, save
+from tests.support.concurrency import eventually
+from tests.support.databases import database_away, kill_this_connection, open_connections, scalar
+
+on_servers = pytest.mark.only_on("postgresql", "mysql")
+
+
+@on_servers
+def test_a_worker_that_serves_no_request_gets_over_a_dead_connection(store):
+    save(store, 1)
+    kill_this_connection()
+    save(store, 2, data=b"second")
+    kill_this_connection()
+    assert store.load_session_snapshot("s").data == b"second"
+    kill_this_connection()
+    assert len(list(store.list_snapshots())) == 1
+
+
+@on_servers
+def test_a_connection_lost_at_the_commit_leaves_the_outcome_unknown(store):
+    with pytest.raises(Unavailable) as caught, store.fenced("a", fencing_token=1):
+        kill_this_connection()
+    assert caught.value.outcome_unknown is True
+    assert acquire(store).fencing_token == 1
+
+
+@on_servers
+def test_a_part_of_the_callers_transaction_is_never_repeated_on_a_new_connection(store):
+    def bind_then_save():
+        with transaction.atomic():
+            bind(store)
+            kill_this_connection()
+            save(store)
+
+    with refused(Unavailable):
+        bind_then_save()
+
+
+@on_servers
+def test_short_lived_threads_leave_no_connections(store):
+    bind(store)
+    gc.disable()
+    try:
+        for version in range(1, 201):
+            thread = threading.Thread(target=save, args=(store, version))
+            thread.start()
+            thread.join()
+        eventually(lambda: open_connections() < 10)
+    finally:
+        gc.enable()
+    assert resolve(store).checkpoint_version == 200
+
+
+@pytest.mark.parametrize(
+    "call",
+    [save, acquire, resolve, lambda store: store.load_session_snapshot("s")],
+    ids=["save", "acquire", "resolve", "load"],
+)
+def test_a_database_that_is_away_never_reads_as_none(store, call):
+    with database_away(), pytest.raises(Unavailable) as caught:
+        call(store)
+    assert caught.value.outcome_unknown is False
+
+
+def test_a_missing_table_is_not_passed_off_as_an_outage(store):
+    scalar("ALTER TABLE continuity_continuityrecord RENAME TO not_migrated")
+    try:
+        with pytest.raises((OperationalError, ProgrammingError), match="continuityrecord"):
+            resolve(store)
+    finally:
+        scalar("ALTER TABLE not_migrated RENAME TO continuity_continuityrecord")
+
+
+@pytest.mark.only_on("mysql")
+def test_a_snapshot_beyond_the_packet_limit_is_too_large_and_one_within_it_fits(store, configure):
+    packet = scalar("SELECT @@max_allowed_packet")
+    configure(MAX_SNAPSHOT_BYTES=packet)
+    with refused(TooLarge) as caught:
+        save(store, data=bytes(packet))
+    assert "max_allowed_packet" in str(caught.value)
+    all_escaped = bytes(caught.value.limit)
+    save(store, data=all_escaped)
+    assert store.load_session_snapshot("s").data == all_escaped

@@ -1,0 +1,65 @@
+import pytest
+from django.core.management import call_command
+
+from continuity.errors import InvalidRequest, StaleFencingToken
+from tests.support.calls import (
+    STORE_MODELS,
+    acquire,
+    bind,
+    everything_stored,
+    fence,
+    nothing_changes,
+    refused,
+    renew,
+    save,
+)
+
+
+def test_after_a_restore_the_floor_shuts_out_tokens_that_the_backup_never_saw(store, tmp_path):
+    bind(store, token=4)
+    acquire(store)
+    save(store, token=5, data=bytes(range(256)))
+    at_backup = everything_stored()
+    call_command("dumpdata", "continuity", output=tmp_path / "backup.json")
+    latest = [acquire(store) for _ in range(4)][-1]
+    bind(store, token=9, identity="newer", session_id="t")
+
+    for model in STORE_MODELS:
+        model.objects.all().delete()
+    call_command("loaddata", tmp_path / "backup.json", verbosity=0)
+    assert everything_stored() == at_backup
+    store.raise_fencing_floor(9)
+
+    assert renew(store, latest) is None
+    for identity in ("a", "newer"):
+        with refused(StaleFencingToken, presented=9, current=10):
+            save(store, 2, token=latest.fencing_token, identity=identity)
+        assert acquire(store, identity, "successor").fencing_token == 11
+
+
+def test_the_floor_is_the_high_water_mark_of_an_empty_store_and_never_falls(store):
+    store.raise_fencing_floor(100)
+    with nothing_changes():
+        store.raise_fencing_floor(50)
+    assert store.max_fencing_token() == 101
+
+
+def test_higher_fences_and_their_leases_are_left_alone(store):
+    bind(store, token=20)
+    grant = acquire(store)
+    store.raise_fencing_floor(20)
+    assert renew(store, grant) == grant
+
+
+def test_an_identity_first_met_without_a_token_starts_at_the_floor(store):
+    store.raise_fencing_floor(0)
+    with store.fenced("a"):
+        assert fence() == 1
+    with refused(StaleFencingToken):
+        save(store, token=0)
+
+
+@pytest.mark.parametrize("n", [2**52 + 1, -1, True])
+def test_the_floor_leaves_tokens_to_acquire(store, n):
+    with refused(InvalidRequest):
+        store.raise_fencing_floor(n)

@@ -1,0 +1,68 @@
+"""hold() when the database stops answering."""
+
+import threading
+
+import pytest
+from django.db import connection
+
+from continuity.errors import InvalidRequest, Unavailable
+from tests.support.calls import acquire, bind
+from tests.support.concurrency import PATIENCE, eventually
+from tests.support.databases import fence_locked, kill_this_connection
+
+
+def test_a_hanging_renewal_does_not_delay_lost(store, configure):
+    configure(LOCK_TIMEOUT=PATIENCE)
+    with store.hold("a", ttl=0.5) as agent, fence_locked():
+        assert isinstance(agent.lost, threading.Event)
+        assert agent.lost.wait(PATIENCE / 2)
+
+
+def test_the_lease_survives_a_failed_renewal(store, configure, caplog):
+    configure(LOCK_TIMEOUT=0.05)
+    with store.hold("a", ttl=4) as agent:
+        with fence_locked():
+            eventually(lambda: "Could not renew" in caplog.text)
+        configure(LOCK_TIMEOUT=5)
+        assert not agent.lost.wait(3.5)
+        assert not acquire(store, holder="rival")
+
+
+def test_waiting_goes_on_while_the_store_is_unavailable(store, configure):
+    configure(LOCK_TIMEOUT=0.1)
+    bind(store)
+    with fence_locked(seconds=1.5):
+        with pytest.raises(Unavailable):
+            store.hold("a").__enter__()
+        with store.hold("a", wait=PATIENCE) as agent:
+            assert agent.fencing_token == 2
+
+
+def test_a_failed_release_is_logged_and_hides_nothing(store, configure, caplog):
+    configure(LOCK_TIMEOUT=0.1)
+    hold = store.hold("a")
+    hold.__enter__().save(b"acknowledged")
+    with fence_locked():
+        assert not hold.__exit__(None, None, None)
+    assert "Could not release 'a'" in caplog.text
+
+
+@pytest.mark.only_on("postgresql", "mysql")
+def test_a_reset_with_an_unknown_outcome_ends_the_hold(store):
+    def die_before_the_commit(execute, sql, params, many, context):
+        result = execute(sql, params, many, context)
+        if sql.startswith("DELETE") and "sessionowner" in sql:
+            kill_this_connection()
+        return result
+
+    with store.hold("a") as agent:
+        with (
+            connection.execute_wrapper(die_before_the_commit),
+            pytest.raises(Unavailable) as caught,
+        ):
+            agent.reset()
+        assert caught.value.outcome_unknown
+        assert agent.lost.is_set()
+        assert list(store.list_leases()) == []
+        with pytest.raises(InvalidRequest, match="has ended"):
+            agent.save(b"into which session?")

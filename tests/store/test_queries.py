@@ -1,0 +1,72 @@
+"""What the store asks of the database."""
+
+import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+from continuity.models import ContinuityRecord, Lease, SessionSnapshot
+from tests.support.calls import acquire, bind, fill, save
+
+
+def queries_of(call):
+    connection.ensure_connection()
+    with CaptureQueriesContext(connection) as captured:
+        call()
+    return [query["sql"] for query in captured]
+
+
+def batch_query_counts(store, size):
+    keys = [f"{size}:{n}" for n in range(size)]
+    grants = [{"identity": key, "fencing_token": 2} for key in keys]
+    calls = [
+        lambda: store.acquire_leases(keys, "worker"),
+        lambda: store.acquire_leases(keys, "worker"),
+        lambda: store.renew_leases(grants),
+        lambda: store.resolve_many(keys),
+        lambda: store.release_leases(grants),
+    ]
+    return [len(queries_of(call)) for call in calls]
+
+
+def test_a_batch_takes_as_many_queries_as_one_identity(store):
+    assert batch_query_counts(store, 900) == batch_query_counts(store, 1)
+
+
+def test_the_largest_batch_works_across_chunks(store):
+    store.raise_fencing_floor(6)
+    keys = [f"agent:{n}" for n in range(5000)]
+    grants = store.acquire_leases(keys, "worker")
+    assert {grant.fencing_token for grant in grants.values()} == {8}
+    assert store.renew_leases(grants.values()) == grants
+    assert store.resolve_many(keys) == dict.fromkeys(keys)
+    store.release_leases(grants.values())
+    assert list(store.list_leases()) == []
+
+
+@pytest.mark.parametrize("method", ["list_records", "list_leases", "list_snapshots"])
+def test_lists_are_lazy_and_read_no_payload(store, method):
+    fill(1500)
+    listed = getattr(store, method)
+    assert queries_of(listed) == []
+    selects = [sql for sql in queries_of(lambda: next(listed())) if sql.startswith("SELECT")]
+    assert len(selects) == 1
+    assert "LIMIT" in selects[0]
+    assert "payload" not in selects[0]
+
+
+def test_the_public_models_can_be_read(store):
+    acquire(store)
+    bind(store)
+    info = save(store)
+    store.release_leases([acquire(store, "released")])
+    lease, snapshot = Lease.objects.get(), SessionSnapshot.objects.get()
+    assert (lease.identity, lease.holder, lease.fence, lease.live) == ("a", "worker", 1, True)
+    assert ContinuityRecord.objects.get(identity="a").checkpoint_version == 1
+    assert {name: getattr(snapshot, name) for name in vars(info)} == vars(info)
+    assert snapshot.get_deferred_fields() == {"payload"}
+
+
+def test_the_stored_format_is_a_marker_and_the_bytes(store):
+    """Released stores hold these bytes, so they must load for ever."""
+    save(store, data=b"state")
+    assert bytes(SessionSnapshot.objects.values_list("payload", flat=True).get()) == b"\x01state"

@@ -1,0 +1,87 @@
+"""Reaches the test database from outside the store."""
+
+import threading
+from contextlib import contextmanager
+from urllib.parse import quote
+
+from django.db import connection, connections, transaction
+from django.db.models import F
+
+from continuity.models import Fence
+from tests.support.concurrency import PATIENCE, in_background
+from tests.support.servers import free_port
+
+
+def product():
+    return "mariadb" if getattr(connection, "mysql_is_mariadb", False) else connection.vendor
+
+
+def database_url():
+    given = connection.settings_dict
+    if connection.vendor == "sqlite":
+        return f"sqlite:///{given['NAME']}"
+    login = f"{quote(given['USER'], safe='')}:{quote(given['PASSWORD'], safe='')}"
+    port = f":{given['PORT']}" if given["PORT"] else ""
+    return f"{connection.vendor}://{login}@{quote(given['HOST'], safe='')}{port}/{given['NAME']}"
+
+
+def scalar(sql, using=connection):
+    with using.cursor() as cursor:
+        cursor.execute(sql)
+        return cursor.fetchone()[0] if cursor.description else None
+
+
+@contextmanager
+def second_connection():
+    other = connections.create_connection("default")
+    try:
+        yield other
+    finally:
+        other.close()
+
+
+def kill_this_connection():
+    """Has the server end this thread's connection, without Django knowing."""
+    if connection.vendor == "postgresql":
+        kill = f"SELECT pg_terminate_backend({scalar('SELECT pg_backend_pid()')}, 10000)"
+    else:
+        kill = f"KILL {scalar('SELECT CONNECTION_ID()')}"
+    with second_connection() as other:
+        scalar(kill, other)
+
+
+@contextmanager
+def database_away():
+    """Points this thread's connection at a port and a directory where there is nothing."""
+    real = dict(connection.settings_dict)
+    connection.close()
+    connection.settings_dict.update(HOST="127.0.0.1", PORT=free_port(), NAME="/no/such/database")
+    try:
+        yield
+    finally:
+        connection.settings_dict.update(real)
+
+
+def open_connections():
+    if connection.vendor == "postgresql":
+        return scalar("SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()")
+    return scalar("SELECT count(*) FROM information_schema.processlist WHERE db = DATABASE()")
+
+
+@contextmanager
+def fence_locked(identity="a", seconds=PATIENCE):
+    """Another connection holds the fence's lock for the block, or for that long."""
+    locked, done = threading.Event(), threading.Event()
+
+    def hold_lock():
+        with transaction.atomic():
+            assert Fence.objects.filter(pk=identity).update(fence=F("fence"))
+            locked.set()
+            done.wait(seconds)
+
+    with in_background(hold_lock):
+        try:
+            assert locked.wait(PATIENCE)
+            yield
+        finally:
+            done.set()

@@ -1,0 +1,64 @@
+"""Real processes of the runnable host, on loopback."""
+
+import os
+import socket
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+from tests.support.concurrency import PATIENCE, eventually
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def environment(**variables):
+    return {**os.environ, "DJANGO_SETTINGS_MODULE": "project.settings", **variables}
+
+
+def run_python(*arguments, check=True, **variables):
+    done = subprocess.run(
+        [sys.executable, *map(str, arguments)],
+        cwd=ROOT,
+        env=environment(**variables),
+        capture_output=True,
+        text=True,
+        timeout=4 * PATIENCE,
+    )
+    assert not check or done.returncode == 0, done.stdout + done.stderr
+    return done
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def listening(command, port, *, stdout=None, **variables):
+    def accepts():
+        assert process.poll() is None, f"{command} exited"
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    process = subprocess.Popen(
+        list(map(str, command)), cwd=ROOT, env=environment(**variables), stdout=stdout
+    )
+    try:
+        eventually(accepts)
+        yield process
+    finally:
+        process.terminate()
+        process.wait(PATIENCE)
+
+
+@contextmanager
+def app_server(kind, database_url):
+    port = free_port()
+    arguments = {
+        "gunicorn": ["project.wsgi", "--bind", f"127.0.0.1:{port}", "--threads", "8"],
+        "uvicorn": ["project.asgi:application", "--port", port, "--log-level", "warning"],
+    }[kind]
+    with listening([sys.executable, "-m", kind, *arguments], port, DATABASE_URL=database_url):
+        yield port
