@@ -1,0 +1,79 @@
+# Sets POSTGRESQL_URL and MARIADB_URL: to what the caller gave, or to a running server that lets
+# its administrator in without a password, or to a server that lasts as long as this script.
+# OWN_SERVERS=1 passes over the running ones.
+
+SERVER_PIDS=()
+SERVER_DIR=$(mktemp -d)
+chmod 755 "$SERVER_DIR"
+
+stop_servers() {
+    for pid in "${SERVER_PIDS[@]}"; do
+        kill "$pid" 2>/dev/null && wait "$pid" || true
+    done
+    rm -rf "$SERVER_DIR"
+}
+trap stop_servers EXIT
+
+# Neither server runs as root.
+UNPRIVILEGED=()
+if [ "$(id -u)" = 0 ]; then
+    UNPRIVILEGED=(setpriv --reuid nobody --regid "$(id -g nobody)" --clear-groups)
+    chown nobody "$SERVER_DIR"
+fi
+
+free_port() {
+    python3 -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])'
+}
+
+# start_server NAME PORT COMMAND...
+start_server() {
+    local name=$1 port=$2
+    shift 2
+    echo "Starting $name on port $port."
+    (cd "$SERVER_DIR" && exec "${UNPRIVILEGED[@]}" "$@") >"$SERVER_DIR/$name.log" 2>&1 &
+    SERVER_PIDS+=($!)
+    for _ in $(seq 120); do
+        "${name}_answers" "$port" && return
+        sleep 0.5
+    done
+    cat "$SERVER_DIR/$name.log" >&2
+    fail "$name did not start."
+}
+
+postgresql_answers() {
+    psql --no-password -h 127.0.0.1 -p "$1" -U postgres -c 'SELECT 1' >/dev/null 2>&1
+}
+
+mariadb_answers() {
+    mariadb --no-defaults -h 127.0.0.1 -P "$1" -u root -e 'SELECT 1' >/dev/null 2>&1
+}
+
+use_postgresql() {
+    [ -z "${POSTGRESQL_URL:-}" ] || return 0
+    local port=5432 data=$SERVER_DIR/postgresql
+    require psql postgresql-client
+    if [ -n "${OWN_SERVERS:-}" ] || ! postgresql_answers $port; then
+        command -v initdb >/dev/null || compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null ||
+            apt_install postgresql
+        PATH=$PATH$(printf ':%s' /usr/lib/postgresql/*/bin)
+        port=$(free_port)
+        (cd "$SERVER_DIR" && "${UNPRIVILEGED[@]}" initdb -D "$data" -U postgres -A trust -E UTF8 --no-locale) >/dev/null
+        start_server postgresql "$port" postgres -D "$data" -h 127.0.0.1 -p "$port" -k "$data"
+    fi
+    POSTGRESQL_URL=postgresql://postgres@127.0.0.1:$port/continuity
+}
+
+use_mariadb() {
+    [ -z "${MARIADB_URL:-}" ] || return 0
+    local port=3306 data=$SERVER_DIR/mariadb
+    require mariadb mariadb-client
+    if [ -n "${OWN_SERVERS:-}" ] || ! mariadb_answers $port; then
+        require mariadbd mariadb-server
+        port=$(free_port)
+        (cd "$SERVER_DIR" && "${UNPRIVILEGED[@]}" mariadb-install-db --no-defaults --datadir="$data" \
+            --auth-root-authentication-method=normal) >/dev/null
+        start_server mariadb "$port" mariadbd --no-defaults --datadir="$data" \
+            --bind-address=127.0.0.1 --port="$port" --socket="$data/socket"
+    fi
+    MARIADB_URL=mysql://root@127.0.0.1:$port/continuity
+}
