@@ -54,7 +54,7 @@ def use_the_app(store_alias, users_alias):
     user.set_password("password")
     user.save()
     login = base64.b64encode(b"robot@example.com:password").decode()
-    client = Client(True, headers={"Authorization": f"Basic {login}", "Accept-Encoding": "gzip"})
+    client = Client(True, headers={"Authorization": f"Basic {login}"})
     assert Client().get(f"{BASE}records/").status_code == 401
     assert client.get(f"{BASE}records/").status_code == 403
 
@@ -72,7 +72,7 @@ def use_the_app(store_alias, users_alias):
         query = f"identity=team:a&generation=0&checkpoint_version={version}&fencing_token=1"
         saved_at = client.put(f"{BASE}snapshots/s/?{query}", data).json()["saved_at"]
         assert abs(datetime.fromisoformat(saved_at) - datetime.now(UTC)) < timedelta(minutes=1)
-        reply = client.get(f"{BASE}snapshots/s/")
+        reply = client.get(f"{BASE}snapshots/s/", headers={"Accept-Encoding": "gzip"})
         assert (gzip.decompress if "Content-Encoding" in reply else bytes)(reply.content) == data
     assert client.put(f"{BASE}snapshots/s/?{query}", b"x").status_code == 409
 
@@ -83,7 +83,7 @@ def use_the_app(store_alias, users_alias):
             assert alias == store_alias
     assert ContinuityRecord.objects.get().identity == "team:b"
     assert len(list(ContinuityStore(using=store_alias).list_snapshots())) == 2
-    reply = client.get(f"{BASE}snapshots/", headers={"Accept-Encoding": ""})
+    reply = client.get(f"{BASE}snapshots/")
     assert len(reply.json()["results"]) == 2
     assert client.get(f"{BASE}records/team:b/").status_code == 200
 
