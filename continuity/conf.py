@@ -36,11 +36,6 @@ def _duration(value: object, name: str) -> float:
     return validation.ttl_ms(value, name) / 1000
 
 
-def _timeout(value: object, name: str) -> float:
-    # Databases read a timeout of zero as "wait for ever".
-    return validation.seconds(value, name, 0.001, validation.MAX_TTL_MS / 1000)
-
-
 def _limit(value: object, name: str) -> int:
     return validation.number(value, name, lowest=1)
 
@@ -48,8 +43,8 @@ def _limit(value: object, name: str) -> int:
 PARSERS: dict[str, Callable[[object, str], Any]] = {
     "DATABASE": _alias,
     "LEASE_TTL": _duration,
-    "LOCK_TIMEOUT": _timeout,
-    "STALL_TIMEOUT": _timeout,
+    "LOCK_TIMEOUT": validation.timeout,
+    "STALL_TIMEOUT": validation.timeout,
     "MAX_SNAPSHOT_BYTES": _limit,
     "MAX_BATCH": _limit,
 }

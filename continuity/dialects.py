@@ -1,6 +1,7 @@
 """Everything that differs between the supported databases."""
 
 import math
+import re
 import sqlite3
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
@@ -56,7 +57,7 @@ class Dialect(ABC):
     def reading(self) -> AbstractContextManager[object]:
         return nullcontext()
 
-    def queueing(self) -> AbstractContextManager[object]:
+    def queueing(self, seconds: float) -> AbstractContextManager[object]:
         """Bounds a statement that may wait for several locks in a row."""
         return nullcontext()
 
@@ -166,9 +167,9 @@ class PostgreSQL(Dialect):
                 self._execute(isolation + timeouts if scope is Scope.OURS else timeouts)
                 yield
 
-    def queueing(self) -> AbstractContextManager[object]:
+    def queueing(self, seconds: float) -> AbstractContextManager[object]:
         # lock_timeout starts again whenever a waiter moves up the queue.
-        return self._setting("statement_timeout", _ms(config().lock_timeout))
+        return self._setting("statement_timeout", _ms(seconds))
 
     @contextmanager
     def _setting(self, name: str, value: int) -> Iterator[None]:
@@ -209,6 +210,15 @@ class MySQL(Dialect):
                 self._execute("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
             yield
 
+    def queueing(self, seconds: float) -> AbstractContextManager[object]:
+        def bounded(execute: Callable[..., object], sql: str, *args: object) -> object:
+            return execute(self._time_limited(sql, seconds), *args)
+
+        return self.connection.execute_wrapper(bounded)
+
+    def _time_limited(self, sql: str, seconds: float) -> str:
+        return re.sub("^SELECT", f"SELECT /*+ MAX_EXECUTION_TIME({_ms(seconds)}) */", sql)
+
     def largest_payload(self) -> int:
         (packet,) = self._fetch("SELECT @@max_allowed_packet")
         # Drivers send bytes as text, at up to two characters for each.
@@ -246,18 +256,15 @@ class MySQL(Dialect):
             1205: Failure.LOCK_TIMEOUT,
             1213: Failure.COLLISION,
             1969: Failure.LOCK_TIMEOUT,  # max_statement_time
+            3024: Failure.LOCK_TIMEOUT,  # MAX_EXECUTION_TIME
         }.get(driver_error.args[0] if driver_error.args else 0, Failure.AWAY)
 
 
 class MariaDB(MySQL):
     collation = "utf8mb4_nopad_bin"
 
-    def queueing(self) -> AbstractContextManager[object]:
-        def bounded(execute: Callable[..., object], sql: str, *args: object) -> object:
-            limit = f"max_statement_time = {config().lock_timeout:.3f}"
-            return execute(f"SET STATEMENT {limit} FOR {sql}", *args)
-
-        return self.connection.execute_wrapper(bounded)
+    def _time_limited(self, sql: str, seconds: float) -> str:
+        return f"SET STATEMENT max_statement_time = {seconds:.3f} FOR {sql}"
 
     def _wanted_settings(self) -> dict[str, int]:
         # A long IN list would become a join, which locks rows in any order.

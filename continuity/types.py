@@ -1,5 +1,7 @@
 """The frozen values that the store takes and returns."""
 
+import hashlib
+from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Literal, TypedDict
@@ -8,6 +10,7 @@ from uuid import UUID
 Key = str | UUID
 Duration = float | timedelta
 Bytes = bytes | bytearray | memoryview
+Tokens = Mapping[str, Set[int]]
 
 
 @dataclass(frozen=True)
@@ -69,6 +72,16 @@ class LeaseInfo:
 
 
 @dataclass(frozen=True)
+class Position:
+    """Where a save claims to belong."""
+
+    identity: str
+    session_id: str
+    generation: int
+    checkpoint_version: int
+
+
+@dataclass(frozen=True)
 class SnapshotInfo:
     session_id: str
     identity: str
@@ -84,3 +97,7 @@ class SnapshotInfo:
 class Snapshot(SnapshotInfo):
     # An agent's memory is large and private: keep it out of logs and tracebacks.
     data: bytes = field(repr=False)
+
+
+def revision_of(data: bytes) -> str:
+    return f"sha256:{hashlib.sha256(data).hexdigest()}"

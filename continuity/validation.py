@@ -79,10 +79,32 @@ def number(value: object, field: str, lowest: int = 0, highest: int = MAX_NUMBER
     return int(value)
 
 
+def token(value: object) -> int:
+    return number(value, "fencing_token")
+
+
+def optional_token(value: object) -> int | None:
+    return None if value is None else token(value)
+
+
 def boolean(value: object, field: str) -> bool:
     if not isinstance(value, bool):
         raise invalid(field, "must be true or false")
     return value
+
+
+FILTERS: dict[str, Callable[[object, str], object]] = {
+    "prefix": prefix,
+    "identity": key,
+    "session_id": key,
+    "holder": holder,
+    "live": boolean,
+}
+
+
+def filters(**given: object) -> dict[str, object]:
+    """The filters of a list call that were given."""
+    return {name: FILTERS[name](value, name) for name, value in given.items() if value is not None}
 
 
 def seconds(value: object, field: str, lowest: float, highest: float) -> float:
@@ -93,6 +115,11 @@ def seconds(value: object, field: str, lowest: float, highest: float) -> float:
     if not lowest <= value <= highest:
         raise invalid(field, f"must be from {lowest:g} to {highest:g} seconds")
     return value
+
+
+def timeout(value: object, field: str) -> float:
+    """Never zero, which databases read as "wait for ever"."""
+    return seconds(value, field, 0.001, MAX_TTL_MS / 1000)
 
 
 def ttl_ms(value: object, field: str = "ttl") -> int:
@@ -136,8 +163,8 @@ def grants(values: object, limit: int) -> dict[str, set[int]]:
     """The tokens presented for each identity."""
     tokens: dict[str, set[int]] = {}
     for position, value in enumerate(_batch(values, "grants")):
-        identity, token = _within("grants", position, _grant, value, "grant")
-        tokens.setdefault(identity, set()).add(token)
+        identity, presented = _within("grants", position, _grant, value, "grant")
+        tokens.setdefault(identity, set()).add(presented)
         _check_batch_size(len(tokens), limit)
     return tokens
 
@@ -148,7 +175,7 @@ def _grant(value: object, field: str) -> tuple[str, int]:
     if not isinstance(value, Mapping):
         raise invalid(field, "must have an identity and a fencing_token")
     identity = key(value.get("identity"), "identity")
-    return identity, number(value.get("fencing_token"), "fencing_token")
+    return identity, token(value.get("fencing_token"))
 
 
 def _batch(values: object, field: str) -> Iterable[object]:

@@ -2,7 +2,6 @@
 
 import logging
 import math
-from dataclasses import fields
 from typing import Any
 
 from django import db
@@ -13,6 +12,7 @@ from rest_framework.response import Response
 from continuity import errors
 from continuity.api.replies import SnapshotInfoSerializer
 from continuity.types import SnapshotInfo
+from continuity.wire import carried_names
 
 logger = logging.getLogger("continuity")
 
@@ -67,10 +67,6 @@ def error_response(failure: Exception) -> Response | None:
     elif wait := getattr(failure, "wait", None):
         response["Retry-After"] = math.ceil(wait)
     return response
-
-
-def carried_names(kind: type[errors.ContinuityError]) -> list[str]:
-    return [field.name for field in fields(kind) if field.name != "outcome_unknown"]
 
 
 def _carried(error: errors.ContinuityError) -> dict[str, object]:

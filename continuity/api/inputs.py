@@ -63,6 +63,11 @@ class NumberField(CheckedField):
     json_schema = NUMBER_SCHEMA
 
 
+class FlagField(CheckedField):
+    check = staticmethod(validation.boolean)
+    json_schema = {"type": "boolean"}
+
+
 class QueryNumberField(NumberField):
     def to_internal_value(self, data: str) -> Any:
         return super().to_internal_value(integer_or_text(data))
@@ -126,6 +131,7 @@ class AcquireInput(Input):
 class RenewInput(Input):
     grants = GrantsField()
     ttl_ms = TTLField()
+    skip_locked = FlagField(required=False)
 
 
 class ReleaseInput(Input):

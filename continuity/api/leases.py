@@ -42,7 +42,8 @@ class RenewView(StoreView):
             identity: renewed.to_representation(grant) if grant else {"status": "lost"}
             for identity, grant in self.store.renew_leases(**asked).items()
         }
-        return Response({"results": results})
+        skipped = {identity: {"status": "skipped"} for identity in _identities(asked)}
+        return Response({"results": skipped | results})
 
 
 class ReleaseView(StoreView):

@@ -17,39 +17,35 @@ from continuity.api.access import Level
 from continuity.api.base import StoreView
 from continuity.api.replies import Reply
 from continuity.errors import InvalidRequest
-from continuity.store.listing import Criterion, Listing
+from continuity.store.listing import Listing, column_and_lookup
 from continuity.store.values import field_names
 
 BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
 
 
-class CriterionField(forms.Field):
-    def __init__(self, *, criterion: Criterion, name: str, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self._criterion = criterion
-        self._name = name
+class ExactFormField(forms.Field):
+    """Unlike Django's own, it neither trims a value nor takes an empty one for none."""
 
     def clean(self, value: str | None) -> object:
         if value is None:
             return None
-        is_boolean = self._criterion.validate is validation.boolean
+        name = str(self.label)
+        check = validation.FILTERS[name]
         try:
-            parsed = BOOLEANS.get(value.lower()) if is_boolean else value
-            return self._criterion.validate(parsed, self._name)
+            return check(
+                BOOLEANS.get(value.lower()) if check is validation.boolean else value, name
+            )
         except InvalidRequest as error:
-            raise forms.ValidationError(error.fields[self._name]) from None
+            raise forms.ValidationError(error.fields[name]) from None
 
 
-class CriterionFilter(Filter):  # type: ignore[misc]
-    field_class = CriterionField
+class ExactFilter(Filter):  # type: ignore[misc]
+    field_class = ExactFormField
 
 
 @cache
 def _filterset_for(listing: Listing[Any]) -> Any:
-    filters = {
-        name: CriterionFilter(each.column, each.lookup, label=name, criterion=each, name=name)
-        for name, each in listing.criteria.items()
-    }
+    filters = {name: ExactFilter(*column_and_lookup(name), label=name) for name in listing.filters}
     return type("ListingFilterSet", (FilterSet,), filters)
 
 

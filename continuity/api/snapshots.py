@@ -12,11 +12,9 @@ from continuity.api.base import StoreView
 from continuity.api.lists import ListView
 from continuity.conf import config
 from continuity.errors import NotFound
-from continuity.store import codec, listing
-
-
-def header_for(field: str) -> str:
-    return f"Continuity-{field.replace('_', '-').title()}"
+from continuity.store import listing
+from continuity.types import revision_of
+from continuity.wire import header_for
 
 
 class SnapshotListView(ListView):
@@ -44,7 +42,7 @@ class SnapshotView(StoreView):
         self.access.require(Level.WRITE, [asked["identity"]])
         limit = config().max_snapshot_bytes
         data = reading.body(request, partial(validation.snapshot_size, limit=limit))
-        if "revision" in asked and asked.pop("revision") != codec.revision_of(data):
+        if "revision" in asked and asked.pop("revision") != revision_of(data):
             raise validation.invalid("revision", "does not match the bytes that arrived")
         info = self.store.save_session_snapshot(session_id=session_id, data=data, **asked)
         return Response(replies.SnapshotInfoSerializer(info).data)

@@ -1,10 +1,9 @@
 """A payload is one byte that names its format, then the snapshot in that format."""
 
-import hashlib
 from dataclasses import dataclass, field
 
 from continuity.errors import Corruption
-from continuity.types import Bytes, SnapshotInfo
+from continuity.types import Bytes, SnapshotInfo, revision_of
 
 # Stored payloads carry these for ever: add markers, but never change what one means.
 PLAIN = b"\x01"
@@ -15,10 +14,6 @@ class Encoded:
     revision: str
     size: int
     payload: bytes = field(repr=False)
-
-
-def revision_of(data: bytes) -> str:
-    return f"sha256:{hashlib.sha256(data).hexdigest()}"
 
 
 def encode(data: bytes) -> Encoded:

@@ -1,35 +1,47 @@
 """Locking an identity, the fence check, and the floor."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
-from django.db.models import Max
+from django.db.models import Max, QuerySet
 
 from continuity import validation
+from continuity.conf import config
 from continuity.errors import LeaseHeld, StaleFencingToken
 from continuity.fields import MILLISECOND
 from continuity.models import Fence, Floor
 from continuity.store.transactions import Transaction, expect_rows
 from continuity.types import Busy
 
+A_MOMENT = 0.1
 NO_LEASE: dict[str, Any] = {"holder": "", "ttl_ms": 0, "expires_at": None}
 
 
 def lock_existing(transaction: Transaction, identities: Iterable[str]) -> dict[str, Fence]:
-    """Every batch locks in the same order, so none can deadlock with another."""
-    rows = transaction.rows(Fence).select_for_update().order_by("identity")
-    with transaction.dialect.queueing():
-        return {
-            row.identity: row
-            for chunk in transaction.chunks(sorted(identities))
-            for row in rows.filter(identity__in=chunk)
-        }
+    with transaction.dialect.queueing(config().lock_timeout):
+        return _fetch(transaction, transaction.rows(Fence).select_for_update(), identities)
+
+
+def lock_unlocked(transaction: Transaction, identities: Collection[str]) -> dict[str, Fence]:
+    """Passes over locked rows. A lone identity holds up no other, so it queues for a moment."""
+    if not transaction.dialect.connection.features.has_select_for_update_skip_locked:
+        return lock_existing(transaction, identities)
+    rows = transaction.rows(Fence)
+    if len(identities) != 1:
+        return _fetch(transaction, rows.select_for_update(skip_locked=True), identities)
+    with transaction.giving_up_after(min(A_MOMENT, config().lock_timeout)):
+        return _fetch(transaction, rows.select_for_update(), identities)
+    return {}
+
+
+def peek(transaction: Transaction, identities: Iterable[str]) -> dict[str, Fence]:
+    return _fetch(transaction, transaction.rows(Fence), identities)
 
 
 def lock_or_create(transaction: Transaction, identities: Iterable[str]) -> dict[str, Fence]:
     """Inserts first, because MySQL answers a lock on a missing row by locking a gap."""
     ordered = sorted(identities)
-    with transaction.dialect.queueing():
+    with transaction.dialect.queueing(config().lock_timeout):
         for chunk in transaction.chunks(ordered):
             transaction.dialect.insert_missing(Fence, ["identity"], [[each] for each in chunk])
     rows = lock_existing(transaction, ordered)
@@ -87,6 +99,17 @@ def raise_floor(transaction: Transaction, last_stale_token: int) -> None:
     transaction.dialect.insert_missing(Floor, ["id", "fence"], [[Floor.ONLY_ROW, floor]])
     transaction.rows(Floor).filter(fence__lt=floor).update(fence=floor)
     transaction.rows(Fence).filter(fence__lt=floor).update(fence=floor, **NO_LEASE)
+
+
+def _fetch(
+    transaction: Transaction, rows: QuerySet[Fence], identities: Iterable[str]
+) -> dict[str, Fence]:
+    """Every batch locks in the same order, so none can deadlock with another."""
+    return {
+        row.identity: row
+        for chunk in transaction.chunks(sorted(identities))
+        for row in rows.filter(identity__in=chunk).order_by("identity")
+    }
 
 
 def _floor(transaction: Transaction) -> int:

@@ -1,6 +1,6 @@
 """Acquiring, renewing, releasing and revoking."""
 
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Mapping, Sequence
 
 from django.db.models import BigIntegerField, F, Q, Value
 
@@ -9,7 +9,7 @@ from continuity.models import Fence
 from continuity.models.fences import STANDING
 from continuity.store import fences
 from continuity.store.transactions import Transaction, expect_rows
-from continuity.types import Busy, LeaseGrant
+from continuity.types import Busy, LeaseGrant, Tokens
 
 
 def acquire(
@@ -37,9 +37,11 @@ def acquire(
 
 
 def renew(
-    transaction: Transaction, tokens: Mapping[str, Set[int]], ttl_ms: int | None
+    transaction: Transaction, tokens: Tokens, ttl_ms: int | None, skip_locked: bool
 ) -> dict[str, LeaseGrant | None]:
-    standing = _lock_standing(transaction, tokens)
+    lock = fences.lock_unlocked if skip_locked else fences.lock_existing
+    rows = lock(transaction, tokens)
+    standing = _standing(rows, tokens)
     ttl = F("ttl_ms") if ttl_ms is None else Value(ttl_ms)
     expires_at = ttl + Value(to_epoch_ms(transaction.now), BigIntegerField())
     _update(transaction, list(standing), STANDING, ttl_ms=ttl, expires_at=expires_at)
@@ -47,10 +49,13 @@ def renew(
         identity: LeaseGrant(identity, row.fence, row.holder, ttl_ms or row.ttl_ms, "renewed")
         for identity, row in standing.items()
     }
-    return {identity: renewed.get(identity) for identity in tokens}
+    # A lease that has ended never stands again, so it takes no lock to call it lost.
+    passed_over = tokens.keys() - rows.keys() if skip_locked else ()
+    skipped = _standing(fences.peek(transaction, passed_over), tokens)
+    return {identity: renewed.get(identity) for identity in tokens if identity not in skipped}
 
 
-def release(transaction: Transaction, tokens: Mapping[str, Set[int]]) -> None:
+def release(transaction: Transaction, tokens: Tokens) -> None:
     _update(transaction, list(_lock_standing(transaction, tokens)), STANDING, **fences.NO_LEASE)
 
 
@@ -60,11 +65,15 @@ def revoke(transaction: Transaction, identity: str, token: int) -> bool:
     return row is not None
 
 
-def _lock_standing(transaction: Transaction, tokens: Mapping[str, Set[int]]) -> dict[str, Fence]:
+def _lock_standing(transaction: Transaction, tokens: Tokens) -> dict[str, Fence]:
+    return _standing(fences.lock_existing(transaction, tokens), tokens)
+
+
+def _standing(rows: Mapping[str, Fence], tokens: Tokens) -> dict[str, Fence]:
     """The standing leases, expired or not, whose token was presented."""
     return {
         identity: row
-        for identity, row in fences.lock_existing(transaction, tokens).items()
+        for identity, row in rows.items()
         if row.expires_at is not None and row.fence in tokens[identity]
     }
 

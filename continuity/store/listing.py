@@ -6,7 +6,6 @@ from typing import Any, Generic
 
 from django.db.models import OuterRef, QuerySet, Subquery
 
-from continuity import validation
 from continuity.models import ContinuityRecord, Fence, Lease, SessionSnapshot
 from continuity.store.transactions import Database
 from continuity.store.values import V, as_values
@@ -15,15 +14,8 @@ from continuity.types import FencedRecord, LeaseInfo, SnapshotInfo
 PAGE_SIZE = 1000
 
 
-@dataclass(frozen=True)
-class Criterion:
-    column: str
-    lookup: str
-    validate: Callable[[object, str], object]
-
-
-PREFIX = Criterion("identity", "has_prefix", validation.prefix)
-SESSION = Criterion("session_id", "exact", validation.key)
+def column_and_lookup(filter_name: str) -> tuple[str, str]:
+    return ("identity", "has_prefix") if filter_name == "prefix" else (filter_name, "exact")
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,19 +23,11 @@ class Listing(Generic[V]):
     kind: type[V]
     rows: Callable[[], QuerySet[Any]]
     key: str
-    criteria: Mapping[str, Criterion]
+    filters: tuple[str, ...]
 
-    def iterate(self, alias: str, **wanted: object) -> Iterator[V]:
-        """Checks the filters at once, and reads a page whenever the caller reaches it."""
-        rows = self.rows().using(alias).order_by(self.key)
-        for name, value in wanted.items():
-            if value is not None:
-                criterion = self.criteria[name]
-                lookup = f"{criterion.column}__{criterion.lookup}"
-                rows = rows.filter(**{lookup: criterion.validate(value, name)})
-        return self._pages(alias, rows)
-
-    def _pages(self, alias: str, rows: QuerySet[Any]) -> Iterator[V]:
+    def iterate(self, alias: str, wanted: Mapping[str, object]) -> Iterator[V]:
+        lookups = {"__".join(column_and_lookup(name)): value for name, value in wanted.items()}
+        rows = self.rows().using(alias).filter(**lookups).order_by(self.key)
         # By key and with no open cursor, so that the caller may write between items.
         page = self._read(alias, rows)
         yield from page
@@ -61,22 +45,9 @@ def _records_with_fence() -> QuerySet[Any]:
     return ContinuityRecord.objects.annotate(fence=Subquery(fence))
 
 
-RECORDS = Listing(
-    FencedRecord, _records_with_fence, "identity", {"prefix": PREFIX, "session_id": SESSION}
-)
-LEASES = Listing(
-    LeaseInfo,
-    Lease.objects.all,
-    "identity",
-    {
-        "prefix": PREFIX,
-        "holder": Criterion("holder", "exact", validation.holder),
-        "live": Criterion("live", "exact", validation.boolean),
-    },
-)
+RECORDS = Listing(FencedRecord, _records_with_fence, "identity", ("prefix", "session_id"))
+LEASES = Listing(LeaseInfo, Lease.objects.all, "identity", ("prefix", "holder", "live"))
 SNAPSHOTS = Listing(
-    SnapshotInfo,
-    SessionSnapshot.objects.all,
-    "session_id",
-    {"identity": Criterion("identity", "exact", validation.key), "session_id": SESSION},
+    SnapshotInfo, SessionSnapshot.objects.all, "session_id", ("identity", "session_id")
 )
+BY_KIND: dict[type, Listing[Any]] = {each.kind: each for each in (RECORDS, LEASES, SNAPSHOTS)}

@@ -1,26 +1,15 @@
 """Saving by compare-and-set, loading, and deleting by revision."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from continuity.errors import BindingMismatch, StaleCheckpointVersion, TooLarge
 from continuity.models import ContinuityRecord, SessionSnapshot
 from continuity.store import codec, fences, ownership, records
 from continuity.store.transactions import Transaction, expect_rows
 from continuity.store.values import field_names, first_value
-from continuity.types import Snapshot, SnapshotInfo
+from continuity.types import Position, Snapshot, SnapshotInfo
 
 OwnerCheck = Callable[[str], None]
-
-
-@dataclass(frozen=True)
-class Position:
-    """Where a save claims to belong."""
-
-    identity: str
-    session_id: str
-    generation: int
-    checkpoint_version: int
 
 
 def save(

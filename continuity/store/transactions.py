@@ -11,11 +11,13 @@ from typing import TypeVar
 from django import db
 from django.db import connections
 from django.db.models import Model, QuerySet
+from django.db.transaction import atomic
 
 from continuity.conf import config
 from continuity.dialects import Dialect, Failure, Scope, classify, dialect_of
 from continuity.errors import Unavailable
 from continuity.fields import from_epoch_ms
+from continuity.store.forking import between_forks
 from continuity.store.threads import close_with_this_thread
 
 M = TypeVar("M", bound=Model)
@@ -52,6 +54,17 @@ class Transaction:
         """Rows to decide a write by. At repeatable read, only a locking read is up to date."""
         rows = self.rows(model)
         return rows if self._scope is Scope.OURS else rows.select_for_update()
+
+    @contextmanager
+    def giving_up_after(self, seconds: float) -> Iterator[None]:
+        """Abandons the block, but not the transaction, if it waits that long for a lock."""
+        connection = self.dialect.connection
+        try:
+            with atomic(connection.alias), self.dialect.queueing(seconds):
+                yield
+        except db.Error as error:
+            if classify(connection, error) is not Failure.LOCK_TIMEOUT:
+                raise
 
     def chunks(self, keys: Sequence[str]) -> Iterator[Sequence[str]]:
         limit = self.dialect.connection.features.max_query_params or MOST_PARAMETERS
@@ -143,7 +156,8 @@ class Database:
         may_be_dead = self._connection.connection is not None
         while True:
             try:
-                return attempt()
+                with between_forks(self._connection):
+                    return attempt()
             except Unavailable as error:
                 failure = classify(self._connection, error.__cause__)
                 if self._joined or error.outcome_unknown:

@@ -3,9 +3,10 @@
 import argparse
 import sys
 from contextlib import ExitStack, closing
+from io import TextIOWrapper
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from django.core.management import call_command
 
@@ -90,6 +91,7 @@ def run(database: Path, messages: list[Message], cleanup: ExitStack) -> None:
 
 
 def main() -> None:
+    cast(TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
     parser = argparse.ArgumentParser(prog="python -m examples.takeover", description=__doc__)
     parser.add_argument("transcript", nargs="?", type=Path, default=OWN_CONVERSATION)
     try:

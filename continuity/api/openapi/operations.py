@@ -6,7 +6,7 @@ from typing import Any
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter
 
-from continuity import errors, validation
+from continuity import errors, validation, wire
 from continuity.api import inputs, leases, records, replies, snapshots
 from continuity.api.base import StoreView
 from continuity.api.lists import KeyPagination, ListView
@@ -45,8 +45,8 @@ def _key_in_path(name: str) -> OpenApiParameter:
 def _list(name: str, view: type[ListView]) -> Operation:
     schemas: dict[Any, Any] = {validation.boolean: bool, validation.key: inputs.KEY_SCHEMA}
     parameters = [
-        OpenApiParameter(filter_name, schemas.get(criterion.validate, str))
-        for filter_name, criterion in view.listing.criteria.items()
+        OpenApiParameter(filter_name, schemas.get(validation.FILTERS[filter_name], str))
+        for filter_name in view.listing.filters
     ]
     page_size = {"type": "integer", "minimum": 1, "default": KeyPagination.page_size}
     parameters += [
@@ -62,7 +62,7 @@ def _post(name: str, request: type[inputs.Input], success: dict[Any, Any]) -> Op
 
 IDENTITY, SESSION_ID = _key_in_path("identity"), _key_in_path("session_id")
 INFO_HEADERS = [
-    OpenApiParameter(snapshots.header_for(name), str, OpenApiParameter.HEADER, response=[200])
+    OpenApiParameter(wire.header_for(name), str, OpenApiParameter.HEADER, response=[200])
     for name in replies.SnapshotInfoSerializer().get_fields()
 ]
 

@@ -7,8 +7,8 @@ from rest_framework import serializers
 
 from continuity import errors
 from continuity.api import replies
-from continuity.api.failures import carried_names
 from continuity.api.inputs import CheckedField, HolderField, KeyField, NumberField
+from continuity.wire import ERRORS, carried_names
 
 
 class Constant(CheckedField):
@@ -45,7 +45,9 @@ ACQUIRED = _by_identity(
     acquired=replies.GrantSerializer().get_fields(),
     held=replies.BusySerializer().get_fields(),
 )
-RENEWED = _by_identity("Renew", "status", renewed=replies.GrantSerializer().get_fields(), lost={})
+RENEWED = _by_identity(
+    "Renew", "status", renewed=replies.GrantSerializer().get_fields(), lost={}, skipped={}
+)
 RESOLVED = _by_identity(
     "Resolve", "state", ready={"record": replies.RecordSerializer()}, uninitialized={}
 )
@@ -84,8 +86,4 @@ def error_replies(operation: str, kinds: list[type[errors.ContinuityError]]) -> 
     }
 
 
-_ERRORS = {
-    kind: _error(kind)
-    for kind in vars(errors).values()
-    if isinstance(kind, type) and issubclass(kind, errors.ContinuityError) and hasattr(kind, "code")
-}
+_ERRORS = {kind: _error(kind) for kind in ERRORS.values()}

@@ -1,0 +1,94 @@
+"""`.aio`: the portable calls as coroutines, which run in the backend's own few threads."""
+
+from collections.abc import AsyncIterator, Callable, Coroutine, Generator, Iterable, Iterator
+from functools import partial, wraps
+from itertools import islice
+from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar
+
+from continuity import awaiting
+from continuity.agent import give_back
+from continuity.pool import Pool
+from continuity.types import Busy, Duration, Key, LeaseGrant
+
+if TYPE_CHECKING:
+    from continuity.portable import Portable
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+ITEMS_AT_ONCE = 500
+
+
+class AsyncList(Generic[T]):
+    """`async for` reads it lazily, and `await` reads it whole."""
+
+    def __init__(self, pool: Pool, items: Iterator[T]) -> None:
+        self._pool = pool
+        self._items = items
+
+    async def __aiter__(self) -> AsyncIterator[T]:
+        while some := await awaiting.run(self._pool, self._next_few, lane=self):
+            for item in some:
+                yield item
+
+    def __await__(self) -> Generator[Any, None, list[T]]:
+        return self._all().__await__()
+
+    async def _all(self) -> list[T]:
+        return [item async for item in self]
+
+    def _next_few(self) -> list[T]:
+        return list(islice(self._items, ITEMS_AT_ONCE))
+
+
+class AsyncCalls:
+    def __init__(self, backend: "Portable") -> None:
+        self._backend = backend
+        self.hold = backend.hold
+        self.renew_leases = self._call(backend.renew_leases)
+        self.release_leases = self._call(backend.release_leases)
+        self.revoke_lease = self._call(backend.revoke_lease)
+        self.resolve_many = self._call(backend.resolve_many)
+        self.upsert_continuity_record = self._call(backend.upsert_continuity_record)
+        self.delete_continuity_record = self._call(backend.delete_continuity_record)
+        self.save_session_snapshot = self._call(backend.save_session_snapshot)
+        self.load_session_snapshot = self._call(backend.load_session_snapshot)
+        self.delete_session_snapshot_if_current_revision = self._call(
+            backend.delete_session_snapshot_if_current_revision
+        )
+        self.max_fencing_token = self._call(backend.max_fencing_token)
+        self.list_records = self._list(backend.list_records)
+        self.list_leases = self._list(backend.list_leases)
+        self.list_snapshots = self._list(backend.list_snapshots)
+
+    async def acquire_leases(
+        self, identities: Iterable[Key], holder: str, *, ttl: Duration | None = None
+    ) -> dict[str, LeaseGrant | Busy]:
+        """What it acquires for a task that was cancelled meanwhile is released."""
+
+        def release(results: dict[str, LeaseGrant | Busy]) -> None:
+            give_back(
+                self._backend, [each for each in results.values() if isinstance(each, LeaseGrant)]
+            )
+
+        acquire = partial(self._backend.acquire_leases, identities, holder, ttl=ttl)
+        return await awaiting.take(self._pool, acquire, release)
+
+    @property
+    def _pool(self) -> Pool:
+        return self._backend._background.calls
+
+    def _call(self, method: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
+        @wraps(method)
+        async def call(*args: P.args, **kwargs: P.kwargs) -> T:
+            return await awaiting.run(self._pool, partial(method, *args, **kwargs))
+
+        return call
+
+    def _list(self, method: Callable[P, Iterator[T]]) -> Callable[P, AsyncList[T]]:
+        @wraps(method)
+        def call(*args: P.args, **kwargs: P.kwargs) -> AsyncList[T]:
+            # Making the iterator reads nothing yet.
+            return AsyncList(self._pool, method(*args, **kwargs))
+
+        return call

@@ -1,0 +1,111 @@
+"""The pooled connections to one server, and what is sent with every request."""
+
+import re
+import ssl
+from collections.abc import Mapping
+from io import BytesIO
+from os import PathLike
+
+import urllib3
+from urllib3.exceptions import LocationParseError
+
+from continuity.forks import PerProcess
+from continuity.validation import invalid
+
+KEPT_OPEN = 32
+
+_HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
+_HEADER_VALUE = re.compile(r"[ -~]+")
+
+# A parent's pools stay here: collecting one takes a lock that may have been held at the fork.
+_inherited: list[urllib3.HTTPConnectionPool] = []
+
+
+class Connections(PerProcess):
+    def __init__(
+        self,
+        url: str,
+        api_token: str | None,
+        headers: Mapping[str, str],
+        ca_file: str | PathLike[str] | None,
+    ) -> None:
+        self.url = _base_url(url)
+        self._headers = _headers(api_token, headers)
+        self._tls = {"ssl_context": _trusting(ca_file)} if ca_file else {}
+        if ca_file and self.url.scheme != "https":
+            raise invalid("ca_file", "needs an https URL")
+        super().__init__()
+
+    def _start_afresh(self) -> None:
+        self._pool = urllib3.connection_from_url(self.url.url, maxsize=KEPT_OPEN, **self._tls)
+
+    def _leave_parent(self) -> None:
+        if self._pool.pool is not None:
+            _inherited.append(self._pool)
+            # Closing says nothing to the server while the parent has the socket open too.
+            for idle in filter(None, self._pool.pool.queue):
+                idle.close()
+            super()._leave_parent()
+
+    def request(
+        self,
+        method: str,
+        target: str,
+        body: bytes | None,
+        media_type: str,
+        timeout: urllib3.Timeout,
+    ) -> urllib3.BaseHTTPResponse:
+        headers = self._headers.copy()
+        if body is not None:
+            headers.update({"Content-Type": media_type, "Content-Length": str(len(body))})
+        return self._pool.urlopen(
+            method,
+            f"{self.url.path}v1/{target}",
+            # As a file, so that a timeout applies to each block and not to a whole upload.
+            body=None if body is None else BytesIO(body),
+            headers=headers,
+            timeout=timeout,
+            retries=False,
+            redirect=False,
+        )
+
+    def close(self) -> None:
+        self._pool.close()
+
+
+def _base_url(url: object) -> urllib3.util.Url:
+    problem = invalid("url", "must be an http or https URL without a login, query or fragment")
+    try:
+        parsed = urllib3.util.parse_url(url if isinstance(url, str) else "")
+    except LocationParseError:
+        raise problem from None
+    if parsed.scheme not in ("http", "https") or not parsed.host:
+        raise problem
+    if parsed.auth or parsed.query or parsed.fragment:
+        raise problem
+    return parsed._replace(path=(parsed.path or "").rstrip("/") + "/")
+
+
+def _headers(api_token: str | None, extra: Mapping[str, str]) -> urllib3.HTTPHeaderDict:
+    """Checked here, because http.client would put a bad value in its error."""
+    headers = urllib3.HTTPHeaderDict({"User-Agent": "django-continuity"})
+    if api_token is not None:
+        headers["Authorization"] = f"Token {_header_value(api_token, 'api_token')}"
+    for name, value in extra.items():
+        if not _HEADER_NAME.fullmatch(name):
+            raise invalid("headers", "has a name that is not a header's")
+        headers[name] = _header_value(value, "headers")
+    return headers
+
+
+def _header_value(value: object, field: str) -> str:
+    if not isinstance(value, str) or not _HEADER_VALUE.fullmatch(value):
+        raise invalid(field, "must be printable ASCII text, with no line break at its end")
+    return value
+
+
+def _trusting(ca_file: str | PathLike[str]) -> ssl.SSLContext:
+    try:
+        return ssl.create_default_context(cafile=ca_file)
+    except OSError as error:
+        raise invalid("ca_file", f"cannot be read as PEM certificates: {error}") from None

@@ -1,0 +1,111 @@
+"""Turns replies into values and errors. What Continuity did not write raises MALFORMED."""
+
+import json
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import fields
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, TypeVar
+from urllib.parse import parse_qs, unquote, urlsplit
+
+from urllib3 import BaseHTTPResponse
+
+from continuity import wire
+from continuity.errors import ContinuityError, Corruption
+from continuity.types import Busy, LeaseGrant, Record, Snapshot, SnapshotInfo, revision_of
+
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
+
+T = TypeVar("T")
+V = TypeVar("V", bound="DataclassInstance")
+
+# What reading a reply of the wrong shape runs into.
+MALFORMED = (ValueError, KeyError, TypeError, AttributeError, RecursionError)
+
+
+def body(response: BaseHTTPResponse) -> Any:
+    return json.loads(response.data)
+
+
+def exactly(kind: type[T], value: object) -> T:
+    if type(value) is not kind:
+        raise TypeError(f"not a {kind.__name__}")
+    return value
+
+
+def nothing(response: BaseHTTPResponse) -> None:
+    if response.status != 204:
+        raise ValueError("not an empty reply")
+
+
+def value(kind: type[V], data: Mapping[str, Any]) -> V:
+    """Fields that a later server adds are ignored."""
+
+    def read(annotation: Any, raw: Any) -> object:
+        if annotation is datetime:
+            return datetime.fromisoformat(raw)
+        return exactly(annotation if isinstance(annotation, type) else str, raw)
+
+    return kind(**{each.name: read(each.type, data[each.name]) for each in fields(kind)})
+
+
+def whole(kind: type[V], response: BaseHTTPResponse) -> V:
+    return value(kind, body(response))
+
+
+def field(name: str, kind: type[T], response: BaseHTTPResponse) -> T:
+    return exactly(kind, body(response)[name])
+
+
+def results(
+    identities: Iterable[str], read: Callable[[dict[str, Any]], T], response: BaseHTTPResponse
+) -> dict[str, T]:
+    entries = body(response)["results"]
+    return {identity: read({**entries[identity], "identity": identity}) for identity in identities}
+
+
+def acquired(entry: dict[str, Any]) -> LeaseGrant | Busy:
+    return value(LeaseGrant, entry) if entry["status"] == "acquired" else value(Busy, entry)
+
+
+def renewals(identities: Iterable[str], response: BaseHTTPResponse) -> dict[str, LeaseGrant | None]:
+    return {
+        identity: None if entry["status"] == "lost" else value(LeaseGrant, entry)
+        for identity, entry in results(identities, dict, response).items()
+        if entry["status"] != "skipped"
+    }
+
+
+def resolved(entry: dict[str, Any]) -> Record | None:
+    return None if entry["state"] == "uninitialized" else value(Record, entry["record"])
+
+
+def page(kind: type[V], response: BaseHTTPResponse) -> tuple[list[V], str | None]:
+    """Only the cursor is taken from `next`: behind a proxy, its host may not be the server's."""
+    data = body(response)
+    cursor = None if data["next"] is None else parse_qs(urlsplit(data["next"]).query)["cursor"][0]
+    return [value(kind, item) for item in exactly(list, data["results"])], cursor
+
+
+def snapshot(session_id: str, response: BaseHTTPResponse) -> Snapshot:
+    def header(name: str, annotation: object) -> object:
+        text = unquote(response.headers[wire.header_for(name)])
+        return int(text) if annotation is int else text
+
+    info = value(SnapshotInfo, {f.name: header(f.name, f.type) for f in fields(SnapshotInfo)})
+    if (info.session_id, info.size) != (session_id, len(response.data)):
+        raise ValueError("not the whole of that session's snapshot")
+    if revision_of(response.data) != info.revision:
+        raise Corruption(f"The bytes that arrived for {session_id!r} do not match their revision.")
+    return Snapshot(**vars(info), data=response.data)
+
+
+def error(response: BaseHTTPResponse) -> ContinuityError:
+    data = body(response)
+    kind = wire.ERRORS[data["code"]]
+    if kind.status != response.status:
+        raise ValueError("not that code's status")
+    carried = {name: data[name] for name in wire.carried_names(kind) if name in data}
+    if carried.get("snapshot") is not None:
+        carried["snapshot"] = value(SnapshotInfo, carried["snapshot"])
+    return kind(**carried)

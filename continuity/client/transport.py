@@ -1,0 +1,155 @@
+"""Sends a call, repeats it where that is safe, and keeps track of what may have happened."""
+
+import json
+import math
+import random
+import ssl
+import time
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import Generic, TypeVar
+from urllib.parse import urlencode
+
+from urllib3 import BaseHTTPResponse, Retry, Timeout, exceptions
+
+from continuity.client import replies
+from continuity.client.connections import Connections
+from continuity.errors import ContinuityError, Throttled, Unavailable
+
+T = TypeVar("T")
+
+FIRST_BACKOFF = 0.05
+LONGEST_BACKOFF = 2
+LONGEST_PAUSE = 65
+
+
+class Effect(Enum):
+    NONE = auto()
+    REPEATABLE = auto()  # A duplicate, however late, can undo no other work.
+    ONCE = auto()
+
+
+@dataclass(frozen=True)
+class Call(Generic[T]):
+    method: str
+    route: str
+    effect: Effect
+    read: Callable[[BaseHTTPResponse], T]
+    query: Mapping[str, object] = field(default_factory=dict)
+    json: Mapping[str, object] | None = None
+    data: bytes | None = field(default=None, repr=False)
+    recognise: Callable[[ContinuityError], T | None] = lambda refusal: None
+    """Finds the result of an unanswered attempt in the refusal of its repeat."""
+
+
+@dataclass
+class _Failure(Exception):
+    error: ContinuityError
+    may_have_run: bool
+    passing: bool
+    retry_after: float = 0
+
+
+@dataclass(frozen=True)
+class Transport:
+    connections: Connections
+    connect_timeout: float
+    read_timeout: float
+    retries: int
+    patience: float = math.inf
+
+    def send(self, call: Call[T]) -> T:
+        give_up_at = time.monotonic() + self.patience
+        backoffs = _backoffs(self.retries)
+        unknown = False
+        while True:
+            try:
+                return self._attempt(call)
+            except _Failure as caught:
+                failure = caught
+            if unknown and (result := call.recognise(failure.error)) is not None:
+                return result
+            unknown |= failure.may_have_run and call.effect is not Effect.NONE
+            failure.error.outcome_unknown = unknown
+            safe = not (unknown and call.effect is Effect.ONCE)
+            pause = failure.retry_after + next(backoffs, math.inf)
+            in_time = pause <= min(LONGEST_PAUSE, give_up_at - time.monotonic())
+            if not (failure.passing and safe and in_time):
+                raise failure.error
+            time.sleep(pause)
+
+    def _attempt(self, call: Call[T]) -> T:
+        response = self._request(call)
+        try:
+            if response.status in (200, 204):
+                return call.read(response)
+            error = replies.error(response)
+        except ContinuityError as damaged:
+            error = damaged
+        except replies.MALFORMED:
+            raise self._foreign(response) from None
+        passing = isinstance(error, Unavailable | Throttled)
+        raise _Failure(error, response.status >= 500, passing, _retry_after(response))
+
+    def _request(self, call: Call[T]) -> BaseHTTPResponse:
+        given = {name: value for name, value in call.query.items() if value is not None}
+        target = f"{call.route}?{urlencode(given, errors='replace')}" if given else call.route
+        body, media_type = call.data, "application/octet-stream"
+        if call.json is not None:
+            body, media_type = (
+                json.dumps(call.json, ensure_ascii=False).encode(),
+                "application/json",
+            )
+        timeout = Timeout(
+            connect=min(self.connect_timeout, self.patience),
+            read=min(self.read_timeout, self.patience),
+        )
+        try:
+            return self.connections.request(call.method, target, body, media_type, timeout)
+        except exceptions.ClosedPoolError:
+            raise _Failure(Unavailable("The client is closed."), False, False) from None
+        except exceptions.HTTPError as cause:
+            untrusted = any(isinstance(each, ssl.SSLCertVerificationError) for each in cause.args)
+            # This includes a refused connection and a name that does not resolve.
+            unsent = untrusted or isinstance(cause, exceptions.ConnectTimeoutError)
+            error = Unavailable(
+                f"No answer from {self.connections.url}: {_describe(cause, unsent)}"
+            )
+            raise _Failure(error, may_have_run=not unsent, passing=not untrusted) from None
+
+    def _foreign(self, response: BaseHTTPResponse) -> _Failure:
+        """The reply itself stays out of the message: an error page may repeat the request."""
+        status = response.status
+        hint = "Redirects are not followed." if 300 <= status < 400 else "Is a proxy answering?"
+        kind = Throttled if status == 429 else Unavailable
+        error = kind(
+            f"{self.connections.url} gave a reply (HTTP {status}) that is not Continuity's. "
+            f"{hint} The URL must be where continuity.urls is mounted."
+        )
+        turned_away = 300 <= status < 500
+        passing = not turned_away or status in (408, 429)
+        return _Failure(error, not turned_away, passing, _retry_after(response))
+
+
+def _backoffs(retries: int) -> Iterator[float]:
+    longest = FIRST_BACKOFF
+    for _ in range(retries):
+        yield random.uniform(longest / 2, longest)
+        longest = min(2 * longest, LONGEST_BACKOFF)
+
+
+def _describe(cause: Exception, unsent: bool) -> str:
+    # Once a peer has spoken, its words can be in the error, and it may have echoed the token.
+    if unsent:
+        return str(cause)
+    return " from ".join(
+        type(each).__name__ for each in (cause, *cause.args) if isinstance(each, Exception)
+    )
+
+
+def _retry_after(response: BaseHTTPResponse) -> float:
+    try:
+        return Retry().get_retry_after(response) or 0
+    except (exceptions.InvalidHeader, ValueError, OverflowError):
+        return 0

@@ -1,0 +1,31 @@
+import math
+import threading
+import time
+
+
+class DeadlineEvent(threading.Event):
+    """An event that counts as set once its deadline has passed.
+
+    Whoever looks at it reads the clock, so it is on time when a renewal hangs, and already set
+    when a frozen process wakes up.
+    """
+
+    def __init__(self, deadline: float) -> None:
+        super().__init__()
+        self._deadline = deadline
+
+    def postpone(self, deadline: float) -> None:
+        """Has no effect once the event is set."""
+        if not self.is_set():
+            self._deadline = max(self._deadline, deadline)
+
+    def is_set(self) -> bool:
+        if time.monotonic() >= self._deadline:
+            self.set()
+        return super().is_set()
+
+    def wait(self, timeout: float | None = None) -> bool:
+        give_up_at = math.inf if timeout is None else time.monotonic() + timeout
+        while not self.is_set() and (now := time.monotonic()) < give_up_at:
+            super().wait(min(give_up_at - now, self._deadline - now, threading.TIMEOUT_MAX))
+        return self.is_set()

@@ -1,0 +1,198 @@
+"""The calls that the store and the client both offer. Each is checked whole before it goes on."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Self, TypeVar
+
+from continuity import validation
+from continuity.agent import Background
+from continuity.aio import AsyncCalls
+from continuity.hold import Hold
+from continuity.types import (
+    Busy,
+    Bytes,
+    Duration,
+    FencedRecord,
+    GrantReference,
+    Key,
+    LeaseGrant,
+    LeaseInfo,
+    Position,
+    Record,
+    Snapshot,
+    SnapshotInfo,
+    Tokens,
+)
+
+Listed = TypeVar("Listed", FencedRecord, LeaseInfo, SnapshotInfo)
+
+
+class Portable(ABC):
+    @property
+    def aio(self) -> AsyncCalls:
+        """The same calls as coroutines."""
+        return AsyncCalls(self)
+
+    def hold(
+        self,
+        identity: Key,
+        *,
+        holder: str | None = None,
+        ttl: Duration | None = None,
+        wait: Duration = 0,
+    ) -> Hold:
+        """Own the identity for a block. Raises LeaseHeld if it stays taken for `wait`."""
+        return Hold(self, self._background, identity, holder=holder, ttl=ttl, wait=wait)
+
+    def acquire_leases(
+        self, identities: Iterable[Key], holder: str, *, ttl: Duration | None = None
+    ) -> dict[str, LeaseGrant | Busy]:
+        """Take each identity that no other holder has a live lease on, raising its fence."""
+        batch = validation.identities(identities, self._max_batch)
+        return self._acquire(batch, validation.holder(holder), _optional_ttl_ms(ttl))
+
+    def renew_leases(
+        self,
+        grants: Iterable[LeaseGrant | GrantReference],
+        *,
+        ttl: Duration | None = None,
+        skip_locked: bool = False,
+    ) -> dict[str, LeaseGrant | None]:
+        """Extend each lease that still stands. None means that it is lost.
+
+        With `skip_locked`, an identity that another transaction has locked is left out.
+        """
+        tokens = validation.grants(grants, self._max_batch)
+        skip = validation.boolean(skip_locked, "skip_locked")
+        return self._renew(tokens, _optional_ttl_ms(ttl), skip)
+
+    def release_leases(self, grants: Iterable[LeaseGrant | GrantReference]) -> None:
+        """End each lease that still stands."""
+        self._release(validation.grants(grants, self._max_batch))
+
+    def revoke_lease(self, identity: Key, *, fencing_token: int) -> bool:
+        """Shut out the holder of that token, if its lease still stands."""
+        return self._revoke(validation.key(identity, "identity"), validation.token(fencing_token))
+
+    def resolve_many(self, identities: Iterable[Key]) -> dict[str, Record | None]:
+        """Each identity's record, or None if it has none."""
+        return self._resolve(validation.identities(identities, self._max_batch))
+
+    def upsert_continuity_record(self, record: Record, *, fencing_token: int) -> Record:
+        """Bind the identity to a session. Returns the record as stored."""
+        return self._upsert(validation.record(record), validation.token(fencing_token))
+
+    def delete_continuity_record(self, identity: Key, *, fencing_token: int) -> None:
+        """Remove the record and all of the identity's snapshots. Its fence and lease stay."""
+        self._delete_record(validation.key(identity, "identity"), validation.token(fencing_token))
+
+    def save_session_snapshot(
+        self,
+        identity: Key,
+        session_id: Key,
+        data: Bytes,
+        *,
+        generation: int,
+        checkpoint_version: int,
+        fencing_token: int,
+    ) -> SnapshotInfo:
+        """Replace the session's snapshot, if the token, binding and version are all current."""
+        at = Position(
+            validation.key(identity, "identity"),
+            validation.key(session_id, "session_id"),
+            validation.number(generation, "generation"),
+            validation.number(checkpoint_version, "checkpoint_version"),
+        )
+        token = validation.token(fencing_token)
+        return self._save(at, validation.snapshot_data(data, self._max_snapshot_bytes), token)
+
+    def load_session_snapshot(self, session_id: Key) -> Snapshot | None:
+        """The exact bytes last saved. None only ever means that there is no snapshot."""
+        return self._load(validation.key(session_id, "session_id"))
+
+    def delete_session_snapshot_if_current_revision(
+        self, session_id: Key, revision: str, *, fencing_token: int | None = None
+    ) -> bool:
+        """Remove the snapshot if it still has that revision. The record stays."""
+        return self._delete_snapshot(
+            validation.key(session_id, "session_id"),
+            validation.revision(revision),
+            validation.optional_token(fencing_token),
+        )
+
+    @abstractmethod
+    def max_fencing_token(self) -> int:
+        """The highest fence, or the floor if that is higher."""
+
+    def list_records(
+        self, *, prefix: str | None = None, session_id: Key | None = None
+    ) -> Iterator[FencedRecord]:
+        return self._list(FencedRecord, validation.filters(prefix=prefix, session_id=session_id))
+
+    def list_leases(
+        self, *, prefix: str | None = None, holder: str | None = None, live: bool | None = None
+    ) -> Iterator[LeaseInfo]:
+        return self._list(LeaseInfo, validation.filters(prefix=prefix, holder=holder, live=live))
+
+    def list_snapshots(
+        self, *, identity: Key | None = None, session_id: Key | None = None
+    ) -> Iterator[SnapshotInfo]:
+        wanted = validation.filters(identity=identity, session_id=session_id)
+        return self._list(SnapshotInfo, wanted)
+
+    def _impatient(self, seconds: float) -> Self:
+        """For calls that are pointless after that long. A store's own waits are short anyway."""
+        return self
+
+    @property
+    def _max_batch(self) -> int:
+        return validation.MAX_NUMBER
+
+    @property
+    def _max_snapshot_bytes(self) -> int:
+        return validation.MAX_NUMBER
+
+    @property
+    @abstractmethod
+    def _background(self) -> Background: ...
+
+    @abstractmethod
+    def _acquire(
+        self, identities: Sequence[str], holder: str, ttl_ms: int | None
+    ) -> dict[str, LeaseGrant | Busy]: ...
+
+    @abstractmethod
+    def _renew(
+        self, tokens: Tokens, ttl_ms: int | None, skip_locked: bool
+    ) -> dict[str, LeaseGrant | None]: ...
+
+    @abstractmethod
+    def _release(self, tokens: Tokens) -> None: ...
+
+    @abstractmethod
+    def _revoke(self, identity: str, token: int) -> bool: ...
+
+    @abstractmethod
+    def _resolve(self, identities: Sequence[str]) -> dict[str, Record | None]: ...
+
+    @abstractmethod
+    def _upsert(self, record: Record, token: int) -> Record: ...
+
+    @abstractmethod
+    def _delete_record(self, identity: str, token: int) -> None: ...
+
+    @abstractmethod
+    def _save(self, at: Position, data: bytes, token: int) -> SnapshotInfo: ...
+
+    @abstractmethod
+    def _load(self, session_id: str) -> Snapshot | None: ...
+
+    @abstractmethod
+    def _delete_snapshot(self, session_id: str, revision: str, token: int | None) -> bool: ...
+
+    @abstractmethod
+    def _list(self, kind: type[Listed], wanted: Mapping[str, object]) -> Iterator[Listed]: ...
+
+
+def _optional_ttl_ms(ttl: object) -> int | None:
+    return None if ttl is None else validation.ttl_ms(ttl)
