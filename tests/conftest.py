@@ -1,9 +1,16 @@
+from contextlib import ExitStack
+from functools import cache
+
 import pytest
 from hypothesis import Phase
 from hypothesis import settings as hypothesis_settings
 
+from continuity.client import ContinuityClient
 from continuity.store import ContinuityStore
-from tests.support.databases import product
+from tests.factories import AccessGrantFactory, TokenFactory
+from tests.support.databases import database_url, product
+from tests.support.proxy import Proxy
+from tests.support.servers import api_url, app_server
 
 hypothesis_settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, phases=[Phase.generate, Phase.shrink]
@@ -25,6 +32,43 @@ def pytest_collection_modifyitems(config, items):
 @pytest.fixture
 def store(transactional_db):
     return ContinuityStore()
+
+
+@pytest.fixture(scope="session")
+def port_of(django_db_setup):
+    """port_of("gunicorn") is the port of that server on the test database, started on demand."""
+    with ExitStack() as servers:
+        yield cache(lambda kind: servers.enter_context(app_server(kind, database_url())))
+
+
+@pytest.fixture
+def token(transactional_db):
+    return TokenFactory(user=AccessGrantFactory(level="operate").user).key
+
+
+@pytest.fixture
+def connect(token):
+    """connect(port, **options) is a client that is closed when the test ends."""
+    with ExitStack() as clients:
+
+        def connect(port, api_token=token, **options):
+            return clients.enter_context(ContinuityClient(api_url(port), api_token, **options))
+
+        yield connect
+
+
+@pytest.fixture
+def proxy(port_of, transactional_db):
+    with Proxy(port_of("gunicorn")) as proxy:
+        yield proxy
+
+
+@pytest.fixture(params=["store", "client"])
+def backend(request, store):
+    """The store, or a client of one server. tests/behaviour covers both servers."""
+    if request.param == "store":
+        return store
+    return request.getfixturevalue("connect")(request.getfixturevalue("port_of")("gunicorn"))
 
 
 @pytest.fixture

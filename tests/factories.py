@@ -1,5 +1,6 @@
 import factory
 from django.contrib.auth import get_user_model
+from rest_framework.authtoken.models import Token
 
 from continuity.models import AccessGrant
 from continuity.types import Record
@@ -24,6 +25,13 @@ class UserFactory(factory.django.DjangoModelFactory):
         superuser = factory.Trait(is_staff=True, is_superuser=True)
 
     username = factory.Sequence(lambda n: f"user{n}")
+
+
+class TokenFactory(factory.django.DjangoModelFactory):
+    class Meta:
+        model = Token
+
+    user = factory.SubFactory(UserFactory)
 
 
 class AccessGrantFactory(factory.django.DjangoModelFactory):

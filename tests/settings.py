@@ -1,6 +1,8 @@
 """The runnable host's settings, on the database in DATABASE_URL or on SQLite."""
 
+import json
 import os
+import sys
 import tempfile
 
 from project.settings import *  # noqa: F403
@@ -10,6 +12,14 @@ if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
     # A file, so that processes share it, and Django's default options, which most hosts have.
     name = os.path.join(tempfile.gettempdir(), f"continuity-test-{os.getpid()}.sqlite3")
     DATABASES["default"].update(OPTIONS={}, TEST={"NAME": name})
+
+if "pymysql" in sys.modules:
+    # It would load the system's certificates for every connection.
+    DATABASES["default"].setdefault("OPTIONS", {})["ssl_disabled"] = True
+
+# How the tests configure the servers that they start.
+DATABASES["default"]["CONN_MAX_AGE"] = int(os.environ.get("TEST_CONN_MAX_AGE", "0"))
+CONTINUITY = json.loads(os.environ.get("TEST_CONTINUITY", "{}"))
 
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 # Keeps WhiteNoise from indexing every static file for each test client.

@@ -32,6 +32,6 @@ def test_a_snapshot_is_frozen_and_keeps_its_bytes_out_of_logs():
         snapshot.data = b""
 
 
-def test_the_vocabulary_loads_without_django():
-    code = "import sys, continuity.errors, continuity.hold; print('django' in sys.modules)"
+def test_the_client_loads_without_django():
+    code = "import sys, continuity.client; print('django' in sys.modules)"
     assert run_python("-c", code).stdout == "False\n"

@@ -7,7 +7,7 @@ from urllib.parse import unquote
 import pytest
 
 from continuity.models import SessionSnapshot
-from continuity.store.codec import revision_of
+from continuity.types import revision_of
 from tests.support.api import error_of, segment
 from tests.support.calls import AWKWARD_KEYS, acquire, bind, nothing_changes, save
 from tests.support.databases import database_away, fence_locked

@@ -8,27 +8,17 @@ from http.client import HTTPConnection, HTTPResponse
 from urllib.parse import unquote, urlencode
 
 import pytest
-from rest_framework.authtoken.models import Token
 
-from tests.factories import AccessGrantFactory
 from tests.support.api import BASE, SAVE, segment
 from tests.support.calls import AWKWARD_KEYS, nothing_changes, save
 from tests.support.concurrency import PATIENCE
-from tests.support.databases import database_url
-from tests.support.servers import app_server
 
 SAVE_ROUTE = f"snapshots/s/?{urlencode(SAVE)}"
 
 
-@pytest.fixture(scope="module", params=["gunicorn", "uvicorn"])
-def port(request, django_db_setup):
-    with app_server(request.param, database_url()) as port:
-        yield port
-
-
-@pytest.fixture
-def token(store):
-    return Token.objects.create(user=AccessGrantFactory().user).key
+@pytest.fixture(params=["gunicorn", "uvicorn"])
+def port(request, port_of):
+    return port_of(request.param)
 
 
 @pytest.fixture

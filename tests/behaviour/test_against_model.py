@@ -8,8 +8,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_stat
 
 from continuity.errors import ContinuityError
 from continuity.store import ContinuityStore
-from continuity.store.codec import revision_of
-from continuity.types import LeaseGrant, Record
+from continuity.types import LeaseGrant, Record, revision_of
 from tests.support import calls
 from tests.support.model import Model, Refusal, Saved
 
@@ -133,7 +132,7 @@ def test_the_store_agrees_with_the_model(store):
 
         @invariant()
         def same_state(self):
-            model = self.model
+            model, store = self.model, ContinuityStore()
             assert store.resolve_many(IDENTITIES) == {i: model.records.get(i) for i in IDENTITIES}
             assert {
                 s.session_id: Saved(

@@ -3,7 +3,7 @@
 import pytest
 
 from continuity.errors import InvalidRequest, LeaseHeld, StaleFencingToken
-from continuity.store.codec import revision_of
+from continuity.types import revision_of
 from tests.support.calls import acquire, bind, delete_snapshot, expire, fence, refused, save
 
 WRITES = {

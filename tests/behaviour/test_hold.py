@@ -1,4 +1,3 @@
-import threading
 import time
 from uuid import UUID
 
@@ -6,7 +5,7 @@ import pytest
 
 from continuity.errors import InvalidRequest, LeaseHeld, StaleFencingToken, TooLarge
 from tests.support.calls import acquire, bind, refused, renew, resolve, save
-from tests.support.concurrency import PATIENCE, eventually, in_threads
+from tests.support.concurrency import PATIENCE, background_threads, eventually, in_threads
 
 
 def test_the_first_hold_creates_the_record_and_the_next_resumes(store):
@@ -81,11 +80,10 @@ def test_a_superseded_hold_changes_nothing_and_leaves_its_successor_alone(store)
     assert renew(store, successor) == successor
 
 
-def test_a_failed_save_spends_its_version(store, configure):
-    configure(MAX_SNAPSHOT_BYTES=3)
+def test_a_failed_save_spends_its_version(store):
     with store.hold("a") as agent:
         with refused(TooLarge):
-            agent.save(b"too much")
+            agent.save(bytes(64 * 2**20 + 1))
         assert agent.save(b"ok").checkpoint_version == 2
 
 
@@ -141,8 +139,8 @@ def test_a_hold_that_is_entered_twice_keeps_the_first_block_whole(store):
 
 def test_no_thread_outlives_the_holds(store):
     with store.hold("a"):
-        assert any(thread.name.startswith("continuity") for thread in threading.enumerate())
-    eventually(lambda: all(not t.name.startswith("continuity") for t in threading.enumerate()))
+        assert background_threads()
+    eventually(lambda: not background_threads())
 
 
 def test_lost_stays_clear_after_a_hold_that_ended_well(store):

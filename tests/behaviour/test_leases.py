@@ -1,5 +1,4 @@
 import time
-from datetime import timedelta
 
 import pytest
 
@@ -16,6 +15,7 @@ from tests.support.calls import (
     save,
     seconds_left,
 )
+from tests.support.databases import fence_locked
 
 
 def test_the_first_grant_has_token_one_and_the_default_ttl(store):
@@ -23,9 +23,8 @@ def test_the_first_grant_has_token_one_and_the_default_ttl(store):
     assert fence() == 1
 
 
-def test_the_default_ttl_is_a_setting(store, configure):
-    configure(LEASE_TTL=timedelta(minutes=2))
-    assert acquire(store).ttl_ms == 120_000
+def test_the_default_ttl_is_a_setting(store_with):
+    assert acquire(store_with(LEASE_TTL=120)).ttl_ms == 120_000
 
 
 def test_a_live_lease_of_another_holder_is_busy(store):
@@ -104,6 +103,29 @@ def test_renewals_do_not_add_up(store):
 def test_a_renewal_succeeds_if_any_of_its_tokens_does(store):
     old, new = acquire(store), acquire(store)
     assert store.renew_leases([old, new, old]) == {"a": new}
+
+
+def test_skipping_locked_rows_changes_nothing_when_none_is(store):
+    live, ended = acquire(store, "a"), acquire(store, "b")
+    store.release_leases([ended])
+    unknown = LeaseGrant("c", 1, "worker", 1000)
+    assert store.renew_leases([live, ended, unknown], skip_locked=True) == {
+        "a": live,
+        "b": None,
+        "c": None,
+    }
+    assert renew(store, live, skip_locked=True) == live
+
+
+@pytest.mark.only_on("postgresql", "mysql")
+def test_a_renewal_can_skip_a_locked_identity(store):
+    stuck, free = acquire(store, "a"), acquire(store, "b")
+    expire("b")
+    with fence_locked("a"):
+        assert store.renew_leases([stuck, free], skip_locked=True) == {"b": free}
+        assert store.renew_leases([stuck], skip_locked=True) == {}
+        assert renew(store, LeaseGrant("a", 0, "earlier", 1000), skip_locked=True) is None
+    assert seconds_left(store, "b") > 0
 
 
 def test_a_grant_can_be_named_by_identity_and_token(store):

@@ -9,7 +9,7 @@ from django.db import OperationalError, ProgrammingError, transaction
 from continuity.errors import TooLarge, Unavailable
 from tests.support.calls import acquire, bind, refused, resolve, save
 from tests.support.concurrency import eventually
-from tests.support.databases import database_away, kill_this_connection, open_connections, scalar
+from tests.support.databases import database_away, kill_this_connection, other_connections, scalar
 
 on_servers = pytest.mark.only_on("postgresql", "mysql")
 
@@ -48,13 +48,14 @@ def test_a_part_of_the_callers_transaction_is_never_repeated_on_a_new_connection
 @on_servers
 def test_short_lived_threads_leave_no_connections(store):
     bind(store)
+    before = other_connections()
     gc.disable()
     try:
         for version in range(1, 201):
             thread = threading.Thread(target=save, args=(store, version))
             thread.start()
             thread.join()
-        eventually(lambda: open_connections() < 10)
+        eventually(lambda: not other_connections() - before)
     finally:
         gc.enable()
     assert resolve(store).checkpoint_version == 200

@@ -7,8 +7,13 @@ from django.db import connection
 
 from continuity.errors import InvalidRequest, Unavailable
 from tests.support.calls import acquire, bind
-from tests.support.concurrency import PATIENCE, eventually
-from tests.support.databases import fence_locked, kill_this_connection
+from tests.support.concurrency import PATIENCE, background_threads, eventually
+from tests.support.databases import (
+    fence_locked,
+    kill_connections,
+    kill_this_connection,
+    other_connections,
+)
 
 
 def test_a_hanging_renewal_does_not_delay_lost(store, configure):
@@ -26,6 +31,22 @@ def test_the_lease_survives_a_failed_renewal(store, configure, caplog):
         configure(LOCK_TIMEOUT=5)
         assert not agent.lost.wait(3.5)
         assert not acquire(store, holder="rival")
+
+
+def test_a_hold_that_waited_out_its_ttl_for_the_lock_is_not_lost(store):
+    bind(store)
+    with fence_locked(seconds=2.5), store.hold("a", ttl=2) as agent:
+        assert not agent.lost.is_set()
+
+
+@pytest.mark.only_on("postgresql", "mysql")
+def test_renewal_gets_over_a_dead_connection(store):
+    eventually(lambda: not background_threads())
+    before = other_connections()
+    with store.hold("a", ttl=2) as agent:
+        for _ in range(2):
+            kill_connections(eventually(lambda: other_connections() - before))
+        assert not agent.lost.wait(2.5)
 
 
 def test_waiting_goes_on_while_the_store_is_unavailable(store, configure):

@@ -1,11 +1,14 @@
 """What the store asks of the database."""
 
+import itertools
+
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from continuity.errors import TooLarge
 from continuity.models import ContinuityRecord, Lease, SessionSnapshot
-from tests.support.calls import acquire, bind, fill, save
+from tests.support.calls import acquire, bind, fill, refused, save
 
 
 def queries_of(call):
@@ -30,6 +33,11 @@ def batch_query_counts(store, size):
 
 def test_a_batch_takes_as_many_queries_as_one_identity(store):
     assert batch_query_counts(store, 900) == batch_query_counts(store, 1)
+
+
+def test_a_batch_over_the_limit_is_refused_without_being_read_to_its_end(store):
+    with refused(TooLarge, limit=5000):
+        store.acquire_leases((f"agent:{n}" for n in itertools.count()), "worker")
 
 
 def test_the_largest_batch_works_across_chunks(store):

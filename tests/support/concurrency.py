@@ -22,6 +22,10 @@ def eventually(condition):
     return result
 
 
+def background_threads():
+    return [each for each in threading.enumerate() if each.name.startswith("continuity")]
+
+
 def _then_disconnect(function, *args):
     try:
         return function(*args)

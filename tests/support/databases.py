@@ -1,10 +1,10 @@
 """Reaches the test database from outside the store."""
 
 import threading
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from urllib.parse import quote
 
-from django.db import connection, connections, transaction
+from django.db import OperationalError, connection, connections, transaction
 from django.db.models import F
 
 from continuity.models import Fence
@@ -50,6 +50,14 @@ def kill_this_connection():
         scalar(kill, other)
 
 
+def kill_connections(ids):
+    assert ids
+    kill = "SELECT pg_terminate_backend({})" if connection.vendor == "postgresql" else "KILL {}"
+    for each in ids:
+        with suppress(OperationalError):  # It has just ended by itself.
+            scalar(kill.format(each))
+
+
 @contextmanager
 def database_away():
     """Points this thread's connection at a port and a directory where there is nothing."""
@@ -62,10 +70,17 @@ def database_away():
         connection.settings_dict.update(real)
 
 
-def open_connections():
-    if connection.vendor == "postgresql":
-        return scalar("SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()")
-    return scalar("SELECT count(*) FROM information_schema.processlist WHERE db = DATABASE()")
+def other_connections():
+    sql = {
+        "postgresql": "SELECT pid FROM pg_stat_activity WHERE datname = current_database() "
+        "AND backend_type = 'client backend' AND pid <> pg_backend_pid()",
+        "mysql": "SELECT id FROM information_schema.processlist WHERE db = DATABASE() "
+        "AND id <> CONNECTION_ID()",
+        "sqlite": "SELECT 1 WHERE 0",
+    }
+    with connection.cursor() as cursor:
+        cursor.execute(sql[connection.vendor])
+        return {row[0] for row in cursor.fetchall()}
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Real processes of the runnable host, on loopback."""
 
+import json
 import os
 import socket
 import subprocess
@@ -16,10 +17,10 @@ def environment(**variables):
     return {**os.environ, "DJANGO_SETTINGS_MODULE": "project.settings", **variables}
 
 
-def run_python(*arguments, check=True, **variables):
+def run_python(*arguments, check=True, cwd=ROOT, **variables):
     done = subprocess.run(
         [sys.executable, *map(str, arguments)],
-        cwd=ROOT,
+        cwd=cwd,
         env=environment(**variables),
         capture_output=True,
         text=True,
@@ -54,11 +55,23 @@ def listening(command, port, *, stdout=None, **variables):
 
 
 @contextmanager
-def app_server(kind, database_url):
+def app_server(kind, database_url, *options, **continuity):
     port = free_port()
     arguments = {
         "gunicorn": ["project.wsgi", "--bind", f"127.0.0.1:{port}", "--threads", "8"],
-        "uvicorn": ["project.asgi:application", "--port", port, "--log-level", "warning"],
+        "uvicorn": ["project.asgi:application", "--port", port],
     }[kind]
-    with listening([sys.executable, "-m", kind, *arguments], port, DATABASE_URL=database_url):
+    with listening(
+        [sys.executable, "-m", kind, *arguments, "--log-level", "error", *options],
+        port,
+        DJANGO_SETTINGS_MODULE="tests.settings",
+        DATABASE_URL=database_url,
+        TEST_CONTINUITY=json.dumps(continuity),
+        # Under ASGI each request has a new thread, so a kept connection would only leak.
+        TEST_CONN_MAX_AGE="60" if kind == "gunicorn" else "0",
+    ):
         yield port
+
+
+def api_url(port):
+    return f"http://127.0.0.1:{port}/api/continuity/"

@@ -1,0 +1,28 @@
+"""Schemathesis against a real server: no server error, and no reply outside the schema."""
+
+from tests.support.calls import acquire, bind, save
+from tests.support.servers import run_python
+
+CHECKS = [
+    "not_a_server_error",
+    "status_code_conformance",
+    "content_type_conformance",
+    "response_headers_conformance",
+    "response_schema_conformance",
+]
+
+
+def test_generated_requests(store, port_of, token, tmp_path):
+    # "0" is the key that it tries first.
+    acquire(store, "0")
+    bind(store, identity="0", session_id="0")
+    save(store, identity="0", session="0")
+    done = run_python(
+        *("-m", "schemathesis.cli", "run", f"http://127.0.0.1:{port_of('gunicorn')}/api/schema/"),
+        *("--header", f"Authorization: Token {token}", "--checks", ",".join(CHECKS)),
+        *("--phases", "coverage,fuzzing", "--seed", 1, "--max-examples", 20, "--max-redirects", 0),
+        *("--generation-database", "none", "--suppress-health-check", "all", "--no-color"),
+        cwd=tmp_path,
+        no_proxy="*",
+    )
+    assert "Tested: 15" in done.stdout

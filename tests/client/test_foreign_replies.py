@@ -1,0 +1,104 @@
+"""Nothing but the server's own word reads as "none", or as success."""
+
+import itertools
+import re
+from dataclasses import replace
+
+import pytest
+
+from continuity.client import ContinuityClient
+from continuity.errors import ContinuityError, Corruption, InvalidRequest, LengthRequired
+from tests.support.calls import acquire, bind, nothing_changes, refused, resolve, save
+from tests.support.proxy import Partial, alter_reply, alter_request, answer, cut_reply, forward
+from tests.support.servers import api_url
+
+FOREIGN = {
+    "404 page": answer(404),
+    "404 JSON": answer(404, b'{"detail": "Not found."}'),
+    "404 of a route": answer(404, b'{"code": "not_found", "detail": "No route."}'),
+    "404 of another session": answer(
+        404, b'{"code": "not_found", "detail": "", "session_id": "t"}'
+    ),
+    "502 page": answer(502),
+    "200 page": answer(200),
+    "200 empty": answer(200, b""),
+    "200 other JSON": answer(200, b'{"results": {}, "next": null, "deleted": "no"}'),
+    "login redirect": answer(302, Location="/login/"),
+    "not HTTP": lambda proxy, request: Partial(request.head),
+}
+CALLS = [
+    lambda client: client.load_session_snapshot("s"),
+    lambda client: client.delete_session_snapshot_if_current_revision("s", "sha256:0"),
+    lambda client: client.delete_continuity_record("a", fencing_token=1),
+    lambda client: client.release_leases([]),
+    lambda client: list(client.list_records()),
+    lambda client: client.max_fencing_token(),
+    resolve,
+    acquire,
+    save,
+    bind,
+]
+
+
+@pytest.mark.parametrize("reply", FOREIGN)
+def test_every_call_raises_and_follows_nothing(connect, proxy, token, reply):
+    client = connect(proxy.port, retries=0)
+    proxy.on("", itertools.repeat(FOREIGN[reply]))
+    for call in CALLS:
+        with pytest.raises(ContinuityError) as caught:
+            call(client)
+        assert token not in repr(caught.value)
+    assert len(proxy.requests) == len(CALLS)
+
+
+@pytest.mark.parametrize("change", ["/elsewhere/", "/api/continuity/v1/", "/admin/", "/"])
+def test_a_wrong_base_url_raises(port_of, token, change):
+    url = api_url(port_of("gunicorn")).replace("/api/continuity/", change)
+    with ContinuityClient(url, token) as client, pytest.raises(ContinuityError):
+        client.load_session_snapshot("s")
+
+
+def cut_without_a_length(proxy, request):
+    return Partial(re.sub(rb"Content-Length: \d+\r\n", b"", forward(proxy, request))[:-1])
+
+
+@pytest.mark.parametrize("cut", [cut_reply, cut_without_a_length])
+def test_a_truncated_snapshot_is_fetched_again_or_raises(remote, proxy, store, cut):
+    save(store)
+    proxy.on("", [cut, forward, cut, cut, cut])
+    assert remote.load_session_snapshot("s").data == b"state"
+    with pytest.raises(ContinuityError):
+        remote.load_session_snapshot("s")
+
+
+def test_bytes_damaged_on_their_way_out_are_corruption(remote, proxy, store):
+    save(store)
+    proxy.on("", [alter_reply(lambda reply: reply[:-1] + b"X")])
+    with refused(Corruption):
+        remote.load_session_snapshot("s")
+
+
+def test_bytes_damaged_on_their_way_in_are_not_stored(remote, proxy):
+    proxy.on("", [alter_request(lambda request: replace(request, body=b"STATE"))])
+    with refused(InvalidRequest) as caught:
+        save(remote)
+    assert list(caught.value.fields) == ["revision"]
+
+
+def test_a_proxy_that_chunks_the_body_erases_nothing(remote, proxy, store):
+    def chunked(request):
+        head = request.head.replace(b"Content-Length: 5", b"Transfer-Encoding: chunked")
+        return replace(request, head=head, body=b"5\r\nstate\r\n0\r\n\r\n")
+
+    save(store, 0)
+    proxy.on("", [alter_request(chunked)])
+    with refused(LengthRequired):
+        save(remote)
+
+
+def test_a_next_link_cannot_lead_the_client_elsewhere(remote, proxy):
+    elsewhere = b'{"results": [], "next": "http://127.0.0.1:1/stolen/?cursor=cD1h"}'
+    proxy.on("", [answer(200, elsewhere)])
+    with nothing_changes():
+        assert list(remote.list_records()) == []
+    assert proxy.count(r"/v1/records/\?.*cursor=cD1h") == 1

@@ -1,0 +1,99 @@
+"""Leases on a bad network."""
+
+import itertools
+import os
+import signal
+from functools import partial
+
+from continuity.client import ContinuityClient
+from continuity.errors import LeaseHeld, StaleFencingToken
+from tests.support.calls import acquire, refused, seconds_left
+from tests.support.concurrency import PATIENCE, eventually, other_process
+from tests.support.proxy import answer, delay_reply, drop_reply, hang, then
+from tests.support.servers import api_url
+
+
+def test_the_lease_survives_a_503_and_hanging_renewals(remote, proxy, store):
+    proxy.on("renew", [answer(503, Retry_After=30), hang])
+    with remote.hold("a", ttl=3) as agent:
+        assert not agent.lost.wait(3.5)
+        proxy.on("renew", [hang])
+        assert not agent.lost.wait(3.5)
+        assert not acquire(store, holder="rival")
+
+
+def test_lost_is_set_by_the_time_anyone_can_take_over(remote, proxy, store):
+    # The good renewal's reply is slow, and the TTL still counts from when it was sent.
+    proxy.on("renew", itertools.chain([delay_reply(0.6)], itertools.repeat(hang)))
+    with remote.hold("a", ttl=1.5) as agent:
+        eventually(lambda: acquire(store, holder="rival"))
+        assert agent.lost.is_set()
+        with refused(StaleFencingToken):
+            agent.save(b"late")
+
+
+def test_a_lost_hold_stops_renewing(remote, proxy, store):
+    proxy.on("renew", itertools.repeat(drop_reply))
+    with remote.hold("a", ttl=0.5) as agent:
+        assert agent.lost.wait(PATIENCE)
+        assert eventually(lambda: acquire(store, holder="rival"))
+
+
+def test_a_repeated_release_leaves_the_next_holder_alone(remote, proxy, store, connect, port_of):
+    direct = connect(port_of("gunicorn"))
+    proxy.on("release", [then(drop_reply, lambda: acquire(direct, holder="next", ttl=600))])
+    with remote.hold("a"):
+        pass
+    assert proxy.count("release") == 2
+    with refused(LeaseHeld, holder="next"):
+        remote.hold("a").__enter__()
+
+
+def test_repeated_renewals_do_not_add_up(remote, proxy, store):
+    grant = acquire(remote, ttl=10)
+    for _ in range(5):
+        proxy.on("renew", [drop_reply])
+        remote.renew_leases([grant])
+    assert 0 < seconds_left(store) <= 10
+
+
+def test_leaving_a_hold_does_not_wait_for_a_dead_network_beyond_the_ttl(connect, proxy):
+    proxy.on("release", itertools.repeat(hang))
+    with connect(proxy.port).hold("a", ttl=0.5):
+        pass
+    assert proxy.count("release") == 1
+
+
+def test_a_contended_hold_reports_the_holder_through_dropped_replies(remote, proxy, store):
+    acquire(store, holder="rival")
+    proxy.on("acquire", [drop_reply])
+    with refused(LeaseHeld, holder="rival"):
+        remote.hold("a").__enter__()
+
+
+def work_until_woken(url, token, pipe):
+    with ContinuityClient(url, token).hold("a", ttl=1) as agent:
+        agent.save(b"first")
+        pipe.send("saved")
+        pipe.recv()
+        lost = agent.lost.is_set()
+        try:
+            outcome = agent.save(b"late")
+        except StaleFencingToken as error:
+            outcome = error
+    pipe.send((lost, outcome))
+
+
+def test_a_frozen_client_is_taken_over_wakes_with_lost_set_and_is_refused(proxy, token, remote):
+    with other_process(partial(work_until_woken, api_url(proxy.port), token)) as (pid, pipe):
+        assert pipe.recv() == "saved"
+        os.kill(pid, signal.SIGSTOP)
+        with remote.hold("a", wait=PATIENCE) as successor:
+            assert successor.load() == b"first"
+            successor.save(b"second")
+            pipe.send("go on")
+            os.kill(pid, signal.SIGCONT)
+            lost, outcome = pipe.recv()
+            assert (lost, type(outcome), outcome.current) == (True, StaleFencingToken, 2)
+            assert successor.load() == b"second"
+            assert [lease.fence for lease in remote.list_leases(live=True)] == [2]
