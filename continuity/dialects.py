@@ -4,8 +4,9 @@ import math
 import re
 import sqlite3
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from enum import Enum, auto
 from typing import Any, ClassVar
 
@@ -16,6 +17,7 @@ from django.db.models import Model
 from django.db.transaction import atomic
 
 from continuity.conf import config
+from continuity.turns import Turns
 
 
 class Failure(Enum):
@@ -106,22 +108,33 @@ def _ms(seconds: float) -> int:
 
 class SQLite(Dialect):
     now_ms_sql = "CAST(ROUND((JULIANDAY('now') - 2440587.5) * 86400000) AS INTEGER)"
+    _turns: ClassVar[defaultdict[str, Turns]] = defaultdict(Turns)
 
     def exact_text_type(self, length: int) -> str:
         return f"varchar({length})"
 
     @contextmanager
     def transaction(self, scope: Scope) -> Iterator[None]:
-        with self.reading(), atomic(self.connection.alias):
-            # SQLite's one lock is taken by writing. A transaction that has read may not wait
-            # for it, so this comes before anything else.
-            self._execute("UPDATE continuity_fence SET fence = fence WHERE 0")
+        patience = config().lock_timeout
+        # SQLite's waiters poll, so a thread that writes without a pause would starve renewal.
+        # A caller's transaction may have the lock already, and must not queue behind its waiters.
+        turns = self._turns[self.connection.alias]
+        with ExitStack() as until_the_end:
+            with nullcontext(patience) if scope is Scope.JOINED else turns.take(patience) as left:
+                until_the_end.enter_context(self._busy_timeout(left))
+                until_the_end.enter_context(atomic(self.connection.alias))
+                # SQLite's one lock is taken by writing. A transaction that has read may not
+                # wait for it, so this comes before anything else.
+                self._execute("UPDATE continuity_fence SET fence = fence WHERE 0")
             yield
 
+    def reading(self) -> AbstractContextManager[object]:
+        return self._busy_timeout(config().lock_timeout)
+
     @contextmanager
-    def reading(self) -> Iterator[None]:
+    def _busy_timeout(self, seconds: float) -> Iterator[None]:
         (previous,) = self._fetch("PRAGMA busy_timeout")
-        if previous == (wanted := _ms(config().lock_timeout)):
+        if previous == (wanted := _ms(seconds)):
             yield
             return
         self._execute(f"PRAGMA busy_timeout = {wanted}")

@@ -42,16 +42,16 @@ def port_of(django_db_setup):
 
 
 @pytest.fixture
-def token(transactional_db):
+def api_token(transactional_db):
     return TokenFactory(user=AccessGrantFactory(level="operate").user).key
 
 
 @pytest.fixture
-def connect(token):
+def connect(api_token):
     """connect(port, **options) is a client that is closed when the test ends."""
     with ExitStack() as clients:
 
-        def connect(port, api_token=token, **options):
+        def connect(port, api_token=api_token, **options):
             return clients.enter_context(ContinuityClient(api_url(port), api_token, **options))
 
         yield connect

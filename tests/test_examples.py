@@ -10,8 +10,8 @@ from tests.support.servers import ROOT, api_url, environment, run_python
 
 
 @pytest.fixture
-def variables(port_of, token):
-    return {"CONTINUITY_URL": api_url(port_of("gunicorn")), "CONTINUITY_TOKEN": token}
+def variables(port_of, api_token):
+    return {"CONTINUITY_URL": api_url(port_of("gunicorn")), "CONTINUITY_TOKEN": api_token}
 
 
 def test_the_sync_worker_resumes(variables):
@@ -30,10 +30,10 @@ def test_the_curl_script_resumes(variables):
     script, env = ROOT / "examples/protocol.sh", environment(**variables, no_proxy="*")
     subprocess.check_output([script], env=env)
     assert subprocess.check_output([script], env=env, text=True).splitlines() == [
-        "acquired with token 2",
+        "acquired with api_token 2",
         "resumed: turn 1",
         "saved version 2",
-        "an earlier token gets: stale_fencing_token",
+        "an earlier api_token gets: stale_fencing_token",
         "the lease is renewed",
     ]
 

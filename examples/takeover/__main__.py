@@ -52,7 +52,8 @@ def replay(worker: Worker, messages: list[Message], turns: range) -> None:
         if saved != Saved(turn, version=turn):
             sys.exit(f"FAILED: turn {turn} was due, and the worker reported {saved}")
         message = messages[turn - 1]
-        said = f"{message.get('role')}: {message.get('content') or '(calls a tool)'}"
+        instead = "(calls a tool)" if message.get("tool_calls") else "(no text)"
+        said = f"{message.get('role')}: {message.get('content') or instead}"
         print(f"  {worker.name} saved turn {turn:>2}  {preview(said)}")
 
 

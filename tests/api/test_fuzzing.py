@@ -12,14 +12,14 @@ CHECKS = [
 ]
 
 
-def test_generated_requests(store, port_of, token, tmp_path):
+def test_generated_requests(store, port_of, api_token, tmp_path):
     # "0" is the key that it tries first.
     acquire(store, "0")
     bind(store, identity="0", session_id="0")
     save(store, identity="0", session="0")
     done = run_python(
         *("-m", "schemathesis.cli", "run", f"http://127.0.0.1:{port_of('gunicorn')}/api/schema/"),
-        *("--header", f"Authorization: Token {token}", "--checks", ",".join(CHECKS)),
+        *("--header", f"Authorization: Token {api_token}", "--checks", ",".join(CHECKS)),
         *("--phases", "coverage,fuzzing", "--seed", 1, "--max-examples", 20, "--max-redirects", 0),
         *("--generation-database", "none", "--suppress-health-check", "all", "--no-color"),
         cwd=tmp_path,

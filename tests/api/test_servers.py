@@ -22,10 +22,10 @@ def port(request, port_of):
 
 
 @pytest.fixture
-def call(port, token):
+def call(port, api_token):
     def call(method, route, body=None):
         with closing(HTTPConnection("127.0.0.1", port, timeout=PATIENCE)) as connection:
-            connection.request(method, BASE + route, body, {"Authorization": f"Token {token}"})
+            connection.request(method, BASE + route, body, {"Authorization": f"Token {api_token}"})
             reply = connection.getresponse()
             return reply, reply.read()
 
@@ -33,9 +33,9 @@ def call(port, token):
 
 
 @pytest.fixture
-def put_raw(port, token):
+def put_raw(port, api_token):
     def put_raw(header, body, hang_up=False):
-        head = f"PUT {BASE}{SAVE_ROUTE} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Token {token}"
+        head = f"PUT {BASE}{SAVE_ROUTE} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Token {api_token}"
         with socket.create_connection(("127.0.0.1", port), PATIENCE) as connection:
             # Like curl and urllib3, read the reply even if it came before the upload ended.
             with suppress(ConnectionError):

@@ -51,8 +51,8 @@ def test_the_connect_timeout_applies(connect):
     assert "connect timeout=0.1" in str(caught.value)
 
 
-def test_headers_carry_other_schemes(connect, proxy, token):
-    extra = {"Authorization": f"Token {token}", "X-Tenant": "blue"}
+def test_headers_carry_other_schemes(connect, proxy, api_token):
+    extra = {"Authorization": f"Token {api_token}", "X-Tenant": "blue"}
     assert resolve(connect(proxy.port, None, headers=extra)) is None
     assert b"X-Tenant: blue" in proxy.requests[0].head
 
@@ -65,7 +65,7 @@ def test_refused_credentials_are_not_retried(connect, proxy):
     assert len(proxy.requests) == 2
 
 
-def test_tls_is_verified_against_the_given_authority(token, tmp_path):
+def test_tls_is_verified_against_the_given_authority(api_token, tmp_path):
     authority, certificate = trustme.CA(), tmp_path / "server.pem"
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
     authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(certificate)
@@ -73,17 +73,17 @@ def test_tls_is_verified_against_the_given_authority(token, tmp_path):
         url = api_url(port).replace("http:", "https:")
         other_name = url.replace("127.0.0.1", "localhost")
         for doubted in (
-            ContinuityClient(url, token),
-            ContinuityClient(other_name, token, ca_file=tmp_path / "ca.pem"),
+            ContinuityClient(url, api_token),
+            ContinuityClient(other_name, api_token, ca_file=tmp_path / "ca.pem"),
         ):
             with doubted, refused(Unavailable) as caught:
                 bind(doubted)
             assert "certificate" in str(caught.value)
-        with ContinuityClient(url, token, ca_file=tmp_path / "ca.pem") as client:
+        with ContinuityClient(url, api_token, ca_file=tmp_path / "ca.pem") as client:
             assert save(client).size == 5
 
 
-def test_the_token_shows_in_no_repr_log_or_error(connect, proxy, token, caplog):
+def test_the_token_shows_in_no_repr_log_or_error(connect, proxy, api_token, caplog):
     caplog.set_level(logging.DEBUG)
     client = connect(proxy.port, retries=0, read_timeout=0.2)
     with client.hold("a") as agent:
@@ -92,7 +92,7 @@ def test_the_token_shows_in_no_repr_log_or_error(connect, proxy, token, caplog):
             agent.save(b"state")
     shown = [client, vars(client), vars(agent), traceback.format_exception(caught.value)]
     assert "Could not release" in caplog.text
-    assert token not in repr(shown) + caplog.text
+    assert api_token not in repr(shown) + caplog.text
 
 
 @pytest.mark.parametrize(

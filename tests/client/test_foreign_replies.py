@@ -41,20 +41,20 @@ CALLS = [
 
 
 @pytest.mark.parametrize("reply", FOREIGN)
-def test_every_call_raises_and_follows_nothing(connect, proxy, token, reply):
+def test_every_call_raises_and_follows_nothing(connect, proxy, api_token, reply):
     client = connect(proxy.port, retries=0)
     proxy.on("", itertools.repeat(FOREIGN[reply]))
     for call in CALLS:
         with pytest.raises(ContinuityError) as caught:
             call(client)
-        assert token not in repr(caught.value)
+        assert api_token not in repr(caught.value)
     assert len(proxy.requests) == len(CALLS)
 
 
 @pytest.mark.parametrize("change", ["/elsewhere/", "/api/continuity/v1/", "/admin/", "/"])
-def test_a_wrong_base_url_raises(port_of, token, change):
+def test_a_wrong_base_url_raises(port_of, api_token, change):
     url = api_url(port_of("gunicorn")).replace("/api/continuity/", change)
-    with ContinuityClient(url, token) as client, pytest.raises(ContinuityError):
+    with ContinuityClient(url, api_token) as client, pytest.raises(ContinuityError):
         client.load_session_snapshot("s")
 
 

@@ -71,8 +71,8 @@ def test_a_contended_hold_reports_the_holder_through_dropped_replies(remote, pro
         remote.hold("a").__enter__()
 
 
-def work_until_woken(url, token, pipe):
-    with ContinuityClient(url, token).hold("a", ttl=1) as agent:
+def work_until_woken(url, api_token, pipe):
+    with ContinuityClient(url, api_token).hold("a", ttl=1) as agent:
         agent.save(b"first")
         pipe.send("saved")
         pipe.recv()
@@ -84,8 +84,8 @@ def work_until_woken(url, token, pipe):
     pipe.send((lost, outcome))
 
 
-def test_a_frozen_client_is_taken_over_wakes_with_lost_set_and_is_refused(proxy, token, remote):
-    with other_process(partial(work_until_woken, api_url(proxy.port), token)) as (pid, pipe):
+def test_a_frozen_client_is_taken_over_wakes_with_lost_set_and_is_refused(proxy, api_token, remote):
+    with other_process(partial(work_until_woken, api_url(proxy.port), api_token)) as (pid, pipe):
         assert pipe.recv() == "saved"
         os.kill(pid, signal.SIGSTOP)
         with remote.hold("a", wait=PATIENCE) as successor:

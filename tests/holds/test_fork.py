@@ -8,8 +8,8 @@ from tests.support.databases import database_url
 from tests.support.servers import api_url, run_python
 
 
-def test_a_child_leaves_its_parent_alone(request, backend, token, port_of):
-    over_http = [api_url(port_of("gunicorn")), token] if "client" in request.node.name else []
+def test_a_child_leaves_its_parent_alone(request, backend, api_token, port_of):
+    over_http = [api_url(port_of("gunicorn")), api_token] if "client" in request.node.name else []
     done = run_python("-m", "tests.holds.forking_worker", *over_http, DATABASE_URL=database_url())
     assert json.loads(done.stdout) == {
         "child's save through the parent's hold": "InvalidRequest",

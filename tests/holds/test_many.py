@@ -66,7 +66,6 @@ def test_locked_identities_cost_no_other_its_lease(backend):
         assert Lease.objects.filter(live=True).count() == 33
 
 
-@on_servers
 def test_an_identity_that_is_locked_nearly_all_the_time_is_still_renewed(store):
     with ExitStack() as stack:
         agents = hold_all(stack, store, ["busy", "idle"], ttl=1.5)

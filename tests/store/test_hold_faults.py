@@ -23,13 +23,13 @@ def test_a_hanging_renewal_does_not_delay_lost(store, configure):
         assert agent.lost.wait(PATIENCE / 2)
 
 
-def test_the_lease_survives_a_failed_renewal(store, configure, caplog):
+def test_the_lease_survives_renewals_that_find_it_locked(store, configure):
     configure(LOCK_TIMEOUT=0.05)
     with store.hold("a", ttl=4) as agent:
         with fence_locked():
-            eventually(lambda: "Could not renew" in caplog.text)
+            assert not agent.lost.wait(2)
         configure(LOCK_TIMEOUT=5)
-        assert not agent.lost.wait(3.5)
+        assert not agent.lost.wait(2.5)
         assert not acquire(store, holder="rival")
 
 
@@ -65,7 +65,7 @@ def test_a_failed_release_is_logged_and_hides_nothing(store, configure, caplog):
     hold.__enter__().save(b"acknowledged")
     with fence_locked():
         assert not hold.__exit__(None, None, None)
-    assert "Could not release 'a'" in caplog.text
+    assert "Could not release ['a']" in caplog.text
 
 
 @pytest.mark.only_on("postgresql", "mysql")
