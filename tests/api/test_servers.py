@@ -35,7 +35,8 @@ def call(port, api_token):
 @pytest.fixture
 def put_raw(port, api_token):
     def put_raw(header, body, hang_up=False):
-        head = f"PUT {BASE}{SAVE_ROUTE} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Token {api_token}"
+        head = f"PUT {BASE}{SAVE_ROUTE} HTTP/1.1\r\nHost: localhost\r\n"
+        head += f"Authorization: Token {api_token}"
         with socket.create_connection(("127.0.0.1", port), PATIENCE) as connection:
             # Like curl and urllib3, read the reply even if it came before the upload ended.
             with suppress(ConnectionError):
