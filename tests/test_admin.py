@@ -69,11 +69,24 @@ def test_awkward_keys_open_and_stay_text(admin, store, model):
 
 
 @pytest.mark.parametrize("model", READ_ONLY)
-def test_search_ignores_ascii_case_and_takes_wildcards_literally(admin, store, model):
-    for key in ("Bob", "böb", "Örjan", "50%", "500"):
+def test_search_ignores_case_and_takes_wildcards_literally(admin, store, model):
+    for key in ("Bob", "böb", "Örjan", "50%", "500", "x.([", "xy("):
         add_agent(store, key)
-    for term, found in (("BOB", "Bob"), ("BÖB", "böb"), ("Örj", "Örjan"), ("0%", "50%")):
+    for term, found in (
+        ("BOB", "Bob"),
+        ("BÖB", "böb"),
+        ("örj", "Örjan"),
+        ("0%", "50%"),
+        ("x.(", "x.(["),
+    ):
         assert shown(admin.get(url(model), {"q": term})) == [found]
+
+
+def test_a_search_has_limits(admin, store):
+    add_agent(store, "a" * 255)
+    assert len(shown(admin.get(url("continuityrecord"), {"q": "A " * 1100 + "A" * 255}))) == 1
+    for term in ("a aa aaa aaaa aaaaa aaaaaa", "a" * 256):
+        assert b"at most 5 words" in admin.get(url("continuityrecord"), {"q": term}).content
 
 
 def test_records_are_found_by_holder(admin, store):

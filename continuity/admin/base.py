@@ -1,11 +1,13 @@
+import re
 from datetime import datetime
+from functools import reduce
+from operator import or_
 from typing import TYPE_CHECKING, Any
 
-from django.contrib import admin
-from django.db.models import F, Q, QuerySet
-from django.db.models.functions import Lower
-from django.db.models.lookups import Contains
+from django.contrib import admin, messages
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest
+from django.utils.translation import gettext as _
 
 from continuity import validation
 from continuity.errors import InvalidRequest
@@ -15,21 +17,32 @@ if TYPE_CHECKING:
 else:
     ModelAdmin = admin.ModelAdmin
 
+MOST_WORDS = 5
+
 
 def in_utc(instant: datetime | None) -> str | None:
     return f"{instant:%Y-%m-%d %H:%M:%S} UTC" if instant else None
+
+
+def _in_any_case(word: str) -> str:
+    """Our columns' collations fold no case, and each database's LOWER() folds differently."""
+    spellings = (sorted({each, each.lower(), each.upper()}) for each in word)
+    return "".join(f"({'|'.join(map(re.escape, each))})" for each in spellings)
 
 
 class KeySearchAdmin(ModelAdmin):
     def get_search_results(
         self, request: HttpRequest, queryset: QuerySet[Any], search_term: str
     ) -> tuple[QuerySet[Any], bool]:
-        # Django's icontains follows the column's collation, and ours are exact.
-        for word in search_term.split():
-            found = Q()
-            for field in self.get_search_fields(request):
-                found |= Q(Contains(F(field), word)) | Q(Contains(Lower(field), word.lower()))
-            queryset = queryset.filter(found)
+        words = set(search_term.split())
+        if len(words) > MOST_WORDS or any(len(word) > validation.MAX_TEXT for word in words):
+            limits = {"words": MOST_WORDS, "characters": validation.MAX_TEXT}
+            problem = _("Search for at most %(words)d words of %(characters)d characters.")
+            self.message_user(request, problem % limits, messages.ERROR)
+            return queryset.none(), False
+        for pattern in map(_in_any_case, words):
+            matches = [(f"{field}__regex", pattern) for field in self.get_search_fields(request)]
+            queryset = queryset.filter(reduce(or_, map(Q, matches)))
         return queryset, False
 
 
