@@ -53,6 +53,7 @@ class Agent:
         self._writing = threading.Lock()
         self._pid = os.getpid()
         self._ended = False
+        self._reset_may_be_undone = False
         try:
             self._bind(self._find_or_create_record())
         except BaseException:
@@ -74,6 +75,9 @@ class Agent:
 
     def load(self) -> bytes | None:
         """The bytes last saved in the current session, if any were."""
+        if self._reset_may_be_undone:
+            with self._writing:
+                self._follow_binding()
         snapshot = self._backend.load_session_snapshot(self._record.session_id)
         return None if snapshot is None else snapshot.data
 
@@ -103,6 +107,7 @@ class Agent:
                     self.lost.set()
                     self._end()
                 raise
+            self._reset_may_be_undone |= self._backend._joins_a_transaction()
             return self._record
 
     # These share a lane: a save whose task was cancelled must not land after a later one.
@@ -124,6 +129,8 @@ class Agent:
             # The store would admit a released token until somebody else acquires.
             if self._ended:
                 raise InvalidRequest(f"The hold on {self._grant.identity!r} has ended.")
+            if self._reset_may_be_undone:
+                self._follow_binding()
             try:
                 yield
             except StaleFencingToken:
@@ -133,6 +140,12 @@ class Agent:
     def _bind(self, record: Record) -> None:
         self._record = record
         self._last_version = record.checkpoint_version
+
+    def _follow_binding(self) -> None:
+        """Nothing tells us when the caller rolls back the transaction that a reset joined."""
+        bound = self._backend.resolve_many([self._grant.identity])[self._grant.identity]
+        if bound and bound.session_id != self._record.session_id:
+            self._bind(bound)
 
     def _find_or_create_record(self) -> Record:
         identity = self._grant.identity

@@ -1,9 +1,9 @@
 """`.aio`: the portable calls as coroutines, which run in the backend's own few threads."""
 
 from collections.abc import AsyncIterator, Callable, Coroutine, Generator, Iterable, Iterator
-from functools import partial, wraps
+from functools import cached_property, partial, wraps
 from itertools import islice
-from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 from continuity import awaiting
 from continuity.agent import give_back
@@ -19,8 +19,8 @@ T = TypeVar("T")
 ITEMS_AT_ONCE = 500
 
 
-class AsyncList(Generic[T]):
-    """`async for` reads it lazily, and `await` reads it whole."""
+class AsyncList(Coroutine[Any, Any, list[T]]):
+    """A coroutine that returns the whole list, unless `async for` reads it lazily instead."""
 
     def __init__(self, pool: Pool, items: Iterator[T]) -> None:
         self._pool = pool
@@ -32,7 +32,20 @@ class AsyncList(Generic[T]):
                 yield item
 
     def __await__(self) -> Generator[Any, None, list[T]]:
-        return self._all().__await__()
+        return self._whole.__await__()
+
+    def send(self, value: Any) -> Any:
+        return self._whole.send(value)
+
+    def throw(self, *error: Any) -> Any:
+        return self._whole.throw(*error)
+
+    def close(self) -> None:
+        self._whole.close()
+
+    @cached_property
+    def _whole(self) -> Coroutine[Any, Any, list[T]]:
+        return self._all()
 
     async def _all(self) -> list[T]:
         return [item async for item in self]

@@ -3,7 +3,7 @@
 import asyncio
 import atexit
 from collections.abc import Callable
-from concurrent.futures import Future, wait
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from typing import Any, TypeVar
 
 from continuity.forks import PerProcess
@@ -11,7 +11,7 @@ from continuity.pool import Pool
 
 T = TypeVar("T")
 
-# How long a cancelled task, and then an exiting process, waits for its leases to be given back.
+# How long a cancelled task waits for its release, and an exiting process for the next to end.
 CANCEL_GRACE = 1
 EXIT_GRACE = 5
 
@@ -21,13 +21,14 @@ class _Cleanups(PerProcess):
         self._pending: set[Future[Any]] = set()
 
     def start(self, pool: Pool, call: Callable[[], object], lane: object) -> Future[Any]:
-        future = pool.submit(call, lane)
+        future = pool.submit(call, lane, urgent=True)
         self._pending.add(future)
         future.add_done_callback(self._pending.discard)
         return future
 
     def finish(self) -> None:
-        wait(self._pending.copy(), EXIT_GRACE)
+        while wait(self._pending.copy(), EXIT_GRACE, FIRST_COMPLETED).done:
+            pass
 
 
 _cleanups = _Cleanups()

@@ -159,6 +159,8 @@ class PostgreSQL(Dialect):
 
     now_ms_sql = "FLOOR(EXTRACT(EPOCH FROM STATEMENT_TIMESTAMP()) * 1000)::bigint"
     tries_lock_first = True
+    # Connection, read-only standby, stalled transaction, login, resources, shutdown, I/O.
+    AWAY_STATES = ("08", "25006", "25P03", "25P04", "28", "3D", "53", "57", "58")
 
     def exact_text_type(self, length: int) -> str:
         # Spelled out, because Django gives a "varchar" key a second index that "C" does not need.
@@ -167,7 +169,12 @@ class PostgreSQL(Dialect):
     @contextmanager
     def transaction(self, scope: Scope) -> Iterator[None]:
         lock_ms = _ms(config().lock_timeout)
-        stall = f"SET LOCAL idle_in_transaction_session_timeout = {_ms(config().stall_timeout)}"
+        stall_ms = _ms(config().stall_timeout)
+        # A worker that freezes while a large reply is on its way does not count as idle.
+        stall = (
+            f"SET LOCAL idle_in_transaction_session_timeout = {stall_ms}; "
+            f"SET LOCAL tcp_user_timeout = {stall_ms}"
+        )
         with atomic(self.connection.alias):
             if scope is Scope.JOINED:
                 # The row lock outlasts this block, so the stall timeout has to as well.
@@ -198,13 +205,13 @@ class PostgreSQL(Dialect):
     def classify(driver_error: BaseException) -> Failure | None:
         # psycopg and psycopg2 both have diag, but not on errors from the client's side.
         sqlstate = getattr(getattr(driver_error, "diag", None), "sqlstate", None)
+        away = not sqlstate or sqlstate.startswith(PostgreSQL.AWAY_STATES)
         return {
-            "25P02": None,  # An earlier error of the caller's aborted the transaction.
             "40001": Failure.COLLISION,
             "40P01": Failure.COLLISION,
             "55P03": Failure.LOCK_TIMEOUT,
             "57014": Failure.LOCK_TIMEOUT,
-        }.get(sqlstate or "", Failure.AWAY)
+        }.get(sqlstate or "", Failure.AWAY if away else None)
 
 
 class MySQL(Dialect):
@@ -212,6 +219,13 @@ class MySQL(Dialect):
     # utf8mb4_bin would ignore a holder's trailing spaces.
     collation: ClassVar[str] = "utf8mb4_0900_bin"
     STATEMENT_OVERHEAD = 8192
+    # Drivers raise OperationalError for a mistyped column too, so outages have to be listed.
+    AWAY_CODES = frozenset(
+        {3, 1021, 1030, 1114, 1180}  # Storage is full or failing.
+        | {1040, 1044, 1045, 1049, 1129, 1130, 1203, 1226}  # No connection is allowed.
+        | {1047, 1053, 1290, 1792, 1836}  # Not ready, shutting down, or read-only.
+        | {1317, 1927, 4031, *range(1152, 1162), *range(2000, 3000)}  # The connection broke.
+    )
 
     def exact_text_type(self, length: int) -> str:
         return f"varchar({length}) CHARACTER SET utf8mb4 COLLATE {self.collation}"
@@ -264,13 +278,15 @@ class MySQL(Dialect):
 
     @staticmethod
     def classify(driver_error: BaseException) -> Failure | None:
+        code = driver_error.args[0] if driver_error.args else None
+        away = not code or not isinstance(code, int) or code in MySQL.AWAY_CODES
         return {
             1020: Failure.COLLISION,  # The row changed since the transaction's snapshot.
             1205: Failure.LOCK_TIMEOUT,
             1213: Failure.COLLISION,
             1969: Failure.LOCK_TIMEOUT,  # max_statement_time
             3024: Failure.LOCK_TIMEOUT,  # MAX_EXECUTION_TIME
-        }.get(driver_error.args[0] if driver_error.args else 0, Failure.AWAY)
+        }.get(code or 0, Failure.AWAY if away else None)
 
 
 class MariaDB(MySQL):

@@ -37,8 +37,13 @@ class NotAuthenticated(ContinuityError):
     code, status = "not_authenticated", 401
 
 
+@dataclass(eq=False, kw_only=True)
 class Forbidden(ContinuityError):
+    """A refused renewal names the identities at fault, so that the others can be sent again."""
+
     code, status = "forbidden", 403
+
+    identities: list[str] | None = None
 
 
 @dataclass(eq=False, kw_only=True)

@@ -3,6 +3,8 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
 from weakref import WeakSet
 
 
@@ -26,6 +28,13 @@ _instances: WeakSet[PerProcess] = WeakSet()
 def _enter_child() -> None:
     for instance in list(_instances):
         instance._leave_parent()
+
+
+def let_go_of(socket: Any) -> None:
+    """Drops a child's share of a socket, and leaves its owner a descriptor that is harmless."""
+    # A closed connection has no descriptor, and each library has its own error for that.
+    with suppress(Exception), open(os.devnull, "r+b") as nowhere:
+        os.dup2(nowhere.fileno(), socket.fileno(), inheritable=False)
 
 
 def on_fork(**hooks: Callable[[], object]) -> None:

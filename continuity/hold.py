@@ -18,20 +18,7 @@ from continuity.types import Busy, Duration, Key, LeaseGrant
 
 FIRST_POLL = 0.02
 LONGEST_POLL = 0.5
-FRESH_STARTS = 4
-
-
-class _Polling:
-    def __init__(self, wait: float) -> None:
-        self._give_up_at = time.monotonic() + wait
-        self._pause = FIRST_POLL
-
-    def pause_after(self, refusal: ContinuityError) -> float:
-        """Raises the refusal once the wait is over."""
-        if (remaining := self._give_up_at - time.monotonic()) <= 0:
-            raise refusal
-        self._pause = min(self._pause * 2, LONGEST_POLL)
-        return min(random.uniform(self._pause / 2, self._pause), remaining)
+FRESH_STARTS = 3
 
 
 class Hold:
@@ -45,67 +32,114 @@ class Hold:
         ttl: Duration | None,
         wait: Duration,
     ) -> None:
-        self._backend = backend
-        self._background = background
-        self._identity = validation.key(identity, "identity")
-        self._label = None if holder is None else validation.holder(holder)
-        self._ttl = ttl
-        self._wait = validation.seconds(wait, "wait", 0, math.inf)
+        self._calls = background.calls
+        self._new_entry = partial(
+            _Entry,
+            backend,
+            background,
+            validation.key(identity, "identity"),
+            None if holder is None else validation.holder(holder),
+            ttl,
+            validation.seconds(wait, "wait", 0, math.inf),
+        )
 
     def __enter__(self) -> Agent:
-        name, polling = _unique_name(self._label), _Polling(self._wait)
-        while True:
-            try:
-                self._agent = self._take(name)
-                return self._agent
-            except (LeaseHeld, Unavailable) as refusal:
-                pause = polling.pause_after(refusal)
-            time.sleep(pause)
+        entry = self._new_entry()
+        while (agent := entry.attempt()) is None:
+            time.sleep(entry.pause())
+        self._agent = agent
+        return agent
 
     def __exit__(self, *exc_info: object) -> None:
         self._agent._end()
 
     async def __aenter__(self) -> Agent:
-        take, polling = partial(self._take, _unique_name(self._label)), _Polling(self._wait)
-        while True:
-            try:
-                self._agent = await awaiting.take(self._background.calls, take, Agent._end)
-                return self._agent
-            except (LeaseHeld, Unavailable) as refusal:
-                pause = polling.pause_after(refusal)
-            await asyncio.sleep(pause)
+        entry = self._new_entry()
+        while (agent := await awaiting.take(self._calls, entry.attempt, _abandon)) is None:
+            await asyncio.sleep(entry.pause())
+        self._agent = agent
+        return agent
 
     async def __aexit__(self, kind: type[BaseException] | None, *exc_info: object) -> None:
         if self._agent._stop():
             cancelled = kind is asyncio.CancelledError
-            await awaiting.clean_up(
-                self._background.calls, self._agent._release, cancelled=cancelled
+            await awaiting.clean_up(self._calls, self._agent._release, cancelled=cancelled)
+
+
+class _Entry:
+    """The attempts to get into one block."""
+
+    def __init__(
+        self,
+        backend: Backend,
+        background: Background,
+        identity: str,
+        label: str | None,
+        ttl: Duration | None,
+        wait: float,
+    ) -> None:
+        self._backend = backend
+        self._background = background
+        self._identity = identity
+        self._name = _unique_name(label)
+        self._ttl = ttl
+        self._give_up_at = time.monotonic() + wait
+        self._longest_pause = FIRST_POLL
+        self._fresh_starts = FRESH_STARTS
+        self._outcome_unknown = False
+
+    def attempt(self) -> Agent | None:
+        """None if it is worth trying again."""
+        grant = None
+        try:
+            sent_at = time.monotonic()
+            grant = self._acquire()
+            return Agent(self._backend, self._background, grant, self._confirm(grant, sent_at))
+        except ContinuityError as error:
+            # A new token makes it safe to look again, even if the record's creation is in doubt.
+            start_afresh = grant and (error.outcome_unknown or isinstance(error, _Superseded))
+            error.outcome_unknown = self._outcome_unknown = (
+                self._outcome_unknown or error.outcome_unknown
             )
+            if start_afresh and self._fresh_starts:
+                self._fresh_starts -= 1
+            elif (
+                not isinstance(error, LeaseHeld | Unavailable)
+                or time.monotonic() >= self._give_up_at
+            ):
+                raise
+            return None
 
-    def _take(self, name: str) -> Agent:
-        """If creating the record goes unanswered, a new token makes it safe to look again."""
-        starts_left = FRESH_STARTS
-        while True:
-            grant, sent_at = self._acquire(name)
-            try:
-                return Agent(self._backend, self._background, grant, sent_at)
-            except ContinuityError as error:
-                starts_left -= 1
-                if not (error.outcome_unknown and starts_left):
-                    raise
+    def pause(self) -> float:
+        self._longest_pause = min(self._longest_pause * 2, LONGEST_POLL)
+        pause = random.uniform(self._longest_pause / 2, self._longest_pause)
+        return max(0, min(pause, self._give_up_at - time.monotonic()))
 
-    def _acquire(self, name: str) -> tuple[LeaseGrant, float]:
-        """The grant, and a time from which it is sure to last its whole TTL."""
-        sent_at = time.monotonic()
-        result = self._backend.acquire_leases([self._identity], name, ttl=self._ttl)[self._identity]
+    def _acquire(self) -> LeaseGrant:
+        (result,) = self._backend.acquire_leases(
+            [self._identity], self._name, ttl=self._ttl
+        ).values()
         if isinstance(result, Busy):
             raise LeaseHeld._from_busy(result)
+        return result
+
+    def _confirm(self, grant: LeaseGrant, sent_at: float) -> float:
+        """A time from which the lease is sure to last its TTL. A slow answer leaves that open."""
         answered_at = time.monotonic()
-        # After a slow answer, the lease would count as lost although it may be brand new.
-        slow = answered_at - sent_at > result.ttl_ms / 1000 * RENEW_AFTER
-        if slow and self._backend.renew_leases([result])[self._identity]:
-            return result, answered_at
-        return result, sent_at
+        if answered_at - sent_at <= grant.ttl_ms / 1000 * RENEW_AFTER:
+            return sent_at
+        if self._backend.renew_leases([grant])[self._identity] is None:
+            raise _Superseded(f"The lease on {self._identity!r} was lost before it could be used.")
+        return answered_at
+
+
+class _Superseded(Unavailable):
+    pass
+
+
+def _abandon(agent: Agent | None) -> None:
+    if agent is not None:
+        agent._end()
 
 
 def _unique_name(label: str | None) -> str:

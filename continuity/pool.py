@@ -7,6 +7,7 @@ from concurrent.futures import Future
 from contextvars import copy_context
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from typing import Any, TypeVar
 
 from continuity.forks import PerProcess
@@ -14,12 +15,14 @@ from continuity.forks import PerProcess
 T = TypeVar("T")
 
 IDLE_SECONDS = 2
+SPARE_THREADS = 1
 
 
 @dataclass(frozen=True, eq=False)
 class _Job:
     call: Callable[[], Any]
     lane: object
+    urgent: bool
     future: Future[Any]
 
     def run(self) -> None:
@@ -40,16 +43,23 @@ class Pool(PerProcess):
 
     def _start_afresh(self) -> None:
         self._changed = threading.Condition()
-        self._queue: deque[_Job] = deque()
-        self._busy_lanes: set[object] = set()
+        self._urgent: deque[_Job] = deque()
+        self._ordinary: deque[_Job] = deque()
+        self._running: dict[object, _Job] = {}
         self._threads = 0
 
-    def submit(self, call: Callable[[], T], lane: object = None) -> Future[T]:
-        """Calls that share a lane run one at a time, in the order they were submitted."""
-        job = _Job(partial(copy_context().run, call), lane or object(), Future())
+    def submit(
+        self, call: Callable[[], T], lane: object = None, *, urgent: bool = False
+    ) -> Future[T]:
+        """Calls that share a lane run one at a time, in the order they were submitted.
+
+        An urgent call goes first, and finds a thread even when ordinary ones hang in all of theirs.
+        """
+        job = _Job(partial(copy_context().run, call), lane or object(), urgent, Future())
         with self._changed:
-            self._queue.append(job)
-            if self._threads < min(self._size, len(self._busy_lanes) + len(self._queue)):
+            (self._urgent if urgent else self._ordinary).append(job)
+            wanted = len(self._running) + len(self._urgent) + len(self._ordinary)
+            if self._threads < min(wanted, self._size + (SPARE_THREADS if urgent else 0)):
                 threading.Thread(target=self._work, name=self._name, daemon=True).start()
                 self._threads += 1
             self._changed.notify()
@@ -59,8 +69,8 @@ class Pool(PerProcess):
         while job := self._take():
             job.run()
             with self._changed:
-                self._busy_lanes.remove(job.lane)
-                if self._queue:
+                del self._running[job.lane]
+                if self._urgent or self._ordinary:
                     self._changed.notify()
             # An idle thread must not keep the last snapshot alive.
             del job
@@ -68,11 +78,13 @@ class Pool(PerProcess):
     def _take(self) -> _Job | None:
         with self._changed:
             if job := self._changed.wait_for(self._first_ready, IDLE_SECONDS):
-                self._queue.remove(job)
-                self._busy_lanes.add(job.lane)
+                (self._urgent if job.urgent else self._ordinary).remove(job)
+                self._running[job.lane] = job
             else:
                 self._threads -= 1
             return job
 
     def _first_ready(self) -> _Job | None:
-        return next((job for job in self._queue if job.lane not in self._busy_lanes), None)
+        has_room = sum(not job.urgent for job in self._running.values()) < self._size
+        waiting = chain(self._urgent, self._ordinary if has_room else ())
+        return next((job for job in waiting if job.lane not in self._running), None)

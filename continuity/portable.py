@@ -56,15 +56,15 @@ class Portable(ABC):
         grants: Iterable[LeaseGrant | GrantReference],
         *,
         ttl: Duration | None = None,
-        skip_locked: bool = False,
+        lock_wait: Duration | None = None,
     ) -> dict[str, LeaseGrant | None]:
         """Extend each lease that still stands. None means that it is lost.
 
-        With `skip_locked`, an identity that another transaction has locked is left out.
+        With `lock_wait`, an identity that is still locked after that long is left out.
         """
         tokens = validation.grants(grants, self._max_batch)
-        skip = validation.boolean(skip_locked, "skip_locked")
-        return self._renew(tokens, _optional_ttl_ms(ttl), skip)
+        wait_ms = None if lock_wait is None else validation.lock_wait_ms(lock_wait)
+        return self._renew(tokens, _optional_ttl_ms(ttl), wait_ms)
 
     def release_leases(self, grants: Iterable[LeaseGrant | GrantReference]) -> None:
         """End each lease that still stands."""
@@ -140,6 +140,10 @@ class Portable(ABC):
         wanted = validation.filters(identity=identity, session_id=session_id)
         return self._list(SnapshotInfo, wanted)
 
+    def _joins_a_transaction(self) -> bool:
+        """Whether a write made now could still be rolled back by the caller."""
+        return False
+
     def _impatient(self, seconds: float) -> Self:
         """For calls that are pointless after that long. A store's own waits are short anyway."""
         return self
@@ -163,7 +167,7 @@ class Portable(ABC):
 
     @abstractmethod
     def _renew(
-        self, tokens: Tokens, ttl_ms: int | None, skip_locked: bool
+        self, tokens: Tokens, ttl_ms: int | None, lock_wait_ms: int | None
     ) -> dict[str, LeaseGrant | None]: ...
 
     @abstractmethod

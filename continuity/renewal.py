@@ -22,15 +22,14 @@ RENEW_AFTER = 1 / 3
 RIDE_ALONG_AFTER = 1 / 6  # From here on, it joins a batch that goes anyway.
 ANSWER_WITHIN = 1 / 4  # Then it is sent again, in case the first request hangs.
 RETRY_AFTER = 1 / 10
+LOCK_WAIT = 1 / 4
 
-REQUESTS_AT_ONCE = 4
 LARGEST_BATCH = 1000
-LOCKS_TO_QUEUE_FOR = 3
-
-# Only leases of one group share a batch, and lower groups go first. The server refuses a whole
-# batch for one forbidden identity, so group n is halved into 2n and 2n + 1 until that one is alone.
-MAIN_GROUP = 1
-FORBIDDEN_GROUP = math.inf
+BATCHES_AT_ONCE = 3
+# A request that has taken this many seconds may hang, and keeps no other from being sent.
+OVERDUE_AFTER = 1
+BATCHES_WITH_OVERDUE = 12
+LOCK_WAITS_AT_ONCE = 2
 
 
 class Renewal:
@@ -45,7 +44,7 @@ class Renewal:
 
     def confirm(self, sent_at: float) -> None:
         self.lost.postpone(sent_at + self.ttl)
-        self.group: float = MAIN_GROUP
+        self.forbidden = False
         self.ready_at = sent_at + self.ttl * RIDE_ALONG_AFTER
         self.due_at = sent_at + self.ttl * RENEW_AFTER
 
@@ -67,14 +66,15 @@ class Renewer(PerProcess):
     """One thread keeps the schedule and never waits for the store. It ends with the last lease."""
 
     def __init__(self) -> None:
-        self._pool = Pool(REQUESTS_AT_ONCE, "continuity-renewal")
+        self._pool = Pool(BATCHES_WITH_OVERDUE + LOCK_WAITS_AT_ONCE, "continuity-renewal")
         self._batch_size = LARGEST_BATCH
         super().__init__()
 
     def _start_afresh(self) -> None:
         self._changed = threading.Condition()
         self._renewals: set[Renewal] = set()
-        self._requests = 0
+        self._overdue_at: dict[object, float] = {}
+        self._waiting_for_lock: set[Renewal] = set()
         self._wakes_at: float | None = None
 
     def add(self, backend: Backend, grant: LeaseGrant, sent_at: float) -> Renewal:
@@ -112,43 +112,59 @@ class Renewer(PerProcess):
         return bool(self._renewals)
 
     def _send_what_is_due(self) -> float:
-        """Returns when to look again. A request that ends wakes the schedule sooner."""
-        while self._requests < REQUESTS_AT_ONCE:
-            if not (batch := self._next_batch()):
+        """Returns when to look again. A batch that ends wakes the schedule sooner."""
+        while len(self._overdue_at) < BATCHES_WITH_OVERDUE:
+            now = time.monotonic()
+            in_time = [at for at in self._overdue_at.values() if at > now]
+            if len(in_time) >= BATCHES_AT_ONCE:
+                return min(in_time)
+            if not (batch := self._next_batch(now)):
                 return min(each.due_at for each in self._renewals)
             for each in batch:
                 each.send_again_after(ANSWER_WITHIN)
-            self._pool.submit(partial(self._renew, batch, batch[0].group))
-            self._requests += 1
+            ticket = object()
+            self._overdue_at[ticket] = now + OVERDUE_AFTER
+            self._pool.submit(partial(self._renew_batch, batch, ticket))
         return math.inf
 
-    def _next_batch(self) -> list[Renewal]:
-        now = time.monotonic()
-        group = min((each.group for each in self._renewals if each.due_at <= now), default=None)
-        ready = [each for each in self._renewals if each.group == group and each.ready_at <= now]
+    def _next_batch(self, now: float) -> list[Renewal]:
+        """The server refuses a whole batch for one forbidden identity, so those go apart, last."""
+        kind = min((each.forbidden for each in self._renewals if each.due_at <= now), default=None)
+        ready = [each for each in self._renewals if each.forbidden == kind and each.ready_at <= now]
         return sorted(ready, key=lambda each: each.due_at)[: self._batch_size]
 
-    def _renew(self, batch: Sequence[Renewal], group: float) -> None:
-        try:
-            locked = self._request(batch, group)
-            if len(batch) > 1:
-                # A worker that saves without a pause has its row locked whenever a batch comes by.
-                # Sent alone, its renewal queues for the lock.
-                for each in random.sample(locked, min(len(locked), LOCKS_TO_QUEUE_FOR)):
-                    self._request([each], group)
-        finally:
-            with self._changed:
-                self._requests -= 1
-                self._changed.notify()
+    def _renew_batch(self, batch: Sequence[Renewal], ticket: object) -> None:
+        skipped = self._request(batch, lock_wait=0)
+        with self._changed:
+            del self._overdue_at[ticket]
+            # A worker that writes without a pause has its row locked whenever a batch comes by.
+            candidates = [each for each in skipped if each not in self._waiting_for_lock]
+            room = LOCK_WAITS_AT_ONCE - len(self._waiting_for_lock)
+            for each in random.sample(candidates, min(room, len(candidates))):
+                self._waiting_for_lock.add(each)
+                self._pool.submit(partial(self._renew_when_unlocked, each))
+            self._changed.notify()
 
-    def _request(self, batch: Sequence[Renewal], group: float) -> list[Renewal]:
+    def _renew_when_unlocked(self, renewal: Renewal) -> None:
+        self._request([renewal], lock_wait=renewal.ttl * LOCK_WAIT)
+        with self._changed:
+            self._waiting_for_lock.remove(renewal)
+            self._changed.notify()
+
+    def _request(self, batch: Sequence[Renewal], lock_wait: float) -> list[Renewal]:
         """Returns those that were skipped because their row was locked."""
-        backend = batch[0].backend._impatient(max(each.ttl for each in batch))
         sent_at = time.monotonic()
         try:
-            results = backend.renew_leases([each.grant for each in batch], skip_locked=True)
+            backend = batch[0].backend._impatient(max(each.ttl for each in batch))
+            results = backend.renew_leases([each.grant for each in batch], lock_wait=lock_wait)
         except Exception as error:
-            self._recover(batch, group, error)
+            with self._changed:
+                failed = self._sort_out(batch, error)
+            if failed:
+                example = failed[0].grant.identity
+                logger.warning(
+                    "Could not renew %d lease(s), such as %r: %s", len(failed), example, error
+                )
             return []
         with self._changed:
             held = [each for each in batch if each in self._renewals]
@@ -156,28 +172,19 @@ class Renewer(PerProcess):
                 each.take_answer(results, sent_at)
         return [each for each in held if each.grant.identity not in results]
 
-    def _recover(self, batch: Sequence[Renewal], group: float, error: Exception) -> None:
-        with self._changed:
-            regrouped = self._regroup(batch, group, error)
-            for each in batch:
-                each.send_again_after(0 if regrouped else RETRY_AFTER)
-        if not regrouped:
-            example = batch[0].grant.identity
-            logger.warning(
-                "Could not renew %d lease(s), such as %r: %s", len(batch), example, error
-            )
-
-    def _regroup(self, batch: Sequence[Renewal], group: float, error: Exception) -> bool:
-        """Says whether smaller batches may get through where this one did not."""
+    def _sort_out(self, batch: Sequence[Renewal], error: Exception) -> Sequence[Renewal]:
+        """Returns those that failed. The rest were only in the wrong batch, and go again now."""
+        failed = batch
         if isinstance(error, TooLarge) and len(batch) > 1:
             self._batch_size = max(1, min(error.limit, len(batch) // 2))
-            return True
-        if not isinstance(error, Forbidden) or group == FORBIDDEN_GROUP:
-            return False
-        if len(batch) == 1:
-            batch[0].group = FORBIDDEN_GROUP
-            return False
-        # Grants go by prefix, so neighbours tend to be forbidden together.
-        for position, each in enumerate(sorted(batch, key=lambda each: each.grant.identity)):
-            each.group = 2 * group + (position >= len(batch) / 2)
-        return True
+            failed = []
+        elif isinstance(error, Forbidden):
+            named = set(error.identities or ())
+            failed = [each for each in batch if each.grant.identity in named] or batch
+            for each in batch:
+                each.forbidden = each.grant.identity in named
+        for each in batch:
+            each.send_again_after(0)
+        for each in failed:
+            each.send_again_after(RETRY_AFTER)
+        return failed

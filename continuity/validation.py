@@ -126,6 +126,10 @@ def ttl_ms(value: object, field: str = "ttl") -> int:
     return round(seconds(value, field, MIN_TTL_MS / 1000, MAX_TTL_MS / 1000) * 1000)
 
 
+def lock_wait_ms(value: object) -> int:
+    return round(seconds(value, "lock_wait", 0, MAX_TTL_MS / 1000) * 1000)
+
+
 def record(value: object) -> Record:
     if not isinstance(value, Record):
         raise invalid("record", "must be a continuity.types.Record")

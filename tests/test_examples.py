@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 
 import pytest
@@ -26,6 +27,7 @@ def test_the_async_workers_tasks_take_turns(variables):
     ]
 
 
+@pytest.mark.skipif(not shutil.which("curl"), reason="curl is not installed")
 def test_the_curl_script_resumes(variables):
     script, env = ROOT / "examples/protocol.sh", environment(**variables, no_proxy="*")
     subprocess.check_output([script], env=env)

@@ -23,9 +23,14 @@ class Access:
         if not self._grants:
             raise Forbidden("You have no access grant.")
 
-    def require(self, level: Level, identities: Iterable[str]) -> None:
-        for identity in self._outside(level, identities):
-            raise Forbidden(f"You have no {level.value} access to {identity!r}.")
+    def require(self, level: Level, identities: Iterable[str], *, name_all: bool = False) -> None:
+        if outside := self._outside(level, identities):
+            detail = f"You have no {level.value} access to {outside[0]!r}."
+            raise Forbidden(detail, identities=outside if name_all else None)
+
+    def require_for_some_identity(self, level: Level) -> None:
+        if not self._prefixes(level):
+            raise Forbidden(f"You have no {level.value} access.")
 
     def require_for_owner(self, level: Level, owner: str) -> None:
         """Like require(), without telling whose session it is."""
@@ -63,6 +68,7 @@ class OwnerCheckedStore(ContinuityStore):
 
     def __init__(self, access: Access, level: Level) -> None:
         super().__init__()
+        access.require_for_some_identity(level)
         self._access = access
         self._level = level
 

@@ -45,6 +45,10 @@ class StoreView(APIView):
             view = transaction.non_atomic_requests(alias)(view)
         return view
 
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        super().initial(request, *args, **kwargs)
+        reading.check_path_keys(request, kwargs)
+
     def perform_authentication(self, request: Request) -> None:
         try:
             super().perform_authentication(request)

@@ -71,7 +71,7 @@ def error_response(failure: Exception) -> Response | None:
 
 def _carried(error: errors.ContinuityError) -> dict[str, object]:
     values = {name: getattr(error, name) for name in carried_names(type(error))}
-    if isinstance(error, errors.NotFound):
+    if isinstance(error, errors.NotFound | errors.Forbidden):
         return {name: value for name, value in values.items() if value is not None}
     if isinstance(values.get("snapshot"), SnapshotInfo):
         values["snapshot"] = SnapshotInfoSerializer(values["snapshot"]).data

@@ -63,29 +63,19 @@ class NumberField(CheckedField):
     json_schema = NUMBER_SCHEMA
 
 
-class FlagField(CheckedField):
-    check = staticmethod(validation.boolean)
-    json_schema = {"type": "boolean"}
-
-
 class QueryNumberField(NumberField):
     def to_internal_value(self, data: str) -> Any:
         return super().to_internal_value(integer_or_text(data))
 
 
-class TTLField(CheckedField):
-    json_schema = {
-        "type": "integer",
-        "minimum": validation.MIN_TTL_MS,
-        "maximum": validation.MAX_TTL_MS,
-    }
+class MillisecondsField(CheckedField):
+    """An optional duration, which the store takes in seconds."""
 
-    def __init__(self, **kwargs: Any) -> None:
-        super().__init__(source="ttl", required=False, allow_null=True, **kwargs)
-
-    @staticmethod
-    def check(value: object, name: str) -> float:
-        return validation.number(value, name, validation.MIN_TTL_MS, validation.MAX_TTL_MS) / 1000
+    def __init__(self, *, source: str, lowest: int) -> None:
+        super().__init__(source=source, required=False, allow_null=True)
+        highest = validation.MAX_TTL_MS
+        self.json_schema = {"type": "integer", "minimum": lowest, "maximum": highest}
+        self.check = lambda value, name: validation.number(value, name, lowest, highest) / 1000
 
 
 class IdentitiesField(CheckedField):
@@ -125,13 +115,13 @@ class Input(serializers.Serializer[Any]):
 class AcquireInput(Input):
     identities = IdentitiesField()
     holder = HolderField()
-    ttl_ms = TTLField()
+    ttl_ms = MillisecondsField(source="ttl", lowest=validation.MIN_TTL_MS)
 
 
 class RenewInput(Input):
     grants = GrantsField()
-    ttl_ms = TTLField()
-    skip_locked = FlagField(required=False)
+    ttl_ms = MillisecondsField(source="ttl", lowest=validation.MIN_TTL_MS)
+    lock_wait_ms = MillisecondsField(source="lock_wait", lowest=0)
 
 
 class ReleaseInput(Input):

@@ -36,7 +36,7 @@ class RenewView(StoreView):
 
     def post(self, request: Request) -> Response:
         asked = self.read_body(inputs.RenewInput)
-        self.access.require(Level.WRITE, _identities(asked))
+        self.access.require(Level.WRITE, _identities(asked), name_all=True)
         renewed = replies.GrantSerializer()
         results = {
             identity: renewed.to_representation(grant) if grant else {"status": "lost"}

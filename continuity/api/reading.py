@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 from urllib.parse import unquote
 
@@ -33,15 +33,24 @@ def query(request: Request) -> dict[str, str]:
         if repeats:
             raise validation.invalid(name, "must be given only once")
         # Django replaces bytes that are not UTF-8, which would make different keys the same.
-        if "\ufffd" in value and not _query_is_utf8(request):
+        if "\ufffd" in value and not _is_utf8(request.META["QUERY_STRING"]):
             raise validation.invalid(name, "must be valid UTF-8")
         parameters[name] = value
     return parameters
 
 
-def _query_is_utf8(request: Request) -> bool:
+def check_path_keys(request: Request, keys: Mapping[str, str]) -> None:
+    """Django repairs a path that is not UTF-8, so only the server's copy of it can tell."""
+    asgi_path = getattr(request, "scope", {}).get("raw_path")
+    wsgi_target = request.META.get("RAW_URI") or request.META.get("REQUEST_URI", "")
+    for name in keys:
+        if not _is_utf8(asgi_path or wsgi_target.partition("?")[0]):
+            raise validation.invalid(name, "must be valid UTF-8")
+
+
+def _is_utf8(percent_encoded: str | bytes) -> bool:
     try:
-        unquote(request.META["QUERY_STRING"], errors="strict")
+        unquote(percent_encoded, errors="strict")
     except UnicodeDecodeError:
         return False
     return True

@@ -1,15 +1,19 @@
 """The pooled connections to one server, and what is sent with every request."""
 
+import logging
 import re
 import ssl
 from collections.abc import Mapping
+from contextvars import ContextVar
 from io import BytesIO
 from os import PathLike
+from typing import Any, cast
+from weakref import WeakSet
 
 import urllib3
-from urllib3.exceptions import LocationParseError
+from urllib3.exceptions import ClosedPoolError, LocationParseError
 
-from continuity.forks import PerProcess
+from continuity.forks import PerProcess, let_go_of
 from continuity.validation import invalid
 
 KEPT_OPEN = 32
@@ -19,6 +23,10 @@ _HEADER_VALUE = re.compile(r"[ -~]+")
 
 # A parent's pools stay here: collecting one takes a lock that may have been held at the fork.
 _inherited: list[urllib3.HTTPConnectionPool] = []
+
+# This logger quotes a malformed reply, in which a peer may have echoed the token.
+_in_our_request = ContextVar("in_our_request", default=False)
+logging.getLogger("urllib3.connection").addFilter(lambda record: not _in_our_request.get())
 
 
 class Connections(PerProcess):
@@ -37,15 +45,25 @@ class Connections(PerProcess):
         super().__init__()
 
     def _start_afresh(self) -> None:
-        self._pool = urllib3.connection_from_url(self.url.url, maxsize=KEPT_OPEN, **self._tls)
+        self._opened: WeakSet[Any] = WeakSet()
+        self._pool = self._new_pool()
 
     def _leave_parent(self) -> None:
-        if self._pool.pool is not None:
-            _inherited.append(self._pool)
-            # Closing says nothing to the server while the parent has the socket open too.
-            for idle in filter(None, self._pool.pool.queue):
-                idle.close()
-            super()._leave_parent()
+        _inherited.append(self._pool)
+        for connection in self._opened:
+            let_go_of(connection.sock)
+        super()._leave_parent()
+
+    def _new_pool(self) -> urllib3.HTTPConnectionPool:
+        pool: Any = urllib3.connection_from_url(self.url.url, maxsize=KEPT_OPEN, **self._tls)
+        kind, opened = pool.ConnectionCls, self._opened
+
+        def remembered(**options: object) -> object:
+            opened.add(connection := kind(**options))
+            return connection
+
+        pool.ConnectionCls = remembered
+        return cast(urllib3.HTTPConnectionPool, pool)
 
     def request(
         self,
@@ -58,16 +76,24 @@ class Connections(PerProcess):
         headers = self._headers.copy()
         if body is not None:
             headers.update({"Content-Type": media_type, "Content-Length": str(len(body))})
-        return self._pool.urlopen(
-            method,
-            f"{self.url.path}v1/{target}",
+        options: dict[str, Any] = {
             # As a file, so that a timeout applies to each block and not to a whole upload.
-            body=None if body is None else BytesIO(body),
-            headers=headers,
-            timeout=timeout,
-            retries=False,
-            redirect=False,
-        )
+            "body": None if body is None else BytesIO(body),
+            "headers": headers,
+            "timeout": timeout,
+            "retries": False,
+            "redirect": False,
+        }
+        path = f"{self.url.path}v1/{target}"
+        marked = _in_our_request.set(True)
+        try:
+            return self._pool.urlopen(method, path, **options)
+        except ClosedPoolError:
+            # Tasks that were cancelled just before close() still have leases to release.
+            with self._new_pool() as once:
+                return once.urlopen(method, path, **options)
+        finally:
+            _in_our_request.reset(marked)
 
     def close(self) -> None:
         self._pool.close()

@@ -34,6 +34,8 @@ from continuity.types import (
 
 ASYNC_THREADS = 6
 PAGE_SIZE = 1000
+# Text cut to this still matches no snapshot, and fits in a URL.
+LONGER_THAN_ANY_REVISION = 100
 LIST_ROUTES = {FencedRecord: "records/", LeaseInfo: "leases/", SnapshotInfo: "snapshots/"}
 
 
@@ -69,7 +71,7 @@ class ContinuityClient(Portable):
         self.close()
 
     def close(self) -> None:
-        """Close the connections. Later calls raise Unavailable, so leave your holds first."""
+        """Close the connections, and keep none open from now on."""
         self._transport.connections.close()
 
     def max_fencing_token(self) -> int:
@@ -86,9 +88,9 @@ class ContinuityClient(Portable):
         )
 
     def _renew(
-        self, tokens: Tokens, ttl_ms: int | None, skip_locked: bool
+        self, tokens: Tokens, ttl_ms: int | None, lock_wait_ms: int | None
     ) -> dict[str, LeaseGrant | None]:
-        asked = {"grants": _grants(tokens), "ttl_ms": ttl_ms, "skip_locked": skip_locked}
+        asked = {"grants": _grants(tokens), "ttl_ms": ttl_ms, "lock_wait_ms": lock_wait_ms}
         read = partial(replies.renewals, tokens)
         return self._transport.send(
             Call("POST", "leases/renew/", Effect.REPEATABLE, read, json=asked)
@@ -155,7 +157,7 @@ class ContinuityClient(Portable):
     def _delete_snapshot(self, session_id: str, revision: str, token: int | None) -> bool:
         route, query = (
             _route("snapshots", session_id),
-            {"revision": revision, "fencing_token": token},
+            {"revision": revision[:LONGER_THAN_ANY_REVISION], "fencing_token": token},
         )
         read = partial(replies.field, "deleted", bool)
         return self._transport.send(Call("DELETE", route, Effect.ONCE, read, query))

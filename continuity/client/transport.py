@@ -15,7 +15,7 @@ from urllib3 import BaseHTTPResponse, Retry, Timeout, exceptions
 
 from continuity.client import replies
 from continuity.client.connections import Connections
-from continuity.errors import ContinuityError, Throttled, Unavailable
+from continuity.errors import ContinuityError, Throttled, TooLarge, Unavailable
 
 T = TypeVar("T")
 
@@ -42,6 +42,12 @@ class Call(Generic[T]):
     recognise: Callable[[ContinuityError], T | None] = lambda refusal: None
     """Finds the result of an unanswered attempt in the refusal of its repeat."""
 
+    @property
+    def body(self) -> bytes | None:
+        return (
+            self.data if self.json is None else json.dumps(self.json, ensure_ascii=False).encode()
+        )
+
 
 @dataclass
 class _Failure(Exception):
@@ -65,7 +71,7 @@ class Transport:
         unknown = False
         while True:
             try:
-                return self._attempt(call)
+                return self._attempt(call, max(give_up_at - time.monotonic(), FIRST_BACKOFF))
             except _Failure as caught:
                 failure = caught
             if unknown and (result := call.recognise(failure.error)) is not None:
@@ -79,8 +85,8 @@ class Transport:
                 raise failure.error
             time.sleep(pause)
 
-    def _attempt(self, call: Call[T]) -> T:
-        response = self._request(call)
+    def _attempt(self, call: Call[T], left: float) -> T:
+        response = self._request(call, left)
         try:
             if response.status in (200, 204):
                 return call.read(response)
@@ -88,28 +94,21 @@ class Transport:
         except ContinuityError as damaged:
             error = damaged
         except replies.MALFORMED:
-            raise self._foreign(response) from None
+            raise self._foreign(call, response) from None
         passing = isinstance(error, Unavailable | Throttled)
         raise _Failure(error, response.status >= 500, passing, _retry_after(response))
 
-    def _request(self, call: Call[T]) -> BaseHTTPResponse:
+    def _request(self, call: Call[T], left: float) -> BaseHTTPResponse:
         given = {name: value for name, value in call.query.items() if value is not None}
         target = f"{call.route}?{urlencode(given, errors='replace')}" if given else call.route
-        body, media_type = call.data, "application/octet-stream"
-        if call.json is not None:
-            body, media_type = (
-                json.dumps(call.json, ensure_ascii=False).encode(),
-                "application/json",
-            )
+        media_type = "application/octet-stream" if call.json is None else "application/json"
         timeout = Timeout(
-            connect=min(self.connect_timeout, self.patience),
-            read=min(self.read_timeout, self.patience),
+            connect=min(self.connect_timeout, left), read=min(self.read_timeout, left)
         )
         try:
-            return self.connections.request(call.method, target, body, media_type, timeout)
-        except exceptions.ClosedPoolError:
-            raise _Failure(Unavailable("The client is closed."), False, False) from None
-        except exceptions.HTTPError as cause:
+            return self.connections.request(call.method, target, call.body, media_type, timeout)
+        # The last three come from absurd lengths in a reply.
+        except (exceptions.HTTPError, ValueError, OverflowError, MemoryError) as cause:
             untrusted = any(isinstance(each, ssl.SSLCertVerificationError) for each in cause.args)
             # This includes a refused connection and a name that does not resolve.
             unsent = untrusted or isinstance(cause, exceptions.ConnectTimeoutError)
@@ -118,9 +117,13 @@ class Transport:
             )
             raise _Failure(error, may_have_run=not unsent, passing=not untrusted) from None
 
-    def _foreign(self, response: BaseHTTPResponse) -> _Failure:
+    def _foreign(self, call: Call[T], response: BaseHTTPResponse) -> _Failure:
         """The reply itself stays out of the message: an error page may repeat the request."""
         status = response.status
+        if status == TooLarge.status:
+            size = len(call.body or b"")
+            detail = f"A proxy before {self.connections.url} refuses a body of {size} bytes."
+            return _Failure(TooLarge(detail, limit=max(size - 1, 0)), False, False)
         hint = "Redirects are not followed." if 300 <= status < 400 else "Is a proxy answering?"
         kind = Throttled if status == 429 else Unavailable
         error = kind(

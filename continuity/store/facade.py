@@ -51,9 +51,9 @@ class ContinuityStore(Portable):
         return database.write(lambda txn: leases.acquire(txn, identities, holder, ttl))
 
     def _renew(
-        self, tokens: Tokens, ttl_ms: int | None, skip_locked: bool
+        self, tokens: Tokens, ttl_ms: int | None, lock_wait_ms: int | None
     ) -> dict[str, LeaseGrant | None]:
-        return self._database().write(lambda txn: leases.renew(txn, tokens, ttl_ms, skip_locked))
+        return self._database().write(lambda txn: leases.renew(txn, tokens, ttl_ms, lock_wait_ms))
 
     def _release(self, tokens: Tokens) -> None:
         self._database().write(lambda txn: leases.release(txn, tokens))
@@ -86,6 +86,9 @@ class ContinuityStore(Portable):
 
     def _list(self, kind: type[Listed], wanted: Mapping[str, object]) -> Iterator[Listed]:
         return listing.BY_KIND[kind].iterate(self._alias, wanted)
+
+    def _joins_a_transaction(self) -> bool:
+        return self._database().joined
 
     def _check_owner(self, identity: str) -> None:
         """Lets the API refuse a call by session id on the very owner that the call acts on."""

@@ -13,7 +13,6 @@ from continuity.models import Fence, Floor
 from continuity.store.transactions import Transaction, expect_rows
 from continuity.types import Busy
 
-A_MOMENT = 0.1
 NO_LEASE: dict[str, Any] = {"holder": "", "ttl_ms": 0, "expires_at": None}
 
 
@@ -22,16 +21,17 @@ def lock_existing(transaction: Transaction, identities: Iterable[str]) -> dict[s
         return _fetch(transaction, transaction.rows(Fence).select_for_update(), identities)
 
 
-def lock_unlocked(transaction: Transaction, identities: Collection[str]) -> dict[str, Fence]:
-    """Passes over locked rows. A lone identity holds up no other, so it queues for a moment."""
+def lock_available(
+    transaction: Transaction, identities: Collection[str], wait: float
+) -> dict[str, Fence]:
+    """Waits that long for all of the rows, and then passes over those that are locked."""
     if not transaction.dialect.connection.features.has_select_for_update_skip_locked:
         return lock_existing(transaction, identities)
     rows = transaction.rows(Fence)
-    if len(identities) != 1:
-        return _fetch(transaction, rows.select_for_update(skip_locked=True), identities)
-    with transaction.giving_up_after(min(A_MOMENT, config().lock_timeout)):
-        return _fetch(transaction, rows.select_for_update(), identities)
-    return {}
+    if wait:
+        with transaction.giving_up_after(min(wait, config().lock_timeout)):
+            return _fetch(transaction, rows.select_for_update(), identities)
+    return _fetch(transaction, rows.select_for_update(skip_locked=True), identities)
 
 
 def peek(transaction: Transaction, identities: Iterable[str]) -> dict[str, Fence]:

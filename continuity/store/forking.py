@@ -1,15 +1,14 @@
 """Keeps a forked child off the database connections that the store used in its parent."""
 
-import os
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 from weakref import WeakSet
 
 from django.db.backends.base.base import BaseDatabaseWrapper
 
-from continuity.forks import PerProcess, on_fork
+from continuity.forks import PerProcess, let_go_of, on_fork
 
 LONGEST_DELAY = 5
 
@@ -21,30 +20,31 @@ class _Guard(PerProcess):
     def _start_afresh(self) -> None:
         self._changed = threading.Condition()
         self._used: WeakSet[BaseDatabaseWrapper] = WeakSet()
-        self._sqlite_calls = 0
+        self._sqlite_calls: dict[object, int] = {}
         self._forks = 0
         self._at_fork: list[BaseDatabaseWrapper] = []
 
     @contextmanager
     def between_forks(self, connection: BaseDatabaseWrapper) -> Iterator[None]:
         """SQLite notes its locks in memory, where a child would find them held for ever."""
-        counts = connection.vendor == "sqlite"
+        call = object()
         with self._changed:
             # A call inside a transaction goes on, or those that wait for its lock never end.
             self._changed.wait_for(lambda: not self._forks or connection.in_atomic_block)
             self._used.add(connection)
-            self._sqlite_calls += counts
+            if connection.vendor == "sqlite":
+                self._sqlite_calls[call] = threading.get_ident()
         try:
             yield
         finally:
             with self._changed:
-                self._sqlite_calls -= counts
+                self._sqlite_calls.pop(call, None)
                 self._changed.notify_all()
 
     def before_fork(self) -> None:
         with self._changed:
             self._forks += 1
-            self._changed.wait_for(lambda: not self._sqlite_calls, LONGEST_DELAY)
+            self._changed.wait_for(self._no_other_thread_is_in_sqlite, LONGEST_DELAY)
             self._at_fork = list(self._used)
 
     def after_fork(self) -> None:
@@ -53,6 +53,9 @@ class _Guard(PerProcess):
             if not self._forks:
                 self._at_fork = []
             self._changed.notify_all()
+
+    def _no_other_thread_is_in_sqlite(self) -> bool:
+        return set(self._sqlite_calls.values()) <= {threading.get_ident()}
 
     def _leave_parent(self) -> None:
         for connection in self._at_fork:
@@ -69,17 +72,11 @@ def _disown(connection: Any) -> None:
     if (driver := connection.connection) is None:
         return
     _inherited.append(driver)
-    _mute(driver)
+    # PyMySQL has no fileno() of its own.
+    let_go_of(getattr(driver, "_sock", driver))
     connection.connection = None
     if connection.in_atomic_block:
         connection.closed_in_transaction = connection.needs_rollback = True
-
-
-def _mute(driver: Any) -> None:
-    """Drops the child's share of the socket, and leaves the driver a harmless descriptor."""
-    # PyMySQL has no fileno() of its own. SQLite has no socket, and nor has a closed connection.
-    with suppress(Exception), open(os.devnull, "r+b") as nowhere:
-        os.dup2(nowhere.fileno(), getattr(driver, "_sock", driver).fileno(), inheritable=False)
 
 
 _guard = _Guard()

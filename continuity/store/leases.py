@@ -37,10 +37,12 @@ def acquire(
 
 
 def renew(
-    transaction: Transaction, tokens: Tokens, ttl_ms: int | None, skip_locked: bool
+    transaction: Transaction, tokens: Tokens, ttl_ms: int | None, lock_wait_ms: int | None
 ) -> dict[str, LeaseGrant | None]:
-    lock = fences.lock_unlocked if skip_locked else fences.lock_existing
-    rows = lock(transaction, tokens)
+    if lock_wait_ms is None:
+        rows = fences.lock_existing(transaction, tokens)
+    else:
+        rows = fences.lock_available(transaction, tokens, lock_wait_ms / 1000)
     standing = _standing(rows, tokens)
     ttl = F("ttl_ms") if ttl_ms is None else Value(ttl_ms)
     expires_at = ttl + Value(to_epoch_ms(transaction.now), BigIntegerField())
@@ -50,7 +52,7 @@ def renew(
         for identity, row in standing.items()
     }
     # A lease that has ended never stands again, so it takes no lock to call it lost.
-    passed_over = tokens.keys() - rows.keys() if skip_locked else ()
+    passed_over = () if lock_wait_ms is None else tokens.keys() - rows.keys()
     skipped = _standing(fences.peek(transaction, passed_over), tokens)
     return {identity: renewed.get(identity) for identity in tokens if identity not in skipped}
 

@@ -4,6 +4,7 @@ import random
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from typing import TypeVar
@@ -11,7 +12,7 @@ from typing import TypeVar
 from django import db
 from django.db import connections
 from django.db.models import Model, QuerySet
-from django.db.transaction import atomic
+from django.db.transaction import TransactionManagementError, atomic
 
 from continuity.conf import config
 from continuity.dialects import Dialect, Failure, Scope, classify, dialect_of
@@ -78,17 +79,23 @@ def expect_rows(changed: int, expected: int = 1) -> None:
         raise Unavailable("A row changed while its fence was locked, so nothing was written.")
 
 
+@dataclass
+class _Progress:
+    committing: bool = False
+    committed: bool = False
+
+
 class Database:
     """One call's use of this thread's connection."""
 
     def __init__(self, alias: str) -> None:
         self._connection = connections[alias]
         close_with_this_thread(self._connection)
-        self._joined = self._connection.in_atomic_block or self._autocommit_is_off()
+        self.joined = self._connection.in_atomic_block or self._autocommit_is_off()
 
     def read(self, operation: Callable[[Transaction], T]) -> T:
         def attempt() -> T:
-            with self._reporting_failures():
+            with self._attempt():
                 dialect = dialect_of(self._connection)
                 with dialect.reading():
                     return operation(Transaction(dialect, Scope.OURS))
@@ -115,7 +122,7 @@ class Database:
     def refuse_to_join(self) -> None:
         """Judges nesting as atomic(durable=True) does, which overlooks a TestCase's own block."""
         blocks = self._connection.atomic_blocks
-        if self._joined and not (blocks and getattr(blocks[-1], "_from_testcase", False)):
+        if self.joined and not (blocks and getattr(blocks[-1], "_from_testcase", False)):
             raise RuntimeError(
                 "A lease cannot be acquired inside a transaction, because a rollback would hand "
                 "its token out twice. Acquire outside atomic(); under ATOMIC_REQUESTS, decorate "
@@ -128,26 +135,45 @@ class Database:
         return not self._connection.autocommit
 
     @contextmanager
-    def _transaction(self, scope_if_outermost: Scope) -> Iterator[Transaction]:
-        scope = Scope.JOINED if self._joined else scope_if_outermost
-        committing = False
-        with self._reporting_failures(lambda: committing):
+    def _transaction(self, wanted: Scope) -> Iterator[Transaction]:
+        scope = Scope.JOINED if self.joined else wanted
+        with self._attempt() as progress:
             dialect = dialect_of(self._connection)
             with dialect.transaction(scope):
+                if scope is Scope.SHARED:
+                    self._connection.on_commit(lambda: setattr(progress, "committed", True))
+                witness = self._connection.savepoint() if wanted is Scope.SHARED else None
                 yield Transaction(dialect, scope)
-                committing = not self._joined
+                progress.committing = not self.joined
+                if witness:
+                    self._confirm_not_aborted(witness)
+
+    def _confirm_not_aborted(self, savepoint: str) -> None:
+        """Django would roll back without a word, or on MySQL commit what came after the fence."""
+        try:
+            self._connection.savepoint_commit(savepoint)
+        except db.Error as error:
+            if classify(self._connection, error) is not None:
+                raise
+            raise TransactionManagementError(
+                "An error that was caught inside fenced() aborted its transaction, so nothing was "
+                "written. To go on after an error, wrap its statement in atomic()."
+            ) from error
 
     @contextmanager
-    def _reporting_failures(self, committing: Callable[[], bool] = lambda: False) -> Iterator[None]:
+    def _attempt(self) -> Iterator[_Progress]:
+        progress = _Progress()
         try:
-            yield
+            with between_forks(self._connection):
+                yield progress
         except db.Error as error:
-            if (failure := classify(self._connection, error)) is None:
+            # After the commit, an error comes from one of the host's on_commit hooks.
+            if progress.committed or (failure := classify(self._connection, error)) is None:
                 raise
-            if failure is Failure.AWAY and not self._joined:
+            if failure is Failure.AWAY and not self.joined:
                 with suppress(db.Error):
                     self._connection.close()
-            unknown = failure is Failure.AWAY and committing()
+            unknown = failure is Failure.AWAY and progress.committing
             raise Unavailable(EXPLANATIONS[failure], outcome_unknown=unknown) from error
 
     def _retrying(self, attempt: Callable[[], T]) -> T:
@@ -156,11 +182,10 @@ class Database:
         may_be_dead = self._connection.connection is not None
         while True:
             try:
-                with between_forks(self._connection):
-                    return attempt()
+                return attempt()
             except Unavailable as error:
                 failure = classify(self._connection, error.__cause__)
-                if self._joined or error.outcome_unknown:
+                if self.joined or error.outcome_unknown:
                     raise
                 if failure is Failure.AWAY and may_be_dead:
                     may_be_dead = False

@@ -109,6 +109,15 @@ def test_anothers_session_is_forbidden_even_without_a_snapshot_and_its_owner_sta
     assert error_of(api.get("snapshots/nobodys/")) == (404, "not_found")
 
 
+def test_a_reader_cannot_even_try_to_delete():
+    assert error_of(caller("read").delete("snapshots/nobodys/", revision="")) == FORBIDDEN
+
+
+def test_a_refused_renewal_names_the_identities_at_fault():
+    reply = caller("write").post("leases/renew/", grants=[*map(grant, ["team_a:1", *OUTSIDE])])
+    assert (error_of(reply), reply.json()["identities"]) == (FORBIDDEN, OUTSIDE)
+
+
 def test_a_withdrawn_grant_stops_the_next_call():
     given = AccessGrantFactory()
     api = Caller(given.user)

@@ -15,7 +15,7 @@ BAD_KEYS = ["", ".", "..", "a ", "a/b", "a\x00", "a\n", "x" * 256]
 GRANTS = [{"identity": "a", "fencing_token": 1}]
 BODIES = {
     ("POST", "leases/acquire/"): {"identities": ["a"], "holder": "worker", "ttl_ms": 1000},
-    ("POST", "leases/renew/"): {"grants": GRANTS, "ttl_ms": 1000},
+    ("POST", "leases/renew/"): {"grants": GRANTS, "ttl_ms": 1000, "lock_wait_ms": 0},
     ("POST", "leases/release/"): {"grants": GRANTS},
     ("POST", "leases/revoke/"): GRANTS[0],
     ("POST", "resolve/"): {"identities": ["a"]},
@@ -60,7 +60,7 @@ def test_each_field_of_a_body(api, method, route):
     good = BODIES[method, route]
     for name, value in good.items():
         bodies = [good | {name: bad} for bad in spoiled(name, value)]
-        if name != "ttl_ms":
+        if not name.endswith("_ms"):
             bodies.append({key: good[key] for key in good if key != name})
         for body in bodies:
             assert error_of(api.send(method, route, json.dumps(body).encode())) == invalid(name), (

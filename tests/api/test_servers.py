@@ -87,3 +87,13 @@ def test_awkward_keys_survive_the_servers_decoding(call):
         reply, _ = call("GET", route)
         assert unquote(reply.headers["Continuity-Session-Id"]) == key
         assert unquote(reply.headers["Continuity-Identity"]) == key
+
+
+def test_a_path_that_is_not_utf8_stands_for_no_other_key(store, call):
+    for session in ("caf%E9", "caf\ufffd"):
+        save(store, 0, session=session)
+    with nothing_changes():
+        for route, field in (("snapshots", "session_id"), ("records", "identity")):
+            for method in ("GET", "PUT"):
+                reply, body = call(method, f"{route}/caf%E9/?{urlencode(SAVE)}")
+                assert (reply.status, list(json.loads(body)["fields"])) == (400, [field])

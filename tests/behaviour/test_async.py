@@ -48,6 +48,7 @@ def test_a_long_list_comes_whole(store):
 
     keys = fill(1200)
     assert asyncio.run(main()) == keys
+    assert len(asyncio.run(store.aio.list_records())) == len(keys)
 
 
 def test_an_async_hold_saves_resumes_and_resets(store):

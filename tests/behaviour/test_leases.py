@@ -109,12 +109,12 @@ def test_skipping_locked_rows_changes_nothing_when_none_is(store):
     live, ended = acquire(store, "a"), acquire(store, "b")
     store.release_leases([ended])
     unknown = LeaseGrant("c", 1, "worker", 1000)
-    assert store.renew_leases([live, ended, unknown], skip_locked=True) == {
+    assert store.renew_leases([live, ended, unknown], lock_wait=0) == {
         "a": live,
         "b": None,
         "c": None,
     }
-    assert renew(store, live, skip_locked=True) == live
+    assert renew(store, live, lock_wait=0) == live
 
 
 @pytest.mark.only_on("postgresql", "mysql")
@@ -122,10 +122,12 @@ def test_a_renewal_can_skip_a_locked_identity(store):
     stuck, free = acquire(store, "a"), acquire(store, "b")
     expire("b")
     with fence_locked("a"):
-        assert store.renew_leases([stuck, free], skip_locked=True) == {"b": free}
-        assert store.renew_leases([stuck], skip_locked=True) == {}
-        assert renew(store, LeaseGrant("a", 0, "earlier", 1000), skip_locked=True) is None
+        assert store.renew_leases([stuck, free], lock_wait=0) == {"b": free}
+        assert store.renew_leases([stuck, free], lock_wait=0.1) == {"b": free}
+        assert renew(store, LeaseGrant("a", 0, "earlier", 1000), lock_wait=0) is None
     assert seconds_left(store, "b") > 0
+    with fence_locked("a", seconds=0.3):
+        assert renew(store, stuck, lock_wait=5) == stuck
 
 
 def test_a_grant_can_be_named_by_identity_and_token(store):

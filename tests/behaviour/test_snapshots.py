@@ -138,7 +138,15 @@ def test_deleting_by_revision_keeps_the_record_and_its_version(store):
 
 
 @pytest.mark.parametrize(
-    "alter", [str.upper, "{} ".format, "row-{}".format, "{}\x00".format, lambda _: ""]
+    "alter",
+    [
+        str.upper,
+        "{} ".format,
+        "row-{}".format,
+        "{}\x00".format,
+        lambda _: "",
+        lambda text: text * 99,
+    ],
 )
 def test_another_revision_deletes_nothing_and_leaves_the_fence(store, alter):
     revision = save(store).revision

@@ -11,6 +11,7 @@ from continuity.client import ContinuityClient
 from continuity.errors import Forbidden, InvalidRequest, NotAuthenticated, Unavailable
 from tests.factories import TokenFactory
 from tests.support.calls import bind, refused, resolve, save
+from tests.support.concurrency import eventually
 from tests.support.databases import database_url
 from tests.support.proxy import hang
 from tests.support.servers import api_url, app_server
@@ -29,11 +30,12 @@ def test_even_a_call_that_is_never_repeated_survives_a_closed_idle_connection(re
     assert bind(remote) == resolve(remote)
 
 
-def test_a_closed_client_says_so(remote, proxy):
+def test_a_closed_client_keeps_no_connection(remote, proxy):
     resolve(remote)
     remote.close()
-    with refused(Unavailable, detail="The client is closed."):
-        save(remote)
+    resolve(remote)
+    assert len(proxy.connections) == 2
+    eventually(lambda: all(connection.fileno() == -1 for connection in proxy.connections))
 
 
 def test_the_read_timeout_applies(connect, proxy):

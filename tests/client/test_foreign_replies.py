@@ -7,11 +7,12 @@ from dataclasses import replace
 import pytest
 
 from continuity.client import ContinuityClient
-from continuity.errors import ContinuityError, Corruption, InvalidRequest, LengthRequired
+from continuity.errors import ContinuityError, Corruption, InvalidRequest, LengthRequired, TooLarge
 from tests.support.calls import acquire, bind, nothing_changes, refused, resolve, save
 from tests.support.proxy import Partial, alter_reply, alter_request, answer, cut_reply, forward
 from tests.support.servers import api_url
 
+OK = b"HTTP/1.1 200 OK\r\n"
 FOREIGN = {
     "404 page": answer(404),
     "404 JSON": answer(404, b'{"detail": "Not found."}'),
@@ -25,6 +26,11 @@ FOREIGN = {
     "200 other JSON": answer(200, b'{"results": {}, "next": null, "deleted": "no"}'),
     "login redirect": answer(302, Location="/login/"),
     "not HTTP": lambda proxy, request: Partial(request.head),
+    "echo in the headers": lambda proxy, request: Partial(b"HTTP/1.1 200 OK\r\n" + request.head),
+    "absurd length": lambda proxy, request: Partial(OK + b"Content-Length: %d\r\n\r\n" % 10**20),
+    "absurd chunk": lambda proxy, request: Partial(
+        OK + b"Transfer-Encoding: chunked\r\n\r\n-5\r\n"
+    ),
 }
 CALLS = [
     lambda client: client.load_session_snapshot("s"),
@@ -41,13 +47,13 @@ CALLS = [
 
 
 @pytest.mark.parametrize("reply", FOREIGN)
-def test_every_call_raises_and_follows_nothing(connect, proxy, api_token, reply):
+def test_every_call_raises_and_follows_nothing(connect, proxy, api_token, caplog, reply):
     client = connect(proxy.port, retries=0)
     proxy.on("", itertools.repeat(FOREIGN[reply]))
     for call in CALLS:
         with pytest.raises(ContinuityError) as caught:
             call(client)
-        assert api_token not in repr(caught.value)
+        assert api_token not in repr(caught.value) + caplog.text
     assert len(proxy.requests) == len(CALLS)
 
 
@@ -93,6 +99,12 @@ def test_a_proxy_that_chunks_the_body_erases_nothing(remote, proxy, store):
     save(store, 0)
     proxy.on("", [alter_request(chunked)])
     with refused(LengthRequired):
+        save(remote)
+
+
+def test_a_proxys_body_limit_is_too_large(remote, proxy):
+    proxy.on("", [answer(413)])
+    with refused(TooLarge, limit=4):
         save(remote)
 
 

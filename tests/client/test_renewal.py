@@ -1,12 +1,18 @@
 """Leases on a bad network."""
 
+import asyncio
 import itertools
 import os
 import signal
+import time
+from contextlib import ExitStack
 from functools import partial
 
+import pytest
+
 from continuity.client import ContinuityClient
-from continuity.errors import LeaseHeld, StaleFencingToken
+from continuity.client.facade import ASYNC_THREADS
+from continuity.errors import LeaseHeld, StaleFencingToken, Unavailable
 from tests.support.calls import acquire, refused, seconds_left
 from tests.support.concurrency import PATIENCE, eventually, other_process
 from tests.support.proxy import answer, delay_reply, drop_reply, hang, then
@@ -69,6 +75,57 @@ def test_a_contended_hold_reports_the_holder_through_dropped_replies(remote, pro
     proxy.on("acquire", [drop_reply])
     with refused(LeaseHeld, holder="rival"):
         remote.hold("a").__enter__()
+
+
+def test_a_hold_that_was_taken_over_on_its_way_never_runs_its_body(remote, proxy, connect, port_of):
+    direct = connect(port_of("gunicorn"))
+    proxy.on("acquire", [then(delay_reply(0.4), lambda: acquire(direct, holder="rival"))])
+    with pytest.raises(LeaseHeld), remote.hold("a", ttl=0.3):
+        pytest.fail("two holders at once")
+
+
+def test_a_hold_remembers_an_unanswered_attempt_through_its_wait(connect, proxy):
+    proxy.on("acquire", itertools.chain([drop_reply], itertools.repeat(answer(404))))
+    with pytest.raises(Unavailable) as caught:
+        connect(proxy.port, retries=0).hold("a", wait=0.5).__enter__()
+    assert caught.value.outcome_unknown is True
+
+
+def test_hanging_renewals_of_other_leases_do_not_keep_a_new_one_from_being_sent(remote, proxy):
+    with ExitStack() as stack:
+        proxy.on("renew", [hang] * 4)
+        for number in range(4):
+            stack.enter_context(remote.hold(f"hanging:{number}", ttl=9))
+            time.sleep(0.8)
+        eventually(lambda: proxy.count("renew") >= 4)
+        with remote.hold("new", ttl=2) as agent:
+            assert not agent.lost.wait(2.5)
+
+
+def test_cancelled_tasks_release_past_hanging_saves_and_a_closed_client(remote, proxy, store):
+    def hang_then_refuse(proxy, request):
+        proxy.ended.wait(PATIENCE)
+        return answer(404)(proxy, request)
+
+    async def work(number):
+        async with remote.hold(f"agent:{number}", ttl=3600) as agent:
+            await agent.asave(b"state")
+
+    async def main():
+        tasks = [asyncio.create_task(work(number)) for number in range(20)]
+        await asyncio.to_thread(
+            eventually, lambda: proxy.count("PUT .*/snapshots/") == ASYNC_THREADS
+        )
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks)
+
+    proxy.on("PUT .*/snapshots/", itertools.repeat(hang_then_refuse))
+    proxy.on("release", [delay_reply(1.2)])
+    with remote:
+        asyncio.run(main())
+    eventually(lambda: not list(store.list_leases()))
+    assert proxy.count("PUT .*/snapshots/") == ASYNC_THREADS
 
 
 def work_until_woken(url, api_token, pipe):

@@ -75,6 +75,8 @@ def fork_beside_a_busy_thread(store):
     def keep_writing():
         while not stop.wait(0.002):
             store.acquire_leases(["parent"], "worker")
+            with store.fenced("fenced"):
+                time.sleep(0.01)
 
     threading.Thread(target=keep_writing, daemon=True).start()
     written = 0

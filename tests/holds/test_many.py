@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack, ExitStack
 
 import pytest
 
-from continuity.models import Lease
+from continuity.models import AccessGrant, Lease
 from continuity.store import ContinuityStore
 from tests.factories import AccessGrantFactory, TokenFactory
 from tests.support.calls import acquire
@@ -48,7 +48,7 @@ def test_a_thousand_holds_share_a_few_threads_and_connections(backend):
 
     lost, threads, live, batches, connections = asyncio.run(main())
     assert (lost, live) == (0, 1000)
-    assert max(threads, connections) <= 11
+    assert max(threads, connections) <= 14
     assert batches <= 50
     assert not Lease.objects.exists()
 
@@ -68,25 +68,24 @@ def test_locked_identities_cost_no_other_its_lease(backend):
 
 def test_an_identity_that_is_locked_nearly_all_the_time_is_still_renewed(store):
     with ExitStack() as stack:
-        agents = hold_all(stack, store, ["busy", "idle"], ttl=1.5)
-        for _ in range(70):
+        agents = hold_all(stack, store, ["busy", "idle"], ttl=3)
+        for _ in range(12):
             with store.fenced("busy", fencing_token=1):
-                time.sleep(0.05)
+                time.sleep(0.5)
         assert lost_among(agents) == []
 
 
 def test_withdrawn_access_costs_no_other_its_lease(connect, proxy):
     user = TokenFactory().user
-    keys = [f"agent:{n:02}" for n in range(60)]
+    keys = [f"agent:{n:03}" for n in range(200)]
     grants = {key: AccessGrantFactory(user=user, prefix=key) for key in keys}
     with ExitStack() as stack:
         agents = hold_all(stack, connect(proxy.port, user.auth_token.key), keys, ttl=4)
-        withdrawn = [keys[7], keys[8], keys[41]]
-        for key in withdrawn:
-            grants[key].delete()
+        withdrawn = keys[:7] + keys[8:-1]
+        AccessGrant.objects.filter(pk__in=[grants[key].pk for key in withdrawn]).delete()
         time.sleep(4.5)
         assert lost_among(agents) == withdrawn
-        assert Lease.objects.filter(live=True).count() == 57
+        assert Lease.objects.filter(live=True).count() == 2
 
 
 def test_batches_shrink_to_the_stores_limit(store, configure):

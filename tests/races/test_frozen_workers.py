@@ -2,10 +2,11 @@
 
 import os
 import signal
+import sys
 
 import pytest
 from django.contrib.auth.models import Group
-from django.db import Error, transaction
+from django.db import Error, connection, transaction
 from django.test import override_settings
 
 from continuity.errors import ContinuityError, Unavailable
@@ -69,3 +70,22 @@ def test_a_killed_workers_half_done_write_leaves_no_trace(store):
     with store.hold("a", wait=10) as agent:
         assert agent.fencing_token == 2
     assert list(store.list_snapshots()) == []
+
+
+def freeze_while_a_large_reply_arrives(pipe):
+    store = ContinuityStore()
+    token = acquire(store, ttl=0.1).fencing_token
+    with override_settings(CONTINUITY={"STALL_TIMEOUT": 1}), store.fenced("a", fencing_token=token):
+        # Asks without reading the answer, so the server is left sending and never idle.
+        connection.connection.pgconn.send_query(b"SELECT repeat('x', 50000000)")
+        pipe.send("inside")
+        pipe.recv()
+
+
+@pytest.mark.only_on("postgresql")
+@pytest.mark.skipif(sys.platform != "linux", reason="needs TCP_USER_TIMEOUT")
+def test_postgresql_ends_the_transaction_of_a_worker_that_stopped_reading(store):
+    with other_process(freeze_while_a_large_reply_arrives) as (_, pipe):
+        assert pipe.recv() == "inside"
+        with store.hold("a", wait=20) as agent:
+            assert agent.fencing_token == 2

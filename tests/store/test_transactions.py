@@ -1,8 +1,10 @@
 """fenced(), and how the store's writes behave inside a caller's transaction."""
 
+from contextlib import suppress
+
 import pytest
 from django.contrib.auth.models import Group
-from django.db import IntegrityError, transaction
+from django.db import Error, IntegrityError, connection, transaction
 
 from continuity.errors import (
     BindingMismatch,
@@ -14,7 +16,7 @@ from continuity.errors import (
 from continuity.store import ContinuityStore
 from tests.support.calls import acquire, bind, fence, nothing_changes, refused, resolve, save
 from tests.support.concurrency import in_background, in_threads
-from tests.support.databases import scalar
+from tests.support.databases import kill_this_connection, scalar
 
 
 def test_fenced_commits_the_hosts_writes_and_the_token(store):
@@ -49,6 +51,60 @@ def test_an_error_in_the_body_comes_out_as_it_is_and_undoes_everything(store):
     with nothing_changes(), pytest.raises(IntegrityError):
         write_twice()
     assert not Group.objects.exists()
+
+
+def swallow_an_orm_error():
+    with suppress(IntegrityError):
+        Group.objects.bulk_create([Group(name="twice"), Group(name="twice")])
+
+
+def lose_the_transaction():
+    """As a deadlock does on MySQL, or any failed statement on PostgreSQL, unknown to Django."""
+    with suppress(Error):
+        scalar("SELECT 1 / 0" if connection.vendor == "postgresql" else "ROLLBACK")
+
+
+@pytest.mark.parametrize("abort", [swallow_an_orm_error, lose_the_transaction])
+def test_a_fenced_block_that_cannot_commit_does_not_end_as_if_it_had(store, abort):
+    def save_and_carry_on():
+        with store.fenced("a", fencing_token=1):
+            save(store)
+            abort()
+
+    with nothing_changes(), pytest.raises(transaction.TransactionManagementError, match="fenced"):
+        save_and_carry_on()
+
+
+def test_the_hosts_own_mistake_is_not_passed_off_as_an_outage(store):
+    with pytest.raises(Error, match="mistyped"), store.fenced("a"):
+        scalar("SELECT mistyped FROM auth_group")
+
+
+@pytest.mark.only_on("postgresql", "mysql")
+def test_a_failing_commit_hook_is_not_reported_as_a_write_that_did_not_happen(store):
+    def lose_the_connection():
+        kill_this_connection()
+        Group.objects.count()
+
+    def save_with_a_hook():
+        with store.fenced("a", fencing_token=1):
+            save(store)
+            transaction.on_commit(lose_the_connection)
+
+    with pytest.raises(Error):
+        save_with_a_hook()
+    assert store.load_session_snapshot("s").data == b"state"
+
+
+def test_an_agent_returns_to_its_session_when_its_reset_is_rolled_back(store):
+    with store.hold("a") as agent:
+        agent.save(b"memory")
+        with transaction.atomic():
+            agent.reset()
+            agent.save(b"undone")
+            transaction.set_rollback(True)
+        assert agent.load() == b"memory"
+        assert (agent.save(b"more").generation, agent.record.checkpoint_version) == (0, 2)
 
 
 @pytest.mark.parametrize("known", [True, False])

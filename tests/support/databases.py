@@ -90,7 +90,10 @@ def fence_locked(identity="a", seconds=PATIENCE):
 
     def hold_lock():
         with transaction.atomic():
-            assert Fence.objects.filter(pk=identity).update(fence=F("fence"))
+            row = Fence.objects.filter(pk=identity)
+            assert (
+                row.update(fence=F("fence")) if product() == "sqlite" else row.select_for_update()
+            )
             locked.set()
             done.wait(seconds)
 

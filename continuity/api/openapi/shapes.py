@@ -63,6 +63,7 @@ def _error(kind: type[errors.ContinuityError]) -> Any:
         "fields": serializers.DictField(child=serializers.ListField(child=serializers.CharField())),
         "identity": KeyField(required=always_named),
         "session_id": KeyField(required=always_named),
+        "identities": serializers.ListField(child=KeyField(), required=False),
         "presented": NumberField(),
         "current": NumberField(),
         "snapshot": replies.SnapshotInfoSerializer(allow_null=True),
