@@ -32,10 +32,10 @@ def test_the_curl_script_resumes(variables):
     script, env = ROOT / "examples/protocol.sh", environment(**variables, no_proxy="*")
     subprocess.check_output([script], env=env)
     assert subprocess.check_output([script], env=env, text=True).splitlines() == [
-        "acquired with api_token 2",
+        "acquired with token 2",
         "resumed: turn 1",
         "saved version 2",
-        "an earlier api_token gets: stale_fencing_token",
+        "an earlier token gets: stale_fencing_token",
         "the lease is renewed",
     ]
 
