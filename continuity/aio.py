@@ -73,6 +73,8 @@ class AsyncCalls:
         self.list_records = self._list(backend.list_records)
         self.list_leases = self._list(backend.list_leases)
         self.list_snapshots = self._list(backend.list_snapshots)
+        self.list_history = self._list(backend.list_history)
+        self.list_events = self._list(backend.list_events)
 
     async def acquire_leases(
         self, identities: Iterable[Key], holder: str, *, ttl: Duration | None = None

@@ -1,8 +1,8 @@
 from django.apps import AppConfig
-from django.core.checks import register
+from django.core.checks import Tags, register
 from django.utils.translation import gettext_lazy as _
 
-from continuity.checks import check_settings
+from continuity.checks import check_packet_size, check_settings
 from continuity.routing import route_grants_with_users
 
 
@@ -13,4 +13,5 @@ class ContinuityConfig(AppConfig):
 
     def ready(self) -> None:
         register(check_settings, "continuity")
+        register(check_packet_size, "continuity", Tags.database)
         route_grants_with_users()

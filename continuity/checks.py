@@ -1,13 +1,14 @@
 """System checks. Each id has an entry in docs/settings.md."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
-from django.core.checks import Error
+from django.core import checks
+from django.core.checks import CheckMessage, Error
 from django.core.exceptions import ImproperlyConfigured
 from django.db import connections
 
 from continuity import conf
-from continuity.dialects import DIALECTS
+from continuity.dialects import DIALECTS, dialect_of
 from continuity.routing import store_alias
 
 
@@ -49,3 +50,25 @@ def _check_database(alias: str) -> Iterator[Error]:
             hint="Point CONTINUITY['DATABASE'] at an alias with AUTOCOMMIT on.",
             id="continuity.E005",
         )
+
+
+def check_packet_size(
+    databases: Sequence[str] | None = None, **kwargs: object
+) -> list[CheckMessage]:
+    # The store imports the models, which are not ready when this module is imported.
+    from continuity.store import codec, payloads
+
+    if check_settings() or store_alias() not in (databases or ()):
+        return []
+    largest = dialect_of(connections[store_alias()]).largest_payload
+    limit = conf.config().max_snapshot_bytes
+    if largest is None or min(limit, codec.PART_SIZE) + payloads.OVERHEAD <= largest:
+        return []
+    return [
+        checks.Warning(
+            f"MAX_SNAPSHOT_BYTES is {limit}, but the database's max_allowed_packet only leaves "
+            f"room for a snapshot of {largest - payloads.OVERHEAD} bytes.",
+            hint="Set max_allowed_packet to 5M or more, which is enough for any size.",
+            id="continuity.W001",
+        )
+    ]

@@ -1,8 +1,11 @@
 """The CONTINUITY setting, read when it is needed."""
 
+import re
+from base64 import urlsafe_b64decode
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
+from importlib.util import find_spec
 from typing import Any
 
 from django.conf import settings
@@ -24,6 +27,8 @@ class Config:
     stall_timeout: float = 30
     max_snapshot_bytes: int = 64 * 1024 * 1024
     max_batch: int = 5000
+    history_keep: int | None = 20
+    encryption_keys: tuple[bytes, ...] = field(default=(), repr=False)
 
 
 def _alias(value: object, name: str) -> str | None:
@@ -40,6 +45,28 @@ def _limit(value: object, name: str) -> int:
     return validation.number(value, name, lowest=1)
 
 
+def _keep(value: object, name: str) -> int | None:
+    return None if value is None else validation.number(value, name)
+
+
+def _keys(value: object, name: str) -> tuple[bytes, ...]:
+    if value is None:
+        return ()
+    if not isinstance(value, list | tuple):
+        raise validation.invalid(name, "must be a list of keys")
+    if value and not find_spec("cryptography"):
+        raise validation.invalid(name, "needs django-continuity[encryption] to be installed")
+    return tuple(_key(each, f"{name}[{position}]") for position, each in enumerate(value))
+
+
+def _key(value: object, name: str) -> bytes:
+    text = value.decode("latin-1") if isinstance(value, bytes) else value
+    # A key that is read from a file comes with a line break.
+    if not isinstance(text, str) or not (key := re.fullmatch(r"\s*([-\w]{43})=?\s*", text, re.A)):
+        raise validation.invalid(name, "must be 32 bytes in URL-safe base64")
+    return urlsafe_b64decode(f"{key[1]}=")
+
+
 PARSERS: dict[str, Callable[[object, str], Any]] = {
     "DATABASE": _alias,
     "LEASE_TTL": _duration,
@@ -47,6 +74,8 @@ PARSERS: dict[str, Callable[[object, str], Any]] = {
     "STALL_TIMEOUT": validation.timeout,
     "MAX_SNAPSHOT_BYTES": _limit,
     "MAX_BATCH": _limit,
+    "HISTORY_KEEP": _keep,
+    "ENCRYPTION_KEYS": _keys,
 }
 
 

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from enum import Enum, auto
+from functools import cached_property
 from typing import Any, ClassVar
 
 from django import db
@@ -38,6 +39,9 @@ class Dialect(ABC):
     now_ms_sql: ClassVar[str]
     """The database's clock as milliseconds since 1970, whatever the session's time zone."""
 
+    as_bytes_sql: ClassVar[str] = "{}"
+    """Selects a payload as bytes, whatever was written into its column."""
+
     tries_lock_first: ClassVar[bool] = False
     """Whether to try a fence row without waiting, before creating it or queueing for it."""
 
@@ -63,6 +67,14 @@ class Dialect(ABC):
         """Bounds a statement that may wait for several locks in a row."""
         return nullcontext()
 
+    @contextmanager
+    def at_one_moment(self) -> Iterator[None]:
+        """Reads that all see the same commits, and lock no row."""
+        with atomic(self.connection.alias):
+            self._execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+            yield
+
+    @cached_property
     def largest_payload(self) -> int | None:
         return None
 
@@ -81,6 +93,10 @@ class Dialect(ABC):
             f"{self._keep_existing(quote(columns[0]))}",
             [value for row in rows for value in row],
         )
+
+    def delete_by_key(self, model: type[Model], keys: Sequence[object]) -> int:
+        rows = model._default_manager.db_manager(self.connection.alias)
+        return rows.filter(pk__in=keys).delete()[0]
 
     def _keep_existing(self, key_column: str) -> str:
         return "ON CONFLICT DO NOTHING"
@@ -108,6 +124,7 @@ def _ms(seconds: float) -> int:
 
 class SQLite(Dialect):
     now_ms_sql = "CAST(ROUND((JULIANDAY('now') - 2440587.5) * 86400000) AS INTEGER)"
+    as_bytes_sql = "CAST({} AS BLOB)"
     _turns: ClassVar[defaultdict[str, Turns]] = defaultdict(Turns)
 
     def exact_text_type(self, length: int) -> str:
@@ -130,6 +147,15 @@ class SQLite(Dialect):
 
     def reading(self) -> AbstractContextManager[object]:
         return self._busy_timeout(config().lock_timeout)
+
+    @contextmanager
+    def at_one_moment(self) -> Iterator[None]:
+        # Not atomic(), which takes the write lock under transaction_mode IMMEDIATE.
+        self._execute("BEGIN DEFERRED")
+        try:
+            yield
+        finally:
+            self._restore("ROLLBACK")
 
     @contextmanager
     def _busy_timeout(self, seconds: float) -> Iterator[None]:
@@ -246,10 +272,23 @@ class MySQL(Dialect):
     def _time_limited(self, sql: str, seconds: float) -> str:
         return re.sub("^SELECT", f"SELECT /*+ MAX_EXECUTION_TIME({_ms(seconds)}) */", sql)
 
+    @cached_property
     def largest_payload(self) -> int:
         (packet,) = self._fetch("SELECT @@max_allowed_packet")
         # Drivers send bytes as text, at up to two characters for each.
         return (int(packet) - self.STATEMENT_OVERHEAD) // 2
+
+    def delete_by_key(self, model: type[Model], keys: Sequence[Any]) -> int:
+        # A DELETE waits for every locked row that it scans, and it would scan a small table whole.
+        quote = self.connection.ops.quote_name
+        table, key = quote(model._meta.db_table), quote(str(model._meta.pk.column))
+        with self.connection.cursor() as cursor:
+            cursor.execute(
+                f"DELETE {table} FROM {table} FORCE INDEX (PRIMARY) "
+                f"WHERE {key} IN ({', '.join(['%s'] * len(keys))})",
+                keys,
+            )
+            return int(cursor.rowcount)
 
     def _keep_existing(self, key_column: str) -> str:
         # INSERT IGNORE would take a shared lock, and two callers upgrading theirs deadlock.

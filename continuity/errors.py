@@ -141,5 +141,9 @@ class Corruption(ContinuityError):
     code, status = "corruption", 500
 
 
+class EncryptionKeyMissing(ContinuityError):
+    code, status = "encryption_key_missing", 500
+
+
 class Unavailable(ContinuityError):
     code, status = "unavailable", 503

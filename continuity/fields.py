@@ -16,8 +16,10 @@ if TYPE_CHECKING:
     TextBase = models.CharField[str, str]
     InstantBase = models.Field[Any, Any]
     LookupBase = models.Lookup[Sequence[str]]
+    PayloadBase = models.BinaryField[bytes, bytes]
 else:
     TextBase, InstantBase, LookupBase = models.CharField, models.Field, models.Lookup
+    PayloadBase = models.BinaryField
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MILLISECOND = timedelta(milliseconds=1)
@@ -101,6 +103,11 @@ class InstantField(InstantBase):
     def get_prep_value(self, value: datetime | str | None) -> int | None:
         instant = self.to_python(value)
         return None if instant is None else to_epoch_ms(instant)
+
+
+class PayloadField(PayloadBase):
+    def select_format(self, compiler: SQLCompiler, sql: str, params: Any) -> tuple[str, Any]:
+        return DIALECTS[compiler.connection.vendor].as_bytes_sql.format(sql), params
 
 
 class DatabaseNow(models.Expression):

@@ -12,8 +12,10 @@ from continuity.types import (
     Busy,
     Bytes,
     Duration,
+    Event,
     FencedRecord,
     GrantReference,
+    HistoryEntry,
     Key,
     LeaseGrant,
     LeaseInfo,
@@ -24,7 +26,7 @@ from continuity.types import (
     Tokens,
 )
 
-Listed = TypeVar("Listed", FencedRecord, LeaseInfo, SnapshotInfo)
+Listed = TypeVar("Listed", FencedRecord, LeaseInfo, SnapshotInfo, Event)
 
 
 class Portable(ABC):
@@ -106,9 +108,12 @@ class Portable(ABC):
         token = validation.token(fencing_token)
         return self._save(at, validation.snapshot_data(data, self._max_snapshot_bytes), token)
 
-    def load_session_snapshot(self, session_id: Key) -> Snapshot | None:
-        """The exact bytes last saved. None only ever means that there is no snapshot."""
-        return self._load(validation.key(session_id, "session_id"))
+    def load_session_snapshot(
+        self, session_id: Key, *, entry: int | None = None
+    ) -> Snapshot | None:
+        """The exact bytes last saved, or those of an entry. None only ever means there are none."""
+        wanted = None if entry is None else validation.number(entry, "entry")
+        return self._load(validation.key(session_id, "session_id"), wanted)
 
     def delete_session_snapshot_if_current_revision(
         self, session_id: Key, revision: str, *, fencing_token: int | None = None
@@ -139,6 +144,16 @@ class Portable(ABC):
     ) -> Iterator[SnapshotInfo]:
         wanted = validation.filters(identity=identity, session_id=session_id)
         return self._list(SnapshotInfo, wanted)
+
+    def list_history(self, session_id: Key) -> Iterator[HistoryEntry]:
+        """The versions that are kept, newest first, starting with the current one."""
+        return self._list_history(validation.key(session_id, "session_id"))
+
+    def list_events(
+        self, *, identity: Key | None = None, kind: str | None = None
+    ) -> Iterator[Event]:
+        """Newest first."""
+        return self._list(Event, validation.filters(identity=identity, kind=kind))
 
     def _joins_a_transaction(self) -> bool:
         """Whether a write made now could still be rolled back by the caller."""
@@ -189,13 +204,16 @@ class Portable(ABC):
     def _save(self, at: Position, data: bytes, token: int) -> SnapshotInfo: ...
 
     @abstractmethod
-    def _load(self, session_id: str) -> Snapshot | None: ...
+    def _load(self, session_id: str, entry: int | None) -> Snapshot | None: ...
 
     @abstractmethod
     def _delete_snapshot(self, session_id: str, revision: str, token: int | None) -> bool: ...
 
     @abstractmethod
     def _list(self, kind: type[Listed], wanted: Mapping[str, object]) -> Iterator[Listed]: ...
+
+    @abstractmethod
+    def _list_history(self, session_id: str) -> Iterator[HistoryEntry]: ...
 
 
 def _optional_ttl_ms(ttl: object) -> int | None:

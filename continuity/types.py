@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import Literal, TypedDict
+from typing import Any, Literal, TypedDict
 from uuid import UUID
 
 Key = str | UUID
@@ -97,6 +97,23 @@ class SnapshotInfo:
 class Snapshot(SnapshotInfo):
     # An agent's memory is large and private: keep it out of logs and tracebacks.
     data: bytes = field(repr=False)
+
+
+@dataclass(frozen=True)
+class HistoryEntry(SnapshotInfo):
+    """A version of a session. Entries count its saves from 1."""
+
+    entry: int
+
+
+@dataclass(frozen=True)
+class Event:
+    identity: str
+    kind: str
+    at: datetime
+    actor: str
+    fencing_token: int
+    details: dict[str, Any] = field(hash=False)
 
 
 def revision_of(data: bytes) -> str:

@@ -3,7 +3,7 @@ from importlib import import_module
 from django.apps import apps
 from django.urls import include, path, re_path
 
-from continuity.api import leases, records, snapshots
+from continuity.api import events, history, leases, records, snapshots
 from continuity.api.base import UnknownRouteView
 
 if apps.is_installed("drf_spectacular"):
@@ -12,6 +12,7 @@ if apps.is_installed("drf_spectacular"):
 app_name = "continuity"
 
 # Keys match any text here, so that a bad one is refused by name instead of missing its route.
+_SESSION = r"^snapshots/(?P<session_id>[\s\S]*)/"
 _v1 = [
     path("leases/", leases.LeaseListView.as_view(), name="leases"),
     path("leases/acquire/", leases.AcquireView.as_view(), name="acquire"),
@@ -23,9 +24,10 @@ _v1 = [
     path("records/", records.RecordListView.as_view(), name="records"),
     re_path(r"^records/(?P<identity>[\s\S]*)/\Z", records.RecordView.as_view(), name="record"),
     path("snapshots/", snapshots.SnapshotListView.as_view(), name="snapshots"),
-    re_path(
-        r"^snapshots/(?P<session_id>[\s\S]*)/\Z", snapshots.SnapshotView.as_view(), name="snapshot"
-    ),
+    re_path(rf"{_SESSION}history/\Z", history.HistoryView.as_view(), name="history"),
+    re_path(rf"{_SESSION}history/(?P<entry>[^/]*)/\Z", history.EntryView.as_view(), name="entry"),
+    re_path(rf"{_SESSION}\Z", snapshots.SnapshotView.as_view(), name="snapshot"),
+    path("events/", events.EventListView.as_view(), name="events"),
     re_path(r"", UnknownRouteView.as_view()),
 ]
 

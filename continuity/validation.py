@@ -99,6 +99,7 @@ FILTERS: dict[str, Callable[[object, str], object]] = {
     "session_id": key,
     "holder": holder,
     "live": boolean,
+    "kind": key,
 }
 
 

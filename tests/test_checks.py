@@ -8,6 +8,7 @@ from django.db import connections
 
 from continuity.store import ContinuityStore
 from tests.support.servers import ROOT
+from tests.support.stored import KEY
 
 
 def reported():
@@ -25,6 +26,8 @@ def test_sound_settings_pass(settings):
         "STALL_TIMEOUT": 10,
         "MAX_SNAPSHOT_BYTES": 1,
         "MAX_BATCH": 1,
+        "HISTORY_KEEP": None,
+        "ENCRYPTION_KEYS": [KEY, KEY.encode(), KEY.rstrip("=") + "\r\n"],
     }
     assert reported() == []
 
@@ -50,6 +53,12 @@ def test_every_problem_is_reported_at_once(settings):
         ("STALL_TIMEOUT", None),
         ("MAX_SNAPSHOT_BYTES", 1.5),
         ("MAX_BATCH", True),
+        ("HISTORY_KEEP", -1),
+        ("HISTORY_KEEP", "20"),
+        ("ENCRYPTION_KEYS", KEY),
+        ("ENCRYPTION_KEYS", [KEY, KEY[:-4]]),
+        ("ENCRYPTION_KEYS", [None]),
+        ("ENCRYPTION_KEYS", [bytes(32)]),
     ],
 )
 def test_a_bad_value_is_named_by_the_check_and_by_a_server_that_runs_none(settings, name, value):

@@ -9,6 +9,7 @@ from continuity.errors import Forbidden, NotAuthenticated
 from continuity.models import AccessGrant
 from continuity.routing import grants_alias
 from continuity.store import ContinuityStore
+from continuity.store.transactions import Actor
 
 Level = AccessGrant.Level
 
@@ -22,6 +23,7 @@ class Access:
         self._grants = _grants_of(user)
         if not self._grants:
             raise Forbidden("You have no access grant.")
+        self.actor = Actor.of_user(user)
 
     def require(self, level: Level, identities: Iterable[str], *, name_all: bool = False) -> None:
         if outside := self._outside(level, identities):
@@ -63,11 +65,17 @@ def _grants_of(user: Any) -> list[tuple[str, str]]:
     return list(grants.values_list("prefix", "level"))
 
 
-class OwnerCheckedStore(ContinuityStore):
+class CallersStore(ContinuityStore):
+    def __init__(self, access: Access) -> None:
+        super().__init__()
+        self._actor = access.actor
+
+
+class OwnerCheckedStore(CallersStore):
     """For calls that name only a session, whose owner may change until the store has read it."""
 
     def __init__(self, access: Access, level: Level) -> None:
-        super().__init__()
+        super().__init__(access)
         access.require_for_some_identity(level)
         self._access = access
         self._level = level

@@ -12,7 +12,7 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from continuity.api import reading
-from continuity.api.access import Access
+from continuity.api.access import Access, CallersStore
 from continuity.api.failures import error_response
 from continuity.api.inputs import Input
 from continuity.errors import NotAuthenticated, NotFound
@@ -34,7 +34,7 @@ class StoreView(APIView):
     versioning_class = None
     metadata_class = None
 
-    store = ContinuityStore()
+    store: ContinuityStore
     access: Access
 
     @classmethod
@@ -58,6 +58,7 @@ class StoreView(APIView):
 
     def check_permissions(self, request: Request) -> None:
         self.access = Access(request.user)
+        self.store = CallersStore(self.access)
 
     def read_body(self, kind: type[Input]) -> dict[str, Any]:
         reading.declared_length(self.request)

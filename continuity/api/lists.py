@@ -54,8 +54,8 @@ class KeyPagination(CursorPagination):
     max_page_size = 1000
     page_size_query_param = "page_size"
 
-    def __init__(self, key: str) -> None:
-        self.ordering = key
+    def __init__(self, ordering: str) -> None:
+        self.ordering = ordering
 
     def get_page_size(self, request: Request) -> int | None:
         if (asked := request.query_params.get("page_size")) is not None:
@@ -65,21 +65,29 @@ class KeyPagination(CursorPagination):
     def decode_cursor(self, request: Request) -> Cursor | None:
         try:
             if cursor := super().decode_cursor(request):
-                validation.key(cursor.position, "cursor")
+                self._check_position(cursor.position)
         except (NotFound, InvalidRequest):
             raise validation.invalid("cursor", "must come from a reply's next link") from None
         return cursor
+
+    def _check_position(self, position: Any) -> None:
+        validation.key(position, "cursor")
+
+
+class NumberPagination(KeyPagination):
+    def _check_position(self, position: Any) -> None:
+        validation.number(reading.integer_or_text(position or ""), "cursor")
 
 
 class ListView(StoreView):
     listing: Listing[Any]
     item_serializer: type[Reply]
+    pagination: type[KeyPagination] = KeyPagination
 
     def get(self, request: Request) -> Response:
-        paginator = KeyPagination(self.listing.key)
-        page = paginator.paginate_queryset(
-            self._rows().values(*field_names(self.listing.kind)), request
-        )
+        paginator = self.pagination(self.listing.ordering)
+        columns = {self.listing.ordering.removeprefix("-"), *field_names(self.listing.kind)}
+        page = paginator.paginate_queryset(self._rows().values(*sorted(columns)), request)
         results = self.item_serializer(page, many=True).data
         return Response({"results": results, "next": paginator.get_next_link()})
 

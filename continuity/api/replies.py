@@ -60,3 +60,16 @@ class SnapshotInfoSerializer(Reply):
     revision = RevisionField()
     size = NumberField()
     saved_at = InstantField()
+
+
+class HistoryEntrySerializer(SnapshotInfoSerializer):
+    entry = NumberField()
+
+
+class EventSerializer(Reply):
+    identity = KeyField()
+    kind = serializers.CharField(help_text="Later releases may add kinds.")
+    at = InstantField()
+    actor = serializers.CharField(allow_blank=True)
+    fencing_token = NumberField()
+    details = serializers.DictField()

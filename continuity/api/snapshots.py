@@ -7,7 +7,7 @@ from rest_framework.response import Response
 
 from continuity import validation
 from continuity.api import inputs, reading, replies
-from continuity.api.access import Level, OwnerCheckedStore
+from continuity.api.access import Access, Level, OwnerCheckedStore
 from continuity.api.base import StoreView
 from continuity.api.lists import ListView
 from continuity.conf import config
@@ -27,13 +27,7 @@ class SnapshotListView(ListView):
 class SnapshotView(StoreView):
     def get(self, request: Request, session_id: str) -> HttpResponse:
         """Load a snapshot's bytes. Its info is in percent-encoded headers."""
-        snapshot = OwnerCheckedStore(self.access, Level.READ).load_session_snapshot(session_id)
-        if snapshot is None:
-            raise NotFound(f"Session {session_id!r} has no snapshot.", session_id=session_id)
-        info = replies.SnapshotInfoSerializer(snapshot).data
-        headers = {header_for(name): quote(str(value), safe=":") for name, value in info.items()}
-        headers |= {"Content-Length": str(snapshot.size), "X-Content-Type-Options": "nosniff"}
-        return HttpResponse(snapshot.data, "application/octet-stream", headers=headers)
+        return download(self.access, session_id, None)
 
     def put(self, request: Request, session_id: str) -> Response:
         """Save the body as the session's snapshot, whatever its Content-Type."""
@@ -53,3 +47,14 @@ class SnapshotView(StoreView):
         store = OwnerCheckedStore(self.access, Level.WRITE)
         deleted = store.delete_session_snapshot_if_current_revision(session_id, **asked)
         return Response({"deleted": deleted})
+
+
+def download(access: Access, session_id: str, entry: int | None) -> HttpResponse:
+    snapshot = OwnerCheckedStore(access, Level.READ).load_session_snapshot(session_id, entry=entry)
+    if snapshot is None:
+        missing = "snapshot" if entry is None else f"entry {entry}"
+        raise NotFound(f"Session {session_id!r} has no {missing}.", session_id=session_id)
+    info = replies.SnapshotInfoSerializer(snapshot).data
+    headers = {header_for(name): quote(str(value), safe=":") for name, value in info.items()}
+    headers |= {"Content-Length": str(snapshot.size), "X-Content-Type-Options": "nosniff"}
+    return HttpResponse(snapshot.data, "application/octet-stream", headers=headers)

@@ -21,7 +21,9 @@ from continuity.portable import Listed, Portable
 from continuity.types import (
     Busy,
     Duration,
+    Event,
     FencedRecord,
+    HistoryEntry,
     LeaseGrant,
     LeaseInfo,
     Position,
@@ -36,7 +38,12 @@ ASYNC_THREADS = 6
 PAGE_SIZE = 1000
 # Text cut to this still matches no snapshot, and fits in a URL.
 LONGER_THAN_ANY_REVISION = 100
-LIST_ROUTES = {FencedRecord: "records/", LeaseInfo: "leases/", SnapshotInfo: "snapshots/"}
+LIST_ROUTES = {
+    FencedRecord: "records/",
+    LeaseInfo: "leases/",
+    SnapshotInfo: "snapshots/",
+    Event: "events/",
+}
 
 
 class ContinuityClient(Portable):
@@ -142,12 +149,11 @@ class ContinuityClient(Portable):
             Call("PUT", route, Effect.REPEATABLE, read, query, data=data, recognise=recognise)
         )
 
-    def _load(self, session_id: str) -> Snapshot | None:
+    def _load(self, session_id: str, entry: int | None) -> Snapshot | None:
+        route = _route("snapshots", session_id) + ("" if entry is None else f"history/{entry}/")
         read = partial(replies.snapshot, session_id)
         try:
-            return self._transport.send(
-                Call("GET", _route("snapshots", session_id), Effect.NONE, read)
-            )
+            return self._transport.send(Call("GET", route, Effect.NONE, read))
         except NotFound as missing:
             # Any other 404 is about the URL, and says nothing of the snapshot.
             if missing.session_id != session_id:
@@ -163,11 +169,17 @@ class ContinuityClient(Portable):
         return self._transport.send(Call("DELETE", route, Effect.ONCE, read, query))
 
     def _list(self, kind: type[Listed], wanted: Mapping[str, object]) -> Iterator[Listed]:
+        return self._pages(kind, LIST_ROUTES[kind], wanted)
+
+    def _list_history(self, session_id: str) -> Iterator[HistoryEntry]:
+        return self._pages(HistoryEntry, _route("snapshots", session_id) + "history/", {})
+
+    def _pages(
+        self, kind: type[replies.V], route: str, wanted: Mapping[str, object]
+    ) -> Iterator[replies.V]:
         query, read = {**wanted, "page_size": PAGE_SIZE}, partial(replies.page, kind)
         while True:
-            page, cursor = self._transport.send(
-                Call("GET", LIST_ROUTES[kind], Effect.NONE, read, query)
-            )
+            page, cursor = self._transport.send(Call("GET", route, Effect.NONE, read, query))
             yield from page
             if cursor is None:
                 return

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import fields
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, get_origin
 from urllib.parse import parse_qs, unquote, urlsplit
 
 from urllib3 import BaseHTTPResponse
@@ -44,6 +44,8 @@ def value(kind: type[V], data: Mapping[str, Any]) -> V:
     def read(annotation: Any, raw: Any) -> object:
         if annotation is datetime:
             return datetime.fromisoformat(raw)
+        if get_origin(annotation) is dict:
+            return exactly(dict, raw)
         return exactly(annotation if isinstance(annotation, type) else str, raw)
 
     return kind(**{each.name: read(each.type, data[each.name]) for each in fields(kind)})

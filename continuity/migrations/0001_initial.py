@@ -43,7 +43,12 @@ class Migration(migrations.Migration):
             options={
                 "verbose_name": "record",
                 "verbose_name_plural": "records",
-                "default_permissions": ("view",),
+                "permissions": [
+                    ("revoke_lease", "Can revoke lease"),
+                    ("restore_version", "Can restore version"),
+                    ("reset_continuityrecord", "Can reset record"),
+                ],
+                "default_permissions": ("view", "delete"),
             },
         ),
         migrations.CreateModel(
@@ -68,6 +73,7 @@ class Migration(migrations.Migration):
                     "expires_at",
                     continuity.fields.InstantField(null=True, verbose_name="expires at"),
                 ),
+                ("acquisitions", models.PositiveBigIntegerField(db_default=0)),
             ],
             options={
                 "default_permissions": (),
@@ -99,6 +105,33 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="AuditEvent",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "identity",
+                    continuity.fields.ExactTextField(max_length=255, verbose_name="identity"),
+                ),
+                ("kind", continuity.fields.ExactTextField(max_length=32, verbose_name="kind")),
+                ("at", continuity.fields.InstantField(verbose_name="at")),
+                ("actor", continuity.fields.ExactTextField(max_length=255, verbose_name="actor")),
+                ("by_operator", models.BooleanField()),
+                ("fencing_token", models.PositiveBigIntegerField(verbose_name="fencing token")),
+                ("details", models.JSONField(verbose_name="details")),
+            ],
+            options={
+                "verbose_name": "event",
+                "verbose_name_plural": "events",
+                "default_permissions": ("view",),
+                "indexes": [models.Index(fields=["identity", "id"], name="continuity_event_order")],
+            },
+        ),
+        migrations.CreateModel(
             name="Lease",
             fields=[],
             options={
@@ -112,12 +145,12 @@ class Migration(migrations.Migration):
             bases=("continuity.fence",),
         ),
         migrations.CreateModel(
-            name="SessionSnapshot",
+            name="PastSnapshot",
             fields=[
                 (
-                    "session_id",
-                    continuity.fields.ExactTextField(
-                        max_length=255, primary_key=True, serialize=False, verbose_name="session id"
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
                 (
@@ -129,6 +162,7 @@ class Migration(migrations.Migration):
                     "checkpoint_version",
                     models.PositiveBigIntegerField(verbose_name="checkpoint version"),
                 ),
+                ("entry", models.PositiveBigIntegerField(verbose_name="entry")),
                 ("fencing_token", models.PositiveBigIntegerField(verbose_name="fencing token")),
                 (
                     "revision",
@@ -136,15 +170,89 @@ class Migration(migrations.Migration):
                 ),
                 ("size", models.PositiveBigIntegerField(verbose_name="size")),
                 ("saved_at", continuity.fields.InstantField(verbose_name="saved at")),
-                ("payload", models.BinaryField()),
+                ("session_id", continuity.fields.ExactTextField(max_length=255)),
+                ("is_delta", models.BooleanField()),
+                ("payload", continuity.fields.PayloadField()),
+            ],
+            options={
+                "default_permissions": (),
+                "constraints": [
+                    models.UniqueConstraint(
+                        fields=("session_id", "entry"), name="continuity_past_entry"
+                    )
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="SessionSnapshot",
+            fields=[
+                (
+                    "identity",
+                    continuity.fields.ExactTextField(max_length=255, verbose_name="identity"),
+                ),
+                ("generation", models.PositiveBigIntegerField(verbose_name="generation")),
+                (
+                    "checkpoint_version",
+                    models.PositiveBigIntegerField(verbose_name="checkpoint version"),
+                ),
+                ("entry", models.PositiveBigIntegerField(verbose_name="entry")),
+                ("fencing_token", models.PositiveBigIntegerField(verbose_name="fencing token")),
+                (
+                    "revision",
+                    continuity.fields.ExactTextField(max_length=71, verbose_name="revision"),
+                ),
+                ("size", models.PositiveBigIntegerField(verbose_name="size")),
+                ("saved_at", continuity.fields.InstantField(verbose_name="saved at")),
+                (
+                    "session_id",
+                    continuity.fields.ExactTextField(
+                        max_length=255, primary_key=True, serialize=False, verbose_name="session id"
+                    ),
+                ),
+                ("oldest_entry", models.PositiveBigIntegerField()),
+                ("whole_entry", models.PositiveBigIntegerField()),
+                ("payload", continuity.fields.PayloadField()),
             ],
             options={
                 "verbose_name": "snapshot",
                 "verbose_name_plural": "snapshots",
+                "permissions": [("view_snapshot_content", "Can view snapshot content")],
                 "default_permissions": ("view",),
                 "indexes": [
                     models.Index(
                         fields=["identity", "session_id"], name="continuity_snapshot_owner"
+                    )
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="SnapshotPart",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "identity",
+                    continuity.fields.ExactTextField(max_length=255, verbose_name="identity"),
+                ),
+                ("generation", models.PositiveBigIntegerField(verbose_name="generation")),
+                (
+                    "checkpoint_version",
+                    models.PositiveBigIntegerField(verbose_name="checkpoint version"),
+                ),
+                ("entry", models.PositiveBigIntegerField(verbose_name="entry")),
+                ("session_id", continuity.fields.ExactTextField(max_length=255)),
+                ("number", models.PositiveIntegerField()),
+                ("payload", continuity.fields.PayloadField()),
+            ],
+            options={
+                "default_permissions": (),
+                "constraints": [
+                    models.UniqueConstraint(
+                        fields=("session_id", "entry", "number"), name="continuity_part_number"
                     )
                 ],
             },

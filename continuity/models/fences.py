@@ -23,6 +23,8 @@ class Fence(models.Model):
     holder = ExactTextField(_("holder"), db_default="")
     ttl_ms = models.PositiveIntegerField(_("TTL in ms"), db_default=0)
     expires_at = InstantField(_("expires at"), null=True)
+    # Only tells when to trim the identity's events.
+    acquisitions = models.PositiveBigIntegerField(db_default=0)
 
     objects: ClassVar[models.Manager["Fence"]] = StoreManager()
 

@@ -12,3 +12,8 @@ class StoreManager(models.Manager[M]):
 
     def get_queryset(self) -> models.QuerySet[M]:
         return super().get_queryset().using(self._db or store_alias())
+
+
+class PayloadManager(StoreManager[M]):
+    def get_queryset(self) -> models.QuerySet[M]:
+        return super().get_queryset().defer("payload")

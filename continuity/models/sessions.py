@@ -3,7 +3,7 @@ from typing import ClassVar
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
-from continuity.fields import ExactTextField, InstantField
+from continuity.fields import ExactTextField
 from continuity.models.managers import StoreManager
 
 
@@ -17,45 +17,17 @@ class ContinuityRecord(models.Model):
     objects: ClassVar[models.Manager["ContinuityRecord"]] = StoreManager()
 
     class Meta:
-        default_permissions = ("view",)
+        default_permissions = ("view", "delete")
+        permissions = [
+            ("revoke_lease", "Can revoke lease"),
+            ("restore_version", "Can restore version"),
+            ("reset_continuityrecord", "Can reset record"),
+        ]
         verbose_name = _("record")
         verbose_name_plural = _("records")
 
     def __str__(self) -> str:
         return self.identity
-
-
-class SnapshotManager(StoreManager["SessionSnapshot"]):
-    def get_queryset(self) -> models.QuerySet["SessionSnapshot"]:
-        return super().get_queryset().defer("payload")
-
-
-class SessionSnapshot(models.Model):
-    """A session's current snapshot. `payload` is encoded: load it through the store."""
-
-    session_id = ExactTextField(_("session id"), primary_key=True)
-    identity = ExactTextField(_("identity"))
-    generation = models.PositiveBigIntegerField(_("generation"))
-    checkpoint_version = models.PositiveBigIntegerField(_("checkpoint version"))
-    fencing_token = models.PositiveBigIntegerField(_("fencing token"))
-    revision = ExactTextField(_("revision"), max_length=71)
-    size = models.PositiveBigIntegerField(_("size"))
-    saved_at = InstantField(_("saved at"))
-    # Last, because SQLite reads through a value to reach the columns after it.
-    payload = models.BinaryField()
-
-    objects: ClassVar[SnapshotManager] = SnapshotManager()
-
-    class Meta:
-        default_permissions = ("view",)
-        indexes = [
-            models.Index(fields=["identity", "session_id"], name="continuity_snapshot_owner")
-        ]
-        verbose_name = _("snapshot")
-        verbose_name_plural = _("snapshots")
-
-    def __str__(self) -> str:
-        return self.session_id
 
 
 class SessionOwner(models.Model):

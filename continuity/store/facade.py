@@ -1,6 +1,6 @@
 """ContinuityStore: runs each call as one transaction."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from continuity import validation
@@ -9,9 +9,19 @@ from continuity.conf import config
 from continuity.pool import Pool
 from continuity.portable import Listed, Portable
 from continuity.routing import store_alias
-from continuity.store import codec, fences, leases, listing, records, snapshots
-from continuity.store.transactions import Database
-from continuity.types import Busy, Key, LeaseGrant, Position, Record, Snapshot, SnapshotInfo, Tokens
+from continuity.store import fences, leases, listing, loading, records, refusals, snapshots
+from continuity.store.transactions import Actor, Database, T, Transaction
+from continuity.types import (
+    Busy,
+    HistoryEntry,
+    Key,
+    LeaseGrant,
+    Position,
+    Record,
+    Snapshot,
+    SnapshotInfo,
+    Tokens,
+)
 
 # Each has a database connection.
 ASYNC_THREADS = 4
@@ -24,15 +34,18 @@ class ContinuityStore(Portable):
 
     def __init__(self, using: str | None = None) -> None:
         self._using = using
+        self._actor = Actor()
 
     @contextmanager
     def fenced(self, identity: Key, *, fencing_token: int | None = None) -> Iterator[str]:
         """A transaction behind the fence check, for your own writes on the alias it yields."""
         checked = validation.key(identity, "identity")
         token = validation.optional_token(fencing_token)
-        alias = self._alias
-        with Database(alias).begin_with(lambda txn: fences.admit(txn, checked, token)):
-            yield alias
+        database = self._database()
+        with refusals.noted(database, self._background.calls):
+            transaction = database.begin_with(lambda txn: fences.admit(txn, checked, token))
+        with transaction:
+            yield database.alias
 
     def raise_fencing_floor(self, n: int) -> None:
         """Make every token up to and including n stale. For a store without traffic."""
@@ -65,20 +78,20 @@ class ContinuityStore(Portable):
         return self._database().read(lambda txn: records.resolve(txn, identities))
 
     def _upsert(self, record: Record, token: int) -> Record:
-        return self._database().write(lambda txn: records.upsert(txn, record, token))
+        return self._write(lambda txn: records.upsert(txn, record, token))
 
     def _delete_record(self, identity: str, token: int) -> None:
-        self._database().write(lambda txn: records.delete(txn, identity, token))
+        self._write(lambda txn: records.delete(txn, identity, token))
 
     def _save(self, at: Position, data: bytes, token: int) -> SnapshotInfo:
-        encoded = codec.encode(data)
-        return self._database().write(lambda txn: snapshots.save(txn, at, encoded, token))
+        prepared = snapshots.prepare(at, data)
+        return self._write(lambda txn: snapshots.save(txn, prepared, token))
 
-    def _load(self, session_id: str) -> Snapshot | None:
-        return self._database().read(lambda txn: snapshots.load(txn, session_id, self._check_owner))
+    def _load(self, session_id: str, entry: int | None) -> Snapshot | None:
+        return loading.load(self._database(), session_id, entry, self._check_owner)
 
     def _delete_snapshot(self, session_id: str, revision: str, token: int | None) -> bool:
-        return self._database().write(
+        return self._write(
             lambda txn: snapshots.delete_if_current(
                 txn, session_id, revision, token, self._check_owner
             )
@@ -86,6 +99,23 @@ class ContinuityStore(Portable):
 
     def _list(self, kind: type[Listed], wanted: Mapping[str, object]) -> Iterator[Listed]:
         return listing.BY_KIND[kind].iterate(self._alias, wanted)
+
+    def _list_history(self, session_id: str) -> Iterator[HistoryEntry]:
+        page = self._history_page(session_id, None, listing.PAGE_SIZE)
+        yield from page
+        while len(page) == listing.PAGE_SIZE:
+            page = self._history_page(session_id, page[-1].entry, listing.PAGE_SIZE)
+            yield from page
+
+    def _history_page(self, session_id: str, below: int | None, size: int) -> list[HistoryEntry]:
+        return self._database().read(
+            lambda txn: loading.list_page(txn, session_id, below, size, self._check_owner)
+        )
+
+    def _write(self, behind_the_fence: Callable[[Transaction], T]) -> T:
+        database = self._database()
+        with refusals.noted(database, self._background.calls):
+            return database.write(behind_the_fence)
 
     def _joins_a_transaction(self) -> bool:
         return self._database().joined
@@ -113,4 +143,4 @@ class ContinuityStore(Portable):
         return self._using or store_alias()
 
     def _database(self) -> Database:
-        return Database(self._alias)
+        return Database(self._alias, self._actor)

@@ -82,23 +82,28 @@ def advance(transaction: Transaction, row: Fence, token: int | None) -> None:
         expect_rows(unchanged.update(fence=token, **NO_LEASE))
 
 
-def admit(transaction: Transaction, identity: str, token: int | None) -> None:
+def admit(transaction: Transaction, identity: str, token: int | None) -> Fence:
     """How a write begins. If it is refused later on, the rollback takes the fence back too."""
     row = lock(transaction, identity)
     check(transaction, row, token)
     advance(transaction, row, token)
+    return row
 
 
 def highest(transaction: Transaction) -> int:
     fence = transaction.rows(Fence).aggregate(fence=Max("fence", default=0))["fence"]
-    return max(int(fence), _floor(transaction))
+    return max(int(fence), floor(transaction))
+
+
+def floor(transaction: Transaction) -> int:
+    return transaction.rows(Floor).values_list("fence", flat=True).first() or 0
 
 
 def raise_floor(transaction: Transaction, last_stale_token: int) -> None:
-    floor = last_stale_token + 1
-    transaction.dialect.insert_missing(Floor, ["id", "fence"], [[Floor.ONLY_ROW, floor]])
-    transaction.rows(Floor).filter(fence__lt=floor).update(fence=floor)
-    transaction.rows(Fence).filter(fence__lt=floor).update(fence=floor, **NO_LEASE)
+    lowest = last_stale_token + 1
+    transaction.dialect.insert_missing(Floor, ["id", "fence"], [[Floor.ONLY_ROW, lowest]])
+    transaction.rows(Floor).filter(fence__lt=lowest).update(fence=lowest)
+    transaction.rows(Fence).filter(fence__lt=lowest).update(fence=lowest, **NO_LEASE)
 
 
 def _fetch(
@@ -112,18 +117,14 @@ def _fetch(
     }
 
 
-def _floor(transaction: Transaction) -> int:
-    return transaction.rows(Floor).values_list("fence", flat=True).first() or 0
-
-
 def _start_at_floor(transaction: Transaction, rows: list[Fence]) -> None:
-    if not rows or not (floor := _floor(transaction)):
+    if not rows or not (lowest := floor(transaction)):
         return
     for chunk in transaction.chunks([row.identity for row in rows]):
         new = transaction.rows(Fence).filter(identity__in=chunk, fence=0)
-        expect_rows(new.update(fence=floor), len(chunk))
+        expect_rows(new.update(fence=lowest), len(chunk))
     for row in rows:
-        row.fence = floor
+        row.fence = lowest
 
 
 def _stale(row: Fence, token: int | None) -> StaleFencingToken:

@@ -7,7 +7,7 @@ from django.db.models import BigIntegerField, F, Q, Value
 from continuity.fields import MILLISECOND, to_epoch_ms
 from continuity.models import Fence
 from continuity.models.fences import STANDING
-from continuity.store import fences
+from continuity.store import events, fences
 from continuity.store.transactions import Transaction, expect_rows
 from continuity.types import Busy, LeaseGrant, Tokens
 
@@ -23,16 +23,19 @@ def acquire(
             results[identity] = busy
         else:
             results[identity] = LeaseGrant(identity, rows[identity].fence + 1, holder, ttl_ms)
+    granted = [identity for identity, result in results.items() if result]
     _update(
         transaction,
-        [identity for identity, result in results.items() if result],
+        granted,
         ~STANDING | Q(expires_at__lte=transaction.now) | Q(holder=holder),
         fence=F("fence") + 1,
         ever_leased=True,
+        acquisitions=F("acquisitions") + 1,
         holder=holder,
         ttl_ms=ttl_ms,
         expires_at=transaction.now + ttl_ms * MILLISECOND,
     )
+    events.record_acquisitions(transaction, [rows[each] for each in granted], holder, ttl_ms)
     return results
 
 
@@ -64,6 +67,7 @@ def release(transaction: Transaction, tokens: Tokens) -> None:
 def revoke(transaction: Transaction, identity: str, token: int) -> bool:
     if row := _lock_standing(transaction, {identity: {token}}).get(identity):
         fences.advance(transaction, row, token + 1)
+        events.record(transaction, row, events.Kind.LEASE_REVOKED, token, holder=row.holder)
     return row is not None
 
 

@@ -6,10 +6,10 @@ from typing import Any, Generic
 
 from django.db.models import OuterRef, QuerySet, Subquery
 
-from continuity.models import ContinuityRecord, Fence, Lease, SessionSnapshot
+from continuity.models import AuditEvent, ContinuityRecord, Fence, Lease, SessionSnapshot
 from continuity.store.transactions import Database
-from continuity.store.values import V, as_values
-from continuity.types import FencedRecord, LeaseInfo, SnapshotInfo
+from continuity.store.values import V, field_names
+from continuity.types import Event, FencedRecord, LeaseInfo, SnapshotInfo
 
 PAGE_SIZE = 1000
 
@@ -22,22 +22,32 @@ def column_and_lookup(filter_name: str) -> tuple[str, str]:
 class Listing(Generic[V]):
     kind: type[V]
     rows: Callable[[], QuerySet[Any]]
-    key: str
+    ordering: str
     filters: tuple[str, ...]
 
     def iterate(self, alias: str, wanted: Mapping[str, object]) -> Iterator[V]:
         lookups = {"__".join(column_and_lookup(name)): value for name, value in wanted.items()}
-        rows = self.rows().using(alias).filter(**lookups).order_by(self.key)
-        # By key and with no open cursor, so that the caller may write between items.
-        page = self._read(alias, rows)
-        yield from page
-        while len(page) == PAGE_SIZE:
-            after = {f"{self.key}__gt": getattr(page[-1], self.key)}
-            page = self._read(alias, rows.filter(**after))
-            yield from page
+        rows = self.rows().filter(**lookups)
+        for row in in_pages(alias, rows, self.ordering, *field_names(self.kind)):
+            yield self.kind(*row[1:])
 
-    def _read(self, alias: str, rows: QuerySet[Any]) -> list[V]:
-        return Database(alias).read(lambda _: list(as_values(self.kind, rows[:PAGE_SIZE])))
+
+def in_pages(
+    alias: str, rows: QuerySet[Any], ordering: str, *columns: str
+) -> Iterator[tuple[Any, ...]]:
+    """Each row's key and columns. It keeps no cursor open, so the caller may write meanwhile."""
+    key = ordering.removeprefix("-")
+    after = f"{key}__gt" if key == ordering else f"{key}__lt"
+    ordered = rows.using(alias).order_by(ordering).values_list(key, *columns)
+
+    def read(rest: QuerySet[Any, Any]) -> list[tuple[Any, ...]]:
+        return Database(alias).read(lambda _: list(rest[:PAGE_SIZE]))
+
+    page = read(ordered)
+    yield from page
+    while len(page) == PAGE_SIZE:
+        page = read(ordered.filter(**{after: page[-1][0]}))
+        yield from page
 
 
 def _records_with_fence() -> QuerySet[Any]:
@@ -50,4 +60,7 @@ LEASES = Listing(LeaseInfo, Lease.objects.all, "identity", ("prefix", "holder", 
 SNAPSHOTS = Listing(
     SnapshotInfo, SessionSnapshot.objects.all, "session_id", ("identity", "session_id")
 )
-BY_KIND: dict[type, Listing[Any]] = {each.kind: each for each in (RECORDS, LEASES, SNAPSHOTS)}
+EVENTS = Listing(Event, AuditEvent.objects.all, "-id", ("identity", "kind"))
+BY_KIND: dict[type, Listing[Any]] = {
+    each.kind: each for each in (RECORDS, LEASES, SNAPSHOTS, EVENTS)
+}

@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 
 from continuity.errors import StaleGeneration
 from continuity.models import ContinuityRecord, SessionOwner, SessionSnapshot
-from continuity.store import fences, ownership
+from continuity.store import events, fences, ownership, retention
 from continuity.store.transactions import Transaction, expect_rows
 from continuity.store.values import as_values, first_value
 from continuity.types import Record, SnapshotInfo
@@ -28,7 +28,7 @@ def current(transaction: Transaction, identity: str) -> Record | None:
 
 
 def upsert(transaction: Transaction, given: Record, token: int) -> Record:
-    fences.admit(transaction, given.identity, token)
+    fence = fences.admit(transaction, given.identity, token)
     stored = current(transaction, given.identity)
     snapshots = transaction.latest(SessionSnapshot).filter(identity=given.identity)
     if furthest := stored or _furthest(snapshots):
@@ -41,13 +41,24 @@ def upsert(transaction: Transaction, given: Record, token: int) -> Record:
         transaction.rows(ContinuityRecord).create(**vars(record))
     else:
         _replace(transaction, stored, record)
+    if kind := _kind_of_change(stored, record):
+        previous = {f"previous_{name}": value for name, value in _binding(stored).items()}
+        events.record(transaction, fence, kind, token, **_binding(record), **previous)
     return record
 
 
 def delete(transaction: Transaction, identity: str, token: int) -> None:
-    fences.admit(transaction, identity, token)
-    for model in (ContinuityRecord, SessionSnapshot, SessionOwner):
-        transaction.rows(model).filter(identity=identity).delete()
+    fence = fences.admit(transaction, identity, token)
+    stored = current(transaction, identity)
+    saved = transaction.latest(SessionSnapshot).filter(identity=identity)
+    session_ids = list(saved.values_list("pk", flat=True))
+    retention.erase(transaction, session_ids)
+    for model in (ContinuityRecord, SessionOwner):
+        transaction.delete(model, identity=identity)
+    if stored or session_ids:
+        details = {"session_id": None, "generation": None, **_binding(stored)}
+        kind = events.Kind.RECORD_DELETED
+        events.record(transaction, fence, kind, token, **details, snapshots=len(session_ids))
 
 
 def check_generation(identity: str, presented: int, reached: int) -> None:
@@ -69,3 +80,15 @@ def _replace(transaction: Transaction, stored: Record, record: Record) -> None:
     expect_rows(transaction.rows(ContinuityRecord).filter(**vars(stored)).update(**changes))
     if record.session_id != stored.session_id:
         ownership.give_up_if_unused(transaction, stored.identity, stored.session_id)
+
+
+def _kind_of_change(stored: Record | None, record: Record) -> events.Kind | None:
+    if stored is None:
+        return events.Kind.RECORD_CREATED
+    if record.generation > stored.generation:
+        return events.Kind.RECORD_RESET
+    return events.Kind.RECORD_REBOUND if record.session_id != stored.session_id else None
+
+
+def _binding(record: Record | None) -> dict[str, object]:
+    return {"session_id": record.session_id, "generation": record.generation} if record else {}

@@ -1,45 +1,35 @@
-"""Saving by compare-and-set, loading, and deleting by revision."""
+"""Saving by compare-and-set, and deleting by revision."""
 
-from collections.abc import Callable
+from dataclasses import dataclass, field
 
-from continuity.errors import BindingMismatch, StaleCheckpointVersion, TooLarge
-from continuity.models import ContinuityRecord, SessionSnapshot
-from continuity.store import codec, fences, ownership, records
+from continuity.errors import BindingMismatch, StaleCheckpointVersion
+from continuity.models import ContinuityRecord, Fence, SessionSnapshot
+from continuity.store import codec, events, fences, history, ownership, payloads, records, retention
+from continuity.store.loading import OwnerCheck
 from continuity.store.transactions import Transaction, expect_rows
-from continuity.store.values import field_names, first_value
-from continuity.types import Position, Snapshot, SnapshotInfo
-
-OwnerCheck = Callable[[str], None]
+from continuity.store.values import first_value, narrowed
+from continuity.types import HistoryEntry, Position, SnapshotInfo, revision_of
 
 
-def save(
-    transaction: Transaction, at: Position, encoded: codec.Encoded, token: int
-) -> SnapshotInfo:
-    _check_fits(transaction, encoded)
-    fences.admit(transaction, at.identity, token)
-    if not _advance_record(transaction, at):
-        _check_unbound_save(transaction, at)
-    info = SnapshotInfo(
-        **vars(at),
-        fencing_token=token,
-        revision=encoded.revision,
-        size=encoded.size,
-        saved_at=transaction.now,
-    )
-    _write(transaction, info, encoded.payload)
-    return info
+@dataclass(frozen=True)
+class Prepared:
+    """All of a save that can be done before the lock is taken."""
+
+    at: Position
+    revision: str
+    data: bytes = field(repr=False)
+    sealed: list[bytes] = field(repr=False)
 
 
-def load(transaction: Transaction, session_id: str, check_owner: OwnerCheck) -> Snapshot | None:
-    # One statement, so that the payload and its revision are of the same save.
-    rows = transaction.rows(SessionSnapshot).filter(pk=session_id)
-    for payload, *columns in rows.values_list("payload", *field_names(SnapshotInfo)):
-        info = SnapshotInfo(*columns)
-        check_owner(info.identity)
-        return Snapshot(**vars(info), data=codec.decode(payload, info))
-    if owner := ownership.owner_of(transaction, session_id):
-        check_owner(owner)
-    return None
+def prepare(at: Position, data: bytes) -> Prepared:
+    return Prepared(at, revision_of(data), data, list(payloads.seal(at, codec.encode(data))))
+
+
+def save(transaction: Transaction, new: Prepared, token: int) -> SnapshotInfo:
+    fences.admit(transaction, new.at.identity, token)
+    if not _advance_record(transaction, new.at):
+        _check_unbound_save(transaction, new.at)
+    return narrowed(SnapshotInfo, _write(transaction, new, token))
 
 
 def delete_if_current(
@@ -60,21 +50,22 @@ def delete_if_current(
     if revision != stored.revision:
         return False
     fences.advance(transaction, fence, token)
-    unchanged = transaction.rows(SessionSnapshot).filter(pk=session_id, revision=revision)
-    expect_rows(unchanged.delete()[0])
-    ownership.give_up_if_unused(transaction, identity, session_id)
+    remove(transaction, fence, stored, token)
     return True
 
 
-def _check_fits(transaction: Transaction, encoded: codec.Encoded) -> None:
-    largest = transaction.dialect.largest_payload()
-    if largest is not None and len(encoded.payload) > largest:
-        limit = largest - len(codec.PLAIN)
-        raise TooLarge(
-            f"The database's max_allowed_packet leaves room for a snapshot of {limit} bytes, "
-            f"and this has {encoded.size}.",
-            limit=limit,
-        )
+def remove(transaction: Transaction, fence: Fence, stored: SnapshotInfo, token: int | None) -> None:
+    retention.erase(transaction, [stored.session_id])
+    ownership.give_up_if_unused(transaction, stored.identity, stored.session_id)
+    events.record(
+        transaction,
+        fence,
+        events.Kind.SNAPSHOT_DELETED,
+        token,
+        session_id=stored.session_id,
+        generation=stored.generation,
+        checkpoint_version=stored.checkpoint_version,
+    )
 
 
 def _advance_record(transaction: Transaction, at: Position) -> bool:
@@ -111,12 +102,25 @@ def _check_unbound_save(transaction: Transaction, at: Position) -> None:
             raise _stale_version(at, stored.checkpoint_version, stored)
 
 
-def _write(transaction: Transaction, info: SnapshotInfo, payload: bytes) -> None:
-    values = {**vars(info), "payload": payload}
+def _write(transaction: Transaction, new: Prepared, token: int) -> HistoryEntry:
+    head = history.head(transaction, new.at.session_id)
+    kept = retention.supersede(transaction, head, new.data) if head else history.Kept(1, 0)
+    info = HistoryEntry(
+        **vars(new.at),
+        fencing_token=token,
+        revision=new.revision,
+        size=len(new.data),
+        saved_at=transaction.now,
+        entry=head.version.info.entry + 1 if head else 1,
+    )
+    values = {**vars(info), **vars(kept), "payload": payloads.store(transaction, info, new.sealed)}
     keys = {name: values.pop(name) for name in ("session_id", "identity")}
     rows = transaction.rows(SessionSnapshot)
-    if not rows.filter(**keys).update(**values):
+    if head:
+        expect_rows(rows.filter(**keys, entry=head.version.info.entry).update(**values))
+    else:
         rows.create(**keys, **values)
+    return info
 
 
 def _stored(transaction: Transaction, identity: str, session_id: str) -> SnapshotInfo | None:

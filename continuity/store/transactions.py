@@ -3,11 +3,11 @@
 import random
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, Self, TypeVar
 
 from django import db
 from django.db import connections
@@ -20,6 +20,7 @@ from continuity.errors import Unavailable
 from continuity.fields import from_epoch_ms
 from continuity.store.forking import between_forks
 from continuity.store.threads import close_with_this_thread
+from continuity.validation import MAX_TEXT
 
 M = TypeVar("M", bound=Model)
 T = TypeVar("T")
@@ -36,11 +37,26 @@ EXPLANATIONS = {
 }
 
 
+@dataclass(frozen=True)
+class Actor:
+    """Who events name. Without a name, they name the holder whose token was presented."""
+
+    name: str = ""
+    is_operator: bool = False
+
+    @classmethod
+    def of_user(cls, user: Any, *, is_operator: bool = False) -> Self:
+        # A user that an authentication class makes up need not be a model.
+        name = user.get_username() if hasattr(user, "get_username") else user
+        return cls(str(name)[:MAX_TEXT], is_operator)
+
+
 class Transaction:
     """What an operation works with. A read gets one too, without the atomic block."""
 
-    def __init__(self, dialect: Dialect, scope: Scope) -> None:
+    def __init__(self, dialect: Dialect, scope: Scope, actor: Actor) -> None:
         self.dialect = dialect
+        self.actor = actor
         self._scope = scope
 
     @cached_property
@@ -56,6 +72,15 @@ class Transaction:
         rows = self.rows(model)
         return rows if self._scope is Scope.OURS else rows.select_for_update()
 
+    def delete(self, model: type[Model], **lookups: Any) -> int:
+        """Finds the rows first, so that it never waits for another identity's."""
+        keys = list(self.latest(model).filter(**lookups).values_list("pk", flat=True))
+        expect_rows(self.delete_by_key(model, keys), len(keys))
+        return len(keys)
+
+    def delete_by_key(self, model: type[Model], keys: Sequence[object]) -> int:
+        return sum(self.dialect.delete_by_key(model, chunk) for chunk in self.chunks(keys))
+
     @contextmanager
     def giving_up_after(self, seconds: float) -> Iterator[None]:
         """Abandons the block, but not the transaction, if it waits that long for a lock."""
@@ -67,7 +92,7 @@ class Transaction:
             if classify(connection, error) is not Failure.LOCK_TIMEOUT:
                 raise
 
-    def chunks(self, keys: Sequence[str]) -> Iterator[Sequence[str]]:
+    def chunks(self, keys: Sequence[T]) -> Iterator[Sequence[T]]:
         limit = self.dialect.connection.features.max_query_params or MOST_PARAMETERS
         size = min(limit, MOST_PARAMETERS) - OTHER_PARAMETERS
         return (keys[start : start + size] for start in range(0, len(keys), size))
@@ -88,17 +113,20 @@ class _Progress:
 class Database:
     """One call's use of this thread's connection."""
 
-    def __init__(self, alias: str) -> None:
+    def __init__(self, alias: str, actor: Actor | None = None) -> None:
+        self.alias = alias
+        self.actor = actor or Actor()
         self._connection = connections[alias]
         close_with_this_thread(self._connection)
         self.joined = self._connection.in_atomic_block or self._autocommit_is_off()
 
-    def read(self, operation: Callable[[Transaction], T]) -> T:
+    def read(self, operation: Callable[[Transaction], T], *, at_one_moment: bool = False) -> T:
         def attempt() -> T:
             with self._attempt():
                 dialect = dialect_of(self._connection)
-                with dialect.reading():
-                    return operation(Transaction(dialect, Scope.OURS))
+                frozen = at_one_moment and not self.joined
+                with dialect.reading(), dialect.at_one_moment() if frozen else nullcontext():
+                    return operation(Transaction(dialect, Scope.OURS, self.actor))
 
         return self._retrying(attempt)
 
@@ -118,6 +146,12 @@ class Database:
                 return stack.pop_all()
 
         return self._retrying(attempt)
+
+    @property
+    def in_test_case(self) -> bool:
+        return any(
+            getattr(each, "_from_testcase", False) for each in self._connection.atomic_blocks
+        )
 
     def refuse_to_join(self) -> None:
         """Judges nesting as atomic(durable=True) does, which overlooks a TestCase's own block."""
@@ -143,7 +177,7 @@ class Database:
                 if scope is Scope.SHARED:
                     self._connection.on_commit(lambda: setattr(progress, "committed", True))
                 witness = self._connection.savepoint() if wanted is Scope.SHARED else None
-                yield Transaction(dialect, scope)
+                yield Transaction(dialect, scope, self.actor)
                 progress.committing = not self.joined
                 if witness:
                     self._confirm_not_aborted(witness)

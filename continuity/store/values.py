@@ -23,3 +23,7 @@ def as_values(kind: type[V], rows: QuerySet[Any]) -> Iterator[V]:
 
 def first_value(kind: type[V], rows: QuerySet[Any]) -> V | None:
     return next(as_values(kind, rows[:1]), None)
+
+
+def narrowed(kind: type[V], value: object) -> V:
+    return kind(*(getattr(value, name) for name in field_names(kind)))

@@ -23,6 +23,9 @@ CALLS = {
     "resolve": ("read", lambda api, key: api.post("resolve/", identities=["team_a:0", key])),
     "get record": ("read", lambda api, key: api.get(f"records/{key}/")),
     "load": ("read", lambda api, key: api.get(f"snapshots/{key}/")),
+    "list history": ("read", lambda api, key: api.get(f"snapshots/{key}/history/")),
+    "load entry": ("read", lambda api, key: api.get(f"snapshots/{key}/history/1/")),
+    "list events": ("read", lambda api, key: api.get("events/", identity=key)),
     "list snapshots": ("read", lambda api, key: api.get("snapshots/", identity=key)),
     "acquire": (
         "write",

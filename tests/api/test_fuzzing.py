@@ -25,4 +25,4 @@ def test_generated_requests(store, port_of, api_token, tmp_path):
         cwd=tmp_path,
         no_proxy="*",
     )
-    assert "Tested: 15" in done.stdout
+    assert "Tested: 18" in done.stdout

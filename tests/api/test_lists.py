@@ -39,6 +39,33 @@ def test_next_leads_through_every_row_once(api, store, route):
     assert seen == keys
 
 
+@pytest.mark.parametrize(
+    ("route", "column"), [("snapshots/s/history/", "entry"), ("events/", "fencing_token")]
+)
+@pytest.mark.parametrize("page_size", [1, 2, 6])
+def test_history_and_events_are_paged_newest_first(api, store, route, column, page_size):
+    for version in range(1, 7):
+        save(store, version, token=acquire(store).fencing_token)
+    seen, following = [], f"{BASE}{route}?page_size={page_size}"
+    while following:
+        page = api.send("GET", following.partition(BASE)[2]).json()
+        seen.append([row[column] for row in page["results"]])
+        following = page["next"]
+    assert seen == [list(range(at, at - page_size, -1)) for at in range(6, 0, -page_size)]
+
+
+def test_a_missing_entry_names_its_session_and_a_bad_one_its_field(api, store):
+    save(store)
+    missing = api.get("snapshots/s/history/2/")
+    assert (missing.status_code, missing.json()["session_id"]) == (404, "s")
+    for entry in ("-1", "1.0", "x", "9" * 30, ""):
+        assert error_of(api.get(f"snapshots/s/history/{entry}/")) == (
+            400,
+            "invalid_request",
+            "entry",
+        )
+
+
 def test_filters(api, store):
     for key, holder in (("team_a:1", "one"), ("TEAM_A:1", "one "), ("teamXa:1", "two")):
         acquire(store, key, holder)
@@ -66,6 +93,11 @@ def test_filters(api, store):
         ("leases/", "page_size", "0"),
         ("leases/", "page_size", "many"),
         ("leases/", "cursor", "é"),
+        ("events/", "kind", "a\x00"),
+        ("events/", "cursor", base64.b64encode(b"p=x")),
+        ("events/", "cursor", base64.b64encode(b"p=" + b"9" * 30)),
+        ("snapshots/s/history/", "cursor", base64.b64encode(b"p=-1")),
+        ("snapshots/s/history/", "page_size", "0"),
         ("leases/", "cursor", base64.b64encode(b"p=%00")),
         ("leases/", "cursor", base64.b64encode(b"o=x")),
     ],

@@ -14,7 +14,7 @@ from tests.support.databases import fence_locked
 
 def test_aio_has_every_portable_call_with_the_same_arguments(store):
     names = [name for name in vars(Portable) if not name.startswith("_") and name != "aio"]
-    assert len(names) == 15
+    assert len(names) == 17
     for name in names:
         sync, twin = getattr(store, name), getattr(store.aio, name)
         assert inspect.signature(twin).parameters == inspect.signature(sync).parameters

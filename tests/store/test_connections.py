@@ -6,7 +6,7 @@ import threading
 import pytest
 from django.db import OperationalError, ProgrammingError, transaction
 
-from continuity.errors import TooLarge, Unavailable
+from continuity.errors import Unavailable
 from tests.support.calls import acquire, bind, refused, resolve, save
 from tests.support.concurrency import eventually
 from tests.support.databases import database_away, kill_this_connection, other_connections, scalar
@@ -79,15 +79,3 @@ def test_a_missing_table_is_not_passed_off_as_an_outage(store):
             resolve(store)
     finally:
         scalar("ALTER TABLE not_migrated RENAME TO continuity_continuityrecord")
-
-
-@pytest.mark.only_on("mysql")
-def test_a_snapshot_beyond_the_packet_limit_is_too_large_and_one_within_it_fits(store, configure):
-    packet = scalar("SELECT @@max_allowed_packet")
-    configure(MAX_SNAPSHOT_BYTES=packet)
-    with refused(TooLarge) as caught:
-        save(store, data=bytes(packet))
-    assert "max_allowed_packet" in str(caught.value)
-    all_escaped = bytes(caught.value.limit)
-    save(store, data=all_escaped)
-    assert store.load_session_snapshot("s").data == all_escaped

@@ -72,7 +72,7 @@ def test_a_failed_release_is_logged_and_hides_nothing(store, configure, caplog):
 def test_a_reset_with_an_unknown_outcome_ends_the_hold(store):
     def die_before_the_commit(execute, sql, params, many, context):
         result = execute(sql, params, many, context)
-        if sql.startswith("DELETE") and "sessionowner" in sql:
+        if "ROW_NUMBER" in sql:  # Trimming the events comes last.
             kill_this_connection()
         return result
 

@@ -10,8 +10,10 @@ from continuity.models import (
     Fence,
     Floor,
     Lease,
+    PastSnapshot,
     SessionOwner,
     SessionSnapshot,
+    SnapshotPart,
 )
 from tests.factories import RecordFactory
 
@@ -73,11 +75,25 @@ def seconds_left(store, identity="a"):
     return acquire(store, identity, "someone else").expires_in_ms / 1000
 
 
-STORE_MODELS = (ContinuityRecord, SessionSnapshot, SessionOwner, Fence, Floor)
+STORE_MODELS = (
+    ContinuityRecord,
+    SessionSnapshot,
+    PastSnapshot,
+    SnapshotPart,
+    SessionOwner,
+    Fence,
+    Floor,
+)
 
 
 def everything_stored():
-    return [list(model.objects.order_by("pk").values()) for model in STORE_MODELS]
+    """But for events, and for fences at the floor, which are the same as none."""
+    untouched = {"fence__in": Floor.objects.values("fence"), "ever_leased": False}
+    tables = [model.objects.order_by("pk") for model in STORE_MODELS]
+    return [
+        list((rows.exclude(**untouched) if rows.model is Fence else rows).values())
+        for rows in tables
+    ]
 
 
 @contextmanager
@@ -102,9 +118,10 @@ def fill(count):
     now = datetime.now(UTC)
     bound = {"generation": 0, "checkpoint_version": 1}
     saved = {"fencing_token": 1, "revision": "sha256:0", "size": 0, "saved_at": now}
+    saved |= {"entry": 1, "oldest_entry": 1, "whole_entry": 0, "payload": b"\x01"}
     Fence.objects.bulk_create(Fence(key, 1, True, "worker", 1000, now) for key in keys)
     ContinuityRecord.objects.bulk_create(ContinuityRecord(key, "r", key, **bound) for key in keys)
     SessionSnapshot.objects.bulk_create(
-        SessionSnapshot(key, key, **bound, **saved, payload=b"\x01") for key in keys
+        SessionSnapshot(session_id=key, identity=key, **bound, **saved) for key in keys
     )
     return keys

@@ -7,7 +7,7 @@ from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter
 
 from continuity import errors, validation, wire
-from continuity.api import inputs, leases, records, replies, snapshots
+from continuity.api import events, history, inputs, leases, records, replies, snapshots
 from continuity.api.base import StoreView
 from continuity.api.lists import KeyPagination, ListView
 from continuity.api.openapi import shapes
@@ -27,6 +27,8 @@ BODY: Refusals = [errors.LengthRequired, errors.TooLarge]
 JSON_BODY: Refusals = [*BODY, errors.UnsupportedMediaType]
 FENCE: Refusals = [errors.StaleFencingToken, errors.LeaseHeld]
 BINDING: Refusals = [*FENCE, errors.StaleGeneration, errors.SessionConflict]
+COMPARE_AND_SET: Refusals = [errors.BindingMismatch, errors.StaleCheckpointVersion]
+UNREADABLE: Refusals = [errors.Corruption, errors.EncryptionKeyMissing]
 
 
 @dataclass(frozen=True)
@@ -48,12 +50,16 @@ def _list(name: str, view: type[ListView]) -> Operation:
         OpenApiParameter(filter_name, schemas.get(validation.FILTERS[filter_name], str))
         for filter_name in view.listing.filters
     ]
+    return _page(name, view.item_serializer, parameters)
+
+
+def _page(name: str, item: type[replies.Reply], parameters: list[Any]) -> Operation:
     page_size = {"type": "integer", "minimum": 1, "default": KeyPagination.page_size}
     parameters += [
         OpenApiParameter("cursor", str, description="Follow `next` instead of building this."),
         OpenApiParameter("page_size", page_size, description="More than 1,000 counts as 1,000."),
     ]
-    return Operation(name, {200: shapes.page_of(view.item_serializer)}, parameters=parameters)
+    return Operation(name, {200: shapes.page_of(item)}, parameters=parameters)
 
 
 def _post(name: str, request: type[inputs.Input], success: dict[Any, Any]) -> Operation:
@@ -61,6 +67,7 @@ def _post(name: str, request: type[inputs.Input], success: dict[Any, Any]) -> Op
 
 
 IDENTITY, SESSION_ID = _key_in_path("identity"), _key_in_path("session_id")
+ENTRY = OpenApiParameter("entry", inputs.NUMBER_SCHEMA, OpenApiParameter.PATH)
 INFO_HEADERS = [
     OpenApiParameter(wire.header_for(name), str, OpenApiParameter.HEADER, response=[200])
     for name in replies.SnapshotInfoSerializer().get_fields()
@@ -103,14 +110,14 @@ OPERATIONS: dict[type[StoreView], dict[str, Operation]] = {
             "load_snapshot",
             {(200, BYTES): OpenApiTypes.BINARY},
             parameters=[SESSION_ID, *INFO_HEADERS],
-            refusals=[errors.Corruption],
+            refusals=UNREADABLE,
         ),
         "put": Operation(
             "save_snapshot",
             {200: replies.SnapshotInfoSerializer},
             request={BYTES: OpenApiTypes.BINARY},
             parameters=[SESSION_ID, inputs.SaveQuery],
-            refusals=[*BODY, *BINDING, errors.BindingMismatch, errors.StaleCheckpointVersion],
+            refusals=[*BODY, *BINDING, *COMPARE_AND_SET, errors.EncryptionKeyMissing],
         ),
         "delete": Operation(
             "delete_snapshot",
@@ -119,4 +126,16 @@ OPERATIONS: dict[type[StoreView], dict[str, Operation]] = {
             refusals=FENCE,
         ),
     },
+    history.HistoryView: {
+        "get": _page("list_history", replies.HistoryEntrySerializer, [SESSION_ID])
+    },
+    history.EntryView: {
+        "get": Operation(
+            "load_entry",
+            {(200, BYTES): OpenApiTypes.BINARY},
+            parameters=[SESSION_ID, ENTRY, *INFO_HEADERS],
+            refusals=UNREADABLE,
+        )
+    },
+    events.EventListView: {"get": _list("list_events", events.EventListView)},
 }

@@ -80,7 +80,7 @@ def error_replies(operation: str, kinds: list[type[errors.ContinuityError]]) -> 
     for kind in kinds:
         by_status.setdefault(kind.status, {})[kind.code] = _ERRORS[kind]
     return {
-        status: one_of(f"{operation}Refusal", "code", options)
+        status: one_of(f"{operation}{'Refusal' if status < 500 else 'Failure'}", "code", options)
         if len(options) > 1
         else next(iter(options.values()))
         for status, options in by_status.items()

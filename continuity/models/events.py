@@ -1,0 +1,44 @@
+from typing import ClassVar
+
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+from continuity.fields import ExactTextField, InstantField
+from continuity.models.managers import StoreManager
+
+
+class AuditEvent(models.Model):
+    """Written under its identity's fence lock, so an identity's ids are in the order of events."""
+
+    class Kind(models.TextChoices):
+        LEASE_ACQUIRED = "lease_acquired", _("lease acquired")
+        LEASE_TAKEN_OVER = "lease_taken_over", _("lease taken over")
+        LEASE_REVOKED = "lease_revoked", _("lease revoked")
+        RECORD_CREATED = "record_created", _("record created")
+        RECORD_REBOUND = "record_rebound", _("record rebound")
+        RECORD_RESET = "record_reset", _("record reset")
+        RECORD_DELETED = "record_deleted", _("record deleted")
+        SNAPSHOT_DELETED = "snapshot_deleted", _("snapshot deleted")
+        SNAPSHOT_RESTORED = "snapshot_restored", _("snapshot restored")
+        IDENTITY_IMPORTED = "identity_imported", _("identity imported")
+        WRITE_REFUSED = "write_refused", _("write refused")
+
+    identity = ExactTextField(_("identity"))
+    # Without choices, so that a new kind needs no migration.
+    kind = ExactTextField(_("kind"), max_length=32)
+    at = InstantField(_("at"))
+    actor = ExactTextField(_("actor"))
+    by_operator = models.BooleanField()
+    fencing_token = models.PositiveBigIntegerField(_("fencing token"))
+    details = models.JSONField(_("details"))
+
+    objects: ClassVar[models.Manager["AuditEvent"]] = StoreManager()
+
+    class Meta:
+        default_permissions = ("view",)
+        indexes = [models.Index(fields=["identity", "id"], name="continuity_event_order")]
+        verbose_name = _("event")
+        verbose_name_plural = _("events")
+
+    def __str__(self) -> str:
+        return f"{self.identity}: {self.kind}"

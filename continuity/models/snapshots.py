@@ -1,0 +1,92 @@
+"""Payloads are encoded, and come last: SQLite reads through a value to reach those after it."""
+
+from typing import ClassVar
+
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+from continuity.fields import ExactTextField, InstantField, PayloadField
+from continuity.models.managers import PayloadManager
+
+
+class Placed(models.Model):
+    """With its session id, what encryption binds a payload to."""
+
+    identity = ExactTextField(_("identity"))
+    generation = models.PositiveBigIntegerField(_("generation"))
+    checkpoint_version = models.PositiveBigIntegerField(_("checkpoint version"))
+    entry = models.PositiveBigIntegerField(_("entry"))
+
+    class Meta:
+        abstract = True
+
+
+class Saved(Placed):
+    fencing_token = models.PositiveBigIntegerField(_("fencing token"))
+    revision = ExactTextField(_("revision"), max_length=71)
+    size = models.PositiveBigIntegerField(_("size"))
+    saved_at = InstantField(_("saved at"))
+
+    class Meta:
+        abstract = True
+
+
+class SessionSnapshot(Saved):
+    """A session's current snapshot. Load its bytes through the store."""
+
+    session_id = ExactTextField(_("session id"), primary_key=True)
+    oldest_entry = models.PositiveBigIntegerField()
+    whole_entry = models.PositiveBigIntegerField()
+    payload = PayloadField()
+
+    objects: ClassVar[models.Manager["SessionSnapshot"]] = PayloadManager()
+
+    class Meta:
+        default_permissions = ("view",)
+        permissions = [("view_snapshot_content", "Can view snapshot content")]
+        indexes = [
+            models.Index(fields=["identity", "session_id"], name="continuity_snapshot_owner")
+        ]
+        verbose_name = _("snapshot")
+        verbose_name_plural = _("snapshots")
+
+    def __str__(self) -> str:
+        return self.session_id
+
+
+class PastSnapshot(Saved):
+    session_id = ExactTextField()
+    is_delta = models.BooleanField()
+    payload = PayloadField()
+
+    objects: ClassVar[models.Manager["PastSnapshot"]] = PayloadManager()
+
+    class Meta:
+        default_permissions = ()
+        constraints = [
+            models.UniqueConstraint(fields=["session_id", "entry"], name="continuity_past_entry")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.session_id} #{self.entry}"
+
+
+class SnapshotPart(Placed):
+    """A part after the first of a large version, current or past."""
+
+    session_id = ExactTextField()
+    number = models.PositiveIntegerField()
+    payload = PayloadField()
+
+    objects: ClassVar[models.Manager["SnapshotPart"]] = PayloadManager()
+
+    class Meta:
+        default_permissions = ()
+        constraints = [
+            models.UniqueConstraint(
+                fields=["session_id", "entry", "number"], name="continuity_part_number"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.session_id} #{self.entry}.{self.number}"

@@ -1,0 +1,75 @@
+"""Loading and listing a session's versions, without a lock unless a write gets in the way."""
+
+from collections.abc import Callable
+
+from continuity.errors import Corruption
+from continuity.store import fences, history, ownership, versions
+from continuity.store.transactions import Database, Transaction
+from continuity.types import HistoryEntry, Snapshot
+
+OwnerCheck = Callable[[str], None]
+
+
+def load(
+    database: Database, session_id: str, entry: int | None, check_owner: OwnerCheck
+) -> Snapshot | None:
+    def locked(transaction: Transaction) -> Snapshot | None:
+        while owner := ownership.owner_of(transaction, session_id):
+            check_owner(owner)
+            fences.lock(transaction, owner)
+            if ownership.owner_of(transaction, session_id) == owner:
+                break
+        return read(transaction, session_id, entry, check_owner)
+
+    try:
+        return database.read(lambda txn: read(txn, session_id, entry, check_owner))
+    except Corruption:
+        # A write between two of the statements looks like damage. Under the lock there is none.
+        pass
+    return database.write(locked)
+
+
+def read(
+    transaction: Transaction, session_id: str, entry: int | None, check_owner: OwnerCheck
+) -> Snapshot | None:
+    if entry is not None:
+        if (current := _newest(transaction, session_id, check_owner)) is None:
+            return None
+        if entry != current.entry:
+            return _read_earlier(transaction, current, entry)
+    if (head := history.head(transaction, session_id)) is None:
+        _check_bound_owner(transaction, session_id, check_owner)
+        return None
+    info = head.version.info
+    check_owner(info.identity)
+    if entry is not None and entry != info.entry:
+        return _read_earlier(transaction, info, entry)
+    return versions.load(head.version)
+
+
+def list_page(
+    transaction: Transaction, session_id: str, below: int | None, size: int, check_owner: OwnerCheck
+) -> list[HistoryEntry]:
+    current = _newest(transaction, session_id, check_owner)
+    return history.page(transaction, current, below, size) if current else []
+
+
+def _read_earlier(transaction: Transaction, current: HistoryEntry, entry: int) -> Snapshot | None:
+    links = history.chain_to(transaction, current, entry)
+    whole = next(links, None)
+    return versions.load(whole, links) if whole else None
+
+
+def _newest(
+    transaction: Transaction, session_id: str, check_owner: OwnerCheck
+) -> HistoryEntry | None:
+    if current := history.newest(transaction, session_id):
+        check_owner(current.identity)
+    else:
+        _check_bound_owner(transaction, session_id, check_owner)
+    return current
+
+
+def _check_bound_owner(transaction: Transaction, session_id: str, check_owner: OwnerCheck) -> None:
+    if owner := ownership.owner_of(transaction, session_id):
+        check_owner(owner)

@@ -1,0 +1,61 @@
+"""Notes a stale write once it has been refused and rolled back."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+
+from continuity.errors import StaleFencingToken
+from continuity.models import AuditEvent
+from continuity.pool import Pool
+from continuity.store import events, fences
+from continuity.store.events import Kind
+from continuity.store.transactions import Actor, Database, Transaction
+
+logger = logging.getLogger("continuity")
+
+
+@contextmanager
+def noted(database: Database, background: Pool) -> Iterator[None]:
+    try:
+        yield
+    except StaleFencingToken as refusal:
+        logger.warning("Refused a write. %s", refusal.detail)
+        note = partial(_note, database.alias, database.actor, refusal)
+        if database.joined and not database.in_test_case:
+            # In the caller's transaction, it would keep the fence locked and then be rolled back.
+            background.submit(note, None)
+        else:
+            note()
+        raise
+
+
+def _note(alias: str, actor: Actor, refusal: StaleFencingToken) -> None:
+    try:
+        database = Database(alias, actor)
+        if not database.read(partial(_is_noted, refusal)):
+            database.write(partial(_record, refusal))
+    except Exception:
+        logger.exception("Could not record the refusal for %r.", refusal.identity)
+
+
+def _is_noted(refusal: StaleFencingToken, transaction: Transaction) -> bool:
+    same = {"identity": refusal.identity, "fencing_token": refusal.presented}
+    return transaction.rows(AuditEvent).filter(**same, kind=Kind.WRITE_REFUSED).exists()
+
+
+def _record(refusal: StaleFencingToken, transaction: Transaction) -> None:
+    identity, token = refusal.identity, refusal.presented
+    fences.lock(transaction, identity)
+    if _is_noted(refusal, transaction):
+        return
+    granted = transaction.rows(AuditEvent).filter(
+        identity=identity,
+        fencing_token=token,
+        kind__in=[Kind.LEASE_ACQUIRED, Kind.LEASE_TAKEN_OVER],
+    )
+    holder = (granted.values_list("details", flat=True).first() or {}).get("holder")
+    details = {"fence": refusal.current, "holder": holder}
+    refused = events.new(transaction, identity, Kind.WRITE_REFUSED, token, holder or "", details)
+    events.add(transaction, [refused])
+    events.trim(transaction, [identity])

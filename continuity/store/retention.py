@@ -1,0 +1,97 @@
+"""Turning the current snapshot into history, and trimming that."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+
+from continuity.conf import config
+from continuity.errors import Corruption
+from continuity.models import PastSnapshot, SessionSnapshot, SnapshotPart
+from continuity.store import cipher, codec, history, payloads, versions
+from continuity.store.history import Head, Kept
+from continuity.store.transactions import Transaction, expect_rows
+from continuity.types import HistoryEntry
+
+
+def supersede(transaction: Transaction, head: Head, successor: bytes) -> Kept:
+    """Makes way for the next version, and says what is kept then."""
+    info, keep = head.version.info, config().history_keep
+    if keep == 0:
+        return _forget(transaction, head)
+    kept = head.kept
+    # At most `keep` apart, so that trimming always leaves a whole version.
+    spacing = min(versions.LONGEST_CHAIN, keep or versions.LONGEST_CHAIN)
+    must_be_whole = not kept.whole_entry or info.entry - kept.whole_entry >= spacing
+    try:
+        parts = _encode_again(head, None if must_be_whole else successor)
+    except Corruption:
+        # As it is, where it fails to load as it did before. A newer release may know its format.
+        _insert(transaction, info, False, head.payload)
+    else:
+        payloads.discard(transaction, info)
+        if not add(transaction, info, parts):
+            kept = replace(kept, whole_entry=info.entry)
+    if keep is not None and info.entry - kept.oldest_entry >= 2 * keep:
+        # The last whole version is only that far back if those since were damaged.
+        oldest = max(min(info.entry - keep + 1, kept.whole_entry), info.entry - 2 * keep + 1)
+        kept = trim(transaction, info.session_id, kept, oldest)
+    return kept
+
+
+def add(transaction: Transaction, info: HistoryEntry, parts: list[bytes]) -> bool:
+    """Says whether it is a delta, which it is not if no part gained by that."""
+    is_delta = any(part.startswith(codec.DELTA) for part in parts)
+    insert(transaction, info, is_delta, parts)
+    return is_delta
+
+
+def insert(
+    transaction: Transaction, info: HistoryEntry, is_delta: bool, parts: Iterable[bytes]
+) -> None:
+    first = payloads.store(transaction, info, payloads.seal(info, parts))
+    _insert(transaction, info, is_delta, first)
+
+
+def trim(transaction: Transaction, session_id: str, kept: Kept, oldest_entry: int) -> Kept:
+    """Always from the old end, because each delta needs the versions after it."""
+    for model in (PastSnapshot, SnapshotPart):
+        transaction.delete(model, session_id=session_id, entry__lt=oldest_entry)
+    return Kept(oldest_entry, kept.whole_entry if kept.whole_entry >= oldest_entry else 0)
+
+
+def make_newest_whole(transaction: Transaction, current: HistoryEntry) -> int:
+    """For when the whole versions are about to be pruned. Returns its entry."""
+    chain = list(history.chain_to(transaction, current, current.entry - 1))
+    if not chain:
+        raise Corruption(f"Entry {current.entry - 1} of {current.session_id!r} is missing.")
+    parts, info = list(codec.encode(versions.load(chain[0], chain[1:]).data)), chain[-1].info
+    expect_rows(transaction.delete(PastSnapshot, session_id=info.session_id, entry=info.entry))
+    payloads.discard(transaction, info)
+    add(transaction, info, parts)
+    return info.entry
+
+
+def erase(transaction: Transaction, session_ids: list[str]) -> None:
+    """Removes the sessions' snapshots with all their history."""
+    for chunk in transaction.chunks(session_ids):
+        for model in (SessionSnapshot, PastSnapshot, SnapshotPart):
+            transaction.delete(model, session_id__in=chunk)
+
+
+def _encode_again(head: Head, successor: bytes | None) -> list[bytes]:
+    return list(codec.encode(versions.load(head.version).data, successor))
+
+
+def _forget(transaction: Transaction, head: Head) -> Kept:
+    info = head.version.info
+    # A server that lacks the key has the wrong settings, whether or not it needs the bytes.
+    with suppress(Corruption), versions.reading(info):
+        cipher.key_for(head.payload)
+    if head.kept.oldest_entry < info.entry:
+        return trim(transaction, info.session_id, head.kept, info.entry + 1)
+    payloads.discard(transaction, info)
+    return Kept(info.entry + 1, 0)
+
+
+def _insert(transaction: Transaction, info: HistoryEntry, is_delta: bool, payload: bytes) -> None:
+    transaction.rows(PastSnapshot).create(**vars(info), is_delta=is_delta, payload=payload)

@@ -1,0 +1,104 @@
+"""Makes versions, and reaches their payloads from outside the store."""
+
+import io
+import json
+import random
+from base64 import urlsafe_b64encode
+from dataclasses import dataclass
+
+from django.core.management import CommandError, call_command
+
+from continuity.errors import Corruption
+from continuity.models import AuditEvent, Fence, PastSnapshot, SessionSnapshot, SnapshotPart
+from tests.support.calls import STORE_MODELS, save
+
+KEY, OTHER_KEY = (urlsafe_b64encode(bytes([n]) * 32).decode() for n in (0xFB, 2))
+PAYLOAD_MODELS = (SessionSnapshot, PastSnapshot, SnapshotPart)
+
+
+def noise(size, seed=0):
+    return random.Random(seed).randbytes(size)
+
+
+def conversation(turn):
+    messages = [{"role": "user", "content": noise(40, n).hex()} for n in range(turn)]
+    return json.dumps({"turn": turn, "messages": messages, "tokens": 311 * turn}).encode()
+
+
+def converse(store, turns, first=1, **where):
+    for turn in range(first, turns + 1):
+        save(store, turn, data=conversation(turn), **where)
+
+
+def entries(store, session="s"):
+    return [each.entry for each in store.list_history(session)]
+
+
+def loadable(store, session="s"):
+    """The bytes of each entry that is not damaged."""
+    found = {}
+    for entry in entries(store, session):
+        try:
+            found[entry] = store.load_session_snapshot(session, entry=entry).data
+        except Corruption:
+            continue
+    return found
+
+
+def turns(numbers):
+    return {turn: conversation(turn) for turn in numbers}
+
+
+def payload_of(rows):
+    return bytes(rows.values_list("payload", flat=True).get())
+
+
+def all_payloads():
+    columns = (model.objects.values_list("payload", flat=True) for model in PAYLOAD_MODELS)
+    return [bytes(payload) for column in columns for payload in column]
+
+
+def flipped(payload, at=-1, bits=1):
+    changed = bytearray(payload)
+    changed[at] ^= bits
+    return bytes(changed)
+
+
+def damage(model=SessionSnapshot, **which):
+    rows = model.objects.filter(**which)
+    assert rows.update(payload=flipped(payload_of(rows)))
+
+
+def contents(store):
+    """All that an export carries, as a user of the store sees it."""
+    records = list(store.list_records())
+    versions = [
+        (entry, store.load_session_snapshot(info.session_id, entry=entry.entry).data)
+        for info in store.list_snapshots()
+        for entry in store.list_history(info.session_id)
+    ]
+    fences = list(Fence.objects.order_by("pk").values_list("identity", "fence", "ever_leased"))
+    events = [each for each in store.list_events() if each.kind != "identity_imported"]
+    return records, versions, fences, sorted(events, key=lambda each: each.identity)
+
+
+def wipe():
+    for model in (*STORE_MODELS, AuditEvent):
+        model.objects.all().delete()
+
+
+@dataclass
+class Outcome:
+    out: str
+    err: str
+
+
+def run(name, *arguments, fails=False):
+    out, err = io.StringIO(), io.StringIO()
+    try:
+        call_command(f"continuity_{name}", *map(str, arguments), stdout=out, stderr=err)
+        failure = ""
+    except CommandError as error:
+        failure = str(error)
+    assert bool(failure) == fails, out.getvalue() + err.getvalue() + failure
+    return Outcome(out.getvalue(), err.getvalue() + failure)
