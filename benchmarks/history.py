@@ -1,0 +1,60 @@
+"""The size of an SQLite file that keeps all 1,000 versions of one growing conversation."""
+
+import argparse
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from django.test import override_settings
+
+from benchmarks.host import migrated
+
+VERSIONS = 1000
+
+
+def long_conversation(transcript: Path) -> list[dict[str, Any]]:
+    """The first system message, and then every conversation's other messages."""
+    lines = transcript.read_text(encoding="utf-8-sig").split("\n")
+    messages = [each for line in lines if line.strip() for each in json.loads(line)["messages"]]
+    return [messages[0], *(each for each in messages[1:] if each["role"] != "system")][:VERSIONS]
+
+
+def versions(messages: list[dict[str, Any]]) -> Iterator[bytes]:
+    for turn in range(1, len(messages) + 1):
+        state = {"turn": turn, "messages": messages[:turn], "usage": {"tokens": 311 * turn}}
+        yield json.dumps(state).encode()
+
+
+def measure(messages: list[dict[str, Any]], file: Path) -> None:
+    from continuity.store import ContinuityStore
+
+    store, empty = ContinuityStore(), file.stat().st_size
+    with store.hold("long-conversation") as agent:
+        saved = [agent.save(data) for data in versions(messages)]
+    session = agent.record.session_id
+    for entry, data in enumerate(versions(messages), 1):
+        loaded = store.load_session_snapshot(session, entry=entry)
+        if loaded is None or loaded.data != data:
+            raise SystemExit(f"Entry {entry} did not come back as it was saved.")
+    print(f"versions, each loaded and compared: {len(saved):,}")
+    print(f"the last version:  {saved[-1].size / 1e6:8.2f} MB")
+    print(f"all versions:      {sum(each.size for each in saved) / 1e6:8.2f} MB")
+    print(f"the SQLite file:   {file.stat().st_size / 1e6:8.2f} MB")
+    print(f"  when it was empty: {empty / 1e6:6.2f} MB")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("transcript", type=Path, help='One {"messages": [...]} on each line.')
+    transcript = parser.parse_args().transcript
+    try:
+        messages = long_conversation(transcript)
+    except (OSError, ValueError, LookupError, TypeError) as error:
+        parser.error(f"{transcript} is no UTF-8 file of conversations: {error!r}")
+    with migrated(always_sqlite=True) as file, override_settings(CONTINUITY={"HISTORY_KEEP": None}):
+        measure(messages, file)
+
+
+if __name__ == "__main__":
+    main()

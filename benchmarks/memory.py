@@ -1,0 +1,90 @@
+"""Peak memory of saving and loading 64 MiB, as a multiple of that. Needs Linux.
+
+Each step runs in a new process, and counts the snapshot's own bytes too.
+"""
+
+import argparse
+import multiprocessing
+import os
+import re
+from base64 import urlsafe_b64encode
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from uuid import uuid4
+
+from django.db import connections
+from django.test import override_settings
+
+from benchmarks.host import migrated
+
+SIZE = 64 * 1024 * 1024
+BLOCK = 64 * 1024
+
+
+def snapshot(random_share: float) -> bytes:
+    random = int(BLOCK * random_share)
+    return b"".join(os.urandom(random).ljust(BLOCK) for _ in range(SIZE // BLOCK))
+
+
+def kibibytes(field: str) -> int:
+    status = Path("/proc/self/status").read_text()
+    return int(re.findall(rf"{field}:\s*(\d+)", status)[0])
+
+
+def peak_of(step: str, session: str, random_share: float) -> float:
+    from continuity.store import ContinuityStore
+
+    store = ContinuityStore()
+    newest = next(store.list_history(session), None)
+    Path("/proc/self/clear_refs").write_text("5")
+    before = kibibytes("VmRSS")
+    if step == "save":
+        store.save_session_snapshot(
+            session,
+            session,
+            snapshot(random_share),
+            generation=0,
+            checkpoint_version=newest.entry + 1 if newest else 1,
+            fencing_token=store.max_fencing_token(),
+        )
+    elif step == "delete":
+        store.delete_continuity_record(session, fencing_token=store.max_fencing_token())
+    elif not store.load_session_snapshot(session, entry=2 if step == "load-old" else None):
+        raise LookupError("The snapshot is gone.")
+    return (kibibytes("VmHWM") - before) * 1024 / SIZE
+
+
+def in_new_process(step: str, session: str, random_share: float) -> float:
+    connections.close_all()
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as process:
+        return process.submit(peak_of, step, session, random_share).result()
+
+
+def measure(label: str, random_share: float) -> None:
+    session = f"memory:{uuid4()}"
+    # The third save is the first to make a delta.
+    saves = [in_new_process("save", session, random_share) for _ in range(3)]
+    print(f"{label:32} {'save':9} {max(saves):.1f}")
+    for step in ("load", "load-old"):
+        print(f"{label:32} {step:9} {in_new_process(step, session, random_share):.1f}")
+    in_new_process("delete", session, random_share)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--worst-case", action="store_true", help="Only the costliest kind.")
+    key = urlsafe_b64encode(os.urandom(32))
+    cases = [
+        ("10% compressible, encrypted", 0.9, [key]),
+        ("incompressible", 1.0, []),
+        ("incompressible, encrypted", 1.0, [key]),
+    ]
+    with migrated():
+        print(f"{'64 MiB':32} {'step':9} peak")
+        for label, random_share, keys in cases[: 1 if parser.parse_args().worst_case else None]:
+            with override_settings(CONTINUITY={"ENCRYPTION_KEYS": keys}):
+                measure(label, random_share)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,106 @@
+"""What the commands that look after the store share."""
+
+import re
+import time
+from argparse import ArgumentTypeError
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from datetime import datetime, timedelta
+from typing import Any, TypeVar
+
+from django.core.management.base import BaseCommand, CommandError, CommandParser
+
+from continuity import validation
+from continuity.errors import ContinuityError, InvalidRequest
+from continuity.routing import store_alias
+from continuity.store.transactions import Actor, Database
+
+T = TypeVar("T")
+
+UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
+LONGEST_AGE = timedelta(days=36_500)
+REDRAW_EVERY = 0.1
+
+
+def age(text: str) -> timedelta:
+    if not (given := re.fullmatch(r"([0-9]{1,9})([smhd])", text)):
+        raise ArgumentTypeError("must be a whole number and s, m, h or d, such as 30d")
+    return min(timedelta(**{UNITS[given[2]]: int(given[1])}), LONGEST_AGE)
+
+
+def whole_number(text: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,18}", text):
+        raise ArgumentTypeError("must be a whole number of at most 18 digits")
+    return int(text)
+
+
+def prefix(text: str) -> str:
+    try:
+        return validation.prefix(text)
+    except InvalidRequest as error:
+        raise ArgumentTypeError(error.fields["prefix"][0]) from None
+
+
+def add_prefix(parser: CommandParser) -> None:
+    parser.add_argument(
+        "--prefix", type=prefix, default="", help="Only the identities that start with this."
+    )
+
+
+def add_dry_run(parser: CommandParser) -> None:
+    parser.add_argument(
+        "--dry-run", action="store_true", help="Say what would change, and change nothing."
+    )
+
+
+def counted(count: int, noun: str) -> str:
+    plural = "identities" if noun == "identity" else f"{noun}s"
+    return f"{count:,} {noun if count == 1 else plural}"
+
+
+class StoreCommand(BaseCommand):
+    database: Database
+    problems: int
+
+    def execute(self, *args: Any, **options: Any) -> Any:
+        name = type(self).__module__.rpartition(".")[2]
+        self.database = Database(store_alias(), Actor(name))
+        self.problems = 0
+        try:
+            return super().execute(*args, **options)
+        except ContinuityError as error:
+            raise CommandError(error.detail) from error
+
+    def now(self) -> datetime:
+        return self.database.read(lambda transaction: transaction.now)
+
+    def report(self, *problems: str) -> None:
+        for problem in problems:
+            self.problems += 1
+            self.warn(problem)
+
+    def warn(self, message: str) -> None:
+        self._draw("")
+        self.stderr.write(message)
+
+    @contextmanager
+    def going_on_after_failure(self, identity: str) -> Iterator[None]:
+        """One identity that is locked or damaged must not hold up all the others."""
+        try:
+            yield
+        except ContinuityError as error:
+            self.report(f"{identity!r}: {error}")
+
+    def progress(self, doing: str, items: Iterable[T], total: int | None = None) -> Iterator[T]:
+        drawn_at = -REDRAW_EVERY
+        for done, item in enumerate(items):
+            if time.monotonic() - drawn_at >= REDRAW_EVERY:
+                self._draw(f"{doing}: {done:,}" + (f" of {total:,}" if total else ""))
+                drawn_at = time.monotonic()
+            yield item
+        self._draw("")
+
+    def _draw(self, line: str) -> None:
+        if self.stderr.isatty():
+            self.stderr.write(f"\r\x1b[K{line}", style_func=str, ending="")
+            self.stderr.flush()

@@ -1,0 +1,78 @@
+import sqlite3
+from functools import partial
+from pathlib import Path
+
+from django.core.management.base import CommandError, CommandParser
+
+from continuity import validation
+from continuity.conf import config
+from continuity.management.base import StoreCommand, add_prefix, counted
+from continuity.store import fences, listing
+from continuity.store.maintenance import bundles, verification
+from continuity.store.transactions import Transaction
+from continuity.transfer.export_reader import ExportFile
+from continuity.transfer.export_writer import ExportWriter, new_file
+from continuity.transfer.source import BadFile
+
+
+class Command(StoreCommand):
+    help = "Write records, snapshots, history, events and fences to a file for continuity_import."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("path", metavar="PATH", type=Path, help="A new file.")
+        add_prefix(parser)
+        parser.add_argument(
+            "--allow-damage",
+            action="store_true",
+            help="Write the file even if versions are damaged. They stay so when imported.",
+        )
+
+    def handle(
+        self, *args: object, path: Path, prefix: str, allow_damage: bool, **options: object
+    ) -> None:
+        self._warn_of_live_leases(prefix)
+        try:
+            if path.exists() and not (path.is_file() and path.stat().st_size == 0):
+                raise CommandError(f"{str(path)!r} exists already. An export replaces nothing.")
+            with new_file(path) as file:
+                exported = self._fill(file, prefix)
+                if self.problems and not allow_damage:
+                    raise CommandError(
+                        f"Found {counted(self.problems, 'problem')}, so nothing was written. "
+                        "--allow-damage exports the store as it is."
+                    )
+        except (OSError, sqlite3.Error, BadFile) as error:
+            cause = getattr(error, "strerror", None) or error
+            raise CommandError(f"Cannot write {str(path)!r}: {cause}") from error
+        self.stdout.write(f"Exported {counted(exported, 'identity')} to {str(path)!r}.")
+        if config().encryption_keys:
+            self.stdout.write("The snapshots in it are decrypted. Protect it as you do the keys.")
+
+    def _fill(self, file: sqlite3.Connection, prefix: str) -> int:
+        def copy(identity: str, transaction: Transaction) -> None:
+            writer.add(bundles.read(transaction, identity))
+
+        writer = ExportWriter(file, prefix, 0 if prefix else self.database.read(fences.floor))
+        written = ExportFile(file, largest_snapshot=validation.MAX_NUMBER)
+        for stray in verification.strays(self.database, prefix):
+            self.report(stray)
+        done, identities = 0, bundles.identities(self.database, prefix)
+        for identity in self.progress(
+            "Exporting", identities, bundles.count(self.database, prefix)
+        ):
+            self.database.read(partial(copy, identity), at_one_moment=True)
+            # Checking the copy keeps the transaction short, and proves the file.
+            if findings := list(verification.in_bundle(written.bundle(identity))):
+                self.report(*findings)
+                writer.mark_damaged(identity)
+            done += 1
+        for problem in written.problems():
+            self.report(problem)
+        return done
+
+    def _warn_of_live_leases(self, prefix: str) -> None:
+        if live := listing.LEASES.rows().filter(identity__has_prefix=prefix, live=True).count():
+            self.warn(
+                f"Found {counted(live, 'live lease')}. That is fine for a backup, but to move "
+                "the store, stop the workers first: what they write from now on may be left behind."
+            )

@@ -1,0 +1,83 @@
+from collections.abc import Iterator
+from datetime import datetime
+from functools import partial
+from typing import Any
+
+from django.core.management.base import CommandError, CommandParser
+from django.db.models import QuerySet
+
+from continuity.management import base
+from continuity.management.base import StoreCommand, counted
+from continuity.store import listing
+from continuity.store.maintenance import pruning
+
+LIMITS = ("keep", "older_than", "superseded_older_than", "events_older_than")
+
+
+class Command(StoreCommand):
+    help = "Remove old history and, only when asked, superseded sessions and old events."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument(
+            "--keep",
+            type=base.whole_number,
+            metavar="N",
+            help="Remove all but the newest N earlier versions of each session.",
+        )
+        for flag, removed in {
+            "--older-than": "earlier versions older than AGE, such as 30d, beyond --keep",
+            "--superseded-older-than": "sessions last saved before AGE whose record binds another",
+            "--events-older-than": "events older than AGE",
+        }.items():
+            parser.add_argument(flag, type=base.age, metavar="AGE", help=f"Remove {removed}.")
+        base.add_prefix(parser)
+        base.add_dry_run(parser)
+
+    def handle(self, *args: object, prefix: str, dry_run: bool, **options: Any) -> None:
+        keep, *ages = (options[name] for name in LIMITS)
+        if keep is None and all(age is None for age in ages):
+            flags = ", ".join(f"--{name.replace('_', '-')}" for name in LIMITS)
+            raise CommandError(f"Say what to remove, with at least one of {flags}.")
+        self._prefix, self._dry_run, now = prefix, dry_run, self.now()
+        versions, sessions, events = (None if age is None else now - age for age in ages)
+        removed = []
+        if sessions:
+            removed.append(counted(sum(self._superseded(sessions)), "superseded session"))
+        if versions or keep is not None:
+            policy = pruning.Policy(keep, versions)
+            removed.append(counted(sum(self._history(policy)), "earlier version"))
+        if events:
+            removed.append(counted(self._events(events), "event"))
+        self.stdout.write(f"{'Would remove' if dry_run else 'Removed'} {', '.join(removed)}.")
+        if self.problems:
+            raise CommandError(f"{counted(self.problems, 'session')} could not be pruned.")
+
+    def _history(self, policy: pruning.Policy) -> Iterator[int]:
+        for session_id, identity in self._each(pruning.sessions_with_history(self._prefix)):
+            with self.going_on_after_failure(identity):
+                surplus = pruning.surplus(self.database, identity, session_id, policy)
+                if self._dry_run:
+                    yield surplus
+                elif surplus:
+                    yield from pruning.remove_history(self.database, identity, session_id, policy)
+
+    def _superseded(self, before: datetime) -> Iterator[bool]:
+        for session_id, identity in self._each(pruning.superseded_sessions(self._prefix, before)):
+            remove = partial(
+                pruning.remove_superseded,
+                identity=identity,
+                session_id=session_id,
+                saved_before=before,
+            )
+            with self.going_on_after_failure(identity):
+                yield self._dry_run or self.database.write(remove)
+
+    def _events(self, before: datetime) -> int:
+        rows = pruning.old_events(self._prefix, before)
+        if self._dry_run:
+            return rows.count()
+        return sum(self.progress("Batches of events", pruning.remove_events(self.database, rows)))
+
+    def _each(self, sessions: QuerySet[Any]) -> Iterator[tuple[Any, ...]]:
+        rows = listing.in_pages(self.database.alias, sessions, "pk", "identity")
+        return self.progress("Sessions", rows, sessions.count())

@@ -1,0 +1,24 @@
+from django.core.management.base import CommandError, CommandParser
+
+from continuity.management.base import StoreCommand, add_prefix, counted
+from continuity.store.maintenance import bundles, verification
+
+
+class Command(StoreCommand):
+    help = "Check every digest, chain and invariant, and name what is damaged."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        add_prefix(parser)
+
+    def handle(self, *args: object, prefix: str, **options: object) -> None:
+        for stray in verification.strays(self.database, prefix):
+            self.report(stray)
+        checked, identities = 0, bundles.identities(self.database, prefix)
+        for identity in self.progress("Checking", identities, bundles.count(self.database, prefix)):
+            self.report(*verification.in_store(self.database, identity))
+            checked += 1
+        if self.problems:
+            raise CommandError(
+                f"Found {counted(self.problems, 'problem')} in {counted(checked, 'identity')}."
+            )
+        self.stdout.write(f"Checked {counted(checked, 'identity')}, and found nothing wrong.")

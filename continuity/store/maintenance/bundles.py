@@ -1,0 +1,49 @@
+"""All that is kept of one identity, in the same shape whether it is in the store or in a file."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from continuity.models import AuditEvent, Fence, SessionSnapshot
+from continuity.store import history, listing, records
+from continuity.store.transactions import Database, Transaction
+from continuity.store.versions import Version
+from continuity.types import Record
+
+
+@dataclass(frozen=True)
+class Bundle:
+    identity: str
+    fence: int
+    ever_leased: bool
+    record: Record | None
+    session_ids: Sequence[str]
+    """Those with a snapshot, in order."""
+    versions: Callable[[str], Iterable[Version]]
+    """Of one session, newest first."""
+    events: Callable[[], Iterable[AuditEvent]]
+    """Oldest first."""
+
+
+def identities(database: Database, prefix: str) -> Iterator[str]:
+    rows = Fence.objects.filter(identity__has_prefix=prefix)
+    return (identity for (identity,) in listing.in_pages(database.alias, rows, "identity"))
+
+
+def count(database: Database, prefix: str) -> int:
+    return database.read(lambda txn: txn.rows(Fence).filter(identity__has_prefix=prefix).count())
+
+
+def read(transaction: Transaction, identity: str) -> Bundle:
+    """Its versions and events have to be read before the transaction ends."""
+    fence = transaction.latest(Fence).filter(pk=identity).first()
+    saved = transaction.latest(SessionSnapshot).filter(identity=identity).order_by("pk")
+    return Bundle(
+        identity,
+        fence=fence.fence if fence else 0,
+        ever_leased=bool(fence and fence.ever_leased),
+        record=records.current(transaction, identity),
+        session_ids=list(saved.values_list("pk", flat=True)),
+        versions=partial(history.all_of, transaction),
+        events=transaction.rows(AuditEvent).filter(identity=identity).order_by("pk").all,
+    )

@@ -1,0 +1,134 @@
+"""Writing a bundle into the store, if that overwrites nothing and revives no old token."""
+
+from collections.abc import Iterator
+from itertools import zip_longest
+
+from continuity.errors import SessionConflict
+from continuity.models import (
+    AuditEvent,
+    ContinuityRecord,
+    Fence,
+    Lease,
+    SessionOwner,
+    SessionSnapshot,
+)
+from continuity.store import events, fences, ownership, payloads, retention
+from continuity.store.maintenance import bundles
+from continuity.store.maintenance.bundles import Bundle
+from continuity.store.transactions import Transaction, expect_rows
+from continuity.store.versions import Version
+
+
+class Conflict(Exception):
+    pass
+
+
+def is_needed(transaction: Transaction, new: Bundle) -> bool:
+    """False if the store has all of it already. Raises if it has something else."""
+    row = transaction.latest(Fence).filter(pk=new.identity).first()
+    stored = bundles.read(transaction, new.identity)
+    same_data = _same_data(stored, new)
+    if row and same_data and row.fence >= new.fence and row.ever_leased >= new.ever_leased:
+        return False
+    if not same_data and _has_data(stored):
+        raise Conflict(f"{new.identity!r}: The store has other data for it.")
+    if row and row.expires_at is not None:
+        raise Conflict(f"{new.identity!r}: {row.holder!r} has a lease on it.")
+    own_fence = row and (row.ever_leased or row.fence > fences.floor(transaction))
+    if own_fence and not same_data and stored.fence >= new.fence:
+        raise Conflict(
+            f"{new.identity!r}: Its fence in the store is {stored.fence}, and only {new.fence} in "
+            "the file, so it was used or deleted here since."
+        )
+    for chunk in transaction.chunks(_claimed(new)):
+        owned = transaction.latest(SessionOwner).filter(pk__in=chunk)
+        for other in owned.exclude(identity=new.identity)[:1]:
+            raise Conflict(f"{new.identity!r}: Session {other.pk!r} belongs to {other.identity!r}.")
+    return True
+
+
+def write(transaction: Transaction, new: Bundle, source: str) -> bool:
+    """Says whether there was anything to write."""
+    was_there = transaction.latest(Fence).filter(pk=new.identity).exists()
+    row = fences.lock(transaction, new.identity)
+    if not is_needed(transaction, new) and was_there:
+        return False
+    if not _has_data(bundles.read(transaction, new.identity)):
+        _write_data(transaction, new)
+    fence = max(row.fence, new.fence)
+    unchanged = transaction.rows(Fence).filter(pk=new.identity, fence=row.fence)
+    expect_rows(unchanged.update(fence=fence, ever_leased=row.ever_leased or new.ever_leased))
+    _write_events(transaction, new)
+    details = {"format": source, "snapshots": len(new.session_ids)}
+    imported = events.new(
+        transaction, new.identity, events.Kind.IDENTITY_IMPORTED, fence, "", details
+    )
+    events.add(transaction, [imported])
+    return True
+
+
+def check_floor(transaction: Transaction, floor: int) -> None:
+    for lease in transaction.latest(Lease).filter(fence__lt=floor)[:1]:
+        raise Conflict(f"{lease.identity!r}: The file's floor would end the lease on it.")
+
+
+def raise_floor(transaction: Transaction, floor: int) -> None:
+    check_floor(transaction, floor)
+    fences.raise_floor(transaction, floor - 1)
+
+
+def _has_data(bundle: Bundle) -> bool:
+    return bool(bundle.record or bundle.session_ids)
+
+
+def _claimed(bundle: Bundle) -> list[str]:
+    return sorted({*bundle.session_ids, *([bundle.record.session_id] if bundle.record else [])})
+
+
+def _same_data(one: Bundle, other: Bundle) -> bool:
+    def infos(bundle: Bundle) -> Iterator[dict[str, object]]:
+        for session_id in bundle.session_ids:
+            # Not every file has times.
+            yield from (
+                vars(each.info) | {"saved_at": None} for each in bundle.versions(session_id)
+            )
+
+    if (one.record, one.session_ids) != (other.record, other.session_ids):
+        return False
+    return all(left == right for left, right in zip_longest(infos(one), infos(other)))
+
+
+def _write_data(transaction: Transaction, new: Bundle) -> None:
+    try:
+        for session_id in _claimed(new):
+            ownership.claim(transaction, new.identity, session_id)
+    except SessionConflict as conflict:
+        raise Conflict(f"{new.identity!r}: {conflict}") from None
+    if new.record:
+        transaction.rows(ContinuityRecord).create(**vars(new.record))
+    for session_id in new.session_ids:
+        _write_session(transaction, iter(new.versions(session_id)))
+
+
+def _write_session(transaction: Transaction, newest_first: Iterator[Version]) -> None:
+    current = next(newest_first)
+    info = current.info
+    payload = payloads.store(transaction, info, payloads.seal(info, current.parts()))
+    oldest, whole = info.entry, 0
+    for version in newest_first:
+        retention.insert(transaction, version.info, version.is_delta, version.parts())
+        oldest = version.info.entry
+        if not whole and not version.is_delta:
+            whole = oldest
+    transaction.rows(SessionSnapshot).create(
+        **vars(info), oldest_entry=oldest, whole_entry=whole, payload=payload
+    )
+
+
+def _write_events(transaction: Transaction, new: Bundle) -> None:
+    stored = transaction.rows(AuditEvent).filter(identity=new.identity)
+    known = set(stored.values_list("kind", "at", "fencing_token"))
+    missing = [
+        each for each in new.events() if (each.kind, each.at, each.fencing_token) not in known
+    ]
+    transaction.rows(AuditEvent).bulk_create(missing, batch_size=events.ROWS_AT_ONCE)

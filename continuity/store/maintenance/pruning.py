@@ -1,0 +1,111 @@
+"""Removing old history, superseded sessions and old events. No fence moves."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import partial
+from itertools import islice
+
+from django.db.models import Exists, F, OuterRef, QuerySet
+
+from continuity.models import AuditEvent, ContinuityRecord, PastSnapshot, SessionSnapshot
+from continuity.store import fences, listing, retention, snapshots
+from continuity.store.history import Kept
+from continuity.store.transactions import Database, Transaction, expect_rows
+from continuity.store.values import first_value
+from continuity.types import HistoryEntry, SnapshotInfo
+
+ROWS_AT_ONCE = 500
+
+
+@dataclass(frozen=True)
+class Policy:
+    """A version goes only if every limit that is given lets it."""
+
+    keep: int | None
+    saved_before: datetime | None
+
+
+def sessions_with_history(prefix: str) -> QuerySet[SessionSnapshot]:
+    return SessionSnapshot.objects.filter(identity__has_prefix=prefix, oldest_entry__lt=F("entry"))
+
+
+def superseded_sessions(prefix: str, saved_before: datetime) -> QuerySet[SessionSnapshot]:
+    binds_another = ContinuityRecord.objects.filter(pk=OuterRef("identity")).exclude(
+        session_id=OuterRef("session_id")
+    )
+    return SessionSnapshot.objects.filter(
+        Exists(binds_another), identity__has_prefix=prefix, saved_at__lt=saved_before
+    )
+
+
+def old_events(prefix: str, before: datetime) -> QuerySet[AuditEvent]:
+    return AuditEvent.objects.filter(identity__has_prefix=prefix, at__lt=before)
+
+
+def surplus(database: Database, identity: str, session_id: str, policy: Policy) -> int:
+    plan = database.read(lambda txn: _plan(txn, identity, session_id, policy))
+    return plan.oldest_to_keep - plan.kept.oldest_entry if plan else 0
+
+
+def remove_history(
+    database: Database, identity: str, session_id: str, policy: Policy
+) -> Iterator[int]:
+    """Yields how many versions each transaction removed."""
+    removed = ROWS_AT_ONCE
+    while removed == ROWS_AT_ONCE:
+        yield (removed := database.write(partial(_remove_some, identity, session_id, policy)))
+
+
+def remove_superseded(
+    transaction: Transaction, identity: str, session_id: str, saved_before: datetime
+) -> bool:
+    fence = fences.lock(transaction, identity)
+    still = superseded_sessions("", saved_before).filter(pk=session_id, identity=identity)
+    if stored := first_value(SnapshotInfo, still.using(transaction.dialect.connection.alias)):
+        snapshots.remove(transaction, fence, stored, None)
+    return stored is not None
+
+
+def remove_events(database: Database, rows: QuerySet[AuditEvent]) -> Iterator[int]:
+    def remove(keys: list[int], transaction: Transaction) -> int:
+        return transaction.delete_by_key(AuditEvent, keys)
+
+    keys = (key for (key,) in listing.in_pages(database.alias, rows, "pk"))
+    while some := list(islice(keys, ROWS_AT_ONCE)):
+        yield database.write(partial(remove, some))
+
+
+@dataclass(frozen=True)
+class _Plan:
+    current: HistoryEntry
+    kept: Kept
+    oldest_to_keep: int
+
+
+def _plan(transaction: Transaction, identity: str, session_id: str, policy: Policy) -> _Plan | None:
+    rows = transaction.latest(SessionSnapshot).filter(pk=session_id, identity=identity)
+    current, kept = first_value(HistoryEntry, rows), first_value(Kept, rows)
+    if current is None or kept is None:
+        return None
+    oldest = current.entry - (policy.keep or 0)
+    if policy.saved_before is not None:
+        past = transaction.rows(PastSnapshot).filter(session_id=session_id)
+        young = past.filter(saved_at__gte=policy.saved_before).order_by("entry")
+        oldest = min(oldest, young.values_list("entry", flat=True).first() or oldest)
+    return _Plan(current, kept, oldest) if oldest > kept.oldest_entry else None
+
+
+def _remove_some(identity: str, session_id: str, policy: Policy, transaction: Transaction) -> int:
+    fences.lock(transaction, identity)
+    if (plan := _plan(transaction, identity, session_id, policy)) is None:
+        return 0
+    kept = plan.kept
+    if kept.whole_entry < plan.oldest_to_keep < plan.current.entry:
+        # If that cannot be read, the versions about to go may be the last good ones: it raises.
+        kept = replace(kept, whole_entry=retention.make_newest_whole(transaction, plan.current))
+    oldest = min(plan.oldest_to_keep, kept.oldest_entry + ROWS_AT_ONCE)
+    kept = retention.trim(transaction, session_id, kept, oldest)
+    unchanged = transaction.rows(SessionSnapshot).filter(pk=session_id, entry=plan.current.entry)
+    expect_rows(unchanged.update(**vars(kept)))
+    return oldest - plan.kept.oldest_entry

@@ -1,0 +1,78 @@
+"""Encrypting stored payloads with the first key, one row at a time."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import Model
+from django.db.models.functions import Substr
+
+from continuity.errors import Corruption
+from continuity.fields import PayloadField
+from continuity.models import PastSnapshot, SessionSnapshot, SnapshotPart
+from continuity.store import cipher, codec, fences, listing, payloads
+from continuity.store.transactions import Database, Transaction, expect_rows
+
+PLAIN, DAMAGED = "plain", "damaged"
+
+
+@dataclass(frozen=True)
+class Table:
+    """A model with an `identity` and a `payload`."""
+
+    model: type[Model]
+    place: Callable[[Any], cipher.Place]
+
+
+TABLES = [
+    Table(SessionSnapshot, lambda row: payloads.place(row, 0)),
+    Table(PastSnapshot, lambda row: payloads.place(row, 0)),
+    Table(SnapshotPart, lambda row: payloads.place(row, row.number)),
+]
+
+
+@dataclass(frozen=True)
+class Row:
+    table: Table
+    pk: object
+    identity: str
+    key_id: str
+    """Or PLAIN or DAMAGED."""
+
+
+def count(database: Database) -> int:
+    return database.read(lambda txn: sum(txn.rows(table.model).count() for table in TABLES))
+
+
+def rows(database: Database) -> Iterator[Row]:
+    header = Substr("payload", 1, cipher.HEADER_SIZE, output_field=PayloadField())
+    for table in TABLES:
+        headed = table.model._default_manager.annotate(header=header)
+        for pk, identity, start in listing.in_pages(
+            database.alias, headed, "pk", "identity", "header"
+        ):
+            yield Row(table, pk, identity, _label(bytes(start or b"")))
+
+
+def encrypt_again(transaction: Transaction, found: Row) -> bool:
+    """False if a write has replaced or removed the payload since it was found."""
+    fences.lock(transaction, found.identity)
+    same = {"pk": found.pk, "identity": found.identity}
+    row: Any = transaction.latest(found.table.model).filter(**same).defer(None).first()
+    if row is None or _label(payload := bytes(row.payload)) != found.key_id:
+        return False
+    place = found.table.place(row)
+    try:
+        sealed = cipher.seal(cipher.unseal(payload, place), place)
+    except codec.Damage as damage:
+        raise Corruption(f"The payload of {str(row)!r} {damage}.") from None
+    unchanged = transaction.rows(found.table.model).filter(**same)
+    expect_rows(unchanged.update(payload=payloads.check_fits(transaction, sealed)))
+    return True
+
+
+def _label(payload: bytes) -> str:
+    try:
+        return cipher.key_id_in(payload) or PLAIN
+    except codec.Damage:
+        return DAMAGED

@@ -1,0 +1,120 @@
+"""Finds what is damaged. Each finding is a sentence that names its place."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from django.db.models import Exists, Min, Model, OuterRef
+
+from continuity.errors import Corruption
+from continuity.models import (
+    ContinuityRecord,
+    Fence,
+    Floor,
+    PastSnapshot,
+    SessionOwner,
+    SessionSnapshot,
+    SnapshotPart,
+)
+from continuity.store import listing, versions
+from continuity.store.maintenance import bundles
+from continuity.store.maintenance.bundles import Bundle
+from continuity.store.transactions import Database, Transaction
+from continuity.store.versions import LONGEST_CHAIN, Version
+
+
+def in_store(database: Database, identity: str) -> list[str]:
+    def look(transaction: Transaction) -> list[str]:
+        return [
+            *in_bundle(bundles.read(transaction, identity)),
+            *_bookkeeping(transaction, identity),
+        ]
+
+    # Reading at one moment keeps SQLite's writers waiting, so it is only done to make sure.
+    try:
+        suspect = bool(database.read(look))
+    except Corruption:
+        suspect = True
+    return database.read(look, at_one_moment=True) if suspect else []
+
+
+def in_bundle(bundle: Bundle) -> Iterator[str]:
+    for session_id in bundle.session_ids:
+        findings: list[str] = []
+        checked = _noting_broken_rules(bundle, bundle.versions(session_id), findings)
+        damage = [error.detail for error in versions.unreadable(checked)]
+        yield from (f"{bundle.identity!r}: {finding}" for finding in (*damage, *findings))
+
+
+def strays(database: Database, prefix: str) -> Iterator[str]:
+    """Rows without the rows that they need. One statement finds each, so no write can fool it."""
+    owner = ("session_id", "identity")
+    version = (*owner, "entry", "generation", "checkpoint_version")
+    needs: list[tuple[type[Model], str, list[Any]]] = [
+        (SessionOwner, "has no fence", [_lacks(Fence, "identity")]),
+        (ContinuityRecord, "is bound but not owned", [_lacks(SessionOwner, *owner)]),
+        (SessionSnapshot, "is saved but not owned", [_lacks(SessionOwner, *owner)]),
+        (
+            SessionOwner,
+            "is owned but neither bound nor saved",
+            [_lacks(ContinuityRecord, *owner), _lacks(SessionSnapshot, *owner)],
+        ),
+        (
+            PastSnapshot,
+            "has history without a later snapshot",
+            [_lacks(SessionSnapshot, *owner, entry__gt=OuterRef("entry"))],
+        ),
+        (
+            SnapshotPart,
+            "has a part of no version",
+            [_lacks(SessionSnapshot, *version), _lacks(PastSnapshot, *version)],
+        ),
+    ]
+    for model, problem, conditions in needs:
+        rows = model._default_manager.filter(*conditions, identity__has_prefix=prefix)
+        for _, session_id, identity in listing.in_pages(database.alias, rows, "pk", *owner):
+            yield f"{identity!r}: Session {session_id!r} {problem}."
+    low = Fence.objects.filter(
+        Exists(Floor.objects.filter(fence__gt=OuterRef("fence"))), identity__has_prefix=prefix
+    )
+    for (identity,) in listing.in_pages(database.alias, low, "pk"):
+        yield f"{identity!r}: The fence is below the floor."
+
+
+def _lacks(model: type[Model], *columns: str, **lookups: object) -> Any:
+    same = {column: OuterRef(column) for column in columns}
+    return ~Exists(model._default_manager.filter(**same, **lookups))
+
+
+def _noting_broken_rules(
+    bundle: Bundle, newest_first: Iterable[Version], findings: list[str]
+) -> Iterator[Version]:
+    later, chain, count, wholes = None, 0, 0, 0
+    for version in newest_first:
+        info, record = version.info, bundle.record
+        chain = chain + 1 if version.is_delta else 1
+        count, wholes = count + 1, wholes + (not version.is_delta)
+        rules = {
+            "has a token above the fence": info.fencing_token > bundle.fence,
+            "is ahead of the record": record is not None
+            and info.generation == record.generation
+            and info.checkpoint_version > record.checkpoint_version,
+            "is followed by a gap": later is not None and later.entry != info.entry + 1,
+            "ends a chain that is too long": chain == LONGEST_CHAIN + 1,
+        }
+        name = versions.name_of(info)
+        findings += [f"{name} {problem}." for problem, broken in rules.items() if broken]
+        later = info
+        yield version
+    if later and count > 1 and wholes < 2:
+        findings.append(f"No history of session {later.session_id!r} loads without its snapshot.")
+
+
+def _bookkeeping(transaction: Transaction, identity: str) -> Iterator[str]:
+    saved = transaction.rows(SessionSnapshot).filter(identity=identity)
+    for session_id, entry, oldest, whole in saved.values_list(
+        "pk", "entry", "oldest_entry", "whole_entry"
+    ):
+        past = transaction.rows(PastSnapshot).filter(session_id=session_id)
+        first = past.aggregate(first=Min("entry", default=entry))["first"]
+        if first != oldest or (whole and not past.filter(entry=whole, is_delta=False).exists()):
+            yield f"{identity!r}: The history of session {session_id!r} is not all there."

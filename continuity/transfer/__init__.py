@@ -1,0 +1,1 @@
+"""The files that continuity_export writes and continuity_import reads."""

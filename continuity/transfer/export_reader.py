@@ -1,0 +1,155 @@
+"""Reads an export file."""
+
+import json
+import re
+import sqlite3
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from functools import partial
+from typing import Any
+
+from continuity import validation
+from continuity.fields import from_epoch_ms, to_epoch_ms
+from continuity.models import AuditEvent
+from continuity.store import codec
+from continuity.store.maintenance.bundles import Bundle
+from continuity.store.versions import Version
+from continuity.transfer.export_writer import FORMAT_VERSION
+from continuity.transfer.source import BadFile, Source, brief, row_of, tables
+from continuity.types import HistoryEntry
+
+TABLES = {"store", "identities", "records", "versions", "parts", "events"}
+# Acquiring takes fences past the highest that can be presented, and has to be able to go on.
+HIGHEST_FENCE = validation.MAX_PRESENTED_FENCE * 3 // 2
+LATEST_MS = to_epoch_ms(datetime.max.replace(tzinfo=UTC))
+LONGEST_DETAILS = 64 * 1024
+
+
+class ExportFile(Source):
+    format_name = "continuity"
+    record_table = "records"
+    version_table = "versions"
+
+    def __init__(self, file: sqlite3.Connection, largest_snapshot: int) -> None:
+        super().__init__(file)
+        self._largest_snapshot = largest_snapshot
+        (version,) = file.execute("PRAGMA user_version").fetchone()
+        if version != FORMAT_VERSION:
+            raise BadFile(f"It has format version {version}, which needs a newer release.")
+        if missing := TABLES - tables(file):
+            raise BadFile(f"It has no table {min(missing)}.")
+        (floor,) = file.execute("SELECT MAX(floor) FROM store").fetchone()
+        with row_of("store", 1):
+            self.floor = validation.number(floor, "floor", highest=HIGHEST_FENCE)
+
+    def identities(self) -> Iterator[Any]:
+        query = "SELECT identity FROM identities ORDER BY identity"
+        return (identity for (identity,) in self._file.execute(query))
+
+    def problems(self) -> Iterator[str]:
+        yield from super().problems()
+        for table in ("records", "versions", "parts", "events"):
+            query = f"SELECT identity FROM {table} EXCEPT SELECT identity FROM identities"
+            for (identity,) in self._file.execute(query):
+                yield f"{brief(identity)} is in {table}, but has no fence."
+
+    def is_known_to_be_damaged(self, identity: str) -> bool:
+        query = "SELECT damaged FROM identities WHERE identity = ?"
+        return bool(self._file.execute(query, [identity]).fetchone()[0])
+
+    def bundle(self, identity: Any) -> Bundle:
+        query = "SELECT fence, ever_leased FROM identities WHERE identity IS ?"
+        fence, ever_leased = self._file.execute(query, [identity]).fetchone()
+        with row_of("identities", identity):
+            return Bundle(
+                validation.key(identity, "identity"),
+                validation.number(fence, "fence", highest=HIGHEST_FENCE),
+                _flag(ever_leased, "ever_leased"),
+                self._record(identity),
+                self._session_ids(identity),
+                partial(self._versions, identity),
+                partial(self._events, identity),
+            )
+
+    def _versions(self, identity: str, session_id: str) -> Iterator[Version]:
+        rows = self._file.execute(
+            "SELECT generation, checkpoint_version, fencing_token, revision, size, saved_at, "
+            "entry, is_delta FROM versions WHERE identity = ? AND session_id = ? "
+            "ORDER BY entry DESC",
+            [identity, session_id],
+        )
+        for generation, version, token, revision, size, saved_at, entry, is_delta in rows:
+            with row_of("versions", (session_id, entry)):
+                info = HistoryEntry(
+                    session_id,
+                    identity,
+                    validation.number(generation, "generation"),
+                    validation.number(version, "checkpoint_version"),
+                    validation.token(token),
+                    _short_text(revision, "revision", 71),
+                    validation.number(size, "size"),
+                    _instant(saved_at, "saved_at"),
+                    validation.number(entry, "entry", lowest=1, highest=HIGHEST_FENCE),
+                )
+                validation.snapshot_size(size, self._largest_snapshot)
+                found = Version(info, _flag(is_delta, "is_delta"), partial(self._parts, info))
+            yield found
+
+    def _parts(self, info: HistoryEntry) -> Iterator[bytes]:
+        rows = self._file.execute(
+            "SELECT CASE WHEN typeof(payload) = 'blob' AND length(payload) <= ? THEN payload END "
+            "FROM parts WHERE identity = ? AND session_id = ? AND entry = ? "
+            "ORDER BY number LIMIT ?",
+            [
+                len(codec.PLAIN) + codec.PART_SIZE,
+                *(info.identity, info.session_id, info.entry),
+                len(codec.offsets(info.size)),
+            ],
+        )
+        return (payload or b"" for (payload,) in rows)
+
+    def _events(self, identity: str) -> Iterator[AuditEvent]:
+        rows = self._file.execute(
+            "SELECT number, kind, at, actor, by_operator, fencing_token, details FROM events "
+            "WHERE identity = ? ORDER BY number",
+            [identity],
+        )
+        for number, kind, at, actor, by_operator, token, details in rows:
+            with row_of("events", (identity, number)):
+                event = AuditEvent(
+                    identity=identity,
+                    kind=_short_text(validation.key(kind, "kind"), "kind", 32),
+                    at=_instant(at, "at"),
+                    actor=_short_text(actor, "actor", validation.MAX_TEXT),
+                    by_operator=_flag(by_operator, "by_operator"),
+                    fencing_token=validation.token(token),
+                    details=_details(details),
+                )
+            yield event
+
+
+def _flag(value: object, field: str) -> bool:
+    return bool(validation.number(value, field, highest=1))
+
+
+def _instant(value: object, field: str) -> datetime:
+    return from_epoch_ms(validation.number(value, field, highest=LATEST_MS))
+
+
+def _short_text(value: object, field: str, longest: int) -> str:
+    if not isinstance(value, str) or len(value) > longest or re.search("[\0\ud800-\udfff]", value):
+        raise validation.invalid(field, f"must be text of at most {longest} characters")
+    return value
+
+
+def _details(value: object) -> dict[str, object]:
+    try:
+        details = json.loads(_short_text(value, "details", LONGEST_DETAILS))
+    except (ValueError, RecursionError):
+        details = None
+    if not isinstance(details, dict):
+        raise validation.invalid("details", "must be a JSON object")
+    for each in (*details, *details.values()):
+        if each is not None and not isinstance(each, int):
+            _short_text(each, "details", LONGEST_DETAILS)
+    return details

@@ -1,0 +1,130 @@
+"""What the two kinds of file have in common: SQLite, and rows that cannot be trusted."""
+
+import shutil
+import sqlite3
+import struct
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, ClassVar
+
+from continuity import validation
+from continuity.errors import InvalidRequest, TooLarge
+from continuity.store.maintenance.bundles import Bundle
+from continuity.types import Record
+
+MAGIC = b"SQLite format 3\0"
+SIDECARS = ("", "-wal", "-journal")
+RECORD_COLUMNS = "identity, agent_runtime_id, session_id, generation, checkpoint_version"
+
+
+class BadFile(Exception):
+    pass
+
+
+class Source(ABC):
+    format_name: ClassVar[str]
+    record_table: ClassVar[str]
+    version_table: ClassVar[str]
+
+    floor = 0
+
+    def __init__(self, file: sqlite3.Connection) -> None:
+        self._file = file
+
+    @abstractmethod
+    def identities(self) -> Iterator[Any]:
+        """In order, and not yet validated."""
+
+    @abstractmethod
+    def bundle(self, identity: Any) -> Bundle:
+        """Raises BadFile for a bad row, also later, while its versions and events are read."""
+
+    def is_known_to_be_damaged(self, identity: str) -> bool:
+        return False
+
+    def problems(self) -> Iterator[str]:
+        """Those that no single identity shows."""
+        owners = " UNION ".join(
+            f"SELECT session_id, identity FROM {table}"
+            for table in (self.record_table, self.version_table)
+        )
+        shared = self._file.execute(
+            f"SELECT session_id, MIN(identity), MAX(identity) FROM ({owners}) "
+            "GROUP BY session_id HAVING COUNT(*) > 1"
+        )
+        for session_id, one, other in shared:
+            yield f"Session {brief(session_id)} belongs to both {brief(one)} and {brief(other)}."
+
+    def _record(self, identity: object) -> Record | None:
+        query = f"SELECT {RECORD_COLUMNS} FROM {self.record_table} WHERE identity IS ?"
+        rows = self._file.execute(query, [identity]).fetchmany(2)
+        with row_of(self.record_table, identity):
+            if len(rows) > 1:
+                raise validation.invalid("identity", "must have only one record")
+            return validation.record(Record(*rows[0])) if rows else None
+
+    def _session_ids(self, identity: object) -> list[str]:
+        query = f"SELECT DISTINCT session_id FROM {self.version_table} WHERE identity IS ?"
+        session_ids = []
+        for (session_id,) in self._file.execute(query, [identity]):
+            with row_of(self.version_table, session_id):
+                validation.key(identity, "identity")
+                session_ids.append(validation.key(session_id, "session_id"))
+        return sorted(session_ids)
+
+
+@contextmanager
+def row_of(table: str, key: object) -> Iterator[None]:
+    try:
+        yield
+    except (InvalidRequest, TooLarge) as error:
+        raise BadFile(f"Row {brief(key)} of {table}: {error}") from None
+
+
+def brief(value: object) -> str:
+    return f"{value!r:.300}"
+
+
+def tables(file: sqlite3.Connection) -> set[str]:
+    return {name for (name,) in file.execute("SELECT name FROM sqlite_master WHERE type = 'table'")}
+
+
+@contextmanager
+def private_copy(path: Path) -> Iterator[sqlite3.Connection]:
+    """Even a read-only connection writes beside a file that has a write-ahead log."""
+    real = path.resolve()
+    _check_header(real)
+    before = _fingerprint(real)
+    with TemporaryDirectory(prefix="continuity-import-") as directory:
+        copy = Path(directory, "source")
+        for suffix in before:
+            shutil.copyfile(f"{real}{suffix}", f"{copy}{suffix}")
+        if _fingerprint(real) != before:
+            raise BadFile("It changed while it was read. Stop the program that writes it.")
+        with closing(sqlite3.connect(copy)) as file:
+            file.execute("PRAGMA trusted_schema = OFF")
+            if (verdict := file.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
+                raise BadFile(f"It is damaged or truncated: {brief(verdict)}")
+            yield file
+
+
+def _fingerprint(path: Path) -> dict[str, tuple[int, int]]:
+    found = {suffix: each for suffix in SIDECARS if (each := Path(f"{path}{suffix}")).exists()}
+    return {
+        suffix: (each.stat().st_size, each.stat().st_mtime_ns) for suffix, each in found.items()
+    }
+
+
+def _check_header(path: Path) -> None:
+    """SQLite would read the missing end of a page as zeros, in the middle of a snapshot."""
+    with path.open("rb") as file:
+        header = file.read(100)
+    if not header.startswith(MAGIC):
+        raise BadFile("It is not an SQLite file, as an export and a MobKit store are.")
+    page_size, pages = struct.unpack_from(">H10xI", header.ljust(100, b"\xff"), len(MAGIC))
+    expected, size = pages * (65536 if page_size == 1 else page_size), path.stat().st_size
+    if size < expected:
+        raise BadFile(f"It is truncated: it ends after {size} bytes.")
