@@ -1,0 +1,59 @@
+"""Who a provider is to the store, and which tokens are its own."""
+
+from collections.abc import Iterable
+
+from continuity.errors import StaleFencingToken
+from continuity.forks import PerProcess
+from continuity.hold import _unique_name
+from continuity.portable import Portable
+from continuity.types import Busy, FencedRecord, LeaseGrant
+
+
+class Authority(PerProcess):
+    """A forked child starts with none: it is another holder."""
+
+    def __init__(self, backend: Portable) -> None:
+        self._backend = backend
+        super().__init__()
+
+    def _start_afresh(self) -> None:
+        self._holders: dict[str, str] = {}
+        self._granted: dict[str, int] = {}
+        self._reported: dict[str, int] = {}
+
+    def holder_for(self, runtime_instance: str) -> str:
+        """Replicas often share a name, and the store lets a holder take over from itself."""
+        return self._holders.setdefault(runtime_instance, _unique_name(runtime_instance))
+
+    def token_for(self, identity: str) -> int | None:
+        return self._granted.get(identity)
+
+    def note_acquired(self, results: Iterable[LeaseGrant | Busy]) -> None:
+        for result in results:
+            if isinstance(result, LeaseGrant):
+                _keep_highest(self._granted, result.identity, result.fencing_token)
+
+    def note_reported(self, record: FencedRecord) -> None:
+        _keep_highest(self._reported, record.identity, record.fence)
+
+    async def refuse_if_borrowed(self, identity: str, token: int) -> None:
+        """MobKit must be told the fence, and the store cannot tell that from the holder's token."""
+        own = self.token_for(identity)
+        if token != self._reported.get(identity) or (own is not None and token <= own):
+            return
+        if own is not None or await self._is_held(identity):
+            raise StaleFencingToken(
+                f"Token {token} of {identity!r} was not granted to this runtime.",
+                identity=identity,
+                presented=own or 0,
+                current=token,
+            )
+
+    async def _is_held(self, identity: str) -> bool:
+        leases = await self._backend.aio.list_leases(prefix=identity, live=True)
+        return any(lease.identity == identity for lease in leases)
+
+
+def _keep_highest(tokens: dict[str, int], identity: str, token: int) -> None:
+    """Replies can overtake each other."""
+    tokens[identity] = max(token, tokens.get(identity, token))

@@ -1,0 +1,266 @@
+"""Every call goes through MobKit's own dispatcher, as JSON, the way its gateway sends it."""
+
+import asyncio
+import base64
+import hashlib
+import json
+import os
+import warnings
+from functools import partial
+
+import pytest
+from meerkat_mobkit.agent_builder import CallbackDispatcher
+
+from continuity import errors
+from continuity.contrib.mobkit import MobKitProvider
+from continuity.models import SessionSnapshot
+from tests.factories import AccessGrantFactory, RecordFactory, TokenFactory
+from tests.support import calls
+from tests.support.calls import expire, nothing_changes, refused
+from tests.support.proxy import answer, drop_reply
+from tests.support.servers import free_port
+
+SORTING_WORDS = ["stale_fencing_token", "stale_checkpoint_version", "not_found", "corruption"]
+REVISION = f"row-sha256:{hashlib.sha256(b'state').hexdigest()}"
+
+
+class Gateway:
+    def __init__(self, backend, identity="a", **options):
+        self.identity = identity
+        self.provider = MobKitProvider(backend, **options)
+        self._dispatcher = CallbackDispatcher()
+        self._dispatcher.register_continuity_store(self.provider)
+        self._dispatcher.register_lease_provider(self.provider)
+
+    def call(self, operation, **params):
+        kind = "lease_provider" if operation.endswith("_leases") else "continuity_store"
+        reply = self._dispatcher.handle_callback(f"callback/{kind}/{operation}", params)
+        return json.loads(json.dumps(asyncio.run(reply)))
+
+    def acquire(self):
+        results = self.call("acquire_leases", identities=[self.identity], runtime_instance="mob")
+        return results[self.identity]
+
+    def bind(self, token=1, **fields):
+        record = vars(RecordFactory(identity=self.identity, **fields))
+        self.call("upsert_continuity_record", record=record, fencing_token=token)
+        return record
+
+    def save(self, version=1, token=1, session="s", generation=0, data=b"state"):
+        self.call(
+            "save_session_snapshot",
+            identity=self.identity,
+            session_id=session,
+            generation=generation,
+            version=version,
+            fencing_token=token,
+            snapshot={"data": base64.b64encode(data).decode()},
+        )
+
+    def load(self, session="s"):
+        reply = self.call("load_session_snapshot", session_id=session)
+        return reply and base64.b64decode(reply["data"])
+
+    def resolve(self):
+        return self.call("resolve_many", identities=[self.identity])[self.identity]
+
+    def by_session(self, session="s"):
+        return self.call("resolve_record_by_session", session_id=session)
+
+    def delete_record(self, token=1):
+        self.call("delete_continuity_record", identity=self.identity, fencing_token=token)
+
+    def delete_snapshot(self, revision=REVISION):
+        return self.call(
+            "delete_session_snapshot_if_current_revision",
+            session_id="s",
+            expected_current_revision=revision,
+        )
+
+    def start(self):
+        self.acquire()
+        self.bind()
+        self.save()
+        return self
+
+
+def sorted_as(caught):
+    text = str(caught.value).lower().replace("_", "")
+    return [word for word in SORTING_WORDS if word.replace("_", "") in text]
+
+
+def test_a_lease_is_acquired_renewed_released_and_then_lost(backend):
+    gateway = Gateway(backend, ttl=90)
+    grant = {"identity": "a", "fencing_token": 1, "ttl": 90_000}
+    assert gateway.acquire() == {"result": "acquired", **grant}
+    assert gateway.call("renew_leases", grants=[grant]) == {"a": {"result": "renewed", **grant}}
+    gateway.call("release_leases", grants=[grant])
+    lost = {"result": "lost", "identity": "a"}
+    assert gateway.call("renew_leases", grants=[grant]) == {"a": lost}
+
+
+def test_two_runtimes_of_one_name_are_two_holders(backend):
+    first, second = Gateway(backend), Gateway(backend)
+    first.acquire()
+    (lease,) = backend.list_leases()
+    assert lease.holder.startswith("mob#")
+    assert second.acquire() == {"result": "already_held", "identity": "a", "holder": lease.holder}
+    assert first.acquire()["fencing_token"] == 2
+
+
+def test_a_forked_child_is_another_holder_without_its_parents_token(connect, port_of):
+    gateway = Gateway(connect(port_of("gunicorn"))).start()
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        child = os.fork()
+    if not child:
+        status = 1
+        try:
+            assert gateway.acquire()["result"] == "already_held"
+            with pytest.raises(errors.StaleFencingToken):
+                gateway.delete_snapshot()
+            status = 0
+        finally:
+            os._exit(status)
+    assert os.waitpid(child, 0)[1] == 0
+    assert gateway.delete_snapshot() is True
+
+
+def test_a_successor_resumes_from_the_exact_bytes(backend):
+    first, second, data = Gateway(backend), Gateway(backend), bytes(range(256))
+    assert (first.resolve(), first.load(), first.by_session()) == (
+        {"state": "uninitialized"},
+        None,
+        None,
+    )
+    first.acquire()
+    record = first.bind() | {"checkpoint_version": 7}
+    first.save(7, data=data)
+    expire()
+    second.acquire()
+    assert second.resolve() == {"state": "ready", "record": record}
+    assert second.by_session() == {"record": record, "fencing_token": 2, "checkpoint_version": 7}
+    assert second.load() == backend.load_session_snapshot("s").data == data
+
+
+def test_a_superseded_runtime_changes_nothing_even_with_the_fence_that_it_read(backend):
+    old, new, bystander = Gateway(backend).start(), Gateway(backend), Gateway(backend)
+    expire()
+    new.acquire()
+    assert old.by_session()["fencing_token"] == bystander.by_session()["fencing_token"] == 2
+    for gateway, token in [(old, 1), (old, 2), (bystander, 2)]:
+        for write in (
+            partial(gateway.save, 2, token),
+            partial(gateway.bind, token, generation=1),
+            partial(gateway.delete_record, token),
+            gateway.delete_snapshot,
+        ):
+            with refused(errors.StaleFencingToken) as caught:
+                write()
+            assert sorted_as(caught) == ["stale_fencing_token"]
+    new.save(2, new.by_session()["fencing_token"], data=b"new")
+    assert new.load() == b"new"
+
+
+def test_a_runtime_may_register_with_the_fence_while_nobody_holds_the_identity(backend):
+    Gateway(backend).start()
+    expire()
+    calls.acquire(backend, "a-neighbour")
+    restarted = Gateway(backend)
+    restarted.save(2, restarted.by_session()["fencing_token"], data=b"recovered")
+    assert restarted.load() == b"recovered"
+
+
+def test_the_conditional_delete_needs_the_current_revision(backend):
+    gateway = Gateway(backend).start()
+    with nothing_changes():
+        assert gateway.delete_snapshot(REVISION[:-4]) is False
+    assert [gateway.delete_snapshot(), gateway.delete_snapshot()] == [True, False]
+    assert (gateway.load(), gateway.resolve()["state"]) == (None, "ready")
+
+
+def test_the_conditional_delete_presents_the_token_of_the_sessions_own_identity(backend):
+    Gateway(backend).start()
+    neighbour = Gateway(backend, "b")
+    assert neighbour.acquire()["fencing_token"] == 1
+    with refused(errors.StaleFencingToken, presented=0):
+        neighbour.delete_snapshot()
+
+
+def test_it_serves_as_the_store_beside_another_lease_provider(backend):
+    gateway = Gateway(backend)
+    gateway.bind(15)
+    gateway.save(token=gateway.by_session()["fencing_token"])
+    assert gateway.delete_snapshot() is True
+
+
+def test_a_failed_reset_is_undone_under_the_same_token(backend):
+    gateway = Gateway(backend).start()
+    gateway.bind(session_id="next", generation=1)
+    gateway.save(session="next", generation=1)
+    assert gateway.by_session() is None
+    gateway.delete_record()
+    record = gateway.bind(checkpoint_version=1)
+    gateway.save(2)
+    assert gateway.resolve()["record"] == record | {"checkpoint_version": 2}
+    assert (gateway.load(), gateway.load("next")) == (b"state", None)
+
+
+@pytest.mark.parametrize("identity", ["a", "-".join([*SORTING_WORDS, "StaleFencingToken"])])
+def test_each_refusal_has_its_own_sorting_word_and_no_other(backend, identity):
+    gateway = Gateway(backend, identity).start()
+    gateway.bind(generation=1)
+    gateway.save(generation=1)
+    for kind, write, words in [
+        (errors.StaleFencingToken, lambda: gateway.save(2, token=0), ["stale_fencing_token"]),
+        (errors.LeaseHeld, lambda: gateway.save(2, token=9), ["stale_fencing_token"]),
+        (
+            errors.StaleCheckpointVersion,
+            lambda: gateway.save(generation=1),
+            ["stale_checkpoint_version"],
+        ),
+        (errors.BindingMismatch, lambda: gateway.save(2, session="other"), ["not_found"]),
+        (errors.StaleGeneration, gateway.bind, []),
+        (errors.InvalidRequest, lambda: gateway.save(2**53), []),
+    ]:
+        with refused(kind) as caught:
+            write()
+        assert sorted_as(caught) == words
+
+
+def test_damaged_bytes_are_corruption(store):
+    gateway = Gateway(store).start()
+    SessionSnapshot.objects.update(revision="sha256:0")
+    with pytest.raises(errors.Corruption) as caught:
+        gateway.load()
+    assert sorted_as(caught) == ["corruption"]
+
+
+def test_a_failure_never_reads_as_absence(store, connect, proxy):
+    Gateway(store).start()
+    stranger = TokenFactory(user=AccessGrantFactory(prefix="b").user).key
+    wrong_url = connect(proxy.port)
+    for client, kind in [
+        (connect(proxy.port, stranger), errors.Forbidden),
+        (connect(free_port(), retries=0), errors.Unavailable),
+        (wrong_url, errors.NotFound),
+    ]:
+        gateway = Gateway(client)
+        if client is wrong_url:
+            proxy.on("", [answer(404, b'{"code": "not_found", "detail": "No route."}')] * 4)
+        for ask in (gateway.by_session, gateway.load, gateway.resolve, gateway.delete_snapshot):
+            with refused(kind) as caught:
+                ask()
+            assert sorted_as(caught) == []
+
+
+def test_an_unknown_outcome_is_said_in_the_text(connect, proxy):
+    proxy.on("PUT", [drop_reply])
+    with pytest.raises(errors.Unavailable, match=r"^unavailable: .*may have taken effect"):
+        Gateway(connect(proxy.port)).bind()
+
+
+def test_bad_options_are_refused_at_once(store):
+    with pytest.raises(errors.InvalidRequest, match="ttl must be from"):
+        MobKitProvider(store, ttl=0)
+    with pytest.raises(errors.InvalidRequest, match="backend must be"):
+        MobKitProvider("continuity.sqlite3")
