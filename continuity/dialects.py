@@ -245,6 +245,7 @@ class MySQL(Dialect):
     # utf8mb4_bin would ignore a holder's trailing spaces.
     collation: ClassVar[str] = "utf8mb4_0900_bin"
     STATEMENT_OVERHEAD = 8192
+    LONGEST_UNION = 250
     # Drivers raise OperationalError for a mistyped column too, so outages have to be listed.
     AWAY_CODES = frozenset(
         {3, 1021, 1030, 1114, 1180}  # Storage is full or failing.
@@ -279,16 +280,21 @@ class MySQL(Dialect):
         return (int(packet) - self.STATEMENT_OVERHEAD) // 2
 
     def delete_by_key(self, model: type[Model], keys: Sequence[Any]) -> int:
-        # A DELETE waits for every locked row that it scans, and it would scan a small table whole.
+        # A DELETE waits for each locked row that it scans, and for IN it scans a small table whole.
         quote = self.connection.ops.quote_name
         table, key = quote(model._meta.db_table), quote(str(model._meta.pk.column))
+        deleted = 0
         with self.connection.cursor() as cursor:
-            cursor.execute(
-                f"DELETE {table} FROM {table} FORCE INDEX (PRIMARY) "
-                f"WHERE {key} IN ({', '.join(['%s'] * len(keys))})",
-                keys,
-            )
-            return int(cursor.rowcount)
+            for start in range(0, len(keys), self.LONGEST_UNION):
+                some = keys[start : start + self.LONGEST_UNION]
+                wanted = " UNION ALL ".join(["SELECT %s AS pk"] * len(some))
+                cursor.execute(
+                    f"DELETE {table} FROM ({wanted}) AS wanted "
+                    f"STRAIGHT_JOIN {table} FORCE INDEX (PRIMARY) ON {table}.{key} = wanted.pk",
+                    some,
+                )
+                deleted += cursor.rowcount
+        return deleted
 
     def _keep_existing(self, key_column: str) -> str:
         # INSERT IGNORE would take a shared lock, and two callers upgrading theirs deadlock.

@@ -64,6 +64,13 @@ def test_a_delete_takes_the_history_along(store, what):
     assert entries(store) == [1]
 
 
+def test_a_delete_leaves_sessions_whose_ids_differ_only_in_case_or_accent(store):
+    infos = {key: save(store, session=key) for key in ("bob", "Bob", "böb", "😀", "😁")}
+    for key in ("bob", "😀"):
+        assert delete_snapshot(store, infos[key].revision, session=key)
+    assert [info.session_id for info in store.list_snapshots()] == ["Bob", "böb", "😁"]
+
+
 def test_after_damage_to_the_current_snapshot_an_earlier_one_can_be_restored(store):
     converse(store, 45)
     damage()
