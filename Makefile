@@ -15,7 +15,7 @@ test-packaging: $(VENV)/.installed
 	$(BIN)/python -m pytest -m packaging $(ARGS)
 
 serve: $(VENV)/.installed
-	@$(BIN)/python -m project.serve --port $(PORT)
+	@$(BIN)/python -m project.serve --port $(PORT) $(if $(SAMPLES),--samples)
 
 lint: $(VENV)/.lint-installed
 	$(BIN)/ruff check .

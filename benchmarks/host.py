@@ -8,16 +8,27 @@ from tempfile import TemporaryDirectory
 
 import django
 from django.core.management import call_command
+from django.db import connection
 
 
 @contextmanager
-def migrated(*, always_sqlite: bool = False) -> Iterator[Path]:
-    """Yields where the SQLite file is, if there is one."""
+def migrated(*, always_sqlite: bool = False, scratch: bool = False) -> Iterator[Path]:
+    """Yields where the SQLite file is. `scratch` makes and drops a test database instead."""
     with TemporaryDirectory() as directory:
         path = Path(directory, "store.sqlite3")
         if always_sqlite or not os.environ.get("DATABASE_URL"):
             os.environ["DATABASE_URL"] = f"sqlite:///{path}"
         os.environ["DJANGO_SETTINGS_MODULE"] = "project.settings"
         django.setup()
-        call_command("migrate", verbosity=0)
-        yield path
+        if not scratch:
+            call_command("migrate", verbosity=0)
+            yield path
+            return
+        name = connection.settings_dict["NAME"]
+        if connection.vendor == "sqlite":
+            connection.settings_dict["TEST"]["NAME"] = str(path)
+        connection.creation.create_test_db(verbosity=0, autoclobber=True)
+        try:
+            yield path
+        finally:
+            connection.creation.destroy_test_db(name, verbosity=0)

@@ -23,6 +23,7 @@ MIN_TTL_MS = 100
 MAX_TTL_MS = 24 * 60 * 60 * 1000
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_DIGITS = re.compile(r"[0-9]{1,32}")
 _SEPARATOR = re.compile(r"[\s/]")
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 
@@ -71,6 +72,11 @@ def revision(value: object, field: str = "revision") -> str:
     if not isinstance(value, str):
         raise invalid(field, "must be a string")
     return value
+
+
+def integer_or_text(text: str) -> int | str:
+    """Unlike int(), this leaves signs, spaces and underscores for number() to refuse."""
+    return int(text) if _DIGITS.fullmatch(text) else text
 
 
 def number(value: object, field: str, lowest: int = 0, highest: int = MAX_NUMBER) -> int:

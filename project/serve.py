@@ -29,11 +29,17 @@ def make_login() -> tuple[str, str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--port", type=int, default=8000)
-    address = f"127.0.0.1:{parser.parse_args().port}"
+    parser.add_argument("--samples", action="store_true", help="Load a few example agents.")
+    arguments = parser.parse_args()
+    address = f"127.0.0.1:{arguments.port}"
 
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "project.settings")
     django.setup()
     call_command("migrate", verbosity=0)
+    if arguments.samples:
+        from project import samples
+
+        samples.load()
     password, token = make_login()
     print(
         f"Admin:     http://{address}/admin/",

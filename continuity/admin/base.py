@@ -1,4 +1,5 @@
 import re
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from functools import reduce
 from operator import or_
@@ -11,6 +12,8 @@ from django.utils.translation import gettext as _
 
 from continuity import validation
 from continuity.errors import InvalidRequest
+from continuity.routing import store_alias
+from continuity.store.transactions import Database
 
 if TYPE_CHECKING:
     ModelAdmin = admin.ModelAdmin[Any]
@@ -20,8 +23,23 @@ else:
 MOST_WORDS = 5
 
 
-def in_utc(instant: datetime | None) -> str | None:
-    return f"{instant:%Y-%m-%d %H:%M:%S} UTC" if instant else None
+def database_now() -> datetime:
+    return Database(store_alias()).read(lambda transaction: transaction.now)
+
+
+def search_words(term: str) -> set[str] | None:
+    """None if there are too many, or one is too long."""
+    words = set(term.split())
+    too_long = any(len(word) > validation.MAX_TEXT for word in words)
+    return None if too_long or len(words) > MOST_WORDS else words
+
+
+def containing(words: Iterable[str], fields: Sequence[str]) -> Q:
+    """Each of the words, in any of the fields."""
+    patterns = map(_in_any_case, words)
+    return Q(
+        *(reduce(or_, (Q((f"{field}__regex", each)) for field in fields)) for each in patterns)
+    )
 
 
 def _in_any_case(word: str) -> str:
@@ -34,22 +52,22 @@ class KeySearchAdmin(ModelAdmin):
     def get_search_results(
         self, request: HttpRequest, queryset: QuerySet[Any], search_term: str
     ) -> tuple[QuerySet[Any], bool]:
-        words = set(search_term.split())
-        if len(words) > MOST_WORDS or any(len(word) > validation.MAX_TEXT for word in words):
+        if (words := search_words(search_term)) is None:
             limits = {"words": MOST_WORDS, "characters": validation.MAX_TEXT}
             problem = _("Search for at most %(words)d words of %(characters)d characters.")
             self.message_user(request, problem % limits, messages.ERROR)
             return queryset.none(), False
-        for pattern in map(_in_any_case, words):
-            matches = [(f"{field}__regex", pattern) for field in self.get_search_fields(request)]
-            queryset = queryset.filter(reduce(or_, map(Q, matches)))
-        return queryset, False
+        return queryset.filter(containing(words, self.get_search_fields(request))), False
 
 
 class ReadOnlyAdmin(KeySearchAdmin):
     """A write from here would go around the fence, so not even a superuser may make one."""
 
     show_full_result_count = False
+    show_facets = admin.ShowFacets.NEVER
+
+    class Media:
+        css = {"all": ["continuity/admin.css"]}
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False

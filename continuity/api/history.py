@@ -35,5 +35,5 @@ class EntryView(StoreView):
     """Load a version's bytes. To restore it, save them as the next version."""
 
     def get(self, request: Request, session_id: str, entry: str) -> HttpResponse:
-        number = validation.number(reading.integer_or_text(entry), "entry")
+        number = validation.number(validation.integer_or_text(entry), "entry")
         return download(self.access, session_id, number)

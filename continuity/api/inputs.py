@@ -6,7 +6,6 @@ from typing import Any
 from rest_framework import serializers
 
 from continuity import validation
-from continuity.api.reading import integer_or_text
 from continuity.conf import config
 from continuity.errors import InvalidRequest
 
@@ -65,7 +64,7 @@ class NumberField(CheckedField):
 
 class QueryNumberField(NumberField):
     def to_internal_value(self, data: str) -> Any:
-        return super().to_internal_value(integer_or_text(data))
+        return super().to_internal_value(validation.integer_or_text(data))
 
 
 class MillisecondsField(CheckedField):

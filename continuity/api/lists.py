@@ -59,7 +59,7 @@ class KeyPagination(CursorPagination):
 
     def get_page_size(self, request: Request) -> int | None:
         if (asked := request.query_params.get("page_size")) is not None:
-            validation.number(reading.integer_or_text(asked), "page_size", lowest=1)
+            validation.number(validation.integer_or_text(asked), "page_size", lowest=1)
         return super().get_page_size(request)
 
     def decode_cursor(self, request: Request) -> Cursor | None:
@@ -76,7 +76,7 @@ class KeyPagination(CursorPagination):
 
 class NumberPagination(KeyPagination):
     def _check_position(self, position: Any) -> None:
-        validation.number(reading.integer_or_text(position or ""), "cursor")
+        validation.number(validation.integer_or_text(position or ""), "cursor")
 
 
 class ListView(StoreView):

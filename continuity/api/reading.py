@@ -1,7 +1,6 @@
 """Gets the query and the body out of a request, exactly as they were sent or not at all."""
 
 import json
-import re
 from collections.abc import Callable, Mapping
 from typing import Any
 from urllib.parse import unquote
@@ -16,13 +15,6 @@ from continuity.errors import LengthRequired, TooLarge
 # Room for the longest identity with every byte escaped, and its token.
 JSON_BYTES_PER_IDENTITY = 2048
 JSON_BYTES_BESIDES = 64 * 1024
-
-_DIGITS = re.compile(r"[0-9]{1,32}")
-
-
-def integer_or_text(text: str) -> int | str:
-    """Unlike int(), this leaves signs, spaces and underscores for validation to refuse."""
-    return int(text) if _DIGITS.fullmatch(text) else text
 
 
 def query(request: Request) -> dict[str, str]:
@@ -61,7 +53,7 @@ def declared_length(request: Request) -> int:
     declared = str(request.META.get("CONTENT_LENGTH", ""))
     if not declared or "HTTP_TRANSFER_ENCODING" in request.META:
         raise LengthRequired("Send the body with a Content-Length, not in chunks.")
-    return validation.number(integer_or_text(declared), "Content-Length")
+    return validation.number(validation.integer_or_text(declared), "Content-Length")
 
 
 def body(request: Request, check_length: Callable[[int], None]) -> bytes:

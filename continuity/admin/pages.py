@@ -1,0 +1,109 @@
+"""What the pages about one identity share."""
+
+from functools import cached_property
+from typing import Any
+from urllib.parse import urlencode
+
+from django.contrib import admin, messages
+from django.contrib.admin.utils import quote, unquote
+from django.core.exceptions import PermissionDenied
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.http.response import HttpResponseBase
+from django.template.response import TemplateResponse
+from django.urls import reverse
+from django.utils.translation import gettext as _
+from django.views import View
+
+from continuity import validation
+from continuity.admin.base import database_now
+from continuity.admin.formats import LeaseStatus
+from continuity.errors import ContinuityError, InvalidRequest, NotFound
+from continuity.models import ContinuityRecord, Fence
+from continuity.store import ContinuityStore
+from continuity.types import Snapshot
+
+SEE_CONTENT = "view_snapshot_content"
+
+
+def url_of(site: admin.AdminSite, identity: str, page: str = "change", **query: object) -> str:
+    name = f"admin:continuity_continuityrecord_{page}"
+    url = reverse(name, args=[quote(identity)], current_app=site.name)
+    return f"{url}?{urlencode(query)}" if query else url
+
+
+class Page(View):
+    model_admin: Any = None
+    permission = "view_continuityrecord"
+
+    identity: str
+    lease: LeaseStatus
+
+    def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
+        if not (self.model_admin.has_view_permission(request) and self.may(self.permission)):
+            raise PermissionDenied
+        self.identity = unquote(kwargs["object_id"])
+        try:
+            fence = Fence.objects.get(pk=validation.key(self.identity, "identity"))
+        except (InvalidRequest, Fence.DoesNotExist):
+            self.tell(_("The store has never seen that identity."), messages.WARNING)
+            return HttpResponseRedirect(self._list_url)
+        self.lease = LeaseStatus(fence, database_now())
+        try:
+            return super().dispatch(request)
+        except ContinuityError as error:
+            return self.failed(error)
+
+    def failed(self, error: ContinuityError) -> HttpResponse:
+        self.tell(error.detail, messages.ERROR)
+        return HttpResponseRedirect(self.url())
+
+    @cached_property
+    def record(self) -> ContinuityRecord | None:
+        return ContinuityRecord.objects.filter(pk=self.identity).first()
+
+    def may(self, permission: str) -> bool:
+        user: Any = self.request.user
+        return bool(user.has_perm(f"continuity.{permission}"))
+
+    def tell(self, message: str, level: int = messages.SUCCESS) -> None:
+        self.model_admin.message_user(self.request, message, level)
+
+    def url(self, page: str = "change", **query: object) -> str:
+        return url_of(self.model_admin.admin_site, self.identity, page, **query)
+
+    def number(self, name: str) -> int:
+        given = (self.request.POST or self.request.GET).get(name, "")
+        return validation.number(validation.integer_or_text(str(given)), name)
+
+    def load(self, prefix: str = "") -> tuple[Snapshot, int]:
+        """The version that the query names, and its entry."""
+        session_id = validation.key(self.request.GET.get(f"{prefix}session"), "session")
+        given = validation.integer_or_text(self.request.GET.get(f"{prefix}entry", ""))
+        entry = validation.number(given, "entry")
+        snapshot = ContinuityStore().load_session_snapshot(session_id, entry=entry)
+        if snapshot is None or snapshot.identity != self.identity:
+            raise NotFound(_("That version is not kept, or not any more."))
+        return snapshot, entry
+
+    def render(self, template: str, title: str, **context: object) -> TemplateResponse:
+        site = self.model_admin.admin_site
+        request: Any = self.request
+        request.current_app = site.name
+        return TemplateResponse(
+            request,
+            f"admin/continuity/{template}.html",
+            {
+                **site.each_context(request),
+                "opts": self.model_admin.opts,
+                "title": title,
+                "identity": self.identity,
+                "identity_url": self.url(),
+                "lease": self.lease,
+                **context,
+            },
+        )
+
+    @property
+    def _list_url(self) -> str:
+        name = "admin:continuity_continuityrecord_changelist"
+        return reverse(name, current_app=self.model_admin.admin_site.name)

@@ -1,0 +1,97 @@
+"""What operators do without a token. Each acts on the state that they saw, or not at all."""
+
+from dataclasses import dataclass, replace
+from uuid import uuid4
+
+from django.db.models import Sum
+
+from continuity import validation
+from continuity.models import Fence, SessionSnapshot
+from continuity.store import events, fences, records, snapshots
+from continuity.store.transactions import Database, Transaction
+from continuity.types import Position, Record, Snapshot
+
+
+@dataclass(frozen=True)
+class State:
+    session_id: str
+    """Empty without a record."""
+    generation: int
+    checkpoint_version: int
+    """Without a record, how many saves the identity's sessions have had."""
+
+
+class Outdated(Exception):
+    def __init__(self, seen: State, found: State) -> None:
+        self.seen, self.found = seen, found
+
+
+def state_of(transaction: Transaction, identity: str) -> State:
+    if record := records.current(transaction, identity):
+        return State(record.session_id, record.generation, record.checkpoint_version)
+    saved = transaction.rows(SessionSnapshot).filter(identity=identity)
+    return State("", 0, int(saved.aggregate(saves=Sum("entry", default=0))["saves"]))
+
+
+def reset(database: Database, identity: str, seen: State) -> Record:
+    generation = validation.number(seen.generation + 1, "generation")
+
+    def write(transaction: Transaction) -> Record:
+        fence = _take_over(transaction, identity, seen, whatever_the_version=True)
+        if (record := records.current(transaction, identity)) is None:
+            raise validation.invalid("identity", "has no record to reset")
+        fresh = replace(
+            record, session_id=str(uuid4()), generation=generation, checkpoint_version=0
+        )
+        return records.upsert(transaction, fresh, fence.fence)
+
+    return database.write(write)
+
+
+def restore(database: Database, source: Snapshot, entry: int, seen: State) -> int:
+    """Returns the version that the bytes were saved as."""
+    version = validation.number(seen.checkpoint_version + 1, "checkpoint_version")
+    session_id = validation.key(seen.session_id, "session_id")
+    new = snapshots.prepare(
+        Position(source.identity, session_id, seen.generation, version), source.data
+    )
+
+    def write(transaction: Transaction) -> int:
+        fence = _take_over(transaction, source.identity, seen)
+        snapshots.save(transaction, new, fence.fence)
+        events.record(
+            transaction,
+            fence,
+            events.Kind.SNAPSHOT_RESTORED,
+            fence.fence,
+            **vars(replace(seen, checkpoint_version=version)),
+            from_session_id=source.session_id,
+            from_entry=entry,
+        )
+        return version
+
+    return database.write(write)
+
+
+def delete(database: Database, identity: str, seen: State) -> None:
+    def write(transaction: Transaction) -> None:
+        fence = _take_over(transaction, identity, seen)
+        if not seen.session_id and not seen.checkpoint_version:
+            raise validation.invalid("identity", "has nothing to delete")
+        records.delete(transaction, identity, fence.fence)
+
+    database.write(write)
+
+
+def _take_over(
+    transaction: Transaction, identity: str, seen: State, *, whatever_the_version: bool = False
+) -> Fence:
+    """Raises the fence by 1, which ends any lease."""
+    fence = fences.lock(transaction, identity)
+    found = state_of(transaction, identity)
+    if whatever_the_version:
+        seen = replace(seen, checkpoint_version=found.checkpoint_version)
+    if found != seen:
+        raise Outdated(seen, found)
+    fences.advance(transaction, fence, fence.fence + 1)
+    return fences.lock(transaction, identity)

@@ -1,0 +1,58 @@
+"""Previews and comparisons stay bounded, whatever the bytes are."""
+
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from continuity.admin import content, diff
+
+MIB = 1024 * 1024
+documents = st.recursive(
+    st.none() | st.integers() | st.text('a "\\,:[]{}é', max_size=8),
+    lambda inner: st.lists(inner) | st.dictionaries(st.text('k"{', max_size=3), inner),
+    max_leaves=20,
+)
+
+
+@given(documents)
+def test_json_is_laid_out_as_the_standard_library_would(document):
+    lines = content.readable(json.dumps([document]).encode(), most_lines=9999).lines
+    assert lines == json.dumps([document], indent=2, ensure_ascii=False).split("\n")
+
+
+@pytest.mark.parametrize("unit", [b"[", b'["\\', b"[ ", b"[1 ", b"x", b"\n", b"\xff", "é".encode()])
+def test_a_huge_snapshot_gives_a_short_preview(unit):
+    shown = content.readable(unit * (9 * MIB), most_lines=100, most_characters=20_000)
+    assert shown.is_cut
+    assert 0 < len(shown.lines) <= 100
+    assert sum(map(len, shown.lines)) <= 20_000
+
+
+def changes(result):
+    marks = {"removed": "-", "added": "+", "same": " ", "gap": "..."}
+    return [marks[line.change] + line.text for line in result.lines]
+
+
+def numbered(**replaced):
+    return "\n".join(replaced.get(f"at{n}", str(n)) for n in range(20)).encode()
+
+
+def test_only_the_changes_and_their_surroundings_are_shown():
+    result = diff.compare(numbered(), numbered(at0="x", at19="19\ny"))
+    assert changes(result) == ["-0", "+x", " 1", " 2", " 3", "...", " 17", " 18", " 19", "+y"]
+    assert (result.lines[-1].new_number, result.is_coarse, result.is_cut) == (21, False, False)
+
+
+def test_when_time_runs_out_the_answer_is_coarse_and_says_so(monkeypatch):
+    monkeypatch.setattr(diff, "PATIENCE", 0)
+    result = diff.compare(numbered(), numbered(at5="x", at7="y"))
+    assert (changes(result), result.is_coarse) == (["-5", "-6", "-7", "+x", "+6", "+y"], True)
+
+
+def test_a_difference_that_is_not_shown_is_never_called_none():
+    spacing, far_away = diff.compare(b"[1]", b"[ 1 ]"), diff.compare(bytes(2 * MIB), bytes(3 * MIB))
+    assert (spacing.lines, spacing.same_bytes) == ([], False)
+    assert (far_away.lines, far_away.is_cut) == ([], True)
+    assert diff.compare(b"x", b"x").same_bytes

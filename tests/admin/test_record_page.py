@@ -1,0 +1,151 @@
+import json
+import re
+
+import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+from project import samples
+from tests.support.admin import links_in, page_url, staff_with, text_of, url
+from tests.support.calls import AWKWARD_KEYS, acquire, bind, nothing_changes, save
+from tests.support.stored import KEY, converse, damage, run
+
+VERSION = {"session": "s", "entry": 1}
+CONTENT_PAGES = {
+    "version": VERSION,
+    "download": VERSION,
+    "compare": VERSION | {"old_session": "s", "old_entry": 2},
+}
+
+
+def test_it_shows_the_lease_the_sessions_the_versions_and_the_events(admin, store):
+    acquire(store, holder="pod-7")
+    bind(store, session_id="first")
+    converse(store, 2, session="first")
+    bind(store, session_id="second", generation=1)
+    converse(store, 3, session="second", generation=1)
+    with CaptureQueriesContext(connection) as captured:
+        page = admin.get(page_url())
+    assert not any("payload" in query["sql"] for query in captured)
+    for expected in (
+        "State live Holder pod-7",
+        "Versions of session second",
+        "second (bound) 1 3",
+        "Record reset pod-7 1 generation 1 previous_generation 0",
+    ):
+        assert expected in text_of(page)
+    assert len(re.search(r'points="([^"]*)"', page.content.decode())[1].split()) == 3
+    (earlier,) = links_in(page, "first")
+    assert len(links_in(admin.get(earlier), "Download")) == 2
+
+
+def test_every_version_and_event_can_be_paged_to(admin, store):
+    for turn in range(1, 31):
+        converse(store, turn, first=turn, token=acquire(store).fencing_token)
+    for listed in ("versions", "events"):
+        seen, following = 0, [page_url()]
+        while following:
+            page = admin.get(following[0])
+            rows = page.context[listed]
+            seen += len(rows if listed == "versions" else rows["rows"])
+            following = [each for each in links_in(page, "Older") if each.endswith(f"#{listed}")]
+        assert seen == 30
+
+
+@pytest.mark.parametrize(
+    ("data", "shown"),
+    [
+        (b'{"a":[1.10,"\\u652f"],"a":{}}', 'as JSON { "a": [ 1.10, "支" ], "a": {} }'),
+        ("\ufeff<script>\r\nzwei ü".encode(), "as text <script> zwei ü"),
+        (b'["\\ud800\xe2\x80\xae"]', r'"\ud800\u202e"'),
+        (b"\x00\xff<b>", "as hexadecimal 00000000 00 ff 3c 62 3e ..<b>"),
+        (b"", "This version is empty"),
+        (b"line\n" * 100_000, "Only the start is shown"),
+    ],
+    ids=["JSON", "text", "invisible", "binary", "empty", "long"],
+)
+def test_a_version_is_previewed_and_downloaded(admin, store, configure, data, shown):
+    configure(ENCRYPTION_KEYS=[KEY])
+    save(store, data=data)
+    save(store, 2)
+    preview = admin.get(page_url("version", **VERSION))
+    assert shown in text_of(preview)
+    assert len(preview.content) < 100_000
+    assert admin.get(*links_in(preview, "Download")).content == data
+
+
+def test_versions_of_two_sessions_are_compared(admin, store):
+    state = {"lines": list(range(50)), "mood": "<calm>"}
+    save(store, session="old", data=json.dumps(state).encode())
+    save(store, data=json.dumps(state | {"mood": "<lost>"}).encode())
+    page = admin.get(page_url("compare", **VERSION, old_session="old", old_entry=1))
+    changed = [line for line in page.context["diff"].lines if line.change != "same"]
+    assert [(line.change, line.text) for line in changed] == [
+        ("removed", '  "mood": "<calm>"'),
+        ("added", '  "mood": "<lost>"'),
+    ]
+    assert '"mood": "<lost>"' in text_of(page)
+
+
+def test_awkward_names_stay_text_on_every_page_and_in_file_names(admin, store):
+    for key in AWKWARD_KEYS:
+        acquire(store, key, "<i>holder")
+        bind(store, identity=key, session_id=key)
+        converse(store, 2, identity=key, session=key)
+        record = admin.get(page_url(identity=key))
+        for label in ("Preview", "Changes", "Restore", "Revoke", "Reset", "Delete"):
+            page = admin.get(links_in(record, label)[0])
+            assert key in text_of(page)
+            assert not re.search(rb"<b>x|<i>holder", page.content + record.content)
+        download = admin.get(links_in(record, "Download")[0])
+        assert download["Content-Type"] == "application/octet-stream"
+        assert re.fullmatch(
+            r"""attachment; filename(="|\*=utf-8'')[\w%-]+-2\.bin"?""",
+            download["Content-Disposition"],
+        )
+
+
+@pytest.mark.parametrize("name", CONTENT_PAGES)
+def test_seeing_content_is_a_permission_of_its_own(client, store, name):
+    converse(store, 2)
+    address = page_url(name, **CONTENT_PAGES[name])
+    for permissions, status in (
+        (["view_snapshot_content"], 403),
+        (["view_continuityrecord", "view_snapshot_content"], 200),
+        (["view_continuityrecord", "view_sessionsnapshot"], 403),
+    ):
+        client.force_login(staff_with(*permissions))
+        assert client.get(address).status_code == status
+    assert links_in(client.get(page_url()), "(?:Preview|Download|Changes)") == []
+    client.logout()
+    assert "/login/" in client.get(address).url
+
+
+@pytest.mark.parametrize(
+    ("name", "query", "said"),
+    [
+        ("version", {"session": "s", "entry": 2}, "does not match its checksum"),
+        ("download", {"session": "s", "entry": 9}, "not kept"),
+        ("download", {"session": "another's", "entry": 1}, "not kept"),
+        ("version", {"session": "s", "entry": "9" * 30}, "Entry must be"),
+        ("compare", VERSION, "Session must be"),
+        ("change", {"below": "x"}, "Below must be"),
+        ("change", {"session": "\0"}, "Session must not"),
+        ("change", {"session": "another's", "events": "-1"}, "Nothing is saved"),
+    ],
+)
+def test_what_cannot_be_shown_is_explained(admin, store, name, query, said):
+    converse(store, 2)
+    damage()
+    save(store, identity="b", session="another's")
+    assert said in text_of(admin.get(page_url(name, **query), follow=True))
+
+
+def test_the_samples_load_once_and_show_every_state(admin):
+    samples.load()
+    with nothing_changes():
+        samples.load()
+    listed = admin.get(url("continuityrecord")).context["cl"].result_list
+    assert {row.lease.state for row in listed} == {"live", "expired", "free"}
+    assert "Write refused worker-1" in text_of(admin.get(page_url(identity="sample:support")))
+    run("verify")
