@@ -72,7 +72,7 @@ def measure(label: str, random_share: float) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--worst-case", action="store_true", help="Only the costliest kind.")
+    parser.add_argument("--quick", action="store_true", help="Only the first kind of data.")
     key = urlsafe_b64encode(os.urandom(32))
     cases = [
         ("10% compressible, encrypted", 0.9, [key]),
@@ -81,7 +81,7 @@ def main() -> None:
     ]
     with migrated():
         print(f"{'64 MiB':32} {'step':9} peak")
-        for label, random_share, keys in cases[: 1 if parser.parse_args().worst_case else None]:
+        for label, random_share, keys in cases[: 1 if parser.parse_args().quick else None]:
             with override_settings(CONTINUITY={"ENCRYPTION_KEYS": keys}):
                 measure(label, random_share)
 

@@ -2,13 +2,14 @@ from contextlib import ExitStack
 from functools import cache
 
 import pytest
+from django.test import TransactionTestCase
 from hypothesis import Phase
 from hypothesis import settings as hypothesis_settings
 
 from continuity.client import ContinuityClient
 from continuity.store import ContinuityStore
 from tests.factories import AccessGrantFactory, TokenFactory
-from tests.support.databases import database_url, product
+from tests.support.databases import database_url, delete_all_rows, product
 from tests.support.proxy import Proxy
 from tests.support.servers import api_url, app_server
 
@@ -27,6 +28,14 @@ def pytest_collection_modifyitems(config, items):
 
     config.hook.pytest_deselected(items=[item for item in items if not applies(item)])
     items[:] = filter(applies, items)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def quick_flush():
+    """Django's flush truncates and makes the permissions again, which outlasts most tests."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(TransactionTestCase, "_fixture_teardown", lambda self: delete_all_rows())
+        yield
 
 
 @pytest.fixture

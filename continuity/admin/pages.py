@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import Any
 from urllib.parse import urlencode
 
+import django
 from django.contrib import admin, messages
 from django.contrib.admin.utils import quote, unquote
 from django.core.exceptions import PermissionDenied
@@ -99,9 +100,21 @@ class Page(View):
                 "identity": self.identity,
                 "identity_url": self.url(),
                 "lease": self.lease,
+                "breadcrumbs": self._breadcrumbs()[: -1 if template == "record" else None],
+                "breadcrumbs_are_a_list": django.VERSION >= (6, 1),
                 **context,
             },
         )
+
+    def _breadcrumbs(self) -> list[tuple[str, str]]:
+        opts, site = self.model_admin.opts, self.model_admin.admin_site.name
+        app = reverse("admin:app_list", args=[opts.app_label], current_app=site)
+        return [
+            (_("Home"), reverse("admin:index", current_app=site)),
+            (opts.app_config.verbose_name, app),
+            (opts.verbose_name_plural.capitalize(), self._list_url),
+            (self.identity, self.url()),
+        ]
 
     @property
     def _list_url(self) -> str:

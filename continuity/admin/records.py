@@ -66,7 +66,7 @@ class RecordAdmin(ReadOnlyAdmin):
         "lease_state",
         "time_left",
         "generation",
-        "checkpoint_version",
+        "version",
         "size",
         "last_save",
     )
@@ -111,6 +111,10 @@ class RecordAdmin(ReadOnlyAdmin):
     @admin.display(description=_("time left"), ordering="expires_at")
     def time_left(self, row: Any) -> Any:
         return row.lease.time_left
+
+    @admin.display(description=_("version"), ordering="checkpoint_version")
+    def version(self, row: ContinuityRecord) -> int:
+        return row.checkpoint_version
 
     @admin.display(description=_("size"), ordering="size")
     def size(self, row: Any) -> str | None:

@@ -62,10 +62,9 @@ def wheel(clone, tmp_path_factory):
 def test_the_wheel_has_the_app_and_nothing_else(wheel):
     with zipfile.ZipFile(wheel) as archive:
         names = archive.namelist()
-    sources = {str(path.relative_to(ROOT)) for path in (ROOT / "continuity").rglob("*.py")}
-    assert {name for name in names if ".dist-info/" not in name} == sources | {
-        "continuity/py.typed"
-    }
+    files = (path for path in (ROOT / "continuity").rglob("*.*") if path.suffix != ".pyc")
+    sources = {str(path.relative_to(ROOT)) for path in files}
+    assert {name for name in names if ".dist-info/" not in name} == sources
     assert any(name.endswith("/LICENSE") for name in names)
 
 

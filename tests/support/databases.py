@@ -31,6 +31,14 @@ def scalar(sql, using=connection):
         return cursor.fetchone()[0] if cursor.description else None
 
 
+def delete_all_rows():
+    made_by_migrate = {"auth_permission", "django_content_type"}
+    tables = set(connection.introspection.django_table_names()) - made_by_migrate
+    with connection.constraint_checks_disabled(), transaction.atomic():
+        for table in tables:
+            scalar(f"DELETE FROM {connection.ops.quote_name(table)}")
+
+
 @contextmanager
 def second_connection():
     other = connections.create_connection("default")
