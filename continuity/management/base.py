@@ -28,6 +28,15 @@ def age(text: str) -> timedelta:
     return min(timedelta(**{UNITS[given[2]]: int(given[1])}), LONGEST_AGE)
 
 
+def as_timedelta(value: object, flag: str) -> timedelta:
+    """call_command() passes keyword arguments on without parsing them."""
+    try:
+        given = age(value) if isinstance(value, str) else value
+    except ArgumentTypeError as error:
+        raise validation.invalid(flag, str(error)) from None
+    return timedelta(seconds=validation.seconds(given, flag, 0, LONGEST_AGE.total_seconds()))
+
+
 def whole_number(text: str) -> int:
     if not re.fullmatch(r"[0-9]{1,18}", text):
         raise ArgumentTypeError("must be a whole number of at most 18 digits")
@@ -59,12 +68,14 @@ def counted(count: int, noun: str) -> str:
 
 
 class StoreCommand(BaseCommand):
-    database: Database
     problems: int
 
-    def execute(self, *args: Any, **options: Any) -> Any:
+    @property
+    def database(self) -> Database:
         name = type(self).__module__.rpartition(".")[2]
-        self.database = Database(store_alias(), Actor(name))
+        return Database(store_alias(), Actor(name))
+
+    def execute(self, *args: Any, **options: Any) -> Any:
         self.problems = 0
         try:
             return super().execute(*args, **options)

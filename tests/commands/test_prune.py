@@ -1,6 +1,7 @@
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from django.core.management import CommandError, call_command
 from django.db import connection
 
 from continuity.models import AuditEvent, PastSnapshot, SessionSnapshot
@@ -133,3 +134,13 @@ def test_events_go_by_age(store):
 )
 def test_bad_arguments_are_named(store, arguments, named):
     assert named in run("prune", *arguments, fails=True).err
+
+
+def test_keyword_arguments_are_checked_too(store):
+    converse(store, 3)
+    age(entry=1)
+    for bad in ({"keep": -1}, {"older_than": "soon"}, {"older_than": timedelta(days=-1)}):
+        with nothing_changes(), pytest.raises(CommandError, match="must be"):
+            call_command("continuity_prune", **bad)
+    call_command("continuity_prune", older_than="30d", events_older_than=timedelta(days=1))
+    assert entries(store) == [3, 2]

@@ -6,6 +6,7 @@ from typing import Any
 from django.core.management.base import CommandError, CommandParser
 from django.db.models import QuerySet
 
+from continuity import validation
 from continuity.management import base
 from continuity.management.base import StoreCommand, counted
 from continuity.store import listing
@@ -39,7 +40,10 @@ class Command(StoreCommand):
             flags = ", ".join(f"--{name.replace('_', '-')}" for name in LIMITS)
             raise CommandError(f"Say what to remove, with at least one of {flags}.")
         self._prefix, self._dry_run, now = prefix, dry_run, self.now()
-        versions, sessions, events = (None if age is None else now - age for age in ages)
+        versions, sessions, events = (
+            None if age is None else now - base.as_timedelta(age, "AGE") for age in ages
+        )
+        keep = None if keep is None else validation.number(keep, "--keep")
         removed = []
         if sessions:
             removed.append(counted(sum(self._superseded(sessions)), "superseded session"))
