@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 
 from continuity.errors import StaleGeneration
 from continuity.models import ContinuityRecord, SessionOwner, SessionSnapshot
-from continuity.store import events, fences, ownership, retention
+from continuity.store import events, extensions, fences, ownership, retention
 from continuity.store.transactions import Transaction, expect_rows
 from continuity.store.values import as_values, first_value
 from continuity.types import Record, SnapshotInfo
@@ -53,6 +53,7 @@ def delete(transaction: Transaction, identity: str, token: int) -> None:
     saved = transaction.latest(SessionSnapshot).filter(identity=identity)
     session_ids = list(saved.values_list("pk", flat=True))
     retention.erase(transaction, session_ids)
+    extensions.erase(transaction, identity)
     for model in (ContinuityRecord, SessionOwner):
         transaction.delete(model, identity=identity)
     if stored or session_ids:

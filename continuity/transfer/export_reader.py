@@ -11,18 +11,19 @@ from typing import Any
 from continuity import validation
 from continuity.fields import from_epoch_ms, to_epoch_ms
 from continuity.models import AuditEvent
-from continuity.store import codec
+from continuity.store import codec, extensions
 from continuity.store.maintenance.bundles import Bundle
 from continuity.store.versions import Version
 from continuity.transfer.export_writer import FORMAT_VERSION
 from continuity.transfer.source import BadFile, Source, brief, row_of, tables
 from continuity.types import HistoryEntry
 
-TABLES = {"store", "identities", "records", "versions", "parts", "events"}
+TABLES = {"store", "identities", "records", "versions", "parts", "events", "extension_rows"}
 # Acquiring takes fences past the highest that can be presented, and has to be able to go on.
 HIGHEST_FENCE = validation.MAX_PRESENTED_FENCE * 3 // 2
 LATEST_MS = to_epoch_ms(datetime.max.replace(tzinfo=UTC))
 LONGEST_DETAILS = 64 * 1024
+LARGEST_INTEGER = 2**31 - 1
 
 
 class ExportFile(Source):
@@ -48,7 +49,7 @@ class ExportFile(Source):
 
     def problems(self) -> Iterator[str]:
         yield from super().problems()
-        for table in ("records", "versions", "parts", "events"):
+        for table in ("records", "versions", "parts", "events", "extension_rows"):
             query = f"SELECT identity FROM {table} EXCEPT SELECT identity FROM identities"
             for (identity,) in self._file.execute(query):
                 yield f"{brief(identity)} is in {table}, but has no fence."
@@ -69,6 +70,7 @@ class ExportFile(Source):
                 self._session_ids(identity),
                 partial(self._versions, identity),
                 partial(self._events, identity),
+                partial(self._extension_rows, identity),
             )
 
     def _versions(self, identity: str, session_id: str) -> Iterator[Version]:
@@ -127,6 +129,24 @@ class ExportFile(Source):
                 )
             yield event
 
+    def _extension_rows(self, identity: str) -> Iterator[extensions.Row]:
+        installed = {table.label: table for table in extensions.tables()}
+        rows = self._file.execute(
+            "SELECT number, model, key, "
+            "CASE WHEN typeof(payload) = 'blob' AND length(payload) <= ? THEN payload END "
+            "FROM extension_rows WHERE identity = ? ORDER BY number",
+            [extensions.LARGEST_PAYLOAD, identity],
+        )
+        for number, label, key, payload in rows:
+            if (table := installed.get(label)) is None:
+                raise BadFile(
+                    f"{identity!r} has rows of {brief(label)}, whose app is not installed. "
+                    "Add it to INSTALLED_APPS, and migrate."
+                )
+            with row_of("extension_rows", (identity, number)):
+                checked = _key(key, table)
+            yield extensions.Row(table, identity, checked, partial(bytes, payload or b""))
+
 
 def _flag(value: object, field: str) -> bool:
     return bool(validation.number(value, field, highest=1))
@@ -142,11 +162,27 @@ def _short_text(value: object, field: str, longest: int) -> str:
     return value
 
 
-def _details(value: object) -> dict[str, object]:
+def _json(value: object, field: str) -> object:
     try:
-        details = json.loads(_short_text(value, "details", LONGEST_DETAILS))
+        return json.loads(_short_text(value, field, LONGEST_DETAILS))
     except (ValueError, RecursionError):
-        details = None
+        return None
+
+
+def _key(value: object, table: extensions.Table) -> extensions.Key:
+    def column(name: str, given: object) -> str | int:
+        if longest := getattr(table.model._meta.get_field(name), "max_length", None):
+            return _short_text(given, name, longest)
+        return validation.number(given, name, lowest=-LARGEST_INTEGER, highest=LARGEST_INTEGER)
+
+    key = _json(value, "key")
+    if not isinstance(key, list) or len(key) != len(table.key):
+        raise validation.invalid("key", f"must be a JSON array of {', '.join(table.key)}")
+    return tuple(map(column, table.key, key))
+
+
+def _details(value: object) -> dict[str, object]:
+    details = _json(value, "details")
     if not isinstance(details, dict):
         raise validation.invalid("details", "must be a JSON object")
     for each in (*details, *details.values()):

@@ -38,6 +38,10 @@ CREATE TABLE events (
     identity TEXT, number INTEGER, kind TEXT, at INTEGER, actor TEXT, by_operator INTEGER,
     fencing_token INTEGER, details TEXT, PRIMARY KEY (identity, number)
 ) WITHOUT ROWID;
+CREATE TABLE extension_rows (
+    identity TEXT, number INTEGER, model TEXT, key TEXT, payload BLOB,
+    PRIMARY KEY (identity, number)
+);
 """
 
 
@@ -67,6 +71,9 @@ class ExportWriter:
                     *(event.identity, number, event.kind, to_epoch_ms(event.at), event.actor),
                     *(event.by_operator, event.fencing_token, json.dumps(event.details)),
                 )
+            for number, row in enumerate(bundle.extension_rows()):
+                columns = row.identity, number, row.table.label, json.dumps(row.key), row.salvage()
+                self._insert("extension_rows", *columns)
 
     def mark_damaged(self, identity: str) -> None:
         with self._file:

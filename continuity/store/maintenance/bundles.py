@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from continuity.models import AuditEvent, Fence, SessionSnapshot
-from continuity.store import history, listing, records
+from continuity.store import extensions, history, listing, records
 from continuity.store.transactions import Database, Transaction
 from continuity.store.versions import Version
 from continuity.types import Record
@@ -23,6 +23,7 @@ class Bundle:
     """Of one session, newest first."""
     events: Callable[[], Iterable[AuditEvent]]
     """Oldest first."""
+    extension_rows: Callable[[], Iterable[extensions.Row]] = tuple
 
 
 def identities(database: Database, prefix: str) -> Iterator[str]:
@@ -35,7 +36,7 @@ def count(database: Database, prefix: str) -> int:
 
 
 def read(transaction: Transaction, identity: str) -> Bundle:
-    """Its versions and events have to be read before the transaction ends."""
+    """Its versions, events and rows have to be read before the transaction ends."""
     fence = transaction.latest(Fence).filter(pk=identity).first()
     saved = transaction.latest(SessionSnapshot).filter(identity=identity).order_by("pk")
     return Bundle(
@@ -46,4 +47,5 @@ def read(transaction: Transaction, identity: str) -> Bundle:
         session_ids=list(saved.values_list("pk", flat=True)),
         versions=partial(history.all_of, transaction),
         events=transaction.rows(AuditEvent).filter(identity=identity).order_by("pk").all,
+        extension_rows=partial(extensions.rows_of, transaction, identity),
     )

@@ -1,7 +1,7 @@
 """Writing a bundle into the store, if that overwrites nothing and revives no old token."""
 
 from collections.abc import Iterator
-from itertools import zip_longest
+from itertools import chain, zip_longest
 
 from continuity.errors import SessionConflict
 from continuity.models import (
@@ -12,7 +12,7 @@ from continuity.models import (
     SessionOwner,
     SessionSnapshot,
 )
-from continuity.store import events, fences, ownership, payloads, retention
+from continuity.store import events, extensions, fences, ownership, payloads, retention
 from continuity.store.maintenance import bundles
 from continuity.store.maintenance.bundles import Bundle
 from continuity.store.transactions import Transaction, expect_rows
@@ -78,7 +78,7 @@ def raise_floor(transaction: Transaction, floor: int) -> None:
 
 
 def _has_data(bundle: Bundle) -> bool:
-    return bool(bundle.record or bundle.session_ids)
+    return bool(bundle.record or bundle.session_ids or any(bundle.extension_rows()))
 
 
 def _claimed(bundle: Bundle) -> list[str]:
@@ -93,9 +93,13 @@ def _same_data(one: Bundle, other: Bundle) -> bool:
                 vars(each.info) | {"saved_at": None} for each in bundle.versions(session_id)
             )
 
+    def rows(bundle: Bundle) -> Iterator[object]:
+        return ((row.table, row.key, row.salvage()) for row in bundle.extension_rows())
+
     if (one.record, one.session_ids) != (other.record, other.session_ids):
         return False
-    return all(left == right for left, right in zip_longest(infos(one), infos(other)))
+    pairs = chain(zip_longest(infos(one), infos(other)), zip_longest(rows(one), rows(other)))
+    return all(left == right for left, right in pairs)
 
 
 def _write_data(transaction: Transaction, new: Bundle) -> None:
@@ -108,6 +112,7 @@ def _write_data(transaction: Transaction, new: Bundle) -> None:
         transaction.rows(ContinuityRecord).create(**vars(new.record))
     for session_id in new.session_ids:
         _write_session(transaction, iter(new.versions(session_id)))
+    extensions.insert(transaction, new.extension_rows())
 
 
 def _write_session(transaction: Transaction, newest_first: Iterator[Version]) -> None:

@@ -10,7 +10,7 @@ from django.db.models.functions import Substr
 from continuity.errors import Corruption
 from continuity.fields import PayloadField
 from continuity.models import PastSnapshot, SessionSnapshot, SnapshotPart
-from continuity.store import cipher, codec, fences, listing, payloads
+from continuity.store import cipher, codec, extensions, fences, listing, payloads
 from continuity.store.transactions import Database, Transaction, expect_rows
 
 PLAIN, DAMAGED = "plain", "damaged"
@@ -40,13 +40,17 @@ class Row:
     """Or PLAIN or DAMAGED."""
 
 
+def tables() -> list[Table]:
+    return [*TABLES, *(Table(each.model, each.place_of) for each in extensions.tables())]
+
+
 def count(database: Database) -> int:
-    return database.read(lambda txn: sum(txn.rows(table.model).count() for table in TABLES))
+    return database.read(lambda txn: sum(txn.rows(table.model).count() for table in tables()))
 
 
 def rows(database: Database) -> Iterator[Row]:
     header = Substr("payload", 1, cipher.HEADER_SIZE, output_field=PayloadField())
-    for table in TABLES:
+    for table in tables():
         headed = table.model._default_manager.annotate(header=header)
         for pk, identity, start in listing.in_pages(
             database.alias, headed, "pk", "identity", "header"

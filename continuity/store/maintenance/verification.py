@@ -15,7 +15,7 @@ from continuity.models import (
     SessionSnapshot,
     SnapshotPart,
 )
-from continuity.store import listing, versions
+from continuity.store import extensions, listing, versions
 from continuity.store.maintenance import bundles
 from continuity.store.maintenance.bundles import Bundle
 from continuity.store.transactions import Database, Transaction
@@ -43,6 +43,8 @@ def in_bundle(bundle: Bundle) -> Iterator[str]:
         checked = _noting_broken_rules(bundle, bundle.versions(session_id), findings)
         damage = [error.detail for error in versions.unreadable(checked)]
         yield from (f"{bundle.identity!r}: {finding}" for finding in (*damage, *findings))
+    for problem in extensions.problems(bundle.extension_rows):
+        yield f"{bundle.identity!r}: {problem}"
 
 
 def strays(database: Database, prefix: str) -> Iterator[str]:
@@ -73,6 +75,12 @@ def strays(database: Database, prefix: str) -> Iterator[str]:
         rows = model._default_manager.filter(*conditions, identity__has_prefix=prefix)
         for _, session_id, identity in listing.in_pages(database.alias, rows, "pk", *owner):
             yield f"{identity!r}: Session {session_id!r} {problem}."
+    for table in extensions.tables():
+        rows = table.model._default_manager.filter(
+            _lacks(Fence, "identity"), identity__has_prefix=prefix
+        )
+        for (identity,) in listing.in_pages(database.alias, rows.distinct(), "identity"):
+            yield f"{identity!r}: It has rows in {table.label}, but no fence."
     low = Fence.objects.filter(
         Exists(Floor.objects.filter(fence__gt=OuterRef("fence"))), identity__has_prefix=prefix
     )
