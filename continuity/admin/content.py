@@ -3,14 +3,18 @@
 import codecs
 import json
 import re
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 
 from django.utils.translation import gettext as _
 
 MOST_BYTES = 8 * 1024 * 1024
 LARGEST_PARSED = 2 * 1024 * 1024
+TOKENS_SAMPLED = 1000
+PATIENCE = 2
 LONGEST_LINE = 1000
 DEEPEST_INDENT = 40
 
@@ -26,13 +30,13 @@ class Readable:
     is_cut: bool
 
 
-def readable(data: bytes, *, most_lines: int, most_characters: int = MOST_BYTES) -> Readable:
-    is_cut = len(data) > MOST_BYTES
+def readable(data: bytes, *, most_lines: int, most_characters: int = 5 * MOST_BYTES) -> Readable:
+    is_cut, deadline = len(data) > MOST_BYTES, time.monotonic() + PATIENCE
     kind, source = _lines_of(data[:MOST_BYTES], is_cut)
     lines: list[str] = []
     for line in _wrapped(source):
         most_characters -= len(line)
-        if len(lines) == most_lines or most_characters < 0:
+        if len(lines) == most_lines or most_characters < 0 or time.monotonic() > deadline:
             return Readable(kind, lines, True)
         lines.append(line)
     return Readable(kind, lines, is_cut)
@@ -53,9 +57,15 @@ def _lines_of(data: bytes, is_cut: bool) -> tuple[str, Iterable[str]]:
 def _is_json(text: str) -> bool:
     if not re.match(r"\s*+[\[{]", text):
         return False
+    if len(text) > LARGEST_PARSED:
+        leading = (match[0] for match in islice(_JSON_TOKEN.finditer(text), TOKENS_SAMPLED))
+        return all(token[0] in '"[]{},:' or _parses(token) for token in leading)
+    return _parses(text)
+
+
+def _parses(text: str) -> bool:
     try:
-        # Anything larger is taken at its word, since only its layout depends on that.
-        json.loads(text if len(text) <= LARGEST_PARSED else "0", parse_int=str)
+        json.loads(text, parse_int=str)
     except (ValueError, RecursionError):
         return False
     return True

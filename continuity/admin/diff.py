@@ -1,17 +1,20 @@
 """Compares two snapshots line by line, and settles for a coarse answer when time runs out."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
-from itertools import islice, takewhile
+from itertools import islice
 from typing import Any
 
-from continuity.admin.content import readable
+from continuity.admin.content import Readable, readable
 
-MOST_LINES_COMPARED = 100_000
+MOST_LINES_COMPARED = 1_000_000
 MOST_LINES_SHOWN = 2000
 PATIENCE = 2
+FIRST_WINDOW = 100
+# So many equal lines are no coincidence.
+SURE_RUN = 16
 
 Change = tuple[str, int, int, int, int]
 
@@ -44,37 +47,66 @@ class _UntilDeadline(list[str]):
         return super().__getitem__(index)
 
 
+class _Matcher(SequenceMatcher[str]):
+    """Walks over what is equal, and gives difflib only a window from each difference on."""
+
+    def __init__(self, old: Readable, new: Readable) -> None:
+        super().__init__()
+        self._old, self._new, self._is_cut = old.lines, new.lines, old.is_cut or new.is_cut
+        self._deadline = time.monotonic() + PATIENCE
+        self.is_coarse = False
+
+    def get_opcodes(self) -> list[Any]:
+        changes: list[Change] = []
+        i = j = 0
+        while i < len(self._old) or j < len(self._new):
+            if run := _in_common(self._old, self._new, i, j):
+                changes.append(("equal", i, i + run, j, j + run))
+            else:
+                changes += self._up_to_the_next_run(i, j)
+            _, _, i, _, j = changes[-1]
+        if self._is_cut and len(changes) > 1 and changes[-1][0] != "equal":
+            # Where a side was cut off is no change.
+            changes.pop()
+        return changes
+
+    def _up_to_the_next_run(self, i: int, j: int) -> list[Change]:
+        window = FIRST_WINDOW
+        while True:
+            old = _UntilDeadline(self._old[i : i + window])
+            old.deadline = self._deadline
+            try:
+                found = SequenceMatcher(None, old, self._new[j : j + window]).get_opcodes()
+            except TimeoutError:
+                self.is_coarse = True
+                tail = _in_common(self._old[i:][::-1], self._new[j:][::-1], 0, 0)
+                return [("replace", i, len(self._old) - tail, j, len(self._new) - tail)]
+            changes = [(kind, i + a, i + b, j + c, j + d) for kind, a, b, c, d in found]
+            for position, (kind, start, end, _, _) in enumerate(changes):
+                if position and kind == "equal" and end - start >= SURE_RUN:
+                    return list(changes[:position])
+            if i + window >= len(self._old) and j + window >= len(self._new):
+                return list(changes)
+            window *= 4
+
+
 def compare(old_data: bytes, new_data: bytes) -> Diff:
     if old_data == new_data:
         return Diff([], same_bytes=True)
     old, new = (readable(each, most_lines=MOST_LINES_COMPARED) for each in (old_data, new_data))
-    timed = _UntilDeadline(old.lines)
-    timed.deadline = time.monotonic() + PATIENCE
-    groups: Sequence[Sequence[Change]]
-    try:
-        groups, is_coarse = (
-            list(SequenceMatcher(None, timed, new.lines).get_grouped_opcodes()),
-            False,
-        )
-    except TimeoutError:
-        groups, is_coarse = [[_everything_between_the_equal_ends(old.lines, new.lines)]], True
-    lines = list(islice(_lines(groups, old.lines, new.lines), MOST_LINES_SHOWN + 1))
+    matcher = _Matcher(old, new)
+    shown = _lines(matcher.get_grouped_opcodes(), old.lines, new.lines)
+    lines = list(islice(shown, MOST_LINES_SHOWN + 1))
     is_cut = old.is_cut or new.is_cut or len(lines) > MOST_LINES_SHOWN
-    return Diff(lines[:MOST_LINES_SHOWN], False, is_coarse, is_cut)
+    return Diff(lines[:MOST_LINES_SHOWN], False, matcher.is_coarse, is_cut)
 
 
-def _everything_between_the_equal_ends(old: list[str], new: list[str]) -> Change:
-    def in_common(one: list[str], other: list[str]) -> int:
-        return sum(
-            1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(one, other, strict=False))
-        )
-
-    head = in_common(old, new)
-    tail = in_common(old[head:][::-1], new[head:][::-1])
-    return "replace", head, len(old) - tail, head, len(new) - tail
+def _in_common(old: list[str], new: list[str], i: int, j: int) -> int:
+    most = min(len(old) - i, len(new) - j)
+    return next((n for n in range(most) if old[i + n] != new[j + n]), most)
 
 
-def _lines(groups: Sequence[Sequence[Change]], old: list[str], new: list[str]) -> Iterator[Line]:
+def _lines(groups: Iterable[Sequence[Change]], old: list[str], new: list[str]) -> Iterator[Line]:
     for position, group in enumerate(groups):
         if position:
             yield Line("gap")

@@ -33,6 +33,7 @@ class OverviewPage(Page):
             "record",
             self.identity,
             record=self.record,
+            is_an_adapters=self.is_an_adapters,
             actions=[
                 (name, action.title, self.url(name))
                 for name, action in offered.items()

@@ -20,7 +20,9 @@ from continuity.admin.base import database_now
 from continuity.admin.formats import LeaseStatus
 from continuity.errors import ContinuityError, InvalidRequest, NotFound
 from continuity.models import ContinuityRecord, Fence
-from continuity.store import ContinuityStore
+from continuity.routing import store_alias
+from continuity.store import ContinuityStore, extensions
+from continuity.store.transactions import Database
 from continuity.types import Snapshot
 
 SEE_CONTENT = "view_snapshot_content"
@@ -61,6 +63,12 @@ class Page(View):
     @cached_property
     def record(self) -> ContinuityRecord | None:
         return ContinuityRecord.objects.filter(pk=self.identity).first()
+
+    @cached_property
+    def is_an_adapters(self) -> bool:
+        return Database(store_alias()).read(
+            lambda txn: extensions.keeps_rows_of(txn, self.identity)
+        )
 
     def may(self, permission: str) -> bool:
         user: Any = self.request.user

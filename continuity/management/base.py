@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from datetime import datetime, timedelta
 from typing import Any, TypeVar
 
+from django import db
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
 from continuity import validation
@@ -81,6 +82,8 @@ class StoreCommand(BaseCommand):
             return super().execute(*args, **options)
         except ContinuityError as error:
             raise CommandError(error.detail) from error
+        except (db.OperationalError, db.InterfaceError) as error:
+            raise CommandError(f"The database is not available: {error}") from error
 
     def now(self) -> datetime:
         return self.database.read(lambda transaction: transaction.now)

@@ -73,6 +73,7 @@ class Migration(migrations.Migration):
                     "expires_at",
                     continuity.fields.InstantField(null=True, verbose_name="expires at"),
                 ),
+                ("before_floor", models.PositiveBigIntegerField(db_default=0)),
                 ("acquisitions", models.PositiveBigIntegerField(db_default=0)),
             ],
             options={

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from typing import Any
 
-from django.db.models import Max, QuerySet
+from django.db.models import F, Max, QuerySet
 
 from continuity import validation
 from continuity.conf import config
@@ -101,6 +101,8 @@ def floor(transaction: Transaction) -> int:
 
 def raise_floor(transaction: Transaction, last_stale_token: int) -> None:
     lowest = last_stale_token + 1
+    own = transaction.rows(Fence).filter(fence__gt=floor(transaction), fence__lte=lowest)
+    own.update(before_floor=F("fence"))
     transaction.dialect.insert_missing(Floor, ["id", "fence"], [[Floor.ONLY_ROW, lowest]])
     transaction.rows(Floor).filter(fence__lt=lowest).update(fence=lowest)
     transaction.rows(Fence).filter(fence__lt=lowest).update(fence=lowest, **NO_LEASE)

@@ -1,13 +1,12 @@
 """What operators do without a token. Each acts on the state that they saw, or not at all."""
 
+import hashlib
 from dataclasses import dataclass, replace
 from uuid import uuid4
 
-from django.db.models import Sum
-
 from continuity import validation
 from continuity.models import Fence, SessionSnapshot
-from continuity.store import events, fences, records, snapshots
+from continuity.store import events, extensions, fences, records, snapshots
 from continuity.store.transactions import Database, Transaction
 from continuity.types import Position, Record, Snapshot
 
@@ -18,7 +17,7 @@ class State:
     """Empty without a record."""
     generation: int
     checkpoint_version: int
-    """Without a record, how many saves the identity's sessions have had."""
+    """Without a record, a digest of the identity's snapshots, or 0 if it has none."""
 
 
 class Outdated(Exception):
@@ -29,8 +28,10 @@ class Outdated(Exception):
 def state_of(transaction: Transaction, identity: str) -> State:
     if record := records.current(transaction, identity):
         return State(record.session_id, record.generation, record.checkpoint_version)
-    saved = transaction.rows(SessionSnapshot).filter(identity=identity)
-    return State("", 0, int(saved.aggregate(saves=Sum("entry", default=0))["saves"]))
+    rows = transaction.rows(SessionSnapshot).filter(identity=identity).order_by("pk")
+    saved = list(rows.values_list("pk", "generation", "checkpoint_version", "revision"))
+    digest = int.from_bytes(hashlib.sha256(repr(saved).encode()).digest()[:6])
+    return State("", 0, digest if saved else 0)
 
 
 def reset(database: Database, identity: str, seen: State) -> Record:
@@ -38,6 +39,7 @@ def reset(database: Database, identity: str, seen: State) -> Record:
 
     def write(transaction: Transaction) -> Record:
         fence = _take_over(transaction, identity, seen, whatever_the_version=True)
+        _refuse_an_adapters(transaction, identity)
         if (record := records.current(transaction, identity)) is None:
             raise validation.invalid("identity", "has no record to reset")
         fresh = replace(
@@ -58,6 +60,7 @@ def restore(database: Database, source: Snapshot, entry: int, seen: State) -> in
 
     def write(transaction: Transaction) -> int:
         fence = _take_over(transaction, source.identity, seen)
+        _refuse_an_adapters(transaction, source.identity)
         snapshots.save(transaction, new, fence.fence)
         events.record(
             transaction,
@@ -81,6 +84,11 @@ def delete(database: Database, identity: str, seen: State) -> None:
         records.delete(transaction, identity, fence.fence)
 
     database.write(write)
+
+
+def _refuse_an_adapters(transaction: Transaction, identity: str) -> None:
+    if extensions.keeps_rows_of(transaction, identity):
+        raise validation.invalid("identity", "has its state in an adapter's tables")
 
 
 def _take_over(

@@ -121,7 +121,8 @@ def test_delete_leaves_only_the_fence_and_the_events(store, ask):
 def test_snapshots_without_a_record_are_deleted_only_as_they_were_seen(admin, store):
     save(store)
     _, confirm = open_confirmation(admin, page_url("delete"))
-    save(store, 2)
+    delete_snapshot(store, store.load_session_snapshot("s").revision, token=1)
+    save(store, session="t")
     with no_change_and_no_event(store):
         assert "snapshots have changed" in confirm()
     open_confirmation(admin, page_url("delete"))[1]()

@@ -45,14 +45,51 @@ def test_only_the_changes_and_their_surroundings_are_shown():
     assert (result.lines[-1].new_number, result.is_coarse, result.is_cut) == (21, False, False)
 
 
+@given(*[st.lists(st.sampled_from(["a", "b", "same\n" * 20, "many\n" * 150]), max_size=9)] * 2)
+def test_the_changes_turn_one_version_into_the_other(old, new):
+    old, new = ("\n".join(each).encode() for each in (old, new))
+    result, lines = diff.compare(old, new), old.decode().splitlines()
+    removed = {line.old_number for line in result.lines if line.change == "removed"}
+    patched = [line for number, line in enumerate(lines, 1) if number not in removed]
+    for line in result.lines:
+        if line.change == "added":
+            patched.insert(line.new_number - 1, line.text)
+    assert patched == new.decode().splitlines() or result.is_cut
+
+
+def test_a_turn_at_the_end_of_a_long_conversation_is_found(monkeypatch):
+    for module in (content, diff):
+        monkeypatch.setattr(module, "PATIENCE", 60)
+    old, new = (
+        json.dumps({"turn": turns, "messages": [{"role": "user", "n": n} for n in range(turns)]})
+        for turns in (30_000, 30_001)
+    )
+    found = changes(diff.compare(old.encode(), new.encode()))
+    assert '+      "n": 30000' in found
+    assert len(found) < 25
+
+
+def test_a_large_log_that_starts_with_a_bracket_is_text():
+    line = "[2026-01-01 12:00:00] the user did not consent"
+    shown = content.readable(f"{line}\n".encode() * 50_000, most_lines=1)
+    assert (shown.kind, shown.lines) == ("text", [line])
+
+
 def test_when_time_runs_out_the_answer_is_coarse_and_says_so(monkeypatch):
     monkeypatch.setattr(diff, "PATIENCE", 0)
     result = diff.compare(numbered(), numbered(at5="x", at7="y"))
-    assert (changes(result), result.is_coarse) == (["-5", "-6", "-7", "+x", "+6", "+y"], True)
+    replaced = ["-5", "-6", "-7", "+x", "+6", "+y"]
+    assert (changes(result), result.is_coarse) == (
+        [" 2", " 3", " 4", *replaced, " 8", " 9", " 10"],
+        True,
+    )
 
 
 def test_a_difference_that_is_not_shown_is_never_called_none():
-    spacing, far_away = diff.compare(b"[1]", b"[ 1 ]"), diff.compare(bytes(2 * MIB), bytes(3 * MIB))
+    spacing, far_away = (
+        diff.compare(b"[1]", b"[ 1 ]"),
+        diff.compare(b"x" * 9 * MIB, b"x" * 10 * MIB),
+    )
     assert (spacing.lines, spacing.same_bytes) == ([], False)
     assert (far_away.lines, far_away.is_cut) == ([], True)
     assert diff.compare(b"x", b"x").same_bytes

@@ -8,9 +8,10 @@ import pytest
 from django.db import connection
 
 from continuity.errors import StaleFencingToken
-from continuity.models import PastSnapshot
+from continuity.models import Fence, PastSnapshot
 from continuity.store.codec import PART_SIZE
 from tests.support.calls import AWKWARD_KEYS, acquire, bind, fence, nothing_changes, refused, save
+from tests.support.databases import database_away
 from tests.support.stored import (
     KEY,
     OTHER_KEY,
@@ -180,3 +181,38 @@ def test_an_interrupted_import_resumes(store, filled, path):
     run("verify")
     assert "Imported 1 identity; the store had 2" in run("import", path).out
     assert contents(store) == before
+
+
+def test_raising_the_floor_does_not_let_an_import_revive_what_was_deleted(store, filled, path):
+    run("export", path, "--prefix", "outside:")
+    store.delete_continuity_record("outside:1", fencing_token=8)
+    for n in (7, 100, 1000):
+        store.raise_fencing_floor(n)
+        assert "Its fence in the store is 8" in run("import", path, fails=True).err
+
+
+def test_a_refused_write_below_the_floor_is_no_obstacle_to_an_import(store, filled, path):
+    run("export", path)
+    wipe()
+    store.raise_fencing_floor(100)
+    with refused(StaleFencingToken):
+        save(store)
+    assert "Imported 3 identities" in run("import", path).out
+
+
+def test_a_damaged_fence_is_lifted_above_the_tokens_that_were_used(store, path):
+    save(store, token=9)
+    Fence.objects.update(fence=2)
+    move(path, "--allow-damage")
+    assert acquire(store).fencing_token == 10
+
+
+def test_a_backup_is_not_called_imported_over_damage(store, filled, path):
+    run("export", path)
+    damage(PastSnapshot, entry=3)
+    assert "cannot read them all" in run("import", path, fails=True).err
+
+
+def test_a_database_that_is_away_is_a_message(store, path):
+    with database_away():
+        assert "not available" in run("export", path, fails=True).err

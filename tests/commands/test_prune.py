@@ -5,6 +5,8 @@ from django.core.management import CommandError, call_command
 from django.db import connection
 
 from continuity.models import AuditEvent, PastSnapshot, SessionSnapshot
+from continuity.store.maintenance import pruning
+from continuity.store.transactions import Database
 from tests.support.calls import acquire, bind, fence, nothing_changes, save
 from tests.support.concurrency import in_background
 from tests.support.stored import converse, damage, entries, loadable, run, turns
@@ -28,6 +30,7 @@ def age(**which):
         (["--older-than", "999999999d"], 1),
         (["--older-than", "30d", "--keep", 7], 3),
         (["--keep", 0, "--prefix", "A"], 1),
+        (["--keep", 0, "--identity", "a"], 10),
     ],
 )
 def test_history_goes_by_count_or_age(store, monkeypatch, arguments, oldest):
@@ -62,11 +65,12 @@ def test_what_is_left_has_a_version_that_needs_no_other(store):
     assert loadable(store) == turns([7, 8, 9])
 
 
-def test_the_last_good_version_of_a_damaged_session_is_not_traded_for_bad_ones(store):
+@pytest.mark.parametrize("keep", [3, 0])
+def test_a_session_whose_snapshot_is_damaged_keeps_its_history(store, keep):
     converse(store, 10)
     damage()
     with nothing_changes():
-        assert "Entry 10 of session 's'" in run("prune", "--keep", 3, fails=True).err
+        assert "Entry 10 of session 's'" in run("prune", "--keep", keep, fails=True).err
 
 
 @pytest.fixture
@@ -112,6 +116,27 @@ def test_a_session_that_is_bound_again_at_the_last_moment_stays(store, sessions)
     ):
         assert "Removed 0" in run("prune", "--superseded-older-than", "30d").out
     assert "old" in sessions()
+
+
+def test_every_batch_leaves_a_sound_history(store, monkeypatch):
+    monkeypatch.setattr(pruning, "ROWS_AT_ONCE", 4)
+    converse(store, 30)
+    for _ in pruning.remove_history(Database("default"), "a", "s", pruning.Policy(0, None)):
+        run("verify")
+    assert entries(store) == [30]
+
+
+def test_an_identity_is_no_prefix(store):
+    store.acquire_leases(["user:1", "user:10"], "worker")
+    AuditEvent.objects.update(at=LAST_YEAR)
+    run("prune", "--events-older-than", "0s", "--identity", "user:1")
+    assert [event.identity for event in store.list_events()] == ["user:10"]
+
+
+def test_a_dry_run_counts_no_version_twice(store, sessions):
+    both = ("--superseded-older-than", "30d", "--keep", 0)
+    expected = run("prune", *both, "--dry-run").out.replace("Would remove", "Removed")
+    assert run("prune", *both).out == expected
 
 
 def test_events_go_by_age(store):

@@ -67,7 +67,7 @@ class Command(StoreCommand):
                 writer.mark_damaged(identity)
             done += 1
         for problem in written.problems():
-            self.report(problem)
+            raise CommandError(f"{problem} It changed hands during the export, so run that again.")
         return done
 
     def _warn_of_live_leases(self, prefix: str) -> None:

@@ -61,10 +61,17 @@ class Command(StoreCommand):
         bundle = source.bundle(identity)
         # Reading them validates them.
         list(bundle.events())
-        tell = self.warn if source.is_known_to_be_damaged(identity) else self.report
+        is_damaged = source.is_known_to_be_damaged(identity)
+        tell = self.warn if is_damaged else self.report
         for finding in verification.in_bundle(bundle):
             tell(finding)
-        return self.database.read(partial(importing.is_needed, new=bundle), at_one_moment=True)
+        needed = self.database.read(partial(importing.is_needed, new=bundle), at_one_moment=True)
+        if not needed and not is_damaged and verification.in_store(self.database, identity):
+            raise importing.Conflict(
+                f"{identity!r}: The store has these versions, but cannot read them all. "
+                "An import repairs nothing in place: see continuity_verify."
+            )
+        return needed
 
     def _write(self, source: Source, total: int) -> int:
         written = 0

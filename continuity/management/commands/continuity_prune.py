@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 from django.core.management.base import CommandError, CommandParser
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from continuity import validation
 from continuity.management import base
@@ -32,6 +32,7 @@ class Command(StoreCommand):
         }.items():
             parser.add_argument(flag, type=base.age, metavar="AGE", help=f"Remove {removed}.")
         base.add_prefix(parser)
+        parser.add_argument("--identity", help="Only this one identity.")
         base.add_dry_run(parser)
 
     def handle(self, *args: object, prefix: str, dry_run: bool, **options: Any) -> None:
@@ -39,7 +40,9 @@ class Command(StoreCommand):
         if keep is None and all(age is None for age in ages):
             flags = ", ".join(f"--{name.replace('_', '-')}" for name in LIMITS)
             raise CommandError(f"Say what to remove, with at least one of {flags}.")
-        self._prefix, self._dry_run, now = prefix, dry_run, self.now()
+        self._identities, self._dry_run, now = Q(identity__has_prefix=prefix), dry_run, self.now()
+        if options["identity"] is not None:
+            self._identities &= Q(identity=validation.key(options["identity"], "--identity"))
         versions, sessions, events = (
             None if age is None else now - base.as_timedelta(age, "AGE") for age in ages
         )
@@ -49,15 +52,19 @@ class Command(StoreCommand):
             removed.append(counted(sum(self._superseded(sessions)), "superseded session"))
         if versions or keep is not None:
             policy = pruning.Policy(keep, versions)
-            removed.append(counted(sum(self._history(policy)), "earlier version"))
+            removed.append(counted(sum(self._history(policy, sessions)), "earlier version"))
         if events:
             removed.append(counted(self._events(events), "event"))
         self.stdout.write(f"{'Would remove' if dry_run else 'Removed'} {', '.join(removed)}.")
         if self.problems:
             raise CommandError(f"{counted(self.problems, 'session')} could not be pruned.")
 
-    def _history(self, policy: pruning.Policy) -> Iterator[int]:
-        for session_id, identity in self._each(pruning.sessions_with_history(self._prefix)):
+    def _history(self, policy: pruning.Policy, superseded: datetime | None) -> Iterator[int]:
+        sessions = pruning.sessions_with_history(self._identities)
+        if superseded and self._dry_run:
+            gone = pruning.superseded_sessions(self._identities, superseded)
+            sessions = sessions.exclude(pk__in=gone.values("pk"))
+        for session_id, identity in self._each(sessions):
             with self.going_on_after_failure(identity):
                 surplus = pruning.surplus(self.database, identity, session_id, policy)
                 if self._dry_run:
@@ -66,7 +73,9 @@ class Command(StoreCommand):
                     yield from pruning.remove_history(self.database, identity, session_id, policy)
 
     def _superseded(self, before: datetime) -> Iterator[bool]:
-        for session_id, identity in self._each(pruning.superseded_sessions(self._prefix, before)):
+        for session_id, identity in self._each(
+            pruning.superseded_sessions(self._identities, before)
+        ):
             remove = partial(
                 pruning.remove_superseded,
                 identity=identity,
@@ -77,7 +86,7 @@ class Command(StoreCommand):
                 yield self._dry_run or self.database.write(remove)
 
     def _events(self, before: datetime) -> int:
-        rows = pruning.old_events(self._prefix, before)
+        rows = pruning.old_events(self._identities, before)
         if self._dry_run:
             return rows.count()
         return sum(self.progress("Batches of events", pruning.remove_events(self.database, rows)))

@@ -34,10 +34,10 @@ def is_needed(transaction: Transaction, new: Bundle) -> bool:
         raise Conflict(f"{new.identity!r}: The store has other data for it.")
     if row and row.expires_at is not None:
         raise Conflict(f"{new.identity!r}: {row.holder!r} has a lease on it.")
-    own_fence = row and (row.ever_leased or row.fence > fences.floor(transaction))
-    if own_fence and not same_data and stored.fence >= new.fence:
+    own = 0 if row is None else _own_fence(transaction, row)
+    if own and not same_data and own >= new.fence:
         raise Conflict(
-            f"{new.identity!r}: Its fence in the store is {stored.fence}, and only {new.fence} in "
+            f"{new.identity!r}: Its fence in the store is {own}, and only {new.fence} in "
             "the file, so it was used or deleted here since."
         )
     for chunk in transaction.chunks(_claimed(new)):
@@ -55,7 +55,9 @@ def write(transaction: Transaction, new: Bundle, source: str) -> bool:
         return False
     if not _has_data(bundles.read(transaction, new.identity)):
         _write_data(transaction, new)
-    fence = max(row.fence, new.fence)
+    # A file that is marked as damaged may have tokens above its fence.
+    saved = transaction.latest(SessionSnapshot).filter(identity=new.identity)
+    fence = max(row.fence, new.fence, *saved.values_list("fencing_token", flat=True))
     unchanged = transaction.rows(Fence).filter(pk=new.identity, fence=row.fence)
     expect_rows(unchanged.update(fence=fence, ever_leased=row.ever_leased or new.ever_leased))
     _write_events(transaction, new)
@@ -75,6 +77,10 @@ def check_floor(transaction: Transaction, floor: int) -> None:
 def raise_floor(transaction: Transaction, floor: int) -> None:
     check_floor(transaction, floor)
     fences.raise_floor(transaction, floor - 1)
+
+
+def _own_fence(transaction: Transaction, row: Fence) -> int:
+    return row.fence if row.fence > fences.floor(transaction) else row.before_floor
 
 
 def _has_data(bundle: Bundle) -> bool:

@@ -6,10 +6,10 @@ from datetime import datetime
 from functools import partial
 from itertools import islice
 
-from django.db.models import Exists, F, OuterRef, QuerySet
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
 from continuity.models import AuditEvent, ContinuityRecord, PastSnapshot, SessionSnapshot
-from continuity.store import fences, listing, retention, snapshots
+from continuity.store import fences, history, listing, retention, snapshots, versions
 from continuity.store.history import Kept
 from continuity.store.transactions import Database, Transaction, expect_rows
 from continuity.store.values import first_value
@@ -26,21 +26,21 @@ class Policy:
     saved_before: datetime | None
 
 
-def sessions_with_history(prefix: str) -> QuerySet[SessionSnapshot]:
-    return SessionSnapshot.objects.filter(identity__has_prefix=prefix, oldest_entry__lt=F("entry"))
+def sessions_with_history(identities: Q) -> QuerySet[SessionSnapshot]:
+    return SessionSnapshot.objects.filter(identities, oldest_entry__lt=F("entry"))
 
 
-def superseded_sessions(prefix: str, saved_before: datetime) -> QuerySet[SessionSnapshot]:
+def superseded_sessions(identities: Q, saved_before: datetime) -> QuerySet[SessionSnapshot]:
     binds_another = ContinuityRecord.objects.filter(pk=OuterRef("identity")).exclude(
         session_id=OuterRef("session_id")
     )
     return SessionSnapshot.objects.filter(
-        Exists(binds_another), identity__has_prefix=prefix, saved_at__lt=saved_before
+        identities, Exists(binds_another), saved_at__lt=saved_before
     )
 
 
-def old_events(prefix: str, before: datetime) -> QuerySet[AuditEvent]:
-    return AuditEvent.objects.filter(identity__has_prefix=prefix, at__lt=before)
+def old_events(identities: Q, before: datetime) -> QuerySet[AuditEvent]:
+    return AuditEvent.objects.filter(identities, at__lt=before)
 
 
 def surplus(database: Database, identity: str, session_id: str, policy: Policy) -> int:
@@ -53,7 +53,7 @@ def remove_history(
 ) -> Iterator[int]:
     """Yields how many versions each transaction removed."""
     removed = ROWS_AT_ONCE
-    while removed == ROWS_AT_ONCE:
+    while removed >= ROWS_AT_ONCE:
         yield (removed := database.write(partial(_remove_some, identity, session_id, policy)))
 
 
@@ -61,7 +61,7 @@ def remove_superseded(
     transaction: Transaction, identity: str, session_id: str, saved_before: datetime
 ) -> bool:
     fence = fences.lock(transaction, identity)
-    still = superseded_sessions("", saved_before).filter(pk=session_id, identity=identity)
+    still = superseded_sessions(Q(identity=identity), saved_before).filter(pk=session_id)
     if stored := first_value(SnapshotInfo, still.using(transaction.dialect.connection.alias)):
         snapshots.remove(transaction, fence, stored, None)
     return stored is not None
@@ -101,10 +101,15 @@ def _remove_some(identity: str, session_id: str, policy: Policy, transaction: Tr
     if (plan := _plan(transaction, identity, session_id, policy)) is None:
         return 0
     kept = plan.kept
+    # If this raises, or the next, the versions about to go may be the last good ones.
+    if head := history.head(transaction, session_id):
+        versions.load(head.version)
     if kept.whole_entry < plan.oldest_to_keep < plan.current.entry:
-        # If that cannot be read, the versions about to go may be the last good ones: it raises.
         kept = replace(kept, whole_entry=retention.make_newest_whole(transaction, plan.current))
     oldest = min(plan.oldest_to_keep, kept.oldest_entry + ROWS_AT_ONCE)
+    if oldest > kept.whole_entry:
+        # Stopping here would leave only deltas.
+        oldest = plan.oldest_to_keep
     kept = retention.trim(transaction, session_id, kept, oldest)
     unchanged = transaction.rows(SessionSnapshot).filter(pk=session_id, entry=plan.current.entry)
     expect_rows(unchanged.update(**vars(kept)))
