@@ -26,6 +26,7 @@ INSTALLED_APPS = [
     "drf_spectacular",
     "drf_spectacular_sidecar",
     "continuity",
+    "continuity.contrib.langgraph",
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",

@@ -1,0 +1,157 @@
+"""The checkpointer's calls, as the blocking functions that its sync and async methods share."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeVar
+from uuid import UUID
+
+from langgraph.checkpoint.base import (
+    ChannelVersions,
+    Checkpoint,
+    CheckpointMetadata,
+    CheckpointTuple,
+    DeltaChannelHistory,
+)
+from langgraph.checkpoint.serde.base import SerializerProtocol
+
+from continuity import validation
+from continuity.contrib.langgraph import holds, listing, reading, removal, values, writing
+from continuity.contrib.langgraph import translation as translate
+from continuity.contrib.langgraph.rows import CHECKPOINTS, Thread, digest
+from continuity.contrib.naming import id_from, identity_for
+from continuity.store import ContinuityStore
+
+if TYPE_CHECKING:
+    from langchain_core.runnables import RunnableConfig
+
+T = TypeVar("T")
+
+STRATEGIES = {"keep_latest": removal.keep_latest, "delete": removal.delete_thread}
+
+
+@dataclass(frozen=True)
+class Operations:
+    store: ContinuityStore
+    prefix: str
+    serde: SerializerProtocol
+
+    def identity(self, thread_id: object) -> str:
+        # LangGraph takes these for their text.
+        given = str(thread_id) if isinstance(thread_id, int | UUID) else thread_id
+        return identity_for(given, self.prefix, "thread_id")
+
+    def identity_in(self, config: "RunnableConfig | None") -> str:
+        return self.identity(translate.setting(config, "thread_id"))
+
+    def get_tuple(self, config: "RunnableConfig") -> CheckpointTuple | None:
+        place = translate.namespace_in(config), translate.checkpoint_id_in(config)
+        return self._load(self.identity_in(config), *place)
+
+    def search(
+        self,
+        config: "RunnableConfig | None",
+        wanted: Mapping[str, Any] | None,
+        before: "RunnableConfig | None",
+    ) -> Iterator[CheckpointTuple]:
+        search = listing.Search(
+            self.prefix,
+            self._identity_if_any(config),
+            None
+            if translate.setting(config, "checkpoint_ns") is None
+            else translate.namespace_in(config),
+            translate.checkpoint_id_in(config),
+            before=translate.checkpoint_id_in(before),
+            before_in=self._identity_if_any(before),
+        )
+        for identity, document in listing.matches(self.store._alias, search):
+            place = identity, document["namespace"], document["id"]
+            if (not wanted or self._has_metadata(*place, wanted)) and (found := self._load(*place)):
+                yield found
+
+    def histories(
+        self, config: "RunnableConfig", channels: Sequence[str]
+    ) -> dict[str, DeltaChannelHistory]:
+        place = translate.namespace_in(config), translate.checkpoint_id_in(config)
+        found = self._read(
+            self.identity_in(config), lambda thread: reading.histories(thread, *place, channels)
+        )
+        return {name: translate.as_history(self.serde, each) for name, each in found.items()}
+
+    def put(
+        self,
+        config: "RunnableConfig",
+        checkpoint: Checkpoint,
+        metadata: CheckpointMetadata,
+        new_versions: ChannelVersions,
+    ) -> "RunnableConfig":
+        new = translate.new_checkpoint(self.serde, config, checkpoint, metadata, new_versions)
+        holds.write(self.store, self.identity_in(config), partial(writing.put_checkpoint, new=new))
+        return translate.address(translate.setting(config, "thread_id"), new.namespace, new.id)
+
+    def put_writes(
+        self, config: "RunnableConfig", writes: Sequence[tuple[str, Any]], task_id: str, path: str
+    ) -> None:
+        task = writing.Task(
+            translate.namespace_in(config),
+            translate.checkpoint_id(translate.setting(config, "checkpoint_id")),
+            translate.text(task_id, "task_id"),
+            translate.text(path, "task_path"),
+        )
+        put = partial(
+            writing.put_writes, task=task, writes=translate.new_writes(self.serde, writes)
+        )
+        holds.write(self.store, self.identity_in(config), put)
+
+    def copy_thread(self, source_id: object, target_id: object) -> None:
+        source, target = self.identity(source_id), self.identity(target_id)
+
+        def copy(thread: Thread) -> None:
+            writing.copy(Thread(thread.transaction, source), thread)
+
+        if self._read(source, lambda thread: thread.select(CHECKPOINTS).exists()):
+            holds.write(self.store, target, copy, also_locking=source)
+
+    def prune(self, thread_ids: Sequence[object], strategy: str) -> None:
+        if strategy not in STRATEGIES:
+            raise validation.invalid("strategy", "must be 'keep_latest' or 'delete'")
+        for identity in [self.identity(each) for each in _several(thread_ids, "thread_ids")]:
+            holds.write(self.store, identity, STRATEGIES[strategy])
+
+    def delete_for_runs(self, run_ids: Sequence[object]) -> None:
+        runs = [digest(str(each)) for each in _several(run_ids, "run_ids")]
+        find = partial(listing.threads_of_runs, prefix=self.prefix, runs=runs)
+        for identity in self.store._database().read(find):
+            holds.write(self.store, identity, partial(removal.delete_runs, runs=set(runs)))
+
+    def _identity_if_any(self, config: "RunnableConfig | None") -> str | None:
+        return None if translate.setting(config, "thread_id") is None else self.identity_in(config)
+
+    def _load(
+        self, identity: str, namespace: str, checkpoint_id: str | None
+    ) -> CheckpointTuple | None:
+        loaded = self._read(identity, lambda thread: reading.load(thread, namespace, checkpoint_id))
+        thread_id = id_from(identity, self.prefix)
+        return translate.as_tuple(self.serde, thread_id, loaded) if loaded else None
+
+    def _has_metadata(
+        self, identity: str, namespace: str, checkpoint_id: str, wanted: Mapping[str, Any]
+    ) -> bool:
+        def read(thread: Thread) -> values.Serialised | None:
+            document = reading.find(thread, namespace, checkpoint_id)
+            return values.load(thread, document["metadata"]) if document else None
+
+        stored = self._read(identity, read)
+        metadata = self.serde.loads_typed(stored) if stored else {}
+        return all(metadata.get(name) == value for name, value in wanted.items())
+
+    def _read(self, identity: str, read: Callable[[Thread], T]) -> T:
+        """At one moment, or a deletion between two statements would look like damage."""
+        database = self.store._database()
+        return database.read(lambda txn: read(Thread(txn, identity)), at_one_moment=True)
+
+
+def _several(ids: Sequence[object], field: str) -> Sequence[object]:
+    if isinstance(ids, str):
+        raise validation.invalid(field, "must be a list, not one string")
+    return ids

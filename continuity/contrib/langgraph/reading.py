@@ -1,0 +1,110 @@
+"""Reading checkpoints, their writes and their ancestors. Values come out still serialised."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from continuity.contrib.langgraph import documents, values
+from continuity.contrib.langgraph.documents import CheckpointDocument, WriteDocument
+from continuity.contrib.langgraph.rows import CHECKPOINTS, WRITES, Thread, digest
+from continuity.contrib.langgraph.values import Serialised
+from continuity.store.extensions import Row
+
+ANCESTORS_AT_ONCE = 100
+
+PendingWrite = tuple[str, str, Serialised]
+
+
+@dataclass(frozen=True)
+class Loaded:
+    document: CheckpointDocument
+    checkpoint: Serialised
+    metadata: Serialised
+    channels: dict[str, Serialised]
+    writes: list[PendingWrite]
+
+
+@dataclass
+class History:
+    """What a DeltaChannel is rebuilt from."""
+
+    seed: Serialised | None = None
+    writes: list[PendingWrite] = field(default_factory=list)
+
+
+def find(thread: Thread, namespace: str, checkpoint_id: str | None) -> CheckpointDocument | None:
+    """With no id, the one that was stored last."""
+    named = {"checkpoint_id": [checkpoint_id]} if checkpoint_id else {}
+    rows = thread.fetch(CHECKPOINTS, newest=not named, namespace=[digest(namespace)], **named)
+    return documents.checkpoint_in(rows[0]) if rows else None
+
+
+def load(thread: Thread, namespace: str, checkpoint_id: str | None) -> Loaded | None:
+    if (document := find(thread, namespace, checkpoint_id)) is None:
+        return None
+    writes = _writes(thread, namespace, [document["id"]])[document["id"]]
+    return Loaded(
+        document,
+        values.load(thread, document["checkpoint"]),
+        values.load(thread, document["metadata"]),
+        {name: values.load(thread, each["value"]) for name, each in document["channels"].items()},
+        [_pending(thread, write) for write in writes],
+    )
+
+
+def histories(
+    thread: Thread, namespace: str, checkpoint_id: str | None, channels: Collection[str]
+) -> dict[str, History]:
+    found = {name: History() for name in channels}
+    start = find(thread, namespace, checkpoint_id)
+    lineage = list(ancestors_to_replay(thread, start, channels)) if start else []
+    writes = _writes(thread, namespace, [ancestor["id"] for ancestor, _ in lineage])
+    for ancestor, names in reversed(lineage):
+        for name in names & ancestor["channels"].keys():
+            found[name].seed = values.load(thread, ancestor["channels"][name]["value"])
+        for write in writes[ancestor["id"]]:
+            if write["channel"] in names:
+                found[write["channel"]].writes.append(_pending(thread, write))
+    return found
+
+
+def ancestors_to_replay(
+    thread: Thread, start: CheckpointDocument, channels: Collection[str]
+) -> Iterator[tuple[CheckpointDocument, set[str]]]:
+    """Nearest first, each with the channels for which no nearer one had a value."""
+    wanted, ancestors = set(channels), _ancestors(thread, start)
+    while wanted and (ancestor := next(ancestors, None)):
+        yield ancestor, wanted
+        wanted = wanted - ancestor["channels"].keys()
+
+
+def _ancestors(thread: Thread, document: CheckpointDocument) -> Iterator[CheckpointDocument]:
+    rows = thread.select(CHECKPOINTS, namespace=digest(document["namespace"]))
+    page: dict[object, Row] = {}
+    visited = {document["id"]}
+    while (parent := document["parent"]) and parent not in visited:
+        if parent not in page:
+            position = rows.filter(checkpoint_id=parent).values("pk")
+            earlier = rows.filter(pk__lte=position).order_by("-pk")[:ANCESTORS_AT_ONCE]
+            selected = earlier.values_list(*CHECKPOINTS.key, "payload")
+            page = {row.key[0]: row for row in thread.as_rows(CHECKPOINTS, selected)}
+        if parent not in page:
+            return
+        visited.add(parent)
+        yield (document := documents.checkpoint_in(page[parent]))
+
+
+def _writes(
+    thread: Thread, namespace: str, checkpoint_ids: Sequence[str]
+) -> dict[object, list[WriteDocument]]:
+    """Of each checkpoint, in the order in which LangGraph applies them."""
+    found: dict[object, list[WriteDocument]] = {each: [] for each in checkpoint_ids}
+    for chunk in thread.transaction.chunks(checkpoint_ids):
+        for row in thread.fetch(WRITES, namespace=[digest(namespace)], checkpoint_id=chunk):
+            found[row.key[0]].append(documents.write_in(row))
+    for writes in found.values():
+        writes.sort(key=lambda write: (write["task_path"], write["task_id"], write["number"]))
+    return found
+
+
+def _pending(thread: Thread, write: WriteDocument) -> PendingWrite:
+    return write["task_id"], write["channel"], values.load(thread, write["value"])

@@ -1,0 +1,71 @@
+"""Removing checkpoints, but none that a DeltaChannel is still rebuilt from."""
+
+from collections.abc import Collection, Iterable
+
+from continuity.contrib.langgraph import documents, reading, values
+from continuity.contrib.langgraph.documents import CheckpointDocument
+from continuity.contrib.langgraph.rows import CHECKPOINTS, PARTS, WRITES, Thread, digest
+from continuity.errors import InvalidRequest
+from continuity.store import fences, records
+from continuity.store.extensions import Key, Table
+
+NAME_COLUMNS = ("checkpoint_id", "namespace")
+
+
+def delete_thread(thread: Thread) -> None:
+    fence = fences.lock(thread.transaction, thread.identity)
+    records.delete(thread.transaction, thread.identity, fence.fence)
+
+
+def keep_latest(thread: Thread) -> None:
+    stored = [documents.checkpoint_in(row) for row in thread.all_of(CHECKPOINTS)]
+    latest = {document["namespace"]: document for document in stored}.values()
+    kept = {_name(document) for document in latest} | _replayed_by(thread, latest)
+    _remove(thread, {_name(document) for document in stored} - kept)
+
+
+def delete_runs(thread: Thread, runs: Collection[str]) -> None:
+    stored = [(row.key[-1], documents.checkpoint_in(row)) for row in thread.all_of(CHECKPOINTS)]
+    doomed = {_name(document) for run, document in stored if run in runs}
+    # Whatever needs a doomed ancestor reaches it through one of these.
+    orphans = [
+        document
+        for run, document in stored
+        if run not in runs and (document["parent"], digest(document["namespace"])) in doomed
+    ]
+    if _replayed_by(thread, orphans):
+        raise InvalidRequest(
+            f"A later checkpoint of {thread.identity!r} rebuilds a DeltaChannel from those runs, "
+            "so none of that thread's were deleted. Delete the later runs too."
+        )
+    _remove(thread, doomed)
+
+
+def _name(document: CheckpointDocument) -> Key:
+    return document["id"], digest(document["namespace"])
+
+
+def _replayed_by(thread: Thread, kept: Iterable[CheckpointDocument]) -> set[Key]:
+    return {
+        _name(ancestor)
+        for document in kept
+        for ancestor, _ in reading.ancestors_to_replay(thread, document, document["replayed"])
+    }
+
+
+def _remove(thread: Thread, doomed: set[Key]) -> None:
+    for table in (CHECKPOINTS, WRITES):
+        ids = _ids_by(thread, table, NAME_COLUMNS)
+        thread.transaction.delete_by_key(table.model, [pk for pk, name in ids if name in doomed])
+    needed = values.parts_needed_by(
+        value
+        for table in (CHECKPOINTS, WRITES)
+        for row in thread.all_of(table)
+        for value in documents.values_in(row)
+    )
+    unused = [pk for pk, key in _ids_by(thread, PARTS, PARTS.key) if key not in needed]
+    thread.transaction.delete_by_key(PARTS.model, unused)
+
+
+def _ids_by(thread: Thread, table: Table, columns: tuple[str, ...]) -> list[tuple[int, Key]]:
+    return [(pk, tuple(key)) for pk, *key in thread.select(table).values_list("pk", *columns)]

@@ -1,0 +1,95 @@
+"""One thread's rows. Each payload has a format version, and a checksum that covers its place."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import QuerySet
+
+from continuity.contrib.langgraph import statements
+from continuity.contrib.langgraph.models import DIGEST_LENGTH, Checkpoint, Part, Write
+from continuity.errors import Corruption, EncryptionKeyMissing
+from continuity.store import codec, extensions
+from continuity.store.extensions import Key, Row, Table
+from continuity.store.transactions import Transaction, expect_rows
+
+# Stored rows depend on this for ever. Another layout needs another version.
+FORMAT_VERSION = b"\x01"
+HEADER_SIZE = 5
+
+CHECKPOINTS = Table(Checkpoint, ("checkpoint_id", "namespace", "run"))
+WRITES = Table(Write, ("checkpoint_id", "namespace", "task", "number"))
+PARTS = Table(Part, ("blob", "number"))
+TABLES = (CHECKPOINTS, WRITES, PARTS)
+
+
+@dataclass(frozen=True)
+class Thread:
+    """A thread's rows, as one transaction sees them."""
+
+    transaction: Transaction
+    identity: str
+
+    def select(self, table: Table, **lookups: object) -> QuerySet[Any]:
+        return self.transaction.rows(table.model).filter(identity=self.identity, **lookups)
+
+    def fetch(self, table: Table, *, newest: bool = False, **wanted: Sequence[object]) -> list[Row]:
+        """The rows that have one of the wanted values in each column, or the newest of them."""
+        where = {"identity": [self.identity], **wanted}
+        return self.as_rows(table, statements.select(self.transaction, table, where, newest))
+
+    def as_rows(self, table: Table, selected: Iterable[Sequence[Any]]) -> list[Row]:
+        return [
+            extensions.stored_row(table, self.identity, tuple(key), payload)
+            for *key, payload in selected
+        ]
+
+    def all_of(self, table: Table) -> Iterator[Row]:
+        return extensions.rows_in(self.transaction, table, self.identity)
+
+    def insert(self, table: Table, bodies: Iterable[tuple[Key, bytes]]) -> None:
+        new = [self._sealed(table, key, body) for key, body in bodies]
+        statements.insert(self.transaction, table, new)
+
+    def replace(self, table: Table, old: Key, key: Key, body: bytes) -> None:
+        """The row keeps its place in the order."""
+        stored = self.select(table, **dict(zip(table.key, old, strict=True)))
+        expect_rows(stored.update(**table.named(self._sealed(table, key, body))))
+
+    def _sealed(self, table: Table, key: Key, body: bytes) -> tuple[object, ...]:
+        plain = FORMAT_VERSION + _checksum(table, self.identity, key, body) + body
+        return table.sealed(self.transaction, self.identity, key, plain)
+
+
+def digest(name: str) -> str:
+    return hashlib.sha256(name.encode(errors="surrogatepass")).hexdigest()[:DIGEST_LENGTH]
+
+
+def body_of(row: Row) -> bytes:
+    with reading(row):
+        plain = row.read()
+        if not plain.startswith(FORMAT_VERSION):
+            raise codec.Damage("is in no known format: it is damaged, or a newer release wrote it")
+        body = plain[HEADER_SIZE:]
+        if plain[1:HEADER_SIZE] != _checksum(row.table, row.identity, row.key, body):
+            raise codec.Damage("does not match its checksum")
+        return body
+
+
+@contextmanager
+def reading(row: Row) -> Iterator[None]:
+    """Names the row in what goes wrong."""
+    try:
+        yield
+    except codec.Damage as damage:
+        raise Corruption(f"{row} {damage}.") from None
+    except EncryptionKeyMissing as missing:
+        raise EncryptionKeyMissing(f"{row} cannot be read. {missing}") from None
+
+
+def _checksum(table: Table, identity: str, key: Key, body: bytes) -> bytes:
+    place = json.dumps(table.place(identity, key), separators=(",", ":"))
+    return codec.checksum(place.encode(), body)

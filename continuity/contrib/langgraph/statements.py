@@ -1,0 +1,42 @@
+"""The statements of every graph step, as plain SQL: building a queryset outlasts running one."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from continuity.store.extensions import Table
+from continuity.store.transactions import Transaction
+
+# Keeps a statement of small rows below any max_allowed_packet, and SQLite's limit on parameters.
+INSERTS_AT_ONCE = 100
+
+
+def select(
+    transaction: Transaction, table: Table, wanted: Mapping[str, Sequence[Any]], newest: bool
+) -> list[Sequence[Any]]:
+    """The key and payload of each row that has one of the wanted values in each of the columns."""
+    quote = transaction.dialect.connection.ops.quote_name
+    columns = [*map(quote, table.key), transaction.dialect.as_bytes_sql.format("payload")]
+    conditions = [f"{quote(name)} IN {_placeholders(each)}" for name, each in wanted.items()]
+    with transaction.dialect.connection.cursor() as cursor:
+        cursor.execute(
+            f"SELECT {', '.join(columns)} FROM {quote(table.model._meta.db_table)} "
+            f"WHERE {' AND '.join(conditions)}{' ORDER BY id DESC LIMIT 1' if newest else ''}",
+            [value for each in wanted.values() for value in each],
+        )
+        return list(cursor.fetchall())
+
+
+def insert(transaction: Transaction, table: Table, rows: Sequence[Sequence[Any]]) -> None:
+    quote = transaction.dialect.connection.ops.quote_name
+    into = f"{quote(table.model._meta.db_table)} ({', '.join(map(quote, table.columns))})"
+    for start in range(0, len(rows), INSERTS_AT_ONCE):
+        some = rows[start : start + INSERTS_AT_ONCE]
+        with transaction.dialect.connection.cursor() as cursor:
+            cursor.execute(
+                f"INSERT INTO {into} VALUES {', '.join(map(_placeholders, some))}",
+                [value for row in some for value in row],
+            )
+
+
+def _placeholders(values: Sequence[Any]) -> str:
+    return f"({', '.join(['%s'] * len(values))})"

@@ -1,0 +1,127 @@
+"""Between LangGraph's objects and what is stored of them."""
+
+from collections import ChainMap
+from collections.abc import Sequence
+from functools import cache, partial
+from typing import TYPE_CHECKING, Any
+
+from langgraph.checkpoint.base import (
+    WRITES_IDX_MAP,
+    ChannelVersions,
+    Checkpoint,
+    CheckpointMetadata,
+    CheckpointTuple,
+    DeltaChannelHistory,
+    PendingWrite,
+    get_checkpoint_metadata,
+)
+from langgraph.checkpoint.serde.base import SerializerProtocol
+
+from continuity import validation
+from continuity.contrib.langgraph import reading
+from continuity.contrib.langgraph.writing import NewCheckpoint, NewWrite
+
+if TYPE_CHECKING:
+    from langchain_core.runnables import RunnableConfig
+
+
+def setting(config: "RunnableConfig | None", name: str) -> Any:
+    return (config or {}).get("configurable", {}).get(name)
+
+
+def text(value: object, field: str) -> str:
+    if not isinstance(value, str):
+        raise validation.invalid(field, "must be a string")
+    return value
+
+
+def namespace_in(config: "RunnableConfig | None") -> str:
+    return text(setting(config, "checkpoint_ns") or "", "checkpoint_ns")
+
+
+def checkpoint_id(given: object) -> str:
+    # It is a column, with the limits of a holder's name.
+    return validation.holder(str(given) if given else given, "checkpoint_id")
+
+
+def checkpoint_id_in(config: "RunnableConfig | None") -> str | None:
+    return checkpoint_id(given) if (given := setting(config, "checkpoint_id")) else None
+
+
+def address(thread_id: object, namespace: str, checkpoint_id: str) -> "RunnableConfig":
+    names = {"thread_id": thread_id, "checkpoint_ns": namespace, "checkpoint_id": checkpoint_id}
+    return {"configurable": names}
+
+
+def new_checkpoint(
+    serde: SerializerProtocol,
+    config: "RunnableConfig",
+    checkpoint: Checkpoint,
+    metadata: CheckpointMetadata,
+    new_versions: ChannelVersions,
+) -> NewCheckpoint:
+    merged = _merged_metadata(config, metadata)
+    values = {
+        name: cache(partial(serde.dumps_typed, value))
+        for name, value in checkpoint["channel_values"].items()
+    }
+    # Now, rather than while the fence is locked.
+    for name in values.keys() & new_versions.keys():
+        values[name]()
+    return NewCheckpoint(
+        id=checkpoint_id(checkpoint["id"]),
+        namespace=namespace_in(config),
+        parent=checkpoint_id_in(config),
+        run_id=None if merged.get("run_id") is None else str(merged["run_id"]),
+        enclosing=[checkpoint_id(each) for each in (merged.get("parents") or {}).values() if each],
+        delta_channels=merged.get("counters_since_delta_snapshot") or (),
+        checkpoint=serde.dumps_typed({**checkpoint, "channel_values": {}}),
+        metadata=serde.dumps_typed(merged),
+        versions=checkpoint["channel_versions"],
+        changed=new_versions,
+        values=values,
+    )
+
+
+def new_writes(serde: SerializerProtocol, writes: Sequence[tuple[str, Any]]) -> list[NewWrite]:
+    return [
+        NewWrite(WRITES_IDX_MAP.get(channel, number), channel, serde.dumps_typed(value))
+        for number, (channel, value) in enumerate(writes)
+    ]
+
+
+def as_tuple(
+    serde: SerializerProtocol, thread_id: object, loaded: reading.Loaded
+) -> CheckpointTuple:
+    namespace, parent = loaded.document["namespace"], loaded.document["parent"]
+    checkpoint = serde.loads_typed(loaded.checkpoint)
+    checkpoint["channel_values"] = {
+        name: serde.loads_typed(value) for name, value in loaded.channels.items()
+    }
+    return CheckpointTuple(
+        address(thread_id, namespace, loaded.document["id"]),
+        checkpoint,
+        serde.loads_typed(loaded.metadata),
+        address(thread_id, namespace, parent) if parent else None,
+        _as_writes(serde, loaded.writes),
+    )
+
+
+def as_history(serde: SerializerProtocol, history: reading.History) -> DeltaChannelHistory:
+    found: DeltaChannelHistory = {"writes": _as_writes(serde, history.writes)}
+    if history.seed is not None:
+        found["seed"] = serde.loads_typed(history.seed)
+    return found
+
+
+def _as_writes(serde: SerializerProtocol, writes: list[reading.PendingWrite]) -> list[PendingWrite]:
+    return [(task_id, channel, serde.loads_typed(value)) for task_id, channel, value in writes]
+
+
+def _merged_metadata(config: "RunnableConfig", metadata: CheckpointMetadata) -> dict[str, Any]:
+    """As LangGraph merges it, but with the NULs that it drops for the sake of JSON columns."""
+    given = ChainMap(dict(metadata), config.get("metadata") or {}, config["configurable"])
+    return {
+        name: given[name] if isinstance(given[name], str) else value
+        for name, value in get_checkpoint_metadata(config, metadata).items()
+    }

@@ -1,0 +1,93 @@
+"""Serialised values: a small one stays in its document, and a large one becomes a delta.
+
+A channel's nth large value is a delta against number `n & (n - 1)`. So reading it takes about
+log2(n) blobs, and no blob is ever rewritten.
+"""
+
+from base64 import b64decode, b64encode
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import NotRequired, TypedDict
+from uuid import uuid4
+
+from continuity import validation
+from continuity.conf import config
+from continuity.contrib.langgraph.recent import RecentBlobs
+from continuity.contrib.langgraph.rows import PARTS, Thread, body_of
+from continuity.errors import Corruption
+from continuity.store import codec
+from continuity.store.extensions import Key, Row
+
+LARGEST_INLINE = 2048
+
+_recent = RecentBlobs()
+
+Serialised = tuple[str, bytes]
+"""As LangGraph's serialisers give it: a type, and bytes."""
+
+
+class Blob(TypedDict):
+    id: str
+    size: int
+
+
+class Value(TypedDict):
+    type: str
+    base64: NotRequired[str]
+    number: NotRequired[int]
+    chain: NotRequired[list[Blob]]
+    """A whole blob, and then each delta against the one before."""
+
+
+def store(thread: Thread, serialised: Serialised, previous: Value | None = None) -> Value:
+    kind, data = serialised
+    validation.snapshot_size(len(data), config().max_snapshot_bytes)
+    if len(data) <= LARGEST_INLINE:
+        return {"type": kind, "base64": b64encode(data).decode()}
+    number, chain, base = _base_after(thread, previous)
+    blob: Blob = {"id": uuid4().hex, "size": len(data)}
+    for at, part in enumerate(codec.encode(data, base)):
+        thread.insert(PARTS, [((blob["id"], at), part)])
+    _recent.add(thread.identity, blob["id"], bytes(data))
+    return {"type": kind, "number": number, "chain": [*chain, blob]}
+
+
+def load(thread: Thread, value: Value) -> Serialised:
+    if "chain" in value:
+        return value["type"], _decode(thread, value["chain"])
+    return value["type"], b64decode(value["base64"])
+
+
+def parts_needed_by(values: Iterable[Value]) -> set[Key]:
+    return {key for value in values for blob in value.get("chain", ()) for key in _parts_of(blob)}
+
+
+def _base_after(thread: Thread, previous: Value | None) -> tuple[int, list[Blob], bytes | None]:
+    """The next value's number, and its base as a chain and as bytes."""
+    if previous and "chain" in previous:
+        number = previous["number"] + 1
+        chain = previous["chain"][: number.bit_count()]
+        with suppress(Corruption):
+            base = _recent.get(thread.identity, chain[-1]["id"]) or _decode(thread, chain)
+            return number, chain, base
+    return 0, [], None
+
+
+def _decode(thread: Thread, chain: Sequence[Blob]) -> bytes:
+    found = {row.key: row for row in thread.fetch(PARTS, blob=[blob["id"] for blob in chain])}
+    data = b""
+    for blob in chain:
+        try:
+            data = codec.decode(_bodies(found, blob), blob["size"], data)
+        except codec.Damage as damage:
+            raise Corruption(f"Blob {blob['id']} of {thread.identity!r} {damage}.") from None
+        _recent.add(thread.identity, blob["id"], data)
+    return data
+
+
+def _bodies(found: dict[Key, Row], blob: Blob) -> Iterator[bytes]:
+    return (body_of(found[key]) if key in found else b"" for key in _parts_of(blob))
+
+
+def _parts_of(blob: Blob) -> Iterator[Key]:
+    return ((blob["id"], number) for number in range(len(codec.offsets(blob["size"]))))

@@ -1,0 +1,197 @@
+"""Who may write a thread. Every caller here shares one saver in one process."""
+
+import asyncio
+import copy
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import Context, copy_context
+
+import pytest
+from django.db.backends.signals import connection_created
+
+from continuity.errors import InvalidRequest, LeaseHeld, StaleFencingToken
+from continuity.store.facade import ASYNC_THREADS
+from tests.contrib.graphs import (
+    IDENTITY,
+    SAVER,
+    chain,
+    echo,
+    is_empty,
+    log_of,
+    on,
+    put,
+    say,
+    says,
+    stored_rows,
+)
+from tests.support.concurrency import PATIENCE
+
+pytestmark = pytest.mark.usefixtures("transactional_db")
+
+CHANGES = [
+    lambda: put(x=1),
+    lambda: SAVER.put_writes(on(checkpoint_id="1"), [("x", 1)], "task"),
+    lambda: SAVER.delete_thread("t"),
+    lambda: SAVER.prune(["t"]),
+    lambda: SAVER.delete_for_runs(["run"]),
+    lambda: SAVER.copy_thread("source", "t"),
+]
+
+
+def revoke(store):
+    (lease,) = store.list_leases()
+    assert store.revoke_lease(IDENTITY, fencing_token=lease.fence)
+
+
+def assert_all_changes_fail(context, error, match):
+    before = stored_rows()
+    for change in CHANGES:
+        with pytest.raises(error, match=match):
+            context.run(change)
+    assert stored_rows() == before
+
+
+@pytest.fixture
+def something_to_change(transactional_db):
+    put(on("source"))
+    say(echo(), "before", {**on(), "metadata": {"run_id": "run"}})
+
+
+@pytest.mark.usefixtures("something_to_change")
+def test_when_b_supersedes_a_neither_a_nor_a_third_caller_changes_anything(store):
+    with SAVER.hold("t") as a:
+        in_a = copy_context()
+        revoke(store)
+        with SAVER.hold("t") as b:
+            assert_all_changes_fail(in_a, StaleFencingToken, f"Token {a.fencing_token} is stale")
+            assert_all_changes_fail(Context(), StaleFencingToken, r"with saver\.hold\(thread_id\)")
+            assert say(echo(), "b") == ["before", "re before", "b", "re b"]
+            assert (a.lost.is_set(), b.lost.is_set()) == (True, False)
+        with pytest.raises(StaleFencingToken, match=f"Token {a.fencing_token} is stale"):
+            put()
+    assert any(store.list_events(kind="write_refused"))
+
+
+@pytest.mark.usefixtures("something_to_change")
+def test_work_that_outlives_its_block_cannot_write():
+    with SAVER.hold("t"):
+        straggler = copy_context()
+    assert_all_changes_fail(straggler, InvalidRequest, "has ended")
+
+
+@pytest.mark.parametrize("durability", ["sync", "async", "exit"])
+def test_a_superseded_run_stops_and_leaves_its_successor_alone(store, durability):
+    thinking, woken = threading.Event(), threading.Event()
+
+    def stall(state):
+        thinking.set()
+        assert woken.wait(PATIENCE)
+        return {"log": ["late"]}
+
+    def run_a():
+        with SAVER.hold("t"):
+            say(chain(SAVER, reply=stall, more=says("later")), "a", durability=durability)
+
+    with ThreadPoolExecutor(1) as threads:
+        a = threads.submit(run_a)
+        assert thinking.wait(PATIENCE)
+        revoke(store)
+        with SAVER.hold("t"):
+            log = say(echo(), "b")
+            before = stored_rows()
+            woken.set()
+            assert isinstance(a.exception(PATIENCE), StaleFencingToken)
+    assert stored_rows() == before
+    assert log_of(echo()) == log
+
+
+def test_a_superseded_async_run_stops_too(store):
+    async def race():
+        thinking, woken = asyncio.Event(), asyncio.Event()
+
+        async def stall(state):
+            thinking.set()
+            await woken.wait()
+            return {"log": ["late"]}
+
+        async def run_a():
+            async with SAVER.hold("t") as held:
+                tokens.append(held.fencing_token)
+                await chain(SAVER, reply=stall).ainvoke({"log": ["a"]}, on(), durability="sync")
+
+        tokens = []
+        a = asyncio.create_task(run_a())
+        await asyncio.wait_for(thinking.wait(), PATIENCE)
+        assert await store.aio.revoke_lease(IDENTITY, fencing_token=tokens[0])
+        async with SAVER.hold("t"):
+            await echo().ainvoke({"log": ["b"]}, on())
+            woken.set()
+            with pytest.raises(StaleFencingToken):
+                await a
+
+    asyncio.run(race())
+    assert log_of(echo()) == ["a", "b", "re b"]
+
+
+def test_a_superseded_runs_parallel_writes_do_not_borrow_its_successors_token(store):
+    with SAVER.hold("t") as a:
+        # LangGraph takes this when a run begins, and may call it in any context.
+        put_writes_of_a = SAVER.put_writes
+        revoke(store)
+        with SAVER.hold("t"), pytest.raises(StaleFencingToken) as raised:
+            put_writes_of_a(on(checkpoint_id="1"), [("x", 1)], "task")
+    assert raised.value.presented == a.fencing_token
+    assert is_empty()
+
+
+def test_tasks_that_wait_for_the_hold_each_build_on_the_last():
+    async def turn(line):
+        async with SAVER.hold("t", wait=PATIENCE):
+            await echo().ainvoke({"log": [line]}, on())
+
+    async def all_at_once():
+        await asyncio.gather(*map(turn, "abcd"))
+
+    asyncio.run(all_at_once())
+    log = log_of(echo())
+    assert sorted(zip(log[::2], log[1::2], strict=True)) == [(q, f"re {q}") for q in "abcd"]
+
+
+def test_a_thread_is_ordinary_until_it_is_held_and_reads_never_need_a_hold():
+    say(echo(), "a")
+    with SAVER.hold("t"):
+        say(echo(copy.copy(SAVER)), "b")
+        say(echo(), "elsewhere", on("another"))
+        with pytest.raises(LeaseHeld), SAVER.hold("t"):
+            pytest.fail("It got in.")
+    with pytest.raises(StaleFencingToken, match=r"with saver\.hold\(thread_id\)"):
+        say(echo(), "c")
+    assert log_of(echo()) == ["a", "re a", "b", "re b"]
+
+
+def test_deleting_the_record_deletes_the_thread_and_its_old_worker_cannot_bring_it_back(store):
+    with SAVER.hold("t") as held:
+        put(x="x" * 5000)
+        SAVER.put_writes(on(checkpoint_id="1"), [("x", 1)], "task")
+        revoke(store)
+        store.delete_continuity_record(IDENTITY, fencing_token=held.fencing_token + 1)
+        with pytest.raises(StaleFencingToken):
+            put()
+    assert is_empty()
+    assert list(store.list_records()) == []
+
+
+def test_runs_share_a_few_connections():
+    opened = []
+
+    def note(connection, **_):
+        opened.append(threading.current_thread().name)
+
+    connection_created.connect(note)
+    try:
+        for line in "abc":
+            say(echo(), line)
+    finally:
+        connection_created.disconnect(note)
+    assert set(opened) <= {"continuity-call"}
+    assert len(opened) <= 2 * ASYNC_THREADS

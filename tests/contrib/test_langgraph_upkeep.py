@@ -1,0 +1,174 @@
+"""The saver's rows in the admin, in the commands, and in hosts of other shapes."""
+
+import json
+import sqlite3
+from contextlib import closing
+
+import pytest
+from django.urls import reverse
+
+from continuity.contrib.langgraph.models import Checkpoint, Part, Write
+from continuity.contrib.langgraph.rows import CHECKPOINTS, Thread
+from continuity.models import Fence
+from continuity.store import extensions
+from continuity.store.transactions import Database
+from tests.contrib.graphs import (
+    IDENTITY,
+    SAVER,
+    echo,
+    is_empty,
+    log_of,
+    long_chat,
+    on,
+    put,
+    say,
+    stored_rows,
+)
+from tests.support.servers import run_python
+from tests.support.stored import KEY, OTHER_KEY, damage, run, wipe
+
+pytestmark = pytest.mark.usefixtures("transactional_db")
+
+HOST = """
+import django, sys
+from django.conf import settings
+from django.core.management import call_command
+from tests.hosts.variants import APPS, ByAppRouter
+def database(name):
+    return {"ENGINE": "django.db.backends.sqlite3", "NAME": f"{sys.argv[1]}/{name}"}
+settings.configure(
+    INSTALLED_APPS=APPS + sys.argv[2:],
+    DATABASES={"default": database("default"), "other": database("other")},
+    DATABASE_ROUTERS=[ByAppRouter()],
+)
+django.setup()
+call_command("migrate", database="other", verbosity=0)
+assert "langgraph" not in sys.modules
+"""
+
+
+def empty_the_store():
+    wipe()
+    for model in (Checkpoint, Write, Part):
+        model.objects.all().delete()
+
+
+@pytest.fixture
+def export(tmp_path):
+    long_chat(2)
+    run("export", path := tmp_path / "export")
+    return path
+
+
+def test_a_thread_is_in_the_record_list_with_its_holder(admin_client):
+    def keeps_rows_of(identity):
+        return Database("default").read(lambda txn: extensions.keeps_rows_of(txn, identity))
+
+    put(on("never-held"))
+    with SAVER.hold("t", holder="worker-7"):
+        put()
+        page = admin_client.get(reverse("admin:continuity_continuityrecord_changelist")).text
+    assert [
+        each for each in (IDENTITY, "langgraph:never-held", "worker-7") if each not in page
+    ] == []
+    assert (keeps_rows_of(IDENTITY), keeps_rows_of("langgraph:T")) == (True, False)
+
+
+def test_prune_leaves_threads_alone():
+    long_chat(2)
+    before = stored_rows()
+    run("prune", "--keep", 0, "--older-than", "0s")
+    assert stored_rows() == before
+
+
+@pytest.mark.parametrize("model", [Checkpoint, Write, Part])
+def test_verify_names_a_damaged_row_and_export_refuses_it(model, tmp_path):
+    long_chat(1)
+    assert "nothing wrong" in run("verify").out
+    damage(model, pk=model.objects.earliest("pk").pk)
+    finding = f"of {model._meta.label_lower} does not match its checksum"
+    assert finding in run("verify", fails=True).err
+    assert finding in run("export", tmp_path / "export", fails=True).err
+
+
+def test_verify_finds_a_missing_part_a_foreign_document_and_a_missing_fence():
+    long_chat(1)
+    Part.objects.earliest("pk").delete()
+    row = ("id", "namespace", ""), b"\0\0\0\2\1[]"
+    Database("default").write(lambda txn: Thread(txn, IDENTITY).insert(CHECKPOINTS, [row]))
+    findings = run("verify", fails=True).err
+    assert "which is missing" in findings
+    assert "holds no document" in findings
+    Fence.objects.all().delete()
+    assert "continuity_langgraph.part, but no fence" in run("verify", fails=True).err
+
+
+def test_reencrypt_moves_every_row_to_the_first_key(configure):
+    long_chat(1)
+    configure(ENCRYPTION_KEYS=[OTHER_KEY])
+    log = long_chat(1)
+    configure(ENCRYPTION_KEYS=[KEY])
+    assert "not in ENCRYPTION_KEYS" in run("verify", fails=True).err
+    configure(ENCRYPTION_KEYS=[KEY, OTHER_KEY])
+    assert f"Rewrote {sum(map(len, stored_rows().values()))} rows" in run("reencrypt").out
+    configure(ENCRYPTION_KEYS=[KEY])
+    assert "nothing wrong" in run("verify").out
+    assert log_of(echo()) == log
+
+
+def test_a_thread_moves_to_a_store_with_another_key(configure, tmp_path):
+    configure(ENCRYPTION_KEYS=[KEY])
+    long_chat(2)
+    put(checkpoint_id="0 from a slow clock")
+    history = list(SAVER.list(on()))
+    run("export", tmp_path / "export")
+    empty_the_store()
+    configure(ENCRYPTION_KEYS=[OTHER_KEY])
+    assert "Imported 1 identity" in run("import", tmp_path / "export").out
+    assert list(SAVER.list(on())) == history
+    assert {row[-1][:1] for rows in stored_rows().values() for row in rows} == {b"\x10"}
+
+
+def test_importing_skips_the_same_thread_and_never_replaces_another(export):
+    assert "the store had 1 already" in run("import", export).out
+    say(echo(), "since")
+    before = stored_rows()
+    assert "other data" in run("import", export, fails=True).err
+    assert stored_rows() == before
+
+
+@pytest.mark.parametrize(
+    ("change", "finding"),
+    [
+        ("UPDATE extension_rows SET payload = 7 WHERE number = 0", "no known format"),
+        ("UPDATE extension_rows SET key = '[1]' WHERE number = 0", "must be a JSON array"),
+        ("UPDATE extension_rows SET key = '[1, 2, 3]' WHERE number = 0", "must be text"),
+        ("DELETE FROM extension_rows WHERE model LIKE '%part'", "which is missing"),
+        (
+            "INSERT INTO extension_rows "
+            "SELECT identity, -1, model, key, payload FROM extension_rows WHERE number = 0",
+            "is there twice",
+        ),
+    ],
+)
+def test_a_file_with_bad_rows_imports_nothing(export, change, finding):
+    with closing(sqlite3.connect(export)) as file, file:
+        file.execute(change)
+    empty_the_store()
+    assert finding in run("import", export, fails=True).err
+    assert is_empty()
+
+
+@pytest.mark.only_on("sqlite")
+def test_a_host_without_the_app_refuses_a_file_with_threads(export):
+    code = HOST + f"call_command('continuity_import', {json.dumps(str(export))})"
+    errors = run_python("-c", code, export.parent, check=False).stderr
+    assert "'continuity_langgraph.checkpoint', whose app is not installed" in errors
+    assert "nothing was imported" in errors
+
+
+@pytest.mark.only_on("sqlite")
+def test_the_tables_follow_the_store_to_its_database(tmp_path):
+    code = HOST + "from tests.contrib.graphs import echo, say; print(say(echo(), 'a'))"
+    done = run_python("-c", code, tmp_path, "continuity.contrib.langgraph")
+    assert done.stdout == "['a', 're a']\n"
