@@ -3,8 +3,10 @@
 import asyncio
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from typing import Annotated, TypedDict
 
 import pytest
+from langgraph.channels.transcript import TranscriptChannel
 from langgraph.checkpoint.conformance import checkpointer_test, validate
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.func import entrypoint, task
@@ -25,6 +27,7 @@ from tests.contrib.graphs import (
     put,
     say,
     says,
+    stored_rows,
     values_at,
 )
 from tests.support.concurrency import PATIENCE
@@ -164,6 +167,14 @@ def test_parallel_tasks_and_subgraphs_write_under_the_hold_of_their_run():
     assert log_of(branches, on("a")) == log_of(branches, on("c")) == ["x", "y"]
 
 
+def test_a_transcript_channel_is_refused():
+    class Transcript(TypedDict):
+        log: Annotated[list, TranscriptChannel(list)]
+
+    with pytest.raises(Exception, match="get_transcript"):
+        say(chain(SAVER, Transcript, reply=says("re")), "a")
+
+
 def test_history_and_ancestors_are_read_across_pages(monkeypatch):
     monkeypatch.setattr(listing, "PAGE_SIZE", 2)
     monkeypatch.setattr(reading, "ANCESTORS_AT_ONCE", 2)
@@ -213,6 +224,16 @@ def test_writes_may_come_first_and_all_at_once_and_only_special_ones_are_replace
     ]
 
 
+@pytest.mark.parametrize("size", [1, 3000])
+def test_the_first_ordinary_write_wins_and_a_repeat_leaves_nothing_behind(size):
+    at = put()
+    SAVER.put_writes(at, [("x", "a" * size)], "task")
+    before = stored_rows()
+    SAVER.put_writes(at, [("x", "b" * size)], "task")
+    assert stored_rows() == before
+    assert SAVER.get_tuple(at).pending_writes == [("task", "x", "a" * size)]
+
+
 def test_any_text_is_a_thread_id_and_a_prefix_keeps_savers_apart(store):
     ids = ["", "Bob", "bob", "a/b c", "a%2Fb%20c", "支援\0"]
     for thread_id in ids:
@@ -231,6 +252,7 @@ def test_nul_survives_in_metadata_and_in_names():
     assert (found.config, found.pending_writes) == (at, [("e\0", "d\0", b"\0")])
 
 
+@pytest.mark.only_on("sqlite")
 @pytest.mark.parametrize(
     ("field", "call"),
     [

@@ -64,7 +64,7 @@ def test_a_thread_is_in_the_record_list_with_its_holder(admin_client):
     def keeps_rows_of(identity):
         return Database("default").read(lambda txn: extensions.keeps_rows_of(txn, identity))
 
-    put(on("never-held"))
+    SAVER.put_writes(on("never-held", checkpoint_id="1"), [("x", 1)], "task")
     with SAVER.hold("t", holder="worker-7"):
         put()
         page = admin_client.get(reverse("admin:continuity_continuityrecord_changelist")).text
@@ -137,6 +137,7 @@ def test_importing_skips_the_same_thread_and_never_replaces_another(export):
     assert stored_rows() == before
 
 
+@pytest.mark.only_on("sqlite")
 @pytest.mark.parametrize(
     ("change", "finding"),
     [

@@ -8,6 +8,7 @@ from types import MappingProxyType
 from django.core.exceptions import ImproperlyConfigured
 
 from continuity.agent import Agent
+from continuity.contrib.langgraph import statements
 from continuity.contrib.langgraph.rows import Thread
 from continuity.errors import StaleFencingToken
 from continuity.hold import Hold
@@ -68,11 +69,14 @@ def write(
 ) -> None:
     """One transaction behind the fence check, with the token of the caller's hold or with none."""
     agent = _held.get().get((store._alias, identity))
+    token = agent.fencing_token if agent else None
 
     def behind_the_fence(transaction: Transaction) -> None:
         if also_locking:
             fences.lock_or_create(transaction, {identity, also_locking})
-        fences.admit(transaction, identity, agent.fencing_token if agent else None)
+        fence = statements.lock_fence(transaction, identity)
+        fences.check(transaction, fence, token)
+        fences.advance(transaction, fence, token)
         change(Thread(transaction, identity))
 
     if store._joins_a_transaction():

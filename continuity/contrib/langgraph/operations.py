@@ -78,14 +78,18 @@ class Operations:
         )
         return {name: translate.as_history(self.serde, each) for name, each in found.items()}
 
-    def put(
+    def prepare_put(
         self,
         config: "RunnableConfig",
         checkpoint: Checkpoint,
         metadata: CheckpointMetadata,
         new_versions: ChannelVersions,
-    ) -> "RunnableConfig":
+    ) -> Callable[[], "RunnableConfig"]:
+        """Serialises now, which needs no database, and returns the rest of the work."""
         new = translate.new_checkpoint(self.serde, config, checkpoint, metadata, new_versions)
+        return partial(self._put, config, new)
+
+    def _put(self, config: "RunnableConfig", new: writing.NewCheckpoint) -> "RunnableConfig":
         holds.write(self.store, self.identity_in(config), partial(writing.put_checkpoint, new=new))
         return translate.address(translate.setting(config, "thread_id"), new.namespace, new.id)
 
@@ -98,10 +102,15 @@ class Operations:
             translate.text(task_id, "task_id"),
             translate.text(path, "task_path"),
         )
-        put = partial(
-            writing.put_writes, task=task, writes=translate.new_writes(self.serde, writes)
-        )
-        holds.write(self.store, self.identity_in(config), put)
+        identity, new = self.identity_in(config), translate.new_writes(self.serde, writes)
+
+        def put(thread: Thread) -> None:
+            # Taking a hold has made the record already.
+            if (self.store._alias, identity) not in holds.current():
+                writing.ensure_record(thread)
+            writing.put_writes(thread, task, new)
+
+        holds.write(self.store, identity, put)
 
     def copy_thread(self, source_id: object, target_id: object) -> None:
         source, target = self.identity(source_id), self.identity(target_id)

@@ -54,6 +54,10 @@ class Thread:
         new = [self._sealed(table, key, body) for key, body in bodies]
         statements.insert(self.transaction, table, new)
 
+    def insert_missing(self, table: Table, bodies: Iterable[tuple[Key, bytes]]) -> None:
+        new = [self._sealed(table, key, body) for key, body in bodies]
+        statements.insert_missing(self.transaction, table, new)
+
     def replace(self, table: Table, old: Key, key: Key, body: bytes) -> None:
         """The row keeps its place in the order."""
         stored = self.select(table, **dict(zip(table.key, old, strict=True)))

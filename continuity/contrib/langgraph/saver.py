@@ -104,7 +104,7 @@ class ContinuitySaver(BaseCheckpointSaver[int]):
         metadata: CheckpointMetadata,
         new_versions: ChannelVersions,
     ) -> "RunnableConfig":
-        put = partial(self._do.put, config, checkpoint, metadata, new_versions)
+        put = self._do.prepare_put(config, checkpoint, metadata, new_versions)
         return self._run(put, self._lane(config))
 
     async def aput(
@@ -114,8 +114,8 @@ class ContinuitySaver(BaseCheckpointSaver[int]):
         metadata: CheckpointMetadata,
         new_versions: ChannelVersions,
     ) -> "RunnableConfig":
-        put = partial(self._do.put, config, checkpoint, metadata, new_versions)
-        return await self._arun(put, self._lane(config))
+        prepare = partial(self._do.prepare_put, config, checkpoint, metadata, new_versions)
+        return await self._arun(lambda: prepare()(), self._lane(config))
 
     # LangGraph looks these up when a run begins, and calls them for parallel tasks from callbacks
     # that have lost the run's context. So it is the look-up that notes the caller's holds.

@@ -1,13 +1,33 @@
 """The statements of every graph step, as plain SQL: building a queryset outlasts running one."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from continuity.fields import from_epoch_ms
+from continuity.models import Fence
+from continuity.store import fences
 from continuity.store.extensions import Table
 from continuity.store.transactions import Transaction
 
 # Keeps a statement of small rows below any max_allowed_packet, and SQLite's limit on parameters.
 INSERTS_AT_ONCE = 100
+
+FENCE_COLUMNS = ("identity", "fence", "ever_leased", "holder", "ttl_ms", "acquisitions")
+TRY_LOCK = (
+    f"SELECT {', '.join(FENCE_COLUMNS)}, expires_at FROM {Fence._meta.db_table} "
+    "WHERE identity = %s FOR UPDATE SKIP LOCKED"
+)
+
+
+def lock_fence(transaction: Transaction, identity: str) -> Fence:
+    """As fences.lock(), which takes over when the row is missing or has to be waited for."""
+    if transaction.dialect.tries_lock_first:
+        with transaction.dialect.connection.cursor() as cursor:
+            cursor.execute(TRY_LOCK, [identity])
+            for *columns, expiry in cursor.fetchall():
+                row = dict(zip(FENCE_COLUMNS, columns, strict=True))
+                return Fence(**row, expires_at=None if expiry is None else from_epoch_ms(expiry))
+    return fences.lock(transaction, identity)
 
 
 def select(
@@ -29,13 +49,21 @@ def select(
 def insert(transaction: Transaction, table: Table, rows: Sequence[Sequence[Any]]) -> None:
     quote = transaction.dialect.connection.ops.quote_name
     into = f"{quote(table.model._meta.db_table)} ({', '.join(map(quote, table.columns))})"
-    for start in range(0, len(rows), INSERTS_AT_ONCE):
-        some = rows[start : start + INSERTS_AT_ONCE]
+    for some in _batches(rows):
         with transaction.dialect.connection.cursor() as cursor:
             cursor.execute(
                 f"INSERT INTO {into} VALUES {', '.join(map(_placeholders, some))}",
                 [value for row in some for value in row],
             )
+
+
+def insert_missing(transaction: Transaction, table: Table, rows: Sequence[Sequence[Any]]) -> None:
+    for some in _batches(rows):
+        transaction.dialect.insert_missing(table.model, table.columns, some)
+
+
+def _batches(rows: Sequence[Sequence[Any]]) -> Iterator[Sequence[Sequence[Any]]]:
+    return (rows[at : at + INSERTS_AT_ONCE] for at in range(0, len(rows), INSERTS_AT_ONCE))
 
 
 def _placeholders(values: Sequence[Any]) -> str:

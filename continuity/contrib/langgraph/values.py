@@ -39,10 +39,14 @@ class Value(TypedDict):
     """A whole blob, and then each delta against the one before."""
 
 
+def fits_inline(serialised: Serialised) -> bool:
+    return len(serialised[1]) <= LARGEST_INLINE
+
+
 def store(thread: Thread, serialised: Serialised, previous: Value | None = None) -> Value:
     kind, data = serialised
     validation.snapshot_size(len(data), config().max_snapshot_bytes)
-    if len(data) <= LARGEST_INLINE:
+    if fits_inline(serialised):
         return {"type": kind, "base64": b64encode(data).decode()}
     number, chain, base = _base_after(thread, previous)
     blob: Blob = {"id": uuid4().hex, "size": len(data)}

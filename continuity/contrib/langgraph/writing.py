@@ -74,8 +74,11 @@ def put_checkpoint(thread: Thread, new: NewCheckpoint) -> None:
 
 def put_writes(thread: Thread, task: Task, writes: Sequence[NewWrite]) -> None:
     place = task.checkpoint_id, digest(task.namespace), digest(task.id)
-    stored = thread.fetch(WRITES, checkpoint_id=[place[0]], namespace=[place[1]], task=[place[2]])
-    taken = {row.key[-1] for row in stored}
+    taken: set[object] = set()
+    # For the others, it is enough that the insert passes over those that are stored.
+    if any(write.number < 0 or not values.fits_inline(write.value) for write in writes):
+        same = {name: [value] for name, value in zip(WRITES.key, place, strict=False)}
+        taken = {row.key[-1] for row in thread.fetch(WRITES, newest=False, **same)}
     fresh: dict[Key, bytes] = {}
     for write in {each.number: each for each in writes}.values():
         key = *place, write.number
@@ -83,7 +86,7 @@ def put_writes(thread: Thread, task: Task, writes: Sequence[NewWrite]) -> None:
             fresh[key] = _encode_write(thread, task, write)
         elif write.number < 0:
             thread.replace(WRITES, key, key, _encode_write(thread, task, write))
-    thread.insert(WRITES, fresh.items())
+    thread.insert_missing(WRITES, fresh.items())
 
 
 def copy(source: Thread, target: Thread) -> None:
