@@ -1,0 +1,102 @@
+"""Two processes share one thread: with LangGraph's SqliteSaver, then with ours.
+
+python -m examples.comparison.langgraph
+"""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import django
+from django.conf import settings
+from langchain_core.messages import AIMessage, HumanMessage
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.graph import START, MessagesState, StateGraph
+
+from examples.comparison.harness import compare
+from examples.comparison.workers import Model
+
+WAIT = 120
+
+
+def config_of(conversation: str) -> RunnableConfig:
+    return {"configurable": {"thread_id": conversation}}
+
+
+def run(saver: BaseCheckpointSaver[Any], conversation: str, question: str, model: Model) -> None:
+    def reply(state: MessagesState) -> MessagesState:
+        return {"messages": [AIMessage(model([each.text for each in state["messages"]]))]}
+
+    graph = StateGraph(MessagesState).add_node(reply).add_edge(START, "reply").compile(saver)
+    asked: MessagesState = {"messages": [HumanMessage(question)]}
+    # So that the question is stored by the time that a worker is frozen in its model.
+    graph.invoke(asked, config_of(conversation), durability="sync")
+
+
+def head_in(saver: BaseCheckpointSaver[Any], conversation: str) -> list[str]:
+    checkpoint = saver.get(config_of(conversation))
+    return [each.text for each in checkpoint["channel_values"]["messages"]] if checkpoint else []
+
+
+@dataclass(frozen=True)
+class Theirs:
+    database: Path
+    name = "SqliteSaver"
+
+    def take_turn(self, conversation: str, question: str, model: Model, ttl: float) -> None:
+        with self._saver() as saver:
+            run(saver, conversation, question, model)
+
+    def head(self, conversation: str) -> list[str]:
+        with self._saver() as saver:
+            return head_in(saver, conversation)
+
+    @contextmanager
+    def _saver(self) -> Iterator[SqliteSaver]:
+        with closing(sqlite3.connect(self.database, WAIT, check_same_thread=False)) as connection:
+            yield SqliteSaver(connection)
+
+
+@dataclass(frozen=True)
+class Ours:
+    database: Path
+    name = "ContinuitySaver"
+
+    def take_turn(self, conversation: str, question: str, model: Model, ttl: float) -> None:
+        from continuity.contrib.langgraph import ContinuitySaver
+
+        saver = ContinuitySaver()
+        with saver.hold(conversation, ttl=ttl, wait=WAIT):
+            run(saver, conversation, question, model)
+
+    def head(self, conversation: str) -> list[str]:
+        from continuity.contrib.langgraph import ContinuitySaver
+
+        return head_in(ContinuitySaver(), conversation)
+
+
+def set_up_django(database: Path) -> None:
+    apps = ["django.contrib.auth", "django.contrib.contenttypes", "continuity"]
+    settings.configure(
+        INSTALLED_APPS=[*apps, "continuity.contrib.langgraph"],
+        DATABASES={"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": database}},
+    )
+    django.setup()
+
+
+def main() -> None:
+    with TemporaryDirectory() as directory:
+        ours = Ours(Path(directory, "ours.sqlite3"))
+        theirs = Theirs(Path(directory, "langgraph.sqlite3"))
+        compare(theirs, ours, partial(set_up_django, ours.database))
+
+
+if __name__ == "__main__":
+    main()

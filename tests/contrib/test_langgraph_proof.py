@@ -1,0 +1,38 @@
+"""The how-to as the docs print it, the comparison and the benchmark."""
+
+import re
+
+import pytest
+
+from tests.contrib.test_proof import how_to
+from tests.support.databases import database_url
+from tests.support.servers import run_python
+
+
+def rows_of(printed):
+    return {label: row for label, *row in map(re.compile(r"\s{2,}").split, printed.splitlines())}
+
+
+def test_the_how_to_works(store):
+    exec(how_to("langgraph.md"), page := {})
+    replies = [page["answer"]("user 7/chat", "Hi") for _ in "12"]
+    assert replies == ["That is message 1.", "That is message 3."]
+    assert [record.identity for record in store.list_records()] == ["langgraph:user%207%2Fchat"]
+
+
+@pytest.mark.only_on("sqlite")
+def test_the_comparison_shows_the_difference():
+    rows = rows_of(run_python("-m", "examples.comparison.langgraph").stdout)
+    for label in ("Turns in the head, of 200", "Built on the turn before"):
+        theirs, ours = map(int, rows[label])
+        assert theirs < ours == 200
+    assert int(rows["Times that the worker changed"][1]) > 1
+    assert rows["The frozen worker changed the head"] == ["yes", "no"]
+    assert rows["The frozen worker was told"] == ["nothing", "StaleFencingToken"]
+
+
+@pytest.mark.only_on("postgresql")
+def test_the_benchmark_finds_less_disk_used_after_a_few_turns(transactional_db):
+    done = run_python("-m", "benchmarks.langgraph", "--turns", 25, DATABASE_URL=database_url())
+    theirs, ours, _ = map(float, rows_of(done.stdout)["disk, MB"])
+    assert 0 < ours < theirs
