@@ -24,6 +24,7 @@ from tests.contrib.graphs import (
     say,
     stored_rows,
 )
+from tests.support.admin import links_in, open_confirmation, page_url
 from tests.support.servers import run_python
 from tests.support.stored import KEY, OTHER_KEY, damage, run, wipe
 
@@ -72,6 +73,19 @@ def test_a_thread_is_in_the_record_list_with_its_holder(admin_client):
         each for each in (IDENTITY, "langgraph:never-held", "worker-7") if each not in page
     ] == []
     assert (keeps_rows_of(IDENTITY), keeps_rows_of("langgraph:T")) == (True, False)
+
+
+def test_the_admin_deletes_a_thread_and_cannot_reset_it(admin_client, store):
+    with SAVER.hold("t"):
+        assert links_in(admin_client.get(page_url(identity=IDENTITY)), "Reset")
+        _, confirm_reset = open_confirmation(admin_client, page_url("reset", IDENTITY))
+        long_chat(1)
+    assert not links_in(admin_client.get(page_url(identity=IDENTITY)), "Reset")
+    confirm_reset()
+    assert [record.generation for record in store.list_records()] == [0]
+    _, confirm_deletion = open_confirmation(admin_client, page_url("delete", IDENTITY))
+    confirm_deletion()
+    assert is_empty()
 
 
 def test_prune_leaves_threads_alone():
