@@ -83,6 +83,7 @@ class Action(Page, ABC):
             validation.prefix(self.request.POST.get("session_id"), "session_id"),
             self.number("generation"),
             self.number("checkpoint_version"),
+            self.number("unversioned"),
         )
 
     def _refuse(self, reason: str) -> None:
@@ -174,8 +175,8 @@ def _why(outdated: Outdated) -> str:
         return _(
             "Since you looked, it was bound to session %(session_id)s in generation %(generation)d."
         ) % vars(found)
-    if not found.session_id:
-        return _("Its snapshots have changed since you looked.")
+    if seen.checkpoint_version == found.checkpoint_version:
+        return _("What it has stored has changed since you looked.")
     return _(
         "Since you looked, it went from version %(seen)d to %(found)d. "
         "To stop a worker that keeps saving, revoke its lease first."

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from django.db.models import Model
+from django.db.models import Count, Max, Model
 
 from continuity.store import cipher, codec, payloads
 from continuity.store.transactions import Transaction
@@ -96,6 +96,15 @@ def keeps_rows_of(transaction: Transaction, identity: str) -> bool:
     return any(
         transaction.latest(table.model).filter(identity=identity).exists() for table in tables()
     )
+
+
+def extent(transaction: Transaction, identity: str) -> list[dict[str, int]]:
+    """Changes whenever one of the identity's rows is added or removed."""
+    found = (
+        transaction.rows(table.model).filter(identity=identity).aggregate(Count("pk"), Max("pk"))
+        for table in tables()
+    )
+    return [each for each in found if each["pk__count"]]
 
 
 def rows_of(transaction: Transaction, identity: str) -> Iterator[Row]:

@@ -16,9 +16,8 @@ from continuity.types import Busy
 NO_LEASE: dict[str, Any] = {"holder": "", "ttl_ms": 0, "expires_at": None}
 
 
-def lock_existing(transaction: Transaction, identities: Iterable[str]) -> dict[str, Fence]:
-    with transaction.dialect.queueing(config().lock_timeout):
-        return _fetch(transaction, transaction.rows(Fence).select_for_update(), identities)
+def lock_existing(transaction: Transaction, identities: Collection[str]) -> dict[str, Fence]:
+    return _lock_at_once(transaction, identities) or _queue_for(transaction, identities)
 
 
 def lock_available(
@@ -38,21 +37,20 @@ def peek(transaction: Transaction, identities: Iterable[str]) -> dict[str, Fence
     return _fetch(transaction, transaction.rows(Fence), identities)
 
 
-def lock_or_create(transaction: Transaction, identities: Iterable[str]) -> dict[str, Fence]:
-    """Inserts first, because MySQL answers a lock on a missing row by locking a gap."""
+def lock_or_create(transaction: Transaction, identities: Collection[str]) -> dict[str, Fence]:
+    """Inserts before it waits, because MySQL answers a lock on a missing row by locking a gap."""
+    if rows := _lock_at_once(transaction, identities):
+        return rows
     ordered = sorted(identities)
     with transaction.dialect.queueing(config().lock_timeout):
         for chunk in transaction.chunks(ordered):
             transaction.dialect.insert_missing(Fence, ["identity"], [[each] for each in chunk])
-    rows = lock_existing(transaction, ordered)
+    rows = _queue_for(transaction, ordered)
     _start_at_floor(transaction, [row for row in rows.values() if row.fence == 0])
     return rows
 
 
 def lock(transaction: Transaction, identity: str) -> Fence:
-    if transaction.dialect.tries_lock_first:
-        for row in transaction.rows(Fence).select_for_update(skip_locked=True).filter(pk=identity):
-            return row
     return lock_or_create(transaction, [identity])[identity]
 
 
@@ -106,6 +104,19 @@ def raise_floor(transaction: Transaction, last_stale_token: int) -> None:
     transaction.dialect.insert_missing(Floor, ["id", "fence"], [[Floor.ONLY_ROW, lowest]])
     transaction.rows(Floor).filter(fence__lt=lowest).update(fence=lowest)
     transaction.rows(Fence).filter(fence__lt=lowest).update(fence=lowest, **NO_LEASE)
+
+
+def _lock_at_once(transaction: Transaction, identities: Collection[str]) -> dict[str, Fence]:
+    """Saves the statements that bound a wait. Only for one row, so that locks stay in order."""
+    if len(identities) != 1 or not transaction.dialect.tries_lock_first:
+        return {}
+    free = transaction.rows(Fence).select_for_update(skip_locked=True)
+    return {row.identity: row for row in free.filter(pk=next(iter(identities)))}
+
+
+def _queue_for(transaction: Transaction, identities: Iterable[str]) -> dict[str, Fence]:
+    with transaction.dialect.queueing(config().lock_timeout):
+        return _fetch(transaction, transaction.rows(Fence).select_for_update(), identities)
 
 
 def _fetch(

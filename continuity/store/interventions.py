@@ -1,6 +1,7 @@
 """What operators do without a token. Each acts on the state that they saw, or not at all."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from uuid import uuid4
 
@@ -17,7 +18,8 @@ class State:
     """Empty without a record."""
     generation: int
     checkpoint_version: int
-    """Without a record, a digest of the identity's snapshots, or 0 if it has none."""
+    unversioned: int = 0
+    """A digest of what no record's version covers, or 0 if there is nothing like that."""
 
 
 class Outdated(Exception):
@@ -27,11 +29,11 @@ class Outdated(Exception):
 
 def state_of(transaction: Transaction, identity: str) -> State:
     if record := records.current(transaction, identity):
-        return State(record.session_id, record.generation, record.checkpoint_version)
+        adapters = _digest(extensions.extent(transaction, identity))
+        return State(record.session_id, record.generation, record.checkpoint_version, adapters)
     rows = transaction.rows(SessionSnapshot).filter(identity=identity).order_by("pk")
     saved = list(rows.values_list("pk", "generation", "checkpoint_version", "revision"))
-    digest = int.from_bytes(hashlib.sha256(repr(saved).encode()).digest()[:6])
-    return State("", 0, digest if saved else 0)
+    return State("", 0, 0, _digest(saved))
 
 
 def reset(database: Database, identity: str, seen: State) -> Record:
@@ -67,7 +69,9 @@ def restore(database: Database, source: Snapshot, entry: int, seen: State) -> in
             fence,
             events.Kind.SNAPSHOT_RESTORED,
             fence.fence,
-            **vars(replace(seen, checkpoint_version=version)),
+            session_id=session_id,
+            generation=seen.generation,
+            checkpoint_version=version,
             from_session_id=source.session_id,
             from_entry=entry,
         )
@@ -79,11 +83,15 @@ def restore(database: Database, source: Snapshot, entry: int, seen: State) -> in
 def delete(database: Database, identity: str, seen: State) -> None:
     def write(transaction: Transaction) -> None:
         fence = _take_over(transaction, identity, seen)
-        if not seen.session_id and not seen.checkpoint_version:
+        if not seen.session_id and not seen.unversioned:
             raise validation.invalid("identity", "has nothing to delete")
         records.delete(transaction, identity, fence.fence)
 
     database.write(write)
+
+
+def _digest(rows: Sequence[object]) -> int:
+    return int.from_bytes(hashlib.sha256(repr(rows).encode()).digest()[:6]) if rows else 0
 
 
 def _refuse_an_adapters(transaction: Transaction, identity: str) -> None:

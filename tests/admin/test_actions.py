@@ -124,7 +124,7 @@ def test_snapshots_without_a_record_are_deleted_only_as_they_were_seen(admin, st
     delete_snapshot(store, store.load_session_snapshot("s").revision, token=1)
     save(store, session="t")
     with no_change_and_no_event(store):
-        assert "snapshots have changed" in confirm()
+        assert "has stored has changed" in confirm()
     open_confirmation(admin, page_url("delete"))[1]()
     assert all_payloads() == []
 

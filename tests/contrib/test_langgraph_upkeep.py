@@ -83,6 +83,10 @@ def test_the_admin_deletes_a_thread_and_cannot_reset_it(admin_client, store):
     assert not links_in(admin_client.get(page_url(identity=IDENTITY)), "Reset")
     confirm_reset()
     assert [record.generation for record in store.list_records()] == [0]
+    with SAVER.hold("t"):
+        _, confirm_too_late = open_confirmation(admin_client, page_url("delete", IDENTITY))
+        put()
+    assert "has stored has changed" in confirm_too_late()
     _, confirm_deletion = open_confirmation(admin_client, page_url("delete", IDENTITY))
     confirm_deletion()
     assert is_empty()

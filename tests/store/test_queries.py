@@ -31,10 +31,10 @@ def batch_query_counts(store, size):
     return [len(queries_of(call)) for call in calls]
 
 
-def test_a_batch_takes_as_many_queries_as_one_identity(store):
+def test_a_batch_takes_as_many_queries_as_two_identities(store):
     # Django 5.2 gives SQLite 999 parameters, and each event takes seven.
     size = 140 if connection.vendor == "sqlite" else 900
-    assert batch_query_counts(store, size) == batch_query_counts(store, 1)
+    assert batch_query_counts(store, size) == batch_query_counts(store, 2)
 
 
 def test_a_batch_over_the_limit_is_refused_without_being_read_to_its_end(store):
