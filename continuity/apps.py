@@ -3,6 +3,7 @@ from django.core.checks import Tags, register
 from django.utils.translation import gettext_lazy as _
 
 from continuity.checks import check_packet_size, check_settings
+from continuity.deploy_checks import check_durability
 from continuity.routing import route_grants_with_users
 
 
@@ -14,4 +15,5 @@ class ContinuityConfig(AppConfig):
     def ready(self) -> None:
         register(check_settings, "continuity")
         register(check_packet_size, "continuity", Tags.database)
+        register(check_durability, "continuity", deploy=True)
         route_grants_with_users()

@@ -1,0 +1,90 @@
+"""Settings of a whole server are spoilt on the fault campaign's own: tests/faults/spoiling.py."""
+
+import re
+from contextlib import contextmanager
+
+import pytest
+from django.core.checks import run_checks
+from django.db import connection
+
+from tests.support.databases import database_away, scalar
+from tests.support.servers import ROOT, run_python
+
+on_sqlite = pytest.mark.only_on("sqlite")
+on_postgresql = pytest.mark.only_on("postgresql")
+on_mysql = pytest.mark.only_on("mysql")
+
+
+def warnings():
+    messages = run_checks(tags=["continuity"], include_deployment_checks=True)
+    assert all(message.hint for message in messages)
+    return {(message.id.removeprefix("continuity."), message.msg) for message in messages}
+
+
+@contextmanager
+def spoilt(sql, undo):
+    scalar(sql)
+    try:
+        yield
+    finally:
+        if undo:
+            scalar(undo)
+        connection.close()
+
+
+@pytest.mark.parametrize(
+    ("sql", "undo", "expected", "named"),
+    [
+        pytest.param("PRAGMA synchronous = OFF", None, "W101", "is OFF", marks=on_sqlite),
+        pytest.param("PRAGMA synchronous = NORMAL", None, "W101", "is NORMAL", marks=on_sqlite),
+        pytest.param("PRAGMA journal_mode = MEMORY", None, "W102", "is MEMORY", marks=on_sqlite),
+        pytest.param(
+            "SET synchronous_commit = off", None, "W101", "commit is off", marks=on_postgresql
+        ),
+        pytest.param(
+            "ALTER TABLE continuity_fence SET UNLOGGED",
+            "ALTER TABLE continuity_fence SET LOGGED",
+            "W103",
+            "continuity_fence is unlogged",
+            marks=on_postgresql,
+        ),
+        pytest.param(
+            "ALTER TABLE continuity_floor ENGINE = MyISAM",
+            "ALTER TABLE continuity_floor ENGINE = InnoDB",
+            "W102",
+            "continuity_floor uses MyISAM",
+            marks=on_mysql,
+        ),
+        pytest.param("SET default_storage_engine = MyISAM", None, "W102", "create", marks=on_mysql),
+    ],
+)
+def test_an_unsafe_setting_is_named(transactional_db, sql, undo, expected, named):
+    before = warnings()  # The server that the tests were given may be tuned for speed.
+    with spoilt(sql, undo):
+        [(check_id, message)] = warnings() - before
+    assert check_id == expected
+    assert named in message
+
+
+def test_a_database_out_of_reach_does_not_pass(transactional_db):
+    with database_away():
+        assert [check_id for check_id, _ in warnings()] == ["W105"]
+
+
+def test_bad_settings_are_left_to_their_own_check(settings):
+    settings.CONTINUITY = {"DATABASE": "missing"}
+    assert [check_id for check_id, _ in warnings()] == ["E003"]
+
+
+@on_sqlite
+@pytest.mark.parametrize(("options", "warned"), [(["--deploy"], True), ([], False)])
+def test_only_the_deployment_check_warns_of_a_database_in_memory(options, warned):
+    done = run_python("manage.py", "check", *options, DATABASE_URL="sqlite://:memory:")
+    assert ("continuity.W103" in done.stderr) is warned
+
+
+def test_every_warning_is_documented():
+    def ids_in(path):
+        return set(re.findall(r"continuity\.W\d{3}", (ROOT / path).read_text()))
+
+    assert ids_in("continuity/deploy_checks.py") == ids_in("docs/deployment.md") != set()
