@@ -3,7 +3,7 @@ VENV ?= .venv
 PORT ?= 8000
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-packaging serve lint
+.PHONY: demo test test-packaging test-mysql faults serve lint
 
 demo: $(VENV)/.installed
 	@$(BIN)/python -m examples.takeover $${TRANSCRIPT:+"$$TRANSCRIPT"}
@@ -13,6 +13,12 @@ test: $(VENV)/.installed
 
 test-packaging: $(VENV)/.installed
 	$(BIN)/python -m pytest -m packaging $(ARGS)
+
+test-mysql: $(VENV)/.installed
+	.ci/mysql.sh $(BIN)/python -m pytest $(or $(ARGS),tests/behaviour)
+
+faults: $(VENV)/.installed
+	@$(BIN)/python -m tests.faults $(ARGS)
 
 serve: $(VENV)/.installed
 	@$(BIN)/python -m project.serve --port $(PORT) $(if $(SAMPLES),--samples)

@@ -1,0 +1,19 @@
+"""The runnable host, with the database options for production. See docs/deployment.md."""
+
+from project.settings import *  # noqa: F403
+from project.settings import database
+
+# Under ASGI, leave CONN_MAX_AGE at 0: each request has a thread, and so a connection, of its own.
+database["CONN_MAX_AGE"] = 600
+database["CONN_HEALTH_CHECKS"] = True
+
+options = database.setdefault("OPTIONS", {})
+if database["ENGINE"] == "django.db.backends.sqlite3":
+    # Removing the journal is what commits, and only EXTRA waits for that to reach the disk.
+    options["init_command"] = "PRAGMA synchronous = EXTRA"
+else:
+    options["connect_timeout"] = 5
+
+if database["ENGINE"] == "django.db.backends.postgresql":
+    # Behind PgBouncer, the next transaction may be on another connection.
+    database["DISABLE_SERVER_SIDE_CURSORS"] = True

@@ -1,0 +1,16 @@
+import argparse
+import random
+
+from tests.faults.databases import DATABASES
+
+BROKEN = "broken"
+PARTS = [BROKEN, *DATABASES]
+
+
+def parse(arguments=None):
+    parser = argparse.ArgumentParser(prog="make faults ARGS=", description="The fault campaign.")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--seed", type=int, default=random.randrange(10**6))
+    parser.add_argument("--operations", type=int, default=100_000, help="at least, per database")
+    parser.add_argument("--faults", type=int, default=300, help="at least, per database")
+    return parser.parse_args(arguments)

@@ -1,0 +1,123 @@
+"""Stores that are broken on purpose. The checker has to catch each under ordinary traffic."""
+
+import random
+import threading
+import time
+from concurrent.futures import Future
+from functools import cache
+from unittest import mock
+
+from django.db import transaction
+
+from continuity.dialects import Dialect
+from continuity.models import Fence
+from continuity.store import ContinuityStore, fences
+from tests.faults.caller import TTL
+from tests.faults.rules import violations
+from tests.faults.stage import Stage
+from tests.faults.workers import WorkerProcess
+
+CALLS_IN_A_ROUND = 150
+MOST_ROUNDS = 40
+
+
+class NoFenceCheck(ContinuityStore):
+    caught_by = {"fence"}
+
+    def __init__(self):
+        super().__init__()
+        mock.patch.object(fences, "check").start()
+
+
+class FenceCheckedOutsideTheTransaction(ContinuityStore):
+    # The late write either cannot be placed at all, or the new holder's reads show it arriving.
+    caught_by = {"fence", "reads"}
+
+    def save_session_snapshot(self, identity, *args, fencing_token, **kwargs):
+        with self.fenced(identity, fencing_token=fencing_token):
+            pass
+        time.sleep(random.choice([0] * 7 + [1.5 * TTL]))
+        with mock.patch.object(fences, "check"):
+            return super().save_session_snapshot(
+                identity, *args, fencing_token=fencing_token, **kwargs
+            )
+
+
+class FenceThatResets(ContinuityStore):
+    caught_by = {"tokens"}
+
+    def release_leases(self, grants):
+        super().release_leases(grants)
+        Fence.objects.filter(pk=grants[0]["identity"], expires_at=None).update(fence=0)
+
+
+class AcknowledgementBeforeCommit(ContinuityStore):
+    caught_by = {"reads"}
+
+    def save_session_snapshot(self, *args, **kwargs):
+        save, reply = super().save_session_snapshot, Future()
+
+        def reply_then_commit():
+            try:
+                with transaction.atomic():
+                    reply.set_result(save(*args, **kwargs))
+                    time.sleep(0.02)
+            except Exception as error:
+                if not reply.done():
+                    reply.set_exception(error)
+
+        threading.Thread(target=reply_then_commit).start()
+        return reply.result()
+
+
+class StaleRead(ContinuityStore):
+    caught_by = {"reads"}
+
+    def __init__(self):
+        super().__init__()
+        self.load_session_snapshot = cache(self.load_session_snapshot)
+
+
+class ExpiryByTheWorkersClock(ContinuityStore):
+    caught_by = {"leases"}
+
+    def __init__(self):
+        super().__init__()
+        Dialect.now_ms = lambda dialect: round(time.time() * 1000)
+
+
+BROKEN_STORES = [
+    NoFenceCheck,
+    FenceCheckedOutsideTheTransaction,
+    FenceThatResets,
+    AcknowledgementBeforeCommit,
+    StaleRead,
+    ExpiryByTheWorkersClock,
+]
+
+
+def catch_broken_stores(records, seed):
+    """Returns what went wrong. The sound store goes first, to show that the rounds are fair."""
+    problems = _round(ContinuityStore, records, "sound", seed)
+    for store in BROKEN_STORES:
+        for number in range(1, MOST_ROUNDS + 1):
+            found = _round(store, records, f"{store.__name__}-{number}", seed)
+            if rules := {violation.rule for violation in found} & store.caught_by:
+                print(f"  {store.__name__}: caught in round {number} ({', '.join(sorted(rules))})")
+                break
+        else:
+            problems.append(f"{store.__name__} was not caught.")
+    return problems
+
+
+def _round(store, records, name, seed):
+    stage, identities = Stage(records / name), [f"{name}:{number}" for number in range(2)]
+    workers = [WorkerProcess(stage.directory, seed, identities, store) for _ in range(3)]
+    for worker in workers:
+        worker.start()
+    workers[0].skew_clock(180)
+    stage.await_operations(CALLS_IN_A_ROUND)
+    for worker in workers:
+        worker.kill()
+    stage.read_final_state(identities)
+    return violations(stage.calls)

@@ -1,0 +1,165 @@
+"""Makes calls on the store or a client, and logs each in the terms of states.py."""
+
+import hashlib
+from contextlib import nullcontext
+
+from continuity.errors import ContinuityError, StaleFencingToken
+from continuity.types import Record
+from tests.faults.recording import DONE, REFUSED, UNKNOWN
+from tests.faults.states import Binding, Saved
+
+TTL = 0.25
+
+
+class Declined(Exception):
+    """A reply that is no error, but says that nothing was changed."""
+
+
+class Caller:
+    def __init__(self, backend, log):
+        self.backend, self.name = backend, log.worker
+        self._log, self._requests = log, 0
+        if transport := getattr(backend, "_transport", None):
+            self._count_requests(transport.connections)
+
+    def acquire(self, identity):
+        def call():
+            grant = self.backend.acquire_leases([identity], self.name, ttl=TTL)[identity]
+            return _unless_declined(grant, "held").fencing_token
+
+        return self._logged("acquire", identity, call, ttl=TTL)
+
+    def renew(self, identity, token):
+        def call():
+            _unless_declined(self.backend.renew_leases(_grants(identity, token))[identity], "lost")
+
+        return self._logged("renew", identity, call, token=token)
+
+    def release(self, identity, token):
+        def call():
+            self.backend.release_leases(_grants(identity, token))
+
+        return self._logged("release", identity, call, token=token)
+
+    def revoke(self, identity, token):
+        def call():
+            _unless_declined(self.backend.revoke_lease(identity, fencing_token=token), "false")
+
+        return self._logged("revoke", identity, call, token=token)
+
+    def resolve(self, identity):
+        def call():
+            return _binding(self.backend.resolve_many([identity])[identity])
+
+        return self._logged("resolve", identity, call)
+
+    def load(self, identity, session):
+        def call():
+            snapshot = self.backend.load_session_snapshot(session)
+            return snapshot and _saved(snapshot)._replace(revision=_revision(snapshot.data))
+
+        return self._logged("load", identity, call, session=session)
+
+    def list(self, identity):
+        def call():
+            return [_saved(info) for info in self.backend.list_snapshots(identity=identity)]
+
+        return self._logged("list", identity, call)
+
+    def upsert(self, identity, token, record):
+        def call():
+            given = Record(identity, *record)
+            return _binding(self.backend.upsert_continuity_record(given, fencing_token=token))
+
+        return self._logged("upsert", identity, call, token=token, record=record)
+
+    def save(self, identity, token, at, data, *, joined=False):
+        def call():
+            with self.backend.fenced(identity, fencing_token=token) if joined else nullcontext():
+                self.backend.save_session_snapshot(
+                    identity,
+                    at.session,
+                    data,
+                    generation=at.generation,
+                    checkpoint_version=at.version,
+                    fencing_token=token,
+                )
+
+        saved = Saved(at.session, at.generation, at.version, token, _revision(data))
+        return self._logged("save", identity, call, **saved._asdict())
+
+    def delete_snapshot(self, identity, token, session, revision):
+        def call():
+            delete = self.backend.delete_session_snapshot_if_current_revision
+            _unless_declined(delete(session, revision, fencing_token=token), "false")
+
+        args = {"token": token, "session": session, "revision": revision}
+        return self._logged("delete_snapshot", identity, call, **args)
+
+    def delete_record(self, identity, token):
+        def call():
+            self.backend.delete_continuity_record(identity, fencing_token=token)
+
+        return self._logged("delete_record", identity, call, token=token)
+
+    def read_everything(self, identity):
+        listing = self.list(identity)
+        loads = [self.load(identity, each.session) for each in listing.result or ()]
+        return [self.resolve(identity), listing, *loads]
+
+    def _logged(self, name, identity, call, **args):
+        self._requests = 0
+        begun = self._log.begin(name, identity, args)
+        try:
+            ending = {"outcome": DONE, "result": call()}
+        except Exception as error:
+            ending = _failure(error)
+        return self._log.end(begun, attempts=max(1, self._requests), **ending)
+
+    def _count_requests(self, connections):
+        send = connections.request
+
+        def counted(*args):
+            self._requests += 1
+            return send(*args)
+
+        connections.request = counted
+
+
+def _failure(error):
+    if isinstance(error, Declined):
+        return {"outcome": REFUSED, "error": str(error)}
+    if not isinstance(error, ContinuityError) or "(HTTP 500)" in str(error):
+        return {"outcome": UNKNOWN, "error": "crash", "detail": repr(error)}
+    return {
+        "outcome": UNKNOWN if error.outcome_unknown else REFUSED,
+        "error": error.code,
+        "result": error.current if isinstance(error, StaleFencingToken) else None,
+        "detail": f"{error} {error.__cause__ or ''}" if error.status >= 500 else "",
+    }
+
+
+def _unless_declined(result, word):
+    if not result:
+        raise Declined(word)
+    return result
+
+
+def _grants(identity, token):
+    return [{"identity": identity, "fencing_token": token}]
+
+
+def _revision(data):
+    return f"sha256:{hashlib.sha256(data).hexdigest()}"
+
+
+def _binding(record):
+    return record and Binding(
+        record.agent_runtime_id, record.session_id, record.generation, record.checkpoint_version
+    )
+
+
+def _saved(info):
+    return Saved(
+        info.session_id, info.generation, info.checkpoint_version, info.fencing_token, info.revision
+    )

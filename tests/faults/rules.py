@@ -1,0 +1,99 @@
+"""Judges a record. It knows nothing of the store but what the calls returned."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from itertools import pairwise
+
+from tests.faults.ordering import first_unexplained
+from tests.faults.states import WRITES, State
+
+RULES = {
+    "tokens": "A token was handed out twice, or a fence fell",
+    "fence": "A superseded worker's call took effect",
+    "versions": "A write took effect that the compare-and-set should have refused",
+    "reads": "A read missed an acknowledged write, or saw one that cannot have happened by then",
+    "leases": "A live lease was taken by another holder",
+    "errors": "A call failed in a way that no fault excuses",
+    "traffic": "The run did too little to prove anything",
+    "restore": "Restoring a backup did not do what is promised",
+}
+EXPECTED_ERRORS = {
+    *(None, "held", "lost", "false", "unavailable"),
+    *("stale_fencing_token", "stale_generation", "stale_checkpoint_version", "binding_mismatch"),
+}
+# Leases expire by the database's wall clock, which is rounded and may be slewed.
+CLOCK_TOLERANCE = 0.01
+# At least one call in so many must be of that kind.
+RAREST = {"acknowledged writes": 20, "loads": 40, "takeovers": 200, "stale writes refused": 200}
+
+
+@dataclass(frozen=True)
+class Violation:
+    rule: str
+    evidence: str
+
+    def __str__(self):
+        return f"{RULES[self.rule]}:\n  {self.evidence}"
+
+
+def violations(calls, initial=None):
+    found = [Violation("errors", str(call)) for call in calls if call.error not in EXPECTED_ERRORS]
+    for identity, own in _by_identity(calls).items():
+        found += _early_takeovers(own)
+        if unexplained := first_unexplained(own, (initial or {}).get(identity, State())):
+            call, rule, states = unexplained
+            found.append(Violation(rule, f"{call}\n  The identity was one of: {states}"))
+    return found
+
+
+def tally(calls):
+    counts = Counter(operations=sum(call.answered for call in calls))
+    counts["acknowledged writes"] = sum(call.done and call.name in WRITES for call in calls)
+    counts["loads"] = sum(call.done and call.name == "load" and bool(call.result) for call in calls)
+    counts["takeovers"] = sum(len(_takeovers(own)) for own in _by_identity(calls).values())
+    counts["stale writes refused"] = sum(call.error == "stale_fencing_token" for call in calls)
+    counts["unknown writes"] = sum(c.outcome == "unknown" and c.name in WRITES for c in calls)
+    return counts
+
+
+def shortfalls(counts, operations):
+    needed = {"operations": operations} | {kind: operations / n for kind, n in RAREST.items()}
+    return [
+        Violation("traffic", f"{counts[kind]} {kind}, of at least {least:g}")
+        for kind, least in needed.items()
+        if counts[kind] < least
+    ]
+
+
+def _by_identity(calls):
+    grouped = defaultdict(list)
+    for call in calls:
+        grouped[call.identity].append(call)
+    return grouped
+
+
+def _takeovers(calls):
+    """Successive grants to different holders, where nobody had tried to end the first."""
+    grants = sorted((c for c in calls if c.name == "acquire" and c.done), key=lambda c: c.result)
+    endings = defaultdict(list)
+    for call in calls:
+        if call.name in ("release", "revoke") and call.outcome != "refused":
+            endings[call.token].append(call)
+    return [
+        (old, new)
+        for old, new in pairwise(grants)
+        if old.worker != new.worker
+        and not any(each.start < new.end for each in endings[old.result])
+    ]
+
+
+def _early_takeovers(calls):
+    """A lease lasts one TTL from when it was asked for or renewed, if not longer."""
+    renewed = defaultdict(float)
+    for call in calls:
+        if call.name == "renew" and call.done:
+            renewed[call.token] = max(renewed[call.token], call.start)
+    for old, new in _takeovers(calls):
+        live_until = max(old.start, renewed[old.result]) + old.args["ttl"]
+        if new.end < live_until - CLOCK_TOLERANCE:
+            yield Violation("leases", f"{new}\n  Live until {live_until:.4f} was: {old}")

@@ -1,0 +1,54 @@
+"""Linux namespaces give a run its own loopback, process ids and small disk, without root.
+
+So it can reach no server but its own, deploy/ keeps its ports, and nothing outlives the run.
+"""
+
+import os
+import shutil
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from tests.faults.processes import run, succeeds
+
+# Servers refuse to be root, so the caller appears as nobody.
+ENTER = [
+    *("unshare", "--map-user=65534", "--map-group=65534", "--keep-caps"),
+    *("--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"),
+]
+DISK_SIZE = "4g"
+
+
+def furnish():
+    assert os.getpid() == 1, "A run belongs in the namespaces that `make faults` gives it."
+    postgresql = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
+    os.environ["PATH"] = os.pathsep.join([*map(str, postgresql), os.environ["PATH"], "/usr/sbin"])
+    # What the caller has set for their own servers must not apply to these.
+    for name in [name for name in os.environ if name.startswith(("PG", "MYSQL_", "MARIADB_"))]:
+        del os.environ[name]
+    run("ip", "link", "set", "lo", "up")
+
+
+class Disk:
+    """A file system in memory. It fills up for real, but cannot show what a power cut does."""
+
+    def __init__(self, path):
+        self.path = path
+        path.mkdir()
+        run("mount", "-t", "tmpfs", "-o", f"size={DISK_SIZE}", "tmpfs", path)
+
+    @contextmanager
+    def full(self):
+        while not self._resize(shutil.disk_usage(self.path).used + 2**20):
+            pass  # It grew meanwhile.
+        filler = self.path / "filler"
+        with filler.open("wb", buffering=0) as file, suppress(OSError):
+            while True:
+                file.write(bytes(2**16))
+        yield
+        assert self._resize(DISK_SIZE)
+        filler.unlink()
+
+    def _resize(self, size):
+        # The options that mount would copy name a user who does not exist in here.
+        remount = ("mount", "--options-mode=ignore", "-o", f"remount,size={size}")
+        return succeeds(*remount, self.path)

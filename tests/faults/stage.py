@@ -1,0 +1,67 @@
+"""A stretch of a run that is recorded and judged by itself."""
+
+import time
+
+from continuity.store import ContinuityStore
+from tests.faults.caller import Caller
+from tests.faults.recording import Log, Reader, now
+
+# Only for a store that has stopped for good. Otherwise a run waits for counts, not for times.
+PATIENCE = 180
+
+
+class Stage:
+    def __init__(self, directory):
+        directory.mkdir()
+        self.directory = directory
+        self.auditor = Caller(ContinuityStore(), Log(directory, "auditor"))
+        self._reader = Reader(directory)
+        self._counted = self._answered = 0
+
+    @property
+    def calls(self):
+        return self._reader.catch_up()
+
+    def await_calls(self, count, wanted=lambda call: True, meanwhile=lambda: None):
+        """Waits for that many calls that begin from now on, and are wanted."""
+        fresh = self._from_now_on()
+        self._await(lambda: meanwhile() or sum(map(wanted, fresh())) >= count)
+
+    def await_grants(self, identities):
+        fresh = self._from_now_on()
+        self._await(
+            lambda: {c.identity for c in fresh() if c.name == "acquire" and c.done} >= {*identities}
+        )
+
+    def await_operations(self, total):
+        def enough():
+            self._answered += sum(call.answered for call in self._reader.ended[self._counted :])
+            self._counted = len(self._reader.ended)
+            return self._answered >= total
+
+        self._await(enough)
+
+    def read_final_state(self, identities):
+        return {identity: self._read(identity) for identity in identities}
+
+    def _from_now_on(self):
+        since, position = now(), len(self._reader.ended)
+        return lambda: (call for call in self._reader.ended[position:] if call.start > since)
+
+    def _read(self, identity):
+        reads = []
+
+        def complete():
+            reads[:] = self.auditor.read_everything(identity)
+            return all(call.error != "unavailable" for call in reads)
+
+        self._await(complete)
+        return reads
+
+    def _await(self, condition):
+        give_up_at = now() + PATIENCE
+        self._reader.catch_up()
+        while not condition():
+            assert now() < give_up_at, f"The workers did not get on within {PATIENCE} s."
+            time.sleep(0.03)
+            self._reader.catch_up()

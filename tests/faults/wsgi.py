@@ -1,0 +1,9 @@
+"""The runnable host, with a trap."""
+
+import os
+from pathlib import Path
+
+from project.wsgi import application  # noqa: F401
+from tests.faults import traps
+
+traps.install(Path(os.environ["FAULTS_TRAP"]))
