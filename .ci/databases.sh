@@ -53,8 +53,7 @@ use_postgresql() {
     local port=5432 data=$SERVER_DIR/postgresql
     require psql postgresql-client
     if [ -n "${OWN_SERVERS:-}" ] || ! postgresql_answers $port; then
-        command -v initdb >/dev/null || compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null ||
-            apt_install postgresql
+        require_postgresql_server
         PATH=$PATH$(printf ':%s' /usr/lib/postgresql/*/bin)
         port=$(free_port)
         (cd "$SERVER_DIR" && "${UNPRIVILEGED[@]}" initdb -D "$data" -U postgres -A trust -E UTF8 --no-locale) >/dev/null

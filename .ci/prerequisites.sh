@@ -20,6 +20,12 @@ require() {
     command -v "$1" >/dev/null || apt_install "$2"
 }
 
+# Debian keeps these programs off the PATH.
+require_postgresql_server() {
+    command -v initdb >/dev/null || compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null ||
+        apt_install postgresql
+}
+
 # Prints the path of that version of Python: from PATH, from pyenv, or from conda-forge.
 find_python() {
     local own=$PWD/.venv-python$1 candidate

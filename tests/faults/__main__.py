@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tests.faults import sandbox
@@ -15,21 +16,25 @@ from tests.support.servers import ROOT
 RECORDS = ROOT / ".faults"
 
 
-def passes(part, seed):
+def passes(part):
     RECORDS.mkdir(exist_ok=True)
-    records, began = Path(tempfile.mkdtemp(prefix=f"{part}-{seed}-", dir=RECORDS)), time.monotonic()
-    with tempfile.TemporaryDirectory() as scratch:
+    records = Path(tempfile.mkdtemp(prefix=f"{part}-{arguments.seed}-", dir=RECORDS))
+    print(f"Running {part}, with its record in {records.relative_to(ROOT)}.", flush=True)
+    began = time.monotonic()
+    with tempfile.TemporaryDirectory() as scratch, (records / "summary.txt").open("w") as summary:
         inside = [sys.executable, "-u", "-m", "tests.faults.inside", scratch, records, part]
-        command = [*sandbox.ENTER, *inside, *sys.argv[1:], f"--seed={seed}"]
-        status = subprocess.call(command, cwd=ROOT, env=os.environ | {"TMPDIR": scratch})
-    print(f"  {time.monotonic() - began:>7,.0f}  seconds", flush=True)
-    if status:
-        print(f"FAILED. The record and the servers' logs are in {records.relative_to(ROOT)}.")
-    else:
+        command = [*sandbox.ENTER, *inside, *sys.argv[1:], f"--seed={arguments.seed}"]
+        environment = os.environ | {"TMPDIR": scratch}
+        failed = subprocess.call(command, cwd=ROOT, env=environment, stdout=summary)
+    verdict = f"FAILED, and its record stays in {records.relative_to(ROOT)}" if failed else "Passed"
+    report = (records / "summary.txt").read_text()
+    print(f"\n{report}  {verdict}. It took {time.monotonic() - began:,.0f} s.\n", flush=True)
+    if not failed:
         shutil.rmtree(records)
-    return not status
+    return not failed
 
 
 arguments = parse()
-verdicts = [passes(part, arguments.seed) for part in arguments.only]
+with ThreadPoolExecutor(arguments.jobs) as pool:
+    verdicts = list(pool.map(passes, arguments.only))
 sys.exit(not all(verdicts))

@@ -13,4 +13,5 @@ def parse(arguments=None):
     parser.add_argument("--seed", type=int, default=random.randrange(10**6))
     parser.add_argument("--operations", type=int, default=100_000, help="at least, per database")
     parser.add_argument("--faults", type=int, default=300, help="at least, per database")
+    parser.add_argument("--jobs", type=int, default=1, help="how many parts run at once")
     return parser.parse_args(arguments)

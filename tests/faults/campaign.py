@@ -21,12 +21,13 @@ def run_campaign(database, scratch, records, size):
     with Cluster(scratch, records) as cluster:
         found, restored, report = restore_an_old_backup(database, cluster, records, size.seed)
         print(f"  restore: {report}")
-        stage = Stage(records / "faults")
+        stage = Stage(records / "faults", while_waiting=database.revive)
         cluster.start(stage.directory, size.seed)
         struck = _strike(database, cluster, stage, size)
         cluster.stop()
     stage.read_final_state([*IDENTITIES, BALLAST])
     counts = rules.tally(stage.calls)
+    counts["failed for lack of space"] = sum(database.no_space in c.detail for c in stage.calls)
     for name, count in [*counts.items(), ("faults", struck.total()), *sorted(struck.items())]:
         print(f"  {count:>7,}  {name}")
     found += rules.violations(stage.calls, restored) + rules.shortfalls(counts, size.operations)

@@ -22,6 +22,14 @@ class Database:
         self._scratch, self._logs = scratch, logs
         self._backup = scratch / "backup"
 
+    def has_exited(self):
+        """On a full disk, PostgreSQL gives up in a checkpoint and MariaDB in a rollback."""
+        return self.server is not None and not self.server.is_running()
+
+    def revive(self):
+        if self.has_exited() and not self.disk.is_full:
+            self.server.start()
+
 
 class SQLite(Database):
     no_space = "database or disk is full"
@@ -59,6 +67,7 @@ class MariaDB(Database):
             f"--datadir={self.disk.path / 'mariadb'}",
             f"--innodb-log-group-home-dir={logs}",
             "--innodb-log-file-size=16M",
+            "--skip-stack-trace",
             f"--log-bin={logs / 'binlog'}",
         ]
         run("mariadb-install-db", *options, "--auth-root-authentication-method=normal")

@@ -1,5 +1,6 @@
 """The faults. Each strikes while the workers run, and returns once it has been repaired."""
 
+import os
 import threading
 import time
 from contextlib import suppress
@@ -75,24 +76,18 @@ class Faults:
         self._random.choice(self._cluster.workers).skew_clock(-seconds)
 
     def disk_full(self):
-        auditor, server = self._stage.auditor, self._database.server
+        """Large saves use up the room that is left inside the database's own files."""
+        auditor, database = self._stage.auditor, self._database
         token = eventually(lambda: auditor.acquire(BALLAST).result)
-
-        def stopped():
-            return server is not None and not server.is_running()
 
         def out_of_space():
             at = Binding("", f"{BALLAST}:{now()}", 0, 1)
-            call = auditor.save(BALLAST, token, at, self._random.randbytes(2**20))
-            return self._database.no_space in call.detail or stopped()
+            call = auditor.save(BALLAST, token, at, os.urandom(2**19))
+            return database.no_space in call.detail or database.has_exited()
 
-        with self._database.disk.full():
+        with database.disk.full():
             eventually(out_of_space)
             self._stage.await_calls(40)
-        # PostgreSQL stops if it runs out in a checkpoint.
-        self._stage.await_calls(3, acknowledged, meanwhile=lambda: stopped() and server.restart())
-        auditor.read_everything(BALLAST)
-        eventually(lambda: auditor.delete_record(BALLAST, token).done)
 
     def database_killed(self):
         """SQLite has no server: it is in every process that has the file open."""

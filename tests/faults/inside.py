@@ -6,6 +6,7 @@ import traceback
 from pathlib import Path
 
 import django
+from django.conf import settings
 from django.core.management import call_command
 
 from tests.faults import sandbox
@@ -19,6 +20,8 @@ def run(part, scratch, records, size):
     database = DATABASES.get(part, SQLite)(scratch, records)
     os.environ.update(DJANGO_SETTINGS_MODULE="tests.faults.settings", DATABASE_URL=database.start())
     django.setup()
+    # The workers' short timeouts are not for the process that sets up and reads back.
+    settings.CONTINUITY = {}
     call_command("migrate", verbosity=0)
 
     from tests.faults.broken import catch_broken_stores

@@ -30,7 +30,9 @@ class Process:
     pid = None
 
     def freeze(self):
-        """Parents first, so that none starts another child meanwhile."""
+        """The parent first, so that it starts no other child meanwhile."""
+        _signal(self.pid, SIGSTOP)
+        eventually(lambda: _state(self.pid) in ("T", "Z", None))
         return [pid for pid in _family(self.pid) if _signal(pid, SIGSTOP)]
 
     def thaw(self):

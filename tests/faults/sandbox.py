@@ -9,9 +9,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from tests.faults.processes import run, succeeds
+from tests.support.concurrency import eventually
 
 # Servers refuse to be root, so the caller appears as nobody.
 ENTER = [
+    *("setpriv", "--pdeathsig=KILL"),
     *("unshare", "--map-user=65534", "--map-group=65534", "--keep-caps"),
     *("--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"),
 ]
@@ -32,14 +34,15 @@ class Disk:
     """A file system in memory. It fills up for real, but cannot show what a power cut does."""
 
     def __init__(self, path):
-        self.path = path
+        self.path, self.is_full = path, False
         path.mkdir()
         run("mount", "-t", "tmpfs", "-o", f"size={DISK_SIZE}", "tmpfs", path)
 
     @contextmanager
     def full(self):
-        while not self._resize(shutil.disk_usage(self.path).used + 2**20):
-            pass  # It grew meanwhile.
+        # That fails if the files have grown past it meanwhile.
+        eventually(lambda: self._resize(shutil.disk_usage(self.path).used + 2**20))
+        self.is_full = True
         filler = self.path / "filler"
         with filler.open("wb", buffering=0) as file, suppress(OSError):
             while True:
@@ -47,6 +50,7 @@ class Disk:
         yield
         assert self._resize(DISK_SIZE)
         filler.unlink()
+        self.is_full = False
 
     def _resize(self, size):
         # The options that mount would copy name a user who does not exist in here.

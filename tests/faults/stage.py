@@ -11,9 +11,9 @@ PATIENCE = 180
 
 
 class Stage:
-    def __init__(self, directory):
+    def __init__(self, directory, while_waiting=lambda: None):
         directory.mkdir()
-        self.directory = directory
+        self.directory, self._while_waiting = directory, while_waiting
         self.auditor = Caller(ContinuityStore(), Log(directory, "auditor"))
         self._reader = Reader(directory)
         self._counted = self._answered = 0
@@ -22,10 +22,10 @@ class Stage:
     def calls(self):
         return self._reader.catch_up()
 
-    def await_calls(self, count, wanted=lambda call: True, meanwhile=lambda: None):
+    def await_calls(self, count, wanted=lambda call: True):
         """Waits for that many calls that begin from now on, and are wanted."""
         fresh = self._from_now_on()
-        self._await(lambda: meanwhile() or sum(map(wanted, fresh())) >= count)
+        self._await(lambda: sum(map(wanted, fresh())) >= count)
 
     def await_grants(self, identities):
         fresh = self._from_now_on()
@@ -64,4 +64,5 @@ class Stage:
         while not condition():
             assert now() < give_up_at, f"The workers did not get on within {PATIENCE} s."
             time.sleep(0.03)
+            self._while_waiting()
             self._reader.catch_up()

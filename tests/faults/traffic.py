@@ -64,7 +64,7 @@ class Worker:
         """Makes a call. Returns it, and the record as this worker believes it to be."""
         steps = {
             self._save: 44,
-            self._load: 22,
+            self._load: 30,
             self._renew: 8,
             self._rebind: 5,
             self._reset: 4,

@@ -1,0 +1,25 @@
+import math
+
+from tests.faults.recording import DONE, UNKNOWN, Log, Reader
+
+
+def test_a_call_is_unknown_until_its_end_is_logged(tmp_path):
+    log, reader = Log(tmp_path, "worker"), Reader(tmp_path)
+    begun = log.begin("acquire", "支援:一", {"ttl": 1})
+    [call] = reader.catch_up()
+    assert (call.outcome, call.end, reader.ended) == (UNKNOWN, math.inf, [])
+
+    returned = log.end(begun, outcome=DONE, result=7)
+    assert reader.catch_up() == reader.ended == [call]
+    assert vars(call) == vars(returned)
+    assert call.start < call.end < math.inf
+
+
+def test_a_line_that_was_cut_short_is_left_for_later(tmp_path):
+    log, reader, path = Log(tmp_path, "worker"), Reader(tmp_path), tmp_path / "worker.jsonl"
+    log.end(log.begin("acquire", "a", {}), outcome=DONE)
+    whole = path.read_bytes()
+    path.write_bytes(whole[:-5])
+    assert [call.outcome for call in reader.catch_up()] == [UNKNOWN]
+    path.write_bytes(whole)
+    assert [call.outcome for call in reader.catch_up()] == [DONE]

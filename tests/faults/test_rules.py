@@ -1,0 +1,273 @@
+"""The checker on small records. A violation stands beside the nearest record that is sound."""
+
+import math
+
+import pytest
+
+from tests.faults.recording import DONE, REFUSED, UNKNOWN, Call
+from tests.faults.rules import shortfalls, tally, violations
+from tests.faults.states import Binding, Saved, State
+
+TTL = 10
+
+
+def call(name, when, result=None, worker="a", identity="x", outcome=DONE, **args):
+    """`when` is (start, end), or the start of a call that takes half a second."""
+    start, end = when if isinstance(when, tuple) else (when, when + 0.5)
+    return Call(worker, name, identity, args, start, end, outcome, result)
+
+
+def grant(when, token, worker="a", **options):
+    return call("acquire", when, token, worker, ttl=TTL, **options)
+
+
+def saved(version, token=1, session="s", generation=0):
+    return Saved(session, generation, version, token, f"bytes {version} by {token}")
+
+
+def save(when, *args, **options):
+    return call("save", when, **saved(*args, **options)._asdict())
+
+
+def load(when, result):
+    return call("load", when, result, session="s")
+
+
+def bound(version=0, session="s", generation=0):
+    return Binding("runtime", session, generation, version)
+
+
+def upsert(when, record, token=1, stored=None):
+    return call("upsert", when, stored or record, token=token, record=record)
+
+
+def changed(original, **changes):
+    return Call(**vars(original) | changes)
+
+
+def unknown(original):
+    return changed(original, outcome=UNKNOWN, error="unavailable", result=None)
+
+
+def refused(original, error="unavailable", current=None):
+    return changed(original, outcome=REFUSED, error=error, result=current)
+
+
+def broken(*calls, **initial):
+    return [violation.rule for violation in violations(calls, initial)]
+
+
+class TestTokens:
+    def test_they_may_skip_and_identities_count_apart(self):
+        assert broken(grant(0, 1), grant(1, 5), grant(2, 1, identity="y")) == []
+
+    def test_none_is_handed_out_twice_even_at_once(self):
+        assert broken(grant((0, 5), 1), grant((0, 5), 1)) == ["tokens"]
+
+    def test_they_rise_unless_the_calls_overlap(self):
+        assert broken(grant(0, 2), grant(1, 1)) == ["tokens"]
+        assert broken(grant((0, 2), 2), grant(1, 1)) == []
+
+    def test_a_revocation_uses_one_up(self):
+        revoked = grant(0, 1), call("revoke", 1, token=1)
+        assert broken(*revoked, grant(2, 2)) == ["tokens"]
+        assert broken(*revoked, grant(2, 3)) == []
+
+    def test_deleting_the_record_keeps_the_fence(self):
+        assert broken(grant(0, 3), call("delete_record", 1, token=3), grant(2, 1)) == ["tokens"]
+
+    def test_a_refusal_shows_where_the_fence_is(self):
+        refusal = refused(save(1, 1), "stale_fencing_token", current=4)
+        assert broken(grant(0, 1), refusal, grant(2, 5)) == []
+        assert broken(grant(0, 1), refusal, grant(2, 4)) == ["tokens"]
+        assert broken(grant(0, 5), refusal) == ["tokens"]
+
+    def test_the_token_at_the_fence_is_not_stale(self):
+        assert broken(grant(0, 1), refused(save(1, 1), "stale_fencing_token", 1)) == ["tokens"]
+
+    def test_they_go_on_from_the_initial_state(self):
+        assert broken(grant(0, 7), x=State(fence=7)) == ["tokens"]
+
+
+class TestFence:
+    taken_over = grant(0, 1), grant(20, 2, "b")
+
+    @pytest.mark.parametrize(
+        "late",
+        [
+            save(21, 2),
+            upsert(21, bound(1)),
+            call("delete_record", 21, token=1),
+            call("delete_snapshot", 21, token=1, session="s", revision=saved(1).revision),
+            call("renew", 21, token=1),
+            call("revoke", 21, token=1),
+        ],
+        ids=lambda late: late.name,
+    )
+    def test_nothing_of_a_superseded_worker_is_admitted(self, late):
+        assert broken(grant(0, 1), save(1, 1), late) == []
+        assert "fence" in broken(*self.taken_over, save(1, 1), late)
+
+    def test_a_write_that_overlaps_the_grant_may_have_come_first(self):
+        assert broken(*self.taken_over, save((19, 30), 1), load(21, saved(1))) == []
+
+    def test_but_not_if_it_was_still_missing_after_the_grant(self):
+        assert broken(*self.taken_over, save((19, 30), 1), load(21, None)) == ["fence"]
+
+    def test_an_unanswered_write_cannot_land_after_the_grant(self):
+        straggler = *self.taken_over, unknown(save(1, 1)), load(21, None)
+        assert broken(*straggler, load(22, None)) == []
+        assert broken(*straggler, load(22, saved(1))) == ["reads"]
+
+    def test_a_late_write_cannot_replace_the_new_holders(self):
+        writes = *self.taken_over, save((19, 30), 2), save(21, 1, 2)
+        assert broken(*writes, load(31, saved(2))) != []
+
+
+class TestReads:
+    def test_an_acknowledged_write_is_not_lost(self):
+        assert broken(save(0, 1), load(1, saved(1))) == []
+        assert broken(save(0, 1), load(1, None)) == ["reads"]
+        assert broken(save(0, 1), save(1, 2), load(2, saved(1))) == ["reads"]
+
+    @pytest.mark.parametrize("seen", [None, saved(1)])
+    def test_a_read_during_a_write_sees_either_state(self, seen):
+        assert broken(save((0, 5), 1), load(1, seen)) == []
+
+    def test_what_was_seen_stays(self):
+        assert broken(save((0, 5), 1), load(1, saved(1)), load(2, None)) == ["reads"]
+
+    def test_bytes_that_nobody_wrote(self):
+        assert broken(save(0, 1), load(1, saved(1)._replace(revision="other"))) == ["reads"]
+
+    def test_bytes_that_nobody_has_written_yet(self):
+        assert broken(load(0, saved(1)), save(1, 1)) == ["reads"]
+
+    @pytest.mark.parametrize("error", ["unavailable", "stale_checkpoint_version"])
+    def test_a_refused_write_leaves_no_trace(self, error):
+        assert broken(refused(save(0, 1), error), load(1, saved(1))) == ["reads"]
+
+    def test_record_and_snapshot_move_together(self):
+        half = upsert(0, bound()), unknown(save(1, 1)), load(2, saved(1))
+        assert broken(*half, call("resolve", 3, bound(1))) == []
+        assert broken(*half, call("resolve", 3, bound(0))) == ["reads"]
+
+    def test_a_rebind_keeps_earlier_sessions(self):
+        rebound = save(0, 1), upsert(1, bound(1, "t"))
+        assert broken(*rebound, call("list", 2, [saved(1)])) == []
+        assert broken(*rebound, call("list", 2, [])) == ["reads"]
+
+    @pytest.mark.parametrize(
+        "delete",
+        [
+            call("delete_record", 1, token=1),
+            call("delete_snapshot", 1, token=1, session="s", revision=saved(1).revision),
+        ],
+    )
+    def test_what_is_deleted_stays_away(self, delete):
+        assert broken(save(0, 1), delete, load(2, None)) == []
+        assert broken(save(0, 1), delete, load(2, saved(1))) == ["reads"]
+
+
+class TestUnknownOutcomes:
+    @pytest.mark.parametrize("seen", [(None, None), (None, saved(1)), (saved(1), saved(1))])
+    @pytest.mark.parametrize("end", [0.5, math.inf], ids=["unanswered", "killed"])
+    def test_it_may_happen_at_any_later_time_or_never(self, seen, end):
+        assert broken(unknown(save((0, end), 1)), load(1, seen[0]), load(2, seen[1])) == []
+
+    def test_it_cannot_be_undone(self):
+        assert broken(unknown(save(0, 1)), load(1, saved(1)), load(2, None)) == ["reads"]
+
+    def test_it_cannot_get_past_a_later_version(self):
+        assert broken(unknown(save(0, 1)), save(1, 2), load(2, saved(1))) == ["reads"]
+
+    def test_a_save_lands_at_most_once_for_each_request(self):
+        comes_back = call("delete_record", 1, token=1), load(2, saved(1))
+        assert broken(save(0, 1), *comes_back) == ["reads"]
+        assert broken(changed(save(0, 1), attempts=2), *comes_back) == []
+
+    def test_a_refusal_after_an_unanswered_request_proves_nothing(self):
+        repeated = changed(unknown(save(1, 1)), error="stale_fencing_token", result=2)
+        assert broken(repeated, load(2, saved(1))) == []
+
+    def test_many_of_them_do_not_overwhelm_the_search(self):
+        tenures = [(grant(2 * n, n), unknown(save(2 * n + 1, n, n))) for n in range(1, 500)]
+        assert broken(*(each for tenure in tenures for each in tenure)) == []
+
+
+class TestVersions:
+    @pytest.mark.parametrize(
+        "write",
+        [
+            save(2, 5, generation=1),
+            save(2, 6, generation=1, session="t"),
+            save(2, 6),
+            upsert(2, bound(9)),
+            upsert(2, bound(0, "t", 1)),
+            call("delete_snapshot", 2, token=1, session="s", revision="other"),
+        ],
+        ids=["version", "session", "generation", "falling generation", "rewind", "revision"],
+    )
+    def test_a_write_must_fit_the_record(self, write):
+        before = upsert(0, bound(generation=1)), save(1, 5, generation=1)
+        assert broken(*before, write) == ["versions"]
+
+    def test_a_rebind_keeps_the_version_and_a_reset_does_not(self):
+        rebind = upsert(1, bound(0, "t"), stored=bound(5, "t"))
+        assert broken(save(0, 5), rebind, upsert(2, bound(0, "u", 1))) == []
+
+    def test_without_a_record_the_snapshot_decides(self):
+        assert broken(save(0, 2), save(1, 1, generation=1)) == []
+        assert broken(save(0, 2), save(1, 1)) == ["versions"]
+
+
+class TestLeases:
+    def test_another_holder_has_to_wait_for_the_ttl(self):
+        assert broken(grant(0, 1), grant(9, 2, "b")) == ["leases"]
+        assert broken(grant(0, 1), grant((9, 11), 2, "b")) == []
+        assert broken(grant(0, 1), grant(9, 2, "a")) == []
+
+    def test_a_renewal_counts_once_it_is_acknowledged(self):
+        renewal = call("renew", 5, token=1)
+        assert broken(grant(0, 1), renewal, grant(12, 2, "b")) == ["leases"]
+        assert broken(grant(0, 1), unknown(renewal), grant(12, 2, "b")) == []
+
+    @pytest.mark.parametrize("name", ["release", "revoke"])
+    def test_it_may_have_been_ended(self, name):
+        ending, taken = call(name, 1, token=1), (grant(0, 1), grant(5, 3, "b"))
+        assert broken(*taken, ending) == broken(*taken, unknown(ending)) == []
+        assert broken(*taken, refused(ending)) == ["leases"]
+
+    def test_a_release_excuses_neither_an_earlier_takeover_nor_that_of_another_lease(self):
+        taken = grant(0, 2), grant(5, 3, "b")
+        assert broken(*taken, call("release", 6, token=2)) == ["leases"]
+        assert broken(*taken, call("release", 1, token=1)) == ["leases"]
+
+
+@pytest.mark.parametrize("error", ["corruption", "crash", "session_conflict"])
+def test_no_fault_excuses_these_errors(error):
+    assert broken(refused(load(0, None), error)) == ["errors"]
+
+
+class TestTraffic:
+    busy = (
+        *(grant(0, 1), save(1, 1), load(2, saved(1)), grant(20, 2, "b")),
+        refused(save(21, 2), "stale_fencing_token", 2),
+    )
+
+    def lacking(self, *calls, operations=5):
+        return [each.evidence.partition(",")[0] for each in shortfalls(tally(calls), operations)]
+
+    def test_enough(self):
+        assert self.lacking(*self.busy) == []
+
+    def test_calls_that_got_no_answer_do_not_count(self):
+        unanswered = unknown(save(30, 3)), refused(save(31, 4))
+        assert self.lacking(*self.busy, *unanswered, operations=6) == ["5 operations"]
+
+    def test_a_handover_is_no_takeover(self):
+        assert self.lacking(*self.busy, call("release", 3, token=1)) == ["0 takeovers"]
+
+    def test_a_store_that_refuses_everything_does_not_pass(self):
+        refusals = [refused(grant(n, None), "held") for n in range(5)]
+        assert len(self.lacking(*refusals)) == 4
