@@ -19,7 +19,7 @@ RECORDS = ROOT / ".faults"
 def passes(part):
     RECORDS.mkdir(exist_ok=True)
     records = Path(tempfile.mkdtemp(prefix=f"{part}-{arguments.seed}-", dir=RECORDS))
-    print(f"Running {part}, with its record in {records.relative_to(ROOT)}.", flush=True)
+    print(f"Running {part}, with its record in {records.relative_to(ROOT)}.\n", end="", flush=True)
     began = time.monotonic()
     with tempfile.TemporaryDirectory() as scratch, (records / "summary.txt").open("w") as summary:
         inside = [sys.executable, "-u", "-m", "tests.faults.inside", scratch, records, part]

@@ -2,7 +2,6 @@
 
 import random
 from collections import Counter
-from io import StringIO
 
 from django.core.management import call_command
 
@@ -32,7 +31,7 @@ def run_campaign(database, scratch, records, size):
         print(f"  {count:>7,}  {name}")
     found += rules.violations(stage.calls, restored) + rules.shortfalls(counts, size.operations)
     if not found:
-        pass  # TEMP
+        call_command("continuity_verify")
         check_deployment(database)
     return found
 

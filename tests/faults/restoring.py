@@ -23,7 +23,9 @@ def restore_an_old_backup(database, cluster, records, seed):
     grants = [call for call in before.calls if call.name == "acquire" and call.done]
     floor = max(grant.result for grant in grants)
     database.restore()
-    after.auditor.backend.raise_fencing_floor(floor)  # TEMP
+    call_command(
+        "continuity_raise_floor", floor, "--no-input", stdout=StringIO(), stderr=StringIO()
+    )
 
     restored = after.read_final_state(EVERYONE)
     # Whatever is there now must be what a read during the backup could have returned.
