@@ -1,6 +1,7 @@
 """One database's run: a restore, then faults under traffic, then the verdict."""
 
 import random
+import sys
 from collections import Counter
 
 from django.core.management import call_command
@@ -31,7 +32,8 @@ def run_campaign(database, scratch, records, size):
         print(f"  {count:>7,}  {name}")
     found += rules.violations(stage.calls, restored) + rules.shortfalls(counts, size.operations)
     if not found:
-        call_command("continuity_verify")
+        print("  continuity_verify: ", end="")
+        call_command("continuity_verify", stderr=sys.stdout)
         check_deployment(database)
     return found
 
