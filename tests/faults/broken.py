@@ -17,8 +17,9 @@ from tests.faults.rules import violations
 from tests.faults.stage import Stage
 from tests.faults.workers import WorkerProcess
 
-CALLS_IN_A_ROUND = 150
-MOST_ROUNDS = 40
+# Rounds grow, because on a fast machine a short one is over before a lease has run out.
+CALLS_IN_THE_FIRST_ROUND = 200
+MOST_ROUNDS = 12
 
 
 class NoFenceCheck(ContinuityStore):
@@ -33,14 +34,21 @@ class FenceCheckedOutsideTheTransaction(ContinuityStore):
     # The late write either cannot be placed at all, or the new holder's reads show it arriving.
     caught_by = {"fence", "reads"}
 
-    def save_session_snapshot(self, identity, *args, fencing_token, **kwargs):
-        with self.fenced(identity, fencing_token=fencing_token):
+    def save_session_snapshot(self, identity, *args, **kwargs):
+        with self._checked_beforehand(identity, kwargs["fencing_token"]):
+            return super().save_session_snapshot(identity, *args, **kwargs)
+
+    def upsert_continuity_record(self, record, *, fencing_token):
+        with self._checked_beforehand(record.identity, fencing_token):
+            return super().upsert_continuity_record(record, fencing_token=fencing_token)
+
+    def _checked_beforehand(self, identity, token):
+        with self.fenced(identity, fencing_token=token):
             pass
-        time.sleep(random.choice([0] * 7 + [1.5 * TTL]))
-        with mock.patch.object(fences, "check"):
-            return super().save_session_snapshot(
-                identity, *args, fencing_token=fencing_token, **kwargs
-            )
+        # Now and then the worker stalls in the gap, for longer than its lease.
+        if random.random() < 0.15:
+            time.sleep(1.5 * TTL)
+        return mock.patch.object(fences, "check")
 
 
 class FenceThatResets(ContinuityStore):
@@ -98,10 +106,10 @@ BROKEN_STORES = [
 
 def catch_broken_stores(records, seed):
     """Returns what went wrong. The sound store goes first, to show that the rounds are fair."""
-    problems = _round(ContinuityStore, records, "sound", seed)
+    problems = _round(ContinuityStore, 2, records, seed)
     for store in BROKEN_STORES:
         for number in range(1, MOST_ROUNDS + 1):
-            found = _round(store, records, f"{store.__name__}-{number}", seed)
+            found = _round(store, number, records, seed)
             if rules := {violation.rule for violation in found} & store.caught_by:
                 print(f"  {store.__name__}: caught in round {number} ({', '.join(sorted(rules))})")
                 break
@@ -110,13 +118,14 @@ def catch_broken_stores(records, seed):
     return problems
 
 
-def _round(store, records, name, seed):
-    stage, identities = Stage(records / name), [f"{name}:{number}" for number in range(2)]
+def _round(store, number, records, seed):
+    name = f"{store.__name__}-{number}"
+    stage, identities = Stage(records / name), [f"{name}:a", f"{name}:b"]
     workers = [WorkerProcess(stage.directory, seed, identities, store) for _ in range(3)]
     for worker in workers:
         worker.start()
     workers[0].skew_clock(180)
-    stage.await_operations(CALLS_IN_A_ROUND)
+    stage.await_operations(CALLS_IN_THE_FIRST_ROUND * number)
     for worker in workers:
         worker.kill()
     stage.read_final_state(identities)

@@ -87,12 +87,12 @@ class MariaDB(Database):
         return f"MariaDB {self.sql('SELECT VERSION()').partition('-')[0]}"
 
     def back_up(self):
-        options = ["--single-transaction", "--hex-blob", "--max-allowed-packet=1G"]
+        options = ["--single-transaction", "--hex-blob"]
         run("mariadb-dump", *self.LOGIN, *options, f"--result-file={self._backup}", "continuity")
 
     def restore(self):
         with self._backup.open("rb") as dump:
-            run("mariadb", *self.LOGIN, "--max-allowed-packet=1G", "continuity", stdin=dump)
+            run("mariadb", *self.LOGIN, "continuity", stdin=dump)
 
 
 class PostgreSQL(Database):
