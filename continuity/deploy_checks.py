@@ -21,7 +21,8 @@ def check_durability(**kwargs: object) -> list[checks.Warning]:
     if check_settings():
         return []  # Those errors are reported already, and leave the database in doubt.
     alias = store_alias()
-    tables = {model._meta.db_table for model in apps.get_app_config("continuity").get_models()}
+    ours = (model for model in apps.get_models() if model.__module__.startswith("continuity."))
+    tables = {model._meta.db_table for model in ours}
     try:
         return [_warning(alias, finding) for finding in findings(db.connections[alias], tables)]
     except db.Error as error:

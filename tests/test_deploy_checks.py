@@ -42,10 +42,10 @@ def spoilt(sql, undo):
             "SET synchronous_commit = off", None, "W101", "commit is off", marks=on_postgresql
         ),
         pytest.param(
-            "ALTER TABLE continuity_fence SET UNLOGGED",
-            "ALTER TABLE continuity_fence SET LOGGED",
+            "ALTER TABLE continuity_langgraph_part SET UNLOGGED",
+            "ALTER TABLE continuity_langgraph_part SET LOGGED",
             "W103",
-            "continuity_fence is unlogged",
+            "continuity_langgraph_part is unlogged",
             marks=on_postgresql,
         ),
         pytest.param(
