@@ -129,6 +129,7 @@ class Migration(migrations.Migration):
                 "verbose_name": "event",
                 "verbose_name_plural": "events",
                 "default_permissions": ("view",),
+                "required_db_features": ["supports_json_field"],
                 "indexes": [models.Index(fields=["identity", "id"], name="continuity_event_order")],
             },
         ),

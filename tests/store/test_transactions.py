@@ -54,8 +54,9 @@ def test_an_error_in_the_body_comes_out_as_it_is_and_undoes_everything(store):
 
 
 def swallow_an_orm_error():
+    Group.objects.create(name="twice")
     with suppress(IntegrityError):
-        Group.objects.bulk_create([Group(name="twice"), Group(name="twice")])
+        Group.objects.create(name="twice")
 
 
 def lose_the_transaction():
