@@ -92,8 +92,9 @@ class Reader:
     def _follow(self, name):
         with (self.directory / name).open("rb") as file:
             file.seek(self._read.setdefault(name, 0))
-            lines = [line for line in file if line.endswith(b"\n")]
-        self._read[name] += sum(map(len, lines))
+            # In one piece: line by line, one that is being written could come as two.
+            *lines, _unfinished = file.read().split(b"\n")
+        self._read[name] += sum(len(line) + 1 for line in lines)
         worker = name.removesuffix(".jsonl")
         for entry in map(json.loads, lines):
             if "start" in entry:
