@@ -2,10 +2,11 @@ PYTHON ?= python3
 VENV ?= .venv
 PORT ?= 8000
 BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --only-binary :all:
 
-.PHONY: demo test test-packaging test-mysql faults serve lint
+.PHONY: demo test test-packaging test-mysql faults serve lint docs
 
-demo: $(VENV)/.installed
+demo: $(VENV)/.host-installed
 	@$(BIN)/python -m examples.takeover $${TRANSCRIPT:+"$$TRANSCRIPT"}
 
 test: $(VENV)/.installed
@@ -20,7 +21,7 @@ test-mysql: $(VENV)/.installed
 faults: $(VENV)/.installed
 	@$(BIN)/python -m tests.faults $(ARGS)
 
-serve: $(VENV)/.installed
+serve: $(VENV)/.host-installed
 	@$(BIN)/python -m project.serve --port $(PORT) $(if $(SAMPLES),--samples)
 
 lint: $(VENV)/.lint-installed
@@ -30,12 +31,25 @@ lint: $(VENV)/.lint-installed
 	$(BIN)/lint-imports
 	$(BIN)/python manage.py makemigrations --check --dry-run
 
-$(VENV)/.installed: requirements.txt
+docs: $(VENV)/.docs-installed
+	$(BIN)/mkdocs build
+
+$(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info < (3, 11) and sys.exit("Python 3.11 or later is needed: make PYTHON=python3.11")'
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --only-binary :all: -r requirements.txt
+
+$(VENV)/.host-installed: requirements-host.txt | $(BIN)/pip
+	$(INSTALL) -r $<
 	@touch $@
+
+$(VENV)/.installed: requirements.txt requirements-host.txt | $(BIN)/pip
+	$(INSTALL) -r $<
+	@touch $@ $(VENV)/.host-installed
 
 $(VENV)/.lint-installed: $(VENV)/.installed .ci/requirements-lint.txt
 	$(BIN)/python -m pip install --quiet -r .ci/requirements-lint.txt
+	@touch $@
+
+$(VENV)/.docs-installed: docs/requirements.txt | $(BIN)/pip
+	$(INSTALL) -r $<
 	@touch $@
