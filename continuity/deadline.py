@@ -14,7 +14,7 @@ class DeadlineEvent(threading.Event):
         super().__init__()
         self._deadline = deadline
 
-    def postpone(self, deadline: float) -> None:
+    def _postpone(self, deadline: float) -> None:
         """Has no effect once the event is set."""
         if not self.is_set():
             self._deadline = max(self._deadline, deadline)

@@ -8,6 +8,28 @@ from typing import Any, ClassVar, Self
 
 from continuity.types import Busy, SnapshotInfo
 
+__all__ = [
+    "BindingMismatch",
+    "ContinuityError",
+    "Corruption",
+    "EncryptionKeyMissing",
+    "Forbidden",
+    "InvalidRequest",
+    "LeaseHeld",
+    "LengthRequired",
+    "MethodNotAllowed",
+    "NotAuthenticated",
+    "NotFound",
+    "SessionConflict",
+    "StaleCheckpointVersion",
+    "StaleFencingToken",
+    "StaleGeneration",
+    "Throttled",
+    "TooLarge",
+    "Unavailable",
+    "UnsupportedMediaType",
+]
+
 
 @dataclass(eq=False)
 class ContinuityError(Exception):

@@ -43,7 +43,7 @@ class Renewal:
         self.confirm(sent_at)
 
     def confirm(self, sent_at: float) -> None:
-        self.lost.postpone(sent_at + self.ttl)
+        self.lost._postpone(sent_at + self.ttl)
         self.forbidden = False
         self.ready_at = sent_at + self.ttl * RIDE_ALONG_AFTER
         self.due_at = sent_at + self.ttl * RENEW_AFTER
@@ -90,7 +90,7 @@ class Renewer(PerProcess):
 
     def remove(self, renewal: Renewal) -> None:
         with self._changed:
-            renewal.lost.postpone(math.inf)
+            renewal.lost._postpone(math.inf)
             self._renewals.discard(renewal)
             if not self._renewals:
                 self._changed.notify()

@@ -7,6 +7,18 @@ from datetime import datetime, timedelta
 from typing import Any, Literal, TypedDict
 from uuid import UUID
 
+__all__ = [
+    "Busy",
+    "Event",
+    "FencedRecord",
+    "HistoryEntry",
+    "LeaseGrant",
+    "LeaseInfo",
+    "Record",
+    "Snapshot",
+    "SnapshotInfo",
+]
+
 Key = str | UUID
 Duration = float | timedelta
 Bytes = bytes | bytearray | memoryview

@@ -1,20 +1,14 @@
-"""ContinuityRecord, SessionSnapshot and Lease may be read by anyone; only the store writes them."""
+"""The tables. Only those in `__all__` are public: the others are gathered here for the store."""
 
 from continuity.models.access import AccessGrant
-from continuity.models.events import AuditEvent
-from continuity.models.fences import Fence, Floor, Lease
-from continuity.models.sessions import ContinuityRecord, SessionOwner
-from continuity.models.snapshots import PastSnapshot, SessionSnapshot, SnapshotPart
+from continuity.models.events import AuditEvent as AuditEvent
+from continuity.models.fences import Fence as Fence
+from continuity.models.fences import Floor as Floor
+from continuity.models.fences import Lease
+from continuity.models.sessions import ContinuityRecord
+from continuity.models.sessions import SessionOwner as SessionOwner
+from continuity.models.snapshots import PastSnapshot as PastSnapshot
+from continuity.models.snapshots import SessionSnapshot
+from continuity.models.snapshots import SnapshotPart as SnapshotPart
 
-__all__ = [
-    "AccessGrant",
-    "AuditEvent",
-    "ContinuityRecord",
-    "Fence",
-    "Floor",
-    "Lease",
-    "PastSnapshot",
-    "SessionOwner",
-    "SessionSnapshot",
-    "SnapshotPart",
-]
+__all__ = ["AccessGrant", "ContinuityRecord", "Lease", "SessionSnapshot"]

@@ -1,8 +1,10 @@
 """A hold's token travels in the context of the block that took it, as LangGraph's work does."""
 
+import threading
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from contextvars import ContextVar, copy_context
+from dataclasses import dataclass
 from types import MappingProxyType
 
 from django.core.exceptions import ImproperlyConfigured
@@ -22,29 +24,37 @@ Held = Mapping[tuple[str, str], Agent]
 _held: ContextVar[Held] = ContextVar("continuity_langgraph_held", default=MappingProxyType({}))
 
 
+@dataclass(frozen=True)
+class HeldThread:
+    """What the block gets. An agent's load, save and reset would pass the checkpoints by."""
+
+    fencing_token: int
+    lost: threading.Event
+
+
 class ThreadHold:
     def __init__(self, hold: Hold, alias: str, identity: str) -> None:
         self._hold = hold
         self._key = alias, identity
 
-    def __enter__(self) -> Agent:
+    def __enter__(self) -> HeldThread:
         return self._begin(self._hold.__enter__())
 
     def __exit__(self, *exc_info: object) -> None:
         self._carry(self._outer)
         self._hold.__exit__(*exc_info)
 
-    async def __aenter__(self) -> Agent:
+    async def __aenter__(self) -> HeldThread:
         return self._begin(await self._hold.__aenter__())
 
     async def __aexit__(self, kind: type[BaseException] | None, *exc_info: object) -> None:
         self._carry(self._outer)
         await self._hold.__aexit__(kind, *exc_info)
 
-    def _begin(self, agent: Agent) -> Agent:
+    def _begin(self, agent: Agent) -> HeldThread:
         self._outer = _held.get().get(self._key)
         self._carry(agent)
-        return agent
+        return HeldThread(agent.fencing_token, agent.lost)
 
     def _carry(self, agent: Agent | None) -> None:
         changed = {**_held.get(), self._key: agent}
