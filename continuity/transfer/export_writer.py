@@ -1,12 +1,8 @@
 """Writes an export file. docs/storage.md specifies it."""
 
 import json
-import os
 import sqlite3
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from contextlib import suppress
 
 from continuity.fields import to_epoch_ms
 from continuity.store import codec, versions
@@ -90,16 +86,3 @@ class ExportWriter:
 
     def _insert(self, table: str, *values: object) -> None:
         self._file.execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(values))})", values)
-
-
-@contextmanager
-def new_file(path: Path) -> Iterator[sqlite3.Connection]:
-    """It appears at `path` only if the block ends well, and only its owner can read it."""
-    with TemporaryDirectory(prefix=".continuity-export-", dir=path.parent) as directory:
-        unfinished = Path(directory, "export")
-        unfinished.touch(mode=0o600)
-        with closing(sqlite3.connect(unfinished)) as file:
-            yield file
-        with unfinished.open("rb+") as written:
-            os.fsync(written.fileno())
-        unfinished.replace(path)

@@ -10,6 +10,7 @@ from django.db import connection
 from continuity.errors import StaleFencingToken
 from continuity.models import Fence, PastSnapshot
 from continuity.store.codec import PART_SIZE
+from continuity.transfer.destination import new_file
 from tests.support.calls import AWKWARD_KEYS, acquire, bind, fence, nothing_changes, refused, save
 from tests.support.databases import database_away
 from tests.support.stored import (
@@ -136,6 +137,21 @@ def test_it_replaces_nothing(store, path):
     assert "exists already" in run("export", path, fails=True).err
     assert path.read_text() == "precious"
     assert "No such file or directory" in run("export", path.parent / "no/x", fails=True).err
+
+
+@pytest.mark.parametrize("was_there_empty", [False, True])
+def test_of_two_exports_to_one_path_the_first_to_finish_stays(store, path, was_there_empty):
+    def outlast_an_export():
+        with new_file(path):
+            run("export", path)
+
+    save(store)
+    if was_there_empty:
+        path.touch()
+    with pytest.raises(FileExistsError):
+        outlast_an_export()
+    assert list(path.parent.iterdir()) == [path]
+    assert "the store had 1 already" in run("import", path).out
 
 
 @pytest.mark.parametrize(

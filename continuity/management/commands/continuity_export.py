@@ -10,8 +10,9 @@ from continuity.management.base import StoreCommand, add_prefix, counted
 from continuity.store import fences, listing
 from continuity.store.maintenance import bundles, verification
 from continuity.store.transactions import Transaction
+from continuity.transfer.destination import new_file
 from continuity.transfer.export_reader import ExportFile
-from continuity.transfer.export_writer import ExportWriter, new_file
+from continuity.transfer.export_writer import ExportWriter
 from continuity.transfer.source import BadFile
 
 
@@ -32,8 +33,6 @@ class Command(StoreCommand):
     ) -> None:
         self._warn_of_live_leases(prefix)
         try:
-            if path.exists() and not (path.is_file() and path.stat().st_size == 0):
-                raise CommandError(f"{str(path)!r} exists already. An export replaces nothing.")
             with new_file(path) as file:
                 exported = self._fill(file, prefix)
                 if self.problems and not allow_damage:
