@@ -7,6 +7,7 @@ from contextlib import closing
 import pytest
 from django.db import connection
 
+from continuity.dialects import MySQL
 from continuity.errors import StaleFencingToken
 from continuity.models import Fence, PastSnapshot
 from continuity.store.codec import PART_SIZE
@@ -21,6 +22,7 @@ from tests.support.stored import (
     converse,
     damage,
     loadable,
+    noise,
     run,
     turns,
     wipe,
@@ -181,6 +183,20 @@ def test_a_file_that_was_changed_is_refused_whole(store, filled, path, change, n
         file.execute(change)
     with nothing_changes():
         assert named in run("import", path, fails=True).err
+
+
+@pytest.mark.only_on("mysql")
+@pytest.mark.parametrize("flags", [[], ["--dry-run"]])
+def test_a_packet_that_is_too_small_is_named_before_any_import(store, path, monkeypatch, flags):
+    save(store)
+    save(store, identity="large", session="t", data=noise(11_000))
+    save(store, 2, identity="large", session="t", data=b"Only its history is large.")
+    run("export", path)
+    wipe()
+    monkeypatch.setattr(MySQL, "largest_payload", 10_000)
+    with nothing_changes():
+        refusal = run("import", path, *flags, fails=True).err
+    assert "'large': The database's max_allowed_packet" in refusal
 
 
 def test_an_interrupted_import_resumes(store, filled, path):

@@ -9,6 +9,7 @@ from django.urls import reverse
 
 from continuity.contrib.langgraph.models import Checkpoint, Part, Write
 from continuity.contrib.langgraph.rows import CHECKPOINTS, Thread
+from continuity.dialects import MySQL
 from continuity.models import Fence
 from continuity.store import extensions
 from continuity.store.transactions import Database
@@ -153,6 +154,13 @@ def test_importing_skips_the_same_thread_and_never_replaces_another(export):
     before = stored_rows()
     assert "other data" in run("import", export, fails=True).err
     assert stored_rows() == before
+
+
+@pytest.mark.only_on("mysql")
+def test_a_dry_run_of_an_import_finds_a_row_that_no_packet_can_carry(export, monkeypatch):
+    empty_the_store()
+    monkeypatch.setattr(MySQL, "largest_payload", 1000)
+    assert "max_allowed_packet" in run("import", export, "--dry-run", fails=True).err
 
 
 @pytest.mark.only_on("sqlite")

@@ -66,7 +66,9 @@ class Command(StoreCommand):
         for finding in verification.in_bundle(bundle):
             tell(finding)
         needed = self.database.read(partial(importing.is_needed, new=bundle), at_one_moment=True)
-        if not needed and not is_damaged and verification.in_store(self.database, identity):
+        if needed:
+            self.database.read(partial(importing.check_fits, new=bundle))
+        elif not is_damaged and verification.in_store(self.database, identity):
             raise importing.Conflict(
                 f"{identity!r}: The store has these versions, but cannot read them all. "
                 "An import repairs nothing in place: see continuity_verify."

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import chain, zip_longest
 
-from continuity.errors import SessionConflict
+from continuity.errors import SessionConflict, TooLarge
 from continuity.models import (
     AuditEvent,
     ContinuityRecord,
@@ -12,7 +12,7 @@ from continuity.models import (
     SessionOwner,
     SessionSnapshot,
 )
-from continuity.store import events, extensions, fences, ownership, payloads, retention
+from continuity.store import cipher, events, extensions, fences, ownership, payloads, retention
 from continuity.store.maintenance import bundles
 from continuity.store.maintenance.bundles import Bundle
 from continuity.store.transactions import Transaction, expect_rows
@@ -45,6 +45,21 @@ def is_needed(transaction: Transaction, new: Bundle) -> bool:
         for other in owned.exclude(identity=new.identity)[:1]:
             raise Conflict(f"{new.identity!r}: Session {other.pk!r} belongs to {other.identity!r}.")
     return True
+
+
+def check_fits(transaction: Transaction, new: Bundle) -> None:
+    """Raises if the database takes no statement as large as one of its payloads needs."""
+    largest = transaction.dialect.largest_payload
+    if largest is None or largest >= extensions.LARGEST_PAYLOAD + cipher.OVERHEAD:
+        return
+    try:
+        for version in chain.from_iterable(map(new.versions, new.session_ids)):
+            for part in payloads.seal(version.info, version.parts()):
+                payloads.check_fits(transaction, part)
+        for row in new.extension_rows():
+            row.table.sealed(transaction, row.identity, row.key, row.salvage())
+    except TooLarge as error:
+        raise Conflict(f"{new.identity!r}: {error} Set it to 5M or more.") from None
 
 
 def write(transaction: Transaction, new: Bundle, source: str) -> bool:
