@@ -57,11 +57,12 @@ class Pool(PerProcess):
         """
         job = _Job(partial(copy_context().run, call), lane or object(), urgent, Future())
         with self._changed:
-            (self._urgent if urgent else self._ordinary).append(job)
-            wanted = len(self._running) + len(self._urgent) + len(self._ordinary)
+            wanted = len(self._running) + len(self._urgent) + len(self._ordinary) + 1
             if self._threads < min(wanted, self._size + (SPARE_THREADS if urgent else 0)):
                 threading.Thread(target=self._work, name=self._name, daemon=True).start()
                 self._threads += 1
+            # Only now: if no thread could be started, a call that has raised must not run later.
+            (self._urgent if urgent else self._ordinary).append(job)
             self._changed.notify()
         return job.future
 

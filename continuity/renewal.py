@@ -123,8 +123,8 @@ class Renewer(PerProcess):
             for each in batch:
                 each.send_again_after(ANSWER_WITHIN)
             ticket = object()
-            self._overdue_at[ticket] = now + OVERDUE_AFTER
             self._pool.submit(partial(self._renew_batch, batch, ticket))
+            self._overdue_at[ticket] = now + OVERDUE_AFTER
         return math.inf
 
     def _next_batch(self, now: float) -> list[Renewal]:
@@ -141,8 +141,8 @@ class Renewer(PerProcess):
             candidates = [each for each in skipped if each not in self._waiting_for_lock]
             room = LOCK_WAITS_AT_ONCE - len(self._waiting_for_lock)
             for each in random.sample(candidates, min(room, len(candidates))):
-                self._waiting_for_lock.add(each)
                 self._pool.submit(partial(self._renew_when_unlocked, each))
+                self._waiting_for_lock.add(each)
             self._changed.notify()
 
     def _renew_when_unlocked(self, renewal: Renewal) -> None:
