@@ -81,7 +81,7 @@ class _Entry:
         self._backend = backend
         self._background = background
         self._identity = identity
-        self._name = _unique_name(label)
+        self._name = unique_holder(label)
         self._ttl = ttl
         self._give_up_at = time.monotonic() + wait
         self._longest_pause = FIRST_POLL
@@ -142,7 +142,7 @@ def _abandon(agent: Agent | None) -> None:
         agent._end()
 
 
-def _unique_name(label: str | None) -> str:
+def unique_holder(label: str | None) -> str:
     """Two holds must never share a name: the store lets a holder take over from itself."""
     suffix = f"#{uuid4().hex}"
     label = label or f"{socket.gethostname()}:{os.getpid()}"

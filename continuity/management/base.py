@@ -1,11 +1,13 @@
 """What the commands that look after the store share."""
 
 import re
+import sqlite3
 import time
 from argparse import ArgumentTypeError
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime, timedelta
+from pathlib import Path
 from typing import Any, TypeVar
 
 from django import db
@@ -14,7 +16,9 @@ from django.core.management.base import BaseCommand, CommandError, CommandParser
 from continuity import validation
 from continuity.errors import ContinuityError, InvalidRequest
 from continuity.routing import store_alias
+from continuity.store.maintenance import bundles
 from continuity.store.transactions import Actor, Database
+from continuity.transfer.source import BadFile
 
 T = TypeVar("T")
 
@@ -68,6 +72,15 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun if count == 1 else plural}"
 
 
+@contextmanager
+def explaining_file_errors(verb: str, path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, sqlite3.Error, BadFile) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise CommandError(f"Cannot {verb} {str(path)!r}: {cause}") from error
+
+
 class StoreCommand(BaseCommand):
     problems: int
 
@@ -104,6 +117,10 @@ class StoreCommand(BaseCommand):
             yield
         except ContinuityError as error:
             self.report(f"{identity!r}: {error}")
+
+    def each_identity(self, doing: str, prefix: str) -> Iterator[str]:
+        total = bundles.count(self.database, prefix)
+        return self.progress(doing, bundles.identities(self.database, prefix), total)
 
     def progress(self, doing: str, items: Iterable[T], total: int | None = None) -> Iterator[T]:
         drawn_at = -REDRAW_EVERY

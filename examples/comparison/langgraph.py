@@ -12,8 +12,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import django
-from django.conf import settings
 from langchain_core.messages import AIMessage, HumanMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver
@@ -22,6 +20,7 @@ from langgraph.graph import START, MessagesState, StateGraph
 
 from examples.comparison.harness import compare
 from examples.comparison.workers import Model
+from examples.takeover.worker import set_up_django
 
 WAIT = 120
 
@@ -82,20 +81,11 @@ class Ours:
         return head_in(ContinuitySaver(), conversation)
 
 
-def set_up_django(database: Path) -> None:
-    apps = ["django.contrib.auth", "django.contrib.contenttypes", "continuity"]
-    settings.configure(
-        INSTALLED_APPS=[*apps, "continuity.contrib.langgraph"],
-        DATABASES={"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": database}},
-    )
-    django.setup()
-
-
 def main() -> None:
     with TemporaryDirectory() as directory:
         ours = Ours(Path(directory, "ours.sqlite3"))
         theirs = Theirs(Path(directory, "langgraph.sqlite3"))
-        compare(theirs, ours, partial(set_up_django, ours.database))
+        compare(theirs, ours, partial(set_up_django, ours.database, "continuity.contrib.langgraph"))
 
 
 if __name__ == "__main__":

@@ -8,17 +8,16 @@ import multiprocessing
 import os
 import random
 import signal
-import sqlite3
 import sys
 import time
 from collections.abc import Callable
-from contextlib import closing
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Protocol
 
 from continuity.errors import StaleFencingToken
+from examples.takeover.remote import freeze
 
 PATIENCE = 240
 THINKING_SECONDS = 0.01
@@ -122,11 +121,7 @@ class Worker:
         self.begin(Job(contender, conversation, turns=1, stall=True))
         if self.wait():
             sys.exit(f"FAILED: worker {self._name} was refused before it could be frozen")
-        # SQLite has one lock, and a worker that froze while it had it would stop the other too.
-        with closing(sqlite3.connect(contender.database, timeout=PATIENCE)) as database:
-            database.execute("BEGIN EXCLUSIVE")
-            os.kill(self._pid, signal.SIGSTOP)
-            os.waitpid(self._pid, os.WUNTRACED)
+        freeze(self._pid, contender.database)
 
     def wake_and_finish(self) -> list[str]:
         os.kill(self._pid, signal.SIGCONT)

@@ -11,6 +11,14 @@ from examples.takeover.transcript import Message
 from examples.takeover.worker import PATIENCE, work
 
 
+def freeze(pid: int, database: Path) -> None:
+    """Holds SQLite's one lock meanwhile: a worker that froze with it would stop all the others."""
+    with closing(sqlite3.connect(database, timeout=PATIENCE)) as connection:
+        connection.execute("BEGIN EXCLUSIVE")
+        os.kill(pid, signal.SIGSTOP)
+        os.waitpid(pid, os.WUNTRACED)
+
+
 class Worker:
     def __init__(self, name: str, database: Path, messages: list[Message]) -> None:
         self.name = name
@@ -34,11 +42,7 @@ class Worker:
         return self.report()
 
     def freeze(self) -> None:
-        # Holding SQLite's lock meanwhile keeps the worker from freezing inside a renewal.
-        with closing(sqlite3.connect(self._database, timeout=PATIENCE)) as connection:
-            connection.execute("BEGIN EXCLUSIVE")
-            os.kill(self.pid, signal.SIGSTOP)
-            os.waitpid(self.pid, os.WUNTRACED)
+        freeze(self.pid, self._database)
 
     def wake(self) -> None:
         os.kill(self.pid, signal.SIGCONT)

@@ -34,9 +34,10 @@ class Refused:
     knew_it_had_lost: bool
 
 
-def set_up_django(database: Path) -> None:
+def set_up_django(database: Path, *more_apps: str) -> None:
+    apps = ["django.contrib.auth", "django.contrib.contenttypes", "continuity"]
     settings.configure(
-        INSTALLED_APPS=["django.contrib.auth", "django.contrib.contenttypes", "continuity"],
+        INSTALLED_APPS=[*apps, *more_apps],
         DATABASES={"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": database}},
     )
     django.setup()

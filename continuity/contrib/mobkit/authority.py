@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from continuity.errors import StaleFencingToken
 from continuity.forks import PerProcess
-from continuity.hold import _unique_name
+from continuity.hold import unique_holder
 from continuity.portable import Portable
 from continuity.types import Busy, FencedRecord, LeaseGrant
 
@@ -23,7 +23,7 @@ class Authority(PerProcess):
 
     def holder_for(self, runtime_instance: str) -> str:
         """Replicas often share a name, and the store lets a holder take over from itself."""
-        return self._holders.setdefault(runtime_instance, _unique_name(runtime_instance))
+        return self._holders.setdefault(runtime_instance, unique_holder(runtime_instance))
 
     def token_for(self, identity: str) -> int | None:
         return self._granted.get(identity)

@@ -6,14 +6,13 @@ from django.core.management.base import CommandError, CommandParser
 
 from continuity import validation
 from continuity.conf import config
-from continuity.management.base import StoreCommand, add_prefix, counted
+from continuity.management.base import StoreCommand, add_prefix, counted, explaining_file_errors
 from continuity.store import fences, listing
 from continuity.store.maintenance import bundles, verification
 from continuity.store.transactions import Transaction
 from continuity.transfer.destination import new_file
 from continuity.transfer.export_reader import ExportFile
 from continuity.transfer.export_writer import ExportWriter
-from continuity.transfer.source import BadFile
 
 
 class Command(StoreCommand):
@@ -32,17 +31,13 @@ class Command(StoreCommand):
         self, *args: object, path: Path, prefix: str, allow_damage: bool, **options: object
     ) -> None:
         self._warn_of_live_leases(prefix)
-        try:
-            with new_file(path) as file:
-                exported = self._fill(file, prefix)
-                if self.problems and not allow_damage:
-                    raise CommandError(
-                        f"Found {counted(self.problems, 'problem')}, so nothing was written. "
-                        "--allow-damage exports the store as it is."
-                    )
-        except (OSError, sqlite3.Error, BadFile) as error:
-            cause = getattr(error, "strerror", None) or error
-            raise CommandError(f"Cannot write {str(path)!r}: {cause}") from error
+        with explaining_file_errors("write", path), new_file(path) as file:
+            exported = self._fill(file, prefix)
+            if self.problems and not allow_damage:
+                raise CommandError(
+                    f"Found {counted(self.problems, 'problem')}, so nothing was written. "
+                    "--allow-damage exports the store as it is."
+                )
         self.stdout.write(f"Exported {counted(exported, 'identity')} to {str(path)!r}.")
         if config().encryption_keys:
             self.stdout.write("The snapshots in it are decrypted. Protect it as you do the keys.")
@@ -55,10 +50,8 @@ class Command(StoreCommand):
         written = ExportFile(file, largest_snapshot=validation.MAX_NUMBER)
         for stray in verification.strays(self.database, prefix):
             self.report(stray)
-        done, identities = 0, bundles.identities(self.database, prefix)
-        for identity in self.progress(
-            "Exporting", identities, bundles.count(self.database, prefix)
-        ):
+        done = 0
+        for identity in self.each_identity("Exporting", prefix):
             self.database.read(partial(copy, identity), at_one_moment=True)
             # Checking the copy keeps the transaction short, and proves the file.
             if findings := list(verification.in_bundle(written.bundle(identity))):

@@ -1,4 +1,3 @@
-import sqlite3
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -6,7 +5,7 @@ from typing import Any
 from django.core.management.base import CommandError, CommandParser
 
 from continuity.errors import ContinuityError
-from continuity.management.base import StoreCommand, add_dry_run, counted
+from continuity.management.base import StoreCommand, add_dry_run, counted, explaining_file_errors
 from continuity.store import fences
 from continuity.store.maintenance import importing, verification
 from continuity.transfer.opening import open_source
@@ -21,15 +20,11 @@ class Command(StoreCommand):
         add_dry_run(parser)
 
     def handle(self, *args: object, path: Path, dry_run: bool, **options: object) -> None:
-        try:
-            with open_source(path, self.now()) as source:
-                total, needed = self._validate(source)
-                if not dry_run:
-                    needed = self._write(source, total)
-                raises_floor = source.floor > self.database.read(fences.floor)
-        except (OSError, sqlite3.Error, BadFile) as error:
-            cause = getattr(error, "strerror", None) or error
-            raise CommandError(f"Cannot read {str(path)!r}: {cause}") from error
+        with explaining_file_errors("read", path), open_source(path, self.now()) as source:
+            total, needed = self._validate(source)
+            if not dry_run:
+                needed = self._write(source, total)
+            raises_floor = source.floor > self.database.read(fences.floor)
         self.stdout.write(
             f"{'Would import' if dry_run else 'Imported'} {counted(needed, 'identity')}; "
             f"the store had {total - needed:,} already."

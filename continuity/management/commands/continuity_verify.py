@@ -1,7 +1,7 @@
 from django.core.management.base import CommandError, CommandParser
 
 from continuity.management.base import StoreCommand, add_prefix, counted
-from continuity.store.maintenance import bundles, verification
+from continuity.store.maintenance import verification
 
 
 class Command(StoreCommand):
@@ -13,8 +13,8 @@ class Command(StoreCommand):
     def handle(self, *args: object, prefix: str, **options: object) -> None:
         for stray in verification.strays(self.database, prefix):
             self.report(stray)
-        checked, identities = 0, bundles.identities(self.database, prefix)
-        for identity in self.progress("Checking", identities, bundles.count(self.database, prefix)):
+        checked = 0
+        for identity in self.each_identity("Checking", prefix):
             self.report(*verification.in_store(self.database, identity))
             checked += 1
         if self.problems:
