@@ -26,6 +26,7 @@ nav:
       - history.md
       - architecture.md
   - Reference:
+      - reference.md
       - python.md
       - http.md
       - settings.md
