@@ -1,6 +1,7 @@
 """Reads a file with one `{"id": ..., "messages": [...]}` on each line."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,16 +20,23 @@ class Conversation:
 
 
 def read_first(path: Path) -> Conversation:
+    return next(read_all(path))
+
+
+def read_all(path: Path) -> Iterator[Conversation]:
+    is_empty = True
     try:
         with path.open(encoding="utf-8-sig") as lines:
             for number, line in enumerate(lines, start=1):
                 if line.strip():
-                    return _parse(line, f"{path}, line {number}")
+                    is_empty = False
+                    yield _parse(line, f"{path}, line {number}")
     except OSError as error:
         raise TranscriptError(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise TranscriptError(f"{path}: not UTF-8; save it in that encoding") from None
-    raise TranscriptError(f"{path}: the file has no conversation")
+    if is_empty:
+        raise TranscriptError(f"{path}: the file has no conversation")
 
 
 def _parse(line: str, where: str) -> Conversation:
@@ -40,5 +48,5 @@ def _parse(line: str, where: str) -> Conversation:
     if not isinstance(messages, list) or not all(isinstance(each, dict) for each in messages):
         raise TranscriptError(f'{where}: expected an object whose "messages" is a list of objects')
     if len(messages) < 2:
-        raise TranscriptError(f"{where}: a takeover needs at least two messages")
+        raise TranscriptError(f"{where}: a conversation needs at least two messages")
     return Conversation(str(parsed.get("id", "unnamed")), messages)

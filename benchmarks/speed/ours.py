@@ -1,0 +1,52 @@
+"""Continuity with its default settings: fence, digest and history."""
+
+from benchmarks.speed.contender import HOLDER, TTL, Addresses, Leasing
+from benchmarks.speed.timing import expect
+from continuity.client import ContinuityClient
+from continuity.store import ContinuityStore
+from continuity.types import LeaseGrant, Record
+
+
+class InProcess(Leasing):
+    name = "Continuity in process"
+
+    def __init__(self, addresses: Addresses, identity: str) -> None:
+        super().__init__(addresses, identity)
+        self._store = self._connect(addresses)
+        self.acquire()
+        record = Record(identity, identity, identity, 0, 0)
+        self._store.upsert_continuity_record(record, fencing_token=self._grant.fencing_token)
+
+    def _connect(self, addresses: Addresses) -> ContinuityStore | ContinuityClient:
+        return ContinuityStore()
+
+    def save(self, data: bytes) -> None:
+        self.version += 1
+        self._store.save_session_snapshot(
+            self.identity,
+            self.identity,
+            data,
+            generation=0,
+            checkpoint_version=self.version,
+            fencing_token=self._grant.fencing_token,
+        )
+
+    def load(self) -> bytes:
+        snapshot = self._store.load_session_snapshot(self.identity)
+        return snapshot.data if snapshot else b""
+
+    def acquire(self) -> None:
+        grant = self._store.acquire_leases([self.identity], HOLDER, ttl=TTL)[self.identity]
+        expect(grant, "The lease is taken.")
+        if isinstance(grant, LeaseGrant):
+            self._grant = grant
+
+    def release(self) -> None:
+        self._store.release_leases([self._grant])
+
+
+class OverHTTP(InProcess):
+    name = "Continuity over HTTP"
+
+    def _connect(self, addresses: Addresses) -> ContinuityClient:
+        return ContinuityClient(addresses.api, addresses.api_token)

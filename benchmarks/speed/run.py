@@ -1,0 +1,100 @@
+"""The whole benchmark, in the order in which it is printed."""
+
+from dataclasses import dataclass
+from functools import partial
+
+from benchmarks.speed import growth, latency, payloads, tables, throughput
+from benchmarks.speed.by_hand.contenders import PlainDjango
+from benchmarks.speed.contender import Addresses
+from benchmarks.speed.etcd import Gateway
+from benchmarks.speed.ours import InProcess, OverHTTP
+from benchmarks.speed.payloads import SIZES
+from benchmarks.speed.timing import Timing
+from examples.takeover.transcript import Message
+
+RIVALS = {InProcess.name: PlainDjango.name, OverHTTP.name: Gateway.name}
+SAVE_TARGETS = {
+    InProcess.name: dict(zip(SIZES, (1.1, 0.75, 0.3), strict=True)),
+    OverHTTP.name: dict(zip(SIZES, (3.5, 1.0, 0.25), strict=True)),
+}
+RENEWAL_TARGET = 25
+GROWTH_TARGET = 1.3
+
+Columns = dict[str, dict[str, Timing]]
+
+
+@dataclass(frozen=True)
+class Effort:
+    rounds: int = 400
+    seconds: float = 1
+    identities: int = 10_000
+    history: int = 1000
+
+
+QUICK = Effort(rounds=3, seconds=0.02, identities=20, history=10)
+
+
+def everything(addresses: Addresses, messages: list[Message], effort: Effort) -> Columns:
+    """Returns the saves of the conversation."""
+    saves = _saves_and_loads(addresses, messages, effort)
+    _saves_and_loads(addresses, None, effort)
+    _contest("Leases", latency.leases(addresses, effort.rounds))
+    _renewals(effort)
+    _throughput(addresses, messages, effort)
+    _growth(messages, effort)
+    return saves
+
+
+def _saves_and_loads(
+    addresses: Addresses, messages: list[Message] | None, effort: Effort
+) -> Columns:
+    versions = partial(payloads.growing, messages) if messages else payloads.incompressible
+    what = "a conversation" if messages else "incompressible bytes"
+    saves: Columns = {}
+    loads: Columns = {}
+    for label, size in SIZES.items():
+        measured = latency.saves_and_loads(addresses, versions(size), effort.rounds)
+        saves[label], loads[label] = measured
+    _contest(f"Saving {what}", saves, SAVE_TARGETS if messages else None)
+    _contest(f"Loading {what}", loads)
+    return saves
+
+
+def _contest(
+    title: str, columns: Columns, targets: dict[str, dict[str, float]] | None = None
+) -> None:
+    def ratios(ours: str) -> list[str]:
+        return [
+            tables.ratio(each[ours] / each[RIVALS[ours]], targets[ours][label] if targets else None)
+            for label, each in columns.items()
+        ]
+
+    compared = [[f"{ours} / {rival}", *ratios(ours)] for ours, rival in RIVALS.items()]
+    tables.show(title, ["", *columns], [*tables.by_contender(columns), *compared])
+
+
+def _renewals(effort: Effort) -> None:
+    _small_and_large("Leases in one call", {"renew": latency.renewals(effort.rounds)}, RENEWAL_TARGET)
+
+
+def _throughput(addresses: Addresses, messages: list[Message], effort: Effort) -> None:
+    rates = throughput.saves_a_second(addresses, messages, effort.seconds)
+    rows = [[name, *(f"{each[name]:,.0f}" for each in rates.values())] for name in rates[1]]
+    tables.show(f"Saves of {throughput.SIZE} a second", ["workers", *map(str, rates)], rows)
+
+
+def _growth(messages: list[Message], effort: Effort) -> None:
+    versions = partial(payloads.growing, messages, SIZES["4 KiB"])
+    identities = growth.by_identities(versions, effort.identities, effort.rounds)
+    _small_and_large("Identities in the store", identities, GROWTH_TARGET)
+    history = growth.by_history(versions, effort.history, effort.rounds)
+    _small_and_large("Versions in the history", history, GROWTH_TARGET)
+
+
+def _small_and_large(title: str, calls: growth.Comparison, target: float) -> None:
+    def row(small: Timing, large: Timing) -> list[str]:
+        return [tables.times(small), tables.times(large), tables.ratio(large / small, target)]
+
+    sizes = next(iter(calls.values()))
+    rows = [[call, *row(*timings.values())] for call, timings in calls.items()]
+    tables.show(title, ["", *sizes, "ratio"], rows)

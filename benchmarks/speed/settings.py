@@ -1,0 +1,9 @@
+"""The deployed host, with the hand-made tables and a database for each size of store."""
+
+from deploy.settings import *  # noqa: F403
+from project.settings import DATABASES, INSTALLED_APPS, database
+
+INSTALLED_APPS += ["benchmarks.speed.by_hand"]
+
+for alias in ("few_identities", "many_identities", "short_history", "long_history"):
+    DATABASES[alias] = {**database, "NAME": alias}

@@ -1,0 +1,47 @@
+"""Starts the servers, sets Django up on them, and gives the client a user with a grant."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import django
+from django.core.management import call_command
+from django.db import connection, connections
+
+from benchmarks.speed import servers
+from benchmarks.speed.contender import Addresses
+
+
+@contextmanager
+def running() -> Iterator[Addresses]:
+    with TemporaryDirectory(prefix="continuity-bench-") as directory:
+        scratch = Path(directory)
+        with servers.etcd(scratch) as etcd, servers.postgresql(scratch) as url:
+            os.environ.update(DATABASE_URL=url, DJANGO_SETTINGS_MODULE="benchmarks.speed.settings")
+            os.environ.pop("DJANGO_DEBUG", None)
+            django.setup()
+            _create_tables()
+            with servers.gunicorn(scratch) as api:
+                yield Addresses(api, _api_token(), etcd)
+
+
+def _create_tables() -> None:
+    call_command("migrate", run_syncdb=True, verbosity=0)
+    with connection.cursor() as cursor:
+        for alias in connections:
+            if alias != connection.alias:
+                cursor.execute(f"CREATE DATABASE {alias} TEMPLATE postgres")
+
+
+def _api_token() -> str:
+    from django.contrib.auth.models import User
+    from rest_framework.authtoken.models import Token
+
+    from continuity.models import AccessGrant
+
+    # A superuser would be spared the query for its grants.
+    user = User.objects.create_user("worker")
+    AccessGrant.objects.create(user=user, prefix="", level="write")
+    return str(Token.objects.create(user=user).key)

@@ -1,0 +1,32 @@
+"""Prints results as Markdown, with each target beside the ratio that it applies to."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from benchmarks.speed.timing import Timing
+
+Row = Sequence[str]
+
+
+def show(title: str, head: Row, rows: Iterable[Row]) -> None:
+    lines = [head, *rows]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    lines.insert(1, ["-" * width for width in widths])
+    print(f"\n{title}\n")
+    for line in lines:
+        cells = (cell.ljust(width) for cell, width in zip(line, widths, strict=True))
+        print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def times(timing: Timing) -> str:
+    return f"{timing.median_ms:.2f} ({timing.p99_ms:.1f})"
+
+
+def ratio(value: float, target: float | None = None) -> str:
+    if target is None:
+        return f"{value:.2f}"
+    return f"{value:.2f} ({'meets' if value <= target else 'MISSES'} {target:g})"
+
+
+def by_contender(columns: Mapping[str, Mapping[str, Timing]]) -> list[Row]:
+    names = next(iter(columns.values()))
+    return [[name, *(times(column[name]) for column in columns.values())] for name in names]
