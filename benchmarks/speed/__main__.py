@@ -25,7 +25,9 @@ def main() -> None:
     options = parser.parse_args()
     if options.chart and not options.chart.parent.is_dir():
         parser.error(f"--chart: there is no directory {options.chart.parent}")
-    print(f"{os.cpu_count()} cores, Python {platform.python_version()}", *servers.versions(), sep=", ")
+    print(
+        f"{os.cpu_count()} cores, Python {platform.python_version()}", *servers.versions(), sep=", "
+    )
     print(*(f"{name} {version(name)}" for name in PACKAGES), sep=", ")
     print("Times are in ms: the median, and in brackets the 99th percentile.")
     with stack.running() as addresses:

@@ -74,7 +74,9 @@ def _contest(
 
 
 def _renewals(effort: Effort) -> None:
-    _small_and_large("Leases in one call", {"renew": latency.renewals(effort.rounds)}, RENEWAL_TARGET)
+    _small_and_large(
+        "Leases in one call", {"renew": latency.renewals(effort.rounds)}, RENEWAL_TARGET
+    )
 
 
 def _throughput(addresses: Addresses, messages: list[Message], effort: Effort) -> None:

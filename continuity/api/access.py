@@ -3,12 +3,14 @@
 from collections.abc import Iterable
 from typing import Any
 
+from django.db import connections
 from django.db.models import QuerySet
 
 from continuity.errors import Forbidden, NotAuthenticated
 from continuity.models import AccessGrant
 from continuity.routing import grants_alias
 from continuity.store import ContinuityStore
+from continuity.store.compiled import CompiledRows
 from continuity.store.transactions import Actor
 
 Level = AccessGrant.Level
@@ -61,8 +63,8 @@ def _grants_of(user: Any) -> list[tuple[str, str]]:
         return []
     if getattr(user, "is_superuser", False):
         return [("", Level.OPERATE)]
-    grants = AccessGrant.objects.using(grants_alias()).filter(user=user.pk)
-    return list(grants.values_list("prefix", "level"))
+    grants = CompiledRows(AccessGrant, connections[grants_alias()]).filter(user=user.pk)
+    return [(prefix, level) for prefix, level in grants.values_list("prefix", "level")]
 
 
 class CallersStore(ContinuityStore):

@@ -74,5 +74,5 @@ def _carried(error: errors.ContinuityError) -> dict[str, object]:
     if isinstance(error, errors.NotFound | errors.Forbidden):
         return {name: value for name, value in values.items() if value is not None}
     if isinstance(values.get("snapshot"), SnapshotInfo):
-        values["snapshot"] = SnapshotInfoSerializer(values["snapshot"]).data
+        values["snapshot"] = SnapshotInfoSerializer.of(values["snapshot"])
     return values

@@ -1,7 +1,8 @@
 """Serializers for what callers send. The rules themselves are in continuity.validation."""
 
 from collections.abc import Callable
-from typing import Any
+from functools import cache
+from typing import Any, Self
 
 from rest_framework import serializers
 
@@ -101,14 +102,20 @@ class GrantsField(CheckedField):
         return value
 
 
-class Input(serializers.Serializer[Any]):
+class Shared(serializers.Serializer[Any]):
+    @classmethod
+    @cache
+    def shared(cls) -> Self:
+        """One that holds no data, for all requests: a new one would copy each of its fields."""
+        return cls()
+
+
+class Input(Shared):
     @classmethod
     def read(cls, data: object) -> dict[str, Any]:
         if not isinstance(data, dict):
             raise validation.invalid("body", "must be a JSON object")
-        serializer = cls(data=data)
-        serializer.is_valid(raise_exception=True)
-        return dict(serializer.validated_data)
+        return dict(cls.shared().run_validation(data))
 
 
 class AcquireInput(Input):

@@ -23,9 +23,9 @@ class AcquireView(StoreView):
     def post(self, request: Request) -> Response:
         asked = self.read_body(inputs.AcquireInput)
         self.access.require(Level.WRITE, asked["identities"])
-        granted, held = replies.GrantSerializer(), replies.BusySerializer()
+        granted, held = replies.GrantSerializer, replies.BusySerializer
         results = {
-            identity: (granted if result else held).to_representation(result)
+            identity: (granted if result else held).of(result)
             for identity, result in self.store.acquire_leases(**asked).items()
         }
         return Response({"results": results})
@@ -37,9 +37,8 @@ class RenewView(StoreView):
     def post(self, request: Request) -> Response:
         asked = self.read_body(inputs.RenewInput)
         self.access.require(Level.WRITE, _identities(asked), name_all=True)
-        renewed = replies.GrantSerializer()
         results = {
-            identity: renewed.to_representation(grant) if grant else {"status": "lost"}
+            identity: replies.GrantSerializer.of(grant) if grant else {"status": "lost"}
             for identity, grant in self.store.renew_leases(**asked).items()
         }
         skipped = {identity: {"status": "skipped"} for identity in _identities(asked)}

@@ -25,9 +25,8 @@ class ResolveView(StoreView):
     def post(self, request: Request) -> Response:
         asked = self.read_body(inputs.ResolveInput)
         self.access.require(Level.READ, asked["identities"])
-        serializer = replies.RecordSerializer()
         results = {
-            identity: {"state": "ready", "record": serializer.to_representation(record)}
+            identity: {"state": "ready", "record": replies.RecordSerializer.of(record)}
             if record
             else {"state": "uninitialized"}
             for identity, record in self.store.resolve_many(**asked).items()
@@ -42,7 +41,7 @@ class RecordView(StoreView):
         record = first_value(FencedRecord, listing.RECORDS.rows().filter(pk=identity))
         if record is None:
             raise NotFound(f"{identity!r} has no record.", identity=identity)
-        return Response(replies.FencedRecordSerializer(record).data)
+        return Response(replies.FencedRecordSerializer.of(record))
 
     def put(self, request: Request, identity: str) -> Response:
         """Bind an identity to a session."""
@@ -50,7 +49,7 @@ class RecordView(StoreView):
         asked = self.read_body(inputs.RecordInput)
         token = asked.pop("fencing_token")
         record = self.store.upsert_continuity_record(Record(identity, **asked), fencing_token=token)
-        return Response(replies.RecordSerializer(record).data)
+        return Response(replies.RecordSerializer.of(record))
 
     def delete(self, request: Request, identity: str) -> Response:
         """Remove a record and all of its identity's snapshots. The fence and the lease stay."""

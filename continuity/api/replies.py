@@ -5,7 +5,7 @@ from typing import Any
 
 from rest_framework import serializers
 
-from continuity.api.inputs import HolderField, KeyField, NumberField, RevisionField
+from continuity.api.inputs import HolderField, KeyField, NumberField, RevisionField, Shared
 
 
 class InstantField(serializers.DateTimeField):
@@ -14,8 +14,10 @@ class InstantField(serializers.DateTimeField):
         return value.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
-class Reply(serializers.Serializer[Any]):
-    pass
+class Reply(Shared):
+    @classmethod
+    def of(cls, value: object) -> dict[str, Any]:
+        return cls.shared().to_representation(value)
 
 
 class RecordSerializer(Reply):

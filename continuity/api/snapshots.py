@@ -39,7 +39,7 @@ class SnapshotView(StoreView):
         if "revision" in asked and asked.pop("revision") != revision_of(data):
             raise validation.invalid("revision", "does not match the bytes that arrived")
         info = self.store.save_session_snapshot(session_id=session_id, data=data, **asked)
-        return Response(replies.SnapshotInfoSerializer(info).data)
+        return Response(replies.SnapshotInfoSerializer.of(info))
 
     def delete(self, request: Request, session_id: str) -> Response:
         """Remove a snapshot if it still has the given revision."""
@@ -54,7 +54,7 @@ def download(access: Access, session_id: str, entry: int | None) -> HttpResponse
     if snapshot is None:
         missing = "snapshot" if entry is None else f"entry {entry}"
         raise NotFound(f"Session {session_id!r} has no {missing}.", session_id=session_id)
-    info = replies.SnapshotInfoSerializer(snapshot).data
+    info = replies.SnapshotInfoSerializer.of(snapshot)
     headers = {header_for(name): quote(str(value), safe=":") for name, value in info.items()}
     headers |= {"Content-Length": str(snapshot.size), "X-Content-Type-Options": "nosniff"}
     return HttpResponse(snapshot.data, "application/octet-stream", headers=headers)

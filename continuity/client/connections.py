@@ -17,6 +17,7 @@ from continuity.forks import PerProcess, let_go_of
 from continuity.validation import invalid
 
 KEPT_OPEN = 32
+BLOCK_SIZE = 64 * 1024
 
 _HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 _HEADER_VALUE = re.compile(r"[ -~]+")
@@ -55,7 +56,9 @@ class Connections(PerProcess):
         super()._leave_parent()
 
     def _new_pool(self) -> urllib3.HTTPConnectionPool:
-        pool: Any = urllib3.connection_from_url(self.url.url, maxsize=KEPT_OPEN, **self._tls)
+        pool: Any = urllib3.connection_from_url(
+            self.url.url, maxsize=KEPT_OPEN, blocksize=BLOCK_SIZE, **self._tls
+        )
         kind, opened = pool.ConnectionCls, self._opened
 
         def remembered(**options: object) -> object:

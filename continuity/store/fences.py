@@ -13,6 +13,7 @@ from continuity.models import Fence, Floor
 from continuity.store.transactions import Transaction, expect_rows
 from continuity.types import Busy
 
+COLUMNS = [each.attname for each in Fence._meta.fields]
 NO_LEASE: dict[str, Any] = {"holder": "", "ttl_ms": 0, "expires_at": None}
 
 
@@ -110,8 +111,10 @@ def _lock_at_once(transaction: Transaction, identities: Collection[str]) -> dict
     """Saves the statements that bound a wait. Only for one row, so that locks stay in order."""
     if len(identities) != 1 or not transaction.dialect.tries_lock_first:
         return {}
-    free = transaction.rows(Fence).select_for_update(skip_locked=True)
-    return {row.identity: row for row in free.filter(pk=next(iter(identities)))}
+    (identity,) = identities
+    free = transaction.compiled(Fence).select_for_update(skip_locked=True).filter(pk=identity)
+    rows = (Fence(*columns) for columns in free.values_list(*COLUMNS))
+    return {row.identity: row for row in rows}
 
 
 def _queue_for(transaction: Transaction, identities: Iterable[str]) -> dict[str, Fence]:

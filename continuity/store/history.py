@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
 from django.db.models import QuerySet
 
 from continuity.errors import Corruption
+from continuity.fields import DatabaseNow
 from continuity.models import PastSnapshot, SessionSnapshot
 from continuity.store import codec, payloads
 from continuity.store.transactions import Transaction
@@ -32,16 +34,19 @@ class Head:
     version: Version
     kept: Kept
     payload: bytes
+    read_at: datetime
+    """By the database's clock, which spares a save a statement."""
+
+
+HEAD_COLUMNS = ("payload", *field_names(Kept), *COLUMNS, DatabaseNow())
 
 
 def head(transaction: Transaction, session_id: str) -> Head | None:
     # One statement, so that the payload and its revision are of the same save.
-    rows = transaction.latest(SessionSnapshot).filter(pk=session_id)
-    for payload, oldest, whole, *columns in rows.values_list(
-        "payload", *field_names(Kept), *COLUMNS
-    ):
+    rows = transaction.compiled(SessionSnapshot).filter(pk=session_id)
+    for payload, oldest, whole, *columns, now in rows.values_list(*HEAD_COLUMNS):
         version = payloads.as_version(transaction, HistoryEntry(*columns), False, payload)
-        return Head(version, Kept(oldest, whole), bytes(payload))
+        return Head(version, Kept(oldest, whole), bytes(payload), now)
     return None
 
 

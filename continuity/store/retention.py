@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 
+from django.db.models import Subquery
+
 from continuity.conf import config
 from continuity.errors import Corruption
 from continuity.models import PastSnapshot, SessionSnapshot, SnapshotPart
@@ -11,6 +13,9 @@ from continuity.store import cipher, codec, history, payloads, versions
 from continuity.store.history import Head, Kept
 from continuity.store.transactions import Transaction, expect_rows
 from continuity.types import HistoryEntry
+
+# A smaller payload is sent again in less time than it takes to build the subquery.
+WORTH_COPYING = 32 * 1024
 
 
 def supersede(transaction: Transaction, head: Head, successor: bytes) -> Kept:
@@ -28,8 +33,7 @@ def supersede(transaction: Transaction, head: Head, successor: bytes) -> Kept:
         # As it is, where it fails to load as it did before. A newer release may know its format.
         _insert(transaction, info, False, head.payload)
     else:
-        payloads.discard(transaction, info)
-        if not add(transaction, info, parts):
+        if not _keep(transaction, head, parts):
             kept = replace(kept, whole_entry=info.entry)
     if keep is not None and info.entry - kept.oldest_entry >= 2 * keep:
         # The last whole version is only that far back if those since were damaged.
@@ -82,10 +86,21 @@ def _encode_again(head: Head, successor: bytes | None) -> list[bytes]:
     return list(codec.encode(versions.load(head.version).data, successor))
 
 
+def _keep(transaction: Transaction, head: Head, parts: list[bytes]) -> bool:
+    """As add(). A payload that would come out the same is copied within the database."""
+    info = head.version.info
+    if parts == [head.payload] and len(parts[0]) > WORTH_COPYING and not config().encryption_keys:
+        same = transaction.latest(SessionSnapshot).filter(pk=info.session_id).values("payload")
+        transaction.rows(PastSnapshot).create(**vars(info), is_delta=False, payload=Subquery(same))
+        return False
+    payloads.discard(transaction, info)
+    return add(transaction, info, parts)
+
+
 def _forget(transaction: Transaction, head: Head) -> Kept:
     info = head.version.info
     # A server that lacks the key has the wrong settings, whether or not it needs the bytes.
-    with suppress(Corruption), versions.reading(info):
+    with suppress(Corruption), versions.reading(versions.name_of(info)):
         cipher.key_for(head.payload)
     if head.kept.oldest_entry < info.entry:
         return trim(transaction, info.session_id, head.kept, info.entry + 1)
@@ -94,4 +109,4 @@ def _forget(transaction: Transaction, head: Head) -> Kept:
 
 
 def _insert(transaction: Transaction, info: HistoryEntry, is_delta: bool, payload: bytes) -> None:
-    transaction.rows(PastSnapshot).create(**vars(info), is_delta=is_delta, payload=payload)
+    transaction.compiled(PastSnapshot).create(**vars(info), is_delta=is_delta, payload=payload)

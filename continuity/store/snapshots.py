@@ -70,7 +70,7 @@ def remove(transaction: Transaction, fence: Fence, stored: SnapshotInfo, token: 
 
 def _advance_record(transaction: Transaction, at: Position) -> bool:
     """The compare-and-set. False if there is no record; it is only read to explain a refusal."""
-    behind = transaction.rows(ContinuityRecord).filter(
+    behind = transaction.compiled(ContinuityRecord).filter(
         pk=at.identity,
         session_id=at.session_id,
         generation=at.generation,
@@ -110,12 +110,12 @@ def _write(transaction: Transaction, new: Prepared, token: int) -> HistoryEntry:
         fencing_token=token,
         revision=new.revision,
         size=len(new.data),
-        saved_at=transaction.now,
+        saved_at=head.read_at if head else transaction.now,
         entry=head.version.info.entry + 1 if head else 1,
     )
     values = {**vars(info), **vars(kept), "payload": payloads.store(transaction, info, new.sealed)}
     keys = {name: values.pop(name) for name in ("session_id", "identity")}
-    rows = transaction.rows(SessionSnapshot)
+    rows = transaction.compiled(SessionSnapshot)
     if head:
         expect_rows(rows.filter(**keys, entry=head.version.info.entry).update(**values))
     else:

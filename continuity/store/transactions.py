@@ -18,6 +18,7 @@ from continuity.conf import config
 from continuity.dialects import Dialect, Failure, Scope, classify, dialect_of
 from continuity.errors import Unavailable
 from continuity.fields import from_epoch_ms
+from continuity.store.compiled import CompiledRows
 from continuity.store.forking import between_forks
 from continuity.store.threads import close_with_this_thread
 from continuity.validation import MAX_TEXT
@@ -71,6 +72,10 @@ class Transaction:
         """Rows to decide a write by. At repeatable read, only a locking read is up to date."""
         rows = self.rows(model)
         return rows if self._scope is Scope.OURS else rows.select_for_update()
+
+    def compiled(self, model: type[Model]) -> CompiledRows:
+        """As latest(), for the statements of every save and load."""
+        return CompiledRows(model, self.dialect.connection, self._scope is not Scope.OURS)
 
     def delete(self, model: type[Model], **lookups: Any) -> int:
         """Finds the rows first, so that it never waits for another identity's."""

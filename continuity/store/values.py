@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import fields
+from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from django.db.models import QuerySet
@@ -12,8 +13,9 @@ if TYPE_CHECKING:
 V = TypeVar("V", bound="DataclassInstance")
 
 
-def field_names(kind: type["DataclassInstance"]) -> list[str]:
-    return [field.name for field in fields(kind)]
+@cache
+def field_names(kind: type["DataclassInstance"]) -> tuple[str, ...]:
+    return tuple(field.name for field in fields(kind))
 
 
 def as_values(kind: type[V], rows: QuerySet[Any]) -> Iterator[V]:

@@ -30,23 +30,23 @@ def name_of(info: HistoryEntry) -> str:
 
 
 @contextmanager
-def reading(info: HistoryEntry) -> Iterator[None]:
-    """Names the version in what goes wrong."""
+def reading(name: str) -> Iterator[None]:
+    """Says in an error what was being read."""
     try:
         yield
     except codec.Damage as damage:
-        raise Corruption(f"{name_of(info)} {damage}.") from None
+        raise Corruption(f"{name} {damage}.") from None
     except EncryptionKeyMissing as missing:
-        raise EncryptionKeyMissing(f"{name_of(info)} cannot be read. {missing}") from None
+        raise EncryptionKeyMissing(f"{name} cannot be read. {missing}") from None
 
 
 def load(whole: Version, deltas: Iterable[Version] = ()) -> Snapshot:
     """The last of a chain that runs from a whole version back in time."""
     data = b""
     for version in chain([whole], deltas):
-        with reading(version.info):
+        with reading(name_of(version.info)):
             data = version.decode(data)
-    with reading(version.info):
+    with reading(name_of(version.info)):
         _check_revision(version.info, data)
     return Snapshot(**vars(narrowed(SnapshotInfo, version.info)), data=data)
 
@@ -62,7 +62,7 @@ def unreadable(newest_first: Iterable[Version]) -> Iterator[Corruption | Encrypt
             continue
         missing_key = False
         try:
-            with reading(version.info):
+            with reading(name_of(version.info)):
                 data = version.decode(successor)
                 _check_revision(version.info, data)
         except Corruption as error:

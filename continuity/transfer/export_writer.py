@@ -80,7 +80,7 @@ class ExportWriter:
         columns = vars(info) | {"saved_at": to_epoch_ms(info.saved_at)}
         self._insert("versions", *columns.values(), version.is_delta)
         # Checking the file afterwards finds what damage has left out.
-        with versions.reading(info), suppress(codec.Damage):
+        with versions.reading(versions.name_of(info)), suppress(codec.Damage):
             for number, part in enumerate(version.parts()):
                 self._insert("parts", info.identity, info.session_id, info.entry, number, part)
 

@@ -1,14 +1,20 @@
 """How much history is kept, and what it costs."""
 
+from contextlib import suppress
+
 import pytest
-from django.db import connection
+from django.db import connection, transaction
 from django.test.utils import CaptureQueriesContext
 
+from continuity.errors import Unavailable
 from continuity.models import PastSnapshot, SessionSnapshot, SnapshotPart
 from continuity.store.codec import PART_SIZE
 from tests.support.calls import save
+from tests.support.concurrency import in_background
+from tests.support.databases import queries_of, scalar
 from tests.support.stored import (
     KEY,
+    PAYLOAD_MODELS,
     all_payloads,
     conversation,
     converse,
@@ -101,3 +107,41 @@ def test_a_long_history_is_listed_whole(store, configure, monkeypatch):
     monkeypatch.setattr("continuity.store.listing.PAGE_SIZE", 3)
     converse(store, 9)
     assert entries(store) == list(range(9, 0, -1))
+
+
+def test_a_version_that_is_no_delta_is_not_sent_again(store):
+    first, second = noise(100_000, 1), noise(100_000, 2)
+    save(store, 1, data=first)
+    (kept,) = (
+        sql for sql in queries_of(lambda: save(store, 2, data=second)) if "pastsnapshot" in sql
+    )
+    assert len(kept) < 2000
+    assert loadable(store) == {1: first, 2: second}
+
+
+@pytest.mark.only_on("mysql")
+def test_what_is_copied_in_the_database_is_newer_than_the_callers_snapshot(store):
+    versions = {number: noise(100_000, number) for number in (1, 2, 3)}
+    save(store, 1, data=versions[1])
+    # Newer MariaDB refuses to lock a row that is newer than the snapshot.
+    with suppress(Unavailable), transaction.atomic():
+        scalar("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+        assert SessionSnapshot.objects.get().entry == 1
+        with in_background(lambda: save(store, 2, data=versions[2])):
+            pass
+        save(store, 3, data=versions[3])
+    assert loadable(store) in (versions, {1: versions[1], 2: versions[2]})
+
+
+def test_a_plain_version_is_encrypted_on_its_way_into_history(store, configure):
+    save(store, 1, data=noise(100_000, 1))
+    configure(ENCRYPTION_KEYS=[KEY])
+    save(store, 2, data=noise(100_000, 2))
+    assert [payload[:1] for payload in all_payloads()] == [b"\x10"] * 2
+
+
+@pytest.mark.only_on("postgresql")
+@pytest.mark.parametrize("model", PAYLOAD_MODELS)
+def test_postgresql_does_not_compress_payloads_again(db, model):
+    column = f"attrelid = '{model._meta.db_table}'::regclass AND attname = 'payload'"
+    assert scalar(f"SELECT attstorage FROM pg_attribute WHERE {column}") == "e"

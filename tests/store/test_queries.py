@@ -4,18 +4,34 @@ import itertools
 
 import pytest
 from django.db import connection
-from django.test.utils import CaptureQueriesContext
 
 from continuity.errors import TooLarge
 from continuity.models import ContinuityRecord, Lease, SessionSnapshot
-from tests.support.calls import acquire, bind, fill, refused, save
+from tests.support.calls import acquire, bind, fill, refused, renew, save
+from tests.support.databases import product, queries_of
+from tests.support.stored import conversation, converse
+
+# All that reaches the database, with BEGIN, COMMIT and the timeouts.
+QUERIES = {
+    "postgresql": {"save": 8, "load": 1, "acquire": 7, "renew": 6},
+    "sqlite": {"save": 10, "load": 2, "acquire": 9, "renew": 7},
+    "mariadb": {"save": 15, "load": 1, "acquire": 13, "renew": 11},
+    "mysql": {"save": 13, "load": 1, "acquire": 11, "renew": 9},
+}
 
 
-def queries_of(call):
-    connection.ensure_connection()
-    with CaptureQueriesContext(connection) as captured:
-        call()
-    return [query["sql"] for query in captured]
+@pytest.mark.parametrize("versions", [2, 30])
+def test_the_frequent_calls_take_a_fixed_number_of_queries(store, versions):
+    grant = acquire(store)
+    bind(store)
+    converse(store, versions)
+    calls = {
+        "save": lambda: save(store, versions + 1, data=conversation(versions + 1)),
+        "load": lambda: store.load_session_snapshot("s"),
+        "renew": lambda: renew(store, grant),
+        "acquire": lambda: acquire(store),
+    }
+    assert {name: len(queries_of(call)) for name, call in calls.items()} == QUERIES[product()]
 
 
 def batch_query_counts(store, size):

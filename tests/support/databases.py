@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 from django.db import OperationalError, connection, connections, transaction
 from django.db.models import F
+from django.test.utils import CaptureQueriesContext
 
 from continuity.models import Fence
 from tests.support.concurrency import PATIENCE, in_background
@@ -111,3 +112,10 @@ def fence_locked(identity="a", seconds=PATIENCE):
             yield
         finally:
             done.set()
+
+
+def queries_of(call):
+    connection.ensure_connection()
+    with CaptureQueriesContext(connection) as captured:
+        call()
+    return [query["sql"] for query in captured]

@@ -1,5 +1,3 @@
 """Describes the API to drf-spectacular. Only imported when the host has that installed."""
 
-from continuity.api.openapi import extensions
-
-__all__ = ["extensions"]
+from continuity.api.openapi import extensions  # noqa: F401

@@ -3,10 +3,10 @@
 import json
 from typing import Any, TypedDict
 
-from continuity.contrib.langgraph.rows import CHECKPOINTS, body_of, reading
+from continuity.contrib.langgraph.rows import CHECKPOINTS, body_of
 from continuity.contrib.langgraph.values import Value
 from continuity.errors import TooLarge
-from continuity.store import codec
+from continuity.store import codec, versions
 from continuity.store.extensions import Row
 
 SIZE_BYTES = 4
@@ -70,5 +70,5 @@ def values_in(row: Row) -> list[Value]:
 
 def _decode(row: Row) -> Any:
     body = body_of(row)
-    with reading(row):
+    with versions.reading(str(row)):
         return json.loads(codec.decode([body[SIZE_BYTES:]], int.from_bytes(body[:SIZE_BYTES])))

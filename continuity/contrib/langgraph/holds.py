@@ -10,7 +10,6 @@ from types import MappingProxyType
 from django.core.exceptions import ImproperlyConfigured
 
 from continuity.agent import Agent
-from continuity.contrib.langgraph import statements
 from continuity.contrib.langgraph.rows import Thread
 from continuity.errors import StaleFencingToken
 from continuity.hold import Hold
@@ -84,9 +83,7 @@ def write(
     def behind_the_fence(transaction: Transaction) -> None:
         if also_locking:
             fences.lock_or_create(transaction, {identity, also_locking})
-        fence = statements.lock_fence(transaction, identity)
-        fences.check(transaction, fence, token)
-        fences.advance(transaction, fence, token)
+        fences.admit(transaction, identity, token)
         change(Thread(transaction, identity))
 
     if store._joins_a_transaction():

@@ -3,7 +3,6 @@
 import hashlib
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,8 +10,7 @@ from django.db.models import QuerySet
 
 from continuity.contrib.langgraph import statements
 from continuity.contrib.langgraph.models import DIGEST_LENGTH, Checkpoint, Part, Write
-from continuity.errors import Corruption, EncryptionKeyMissing
-from continuity.store import codec, extensions
+from continuity.store import codec, extensions, versions
 from continuity.store.extensions import Key, Row, Table
 from continuity.store.transactions import Transaction, expect_rows
 
@@ -73,7 +71,7 @@ def digest(name: str) -> str:
 
 
 def body_of(row: Row) -> bytes:
-    with reading(row):
+    with versions.reading(str(row)):
         plain = row.read()
         if not plain.startswith(FORMAT_VERSION):
             raise codec.Damage("is in no known format: it is damaged, or a newer release wrote it")
@@ -81,17 +79,6 @@ def body_of(row: Row) -> bytes:
         if plain[1:HEADER_SIZE] != _checksum(row.table, row.identity, row.key, body):
             raise codec.Damage("does not match its checksum")
         return body
-
-
-@contextmanager
-def reading(row: Row) -> Iterator[None]:
-    """Names the row in what goes wrong."""
-    try:
-        yield
-    except codec.Damage as damage:
-        raise Corruption(f"{row} {damage}.") from None
-    except EncryptionKeyMissing as missing:
-        raise EncryptionKeyMissing(f"{row} cannot be read. {missing}") from None
 
 
 def _checksum(table: Table, identity: str, key: Key, body: bytes) -> bytes:

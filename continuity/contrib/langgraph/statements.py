@@ -1,33 +1,16 @@
-"""The statements of every graph step, as plain SQL: building a queryset outlasts running one."""
+"""The statements of every graph step, as plain SQL that is the same on every database.
+
+Building a queryset outlasts running one, and these vary too much in length to be compiled once.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from continuity.fields import from_epoch_ms
-from continuity.models import Fence
-from continuity.store import fences
 from continuity.store.extensions import Table
 from continuity.store.transactions import Transaction
 
 # Keeps a statement of small rows below any max_allowed_packet, and SQLite's limit on parameters.
 INSERTS_AT_ONCE = 100
-
-FENCE_COLUMNS = ("identity", "fence", "ever_leased", "holder", "ttl_ms", "acquisitions")
-TRY_LOCK = (
-    f"SELECT {', '.join(FENCE_COLUMNS)}, expires_at FROM {Fence._meta.db_table} "
-    "WHERE identity = %s FOR UPDATE SKIP LOCKED"
-)
-
-
-def lock_fence(transaction: Transaction, identity: str) -> Fence:
-    """As fences.lock(), which takes over when the row is missing or has to be waited for."""
-    if transaction.dialect.tries_lock_first:
-        with transaction.dialect.connection.cursor() as cursor:
-            cursor.execute(TRY_LOCK, [identity])
-            for *columns, expiry in cursor.fetchall():
-                row = dict(zip(FENCE_COLUMNS, columns, strict=True))
-                return Fence(**row, expires_at=None if expiry is None else from_epoch_ms(expiry))
-    return fences.lock(transaction, identity)
 
 
 def select(
