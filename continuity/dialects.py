@@ -14,6 +14,7 @@ from typing import Any, ClassVar
 from django import db
 from django.core.exceptions import ImproperlyConfigured
 from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db.backends.utils import CursorWrapper
 from django.db.models import Model
 from django.db.transaction import atomic
 
@@ -73,6 +74,9 @@ class Dialect(ABC):
         with atomic(self.connection.alias):
             self._execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
             yield
+
+    def cursor_for_reading_bytes(self) -> CursorWrapper:
+        return self.connection.cursor()
 
     @cached_property
     def largest_payload(self) -> int | None:
@@ -216,6 +220,18 @@ class PostgreSQL(Dialect):
     def queueing(self, seconds: float) -> AbstractContextManager[object]:
         # lock_timeout starts again whenever a waiter moves up the queue.
         return self._setting("statement_timeout", _ms(seconds))
+
+    def cursor_for_reading_bytes(self) -> CursorWrapper:
+        """Receives them as they are, and not as hex, which psycopg 2 cannot do.
+
+        Not for sending them: a worker that froze halfway through a bound parameter would not
+        count as idle, and would keep its lock.
+        """
+        wrapper, driver = self.connection.cursor(), self.connection.Database  # type: ignore[attr-defined]
+        if driver.__name__ == "psycopg":
+            wrapper.cursor = driver.Cursor(self.connection.connection)
+            wrapper.cursor.format = driver.pq.Format.BINARY
+        return wrapper
 
     @contextmanager
     def _setting(self, name: str, value: int) -> Iterator[None]:

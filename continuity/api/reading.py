@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 from urllib.parse import unquote
 
+from django.conf import settings
 from rest_framework.parsers import BaseParser
 from rest_framework.request import Request
 
@@ -19,7 +20,8 @@ JSON_BYTES_BESIDES = 64 * 1024
 
 def query(request: Request) -> dict[str, str]:
     # Django would decode the query with the charset of the body's Content-Type.
-    request._request.encoding = "utf-8"
+    if (request._request.encoding or settings.DEFAULT_CHARSET) != "utf-8":
+        request._request.encoding = "utf-8"
     parameters = {}
     for name, (value, *repeats) in request.query_params.lists():
         if repeats:

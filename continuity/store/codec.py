@@ -62,6 +62,10 @@ def decode(parts: Iterable[bytes], size: int, successor: bytes | None = None) ->
     return data.getvalue()
 
 
+def is_delta(parts: Iterable[bytes]) -> bool:
+    return any(part.startswith(DELTA) for part in parts)
+
+
 def checksum(marker: bytes, body: Bytes) -> bytes:
     return zlib.crc32(body, zlib.crc32(marker)).to_bytes(4)
 

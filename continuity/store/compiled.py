@@ -13,6 +13,8 @@ from django.db.models.sql import InsertQuery, UpdateQuery
 from django.db.models.sql.compiler import SQLCompiler
 from django.db.transaction import mark_for_rollback_on_error
 
+from continuity.dialects import dialect_of
+
 
 class _Slot(Expression):
     """Stands in the compiled parameters for the value at that position."""
@@ -73,7 +75,8 @@ class CompiledRows:
             return _Statement(sql, params, [expression for expression, *_ in compiler.select])
 
         connection, statement = self.connection, self._once(compile_select, columns)
-        with connection.cursor() as cursor:
+        opener = dialect_of(connection).cursor_for_reading_bytes
+        with opener() if "payload" in columns else connection.cursor() as cursor:
             cursor.execute(statement.sql, statement.bind([*self.lookups.values()], connection))
             rows = [list(row) for row in cursor.fetchall()]
         for position, column in enumerate(statement.selected):

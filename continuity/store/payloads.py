@@ -65,9 +65,8 @@ def check_fits(transaction: Transaction, payload: bytes) -> bytes:
 
 def _parts(transaction: Transaction, info: HistoryEntry, first: bytes) -> Iterator[bytes]:
     yield cipher.unseal(first, place(info, 0))
-    others = transaction.latest(SnapshotPart).filter(session_id=info.session_id, entry=info.entry)
+    others = transaction.compiled(SnapshotPart).filter(session_id=info.session_id, entry=info.entry)
     for number in range(1, len(codec.offsets(info.size))):
-        payload = others.filter(number=number).values_list("payload", flat=True).first()
-        if payload is None:
+        if not (found := others.filter(number=number).values_list("payload")):
             raise codec.Damage("is missing some of its bytes")
-        yield cipher.unseal(bytes(payload), place(info, number))
+        yield cipher.unseal(bytes(found[0][0]), place(info, number))

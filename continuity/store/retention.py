@@ -44,7 +44,7 @@ def supersede(transaction: Transaction, head: Head, successor: bytes) -> Kept:
 
 def add(transaction: Transaction, info: HistoryEntry, parts: list[bytes]) -> bool:
     """Says whether it is a delta, which it is not if no part gained by that."""
-    is_delta = any(part.startswith(codec.DELTA) for part in parts)
+    is_delta = codec.is_delta(parts)
     insert(transaction, info, is_delta, parts)
     return is_delta
 
@@ -83,7 +83,14 @@ def erase(transaction: Transaction, session_ids: list[str]) -> None:
 
 
 def _encode_again(head: Head, successor: bytes | None) -> list[bytes]:
-    return list(codec.encode(versions.load(head.version).data, successor))
+    """A delta only has to give back what was there, and loading it checks the revision."""
+    info = head.version.info
+    with versions.reading(versions.name_of(info)):
+        data = head.version.decode()
+        parts = list(codec.encode(data, successor))
+        if not codec.is_delta(parts):
+            versions.check_revision(info, data)
+    return parts
 
 
 def _keep(transaction: Transaction, head: Head, parts: list[bytes]) -> bool:

@@ -47,7 +47,7 @@ def load(whole: Version, deltas: Iterable[Version] = ()) -> Snapshot:
         with reading(name_of(version.info)):
             data = version.decode(data)
     with reading(name_of(version.info)):
-        _check_revision(version.info, data)
+        check_revision(version.info, data)
     return Snapshot(**vars(narrowed(SnapshotInfo, version.info)), data=data)
 
 
@@ -64,7 +64,7 @@ def unreadable(newest_first: Iterable[Version]) -> Iterator[Corruption | Encrypt
         try:
             with reading(name_of(version.info)):
                 data = version.decode(successor)
-                _check_revision(version.info, data)
+                check_revision(version.info, data)
         except Corruption as error:
             yield error
         except EncryptionKeyMissing as error:
@@ -72,6 +72,6 @@ def unreadable(newest_first: Iterable[Version]) -> Iterator[Corruption | Encrypt
             yield error
 
 
-def _check_revision(info: SnapshotInfo, data: bytes) -> None:
+def check_revision(info: SnapshotInfo, data: bytes) -> None:
     if revision_of(data) != info.revision:
         raise codec.Damage("does not match its revision")

@@ -136,3 +136,13 @@ def test_a_payload_that_is_no_blob_is_damage_like_any_other(store, value):
         store.load_session_snapshot("s")
     save(store, 2, data=b"healed")
     assert loadable(store) == {2: b"healed"}
+
+
+@pytest.mark.parametrize("turn", [1, 2], ids=["due to be whole", "due to be a delta"])
+def test_sound_bytes_of_another_revision_stay_damage_in_the_history(store, turn):
+    converse(store, turn)
+    (other,) = codec.encode(conversation(turn).replace(b"user", b"USER"))
+    SessionSnapshot.objects.update(payload=other)
+    converse(store, turn + 1, first=turn + 1)
+    assert loadable(store) == turns([*range(1, turn), turn + 1])
+    assert SessionSnapshot.objects.get().whole_entry == turn - 1
