@@ -66,11 +66,12 @@ def test_what_is_left_has_a_version_that_needs_no_other(store):
 
 
 @pytest.mark.parametrize("keep", [3, 0])
-def test_a_session_whose_snapshot_is_damaged_keeps_its_history(store, keep):
+@pytest.mark.parametrize("flags", [[], ["--dry-run"]])
+def test_a_session_whose_snapshot_is_damaged_keeps_its_history(store, keep, flags):
     converse(store, 10)
     damage()
     with nothing_changes():
-        assert "Entry 10 of session 's'" in run("prune", "--keep", keep, fails=True).err
+        assert "Entry 10 of session 's'" in run("prune", "--keep", keep, *flags, fails=True).err
 
 
 @pytest.fixture

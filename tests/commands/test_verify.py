@@ -85,7 +85,7 @@ def test_a_missing_key_is_not_called_damage(store, configure):
     configure(ENCRYPTION_KEYS=None)
     *findings, summary = run("verify", fails=True).err.splitlines()
     assert ["key" in finding for finding in findings] == [True] * 3
-    assert summary == "Found 3 problems in 1 identity."
+    assert summary == "Checked 1 identity, and found 3 problems."
 
 
 def test_on_a_terminal_it_shows_progress_and_exits_non_zero(filled):

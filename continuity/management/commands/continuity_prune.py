@@ -66,10 +66,9 @@ class Command(StoreCommand):
             sessions = sessions.exclude(pk__in=gone.values("pk"))
         for session_id, identity in self._each(sessions):
             with self.going_on_after_failure(identity):
-                surplus = pruning.surplus(self.database, identity, session_id, policy)
                 if self._dry_run:
-                    yield surplus
-                elif surplus:
+                    yield pruning.rehearse(self.database, identity, session_id, policy)
+                elif pruning.surplus(self.database, identity, session_id, policy):
                     yield from pruning.remove_history(self.database, identity, session_id, policy)
 
     def _superseded(self, before: datetime) -> Iterator[bool]:

@@ -19,6 +19,7 @@ class Command(StoreCommand):
             checked += 1
         if self.problems:
             raise CommandError(
-                f"Found {counted(self.problems, 'problem')} in {counted(checked, 'identity')}."
+                f"Checked {counted(checked, 'identity')}, "
+                f"and found {counted(self.problems, 'problem')}."
             )
         self.stdout.write(f"Checked {counted(checked, 'identity')}, and found nothing wrong.")

@@ -9,7 +9,7 @@ from itertools import islice
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
 from continuity.models import AuditEvent, ContinuityRecord, PastSnapshot, SessionSnapshot
-from continuity.store import fences, history, listing, retention, snapshots, versions
+from continuity.store import fences, history, listing, loading, retention, snapshots, versions
 from continuity.store.history import Kept
 from continuity.store.transactions import Database, Transaction, expect_rows
 from continuity.store.values import first_value
@@ -46,6 +46,13 @@ def old_events(identities: Q, before: datetime) -> QuerySet[AuditEvent]:
 def surplus(database: Database, identity: str, session_id: str, policy: Policy) -> int:
     plan = database.read(lambda txn: _plan(txn, identity, session_id, policy))
     return plan.oldest_to_keep - plan.kept.oldest_entry if plan else 0
+
+
+def rehearse(database: Database, identity: str, session_id: str, policy: Policy) -> int:
+    """For a dry run, which fails on a damaged snapshot as the real one would."""
+    if count := surplus(database, identity, session_id, policy):
+        loading.load(database, session_id, None, lambda owner: None)
+    return count
 
 
 def remove_history(
