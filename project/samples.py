@@ -1,6 +1,7 @@
 """A few agents in different states, so that a new admin has something to show."""
 
 import json
+import logging
 from contextlib import suppress
 from datetime import timedelta
 from uuid import uuid4
@@ -65,7 +66,10 @@ def load() -> None:
     """Does nothing if they are there already."""
     if Fence.objects.filter(identity__has_prefix=PREFIX).exists():
         return
+    # Its takeover and its refused write are staged, and no cause for a warning.
+    logging.disable(logging.WARNING)
     _stuck_after_losing_its_memory()
+    logging.disable(logging.NOTSET)
 
     busy = Worker("billing", "worker-3")
     busy.start_session()
