@@ -3,10 +3,6 @@
 from project.settings import *  # noqa: F403
 from project.settings import database
 
-# Under ASGI, leave CONN_MAX_AGE at 0: each request has a thread, and so a connection, of its own.
-database["CONN_MAX_AGE"] = 600
-database["CONN_HEALTH_CHECKS"] = True
-
 options = database.setdefault("OPTIONS", {})
 if database["ENGINE"] == "django.db.backends.sqlite3":
     # Removing the journal is what commits, and only EXTRA waits for that to reach the disk.

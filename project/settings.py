@@ -1,4 +1,4 @@
-"""A runnable host for the app, configured by DATABASE_URL, DJANGO_SECRET_KEY and DJANGO_DEBUG."""
+"""A runnable host for the app, configured by the variables in docs/settings.md."""
 
 import os
 import secrets
@@ -67,6 +67,8 @@ if database["ENGINE"] == "django.db.backends.mysql" and not find_spec("MySQLdb")
     import pymysql
 
     pymysql.install_as_MySQLdb()
+database["CONN_MAX_AGE"] = int(os.environ.get("DJANGO_CONN_MAX_AGE", "0"))
+database["CONN_HEALTH_CHECKS"] = True
 DATABASES = {"default": database}
 
 STATIC_URL = "static/"
@@ -74,7 +76,7 @@ STATIC_URL = "static/"
 WHITENOISE_USE_FINDERS = True
 
 REST_FRAMEWORK = {
-    "DEFAULT_AUTHENTICATION_CLASSES": ["rest_framework.authentication.TokenAuthentication"],
+    "DEFAULT_AUTHENTICATION_CLASSES": ["project.authentication.TokenAuthentication"],
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
 }
 SPECTACULAR_SETTINGS = {

@@ -7,13 +7,12 @@ from rest_framework.response import Response
 
 from continuity import validation
 from continuity.api import inputs, reading, replies
-from continuity.api.access import Access, Level, OwnerCheckedStore
+from continuity.api.access import Access, CallersStore, Level, OwnerCheckedStore
 from continuity.api.base import StoreView
 from continuity.api.lists import ListView
 from continuity.conf import config
 from continuity.errors import NotFound
 from continuity.store import listing
-from continuity.types import revision_of
 from continuity.wire import header_for
 
 
@@ -22,6 +21,16 @@ class SnapshotListView(ListView):
 
     listing = listing.SNAPSHOTS
     item_serializer = replies.SnapshotInfoSerializer
+
+
+class RevisionCheckedStore(CallersStore):
+    def __init__(self, access: Access, declared: str | None) -> None:
+        super().__init__(access)
+        self._declared = declared
+
+    def _check_revision(self, revision: str) -> None:
+        if self._declared not in (None, revision):
+            raise validation.invalid("revision", "does not match the bytes that arrived")
 
 
 class SnapshotView(StoreView):
@@ -36,9 +45,8 @@ class SnapshotView(StoreView):
         self.access.require(Level.WRITE, [asked["identity"]])
         limit = config().max_snapshot_bytes
         data = reading.body(request, partial(validation.snapshot_size, limit=limit))
-        if "revision" in asked and asked.pop("revision") != revision_of(data):
-            raise validation.invalid("revision", "does not match the bytes that arrived")
-        info = self.store.save_session_snapshot(session_id=session_id, data=data, **asked)
+        store = RevisionCheckedStore(self.access, asked.pop("revision", None))
+        info = store.save_session_snapshot(session_id=session_id, data=data, **asked)
         return Response(replies.SnapshotInfoSerializer.of(info))
 
     def delete(self, request: Request, session_id: str) -> Response:

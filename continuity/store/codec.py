@@ -57,8 +57,11 @@ def decode(parts: Iterable[bytes], size: int, successor: bytes | None = None) ->
     data, remaining = io.BytesIO(), iter(parts)
     for start in offsets(size):
         expected = min(PART_SIZE, size - start)
-        if data.write(_decode_part(next(remaining, b""), expected, successor, start)) != expected:
+        if len(part := _decode_part(next(remaining, b""), expected, successor, start)) != expected:
             raise Damage("does not have its recorded size")
+        if expected == size:
+            return bytes(part)  # The only part, which is spared a copy.
+        data.write(part)
     return data.getvalue()
 
 

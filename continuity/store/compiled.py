@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db.backends.utils import CursorWrapper
 from django.db.models import BinaryField, Expression, Field, Model, QuerySet, Value
 from django.db.models.sql import InsertQuery, UpdateQuery
 from django.db.models.sql.compiler import SQLCompiler
@@ -75,8 +76,7 @@ class CompiledRows:
             return _Statement(sql, params, [expression for expression, *_ in compiler.select])
 
         connection, statement = self.connection, self._once(compile_select, columns)
-        opener = dialect_of(connection).cursor_for_reading_bytes
-        with opener() if "payload" in columns else connection.cursor() as cursor:
+        with self._cursor_for(statement) as cursor:
             cursor.execute(statement.sql, statement.bind([*self.lookups.values()], connection))
             rows = [list(row) for row in cursor.fetchall()]
         for position, column in enumerate(statement.selected):
@@ -103,6 +103,11 @@ class CompiledRows:
 
         self._change(compile_insert, values)
 
+    def _cursor_for(self, select: _Statement) -> CursorWrapper:
+        if any(isinstance(each.output_field, BinaryField) for each in select.selected):
+            return dialect_of(self.connection).cursor_for_reading_bytes()
+        return self.connection.cursor()
+
     def _change(self, compile_it: Callable[[], _Statement], values: Mapping[str, object]) -> int:
         statement = self._once(compile_it, tuple(values))
         params = statement.bind([*self.lookups.values(), *values.values()], self.connection)
@@ -118,7 +123,7 @@ class CompiledRows:
         return _statements[shape]
 
     def _queryset(self) -> QuerySet[Any]:
-        rows = QuerySet(self.model).filter(**self._slots(self.lookups, after=0))
+        rows: QuerySet[Any] = QuerySet(self.model).filter(**self._slots(self.lookups, after=0))
         return rows.select_for_update(skip_locked=self.skip_locked) if self.for_update else rows
 
     def _compiler(self, query: Any) -> Any:

@@ -85,6 +85,7 @@ class ContinuityStore(Portable):
 
     def _save(self, at: Position, data: bytes, token: int) -> SnapshotInfo:
         prepared = snapshots.prepare(at, data)
+        self._check_revision(prepared.revision)
         return self._write(lambda txn: snapshots.save(txn, prepared, token))
 
     def _load(self, session_id: str, entry: int | None) -> Snapshot | None:
@@ -122,6 +123,9 @@ class ContinuityStore(Portable):
 
     def _check_owner(self, identity: str) -> None:
         """Lets the API refuse a call by session id on the very owner that the call acts on."""
+
+    def _check_revision(self, revision: str) -> None:
+        """Lets the API refuse a body that changed on its way, without hashing it a second time."""
 
     @property
     def _max_batch(self) -> int:

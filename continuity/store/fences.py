@@ -113,7 +113,8 @@ def _lock_at_once(transaction: Transaction, identities: Collection[str]) -> dict
         return {}
     (identity,) = identities
     free = transaction.compiled(Fence).select_for_update(skip_locked=True).filter(pk=identity)
-    rows = (Fence(*columns) for columns in free.values_list(*COLUMNS))
+    alias = transaction.dialect.connection.alias
+    rows = (Fence.from_db(alias, COLUMNS, values) for values in free.values_list(*COLUMNS))
     return {row.identity: row for row in rows}
 
 

@@ -38,13 +38,13 @@ class Head:
     """By the database's clock, which spares a save a statement."""
 
 
-HEAD_COLUMNS = ("payload", *field_names(Kept), *COLUMNS, DatabaseNow())
+HEAD_COLUMNS, NOW = ("payload", *field_names(Kept), *COLUMNS), DatabaseNow()
 
 
 def head(transaction: Transaction, session_id: str) -> Head | None:
     # One statement, so that the payload and its revision are of the same save.
     rows = transaction.compiled(SessionSnapshot).filter(pk=session_id)
-    for payload, oldest, whole, *columns, now in rows.values_list(*HEAD_COLUMNS):
+    for payload, oldest, whole, *columns, now in rows.values_list(*HEAD_COLUMNS, NOW):
         version = payloads.as_version(transaction, HistoryEntry(*columns), False, payload)
         return Head(version, Kept(oldest, whole), bytes(payload), now)
     return None

@@ -37,8 +37,8 @@ def use(rows, key, number):
     rows.create(**values)
     ours = rows.filter(entry__lt=number + 1, session_id=key)
     changed = ours.update(size=number, payload=b"\xff'%s\\\x00" * number)
-    found = list(ours.select_for_update().values_list(*values))
-    return changed, [[*columns, bytes(payload)] for *columns, payload in found]
+    (columns,) = ours.select_for_update().values_list(*[*values][:-1])
+    return changed, list(columns)
 
 
 def results_and_sql(rows):
@@ -58,6 +58,13 @@ def test_it_sends_and_returns_the_same_as_a_queryset():
     results, sql = results_and_sql(PastSnapshot.objects)
     assert [changed for changed, _ in results] == [1] * len(AWKWARD_KEYS)
     assert results_and_sql(COMPILED) == (results, sql)
+
+
+def test_a_payload_is_read_as_it_was_written():
+    values = row("a", 0)
+    COMPILED.create(**values)
+    ((*columns, payload),) = COMPILED.filter(session_id="a", entry=0).values_list(*values)
+    assert [*columns, bytes(payload)] == [*values.values()]
 
 
 def test_shapes_that_differ_only_slightly_are_not_confused():

@@ -7,6 +7,8 @@ from django.db import connection
 
 from continuity.errors import TooLarge
 from continuity.models import ContinuityRecord, Lease, SessionSnapshot
+from tests.factories import AccessGrantFactory
+from tests.support.api import Caller
 from tests.support.calls import acquire, bind, fill, refused, renew, save
 from tests.support.databases import product, queries_of
 from tests.support.stored import conversation, converse
@@ -90,3 +92,12 @@ def test_the_public_models_can_be_read(store):
     assert ContinuityRecord.objects.get(identity="a").checkpoint_version == 1
     assert {name: getattr(snapshot, name) for name in vars(info)} == vars(info)
     assert snapshot.get_deferred_fields() == {"payload"}
+
+
+def test_the_api_adds_a_query_for_the_token_and_one_for_the_grants(store):
+    api = Caller(AccessGrantFactory(level="write").user)
+    bind(store)
+    converse(store, 2)
+    sent = queries_of(lambda: api.save(data=conversation(3), checkpoint_version=3))
+    assert store.load_session_snapshot("s").data == conversation(3)
+    assert len(sent) == QUERIES[product()]["save"] + 2
