@@ -4,7 +4,7 @@ PORT ?= 8000
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --only-binary :all:
 
-.PHONY: demo test test-packaging test-mysql faults serve lint docs
+.PHONY: demo test test-packaging test-mysql faults bench serve lint docs
 
 demo: $(VENV)/.host-installed
 	@$(BIN)/python -m examples.takeover $${TRANSCRIPT:+"$$TRANSCRIPT"}
@@ -20,6 +20,9 @@ test-mysql: $(VENV)/.installed
 
 faults: $(VENV)/.installed
 	@$(BIN)/python -m tests.faults $(ARGS)
+
+bench: $(VENV)/.bench-installed
+	@$(BIN)/python -m benchmarks.speed $(ARGS) $${TRANSCRIPT:+"$$TRANSCRIPT"}
 
 serve: $(VENV)/.host-installed
 	@$(BIN)/python -m project.serve --port $(PORT) $(if $(SAMPLES),--samples)
@@ -46,7 +49,11 @@ $(VENV)/.installed: requirements.txt requirements-host.txt | $(BIN)/pip
 	$(INSTALL) -r $<
 	@touch $@ $(VENV)/.host-installed
 
-$(VENV)/.lint-installed: $(VENV)/.installed .ci/requirements-lint.txt
+$(VENV)/.bench-installed: benchmarks/requirements.txt requirements-host.txt | $(BIN)/pip
+	$(INSTALL) -r $<
+	@touch $@
+
+$(VENV)/.lint-installed: $(VENV)/.installed $(VENV)/.bench-installed .ci/requirements-lint.txt
 	$(BIN)/python -m pip install --quiet -r .ci/requirements-lint.txt
 	@touch $@
 

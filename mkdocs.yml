@@ -23,6 +23,7 @@ nav:
   - Explanation:
       - concepts.md
       - guarantees.md
+      - performance.md
       - history.md
       - architecture.md
   - Reference:

@@ -1,13 +1,13 @@
 """What the benchmarks save: one long conversation, from a transcript or made up."""
 
 import argparse
-import json
 import random
 from itertools import accumulate
 from pathlib import Path
 
 from examples.takeover.transcript import Message, TranscriptError, read_all
 
+FORMAT = 'A UTF-8 file with one {"messages": [...]} on each line.'
 VOCABULARY = 2000
 GENERATED_MESSAGES = 1500
 
@@ -35,10 +35,3 @@ def generated() -> list[Message]:
         return {"role": role, "content": " ".join(said)}
 
     return [message("assistant" if n % 2 else "user") for n in range(GENERATED_MESSAGES)]
-
-
-def state(turn: int, messages: list[Message]) -> bytes:
-    """Its start, its middle and its end all change from one turn to the next."""
-    return json.dumps(
-        {"turn": turn, "messages": messages, "usage": {"tokens": 311 * turn}}
-    ).encode()

@@ -4,29 +4,24 @@ import argparse
 import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from django.test import override_settings
 
+from benchmarks import conversations
 from benchmarks.host import migrated
+from examples.takeover.transcript import Message
 
 VERSIONS = 1000
 
 
-def long_conversation(transcript: Path) -> list[dict[str, Any]]:
-    """The first system message, and then every conversation's other messages."""
-    lines = transcript.read_text(encoding="utf-8-sig").split("\n")
-    messages = [each for line in lines if line.strip() for each in json.loads(line)["messages"]]
-    return [messages[0], *(each for each in messages[1:] if each["role"] != "system")][:VERSIONS]
-
-
-def versions(messages: list[dict[str, Any]]) -> Iterator[bytes]:
+def versions(messages: list[Message]) -> Iterator[bytes]:
+    """The start, the middle and the end all change from one to the next."""
     for turn in range(1, len(messages) + 1):
         state = {"turn": turn, "messages": messages[:turn], "usage": {"tokens": 311 * turn}}
         yield json.dumps(state).encode()
 
 
-def measure(messages: list[dict[str, Any]], file: Path) -> None:
+def measure(messages: list[Message], file: Path) -> None:
     from continuity.store import ContinuityStore
 
     store, empty = ContinuityStore(), file.stat().st_size
@@ -46,12 +41,8 @@ def measure(messages: list[dict[str, Any]], file: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("transcript", type=Path, help='One {"messages": [...]} on each line.')
-    transcript = parser.parse_args().transcript
-    try:
-        messages = long_conversation(transcript)
-    except (OSError, ValueError, LookupError, TypeError) as error:
-        parser.error(f"{transcript} is no UTF-8 file of conversations: {error!r}")
+    parser.add_argument("transcript", type=conversations.from_transcript, help=conversations.FORMAT)
+    messages = parser.parse_args().transcript[:VERSIONS]
     with migrated(always_sqlite=True) as file, override_settings(CONTINUITY={"HISTORY_KEEP": None}):
         measure(messages, file)
 

@@ -18,7 +18,7 @@ def main() -> None:
         "transcript",
         nargs="?",
         type=conversations.from_transcript,
-        help='One {"messages": [...]} on each line. Without it, a conversation is made up.',
+        help=f"{conversations.FORMAT} Without it, a conversation is made up.",
     )
     parser.add_argument("--chart", type=Path, help="Where to draw the saves, as SVG.")
     parser.add_argument("--quick", action="store_true", help="Only shows that everything runs.")

@@ -5,14 +5,22 @@ from functools import partial
 from uuid import uuid4
 
 from benchmarks.speed.by_hand.contenders import OneStatement, PlainDjango
-from benchmarks.speed.contender import HOLDER, TTL, Addresses, Leasing
+from benchmarks.speed.contender import HOLDER, TTL, Addresses, Contender, Leasing
 from benchmarks.speed.etcd import Gateway, OverGRPC
-from benchmarks.speed.ours import InProcess, OverHTTP
+from benchmarks.speed.ours import InProcess, OverHTTP, OverHTTPWithStockTokens
 from benchmarks.speed.timing import Call, Timing, expect, interleaved
 from continuity.store import ContinuityStore
 from continuity.types import LeaseGrant
 
-CONTENDERS = (InProcess, PlainDjango, OneStatement, OverHTTP, Gateway, OverGRPC)
+CONTENDERS: tuple[type[Contender], ...] = (
+    InProcess,
+    PlainDjango,
+    OneStatement,
+    OverHTTP,
+    OverHTTPWithStockTokens,
+    Gateway,
+    OverGRPC,
+)
 BATCH = 1000
 
 

@@ -25,7 +25,7 @@ Columns = dict[str, dict[str, Timing]]
 
 @dataclass(frozen=True)
 class Effort:
-    rounds: int = 400
+    rounds: int = 200
     seconds: float = 1
     identities: int = 10_000
     history: int = 1000

@@ -25,7 +25,7 @@ def postgresql(scratch: Path) -> Iterator[str]:
     if DATABASE_USER:
         scratch.chmod(0o711)
         shutil.chown(data, DATABASE_USER)
-    initdb = [_program("initdb"), "-D", data, "-U", "postgres", "-A", "trust", "-E", "UTF8"]
+    initdb = [_program("initdb"), "-D", str(data), "-U", "postgres", "-A", "trust", "-E", "UTF8"]
     subprocess.run(
         [*initdb, "--no-locale"],
         check=True,
