@@ -14,6 +14,7 @@ from continuity.errors import (
     Unavailable,
 )
 from continuity.store import ContinuityStore
+from continuity.store.transactions import Database
 from tests.support.calls import acquire, bind, fence, nothing_changes, refused, resolve, save
 from tests.support.concurrency import in_background, in_threads
 from tests.support.databases import kill_this_connection, scalar
@@ -168,3 +169,22 @@ def test_holding_works_inside_a_hosts_testcase():
     with ContinuityStore().hold("a") as agent:
         agent.save(b"state")
         assert agent.load() == b"state"
+
+
+@pytest.mark.only_on("postgresql")
+@pytest.mark.parametrize("server_side_binding", [False, True])
+def test_the_stores_settings_apply_from_its_first_statement_and_no_longer(
+    store, configure, monkeypatch, server_side_binding
+):
+    configure(LOCK_TIMEOUT=7, STALL_TIMEOUT=9)
+    names = ("transaction_isolation", "lock_timeout", "idle_in_transaction_session_timeout")
+    asked = "SELECT ARRAY[" + ", ".join(f"current_setting('{name}')" for name in names) + "]"
+    hosts = {"options": "-c default_transaction_isolation=serializable"}
+    hosts["server_side_binding"] = server_side_binding
+    monkeypatch.setitem(connection.settings_dict, "OPTIONS", hosts)
+    connection.close()
+    try:
+        assert Database("default").write(lambda _: scalar(asked)) == ["read committed", "7s", "9s"]
+        assert scalar(asked) == ["serializable", "0", "0"]
+    finally:
+        connection.close()
