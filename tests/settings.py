@@ -5,6 +5,10 @@ import os
 import sys
 import tempfile
 
+if os.environ.get("TEST_DRIVER") == "psycopg2":
+    # Django takes psycopg 2 only if it cannot import psycopg 3.
+    sys.modules["psycopg"] = None
+
 from project.settings import *  # noqa: F403
 from project.settings import DATABASES
 
