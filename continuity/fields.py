@@ -42,9 +42,19 @@ class ExactTextField(TextBase):
         super().__init__(*args, **kwargs)
 
     def db_type(self, connection: BaseDatabaseWrapper) -> str | None:
+        return self._type_and_collation(connection)[0]
+
+    def db_parameters(self, connection: BaseDatabaseWrapper) -> dict[str, str | None]:
+        collation = self._type_and_collation(connection)[1]
+        return {**super().db_parameters(connection), "collation": collation}
+
+    def _type_and_collation(self, connection: BaseDatabaseWrapper) -> tuple[str | None, str | None]:
+        """Apart, because bulk_create() on PostgreSQL appends "[]" to the type for an array."""
         if connection.vendor not in DIALECTS:
-            return super().db_type(connection)
-        return dialect_of(connection).exact_text_type(self.max_length or MAX_TEXT)
+            return super().db_type(connection), None
+        definition = dialect_of(connection).exact_text_type(self.max_length or MAX_TEXT)
+        column_type, _, collation = definition.partition(" COLLATE ")
+        return column_type, collation.strip('"') or None
 
     def formfield(self, *args: Any, **kwargs: Any) -> Any:
         # Trimming would turn a mistyped prefix of " " into "", which covers every identity.

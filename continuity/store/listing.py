@@ -38,10 +38,12 @@ def in_pages(
     """Each row's key and columns. It keeps no cursor open, so the caller may write meanwhile."""
     key = ordering.removeprefix("-")
     after = f"{key}__gt" if key == ordering else f"{key}__lt"
-    ordered = rows.using(alias).order_by(ordering).values_list(key, *columns)
+    # Not values_list(): if the key is among the columns, Django 5.2.0 would give it only once.
+    ordered = rows.using(alias).order_by(ordering).values(*dict.fromkeys([key, *columns]))
 
     def read(rest: QuerySet[Any, Any]) -> list[tuple[Any, ...]]:
-        return Database(alias).read(lambda _: list(rest[:PAGE_SIZE]))
+        found = Database(alias).read(lambda _: list(rest[:PAGE_SIZE]))
+        return [tuple(row[name] for name in (key, *columns)) for row in found]
 
     page = read(ordered)
     yield from page
