@@ -20,6 +20,7 @@ __all__ = [
     "MethodNotAllowed",
     "NotAuthenticated",
     "NotFound",
+    "QueryFailed",
     "SessionConflict",
     "StaleCheckpointVersion",
     "StaleFencingToken",
@@ -42,10 +43,10 @@ class ContinuityError(Exception):
     def __str__(self) -> str:
         return self.detail
 
-    def __reduce__(self) -> tuple[Callable[[], Self], tuple[()]]:
+    def __reduce__(self) -> tuple[Callable[[], Self], tuple[()], dict[str, Any]]:
         # Task queues pickle errors, and the default would drop the keyword fields.
         values: dict[str, Any] = {f.name: getattr(self, f.name) for f in dataclass_fields(self)}
-        return partial(type(self), **values), ()
+        return partial(type(self), **values), (), vars(self)
 
 
 @dataclass(eq=False, kw_only=True)
@@ -165,6 +166,12 @@ class Corruption(ContinuityError):
 
 class EncryptionKeyMissing(ContinuityError):
     code, status = "encryption_key_missing", 500
+
+
+class QueryFailed(ContinuityError):
+    """Only over HTTP. In process, the caller gets Django's own error."""
+
+    code, status = "query_failed", 500
 
 
 class Unavailable(ContinuityError):

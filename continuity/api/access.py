@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
+from django.contrib.auth import get_user_model
+from django.core.exceptions import ValidationError
 from django.db import connections
 from django.db.models import QuerySet
 
@@ -63,8 +65,18 @@ def _grants_of(user: Any) -> list[tuple[str, str]]:
         return []
     if getattr(user, "is_superuser", False):
         return [("", Level.OPERATE)]
-    grants = CompiledRows(AccessGrant, connections[grants_alias()]).filter(user=user.pk)
+    if (key := _key_in_user_table(user)) is None:
+        return []
+    grants = CompiledRows(AccessGrant, connections[grants_alias()]).filter(user=key)
     return [(prefix, level) for prefix, level in grants.values_list("prefix", "level")]
+
+
+def _key_in_user_table(user: Any) -> object:
+    """A user that an authentication class makes up may have no key, or one of another type."""
+    try:
+        return get_user_model()._meta.pk.to_python(getattr(user, "pk", None))
+    except ValidationError:
+        return None
 
 
 class CallersStore(ContinuityStore):

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from django.db import DataError, connections, transaction
+from django.db import DatabaseError, DataError, connections, transaction
 from django.utils.cache import add_never_cache_headers
 from rest_framework.negotiation import DefaultContentNegotiation
 from rest_framework.renderers import BaseRenderer, JSONRenderer
@@ -15,8 +15,16 @@ from continuity.api import reading
 from continuity.api.access import Access, CallersStore
 from continuity.api.failures import error_response
 from continuity.api.inputs import Input
+from continuity.api.parsers import BoundedJSONParser
 from continuity.errors import NotAuthenticated, NotFound
 from continuity.store import ContinuityStore
+
+# These come as general errors, so only their words tell them from a fault of the server's.
+UNSTORABLE_TEXT = (
+    "cannot contain NUL",  # psycopg 2
+    "COERCIBLE) for operation",  # MariaDB, for a character outside the column's character set
+    "impossible for parameter",  # MySQL, for the same
+)
 
 
 class AlwaysJSON(DefaultContentNegotiation):
@@ -26,8 +34,15 @@ class AlwaysJSON(DefaultContentNegotiation):
         return JSONRenderer(), JSONRenderer.media_type
 
 
+def _is_unstorable_text(error: Exception) -> bool:
+    """Drivers refuse to look up a name or a token that no column could hold."""
+    return isinstance(error, DataError | UnicodeEncodeError) or any(
+        words in str(error) for words in UNSTORABLE_TEXT
+    )
+
+
 class StoreView(APIView):
-    parser_classes = [reading.BoundedJSONParser]
+    parser_classes = [BoundedJSONParser]
     renderer_classes = [JSONRenderer]
     content_negotiation_class = AlwaysJSON
     permission_classes = []
@@ -36,6 +51,7 @@ class StoreView(APIView):
 
     store: ContinuityStore
     access: Access
+    authenticated = False
 
     @classmethod
     def as_view(cls, **initkwargs: Any) -> Any:
@@ -52,9 +68,11 @@ class StoreView(APIView):
     def perform_authentication(self, request: Request) -> None:
         try:
             super().perform_authentication(request)
-        except DataError:
-            # PostgreSQL refuses to look up a user name with NUL in it.
+        except (DatabaseError, ValueError) as error:
+            if not _is_unstorable_text(error):
+                raise
             raise NotAuthenticated("The credentials are not valid.") from None
+        self.authenticated = getattr(request.user, "is_authenticated", False)
 
     def check_permissions(self, request: Request) -> None:
         self.access = Access(request.user)
@@ -68,7 +86,7 @@ class StoreView(APIView):
         return kind.read(reading.query(self.request))
 
     def handle_exception(self, exc: Exception) -> Response:
-        if (response := error_response(exc)) is None:
+        if (response := error_response(exc, authenticated=self.authenticated)) is None:
             raise exc
         if response.status_code == NotAuthenticated.status:
             offers = (each.authenticate_header(self.request) for each in self.get_authenticators())

@@ -11,12 +11,14 @@ from rest_framework.response import Response
 
 from continuity import errors
 from continuity.api.replies import SnapshotInfoSerializer
+from continuity.dialects import DIALECTS, classify
 from continuity.types import SnapshotInfo
 from continuity.wire import carried_names
 
 logger = logging.getLogger("continuity")
 
 RETRY_AFTER_SECONDS = 1
+LONGEST_CAUSE = 300
 
 _BY_STATUS = {
     kind.status: kind
@@ -31,15 +33,16 @@ _BY_STATUS = {
 }
 
 
-def as_continuity_error(failure: Exception) -> errors.ContinuityError | None:
+def as_continuity_error(failure: Exception, authenticated: bool) -> errors.ContinuityError | None:
     """None for a bug, which is left to Django to report."""
     if isinstance(failure, errors.ContinuityError):
         return failure
     if isinstance(failure, drf.ValidationError) and isinstance(failure.detail, dict):
         return _invalid_request(failure.detail)
-    # Authentication and lists query the database without the store in between.
-    if isinstance(failure, db.OperationalError | db.InterfaceError):
-        return errors.Unavailable("The database is not available.")
+    if isinstance(failure, db.Error):
+        if _is_outage(failure):
+            return errors.Unavailable("The database is not available.")
+        return _query_failed(failure, authenticated)
     if isinstance(failure, drf.APIException):
         other = errors.InvalidRequest if failure.status_code < 500 else errors.Unavailable
         return _BY_STATUS.get(failure.status_code, other)(str(failure))
@@ -50,14 +53,34 @@ def as_continuity_error(failure: Exception) -> errors.ContinuityError | None:
     return None
 
 
+def _is_outage(failure: db.Error) -> bool:
+    """Authentication queries without the store in between, and on any of the host's databases."""
+    for connection in db.connections.all(initialized_only=True):
+        driver = connection.Database  # type: ignore[attr-defined]
+        if connection.vendor in DIALECTS and isinstance(failure.__cause__, driver.Error):
+            return classify(connection, failure) is not None
+    return isinstance(failure, db.OperationalError | db.InterfaceError)
+
+
+def _query_failed(failure: db.Error, authenticated: bool) -> errors.QueryFailed:
+    # Other kinds of error, and the lines after the first, may quote rows that are not the caller's.
+    if authenticated and isinstance(failure, db.ProgrammingError | db.OperationalError):
+        cause = str(failure).partition("\n")[0][:LONGEST_CAUSE]
+    else:
+        cause = f"{type(failure).__name__}, of which the server's log has the details"
+    return errors.QueryFailed(
+        f"The server's database refused a query: {cause}. Have all migrations been applied?"
+    )
+
+
 def _invalid_request(problems: dict[Any, Any]) -> errors.InvalidRequest:
     named = {name: [str(message) for message in messages] for name, messages in problems.items()}
     detail = " ".join(f"{name} {messages[0]}." for name, messages in named.items())
     return errors.InvalidRequest(detail, fields=named)
 
 
-def error_response(failure: Exception) -> Response | None:
-    if (error := as_continuity_error(failure)) is None:
+def error_response(failure: Exception, *, authenticated: bool) -> Response | None:
+    if (error := as_continuity_error(failure, authenticated)) is None:
         return None
     if error.status >= 500:
         logger.error("Answered %s: %s", error.code, error.detail, exc_info=failure)

@@ -7,6 +7,7 @@ from continuity.api import inputs, replies
 from continuity.api.access import Level
 from continuity.api.base import StoreView
 from continuity.api.lists import ListView
+from continuity.api.parsers import BatchJSONParser
 from continuity.store import listing
 
 
@@ -19,6 +20,8 @@ class LeaseListView(ListView):
 
 class AcquireView(StoreView):
     """Take each identity that no other holder has a live lease on, raising its fence."""
+
+    parser_classes = [BatchJSONParser]
 
     def post(self, request: Request) -> Response:
         asked = self.read_body(inputs.AcquireInput)
@@ -34,6 +37,8 @@ class AcquireView(StoreView):
 class RenewView(StoreView):
     """Extend each lease that still stands, even an expired one."""
 
+    parser_classes = [BatchJSONParser]
+
     def post(self, request: Request) -> Response:
         asked = self.read_body(inputs.RenewInput)
         self.access.require(Level.WRITE, _identities(asked), name_all=True)
@@ -47,6 +52,8 @@ class RenewView(StoreView):
 
 class ReleaseView(StoreView):
     """End each lease that still stands."""
+
+    parser_classes = [BatchJSONParser]
 
     def post(self, request: Request) -> Response:
         asked = self.read_body(inputs.ReleaseInput)
@@ -73,4 +80,4 @@ class FencingView(StoreView):
 
 
 def _identities(asked: dict[str, Any]) -> list[str]:
-    return [grant["identity"] for grant in asked["grants"]]
+    return list(dict.fromkeys(grant["identity"] for grant in asked["grants"]))

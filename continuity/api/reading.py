@@ -1,21 +1,13 @@
 """Gets the query and the body out of a request, exactly as they were sent or not at all."""
 
-import json
 from collections.abc import Callable, Mapping
-from typing import Any
 from urllib.parse import unquote
 
 from django.conf import settings
-from rest_framework.parsers import BaseParser
 from rest_framework.request import Request
 
 from continuity import validation
-from continuity.conf import config
-from continuity.errors import LengthRequired, TooLarge
-
-# Room for the longest identity with every byte escaped, and its token.
-JSON_BYTES_PER_IDENTITY = 2048
-JSON_BYTES_BESIDES = 64 * 1024
+from continuity.errors import LengthRequired
 
 
 def query(request: Request) -> dict[str, str]:
@@ -69,20 +61,3 @@ def body(request: Request, check_length: Callable[[int], None]) -> bytes:
     if len(data) != length:
         raise validation.invalid("body", f"has {len(data)} bytes of the {length} declared")
     return data
-
-
-class BoundedJSONParser(BaseParser):
-    media_type = "application/json"
-
-    def parse(self, stream: Any, media_type: str | None = None, parser_context: Any = None) -> Any:
-        data = body(parser_context["request"], _check_json_length)
-        try:
-            return json.loads(data)
-        except (ValueError, RecursionError) as error:
-            raise validation.invalid("body", f"is not valid JSON: {error}") from None
-
-
-def _check_json_length(length: int) -> None:
-    limit = config().max_batch * JSON_BYTES_PER_IDENTITY + JSON_BYTES_BESIDES
-    if length > limit:
-        raise TooLarge(f"A JSON body may have {limit} bytes, and this has {length}.", limit=limit)

@@ -6,6 +6,7 @@ from continuity.api import inputs, replies
 from continuity.api.access import Level
 from continuity.api.base import StoreView
 from continuity.api.lists import ListView
+from continuity.api.parsers import BatchJSONParser
 from continuity.errors import NotFound
 from continuity.store import listing
 from continuity.store.values import first_value
@@ -21,6 +22,8 @@ class RecordListView(ListView):
 
 class ResolveView(StoreView):
     """Look up the records of many identities."""
+
+    parser_classes = [BatchJSONParser]
 
     def post(self, request: Request) -> Response:
         asked = self.read_body(inputs.ResolveInput)

@@ -1,6 +1,7 @@
 """Turns replies into values and errors. What Continuity did not write raises MALFORMED."""
 
 import json
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import fields
 from datetime import datetime
@@ -21,6 +22,9 @@ V = TypeVar("V", bound="DataclassInstance")
 
 # What reading a reply of the wrong shape runs into.
 MALFORMED = (ValueError, KeyError, TypeError, AttributeError, RecursionError)
+ERROR_CODE = re.compile(r"[a-z][a-z0-9_]{0,63}")
+# Only a proxy answers with these, even if its JSON looks like ours.
+GATEWAY_STATUSES = (502, 504)
 
 
 def body(response: BaseHTTPResponse) -> Any:
@@ -104,10 +108,19 @@ def snapshot(session_id: str, response: BaseHTTPResponse) -> Snapshot:
 
 def error(response: BaseHTTPResponse) -> ContinuityError:
     data = body(response)
-    kind = wire.ERRORS[data["code"]]
+    if (kind := wire.ERRORS.get(data["code"])) is None:
+        return _error_of_a_later_server(data, response.status)
     if kind.status != response.status:
         raise ValueError("not that code's status")
     carried = {name: data[name] for name in wire.carried_names(kind) if name in data}
     if carried.get("snapshot") is not None:
         carried["snapshot"] = value(SnapshotInfo, carried["snapshot"])
     return kind(**carried)
+
+
+def _error_of_a_later_server(data: Mapping[str, Any], status: int) -> ContinuityError:
+    if status < 400 or status in GATEWAY_STATUSES or not ERROR_CODE.fullmatch(data["code"]):
+        raise ValueError("not an error of Continuity's")
+    unknown = ContinuityError(exactly(str, data["detail"]))
+    vars(unknown).update(code=data["code"], status=status)
+    return unknown

@@ -95,7 +95,7 @@ class Transport:
             error = damaged
         except replies.MALFORMED:
             raise self._foreign(call, response) from None
-        passing = isinstance(error, Unavailable | Throttled)
+        passing = error.status in (Unavailable.status, Throttled.status)
         raise _Failure(error, response.status >= 500, passing, _retry_after(response))
 
     def _request(self, call: Call[T], left: float) -> BaseHTTPResponse:
@@ -124,15 +124,21 @@ class Transport:
             size = len(call.body or b"")
             detail = f"A proxy before {self.connections.url} refuses a body of {size} bytes."
             return _Failure(TooLarge(detail, limit=max(size - 1, 0)), False, False)
-        hint = "Redirects are not followed." if 300 <= status < 400 else "Is a proxy answering?"
         kind = Throttled if status == 429 else Unavailable
         error = kind(
             f"{self.connections.url} gave a reply (HTTP {status}) that is not Continuity's. "
-            f"{hint} The URL must be where continuity.urls is mounted."
+            f"{_likely_cause(status)}"
         )
         turned_away = 300 <= status < 500
         passing = not turned_away or status in (408, 429)
         return _Failure(error, not turned_away, passing, _retry_after(response))
+
+
+def _likely_cause(status: int) -> str:
+    if status == 500:
+        return "The log of the server, or of a proxy before it, should have the cause."
+    hint = "Redirects are not followed." if 300 <= status < 400 else "Is a proxy answering?"
+    return f"{hint} The URL must be where continuity.urls is mounted."
 
 
 def _backoffs(retries: int) -> Iterator[float]:

@@ -1,14 +1,24 @@
 import base64
 import json
+from functools import partial
+from types import SimpleNamespace
 
 import pytest
-from rest_framework.authentication import BasicAuthentication, SessionAuthentication
+from django.contrib.auth import get_user_model
+from rest_framework.authentication import (
+    BaseAuthentication,
+    BasicAuthentication,
+    SessionAuthentication,
+    TokenAuthentication,
+)
 
 from continuity.api.base import StoreView
 from continuity.models import AccessGrant
+from project.authentication import TokenAuthentication as HostsTokenAuthentication
 from tests.factories import AccessGrantFactory, UserFactory
 from tests.support.api import Caller, error_of
 from tests.support.calls import acquire, bind, nothing_changes, save
+from tests.support.databases import scalar
 
 LEVELS = ["read", "write", "operate"]
 FORBIDDEN = (403, "forbidden")
@@ -47,6 +57,18 @@ OUTSIDE = ["teamXa:1", "TEAM_A:1", "team_a"]
 
 def caller(level, prefix="team_a:"):
     return Caller(AccessGrantFactory(prefix=prefix, level=level).user)
+
+
+def basic(name):
+    return "Basic " + base64.b64encode(f"{name}:password".encode()).decode()
+
+
+def authenticate_with(monkeypatch, find_user):
+    class HostsOwn(BaseAuthentication):
+        def authenticate(self, request):
+            return find_user(), None
+
+    monkeypatch.setattr(StoreView, "authentication_classes", [HostsOwn])
 
 
 @pytest.fixture(autouse=True)
@@ -137,8 +159,51 @@ def test_an_inactive_superuser_is_not_let_in():
 def test_drfs_default_authentication_refuses_with_401_and_a_challenge(monkeypatch):
     defaults = [SessionAuthentication, BasicAuthentication]
     monkeypatch.setattr(StoreView, "authentication_classes", defaults)
-    with_nul = "Basic " + base64.b64encode(b"a\x00b:password").decode()
-    for meta in ({}, {"HTTP_AUTHORIZATION": with_nul}):
+    for meta in ({}, {"HTTP_AUTHORIZATION": basic("a\x00b")}):
         reply = Caller().send("GET", "records/", **meta)
         assert error_of(reply) == (401, "not_authenticated")
         assert reply["WWW-Authenticate"].startswith("Basic")
+
+
+@pytest.mark.parametrize("kind", [TokenAuthentication, HostsTokenAuthentication])
+def test_a_token_with_nul_is_not_valid(monkeypatch, kind):
+    monkeypatch.setattr(StoreView, "authentication_classes", [kind])
+    reply = Caller().send("GET", "records/", HTTP_AUTHORIZATION="Token a\x00b")
+    assert error_of(reply) == (401, "not_authenticated")
+
+
+def test_a_name_that_cannot_be_encoded_is_not_valid(monkeypatch):
+    """A JSON web token can carry one."""
+    authenticate_with(monkeypatch, lambda: get_user_model().objects.get(username="\ud800"))
+    assert error_of(Caller().get("records/")) == (401, "not_authenticated")
+
+
+@pytest.mark.only_on("mysql")
+def test_a_name_outside_the_columns_character_set_is_not_valid(monkeypatch):
+    monkeypatch.setattr(StoreView, "authentication_classes", [BasicAuthentication])
+    column = "ALTER TABLE auth_user MODIFY username varchar(150) {} NOT NULL"
+    scalar(column.format("CHARACTER SET utf8mb3"))
+    try:
+        reply = Caller().send("GET", "records/", HTTP_AUTHORIZATION=basic("\N{ROBOT FACE}"))
+    finally:
+        scalar(column.format(""))
+    assert error_of(reply) == (401, "not_authenticated")
+
+
+def test_a_bug_in_the_hosts_authentication_is_not_blamed_on_the_caller(monkeypatch):
+    authenticate_with(monkeypatch, lambda: int("a bug"))
+    with pytest.raises(ValueError, match="a bug"):
+        Caller().get("records/")
+
+
+@pytest.mark.parametrize("key", [{}, {"pk": None}, {"pk": "a name"}], ids=str)
+def test_a_user_with_no_key_in_the_user_table_has_no_grant(monkeypatch, key):
+    AccessGrantFactory()
+    authenticate_with(monkeypatch, lambda: SimpleNamespace(is_authenticated=True, **key))
+    assert error_of(Caller().get("records/")) == FORBIDDEN
+
+
+def test_a_made_up_user_gets_in_as_a_superuser_or_by_its_key(monkeypatch):
+    for known_by in ({"is_superuser": True}, {"pk": str(AccessGrantFactory().user.pk)}):
+        authenticate_with(monkeypatch, partial(SimpleNamespace, is_authenticated=True, **known_by))
+        assert Caller().get("records/").status_code == 200

@@ -1,18 +1,35 @@
 """Nothing but the server's own word reads as "none", or as success."""
 
 import itertools
+import pickle
 import re
 from dataclasses import replace
 
 import pytest
 
 from continuity.client import ContinuityClient
-from continuity.errors import ContinuityError, Corruption, InvalidRequest, LengthRequired, TooLarge
+from continuity.errors import (
+    ContinuityError,
+    Corruption,
+    InvalidRequest,
+    LengthRequired,
+    TooLarge,
+    Unavailable,
+)
 from tests.support.calls import acquire, bind, nothing_changes, refused, resolve, save
-from tests.support.proxy import Partial, alter_reply, alter_request, answer, cut_reply, forward
+from tests.support.proxy import (
+    Partial,
+    alter_reply,
+    alter_request,
+    answer,
+    cut_reply,
+    drop_reply,
+    forward,
+)
 from tests.support.servers import api_url
 
 OK = b"HTTP/1.1 200 OK\r\n"
+LATER_ERROR = b'{"code": "quota_used_up", "detail": "No room is left.", "quota": 5}'
 FOREIGN = {
     "404 page": answer(404),
     "404 JSON": answer(404, b'{"detail": "Not found."}'),
@@ -114,3 +131,47 @@ def test_a_next_link_cannot_lead_the_client_elsewhere(remote, proxy):
     with nothing_changes():
         assert list(remote.list_records()) == []
     assert proxy.count(r"/v1/records/\?.*cursor=cD1h") == 1
+
+
+@pytest.mark.parametrize(
+    ("status", "attempts", "outcome_unknown"),
+    [(409, 1, False), (422, 1, False), (429, 3, False), (500, 1, True), (503, 3, True)],
+)
+def test_a_later_servers_error_keeps_its_code(remote, proxy, status, attempts, outcome_unknown):
+    proxy.on("", itertools.repeat(answer(status, LATER_ERROR)))
+    with pytest.raises(ContinuityError) as caught:
+        save(remote)
+    for error in (caught.value, pickle.loads(pickle.dumps(caught.value))):
+        assert (type(error), error.code, error.status) == (ContinuityError, "quota_used_up", status)
+        assert (str(error), error.outcome_unknown) == ("No room is left.", outcome_unknown)
+    assert len(proxy.requests) == attempts
+
+
+def test_an_unknown_refusal_of_a_repeat_leaves_the_first_attempt_in_doubt(remote, proxy):
+    proxy.on("", [drop_reply, answer(409, LATER_ERROR)])
+    with pytest.raises(ContinuityError) as caught:
+        save(remote)
+    assert (caught.value.code, caught.value.outcome_unknown) == ("quota_used_up", True)
+
+
+@pytest.mark.parametrize(
+    ("status", "body"),
+    [
+        (409, b'{"code": "quota_used_up"}'),
+        (409, b'{"code": 409, "detail": "Conflict"}'),
+        (409, b'{"code": "Not a code", "detail": "Conflict"}'),
+        (409, b'{"code": "not_found", "detail": "", "session_id": "s"}'),
+        (302, LATER_ERROR),
+        (504, LATER_ERROR),
+    ],
+)
+def test_what_only_resembles_an_error_is_foreign(connect, proxy, status, body):
+    proxy.on("", [answer(status, body)])
+    with pytest.raises(Unavailable, match="not Continuity's"):
+        connect(proxy.port, retries=0).load_session_snapshot("s")
+
+
+def test_a_crash_page_points_to_the_log(connect, proxy):
+    proxy.on("", [answer(500)])
+    with pytest.raises(Unavailable, match="log of the server"):
+        resolve(connect(proxy.port, retries=0))

@@ -21,6 +21,7 @@ ALWAYS: Refusals = [
     errors.Forbidden,
     errors.NotFound,
     errors.Throttled,
+    errors.QueryFailed,
     errors.Unavailable,
 ]
 BODY: Refusals = [errors.LengthRequired, errors.TooLarge]
