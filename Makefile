@@ -4,7 +4,7 @@ PORT ?= 8000
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --only-binary :all:
 
-.PHONY: demo test test-packaging test-mysql faults bench serve lint docs
+.PHONY: demo test test-packaging test-mysql test-lowest release-check faults bench serve lint docs
 
 demo: $(VENV)/.host-installed
 	@$(BIN)/python -m examples.takeover $${TRANSCRIPT:+"$$TRANSCRIPT"}
@@ -17,6 +17,12 @@ test-packaging: $(VENV)/.installed
 
 test-mysql: $(VENV)/.installed
 	.ci/mysql.sh $(BIN)/python -m pytest $(or $(ARGS),tests/behaviour)
+
+test-lowest: $(VENV)/.installed
+	.ci/lowest.sh $(BIN)/python
+
+release-check:
+	WHOLE_MATRIX=1 .ci/run
 
 faults: $(VENV)/.installed
 	@$(BIN)/python -m tests.faults $(ARGS)
