@@ -9,7 +9,10 @@ BY_DATABASE=(
     tests/contrib/test_langgraph_*.py
 )
 # Results that can differ by the version of Python or Django, on any database.
-BY_VERSION=(tests/{admin,api,commands,holds,hosts} tests/test_*.py)
+BY_VERSION=(
+    tests/{admin,api,commands,holds,hosts} tests/test_*.py
+    tests/client/test_connections.py tests/contrib/test_langgraph_storage.py
+)
 # The rules are checked over HTTP once, in the full run.
 RULES_IN_PROCESS=(-k 'only_on or not (behaviour and (gunicorn or uvicorn))')
 
