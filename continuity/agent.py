@@ -3,28 +3,21 @@
 import logging
 import os
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
+from typing import TypeVar
 from uuid import uuid4
 
 from continuity import awaiting
 from continuity.errors import ContinuityError, InvalidRequest, StaleFencingToken, StaleGeneration
-from continuity.pool import Pool
 from continuity.protocols import Backend
-from continuity.renewal import Renewer
+from continuity.renewal import Renewal
 from continuity.types import Bytes, LeaseGrant, Record, SnapshotInfo
 
 logger = logging.getLogger("continuity")
 
-
-@dataclass(frozen=True)
-class Background:
-    """The threads that all users of one store share."""
-
-    calls: Pool
-    renewer: Renewer = field(default_factory=Renewer)
+T = TypeVar("T")
 
 
 def give_back(backend: Backend, grants: Sequence[LeaseGrant]) -> None:
@@ -44,21 +37,18 @@ class Agent:
     _last_version: int
 
     def __init__(
-        self, backend: Backend, background: Background, grant: LeaseGrant, sent_at: float
+        self, backend: Backend, grant: LeaseGrant, sent_at: float, max_duration: float
     ) -> None:
         self._backend = backend
-        self._background = background
+        self._background = backend._background
         self._grant = grant
-        self._renewal = background.renewer.add(backend, grant, sent_at)
+        self._renewal = Renewal(backend, grant, sent_at, max_duration)
         self._writing = threading.Lock()
         self._pid = os.getpid()
         self._ended = False
+        self._gave_lease_back = False
         self._reset_may_be_undone = False
-        try:
-            self._bind(self._find_or_create_record())
-        except BaseException:
-            self._end()
-            raise
+        self._is_uncommitted: Callable[[], bool] | None = None
 
     @property
     def record(self) -> Record:
@@ -82,33 +72,11 @@ class Agent:
         return None if snapshot is None else snapshot.data
 
     def save(self, data: Bytes) -> SnapshotInfo:
-        with self._write():
-            # A failed save may still arrive, so its version is spent whatever happens.
-            self._last_version += 1
-            info = self._backend.save_session_snapshot(
-                self._record.identity,
-                self._record.session_id,
-                data,
-                generation=self._record.generation,
-                checkpoint_version=self._last_version,
-                fencing_token=self.fencing_token,
-            )
-            self._record = replace(self._record, checkpoint_version=info.checkpoint_version)
-            return info
+        return self._write(partial(self._save, data))
 
     def reset(self) -> Record:
         """Start an empty session in the next generation."""
-        with self._write():
-            try:
-                self._bind(self._start_session(self._record.generation + 1, self._record))
-            except BaseException as error:
-                if not isinstance(error, ContinuityError) or error.outcome_unknown:
-                    # Either session may be the bound one. A new hold will find out which.
-                    self.lost.set()
-                    self._end()
-                raise
-            self._reset_may_be_undone |= self._backend._joins_a_transaction()
-            return self._record
+        return self._write(self._reset)
 
     # These share a lane: a save whose task was cancelled must not land after a later one.
 
@@ -121,21 +89,60 @@ class Agent:
     async def areset(self) -> Record:
         return await awaiting.run(self._background.calls, self.reset, lane=self)
 
-    @contextmanager
-    def _write(self) -> Iterator[None]:
+    def _write(self, write: Callable[[], T]) -> T:
         if os.getpid() != self._pid:
             raise InvalidRequest(f"The hold on {self._grant.identity!r} is the parent process's.")
         with self._writing:
             # The store would admit a released token until somebody else acquires.
             if self._ended:
                 raise InvalidRequest(f"The hold on {self._grant.identity!r} has ended.")
+            if self._renewal.is_overdue():
+                # The store admits the token until the revocation has reached it.
+                raise self._overdue_error()
             if self._reset_may_be_undone:
                 self._follow_binding()
             try:
-                yield
+                result = write()
             except StaleFencingToken:
                 self.lost.set()
                 raise
+            self._is_uncommitted = self._backend._open_transaction() or self._is_uncommitted
+            return result
+
+    def _save(self, data: Bytes) -> SnapshotInfo:
+        # A failed save may still arrive, so its version is spent whatever happens.
+        self._last_version += 1
+        info = self._backend.save_session_snapshot(
+            self._record.identity,
+            self._record.session_id,
+            data,
+            generation=self._record.generation,
+            checkpoint_version=self._last_version,
+            fencing_token=self.fencing_token,
+        )
+        self._record = replace(self._record, checkpoint_version=info.checkpoint_version)
+        return info
+
+    def _reset(self) -> Record:
+        self._reset_may_be_undone |= self._backend._joins_a_transaction()
+        try:
+            self._bind(self._start_session(self._record.generation + 1, self._record))
+        except BaseException as error:
+            if not isinstance(error, ContinuityError) or error.outcome_unknown:
+                # Either session may be the bound one. A new hold will find out which.
+                self.lost.set()
+                self._end()
+            raise
+        return self._record
+
+    def _overdue_error(self) -> StaleFencingToken:
+        identity, token = self._grant.identity, self.fencing_token
+        return StaleFencingToken(
+            f"The hold on {identity!r} has passed its max_duration, so token {token} is revoked.",
+            identity=identity,
+            presented=token,
+            current=token + 1,
+        )
 
     def _bind(self, record: Record) -> None:
         self._record = record
@@ -162,17 +169,34 @@ class Agent:
         record = Record(self._grant.identity, runtime_id, str(uuid4()), generation, 0)
         return self._backend.upsert_continuity_record(record, fencing_token=self.fencing_token)
 
-    def _end(self) -> None:
-        if self._stop():
-            self._release()
+    def _begin(self) -> None:
+        self._background.renewer.add(self._renewal)
+        self._bind(self._find_or_create_record())
+        self._background.renewer.wait_until_connected()
 
-    def _stop(self) -> bool:
-        """Never blocks. Says whether there is a lease to release."""
-        if self._ended or os.getpid() != self._pid:
-            return False
+    @property
+    def _has_lease(self) -> bool:
+        return not self._gave_lease_back and os.getpid() == self._pid
+
+    def _stop(self) -> None:
+        """Never waits for the store."""
         self._ended = True
         self._background.renewer.remove(self._renewal)
-        return True
 
-    def _release(self) -> None:
-        give_back(self._backend, [self._grant])
+    def _end(self) -> None:
+        """A call that is interrupted can be made again."""
+        self._stop()
+        if not self._has_lease:
+            return
+        if self._is_uncommitted and self._is_uncommitted():
+            logger.error(
+                "The hold on %r ended inside a transaction that its writes joined. They are not "
+                "stored unless that transaction commits.",
+                self._grant.identity,
+            )
+        self._is_uncommitted = None
+        if self._renewal.is_overdue():
+            self._renewal.revoke()
+        else:
+            give_back(self._backend, [self._grant])
+        self._gave_lease_back = True

@@ -82,28 +82,25 @@ class AsyncCalls:
         """What it acquires for a task that was cancelled meanwhile is released."""
 
         def release(results: dict[str, LeaseGrant | Busy]) -> None:
-            give_back(
-                self._backend, [each for each in results.values() if isinstance(each, LeaseGrant)]
-            )
+            give_back(backend, [each for each in results.values() if isinstance(each, LeaseGrant)])
 
-        acquire = partial(self._backend.acquire_leases, identities, holder, ttl=ttl)
-        return await awaiting.take(self._pool, acquire, release)
-
-    @property
-    def _pool(self) -> Pool:
-        return self._backend._background.calls
+        backend = self._backend._pinned()
+        acquire = partial(backend.acquire_leases, identities, holder, ttl=ttl)
+        return await awaiting.take(backend._background.calls, acquire, release)
 
     def _call(self, method: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
         @wraps(method)
         async def call(*args: P.args, **kwargs: P.kwargs) -> T:
-            return await awaiting.run(self._pool, partial(method, *args, **kwargs))
+            backend = self._backend._pinned()
+            pinned: Callable[P, T] = getattr(backend, method.__name__)
+            return await awaiting.run(backend._background.calls, partial(pinned, *args, **kwargs))
 
         return call
 
     def _list(self, method: Callable[P, Iterator[T]]) -> Callable[P, AsyncList[T]]:
         @wraps(method)
         def call(*args: P.args, **kwargs: P.kwargs) -> AsyncList[T]:
-            # Making the iterator reads nothing yet.
-            return AsyncList(self._pool, method(*args, **kwargs))
+            # Making the iterator chooses its database, and reads nothing yet.
+            return AsyncList(self._backend._background.calls, method(*args, **kwargs))
 
         return call

@@ -25,10 +25,15 @@ class Config:
     lease_ttl: float = 30
     lock_timeout: float = 5
     stall_timeout: float = 30
+    call_timeout: float | None = None
     max_snapshot_bytes: int = 64 * 1024 * 1024
     max_batch: int = 5000
     history_keep: int | None = 20
     encryption_keys: tuple[bytes, ...] = field(default=(), repr=False)
+
+    @property
+    def longest_attempt(self) -> float:
+        return self.call_timeout or self.lock_timeout + 25
 
 
 def _alias(value: object, name: str) -> str | None:
@@ -72,6 +77,7 @@ PARSERS: dict[str, Callable[[object, str], Any]] = {
     "LEASE_TTL": _duration,
     "LOCK_TIMEOUT": validation.timeout,
     "STALL_TIMEOUT": validation.timeout,
+    "CALL_TIMEOUT": validation.timeout,
     "MAX_SNAPSHOT_BYTES": _limit,
     "MAX_BATCH": _limit,
     "HISTORY_KEEP": _keep,

@@ -2,6 +2,8 @@ import math
 import threading
 import time
 
+from continuity.bell import Bell
+
 
 class DeadlineEvent(threading.Event):
     """An event that counts as set once its deadline has passed.
@@ -13,19 +15,28 @@ class DeadlineEvent(threading.Event):
     def __init__(self, deadline: float) -> None:
         super().__init__()
         self._deadline = deadline
+        self._flag = False
+        self._bell = Bell()
 
     def _postpone(self, deadline: float) -> None:
         """Has no effect once the event is set."""
         if not self.is_set():
             self._deadline = max(self._deadline, deadline)
 
+    def set(self) -> None:
+        self._flag = True
+        self._bell.ring()
+
+    def clear(self) -> None:
+        self._flag = False
+
     def is_set(self) -> bool:
         if time.monotonic() >= self._deadline:
-            self.set()
-        return super().is_set()
+            self._flag = True
+        return self._flag
 
     def wait(self, timeout: float | None = None) -> bool:
         give_up_at = math.inf if timeout is None else time.monotonic() + timeout
         while not self.is_set() and (now := time.monotonic()) < give_up_at:
-            super().wait(min(give_up_at - now, self._deadline - now, threading.TIMEOUT_MAX))
+            self._bell.wait_for(self.is_set, min(give_up_at, self._deadline) - now)
         return self.is_set()

@@ -6,9 +6,8 @@ import sqlite3
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from enum import Enum, auto
-from functools import cached_property
 from typing import Any, ClassVar
 
 from django import db
@@ -16,7 +15,7 @@ from django.core.exceptions import ImproperlyConfigured
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.backends.utils import CursorWrapper
 from django.db.models import Model
-from django.db.transaction import atomic
+from django.utils.functional import cached_property
 
 from continuity.conf import config
 from continuity.turns import Turns
@@ -37,6 +36,12 @@ class Scope(Enum):
 
 
 class Dialect(ABC):
+    """One attempt's way of talking to its database.
+
+    What it changes on the connection is noted on it, and never undone by a generator's `finally`.
+    After an interrupt, the garbage collector would run that in the middle of a later call.
+    """
+
     now_ms_sql: ClassVar[str]
     """The database's clock as milliseconds since 1970, whatever the session's time zone."""
 
@@ -48,32 +53,46 @@ class Dialect(ABC):
 
     def __init__(self, connection: BaseDatabaseWrapper) -> None:
         self.connection = connection
+        self._restoring: list[str] = []
 
     @abstractmethod
     def exact_text_type(self, length: int) -> str:
         """A column type that compares and sorts by code point."""
 
     @abstractmethod
-    def transaction(self, scope: Scope) -> AbstractContextManager[object]:
-        """An atomic block with LOCK_TIMEOUT and STALL_TIMEOUT in force."""
+    def begin(self, scope: Scope, enter_atomic: Callable[[], None], lock_wait: float) -> None:
+        """Enters the atomic block, with LOCK_TIMEOUT and STALL_TIMEOUT in force.
+
+        `lock_wait` bounds the wait for a lock that the transaction takes as it begins.
+        """
+
+    def begin_reading(self, at_one_moment: bool, enter_atomic: Callable[[], None]) -> None:
+        """At one moment, the reads all see the same commits. They lock no row."""
+        if at_one_moment:
+            enter_atomic()
+            self._execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+
+    def before_commit(self) -> None:  # noqa: B027
+        """Undoes the settings that a rollback would undo by itself."""
+
+    def restore_settings(self) -> None:
+        """After the commit or the rollback."""
+        while self._restoring:
+            self._execute(self._restoring.pop())
+
+    def close_cursors(self) -> None:  # noqa: B027
+        """After an exception, whose traceback keeps the attempt's cursors alive."""
+
+    def let_go(self) -> None:  # noqa: B027
+        """Ends the attempt, without a word to the database. It may be called again."""
 
     @staticmethod
     @abstractmethod
     def classify(driver_error: BaseException) -> Failure | None: ...
 
-    def reading(self) -> AbstractContextManager[object]:
-        return nullcontext()
-
     def queueing(self, seconds: float) -> AbstractContextManager[object]:
         """Bounds a statement that may wait for several locks in a row."""
         return nullcontext()
-
-    @contextmanager
-    def at_one_moment(self) -> Iterator[None]:
-        """Reads that all see the same commits, and lock no row."""
-        with atomic(self.connection.alias):
-            self._execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
-            yield
 
     def cursor_for_reading_bytes(self) -> CursorWrapper:
         return self.connection.cursor()
@@ -115,11 +134,9 @@ class Dialect(ABC):
             row: Sequence[Any] = cursor.fetchone()
             return row
 
-    def _restore(self, sql: str) -> None:
-        # Failing to put a setting back must not make a committed write look failed.
-        with suppress(db.Error):
-            if self.connection.connection is not None:
-                self._execute(sql)
+    def _remove_wrapper(self, wrapper: Callable[..., object]) -> None:
+        if wrapper in self.connection.execute_wrappers:
+            self.connection.execute_wrappers.remove(wrapper)
 
 
 def _ms(seconds: float) -> int:
@@ -131,47 +148,59 @@ class SQLite(Dialect):
     as_bytes_sql = "CAST({} AS BLOB)"
     _turns: ClassVar[defaultdict[str, Turns]] = defaultdict(Turns)
 
+    def __init__(self, connection: BaseDatabaseWrapper) -> None:
+        super().__init__(connection)
+        self._cursors: list[Any] = []
+
     def exact_text_type(self, length: int) -> str:
         return f"varchar({length})"
 
-    @contextmanager
-    def transaction(self, scope: Scope) -> Iterator[None]:
-        patience = config().lock_timeout
-        # SQLite's waiters poll, so a thread that writes without a pause would starve renewal.
-        # A caller's transaction may have the lock already, and must not queue behind its waiters.
-        turns = self._turns[self.connection.alias]
-        with ExitStack() as until_the_end:
-            with nullcontext(patience) if scope is Scope.JOINED else turns.take(patience) as left:
-                until_the_end.enter_context(self._busy_timeout(left))
-                until_the_end.enter_context(atomic(self.connection.alias))
-                # SQLite's one lock is taken by writing. A transaction that has read may not
-                # wait for it, so this comes before anything else.
-                self._execute("UPDATE continuity_fence SET fence = fence WHERE 0")
-            yield
+    def begin(self, scope: Scope, enter_atomic: Callable[[], None], lock_wait: float) -> None:
+        def take_lock(patience: float) -> None:
+            self._set_busy_timeout(patience)
+            enter_atomic()
+            # SQLite's one lock is taken by writing. A transaction that has read may not
+            # wait for it, so this comes before anything else.
+            self._execute("UPDATE continuity_fence SET fence = fence WHERE 0")
+            if lock_wait < config().lock_timeout:
+                # The commit waits for readers, which is no reason to give up early.
+                self._set_busy_timeout(config().lock_timeout)
 
-    def reading(self) -> AbstractContextManager[object]:
-        return self._busy_timeout(config().lock_timeout)
+        self.connection.execute_wrappers.append(self._note_cursor)
+        if scope is Scope.JOINED:
+            # The caller may have the lock already, and must not queue behind its waiters.
+            take_lock(lock_wait)
+        else:
+            # SQLite's waiters poll, so a thread that writes without a pause would starve renewal.
+            self._turns[self.connection.alias].take(lock_wait, take_lock)
 
-    @contextmanager
-    def at_one_moment(self) -> Iterator[None]:
-        # Not atomic(), which takes the write lock under transaction_mode IMMEDIATE.
-        self._execute("BEGIN DEFERRED")
-        try:
-            yield
-        finally:
-            self._restore("ROLLBACK")
+    def begin_reading(self, at_one_moment: bool, enter_atomic: Callable[[], None]) -> None:
+        self.connection.execute_wrappers.append(self._note_cursor)
+        self._set_busy_timeout(config().lock_timeout)
+        if at_one_moment:
+            # Not atomic(), which takes the write lock under transaction_mode IMMEDIATE.
+            self._execute("BEGIN DEFERRED")
+            self._restoring.append("ROLLBACK")
 
-    @contextmanager
-    def _busy_timeout(self, seconds: float) -> Iterator[None]:
+    def let_go(self) -> None:
+        self._remove_wrapper(self._note_cursor)
+
+    def close_cursors(self) -> None:
+        """One that has rows left keeps its lock, even on a closed connection."""
+        while self._cursors:
+            with suppress(sqlite3.Error):
+                self._cursors[-1].close()
+            self._cursors.pop()
+
+    def _note_cursor(self, execute: Callable[..., object], *arguments: Any) -> object:
+        self._cursors.append(arguments[-1]["cursor"].cursor)
+        return execute(*arguments)
+
+    def _set_busy_timeout(self, seconds: float) -> None:
         (previous,) = self._fetch("PRAGMA busy_timeout")
-        if previous == (wanted := _ms(seconds)):
-            yield
-            return
-        self._execute(f"PRAGMA busy_timeout = {wanted}")
-        try:
-            yield
-        finally:
-            self._restore(f"PRAGMA busy_timeout = {previous}")
+        if previous != (wanted := _ms(seconds)):
+            self._restoring.append(f"PRAGMA busy_timeout = {previous}")
+            self._execute(f"PRAGMA busy_timeout = {wanted}")
 
     @staticmethod
     def classify(driver_error: BaseException) -> Failure | None:
@@ -191,13 +220,13 @@ class PostgreSQL(Dialect):
     tries_lock_first = True
     # Connection, read-only standby, stalled transaction, login, resources, shutdown, I/O.
     AWAY_STATES = ("08", "25006", "25P03", "25P04", "28", "3D", "53", "57", "58")
+    _hosts_lock_timeout: str | None = None
 
     def exact_text_type(self, length: int) -> str:
         # Spelled out, because Django gives a "varchar" key a second index that "C" does not need.
         return f'character varying({length}) COLLATE "C"'
 
-    @contextmanager
-    def transaction(self, scope: Scope) -> Iterator[None]:
+    def begin(self, scope: Scope, enter_atomic: Callable[[], None], lock_wait: float) -> None:
         lock_ms = _ms(config().lock_timeout)
         stall_ms = _ms(config().stall_timeout)
         # A worker that freezes while a large reply is on its way does not count as idle.
@@ -205,21 +234,27 @@ class PostgreSQL(Dialect):
             f"SET LOCAL idle_in_transaction_session_timeout = {stall_ms}; "
             f"SET LOCAL tcp_user_timeout = {stall_ms}"
         )
-        with atomic(self.connection.alias):
-            if scope is Scope.JOINED:
-                # The row lock outlasts this block, so the stall timeout has to as well.
-                self._execute(stall)
-                with self._setting("lock_timeout", lock_ms):
-                    yield
-            else:
-                isolation = "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; "
-                timeouts = f"SET LOCAL lock_timeout = {lock_ms}; {stall}"
-                self._execute(isolation + timeouts if scope is Scope.OURS else timeouts)
-                yield
+        enter_atomic()
+        if scope is Scope.JOINED:
+            # The row lock outlasts this block, so the stall timeout has to as well.
+            self._execute_several(stall)
+            self._hosts_lock_timeout = self._swap_setting("lock_timeout", lock_ms)
+        else:
+            isolation = "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; "
+            timeouts = f"SET LOCAL lock_timeout = {lock_ms}; {stall}"
+            self._execute_several(isolation + timeouts if scope is Scope.OURS else timeouts)
 
-    def queueing(self, seconds: float) -> AbstractContextManager[object]:
+    def before_commit(self) -> None:
+        if self._hosts_lock_timeout is not None:
+            self._swap_setting("lock_timeout", self._hosts_lock_timeout)
+
+    @contextmanager
+    def queueing(self, seconds: float) -> Iterator[None]:
         # lock_timeout starts again whenever a waiter moves up the queue.
-        return self._setting("statement_timeout", _ms(seconds))
+        previous = self._swap_setting("statement_timeout", _ms(seconds))
+        yield
+        # After an error, the rollback restores it.
+        self._swap_setting("statement_timeout", previous)
 
     def cursor_for_reading_bytes(self) -> CursorWrapper:
         """Receives them as they are, and not as hex, which psycopg 2 cannot do.
@@ -233,15 +268,17 @@ class PostgreSQL(Dialect):
             wrapper.cursor.format = driver.pq.Format.BINARY
         return wrapper
 
-    @contextmanager
-    def _setting(self, name: str, value: int) -> Iterator[None]:
-        previous, _ = self._fetch(
-            "SELECT current_setting(%s), set_config(%s, %s, true)", [name, name, str(value)]
-        )
-        yield
-        # After an error, the rollback restores it.
-        if not self.connection.needs_rollback:
-            self._execute("SELECT set_config(%s, %s, true)", [name, previous])
+    def _execute_several(self, statements: str) -> None:
+        with self.connection.cursor() as wrapper:
+            driver = self.connection.Database  # type: ignore[attr-defined]
+            if driver.__name__ == "psycopg":
+                # Under server_side_binding, psycopg may prepare them, which takes only one.
+                wrapper.cursor = driver.ClientCursor(self.connection.connection)
+            wrapper.execute(statements)
+
+    def _swap_setting(self, name: str, value: object) -> str:
+        sql = "SELECT current_setting(%s), set_config(%s, %s, true)"
+        return str(self._fetch(sql, [name, name, str(value)])[0])
 
     @staticmethod
     def classify(driver_error: BaseException) -> Failure | None:
@@ -273,18 +310,26 @@ class MySQL(Dialect):
     def exact_text_type(self, length: int) -> str:
         return f"varchar({length}) CHARACTER SET utf8mb4 COLLATE {self.collation}"
 
+    def begin(self, scope: Scope, enter_atomic: Callable[[], None], lock_wait: float) -> None:
+        self._apply_session_settings(scope)
+        enter_atomic()
+        if scope is Scope.OURS:
+            self._execute("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
+
     @contextmanager
-    def transaction(self, scope: Scope) -> Iterator[None]:
-        with self._session_settings(), self._stall_timeout(scope), atomic(self.connection.alias):
-            if scope is Scope.OURS:
-                self._execute("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
+    def queueing(self, seconds: float) -> Iterator[None]:
+        self._longest_statement = seconds
+        self.connection.execute_wrappers.append(self._bounded)
+        try:
             yield
+        finally:
+            self.let_go()
 
-    def queueing(self, seconds: float) -> AbstractContextManager[object]:
-        def bounded(execute: Callable[..., object], sql: str, *args: object) -> object:
-            return execute(self._time_limited(sql, seconds), *args)
+    def let_go(self) -> None:
+        self._remove_wrapper(self._bounded)
 
-        return self.connection.execute_wrapper(bounded)
+    def _bounded(self, execute: Callable[..., object], sql: str, *arguments: object) -> object:
+        return execute(self._time_limited(sql, self._longest_statement), *arguments)
 
     def _time_limited(self, sql: str, seconds: float) -> str:
         return re.sub("^SELECT", f"SELECT /*+ MAX_EXECUTION_TIME({_ms(seconds)}) */", sql)
@@ -320,22 +365,15 @@ class MySQL(Dialect):
         whole_seconds = max(1, int(config().lock_timeout))
         return {"innodb_lock_wait_timeout": whole_seconds, "lock_wait_timeout": whole_seconds}
 
-    @contextmanager
-    def _session_settings(self) -> Iterator[None]:
+    def _apply_session_settings(self, scope: Scope) -> None:
         def assign(values: Sequence[int]) -> str:
             pairs = zip(wanted, values, strict=True)
             return "SET " + ", ".join(f"@@session.{name} = {value}" for name, value in pairs)
 
         wanted = self._wanted_settings()
         previous = self._fetch("SELECT " + ", ".join(f"@@session.{name}" for name in wanted))
+        self._restoring.append(assign(previous))
         self._execute(assign(list(wanted.values())))
-        try:
-            yield
-        finally:
-            self._restore(assign(previous))
-
-    def _stall_timeout(self, scope: Scope) -> AbstractContextManager[object]:
-        return nullcontext()
 
     @staticmethod
     def classify(driver_error: BaseException) -> Failure | None:
@@ -360,24 +398,23 @@ class MariaDB(MySQL):
         # A long IN list would become a join, which locks rows in any order.
         return super()._wanted_settings() | {"in_predicate_conversion_threshold": 0}
 
-    @contextmanager
-    def _stall_timeout(self, scope: Scope) -> Iterator[None]:
+    def _apply_session_settings(self, scope: Scope) -> None:
+        def restore_after_commit() -> None:
+            # Failing to put a setting back must not make a committed write look failed.
+            with suppress(db.Error):
+                self._execute(restore)
+
+        super()._apply_session_settings(scope)
         # The host's value is kept in the session, where it survives a caller's rollback.
         timeout, kept = "@@session.idle_transaction_timeout", "@continuity_idle_timeout"
         hosts = f"CAST(COALESCE({kept}, {timeout}) AS UNSIGNED)"
+        restore = f"SET {timeout} = {hosts}, {kept} = NULL"
         self._execute(f"SET {kept} = {hosts}, {timeout} = {math.ceil(config().stall_timeout)}")
-
-        def restore() -> None:
-            self._restore(f"SET {timeout} = {hosts}, {kept} = NULL")
-
-        try:
-            yield
-        finally:
-            if scope is not Scope.JOINED:
-                restore()
-            elif self.connection.in_atomic_block:
-                # The row lock is held until the caller's transaction ends.
-                self.connection.on_commit(restore)
+        if scope is not Scope.JOINED:
+            self._restoring.append(restore)
+        elif self.connection.in_atomic_block:
+            # The row lock is held until the caller's transaction ends.
+            self.connection.on_commit(restore_after_commit)
 
 
 DIALECTS: dict[str, type[Dialect]] = {"sqlite": SQLite, "postgresql": PostgreSQL, "mysql": MySQL}

@@ -1,12 +1,13 @@
 """The calls that the store and the client both offer. Each is checked whole before it goes on."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Self, TypeVar
 
 from continuity import validation
-from continuity.agent import Background
 from continuity.aio import AsyncCalls
+from continuity.background import Background
+from continuity.entry import Terms
 from continuity.hold import Hold
 from continuity.types import (
     Busy,
@@ -28,6 +29,8 @@ from continuity.types import (
 
 Listed = TypeVar("Listed", FencedRecord, LeaseInfo, SnapshotInfo, Event)
 
+DEFAULT_LOCK_TIMEOUT = 5
+
 
 class Portable(ABC):
     @property
@@ -42,16 +45,16 @@ class Portable(ABC):
         holder: str | None = None,
         ttl: Duration | None = None,
         wait: Duration = 0,
+        max_duration: Duration | None = None,
     ) -> Hold:
         """Own the identity for a block. Raises LeaseHeld if it stays taken for `wait`."""
-        return Hold(self, self._background, identity, holder=holder, ttl=ttl, wait=wait)
+        return Hold(self, Terms.checked(identity, holder, ttl, wait, max_duration))
 
     def acquire_leases(
         self, identities: Iterable[Key], holder: str, *, ttl: Duration | None = None
     ) -> dict[str, LeaseGrant | Busy]:
         """Take each identity that no other holder has a live lease on, raising its fence."""
-        batch = validation.identities(identities, self._max_batch)
-        return self._acquire(batch, validation.holder(holder), _optional_ttl_ms(ttl))
+        return self._acquire_checked(identities, holder, ttl)
 
     def renew_leases(
         self,
@@ -65,8 +68,7 @@ class Portable(ABC):
         With `lock_wait`, an identity that is still locked after that long is left out.
         """
         tokens = validation.grants(grants, self._max_batch)
-        wait_ms = None if lock_wait is None else validation.lock_wait_ms(lock_wait)
-        return self._renew(tokens, _optional_ttl_ms(ttl), wait_ms)
+        return self._renew(tokens, _optional_ttl_ms(ttl), _optional_lock_wait_ms(lock_wait))
 
     def release_leases(self, grants: Iterable[LeaseGrant | GrantReference]) -> None:
         """End each lease that still stands."""
@@ -74,7 +76,8 @@ class Portable(ABC):
 
     def revoke_lease(self, identity: Key, *, fencing_token: int) -> bool:
         """Shut out the holder of that token, if its lease still stands."""
-        return self._revoke(validation.key(identity, "identity"), validation.token(fencing_token))
+        checked = validation.key(identity, "identity")
+        return self._revoke(checked, validation.token(fencing_token), None)
 
     def resolve_many(self, identities: Iterable[Key]) -> dict[str, Record | None]:
         """Each identity's record, or None if it has none."""
@@ -155,13 +158,37 @@ class Portable(ABC):
         """Newest first."""
         return self._list(Event, validation.filters(identity=identity, kind=kind))
 
+    def _acquire_checked(
+        self,
+        identities: Iterable[Key],
+        holder: str,
+        ttl: Duration | None = None,
+        lock_wait: Duration | None = None,
+    ) -> dict[str, LeaseGrant | Busy]:
+        batch = validation.identities(identities, self._max_batch)
+        name, ttl_ms = validation.holder(holder), _optional_ttl_ms(ttl)
+        return self._acquire(batch, name, ttl_ms, _optional_lock_wait_ms(lock_wait))
+
     def _joins_a_transaction(self) -> bool:
         """Whether a write made now could still be rolled back by the caller."""
         return False
 
+    def _open_transaction(self) -> Callable[[], bool] | None:
+        """If a write would join a transaction, a function that tells whether that is still open."""
+        return None
+
+    def _pinned(self) -> Self:
+        """One that stays on the database that this thread would use now, in every thread."""
+        return self
+
     def _impatient(self, seconds: float) -> Self:
         """For calls that are pointless after that long. A store's own waits are short anyway."""
         return self
+
+    @property
+    def _lock_timeout(self) -> float:
+        """A client does not know the server's, and takes the default."""
+        return DEFAULT_LOCK_TIMEOUT
 
     @property
     def _max_batch(self) -> int:
@@ -177,8 +204,9 @@ class Portable(ABC):
 
     @abstractmethod
     def _acquire(
-        self, identities: Sequence[str], holder: str, ttl_ms: int | None
-    ) -> dict[str, LeaseGrant | Busy]: ...
+        self, identities: Sequence[str], holder: str, ttl_ms: int | None, lock_wait_ms: int | None
+    ) -> dict[str, LeaseGrant | Busy]:
+        """With `lock_wait_ms`, it queues for no row, and leaves out those that are locked."""
 
     @abstractmethod
     def _renew(
@@ -189,7 +217,8 @@ class Portable(ABC):
     def _release(self, tokens: Tokens) -> None: ...
 
     @abstractmethod
-    def _revoke(self, identity: str, token: int) -> bool: ...
+    def _revoke(self, identity: str, token: int, holder: str | None) -> bool:
+        """Naming the lease's holder takes the place of an operator's access."""
 
     @abstractmethod
     def _resolve(self, identities: Sequence[str]) -> dict[str, Record | None]: ...
@@ -218,3 +247,7 @@ class Portable(ABC):
 
 def _optional_ttl_ms(ttl: object) -> int | None:
     return None if ttl is None else validation.ttl_ms(ttl)
+
+
+def _optional_lock_wait_ms(lock_wait: object) -> int | None:
+    return None if lock_wait is None else validation.lock_wait_ms(lock_wait)

@@ -1,7 +1,7 @@
 """What hold() needs of a store, wherever that store runs."""
 
-from collections.abc import Iterable
-from typing import Protocol
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Protocol
 
 from continuity.types import (
     Busy,
@@ -10,15 +10,19 @@ from continuity.types import (
     GrantReference,
     Key,
     LeaseGrant,
+    LeaseInfo,
     Record,
     Snapshot,
     SnapshotInfo,
 )
 
+if TYPE_CHECKING:
+    from continuity.background import Background
+
 
 class Backend(Protocol):
-    def acquire_leases(
-        self, identities: Iterable[Key], holder: str, *, ttl: Duration | None = None
+    def _acquire(
+        self, identities: Sequence[str], holder: str, ttl_ms: int | None, lock_wait_ms: int | None
     ) -> dict[str, LeaseGrant | Busy]: ...
 
     def renew_leases(
@@ -30,6 +34,12 @@ class Backend(Protocol):
     ) -> dict[str, LeaseGrant | None]: ...
 
     def release_leases(self, grants: Iterable[LeaseGrant | GrantReference]) -> None: ...
+
+    def _revoke(self, identity: str, token: int, holder: str | None) -> bool: ...
+
+    def list_leases(
+        self, *, prefix: str | None = None, holder: str | None = None
+    ) -> Iterator[LeaseInfo]: ...
 
     def resolve_many(self, identities: Iterable[Key]) -> dict[str, Record | None]: ...
 
@@ -51,3 +61,13 @@ class Backend(Protocol):
     def _joins_a_transaction(self) -> bool: ...
 
     def _impatient(self, seconds: float) -> "Backend": ...
+
+    def _open_transaction(self) -> Callable[[], bool] | None: ...
+
+    def _pinned(self) -> "Backend": ...
+
+    @property
+    def _lock_timeout(self) -> float: ...
+
+    @property
+    def _background(self) -> "Background": ...

@@ -122,6 +122,7 @@ class AcquireInput(Input):
     identities = IdentitiesField()
     holder = HolderField()
     ttl_ms = MillisecondsField(source="ttl", lowest=validation.MIN_TTL_MS)
+    lock_wait_ms = MillisecondsField(source="lock_wait", lowest=0)
 
 
 class RenewInput(Input):
@@ -137,6 +138,7 @@ class ReleaseInput(Input):
 class RevokeInput(Input):
     identity = KeyField()
     fencing_token = NumberField()
+    holder = HolderField(required=False, allow_null=True)
 
 
 class ResolveInput(Input):

@@ -29,9 +29,9 @@ class AcquireView(StoreView):
         granted, held = replies.GrantSerializer, replies.BusySerializer
         results = {
             identity: (granted if result else held).of(result)
-            for identity, result in self.store.acquire_leases(**asked).items()
+            for identity, result in self.store._acquire_checked(**asked).items()
         }
-        return Response({"results": results})
+        return Response({"results": _or_skipped(results, asked["identities"])})
 
 
 class RenewView(StoreView):
@@ -46,8 +46,7 @@ class RenewView(StoreView):
             identity: replies.GrantSerializer.of(grant) if grant else {"status": "lost"}
             for identity, grant in self.store.renew_leases(**asked).items()
         }
-        skipped = {identity: {"status": "skipped"} for identity in _identities(asked)}
-        return Response({"results": skipped | results})
+        return Response({"results": _or_skipped(results, _identities(asked))})
 
 
 class ReleaseView(StoreView):
@@ -67,8 +66,10 @@ class RevokeView(StoreView):
 
     def post(self, request: Request) -> Response:
         asked = self.read_body(inputs.RevokeInput)
-        self.access.require(Level.OPERATE, [asked["identity"]])
-        return Response({"revoked": self.store.revoke_lease(**asked)})
+        identity, holder = asked["identity"], asked.get("holder")
+        # A writer can shut a holder out anyway, by acquiring under its name.
+        self.access.require(Level.WRITE if holder else Level.OPERATE, [identity])
+        return Response({"revoked": self.store._revoke(identity, asked["fencing_token"], holder)})
 
 
 class FencingView(StoreView):
@@ -81,3 +82,7 @@ class FencingView(StoreView):
 
 def _identities(asked: dict[str, Any]) -> list[str]:
     return list(dict.fromkeys(grant["identity"] for grant in asked["grants"]))
+
+
+def _or_skipped(results: dict[str, Any], identities: list[str]) -> dict[str, Any]:
+    return {identity: results.get(identity, {"status": "skipped"}) for identity in identities}

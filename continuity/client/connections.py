@@ -1,6 +1,7 @@
 """The pooled connections to one server, and what is sent with every request."""
 
 import logging
+import queue
 import re
 import ssl
 from collections.abc import Mapping
@@ -11,6 +12,7 @@ from typing import Any, cast
 from weakref import WeakSet
 
 import urllib3
+from urllib3.connection import port_by_scheme
 from urllib3.exceptions import ClosedPoolError, LocationParseError
 
 from continuity.forks import PerProcess, let_go_of
@@ -28,6 +30,38 @@ _inherited: list[urllib3.HTTPConnectionPool] = []
 # This logger quotes a malformed reply, in which a peer may have echoed the token.
 _in_our_request = ContextVar("in_our_request", default=False)
 logging.getLogger("urllib3.connection").addFilter(lambda record: not _in_our_request.get())
+
+
+class _IdleConnections:
+    """In place of urllib3's queue, whose locks an interrupted request could leave taken."""
+
+    def __init__(self, size: int) -> None:
+        self._size = size
+        self._idle: list[object] = []
+
+    def get(self, block: bool = False, timeout: float | None = None) -> object:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            raise queue.Empty from None
+
+    def put(self, connection: object, block: bool = False) -> None:
+        if connection is None:
+            return
+        if self.qsize() >= self._size:
+            raise queue.Full
+        self._idle.append(connection)
+
+    def qsize(self) -> int:
+        return len(self._idle)
+
+
+class _HTTPPool(urllib3.HTTPConnectionPool):
+    QueueCls: Any = _IdleConnections
+
+
+class _HTTPSPool(urllib3.HTTPSConnectionPool):
+    QueueCls: Any = _IdleConnections
 
 
 class Connections(PerProcess):
@@ -56,9 +90,9 @@ class Connections(PerProcess):
         super()._leave_parent()
 
     def _new_pool(self) -> urllib3.HTTPConnectionPool:
-        pool: Any = urllib3.connection_from_url(
-            self.url.url, maxsize=KEPT_OPEN, blocksize=BLOCK_SIZE, **self._tls
-        )
+        new: Any = _HTTPSPool if self.url.scheme == "https" else _HTTPPool
+        port = self.url.port or port_by_scheme[str(self.url.scheme)]
+        pool = new(self.url.host, port, maxsize=KEPT_OPEN, blocksize=BLOCK_SIZE, **self._tls)
         kind, opened = pool.ConnectionCls, self._opened
 
         def remembered(**options: object) -> object:

@@ -11,12 +11,12 @@ from urllib.parse import quote
 from urllib3 import BaseHTTPResponse
 
 from continuity import validation
-from continuity.agent import Background
+from continuity.background import Background
 from continuity.client import replies
 from continuity.client.connections import Connections
 from continuity.client.transport import Call, Effect, Transport
 from continuity.errors import ContinuityError, NotFound, StaleCheckpointVersion
-from continuity.pool import Pool
+from continuity.keeper import ConnectionKeeper
 from continuity.portable import Listed, Portable
 from continuity.types import (
     Busy,
@@ -66,7 +66,7 @@ class ContinuityClient(Portable):
             validation.timeout(read_timeout, "read_timeout"),
             validation.number(retries, "retries"),
         )
-        self._threads = Background(Pool(ASYNC_THREADS, "continuity-call"))
+        self._threads = Background(ASYNC_THREADS, ConnectionKeeper())
 
     def __repr__(self) -> str:
         return f"ContinuityClient({self._transport.connections.url.url!r})"
@@ -86,10 +86,11 @@ class ContinuityClient(Portable):
         return self._transport.send(Call("GET", "fencing/", Effect.NONE, read))
 
     def _acquire(
-        self, identities: Sequence[str], holder: str, ttl_ms: int | None
+        self, identities: Sequence[str], holder: str, ttl_ms: int | None, lock_wait_ms: int | None
     ) -> dict[str, LeaseGrant | Busy]:
         asked = {"identities": identities, "holder": holder, "ttl_ms": ttl_ms}
-        read = partial(replies.results, identities, replies.acquired)
+        asked |= {"lock_wait_ms": lock_wait_ms}
+        read = partial(replies.acquisitions, identities)
         return self._transport.send(
             Call("POST", "leases/acquire/", Effect.REPEATABLE, read, json=asked)
         )
@@ -109,8 +110,8 @@ class ContinuityClient(Portable):
             Call("POST", "leases/release/", Effect.REPEATABLE, replies.nothing, json=asked)
         )
 
-    def _revoke(self, identity: str, token: int) -> bool:
-        asked = {"identity": identity, "fencing_token": token}
+    def _revoke(self, identity: str, token: int, holder: str | None) -> bool:
+        asked = {"identity": identity, "fencing_token": token, "holder": holder}
         read = partial(replies.field, "revoked", bool)
         return self._transport.send(Call("POST", "leases/revoke/", Effect.ONCE, read, json=asked))
 

@@ -70,8 +70,14 @@ def results(
     return {identity: read({**entries[identity], "identity": identity}) for identity in identities}
 
 
-def acquired(entry: dict[str, Any]) -> LeaseGrant | Busy:
-    return value(LeaseGrant, entry) if entry["status"] == "acquired" else value(Busy, entry)
+def acquisitions(
+    identities: Iterable[str], response: BaseHTTPResponse
+) -> dict[str, LeaseGrant | Busy]:
+    return {
+        identity: value(LeaseGrant, entry) if entry["status"] == "acquired" else value(Busy, entry)
+        for identity, entry in results(identities, dict, response).items()
+        if entry["status"] != "skipped"
+    }
 
 
 def renewals(identities: Iterable[str], response: BaseHTTPResponse) -> dict[str, LeaseGrant | None]:

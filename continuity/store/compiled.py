@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from django.db import InterfaceError
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.backends.utils import CursorWrapper
 from django.db.models import BinaryField, Expression, Field, Model, QuerySet, Value
@@ -15,6 +16,12 @@ from django.db.models.sql.compiler import SQLCompiler
 from django.db.transaction import mark_for_rollback_on_error
 
 from continuity.dialects import dialect_of
+
+
+def expect_own_answer(fits_the_query: bool) -> None:
+    """After an interrupt in any query, the host's too, PyMySQL can be one reply behind."""
+    if not fits_the_query:
+        raise InterfaceError("The connection gave the answer to another query.")
 
 
 class _Slot(Expression):
@@ -79,6 +86,7 @@ class CompiledRows:
         with self._cursor_for(statement) as cursor:
             cursor.execute(statement.sql, statement.bind([*self.lookups.values()], connection))
             rows = [list(row) for row in cursor.fetchall()]
+        self._check_answer(columns, rows)
         for position, column in enumerate(statement.selected):
             backends = connection.ops.get_db_converters(column)
             for convert in (*backends, *column.get_db_converters(connection)):
@@ -102,6 +110,14 @@ class CompiledRows:
             return _Statement(*self._compiler(query).as_sql()[0])
 
         self._change(compile_insert, values)
+
+    def _check_answer(self, columns: Sequence[object], rows: Sequence[Sequence[object]]) -> None:
+        key = self.model._meta.pk.attname
+        for row in rows:
+            fits = len(row) == len(columns)
+            if fits and "pk" in self.lookups and key in columns:
+                fits = row[columns.index(key)] == self.lookups["pk"]
+            expect_own_answer(fits)
 
     def _cursor_for(self, select: _Statement) -> CursorWrapper:
         if any(isinstance(each.output_field, BinaryField) for each in select.selected):

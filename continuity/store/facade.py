@@ -1,15 +1,20 @@
 """ContinuityStore: runs each call as one transaction."""
 
+import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import suppress
+from functools import partial
+from typing import Self
 
 from continuity import validation
-from continuity.agent import Background
+from continuity.background import Background
 from continuity.conf import config
-from continuity.pool import Pool
+from continuity.errors import Unavailable
 from continuity.portable import Listed, Portable
 from continuity.routing import store_alias
 from continuity.store import fences, leases, listing, loading, records, refusals, snapshots
+from continuity.store.connections import BackgroundConnections
+from continuity.store.fenced import Fenced, FencedBlock
 from continuity.store.transactions import Actor, Database, T, Transaction
 from continuity.types import (
     Busy,
@@ -36,32 +41,38 @@ class ContinuityStore(Portable):
         self._using = using
         self._actor = Actor()
 
-    @contextmanager
-    def fenced(self, identity: Key, *, fencing_token: int | None = None) -> Iterator[str]:
+    def fenced(self, identity: Key, *, fencing_token: int | None = None) -> Fenced:
         """A transaction behind the fence check, for your own writes on the alias it yields."""
-        checked = validation.key(identity, "identity")
-        token = validation.optional_token(fencing_token)
-        database = self._database()
-        with refusals.noted(database, self._background.calls):
-            transaction = database.begin_with(lambda txn: fences.admit(txn, checked, token))
-        with transaction:
-            yield database.alias
+
+        def begin(block: FencedBlock) -> str:
+            checked = validation.key(identity, "identity")
+            token = validation.optional_token(fencing_token)
+            database = self._database()
+            with refusals.noted(database, self._background.calls):
+                database.begin_with(lambda txn: fences.admit(txn, checked, token), block.keep_open)
+            return database.alias
+
+        return Fenced(begin)
 
     def raise_fencing_floor(self, n: int) -> None:
         """Make every token up to and including n stale. For a store without traffic."""
         last_stale = validation.number(n, "n", highest=validation.MAX_PRESENTED_FENCE)
-        self._database().write(lambda txn: fences.raise_floor(txn, last_stale))
+        # It changes a row for each identity, which can take longer than CALL_TIMEOUT.
+        database = Database(self._alias, self._actor, is_timed=False)
+        database.write(lambda txn: fences.raise_floor(txn, last_stale))
 
     def max_fencing_token(self) -> int:
         return self._database().read(fences.highest)
 
     def _acquire(
-        self, identities: Sequence[str], holder: str, ttl_ms: int | None
+        self, identities: Sequence[str], holder: str, ttl_ms: int | None, lock_wait_ms: int | None
     ) -> dict[str, LeaseGrant | Busy]:
         ttl = ttl_ms or validation.ttl_ms(config().lease_ttl)
         database = self._database()
         database.refuse_to_join()
-        return database.write(lambda txn: leases.acquire(txn, identities, holder, ttl))
+        if lock_wait_ms is None:
+            return database.write(lambda txn: leases.acquire(txn, identities, holder, ttl))
+        return leases.acquire_unless_locked(database, identities, holder, ttl, lock_wait_ms / 1000)
 
     def _renew(
         self, tokens: Tokens, ttl_ms: int | None, lock_wait_ms: int | None
@@ -71,8 +82,8 @@ class ContinuityStore(Portable):
     def _release(self, tokens: Tokens) -> None:
         self._database().write(lambda txn: leases.release(txn, tokens))
 
-    def _revoke(self, identity: str, token: int) -> bool:
-        return self._database().write(lambda txn: leases.revoke(txn, identity, token))
+    def _revoke(self, identity: str, token: int, holder: str | None) -> bool:
+        return self._database().write(lambda txn: leases.revoke(txn, identity, token, holder))
 
     def _resolve(self, identities: Sequence[str]) -> dict[str, Record | None]:
         return self._database().read(lambda txn: records.resolve(txn, identities))
@@ -102,6 +113,9 @@ class ContinuityStore(Portable):
         return listing.BY_KIND[kind].iterate(self._alias, wanted)
 
     def _list_history(self, session_id: str) -> Iterator[HistoryEntry]:
+        return self._pinned()._history_pages(session_id)
+
+    def _history_pages(self, session_id: str) -> Iterator[HistoryEntry]:
         page = self._history_page(session_id, None, listing.PAGE_SIZE)
         yield from page
         while len(page) == listing.PAGE_SIZE:
@@ -121,11 +135,28 @@ class ContinuityStore(Portable):
     def _joins_a_transaction(self) -> bool:
         return self._database().joined
 
+    def _open_transaction(self) -> Callable[[], bool] | None:
+        return self._database().open_transaction()
+
+    def _pinned(self) -> Self:
+        return self._on(self._alias)
+
+    def _on(self, alias: str) -> Self:
+        if alias == self._using:
+            return self
+        twin = copy.copy(self)
+        twin._using = alias
+        return twin
+
     def _check_owner(self, identity: str) -> None:
         """Lets the API refuse a call by session id on the very owner that the call acts on."""
 
     def _check_revision(self, revision: str) -> None:
         """Lets the API refuse a body that changed on its way, without hashing it a second time."""
+
+    @property
+    def _lock_timeout(self) -> float:
+        return config().lock_timeout
 
     @property
     def _max_batch(self) -> int:
@@ -139,7 +170,8 @@ class ContinuityStore(Portable):
     def _background(self) -> Background:
         """By alias, so that making a store for each task costs no threads."""
         if (alias := self._alias) not in _backgrounds:
-            _backgrounds.setdefault(alias, Background(Pool(ASYNC_THREADS, "continuity-call")))
+            keeper = BackgroundConnections(alias, partial(_try_to_connect, alias))
+            _backgrounds.setdefault(alias, Background(ASYNC_THREADS, keeper))
         return _backgrounds[alias]
 
     @property
@@ -148,3 +180,8 @@ class ContinuityStore(Portable):
 
     def _database(self) -> Database:
         return Database(self._alias, self._actor)
+
+
+def _try_to_connect(alias: str) -> None:
+    with suppress(Unavailable):
+        Database(alias).read(lambda transaction: None)

@@ -1,6 +1,8 @@
 """Locking an identity, the fence check, and the floor."""
 
 from collections.abc import Collection, Iterable
+from datetime import datetime
+from functools import partial
 from typing import Any
 
 from django.db.models import F, Max, QuerySet
@@ -8,13 +10,16 @@ from django.db.models import F, Max, QuerySet
 from continuity import validation
 from continuity.conf import config
 from continuity.errors import LeaseHeld, StaleFencingToken
-from continuity.fields import MILLISECOND
+from continuity.fields import MILLISECOND, DatabaseNow
 from continuity.models import Fence, Floor
 from continuity.store.transactions import Transaction, expect_rows
 from continuity.types import Busy
 
 COLUMNS = [each.attname for each in Fence._meta.fields]
 NO_LEASE: dict[str, Any] = {"holder": "", "ttl_ms": 0, "expires_at": None}
+NOW = DatabaseNow()
+# In seconds, for a lock that cannot be skipped.
+BRIEF_WAIT = 0.1
 
 
 def lock_existing(transaction: Transaction, identities: Collection[str]) -> dict[str, Fence]:
@@ -29,9 +34,39 @@ def lock_available(
         return lock_existing(transaction, identities)
     rows = transaction.rows(Fence)
     if wait:
-        with transaction.giving_up_after(min(wait, config().lock_timeout)):
-            return _fetch(transaction, rows.select_for_update(), identities)
+        queue = partial(_fetch, transaction, rows.select_for_update(), identities)
+        locked = transaction.giving_up_after(min(wait, config().lock_timeout), queue)
+        if locked is not None:
+            return locked
     return _fetch(transaction, rows.select_for_update(skip_locked=True), identities)
+
+
+def lock_unless_locked(
+    transaction: Transaction, identities: Collection[str], existing: Collection[str]
+) -> dict[str, Fence]:
+    """As lock_or_create(), without the rows that another transaction has locked or is creating."""
+    features = transaction.dialect.connection.features
+    if not features.has_select_for_update:
+        return lock_or_create(transaction, identities)
+    rows: dict[str, Fence] = {}
+    for identity in sorted(identities):
+        if identity in existing and features.has_select_for_update_skip_locked:
+            rows |= _lock_if_free(transaction, identity)
+        else:
+            create = partial(_create_and_lock, transaction, identity)
+            rows |= transaction.giving_up_after(BRIEF_WAIT, create) or {}
+    _start_at_floor(transaction, [row for row in rows.values() if row.fence == 0])
+    return rows
+
+
+def peek_at_leases(transaction: Transaction, identities: Iterable[str]) -> dict[str, Busy | None]:
+    """The live lease, or None, of each identity that has a row."""
+    found: dict[str, Busy | None] = {}
+    for identity in identities:
+        row = transaction.compiled(Fence).filter(pk=identity)
+        for _, holder, expires_at, now in row.values_list("identity", "holder", "expires_at", NOW):
+            found[identity] = _busy(identity, holder, expires_at, now)
+    return found
 
 
 def peek(transaction: Transaction, identities: Iterable[str]) -> dict[str, Fence]:
@@ -56,9 +91,9 @@ def lock(transaction: Transaction, identity: str) -> Fence:
 
 
 def live_lease(transaction: Transaction, row: Fence) -> Busy | None:
-    if row.expires_at is None or row.expires_at <= transaction.now:
+    if row.expires_at is None:
         return None
-    return Busy(row.identity, row.holder, (row.expires_at - transaction.now) // MILLISECOND)
+    return _busy(row.identity, row.holder, row.expires_at, transaction.now)
 
 
 def check(transaction: Transaction, row: Fence, token: int | None) -> None:
@@ -111,11 +146,25 @@ def _lock_at_once(transaction: Transaction, identities: Collection[str]) -> dict
     """Saves the statements that bound a wait. Only for one row, so that locks stay in order."""
     if len(identities) != 1 or not transaction.dialect.tries_lock_first:
         return {}
-    (identity,) = identities
+    return _lock_if_free(transaction, *identities)
+
+
+def _lock_if_free(transaction: Transaction, identity: str) -> dict[str, Fence]:
     free = transaction.compiled(Fence).select_for_update(skip_locked=True).filter(pk=identity)
     alias = transaction.dialect.connection.alias
     rows = (Fence.from_db(alias, COLUMNS, values) for values in free.values_list(*COLUMNS))
     return {row.identity: row for row in rows}
+
+
+def _create_and_lock(transaction: Transaction, identity: str) -> dict[str, Fence]:
+    transaction.dialect.insert_missing(Fence, ["identity"], [[identity]])
+    return _fetch(transaction, transaction.rows(Fence).select_for_update(), [identity])
+
+
+def _busy(identity: str, holder: str, expires_at: datetime | None, now: datetime) -> Busy | None:
+    if expires_at is None or expires_at <= now:
+        return None
+    return Busy(identity, holder, (expires_at - now) // MILLISECOND)
 
 
 def _queue_for(transaction: Transaction, identities: Iterable[str]) -> dict[str, Fence]:

@@ -1,13 +1,12 @@
 """Keeps a forked child off the database connections that the store used in its parent."""
 
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 from weakref import WeakSet
 
 from django.db.backends.base.base import BaseDatabaseWrapper
 
+from continuity.bell import Bell
 from continuity.forks import PerProcess, let_go_of, on_fork
 
 LONGEST_DELAY = 5
@@ -18,41 +17,46 @@ _inherited: list[object] = []
 
 class _Guard(PerProcess):
     def _start_afresh(self) -> None:
-        self._changed = threading.Condition()
+        self._lock = threading.Lock()
+        self._bell = Bell()
         self._used: WeakSet[BaseDatabaseWrapper] = WeakSet()
         self._sqlite_calls: dict[object, int] = {}
-        self._forks = 0
+        self._forking_threads: set[int] = set()
         self._at_fork: list[BaseDatabaseWrapper] = []
 
-    @contextmanager
-    def between_forks(self, connection: BaseDatabaseWrapper) -> Iterator[None]:
+    def begin_call(self, call: object, connection: BaseDatabaseWrapper) -> None:
         """SQLite notes its locks in memory, where a child would find them held for ever."""
-        call = object()
-        with self._changed:
-            # A call inside a transaction goes on, or those that wait for its lock never end.
-            self._changed.wait_for(lambda: not self._forks or connection.in_atomic_block)
-            self._used.add(connection)
-            if connection.vendor == "sqlite":
-                self._sqlite_calls[call] = threading.get_ident()
-        try:
-            yield
-        finally:
-            with self._changed:
-                self._sqlite_calls.pop(call, None)
-                self._changed.notify_all()
+
+        def try_to_begin() -> bool:
+            with self._lock:
+                # A call inside a transaction goes on, or those that wait for its lock never end.
+                if self._forking_threads and not connection.in_atomic_block:
+                    return False
+                self._used.add(connection)
+                if connection.vendor == "sqlite":
+                    self._sqlite_calls[call] = threading.get_ident()
+                return True
+
+        while not try_to_begin():
+            self._bell.wait_for(lambda: not self._forking_threads, LONGEST_DELAY)
+
+    def end_call(self, call: object) -> None:
+        if self._sqlite_calls.pop(call, None):
+            self._bell.ring()
 
     def before_fork(self) -> None:
-        with self._changed:
-            self._forks += 1
-            self._changed.wait_for(self._no_other_thread_is_in_sqlite, LONGEST_DELAY)
+        with self._lock:
+            self._forking_threads.add(threading.get_ident())
+        self._bell.wait_for(self._no_other_thread_is_in_sqlite, LONGEST_DELAY)
+        with self._lock:
             self._at_fork = list(self._used)
 
     def after_fork(self) -> None:
-        with self._changed:
-            self._forks -= 1
-            if not self._forks:
+        with self._lock:
+            self._forking_threads.discard(threading.get_ident())
+            if not self._forking_threads:
                 self._at_fork = []
-            self._changed.notify_all()
+        self._bell.ring()
 
     def _no_other_thread_is_in_sqlite(self) -> bool:
         return set(self._sqlite_calls.values()) <= {threading.get_ident()}
@@ -80,5 +84,5 @@ def _disown(connection: Any) -> None:
 
 
 _guard = _Guard()
-between_forks = _guard.between_forks
+begin_call, end_call = _guard.begin_call, _guard.end_call
 on_fork(before=_guard.before_fork, after_in_parent=_guard.after_fork)

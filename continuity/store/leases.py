@@ -8,7 +8,7 @@ from continuity.fields import MILLISECOND, to_epoch_ms
 from continuity.models import Fence
 from continuity.models.fences import STANDING
 from continuity.store import events, fences
-from continuity.store.transactions import Transaction, expect_rows
+from continuity.store.transactions import Database, Transaction, expect_rows
 from continuity.types import Busy, LeaseGrant, Tokens
 
 
@@ -16,6 +16,36 @@ def acquire(
     transaction: Transaction, identities: Sequence[str], holder: str, ttl_ms: int
 ) -> dict[str, LeaseGrant | Busy]:
     rows = fences.lock_or_create(transaction, identities)
+    return _grant(transaction, rows, identities, holder, ttl_ms)
+
+
+def acquire_unless_locked(
+    database: Database, identities: Sequence[str], holder: str, ttl_ms: int, lock_wait: float
+) -> dict[str, LeaseGrant | Busy]:
+    """Leaves out those that another transaction has locked, so that no waiter blocks a thread."""
+
+    def take_the_free(transaction: Transaction) -> dict[str, LeaseGrant | Busy]:
+        rows = fences.lock_unless_locked(transaction, free, seen.keys())
+        return _grant(transaction, rows, [each for each in free if each in rows], holder, ttl_ms)
+
+    seen = database.read(lambda transaction: fences.peek_at_leases(transaction, identities))
+    results: dict[str, LeaseGrant | Busy] = {
+        identity: busy
+        for identity, busy in seen.items()
+        if busy is not None and busy.holder != holder
+    }
+    if free := [each for each in identities if each not in results]:
+        results |= database.write(take_the_free, lock_wait=lock_wait)
+    return results
+
+
+def _grant(
+    transaction: Transaction,
+    rows: Mapping[str, Fence],
+    identities: Sequence[str],
+    holder: str,
+    ttl_ms: int,
+) -> dict[str, LeaseGrant | Busy]:
     results: dict[str, LeaseGrant | Busy] = {}
     for identity in identities:
         busy = fences.live_lease(transaction, rows[identity])
@@ -64,11 +94,13 @@ def release(transaction: Transaction, tokens: Tokens) -> None:
     _update(transaction, list(_lock_standing(transaction, tokens)), STANDING, **fences.NO_LEASE)
 
 
-def revoke(transaction: Transaction, identity: str, token: int) -> bool:
-    if row := _lock_standing(transaction, {identity: {token}}).get(identity):
-        fences.advance(transaction, row, token + 1)
-        events.record(transaction, row, events.Kind.LEASE_REVOKED, token, holder=row.holder)
-    return row is not None
+def revoke(transaction: Transaction, identity: str, token: int, holder: str | None = None) -> bool:
+    row = _lock_standing(transaction, {identity: {token}}).get(identity)
+    if row is None or holder not in (None, row.holder):
+        return False
+    fences.advance(transaction, row, token + 1)
+    events.record(transaction, row, events.Kind.LEASE_REVOKED, token, holder=row.holder)
+    return True
 
 
 def _lock_standing(transaction: Transaction, tokens: Tokens) -> dict[str, Fence]:

@@ -8,6 +8,7 @@ from django.db.models import QuerySet
 from continuity.errors import StaleGeneration
 from continuity.models import ContinuityRecord, SessionOwner, SessionSnapshot
 from continuity.store import events, extensions, fences, ownership, retention
+from continuity.store.compiled import expect_own_answer
 from continuity.store.transactions import Transaction, expect_rows
 from continuity.store.values import as_values, first_value
 from continuity.types import Record, SnapshotInfo
@@ -20,6 +21,7 @@ def resolve(transaction: Transaction, identities: Sequence[str]) -> dict[str, Re
         for chunk in transaction.chunks(identities)
         for record in as_values(Record, rows.filter(identity__in=chunk))
     }
+    expect_own_answer(found.keys() <= set(identities))
     return {identity: found.get(identity) for identity in identities}
 
 

@@ -21,7 +21,7 @@ _lifetimes = threading.local()
 
 
 def close_with_this_thread(connection: BaseDatabaseWrapper) -> None:
-    if threading.current_thread() is threading.main_thread():
+    if threading.current_thread() is threading.main_thread() or connection.allow_thread_sharing:
         return
     if (key := f"connection {id(connection)}") not in vars(_lifetimes):
         lifetime = vars(_lifetimes)[key] = _Lifetime()

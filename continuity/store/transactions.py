@@ -1,25 +1,25 @@
 """Runs the store's operations: in one transaction, with bounded waits and safe retries."""
 
+import math
 import random
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cached_property
 from typing import Any, Self, TypeVar
 
 from django import db
 from django.db import connections
 from django.db.models import Model, QuerySet
-from django.db.transaction import TransactionManagementError, atomic
+from django.utils.functional import cached_property
 
 from continuity.conf import config
-from continuity.dialects import Dialect, Failure, Scope, classify, dialect_of
+from continuity.dialects import Dialect, Failure, Scope, classify
 from continuity.errors import Unavailable
 from continuity.fields import from_epoch_ms
+from continuity.store.attempts import Attempt, in_transaction
 from continuity.store.compiled import CompiledRows
-from continuity.store.forking import between_forks
+from continuity.store.pooling import pool_of
 from continuity.store.threads import close_with_this_thread
 from continuity.validation import MAX_TEXT
 
@@ -30,12 +30,6 @@ T = TypeVar("T")
 MOST_PARAMETERS = 32_000
 OTHER_PARAMETERS = 16
 LONGEST_BACKOFF = 0.02
-
-EXPLANATIONS = {
-    Failure.COLLISION: "The call collided with another transaction.",
-    Failure.LOCK_TIMEOUT: "A lock could not be taken in time.",
-    Failure.AWAY: "The database is not available.",
-}
 
 
 @dataclass(frozen=True)
@@ -60,6 +54,7 @@ class Transaction:
         self.actor = actor
         self._scope = scope
 
+    # Django's, because Python 3.11's would make every thread wait for a query that hangs here.
     @cached_property
     def now(self) -> datetime:
         """Read on first use, which must come after the fence is locked."""
@@ -86,16 +81,19 @@ class Transaction:
     def delete_by_key(self, model: type[Model], keys: Sequence[object]) -> int:
         return sum(self.dialect.delete_by_key(model, chunk) for chunk in self.chunks(keys))
 
-    @contextmanager
-    def giving_up_after(self, seconds: float) -> Iterator[None]:
-        """Abandons the block, but not the transaction, if it waits that long for a lock."""
+    def giving_up_after(self, seconds: float, lock: Callable[[], T]) -> T | None:
+        """None if it has waited that long for a lock. The transaction goes on either way."""
         connection = self.dialect.connection
+        savepoint = connection.savepoint()
         try:
-            with atomic(connection.alias), self.dialect.queueing(seconds):
-                yield
+            with self.dialect.queueing(seconds):
+                return lock()
         except db.Error as error:
             if classify(connection, error) is not Failure.LOCK_TIMEOUT:
                 raise
+        connection.needs_rollback = False
+        connection.savepoint_rollback(str(savepoint))
+        return None
 
     def chunks(self, keys: Sequence[T]) -> Iterator[Sequence[T]]:
         limit = self.dialect.connection.features.max_query_params or MOST_PARAMETERS
@@ -109,126 +107,102 @@ def expect_rows(changed: int, expected: int = 1) -> None:
         raise Unavailable("A row changed while its fence was locked, so nothing was written.")
 
 
-@dataclass
-class _Progress:
-    committing: bool = False
-    committed: bool = False
-
-
 class Database:
-    """One call's use of this thread's connection."""
+    """This thread's connection, for running operations on."""
 
-    def __init__(self, alias: str, actor: Actor | None = None) -> None:
+    def __init__(self, alias: str, actor: Actor | None = None, *, is_timed: bool = True) -> None:
+        """CALL_TIMEOUT bounds only the connecting of one that is not timed."""
         self.alias = alias
         self.actor = actor or Actor()
+        self._is_timed = is_timed
         self._connection = connections[alias]
         close_with_this_thread(self._connection)
-        self.joined = self._connection.in_atomic_block or self._autocommit_is_off()
+
+    @property
+    def joined(self) -> bool:
+        """Whether a write would join a transaction that is open already."""
+        return in_transaction(self._connection)
 
     def read(self, operation: Callable[[Transaction], T], *, at_one_moment: bool = False) -> T:
-        def attempt() -> T:
-            with self._attempt():
-                dialect = dialect_of(self._connection)
-                frozen = at_one_moment and not self.joined
-                with dialect.reading(), dialect.at_one_moment() if frozen else nullcontext():
-                    return operation(Transaction(dialect, Scope.OURS, self.actor))
+        def step(attempt: Attempt) -> T:
+            attempt.begin_reading(at_one_moment)
+            result = operation(Transaction(attempt.dialect, Scope.OURS, self.actor))
+            attempt.commit(wrote=False)
+            return result
 
-        return self._retrying(attempt)
+        return self._retrying(step)
 
-    def write(self, operation: Callable[[Transaction], T]) -> T:
-        def attempt() -> T:
-            with self._transaction(Scope.OURS) as transaction:
-                return operation(transaction)
+    def write(self, operation: Callable[[Transaction], T], *, lock_wait: float = math.inf) -> T:
+        """`lock_wait` shortens the wait for SQLite's one lock."""
 
-        return self._retrying(attempt)
+        def step(attempt: Attempt) -> T:
+            attempt.begin_writing(Scope.OURS, lock_wait)
+            scope = Scope.JOINED if attempt.joined else Scope.OURS
+            result = operation(Transaction(attempt.dialect, scope, self.actor))
+            attempt.commit()
+            return result
 
-    def begin_with(self, operation: Callable[[Transaction], object]) -> ExitStack:
-        """Runs the operation and leaves its transaction open until the stack is closed."""
+        return self._retrying(step)
 
-        def attempt() -> ExitStack:
-            with ExitStack() as stack:
-                operation(stack.enter_context(self._transaction(Scope.SHARED)))
-                return stack.pop_all()
+    def begin_with(
+        self, operation: Callable[[Transaction], object], keep_open: Callable[[Attempt], None]
+    ) -> None:
+        """Runs the operation, and leaves its transaction for keep_open() to take over."""
 
-        return self._retrying(attempt)
+        def step(attempt: Attempt) -> None:
+            attempt.begin_writing(Scope.SHARED)
+            operation(Transaction(attempt.dialect, Scope.SHARED, self.actor))
+            attempt.stop_clock()
+            keep_open(attempt)
+
+        self._retrying(step)
 
     @property
     def in_test_case(self) -> bool:
-        return any(
-            getattr(each, "_from_testcase", False) for each in self._connection.atomic_blocks
-        )
+        return any(map(_is_from_test_case, self._connection.atomic_blocks))
+
+    def open_transaction(self) -> Callable[[], bool] | None:
+        """If a write would join a transaction, a function that tells whether that is still open."""
+        connection = self._connection
+        if not self.joined:
+            return None
+        if not connection.in_atomic_block or not connection.commit_on_exit:
+            return lambda: connection.connection is not None and not connection.autocommit
+        blocks = [each for each in connection.atomic_blocks if not _is_from_test_case(each)]
+        return (lambda: blocks[0] in connection.atomic_blocks) if blocks else None
 
     def refuse_to_join(self) -> None:
         """Judges nesting as atomic(durable=True) does, which overlooks a TestCase's own block."""
         blocks = self._connection.atomic_blocks
-        if self.joined and not (blocks and getattr(blocks[-1], "_from_testcase", False)):
+        if self.joined and not (blocks and _is_from_test_case(blocks[-1])):
             raise RuntimeError(
                 "A lease cannot be acquired inside a transaction, because a rollback would hand "
                 "its token out twice. Acquire outside atomic(); under ATOMIC_REQUESTS, decorate "
                 "the view with django.db.transaction.non_atomic_requests."
             )
 
-    def _autocommit_is_off(self) -> bool:
-        if self._connection.connection is None:
-            return not self._connection.settings_dict["AUTOCOMMIT"]
-        return not self._connection.autocommit
-
-    @contextmanager
-    def _transaction(self, wanted: Scope) -> Iterator[Transaction]:
-        scope = Scope.JOINED if self.joined else wanted
-        with self._attempt() as progress:
-            dialect = dialect_of(self._connection)
-            with dialect.transaction(scope):
-                if scope is Scope.SHARED:
-                    self._connection.on_commit(lambda: setattr(progress, "committed", True))
-                witness = self._connection.savepoint() if wanted is Scope.SHARED else None
-                yield Transaction(dialect, scope, self.actor)
-                progress.committing = not self.joined
-                if witness:
-                    self._confirm_not_aborted(witness)
-
-    def _confirm_not_aborted(self, savepoint: str) -> None:
-        """Django would roll back without a word, or on MySQL commit what came after the fence."""
-        try:
-            self._connection.savepoint_commit(savepoint)
-        except db.Error as error:
-            if classify(self._connection, error) is not None:
-                raise
-            raise TransactionManagementError(
-                "An error that was caught inside fenced() aborted its transaction, so nothing was "
-                "written. To go on after an error, wrap its statement in atomic()."
-            ) from error
-
-    @contextmanager
-    def _attempt(self) -> Iterator[_Progress]:
-        progress = _Progress()
-        try:
-            with between_forks(self._connection):
-                yield progress
-        except db.Error as error:
-            # After the commit, an error comes from one of the host's on_commit hooks.
-            if progress.committed or (failure := classify(self._connection, error)) is None:
-                raise
-            if failure is Failure.AWAY and not self.joined:
-                with suppress(db.Error):
-                    self._connection.close()
-            unknown = failure is Failure.AWAY and progress.committing
-            raise Unavailable(EXPLANATIONS[failure], outcome_unknown=unknown) from error
-
-    def _retrying(self, attempt: Callable[[], T]) -> T:
+    def _retrying(self, step: Callable[[Attempt], T]) -> T:
         """Repeats only what certainly did not commit, and never a part of the caller's work."""
+        connection = self._connection
         give_up_at = time.monotonic() + config().lock_timeout
-        may_be_dead = self._connection.connection is not None
+        # After a restart of the server, every connection that was kept open is dead.
+        pool = pool_of(connection)
+        may_be_dead = pool.max_size if pool else int(connection.connection is not None)
         while True:
+            attempt = Attempt(connection, is_timed=self._is_timed)
             try:
-                return attempt()
+                return attempt.run(step)
             except Unavailable as error:
-                failure = classify(self._connection, error.__cause__)
-                if self.joined or error.outcome_unknown:
+                if not attempt.may_be_repeated or error.outcome_unknown:
                     raise
+                failure = classify(connection, error.__cause__)
                 if failure is Failure.AWAY and may_be_dead:
-                    may_be_dead = False
+                    may_be_dead -= 1
                 elif failure is Failure.COLLISION and time.monotonic() < give_up_at:
                     time.sleep(random.uniform(0, LONGEST_BACKOFF))
                 else:
                     raise
+
+
+def _is_from_test_case(block: object) -> bool:
+    return getattr(block, "_from_testcase", False)

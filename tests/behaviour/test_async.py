@@ -9,7 +9,7 @@ from continuity.portable import Portable
 from tests.factories import RecordFactory
 from tests.support.calls import acquire, bind, fence, fill, refused
 from tests.support.concurrency import PATIENCE, eventually
-from tests.support.databases import fence_locked
+from tests.support.databases import events_locked, fence_locked
 
 
 def test_aio_has_every_portable_call_with_the_same_arguments(store):
@@ -162,6 +162,6 @@ def test_a_task_cancelled_while_acquiring_releases_what_it_gets(store, take):
             await asyncio.wait_for(take(store), 0.3)
 
     bind(store)
-    with fence_locked():
+    with events_locked():
         asyncio.run(main())
     eventually(lambda: fence() == 2 and not list(store.list_leases()))

@@ -93,16 +93,12 @@ def other_connections():
 
 
 @contextmanager
-def fence_locked(identity="a", seconds=PATIENCE):
-    """Another connection holds the fence's lock for the block, or for that long."""
+def _locked_by_another(take_lock, seconds):
     locked, done = threading.Event(), threading.Event()
 
     def hold_lock():
         with transaction.atomic():
-            row = Fence.objects.filter(pk=identity)
-            assert (
-                row.update(fence=F("fence")) if product() == "sqlite" else row.select_for_update()
-            )
+            take_lock()
             locked.set()
             done.wait(seconds)
 
@@ -112,6 +108,26 @@ def fence_locked(identity="a", seconds=PATIENCE):
             yield
         finally:
             done.set()
+
+
+def fence_locked(identity="a", seconds=PATIENCE):
+    """Another connection holds the fence's lock for the block, or for that long."""
+
+    def take_lock():
+        row = Fence.objects.filter(pk=identity)
+        assert row.update(fence=F("fence")) if product() == "sqlite" else row.select_for_update()
+
+    return _locked_by_another(take_lock, seconds)
+
+
+def events_locked():
+    """Holds an acquisition up after it has locked its fence, which a hold would not wait for."""
+    statement = {
+        "postgresql": "LOCK TABLE continuity_auditevent",
+        "mysql": "LOCK TABLES continuity_auditevent WRITE",
+        "sqlite": "UPDATE continuity_auditevent SET actor = actor",
+    }[connection.vendor]
+    return _locked_by_another(lambda: scalar(statement), PATIENCE)
 
 
 def queries_of(call):

@@ -25,12 +25,14 @@ def one_of(name: str, tag: str, options: dict[str, Any]) -> Any:
     return PolymorphicProxySerializer(f"Continuity{name}", options, resource_type_field_name=tag)
 
 
+_cases: dict[str, Any] = {}
+
+
 def _by_identity(name: str, tag: str, **cases: dict[str, Any]) -> Any:
-    options = {
-        case: shape(case.title(), **{**fields, tag: Constant(case)})
-        for case, fields in cases.items()
-    }
-    entry = one_of(f"{name}Result", tag, options)
+    """Two replies that have a case in common share its shape, which can be defined only once."""
+    for case, fields in cases.items():
+        _cases.setdefault(case, shape(case.title(), **{**fields, tag: Constant(case)}))
+    entry = one_of(f"{name}Result", tag, {case: _cases[case] for case in cases})
     return shape(f"{name}Reply", results=serializers.DictField(child=entry))
 
 
@@ -44,6 +46,7 @@ ACQUIRED = _by_identity(
     "status",
     acquired=replies.GrantSerializer().get_fields(),
     held=replies.BusySerializer().get_fields(),
+    skipped={},
 )
 RENEWED = _by_identity(
     "Renew", "status", renewed=replies.GrantSerializer().get_fields(), lost={}, skipped={}

@@ -2,25 +2,31 @@
 
 import threading
 from collections.abc import Callable, Mapping
-from contextlib import nullcontext
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
+from functools import partial
 from types import MappingProxyType
+from typing import TypeVar, cast
+from weakref import WeakSet
 
 from django.core.exceptions import ImproperlyConfigured
 
 from continuity.agent import Agent
 from continuity.contrib.langgraph.rows import Thread
+from continuity.entry import Entry
 from continuity.errors import StaleFencingToken
-from continuity.hold import Hold
+from continuity.hold import BaseHold
 from continuity.store import ContinuityStore, fences
 from continuity.store.transactions import Transaction
+
+T = TypeVar("T")
 
 Held = Mapping[tuple[str, str], Agent]
 """By alias and identity."""
 
 # It is not the saver's, because LangGraph copies savers.
 _held: ContextVar[Held] = ContextVar("continuity_langgraph_held", default=MappingProxyType({}))
+_routed: WeakSet[Agent] = WeakSet()
 
 
 @dataclass(frozen=True)
@@ -31,43 +37,47 @@ class HeldThread:
     lost: threading.Event
 
 
-class ThreadHold:
-    def __init__(self, hold: Hold, alias: str, identity: str) -> None:
-        self._hold = hold
-        self._key = alias, identity
-
-    def __enter__(self) -> HeldThread:
-        return self._begin(self._hold.__enter__())
-
-    def __exit__(self, *exc_info: object) -> None:
-        self._carry(self._outer)
-        self._hold.__exit__(*exc_info)
-
-    async def __aenter__(self) -> HeldThread:
-        return self._begin(await self._hold.__aenter__())
-
-    async def __aexit__(self, kind: type[BaseException] | None, *exc_info: object) -> None:
-        self._carry(self._outer)
-        await self._hold.__aexit__(kind, *exc_info)
-
-    def _begin(self, agent: Agent) -> HeldThread:
-        self._outer = _held.get().get(self._key)
-        self._carry(agent)
+class ThreadHold(BaseHold[HeldThread]):
+    def _give_to_block(self, entry: Entry, agent: Agent) -> HeldThread:
+        key = cast(ContinuityStore, entry.backend)._alias, self._terms.identity
+        entry.on_end = partial(_hand_back, key, agent, _held.get().get(key))
+        if entry.backend is not self._backend:
+            _routed.add(agent)
+        _carry(key, agent)
         return HeldThread(agent.fencing_token, agent.lost)
 
-    def _carry(self, agent: Agent | None) -> None:
-        changed = {**_held.get(), self._key: agent}
-        _held.set({key: each for key, each in changed.items() if each})
+
+def _hand_back(key: tuple[str, str], agent: Agent, outer: Agent | None) -> None:
+    if _held.get().get(key) is agent:
+        _carry(key, outer)
+
+
+def _carry(key: tuple[str, str], agent: Agent | None) -> None:
+    changed = {**_held.get(), key: agent}
+    _held.set({key: each for key, each in changed.items() if each})
 
 
 def current() -> Held:
     return _held.get()
 
 
-def run_with(held: Held, call: Callable[[], None]) -> None:
+def alias_for(identity: str | None, routed: str) -> str:
+    """Where the router chose a hold's database, that choice lasts for the whole block."""
+    held = _held.get()
+    if (routed, identity) in held:
+        return routed
+    chosen = (
+        alias
+        for (alias, each), agent in reversed(list(held.items()))
+        if each == identity and agent in _routed
+    )
+    return next(chosen, routed)
+
+
+def run_with(held: Held, call: Callable[[], T]) -> T:
     context = copy_context()
     context.run(_held.set, {**_held.get(), **held})
-    context.run(call)
+    return context.run(call)
 
 
 def write(
@@ -88,9 +98,12 @@ def write(
 
     if store._joins_a_transaction():
         raise ImproperlyConfigured("ContinuitySaver needs a database with AUTOCOMMIT.")
+    write = partial(store._write, behind_the_fence)
     try:
-        with agent._write() if agent else nullcontext():
-            store._write(behind_the_fence)
+        if agent:
+            agent._write(write)
+        else:
+            write()
     except StaleFencingToken as refusal:
         if agent is None:
             refusal.detail = (

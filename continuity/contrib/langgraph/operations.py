@@ -56,13 +56,13 @@ class Operations:
     ) -> Iterator[CheckpointTuple]:
         search = listing.Search(
             self.prefix,
-            self._identity_if_any(config),
+            self.identity_if_any(config),
             None
             if translate.setting(config, "checkpoint_ns") is None
             else translate.namespace_in(config),
             translate.checkpoint_id_in(config),
             before=translate.checkpoint_id_in(before),
-            before_in=self._identity_if_any(before),
+            before_in=self.identity_if_any(before),
         )
         for identity, document in listing.matches(self.store._alias, search):
             place = identity, document["namespace"], document["id"]
@@ -121,11 +121,13 @@ class Operations:
         if self._read(source, lambda thread: thread.select(CHECKPOINTS).exists()):
             holds.write(self.store, target, copy, also_locking=source)
 
-    def prune(self, thread_ids: Sequence[object], strategy: str) -> None:
+    def to_prune(self, thread_ids: Sequence[object], strategy: str) -> list[str]:
         if strategy not in STRATEGIES:
             raise validation.invalid("strategy", "must be 'keep_latest' or 'delete'")
-        for identity in [self.identity(each) for each in _several(thread_ids, "thread_ids")]:
-            holds.write(self.store, identity, STRATEGIES[strategy])
+        return [self.identity(each) for each in _several(thread_ids, "thread_ids")]
+
+    def prune(self, identity: str, strategy: str) -> None:
+        holds.write(self.store, identity, STRATEGIES[strategy])
 
     def delete_for_runs(self, run_ids: Sequence[object]) -> None:
         runs = [digest(str(each)) for each in _several(run_ids, "run_ids")]
@@ -133,7 +135,7 @@ class Operations:
         for identity in self.store._database().read(find):
             holds.write(self.store, identity, partial(removal.delete_runs, runs=set(runs)))
 
-    def _identity_if_any(self, config: "RunnableConfig | None") -> str | None:
+    def identity_if_any(self, config: "RunnableConfig | None") -> str | None:
         return None if translate.setting(config, "thread_id") is None else self.identity_in(config)
 
     def _load(

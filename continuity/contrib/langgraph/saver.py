@@ -19,8 +19,9 @@ from langgraph.checkpoint.base import (
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
 from continuity import awaiting, validation
-from continuity.contrib.langgraph import holds
+from continuity.contrib.langgraph import holds, routes
 from continuity.contrib.langgraph.operations import Operations
+from continuity.entry import Terms
 from continuity.store import ContinuityStore
 from continuity.types import Duration
 
@@ -54,14 +55,15 @@ class ContinuitySaver(BaseCheckpointSaver[int]):
     ) -> holds.ThreadHold:
         """Makes a `with` or `async with` block the thread's only writer."""
         identity = self._do.identity(thread_id)
-        hold = self._store.hold(identity, holder=holder, ttl=ttl, wait=wait)
-        return holds.ThreadHold(hold, self._store._alias, identity)
+        return holds.ThreadHold(self._store, Terms.checked(identity, holder, ttl, wait))
 
     def get_tuple(self, config: "RunnableConfig") -> CheckpointTuple | None:
-        return self._run(partial(self._do.get_tuple, config))
+        do = self._reading(config)
+        return _run(do, partial(do.get_tuple, config))
 
     async def aget_tuple(self, config: "RunnableConfig") -> CheckpointTuple | None:
-        return await self._arun(partial(self._do.get_tuple, config))
+        do = self._reading(config)
+        return await _arun(do, partial(do.get_tuple, config))
 
     def list(
         self,
@@ -71,8 +73,9 @@ class ContinuitySaver(BaseCheckpointSaver[int]):
         before: "RunnableConfig | None" = None,
         limit: int | None = None,
     ) -> Iterator[CheckpointTuple]:
-        step = _stepping(self._do.search(config, filter, before), limit)
-        while found := self._run(step):
+        do = self._calling(self._do.identity_if_any(config))
+        step = _stepping(do.search(config, filter, before), limit)
+        while found := _run(do, step):
             yield found
 
     async def alist(
@@ -83,19 +86,22 @@ class ContinuitySaver(BaseCheckpointSaver[int]):
         before: "RunnableConfig | None" = None,
         limit: int | None = None,
     ) -> AsyncIterator[CheckpointTuple]:
-        step = _stepping(self._do.search(config, filter, before), limit)
-        while found := await self._arun(step):
+        do = self._calling(self._do.identity_if_any(config))
+        step = _stepping(do.search(config, filter, before), limit)
+        while found := await _arun(do, step):
             yield found
 
     def get_delta_channel_history(
         self, *, config: "RunnableConfig", channels: Sequence[str]
     ) -> Mapping[str, DeltaChannelHistory]:
-        return self._run(partial(self._do.histories, config, channels))
+        do = self._continuing(config)
+        return _run(do, partial(do.histories, config, channels))
 
     async def aget_delta_channel_history(
         self, *, config: "RunnableConfig", channels: Sequence[str]
     ) -> Mapping[str, DeltaChannelHistory]:
-        return await self._arun(partial(self._do.histories, config, channels))
+        do = self._continuing(config)
+        return await _arun(do, partial(do.histories, config, channels))
 
     def put(
         self,
@@ -104,8 +110,8 @@ class ContinuitySaver(BaseCheckpointSaver[int]):
         metadata: CheckpointMetadata,
         new_versions: ChannelVersions,
     ) -> "RunnableConfig":
-        put = self._do.prepare_put(config, checkpoint, metadata, new_versions)
-        return self._run(put, self._lane(config))
+        do = self._continuing(config)
+        return _run(do, do.prepare_put(config, checkpoint, metadata, new_versions), config)
 
     async def aput(
         self,
@@ -114,19 +120,21 @@ class ContinuitySaver(BaseCheckpointSaver[int]):
         metadata: CheckpointMetadata,
         new_versions: ChannelVersions,
     ) -> "RunnableConfig":
-        prepare = partial(self._do.prepare_put, config, checkpoint, metadata, new_versions)
-        return await self._arun(lambda: prepare()(), self._lane(config))
+        do = self._continuing(config)
+        prepare = partial(do.prepare_put, config, checkpoint, metadata, new_versions)
+        return await _arun(do, lambda: prepare()(), config)
 
     # LangGraph looks these up when a run begins, and calls them for parallel tasks from callbacks
-    # that have lost the run's context. So it is the look-up that notes the caller's holds.
+    # that have lost the run's context. So it is the look-up that notes the caller's holds and
+    # database.
 
     @property
     def put_writes(self) -> Callable[..., None]:
-        return partial(self._put_writes, holds.current())
+        return partial(self._put_writes, holds.current(), routes.noted(self._store))
 
     @property
     def aput_writes(self) -> Callable[..., Coroutine[Any, Any, None]]:
-        return partial(self._aput_writes, holds.current())
+        return partial(self._aput_writes, holds.current(), routes.noted(self._store))
 
     def delete_thread(self, thread_id: str) -> None:
         self.prune([thread_id], strategy="delete")
@@ -135,59 +143,90 @@ class ContinuitySaver(BaseCheckpointSaver[int]):
         await self.aprune([thread_id], strategy="delete")
 
     def delete_for_runs(self, run_ids: Sequence[str]) -> None:
-        self._run(partial(self._do.delete_for_runs, run_ids))
+        do = self._calling()
+        _run(do, partial(do.delete_for_runs, run_ids))
 
     async def adelete_for_runs(self, run_ids: Sequence[str]) -> None:
-        await self._arun(partial(self._do.delete_for_runs, run_ids))
+        do = self._calling()
+        await _arun(do, partial(do.delete_for_runs, run_ids))
 
     def copy_thread(self, source_thread_id: str, target_thread_id: str) -> None:
-        self._run(partial(self._do.copy_thread, source_thread_id, target_thread_id))
+        do = self._calling(self._do.identity(target_thread_id))
+        _run(do, partial(do.copy_thread, source_thread_id, target_thread_id))
 
     async def acopy_thread(self, source_thread_id: str, target_thread_id: str) -> None:
-        await self._arun(partial(self._do.copy_thread, source_thread_id, target_thread_id))
+        do = self._calling(self._do.identity(target_thread_id))
+        await _arun(do, partial(do.copy_thread, source_thread_id, target_thread_id))
 
     def prune(self, thread_ids: Sequence[str], *, strategy: str = "keep_latest") -> None:
-        self._run(partial(self._do.prune, thread_ids, strategy))
+        for identity in self._do.to_prune(thread_ids, strategy):
+            do = self._calling(identity)
+            _run(do, partial(do.prune, identity, strategy))
 
     async def aprune(self, thread_ids: Sequence[str], *, strategy: str = "keep_latest") -> None:
-        await self._arun(partial(self._do.prune, thread_ids, strategy))
+        for identity in self._do.to_prune(thread_ids, strategy):
+            do = self._calling(identity)
+            await _arun(do, partial(do.prune, identity, strategy))
 
     def _put_writes(
         self,
         held: holds.Held,
+        noted: routes.Routes,
         config: "RunnableConfig",
         writes: Sequence[tuple[str, Any]],
         task_id: str,
         task_path: str = "",
     ) -> None:
-        put = partial(self._do.put_writes, config, writes, task_id, task_path)
-        self._run(partial(holds.run_with, held, put), self._lane(config))
+        do = holds.run_with(held, partial(self._continuing, config, noted))
+        put = partial(do.put_writes, config, writes, task_id, task_path)
+        _run(do, partial(holds.run_with, held, put), config)
 
     async def _aput_writes(
         self,
         held: holds.Held,
+        noted: routes.Routes,
         config: "RunnableConfig",
         writes: Sequence[tuple[str, Any]],
         task_id: str,
         task_path: str = "",
     ) -> None:
-        put = partial(self._do.put_writes, config, writes, task_id, task_path)
-        await self._arun(partial(holds.run_with, held, put), self._lane(config))
+        do = holds.run_with(held, partial(self._continuing, config, noted))
+        put = partial(do.put_writes, config, writes, task_id, task_path)
+        await _arun(do, partial(holds.run_with, held, put), config)
 
     @property
     def _do(self) -> Operations:
+        return self._on(self._store)
+
+    def _reading(self, config: "RunnableConfig") -> Operations:
+        return self._on(routes.for_first_read(self._store, self._do.identity_in(config)))
+
+    def _continuing(
+        self, config: "RunnableConfig", noted: routes.Routes | None = None
+    ) -> Operations:
+        return self._on(routes.for_run(self._store, self._do.identity_in(config), noted))
+
+    def _calling(self, identity: str | None = None) -> Operations:
+        return self._on(routes.for_call(self._store, identity))
+
+    def _on(self, store: ContinuityStore) -> Operations:
         # Not kept, because LangGraph gives a copy of a saver another serde.
-        return Operations(self._store, self._prefix, self.serde)
+        return Operations(store, self._prefix, self.serde)
 
-    def _lane(self, config: "RunnableConfig") -> object:
-        """A thread's writes queue here, instead of filling the pool while they wait for a lock."""
-        return ContinuitySaver, self._do.identity_in(config)
 
-    def _run(self, call: Callable[[], T], lane: object = None) -> T:
-        return self._store._background.calls.submit(call, lane).result()
+def _run(do: Operations, call: Callable[[], T], writing: "RunnableConfig | None" = None) -> T:
+    return do.store._background.calls.submit(call, _lane(do, writing)).result()
 
-    async def _arun(self, call: Callable[[], T], lane: object = None) -> T:
-        return await awaiting.run(self._store._background.calls, call, lane)
+
+async def _arun(
+    do: Operations, call: Callable[[], T], writing: "RunnableConfig | None" = None
+) -> T:
+    return await awaiting.run(do.store._background.calls, call, _lane(do, writing))
+
+
+def _lane(do: Operations, writing: "RunnableConfig | None") -> object:
+    """A thread's writes queue here, instead of filling the pool while they wait for a lock."""
+    return None if writing is None else (ContinuitySaver, do.identity_in(writing))
 
 
 def _stepping(found: Iterator[T], limit: int | None) -> Callable[[], T | None]:

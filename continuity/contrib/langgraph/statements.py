@@ -6,6 +6,7 @@ Building a queryset outlasts running one, and these vary too much in length to b
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from continuity.store.compiled import expect_own_answer
 from continuity.store.extensions import Table
 from continuity.store.transactions import Transaction
 
@@ -18,7 +19,10 @@ def select(
 ) -> list[Sequence[Any]]:
     """The key and payload of each row that has one of the wanted values in each of the columns."""
     quote = transaction.dialect.connection.ops.quote_name
-    columns = [*map(quote, table.key), transaction.dialect.as_bytes_sql.format("payload")]
+    columns = [
+        *map(quote, ("identity", *table.key)),
+        transaction.dialect.as_bytes_sql.format("payload"),
+    ]
     conditions = [f"{quote(name)} IN {_placeholders(each)}" for name, each in wanted.items()]
     with transaction.dialect.connection.cursor() as cursor:
         cursor.execute(
@@ -26,7 +30,11 @@ def select(
             f"WHERE {' AND '.join(conditions)}{' ORDER BY id DESC LIMIT 1' if newest else ''}",
             [value for each in wanted.values() for value in each],
         )
-        return list(cursor.fetchall())
+        rows = cursor.fetchall()
+    expect_own_answer(
+        all(len(row) == len(columns) and row[0] in wanted["identity"] for row in rows)
+    )
+    return [row[1:] for row in rows]
 
 
 def insert(transaction: Transaction, table: Table, rows: Sequence[Sequence[Any]]) -> None:

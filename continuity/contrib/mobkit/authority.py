@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
+from continuity.entry import unique_holder
 from continuity.errors import StaleFencingToken
 from continuity.forks import PerProcess
-from continuity.hold import unique_holder
 from continuity.portable import Portable
 from continuity.types import Busy, FencedRecord, LeaseGrant
 

@@ -1,7 +1,7 @@
 """A session's items during one hold."""
 
 from collections.abc import Callable
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from agents import TResponseInputItem
 from agents.memory import await_session_mutation
@@ -19,12 +19,15 @@ T = TypeVar("T")
 class HeldItems:
     """Each call is one job in one lane, so none can come between another's load and its save."""
 
-    def __init__(self, backend: Portable, agent: Agent) -> None:
-        self._backend = backend
+    def __init__(self, agent: Agent) -> None:
+        self._backend = cast(Portable, agent._backend)
         self._agent = agent
         self._identity = agent.record.identity
         self._save_in_doubt = False
-        self.ended = False
+
+    @property
+    def ended(self) -> bool:
+        return self._agent._ended
 
     async def get(self) -> Items:
         return await self._in_turn(self._get)

@@ -3,25 +3,29 @@
 import asyncio
 import math
 import time
-from collections.abc import AsyncIterator, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import Awaitable, Callable, Mapping
 from contextvars import ContextVar
 from functools import partial
-from types import MappingProxyType, TracebackType
-from typing import Any, Self
+from types import MappingProxyType
+from typing import Any, Self, TypeVar
 from weakref import WeakValueDictionary
 
 from agents import SessionSettings, TResponseInputItem
 from agents.memory import coerce_session_settings, resolve_session_limit
 
 from continuity import awaiting, validation
+from continuity.blocks import Blocks, Exit
 from continuity.contrib import backends, naming
 from continuity.contrib.openai_agents import document
 from continuity.contrib.openai_agents.document import Items
 from continuity.contrib.openai_agents.held import HeldItems
+from continuity.entry import Entry, Terms
 from continuity.errors import InvalidRequest
+from continuity.hold import Hold
 from continuity.portable import Portable
 from continuity.types import Duration
+
+T = TypeVar("T")
 
 # A hold belongs to the task that took it and to the tasks started inside it. Were it kept on the
 # session, a superseded run could write with the token of a successor that shares the object.
@@ -30,7 +34,7 @@ _holds: ContextVar[Mapping["ContinuitySession", HeldItems]] = ContextVar(
 )
 
 
-class ContinuitySession:
+class ContinuitySession(Blocks[Entry]):
     """The SDK's `Session`. Use it as `async with` to be its only writer for a whole run."""
 
     def __init__(
@@ -44,46 +48,40 @@ class ContinuitySession:
         wait: Duration = 30,
         session_settings: SessionSettings | dict[str, Any] | None = None,
     ) -> None:
+        super().__init__()
         self._backend = backends.checked(backend)
         self.session_id = session_id
         self.identity = naming.identity_for(session_id, prefix, "session_id")
         self.session_settings: SessionSettings | None = coerce_session_settings(
             session_settings or {}
         )
-        self._new_hold = partial(backend.hold, self.identity, holder=holder, ttl=ttl)
+        self._terms = partial(Terms.checked, self.identity, holder, ttl)
         self._wait = validation.seconds(wait, "wait", 0, math.inf)
-        self._blocks: dict[HeldItems, AsyncExitStack] = {}
         self._queues: WeakValueDictionary[object, asyncio.Lock] = WeakValueDictionary()
 
     async def __aenter__(self) -> Self:
-        if _holds.get().get(self) in self._blocks:
-            raise InvalidRequest(f"This task is already inside a hold on {self.identity!r}.")
-        block = AsyncExitStack()
-        held = await block.enter_async_context(self._hold(self._wait))
-        self._blocks[held] = block
-        _holds.set({**_holds.get(), self: held})
-        return self
+        async def begin() -> Self:
+            held = HeldItems(await entry.aenter())
+            entry.on_end = partial(self._put_down, held)
+            _holds.set({**_holds.get(), self: held})
+            return self
 
-    async def __aexit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
-        others = dict(_holds.get())
-        held = others.pop(self, None)
-        _holds.set(others)
-        if held is None or held not in self._blocks:
-            # Another task is leaving for the one that entered, as when a generator is finalised.
-            held = next(iter(self._blocks))
-        await self._blocks.pop(held).__aexit__(kind, error, traceback)
+        if (own := _holds.get().get(self)) and not own.ended:
+            raise InvalidRequest(f"This task is already inside a hold on {self.identity!r}.")
+        entry = Entry(self._backend, self._terms(self._wait))
+        return await self._aenter(entry, begin)
+
+    @Exit
+    def __aexit__(self, entry: Entry, error: BaseException | None) -> Awaitable[None]:
+        return entry.aleave(error)
 
     async def get_items(self, limit: int | None = None) -> list[TResponseInputItem]:
         """The latest `limit` items, oldest first. Reading takes no hold."""
         if held := _holds.get().get(self):
             items = await held.get()
         else:
-            items = await awaiting.run(self._backend._background.calls, self._read)
+            backend = self._backend._pinned()
+            items = await awaiting.run(backend._background.calls, partial(self._read, backend))
         latest = resolve_session_limit(limit, self.session_settings)
         return items if latest is None else items[max(len(items) - latest, 0) :]
 
@@ -91,38 +89,31 @@ class ContinuitySession:
         if not isinstance(items, list | tuple):
             raise validation.invalid("items", f"must be a list, not {type(items).__name__}")
         if added := list(items):
-            async with self._own_or_short_hold() as held:
-                await held.add(added)
+            await self._change(lambda held: held.add(added))
 
     async def pop_item(self) -> TResponseInputItem | None:
-        async with self._own_or_short_hold() as held:
-            return await held.pop()
+        return await self._change(HeldItems.pop)
 
     async def clear_session(self) -> None:
-        async with self._own_or_short_hold() as held:
-            await held.clear()
+        await self._change(HeldItems.clear)
 
-    def _read(self) -> Items:
-        record = self._backend.resolve_many([self.identity])[self.identity]
-        snapshot = self._backend.load_session_snapshot(record.session_id) if record else None
+    def _put_down(self, held: HeldItems) -> None:
+        _holds.set({session: each for session, each in _holds.get().items() if each is not held})
+
+    def _read(self, backend: Portable) -> Items:
+        record = backend.resolve_many([self.identity])[self.identity]
+        snapshot = backend.load_session_snapshot(record.session_id) if record else None
         return document.decode(snapshot.data if snapshot else None, self.identity)
 
-    @asynccontextmanager
-    async def _own_or_short_hold(self) -> AsyncIterator[HeldItems]:
+    async def _change(self, change: Callable[[HeldItems], Awaitable[T]]) -> T:
+        """In the task's own hold, or else in a short one."""
         if own := _holds.get().get(self):
-            yield own
-            return
-        give_up_at = time.monotonic() + self._wait
+            return await change(own)
+        backend, give_up_at = self._backend._pinned(), time.monotonic() + self._wait
         # Changes queue here instead of polling against each other. A lock serves one loop only.
         queue = self._queues.setdefault(asyncio.get_running_loop(), asyncio.Lock())
-        async with queue, self._hold(max(give_up_at - time.monotonic(), 0)) as short:
-            yield short
-
-    @asynccontextmanager
-    async def _hold(self, wait: float) -> AsyncIterator[HeldItems]:
-        async with self._new_hold(wait=wait) as agent:
-            held = HeldItems(self._backend, agent)
-            try:
-                yield held
-            finally:
-                held.ended = True
+        async with (
+            queue,
+            Hold(backend, self._terms(max(give_up_at - time.monotonic(), 0))) as short,
+        ):
+            return await change(HeldItems(short))

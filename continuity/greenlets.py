@@ -1,0 +1,64 @@
+"""Under gevent's patches a thread is a greenlet, and shares the real thread's asyncio loop."""
+
+import _thread
+import asyncio
+import sys
+import threading
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
+
+
+def unpatched(module: str, name: str) -> Any:
+    if monkey := sys.modules.get("gevent.monkey"):
+        return monkey.get_original(module, name)
+    return getattr(import_module(module), name)
+
+
+def start_thread(name: str, work: Callable[[], None]) -> None:
+    threading.Thread(target=_run_without_loop, args=(work,), name=name, daemon=True).start()
+
+
+class _LoopHider:
+    """Hides the running loop from our greenlets, because Django refuses queries while one runs."""
+
+    def __init__(self, next_tracer: Any) -> None:
+        self._next_tracer = next_tracer
+        self._hidden_from: dict[object, asyncio.AbstractEventLoop | None] = {}
+
+    def hide_from(self, greenlet: object) -> None:
+        self._hidden_from[greenlet] = asyncio._get_running_loop()
+        asyncio._set_running_loop(None)
+
+    def forget(self, greenlet: object) -> None:
+        asyncio._set_running_loop(self._hidden_from.pop(greenlet))
+
+    def __call__(self, event: str, switch: tuple[object, object]) -> None:
+        origin, target = switch
+        if origin in self._hidden_from:
+            asyncio._set_running_loop(self._hidden_from[origin])
+        if target in self._hidden_from:
+            self.hide_from(target)
+        if self._next_tracer:
+            self._next_tracer(event, switch)
+
+
+_hiders: dict[int, _LoopHider] = {}
+"""By real thread, as greenlet's tracers are."""
+
+
+def _run_without_loop(work: Callable[[], None]) -> None:
+    if unpatched("_thread", "start_new_thread") is _thread.start_new_thread:
+        return work()
+    greenlet = import_module("greenlet")
+    real_thread = unpatched("_thread", "get_ident")()
+    hider = _hiders.get(real_thread)
+    # greenlet removes a tracer in which a signal handler has raised.
+    if hider is None or greenlet.gettrace() is None:
+        hider = _hiders.setdefault(real_thread, _LoopHider(greenlet.gettrace()))
+        greenlet.settrace(hider)
+    hider.hide_from(greenlet.getcurrent())
+    try:
+        return work()
+    finally:
+        hider.forget(greenlet.getcurrent())

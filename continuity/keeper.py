@@ -1,0 +1,25 @@
+"""What our own threads do about their connections. This one, the client's, has nothing to do."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+T = TypeVar("T")
+
+IDLE_SECONDS = 2
+
+
+class ConnectionKeeper:
+    def may_stay_idle(self, idle_since: float) -> bool:
+        """Asked every IDLE_SECONDS, for a thread that has nothing to do but keep a connection."""
+        return False
+
+    def run_call(self, call: Callable[[], T]) -> T:
+        return call()
+
+    def run_renewal(self, call: Callable[[], T]) -> T:
+        return call()
+
+    def connect_for_renewal(self) -> None:
+        """Until disconnect_renewal(), run_renewal() finds a connection that is already open."""
+
+    def disconnect_renewal(self) -> None: ...

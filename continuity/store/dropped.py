@@ -1,0 +1,49 @@
+"""What stands in for a connection that was dropped inside a caller's transaction."""
+
+import sys
+from typing import Any, NoReturn
+
+from continuity.errors import Unavailable
+
+EXPLANATION = (
+    "A call to Continuity was cut short inside this transaction, so its connection was dropped "
+    "and all of the transaction was rolled back."
+)
+
+
+class DroppedConnection:
+    """Makes the transaction fail loudly, and then makes way for a new connection.
+
+    After Django's own close(), the caller's atomic() block would end as if it had committed.
+    """
+
+    def __init__(self, connection: Any, kept: Any) -> None:
+        """`kept` is an in-memory database's connection, which cannot be replaced."""
+        self._connection = connection
+        self._kept = kept
+        self._in_atomic_block = connection.in_atomic_block and connection.commit_on_exit
+        self.Error = connection.Database.Error
+        # Django closes a pooled connection with `connection._pool.putconn(connection)`.
+        self._pool = self
+
+    def __getattr__(self, name: str) -> NoReturn:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        raise self._connection.Database.OperationalError(EXPLANATION)
+
+    def make_way(self) -> None:
+        self._connection.connection = self._kept
+
+    def commit(self) -> None:
+        self.make_way()
+        raise Unavailable(EXPLANATION)
+
+    def rollback(self) -> None:
+        self.make_way()
+        # Django also rolls back a block that ends without an error, if an inner one has failed.
+        if sys.exception() is None and self._in_atomic_block:
+            raise Unavailable(EXPLANATION)
+
+    def close(self) -> None: ...
+
+    def putconn(self, _connection: object) -> None: ...
