@@ -17,8 +17,13 @@ T = TypeVar("T")
 
 MAX_TEXT = 255
 MAX_NUMBER = 2**53 - 1
-# Half of the numbers are kept for acquiring, so that it never runs out of tokens.
+# Each limit on fences leaves room below the next. So whatever token a user presents, the floor can
+# be raised past it, and whatever the floor is, the store can be exported and go on acquiring.
 MAX_PRESENTED_FENCE = 2**52
+MAX_FLOOR = MAX_PRESENTED_FENCE * 7 // 4
+MAX_IMPORTED_FENCE = MAX_PRESENTED_FENCE * 15 // 8
+# A floor above MAX_PRESENTED_FENCE would otherwise shut out every outside provider's tokens.
+MAX_PRESENTED_ABOVE_FLOOR = 2**40
 MIN_TTL_MS = 100
 MAX_TTL_MS = 24 * 60 * 60 * 1000
 

@@ -56,7 +56,7 @@ class ContinuityStore(Portable):
 
     def raise_fencing_floor(self, n: int) -> None:
         """Make every token up to and including n stale. For a store without traffic."""
-        last_stale = validation.number(n, "n", highest=validation.MAX_PRESENTED_FENCE)
+        last_stale = validation.number(n, "n", highest=validation.MAX_FLOOR)
         # It changes a row for each identity, which can take longer than CALL_TIMEOUT.
         database = Database(self._alias, self._actor, is_timed=False)
         database.write(lambda txn: fences.raise_floor(txn, last_stale))

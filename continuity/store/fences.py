@@ -106,7 +106,8 @@ def check(transaction: Transaction, row: Fence, token: int | None) -> None:
     if presented > row.fence:
         if (busy := live_lease(transaction, row)) is not None:
             raise LeaseHeld._from_busy(busy)
-        validation.number(presented, "fencing_token", highest=validation.MAX_PRESENTED_FENCE)
+        if presented > validation.MAX_PRESENTED_FENCE:
+            validation.number(presented, "fencing_token", highest=_highest_to_present(transaction))
 
 
 def advance(transaction: Transaction, row: Fence, token: int | None) -> None:
@@ -140,6 +141,12 @@ def raise_floor(transaction: Transaction, last_stale_token: int) -> None:
     transaction.dialect.insert_missing(Floor, ["id", "fence"], [[Floor.ONLY_ROW, lowest]])
     transaction.rows(Floor).filter(fence__lt=lowest).update(fence=lowest)
     transaction.rows(Fence).filter(fence__lt=lowest).update(fence=lowest, **NO_LEASE)
+
+
+def _highest_to_present(transaction: Transaction) -> int:
+    """Counted from the floor, not from the fence, which a user could raise step by step."""
+    above_floor = floor(transaction) + validation.MAX_PRESENTED_ABOVE_FLOOR
+    return max(validation.MAX_PRESENTED_FENCE, above_floor)
 
 
 def _lock_at_once(transaction: Transaction, identities: Collection[str]) -> dict[str, Fence]:

@@ -19,8 +19,6 @@ from continuity.transfer.source import BadFile, Source, brief, row_of, tables
 from continuity.types import HistoryEntry
 
 TABLES = {"store", "identities", "records", "versions", "parts", "events", "extension_rows"}
-# Acquiring takes fences past the highest that can be presented, and has to be able to go on.
-HIGHEST_FENCE = validation.MAX_PRESENTED_FENCE * 3 // 2
 LATEST_MS = to_epoch_ms(datetime.max.replace(tzinfo=UTC))
 LONGEST_DETAILS = 64 * 1024
 LARGEST_INTEGER = 2**31 - 1
@@ -41,7 +39,7 @@ class ExportFile(Source):
             raise BadFile(f"It has no table {min(missing)}.")
         (floor,) = file.execute("SELECT MAX(floor) FROM store").fetchone()
         with row_of("store", 1):
-            self.floor = validation.number(floor, "floor", highest=HIGHEST_FENCE)
+            self.floor = validation.number(floor, "floor", highest=validation.MAX_IMPORTED_FENCE)
 
     def identities(self) -> Iterator[Any]:
         query = "SELECT identity FROM identities ORDER BY identity"
@@ -64,7 +62,7 @@ class ExportFile(Source):
         with row_of("identities", identity):
             return Bundle(
                 validation.key(identity, "identity"),
-                validation.number(fence, "fence", highest=HIGHEST_FENCE),
+                validation.number(fence, "fence", highest=validation.MAX_IMPORTED_FENCE),
                 _flag(ever_leased, "ever_leased"),
                 self._record(identity),
                 self._session_ids(identity),
@@ -91,7 +89,9 @@ class ExportFile(Source):
                     _short_text(revision, "revision", 71),
                     validation.number(size, "size"),
                     _instant(saved_at, "saved_at"),
-                    validation.number(entry, "entry", lowest=1, highest=HIGHEST_FENCE),
+                    validation.number(
+                        entry, "entry", lowest=1, highest=validation.MAX_IMPORTED_FENCE
+                    ),
                 )
                 validation.snapshot_size(size, self._largest_snapshot)
                 found = Version(info, _flag(is_delta, "is_delta"), partial(self._parts, info))

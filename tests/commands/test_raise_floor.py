@@ -24,7 +24,7 @@ def test_it_says_what_it_will_do_and_does_it(store, monkeypatch, arguments, answ
     assert acquire(store, "unseen").fencing_token == 1002
 
 
-@pytest.mark.parametrize("n", [2**52 + 1, "1e6", "1,000", "9" * 19])
+@pytest.mark.parametrize("n", [7 * 2**50 + 1, "1e6", "1,000", "9" * 19])
 def test_a_bad_number_is_refused_before_it_asks(store, n):
     with nothing_changes():
         assert "must be" in run("raise_floor", n, fails=True).err

@@ -13,6 +13,7 @@ from tests.support.calls import (
     renew,
     save,
 )
+from tests.support.stored import contents, run, wipe
 
 
 def test_after_a_restore_the_floor_shuts_out_tokens_that_the_backup_never_saw(store, tmp_path):
@@ -59,7 +60,43 @@ def test_an_identity_first_met_without_a_token_starts_at_the_floor(store):
         save(store, token=0)
 
 
-@pytest.mark.parametrize("n", [2**52 + 1, -1, True])
+@pytest.mark.parametrize("n", [7 * 2**50 + 1, -1, True])
 def test_the_floor_leaves_tokens_to_acquire(store, n):
     with refused(InvalidRequest):
         store.raise_fencing_floor(n)
+
+
+def test_the_highest_token_that_a_user_can_present_blocks_no_restore(store):
+    highest_to_present = 2**52
+    for _ in range(3):
+        with refused(InvalidRequest):
+            bind(store, token=highest_to_present + 1)
+        bind(store, token=highest_to_present)
+        with refused(InvalidRequest):
+            bind(store, token=highest_to_present + 1)
+        token = acquire(store).fencing_token
+        n = store.max_fencing_token() + 10**9
+
+        wipe()  # The backup is older than that token.
+        run("raise_floor", n, "--no-input")
+
+        with refused(StaleFencingToken):
+            save(store, token=token)
+        highest_to_present = n + 1 + 2**40
+
+
+@pytest.mark.parametrize("n", [2**52, 2**52 + 10**9, 7 * 2**50])
+def test_every_identity_stays_usable_above_a_high_floor(store, tmp_path, n):
+    save(store)
+    store.raise_fencing_floor(n)
+    save(store, 2, token=acquire(store).fencing_token)
+    save(store, identity="outside", session="t", token=n + 1000)
+    before = contents(store)
+
+    run("export", tmp_path / "export")
+    wipe()
+    run("import", tmp_path / "export")
+
+    assert contents(store) == before
+    assert save(store, 3, token=acquire(store).fencing_token).fencing_token == n + 3
+    save(store, 2, identity="outside", session="t", token=n + 2000)

@@ -21,7 +21,7 @@ class Command(StoreCommand):
     def handle(
         self, *args: object, n: int, interactive: bool, dry_run: bool, **options: object
     ) -> None:
-        validation.number(n, "N", highest=validation.MAX_PRESENTED_FENCE)
+        validation.number(n, "N", highest=validation.MAX_FLOOR)
         store = ContinuityStore()
         highest = store.max_fencing_token()
         fences, leases = (model.objects.filter(fence__lte=n).count() for model in (Fence, Lease))
