@@ -18,7 +18,9 @@ def check_settings(**kwargs: object) -> list[Error]:
     except ImproperlyConfigured as error:
         return [Error(str(error), hint="Remove it to use the defaults.", id="continuity.E001")]
     # The database is only known once the settings are sound.
-    return list(_check_entries(given)) or list(_check_database(store_alias()))
+    return (
+        list(_check_entries(given)) or _check_encryption() or list(_check_database(store_alias()))
+    )
 
 
 def _check_entries(given: Mapping[str, object]) -> Iterator[Error]:
@@ -34,6 +36,16 @@ def _check_entries(given: Mapping[str, object]) -> Iterator[Error]:
             conf.parse(name, value)
         except ImproperlyConfigured as error:
             yield Error(str(error), hint="Remove the key to use its default.", id="continuity.E003")
+
+
+def _check_encryption() -> list[Error]:
+    """Once each entry is sound, only requiring encryption without a key can still be refused."""
+    try:
+        conf.config()
+    except ImproperlyConfigured as error:
+        hint = "Add a key, or remove ENCRYPTION_REQUIRED."
+        return [Error(str(error), hint=hint, id="continuity.E006")]
+    return []
 
 
 def _check_database(alias: str) -> Iterator[Error]:

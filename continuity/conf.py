@@ -30,6 +30,13 @@ class Config:
     max_batch: int = 5000
     history_keep: int | None = 20
     encryption_keys: tuple[bytes, ...] = field(default=(), repr=False)
+    encryption_required: bool = False
+
+    def __post_init__(self) -> None:
+        if self.encryption_required and not self.encryption_keys:
+            raise ImproperlyConfigured(
+                "CONTINUITY['ENCRYPTION_REQUIRED'] is set, but ENCRYPTION_KEYS has no key."
+            )
 
     @property
     def longest_attempt(self) -> float:
@@ -82,6 +89,7 @@ PARSERS: dict[str, Callable[[object, str], Any]] = {
     "MAX_BATCH": _limit,
     "HISTORY_KEEP": _keep,
     "ENCRYPTION_KEYS": _keys,
+    "ENCRYPTION_REQUIRED": validation.boolean,
 }
 
 

@@ -28,6 +28,7 @@ def test_sound_settings_pass(settings):
         "MAX_BATCH": 1,
         "HISTORY_KEEP": None,
         "ENCRYPTION_KEYS": [KEY, KEY.encode(), KEY.rstrip("=") + "\r\n"],
+        "ENCRYPTION_REQUIRED": True,
     }
     assert reported() == []
 
@@ -59,12 +60,21 @@ def test_every_problem_is_reported_at_once(settings):
         ("ENCRYPTION_KEYS", [KEY, KEY[:-4]]),
         ("ENCRYPTION_KEYS", [None]),
         ("ENCRYPTION_KEYS", [bytes(32)]),
+        ("ENCRYPTION_REQUIRED", "false"),
     ],
 )
 def test_a_bad_value_is_named_by_the_check_and_by_a_server_that_runs_none(settings, name, value):
     settings.CONTINUITY = {name: value}
     assert reported() == ["E003"]
     with pytest.raises(ImproperlyConfigured, match=name):
+        ContinuityStore().max_fencing_token()
+
+
+@pytest.mark.parametrize("keys", [{}, {"ENCRYPTION_KEYS": []}, {"ENCRYPTION_KEYS": None}])
+def test_encryption_cannot_be_required_without_a_key(settings, keys):
+    settings.CONTINUITY = {"ENCRYPTION_REQUIRED": True, **keys}
+    assert reported() == ["E006"]
+    with pytest.raises(ImproperlyConfigured, match="has no key"):
         ContinuityStore().max_fencing_token()
 
 

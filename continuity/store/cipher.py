@@ -58,6 +58,17 @@ def seal(part: bytes, place: Place) -> bytes:
 
 
 def unseal(payload: bytes, place: Place) -> bytes:
+    if config().encryption_required and not payload.startswith(SEALED):
+        raise Damage("is not encrypted, although ENCRYPTION_REQUIRED is set")
+    return _decrypt(payload, place)
+
+
+def reseal(payload: bytes, place: Place) -> bytes:
+    """Encrypts with the first key. It takes a plain payload even if encryption is required."""
+    return seal(_decrypt(payload, place), place)
+
+
+def _decrypt(payload: bytes, place: Place) -> bytes:
     if (key := key_for(payload)) is None:
         return payload
     from cryptography.exceptions import InvalidTag

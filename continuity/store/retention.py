@@ -30,7 +30,8 @@ def supersede(transaction: Transaction, head: Head, successor: bytes) -> Kept:
     try:
         parts = _encode_again(head, None if must_be_whole else successor)
     except Corruption:
-        # As it is, where it fails to load as it did before. A newer release may know its format.
+        # Keep the payload unchanged, so that loading it raises the same error. Encoding it again
+        # would encrypt a plain one that was refused, and a newer release may know its format.
         _insert(transaction, info, False, head.payload)
     else:
         if not _keep(transaction, head, parts):

@@ -55,7 +55,8 @@ class Command(StoreCommand):
             self.database.read(partial(copy, identity), at_one_moment=True)
             # Checking the copy keeps the transaction short, and proves the file.
             if findings := list(verification.in_bundle(written.bundle(identity))):
-                self.report(*findings)
+                # The copy only lacks what could not be decrypted, and the store can say why.
+                self.report(*(verification.in_store(self.database, identity) or findings))
                 writer.mark_damaged(identity)
             done += 1
         for problem in written.problems():

@@ -65,9 +65,8 @@ def encrypt_again(transaction: Transaction, found: Row) -> bool:
     row: Any = transaction.latest(found.table.model).filter(**same).defer(None).first()
     if row is None or _label(payload := bytes(row.payload)) != found.key_id:
         return False
-    place = found.table.place(row)
     try:
-        sealed = cipher.seal(cipher.unseal(payload, place), place)
+        sealed = cipher.reseal(payload, found.table.place(row))
     except codec.Damage as damage:
         raise Corruption(f"The payload of {str(row)!r} {damage}.") from None
     unchanged = transaction.rows(found.table.model).filter(**same)

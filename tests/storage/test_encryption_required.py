@@ -1,0 +1,113 @@
+"""Somebody without a key puts a sound plain payload in place of an encrypted one."""
+
+import pytest
+
+from continuity.contrib.langgraph.rows import TABLES
+from continuity.errors import Corruption
+from continuity.models import PastSnapshot, SessionSnapshot, SnapshotPart
+from continuity.store import cipher, payloads
+from continuity.store.codec import PART_SIZE
+from tests.contrib.graphs import SAVER, long_chat, on
+from tests.factories import UserFactory
+from tests.support.admin import page_url, text_of
+from tests.support.calls import bind, save
+from tests.support.stored import (
+    KEY,
+    conversation,
+    converse,
+    loadable,
+    payload_of,
+    run,
+    turns,
+    wipe,
+)
+
+REFUSAL = "is not encrypted, although ENCRYPTION_REQUIRED is set"
+LARGE = bytes(PART_SIZE) + b"the second part"
+# The row to make plain, and the version that needs it.
+PLACES = {
+    "current": (SessionSnapshot, "s", 3),
+    "history": (PastSnapshot, "s", 2),
+    "part": (SnapshotPart, "large", 1),
+}
+
+
+@pytest.fixture(autouse=True)
+def required(store, configure):
+    configure(ENCRYPTION_KEYS=[KEY], ENCRYPTION_REQUIRED=True)
+    bind(store)
+    converse(store, 3)
+    save(store, identity="b", session="large", data=LARGE)
+
+
+def make_plain(row, place):
+    rows = type(row).objects.filter(pk=row.pk)
+    rows.update(payload=cipher.unseal(payload_of(rows), place))
+
+
+def make_version_plain(model, session, entry):
+    row = model.objects.get(session_id=session, entry=entry)
+    make_plain(row, payloads.place(row, getattr(row, "number", 0)))
+
+
+@pytest.fixture(params=PLACES)
+def plain(request):
+    model, session, entry = PLACES[request.param]
+    make_version_plain(model, session, entry)
+    return session, entry
+
+
+def test_loading_refuses_it_only_with_the_setting(store, configure, plain):
+    session, entry = plain
+    with pytest.raises(Corruption, match=REFUSAL):
+        store.load_session_snapshot(session, entry=entry)
+    configure(ENCRYPTION_REQUIRED=False)
+    assert store.load_session_snapshot(session, entry=entry).data in (conversation(entry), LARGE)
+
+
+def test_verify_and_export_name_it(plain, tmp_path):
+    finding = "Entry {1} of session {0!r} ".format(*plain) + REFUSAL
+    assert finding in run("verify", fails=True).err
+    assert finding in run("export", tmp_path / "export", fails=True).err
+
+
+def test_an_export_that_allows_damage_does_not_make_it_readable(store, plain, tmp_path):
+    run("export", tmp_path / "export", "--allow-damage")
+    wipe()
+    run("import", tmp_path / "export")
+    session, entry = plain
+    assert entry not in loadable(store, session)
+
+
+def test_only_reencrypting_accepts_it(store, plain):
+    assert "Rewrote 1 row" in run("reencrypt").out
+    assert (loadable(store), loadable(store, "large")) == (turns([1, 2, 3]), {1: LARGE})
+
+
+def test_a_save_over_it_does_not_turn_it_into_readable_history(store):
+    make_version_plain(*PLACES["current"])
+    make_version_plain(*PLACES["part"])
+    converse(store, 4, first=4)
+    save(store, 2, identity="b", session="large", data=b"new")
+    assert (loadable(store), loadable(store, "large")) == (turns([1, 4]), {2: b"new"})
+
+
+@pytest.mark.parametrize("page", ["version", "download", "restore"])
+def test_the_admin_neither_shows_nor_restores_it(client, page):
+    make_version_plain(*PLACES["history"])
+    client.force_login(UserFactory(superuser=True))
+    assert REFUSAL in text_of(client.get(page_url(page, session="s", entry=2), follow=True))
+
+
+@pytest.mark.parametrize("table", TABLES, ids=lambda table: table.label)
+def test_a_plain_row_of_langgraph_is_refused_too(table, tmp_path):
+    long_chat(1)
+    history = list(SAVER.list(on()))
+    for row in table.model.objects.all():
+        make_plain(row, table.place_of(row))
+    with pytest.raises(Corruption, match=REFUSAL):
+        list(SAVER.list(on()))
+    assert REFUSAL in run("verify", fails=True).err
+    assert REFUSAL in run("export", tmp_path / "export", fails=True).err
+    run("reencrypt")
+    assert list(SAVER.list(on())) == history
