@@ -12,10 +12,14 @@ from typing import Any, TypeVar
 
 from django import db
 from django.core.management.base import BaseCommand, CommandError, CommandParser
+from django.db.models import Model, QuerySet
 
 from continuity import validation
 from continuity.errors import ContinuityError, InvalidRequest
+from continuity.management import aliases
+from continuity.models import Fence
 from continuity.routing import store_alias
+from continuity.store import extensions
 from continuity.store.maintenance import bundles
 from continuity.store.transactions import Actor, Database
 from continuity.transfer.source import BadFile
@@ -81,22 +85,56 @@ def explaining_file_errors(verb: str, path: Path) -> Iterator[None]:
         raise CommandError(f"Cannot {verb} {str(path)!r}: {cause}") from error
 
 
-class StoreCommand(BaseCommand):
-    problems: int
+class DatabaseCommand(BaseCommand):
+    """Takes --database, and turns the errors of the store and the database into messages."""
 
-    @property
-    def database(self) -> Database:
-        name = type(self).__module__.rpartition(".")[2]
-        return Database(store_alias(), Actor(name))
+    database_help: str
+    chosen_alias: str | None = None
+
+    def create_parser(self, prog_name: str, subcommand: str, **kwargs: Any) -> CommandParser:
+        parser = super().create_parser(prog_name, subcommand, **kwargs)
+        parser.add_argument("--database", metavar="ALIAS", help=self.database_help)
+        return parser
+
+    def needed_models(self) -> Iterable[type[Model]]:
+        raise NotImplementedError
 
     def execute(self, *args: Any, **options: Any) -> Any:
-        self.problems = 0
+        self.chosen_alias = options.get("database")
         try:
+            if self.chosen_alias is not None:
+                aliases.check_usable(self.chosen_alias, self.needed_models())
             return super().execute(*args, **options)
         except ContinuityError as error:
             raise CommandError(error.detail) from error
         except (db.OperationalError, db.InterfaceError) as error:
             raise CommandError(f"The database is not available: {error}") from error
+
+
+class StoreCommand(DatabaseCommand):
+    database_help = "The alias that has the store. By default, the one that the settings choose."
+    problems: int
+
+    @property
+    def database(self) -> Database:
+        name = type(self).__module__.rpartition(".")[2]
+        return Database(self.chosen_alias or store_alias(), Actor(name))
+
+    def needed_models(self) -> Iterable[type[Model]]:
+        return [Fence, *(table.model for table in extensions.tables())]
+
+    def execute(self, *args: Any, **options: Any) -> Any:
+        self.problems = 0
+        return super().execute(*args, **options)
+
+    def count(self, rows: QuerySet[Any]) -> int:
+        database = self.database
+        return database.read(lambda _: rows.using(database.alias).count())
+
+    def name_other_stores(self) -> None:
+        """So that nobody removes a key in the belief that one run has covered everything."""
+        for finding in aliases.other_stores(self.database.alias):
+            self.warn(finding)
 
     def now(self) -> datetime:
         return self.database.read(lambda transaction: transaction.now)

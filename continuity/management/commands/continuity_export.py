@@ -64,7 +64,7 @@ class Command(StoreCommand):
         return done
 
     def _warn_of_live_leases(self, prefix: str) -> None:
-        if live := listing.LEASES.rows().filter(identity__has_prefix=prefix, live=True).count():
+        if live := self.count(listing.LEASES.rows().filter(identity__has_prefix=prefix, live=True)):
             self.warn(
                 f"Found {counted(live, 'live lease')}. That is fine for a backup, but to move "
                 "the store, stop the workers first: what they write from now on may be left behind."

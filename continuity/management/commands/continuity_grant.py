@@ -1,19 +1,25 @@
+from collections.abc import Iterable
 from typing import Any
 
 from django.contrib.auth import get_user_model
 from django.core.exceptions import ObjectDoesNotExist, ValidationError
-from django.core.management.base import BaseCommand, CommandError, CommandParser
+from django.core.management.base import CommandError, CommandParser
+from django.db.models import Model
 
 from continuity import validation
-from continuity.errors import InvalidRequest
+from continuity.management.base import DatabaseCommand
 from continuity.models import AccessGrant
 from continuity.routing import grants_alias
 
 WITHDRAW = "none"
 
 
-class Command(BaseCommand):
+class Command(DatabaseCommand):
     help = "Set a user's API access to the identities that start with a prefix."
+    database_help = "The alias that has the user. Grants are kept there, not with the store."
+
+    def needed_models(self) -> Iterable[type[Model]]:
+        return [get_user_model(), AccessGrant]
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("user", metavar="USER", help="The name that the user logs in with.")
@@ -26,12 +32,16 @@ class Command(BaseCommand):
         )
 
     def handle(self, *args: object, user: str, prefix: str, level: str, **options: object) -> None:
-        try:
-            validation.prefix(prefix, "PREFIX")
-        except InvalidRequest as error:
-            raise CommandError(error.detail) from None
-        grants = AccessGrant.objects.using(grants_alias())
-        which = {"user": _find_user(user), "prefix": prefix}
+        validation.prefix(prefix, "PREFIX")
+        alias = self.chosen_alias or grants_alias()
+        # Only a warning, because a router may choose another alias during a request.
+        if alias != grants_alias():
+            self.stderr.write(
+                f"The API reads grants from the users' database, which here is {grants_alias()!r}. "
+                f"Those in {alias!r} only count if a router sends a request's users there."
+            )
+        grants = AccessGrant.objects.using(alias)
+        which = {"user_id": _find_user(user, alias).pk, "prefix": prefix}
         covered = f"identities that start with {prefix!r}" if prefix else "every identity"
         if level != WITHDRAW:
             grants.update_or_create(**which, defaults={"level": level})
@@ -42,9 +52,11 @@ class Command(BaseCommand):
             raise CommandError(f"{user!r} has no grant with the prefix {prefix!r}.")
 
 
-def _find_user(name: str) -> Any:
+def _find_user(name: str, alias: str) -> Any:
     model = get_user_model()
     try:
-        return model._default_manager.using(grants_alias()).get(**{model.USERNAME_FIELD: name})
+        return model._default_manager.using(alias).get(**{model.USERNAME_FIELD: name})
     except (ObjectDoesNotExist, ValidationError, ValueError):
-        raise CommandError(f"There is no user with the {model.USERNAME_FIELD} {name!r}.") from None
+        raise CommandError(
+            f"The database {alias!r} has no user with the {model.USERNAME_FIELD} {name!r}."
+        ) from None

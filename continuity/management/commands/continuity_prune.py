@@ -63,7 +63,7 @@ class Command(StoreCommand):
         sessions = pruning.sessions_with_history(self._identities)
         if superseded and self._dry_run:
             gone = pruning.superseded_sessions(self._identities, superseded)
-            sessions = sessions.exclude(pk__in=gone.values("pk"))
+            sessions = sessions.exclude(pk__in=gone.using(self.database.alias).values("pk"))
         for session_id, identity in self._each(sessions):
             with self.going_on_after_failure(identity):
                 if self._dry_run:
@@ -87,9 +87,9 @@ class Command(StoreCommand):
     def _events(self, before: datetime) -> int:
         rows = pruning.old_events(self._identities, before)
         if self._dry_run:
-            return rows.count()
+            return self.count(rows)
         return sum(self.progress("Batches of events", pruning.remove_events(self.database, rows)))
 
     def _each(self, sessions: QuerySet[Any]) -> Iterator[tuple[Any, ...]]:
         rows = listing.in_pages(self.database.alias, sessions, "pk", "identity")
-        return self.progress("Sessions", rows, sessions.count())
+        return self.progress("Sessions", rows, self.count(sessions))

@@ -22,9 +22,9 @@ class Command(StoreCommand):
         self, *args: object, n: int, interactive: bool, dry_run: bool, **options: object
     ) -> None:
         validation.number(n, "N", highest=validation.MAX_FLOOR)
-        store = ContinuityStore()
+        store = ContinuityStore(using=self.database.alias)
         highest = store.max_fencing_token()
-        fences, leases = (model.objects.filter(fence__lte=n).count() for model in (Fence, Lease))
+        fences, leases = (self.count(each.objects.filter(fence__lte=n)) for each in (Fence, Lease))
         self.stdout.write(
             f"The highest fence is {highest}. Making tokens up to {n} stale raises "
             f"{counted(fences, 'fence')} and ends {counted(leases, 'lease')}, for good."

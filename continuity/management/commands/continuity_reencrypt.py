@@ -33,6 +33,7 @@ class Command(StoreCommand):
         for key_id in names | dict(left):
             name = names.get(key_id, f"key {key_id} (missing)")
             self.stdout.write(f"{name}: {counted(left[key_id], 'row')}")
+        self.name_other_stores()
         others = counted(left.total() - left[key_ids[0]], "row")
         if dry_run:
             self.stdout.write(f"Would rewrite {others}.")

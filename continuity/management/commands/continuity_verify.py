@@ -17,6 +17,7 @@ class Command(StoreCommand):
         for identity in self.each_identity("Checking", prefix):
             self.report(*verification.in_store(self.database, identity))
             checked += 1
+        self.name_other_stores()
         if self.problems:
             raise CommandError(
                 f"Checked {counted(checked, 'identity')}, "
