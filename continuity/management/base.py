@@ -83,6 +83,10 @@ def explaining_file_errors(verb: str, path: Path) -> Iterator[None]:
     except (OSError, sqlite3.Error, BadFile) as error:
         cause = getattr(error, "strerror", None) or error
         raise CommandError(f"Cannot {verb} {str(path)!r}: {cause}") from error
+    except MemoryError:
+        raise CommandError(
+            f"Cannot {verb} {str(path)!r}: It needs more memory than this process may use."
+        ) from None
 
 
 class DatabaseCommand(BaseCommand):

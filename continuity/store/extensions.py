@@ -76,8 +76,8 @@ class Row:
 @dataclass(frozen=True)
 class Extension:
     tables: Sequence[Table]
-    problems: Callable[[Iterable[Row]], Iterable[str]]
-    """A sentence for each thing that is wrong with one identity's rows."""
+    problems: Callable[[Callable[[], Iterable[Row]]], Iterable[str]]
+    """A sentence for each thing that is wrong with one identity's rows, which it may read twice."""
 
 
 _installed: dict[str, Extension] = {}
@@ -131,7 +131,7 @@ def problems(rows: Callable[[], Iterable[Row]]) -> Iterator[str]:
         # Reading a file's rows is what refuses those of an app that is not installed.
         list(rows())
     for extension in _installed.values():
-        yield from extension.problems(row for row in rows() if row.table in extension.tables)
+        yield from extension.problems(partial(_only_in, extension.tables, rows))
 
 
 def insert(transaction: Transaction, rows: Iterable[Row]) -> None:
@@ -143,3 +143,7 @@ def insert(transaction: Transaction, rows: Iterable[Row]) -> None:
 def erase(transaction: Transaction, identity: str) -> None:
     for table in tables():
         transaction.delete(table.model, identity=identity)
+
+
+def _only_in(wanted: Sequence[Table], rows: Callable[[], Iterable[Row]]) -> Iterator[Row]:
+    return (row for row in rows() if row.table in wanted)

@@ -5,15 +5,16 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
+
+from continuity.transfer.scratch import scratch_directory
 
 
 @contextmanager
 def new_file(path: Path) -> Iterator[sqlite3.Connection]:
     """It appears at `path` only if the block ends well, and only its owner can read it."""
     _check_vacant(path)
-    with TemporaryDirectory(prefix=".continuity-export-", dir=path.parent) as directory:
-        unfinished = Path(directory, "export")
+    with scratch_directory(".continuity-export-", path.parent) as directory:
+        unfinished = directory / "export"
         unfinished.touch(mode=0o600)
         with closing(sqlite3.connect(unfinished)) as file:
             yield file

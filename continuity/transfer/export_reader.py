@@ -42,7 +42,7 @@ class ExportFile(Source):
             self.floor = validation.number(floor, "floor", highest=validation.MAX_IMPORTED_FENCE)
 
     def identities(self) -> Iterator[Any]:
-        query = "SELECT identity FROM identities ORDER BY identity"
+        query = "SELECT DISTINCT identity FROM identities ORDER BY identity"
         return (identity for (identity,) in self._file.execute(query))
 
     def problems(self) -> Iterator[str]:
@@ -78,6 +78,7 @@ class ExportFile(Source):
             "ORDER BY entry DESC",
             [identity, session_id],
         )
+        later_entry = None
         for generation, version, token, revision, size, saved_at, entry, is_delta in rows:
             with row_of("versions", (session_id, entry)):
                 info = HistoryEntry(
@@ -94,6 +95,10 @@ class ExportFile(Source):
                     ),
                 )
                 validation.snapshot_size(size, self._largest_snapshot)
+                # Each repeat, a few bytes in the file, would decompress the same parts again.
+                if entry == later_entry:
+                    raise validation.invalid("entry", "must be there only once")
+                later_entry = entry
                 found = Version(info, _flag(is_delta, "is_delta"), partial(self._parts, info))
             yield found
 

@@ -12,10 +12,11 @@ from continuity.conf import config
 from continuity.store import codec
 from continuity.store.maintenance.bundles import Bundle
 from continuity.store.versions import Version
-from continuity.transfer.source import Source, brief, row_of, tables
+from continuity.transfer.source import BadFile, Source, brief, row_of, tables
 from continuity.types import HistoryEntry, revision_of
 
 HEADS = "continuity_session_heads"
+TABLES = {"continuity_records", "session_snapshots", HEADS}
 
 
 class MobKitFile(Source):
@@ -26,6 +27,8 @@ class MobKitFile(Source):
     def __init__(self, file: sqlite3.Connection, now: datetime) -> None:
         super().__init__(file)
         self._now = now
+        if missing := TABLES - {HEADS} - tables(file):
+            raise BadFile(f"It is no export, and has no table {min(missing)} as MobKit's has.")
         # The file is our own copy. MobKit's has no index to find an identity's sessions by.
         file.execute("CREATE INDEX continuity_import_owner ON session_snapshots (identity)")
 

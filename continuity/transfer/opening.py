@@ -1,23 +1,38 @@
-"""Tells the two kinds of file apart."""
+"""Opens a file for importing: checks it as a whole, and tells the two kinds apart."""
 
-from collections.abc import Iterator
+import sqlite3
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 
 from continuity.conf import config
-from continuity.transfer.export_reader import ExportFile
+from continuity.store import extensions
+from continuity.transfer import export_reader, mobkit, schema
 from continuity.transfer.export_writer import APPLICATION_ID
-from continuity.transfer.mobkit import MobKitFile
-from continuity.transfer.source import BadFile, Source, private_copy, tables
+from continuity.transfer.private_copy import private_copy
+from continuity.transfer.source import BadFile, Source, brief
+
+LONGEST_STATEMENT = 64 * 1024
+ROOM_BESIDE_A_PAYLOAD = 128 * 1024
 
 
 @contextmanager
 def open_source(path: Path, now: datetime) -> Iterator[Source]:
     with private_copy(path) as file:
+        # Loading the schema already reads SQLite's table of statistics, whatever that computes.
+        file.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, LONGEST_STATEMENT)
         if file.execute("PRAGMA application_id").fetchone() == (APPLICATION_ID,):
-            yield ExportFile(file, config().max_snapshot_bytes)
-        elif missing := {MobKitFile.record_table, MobKitFile.version_table} - tables(file):
-            raise BadFile(f"It is no export, and has no table {min(missing)} as MobKit's has.")
+            _check(file, export_reader.TABLES)
+            yield export_reader.ExportFile(file, config().max_snapshot_bytes)
         else:
-            yield MobKitFile(file, now)
+            _check(file, mobkit.TABLES)
+            yield mobkit.MobKitFile(file, now)
+
+
+def _check(file: sqlite3.Connection, needed: Collection[str]) -> None:
+    schema.remove_computations(file, needed)
+    largest = max(config().max_snapshot_bytes, extensions.LARGEST_PAYLOAD) + ROOM_BESIDE_A_PAYLOAD
+    file.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, min(largest, export_reader.LARGEST_INTEGER))
+    if (verdict := file.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
+        raise BadFile(f"It is damaged or truncated: {brief(verdict)}")

@@ -1,13 +1,9 @@
 """What the two kinds of file have in common: SQLite, and rows that cannot be trusted."""
 
-import shutil
 import sqlite3
-import struct
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from contextlib import contextmanager
 from typing import Any, ClassVar
 
 from continuity import validation
@@ -15,8 +11,6 @@ from continuity.errors import InvalidRequest, TooLarge
 from continuity.store.maintenance.bundles import Bundle
 from continuity.types import Record
 
-MAGIC = b"SQLite format 3\0"
-SIDECARS = ("", "-wal", "-journal")
 RECORD_COLUMNS = "identity, agent_runtime_id, session_id, generation, checkpoint_version"
 
 
@@ -90,41 +84,3 @@ def brief(value: object) -> str:
 
 def tables(file: sqlite3.Connection) -> set[str]:
     return {name for (name,) in file.execute("SELECT name FROM sqlite_master WHERE type = 'table'")}
-
-
-@contextmanager
-def private_copy(path: Path) -> Iterator[sqlite3.Connection]:
-    """Even a read-only connection writes beside a file that has a write-ahead log."""
-    real = path.resolve()
-    _check_header(real)
-    before = _fingerprint(real)
-    with TemporaryDirectory(prefix="continuity-import-") as directory:
-        copy = Path(directory, "source")
-        for suffix in before:
-            shutil.copyfile(f"{real}{suffix}", f"{copy}{suffix}")
-        if _fingerprint(real) != before:
-            raise BadFile("It changed while it was read. Stop the program that writes it.")
-        with closing(sqlite3.connect(copy)) as file:
-            file.execute("PRAGMA trusted_schema = OFF")
-            if (verdict := file.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
-                raise BadFile(f"It is damaged or truncated: {brief(verdict)}")
-            yield file
-
-
-def _fingerprint(path: Path) -> dict[str, tuple[int, int]]:
-    found = {suffix: each for suffix in SIDECARS if (each := Path(f"{path}{suffix}")).exists()}
-    return {
-        suffix: (each.stat().st_size, each.stat().st_mtime_ns) for suffix, each in found.items()
-    }
-
-
-def _check_header(path: Path) -> None:
-    """SQLite would read the missing end of a page as zeros, in the middle of a snapshot."""
-    with path.open("rb") as file:
-        header = file.read(100)
-    if not header.startswith(MAGIC):
-        raise BadFile("It is not an SQLite file, as an export and a MobKit store are.")
-    page_size, pages = struct.unpack_from(">H10xI", header.ljust(100, b"\xff"), len(MAGIC))
-    expected, size = pages * (65536 if page_size == 1 else page_size), path.stat().st_size
-    if size < expected:
-        raise BadFile(f"It is truncated: it ends after {size} bytes.")

@@ -82,6 +82,29 @@ def test_rows_in_the_write_ahead_log_count_and_no_file_changes(store, tmp_path, 
     assert_imported(store)
 
 
+def test_a_transaction_that_a_crash_left_unfinished_is_undone(store, path, tmp_path):
+    with closing(sqlite3.connect(path)) as file:
+        file.execute("PRAGMA cache_size = 1")
+        file.execute("UPDATE session_snapshots SET data = randomblob(100000)")
+        for suffix in ("", "-journal"):
+            shutil.copy(f"{path}{suffix}", tmp_path / f"crashed{suffix}")
+    assert (tmp_path / "crashed").read_bytes() != path.read_bytes()
+    run("import", tmp_path / "crashed")
+    assert_imported(store)
+
+
+@pytest.mark.parametrize(
+    "setting", ["journal_mode = WAL", "page_size = 65536", "auto_vacuum = 1", "encoding = 'UTF-16'"]
+)
+def test_any_kind_of_sqlite_file_is_read_and_nothing_appears_beside_it(store, tmp_path, setting):
+    with closing(sqlite3.connect(tmp_path / "db")) as file:
+        file.execute(f"PRAGMA {setting}")
+        fill(file)
+    run("import", tmp_path / "db")
+    assert_imported(store)
+    assert list(tmp_path.iterdir()) == [tmp_path / "db"]
+
+
 @pytest.mark.parametrize(
     ("change", "named"),
     [

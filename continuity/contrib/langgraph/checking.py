@@ -1,29 +1,42 @@
 """Finds what is wrong with one thread's rows, in the store or in a file."""
 
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 
 from continuity.contrib.langgraph import documents, values
 from continuity.contrib.langgraph.rows import CHECKPOINTS, PARTS, body_of
 from continuity.errors import Corruption, EncryptionKeyMissing
+from continuity.store import codec
 from continuity.store.extensions import Key, Row, Table
 
+MALFORMED = AttributeError, LookupError, OverflowError, RecursionError, TypeError, ValueError
 
-def problems(rows: Iterable[Row]) -> Iterator[str]:
+
+def problems(rows: Callable[[], Iterable[Row]]) -> Iterator[str]:
+    # Parts are counted, not listed, because a tiny row can claim to need billions of them.
+    stored = _parts_before_a_gap(rows())
     seen: set[tuple[Table, Key]] = set()
-    needed_by: dict[Key, str] = {}
-    for row in rows:
+    for row in rows():
         if (unique := (row.table, _unique_key(row))) in seen:
             yield f"{row} is there twice."
         seen.add(unique)
         try:
-            needed_by |= dict.fromkeys(_parts_needed_by(row), str(row))
+            for blob in _blobs_needed_by(row):
+                if (count := stored[blob["id"]]) < len(codec.offsets(blob["size"])):
+                    yield f"{row} needs part {count} of blob {blob['id']!s:.64}, which is missing."
+                    break
         except (Corruption, EncryptionKeyMissing) as error:
             yield error.detail
-        except (AttributeError, LookupError, RecursionError, TypeError, ValueError):
+        except MALFORMED:
             yield f"{row} holds no document of this format."
-    for key, name in needed_by.items():
-        if (PARTS, key) not in seen:
-            yield f"{name} needs part {key[1]} of blob {key[0]}, which is missing."
+
+
+def _parts_before_a_gap(rows: Iterable[Row]) -> Counter[object]:
+    """By blob, how many parts there are from number 0 on."""
+    counts: Counter[object] = Counter()
+    for blob_id, number in sorted(row.key for row in rows if row.table == PARTS):
+        counts[blob_id] += number == counts[blob_id]
+    return counts
 
 
 def _unique_key(row: Row) -> Key:
@@ -31,8 +44,8 @@ def _unique_key(row: Row) -> Key:
     return row.key[:-1] if row.table == CHECKPOINTS else row.key
 
 
-def _parts_needed_by(row: Row) -> set[Key]:
+def _blobs_needed_by(row: Row) -> list[values.Blob]:
     if row.table == PARTS:
         body_of(row)
-        return set()
-    return values.parts_needed_by(documents.values_in(row))
+        return []
+    return [blob for value in documents.values_in(row) for blob in value.get("chain", ())]

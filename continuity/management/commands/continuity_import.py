@@ -1,3 +1,4 @@
+from collections import deque
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -55,7 +56,7 @@ class Command(StoreCommand):
     def _is_needed(self, source: Source, identity: Any) -> bool:
         bundle = source.bundle(identity)
         # Reading them validates them.
-        list(bundle.events())
+        deque(bundle.events(), maxlen=0)
         is_damaged = source.is_known_to_be_damaged(identity)
         tell = self.warn if is_damaged else self.report
         for finding in verification.in_bundle(bundle):

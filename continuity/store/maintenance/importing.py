@@ -1,7 +1,7 @@
 """Writing a bundle into the store, if that overwrites nothing and revives no old token."""
 
 from collections.abc import Iterator
-from itertools import chain, zip_longest
+from itertools import chain, islice, zip_longest
 
 from continuity.errors import SessionConflict, TooLarge
 from continuity.models import (
@@ -154,7 +154,8 @@ def _write_session(transaction: Transaction, newest_first: Iterator[Version]) ->
 def _write_events(transaction: Transaction, new: Bundle) -> None:
     stored = transaction.rows(AuditEvent).filter(identity=new.identity)
     known = set(stored.values_list("kind", "at", "fencing_token"))
-    missing = [
+    missing = (
         each for each in new.events() if (each.kind, each.at, each.fencing_token) not in known
-    ]
-    transaction.rows(AuditEvent).bulk_create(missing, batch_size=events.ROWS_AT_ONCE)
+    )
+    while some := list(islice(missing, events.ROWS_AT_ONCE)):
+        transaction.rows(AuditEvent).bulk_create(some)

@@ -1,0 +1,30 @@
+"""A directory for decrypted files, which is removed even if this process is killed."""
+
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+# Its input ends when this process does, for whatever reason. A supervisor may send both SIGTERM.
+REMOVER = """
+import shutil, signal, sys
+signal.signal(signal.SIGTERM, signal.SIG_IGN)
+sys.stdin.read()
+shutil.rmtree(sys.argv[1], ignore_errors=True)
+"""
+
+
+@contextmanager
+def scratch_directory(prefix: str, parent: Path | None = None) -> Iterator[Path]:
+    directory = TemporaryDirectory(prefix=prefix, dir=parent)
+    command = [sys.executable, "-I", "-S", "-c", REMOVER, directory.name]
+    # In its own session, so that killing this process's group spares it.
+    with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as remover:
+        try:
+            with directory:
+                yield Path(directory.name)
+        finally:
+            # Closing its input is not enough if a child that was forked meanwhile has it too.
+            remover.kill()
