@@ -31,7 +31,11 @@ def open_source(path: Path, now: datetime) -> Iterator[Source]:
 
 
 def _check(file: sqlite3.Connection, needed: Collection[str]) -> None:
-    schema.remove_computations(file, needed)
+    try:
+        schema.remove_computations(file, needed)
+    except UnicodeDecodeError as error:
+        # Python could not decode SQLite's message, which quotes the damaged statement.
+        raise BadFile(f"It is damaged: {brief(error.object.decode(errors='replace'))}") from None
     largest = max(config().max_snapshot_bytes, extensions.LARGEST_PAYLOAD) + ROOM_BESIDE_A_PAYLOAD
     file.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, min(largest, export_reader.LARGEST_INTEGER))
     if (verdict := file.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":

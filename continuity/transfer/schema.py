@@ -9,9 +9,11 @@ from collections.abc import Collection
 from continuity.transfer.source import BadFile, brief
 
 LONGEST_DEFAULT = 255
+# LIKE compares as SQLite does when it loads a schema: in any case, and only up to a NUL.
+IS_TABLE = "CAST(type AS TEXT) LIKE 'table'"
 # SQLite starts every ordinary table's statement with exactly these words.
-IS_VIRTUAL_TABLE = "lower(type) = 'table' AND CAST(sql AS TEXT) NOT LIKE 'CREATE TABLE %'"
-# The codes of table_xinfo for a generated column that is not stored, and of index_xinfo.
+IS_VIRTUAL_TABLE = f"{IS_TABLE} AND CAST(sql AS TEXT) NOT LIKE 'CREATE TABLE %'"
+# How table_xinfo marks a generated column that is not stored, and index_xinfo an expression.
 COMPUTED_COLUMN, EXPRESSION = 2, -2
 
 
@@ -29,7 +31,7 @@ def remove_computations(copy: sqlite3.Connection, needed: Collection[str]) -> No
             f"PRAGMA writable_schema = ON; DELETE FROM sqlite_master WHERE {IS_VIRTUAL_TABLE}; "
             "PRAGMA writable_schema = RESET"
         )
-    for table in _names(copy, "lower(type) = 'table'"):
+    for table in _names(copy, IS_TABLE):
         if problem := _computation_in(copy, table):
             _refuse_if_needed(table, needed, problem)
             copy.execute(f"DROP TABLE {_quoted(table)}")
@@ -43,7 +45,11 @@ def _refuse_if_needed(table: str, needed: Collection[str], problem: str) -> None
 
 
 def _computation_in(copy: sqlite3.Connection, table: str) -> str | None:
-    for _, name, _, _, default, _, kind in _ask(copy, "table_xinfo", table):
+    # SQLite lets a column's name, type and default be any bytes.
+    copy.text_factory = lambda text: text.decode(errors="replace")
+    columns = _ask(copy, "table_xinfo", table)
+    copy.text_factory = str
+    for _, name, _, _, default, _, kind in columns:
         if kind == COMPUTED_COLUMN:
             return f"has the generated column {brief(name)}"
         # It is stored once, but read for each row that is older than the column.

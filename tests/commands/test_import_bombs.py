@@ -140,6 +140,10 @@ IGNORED = {
     + rewriting("i", "77", HUGE),
     "another table": "CREATE TABLE t (a, b AS (77) NOT NULL); INSERT INTO t VALUES (1); "
     + rewriting("t", "77", HUGE),
+    "a table whose type is disguised": "CREATE TABLE t (a, b AS (77) NOT NULL); "
+    "INSERT INTO t VALUES (1); "
+    + rewriting("t", "77", HUGE)
+    + "UPDATE sqlite_master SET type = 'TABLE' || char(0) || 'x' WHERE name = 't'",
     "the statistics": "ANALYZE; " + rewriting("sqlite_stat1", ",stat)", f",stat AS ({HUGE}))"),
 }
 

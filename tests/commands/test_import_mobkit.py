@@ -145,6 +145,15 @@ def test_a_truncated_file_is_refused(path, end):
     assert_refused(path, "truncated")
 
 
+def test_bytes_in_the_schema_that_are_not_utf8_only_matter_if_they_break_it(store, path):
+    sound = path.read_bytes()
+    path.write_bytes(sound.replace(b"CREATE TABLE", b"CREATE T\xe4BLE"))
+    assert_refused(path, "It is damaged: 'malformed database schema")
+    path.write_bytes(sound.replace(b"data BLOB", b"data BL\xd6B"))
+    run("import", path)
+    assert_imported(store)
+
+
 def test_what_is_no_sqlite_file_is_refused(path):
     assert_refused(path.parent, "Is a directory")
     assert_refused(f"{path}x", "No such file")
