@@ -1,6 +1,7 @@
 """What all views share. Of the host's DRF settings, only authentication and throttling apply."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 from django.db import DatabaseError, DataError, connections, transaction
@@ -16,7 +17,9 @@ from continuity.api.access import Access, CallersStore
 from continuity.api.failures import error_response
 from continuity.api.inputs import Input
 from continuity.api.parsers import BoundedJSONParser
+from continuity.api.querying import within_call_timeout
 from continuity.errors import NotAuthenticated, NotFound
+from continuity.routing import grants_alias
 from continuity.store import ContinuityStore
 
 # These come as general errors, so only their words tell them from a fault of the server's.
@@ -62,7 +65,7 @@ class StoreView(APIView):
         return view
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
-        super().initial(request, *args, **kwargs)
+        within_call_timeout(grants_alias(), partial(super().initial, request, *args, **kwargs))
         reading.check_path_keys(request, kwargs)
 
     def perform_authentication(self, request: Request) -> None:

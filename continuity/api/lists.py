@@ -15,6 +15,7 @@ from continuity import validation
 from continuity.api import reading
 from continuity.api.access import Level
 from continuity.api.base import StoreView
+from continuity.api.querying import within_call_timeout
 from continuity.api.replies import Reply
 from continuity.errors import InvalidRequest
 from continuity.store.listing import Listing, column_and_lookup
@@ -87,7 +88,10 @@ class ListView(StoreView):
     def get(self, request: Request) -> Response:
         paginator = self.pagination(self.listing.ordering)
         columns = {self.listing.ordering.removeprefix("-"), *field_names(self.listing.kind)}
-        page = paginator.paginate_queryset(self._rows().values(*sorted(columns)), request)
+        rows = self._rows().values(*sorted(columns))
+        page = within_call_timeout(
+            rows.db, lambda: paginator.paginate_queryset(rows.all(), request)
+        )
         results = self.item_serializer(page, many=True).data
         return Response({"results": results, "next": paginator.get_next_link()})
 

@@ -7,6 +7,7 @@ from continuity.api.access import Level
 from continuity.api.base import StoreView
 from continuity.api.lists import ListView
 from continuity.api.parsers import BatchJSONParser
+from continuity.api.querying import within_call_timeout
 from continuity.errors import NotFound
 from continuity.store import listing
 from continuity.store.values import first_value
@@ -41,7 +42,8 @@ class RecordView(StoreView):
     def get(self, request: Request, identity: str) -> Response:
         """Read a record and its identity's fence."""
         self._require(Level.READ, identity)
-        record = first_value(FencedRecord, listing.RECORDS.rows().filter(pk=identity))
+        rows = listing.RECORDS.rows().filter(pk=identity)
+        record = within_call_timeout(rows.db, lambda: first_value(FencedRecord, rows))
         if record is None:
             raise NotFound(f"{identity!r} has no record.", identity=identity)
         return Response(replies.FencedRecordSerializer.of(record))

@@ -14,6 +14,7 @@ from django.db.models import Model
 
 from continuity.dialects import DIALECTS
 from continuity.models import Fence
+from continuity.store.connections import settings_without_pool
 
 PATIENCE = 5
 DRIVER_TIMEOUTS = {"postgresql": ["connect_timeout"], "mysql": ["connect_timeout", "read_timeout"]}
@@ -75,10 +76,9 @@ def _describe_store(alias: str) -> str:
 def _connection_with_timeouts(alias: str) -> BaseDatabaseWrapper:
     """Outside Django's pool, which would go on trying to connect after the command has ended."""
     connection = connections.create_connection(alias)
-    options = connection.settings_dict["OPTIONS"].copy()
-    options.pop("pool", None)
-    options.update(dict.fromkeys(DRIVER_TIMEOUTS.get(connection.vendor, ()), PATIENCE))
-    connection.settings_dict = {**connection.settings_dict, "OPTIONS": options}
+    connection.settings_dict = settings_without_pool(alias)
+    timeouts = dict.fromkeys(DRIVER_TIMEOUTS.get(connection.vendor, ()), PATIENCE)
+    connection.settings_dict["OPTIONS"].update(timeouts)
     return connection
 
 

@@ -122,7 +122,7 @@ class StoreCommand(DatabaseCommand):
     @property
     def database(self) -> Database:
         name = type(self).__module__.rpartition(".")[2]
-        return Database(self.chosen_alias or store_alias(), Actor(name))
+        return Database(self.chosen_alias or store_alias(), Actor(name), is_timed=False)
 
     def needed_models(self) -> Iterable[type[Model]]:
         return [Fence, *(table.model for table in extensions.tables())]

@@ -180,9 +180,7 @@ class BackgroundConnections(ConnectionKeeper, PerProcess):
         self._close_surplus()
 
     def _take_for_renewal(self) -> Any:
-        given = connections.settings[self._alias]
-        options = {name: value for name, value in given["OPTIONS"].items() if name != "pool"}
-        settings = {**given, "OPTIONS": options}
+        settings = settings_without_pool(self._alias)
         with suppress(IndexError):
             if (idle := self._idle_for_renewal.pop()).settings_dict == settings:
                 return idle
@@ -197,6 +195,12 @@ class BackgroundConnections(ConnectionKeeper, PerProcess):
         with suppress(IndexError):
             while len(self._idle_for_renewal) > self._renewal_keeps_one:
                 _close(self._idle_for_renewal.pop(0))
+
+
+def settings_without_pool(alias: str) -> dict[str, Any]:
+    given = connections.settings[alias]
+    options = {name: value for name, value in given["OPTIONS"].items() if name != "pool"}
+    return {**given, "OPTIONS": options}
 
 
 @receiver(connection_created)

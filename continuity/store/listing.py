@@ -1,7 +1,8 @@
 """What can be listed, and how it is filtered. The store and the API page through the same rows."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Generic
 
 from django.db.models import OuterRef, QuerySet, Subquery
@@ -28,21 +29,30 @@ class Listing(Generic[V]):
     def iterate(self, alias: str, wanted: Mapping[str, object]) -> Iterator[V]:
         lookups = {"__".join(column_and_lookup(name)): value for name, value in wanted.items()}
         rows = self.rows().filter(**lookups)
-        for row in in_pages(alias, rows, self.ordering, *field_names(self.kind)):
+        for row in _pages(partial(Database, alias), rows, self.ordering, field_names(self.kind)):
             yield self.kind(*row[1:])
 
 
 def in_pages(
-    alias: str, rows: QuerySet[Any], ordering: str, *columns: str
+    database: Database, rows: QuerySet[Any], ordering: str, *columns: str
 ) -> Iterator[tuple[Any, ...]]:
     """Each row's key and columns. It keeps no cursor open, so the caller may write meanwhile."""
+    return _pages(lambda: database, rows, ordering, columns)
+
+
+def _pages(
+    database: Callable[[], Database], rows: QuerySet[Any], ordering: str, columns: Sequence[str]
+) -> Iterator[tuple[Any, ...]]:
+    """Asks for the database anew for each page, which may be read in another thread."""
     key = ordering.removeprefix("-")
     after = f"{key}__gt" if key == ordering else f"{key}__lt"
     # Not values_list(): if the key is among the columns, Django 5.2.0 would give it only once.
-    ordered = rows.using(alias).order_by(ordering).values(*dict.fromkeys([key, *columns]))
+    ordered = (
+        rows.using(database().alias).order_by(ordering).values(*dict.fromkeys([key, *columns]))
+    )
 
     def read(rest: QuerySet[Any, Any]) -> list[tuple[Any, ...]]:
-        found = Database(alias).read(lambda _: list(rest[:PAGE_SIZE]))
+        found = database().read(lambda _: list(rest[:PAGE_SIZE]))
         return [tuple(row[name] for name in (key, *columns)) for row in found]
 
     page = read(ordered)

@@ -91,5 +91,5 @@ class Command(StoreCommand):
         return sum(self.progress("Batches of events", pruning.remove_events(self.database, rows)))
 
     def _each(self, sessions: QuerySet[Any]) -> Iterator[tuple[Any, ...]]:
-        rows = listing.in_pages(self.database.alias, sessions, "pk", "identity")
+        rows = listing.in_pages(self.database, sessions, "pk", "identity")
         return self.progress("Sessions", rows, self.count(sessions))

@@ -28,7 +28,7 @@ class Bundle:
 
 def identities(database: Database, prefix: str) -> Iterator[str]:
     rows = Fence.objects.filter(identity__has_prefix=prefix)
-    return (identity for (identity,) in listing.in_pages(database.alias, rows, "identity"))
+    return (identity for (identity,) in listing.in_pages(database, rows, "identity"))
 
 
 def count(database: Database, prefix: str) -> int:

@@ -78,7 +78,7 @@ def remove_events(database: Database, rows: QuerySet[AuditEvent]) -> Iterator[in
     def remove(keys: list[int], transaction: Transaction) -> int:
         return transaction.delete_by_key(AuditEvent, keys)
 
-    keys = (key for (key,) in listing.in_pages(database.alias, rows, "pk"))
+    keys = (key for (key,) in listing.in_pages(database, rows, "pk"))
     while some := list(islice(keys, ROWS_AT_ONCE)):
         yield database.write(partial(remove, some))
 

@@ -52,9 +52,7 @@ def rows(database: Database) -> Iterator[Row]:
     header = Substr("payload", 1, cipher.HEADER_SIZE, output_field=PayloadField())
     for table in tables():
         headed = table.model._default_manager.annotate(header=header)
-        for pk, identity, start in listing.in_pages(
-            database.alias, headed, "pk", "identity", "header"
-        ):
+        for pk, identity, start in listing.in_pages(database, headed, "pk", "identity", "header"):
             yield Row(table, pk, identity, _label(bytes(start or b"")))
 
 

@@ -73,18 +73,18 @@ def strays(database: Database, prefix: str) -> Iterator[str]:
     ]
     for model, problem, conditions in needs:
         rows = model._default_manager.filter(*conditions, identity__has_prefix=prefix)
-        for _, session_id, identity in listing.in_pages(database.alias, rows, "pk", *owner):
+        for _, session_id, identity in listing.in_pages(database, rows, "pk", *owner):
             yield f"{identity!r}: Session {session_id!r} {problem}."
     for table in extensions.tables():
         rows = table.model._default_manager.filter(
             _lacks(Fence, "identity"), identity__has_prefix=prefix
         )
-        for (identity,) in listing.in_pages(database.alias, rows.distinct(), "identity"):
+        for (identity,) in listing.in_pages(database, rows.distinct(), "identity"):
             yield f"{identity!r}: It has rows in {table.label}, but no fence."
     low = Fence.objects.filter(
         Exists(Floor.objects.filter(fence__gt=OuterRef("fence"))), identity__has_prefix=prefix
     )
-    for (identity,) in listing.in_pages(database.alias, low, "pk"):
+    for (identity,) in listing.in_pages(database, low, "pk"):
         yield f"{identity!r}: The fence is below the floor."
 
 

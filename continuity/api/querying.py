@@ -1,0 +1,17 @@
+"""The queries that views send without the store: for users, grants and lists."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from django.db import connections
+
+from continuity.store.transactions import Database
+
+T = TypeVar("T")
+
+
+def within_call_timeout(alias: str, query: Callable[[], T]) -> T:
+    """Otherwise a connection that has gone silent would cost the server a thread for good."""
+    if connections[alias].vendor not in ("postgresql", "mysql"):
+        return query()
+    return Database(alias).read(lambda transaction: query())
