@@ -10,6 +10,7 @@ from continuity.client import ContinuityClient
 from continuity.store import ContinuityStore
 from tests.factories import AccessGrantFactory, TokenFactory
 from tests.support.databases import database_url, delete_all_rows, product
+from tests.support.pgbouncer import pgbouncer  # noqa: F401
 from tests.support.proxy import Proxy
 from tests.support.servers import api_url, app_server
 

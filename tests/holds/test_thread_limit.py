@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from continuity.pool import Pool
-from tests.support.concurrency import PATIENCE
+from tests.support.concurrency import PATIENCE, background_threads, eventually
 
 
 def test_a_hold_that_found_no_thread_is_not_taken_later(store, monkeypatch):
@@ -24,3 +24,18 @@ def test_a_hold_that_found_no_thread_is_not_taken_later(store, monkeypatch):
         with pytest.raises(RuntimeError, match="new thread"):
             asyncio.run(enter())
     assert calls.submit(lambda: list(store.list_leases())).result(PATIENCE) == []
+
+
+def test_renewal_tries_again_after_a_thread_could_not_be_started(store, monkeypatch):
+    start, refusals = threading.Thread.start, iter(range(3))
+
+    def refuse_at_first(thread):
+        if thread.name == "continuity-renewal" and next(refusals, None) is not None:
+            raise RuntimeError("can't start new thread")
+        start(thread)
+
+    eventually(lambda: not background_threads())
+    monkeypatch.setattr(threading.Thread, "start", refuse_at_first)
+    with store.hold("a", ttl=3) as agent:
+        assert not agent.lost.wait(4)
+    assert next(refusals, None) is None

@@ -1,42 +1,11 @@
-import getpass
-import os
-import shutil
 from functools import partial
 
 import pytest
 from django.db import connection
 
 from tests.support.concurrency import in_processes
-from tests.support.servers import free_port, listening
 
 on_postgresql = pytest.mark.only_on("postgresql")
-
-
-@pytest.fixture
-def pgbouncer(tmp_path):
-    """Settings that reach the test database through a pooler in transaction mode."""
-    program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
-    if program is None:
-        assert not os.environ.get("CI"), "CI must install pgbouncer"
-        pytest.skip("pgbouncer is not installed")
-    given, port = connection.settings_dict, free_port()
-    server = {
-        "host": given["HOST"],
-        "port": given["PORT"],
-        "user": given["USER"] or getpass.getuser(),
-        "password": given["PASSWORD"],
-    }
-    settings = tmp_path / "pgbouncer.ini"
-    settings.write_text(
-        "[databases]\n"
-        f"{given['NAME']} = {' '.join(f'{k}={v}' for k, v in server.items() if v)}\n"
-        "[pgbouncer]\n"
-        f"listen_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
-        "auth_type = any\npool_mode = transaction\ndefault_pool_size = 3\n"
-    )
-    not_as_root = ["--user", "nobody"] if os.geteuid() == 0 else []
-    with listening([program, "--quiet", *not_as_root, settings], port):
-        yield {"HOST": "127.0.0.1", "PORT": port}
 
 
 @pytest.fixture(

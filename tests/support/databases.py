@@ -9,6 +9,8 @@ from django.db.models import F
 from django.test.utils import CaptureQueriesContext
 
 from continuity.models import Fence
+from continuity.store.connections import settings_without_pool
+from continuity.types import revision_of
 from tests.support.concurrency import PATIENCE, in_background
 from tests.support.servers import free_port
 
@@ -43,6 +45,7 @@ def delete_all_rows():
 @contextmanager
 def second_connection():
     other = connections.create_connection("default")
+    other.settings_dict = settings_without_pool("default")
     try:
         yield other
     finally:
@@ -135,3 +138,31 @@ def queries_of(call):
     with CaptureQueriesContext(connection) as captured:
         call()
     return [query["sql"] for query in captured]
+
+
+@contextmanager
+def observer():
+    """Another connection, which sees only what is committed, and waits 10 s at most for a lock."""
+    impatient = {
+        "postgresql": "SET lock_timeout = 10000",
+        "mysql": "SET innodb_lock_wait_timeout = 10",
+        "sqlite": "PRAGMA busy_timeout = 10000",
+    }
+    with second_connection() as other:
+        scalar(impatient[other.vendor], other)
+        yield Observer(other)
+
+
+class Observer:
+    def __init__(self, other):
+        self._connection = other
+
+    def sees(self, session_id, data):
+        saved = f"session_id = '{session_id}' AND revision = '{revision_of(data)}'"
+        return self.scalar(f"SELECT COUNT(*) FROM continuity_sessionsnapshot WHERE {saved}") == 1
+
+    def lock_fences(self):
+        self.scalar("UPDATE continuity_fence SET fence = fence WHERE identity IN ('alice', 'bob')")
+
+    def scalar(self, sql):
+        return scalar(sql, self._connection)

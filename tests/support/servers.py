@@ -2,11 +2,14 @@
 
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
 from contextlib import contextmanager
 from pathlib import Path
+
+import pytest
 
 from tests.support.concurrency import PATIENCE, eventually
 
@@ -17,17 +20,30 @@ def environment(**variables):
     return {**os.environ, "DJANGO_SETTINGS_MODULE": "project.settings", **variables}
 
 
-def run_python(*arguments, check=True, cwd=ROOT, **variables):
+def run_python(*arguments, check=True, cwd=ROOT, timeout=4 * PATIENCE, **variables):
     done = subprocess.run(
         [sys.executable, *map(str, arguments)],
         cwd=cwd,
         env=environment(**variables),
         capture_output=True,
         text=True,
-        timeout=4 * PATIENCE,
+        timeout=timeout,
     )
     assert not check or done.returncode == 0, done.stdout + done.stderr
     return done
+
+
+def program(name):
+    """Skips the test if it is not installed, except in CI."""
+    # Debian keeps servers off the PATH.
+    hidden = [
+        "/usr/sbin",
+        *sorted(map(str, Path("/usr/lib/postgresql").glob("*/bin")), reverse=True),
+    ]
+    if (found := shutil.which(name, path=os.pathsep.join([os.environ["PATH"], *hidden]))) is None:
+        assert not os.environ.get("CI"), f"CI must install {name}"
+        pytest.skip(f"{name} is not installed")
+    return found
 
 
 def free_port():

@@ -1,0 +1,229 @@
+"""What the sweep interrupts. Each function gets ready, and returns the call to strike."""
+
+import asyncio
+from contextlib import suppress
+from functools import partial
+
+from django.contrib.auth.models import Group
+from django.db import Error, transaction
+
+from continuity.contrib.openai_agents import ContinuitySession
+from continuity.errors import BindingMismatch, StaleFencingToken, Unavailable
+from tests.contrib.graphs import SAVER, on, put
+from tests.interrupts.striking import INTERRUPTS
+from tests.support.calls import acquire, bind, save
+
+HOLD_TTL = 3
+
+
+def agent_save(scene):
+    def call():
+        scene.alice.save(state := scene.new_state())
+        assert scene.is_stored(state)
+
+    return call
+
+
+def agent_load(scene):
+    return scene.alice.load
+
+
+def first_call_of_a_connection(scene):
+    transaction.get_connection().close()
+    return agent_save(scene)
+
+
+def refused_save(scene):
+    def call():
+        with suppress(StaleFencingToken):
+            save(scene.backend, identity="alice", token=0)
+
+    return call
+
+
+def refused_save_that_raised_the_fence(scene):
+    """The rollback must take the fence back, wherever it is struck."""
+    bind(scene.backend, identity="dave", session_id="daves")
+
+    def call():
+        try:
+            with suppress(BindingMismatch):
+                save(scene.backend, identity="dave", token=9)
+        finally:
+            assert (
+                scene.other.scalar("SELECT fence FROM continuity_fence WHERE identity = 'dave'")
+                == 1
+            )
+
+    return call
+
+
+def fenced(scene):
+    name, state = scene.new("fenced "), scene.new_state()
+
+    def call():
+        try:
+            with scene.backend.fenced("alice", fencing_token=scene.alice.fencing_token):
+                Group.objects.create(name=name)
+                scene.alice.save(state)
+        finally:
+            # Waits for a commit that was on its way.
+            scene.other.lock_fences()
+            assert scene.has_group(name) == scene.is_stored(state)
+        assert scene.is_stored(state)
+
+    return call
+
+
+def fenced_that_raises(scene):
+    name = scene.new("undone ")
+
+    def call():
+        try:
+            with (
+                suppress(ZeroDivisionError),
+                scene.backend.fenced("alice", fencing_token=scene.alice.fencing_token),
+            ):
+                Group.objects.create(name=name)
+                raise ZeroDivisionError
+        finally:
+            assert not scene.has_group(name)
+
+    return call
+
+
+def _going_on_inside(block, inner_block, scene):
+    """The caller catches the interrupt inside its transaction, which then commits or raises."""
+    name, caught = scene.new("joined "), []
+
+    def call():
+        with suppress(Unavailable, Error):
+            with block():
+                Group.objects.create(name=name)
+                try:
+                    with inner_block():
+                        scene.alice.save(scene.new_state())
+                except INTERRUPTS as interrupt:
+                    caught.append(interrupt)
+            assert scene.has_group(name)
+        if caught:
+            raise caught[0]
+        assert scene.has_group(name)
+
+    return call
+
+
+def save_inside_atomic(scene):
+    return _going_on_inside(transaction.atomic, suppress, scene)
+
+
+def save_inside_nested_atomic(scene):
+    return _going_on_inside(transaction.atomic, transaction.atomic, scene)
+
+
+def hold(scene):
+    def call():
+        with scene.backend.hold(scene.new("carol"), ttl=HOLD_TTL):
+            pass
+
+    return call
+
+
+def hold_again(scene):
+    """In process, an interrupted hold gives its lease back, so the next one need not wait."""
+
+    def call():
+        with scene.backend.hold("carol", ttl=3600):
+            pass
+
+    return call
+
+
+def reset(scene):
+    def call():
+        with scene.backend.hold(scene.new("carol"), ttl=HOLD_TTL) as agent:
+            agent.reset()
+            agent.lost.wait(0.001)
+
+    return call
+
+
+def _in_a_task(coroutine_function):
+    """The task catches the interrupt, and its loop goes on until the threads have answered."""
+
+    async def catching():
+        try:
+            await coroutine_function()
+        except INTERRUPTS as interrupt:
+            return interrupt
+
+    def call():
+        if interrupt := asyncio.run(catching()):
+            raise interrupt
+
+    return call
+
+
+def async_hold(scene):
+    async def call():
+        async with scene.backend.hold(scene.new("carol"), ttl=HOLD_TTL) as agent:
+            await agent.asave(b"state")
+
+    return _in_a_task(call)
+
+
+def async_calls(scene):
+    async def call():
+        await scene.backend.aio.acquire_leases([scene.new("erin")], "worker")
+        await scene.backend.aio.list_records(prefix="alice")
+
+    return _in_a_task(call)
+
+
+def agents_session(scene):
+    async def call():
+        session = ContinuitySession(scene.new(""), scene.backend, prefix="carol:", ttl=HOLD_TTL)
+        async with session:
+            await session.get_items()
+
+    return _in_a_task(call)
+
+
+def langgraph_saver(scene):
+    def call():
+        with SAVER.hold(thread := scene.new("carol"), ttl=HOLD_TTL):
+            SAVER.get_tuple(put(on(thread), log=["line"]))
+
+    return call
+
+
+def _with_lease(call):
+    def get_ready(scene):
+        grant = acquire(scene.backend, identity := scene.new("erin"))
+        bind(scene.backend, identity=identity, session_id=identity)
+        info = save(scene.backend, identity=identity, session=identity)
+        return partial(call, scene.backend, grant, info)
+
+    return get_ready
+
+
+PLAIN_CALLS = {
+    "acquire": lambda store, grant, info: store.acquire_leases([grant.identity, "erin"], "worker"),
+    "renew": lambda store, grant, info: store.renew_leases([grant], lock_wait=1),
+    "release": lambda store, grant, info: store.release_leases([grant]),
+    "revoke": lambda store, grant, info: store.revoke_lease(grant.identity, fencing_token=1),
+    "resolve": lambda store, grant, info: store.resolve_many([grant.identity]),
+    "upsert": lambda store, grant, info: bind(
+        store, identity=grant.identity, session_id=info.session_id, generation=1
+    ),
+    "delete_record": lambda store, grant, info: store.delete_continuity_record(
+        grant.identity, fencing_token=1
+    ),
+    "delete_snapshot": lambda store, grant, info: store.delete_session_snapshot_if_current_revision(
+        info.session_id, info.revision, fencing_token=1
+    ),
+    "list": lambda store, grant, info: list(store.list_records(prefix=grant.identity)),
+    "history": lambda store, grant, info: list(store.list_history(info.session_id)),
+    "max_token": lambda store, grant, info: store.max_fencing_token(),
+}
+OTHER_CALLS = {name: _with_lease(call) for name, call in PLAIN_CALLS.items()}

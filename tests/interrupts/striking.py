@@ -1,0 +1,91 @@
+"""Raises an exception at one chosen point of a call, as a signal handler might.
+
+The points are where Python runs signal handlers: on entering a function, and on returning from C.
+"""
+
+import asyncio
+import os
+import random
+import re
+import sys
+from collections import Counter
+from typing import NamedTuple
+
+EVERY_POINT = bool(os.environ.get("EVERY_POINT"))
+
+TRANSACTIONS_LOCKS_AND_HOLDS = re.compile(
+    r"continuity/(?!validation|types|conf|fields|store/(codec|cipher|compiled|payloads|values))"
+    r"|django/db/(transaction|backends/base/base)\.py"
+    r"|/(threading|contextlib|queue)\.py|urllib3/connectionpool\.py"
+)
+
+
+class SoftTimeLimit(Exception):
+    """Celery's is an ordinary exception."""
+
+
+class ControlC(KeyboardInterrupt):
+    pass
+
+
+INTERRUPTS = SoftTimeLimit, ControlC
+
+
+class Place(NamedTuple):
+    file: str
+    line: int
+    called: str
+
+
+class Point(NamedTuple):
+    place: Place
+    visit: int
+
+
+class Striker:
+    """Notes the points that its block passes, and raises at the target."""
+
+    def __init__(self, target=None, kind=None):
+        self.points, self.has_struck = [], False
+        self._target, self._kind = target, kind
+        self._visits = Counter()
+
+    def start(self):
+        sys.setprofile(self._see)
+
+    def stop(self):
+        sys.setprofile(None)
+
+    def _see(self, frame, event, argument):
+        if event not in ("call", "c_return") or not _is_inside_continuity(frame):
+            return
+        called = argument.__name__ if event == "c_return" else ""
+        place = Place(frame.f_code.co_filename, frame.f_lineno, called)
+        self._visits[place] += 1
+        self.points.append(point := Point(place, self._visits[place]))
+        if point == self._target:
+            self.has_struck = True
+            raise self._kind
+
+
+def _is_inside_continuity(frame):
+    """Not in a test's own lines, or between two steps of a task, where asyncio itself may hang."""
+    if (loop := asyncio._get_running_loop()) and not asyncio.current_task(loop):
+        return False
+    while frame and not frame.f_globals["__name__"].startswith(("continuity.", "tests.")):
+        frame = frame.f_back
+    return bool(frame) and frame.f_globals["__name__"].startswith("continuity.")
+
+
+def choose(points, each_place, sample):
+    """Yields a point and the kind of exception to raise there."""
+    chance = random.Random(12)
+    chosen = points
+    if not EVERY_POINT:
+        visits = {}
+        for point in points:
+            if each_place and TRANSACTIONS_LOCKS_AND_HOLDS.search(point.place.file):
+                visits.setdefault(point.place, []).append(point)
+        chosen = [chance.choice(each) for each in visits.values()]
+        chosen += chance.sample(points, min(sample, len(points)))
+    return [(point, chance.choice(INTERRUPTS)) for point in chosen]

@@ -1,0 +1,140 @@
+"""An exception at point after point of each call harms no later call.
+
+By default it strikes each place in the code for transactions, locks and holds once, and a seeded
+sample of the rest. EVERY_POINT=1 strikes them all.
+"""
+
+import gc
+import sys
+
+import pytest
+from django.db import connection
+
+from continuity.models import Lease
+from tests.interrupts import calls
+from tests.interrupts.scene import set_scene
+from tests.interrupts.striking import INTERRUPTS, ControlC, Striker, choose
+from tests.support.concurrency import eventually
+from tests.support.connecting import needs_pool, pool_is_whole, pooled
+
+# A connection or a coroutine that is interrupted as it is made is left to the garbage collector.
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::ResourceWarning", "ignore:coroutine .* was never awaited"
+)
+
+
+def attempt(get_ready, scene, striker):
+    """Returns the exception that came out, if one did."""
+    call = get_ready(scene)
+    try:
+        striker.start()
+        call()
+    except INTERRUPTS as interrupt:
+        return interrupt
+    finally:
+        striker.stop()
+    return None
+
+
+def sweep(backend, get_ready, *, each_place=True, sample=25):
+    swallowed, kept_alive = [], []
+    report, strikes = sys.unraisablehook, 0
+
+    def note_unraisable(unraisable):
+        """Python itself drops an exception that is raised in a finaliser."""
+        if isinstance(unraisable.exc_value, INTERRUPTS):
+            swallowed.append(True)
+        else:
+            report(unraisable)
+
+    sys.unraisablehook = note_unraisable
+    try:
+        with set_scene(backend) as scene:
+            # The first rounds fill caches, and so pass points that no later one does.
+            for _ in range(3):
+                rehearsal = Striker()
+                assert attempt(get_ready, scene, rehearsal) is None
+                scene.check_unharmed()
+            chosen = choose(rehearsal.points, each_place, sample)
+            for point, kind in chosen:
+                swallowed.clear()
+                try:
+                    interrupt = attempt(get_ready, scene, striker := Striker(point, kind))
+                    if striker.has_struck and kind is ControlC:
+                        assert interrupt or swallowed, "Ctrl-C was swallowed"
+                    kept_alive.append(interrupt)
+                    scene.check_unharmed()
+                except Exception as error:
+                    error.add_note(f"After {kind.__name__} at {point}")
+                    raise
+                strikes += striker.has_struck
+            print(f"{strikes} strikes")
+            assert strikes > 0.8 * len(chosen)
+            eventually(lambda: not Lease.objects.filter(identity__contains="carol", live=True))
+            drop_tracebacks_inside_a_write(scene, kept_alive)
+    finally:
+        sys.unraisablehook = report
+
+
+def drop_tracebacks_inside_a_write(scene, interrupts):
+    """What they kept alive is finalised at the worst moment."""
+
+    def collect(execute, sql, *arguments):
+        if interrupts and "continuity_sessionsnapshot" in sql:
+            interrupts.clear()
+            gc.collect()
+        return execute(sql, *arguments)
+
+    with connection.execute_wrapper(collect):
+        calls.agent_save(scene)()
+    scene.check_unharmed()
+
+
+def by_name(*functions):
+    return pytest.mark.parametrize("call", functions, ids=lambda function: function.__name__)
+
+
+@by_name(calls.agent_save, calls.agent_load, calls.hold)
+def test_each_place_of_a_call_in_process_or_over_http(backend, call):
+    sweep(backend, call)
+
+
+@by_name(
+    calls.first_call_of_a_connection,
+    calls.refused_save_that_raised_the_fence,
+    calls.fenced,
+    calls.fenced_that_raises,
+    calls.save_inside_atomic,
+    calls.async_hold,
+)
+def test_each_place_of_a_call_in_process(store, call):
+    sweep(store, call)
+
+
+@by_name(
+    calls.refused_save,
+    calls.save_inside_nested_atomic,
+    calls.hold_again,
+    calls.langgraph_saver,
+)
+def test_a_sample_of_a_call_in_process(store, call):
+    sweep(store, call, each_place=False, sample=60)
+
+
+@by_name(calls.reset, calls.async_calls, calls.agents_session)
+def test_a_sample_of_a_call_in_process_or_over_http(backend, call):
+    sweep(backend, call, each_place=False)
+
+
+@pytest.mark.parametrize("name", calls.OTHER_CALLS)
+def test_a_sample_of_each_other_call(backend, name):
+    sweep(backend, calls.OTHER_CALLS[name], each_place=False, sample=10)
+
+
+@needs_pool
+@by_name(calls.agent_save, calls.save_inside_atomic)
+def test_djangos_pool_loses_no_connection(store, call):
+    with pooled():
+        sweep(store, call)
+        connection.close()
+        eventually(pool_is_whole)

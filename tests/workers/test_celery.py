@@ -1,0 +1,55 @@
+"""A real prefork worker on a Redis server of its own."""
+
+import random
+import subprocess
+import sys
+from contextlib import contextmanager
+
+from celery import Celery
+from celery.exceptions import SoftTimeLimitExceeded
+
+from tests.support.concurrency import PATIENCE
+from tests.support.databases import database_url, observer
+from tests.support.servers import ROOT, environment, free_port, listening, program
+
+TASKS = 12
+
+
+@contextmanager
+def worker_on_redis():
+    port = free_port()
+    url = f"redis://127.0.0.1:{port}"
+    redis = [program("redis-server"), "--bind", "127.0.0.1", "--port", port, "--save", ""]
+    celery = [sys.executable, "-m", "celery", "-A", "tests.workers.celery_app", "worker"]
+    options = ["--concurrency=1", "--without-mingle", "--without-gossip", "--loglevel=error"]
+    variables = environment(
+        BROKER_URL=url,
+        DATABASE_URL=database_url(),
+        DJANGO_SETTINGS_MODULE="tests.settings",
+        # Otherwise Celery closes the connection after each task, and whatever was left on it.
+        TEST_CONN_MAX_AGE="600",
+    )
+    with (
+        listening(redis, port, stdout=subprocess.DEVNULL),
+        subprocess.Popen([*celery, *options], cwd=ROOT, env=variables) as worker,
+        Celery(broker=url, backend=url, set_as_current=False) as app,
+    ):
+        try:
+            yield app
+        finally:
+            worker.terminate()
+
+
+def test_a_save_after_the_soft_time_limit_is_stored(store):
+    chance, saved = random.Random(12), 0
+    with worker_on_redis() as app, observer() as other:
+        for number in range(TASKS):
+            identity, limit = f"agent:{number}", chance.uniform(0.5, 1)
+            task = app.send_task("work", [identity], soft_time_limit=limit)
+            outcome = task.get(PATIENCE, propagate=False)
+            # On a busy machine, the limit can strike before the first save.
+            if not isinstance(outcome, SoftTimeLimitExceeded):
+                assert other.sees(outcome, identity.encode())
+                saved += 1
+            assert list(store.list_leases()) == []
+    assert saved > TASKS / 2
