@@ -17,9 +17,11 @@ from tests.interrupts.striking import INTERRUPTS, ControlC, Striker, choose
 from tests.support.concurrency import eventually
 from tests.support.connecting import needs_pool, pool_is_whole, pooled
 
-# A connection or a coroutine that is interrupted as it is made is left to the garbage collector.
+# An object that is interrupted as it is made is left to the garbage collector, which complains.
 pytestmark = pytest.mark.filterwarnings(
-    "ignore::ResourceWarning", "ignore:coroutine .* was never awaited"
+    "ignore::ResourceWarning",
+    "ignore:coroutine .* was never awaited",
+    "ignore:Exception ignored .*MySQLResult.__del__",
 )
 
 
@@ -59,10 +61,9 @@ def sweep(backend, get_ready, *, each_place=True, sample=25):
             for point, kind in chosen:
                 swallowed.clear()
                 try:
-                    interrupt = attempt(get_ready, scene, striker := Striker(point, kind))
+                    kept_alive.append(attempt(get_ready, scene, striker := Striker(point, kind)))
                     if striker.has_struck and kind is ControlC:
-                        assert interrupt or swallowed, "Ctrl-C was swallowed"
-                    kept_alive.append(interrupt)
+                        assert kept_alive[-1] or swallowed, "Ctrl-C was swallowed"
                     scene.check_unharmed()
                 except Exception as error:
                     error.add_note(f"After {kind.__name__} at {point}")
