@@ -9,6 +9,7 @@ nav:
   - Getting started:
       - Overview: overview.md # README.md, by way of docs/hooks.py
       - quickstart.md
+      - Changelog: changelog.md # CHANGELOG.md, likewise
   - How-to:
       - client.md
       - adapters.md

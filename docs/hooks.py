@@ -1,4 +1,4 @@
-"""Brings the README, and the files that pages link to outside docs/, into the site.
+"""Brings the README, the changelog, and the files that pages link to outside docs/, into the site.
 
 Links are written for a git host. Here each such file becomes a page, and the links are pointed at
 it. A link to a missing file is pointed at a missing page, which fails the strict build.
@@ -11,15 +11,15 @@ from pathlib import Path
 from mkdocs.structure.files import File, InclusionLevel
 
 ROOT = Path(__file__).resolve().parent.parent
-OVERVIEW = "overview.md"
+PAGES_AT_THE_ROOT = {"README.md": "overview.md", "CHANGELOG.md": "changelog.md"}
 # The path of a relative link, without its anchor.
 LINK = re.compile(r"(?<=\]\()(?![a-z]+:|/)[^)#\s]+")
 LANGUAGES = {".cnf": "ini", ".conf": "ini", "nginx.conf": "nginx"}
 
 
 def on_files(files, config):
-    readme = (ROOT / "README.md").read_text(encoding="utf-8")
-    files.append(File.generated(config, OVERVIEW, content=readme))
+    for path, uri in PAGES_AT_THE_ROOT.items():
+        files.append(File.generated(config, uri, content=(ROOT / path).read_text(encoding="utf-8")))
     linked = {
         target(page, link)
         for page in files.documentation_pages()
@@ -43,13 +43,14 @@ def on_page_markdown(markdown, page, **_):
 
 def target(page, link):
     """Where a link leads, from the root of the repository."""
-    source = "README.md" if page.src_uri == OVERVIEW else f"docs/{page.src_uri}"
+    at_the_root = {uri: path for path, uri in PAGES_AT_THE_ROOT.items()}
+    source = at_the_root.get(page.src_uri, f"docs/{page.src_uri}")
     return posixpath.normpath(posixpath.join(posixpath.dirname(source), link))
 
 
 def site_uri(path):
-    if path == "README.md":
-        return OVERVIEW
+    if path in PAGES_AT_THE_ROOT:
+        return PAGES_AT_THE_ROOT[path]
     if path.startswith("docs/"):
         return path.removeprefix("docs/")
     # MkDocs leaves out whatever has a name that begins with a dot.
