@@ -43,7 +43,7 @@ class Point(NamedTuple):
 
 
 class Striker:
-    """Notes the points that its block passes, and raises at the target."""
+    """Raises at the target. Without one, it notes the points that its block passes."""
 
     def __init__(self, target=None, kind=None):
         self.points, self.has_struck = [], False
@@ -57,13 +57,17 @@ class Striker:
         sys.setprofile(None)
 
     def _see(self, frame, event, argument):
+        if self._target and frame.f_code.co_filename != self._target.place.file:
+            return
         if event not in ("call", "c_return") or not _is_inside_continuity(frame):
             return
         called = argument.__name__ if event == "c_return" else ""
         place = Place(frame.f_code.co_filename, frame.f_lineno, called)
         self._visits[place] += 1
-        self.points.append(point := Point(place, self._visits[place]))
-        if point == self._target:
+        point = Point(place, self._visits[place])
+        if not self._target:
+            self.points.append(point)
+        elif point == self._target:
             self.has_struck = True
             raise self._kind
 
