@@ -2,9 +2,9 @@ from django.apps import AppConfig
 from django.core.checks import Tags, register
 from django.utils.translation import gettext_lazy as _
 
-from continuity.checks import check_packet_size, check_settings
-from continuity.deploy_checks import check_durability
-from continuity.routing import route_grants_with_users
+from continuity.checks.durability import check_durability
+from continuity.checks.settings import check_packet_size, check_settings
+from continuity.db.routing import route_grants_with_users
 
 
 class ContinuityConfig(AppConfig):

@@ -13,8 +13,8 @@ from django.core.exceptions import ImproperlyConfigured
 from django.core.signals import setting_changed
 from django.dispatch import receiver
 
-from continuity import validation
 from continuity.errors import InvalidRequest
+from continuity.protocol import validation
 
 
 @dataclass(frozen=True)

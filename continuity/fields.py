@@ -9,8 +9,8 @@ from django.db import models
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.models.sql.compiler import SQLCompiler
 
-from continuity.dialects import DIALECTS, dialect_of
-from continuity.validation import MAX_TEXT
+from continuity.db.dialects import DIALECTS, dialect_of
+from continuity.protocol.validation import MAX_TEXT
 
 if TYPE_CHECKING:
     TextBase = models.CharField[str, str]

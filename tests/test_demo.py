@@ -21,11 +21,11 @@ def test_the_demo_replays_a_given_transcript_and_prints_it_as_text(tmp_path):
 
 def test_the_demo_fails_on_a_store_that_lets_the_old_worker_write(tmp_path):
     (tmp_path / "sitecustomize.py").write_text(
-        "import continuity.agent\n"
-        "real = continuity.agent.Agent.save\n"
+        "import continuity.holding.agent\n"
+        "real = continuity.holding.agent.Agent.save\n"
         "def save(agent, data):\n"
         "    return real(agent, data) if not agent.lost.is_set() else agent.record\n"
-        "continuity.agent.Agent.save = save\n"
+        "continuity.holding.agent.Agent.save = save\n"
     )
     done = run_python("-m", "examples.takeover", check=False, PYTHONPATH=f"{tmp_path}:.")
     assert done.returncode == 1

@@ -16,12 +16,12 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from meerkat_mobkit.identity_first_providers import ContinuityStoreProvider, LeaseProviderProtocol
 
 from continuity import conf, errors, models, types, urls
-from continuity.agent import Agent
 from continuity.client import ContinuityClient
 from continuity.contrib.langgraph import ContinuitySaver
 from continuity.contrib.langgraph.holds import HeldThread
 from continuity.contrib.mobkit import MobKitProvider
 from continuity.contrib.openai_agents import ContinuitySession
+from continuity.holding.agent import Agent
 from continuity.store import ContinuityStore
 
 ROOT = Path(__file__).parent.parent

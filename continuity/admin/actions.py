@@ -10,16 +10,16 @@ from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from continuity import validation
 from continuity.admin.pages import Page
 from continuity.conf import config
+from continuity.db.routing import store_alias
+from continuity.db.transactions import Actor, Database
 from continuity.errors import ContinuityError
 from continuity.models import AuditEvent, Floor, SessionSnapshot
-from continuity.routing import store_alias
+from continuity.protocol import validation
 from continuity.store import interventions, leases
 from continuity.store.events import Kind
 from continuity.store.interventions import Outdated, State
-from continuity.store.transactions import Actor, Database
 
 
 class Stale(Exception):

@@ -10,10 +10,10 @@ from django.db.models import Q, QuerySet
 from django.http import HttpRequest
 from django.utils.translation import gettext as _
 
-from continuity import validation
+from continuity.db.routing import store_alias
+from continuity.db.transactions import Database
 from continuity.errors import InvalidRequest
-from continuity.routing import store_alias
-from continuity.store.transactions import Database
+from continuity.protocol import validation
 
 if TYPE_CHECKING:
     ModelAdmin = admin.ModelAdmin[Any]

@@ -8,13 +8,13 @@ from django.core.paginator import Paginator
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 
-from continuity import validation
 from continuity.admin import actions
 from continuity.admin.chart import size_over_time
 from continuity.admin.formats import ago
 from continuity.admin.pages import SEE_CONTENT, Page
 from continuity.errors import ContinuityError
 from continuity.models import AuditEvent, SessionSnapshot
+from continuity.protocol import validation
 from continuity.store import ContinuityStore
 from continuity.types import HistoryEntry
 

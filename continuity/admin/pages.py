@@ -15,14 +15,15 @@ from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.views import View
 
-from continuity import validation
 from continuity.admin.base import database_now
 from continuity.admin.formats import LeaseStatus
+from continuity.db.routing import store_alias
+from continuity.db.transactions import Database
 from continuity.errors import ContinuityError, InvalidRequest, NotFound
 from continuity.models import ContinuityRecord, Fence
-from continuity.routing import store_alias
-from continuity.store import ContinuityStore, extensions
-from continuity.store.transactions import Database
+from continuity.protocol import validation
+from continuity.store import ContinuityStore
+from continuity.store.storage import adapter_tables
 from continuity.types import Snapshot
 
 SEE_CONTENT = "view_snapshot_content"
@@ -67,7 +68,7 @@ class Page(View):
     @cached_property
     def is_an_adapters(self) -> bool:
         return Database(store_alias()).read(
-            lambda txn: extensions.keeps_rows_of(txn, self.identity)
+            lambda txn: adapter_tables.keeps_rows_of(txn, self.identity)
         )
 
     def may(self, permission: str) -> bool:

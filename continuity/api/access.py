@@ -8,12 +8,12 @@ from django.core.exceptions import ValidationError
 from django.db import connections
 from django.db.models import QuerySet
 
+from continuity.db.compiled import CompiledRows
+from continuity.db.routing import grants_alias
+from continuity.db.transactions import Actor
 from continuity.errors import Forbidden, NotAuthenticated
 from continuity.models import AccessGrant
-from continuity.routing import grants_alias
 from continuity.store import ContinuityStore
-from continuity.store.compiled import CompiledRows
-from continuity.store.transactions import Actor
 
 Level = AccessGrant.Level
 

@@ -18,8 +18,8 @@ from continuity.api.failures import error_response
 from continuity.api.inputs import Input
 from continuity.api.parsers import BoundedJSONParser
 from continuity.api.querying import within_call_timeout
+from continuity.db.routing import grants_alias
 from continuity.errors import NotAuthenticated, NotFound
-from continuity.routing import grants_alias
 from continuity.store import ContinuityStore
 
 # These come as general errors, so only their words tell them from a fault of the server's.

@@ -11,9 +11,9 @@ from rest_framework.response import Response
 
 from continuity import errors
 from continuity.api.replies import SnapshotInfoSerializer
-from continuity.dialects import DIALECTS, classify
+from continuity.db.dialects import DIALECTS, classify
+from continuity.protocol.wire import carried_names
 from continuity.types import SnapshotInfo
-from continuity.wire import carried_names
 
 logger = logging.getLogger("continuity")
 

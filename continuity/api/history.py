@@ -3,12 +3,12 @@ from rest_framework.pagination import Cursor
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from continuity import validation
 from continuity.api import reading, replies
 from continuity.api.access import Level, OwnerCheckedStore
 from continuity.api.base import StoreView
 from continuity.api.lists import NumberPagination
 from continuity.api.snapshots import download
+from continuity.protocol import validation
 
 
 class HistoryView(StoreView):

@@ -1,4 +1,4 @@
-"""Serializers for what callers send. The rules themselves are in continuity.validation."""
+"""Serializers for what callers send. The rules themselves are in continuity.protocol.validation."""
 
 from collections.abc import Callable
 from functools import cache
@@ -6,9 +6,9 @@ from typing import Any, Self
 
 from rest_framework import serializers
 
-from continuity import validation
 from continuity.conf import config
 from continuity.errors import InvalidRequest
+from continuity.protocol import validation
 
 KEY_SCHEMA = {
     "type": "string",

@@ -11,15 +11,15 @@ from rest_framework.pagination import Cursor, CursorPagination
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from continuity import validation
 from continuity.api import reading
 from continuity.api.access import Level
 from continuity.api.base import StoreView
 from continuity.api.querying import within_call_timeout
 from continuity.api.replies import Reply
+from continuity.db.values import field_names
 from continuity.errors import InvalidRequest
+from continuity.protocol import validation
 from continuity.store.listing import Listing, column_and_lookup
-from continuity.store.values import field_names
 
 BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
 

@@ -7,10 +7,10 @@ from typing import Any
 
 from rest_framework.parsers import BaseParser
 
-from continuity import validation
 from continuity.api import reading
 from continuity.conf import config
 from continuity.errors import TooLarge
+from continuity.protocol import validation
 
 # Room for the longest identity with every byte escaped, and its token.
 BYTES_PER_IDENTITY = 2048

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from django.db import connections
 
-from continuity.store.transactions import Database
+from continuity.db.transactions import Database
 
 T = TypeVar("T")
 

@@ -6,8 +6,8 @@ from urllib.parse import unquote
 from django.conf import settings
 from rest_framework.request import Request
 
-from continuity import validation
 from continuity.errors import LengthRequired
+from continuity.protocol import validation
 
 
 def query(request: Request) -> dict[str, str]:

@@ -1,16 +1,16 @@
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from continuity import validation
 from continuity.api import inputs, replies
 from continuity.api.access import Level
 from continuity.api.base import StoreView
 from continuity.api.lists import ListView
 from continuity.api.parsers import BatchJSONParser
 from continuity.api.querying import within_call_timeout
+from continuity.db.values import first_value
 from continuity.errors import NotFound
+from continuity.protocol import validation
 from continuity.store import listing
-from continuity.store.values import first_value
 from continuity.types import FencedRecord, Record
 
 

@@ -5,15 +5,15 @@ from django.http import HttpResponse
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from continuity import validation
 from continuity.api import inputs, reading, replies
 from continuity.api.access import Access, CallersStore, Level, OwnerCheckedStore
 from continuity.api.base import StoreView
 from continuity.api.lists import ListView
 from continuity.conf import config
 from continuity.errors import NotFound
+from continuity.protocol import validation
+from continuity.protocol.wire import header_for
 from continuity.store import listing
-from continuity.wire import header_for
 
 
 class SnapshotListView(ListView):

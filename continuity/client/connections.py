@@ -15,8 +15,8 @@ import urllib3
 from urllib3.connection import port_by_scheme
 from urllib3.exceptions import ClosedPoolError, LocationParseError
 
-from continuity.forks import PerProcess, let_go_of
-from continuity.validation import invalid
+from continuity.concurrency.per_process import PerProcess, let_go_of
+from continuity.protocol.validation import invalid
 
 KEPT_OPEN = 32
 BLOCK_SIZE = 64 * 1024

@@ -10,14 +10,14 @@ from urllib.parse import quote
 
 from urllib3 import BaseHTTPResponse
 
-from continuity import validation
-from continuity.background import Background
 from continuity.client import replies
 from continuity.client.connections import Connections
 from continuity.client.transport import Call, Effect, Transport
+from continuity.concurrency.keeper import ConnectionKeeper
 from continuity.errors import ContinuityError, NotFound, StaleCheckpointVersion
-from continuity.keeper import ConnectionKeeper
-from continuity.portable import Listed, Portable
+from continuity.holding.background import Background
+from continuity.protocol import validation
+from continuity.protocol.calls import Listed, Portable
 from continuity.types import (
     Busy,
     Duration,

@@ -10,8 +10,8 @@ from urllib.parse import parse_qs, unquote, urlsplit
 
 from urllib3 import BaseHTTPResponse
 
-from continuity import wire
 from continuity.errors import ContinuityError, Corruption
+from continuity.protocol import wire
 from continuity.types import Busy, LeaseGrant, Record, Snapshot, SnapshotInfo, revision_of
 
 if TYPE_CHECKING:

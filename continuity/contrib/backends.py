@@ -1,7 +1,7 @@
 """What an adapter can stand on."""
 
-from continuity import validation
-from continuity.portable import Portable
+from continuity.protocol import validation
+from continuity.protocol.calls import Portable
 
 
 def checked(backend: object) -> Portable:

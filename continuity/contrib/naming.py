@@ -3,7 +3,7 @@
 import re
 from urllib.parse import quote, unquote
 
-from continuity import validation
+from continuity.protocol import validation
 
 # "%", and all that a key may not hold. Spelled out, because stored identities depend on this set
 # and `\s` follows Python's version of Unicode.

@@ -12,9 +12,9 @@ from django.db import connections
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.models import Model
 
-from continuity.dialects import DIALECTS
+from continuity.db.connections import settings_without_pool
+from continuity.db.dialects import DIALECTS
 from continuity.models import Fence
-from continuity.store.connections import settings_without_pool
 
 PATIENCE = 5
 DRIVER_TIMEOUTS = {"postgresql": ["connect_timeout"], "mysql": ["connect_timeout", "read_timeout"]}

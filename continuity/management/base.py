@@ -14,15 +14,15 @@ from django import db
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 from django.db.models import Model, QuerySet
 
-from continuity import validation
+from continuity.db.routing import store_alias
+from continuity.db.transactions import Actor, Database
 from continuity.errors import ContinuityError, InvalidRequest
 from continuity.management import aliases
 from continuity.models import Fence
-from continuity.routing import store_alias
-from continuity.store import extensions
+from continuity.protocol import validation
 from continuity.store.maintenance import bundles
-from continuity.store.transactions import Actor, Database
-from continuity.transfer.source import BadFile
+from continuity.store.maintenance.transfer.source import BadFile
+from continuity.store.storage import adapter_tables
 
 T = TypeVar("T")
 
@@ -125,7 +125,7 @@ class StoreCommand(DatabaseCommand):
         return Database(self.chosen_alias or store_alias(), Actor(name), is_timed=False)
 
     def needed_models(self) -> Iterable[type[Model]]:
-        return [Fence, *(table.model for table in extensions.tables())]
+        return [Fence, *(table.model for table in adapter_tables.tables())]
 
     def execute(self, *args: Any, **options: Any) -> Any:
         self.problems = 0

@@ -3,9 +3,9 @@ from django.core.exceptions import ValidationError
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
-from continuity import validation
 from continuity.errors import InvalidRequest
 from continuity.fields import ExactTextField
+from continuity.protocol import validation
 
 
 class AccessGrant(models.Model):

@@ -2,7 +2,7 @@ from typing import TypeVar
 
 from django.db import models
 
-from continuity.routing import store_alias
+from continuity.db.routing import store_alias
 
 M = TypeVar("M", bound=models.Model)
 

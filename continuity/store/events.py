@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from django.db.models import F, Window
 from django.db.models.functions import RowNumber
 
+from continuity.db.transactions import Transaction
+from continuity.db.values import narrowed
 from continuity.models import AuditEvent, Fence
 from continuity.signals import event_recorded
-from continuity.store.transactions import Transaction
-from continuity.store.values import narrowed
 from continuity.types import Event
 
 logger = logging.getLogger("continuity")

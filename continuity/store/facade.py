@@ -6,16 +6,16 @@ from contextlib import suppress
 from functools import partial
 from typing import Self
 
-from continuity import validation
-from continuity.background import Background
 from continuity.conf import config
+from continuity.db.connections import BackgroundConnections
+from continuity.db.routing import store_alias
+from continuity.db.transactions import Actor, Database, T, Transaction
 from continuity.errors import Unavailable
-from continuity.portable import Listed, Portable
-from continuity.routing import store_alias
+from continuity.holding.background import Background
+from continuity.protocol import validation
+from continuity.protocol.calls import Listed, Portable
 from continuity.store import fences, leases, listing, loading, records, refusals, snapshots
-from continuity.store.connections import BackgroundConnections
 from continuity.store.fenced import Fenced, FencedBlock
-from continuity.store.transactions import Actor, Database, T, Transaction
 from continuity.types import (
     Busy,
     HistoryEntry,

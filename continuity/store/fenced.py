@@ -4,8 +4,8 @@ import threading
 from collections.abc import Callable
 from contextlib import ContextDecorator
 
-from continuity.blocks import Block, Blocks, Exit
-from continuity.store.attempts import Attempt
+from continuity.concurrency.blocks import Block, Blocks, Exit
+from continuity.db.attempts import Attempt
 
 
 class FencedBlock(Block):

@@ -7,12 +7,12 @@ from typing import Any
 
 from django.db.models import F, Max, QuerySet
 
-from continuity import validation
 from continuity.conf import config
+from continuity.db.transactions import Transaction, expect_rows
 from continuity.errors import LeaseHeld, StaleFencingToken
 from continuity.fields import MILLISECOND, DatabaseNow
 from continuity.models import Fence, Floor
-from continuity.store.transactions import Transaction, expect_rows
+from continuity.protocol import validation
 from continuity.types import Busy
 
 COLUMNS = [each.attname for each in Fence._meta.fields]

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from uuid import uuid4
 
-from continuity import validation
+from continuity.db.transactions import Database, Transaction
 from continuity.models import Fence, SessionSnapshot
-from continuity.store import events, extensions, fences, records, snapshots
-from continuity.store.transactions import Database, Transaction
+from continuity.protocol import validation
+from continuity.store import events, fences, records, snapshots
+from continuity.store.storage import adapter_tables
 from continuity.types import Position, Record, Snapshot
 
 
@@ -29,7 +30,7 @@ class Outdated(Exception):
 
 def state_of(transaction: Transaction, identity: str) -> State:
     if record := records.current(transaction, identity):
-        adapters = _digest(extensions.extent(transaction, identity))
+        adapters = _digest(adapter_tables.extent(transaction, identity))
         return State(record.session_id, record.generation, record.checkpoint_version, adapters)
     rows = transaction.rows(SessionSnapshot).filter(identity=identity).order_by("pk")
     saved = list(rows.values_list("pk", "generation", "checkpoint_version", "revision"))
@@ -95,7 +96,7 @@ def _digest(rows: Sequence[object]) -> int:
 
 
 def _refuse_an_adapters(transaction: Transaction, identity: str) -> None:
-    if extensions.keeps_rows_of(transaction, identity):
+    if adapter_tables.keeps_rows_of(transaction, identity):
         raise validation.invalid("identity", "has its state in an adapter's tables")
 
 

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 
 from django.db.models import BigIntegerField, F, Q, Value
 
+from continuity.db.transactions import Database, Transaction, expect_rows
 from continuity.fields import MILLISECOND, to_epoch_ms
 from continuity.models import Fence
 from continuity.models.fences import STANDING
 from continuity.store import events, fences
-from continuity.store.transactions import Database, Transaction, expect_rows
 from continuity.types import Busy, LeaseGrant, Tokens
 
 

@@ -7,9 +7,9 @@ from typing import Any, Generic
 
 from django.db.models import OuterRef, QuerySet, Subquery
 
+from continuity.db.transactions import Database
+from continuity.db.values import V, field_names
 from continuity.models import AuditEvent, ContinuityRecord, Fence, Lease, SessionSnapshot
-from continuity.store.transactions import Database
-from continuity.store.values import V, field_names
 from continuity.types import Event, FencedRecord, LeaseInfo, SnapshotInfo
 
 PAGE_SIZE = 1000

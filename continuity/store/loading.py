@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 
+from continuity.db.transactions import Database, Transaction
 from continuity.errors import Corruption
-from continuity.store import fences, history, ownership, versions
-from continuity.store.transactions import Database, Transaction
+from continuity.store import fences, ownership
+from continuity.store.storage import history, versions
 from continuity.types import HistoryEntry, Snapshot
 
 OwnerCheck = Callable[[str], None]

@@ -1,8 +1,8 @@
 """A session belongs to the identity whose record binds it or whose snapshot it is."""
 
+from continuity.db.transactions import Transaction, expect_rows
 from continuity.errors import SessionConflict
 from continuity.models import ContinuityRecord, SessionOwner, SessionSnapshot
-from continuity.store.transactions import Transaction, expect_rows
 
 
 def owner_of(transaction: Transaction, session_id: str) -> str | None:

@@ -5,12 +5,13 @@ from dataclasses import replace
 
 from django.db.models import QuerySet
 
+from continuity.db.compiled import expect_own_answer
+from continuity.db.transactions import Transaction, expect_rows
+from continuity.db.values import as_values, first_value
 from continuity.errors import StaleGeneration
 from continuity.models import ContinuityRecord, SessionOwner, SessionSnapshot
-from continuity.store import events, extensions, fences, ownership, retention
-from continuity.store.compiled import expect_own_answer
-from continuity.store.transactions import Transaction, expect_rows
-from continuity.store.values import as_values, first_value
+from continuity.store import events, fences, ownership
+from continuity.store.storage import adapter_tables, retention
 from continuity.types import Record, SnapshotInfo
 
 
@@ -55,7 +56,7 @@ def delete(transaction: Transaction, identity: str, token: int) -> None:
     saved = transaction.latest(SessionSnapshot).filter(identity=identity)
     session_ids = list(saved.values_list("pk", flat=True))
     retention.erase(transaction, session_ids)
-    extensions.erase(transaction, identity)
+    adapter_tables.erase(transaction, identity)
     for model in (ContinuityRecord, SessionOwner):
         transaction.delete(model, identity=identity)
     if stored or session_ids:

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 
+from continuity.concurrency.thread_pool import Pool
+from continuity.db.transactions import Actor, Database, Transaction
 from continuity.errors import StaleFencingToken
 from continuity.models import AuditEvent
-from continuity.pool import Pool
 from continuity.store import events, fences
 from continuity.store.events import Kind
-from continuity.store.transactions import Actor, Database, Transaction
 
 logger = logging.getLogger("continuity")
 

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, field
 
+from continuity.db.transactions import Transaction, expect_rows
+from continuity.db.values import first_value, narrowed
 from continuity.errors import BindingMismatch, StaleCheckpointVersion
 from continuity.models import ContinuityRecord, Fence, SessionSnapshot
-from continuity.store import codec, events, fences, history, ownership, payloads, records, retention
+from continuity.store import events, fences, ownership, records
 from continuity.store.loading import OwnerCheck
-from continuity.store.transactions import Transaction, expect_rows
-from continuity.store.values import first_value, narrowed
+from continuity.store.storage import codec, history, payloads, retention
 from continuity.types import HistoryEntry, Position, SnapshotInfo, revision_of
 
 

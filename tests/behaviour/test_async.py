@@ -5,7 +5,7 @@ import time
 import pytest
 
 from continuity.errors import InvalidRequest, LeaseHeld, StaleFencingToken
-from continuity.portable import Portable
+from continuity.protocol.calls import Portable
 from tests.factories import RecordFactory
 from tests.support.calls import acquire, bind, fence, fill, refused
 from tests.support.concurrency import PATIENCE, eventually

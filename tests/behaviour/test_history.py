@@ -1,7 +1,7 @@
 import pytest
 
 from continuity.errors import Corruption, EncryptionKeyMissing, InvalidRequest
-from continuity.store.codec import PART_SIZE
+from continuity.store.storage.codec import PART_SIZE
 from continuity.types import HistoryEntry, Snapshot
 from tests.support.calls import AWKWARD_KEYS, bind, delete_snapshot, refused, save
 from tests.support.stored import (

@@ -7,11 +7,11 @@ from contextlib import closing
 import pytest
 from django.db import connection
 
-from continuity.dialects import MySQL
+from continuity.db.dialects import MySQL
 from continuity.errors import StaleFencingToken
 from continuity.models import Fence, PastSnapshot
-from continuity.store.codec import PART_SIZE
-from continuity.transfer.destination import new_file
+from continuity.store.maintenance.transfer.destination import new_file
+from continuity.store.storage.codec import PART_SIZE
 from tests.support.calls import AWKWARD_KEYS, acquire, bind, fence, nothing_changes, refused, save
 from tests.support.databases import database_away
 from tests.support.stored import (

@@ -9,8 +9,9 @@ import pytest
 from continuity.contrib.langgraph import documents
 from continuity.contrib.langgraph.models import Write
 from continuity.contrib.langgraph.rows import WRITES, Thread
-from continuity.store import codec, fences
-from continuity.store.transactions import Database
+from continuity.db.transactions import Database
+from continuity.store import fences
+from continuity.store.storage import codec
 from tests.commands.test_import_mobkit import assert_imported, fill
 from tests.support.calls import bind, nothing_changes, save
 from tests.support.databases import database_url

@@ -6,7 +6,7 @@ from uuid import uuid4
 
 import pytest
 
-from continuity.store.codec import PART_SIZE
+from continuity.store.storage.codec import PART_SIZE
 from tests.support.calls import acquire, bind, save
 from tests.support.servers import run_python
 from tests.support.stored import KEY, contents, converse, noise, run, wipe

@@ -4,9 +4,9 @@ import pytest
 from django.core.management import CommandError, call_command
 from django.db import connection
 
+from continuity.db.transactions import Database
 from continuity.models import AuditEvent, PastSnapshot, SessionSnapshot
 from continuity.store.maintenance import pruning
-from continuity.store.transactions import Database
 from tests.support.calls import acquire, bind, fence, nothing_changes, save
 from tests.support.concurrency import in_background
 from tests.support.stored import converse, damage, entries, loadable, run, turns

@@ -3,10 +3,10 @@ import itertools
 import pytest
 from django.db import connection
 
+from continuity.db.transactions import Database
 from continuity.models import PastSnapshot
-from continuity.store.codec import PART_SIZE
 from continuity.store.maintenance import rotation
-from continuity.store.transactions import Database
+from continuity.store.storage.codec import PART_SIZE
 from tests.support.calls import nothing_changes, save
 from tests.support.concurrency import in_background
 from tests.support.stored import KEY, OTHER_KEY, contents, converse, damage, loadable, run, turns

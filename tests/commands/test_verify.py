@@ -14,7 +14,7 @@ from continuity.models import (
     SessionSnapshot,
     SnapshotPart,
 )
-from continuity.store.codec import PART_SIZE
+from continuity.store.storage.codec import PART_SIZE
 from tests.support.calls import bind, nothing_changes, save
 from tests.support.databases import database_url
 from tests.support.servers import ROOT, environment

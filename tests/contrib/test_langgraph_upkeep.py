@@ -9,10 +9,10 @@ from django.urls import reverse
 
 from continuity.contrib.langgraph.models import Checkpoint, Part, Write
 from continuity.contrib.langgraph.rows import CHECKPOINTS, Thread
-from continuity.dialects import MySQL
+from continuity.db.dialects import MySQL
+from continuity.db.transactions import Database
 from continuity.models import Fence
-from continuity.store import extensions
-from continuity.store.transactions import Database
+from continuity.store.storage import adapter_tables
 from tests.contrib.graphs import (
     IDENTITY,
     SAVER,
@@ -64,7 +64,7 @@ def export(tmp_path):
 
 def test_a_thread_is_in_the_record_list_with_its_holder(admin_client):
     def keeps_rows_of(identity):
-        return Database("default").read(lambda txn: extensions.keeps_rows_of(txn, identity))
+        return Database("default").read(lambda txn: adapter_tables.keeps_rows_of(txn, identity))
 
     SAVER.put_writes(on("never-held", checkpoint_id="1"), [("x", 1)], "task")
     with SAVER.hold("t", holder="worker-7"):

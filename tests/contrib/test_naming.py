@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from continuity import validation
 from continuity.contrib.naming import id_from, identity_for
 from continuity.errors import InvalidRequest
+from continuity.protocol import validation
 
 
 @pytest.mark.parametrize(

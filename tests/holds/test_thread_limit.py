@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from continuity.pool import Pool
+from continuity.concurrency.thread_pool import Pool
 from tests.support.concurrency import PATIENCE, background_threads, eventually
 
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import pytest
 from django.db import connection
 
-from continuity.store.codec import PART_SIZE
+from continuity.store.storage.codec import PART_SIZE
 from tests.support.calls import bind, save
 from tests.support.concurrency import PATIENCE, in_background
 from tests.support.databases import fence_locked, scalar

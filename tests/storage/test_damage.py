@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from continuity.errors import Corruption
 from continuity.models import PastSnapshot, SessionSnapshot, SnapshotPart
-from continuity.store import codec, payloads, versions
-from continuity.store.codec import PART_SIZE, zstd
+from continuity.store.storage import codec, payloads, versions
+from continuity.store.storage.codec import PART_SIZE, zstd
 from continuity.types import HistoryEntry, revision_of
 from tests.support.calls import refused, save
 from tests.support.databases import scalar

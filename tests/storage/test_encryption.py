@@ -5,7 +5,7 @@ from django.db.models import F
 from continuity.conf import config
 from continuity.errors import Corruption, EncryptionKeyMissing
 from continuity.models import SessionSnapshot, SnapshotPart
-from continuity.store.codec import PART_SIZE
+from continuity.store.storage.codec import PART_SIZE
 from tests.support.calls import refused, save
 from tests.support.servers import run_python
 from tests.support.stored import (

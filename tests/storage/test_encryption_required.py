@@ -5,8 +5,8 @@ import pytest
 from continuity.contrib.langgraph.rows import TABLES
 from continuity.errors import Corruption
 from continuity.models import PastSnapshot, SessionSnapshot, SnapshotPart
-from continuity.store import cipher, payloads
-from continuity.store.codec import PART_SIZE
+from continuity.store.storage import cipher, payloads
+from continuity.store.storage.codec import PART_SIZE
 from tests.contrib.graphs import SAVER, long_chat, on
 from tests.factories import UserFactory
 from tests.support.admin import page_url, text_of

@@ -30,7 +30,7 @@ def test_beyond_the_packet_limit_a_save_is_too_large_and_the_check_warns(
     assert warnings() == []
     # The same as a smaller max_allowed_packet, which only the whole server could be given.
     packet = scalar("SELECT @@max_allowed_packet")
-    monkeypatch.setattr("continuity.store.codec.PART_SIZE", packet)
+    monkeypatch.setattr("continuity.store.storage.codec.PART_SIZE", packet)
     configure(MAX_SNAPSHOT_BYTES=packet)
     assert warnings() == ["continuity.W001"]
     with refused(TooLarge) as caught:

@@ -8,7 +8,7 @@ from django.test.utils import CaptureQueriesContext
 
 from continuity.errors import Unavailable
 from continuity.models import PastSnapshot, SessionSnapshot, SnapshotPart
-from continuity.store.codec import PART_SIZE
+from continuity.store.storage.codec import PART_SIZE
 from tests.support.calls import save
 from tests.support.concurrency import in_background
 from tests.support.databases import queries_of, scalar

@@ -26,8 +26,8 @@ steps = st.one_of(
 
 def test_any_sequence(store, configure, tmp_path, monkeypatch):
     # Small parts, so that most versions have several.
-    monkeypatch.setattr("continuity.store.codec.PART_SIZE", 256)
-    monkeypatch.setattr("continuity.store.codec.REACH", 128)
+    monkeypatch.setattr("continuity.store.storage.codec.PART_SIZE", 256)
+    monkeypatch.setattr("continuity.store.storage.codec.REACH", 128)
     paths = (tmp_path / str(n) for n in itertools.count())
 
     def save_after(edits, saved):

@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 import pytest
 from django.db import IntegrityError, connection, transaction
 
+from continuity.db.compiled import CompiledRows
 from continuity.models import PastSnapshot
-from continuity.store.compiled import CompiledRows
 from tests.support.calls import AWKWARD_KEYS
 from tests.support.databases import queries_of
 

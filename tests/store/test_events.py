@@ -5,10 +5,10 @@ from collections import Counter
 import pytest
 from django.db import OperationalError, connection, transaction
 
+from continuity.db.transactions import Actor, Database
 from continuity.errors import StaleFencingToken
 from continuity.signals import event_recorded
 from continuity.store import events, interventions
-from continuity.store.transactions import Actor, Database
 from tests.support.calls import acquire, bind, expire, save
 from tests.support.concurrency import eventually, in_background
 

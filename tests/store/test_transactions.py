@@ -6,6 +6,7 @@ import pytest
 from django.contrib.auth.models import Group
 from django.db import Error, IntegrityError, connection, transaction
 
+from continuity.db.transactions import Database
 from continuity.errors import (
     BindingMismatch,
     LeaseHeld,
@@ -14,7 +15,6 @@ from continuity.errors import (
     Unavailable,
 )
 from continuity.store import ContinuityStore
-from continuity.store.transactions import Database
 from tests.support.calls import acquire, bind, fence, nothing_changes, refused, resolve, save
 from tests.support.concurrency import in_background, in_threads
 from tests.support.databases import kill_this_connection, scalar

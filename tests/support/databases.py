@@ -8,8 +8,8 @@ from django.db import OperationalError, connection, connections, transaction
 from django.db.models import F
 from django.test.utils import CaptureQueriesContext
 
+from continuity.db.connections import settings_without_pool
 from continuity.models import Fence
-from continuity.store.connections import settings_without_pool
 from continuity.types import revision_of
 from tests.support.concurrency import PATIENCE, in_background
 from tests.support.servers import free_port

@@ -9,8 +9,8 @@ from django.contrib.auth.models import Group
 from django.db import OperationalError, connection
 from django.db.backends.signals import connection_created
 
+from continuity.concurrency.keeper import IDLE_SECONDS
 from continuity.errors import Unavailable
-from continuity.keeper import IDLE_SECONDS
 from continuity.signals import event_recorded
 from tests.contrib.graphs import SAVER, chain, on, say
 from tests.support.calls import acquire, bind, resolve

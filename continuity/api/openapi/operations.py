@@ -6,11 +6,12 @@ from typing import Any
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter
 
-from continuity import errors, validation, wire
+from continuity import errors
 from continuity.api import events, history, inputs, leases, records, replies, snapshots
 from continuity.api.base import StoreView
 from continuity.api.lists import KeyPagination, ListView
 from continuity.api.openapi import shapes
+from continuity.protocol import validation, wire
 
 BYTES = "application/octet-stream"
 

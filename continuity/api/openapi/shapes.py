@@ -8,7 +8,7 @@ from rest_framework import serializers
 from continuity import errors
 from continuity.api import replies
 from continuity.api.inputs import CheckedField, HolderField, KeyField, NumberField
-from continuity.wire import ERRORS, carried_names
+from continuity.protocol.wire import ERRORS, carried_names
 
 
 class Constant(CheckedField):

@@ -21,8 +21,8 @@ class LangGraphConfig(AppConfig):
 
     def ready(self) -> None:
         from continuity.contrib.langgraph import checking, rows
-        from continuity.store import extensions
+        from continuity.store.storage import adapter_tables
 
-        extensions.register(LABEL, extensions.Extension(rows.TABLES, checking.problems))
+        adapter_tables.register(LABEL, adapter_tables.Extension(rows.TABLES, checking.problems))
         if router.routers and not any(isinstance(each, BesideTheStore) for each in router.routers):
             router.routers.insert(0, BesideTheStore())

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 from continuity.contrib.langgraph import documents, values
 from continuity.contrib.langgraph.rows import CHECKPOINTS, PARTS, body_of
 from continuity.errors import Corruption, EncryptionKeyMissing
-from continuity.store import codec
-from continuity.store.extensions import Key, Row, Table
+from continuity.store.storage import codec
+from continuity.store.storage.adapter_tables import Key, Row, Table
 
 MALFORMED = AttributeError, LookupError, OverflowError, RecursionError, TypeError, ValueError
 

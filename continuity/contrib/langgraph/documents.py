@@ -6,8 +6,8 @@ from typing import Any, TypedDict
 from continuity.contrib.langgraph.rows import CHECKPOINTS, body_of
 from continuity.contrib.langgraph.values import Value
 from continuity.errors import TooLarge
-from continuity.store import codec, versions
-from continuity.store.extensions import Row
+from continuity.store.storage import codec, versions
+from continuity.store.storage.adapter_tables import Row
 
 SIZE_BYTES = 4
 

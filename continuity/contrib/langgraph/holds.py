@@ -11,13 +11,13 @@ from weakref import WeakSet
 
 from django.core.exceptions import ImproperlyConfigured
 
-from continuity.agent import Agent
 from continuity.contrib.langgraph.rows import Thread
-from continuity.entry import Entry
+from continuity.db.transactions import Transaction
 from continuity.errors import StaleFencingToken
-from continuity.hold import BaseHold
+from continuity.holding.agent import Agent
+from continuity.holding.block import Entry
+from continuity.holding.hold import BaseHold
 from continuity.store import ContinuityStore, fences
-from continuity.store.transactions import Transaction
 
 T = TypeVar("T")
 

@@ -11,8 +11,8 @@ from continuity.contrib.langgraph import documents
 from continuity.contrib.langgraph.documents import CheckpointDocument
 from continuity.contrib.langgraph.models import Checkpoint
 from continuity.contrib.langgraph.rows import CHECKPOINTS, digest
-from continuity.store import extensions
-from continuity.store.transactions import Database, Transaction
+from continuity.db.transactions import Database, Transaction
+from continuity.store.storage import adapter_tables
 
 PAGE_SIZE = 50
 
@@ -39,7 +39,7 @@ class Search:
         fetched = list(rows.order_by("-pk").values_list(*columns)[:PAGE_SIZE])
         found = []
         for _, identity, payload, *key in fetched:
-            row = extensions.stored_row(CHECKPOINTS, identity, tuple(key), payload)
+            row = adapter_tables.stored_row(CHECKPOINTS, identity, tuple(key), payload)
             document = documents.checkpoint_in(row)
             if end is None or not self._ran_under(transaction, identity, document, end):
                 found.append((identity, document))

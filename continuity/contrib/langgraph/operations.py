@@ -15,11 +15,11 @@ from langgraph.checkpoint.base import (
 )
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
-from continuity import validation
 from continuity.contrib.langgraph import holds, listing, reading, removal, values, writing
 from continuity.contrib.langgraph import translation as translate
 from continuity.contrib.langgraph.rows import CHECKPOINTS, Thread, digest
 from continuity.contrib.naming import id_from, identity_for
+from continuity.protocol import validation
 from continuity.store import ContinuityStore
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ from continuity.contrib.langgraph import documents, values
 from continuity.contrib.langgraph.documents import CheckpointDocument, WriteDocument
 from continuity.contrib.langgraph.rows import CHECKPOINTS, WRITES, Thread, digest
 from continuity.contrib.langgraph.values import Serialised
-from continuity.store.extensions import Row
+from continuity.store.storage.adapter_tables import Row
 
 ANCESTORS_AT_ONCE = 100
 

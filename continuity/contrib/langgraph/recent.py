@@ -7,7 +7,7 @@ not use it: a run begins by reading its checkpoint from the database, and stops 
 import threading
 from collections import OrderedDict
 
-from continuity.forks import PerProcess
+from continuity.concurrency.per_process import PerProcess
 
 MOST_BYTES = 16 * 1024 * 1024
 

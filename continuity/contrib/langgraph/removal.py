@@ -7,7 +7,7 @@ from continuity.contrib.langgraph.documents import CheckpointDocument
 from continuity.contrib.langgraph.rows import CHECKPOINTS, PARTS, WRITES, Thread, digest
 from continuity.errors import InvalidRequest
 from continuity.store import fences, records
-from continuity.store.extensions import Key, Table
+from continuity.store.storage.adapter_tables import Key, Table
 
 NAME_COLUMNS = ("checkpoint_id", "namespace")
 

@@ -8,11 +8,11 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from continuity.contrib.langgraph import statements
 from continuity.contrib.langgraph.models import DIGEST_LENGTH, Checkpoint, Part, Write
-from continuity.store import codec, extensions, versions
-from continuity.store.extensions import Key, Row, Table
-from continuity.store.transactions import Transaction, expect_rows
+from continuity.db import statements
+from continuity.db.transactions import Transaction, expect_rows
+from continuity.store.storage import adapter_tables, codec, versions
+from continuity.store.storage.adapter_tables import Key, Row, Table
 
 # Stored rows depend on this for ever. Another layout needs another version.
 FORMAT_VERSION = b"\x01"
@@ -41,12 +41,12 @@ class Thread:
 
     def as_rows(self, table: Table, selected: Iterable[Sequence[Any]]) -> list[Row]:
         return [
-            extensions.stored_row(table, self.identity, tuple(key), payload)
+            adapter_tables.stored_row(table, self.identity, tuple(key), payload)
             for *key, payload in selected
         ]
 
     def all_of(self, table: Table) -> Iterator[Row]:
-        return extensions.rows_in(self.transaction, table, self.identity)
+        return adapter_tables.rows_in(self.transaction, table, self.identity)
 
     def insert(self, table: Table, bodies: Iterable[tuple[Key, bytes]]) -> None:
         new = [self._sealed(table, key, body) for key, body in bodies]

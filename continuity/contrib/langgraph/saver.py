@@ -18,10 +18,11 @@ from langgraph.checkpoint.base import (
 )
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
-from continuity import awaiting, validation
+from continuity.concurrency import awaiting
 from continuity.contrib.langgraph import holds, routes
 from continuity.contrib.langgraph.operations import Operations
-from continuity.entry import Terms
+from continuity.holding.block import Terms
+from continuity.protocol import validation
 from continuity.store import ContinuityStore
 from continuity.types import Duration
 

@@ -17,9 +17,9 @@ from langgraph.checkpoint.base import (
 )
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
-from continuity import validation
 from continuity.contrib.langgraph import reading
 from continuity.contrib.langgraph.writing import NewCheckpoint, NewWrite
+from continuity.protocol import validation
 
 if TYPE_CHECKING:
     from langchain_core.runnables import RunnableConfig

@@ -10,13 +10,13 @@ from contextlib import suppress
 from typing import NotRequired, TypedDict
 from uuid import uuid4
 
-from continuity import validation
 from continuity.conf import config
 from continuity.contrib.langgraph.recent import RecentBlobs
 from continuity.contrib.langgraph.rows import PARTS, Thread, body_of
 from continuity.errors import Corruption
-from continuity.store import codec
-from continuity.store.extensions import Key, Row
+from continuity.protocol import validation
+from continuity.store.storage import codec
+from continuity.store.storage.adapter_tables import Key, Row
 
 LARGEST_INLINE = 2048
 

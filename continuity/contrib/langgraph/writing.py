@@ -10,7 +10,7 @@ from continuity.contrib.langgraph.rows import CHECKPOINTS, TABLES, WRITES, Threa
 from continuity.contrib.langgraph.values import Serialised
 from continuity.errors import InvalidRequest
 from continuity.store import fences, records
-from continuity.store.extensions import Key
+from continuity.store.storage.adapter_tables import Key
 from continuity.types import Record
 
 

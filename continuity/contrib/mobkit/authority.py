@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
-from continuity.entry import unique_holder
+from continuity.concurrency.per_process import PerProcess
 from continuity.errors import StaleFencingToken
-from continuity.forks import PerProcess
-from continuity.portable import Portable
+from continuity.holding.block import unique_holder
+from continuity.protocol.calls import Portable
 from continuity.types import Busy, FencedRecord, LeaseGrant
 
 

@@ -2,11 +2,11 @@
 
 from meerkat_mobkit import identity_first_providers as mobkit
 
-from continuity import validation
 from continuity.contrib import backends
 from continuity.contrib.mobkit.authority import Authority
 from continuity.contrib.mobkit.wording import worded_for_the_gateway
-from continuity.portable import Portable
+from continuity.protocol import validation
+from continuity.protocol.calls import Portable
 from continuity.types import Busy, Duration, GrantReference, LeaseGrant, Record
 
 

@@ -4,8 +4,8 @@ import json
 
 from agents import TResponseInputItem
 
-from continuity import validation
 from continuity.errors import Corruption
+from continuity.protocol import validation
 
 Items = list[TResponseInputItem]
 

@@ -6,12 +6,12 @@ from typing import TypeVar, cast
 from agents import TResponseInputItem
 from agents.memory import await_session_mutation
 
-from continuity import awaiting
-from continuity.agent import Agent
+from continuity.concurrency import awaiting
 from continuity.contrib.openai_agents import document
 from continuity.contrib.openai_agents.document import Items
 from continuity.errors import ContinuityError, InvalidRequest, StaleFencingToken
-from continuity.portable import Portable
+from continuity.holding.agent import Agent
+from continuity.protocol.calls import Portable
 
 T = TypeVar("T")
 

@@ -13,16 +13,17 @@ from weakref import WeakValueDictionary
 from agents import SessionSettings, TResponseInputItem
 from agents.memory import coerce_session_settings, resolve_session_limit
 
-from continuity import awaiting, validation
-from continuity.blocks import Blocks, Exit
+from continuity.concurrency import awaiting
+from continuity.concurrency.blocks import Blocks, Exit
 from continuity.contrib import backends, naming
 from continuity.contrib.openai_agents import document
 from continuity.contrib.openai_agents.document import Items
 from continuity.contrib.openai_agents.held import HeldItems
-from continuity.entry import Entry, Terms
 from continuity.errors import InvalidRequest
-from continuity.hold import Hold
-from continuity.portable import Portable
+from continuity.holding.block import Entry, Terms
+from continuity.holding.hold import Hold
+from continuity.protocol import validation
+from continuity.protocol.calls import Portable
 from continuity.types import Duration
 
 T = TypeVar("T")

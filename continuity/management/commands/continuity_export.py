@@ -4,15 +4,15 @@ from pathlib import Path
 
 from django.core.management.base import CommandError, CommandParser
 
-from continuity import validation
 from continuity.conf import config
+from continuity.db.transactions import Transaction
 from continuity.management.base import StoreCommand, add_prefix, counted, explaining_file_errors
+from continuity.protocol import validation
 from continuity.store import fences, listing
 from continuity.store.maintenance import bundles, verification
-from continuity.store.transactions import Transaction
-from continuity.transfer.destination import new_file
-from continuity.transfer.export_reader import ExportFile
-from continuity.transfer.export_writer import ExportWriter
+from continuity.store.maintenance.transfer.destination import new_file
+from continuity.store.maintenance.transfer.export_reader import ExportFile
+from continuity.store.maintenance.transfer.export_writer import ExportWriter
 
 
 class Command(StoreCommand):

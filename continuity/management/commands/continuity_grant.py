@@ -6,10 +6,10 @@ from django.core.exceptions import ObjectDoesNotExist, ValidationError
 from django.core.management.base import CommandError, CommandParser
 from django.db.models import Model
 
-from continuity import validation
+from continuity.db.routing import grants_alias
 from continuity.management.base import DatabaseCommand
 from continuity.models import AccessGrant
-from continuity.routing import grants_alias
+from continuity.protocol import validation
 
 WITHDRAW = "none"
 

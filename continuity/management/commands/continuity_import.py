@@ -9,8 +9,8 @@ from continuity.errors import ContinuityError
 from continuity.management.base import StoreCommand, add_dry_run, counted, explaining_file_errors
 from continuity.store import fences
 from continuity.store.maintenance import importing, verification
-from continuity.transfer.opening import open_source
-from continuity.transfer.source import BadFile, Source
+from continuity.store.maintenance.transfer.opening import open_source
+from continuity.store.maintenance.transfer.source import BadFile, Source
 
 
 class Command(StoreCommand):

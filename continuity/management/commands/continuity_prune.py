@@ -6,9 +6,9 @@ from typing import Any
 from django.core.management.base import CommandError, CommandParser
 from django.db.models import Q, QuerySet
 
-from continuity import validation
 from continuity.management import base
 from continuity.management.base import StoreCommand, counted
+from continuity.protocol import validation
 from continuity.store import listing
 from continuity.store.maintenance import pruning
 

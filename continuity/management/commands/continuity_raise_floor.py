@@ -1,8 +1,8 @@
 from django.core.management.base import CommandError, CommandParser
 
-from continuity import validation
 from continuity.management.base import StoreCommand, add_dry_run, counted, whole_number
 from continuity.models import Fence, Lease
+from continuity.protocol import validation
 from continuity.store import ContinuityStore
 
 

@@ -6,8 +6,8 @@ from django.core.management.base import CommandError, CommandParser
 
 from continuity.conf import config
 from continuity.management.base import StoreCommand, add_dry_run, counted
-from continuity.store import cipher
 from continuity.store.maintenance import rotation
+from continuity.store.storage import cipher
 
 
 class Command(StoreCommand):

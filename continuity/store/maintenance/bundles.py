@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from continuity.db.transactions import Database, Transaction
 from continuity.models import AuditEvent, Fence, SessionSnapshot
-from continuity.store import extensions, history, listing, records
-from continuity.store.transactions import Database, Transaction
-from continuity.store.versions import Version
+from continuity.store import listing, records
+from continuity.store.storage import adapter_tables, history
+from continuity.store.storage.versions import Version
 from continuity.types import Record
 
 
@@ -23,7 +24,7 @@ class Bundle:
     """Of one session, newest first."""
     events: Callable[[], Iterable[AuditEvent]]
     """Oldest first."""
-    extension_rows: Callable[[], Iterable[extensions.Row]] = tuple
+    extension_rows: Callable[[], Iterable[adapter_tables.Row]] = tuple
 
 
 def identities(database: Database, prefix: str) -> Iterator[str]:
@@ -47,5 +48,5 @@ def read(transaction: Transaction, identity: str) -> Bundle:
         session_ids=list(saved.values_list("pk", flat=True)),
         versions=partial(history.all_of, transaction),
         events=transaction.rows(AuditEvent).filter(identity=identity).order_by("pk").all,
-        extension_rows=partial(extensions.rows_of, transaction, identity),
+        extension_rows=partial(adapter_tables.rows_of, transaction, identity),
     )

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from itertools import chain, islice, zip_longest
 
+from continuity.db.transactions import Transaction, expect_rows
 from continuity.errors import SessionConflict, TooLarge
 from continuity.models import (
     AuditEvent,
@@ -12,11 +13,11 @@ from continuity.models import (
     SessionOwner,
     SessionSnapshot,
 )
-from continuity.store import cipher, events, extensions, fences, ownership, payloads, retention
+from continuity.store import events, fences, ownership
 from continuity.store.maintenance import bundles
 from continuity.store.maintenance.bundles import Bundle
-from continuity.store.transactions import Transaction, expect_rows
-from continuity.store.versions import Version
+from continuity.store.storage import adapter_tables, cipher, payloads, retention
+from continuity.store.storage.versions import Version
 
 
 class Conflict(Exception):
@@ -50,7 +51,7 @@ def is_needed(transaction: Transaction, new: Bundle) -> bool:
 def check_fits(transaction: Transaction, new: Bundle) -> None:
     """Raises if the database takes no statement as large as one of its payloads needs."""
     largest = transaction.dialect.largest_payload
-    if largest is None or largest >= extensions.LARGEST_PAYLOAD + cipher.OVERHEAD:
+    if largest is None or largest >= adapter_tables.LARGEST_PAYLOAD + cipher.OVERHEAD:
         return
     try:
         for version in chain.from_iterable(map(new.versions, new.session_ids)):
@@ -133,7 +134,7 @@ def _write_data(transaction: Transaction, new: Bundle) -> None:
         transaction.rows(ContinuityRecord).create(**vars(new.record))
     for session_id in new.session_ids:
         _write_session(transaction, iter(new.versions(session_id)))
-    extensions.insert(transaction, new.extension_rows())
+    adapter_tables.insert(transaction, new.extension_rows())
 
 
 def _write_session(transaction: Transaction, newest_first: Iterator[Version]) -> None:

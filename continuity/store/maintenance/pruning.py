@@ -8,11 +8,12 @@ from itertools import islice
 
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
+from continuity.db.transactions import Database, Transaction, expect_rows
+from continuity.db.values import first_value
 from continuity.models import AuditEvent, ContinuityRecord, PastSnapshot, SessionSnapshot
-from continuity.store import fences, history, listing, loading, retention, snapshots, versions
-from continuity.store.history import Kept
-from continuity.store.transactions import Database, Transaction, expect_rows
-from continuity.store.values import first_value
+from continuity.store import fences, listing, loading, snapshots
+from continuity.store.storage import history, retention, versions
+from continuity.store.storage.history import Kept
 from continuity.types import HistoryEntry, SnapshotInfo
 
 ROWS_AT_ONCE = 500

@@ -7,11 +7,12 @@ from typing import Any
 from django.db.models import Model
 from django.db.models.functions import Substr
 
+from continuity.db.transactions import Database, Transaction, expect_rows
 from continuity.errors import Corruption
 from continuity.fields import PayloadField
 from continuity.models import PastSnapshot, SessionSnapshot, SnapshotPart
-from continuity.store import cipher, codec, extensions, fences, listing, payloads
-from continuity.store.transactions import Database, Transaction, expect_rows
+from continuity.store import fences, listing
+from continuity.store.storage import adapter_tables, cipher, codec, payloads
 
 PLAIN, DAMAGED = "plain", "damaged"
 
@@ -41,7 +42,7 @@ class Row:
 
 
 def tables() -> list[Table]:
-    return [*TABLES, *(Table(each.model, each.place_of) for each in extensions.tables())]
+    return [*TABLES, *(Table(each.model, each.place_of) for each in adapter_tables.tables())]
 
 
 def count(database: Database) -> int:

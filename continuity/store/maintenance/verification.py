@@ -5,6 +5,7 @@ from typing import Any
 
 from django.db.models import Exists, Min, Model, OuterRef
 
+from continuity.db.transactions import Database, Transaction
 from continuity.errors import Corruption
 from continuity.models import (
     ContinuityRecord,
@@ -15,11 +16,11 @@ from continuity.models import (
     SessionSnapshot,
     SnapshotPart,
 )
-from continuity.store import extensions, listing, versions
+from continuity.store import listing
 from continuity.store.maintenance import bundles
 from continuity.store.maintenance.bundles import Bundle
-from continuity.store.transactions import Database, Transaction
-from continuity.store.versions import LONGEST_CHAIN, Version
+from continuity.store.storage import adapter_tables, versions
+from continuity.store.storage.versions import LONGEST_CHAIN, Version
 
 
 def in_store(database: Database, identity: str) -> list[str]:
@@ -43,7 +44,7 @@ def in_bundle(bundle: Bundle) -> Iterator[str]:
         checked = _noting_broken_rules(bundle, bundle.versions(session_id), findings)
         damage = [error.detail for error in versions.unreadable(checked)]
         yield from (f"{bundle.identity!r}: {finding}" for finding in (*damage, *findings))
-    for problem in extensions.problems(bundle.extension_rows):
+    for problem in adapter_tables.problems(bundle.extension_rows):
         yield f"{bundle.identity!r}: {problem}"
 
 
@@ -75,7 +76,7 @@ def strays(database: Database, prefix: str) -> Iterator[str]:
         rows = model._default_manager.filter(*conditions, identity__has_prefix=prefix)
         for _, session_id, identity in listing.in_pages(database, rows, "pk", *owner):
             yield f"{identity!r}: Session {session_id!r} {problem}."
-    for table in extensions.tables():
+    for table in adapter_tables.tables():
         rows = table.model._default_manager.filter(
             _lacks(Fence, "identity"), identity__has_prefix=prefix
         )

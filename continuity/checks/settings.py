@@ -1,0 +1,86 @@
+"""System checks. Each id has an entry in docs/settings.md."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from django.core import checks
+from django.core.checks import CheckMessage, Error
+from django.core.exceptions import ImproperlyConfigured
+from django.db import connections
+
+from continuity import conf
+from continuity.db.dialects import DIALECTS, dialect_of
+from continuity.db.routing import store_alias
+
+
+def check_settings(**kwargs: object) -> list[Error]:
+    try:
+        given = conf.given()
+    except ImproperlyConfigured as error:
+        return [Error(str(error), hint="Remove it to use the defaults.", id="continuity.E001")]
+    # The database is only known once the settings are sound.
+    return (
+        list(_check_entries(given)) or _check_encryption() or list(_check_database(store_alias()))
+    )
+
+
+def _check_entries(given: Mapping[str, object]) -> Iterator[Error]:
+    for name, value in given.items():
+        if name not in conf.PARSERS:
+            yield Error(
+                f"CONTINUITY has an unknown key {name!r}.",
+                hint=f"The keys are {', '.join(conf.PARSERS)}.",
+                id="continuity.E002",
+            )
+            continue
+        try:
+            conf.parse(name, value)
+        except ImproperlyConfigured as error:
+            yield Error(str(error), hint="Remove the key to use its default.", id="continuity.E003")
+
+
+def _check_encryption() -> list[Error]:
+    """Once each entry is sound, only requiring encryption without a key can still be refused."""
+    try:
+        conf.config()
+    except ImproperlyConfigured as error:
+        hint = "Add a key, or remove ENCRYPTION_REQUIRED."
+        return [Error(str(error), hint=hint, id="continuity.E006")]
+    return []
+
+
+def _check_database(alias: str) -> Iterator[Error]:
+    connection = connections[alias]
+    if connection.vendor not in DIALECTS:
+        yield Error(
+            f"Continuity does not support the database {alias!r} ({connection.display_name}).",
+            hint="Point CONTINUITY['DATABASE'] at SQLite, PostgreSQL, MariaDB or MySQL.",
+            id="continuity.E004",
+        )
+    if not connection.settings_dict["AUTOCOMMIT"]:
+        yield Error(
+            f"The database {alias!r} has AUTOCOMMIT off, so no lease could be committed.",
+            hint="Point CONTINUITY['DATABASE'] at an alias with AUTOCOMMIT on.",
+            id="continuity.E005",
+        )
+
+
+def check_packet_size(
+    databases: Sequence[str] | None = None, **kwargs: object
+) -> list[CheckMessage]:
+    # The store imports the models, which are not ready when this module is imported.
+    from continuity.store.storage import codec, payloads
+
+    if check_settings() or store_alias() not in (databases or ()):
+        return []
+    largest = dialect_of(connections[store_alias()]).largest_payload
+    limit = conf.config().max_snapshot_bytes
+    if largest is None or min(limit, codec.PART_SIZE) + payloads.OVERHEAD <= largest:
+        return []
+    return [
+        checks.Warning(
+            f"MAX_SNAPSHOT_BYTES is {limit}, but the database's max_allowed_packet only leaves "
+            f"room for a snapshot of {largest - payloads.OVERHEAD} bytes.",
+            hint="Set max_allowed_packet to 5M or more, which is enough for any size.",
+            id="continuity.W001",
+        )
+    ]

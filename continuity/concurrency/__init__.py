@@ -1,0 +1,1 @@
+"""Threads, locks and context managers that survive forks, interrupts and cancellation."""

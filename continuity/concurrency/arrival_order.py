@@ -1,0 +1,25 @@
+import threading
+import time
+from collections.abc import Callable
+
+from continuity.concurrency.per_process import PerProcess
+
+
+class Turns(PerProcess):
+    """Lets threads go one at a time, in the order in which they came."""
+
+    def _start_afresh(self) -> None:
+        self._lock = threading.Lock()
+        self._last_ticket = threading.Lock()
+
+    def take(self, patience: float, go: Callable[[float], None]) -> None:
+        """Calls go() with the patience that is left. A thread that has none goes out of turn."""
+        give_up_at = time.monotonic() + patience
+        # Each thread waits for the ticket ahead of it, which `with` frees whatever happens.
+        with (ticket := threading.Lock()):
+            with self._lock:
+                ahead, self._last_ticket = self._last_ticket, ticket
+            if ahead.locked():
+                ahead.acquire(timeout=patience)
+                patience = max(0, give_up_at - time.monotonic())
+            go(patience)

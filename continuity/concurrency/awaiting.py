@@ -1,0 +1,104 @@
+"""Awaiting blocking calls, and cleaning up after a task that is cancelled meanwhile."""
+
+import asyncio
+import atexit
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from continuity.concurrency.per_process import PerProcess
+from continuity.concurrency.thread_pool import Job, Pool
+from continuity.concurrency.wakeup import Bell
+
+T = TypeVar("T")
+
+# How long a cancelled task waits for its release, and an exiting process for the next to end.
+CANCEL_GRACE = 1
+EXIT_GRACE = 5
+
+
+class _Cleanups(PerProcess):
+    def _start_afresh(self) -> None:
+        self._pending: set[Job[Any]] = set()
+        self._bell = Bell()
+
+    def start(self, pool: Pool, call: Callable[[], object], lane: object) -> Job[Any]:
+        """The call runs even if this task is cancelled, or the process begins to exit."""
+
+        def forget() -> None:
+            self._pending.discard(job)
+            self._bell.ring()
+
+        job = pool.submit(call, lane, urgent=True)
+        self._pending.add(job)
+        job.when_done(forget)
+        return job
+
+    def finish(self) -> None:
+        while (left := self._count_left()) and self._bell.wait_for(
+            lambda: self._count_left() < left, EXIT_GRACE
+        ):
+            pass
+
+    def _count_left(self) -> int:
+        return sum(not job.is_done for job in self._pending.copy())
+
+
+_cleanups = _Cleanups()
+atexit.register(_cleanups.finish)
+start_cleanup = _cleanups.start
+
+
+async def run(pool: Pool, call: Callable[[], T], lane: object = None) -> T:
+    """Cancelling drops a call that has not begun. One that has runs to its end."""
+    job = pool.submit(call, lane)
+    try:
+        await _end_of(job)
+    finally:
+        job.cancel()
+    return job.result()
+
+
+async def take(pool: Pool, call: Callable[[], T], give_back: Callable[[T], object]) -> T:
+    """Like run(), but what the call took for a cancelled task is given back."""
+    lane = object()
+    taken: list[T] = []
+    begun = False
+
+    def take_it() -> None:
+        nonlocal begun
+        begun = True
+        taken.append(call())
+
+    try:
+        await run(pool, take_it, lane)
+    except asyncio.CancelledError:
+        undo = start_cleanup(pool, lambda: [give_back(each) for each in taken], lane)
+        if begun:
+            await finish_cleanup(undo, cancelled=True)
+        raise
+    return taken[0]
+
+
+async def finish_cleanup(job: Job[Any] | None, *, cancelled: bool) -> None:
+    if job is None:
+        return
+    await asyncio.wait([_end_of(job)], timeout=CANCEL_GRACE if cancelled else None)
+    if job.is_done:
+        job.result()
+
+
+def _end_of(job: Job[Any]) -> asyncio.Future[None]:
+    loop = asyncio.get_running_loop()
+    ended: asyncio.Future[None] = loop.create_future()
+
+    def wake() -> None:
+        if not ended.done():
+            ended.set_result(None)
+
+    def tell_the_loop() -> None:
+        with suppress(RuntimeError):  # It has been closed.
+            loop.call_soon_threadsafe(wake)
+
+    job.when_done(tell_the_loop)
+    return ended

@@ -1,0 +1,42 @@
+import math
+import threading
+import time
+
+from continuity.concurrency.wakeup import Bell
+
+
+class DeadlineEvent(threading.Event):
+    """An event that counts as set once its deadline has passed.
+
+    Whoever looks at it reads the clock, so it is on time when a renewal hangs, and already set
+    when a frozen process wakes up.
+    """
+
+    def __init__(self, deadline: float) -> None:
+        super().__init__()
+        self._deadline = deadline
+        self._flag = False
+        self._bell = Bell()
+
+    def _postpone(self, deadline: float) -> None:
+        """Has no effect once the event is set."""
+        if not self.is_set():
+            self._deadline = max(self._deadline, deadline)
+
+    def set(self) -> None:
+        self._flag = True
+        self._bell.ring()
+
+    def clear(self) -> None:
+        self._flag = False
+
+    def is_set(self) -> bool:
+        if time.monotonic() >= self._deadline:
+            self._flag = True
+        return self._flag
+
+    def wait(self, timeout: float | None = None) -> bool:
+        give_up_at = math.inf if timeout is None else time.monotonic() + timeout
+        while not self.is_set() and (now := time.monotonic()) < give_up_at:
+            self._bell.wait_for(self.is_set, min(give_up_at, self._deadline) - now)
+        return self.is_set()

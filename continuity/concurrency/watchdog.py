@@ -1,0 +1,94 @@
+"""Ends a call that hangs on a socket, by shutting the socket down from another thread."""
+
+import _socket
+import time
+from contextlib import closing, suppress
+
+from continuity.concurrency.greenlets import unpatched
+from continuity.concurrency.keeper import IDLE_SECONDS
+from continuity.concurrency.per_process import PerProcess
+
+LOOK_EVERY = 0.05
+
+
+class Watch:
+    """A deadline for the sockets of one call."""
+
+    def __init__(self, seconds: float) -> None:
+        self.seconds = seconds
+        self.deadline = time.monotonic() + seconds
+        self.has_struck = False
+        self._descriptors: list[int] = []
+        """Whoever pops one owns it, so that a socket is never shut down after stop()."""
+
+    @property
+    def left(self) -> float:
+        return self.deadline - time.monotonic()
+
+    def cover(self, descriptor: int | None) -> None:
+        if descriptor is not None:
+            _watchdog.add(self)
+            # A copy, because the number may be another socket's by the deadline.
+            self._descriptors.extend(map(_socket.dup, [descriptor]))
+
+    def stop(self) -> None:
+        _watchdog.discard(self)
+        with suppress(IndexError):
+            while True:
+                _socket.close(self._descriptors.pop())
+
+    def _strike(self) -> None:
+        with suppress(IndexError):
+            while self._descriptors:
+                self.has_struck = True
+                shut_down(descriptor := self._descriptors.pop())
+                _socket.close(descriptor)
+
+
+def shut_down(descriptor: int) -> None:
+    """Wakes whoever waits on the socket. Closing the descriptor would not."""
+    with suppress(OSError), closing(_socket.socket(fileno=_socket.dup(descriptor))) as copy:
+        copy.shutdown(_socket.SHUT_RDWR)
+
+
+class _Watchdog(PerProcess):
+    """A real thread, because under gevent a driver that is written in C blocks every greenlet."""
+
+    def _start_afresh(self) -> None:
+        self._lock = unpatched("_thread", "allocate_lock")()
+        self._watches: set[Watch] = set()
+        self._is_running = False
+        self._needed_at = 0.0
+
+    def _leave_parent(self) -> None:
+        for watch in self._watches.copy():
+            watch.stop()
+        super()._leave_parent()
+
+    def add(self, watch: Watch) -> None:
+        with self._lock:
+            self._watches.add(watch)
+            self._needed_at = time.monotonic()
+            if not self._is_running:
+                # A process at its limit of threads still gets to save. The next call tries again.
+                with suppress(RuntimeError):
+                    unpatched("_thread", "start_new_thread")(self._run, ())
+                    self._is_running = True
+
+    def discard(self, watch: Watch) -> None:
+        self._watches.discard(watch)
+
+    def _run(self) -> None:
+        sleep = unpatched("time", "sleep")
+        while True:
+            sleep(LOOK_EVERY)
+            for watch in self._watches.copy():
+                if watch.left <= 0:
+                    watch._strike()
+            with self._lock:
+                if not self._watches and time.monotonic() > self._needed_at + IDLE_SECONDS:
+                    self._is_running = False
+                    return
+
+
+_watchdog = _Watchdog()

@@ -1,0 +1,215 @@
+"""Who owns which database connection, and for how long.
+
+- A call uses the Django connection of the thread that it runs in, and leaves it as it found it.
+  If it had to borrow that from Django's pool, it gives it back.
+- A connection in an unknown state is dropped, by the call that left it so.
+- Our call threads keep theirs for CONN_MAX_AGE, and for a moment even if that is 0.
+- Renewal has connections of its own, outside Django's pool. It keeps one open while any hold
+  lasts, and afterwards as a call thread would.
+"""
+
+import math
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from django import db
+from django.db import connections
+from django.db.backends.base.base import NO_DB_ALIAS
+from django.db.backends.signals import connection_created
+from django.dispatch import receiver
+
+from continuity.concurrency.keeper import ConnectionKeeper
+from continuity.concurrency.per_process import PerProcess
+from continuity.concurrency.watchdog import Watch
+from continuity.db import drivers
+from continuity.db.django_pool import Loan, pool_of
+from continuity.db.dropped import DroppedConnection
+
+T = TypeVar("T")
+
+
+class CallConnection:
+    """One attempt's use of its thread's connection. Every step can be cut short and ended."""
+
+    def __init__(self, connection: Any) -> None:
+        self._connection = connection
+        self._borrows = connection.connection is None and bool(pool_of(connection))
+        self._loan: Loan | None = None
+        self._watch: Watch | None = None
+        self._struck = False
+        self._hosts_connect = vars(connection).get("get_new_connection")
+
+    @property
+    def has_timed_out(self) -> bool:
+        return self._struck or bool(self._watch and self._watch.has_struck)
+
+    def open(self, timeout: float) -> None:
+        """Connects if need be, and gives the database that long to answer from now on."""
+        connection = self._connection
+        self.watch_for(timeout)
+        if connection.connection is not None:
+            # The call itself shows whether it works, and is repeated if it does not.
+            connection.health_check_done = True
+            return
+        connect = connection.get_new_connection
+        # Django's connect() also sends queries, so the socket is needed before that returns.
+        connection.get_new_connection = lambda params: self._connect(connect, params)
+        connection.ensure_connection()
+        self._loan = None
+        self._stop_intercepting()
+
+    def watch_for(self, timeout: float) -> None:
+        self.stop_watching()
+        self._watch = Watch(timeout)
+        if (driver := self._connection.connection) is not None:
+            self._watch.cover(_descriptor_of(driver))
+
+    def stop_watching(self) -> None:
+        if self._watch:
+            self._watch.stop()
+            self._struck = self.has_timed_out
+            self._watch = None
+
+    def give_back(self) -> None:
+        self.stop_watching()
+        self._stop_intercepting()
+        if self._borrows and not self._connection.in_atomic_block:
+            self._replace_with(None)
+
+    def drop(self, *, inside_transaction: bool) -> None:
+        self.stop_watching()
+        self._stop_intercepting()
+        connection, driver, kept = self._connection, self._connection.connection, None
+        if isinstance(driver, DroppedConnection):
+            if not inside_transaction:
+                driver.make_way()
+        elif driver is not None:
+            if connection.vendor == "sqlite" and connection.is_in_memory_db():
+                # Closing it would destroy the database.
+                driver.rollback()
+                driver.isolation_level, kept = None, driver
+                connection.autocommit = connection.autocommit or not inside_transaction
+            else:
+                drivers.disconnect(driver)
+            self._replace_with(DroppedConnection(connection, kept) if inside_transaction else kept)
+        if self._loan:
+            self._loan.end()
+
+    def _replace_with(self, replacement: object) -> None:
+        driver = self._connection.connection
+        if driver is not None and not self._loan and (pool := getattr(driver, "_pool", None)):
+            self._loan = Loan(pool, driver)
+        self._connection.connection = replacement
+        if self._loan:
+            self._loan.end()
+
+    def _connect(self, connect: Callable[[drivers.Params], Any], params: drivers.Params) -> Any:
+        assert self._watch
+        watch = self._watch
+        try:
+            if pool := pool_of(self._connection):
+                self._loan = Loan(pool)
+                driver = self._loan.take(lambda: connect(params), watch)
+            else:
+                driver = drivers.connect_within(watch.seconds, self._connection, connect, params)
+        finally:
+            self._struck = watch.left <= 0
+        watch.cover(drivers.descriptor_of(driver))
+        return driver
+
+    def _stop_intercepting(self) -> None:
+        vars(self._connection).pop("get_new_connection", None)
+        if self._hosts_connect:
+            self._connection.get_new_connection = self._hosts_connect
+
+
+def _descriptor_of(driver: Any) -> int | None:
+    return None if isinstance(driver, DroppedConnection) else drivers.descriptor_of(driver)
+
+
+class BackgroundConnections(ConnectionKeeper, PerProcess):
+    """The connections of our own threads to one database."""
+
+    dismissed_at = -math.inf
+
+    def __init__(self, alias: str, try_connection: Callable[[], object]) -> None:
+        self._alias = alias
+        self._try_connection = try_connection
+        PerProcess.__init__(self)
+
+    def _start_afresh(self) -> None:
+        self._idle_for_renewal: list[Any] = []
+        self._renewal_keeps_one = False
+
+    def may_stay_idle(self, idle_since: float) -> bool:
+        max_age = connections.settings[self._alias]["CONN_MAX_AGE"]
+        young = max_age is None or time.monotonic() < idle_since + max_age
+        return young and idle_since > self.dismissed_at
+
+    def run_call(self, call: Callable[[], T]) -> T:
+        connection = connections[self._alias]
+        max_age, close_at = connection.settings_dict["CONN_MAX_AGE"], connection.close_at
+        if max_age and close_at is not None and time.monotonic() >= close_at:
+            _close(connection)
+        try:
+            return call()
+        finally:
+            # A signal's receiver or a serializer may have borrowed one outside the store's calls.
+            for each in connections.all(initialized_only=True):
+                if each.connection is not None and pool_of(each):
+                    _close(each)
+
+    def run_renewal(self, call: Callable[[], T]) -> T:
+        connection = connections[self._alias] = self._take_for_renewal()
+        try:
+            return call()
+        finally:
+            del connections[self._alias]
+            if connection.connection is not None:
+                self._idle_for_renewal.append(connection)
+            self._close_surplus()
+
+    def connect_for_renewal(self) -> None:
+        self._renewal_keeps_one = True
+        self.run_renewal(self._try_connection)
+
+    def disconnect_renewal(self) -> None:
+        self._renewal_keeps_one = False
+        self._close_surplus()
+
+    def _take_for_renewal(self) -> Any:
+        settings = settings_without_pool(self._alias)
+        with suppress(IndexError):
+            if (idle := self._idle_for_renewal.pop()).settings_dict == settings:
+                return idle
+            _close(idle)
+        connection = connections.create_connection(self._alias)
+        connection.settings_dict = settings
+        # It goes to whichever thread has the next batch.
+        connection.inc_thread_sharing()
+        return connection
+
+    def _close_surplus(self) -> None:
+        with suppress(IndexError):
+            while len(self._idle_for_renewal) > self._renewal_keeps_one:
+                _close(self._idle_for_renewal.pop(0))
+
+
+def settings_without_pool(alias: str) -> dict[str, Any]:
+    given = connections.settings[alias]
+    options = {name: value for name, value in given["OPTIONS"].items() if name != "pool"}
+    return {**given, "OPTIONS": options}
+
+
+@receiver(connection_created)
+def _dismiss_idle_threads(connection: Any, **kwargs: object) -> None:
+    """Django makes this connection to drop a test database, which ours would keep in use."""
+    if connection.alias == NO_DB_ALIAS:
+        BackgroundConnections.dismissed_at = time.monotonic()
+
+
+def _close(connection: Any) -> None:
+    with suppress(db.Error):
+        connection.close()

@@ -1,0 +1,88 @@
+"""Borrowing from Django's pool, and giving back, in threads that no signal can interrupt.
+
+The pool is written in Python. An interrupt inside it would cost it a connection for good, or
+leave it locked.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from contextvars import ContextVar
+from functools import partial
+from typing import Any
+
+from django import db
+
+from continuity.concurrency.thread_pool import Pool
+from continuity.concurrency.watchdog import Watch
+from continuity.db import drivers
+
+LONGEST_WAIT_TO_GIVE_BACK = 1
+
+# Apart, or borrowers that wait for a connection could keep every thread from giving one back.
+_borrowers = Pool(32, "continuity-borrow")
+_returners = Pool(2, "continuity-return")
+_check_timeout: ContextVar[float | None] = ContextVar("continuity_check_timeout", default=None)
+
+
+def pool_of(connection: Any) -> Any:
+    return getattr(connection, "pool", None)
+
+
+class Loan:
+    """One connection that is out of the pool, or is being asked for."""
+
+    def __init__(self, pool: Any, *taken: Any) -> None:
+        self._pool = pool
+        self._taken = list(taken)
+        """Whoever pops the connection gives it back, so that this happens once."""
+        self._ended = False
+
+    def take(self, get: Callable[[], Any], watch: Watch) -> Any:
+        job = _borrowers.submit(partial(self._take, get, watch.seconds))
+        if not job.wait(watch.left):
+            raise db.OperationalError("Django's pool had no connection to give.")
+        return job.result()
+
+    def end(self) -> None:
+        """It may be called again."""
+        self._ended = True
+        if not self._taken:
+            return
+        try:
+            job = _returners.submit(self._give_back)
+        except RuntimeError:  # No thread can be started.
+            self._give_back()
+        else:
+            job.wait(LONGEST_WAIT_TO_GIVE_BACK)
+
+    def _take(self, get: Callable[[], Any], timeout: float) -> Any:
+        if self._ended:
+            return None
+        _bound_health_check(self._pool)
+        _check_timeout.set(timeout)
+        self._taken.append(driver := get())
+        if self._ended:
+            self._give_back()
+        return driver
+
+    def _give_back(self) -> None:
+        with suppress(IndexError):
+            self._pool.putconn(self._taken.pop())
+
+
+def _bound_health_check(pool: Any) -> None:
+    """Under CONN_HEALTH_CHECKS, the pool would wait for ever on a connection that is silent."""
+    check = getattr(pool, "_check", None)
+    if check and getattr(check, "func", None) is not _check_in_time:
+        pool._check = partial(_check_in_time, check)
+
+
+def _check_in_time(check: Callable[[Any], None], driver: Any) -> None:
+    if (timeout := _check_timeout.get()) is None:
+        return check(driver)
+    watch = Watch(timeout)
+    try:
+        watch.cover(drivers.descriptor_of(driver))
+        return check(driver)
+    finally:
+        watch.stop()

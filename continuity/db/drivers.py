@@ -1,0 +1,102 @@
+"""What differs between the database drivers when a call has to be cut short."""
+
+import math
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from traceback import walk_tb
+from typing import Any
+
+from django import db
+
+from continuity.concurrency import watchdog
+
+Params = dict[str, Any]
+
+# The others are written in C, where Python raises no interrupt between a query and its reply.
+PYTHON_DRIVERS = frozenset({"psycopg", "pymysql", "MySQLdb"})
+
+
+def descriptor_of(driver: Any) -> int | None:
+    """None for SQLite, and for a connection that is closed."""
+    if _is_pymysql(type(driver)):
+        return None if driver._sock is None else int(driver._sock.fileno())
+    try:
+        return int(driver.fileno())
+    except (AttributeError, driver.Error):
+        return None
+
+
+def connect_within(
+    seconds: float, connection: Any, connect: Callable[[Params], Any], params: Params
+) -> Any:
+    """Until the driver has connected, only its own timeout can stop it. A shorter one stays."""
+    if connection.vendor == "sqlite":
+        return connect(params)
+    hosts_own = float(params.get("connect_timeout") or math.inf)
+    bounded = {**params, "connect_timeout": math.ceil(min(seconds, hosts_own))}
+    if not _is_pymysql(connection.Database.Error):
+        return connect(bounded)
+    # PyMySQL's connect_timeout does not cover the server's greeting.
+    driver = connect({**bounded, "read_timeout": min(seconds, hosts_own)})
+    driver._read_timeout = params.get("read_timeout")
+    return driver
+
+
+def disconnect(driver: Any) -> None:
+    """Sends and reads nothing: the last statement may be half sent, or its reply half read."""
+    if (descriptor := descriptor_of(driver)) is not None:
+        watchdog.shut_down(descriptor)
+    with suppress(driver.Error):
+        # psycopg's close() may hand a pooled connection back instead.
+        close = driver.pgconn.finish if hasattr(driver, "pgconn") else driver.close
+        close()
+
+
+def forbid_cancel(driver: Any) -> None:
+    """On Ctrl-C, psycopg cancels the statement and waits for its result.
+
+    A commit that is cancelled while it waits for a standby becomes visible without being on it.
+    """
+    if hasattr(driver, "cancel_safe"):
+        driver.cancel_safe = _let_interrupt_through
+
+
+def allow_cancel(driver: Any) -> None:
+    getattr(driver, "__dict__", {}).pop("cancel_safe", None)
+
+
+def interrupt_inside_driver(error: BaseException, older: BaseException | None) -> bool:
+    """Whether the error, or one that led to it, left a driver in the middle of an exchange.
+
+    `older` is the exception that was being handled before the call began.
+    """
+    return any(
+        frame.f_globals.get("__name__", "").partition(".")[0] in PYTHON_DRIVERS
+        for each in _chain(error, older)
+        if not _is_database_error(each)
+        for frame, _ in walk_tb(each.__traceback__)
+    )
+
+
+def _chain(error: BaseException | None, older: BaseException | None) -> Iterator[BaseException]:
+    seen = {id(older)}
+    while error is not None:
+        yield error
+        seen.add(id(error))
+        error = error.__cause__ if error.__suppress_context__ else error.__context__
+        if id(error) in seen:
+            return
+
+
+def _is_database_error(error: BaseException) -> bool:
+    library = type(error).__module__.partition(".")[0]
+    return isinstance(error, db.Error) or library in PYTHON_DRIVERS
+
+
+def _let_interrupt_through(**_: object) -> None:
+    raise sys.exception() or RuntimeError("A commit cannot be cancelled.")
+
+
+def _is_pymysql(kind: type) -> bool:
+    return kind.__module__.startswith("pymysql")

@@ -1,0 +1,88 @@
+"""Keeps a forked child off the database connections that the store used in its parent."""
+
+import threading
+from typing import Any
+from weakref import WeakSet
+
+from django.db.backends.base.base import BaseDatabaseWrapper
+
+from continuity.concurrency.per_process import PerProcess, let_go_of, on_fork
+from continuity.concurrency.wakeup import Bell
+
+LONGEST_DELAY = 5
+
+# What a child inherited stays here, because a driver says goodbye when it is collected.
+_inherited: list[object] = []
+
+
+class _Guard(PerProcess):
+    def _start_afresh(self) -> None:
+        self._lock = threading.Lock()
+        self._bell = Bell()
+        self._used: WeakSet[BaseDatabaseWrapper] = WeakSet()
+        self._sqlite_calls: dict[object, int] = {}
+        self._forking_threads: set[int] = set()
+        self._at_fork: list[BaseDatabaseWrapper] = []
+
+    def begin_call(self, call: object, connection: BaseDatabaseWrapper) -> None:
+        """SQLite notes its locks in memory, where a child would find them held for ever."""
+
+        def try_to_begin() -> bool:
+            with self._lock:
+                # A call inside a transaction goes on, or those that wait for its lock never end.
+                if self._forking_threads and not connection.in_atomic_block:
+                    return False
+                self._used.add(connection)
+                if connection.vendor == "sqlite":
+                    self._sqlite_calls[call] = threading.get_ident()
+                return True
+
+        while not try_to_begin():
+            self._bell.wait_for(lambda: not self._forking_threads, LONGEST_DELAY)
+
+    def end_call(self, call: object) -> None:
+        if self._sqlite_calls.pop(call, None):
+            self._bell.ring()
+
+    def before_fork(self) -> None:
+        with self._lock:
+            self._forking_threads.add(threading.get_ident())
+        self._bell.wait_for(self._no_other_thread_is_in_sqlite, LONGEST_DELAY)
+        with self._lock:
+            self._at_fork = list(self._used)
+
+    def after_fork(self) -> None:
+        with self._lock:
+            self._forking_threads.discard(threading.get_ident())
+            if not self._forking_threads:
+                self._at_fork = []
+        self._bell.ring()
+
+    def _no_other_thread_is_in_sqlite(self) -> bool:
+        return set(self._sqlite_calls.values()) <= {threading.get_ident()}
+
+    def _leave_parent(self) -> None:
+        for connection in self._at_fork:
+            _disown(connection)
+        super()._leave_parent()
+
+
+def _disown(connection: Any) -> None:
+    """Like close(), without a word to the server."""
+    if connection.vendor == "sqlite" and connection.is_in_memory_db():
+        return
+    # Django's PostgreSQL pool has the parent's sockets too, and threads that are gone.
+    _inherited.append(getattr(connection, "_connection_pools", {}).pop(connection.alias, None))
+    if (driver := connection.connection) is None:
+        return
+    _inherited.append(driver)
+    # PyMySQL has no fileno() of its own.
+    let_go_of(getattr(driver, "_sock", driver))
+    connection.connection = None
+    if connection.in_atomic_block:
+        connection.closed_in_transaction = connection.needs_rollback = True
+
+
+_guard = _Guard()
+begin_call, end_call = _guard.begin_call, _guard.end_call
+on_fork(before=_guard.before_fork, after_in_parent=_guard.after_fork)

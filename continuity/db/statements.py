@@ -1,0 +1,61 @@
+"""The statements of every graph step, as plain SQL that is the same on every database.
+
+Building a queryset outlasts running one, and these vary too much in length to be compiled once.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from continuity.db.compiled import expect_own_answer
+from continuity.db.transactions import Transaction
+from continuity.store.storage.adapter_tables import Table
+
+# Keeps a statement of small rows below any max_allowed_packet, and SQLite's limit on parameters.
+INSERTS_AT_ONCE = 100
+
+
+def select(
+    transaction: Transaction, table: Table, wanted: Mapping[str, Sequence[Any]], newest: bool
+) -> list[Sequence[Any]]:
+    """The key and payload of each row that has one of the wanted values in each of the columns."""
+    quote = transaction.dialect.connection.ops.quote_name
+    columns = [
+        *map(quote, ("identity", *table.key)),
+        transaction.dialect.as_bytes_sql.format("payload"),
+    ]
+    conditions = [f"{quote(name)} IN {_placeholders(each)}" for name, each in wanted.items()]
+    with transaction.dialect.connection.cursor() as cursor:
+        cursor.execute(
+            f"SELECT {', '.join(columns)} FROM {quote(table.model._meta.db_table)} "
+            f"WHERE {' AND '.join(conditions)}{' ORDER BY id DESC LIMIT 1' if newest else ''}",
+            [value for each in wanted.values() for value in each],
+        )
+        rows = cursor.fetchall()
+    expect_own_answer(
+        all(len(row) == len(columns) and row[0] in wanted["identity"] for row in rows)
+    )
+    return [row[1:] for row in rows]
+
+
+def insert(transaction: Transaction, table: Table, rows: Sequence[Sequence[Any]]) -> None:
+    quote = transaction.dialect.connection.ops.quote_name
+    into = f"{quote(table.model._meta.db_table)} ({', '.join(map(quote, table.columns))})"
+    for some in _batches(rows):
+        with transaction.dialect.connection.cursor() as cursor:
+            cursor.execute(
+                f"INSERT INTO {into} VALUES {', '.join(map(_placeholders, some))}",
+                [value for row in some for value in row],
+            )
+
+
+def insert_missing(transaction: Transaction, table: Table, rows: Sequence[Sequence[Any]]) -> None:
+    for some in _batches(rows):
+        transaction.dialect.insert_missing(table.model, table.columns, some)
+
+
+def _batches(rows: Sequence[Sequence[Any]]) -> Iterator[Sequence[Sequence[Any]]]:
+    return (rows[at : at + INSERTS_AT_ONCE] for at in range(0, len(rows), INSERTS_AT_ONCE))
+
+
+def _placeholders(values: Sequence[Any]) -> str:
+    return f"({', '.join(['%s'] * len(values))})"

@@ -1,0 +1,208 @@
+"""Runs the store's operations: in one transaction, with bounded waits and safe retries."""
+
+import math
+import random
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Self, TypeVar
+
+from django import db
+from django.db import connections
+from django.db.models import Model, QuerySet
+from django.utils.functional import cached_property
+
+from continuity.conf import config
+from continuity.db.attempts import Attempt, in_transaction
+from continuity.db.compiled import CompiledRows
+from continuity.db.dialects import Dialect, Failure, Scope, classify
+from continuity.db.django_pool import pool_of
+from continuity.db.thread_exit import close_with_this_thread
+from continuity.errors import Unavailable
+from continuity.fields import from_epoch_ms
+from continuity.protocol.validation import MAX_TEXT
+
+M = TypeVar("M", bound=Model)
+T = TypeVar("T")
+
+# Below the limit of PostgreSQL's server-side binding, which Django 5.2 does not report.
+MOST_PARAMETERS = 32_000
+OTHER_PARAMETERS = 16
+LONGEST_BACKOFF = 0.02
+
+
+@dataclass(frozen=True)
+class Actor:
+    """Who events name. Without a name, they name the holder whose token was presented."""
+
+    name: str = ""
+    is_operator: bool = False
+
+    @classmethod
+    def of_user(cls, user: Any, *, is_operator: bool = False) -> Self:
+        # A user that an authentication class makes up need not be a model.
+        name = user.get_username() if hasattr(user, "get_username") else user
+        return cls(str(name)[:MAX_TEXT], is_operator)
+
+
+class Transaction:
+    """What an operation works with. A read gets one too, without the atomic block."""
+
+    def __init__(self, dialect: Dialect, scope: Scope, actor: Actor) -> None:
+        self.dialect = dialect
+        self.actor = actor
+        self._scope = scope
+
+    # Django's, because Python 3.11's would make every thread wait for a query that hangs here.
+    @cached_property
+    def now(self) -> datetime:
+        """Read on first use, which must come after the fence is locked."""
+        return from_epoch_ms(self.dialect.now_ms())
+
+    def rows(self, model: type[M]) -> QuerySet[M]:
+        return model._default_manager.db_manager(self.dialect.connection.alias).all()
+
+    def latest(self, model: type[M]) -> QuerySet[M]:
+        """Rows to decide a write by. At repeatable read, only a locking read is up to date."""
+        rows = self.rows(model)
+        return rows if self._scope is Scope.OURS else rows.select_for_update()
+
+    def compiled(self, model: type[Model]) -> CompiledRows:
+        """As latest(), for the statements of every save and load."""
+        return CompiledRows(model, self.dialect.connection, self._scope is not Scope.OURS)
+
+    def delete(self, model: type[Model], **lookups: Any) -> int:
+        """Finds the rows first, so that it never waits for another identity's."""
+        keys = list(self.latest(model).filter(**lookups).values_list("pk", flat=True))
+        expect_rows(self.delete_by_key(model, keys), len(keys))
+        return len(keys)
+
+    def delete_by_key(self, model: type[Model], keys: Sequence[object]) -> int:
+        return sum(self.dialect.delete_by_key(model, chunk) for chunk in self.chunks(keys))
+
+    def giving_up_after(self, seconds: float, lock: Callable[[], T]) -> T | None:
+        """None if it has waited that long for a lock. The transaction goes on either way."""
+        connection = self.dialect.connection
+        savepoint = connection.savepoint()
+        try:
+            with self.dialect.queueing(seconds):
+                return lock()
+        except db.Error as error:
+            if classify(connection, error) is not Failure.LOCK_TIMEOUT:
+                raise
+        connection.needs_rollback = False
+        connection.savepoint_rollback(str(savepoint))
+        return None
+
+    def chunks(self, keys: Sequence[T]) -> Iterator[Sequence[T]]:
+        limit = self.dialect.connection.features.max_query_params or MOST_PARAMETERS
+        size = min(limit, MOST_PARAMETERS) - OTHER_PARAMETERS
+        return (keys[start : start + size] for start in range(0, len(keys), size))
+
+
+def expect_rows(changed: int, expected: int = 1) -> None:
+    """A conditional update that misses under the fence lock means that something went around it."""
+    if changed != expected:
+        raise Unavailable("A row changed while its fence was locked, so nothing was written.")
+
+
+class Database:
+    """This thread's connection, for running operations on."""
+
+    def __init__(self, alias: str, actor: Actor | None = None, *, is_timed: bool = True) -> None:
+        """CALL_TIMEOUT bounds only the connecting of one that is not timed."""
+        self.alias = alias
+        self.actor = actor or Actor()
+        self._is_timed = is_timed
+        self._connection = connections[alias]
+        close_with_this_thread(self._connection)
+
+    @property
+    def joined(self) -> bool:
+        """Whether a write would join a transaction that is open already."""
+        return in_transaction(self._connection)
+
+    def read(self, operation: Callable[[Transaction], T], *, at_one_moment: bool = False) -> T:
+        def step(attempt: Attempt) -> T:
+            attempt.begin_reading(at_one_moment)
+            result = operation(Transaction(attempt.dialect, Scope.OURS, self.actor))
+            attempt.commit(wrote=False)
+            return result
+
+        return self._retrying(step)
+
+    def write(self, operation: Callable[[Transaction], T], *, lock_wait: float = math.inf) -> T:
+        """`lock_wait` shortens the wait for SQLite's one lock."""
+
+        def step(attempt: Attempt) -> T:
+            attempt.begin_writing(Scope.OURS, lock_wait)
+            scope = Scope.JOINED if attempt.joined else Scope.OURS
+            result = operation(Transaction(attempt.dialect, scope, self.actor))
+            attempt.commit()
+            return result
+
+        return self._retrying(step)
+
+    def begin_with(
+        self, operation: Callable[[Transaction], object], keep_open: Callable[[Attempt], None]
+    ) -> None:
+        """Runs the operation, and leaves its transaction for keep_open() to take over."""
+
+        def step(attempt: Attempt) -> None:
+            attempt.begin_writing(Scope.SHARED)
+            operation(Transaction(attempt.dialect, Scope.SHARED, self.actor))
+            attempt.stop_clock()
+            keep_open(attempt)
+
+        self._retrying(step)
+
+    @property
+    def in_test_case(self) -> bool:
+        return any(map(_is_from_test_case, self._connection.atomic_blocks))
+
+    def open_transaction(self) -> Callable[[], bool] | None:
+        """If a write would join a transaction, a function that tells whether that is still open."""
+        connection = self._connection
+        if not self.joined:
+            return None
+        if not connection.in_atomic_block or not connection.commit_on_exit:
+            return lambda: connection.connection is not None and not connection.autocommit
+        blocks = [each for each in connection.atomic_blocks if not _is_from_test_case(each)]
+        return (lambda: blocks[0] in connection.atomic_blocks) if blocks else None
+
+    def refuse_to_join(self) -> None:
+        """Judges nesting as atomic(durable=True) does, which overlooks a TestCase's own block."""
+        blocks = self._connection.atomic_blocks
+        if self.joined and not (blocks and _is_from_test_case(blocks[-1])):
+            raise RuntimeError(
+                "A lease cannot be acquired inside a transaction, because a rollback would hand "
+                "its token out twice. Acquire outside atomic(); under ATOMIC_REQUESTS, decorate "
+                "the view with django.db.transaction.non_atomic_requests."
+            )
+
+    def _retrying(self, step: Callable[[Attempt], T]) -> T:
+        """Repeats only what certainly did not commit, and never a part of the caller's work."""
+        connection = self._connection
+        give_up_at = time.monotonic() + config().lock_timeout
+        # After a restart of the server, every connection that was kept open is dead.
+        pool = pool_of(connection)
+        may_be_dead = pool.max_size if pool else int(connection.connection is not None)
+        while True:
+            attempt = Attempt(connection, is_timed=self._is_timed)
+            try:
+                return attempt.run(step)
+            except Unavailable as error:
+                if not attempt.may_be_repeated or error.outcome_unknown:
+                    raise
+                failure = classify(connection, error.__cause__)
+                if failure is Failure.AWAY and may_be_dead:
+                    may_be_dead -= 1
+                elif failure is Failure.COLLISION and time.monotonic() < give_up_at:
+                    time.sleep(random.uniform(0, LONGEST_BACKOFF))
+                else:
+                    raise
+
+
+def _is_from_test_case(block: object) -> bool:
+    return getattr(block, "_from_testcase", False)

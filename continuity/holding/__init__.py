@@ -1,0 +1,1 @@
+"""hold(): acquiring, renewing and releasing a lease around a block, on any backend."""

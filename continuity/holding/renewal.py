@@ -1,0 +1,77 @@
+"""When one held lease is due to be renewed, counts as lost, or has lasted too long."""
+
+import logging
+import math
+import time
+from collections.abc import Mapping
+
+from continuity.concurrency.deadline_event import DeadlineEvent
+from continuity.errors import ContinuityError
+from continuity.protocol.backend import Backend
+from continuity.types import LeaseGrant
+
+logger = logging.getLogger("continuity")
+
+# As parts of a lease's TTL.
+RENEW_AFTER = 1 / 3
+RIDE_ALONG_AFTER = 1 / 6  # From here on, it joins a batch that goes anyway.
+ANSWER_WITHIN = 1 / 4  # Then it is sent again, in case the first request hangs.
+RETRY_AFTER = 1 / 10
+LOCK_WAIT = 1 / 4
+
+
+class Renewal:
+    """One lease's place in the schedule."""
+
+    def __init__(
+        self, backend: Backend, grant: LeaseGrant, sent_at: float, max_duration: float
+    ) -> None:
+        self.backend = backend
+        self.grant = grant
+        self.ttl = grant.ttl_ms / 1000
+        self._ends_at = self.revoke_at = time.monotonic() + max_duration
+        self.lost = DeadlineEvent(min(sent_at + self.ttl, self._ends_at))
+        self.confirm(sent_at)
+
+    def is_overdue(self) -> bool:
+        """Whether the hold has lasted for its max_duration."""
+        return time.monotonic() >= self._ends_at
+
+    def end(self) -> None:
+        """From now on, time alone neither loses the lease nor makes it overdue."""
+        self.lost._postpone(math.inf)
+        if not self.is_overdue():
+            self._ends_at = math.inf
+
+    def revoke(self) -> None:
+        if self.revoke_at == math.inf:
+            return
+        grant = self.grant
+        try:
+            self.backend._impatient(self.ttl)._revoke(
+                grant.identity, grant.fencing_token, grant.holder
+            )
+        except ContinuityError as error:
+            logger.warning("Could not revoke %r: %s", self.grant.identity, error)
+        else:
+            self.revoke_at = math.inf
+            logger.warning("Revoked the hold on %r after its max_duration.", self.grant.identity)
+
+    def confirm(self, sent_at: float) -> None:
+        self.lost._postpone(min(sent_at + self.ttl, self._ends_at))
+        self.forbidden = False
+        self.ready_at = sent_at + self.ttl * RIDE_ALONG_AFTER
+        self.due_at = sent_at + self.ttl * RENEW_AFTER
+
+    def take_answer(self, results: Mapping[str, LeaseGrant | None], sent_at: float) -> None:
+        renewed = results.get(self.grant.identity)
+        if self.grant.identity not in results:
+            self.send_again_after(RETRY_AFTER)
+        # A superseded hold can share a batch with its successor, so the token has to be its own.
+        elif renewed and renewed.fencing_token == self.grant.fencing_token:
+            self.confirm(sent_at)
+        else:
+            self.lost.set()
+
+    def send_again_after(self, part_of_ttl: float) -> None:
+        self.ready_at = self.due_at = time.monotonic() + self.ttl * part_of_ttl

@@ -1,0 +1,1 @@
+"""The calls that the store and the client share. Nothing here imports Django."""

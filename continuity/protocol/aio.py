@@ -1,0 +1,106 @@
+"""`.aio`: the portable calls as coroutines, which run in the backend's own few threads."""
+
+from collections.abc import AsyncIterator, Callable, Coroutine, Generator, Iterable, Iterator
+from functools import cached_property, partial, wraps
+from itertools import islice
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
+
+from continuity.concurrency import awaiting
+from continuity.concurrency.thread_pool import Pool
+from continuity.holding.agent import give_back
+from continuity.types import Busy, Duration, Key, LeaseGrant
+
+if TYPE_CHECKING:
+    from continuity.protocol.calls import Portable
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+ITEMS_AT_ONCE = 500
+
+
+class AsyncList(Coroutine[Any, Any, list[T]]):
+    """A coroutine that returns the whole list, unless `async for` reads it lazily instead."""
+
+    def __init__(self, pool: Pool, items: Iterator[T]) -> None:
+        self._pool = pool
+        self._items = items
+
+    async def __aiter__(self) -> AsyncIterator[T]:
+        while some := await awaiting.run(self._pool, self._next_few, lane=self):
+            for item in some:
+                yield item
+
+    def __await__(self) -> Generator[Any, None, list[T]]:
+        return self._whole.__await__()
+
+    def send(self, value: Any) -> Any:
+        return self._whole.send(value)
+
+    def throw(self, *error: Any) -> Any:
+        return self._whole.throw(*error)
+
+    def close(self) -> None:
+        self._whole.close()
+
+    @cached_property
+    def _whole(self) -> Coroutine[Any, Any, list[T]]:
+        return self._all()
+
+    async def _all(self) -> list[T]:
+        return [item async for item in self]
+
+    def _next_few(self) -> list[T]:
+        return list(islice(self._items, ITEMS_AT_ONCE))
+
+
+class AsyncCalls:
+    def __init__(self, backend: "Portable") -> None:
+        self._backend = backend
+        self.hold = backend.hold
+        self.renew_leases = self._call(backend.renew_leases)
+        self.release_leases = self._call(backend.release_leases)
+        self.revoke_lease = self._call(backend.revoke_lease)
+        self.resolve_many = self._call(backend.resolve_many)
+        self.upsert_continuity_record = self._call(backend.upsert_continuity_record)
+        self.delete_continuity_record = self._call(backend.delete_continuity_record)
+        self.save_session_snapshot = self._call(backend.save_session_snapshot)
+        self.load_session_snapshot = self._call(backend.load_session_snapshot)
+        self.delete_session_snapshot_if_current_revision = self._call(
+            backend.delete_session_snapshot_if_current_revision
+        )
+        self.max_fencing_token = self._call(backend.max_fencing_token)
+        self.list_records = self._list(backend.list_records)
+        self.list_leases = self._list(backend.list_leases)
+        self.list_snapshots = self._list(backend.list_snapshots)
+        self.list_history = self._list(backend.list_history)
+        self.list_events = self._list(backend.list_events)
+
+    async def acquire_leases(
+        self, identities: Iterable[Key], holder: str, *, ttl: Duration | None = None
+    ) -> dict[str, LeaseGrant | Busy]:
+        """What it acquires for a task that was cancelled meanwhile is released."""
+
+        def release(results: dict[str, LeaseGrant | Busy]) -> None:
+            give_back(backend, [each for each in results.values() if isinstance(each, LeaseGrant)])
+
+        backend = self._backend._pinned()
+        acquire = partial(backend.acquire_leases, identities, holder, ttl=ttl)
+        return await awaiting.take(backend._background.calls, acquire, release)
+
+    def _call(self, method: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
+        @wraps(method)
+        async def call(*args: P.args, **kwargs: P.kwargs) -> T:
+            backend = self._backend._pinned()
+            pinned: Callable[P, T] = getattr(backend, method.__name__)
+            return await awaiting.run(backend._background.calls, partial(pinned, *args, **kwargs))
+
+        return call
+
+    def _list(self, method: Callable[P, Iterator[T]]) -> Callable[P, AsyncList[T]]:
+        @wraps(method)
+        def call(*args: P.args, **kwargs: P.kwargs) -> AsyncList[T]:
+            # Making the iterator chooses its database, and reads nothing yet.
+            return AsyncList(self._backend._background.calls, method(*args, **kwargs))
+
+        return call

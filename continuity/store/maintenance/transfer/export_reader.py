@@ -1,0 +1,196 @@
+"""Reads an export file."""
+
+import json
+import re
+import sqlite3
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from functools import partial
+from typing import Any
+
+from continuity.fields import from_epoch_ms, to_epoch_ms
+from continuity.models import AuditEvent
+from continuity.protocol import validation
+from continuity.store.maintenance.bundles import Bundle
+from continuity.store.maintenance.transfer.export_writer import FORMAT_VERSION
+from continuity.store.maintenance.transfer.source import BadFile, Source, brief, row_of, tables
+from continuity.store.storage import adapter_tables, codec
+from continuity.store.storage.versions import Version
+from continuity.types import HistoryEntry
+
+TABLES = {"store", "identities", "records", "versions", "parts", "events", "extension_rows"}
+LATEST_MS = to_epoch_ms(datetime.max.replace(tzinfo=UTC))
+LONGEST_DETAILS = 64 * 1024
+LARGEST_INTEGER = 2**31 - 1
+
+
+class ExportFile(Source):
+    format_name = "continuity"
+    record_table = "records"
+    version_table = "versions"
+
+    def __init__(self, file: sqlite3.Connection, largest_snapshot: int) -> None:
+        super().__init__(file)
+        self._largest_snapshot = largest_snapshot
+        (version,) = file.execute("PRAGMA user_version").fetchone()
+        if version != FORMAT_VERSION:
+            raise BadFile(f"It has format version {version}, which needs a newer release.")
+        if missing := TABLES - tables(file):
+            raise BadFile(f"It has no table {min(missing)}.")
+        (floor,) = file.execute("SELECT MAX(floor) FROM store").fetchone()
+        with row_of("store", 1):
+            self.floor = validation.number(floor, "floor", highest=validation.MAX_IMPORTED_FENCE)
+
+    def identities(self) -> Iterator[Any]:
+        query = "SELECT DISTINCT identity FROM identities ORDER BY identity"
+        return (identity for (identity,) in self._file.execute(query))
+
+    def problems(self) -> Iterator[str]:
+        yield from super().problems()
+        for table in ("records", "versions", "parts", "events", "extension_rows"):
+            query = f"SELECT identity FROM {table} EXCEPT SELECT identity FROM identities"
+            for (identity,) in self._file.execute(query):
+                yield f"{brief(identity)} is in {table}, but has no fence."
+
+    def is_known_to_be_damaged(self, identity: str) -> bool:
+        query = "SELECT damaged FROM identities WHERE identity = ?"
+        return bool(self._file.execute(query, [identity]).fetchone()[0])
+
+    def bundle(self, identity: Any) -> Bundle:
+        query = "SELECT fence, ever_leased FROM identities WHERE identity IS ?"
+        fence, ever_leased = self._file.execute(query, [identity]).fetchone()
+        with row_of("identities", identity):
+            return Bundle(
+                validation.key(identity, "identity"),
+                validation.number(fence, "fence", highest=validation.MAX_IMPORTED_FENCE),
+                _flag(ever_leased, "ever_leased"),
+                self._record(identity),
+                self._session_ids(identity),
+                partial(self._versions, identity),
+                partial(self._events, identity),
+                partial(self._extension_rows, identity),
+            )
+
+    def _versions(self, identity: str, session_id: str) -> Iterator[Version]:
+        rows = self._file.execute(
+            "SELECT generation, checkpoint_version, fencing_token, revision, size, saved_at, "
+            "entry, is_delta FROM versions WHERE identity = ? AND session_id = ? "
+            "ORDER BY entry DESC",
+            [identity, session_id],
+        )
+        later_entry = None
+        for generation, version, token, revision, size, saved_at, entry, is_delta in rows:
+            with row_of("versions", (session_id, entry)):
+                info = HistoryEntry(
+                    session_id,
+                    identity,
+                    validation.number(generation, "generation"),
+                    validation.number(version, "checkpoint_version"),
+                    validation.token(token),
+                    _short_text(revision, "revision", 71),
+                    validation.number(size, "size"),
+                    _instant(saved_at, "saved_at"),
+                    validation.number(
+                        entry, "entry", lowest=1, highest=validation.MAX_IMPORTED_FENCE
+                    ),
+                )
+                validation.snapshot_size(size, self._largest_snapshot)
+                # Each repeat, a few bytes in the file, would decompress the same parts again.
+                if entry == later_entry:
+                    raise validation.invalid("entry", "must be there only once")
+                later_entry = entry
+                found = Version(info, _flag(is_delta, "is_delta"), partial(self._parts, info))
+            yield found
+
+    def _parts(self, info: HistoryEntry) -> Iterator[bytes]:
+        rows = self._file.execute(
+            "SELECT CASE WHEN typeof(payload) = 'blob' AND length(payload) <= ? THEN payload END "
+            "FROM parts WHERE identity = ? AND session_id = ? AND entry = ? "
+            "ORDER BY number LIMIT ?",
+            [
+                len(codec.PLAIN) + codec.PART_SIZE,
+                *(info.identity, info.session_id, info.entry),
+                len(codec.offsets(info.size)),
+            ],
+        )
+        return (payload or b"" for (payload,) in rows)
+
+    def _events(self, identity: str) -> Iterator[AuditEvent]:
+        rows = self._file.execute(
+            "SELECT number, kind, at, actor, by_operator, fencing_token, details FROM events "
+            "WHERE identity = ? ORDER BY number",
+            [identity],
+        )
+        for number, kind, at, actor, by_operator, token, details in rows:
+            with row_of("events", (identity, number)):
+                event = AuditEvent(
+                    identity=identity,
+                    kind=_short_text(validation.key(kind, "kind"), "kind", 32),
+                    at=_instant(at, "at"),
+                    actor=_short_text(actor, "actor", validation.MAX_TEXT),
+                    by_operator=_flag(by_operator, "by_operator"),
+                    fencing_token=validation.token(token),
+                    details=_details(details),
+                )
+            yield event
+
+    def _extension_rows(self, identity: str) -> Iterator[adapter_tables.Row]:
+        installed = {table.label: table for table in adapter_tables.tables()}
+        rows = self._file.execute(
+            "SELECT number, model, key, "
+            "CASE WHEN typeof(payload) = 'blob' AND length(payload) <= ? THEN payload END "
+            "FROM extension_rows WHERE identity = ? ORDER BY number",
+            [adapter_tables.LARGEST_PAYLOAD, identity],
+        )
+        for number, label, key, payload in rows:
+            if (table := installed.get(label)) is None:
+                raise BadFile(
+                    f"{identity!r} has rows of {brief(label)}, whose app is not installed. "
+                    "Add it to INSTALLED_APPS, and migrate."
+                )
+            with row_of("extension_rows", (identity, number)):
+                checked = _key(key, table)
+            yield adapter_tables.Row(table, identity, checked, partial(bytes, payload or b""))
+
+
+def _flag(value: object, field: str) -> bool:
+    return bool(validation.number(value, field, highest=1))
+
+
+def _instant(value: object, field: str) -> datetime:
+    return from_epoch_ms(validation.number(value, field, highest=LATEST_MS))
+
+
+def _short_text(value: object, field: str, longest: int) -> str:
+    if not isinstance(value, str) or len(value) > longest or re.search("[\0\ud800-\udfff]", value):
+        raise validation.invalid(field, f"must be text of at most {longest} characters")
+    return value
+
+
+def _json(value: object, field: str) -> object:
+    try:
+        return json.loads(_short_text(value, field, LONGEST_DETAILS))
+    except (ValueError, RecursionError):
+        return None
+
+
+def _key(value: object, table: adapter_tables.Table) -> adapter_tables.Key:
+    def column(name: str, given: object) -> str | int:
+        if longest := getattr(table.model._meta.get_field(name), "max_length", None):
+            return _short_text(given, name, longest)
+        return validation.number(given, name, lowest=-LARGEST_INTEGER, highest=LARGEST_INTEGER)
+
+    key = _json(value, "key")
+    if not isinstance(key, list) or len(key) != len(table.key):
+        raise validation.invalid("key", f"must be a JSON array of {', '.join(table.key)}")
+    return tuple(map(column, table.key, key))
+
+
+def _details(value: object) -> dict[str, object]:
+    details = _json(value, "details")
+    if not isinstance(details, dict):
+        raise validation.invalid("details", "must be a JSON object")
+    for each in (*details, *details.values()):
+        if each is not None and not isinstance(each, int):
+            _short_text(each, "details", LONGEST_DETAILS)
+    return details

@@ -1,0 +1,88 @@
+"""Writes an export file. docs/storage.md specifies it."""
+
+import json
+import sqlite3
+from contextlib import suppress
+
+from continuity.fields import to_epoch_ms
+from continuity.store.maintenance.bundles import Bundle
+from continuity.store.storage import codec, versions
+from continuity.store.storage.versions import Version
+
+# Released files depend on these for ever. A new table or column needs a new version.
+APPLICATION_ID = int.from_bytes(b"Cont")
+FORMAT_VERSION = 1
+SCHEMA = """
+CREATE TABLE store (prefix TEXT NOT NULL, floor INTEGER NOT NULL);
+CREATE TABLE identities (
+    identity TEXT PRIMARY KEY, fence INTEGER, ever_leased INTEGER, damaged INTEGER
+) WITHOUT ROWID;
+CREATE TABLE records (
+    identity TEXT PRIMARY KEY, agent_runtime_id TEXT, session_id TEXT,
+    generation INTEGER, checkpoint_version INTEGER
+) WITHOUT ROWID;
+CREATE TABLE versions (
+    session_id TEXT, identity TEXT, generation INTEGER, checkpoint_version INTEGER,
+    fencing_token INTEGER, revision TEXT, size INTEGER, saved_at INTEGER, entry INTEGER,
+    is_delta INTEGER, PRIMARY KEY (identity, session_id, entry)
+) WITHOUT ROWID;
+CREATE TABLE parts (
+    identity TEXT, session_id TEXT, entry INTEGER, number INTEGER, payload BLOB,
+    PRIMARY KEY (identity, session_id, entry, number)
+);
+CREATE TABLE events (
+    identity TEXT, number INTEGER, kind TEXT, at INTEGER, actor TEXT, by_operator INTEGER,
+    fencing_token INTEGER, details TEXT, PRIMARY KEY (identity, number)
+) WITHOUT ROWID;
+CREATE TABLE extension_rows (
+    identity TEXT, number INTEGER, model TEXT, key TEXT, payload BLOB,
+    PRIMARY KEY (identity, number)
+);
+"""
+
+
+class ExportWriter:
+    def __init__(self, file: sqlite3.Connection, prefix: str, floor: int) -> None:
+        self._file = file
+        # Only a finished file gets its name, so there is no crash to recover from.
+        file.executescript(
+            f"PRAGMA synchronous = OFF; PRAGMA application_id = {APPLICATION_ID}; "
+            f"PRAGMA user_version = {FORMAT_VERSION}; {SCHEMA}"
+        )
+        with file:
+            self._insert("store", prefix, floor)
+
+    def add(self, bundle: Bundle) -> None:
+        """All of it or none, so that a read that is tried again adds nothing twice."""
+        with self._file:
+            self._insert("identities", bundle.identity, bundle.fence, bundle.ever_leased, False)
+            if bundle.record:
+                self._insert("records", *vars(bundle.record).values())
+            for session_id in bundle.session_ids:
+                for version in bundle.versions(session_id):
+                    self._add_version(version)
+            for number, event in enumerate(bundle.events()):
+                self._insert(
+                    "events",
+                    *(event.identity, number, event.kind, to_epoch_ms(event.at), event.actor),
+                    *(event.by_operator, event.fencing_token, json.dumps(event.details)),
+                )
+            for number, row in enumerate(bundle.extension_rows()):
+                columns = row.identity, number, row.table.label, json.dumps(row.key), row.salvage()
+                self._insert("extension_rows", *columns)
+
+    def mark_damaged(self, identity: str) -> None:
+        with self._file:
+            self._file.execute("UPDATE identities SET damaged = 1 WHERE identity = ?", [identity])
+
+    def _add_version(self, version: Version) -> None:
+        info = version.info
+        columns = vars(info) | {"saved_at": to_epoch_ms(info.saved_at)}
+        self._insert("versions", *columns.values(), version.is_delta)
+        # Checking the file afterwards finds what damage has left out.
+        with versions.reading(versions.name_of(info)), suppress(codec.Damage):
+            for number, part in enumerate(version.parts()):
+                self._insert("parts", info.identity, info.session_id, info.entry, number, part)
+
+    def _insert(self, table: str, *values: object) -> None:
+        self._file.execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(values))})", values)

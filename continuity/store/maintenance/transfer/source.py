@@ -1,0 +1,86 @@
+"""What the two kinds of file have in common: SQLite, and rows that cannot be trusted."""
+
+import sqlite3
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, ClassVar
+
+from continuity.errors import InvalidRequest, TooLarge
+from continuity.protocol import validation
+from continuity.store.maintenance.bundles import Bundle
+from continuity.types import Record
+
+RECORD_COLUMNS = "identity, agent_runtime_id, session_id, generation, checkpoint_version"
+
+
+class BadFile(Exception):
+    pass
+
+
+class Source(ABC):
+    format_name: ClassVar[str]
+    record_table: ClassVar[str]
+    version_table: ClassVar[str]
+
+    floor = 0
+
+    def __init__(self, file: sqlite3.Connection) -> None:
+        self._file = file
+
+    @abstractmethod
+    def identities(self) -> Iterator[Any]:
+        """In order, and not yet validated."""
+
+    @abstractmethod
+    def bundle(self, identity: Any) -> Bundle:
+        """Raises BadFile for a bad row, also later, while its versions and events are read."""
+
+    def is_known_to_be_damaged(self, identity: str) -> bool:
+        return False
+
+    def problems(self) -> Iterator[str]:
+        """Those that no single identity shows."""
+        owners = " UNION ".join(
+            f"SELECT session_id, identity FROM {table}"
+            for table in (self.record_table, self.version_table)
+        )
+        shared = self._file.execute(
+            f"SELECT session_id, MIN(identity), MAX(identity) FROM ({owners}) "
+            "GROUP BY session_id HAVING COUNT(*) > 1"
+        )
+        for session_id, one, other in shared:
+            yield f"Session {brief(session_id)} belongs to both {brief(one)} and {brief(other)}."
+
+    def _record(self, identity: object) -> Record | None:
+        query = f"SELECT {RECORD_COLUMNS} FROM {self.record_table} WHERE identity IS ?"
+        rows = self._file.execute(query, [identity]).fetchmany(2)
+        with row_of(self.record_table, identity):
+            if len(rows) > 1:
+                raise validation.invalid("identity", "must have only one record")
+            return validation.record(Record(*rows[0])) if rows else None
+
+    def _session_ids(self, identity: object) -> list[str]:
+        query = f"SELECT DISTINCT session_id FROM {self.version_table} WHERE identity IS ?"
+        session_ids = []
+        for (session_id,) in self._file.execute(query, [identity]):
+            with row_of(self.version_table, session_id):
+                validation.key(identity, "identity")
+                session_ids.append(validation.key(session_id, "session_id"))
+        return sorted(session_ids)
+
+
+@contextmanager
+def row_of(table: str, key: object) -> Iterator[None]:
+    try:
+        yield
+    except (InvalidRequest, TooLarge) as error:
+        raise BadFile(f"Row {brief(key)} of {table}: {error}") from None
+
+
+def brief(value: object) -> str:
+    return f"{value!r:.300}"
+
+
+def tables(file: sqlite3.Connection) -> set[str]:
+    return {name for (name,) in file.execute("SELECT name FROM sqlite_master WHERE type = 'table'")}

@@ -1,0 +1,1 @@
+"""How bytes are kept: compressed, encrypted, in parts, and with their history."""

@@ -1,0 +1,149 @@
+"""The private hook through which an adapter's own tables join the store's upkeep.
+
+Their rows go with their identity's record, and are verified, re-encrypted, exported and imported.
+Pruning leaves them alone.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from django.db.models import Count, Max, Model
+
+from continuity.db.transactions import Transaction
+from continuity.store.storage import cipher, codec, payloads
+
+LARGEST_PAYLOAD = codec.PART_SIZE + 64
+ROWS_AT_ONCE = 32
+
+Key = tuple[str | int, ...]
+
+
+@dataclass(frozen=True)
+class Table:
+    """A model with a rising `id`, an `identity`, the text or integer `key` columns and a `payload`.
+
+    It is written under the fence's lock. No plain payload may start with cipher.SEALED.
+    """
+
+    model: type[Model]
+    key: tuple[str, ...]
+
+    @property
+    def label(self) -> str:
+        return self.model._meta.label_lower
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return "identity", *self.key, "payload"
+
+    def place(self, identity: str, key: Key) -> cipher.Place:
+        return self.label, identity, *key
+
+    def place_of(self, row: Model) -> cipher.Place:
+        return self.place(vars(row)["identity"], tuple(vars(row)[name] for name in self.key))
+
+    def sealed(
+        self, transaction: Transaction, identity: str, key: Key, plain: bytes
+    ) -> tuple[object, ...]:
+        """What to store in each of the columns."""
+        payload = cipher.seal(plain, self.place(identity, key))
+        return identity, *key, payloads.check_fits(transaction, payload)
+
+    def named(self, values: Sequence[object]) -> dict[str, object]:
+        return dict(zip(self.columns, values, strict=True))
+
+
+@dataclass(frozen=True)
+class Row:
+    table: Table
+    identity: str
+    key: Key
+    read: Callable[[], bytes]
+    """Decrypts the payload."""
+
+    def __str__(self) -> str:
+        return f"Row {list(self.key)} of {self.table.label}"
+
+    def salvage(self) -> bytes:
+        """Empty if it is too damaged to decrypt, which checking the copy then finds."""
+        try:
+            return self.read()
+        except codec.Damage:
+            return b""
+
+
+@dataclass(frozen=True)
+class Extension:
+    tables: Sequence[Table]
+    problems: Callable[[Callable[[], Iterable[Row]]], Iterable[str]]
+    """A sentence for each thing that is wrong with one identity's rows, which it may read twice."""
+
+
+_installed: dict[str, Extension] = {}
+
+
+def register(app_label: str, extension: Extension) -> None:
+    _installed[app_label] = extension
+
+
+def tables() -> list[Table]:
+    return [table for _, each in sorted(_installed.items()) for table in each.tables]
+
+
+def keeps_rows_of(transaction: Transaction, identity: str) -> bool:
+    """Whether an adapter has state for the identity, which its snapshots know nothing of."""
+    return any(
+        transaction.latest(table.model).filter(identity=identity).exists() for table in tables()
+    )
+
+
+def extent(transaction: Transaction, identity: str) -> list[dict[str, int]]:
+    """Changes whenever one of the identity's rows is added or removed."""
+    found = (
+        transaction.rows(table.model).filter(identity=identity).aggregate(Count("pk"), Max("pk"))
+        for table in tables()
+    )
+    return [each for each in found if each["pk__count"]]
+
+
+def rows_of(transaction: Transaction, identity: str) -> Iterator[Row]:
+    return (row for table in tables() for row in rows_in(transaction, table, identity))
+
+
+def rows_in(transaction: Transaction, table: Table, identity: str) -> Iterator[Row]:
+    """In the order in which they were written."""
+    rows = transaction.latest(table.model).order_by("pk")
+    ids = list(rows.filter(identity=identity).values_list("pk", flat=True))
+    for start in range(0, len(ids), ROWS_AT_ONCE):
+        some = rows.filter(pk__in=ids[start : start + ROWS_AT_ONCE])
+        for *key, payload in some.values_list(*table.key, "payload"):
+            yield stored_row(table, identity, tuple(key), payload)
+
+
+def stored_row(table: Table, identity: str, key: Key, payload: bytes) -> Row:
+    unseal = partial(cipher.unseal, bytes(payload), table.place(identity, key))
+    return Row(table, identity, key, unseal)
+
+
+def problems(rows: Callable[[], Iterable[Row]]) -> Iterator[str]:
+    if not _installed:
+        # Reading a file's rows is what refuses those of an app that is not installed.
+        list(rows())
+    for extension in _installed.values():
+        yield from extension.problems(partial(_only_in, extension.tables, rows))
+
+
+def insert(transaction: Transaction, rows: Iterable[Row]) -> None:
+    for row in rows:
+        values = row.table.sealed(transaction, row.identity, row.key, row.salvage())
+        transaction.rows(row.table.model).create(**row.table.named(values))
+
+
+def erase(transaction: Transaction, identity: str) -> None:
+    for table in tables():
+        transaction.delete(table.model, identity=identity)
+
+
+def _only_in(wanted: Sequence[Table], rows: Callable[[], Iterable[Row]]) -> Iterator[Row]:
+    return (row for row in rows() if row.table in wanted)

@@ -1,0 +1,121 @@
+"""Reading a session's versions. The current one is whole, and most others are deltas."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.db.models import QuerySet
+
+from continuity.db.transactions import Transaction
+from continuity.db.values import as_values, field_names, first_value
+from continuity.errors import Corruption
+from continuity.fields import DatabaseNow
+from continuity.models import PastSnapshot, SessionSnapshot
+from continuity.store.storage import codec, payloads
+from continuity.store.storage.versions import LONGEST_CHAIN, Version
+from continuity.types import HistoryEntry
+
+COLUMNS = field_names(HistoryEntry)
+VERSIONS_AT_ONCE = 256
+PARTS_AT_ONCE = 2
+
+
+@dataclass(frozen=True)
+class Kept:
+    """What the current snapshot's row knows of its history, so that a save need not ask."""
+
+    oldest_entry: int
+    whole_entry: int
+    """The newest earlier version that is no delta, or 0."""
+
+
+@dataclass(frozen=True)
+class Head:
+    version: Version
+    kept: Kept
+    payload: bytes
+    read_at: datetime
+    """By the database's clock, which spares a save a statement."""
+
+
+HEAD_COLUMNS, NOW = ("payload", *field_names(Kept), *COLUMNS), DatabaseNow()
+
+
+def head(transaction: Transaction, session_id: str) -> Head | None:
+    # One statement, so that the payload and its revision are of the same save.
+    rows = transaction.compiled(SessionSnapshot).filter(pk=session_id)
+    for payload, oldest, whole, *columns, now in rows.values_list(*HEAD_COLUMNS, NOW):
+        version = payloads.as_version(transaction, HistoryEntry(*columns), False, payload)
+        return Head(version, Kept(oldest, whole), bytes(payload), now)
+    return None
+
+
+def newest(transaction: Transaction, session_id: str) -> HistoryEntry | None:
+    return first_value(HistoryEntry, transaction.latest(SessionSnapshot).filter(pk=session_id))
+
+
+def page(
+    transaction: Transaction, current: HistoryEntry, below: int | None, size: int
+) -> list[HistoryEntry]:
+    entries = [current] if below is None or current.entry < below else []
+    rows = _earlier(transaction, current)
+    if below is not None:
+        rows = rows.filter(entry__lt=below)
+    return [*entries, *as_values(HistoryEntry, rows.order_by("-entry")[: size - len(entries)])]
+
+
+def chain_to(transaction: Transaction, current: HistoryEntry, entry: int) -> Iterator[Version]:
+    """The nearest whole version, and each back from it to that entry. Empty if that is not kept."""
+    upwards = _earlier(transaction, current).filter(entry__gte=entry).order_by("entry")
+    links = list(upwards.values_list("entry", "size", "is_delta")[:LONGEST_CHAIN])
+    if not links or links[0][0] != entry:
+        return
+    whole = next((at for at, (_, _, is_delta) in enumerate(links) if not is_delta), None)
+    if whole is None:
+        if (found := head(transaction, current.session_id)) is None:
+            raise _gone(current)
+        yield found.version
+    yield from _fetch(transaction, current, links[whole::-1])
+
+
+def all_of(transaction: Transaction, session_id: str) -> Iterator[Version]:
+    """Newest first."""
+    if (found := head(transaction, session_id)) is None:
+        return
+    yield found.version
+    current = found.version.info
+    rows = (
+        _earlier(transaction, current).order_by("-entry").values_list("entry", "size", "is_delta")
+    )
+    below = current.entry
+    while below > 1 and (links := list(rows.filter(entry__lt=below)[:VERSIONS_AT_ONCE])):
+        yield from _fetch(transaction, current, links)
+        below = links[-1][0]
+
+
+def _earlier(transaction: Transaction, current: HistoryEntry) -> QuerySet[PastSnapshot]:
+    # The identity too, because a session that is deleted meanwhile may change hands.
+    return transaction.latest(PastSnapshot).filter(
+        session_id=current.session_id, identity=current.identity, entry__lt=current.entry
+    )
+
+
+def _fetch(
+    transaction: Transaction, current: HistoryEntry, links: Sequence[tuple[int, int, bool]]
+) -> Iterator[Version]:
+    """As many in each query as are sure to be small together."""
+    largest = min(codec.PART_SIZE, max(1, *(size for _, size, _ in links)))
+    step = PARTS_AT_ONCE * codec.PART_SIZE // largest
+    for start in range(0, len(links), step):
+        entries = [entry for entry, _, _ in links[start : start + step]]
+        rows = _earlier(transaction, current).filter(entry__in=entries).order_by("-entry")
+        found = list(rows.values_list("payload", "is_delta", *COLUMNS))
+        if len(found) != len(entries):
+            raise _gone(current)
+        for payload, is_delta, *columns in found:
+            yield payloads.as_version(transaction, HistoryEntry(*columns), is_delta, payload)
+
+
+def _gone(current: HistoryEntry) -> Corruption:
+    """Only a read outside the lock can get this, and it then tries again."""
+    return Corruption(f"The history of session {current.session_id!r} changed while it was read.")

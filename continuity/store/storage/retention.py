@@ -1,0 +1,120 @@
+"""Turning the current snapshot into history, and trimming that."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+
+from django.db.models import Subquery
+
+from continuity.conf import config
+from continuity.db.transactions import Transaction, expect_rows
+from continuity.errors import Corruption
+from continuity.models import PastSnapshot, SessionSnapshot, SnapshotPart
+from continuity.store.storage import cipher, codec, history, payloads, versions
+from continuity.store.storage.history import Head, Kept
+from continuity.types import HistoryEntry
+
+# A smaller payload is sent again in less time than it takes to build the subquery.
+WORTH_COPYING = 32 * 1024
+
+
+def supersede(transaction: Transaction, head: Head, successor: bytes) -> Kept:
+    """Makes way for the next version, and says what is kept then."""
+    info, keep = head.version.info, config().history_keep
+    if keep == 0:
+        return _forget(transaction, head)
+    kept = head.kept
+    # At most `keep` apart, so that trimming always leaves a whole version.
+    spacing = min(versions.LONGEST_CHAIN, keep or versions.LONGEST_CHAIN)
+    must_be_whole = not kept.whole_entry or info.entry - kept.whole_entry >= spacing
+    try:
+        parts = _encode_again(head, None if must_be_whole else successor)
+    except Corruption:
+        # Keep the payload unchanged, so that loading it raises the same error. Encoding it again
+        # would encrypt a plain one that was refused, and a newer release may know its format.
+        _insert(transaction, info, False, head.payload)
+    else:
+        if not _keep(transaction, head, parts):
+            kept = replace(kept, whole_entry=info.entry)
+    if keep is not None and info.entry - kept.oldest_entry >= 2 * keep:
+        # The last whole version is only that far back if those since were damaged.
+        oldest = max(min(info.entry - keep + 1, kept.whole_entry), info.entry - 2 * keep + 1)
+        kept = trim(transaction, info.session_id, kept, oldest)
+    return kept
+
+
+def add(transaction: Transaction, info: HistoryEntry, parts: list[bytes]) -> bool:
+    """Says whether it is a delta, which it is not if no part gained by that."""
+    is_delta = codec.is_delta(parts)
+    insert(transaction, info, is_delta, parts)
+    return is_delta
+
+
+def insert(
+    transaction: Transaction, info: HistoryEntry, is_delta: bool, parts: Iterable[bytes]
+) -> None:
+    first = payloads.store(transaction, info, payloads.seal(info, parts))
+    _insert(transaction, info, is_delta, first)
+
+
+def trim(transaction: Transaction, session_id: str, kept: Kept, oldest_entry: int) -> Kept:
+    """Always from the old end, because each delta needs the versions after it."""
+    for model in (PastSnapshot, SnapshotPart):
+        transaction.delete(model, session_id=session_id, entry__lt=oldest_entry)
+    return Kept(oldest_entry, kept.whole_entry if kept.whole_entry >= oldest_entry else 0)
+
+
+def make_newest_whole(transaction: Transaction, current: HistoryEntry) -> int:
+    """For when the whole versions are about to be pruned. Returns its entry."""
+    chain = list(history.chain_to(transaction, current, current.entry - 1))
+    if not chain:
+        raise Corruption(f"Entry {current.entry - 1} of {current.session_id!r} is missing.")
+    parts, info = list(codec.encode(versions.load(chain[0], chain[1:]).data)), chain[-1].info
+    expect_rows(transaction.delete(PastSnapshot, session_id=info.session_id, entry=info.entry))
+    payloads.discard(transaction, info)
+    add(transaction, info, parts)
+    return info.entry
+
+
+def erase(transaction: Transaction, session_ids: list[str]) -> None:
+    """Removes the sessions' snapshots with all their history."""
+    for chunk in transaction.chunks(session_ids):
+        for model in (SessionSnapshot, PastSnapshot, SnapshotPart):
+            transaction.delete(model, session_id__in=chunk)
+
+
+def _encode_again(head: Head, successor: bytes | None) -> list[bytes]:
+    """A delta only has to give back what was there, and loading it checks the revision."""
+    info = head.version.info
+    with versions.reading(versions.name_of(info)):
+        data = head.version.decode()
+        parts = list(codec.encode(data, successor))
+        if not codec.is_delta(parts):
+            versions.check_revision(info, data)
+    return parts
+
+
+def _keep(transaction: Transaction, head: Head, parts: list[bytes]) -> bool:
+    """As add(). A payload that would come out the same is copied within the database."""
+    info = head.version.info
+    if parts == [head.payload] and len(parts[0]) > WORTH_COPYING and not config().encryption_keys:
+        same = transaction.latest(SessionSnapshot).filter(pk=info.session_id).values("payload")
+        transaction.rows(PastSnapshot).create(**vars(info), is_delta=False, payload=Subquery(same))
+        return False
+    payloads.discard(transaction, info)
+    return add(transaction, info, parts)
+
+
+def _forget(transaction: Transaction, head: Head) -> Kept:
+    info = head.version.info
+    # A server that lacks the key has the wrong settings, whether or not it needs the bytes.
+    with suppress(Corruption), versions.reading(versions.name_of(info)):
+        cipher.key_for(head.payload)
+    if head.kept.oldest_entry < info.entry:
+        return trim(transaction, info.session_id, head.kept, info.entry + 1)
+    payloads.discard(transaction, info)
+    return Kept(info.entry + 1, 0)
+
+
+def _insert(transaction: Transaction, info: HistoryEntry, is_delta: bool, payload: bytes) -> None:
+    transaction.compiled(PastSnapshot).create(**vars(info), is_delta=is_delta, payload=payload)
