@@ -16,7 +16,7 @@ test-packaging: $(VENV)/.installed
 	$(BIN)/python -m pytest -m packaging $(ARGS)
 
 test-mysql: $(VENV)/.installed
-	.ci/mysql.sh $(BIN)/python -m pytest $(or $(ARGS),tests/behaviour)
+	.ci/mysql.sh $(BIN)/python -m pytest $(or $(ARGS),tests/protocol)
 
 test-lowest: $(VENV)/.installed
 	.ci/lowest.sh $(BIN)/python

@@ -20,15 +20,15 @@ print("Django", django.__version__, "DRF", drf.__version__, "psycopg", psycopg._
 "$python" .ci/lowest.py >"$overlays/requirements.txt"
 overlay lowest -r "$overlays/requirements.txt"
 "$python" -m pytest -q -k 'not uvicorn' \
-    tests/behaviour/test_{events,history,leases,lists,records,snapshots}.py \
+    tests/protocol/test_{events,history,leases,lists,records,snapshots}.py \
     tests/api/test_{access,database_errors,lists,routes,schema}.py \
     tests/admin/test_{lists,record_page}.py \
     tests/client/test_connections.py \
-    tests/commands/test_{export,prune,reencrypt,verify}.py \
+    tests/management/test_{export,prune,reencrypt,verify}.py \
     tests/contrib/test_langgraph_storage.py \
     tests/hosts/test_prepared_statements.py \
-    tests/storage/test_{encryption,fixtures}.py
+    tests/store/storage/test_{encryption,fixtures}.py
 
 # Django's bulk insert on PostgreSQL changed within 5.2. This is the last with the older kind.
 overlay patched 'Django==5.2.9'
-"$python" -m pytest -q -k in-process tests/behaviour/test_{leases,lists}.py
+"$python" -m pytest -q -k in-process tests/protocol/test_{leases,lists}.py

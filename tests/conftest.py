@@ -75,7 +75,7 @@ def proxy(port_of, transactional_db):
 
 @pytest.fixture(params=["store", "client"])
 def backend(request, store):
-    """The store, or a client of one server. tests/behaviour covers both servers."""
+    """The store, or a client of one server. tests/protocol covers both servers."""
     if request.param == "store":
         return store
     return request.getfixturevalue("connect")(request.getfixturevalue("port_of")("gunicorn"))

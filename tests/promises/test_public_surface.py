@@ -24,7 +24,7 @@ from continuity.contrib.openai_agents import ContinuitySession
 from continuity.holding.agent import Agent
 from continuity.store import ContinuityStore
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 SOURCES = list(ROOT.glob("continuity/**/*.py"))
 LISTED_APART = {types.__name__, errors.__name__, models.__name__}
 METHODS = ("get", "post", "put", "patch", "delete")

@@ -10,7 +10,7 @@ from tests.support.servers import api_url, run_python
 
 def test_a_child_leaves_its_parent_alone(request, backend, api_token, port_of):
     over_http = [api_url(port_of("gunicorn")), api_token] if "client" in request.node.name else []
-    done = run_python("-m", "tests.holds.forking_worker", *over_http, DATABASE_URL=database_url())
+    done = run_python("-m", "tests.holding.forking_worker", *over_http, DATABASE_URL=database_url())
     assert json.loads(done.stdout) == {
         "child's save through the parent's hold": "InvalidRequest",
         "child's own hold": "renewed",
@@ -24,5 +24,5 @@ def test_a_child_leaves_its_parent_alone(request, backend, api_token, port_of):
 
 @pytest.mark.only_on("sqlite")
 def test_a_fork_during_a_call_leaves_sqlite_usable_in_the_child(store):
-    done = run_python("-m", "tests.holds.forking_worker", "--busy", DATABASE_URL=database_url())
+    done = run_python("-m", "tests.holding.forking_worker", "--busy", DATABASE_URL=database_url())
     assert done.stdout == "20 children wrote\n"

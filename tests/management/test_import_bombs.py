@@ -12,7 +12,7 @@ from continuity.contrib.langgraph.rows import WRITES, Thread
 from continuity.db.transactions import Database
 from continuity.store import fences
 from continuity.store.storage import codec
-from tests.commands.test_import_mobkit import assert_imported, fill
+from tests.management.test_import_mobkit import assert_imported, fill
 from tests.support.calls import bind, nothing_changes, save
 from tests.support.databases import database_url
 from tests.support.servers import run_python

@@ -36,7 +36,7 @@ def manage(store, tmp_path):
         return run_python(
             *("manage.py", *arguments),
             check=check,
-            DJANGO_SETTINGS_MODULE="tests.commands.other_aliases",
+            DJANGO_SETTINGS_MODULE="tests.management.other_aliases",
             DATABASE_URL=database_url(),
             TEST_ALIASES=json.dumps({"default": sqlite(tmp_path / "default")} | aliases),
             TEST_CONTINUITY=json.dumps({"ENCRYPTION_KEYS": [KEY, OTHER_KEY]} | (continuity or {})),

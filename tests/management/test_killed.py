@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from tests.commands.test_import_mobkit import fill
+from tests.management.test_import_mobkit import fill
 from tests.support.calls import save
 from tests.support.concurrency import eventually
 from tests.support.databases import database_url

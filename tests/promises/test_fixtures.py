@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from continuity.models import Fence
-from tests.fixtures import DIRECTORY, FENCES, FLOOR, KEY, SESSIONS
+from tests.promises.fixtures import DIRECTORY, FENCES, FLOOR, KEY, SESSIONS
 from tests.support.calls import acquire
 from tests.support.servers import run_python
 from tests.support.stored import loadable, run
