@@ -1,15 +1,19 @@
-"""Columns and expressions that mean the same on every database."""
+"""Columns and expressions that mean the same on every database.
+
+Released migrations import this module, so it cannot move.
+"""
 
 import sys
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from django.db import models
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.models.sql.compiler import SQLCompiler
 
-from continuity.db.dialects import DIALECTS, dialect_of
+from continuity.db.dialects import dialect_of, family_of, is_supported
+from continuity.db.instants import from_epoch_ms, to_epoch_ms
 from continuity.protocol.validation import MAX_TEXT
 
 if TYPE_CHECKING:
@@ -21,17 +25,7 @@ else:
     TextBase, InstantBase, LookupBase = models.CharField, models.Field, models.Lookup
     PayloadBase = models.BinaryField
 
-EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-MILLISECOND = timedelta(milliseconds=1)
 SURROGATES = range(0xD800, 0xE000)
-
-
-def from_epoch_ms(milliseconds: int) -> datetime:
-    return EPOCH + milliseconds * MILLISECOND
-
-
-def to_epoch_ms(instant: datetime) -> int:
-    return (instant.astimezone(UTC) - EPOCH) // MILLISECOND
 
 
 class ExactTextField(TextBase):
@@ -49,8 +43,8 @@ class ExactTextField(TextBase):
         return {**super().db_parameters(connection), "collation": collation}
 
     def _type_and_collation(self, connection: BaseDatabaseWrapper) -> tuple[str | None, str | None]:
-        """Apart, because bulk_create() on PostgreSQL appends "[]" to the type for an array."""
-        if connection.vendor not in DIALECTS:
+        """Separate, because bulk_create() on PostgreSQL appends "[]" to the type."""
+        if not is_supported(connection):
             return super().db_type(connection), None
         definition = dialect_of(connection).exact_text_type(self.max_length or MAX_TEXT)
         column_type, _, collation = definition.partition(" COLLATE ")
@@ -117,7 +111,7 @@ class InstantField(InstantBase):
 
 class PayloadField(PayloadBase):
     def select_format(self, compiler: SQLCompiler, sql: str, params: Any) -> tuple[str, Any]:
-        return DIALECTS[compiler.connection.vendor].as_bytes_sql.format(sql), params
+        return family_of(compiler.connection).as_bytes_sql.format(sql), params
 
 
 class DatabaseNow(models.Expression):

@@ -11,7 +11,7 @@ from rest_framework.response import Response
 
 from continuity import errors
 from continuity.api.replies import SnapshotInfoSerializer
-from continuity.db.dialects import DIALECTS, classify
+from continuity.db.outages import is_outage
 from continuity.protocol.wire import carried_names
 from continuity.types import SnapshotInfo
 
@@ -40,7 +40,7 @@ def as_continuity_error(failure: Exception, authenticated: bool) -> errors.Conti
     if isinstance(failure, drf.ValidationError) and isinstance(failure.detail, dict):
         return _invalid_request(failure.detail)
     if isinstance(failure, db.Error):
-        if _is_outage(failure):
+        if is_outage(failure):
             return errors.Unavailable("The database is not available.")
         return _query_failed(failure, authenticated)
     if isinstance(failure, drf.APIException):
@@ -51,15 +51,6 @@ def as_continuity_error(failure: Exception, authenticated: bool) -> errors.Conti
     if isinstance(failure, SuspiciousOperation):
         return errors.InvalidRequest(str(failure))
     return None
-
-
-def _is_outage(failure: db.Error) -> bool:
-    """Authentication queries without the store in between, and on any of the host's databases."""
-    for connection in db.connections.all(initialized_only=True):
-        driver = connection.Database  # type: ignore[attr-defined]
-        if connection.vendor in DIALECTS and isinstance(failure.__cause__, driver.Error):
-            return classify(connection, failure) is not None
-    return isinstance(failure, db.OperationalError | db.InterfaceError)
 
 
 def _query_failed(failure: db.Error, authenticated: bool) -> errors.QueryFailed:

@@ -5,7 +5,8 @@ from django.apps import apps
 from django.core import checks
 
 from continuity.checks.settings import check_settings
-from continuity.db.dialects.durability import Finding, Risk, findings
+from continuity.db.dialects import dialect_of
+from continuity.db.dialects.base import Finding, Risk
 from continuity.db.routing import store_alias
 
 CONSEQUENCES = {
@@ -24,7 +25,8 @@ def check_durability(**kwargs: object) -> list[checks.Warning]:
     ours = (model for model in apps.get_models() if model.__module__.startswith("continuity."))
     tables = {model._meta.db_table for model in ours}
     try:
-        return [_warning(alias, finding) for finding in findings(db.connections[alias], tables)]
+        findings = dialect_of(db.connections[alias]).durability_findings(tables)
+        return [_warning(alias, finding) for finding in findings]
     except db.Error as error:
         return [
             checks.Warning(

@@ -8,7 +8,7 @@ from django.core.exceptions import ImproperlyConfigured
 from django.db import connections
 
 from continuity import conf
-from continuity.db.dialects import DIALECTS, dialect_of
+from continuity.db.dialects import dialect_of, is_supported
 from continuity.db.routing import store_alias
 
 
@@ -50,7 +50,7 @@ def _check_encryption() -> list[Error]:
 
 def _check_database(alias: str) -> Iterator[Error]:
     connection = connections[alias]
-    if connection.vendor not in DIALECTS:
+    if not is_supported(connection):
         yield Error(
             f"Continuity does not support the database {alias!r} ({connection.display_name}).",
             hint="Point CONTINUITY['DATABASE'] at SQLite, PostgreSQL, MariaDB or MySQL.",

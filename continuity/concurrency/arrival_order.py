@@ -5,15 +5,15 @@ from collections.abc import Callable
 from continuity.concurrency.per_process import PerProcess
 
 
-class Turns(PerProcess):
+class ArrivalOrder(PerProcess):
     """Lets threads go one at a time, in the order in which they came."""
 
     def _start_afresh(self) -> None:
         self._lock = threading.Lock()
         self._last_ticket = threading.Lock()
 
-    def take(self, patience: float, go: Callable[[float], None]) -> None:
-        """Calls go() with the patience that is left. A thread that has none goes out of turn."""
+    def run(self, patience: float, go: Callable[[float], None]) -> None:
+        """Waits at most `patience` seconds for its turn, then calls go() with the seconds left."""
         give_up_at = time.monotonic() + patience
         # Each thread waits for the ticket ahead of it, which `with` frees whatever happens.
         with (ticket := threading.Lock()):

@@ -18,9 +18,11 @@ from django.db.transaction import TransactionManagementError, atomic
 from continuity.conf import config
 from continuity.db import drivers, fork_guard
 from continuity.db.connections import CallConnection
-from continuity.db.dialects import Dialect, Failure, Scope, classify, dialect_of
+from continuity.db.dialects import dialect_of
+from continuity.db.dialects.base import Dialect, Failure, Scope
 from continuity.db.django_pool import pool_of
 from continuity.db.dropped import DroppedConnection
+from continuity.db.outages import failure_of
 from continuity.errors import Unavailable
 
 T = TypeVar("T")
@@ -152,7 +154,7 @@ class Attempt:
         if self._has_failed:
             return
         self._has_failed = True
-        failure = classify(self._connection, error)
+        failure = failure_of(error, self._connection)
         self._must_drop |= (
             self.has_timed_out
             or (self._is_changing_state and not isinstance(error, db.Error))
@@ -207,7 +209,7 @@ class Attempt:
             if not connection.needs_rollback and connection.atomic_blocks[-1:] == [self._block]:
                 return
         except db.Error as error:
-            if classify(connection, error) is not None:
+            if failure_of(error, connection) is not None:
                 raise
             cause = error
         raise TransactionManagementError(
@@ -262,7 +264,7 @@ class Attempt:
         connection = self._connection
         self._is_changing_state = True
         if self._has_connected:
-            self.dialect.let_go()
+            self.dialect.remove_wrappers()
             self.dialect.close_cursors()
         if connection.closed_in_transaction or connection.connection is None:
             self._must_drop = not self.joined
@@ -283,7 +285,7 @@ class Attempt:
         connection = self._connection
         self._use.stop_watching()
         if self._has_connected:
-            self.dialect.let_go()
+            self.dialect.remove_wrappers()
         if self._must_drop or self.has_timed_out or not self._is_as_found:
             if self._has_connected:
                 self.dialect.close_cursors()

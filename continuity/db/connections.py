@@ -24,6 +24,7 @@ from continuity.concurrency.keeper import ConnectionKeeper
 from continuity.concurrency.per_process import PerProcess
 from continuity.concurrency.watchdog import Watch
 from continuity.db import drivers
+from continuity.db.dialects import family_of
 from continuity.db.django_pool import Loan, pool_of
 from continuity.db.dropped import DroppedConnection
 
@@ -86,8 +87,7 @@ class CallConnection:
             if not inside_transaction:
                 driver.make_way()
         elif driver is not None:
-            if connection.vendor == "sqlite" and connection.is_in_memory_db():
-                # Closing it would destroy the database.
+            if family_of(connection).is_in_memory(connection):
                 driver.rollback()
                 driver.isolation_level, kept = None, driver
                 connection.autocommit = connection.autocommit or not inside_transaction

@@ -10,6 +10,7 @@ from typing import Any
 from django import db
 
 from continuity.concurrency import watchdog
+from continuity.db.dialects import family_of
 
 Params = dict[str, Any]
 
@@ -31,7 +32,7 @@ def connect_within(
     seconds: float, connection: Any, connect: Callable[[Params], Any], params: Params
 ) -> Any:
     """Until the driver has connected, only its own timeout can stop it. A shorter one stays."""
-    if connection.vendor == "sqlite":
+    if family_of(connection).is_embedded:
         return connect(params)
     hosts_own = float(params.get("connect_timeout") or math.inf)
     bounded = {**params, "connect_timeout": math.ceil(min(seconds, hosts_own))}

@@ -8,6 +8,7 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 
 from continuity.concurrency.per_process import PerProcess, let_go_of, on_fork
 from continuity.concurrency.wakeup import Bell
+from continuity.db.dialects import family_of
 
 LONGEST_DELAY = 5
 
@@ -27,13 +28,15 @@ class _Guard(PerProcess):
     def begin_call(self, call: object, connection: BaseDatabaseWrapper) -> None:
         """SQLite notes its locks in memory, where a child would find them held for ever."""
 
+        is_embedded = family_of(connection).is_embedded
+
         def try_to_begin() -> bool:
             with self._lock:
                 # A call inside a transaction goes on, or those that wait for its lock never end.
                 if self._forking_threads and not connection.in_atomic_block:
                     return False
                 self._used.add(connection)
-                if connection.vendor == "sqlite":
+                if is_embedded:
                     self._sqlite_calls[call] = threading.get_ident()
                 return True
 
@@ -69,7 +72,7 @@ class _Guard(PerProcess):
 
 def _disown(connection: Any) -> None:
     """Like close(), without a word to the server."""
-    if connection.vendor == "sqlite" and connection.is_in_memory_db():
+    if family_of(connection).is_in_memory(connection):
         return
     # Django's PostgreSQL pool has the parent's sockets too, and threads that are gone.
     _inherited.append(getattr(connection, "_connection_pools", {}).pop(connection.alias, None))

@@ -16,11 +16,12 @@ from django.utils.functional import cached_property
 from continuity.conf import config
 from continuity.db.attempts import Attempt, in_transaction
 from continuity.db.compiled import CompiledRows
-from continuity.db.dialects import Dialect, Failure, Scope, classify
+from continuity.db.dialects.base import Dialect, Failure, Scope
 from continuity.db.django_pool import pool_of
+from continuity.db.instants import from_epoch_ms
+from continuity.db.outages import failure_of
 from continuity.db.thread_exit import close_with_this_thread
 from continuity.errors import Unavailable
-from continuity.fields import from_epoch_ms
 from continuity.protocol.validation import MAX_TEXT
 
 M = TypeVar("M", bound=Model)
@@ -89,7 +90,7 @@ class Transaction:
             with self.dialect.queueing(seconds):
                 return lock()
         except db.Error as error:
-            if classify(connection, error) is not Failure.LOCK_TIMEOUT:
+            if failure_of(error, connection) is not Failure.LOCK_TIMEOUT:
                 raise
         connection.needs_rollback = False
         connection.savepoint_rollback(str(savepoint))
@@ -195,7 +196,7 @@ class Database:
             except Unavailable as error:
                 if not attempt.may_be_repeated or error.outcome_unknown:
                     raise
-                failure = classify(connection, error.__cause__)
+                failure = failure_of(error.__cause__, connection)
                 if failure is Failure.AWAY and may_be_dead:
                     may_be_dead -= 1
                 elif failure is Failure.COLLISION and time.monotonic() < give_up_at:

@@ -13,11 +13,10 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.models import Model
 
 from continuity.db.connections import settings_without_pool
-from continuity.db.dialects import DIALECTS
+from continuity.db.dialects import family_of, is_supported
 from continuity.models import Fence
 
 PATIENCE = 5
-DRIVER_TIMEOUTS = {"postgresql": ["connect_timeout"], "mysql": ["connect_timeout", "read_timeout"]}
 
 
 def check_usable(alias: object, models: Iterable[type[Model]]) -> None:
@@ -26,7 +25,7 @@ def check_usable(alias: object, models: Iterable[type[Model]]) -> None:
         known = ", ".join(map(repr, settings.DATABASES))
         raise CommandError(f"There is no database {alias!r}. DATABASES has {known}.")
     connection = connections[alias]
-    if connection.vendor not in DIALECTS:
+    if not is_supported(connection):
         raise CommandError(f"Continuity does not support the database {alias!r}.")
     if not connection.settings_dict["AUTOCOMMIT"]:
         raise CommandError(f"The database {alias!r} has AUTOCOMMIT off, so nothing would be kept.")
@@ -60,9 +59,13 @@ def other_stores(own_alias: str) -> Iterator[str]:
 
 def _describe_store(alias: str) -> str:
     """Empty if the database has none."""
-    connection = _connection_with_timeouts(alias)
-    if connection.vendor not in DIALECTS or _is_missing_file(connection):
+    connection = connections.create_connection(alias)
+    if not is_supported(connection) or _is_missing_file(connection):
         return ""
+    # Django's pool would go on trying to connect after the command has ended.
+    connection.settings_dict = settings_without_pool(alias)
+    timeouts = dict.fromkeys(family_of(connection).timeout_options, PATIENCE)
+    connection.settings_dict["OPTIONS"].update(timeouts)
     with closing(connection):
         if Fence._meta.db_table not in _tables(connection):
             return ""
@@ -73,20 +76,13 @@ def _describe_store(alias: str) -> str:
     return f"has a store too, which this run did not cover. Run it with --database {alias}."
 
 
-def _connection_with_timeouts(alias: str) -> BaseDatabaseWrapper:
-    """Outside Django's pool, which would go on trying to connect after the command has ended."""
-    connection = connections.create_connection(alias)
-    connection.settings_dict = settings_without_pool(alias)
-    timeouts = dict.fromkeys(DRIVER_TIMEOUTS.get(connection.vendor, ()), PATIENCE)
-    connection.settings_dict["OPTIONS"].update(timeouts)
-    return connection
-
-
 def _is_missing_file(connection: BaseDatabaseWrapper) -> bool:
     """Connecting would create it."""
     name = str(connection.settings_dict["NAME"])
     return (
-        connection.vendor == "sqlite" and not name.startswith("file:") and not Path(name).exists()
+        family_of(connection).is_embedded
+        and not name.startswith("file:")
+        and not Path(name).exists()
     )
 
 

@@ -14,6 +14,7 @@ from django import db
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 from django.db.models import Model, QuerySet
 
+from continuity.db.outages import is_outage
 from continuity.db.routing import store_alias
 from continuity.db.transactions import Actor, Database
 from continuity.errors import ContinuityError, InvalidRequest
@@ -111,8 +112,9 @@ class DatabaseCommand(BaseCommand):
             return super().execute(*args, **options)
         except ContinuityError as error:
             raise CommandError(error.detail) from error
-        except (db.OperationalError, db.InterfaceError) as error:
-            raise CommandError(f"The database is not available: {error}") from error
+        except db.Error as error:
+            problem = "is not available" if is_outage(error) else "refused a query"
+            raise CommandError(f"The database {problem}: {error}") from error
 
 
 class StoreCommand(DatabaseCommand):

@@ -8,9 +8,10 @@ from typing import Any
 from django.db.models import F, Max, QuerySet
 
 from continuity.conf import config
+from continuity.db.instants import MILLISECOND
 from continuity.db.transactions import Transaction, expect_rows
 from continuity.errors import LeaseHeld, StaleFencingToken
-from continuity.fields import MILLISECOND, DatabaseNow
+from continuity.fields import DatabaseNow
 from continuity.models import Fence, Floor
 from continuity.protocol import validation
 from continuity.types import Busy

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from django.db.models import BigIntegerField, F, Q, Value
 
+from continuity.db.instants import MILLISECOND, to_epoch_ms
 from continuity.db.transactions import Database, Transaction, expect_rows
-from continuity.fields import MILLISECOND, to_epoch_ms
 from continuity.models import Fence
 from continuity.models.fences import STANDING
 from continuity.store import events, fences

@@ -9,7 +9,7 @@ from django.urls import reverse
 
 from continuity.contrib.langgraph.models import Checkpoint, Part, Write
 from continuity.contrib.langgraph.rows import CHECKPOINTS, Thread
-from continuity.db.dialects import MySQL
+from continuity.db.dialects.mysql import MySQL
 from continuity.db.transactions import Database
 from continuity.models import Fence
 from continuity.store.storage import adapter_tables

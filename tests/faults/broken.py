@@ -9,7 +9,7 @@ from unittest import mock
 
 from django.db import transaction
 
-from continuity.db.dialects import Dialect
+from continuity.db.dialects.base import Dialect
 from continuity.models import Fence
 from continuity.store import ContinuityStore, fences
 from tests.faults.caller import TTL

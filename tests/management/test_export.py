@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 from django.db import connection
 
-from continuity.db.dialects import MySQL
+from continuity.db.dialects.mysql import MySQL
 from continuity.errors import StaleFencingToken
 from continuity.models import Fence, PastSnapshot
 from continuity.store.maintenance.transfer.destination import new_file

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
-from continuity.fields import from_epoch_ms, to_epoch_ms
+from continuity.db.instants import from_epoch_ms, to_epoch_ms
 from continuity.models import AuditEvent
 from continuity.protocol import validation
 from continuity.store.maintenance.bundles import Bundle

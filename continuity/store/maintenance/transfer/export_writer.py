@@ -4,7 +4,7 @@ import json
 import sqlite3
 from contextlib import suppress
 
-from continuity.fields import to_epoch_ms
+from continuity.db.instants import to_epoch_ms
 from continuity.store.maintenance.bundles import Bundle
 from continuity.store.storage import codec, versions
 from continuity.store.storage.versions import Version

@@ -1,0 +1,179 @@
+"""What each supported database has to provide, and the SQL that they share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any, ClassVar
+
+from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db.backends.utils import CursorWrapper
+from django.db.models import Model
+from django.utils.functional import cached_property
+
+
+class Failure(Enum):
+    """Why the database could not serve a call that was sound in itself."""
+
+    COLLISION = auto()  # A deadlock or the like. Nothing was committed, and a retry may work.
+    LOCK_TIMEOUT = auto()
+    AWAY = auto()
+
+
+class Scope(Enum):
+    """Whose transaction a change runs in."""
+
+    OURS = auto()  # Read committed: it takes no gap locks, and sees all that preceded the lock.
+    SHARED = auto()  # We begin it, the host writes in it: its isolation level is the host's.
+    JOINED = auto()  # The caller began it, and will end it.
+
+
+class Risk(Enum):
+    """A way in which a database can forget a commit."""
+
+    UNFLUSHED = auto()
+    NO_TRANSACTIONS = auto()
+    VOLATILE = auto()
+    UNREPLICATED = auto()
+
+
+@dataclass(frozen=True)
+class Finding:
+    risk: Risk
+    cause: str
+    remedy: str
+
+
+class Dialect(ABC):
+    """One attempt's way of talking to its database.
+
+    It remembers what it changes on the connection, and undoes that when the attempt asks. Never
+    undo a change in a generator's `finally`: after an interrupt, the garbage collector would run
+    that in the middle of a later call.
+    """
+
+    now_ms_sql: ClassVar[str]
+    """The database's clock as milliseconds since 1970, whatever the session's time zone."""
+
+    as_bytes_sql: ClassVar[str] = "{}"
+    """Selects a payload as bytes, whatever was written into its column."""
+
+    tries_lock_first: ClassVar[bool] = False
+    """Whether to try a fence row without waiting, before creating it or queueing for it."""
+
+    is_embedded: ClassVar[bool] = False
+    """Whether the database runs inside this process, so that there is no server and no socket."""
+
+    timeout_options: ClassVar[tuple[str, ...]] = ()
+    """The driver's options that limit how long it waits for a silent server."""
+
+    def __init__(self, connection: BaseDatabaseWrapper) -> None:
+        self.connection = connection
+        self._restoring: list[str] = []
+
+    @staticmethod
+    def recognises(connection: BaseDatabaseWrapper) -> bool:
+        """Tells apart the servers that Django gives one vendor. It may connect."""
+        return True
+
+    @staticmethod
+    def is_in_memory(connection: Any) -> bool:
+        """Whether closing the connection would destroy the database."""
+        return False
+
+    @abstractmethod
+    def durability_findings(self, tables: Collection[str]) -> Iterator[Finding]:
+        """As this connection sees them, so with the settings of its role and its OPTIONS."""
+
+    @abstractmethod
+    def exact_text_type(self, length: int) -> str:
+        """A column type that compares and sorts by code point."""
+
+    @abstractmethod
+    def begin(self, scope: Scope, enter_atomic: Callable[[], None], lock_wait: float) -> None:
+        """Enters the atomic block, with LOCK_TIMEOUT and STALL_TIMEOUT in force.
+
+        `lock_wait` bounds the wait for a lock that the transaction takes as it begins.
+        """
+
+    def begin_reading(self, at_one_moment: bool, enter_atomic: Callable[[], None]) -> None:
+        """With `at_one_moment`, all of the reads see the same commits. They lock no row."""
+        if at_one_moment:
+            enter_atomic()
+            self._execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+
+    def before_commit(self) -> None:  # noqa: B027
+        """Undoes the settings that a rollback would undo by itself."""
+
+    def restore_settings(self) -> None:
+        """After the commit or the rollback."""
+        while self._restoring:
+            self._execute(self._restoring.pop())
+
+    def close_cursors(self) -> None:  # noqa: B027
+        """Needed after an exception, whose traceback keeps the attempt's cursors alive."""
+
+    def remove_wrappers(self) -> None:  # noqa: B027
+        """Takes our execute wrappers off the connection. It may be called more than once."""
+
+    @staticmethod
+    @abstractmethod
+    def classify(driver_error: BaseException) -> Failure | None: ...
+
+    def queueing(self, seconds: float) -> AbstractContextManager[object]:
+        """Bounds a statement that may wait for several locks in a row."""
+        return nullcontext()
+
+    def cursor_for_reading_bytes(self) -> CursorWrapper:
+        return self.connection.cursor()
+
+    @cached_property
+    def largest_payload(self) -> int | None:
+        return None
+
+    def now_ms(self) -> int:
+        return int(self._fetch(f"SELECT {self.now_ms_sql}")[0])
+
+    def insert_missing(
+        self, model: type[Model], columns: Sequence[str], rows: Sequence[Sequence[object]]
+    ) -> None:
+        """Leaves existing rows as they are. bulk_create() cannot do that safely on MySQL."""
+        quote = self.connection.ops.quote_name
+        placeholders = f"({', '.join(['%s'] * len(columns))})"
+        self._execute(
+            f"INSERT INTO {quote(model._meta.db_table)} ({', '.join(map(quote, columns))}) "
+            f"VALUES {', '.join([placeholders] * len(rows))} "
+            f"{self._keep_existing(quote(columns[0]))}",
+            [value for row in rows for value in row],
+        )
+
+    def delete_by_key(self, model: type[Model], keys: Sequence[object]) -> int:
+        rows = model._default_manager.db_manager(self.connection.alias)
+        return rows.filter(pk__in=keys).delete()[0]
+
+    def _keep_existing(self, key_column: str) -> str:
+        return "ON CONFLICT DO NOTHING"
+
+    def _execute(self, sql: str, params: Sequence[Any] | None = None) -> None:
+        with self.connection.cursor() as cursor:
+            cursor.execute(sql, params)
+
+    def _fetch(self, sql: str, params: Sequence[Any] | None = None) -> Sequence[Any]:
+        with self.connection.cursor() as cursor:
+            cursor.execute(sql, params)
+            row: Sequence[Any] = cursor.fetchone()
+            return row
+
+    def _fetch_all(self, sql: str) -> list[Any]:
+        with self.connection.cursor() as cursor:
+            cursor.execute(sql)
+            return list(cursor.fetchall())
+
+    def _remove_wrapper(self, wrapper: Callable[..., object]) -> None:
+        if wrapper in self.connection.execute_wrappers:
+            self.connection.execute_wrappers.remove(wrapper)
+
+
+def milliseconds(seconds: float) -> int:
+    return round(seconds * 1000)

@@ -1,0 +1,42 @@
+import math
+from contextlib import suppress
+
+from django import db
+from django.db.backends.base.base import BaseDatabaseWrapper
+
+from continuity.conf import config
+from continuity.db.dialects.base import Scope
+from continuity.db.dialects.mysql import MySQL
+
+
+class MariaDB(MySQL):
+    collation = "utf8mb4_nopad_bin"
+
+    @staticmethod
+    def recognises(connection: BaseDatabaseWrapper) -> bool:
+        return bool(getattr(connection, "mysql_is_mariadb", False))
+
+    def _time_limited(self, sql: str, seconds: float) -> str:
+        return f"SET STATEMENT max_statement_time = {seconds:.3f} FOR {sql}"
+
+    def _wanted_settings(self) -> dict[str, int]:
+        # A long IN list would become a join, which locks rows in any order.
+        return super()._wanted_settings() | {"in_predicate_conversion_threshold": 0}
+
+    def _apply_session_settings(self, scope: Scope) -> None:
+        def restore_after_commit() -> None:
+            # Failing to put a setting back must not make a committed write look failed.
+            with suppress(db.Error):
+                self._execute(restore)
+
+        super()._apply_session_settings(scope)
+        # The host's value is kept in the session, where it survives a caller's rollback.
+        timeout, kept = "@@session.idle_transaction_timeout", "@continuity_idle_timeout"
+        hosts = f"CAST(COALESCE({kept}, {timeout}) AS UNSIGNED)"
+        restore = f"SET {timeout} = {hosts}, {kept} = NULL"
+        self._execute(f"SET {kept} = {hosts}, {timeout} = {math.ceil(config().stall_timeout)}")
+        if scope is not Scope.JOINED:
+            self._restoring.append(restore)
+        elif self.connection.in_atomic_block:
+            # The row lock is held until the caller's transaction ends.
+            self.connection.on_commit(restore_after_commit)

@@ -1,0 +1,133 @@
+import re
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, ClassVar
+
+from django.db.models import Model
+from django.utils.functional import cached_property
+
+from continuity.conf import config
+from continuity.db.dialects.base import Dialect, Failure, Finding, Risk, Scope, milliseconds
+
+
+class MySQL(Dialect):
+    now_ms_sql = "(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) DIV 1000)"
+    # utf8mb4_bin would ignore a holder's trailing spaces.
+    collation: ClassVar[str] = "utf8mb4_0900_bin"
+    timeout_options = ("connect_timeout", "read_timeout")
+    STATEMENT_OVERHEAD = 8192
+    LONGEST_UNION = 250
+    # Drivers raise OperationalError for a mistyped column too, so outages have to be listed.
+    AWAY_CODES = frozenset(
+        {3, 1021, 1030, 1114, 1180}  # Storage is full or failing.
+        | {1040, 1044, 1045, 1049, 1129, 1130, 1203, 1226}  # No connection is allowed.
+        | {1047, 1053, 1290, 1792, 1836}  # Not ready, shutting down, or read-only.
+        | {1317, 1927, 4031, *range(1152, 1162), *range(2000, 3000)}  # The connection broke.
+    )
+
+    def exact_text_type(self, length: int) -> str:
+        return f"varchar({length}) CHARACTER SET utf8mb4 COLLATE {self.collation}"
+
+    def begin(self, scope: Scope, enter_atomic: Callable[[], None], lock_wait: float) -> None:
+        self._apply_session_settings(scope)
+        enter_atomic()
+        if scope is Scope.OURS:
+            self._execute("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
+
+    @contextmanager
+    def queueing(self, seconds: float) -> Iterator[None]:
+        self._longest_statement = seconds
+        self.connection.execute_wrappers.append(self._bounded)
+        try:
+            yield
+        finally:
+            self.remove_wrappers()
+
+    def remove_wrappers(self) -> None:
+        self._remove_wrapper(self._bounded)
+
+    def _bounded(self, execute: Callable[..., object], sql: str, *arguments: object) -> object:
+        return execute(self._time_limited(sql, self._longest_statement), *arguments)
+
+    def _time_limited(self, sql: str, seconds: float) -> str:
+        return re.sub("^SELECT", f"SELECT /*+ MAX_EXECUTION_TIME({milliseconds(seconds)}) */", sql)
+
+    @cached_property
+    def largest_payload(self) -> int:
+        (packet,) = self._fetch("SELECT @@max_allowed_packet")
+        # Drivers send bytes as text, at up to two characters for each.
+        return (int(packet) - self.STATEMENT_OVERHEAD) // 2
+
+    def delete_by_key(self, model: type[Model], keys: Sequence[Any]) -> int:
+        # A DELETE waits for each locked row that it scans, and for IN it scans a small table whole.
+        quote = self.connection.ops.quote_name
+        table, key = quote(model._meta.db_table), quote(str(model._meta.pk.column))
+        deleted = 0
+        with self.connection.cursor() as cursor:
+            for start in range(0, len(keys), self.LONGEST_UNION):
+                some = keys[start : start + self.LONGEST_UNION]
+                wanted = " UNION ALL ".join(["SELECT %s AS pk"] * len(some))
+                cursor.execute(
+                    f"DELETE {table} FROM ({wanted}) AS wanted "
+                    f"STRAIGHT_JOIN {table} FORCE INDEX (PRIMARY) ON {table}.{key} = wanted.pk",
+                    some,
+                )
+                deleted += cursor.rowcount
+        return deleted
+
+    def _keep_existing(self, key_column: str) -> str:
+        # INSERT IGNORE would take a shared lock, and two callers upgrading theirs deadlock.
+        return f"ON DUPLICATE KEY UPDATE {key_column} = {key_column}"
+
+    def _wanted_settings(self) -> dict[str, int]:
+        whole_seconds = max(1, int(config().lock_timeout))
+        return {"innodb_lock_wait_timeout": whole_seconds, "lock_wait_timeout": whole_seconds}
+
+    def _apply_session_settings(self, scope: Scope) -> None:
+        def assign(values: Sequence[int]) -> str:
+            pairs = zip(wanted, values, strict=True)
+            return "SET " + ", ".join(f"@@session.{name} = {value}" for name, value in pairs)
+
+        wanted = self._wanted_settings()
+        previous = self._fetch("SELECT " + ", ".join(f"@@session.{name}" for name in wanted))
+        self._restoring.append(assign(previous))
+        self._execute(assign(list(wanted.values())))
+
+    @staticmethod
+    def classify(driver_error: BaseException) -> Failure | None:
+        code = driver_error.args[0] if driver_error.args else None
+        away = not code or not isinstance(code, int) or code in MySQL.AWAY_CODES
+        return {
+            1020: Failure.COLLISION,  # The row changed since the transaction's snapshot.
+            1205: Failure.LOCK_TIMEOUT,
+            1213: Failure.COLLISION,
+            1969: Failure.LOCK_TIMEOUT,  # max_statement_time
+            3024: Failure.LOCK_TIMEOUT,  # MAX_EXECUTION_TIME
+        }.get(code or 0, Failure.AWAY if away else None)
+
+    def durability_findings(self, tables: Collection[str]) -> Iterator[Finding]:
+        [(flush, log_bin, sync_binlog, default_engine)] = self._fetch_all(
+            "SELECT @@innodb_flush_log_at_trx_commit, @@log_bin, @@sync_binlog, "
+            "@@default_storage_engine"
+        )
+        # With a binary log, recovery undoes the transactions that are missing from it.
+        flushes = {
+            "innodb_flush_log_at_trx_commit": flush,
+            "sync_binlog": sync_binlog if log_bin else 1,
+        }
+        for name, value in flushes.items():
+            if value != 1:
+                yield Finding(Risk.UNFLUSHED, f"{name} is {value}", f"Set {name} = 1.")
+        engines = dict(
+            self._fetch_all(
+                "SELECT table_name, engine FROM information_schema.tables "
+                "WHERE table_schema = DATABASE()"
+            )
+        )
+        for table in sorted(tables):
+            if table in engines and engines[table] != "InnoDB":
+                remedy = f"Run ALTER TABLE {table} ENGINE = InnoDB."
+                yield Finding(Risk.NO_TRANSACTIONS, f"{table} uses {engines[table]}", remedy)
+        if default_engine != "InnoDB":
+            cause = f"migrations would create tables with {default_engine}"
+            yield Finding(Risk.NO_TRANSACTIONS, cause, "Set default_storage_engine = InnoDB.")

@@ -1,0 +1,103 @@
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+
+from django.db.backends.utils import CursorWrapper
+
+from continuity.conf import config
+from continuity.db.dialects.base import Dialect, Failure, Finding, Risk, Scope, milliseconds
+
+
+class PostgreSQL(Dialect):
+    """Settings are local to the transaction, so a pooler never hands them to another client."""
+
+    now_ms_sql = "FLOOR(EXTRACT(EPOCH FROM STATEMENT_TIMESTAMP()) * 1000)::bigint"
+    tries_lock_first = True
+    timeout_options = ("connect_timeout",)
+    # Connection, read-only standby, stalled transaction, login, resources, shutdown, I/O.
+    AWAY_STATES = ("08", "25006", "25P03", "25P04", "28", "3D", "53", "57", "58")
+    _hosts_lock_timeout: str | None = None
+
+    def exact_text_type(self, length: int) -> str:
+        # Spelled out, because Django gives a "varchar" key a second index that "C" does not need.
+        return f'character varying({length}) COLLATE "C"'
+
+    def begin(self, scope: Scope, enter_atomic: Callable[[], None], lock_wait: float) -> None:
+        lock_ms = milliseconds(config().lock_timeout)
+        stall_ms = milliseconds(config().stall_timeout)
+        # A worker that freezes while a large reply is on its way does not count as idle.
+        stall = (
+            f"SET LOCAL idle_in_transaction_session_timeout = {stall_ms}; "
+            f"SET LOCAL tcp_user_timeout = {stall_ms}"
+        )
+        enter_atomic()
+        if scope is Scope.JOINED:
+            # The row lock outlasts this block, so the stall timeout has to as well.
+            self._execute_several(stall)
+            self._hosts_lock_timeout = self._swap_setting("lock_timeout", lock_ms)
+        else:
+            isolation = "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; "
+            timeouts = f"SET LOCAL lock_timeout = {lock_ms}; {stall}"
+            self._execute_several(isolation + timeouts if scope is Scope.OURS else timeouts)
+
+    def before_commit(self) -> None:
+        if self._hosts_lock_timeout is not None:
+            self._swap_setting("lock_timeout", self._hosts_lock_timeout)
+
+    @contextmanager
+    def queueing(self, seconds: float) -> Iterator[None]:
+        # lock_timeout starts again whenever a waiter moves up the queue.
+        previous = self._swap_setting("statement_timeout", milliseconds(seconds))
+        yield
+        # After an error, the rollback restores it.
+        self._swap_setting("statement_timeout", previous)
+
+    def cursor_for_reading_bytes(self) -> CursorWrapper:
+        """Receives bytes in binary instead of hex. psycopg 2 only has hex.
+
+        Do not send bytes this way: a worker that froze halfway through a bound parameter would not
+        count as idle, and would keep its lock.
+        """
+        wrapper, driver = self.connection.cursor(), self.connection.Database  # type: ignore[attr-defined]
+        if driver.__name__ == "psycopg":
+            wrapper.cursor = driver.Cursor(self.connection.connection)
+            wrapper.cursor.format = driver.pq.Format.BINARY
+        return wrapper
+
+    def _execute_several(self, statements: str) -> None:
+        with self.connection.cursor() as wrapper:
+            driver = self.connection.Database  # type: ignore[attr-defined]
+            if driver.__name__ == "psycopg":
+                # Under server_side_binding, psycopg may prepare them, which takes only one.
+                wrapper.cursor = driver.ClientCursor(self.connection.connection)
+            wrapper.execute(statements)
+
+    def _swap_setting(self, name: str, value: object) -> str:
+        sql = "SELECT current_setting(%s), set_config(%s, %s, true)"
+        return str(self._fetch(sql, [name, name, str(value)])[0])
+
+    @staticmethod
+    def classify(driver_error: BaseException) -> Failure | None:
+        # psycopg and psycopg2 both have diag, but not on errors from the client's side.
+        sqlstate = getattr(getattr(driver_error, "diag", None), "sqlstate", None)
+        away = not sqlstate or sqlstate.startswith(PostgreSQL.AWAY_STATES)
+        return {
+            "40001": Failure.COLLISION,
+            "40P01": Failure.COLLISION,
+            "55P03": Failure.LOCK_TIMEOUT,
+            "57014": Failure.LOCK_TIMEOUT,
+        }.get(sqlstate or "", Failure.AWAY if away else None)
+
+    def durability_findings(self, tables: Collection[str]) -> Iterator[Finding]:
+        settings = dict(self._fetch_all("SELECT name, setting FROM pg_settings"))
+        for name in ("fsync", "synchronous_commit"):
+            if settings[name] == "off":
+                yield Finding(Risk.UNFLUSHED, f"{name} is off", f"Set {name} = on.")
+        level = settings["synchronous_commit"]
+        if settings["synchronous_standby_names"] and level in ("local", "remote_write"):
+            remedy = "Set synchronous_commit = on."
+            yield Finding(Risk.UNREPLICATED, f"synchronous_commit is {level}", remedy)
+        unlogged = "SELECT relname FROM pg_class WHERE relpersistence = 'u'"
+        for (table,) in self._fetch_all(f"{unlogged} AND pg_table_is_visible(oid) ORDER BY 1"):
+            if table in tables:
+                remedy = f"Run ALTER TABLE {table} SET LOGGED."
+                yield Finding(Risk.VOLATILE, f"{table} is unlogged", remedy)
