@@ -123,7 +123,7 @@ class Reset(Action):
 
     @staticmethod
     def obstacle(page: Page) -> str | None:
-        if page.is_an_adapters:
+        if page.is_kept_by_adapter:
             return _("An adapter keeps this identity's state, so it cannot be reset or restored.")
         return None if page.record else _("The identity has no record, so no session is bound.")
 

@@ -33,7 +33,7 @@ class OverviewPage(Page):
             "record",
             self.identity,
             record=self.record,
-            is_an_adapters=self.is_an_adapters,
+            is_kept_by_adapter=self.is_kept_by_adapter,
             actions=[
                 (name, action.title, self.url(name))
                 for name, action in offered.items()

@@ -66,7 +66,7 @@ class Page(View):
         return ContinuityRecord.objects.filter(pk=self.identity).first()
 
     @cached_property
-    def is_an_adapters(self) -> bool:
+    def is_kept_by_adapter(self) -> bool:
         return Database(store_alias()).read(
             lambda txn: adapter_tables.keeps_rows_of(txn, self.identity)
         )

@@ -12,7 +12,7 @@ from urllib3 import BaseHTTPResponse
 
 from continuity.client import replies
 from continuity.client.connections import Connections
-from continuity.client.transport import Call, Effect, Transport
+from continuity.client.transport import Effect, Request, Transport
 from continuity.concurrency.keeper import ConnectionKeeper
 from continuity.errors import ContinuityError, NotFound, StaleCheckpointVersion
 from continuity.holding.background import Background
@@ -83,7 +83,7 @@ class ContinuityClient(Portable):
 
     def max_fencing_token(self) -> int:
         read = partial(replies.field, "max_fencing_token", int)
-        return self._transport.send(Call("GET", "fencing/", Effect.NONE, read))
+        return self._transport.send(Request("GET", "fencing/", Effect.NONE, read))
 
     def _acquire(
         self, identities: Sequence[str], holder: str, ttl_ms: int | None, lock_wait_ms: int | None
@@ -92,7 +92,7 @@ class ContinuityClient(Portable):
         asked |= {"lock_wait_ms": lock_wait_ms}
         read = partial(replies.acquisitions, identities)
         return self._transport.send(
-            Call("POST", "leases/acquire/", Effect.REPEATABLE, read, json=asked)
+            Request("POST", "leases/acquire/", Effect.REPEATABLE, read, json=asked)
         )
 
     def _renew(
@@ -101,34 +101,36 @@ class ContinuityClient(Portable):
         asked = {"grants": _grants(tokens), "ttl_ms": ttl_ms, "lock_wait_ms": lock_wait_ms}
         read = partial(replies.renewals, tokens)
         return self._transport.send(
-            Call("POST", "leases/renew/", Effect.REPEATABLE, read, json=asked)
+            Request("POST", "leases/renew/", Effect.REPEATABLE, read, json=asked)
         )
 
     def _release(self, tokens: Tokens) -> None:
         asked = {"grants": _grants(tokens)}
         self._transport.send(
-            Call("POST", "leases/release/", Effect.REPEATABLE, replies.nothing, json=asked)
+            Request("POST", "leases/release/", Effect.REPEATABLE, replies.nothing, json=asked)
         )
 
     def _revoke(self, identity: str, token: int, holder: str | None) -> bool:
         asked = {"identity": identity, "fencing_token": token, "holder": holder}
         read = partial(replies.field, "revoked", bool)
-        return self._transport.send(Call("POST", "leases/revoke/", Effect.ONCE, read, json=asked))
+        return self._transport.send(
+            Request("POST", "leases/revoke/", Effect.ONCE, read, json=asked)
+        )
 
     def _resolve(self, identities: Sequence[str]) -> dict[str, Record | None]:
         read = partial(replies.results, identities, replies.resolved)
         asked = {"identities": identities}
-        return self._transport.send(Call("POST", "resolve/", Effect.NONE, read, json=asked))
+        return self._transport.send(Request("POST", "resolve/", Effect.NONE, read, json=asked))
 
     def _upsert(self, record: Record, token: int) -> Record:
         asked = {**vars(record), "fencing_token": token}
         route = _route("records", asked.pop("identity"))
         read = partial(replies.whole, Record)
-        return self._transport.send(Call("PUT", route, Effect.ONCE, read, json=asked))
+        return self._transport.send(Request("PUT", route, Effect.ONCE, read, json=asked))
 
     def _delete_record(self, identity: str, token: int) -> None:
         route, query = _route("records", identity), {"fencing_token": token}
-        self._transport.send(Call("DELETE", route, Effect.ONCE, replies.nothing, query))
+        self._transport.send(Request("DELETE", route, Effect.ONCE, replies.nothing, query))
 
     def _save(self, at: Position, data: bytes, token: int) -> SnapshotInfo:
         ours = {**vars(at), "fencing_token": token, "revision": revision_of(data)}
@@ -147,14 +149,14 @@ class ContinuityClient(Portable):
 
         route, query = _route("snapshots", at.session_id), ours | {"session_id": None}
         return self._transport.send(
-            Call("PUT", route, Effect.REPEATABLE, read, query, data=data, recognise=recognise)
+            Request("PUT", route, Effect.REPEATABLE, read, query, data=data, recognise=recognise)
         )
 
     def _load(self, session_id: str, entry: int | None) -> Snapshot | None:
         route = _route("snapshots", session_id) + ("" if entry is None else f"history/{entry}/")
         read = partial(replies.snapshot, session_id)
         try:
-            return self._transport.send(Call("GET", route, Effect.NONE, read))
+            return self._transport.send(Request("GET", route, Effect.NONE, read))
         except NotFound as missing:
             # Any other 404 is about the URL, and says nothing of the snapshot.
             if missing.session_id != session_id:
@@ -167,7 +169,7 @@ class ContinuityClient(Portable):
             {"revision": revision[:LONGER_THAN_ANY_REVISION], "fencing_token": token},
         )
         read = partial(replies.field, "deleted", bool)
-        return self._transport.send(Call("DELETE", route, Effect.ONCE, read, query))
+        return self._transport.send(Request("DELETE", route, Effect.ONCE, read, query))
 
     def _list(self, kind: type[Listed], wanted: Mapping[str, object]) -> Iterator[Listed]:
         return self._pages(kind, LIST_ROUTES[kind], wanted)
@@ -180,7 +182,7 @@ class ContinuityClient(Portable):
     ) -> Iterator[replies.V]:
         query, read = {**wanted, "page_size": PAGE_SIZE}, partial(replies.page, kind)
         while True:
-            page, cursor = self._transport.send(Call("GET", route, Effect.NONE, read, query))
+            page, cursor = self._transport.send(Request("GET", route, Effect.NONE, read, query))
             yield from page
             if cursor is None:
                 return

@@ -31,7 +31,7 @@ class Effect(Enum):
 
 
 @dataclass(frozen=True)
-class Call(Generic[T]):
+class Request(Generic[T]):
     method: str
     route: str
     effect: Effect
@@ -65,48 +65,50 @@ class Transport:
     retries: int
     patience: float = math.inf
 
-    def send(self, call: Call[T]) -> T:
+    def send(self, request: Request[T]) -> T:
         give_up_at = time.monotonic() + self.patience
         backoffs = _backoffs(self.retries)
         unknown = False
         while True:
             try:
-                return self._attempt(call, max(give_up_at - time.monotonic(), FIRST_BACKOFF))
+                return self._attempt(request, max(give_up_at - time.monotonic(), FIRST_BACKOFF))
             except _Failure as caught:
                 failure = caught
-            if unknown and (result := call.recognise(failure.error)) is not None:
+            if unknown and (result := request.recognise(failure.error)) is not None:
                 return result
-            unknown |= failure.may_have_run and call.effect is not Effect.NONE
+            unknown |= failure.may_have_run and request.effect is not Effect.NONE
             failure.error.outcome_unknown = unknown
-            safe = not (unknown and call.effect is Effect.ONCE)
+            safe = not (unknown and request.effect is Effect.ONCE)
             pause = failure.retry_after + next(backoffs, math.inf)
             in_time = pause <= min(LONGEST_PAUSE, give_up_at - time.monotonic())
             if not (failure.passing and safe and in_time):
                 raise failure.error
             time.sleep(pause)
 
-    def _attempt(self, call: Call[T], left: float) -> T:
-        response = self._request(call, left)
+    def _attempt(self, request: Request[T], left: float) -> T:
+        response = self._request(request, left)
         try:
             if response.status in (200, 204):
-                return call.read(response)
+                return request.read(response)
             error = replies.error(response)
         except ContinuityError as damaged:
             error = damaged
         except replies.MALFORMED:
-            raise self._foreign(call, response) from None
+            raise self._foreign(request, response) from None
         passing = error.status in (Unavailable.status, Throttled.status)
         raise _Failure(error, response.status >= 500, passing, _retry_after(response))
 
-    def _request(self, call: Call[T], left: float) -> BaseHTTPResponse:
-        given = {name: value for name, value in call.query.items() if value is not None}
-        target = f"{call.route}?{urlencode(given, errors='replace')}" if given else call.route
-        media_type = "application/octet-stream" if call.json is None else "application/json"
+    def _request(self, request: Request[T], left: float) -> BaseHTTPResponse:
+        given = {name: value for name, value in request.query.items() if value is not None}
+        target = f"{request.route}?{urlencode(given, errors='replace')}" if given else request.route
+        media_type = "application/octet-stream" if request.json is None else "application/json"
         timeout = Timeout(
             connect=min(self.connect_timeout, left), read=min(self.read_timeout, left)
         )
         try:
-            return self.connections.request(call.method, target, call.body, media_type, timeout)
+            return self.connections.request(
+                request.method, target, request.body, media_type, timeout
+            )
         # The last three come from absurd lengths in a reply.
         except (exceptions.HTTPError, ValueError, OverflowError, MemoryError) as cause:
             untrusted = any(isinstance(each, ssl.SSLCertVerificationError) for each in cause.args)
@@ -117,11 +119,11 @@ class Transport:
             )
             raise _Failure(error, may_have_run=not unsent, passing=not untrusted) from None
 
-    def _foreign(self, call: Call[T], response: BaseHTTPResponse) -> _Failure:
+    def _foreign(self, request: Request[T], response: BaseHTTPResponse) -> _Failure:
         """The reply itself stays out of the message: an error page may repeat the request."""
         status = response.status
         if status == TooLarge.status:
-            size = len(call.body or b"")
+            size = len(request.body or b"")
             detail = f"A proxy before {self.connections.url} refuses a body of {size} bytes."
             return _Failure(TooLarge(detail, limit=max(size - 1, 0)), False, False)
         kind = Throttled if status == 429 else Unavailable

@@ -7,8 +7,8 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from continuity.concurrency.per_process import PerProcess
-from continuity.concurrency.thread_pool import Job, Pool
-from continuity.concurrency.wakeup import Bell
+from continuity.concurrency.thread_pool import Job, ThreadPool
+from continuity.concurrency.wakeup import Wakeup
 
 T = TypeVar("T")
 
@@ -20,14 +20,14 @@ EXIT_GRACE = 5
 class _Cleanups(PerProcess):
     def _start_afresh(self) -> None:
         self._pending: set[Job[Any]] = set()
-        self._bell = Bell()
+        self._wakeup = Wakeup()
 
-    def start(self, pool: Pool, call: Callable[[], object], lane: object) -> Job[Any]:
+    def start(self, pool: ThreadPool, call: Callable[[], object], lane: object) -> Job[Any]:
         """The call runs even if this task is cancelled, or the process begins to exit."""
 
         def forget() -> None:
             self._pending.discard(job)
-            self._bell.ring()
+            self._wakeup.notify()
 
         job = pool.submit(call, lane, urgent=True)
         self._pending.add(job)
@@ -35,7 +35,7 @@ class _Cleanups(PerProcess):
         return job
 
     def finish(self) -> None:
-        while (left := self._count_left()) and self._bell.wait_for(
+        while (left := self._count_left()) and self._wakeup.wait_for(
             lambda: self._count_left() < left, EXIT_GRACE
         ):
             pass
@@ -49,7 +49,7 @@ atexit.register(_cleanups.finish)
 start_cleanup = _cleanups.start
 
 
-async def run(pool: Pool, call: Callable[[], T], lane: object = None) -> T:
+async def run(pool: ThreadPool, call: Callable[[], T], lane: object = None) -> T:
     """Cancelling drops a call that has not begun. One that has runs to its end."""
     job = pool.submit(call, lane)
     try:
@@ -59,7 +59,7 @@ async def run(pool: Pool, call: Callable[[], T], lane: object = None) -> T:
     return job.result()
 
 
-async def take(pool: Pool, call: Callable[[], T], give_back: Callable[[T], object]) -> T:
+async def take(pool: ThreadPool, call: Callable[[], T], give_back: Callable[[T], object]) -> T:
     """Like run(), but what the call took for a cancelled task is given back."""
     lane = object()
     taken: list[T] = []

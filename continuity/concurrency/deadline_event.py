@@ -2,7 +2,7 @@ import math
 import threading
 import time
 
-from continuity.concurrency.wakeup import Bell
+from continuity.concurrency.wakeup import Wakeup
 
 
 class DeadlineEvent(threading.Event):
@@ -16,16 +16,16 @@ class DeadlineEvent(threading.Event):
         super().__init__()
         self._deadline = deadline
         self._flag = False
-        self._bell = Bell()
+        self._wakeup = Wakeup()
 
-    def _postpone(self, deadline: float) -> None:
+    def postpone(self, deadline: float) -> None:
         """Has no effect once the event is set."""
         if not self.is_set():
             self._deadline = max(self._deadline, deadline)
 
     def set(self) -> None:
         self._flag = True
-        self._bell.ring()
+        self._wakeup.notify()
 
     def clear(self) -> None:
         self._flag = False
@@ -38,5 +38,5 @@ class DeadlineEvent(threading.Event):
     def wait(self, timeout: float | None = None) -> bool:
         give_up_at = math.inf if timeout is None else time.monotonic() + timeout
         while not self.is_set() and (now := time.monotonic()) < give_up_at:
-            self._bell.wait_for(self.is_set, min(give_up_at, self._deadline) - now)
+            self._wakeup.wait_for(self.is_set, min(give_up_at, self._deadline) - now)
         return self.is_set()

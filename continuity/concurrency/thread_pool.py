@@ -13,7 +13,7 @@ from typing import Any, Generic, TypeVar
 from continuity.concurrency.greenlets import start_thread
 from continuity.concurrency.keeper import IDLE_SECONDS, ConnectionKeeper
 from continuity.concurrency.per_process import PerProcess
-from continuity.concurrency.wakeup import Bell
+from continuity.concurrency.wakeup import Wakeup
 
 T = TypeVar("T")
 
@@ -32,7 +32,7 @@ class Job(Generic[T]):
         self._not_begun = [call]
         """Running and cancelling both pop it, so only one of them can happen."""
         self._error: BaseException | None = None
-        self._bell = Bell()
+        self._wakeup = Wakeup()
         self._listeners: list[Callable[[], object]] = []
 
     def cancel(self) -> None:
@@ -40,7 +40,7 @@ class Job(Generic[T]):
         self._not_begun.clear()
 
     def wait(self, timeout: float = math.inf) -> bool:
-        return self._bell.wait_for(lambda: self.is_done, timeout)
+        return self._wakeup.wait_for(lambda: self.is_done, timeout)
 
     def result(self, timeout: float = math.inf) -> T:
         try:
@@ -66,7 +66,7 @@ class Job(Generic[T]):
 
     def _announce(self) -> None:
         self.is_done = True
-        self._bell.ring()
+        self._wakeup.notify()
         for listener in self._listeners:
             listener()
 
@@ -74,10 +74,10 @@ class Job(Generic[T]):
 class _Worker:
     def __init__(self) -> None:
         self.is_idle = False
-        self.bell = Bell()
+        self.wakeup = Wakeup()
 
 
-class Pool(PerProcess):
+class ThreadPool(PerProcess):
     """Unlike an executor, it lets idle threads end, and their database connections with them."""
 
     def __init__(self, size: int, name: str, keeper: ConnectionKeeper | None = None) -> None:
@@ -116,7 +116,7 @@ class Pool(PerProcess):
             if worker.is_idle:
                 try:
                     worker.is_idle = False
-                    worker.bell.ring()
+                    worker.wakeup.notify()
                 except BaseException:
                     # It may sleep on, so the next call has to wake it.
                     worker.is_idle = True
@@ -152,7 +152,7 @@ class Pool(PerProcess):
                 if not may_stay:
                     self._workers.remove(worker)
                     return None
-            woken = worker.bell.wait_for(lambda: not worker.is_idle, IDLE_SECONDS)
+            woken = worker.wakeup.wait_for(lambda: not worker.is_idle, IDLE_SECONDS)
             may_stay = woken or self._keeper.may_stay_idle(idle_since)
 
     def _first_ready(self) -> Job[Any] | None:

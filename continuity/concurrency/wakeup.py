@@ -12,11 +12,11 @@ from collections.abc import Callable
 from contextlib import suppress
 
 
-class Bell:
+class Wakeup:
     def __init__(self) -> None:
         self._sleepers: set[threading.Lock] = set()
 
-    def ring(self) -> None:
+    def notify(self) -> None:
         """Call it after the change that the waiters look for."""
         for sleeper in self._sleepers.copy():
             with suppress(RuntimeError):  # It has been woken already.

@@ -11,19 +11,19 @@ from continuity.concurrency.per_process import PerProcess
 LOOK_EVERY = 0.05
 
 
-class Watch:
+class SocketDeadline:
     """A deadline for the sockets of one call."""
 
     def __init__(self, seconds: float) -> None:
         self.seconds = seconds
-        self.deadline = time.monotonic() + seconds
-        self.has_struck = False
+        self._ends_at = time.monotonic() + seconds
+        self.has_passed = False
         self._descriptors: list[int] = []
         """Whoever pops one owns it, so that a socket is never shut down after stop()."""
 
     @property
     def left(self) -> float:
-        return self.deadline - time.monotonic()
+        return self._ends_at - time.monotonic()
 
     def cover(self, descriptor: int | None) -> None:
         if descriptor is not None:
@@ -37,10 +37,10 @@ class Watch:
             while True:
                 _socket.close(self._descriptors.pop())
 
-    def _strike(self) -> None:
+    def shut_down_sockets(self) -> None:
         with suppress(IndexError):
             while self._descriptors:
-                self.has_struck = True
+                self.has_passed = True
                 shut_down(descriptor := self._descriptors.pop())
                 _socket.close(descriptor)
 
@@ -56,18 +56,18 @@ class _Watchdog(PerProcess):
 
     def _start_afresh(self) -> None:
         self._lock = unpatched("_thread", "allocate_lock")()
-        self._watches: set[Watch] = set()
+        self._deadlines: set[SocketDeadline] = set()
         self._is_running = False
         self._needed_at = 0.0
 
     def _leave_parent(self) -> None:
-        for watch in self._watches.copy():
-            watch.stop()
+        for deadline in self._deadlines.copy():
+            deadline.stop()
         super()._leave_parent()
 
-    def add(self, watch: Watch) -> None:
+    def add(self, deadline: SocketDeadline) -> None:
         with self._lock:
-            self._watches.add(watch)
+            self._deadlines.add(deadline)
             self._needed_at = time.monotonic()
             if not self._is_running:
                 # A process at its limit of threads still gets to save. The next call tries again.
@@ -75,18 +75,18 @@ class _Watchdog(PerProcess):
                     unpatched("_thread", "start_new_thread")(self._run, ())
                     self._is_running = True
 
-    def discard(self, watch: Watch) -> None:
-        self._watches.discard(watch)
+    def discard(self, deadline: SocketDeadline) -> None:
+        self._deadlines.discard(deadline)
 
     def _run(self) -> None:
         sleep = unpatched("time", "sleep")
         while True:
             sleep(LOOK_EVERY)
-            for watch in self._watches.copy():
-                if watch.left <= 0:
-                    watch._strike()
+            for deadline in self._deadlines.copy():
+                if deadline.left <= 0:
+                    deadline.shut_down_sockets()
             with self._lock:
-                if not self._watches and time.monotonic() > self._needed_at + IDLE_SECONDS:
+                if not self._deadlines and time.monotonic() > self._needed_at + IDLE_SECONDS:
                     self._is_running = False
                     return
 

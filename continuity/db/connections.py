@@ -22,7 +22,7 @@ from django.dispatch import receiver
 
 from continuity.concurrency.keeper import ConnectionKeeper
 from continuity.concurrency.per_process import PerProcess
-from continuity.concurrency.watchdog import Watch
+from continuity.concurrency.watchdog import SocketDeadline
 from continuity.db import drivers
 from continuity.db.dialects import family_of
 from continuity.db.django_pool import Loan, pool_of
@@ -38,13 +38,13 @@ class CallConnection:
         self._connection = connection
         self._borrows = connection.connection is None and bool(pool_of(connection))
         self._loan: Loan | None = None
-        self._watch: Watch | None = None
-        self._struck = False
+        self._deadline: SocketDeadline | None = None
+        self._timed_out = False
         self._hosts_connect = vars(connection).get("get_new_connection")
 
     @property
     def has_timed_out(self) -> bool:
-        return self._struck or bool(self._watch and self._watch.has_struck)
+        return self._timed_out or bool(self._deadline and self._deadline.has_passed)
 
     def open(self, timeout: float) -> None:
         """Connects if need be, and gives the database that long to answer from now on."""
@@ -63,15 +63,15 @@ class CallConnection:
 
     def watch_for(self, timeout: float) -> None:
         self.stop_watching()
-        self._watch = Watch(timeout)
+        self._deadline = SocketDeadline(timeout)
         if (driver := self._connection.connection) is not None:
-            self._watch.cover(_descriptor_of(driver))
+            self._deadline.cover(_descriptor_of(driver))
 
     def stop_watching(self) -> None:
-        if self._watch:
-            self._watch.stop()
-            self._struck = self.has_timed_out
-            self._watch = None
+        if self._deadline:
+            self._deadline.stop()
+            self._timed_out = self.has_timed_out
+            self._deadline = None
 
     def give_back(self) -> None:
         self.stop_watching()
@@ -106,17 +106,17 @@ class CallConnection:
             self._loan.end()
 
     def _connect(self, connect: Callable[[drivers.Params], Any], params: drivers.Params) -> Any:
-        assert self._watch
-        watch = self._watch
+        assert self._deadline
+        deadline = self._deadline
         try:
             if pool := pool_of(self._connection):
                 self._loan = Loan(pool)
-                driver = self._loan.take(lambda: connect(params), watch)
+                driver = self._loan.take(lambda: connect(params), deadline)
             else:
-                driver = drivers.connect_within(watch.seconds, self._connection, connect, params)
+                driver = drivers.connect_within(deadline.seconds, self._connection, connect, params)
         finally:
-            self._struck = watch.left <= 0
-        watch.cover(drivers.descriptor_of(driver))
+            self._timed_out = deadline.left <= 0
+        deadline.cover(drivers.descriptor_of(driver))
         return driver
 
     def _stop_intercepting(self) -> None:

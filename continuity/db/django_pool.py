@@ -12,15 +12,15 @@ from typing import Any
 
 from django import db
 
-from continuity.concurrency.thread_pool import Pool
-from continuity.concurrency.watchdog import Watch
+from continuity.concurrency.thread_pool import ThreadPool
+from continuity.concurrency.watchdog import SocketDeadline
 from continuity.db import drivers
 
 LONGEST_WAIT_TO_GIVE_BACK = 1
 
 # Apart, or borrowers that wait for a connection could keep every thread from giving one back.
-_borrowers = Pool(32, "continuity-borrow")
-_returners = Pool(2, "continuity-return")
+_borrowers = ThreadPool(32, "continuity-borrow")
+_returners = ThreadPool(2, "continuity-return")
 _check_timeout: ContextVar[float | None] = ContextVar("continuity_check_timeout", default=None)
 
 
@@ -37,9 +37,9 @@ class Loan:
         """Whoever pops the connection gives it back, so that this happens once."""
         self._ended = False
 
-    def take(self, get: Callable[[], Any], watch: Watch) -> Any:
-        job = _borrowers.submit(partial(self._take, get, watch.seconds))
-        if not job.wait(watch.left):
+    def take(self, get: Callable[[], Any], deadline: SocketDeadline) -> Any:
+        job = _borrowers.submit(partial(self._take, get, deadline.seconds))
+        if not job.wait(deadline.left):
             raise db.OperationalError("Django's pool had no connection to give.")
         return job.result()
 
@@ -80,9 +80,9 @@ def _bound_health_check(pool: Any) -> None:
 def _check_in_time(check: Callable[[Any], None], driver: Any) -> None:
     if (timeout := _check_timeout.get()) is None:
         return check(driver)
-    watch = Watch(timeout)
+    deadline = SocketDeadline(timeout)
     try:
-        watch.cover(drivers.descriptor_of(driver))
+        deadline.cover(drivers.descriptor_of(driver))
         return check(driver)
     finally:
-        watch.stop()
+        deadline.stop()

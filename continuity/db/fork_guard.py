@@ -7,7 +7,7 @@ from weakref import WeakSet
 from django.db.backends.base.base import BaseDatabaseWrapper
 
 from continuity.concurrency.per_process import PerProcess, let_go_of, on_fork
-from continuity.concurrency.wakeup import Bell
+from continuity.concurrency.wakeup import Wakeup
 from continuity.db.dialects import family_of
 
 LONGEST_DELAY = 5
@@ -19,7 +19,7 @@ _inherited: list[object] = []
 class _Guard(PerProcess):
     def _start_afresh(self) -> None:
         self._lock = threading.Lock()
-        self._bell = Bell()
+        self._wakeup = Wakeup()
         self._used: WeakSet[BaseDatabaseWrapper] = WeakSet()
         self._sqlite_calls: dict[object, int] = {}
         self._forking_threads: set[int] = set()
@@ -41,16 +41,16 @@ class _Guard(PerProcess):
                 return True
 
         while not try_to_begin():
-            self._bell.wait_for(lambda: not self._forking_threads, LONGEST_DELAY)
+            self._wakeup.wait_for(lambda: not self._forking_threads, LONGEST_DELAY)
 
     def end_call(self, call: object) -> None:
         if self._sqlite_calls.pop(call, None):
-            self._bell.ring()
+            self._wakeup.notify()
 
     def before_fork(self) -> None:
         with self._lock:
             self._forking_threads.add(threading.get_ident())
-        self._bell.wait_for(self._no_other_thread_is_in_sqlite, LONGEST_DELAY)
+        self._wakeup.wait_for(self._no_other_thread_is_in_sqlite, LONGEST_DELAY)
         with self._lock:
             self._at_fork = list(self._used)
 
@@ -59,7 +59,7 @@ class _Guard(PerProcess):
             self._forking_threads.discard(threading.get_ident())
             if not self._forking_threads:
                 self._at_fork = []
-        self._bell.ring()
+        self._wakeup.notify()
 
     def _no_other_thread_is_in_sqlite(self) -> bool:
         return set(self._sqlite_calls.values()) <= {threading.get_ident()}

@@ -8,14 +8,14 @@ from typing import Any
 
 from continuity.db.compiled import expect_own_answer
 from continuity.db.transactions import Transaction
-from continuity.store.storage.adapter_tables import Table
+from continuity.store.storage.adapter_tables import AdapterTable
 
 # Keeps a statement of small rows below any max_allowed_packet, and SQLite's limit on parameters.
 INSERTS_AT_ONCE = 100
 
 
 def select(
-    transaction: Transaction, table: Table, wanted: Mapping[str, Sequence[Any]], newest: bool
+    transaction: Transaction, table: AdapterTable, wanted: Mapping[str, Sequence[Any]], newest: bool
 ) -> list[Sequence[Any]]:
     """The key and payload of each row that has one of the wanted values in each of the columns."""
     quote = transaction.dialect.connection.ops.quote_name
@@ -37,7 +37,7 @@ def select(
     return [row[1:] for row in rows]
 
 
-def insert(transaction: Transaction, table: Table, rows: Sequence[Sequence[Any]]) -> None:
+def insert(transaction: Transaction, table: AdapterTable, rows: Sequence[Sequence[Any]]) -> None:
     quote = transaction.dialect.connection.ops.quote_name
     into = f"{quote(table.model._meta.db_table)} ({', '.join(map(quote, table.columns))})"
     for some in _batches(rows):
@@ -48,7 +48,9 @@ def insert(transaction: Transaction, table: Table, rows: Sequence[Sequence[Any]]
             )
 
 
-def insert_missing(transaction: Transaction, table: Table, rows: Sequence[Sequence[Any]]) -> None:
+def insert_missing(
+    transaction: Transaction, table: AdapterTable, rows: Sequence[Sequence[Any]]
+) -> None:
     for some in _batches(rows):
         transaction.dialect.insert_missing(table.model, table.columns, some)
 

@@ -30,7 +30,7 @@ SHORTEST_LOCK_WAIT = 0.25
 
 
 @dataclass(frozen=True)
-class Terms:
+class HoldOptions:
     """What a hold asks for. Durations are in seconds."""
 
     identity: str
@@ -47,7 +47,7 @@ class Terms:
         ttl: Duration | None,
         wait: Duration,
         max_duration: Duration | None = None,
-    ) -> "Terms":
+    ) -> "HoldOptions":
         longest = math.inf if max_duration is None else max_duration
         return cls(
             validation.key(identity, "identity"),
@@ -58,17 +58,17 @@ class Terms:
         )
 
 
-class Entry(Block):
+class HoldBlock(Block):
     """One block of a hold: the attempts to get in, and giving the lease back."""
 
-    def __init__(self, backend: Backend, terms: Terms) -> None:
+    def __init__(self, backend: Backend, options: HoldOptions) -> None:
         super().__init__()
         self.backend = backend._pinned()
         self.on_end: Callable[[], object] = lambda: None
         """An adapter's own cleaning up. It may be called more than once."""
-        self._terms = terms
-        self._name = unique_holder(terms.label)
-        self._give_up_at = time.monotonic() + terms.wait
+        self._options = options
+        self._name = unique_holder(options.label)
+        self._give_up_at = time.monotonic() + options.wait
         self._wait_for_lock_until = 0.0
         self._longest_pause = FIRST_POLL
         self._fresh_starts = FRESH_STARTS
@@ -131,7 +131,7 @@ class Entry(Block):
             self._agent._end()
         if self._may_hold_unawares:
             self._may_hold_unawares = False
-            identity, name = self._terms.identity, self._name
+            identity, name = self._options.identity, self._name
             # Whatever cut the attempt short is on its way up, and says more.
             with suppress(Exception):
                 leases = self.backend._impatient(1).list_leases(prefix=identity, holder=name)
@@ -149,7 +149,7 @@ class Entry(Block):
             sent_at = time.monotonic()
             grant = self._acquire()
             lasts_from = self._confirm(grant, sent_at)
-            self._agent = Agent(self.backend, grant, lasts_from, self._terms.max_duration)
+            self._agent = Agent(self.backend, grant, lasts_from, self._options.max_duration)
             self._may_hold_unawares = False
             self._agent._begin()
             return self._agent
@@ -181,14 +181,14 @@ class Entry(Block):
     def _lock_wait_ms(self) -> int:
         if not self._wait_for_lock_until:
             # A hold that does not wait for a lease still waits for a lock, as every write does.
-            at_least = SHORTEST_LOCK_WAIT if self._terms.wait else self.backend._lock_timeout
+            at_least = SHORTEST_LOCK_WAIT if self._options.wait else self.backend._lock_timeout
             self._wait_for_lock_until = max(self._give_up_at, time.monotonic() + at_least)
         seconds = max(_left_until(self._wait_for_lock_until), SHORTEST_LOCK_WAIT)
         return round(min(seconds * 1000, validation.MAX_TTL_MS))
 
     def _acquire(self) -> LeaseGrant:
-        identity, lock_wait_ms = self._terms.identity, self._lock_wait_ms()
-        results = self.backend._acquire([identity], self._name, self._terms.ttl_ms, lock_wait_ms)
+        identity, lock_wait_ms = self._options.identity, self._lock_wait_ms()
+        results = self.backend._acquire([identity], self._name, self._options.ttl_ms, lock_wait_ms)
         if (result := results.get(identity)) is None:
             raise _Locked(f"{identity!r} stayed locked by another transaction.")
         if isinstance(result, Busy):

@@ -6,41 +6,41 @@ from typing import Generic, TypeVar
 
 from continuity.concurrency.blocks import Blocks, Exit
 from continuity.holding.agent import Agent
-from continuity.holding.block import Entry, Terms
+from continuity.holding.block import HoldBlock, HoldOptions
 from continuity.protocol.backend import Backend
 
 T = TypeVar("T")
 
 
-class BaseHold(Blocks[Entry], ABC, Generic[T]):
-    def __init__(self, backend: Backend, terms: Terms) -> None:
+class BaseHold(Blocks[HoldBlock], ABC, Generic[T]):
+    def __init__(self, backend: Backend, options: HoldOptions) -> None:
         super().__init__()
         self._backend = backend
-        self._terms = terms
+        self._options = options
 
     @abstractmethod
-    def _give_to_block(self, entry: Entry, agent: Agent) -> T: ...
+    def _give_to_block(self, block: HoldBlock, agent: Agent) -> T: ...
 
     def __enter__(self) -> T:
-        entry = Entry(self._backend, self._terms)
-        return self._enter(entry, lambda: self._give_to_block(entry, entry.enter()))
+        block = HoldBlock(self._backend, self._options)
+        return self._enter(block, lambda: self._give_to_block(block, block.enter()))
 
     async def __aenter__(self) -> T:
         async def begin() -> T:
-            return self._give_to_block(entry, await entry.aenter())
+            return self._give_to_block(block, await block.aenter())
 
-        entry = Entry(self._backend, self._terms)
-        return await self._aenter(entry, begin)
-
-    @Exit
-    def __exit__(self, entry: Entry, error: BaseException | None) -> None:
-        entry.leave()
+        block = HoldBlock(self._backend, self._options)
+        return await self._aenter(block, begin)
 
     @Exit
-    def __aexit__(self, entry: Entry, error: BaseException | None) -> Awaitable[None]:
-        return entry.aleave(error)
+    def __exit__(self, block: HoldBlock, error: BaseException | None) -> None:
+        block.leave()
+
+    @Exit
+    def __aexit__(self, block: HoldBlock, error: BaseException | None) -> Awaitable[None]:
+        return block.aleave(error)
 
 
 class Hold(BaseHold[Agent]):
-    def _give_to_block(self, entry: Entry, agent: Agent) -> Agent:
+    def _give_to_block(self, block: HoldBlock, agent: Agent) -> Agent:
         return agent

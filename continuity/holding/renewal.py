@@ -39,7 +39,7 @@ class Renewal:
 
     def end(self) -> None:
         """From now on, time alone neither loses the lease nor makes it overdue."""
-        self.lost._postpone(math.inf)
+        self.lost.postpone(math.inf)
         if not self.is_overdue():
             self._ends_at = math.inf
 
@@ -58,7 +58,7 @@ class Renewal:
             logger.warning("Revoked the hold on %r after its max_duration.", self.grant.identity)
 
     def confirm(self, sent_at: float) -> None:
-        self.lost._postpone(min(sent_at + self.ttl, self._ends_at))
+        self.lost.postpone(min(sent_at + self.ttl, self._ends_at))
         self.forbidden = False
         self.ready_at = sent_at + self.ttl * RIDE_ALONG_AFTER
         self.due_at = sent_at + self.ttl * RENEW_AFTER

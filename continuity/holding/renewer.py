@@ -11,8 +11,8 @@ from functools import partial
 from continuity.concurrency.greenlets import start_thread
 from continuity.concurrency.keeper import IDLE_SECONDS, ConnectionKeeper
 from continuity.concurrency.per_process import PerProcess
-from continuity.concurrency.thread_pool import Pool
-from continuity.concurrency.wakeup import Bell
+from continuity.concurrency.thread_pool import ThreadPool
+from continuity.concurrency.wakeup import Wakeup
 from continuity.errors import Forbidden, TooLarge
 from continuity.holding.renewal import ANSWER_WITHIN, LOCK_WAIT, RETRY_AFTER, Renewal
 
@@ -35,14 +35,14 @@ class Renewer(PerProcess):
 
     def __init__(self, keeper: ConnectionKeeper) -> None:
         threads = BATCHES_WITH_OVERDUE + LOCK_WAITS_AT_ONCE + REVOCATIONS_AT_ONCE + 1
-        self._pool = Pool(threads, "continuity-renewal")
+        self._pool = ThreadPool(threads, "continuity-renewal")
         self._keeper = keeper
         self._batch_size = LARGEST_BATCH
         super().__init__()
 
     def _start_afresh(self) -> None:
         self._lock = threading.Lock()
-        self._bell = Bell()
+        self._wakeup = Wakeup()
         self._renewals: set[Renewal] = set()
         self._time_limited: set[Renewal] = set()
         self._overdue_at: dict[object, float] = {}
@@ -67,7 +67,7 @@ class Renewer(PerProcess):
     def wait_until_connected(self) -> None:
         """Later on, the server may have no connection left for the first renewal."""
         left = self._wait_to_connect_until - time.monotonic()
-        self._bell.wait_for(lambda: not self._wait_to_connect_until, left)
+        self._wakeup.wait_for(lambda: not self._wait_to_connect_until, left)
 
     def remove(self, renewal: Renewal) -> None:
         # Without the lock: the garbage collector can end a hold in a thread that has it.
@@ -77,7 +77,7 @@ class Renewer(PerProcess):
 
     def _wake(self) -> None:
         self._wakes_at = 0
-        self._bell.ring()
+        self._wakeup.notify()
 
     def _run(self, schedule: object) -> None:
         with self._lock:
@@ -107,7 +107,7 @@ class Renewer(PerProcess):
                 due_at = min(self._revoke_what_is_due(now), self._send_what_is_due())
                 # Nothing wakes it when the last hold ends.
                 self._wakes_at = min(due_at, now + IDLE_SECONDS / 2)
-            self._bell.wait_for(lambda: not self._wakes_at, self._wakes_at - time.monotonic())
+            self._wakeup.wait_for(lambda: not self._wakes_at, self._wakes_at - time.monotonic())
 
     def _start(self, request: Callable[[], None]) -> bool:
         """False if the process may start no thread now. The schedule then comes back to it."""
@@ -123,7 +123,7 @@ class Renewer(PerProcess):
             self._keeper.connect_for_renewal()
         finally:
             self._wait_to_connect_until = 0
-            self._bell.ring()
+            self._wakeup.notify()
 
     def _revoke_what_is_due(self, now: float) -> float:
         """Returns when to look again."""

@@ -9,8 +9,8 @@ from continuity.fields import ExactTextField, InstantField, PayloadField
 from continuity.models.managers import PayloadManager
 
 
-class Placed(models.Model):
-    """With its session id, what encryption binds a payload to."""
+class VersionPosition(models.Model):
+    """Encryption binds a payload to these columns and its session id, so it cannot be moved."""
 
     identity = ExactTextField(_("identity"))
     generation = models.PositiveBigIntegerField(_("generation"))
@@ -21,7 +21,7 @@ class Placed(models.Model):
         abstract = True
 
 
-class Saved(Placed):
+class SavedVersion(VersionPosition):
     fencing_token = models.PositiveBigIntegerField(_("fencing token"))
     revision = ExactTextField(_("revision"), max_length=71)
     size = models.PositiveBigIntegerField(_("size"))
@@ -31,7 +31,7 @@ class Saved(Placed):
         abstract = True
 
 
-class SessionSnapshot(Saved):
+class SessionSnapshot(SavedVersion):
     """A session's current snapshot. Load its bytes through the store."""
 
     session_id = ExactTextField(_("session id"), primary_key=True)
@@ -54,7 +54,7 @@ class SessionSnapshot(Saved):
         return self.session_id
 
 
-class PastSnapshot(Saved):
+class PastSnapshot(SavedVersion):
     session_id = ExactTextField()
     is_delta = models.BooleanField()
     payload = PayloadField()
@@ -71,7 +71,7 @@ class PastSnapshot(Saved):
         return f"{self.session_id} #{self.entry}"
 
 
-class SnapshotPart(Placed):
+class SnapshotPart(VersionPosition):
     """A part after the first of a large version, current or past."""
 
     session_id = ExactTextField()

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 from continuity.concurrency import awaiting
-from continuity.concurrency.thread_pool import Pool
+from continuity.concurrency.thread_pool import ThreadPool
 from continuity.holding.agent import give_back
 from continuity.types import Busy, Duration, Key, LeaseGrant
 
@@ -22,7 +22,7 @@ ITEMS_AT_ONCE = 500
 class AsyncList(Coroutine[Any, Any, list[T]]):
     """A coroutine that returns the whole list, unless `async for` reads it lazily instead."""
 
-    def __init__(self, pool: Pool, items: Iterator[T]) -> None:
+    def __init__(self, pool: ThreadPool, items: Iterator[T]) -> None:
         self._pool = pool
         self._items = items
 

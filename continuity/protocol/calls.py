@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Self, TypeVar
 
 from continuity.holding.background import Background
-from continuity.holding.block import Terms
+from continuity.holding.block import HoldOptions
 from continuity.holding.hold import Hold
 from continuity.protocol import validation
 from continuity.protocol.aio import AsyncCalls
@@ -48,7 +48,7 @@ class Portable(ABC):
         max_duration: Duration | None = None,
     ) -> Hold:
         """Own the identity for a block. Raises LeaseHeld if it stays taken for `wait`."""
-        return Hold(self, Terms.checked(identity, holder, ttl, wait, max_duration))
+        return Hold(self, HoldOptions.checked(identity, holder, ttl, wait, max_duration))
 
     def acquire_leases(
         self, identities: Iterable[Key], holder: str, *, ttl: Duration | None = None

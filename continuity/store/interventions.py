@@ -42,7 +42,7 @@ def reset(database: Database, identity: str, seen: State) -> Record:
 
     def write(transaction: Transaction) -> Record:
         fence = _take_over(transaction, identity, seen, whatever_the_version=True)
-        _refuse_an_adapters(transaction, identity)
+        _refuse_if_kept_by_adapter(transaction, identity)
         if (record := records.current(transaction, identity)) is None:
             raise validation.invalid("identity", "has no record to reset")
         fresh = replace(
@@ -63,7 +63,7 @@ def restore(database: Database, source: Snapshot, entry: int, seen: State) -> in
 
     def write(transaction: Transaction) -> int:
         fence = _take_over(transaction, source.identity, seen)
-        _refuse_an_adapters(transaction, source.identity)
+        _refuse_if_kept_by_adapter(transaction, source.identity)
         snapshots.save(transaction, new, fence.fence)
         events.record(
             transaction,
@@ -95,7 +95,7 @@ def _digest(rows: Sequence[object]) -> int:
     return int.from_bytes(hashlib.sha256(repr(rows).encode()).digest()[:6]) if rows else 0
 
 
-def _refuse_an_adapters(transaction: Transaction, identity: str) -> None:
+def _refuse_if_kept_by_adapter(transaction: Transaction, identity: str) -> None:
     if adapter_tables.keeps_rows_of(transaction, identity):
         raise validation.invalid("identity", "has its state in an adapter's tables")
 

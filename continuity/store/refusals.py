@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from continuity.concurrency.thread_pool import Pool
+from continuity.concurrency.thread_pool import ThreadPool
 from continuity.db.transactions import Actor, Database, Transaction
 from continuity.errors import StaleFencingToken
 from continuity.models import AuditEvent
@@ -16,7 +16,7 @@ logger = logging.getLogger("continuity")
 
 
 @contextmanager
-def noted(database: Database, background: Pool) -> Iterator[None]:
+def noted(database: Database, background: ThreadPool) -> Iterator[None]:
     try:
         yield
     except StaleFencingToken as refusal:

@@ -13,7 +13,7 @@ from continuity.types import HistoryEntry, Position, SnapshotInfo, revision_of
 
 
 @dataclass(frozen=True)
-class Prepared:
+class PreparedSave:
     """All of a save that can be done before the lock is taken."""
 
     at: Position
@@ -22,11 +22,11 @@ class Prepared:
     sealed: list[bytes] = field(repr=False)
 
 
-def prepare(at: Position, data: bytes) -> Prepared:
-    return Prepared(at, revision_of(data), data, list(payloads.seal(at, codec.encode(data))))
+def prepare(at: Position, data: bytes) -> PreparedSave:
+    return PreparedSave(at, revision_of(data), data, list(payloads.seal(at, codec.encode(data))))
 
 
-def save(transaction: Transaction, new: Prepared, token: int) -> SnapshotInfo:
+def save(transaction: Transaction, new: PreparedSave, token: int) -> SnapshotInfo:
     fences.admit(transaction, new.at.identity, token)
     if not _advance_record(transaction, new.at):
         _check_unbound_save(transaction, new.at)
@@ -103,9 +103,11 @@ def _check_unbound_save(transaction: Transaction, at: Position) -> None:
             raise _stale_version(at, stored.checkpoint_version, stored)
 
 
-def _write(transaction: Transaction, new: Prepared, token: int) -> HistoryEntry:
+def _write(transaction: Transaction, new: PreparedSave, token: int) -> HistoryEntry:
     head = history.head(transaction, new.at.session_id)
-    kept = retention.supersede(transaction, head, new.data) if head else history.Kept(1, 0)
+    bounds = (
+        retention.supersede(transaction, head, new.data) if head else history.HistoryBounds(1, 0)
+    )
     info = HistoryEntry(
         **vars(new.at),
         fencing_token=token,
@@ -114,7 +116,11 @@ def _write(transaction: Transaction, new: Prepared, token: int) -> HistoryEntry:
         saved_at=head.read_at if head else transaction.now,
         entry=head.version.info.entry + 1 if head else 1,
     )
-    values = {**vars(info), **vars(kept), "payload": payloads.store(transaction, info, new.sealed)}
+    values = {
+        **vars(info),
+        **vars(bounds),
+        "payload": payloads.store(transaction, info, new.sealed),
+    }
     keys = {name: values.pop(name) for name in ("session_id", "identity")}
     rows = transaction.compiled(SessionSnapshot)
     if head:

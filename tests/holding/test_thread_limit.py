@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from continuity.concurrency.thread_pool import Pool
+from continuity.concurrency.thread_pool import ThreadPool
 from tests.support.concurrency import PATIENCE, background_threads, eventually
 
 
@@ -17,7 +17,7 @@ def test_a_hold_that_found_no_thread_is_not_taken_later(store, monkeypatch):
         async with store.hold("a"):
             pass
 
-    calls = Pool(1, "continuity-call")
+    calls = ThreadPool(1, "continuity-call")
     monkeypatch.setitem(vars(store._background), "calls", calls)
     with monkeypatch.context() as at_the_limit:
         at_the_limit.setattr(threading.Thread, "start", refuse)

@@ -8,7 +8,7 @@ import pytest
 
 from continuity.contrib.langgraph import documents
 from continuity.contrib.langgraph.models import Write
-from continuity.contrib.langgraph.rows import WRITES, Thread
+from continuity.contrib.langgraph.rows import WRITES, ThreadRows
 from continuity.db.transactions import Database
 from continuity.store import fences
 from continuity.store.storage import codec
@@ -180,7 +180,7 @@ def test_a_langgraph_row_that_claims_a_vast_value(store, tmp_path, size, cause):
     def write(transaction):
         fences.lock(transaction, "t")
         document = documents.encode({"value": {"chain": [{"id": "blob", "size": size}]}})
-        Thread(transaction, "t").insert(WRITES, [(("id", "namespace", "task", 0), document)])
+        ThreadRows(transaction, "t").insert(WRITES, [(("id", "namespace", "task", 0), document)])
 
     Database("default").write(write)
     capped("continuity_export", path := tmp_path / "export", "--allow-damage")

@@ -23,6 +23,6 @@ class LangGraphConfig(AppConfig):
         from continuity.contrib.langgraph import checking, rows
         from continuity.store.storage import adapter_tables
 
-        adapter_tables.register(LABEL, adapter_tables.Extension(rows.TABLES, checking.problems))
+        adapter_tables.register(LABEL, adapter_tables.AdapterApp(rows.TABLES, checking.problems))
         if router.routers and not any(isinstance(each, BesideTheStore) for each in router.routers):
             router.routers.insert(0, BesideTheStore())

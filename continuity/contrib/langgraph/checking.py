@@ -7,15 +7,15 @@ from continuity.contrib.langgraph import documents, values
 from continuity.contrib.langgraph.rows import CHECKPOINTS, PARTS, body_of
 from continuity.errors import Corruption, EncryptionKeyMissing
 from continuity.store.storage import codec
-from continuity.store.storage.adapter_tables import Key, Row, Table
+from continuity.store.storage.adapter_tables import AdapterRow, AdapterTable, RowKey
 
 MALFORMED = AttributeError, LookupError, OverflowError, RecursionError, TypeError, ValueError
 
 
-def problems(rows: Callable[[], Iterable[Row]]) -> Iterator[str]:
+def problems(rows: Callable[[], Iterable[AdapterRow]]) -> Iterator[str]:
     # Parts are counted, not listed, because a tiny row can claim to need billions of them.
     stored = _parts_before_a_gap(rows())
-    seen: set[tuple[Table, Key]] = set()
+    seen: set[tuple[AdapterTable, RowKey]] = set()
     for row in rows():
         if (unique := (row.table, _unique_key(row))) in seen:
             yield f"{row} is there twice."
@@ -31,7 +31,7 @@ def problems(rows: Callable[[], Iterable[Row]]) -> Iterator[str]:
             yield f"{row} holds no document of this format."
 
 
-def _parts_before_a_gap(rows: Iterable[Row]) -> Counter[object]:
+def _parts_before_a_gap(rows: Iterable[AdapterRow]) -> Counter[object]:
     """By blob, how many parts there are from number 0 on."""
     counts: Counter[object] = Counter()
     for blob_id, number in sorted(row.key for row in rows if row.table == PARTS):
@@ -39,12 +39,12 @@ def _parts_before_a_gap(rows: Iterable[Row]) -> Counter[object]:
     return counts
 
 
-def _unique_key(row: Row) -> Key:
+def _unique_key(row: AdapterRow) -> RowKey:
     # A checkpoint's run is no part of what tells it from the others.
     return row.key[:-1] if row.table == CHECKPOINTS else row.key
 
 
-def _blobs_needed_by(row: Row) -> list[values.Blob]:
+def _blobs_needed_by(row: AdapterRow) -> list[values.Blob]:
     if row.table == PARTS:
         body_of(row)
         return []

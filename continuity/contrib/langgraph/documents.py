@@ -7,7 +7,7 @@ from continuity.contrib.langgraph.rows import CHECKPOINTS, body_of
 from continuity.contrib.langgraph.values import Value
 from continuity.errors import TooLarge
 from continuity.store.storage import codec, versions
-from continuity.store.storage.adapter_tables import Row
+from continuity.store.storage.adapter_tables import AdapterRow
 
 SIZE_BYTES = 4
 
@@ -50,17 +50,17 @@ def encode(document: CheckpointDocument | WriteDocument) -> bytes:
     return len(text).to_bytes(SIZE_BYTES) + part
 
 
-def checkpoint_in(row: Row) -> CheckpointDocument:
+def checkpoint_in(row: AdapterRow) -> CheckpointDocument:
     document: CheckpointDocument = _decode(row)
     return document
 
 
-def write_in(row: Row) -> WriteDocument:
+def write_in(row: AdapterRow) -> WriteDocument:
     document: WriteDocument = _decode(row)
     return document
 
 
-def values_in(row: Row) -> list[Value]:
+def values_in(row: AdapterRow) -> list[Value]:
     if row.table != CHECKPOINTS:
         return [write_in(row)["value"]]
     document = checkpoint_in(row)
@@ -68,7 +68,7 @@ def values_in(row: Row) -> list[Value]:
     return [document["checkpoint"], document["metadata"], *channels]
 
 
-def _decode(row: Row) -> Any:
+def _decode(row: AdapterRow) -> Any:
     body = body_of(row)
     with versions.reading(str(row)):
         return json.loads(codec.decode([body[SIZE_BYTES:]], int.from_bytes(body[:SIZE_BYTES])))

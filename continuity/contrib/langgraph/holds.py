@@ -11,11 +11,11 @@ from weakref import WeakSet
 
 from django.core.exceptions import ImproperlyConfigured
 
-from continuity.contrib.langgraph.rows import Thread
+from continuity.contrib.langgraph.rows import ThreadRows
 from continuity.db.transactions import Transaction
 from continuity.errors import StaleFencingToken
 from continuity.holding.agent import Agent
-from continuity.holding.block import Entry
+from continuity.holding.block import HoldBlock
 from continuity.holding.hold import BaseHold
 from continuity.store import ContinuityStore, fences
 
@@ -38,10 +38,10 @@ class HeldThread:
 
 
 class ThreadHold(BaseHold[HeldThread]):
-    def _give_to_block(self, entry: Entry, agent: Agent) -> HeldThread:
-        key = cast(ContinuityStore, entry.backend)._alias, self._terms.identity
-        entry.on_end = partial(_hand_back, key, agent, _held.get().get(key))
-        if entry.backend is not self._backend:
+    def _give_to_block(self, block: HoldBlock, agent: Agent) -> HeldThread:
+        key = cast(ContinuityStore, block.backend)._alias, self._options.identity
+        block.on_end = partial(_hand_back, key, agent, _held.get().get(key))
+        if block.backend is not self._backend:
             _routed.add(agent)
         _carry(key, agent)
         return HeldThread(agent.fencing_token, agent.lost)
@@ -83,7 +83,7 @@ def run_with(held: Held, call: Callable[[], T]) -> T:
 def write(
     store: ContinuityStore,
     identity: str,
-    change: Callable[[Thread], None],
+    change: Callable[[ThreadRows], None],
     also_locking: str | None = None,
 ) -> None:
     """One transaction behind the fence check, with the token of the caller's hold or with none."""
@@ -94,7 +94,7 @@ def write(
         if also_locking:
             fences.lock_or_create(transaction, {identity, also_locking})
         fences.admit(transaction, identity, token)
-        change(Thread(transaction, identity))
+        change(ThreadRows(transaction, identity))
 
     if store._joins_a_transaction():
         raise ImproperlyConfigured("ContinuitySaver needs a database with AUTOCOMMIT.")

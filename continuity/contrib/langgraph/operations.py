@@ -17,7 +17,7 @@ from langgraph.checkpoint.serde.base import SerializerProtocol
 
 from continuity.contrib.langgraph import holds, listing, reading, removal, values, writing
 from continuity.contrib.langgraph import translation as translate
-from continuity.contrib.langgraph.rows import CHECKPOINTS, Thread, digest
+from continuity.contrib.langgraph.rows import CHECKPOINTS, ThreadRows, digest
 from continuity.contrib.naming import id_from, identity_for
 from continuity.protocol import validation
 from continuity.store import ContinuityStore
@@ -104,7 +104,7 @@ class Operations:
         )
         identity, new = self.identity_in(config), translate.new_writes(self.serde, writes)
 
-        def put(thread: Thread) -> None:
+        def put(thread: ThreadRows) -> None:
             # Taking a hold has made the record already.
             if (self.store._alias, identity) not in holds.current():
                 writing.ensure_record(thread)
@@ -115,8 +115,8 @@ class Operations:
     def copy_thread(self, source_id: object, target_id: object) -> None:
         source, target = self.identity(source_id), self.identity(target_id)
 
-        def copy(thread: Thread) -> None:
-            writing.copy(Thread(thread.transaction, source), thread)
+        def copy(thread: ThreadRows) -> None:
+            writing.copy(ThreadRows(thread.transaction, source), thread)
 
         if self._read(source, lambda thread: thread.select(CHECKPOINTS).exists()):
             holds.write(self.store, target, copy, also_locking=source)
@@ -148,7 +148,7 @@ class Operations:
     def _has_metadata(
         self, identity: str, namespace: str, checkpoint_id: str, wanted: Mapping[str, Any]
     ) -> bool:
-        def read(thread: Thread) -> values.Serialised | None:
+        def read(thread: ThreadRows) -> values.Serialised | None:
             document = reading.find(thread, namespace, checkpoint_id)
             return values.load(thread, document["metadata"]) if document else None
 
@@ -156,10 +156,10 @@ class Operations:
         metadata = self.serde.loads_typed(stored) if stored else {}
         return all(metadata.get(name) == value for name, value in wanted.items())
 
-    def _read(self, identity: str, read: Callable[[Thread], T]) -> T:
+    def _read(self, identity: str, read: Callable[[ThreadRows], T]) -> T:
         """At one moment, or a deletion between two statements would look like damage."""
         database = self.store._database()
-        return database.read(lambda txn: read(Thread(txn, identity)), at_one_moment=True)
+        return database.read(lambda txn: read(ThreadRows(txn, identity)), at_one_moment=True)
 
 
 def _several(ids: Sequence[object], field: str) -> Sequence[object]:

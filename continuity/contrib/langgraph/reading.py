@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 from continuity.contrib.langgraph import documents, values
 from continuity.contrib.langgraph.documents import CheckpointDocument, WriteDocument
-from continuity.contrib.langgraph.rows import CHECKPOINTS, WRITES, Thread, digest
+from continuity.contrib.langgraph.rows import CHECKPOINTS, WRITES, ThreadRows, digest
 from continuity.contrib.langgraph.values import Serialised
-from continuity.store.storage.adapter_tables import Row
+from continuity.store.storage.adapter_tables import AdapterRow
 
 ANCESTORS_AT_ONCE = 100
 
@@ -31,14 +31,16 @@ class History:
     writes: list[PendingWrite] = field(default_factory=list)
 
 
-def find(thread: Thread, namespace: str, checkpoint_id: str | None) -> CheckpointDocument | None:
+def find(
+    thread: ThreadRows, namespace: str, checkpoint_id: str | None
+) -> CheckpointDocument | None:
     """With no id, the one that was stored last."""
     named = {"checkpoint_id": [checkpoint_id]} if checkpoint_id else {}
     rows = thread.fetch(CHECKPOINTS, newest=not named, namespace=[digest(namespace)], **named)
     return documents.checkpoint_in(rows[0]) if rows else None
 
 
-def load(thread: Thread, namespace: str, checkpoint_id: str | None) -> Loaded | None:
+def load(thread: ThreadRows, namespace: str, checkpoint_id: str | None) -> Loaded | None:
     if (document := find(thread, namespace, checkpoint_id)) is None:
         return None
     writes = _writes(thread, namespace, [document["id"]])[document["id"]]
@@ -52,7 +54,7 @@ def load(thread: Thread, namespace: str, checkpoint_id: str | None) -> Loaded | 
 
 
 def histories(
-    thread: Thread, namespace: str, checkpoint_id: str | None, channels: Collection[str]
+    thread: ThreadRows, namespace: str, checkpoint_id: str | None, channels: Collection[str]
 ) -> dict[str, History]:
     found = {name: History() for name in channels}
     start = find(thread, namespace, checkpoint_id)
@@ -68,7 +70,7 @@ def histories(
 
 
 def ancestors_to_replay(
-    thread: Thread, start: CheckpointDocument, channels: Collection[str]
+    thread: ThreadRows, start: CheckpointDocument, channels: Collection[str]
 ) -> Iterator[tuple[CheckpointDocument, set[str]]]:
     """Nearest first, each with the channels for which no nearer one had a value."""
     wanted, ancestors = set(channels), _ancestors(thread, start)
@@ -77,9 +79,9 @@ def ancestors_to_replay(
         wanted = wanted - ancestor["channels"].keys()
 
 
-def _ancestors(thread: Thread, document: CheckpointDocument) -> Iterator[CheckpointDocument]:
+def _ancestors(thread: ThreadRows, document: CheckpointDocument) -> Iterator[CheckpointDocument]:
     rows = thread.select(CHECKPOINTS, namespace=digest(document["namespace"]))
-    page: dict[object, Row] = {}
+    page: dict[object, AdapterRow] = {}
     visited = {document["id"]}
     while (parent := document["parent"]) and parent not in visited:
         if parent not in page:
@@ -94,7 +96,7 @@ def _ancestors(thread: Thread, document: CheckpointDocument) -> Iterator[Checkpo
 
 
 def _writes(
-    thread: Thread, namespace: str, checkpoint_ids: Sequence[str]
+    thread: ThreadRows, namespace: str, checkpoint_ids: Sequence[str]
 ) -> dict[object, list[WriteDocument]]:
     """Of each checkpoint, in the order in which LangGraph applies them."""
     found: dict[object, list[WriteDocument]] = {each: [] for each in checkpoint_ids}
@@ -106,5 +108,5 @@ def _writes(
     return found
 
 
-def _pending(thread: Thread, write: WriteDocument) -> PendingWrite:
+def _pending(thread: ThreadRows, write: WriteDocument) -> PendingWrite:
     return write["task_id"], write["channel"], values.load(thread, write["value"])

@@ -4,27 +4,27 @@ from collections.abc import Collection, Iterable
 
 from continuity.contrib.langgraph import documents, reading, values
 from continuity.contrib.langgraph.documents import CheckpointDocument
-from continuity.contrib.langgraph.rows import CHECKPOINTS, PARTS, WRITES, Thread, digest
+from continuity.contrib.langgraph.rows import CHECKPOINTS, PARTS, WRITES, ThreadRows, digest
 from continuity.errors import InvalidRequest
 from continuity.store import fences, records
-from continuity.store.storage.adapter_tables import Key, Table
+from continuity.store.storage.adapter_tables import AdapterTable, RowKey
 
 NAME_COLUMNS = ("checkpoint_id", "namespace")
 
 
-def delete_thread(thread: Thread) -> None:
+def delete_thread(thread: ThreadRows) -> None:
     fence = fences.lock(thread.transaction, thread.identity)
     records.delete(thread.transaction, thread.identity, fence.fence)
 
 
-def keep_latest(thread: Thread) -> None:
+def keep_latest(thread: ThreadRows) -> None:
     stored = [documents.checkpoint_in(row) for row in thread.all_of(CHECKPOINTS)]
     latest = {document["namespace"]: document for document in stored}.values()
     kept = {_name(document) for document in latest} | _replayed_by(thread, latest)
     _remove(thread, {_name(document) for document in stored} - kept)
 
 
-def delete_runs(thread: Thread, runs: Collection[str]) -> None:
+def delete_runs(thread: ThreadRows, runs: Collection[str]) -> None:
     stored = [(row.key[-1], documents.checkpoint_in(row)) for row in thread.all_of(CHECKPOINTS)]
     doomed = {_name(document) for run, document in stored if run in runs}
     # Whatever needs a doomed ancestor reaches it through one of these.
@@ -41,11 +41,11 @@ def delete_runs(thread: Thread, runs: Collection[str]) -> None:
     _remove(thread, doomed)
 
 
-def _name(document: CheckpointDocument) -> Key:
+def _name(document: CheckpointDocument) -> RowKey:
     return document["id"], digest(document["namespace"])
 
 
-def _replayed_by(thread: Thread, kept: Iterable[CheckpointDocument]) -> set[Key]:
+def _replayed_by(thread: ThreadRows, kept: Iterable[CheckpointDocument]) -> set[RowKey]:
     return {
         _name(ancestor)
         for document in kept
@@ -53,7 +53,7 @@ def _replayed_by(thread: Thread, kept: Iterable[CheckpointDocument]) -> set[Key]
     }
 
 
-def _remove(thread: Thread, doomed: set[Key]) -> None:
+def _remove(thread: ThreadRows, doomed: set[RowKey]) -> None:
     for table in (CHECKPOINTS, WRITES):
         ids = _ids_by(thread, table, NAME_COLUMNS)
         thread.transaction.delete_by_key(table.model, [pk for pk, name in ids if name in doomed])
@@ -67,5 +67,7 @@ def _remove(thread: Thread, doomed: set[Key]) -> None:
     thread.transaction.delete_by_key(PARTS.model, unused)
 
 
-def _ids_by(thread: Thread, table: Table, columns: tuple[str, ...]) -> list[tuple[int, Key]]:
+def _ids_by(
+    thread: ThreadRows, table: AdapterTable, columns: tuple[str, ...]
+) -> list[tuple[int, RowKey]]:
     return [(pk, tuple(key)) for pk, *key in thread.select(table).values_list("pk", *columns)]

@@ -21,7 +21,7 @@ from langgraph.checkpoint.serde.base import SerializerProtocol
 from continuity.concurrency import awaiting
 from continuity.contrib.langgraph import holds, routes
 from continuity.contrib.langgraph.operations import Operations
-from continuity.holding.block import Terms
+from continuity.holding.block import HoldOptions
 from continuity.protocol import validation
 from continuity.store import ContinuityStore
 from continuity.types import Duration
@@ -56,7 +56,7 @@ class ContinuitySaver(BaseCheckpointSaver[int]):
     ) -> holds.ThreadHold:
         """Makes a `with` or `async with` block the thread's only writer."""
         identity = self._do.identity(thread_id)
-        return holds.ThreadHold(self._store, Terms.checked(identity, holder, ttl, wait))
+        return holds.ThreadHold(self._store, HoldOptions.checked(identity, holder, ttl, wait))
 
     def get_tuple(self, config: "RunnableConfig") -> CheckpointTuple | None:
         do = self._reading(config)

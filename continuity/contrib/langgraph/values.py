@@ -12,11 +12,11 @@ from uuid import uuid4
 
 from continuity.conf import config
 from continuity.contrib.langgraph.recent import RecentBlobs
-from continuity.contrib.langgraph.rows import PARTS, Thread, body_of
+from continuity.contrib.langgraph.rows import PARTS, ThreadRows, body_of
 from continuity.errors import Corruption
 from continuity.protocol import validation
 from continuity.store.storage import codec
-from continuity.store.storage.adapter_tables import Key, Row
+from continuity.store.storage.adapter_tables import AdapterRow, RowKey
 
 LARGEST_INLINE = 2048
 
@@ -43,7 +43,7 @@ def fits_inline(serialised: Serialised) -> bool:
     return len(serialised[1]) <= LARGEST_INLINE
 
 
-def store(thread: Thread, serialised: Serialised, previous: Value | None = None) -> Value:
+def store(thread: ThreadRows, serialised: Serialised, previous: Value | None = None) -> Value:
     kind, data = serialised
     validation.snapshot_size(len(data), config().max_snapshot_bytes)
     if fits_inline(serialised):
@@ -56,17 +56,17 @@ def store(thread: Thread, serialised: Serialised, previous: Value | None = None)
     return {"type": kind, "number": number, "chain": [*chain, blob]}
 
 
-def load(thread: Thread, value: Value) -> Serialised:
+def load(thread: ThreadRows, value: Value) -> Serialised:
     if "chain" in value:
         return value["type"], _decode(thread, value["chain"])
     return value["type"], b64decode(value["base64"])
 
 
-def parts_needed_by(values: Iterable[Value]) -> set[Key]:
+def parts_needed_by(values: Iterable[Value]) -> set[RowKey]:
     return {key for value in values for blob in value.get("chain", ()) for key in _parts_of(blob)}
 
 
-def _base_after(thread: Thread, previous: Value | None) -> tuple[int, list[Blob], bytes | None]:
+def _base_after(thread: ThreadRows, previous: Value | None) -> tuple[int, list[Blob], bytes | None]:
     """The next value's number, and its base as a chain and as bytes."""
     if previous and "chain" in previous:
         number = previous["number"] + 1
@@ -77,7 +77,7 @@ def _base_after(thread: Thread, previous: Value | None) -> tuple[int, list[Blob]
     return 0, [], None
 
 
-def _decode(thread: Thread, chain: Sequence[Blob]) -> bytes:
+def _decode(thread: ThreadRows, chain: Sequence[Blob]) -> bytes:
     found = {row.key: row for row in thread.fetch(PARTS, blob=[blob["id"] for blob in chain])}
     data = b""
     for blob in chain:
@@ -89,9 +89,9 @@ def _decode(thread: Thread, chain: Sequence[Blob]) -> bytes:
     return data
 
 
-def _bodies(found: dict[Key, Row], blob: Blob) -> Iterator[bytes]:
+def _bodies(found: dict[RowKey, AdapterRow], blob: Blob) -> Iterator[bytes]:
     return (body_of(found[key]) if key in found else b"" for key in _parts_of(blob))
 
 
-def _parts_of(blob: Blob) -> Iterator[Key]:
+def _parts_of(blob: Blob) -> Iterator[RowKey]:
     return ((blob["id"], number) for number in range(len(codec.offsets(blob["size"]))))

@@ -6,11 +6,18 @@ from uuid import uuid4
 
 from continuity.contrib.langgraph import documents, values
 from continuity.contrib.langgraph.documents import Channel, CheckpointDocument, WriteDocument
-from continuity.contrib.langgraph.rows import CHECKPOINTS, TABLES, WRITES, Thread, body_of, digest
+from continuity.contrib.langgraph.rows import (
+    CHECKPOINTS,
+    TABLES,
+    WRITES,
+    ThreadRows,
+    body_of,
+    digest,
+)
 from continuity.contrib.langgraph.values import Serialised
 from continuity.errors import InvalidRequest
 from continuity.store import fences, records
-from continuity.store.storage.adapter_tables import Key
+from continuity.store.storage.adapter_tables import RowKey
 from continuity.types import Record
 
 
@@ -46,7 +53,7 @@ class Task:
     path: str
 
 
-def put_checkpoint(thread: Thread, new: NewCheckpoint) -> None:
+def put_checkpoint(thread: ThreadRows, new: NewCheckpoint) -> None:
     namespace = digest(new.namespace)
     near = thread.fetch(CHECKPOINTS, namespace=[namespace], checkpoint_id=[new.id, new.parent])
     found = {row.key[0]: row for row in near}
@@ -72,14 +79,14 @@ def put_checkpoint(thread: Thread, new: NewCheckpoint) -> None:
         thread.insert(CHECKPOINTS, [(key, documents.encode(document))])
 
 
-def put_writes(thread: Thread, task: Task, writes: Sequence[NewWrite]) -> None:
+def put_writes(thread: ThreadRows, task: Task, writes: Sequence[NewWrite]) -> None:
     place = task.checkpoint_id, digest(task.namespace), digest(task.id)
     taken: set[object] = set()
     # For the others, it is enough that the insert passes over those that are stored.
     if any(write.number < 0 or not values.fits_inline(write.value) for write in writes):
         same = {name: [value] for name, value in zip(WRITES.key, place, strict=False)}
         taken = {row.key[-1] for row in thread.fetch(WRITES, newest=False, **same)}
-    fresh: dict[Key, bytes] = {}
+    fresh: dict[RowKey, bytes] = {}
     for write in {each.number: each for each in writes}.values():
         key = *place, write.number
         if write.number not in taken:
@@ -89,7 +96,7 @@ def put_writes(thread: Thread, task: Task, writes: Sequence[NewWrite]) -> None:
     thread.insert_missing(WRITES, fresh.items())
 
 
-def copy(source: Thread, target: Thread) -> None:
+def copy(source: ThreadRows, target: ThreadRows) -> None:
     if any(target.select(table).exists() for table in TABLES):
         raise InvalidRequest(f"{target.identity!r} is not empty, and a copy replaces nothing.")
     ensure_record(target)
@@ -98,7 +105,7 @@ def copy(source: Thread, target: Thread) -> None:
             target.insert(table, [(row.key, body_of(row))])
 
 
-def ensure_record(thread: Thread) -> None:
+def ensure_record(thread: ThreadRows) -> None:
     """It is the record that shows a thread in the admin and the API."""
     transaction, identity = thread.transaction, thread.identity
     if records.current(transaction, identity) is None:
@@ -107,7 +114,7 @@ def ensure_record(thread: Thread) -> None:
 
 
 def _channels(
-    thread: Thread, new: NewCheckpoint, of_parent: Mapping[str, Channel]
+    thread: ThreadRows, new: NewCheckpoint, of_parent: Mapping[str, Channel]
 ) -> dict[str, Channel]:
     """Versions are only compared with the parent's: two forks may use one for different values."""
     channels: dict[str, Channel] = {}
@@ -122,7 +129,7 @@ def _channels(
     return channels
 
 
-def _encode_write(thread: Thread, task: Task, write: NewWrite) -> bytes:
+def _encode_write(thread: ThreadRows, task: Task, write: NewWrite) -> bytes:
     document: WriteDocument = {
         "task_id": task.id,
         "task_path": task.path,

@@ -20,7 +20,7 @@ from continuity.contrib.openai_agents import document
 from continuity.contrib.openai_agents.document import Items
 from continuity.contrib.openai_agents.held import HeldItems
 from continuity.errors import InvalidRequest
-from continuity.holding.block import Entry, Terms
+from continuity.holding.block import HoldBlock, HoldOptions
 from continuity.holding.hold import Hold
 from continuity.protocol import validation
 from continuity.protocol.calls import Portable
@@ -35,7 +35,7 @@ _holds: ContextVar[Mapping["ContinuitySession", HeldItems]] = ContextVar(
 )
 
 
-class ContinuitySession(Blocks[Entry]):
+class ContinuitySession(Blocks[HoldBlock]):
     """The SDK's `Session`. Use it as `async with` to be its only writer for a whole run."""
 
     def __init__(
@@ -56,25 +56,25 @@ class ContinuitySession(Blocks[Entry]):
         self.session_settings: SessionSettings | None = coerce_session_settings(
             session_settings or {}
         )
-        self._terms = partial(Terms.checked, self.identity, holder, ttl)
+        self._options = partial(HoldOptions.checked, self.identity, holder, ttl)
         self._wait = validation.seconds(wait, "wait", 0, math.inf)
         self._queues: WeakValueDictionary[object, asyncio.Lock] = WeakValueDictionary()
 
     async def __aenter__(self) -> Self:
         async def begin() -> Self:
-            held = HeldItems(await entry.aenter())
-            entry.on_end = partial(self._put_down, held)
+            held = HeldItems(await block.aenter())
+            block.on_end = partial(self._put_down, held)
             _holds.set({**_holds.get(), self: held})
             return self
 
         if (own := _holds.get().get(self)) and not own.ended:
             raise InvalidRequest(f"This task is already inside a hold on {self.identity!r}.")
-        entry = Entry(self._backend, self._terms(self._wait))
-        return await self._aenter(entry, begin)
+        block = HoldBlock(self._backend, self._options(self._wait))
+        return await self._aenter(block, begin)
 
     @Exit
-    def __aexit__(self, entry: Entry, error: BaseException | None) -> Awaitable[None]:
-        return entry.aleave(error)
+    def __aexit__(self, block: HoldBlock, error: BaseException | None) -> Awaitable[None]:
+        return block.aleave(error)
 
     async def get_items(self, limit: int | None = None) -> list[TResponseInputItem]:
         """The latest `limit` items, oldest first. Reading takes no hold."""
@@ -115,6 +115,6 @@ class ContinuitySession(Blocks[Entry]):
         queue = self._queues.setdefault(asyncio.get_running_loop(), asyncio.Lock())
         async with (
             queue,
-            Hold(backend, self._terms(max(give_up_at - time.monotonic(), 0))) as short,
+            Hold(backend, self._options(max(give_up_at - time.monotonic(), 0))) as short,
         ):
             return await change(HeldItems(short))

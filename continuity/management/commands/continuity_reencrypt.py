@@ -48,5 +48,5 @@ class Command(StoreCommand):
                     rewritten += self.database.write(partial(rotation.encrypt_again, found=row))
         return rewritten
 
-    def _rows(self, doing: str) -> Iterator[rotation.Row]:
+    def _rows(self, doing: str) -> Iterator[rotation.FoundPayload]:
         return self.progress(doing, rotation.rows(self.database), rotation.count(self.database))

@@ -24,7 +24,7 @@ class Bundle:
     """Of one session, newest first."""
     events: Callable[[], Iterable[AuditEvent]]
     """Oldest first."""
-    extension_rows: Callable[[], Iterable[adapter_tables.Row]] = tuple
+    adapter_rows: Callable[[], Iterable[adapter_tables.AdapterRow]] = tuple
 
 
 def identities(database: Database, prefix: str) -> Iterator[str]:
@@ -48,5 +48,5 @@ def read(transaction: Transaction, identity: str) -> Bundle:
         session_ids=list(saved.values_list("pk", flat=True)),
         versions=partial(history.all_of, transaction),
         events=transaction.rows(AuditEvent).filter(identity=identity).order_by("pk").all,
-        extension_rows=partial(adapter_tables.rows_of, transaction, identity),
+        adapter_rows=partial(adapter_tables.rows_of, transaction, identity),
     )

@@ -57,7 +57,7 @@ def check_fits(transaction: Transaction, new: Bundle) -> None:
         for version in chain.from_iterable(map(new.versions, new.session_ids)):
             for part in payloads.seal(version.info, version.parts()):
                 payloads.check_fits(transaction, part)
-        for row in new.extension_rows():
+        for row in new.adapter_rows():
             row.table.sealed(transaction, row.identity, row.key, row.salvage())
     except TooLarge as error:
         raise Conflict(f"{new.identity!r}: {error} Set it to 5M or more.") from None
@@ -100,7 +100,7 @@ def _own_fence(transaction: Transaction, row: Fence) -> int:
 
 
 def _has_data(bundle: Bundle) -> bool:
-    return bool(bundle.record or bundle.session_ids or any(bundle.extension_rows()))
+    return bool(bundle.record or bundle.session_ids or any(bundle.adapter_rows()))
 
 
 def _claimed(bundle: Bundle) -> list[str]:
@@ -116,7 +116,7 @@ def _same_data(one: Bundle, other: Bundle) -> bool:
             )
 
     def rows(bundle: Bundle) -> Iterator[object]:
-        return ((row.table, row.key, row.salvage()) for row in bundle.extension_rows())
+        return ((row.table, row.key, row.salvage()) for row in bundle.adapter_rows())
 
     if (one.record, one.session_ids) != (other.record, other.session_ids):
         return False
@@ -134,7 +134,7 @@ def _write_data(transaction: Transaction, new: Bundle) -> None:
         transaction.rows(ContinuityRecord).create(**vars(new.record))
     for session_id in new.session_ids:
         _write_session(transaction, iter(new.versions(session_id)))
-    adapter_tables.insert(transaction, new.extension_rows())
+    adapter_tables.insert(transaction, new.adapter_rows())
 
 
 def _write_session(transaction: Transaction, newest_first: Iterator[Version]) -> None:

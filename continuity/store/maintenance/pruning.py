@@ -13,7 +13,7 @@ from continuity.db.values import first_value
 from continuity.models import AuditEvent, ContinuityRecord, PastSnapshot, SessionSnapshot
 from continuity.store import fences, listing, loading, snapshots
 from continuity.store.storage import history, retention, versions
-from continuity.store.storage.history import Kept
+from continuity.store.storage.history import HistoryBounds
 from continuity.types import HistoryEntry, SnapshotInfo
 
 ROWS_AT_ONCE = 500
@@ -46,7 +46,7 @@ def old_events(identities: Q, before: datetime) -> QuerySet[AuditEvent]:
 
 def surplus(database: Database, identity: str, session_id: str, policy: Policy) -> int:
     plan = database.read(lambda txn: _plan(txn, identity, session_id, policy))
-    return plan.oldest_to_keep - plan.kept.oldest_entry if plan else 0
+    return plan.oldest_to_keep - plan.bounds.oldest_entry if plan else 0
 
 
 def rehearse(database: Database, identity: str, session_id: str, policy: Policy) -> int:
@@ -87,38 +87,38 @@ def remove_events(database: Database, rows: QuerySet[AuditEvent]) -> Iterator[in
 @dataclass(frozen=True)
 class _Plan:
     current: HistoryEntry
-    kept: Kept
+    bounds: HistoryBounds
     oldest_to_keep: int
 
 
 def _plan(transaction: Transaction, identity: str, session_id: str, policy: Policy) -> _Plan | None:
     rows = transaction.latest(SessionSnapshot).filter(pk=session_id, identity=identity)
-    current, kept = first_value(HistoryEntry, rows), first_value(Kept, rows)
-    if current is None or kept is None:
+    current, bounds = first_value(HistoryEntry, rows), first_value(HistoryBounds, rows)
+    if current is None or bounds is None:
         return None
     oldest = current.entry - (policy.keep or 0)
     if policy.saved_before is not None:
         past = transaction.rows(PastSnapshot).filter(session_id=session_id)
         young = past.filter(saved_at__gte=policy.saved_before).order_by("entry")
         oldest = min(oldest, young.values_list("entry", flat=True).first() or oldest)
-    return _Plan(current, kept, oldest) if oldest > kept.oldest_entry else None
+    return _Plan(current, bounds, oldest) if oldest > bounds.oldest_entry else None
 
 
 def _remove_some(identity: str, session_id: str, policy: Policy, transaction: Transaction) -> int:
     fences.lock(transaction, identity)
     if (plan := _plan(transaction, identity, session_id, policy)) is None:
         return 0
-    kept = plan.kept
+    bounds = plan.bounds
     # If this raises, or the next, the versions about to go may be the last good ones.
     if head := history.head(transaction, session_id):
         versions.load(head.version)
-    if kept.whole_entry < plan.oldest_to_keep < plan.current.entry:
-        kept = replace(kept, whole_entry=retention.make_newest_whole(transaction, plan.current))
-    oldest = min(plan.oldest_to_keep, kept.oldest_entry + ROWS_AT_ONCE)
-    if oldest > kept.whole_entry:
+    if bounds.whole_entry < plan.oldest_to_keep < plan.current.entry:
+        bounds = replace(bounds, whole_entry=retention.make_newest_whole(transaction, plan.current))
+    oldest = min(plan.oldest_to_keep, bounds.oldest_entry + ROWS_AT_ONCE)
+    if oldest > bounds.whole_entry:
         # Stopping here would leave only deltas.
         oldest = plan.oldest_to_keep
-    kept = retention.trim(transaction, session_id, kept, oldest)
+    bounds = retention.trim(transaction, session_id, bounds, oldest)
     unchanged = transaction.rows(SessionSnapshot).filter(pk=session_id, entry=plan.current.entry)
-    expect_rows(unchanged.update(**vars(kept)))
-    return oldest - plan.kept.oldest_entry
+    expect_rows(unchanged.update(**vars(bounds)))
+    return oldest - plan.bounds.oldest_entry

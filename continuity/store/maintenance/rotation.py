@@ -18,7 +18,7 @@ PLAIN, DAMAGED = "plain", "damaged"
 
 
 @dataclass(frozen=True)
-class Table:
+class PayloadTable:
     """A model with an `identity` and a `payload`."""
 
     model: type[Model]
@@ -26,38 +26,38 @@ class Table:
 
 
 TABLES = [
-    Table(SessionSnapshot, lambda row: payloads.place(row, 0)),
-    Table(PastSnapshot, lambda row: payloads.place(row, 0)),
-    Table(SnapshotPart, lambda row: payloads.place(row, row.number)),
+    PayloadTable(SessionSnapshot, lambda row: payloads.place(row, 0)),
+    PayloadTable(PastSnapshot, lambda row: payloads.place(row, 0)),
+    PayloadTable(SnapshotPart, lambda row: payloads.place(row, row.number)),
 ]
 
 
 @dataclass(frozen=True)
-class Row:
-    table: Table
+class FoundPayload:
+    table: PayloadTable
     pk: object
     identity: str
     key_id: str
     """Or PLAIN or DAMAGED."""
 
 
-def tables() -> list[Table]:
-    return [*TABLES, *(Table(each.model, each.place_of) for each in adapter_tables.tables())]
+def tables() -> list[PayloadTable]:
+    return [*TABLES, *(PayloadTable(each.model, each.place_of) for each in adapter_tables.tables())]
 
 
 def count(database: Database) -> int:
     return database.read(lambda txn: sum(txn.rows(table.model).count() for table in tables()))
 
 
-def rows(database: Database) -> Iterator[Row]:
+def rows(database: Database) -> Iterator[FoundPayload]:
     header = Substr("payload", 1, cipher.HEADER_SIZE, output_field=PayloadField())
     for table in tables():
         headed = table.model._default_manager.annotate(header=header)
         for pk, identity, start in listing.in_pages(database, headed, "pk", "identity", "header"):
-            yield Row(table, pk, identity, _label(bytes(start or b"")))
+            yield FoundPayload(table, pk, identity, _label(bytes(start or b"")))
 
 
-def encrypt_again(transaction: Transaction, found: Row) -> bool:
+def encrypt_again(transaction: Transaction, found: FoundPayload) -> bool:
     """False if a write has replaced or removed the payload since it was found."""
     fences.lock(transaction, found.identity)
     same = {"pk": found.pk, "identity": found.identity}

@@ -44,7 +44,7 @@ def in_bundle(bundle: Bundle) -> Iterator[str]:
         checked = _noting_broken_rules(bundle, bundle.versions(session_id), findings)
         damage = [error.detail for error in versions.unreadable(checked)]
         yield from (f"{bundle.identity!r}: {finding}" for finding in (*damage, *findings))
-    for problem in adapter_tables.problems(bundle.extension_rows):
+    for problem in adapter_tables.problems(bundle.adapter_rows):
         yield f"{bundle.identity!r}: {problem}"
 
 

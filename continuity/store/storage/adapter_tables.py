@@ -16,11 +16,11 @@ from continuity.store.storage import cipher, codec, payloads
 LARGEST_PAYLOAD = codec.PART_SIZE + 64
 ROWS_AT_ONCE = 32
 
-Key = tuple[str | int, ...]
+RowKey = tuple[str | int, ...]
 
 
 @dataclass(frozen=True)
-class Table:
+class AdapterTable:
     """A model with a rising `id`, an `identity`, the text or integer `key` columns and a `payload`.
 
     It is written under the fence's lock. No plain payload may start with cipher.SEALED.
@@ -37,14 +37,14 @@ class Table:
     def columns(self) -> tuple[str, ...]:
         return "identity", *self.key, "payload"
 
-    def place(self, identity: str, key: Key) -> cipher.Place:
+    def place(self, identity: str, key: RowKey) -> cipher.Place:
         return self.label, identity, *key
 
     def place_of(self, row: Model) -> cipher.Place:
         return self.place(vars(row)["identity"], tuple(vars(row)[name] for name in self.key))
 
     def sealed(
-        self, transaction: Transaction, identity: str, key: Key, plain: bytes
+        self, transaction: Transaction, identity: str, key: RowKey, plain: bytes
     ) -> tuple[object, ...]:
         """What to store in each of the columns."""
         payload = cipher.seal(plain, self.place(identity, key))
@@ -55,10 +55,10 @@ class Table:
 
 
 @dataclass(frozen=True)
-class Row:
-    table: Table
+class AdapterRow:
+    table: AdapterTable
     identity: str
-    key: Key
+    key: RowKey
     read: Callable[[], bytes]
     """Decrypts the payload."""
 
@@ -74,20 +74,20 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Extension:
-    tables: Sequence[Table]
-    problems: Callable[[Callable[[], Iterable[Row]]], Iterable[str]]
+class AdapterApp:
+    tables: Sequence[AdapterTable]
+    problems: Callable[[Callable[[], Iterable[AdapterRow]]], Iterable[str]]
     """A sentence for each thing that is wrong with one identity's rows, which it may read twice."""
 
 
-_installed: dict[str, Extension] = {}
+_installed: dict[str, AdapterApp] = {}
 
 
-def register(app_label: str, extension: Extension) -> None:
-    _installed[app_label] = extension
+def register(app_label: str, app: AdapterApp) -> None:
+    _installed[app_label] = app
 
 
-def tables() -> list[Table]:
+def tables() -> list[AdapterTable]:
     return [table for _, each in sorted(_installed.items()) for table in each.tables]
 
 
@@ -107,11 +107,11 @@ def extent(transaction: Transaction, identity: str) -> list[dict[str, int]]:
     return [each for each in found if each["pk__count"]]
 
 
-def rows_of(transaction: Transaction, identity: str) -> Iterator[Row]:
+def rows_of(transaction: Transaction, identity: str) -> Iterator[AdapterRow]:
     return (row for table in tables() for row in rows_in(transaction, table, identity))
 
 
-def rows_in(transaction: Transaction, table: Table, identity: str) -> Iterator[Row]:
+def rows_in(transaction: Transaction, table: AdapterTable, identity: str) -> Iterator[AdapterRow]:
     """In the order in which they were written."""
     rows = transaction.latest(table.model).order_by("pk")
     ids = list(rows.filter(identity=identity).values_list("pk", flat=True))
@@ -121,20 +121,20 @@ def rows_in(transaction: Transaction, table: Table, identity: str) -> Iterator[R
             yield stored_row(table, identity, tuple(key), payload)
 
 
-def stored_row(table: Table, identity: str, key: Key, payload: bytes) -> Row:
+def stored_row(table: AdapterTable, identity: str, key: RowKey, payload: bytes) -> AdapterRow:
     unseal = partial(cipher.unseal, bytes(payload), table.place(identity, key))
-    return Row(table, identity, key, unseal)
+    return AdapterRow(table, identity, key, unseal)
 
 
-def problems(rows: Callable[[], Iterable[Row]]) -> Iterator[str]:
+def problems(rows: Callable[[], Iterable[AdapterRow]]) -> Iterator[str]:
     if not _installed:
         # Reading a file's rows is what refuses those of an app that is not installed.
         list(rows())
-    for extension in _installed.values():
-        yield from extension.problems(partial(_only_in, extension.tables, rows))
+    for app in _installed.values():
+        yield from app.problems(partial(_only_in, app.tables, rows))
 
 
-def insert(transaction: Transaction, rows: Iterable[Row]) -> None:
+def insert(transaction: Transaction, rows: Iterable[AdapterRow]) -> None:
     for row in rows:
         values = row.table.sealed(transaction, row.identity, row.key, row.salvage())
         transaction.rows(row.table.model).create(**row.table.named(values))
@@ -145,5 +145,7 @@ def erase(transaction: Transaction, identity: str) -> None:
         transaction.delete(table.model, identity=identity)
 
 
-def _only_in(wanted: Sequence[Table], rows: Callable[[], Iterable[Row]]) -> Iterator[Row]:
+def _only_in(
+    wanted: Sequence[AdapterTable], rows: Callable[[], Iterable[AdapterRow]]
+) -> Iterator[AdapterRow]:
     return (row for row in rows() if row.table in wanted)

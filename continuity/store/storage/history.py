@@ -21,7 +21,7 @@ PARTS_AT_ONCE = 2
 
 
 @dataclass(frozen=True)
-class Kept:
+class HistoryBounds:
     """What the current snapshot's row knows of its history, so that a save need not ask."""
 
     oldest_entry: int
@@ -32,13 +32,13 @@ class Kept:
 @dataclass(frozen=True)
 class Head:
     version: Version
-    kept: Kept
+    bounds: HistoryBounds
     payload: bytes
     read_at: datetime
     """By the database's clock, which spares a save a statement."""
 
 
-HEAD_COLUMNS, NOW = ("payload", *field_names(Kept), *COLUMNS), DatabaseNow()
+HEAD_COLUMNS, NOW = ("payload", *field_names(HistoryBounds), *COLUMNS), DatabaseNow()
 
 
 def head(transaction: Transaction, session_id: str) -> Head | None:
@@ -46,7 +46,7 @@ def head(transaction: Transaction, session_id: str) -> Head | None:
     rows = transaction.compiled(SessionSnapshot).filter(pk=session_id)
     for payload, oldest, whole, *columns, now in rows.values_list(*HEAD_COLUMNS, NOW):
         version = payloads.as_version(transaction, HistoryEntry(*columns), False, payload)
-        return Head(version, Kept(oldest, whole), bytes(payload), now)
+        return Head(version, HistoryBounds(oldest, whole), bytes(payload), now)
     return None
 
 

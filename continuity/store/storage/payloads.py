@@ -13,14 +13,14 @@ from continuity.types import HistoryEntry, Position, SnapshotInfo
 # What a stored part may have besides the snapshot's bytes.
 OVERHEAD = len(codec.PLAIN) + cipher.OVERHEAD
 
-Placed = Position | SnapshotInfo | SnapshotPart
+HasPosition = Position | SnapshotInfo | SnapshotPart
 
 
-def place(at: Placed, number: int) -> cipher.Place:
+def place(at: HasPosition, number: int) -> cipher.Place:
     return at.identity, at.session_id, at.generation, at.checkpoint_version, number
 
 
-def seal(at: Placed, parts: Iterable[bytes]) -> Iterator[bytes]:
+def seal(at: HasPosition, parts: Iterable[bytes]) -> Iterator[bytes]:
     return (cipher.seal(part, place(at, number)) for number, part in enumerate(parts))
 
 

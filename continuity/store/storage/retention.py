@@ -11,22 +11,22 @@ from continuity.db.transactions import Transaction, expect_rows
 from continuity.errors import Corruption
 from continuity.models import PastSnapshot, SessionSnapshot, SnapshotPart
 from continuity.store.storage import cipher, codec, history, payloads, versions
-from continuity.store.storage.history import Head, Kept
+from continuity.store.storage.history import Head, HistoryBounds
 from continuity.types import HistoryEntry
 
 # A smaller payload is sent again in less time than it takes to build the subquery.
 WORTH_COPYING = 32 * 1024
 
 
-def supersede(transaction: Transaction, head: Head, successor: bytes) -> Kept:
+def supersede(transaction: Transaction, head: Head, successor: bytes) -> HistoryBounds:
     """Makes way for the next version, and says what is kept then."""
     info, keep = head.version.info, config().history_keep
     if keep == 0:
         return _forget(transaction, head)
-    kept = head.kept
+    bounds = head.bounds
     # At most `keep` apart, so that trimming always leaves a whole version.
     spacing = min(versions.LONGEST_CHAIN, keep or versions.LONGEST_CHAIN)
-    must_be_whole = not kept.whole_entry or info.entry - kept.whole_entry >= spacing
+    must_be_whole = not bounds.whole_entry or info.entry - bounds.whole_entry >= spacing
     try:
         parts = _encode_again(head, None if must_be_whole else successor)
     except Corruption:
@@ -35,12 +35,12 @@ def supersede(transaction: Transaction, head: Head, successor: bytes) -> Kept:
         _insert(transaction, info, False, head.payload)
     else:
         if not _keep(transaction, head, parts):
-            kept = replace(kept, whole_entry=info.entry)
-    if keep is not None and info.entry - kept.oldest_entry >= 2 * keep:
+            bounds = replace(bounds, whole_entry=info.entry)
+    if keep is not None and info.entry - bounds.oldest_entry >= 2 * keep:
         # The last whole version is only that far back if those since were damaged.
-        oldest = max(min(info.entry - keep + 1, kept.whole_entry), info.entry - 2 * keep + 1)
-        kept = trim(transaction, info.session_id, kept, oldest)
-    return kept
+        oldest = max(min(info.entry - keep + 1, bounds.whole_entry), info.entry - 2 * keep + 1)
+        bounds = trim(transaction, info.session_id, bounds, oldest)
+    return bounds
 
 
 def add(transaction: Transaction, info: HistoryEntry, parts: list[bytes]) -> bool:
@@ -57,11 +57,15 @@ def insert(
     _insert(transaction, info, is_delta, first)
 
 
-def trim(transaction: Transaction, session_id: str, kept: Kept, oldest_entry: int) -> Kept:
+def trim(
+    transaction: Transaction, session_id: str, bounds: HistoryBounds, oldest_entry: int
+) -> HistoryBounds:
     """Always from the old end, because each delta needs the versions after it."""
     for model in (PastSnapshot, SnapshotPart):
         transaction.delete(model, session_id=session_id, entry__lt=oldest_entry)
-    return Kept(oldest_entry, kept.whole_entry if kept.whole_entry >= oldest_entry else 0)
+    return HistoryBounds(
+        oldest_entry, bounds.whole_entry if bounds.whole_entry >= oldest_entry else 0
+    )
 
 
 def make_newest_whole(transaction: Transaction, current: HistoryEntry) -> int:
@@ -105,15 +109,15 @@ def _keep(transaction: Transaction, head: Head, parts: list[bytes]) -> bool:
     return add(transaction, info, parts)
 
 
-def _forget(transaction: Transaction, head: Head) -> Kept:
+def _forget(transaction: Transaction, head: Head) -> HistoryBounds:
     info = head.version.info
     # A server that lacks the key has the wrong settings, whether or not it needs the bytes.
     with suppress(Corruption), versions.reading(versions.name_of(info)):
         cipher.key_for(head.payload)
-    if head.kept.oldest_entry < info.entry:
-        return trim(transaction, info.session_id, head.kept, info.entry + 1)
+    if head.bounds.oldest_entry < info.entry:
+        return trim(transaction, info.session_id, head.bounds, info.entry + 1)
     payloads.discard(transaction, info)
-    return Kept(info.entry + 1, 0)
+    return HistoryBounds(info.entry + 1, 0)
 
 
 def _insert(transaction: Transaction, info: HistoryEntry, is_delta: bool, payload: bytes) -> None:

@@ -68,7 +68,7 @@ class ExportFile(Source):
                 self._session_ids(identity),
                 partial(self._versions, identity),
                 partial(self._events, identity),
-                partial(self._extension_rows, identity),
+                partial(self._adapter_rows, identity),
             )
 
     def _versions(self, identity: str, session_id: str) -> Iterator[Version]:
@@ -134,7 +134,7 @@ class ExportFile(Source):
                 )
             yield event
 
-    def _extension_rows(self, identity: str) -> Iterator[adapter_tables.Row]:
+    def _adapter_rows(self, identity: str) -> Iterator[adapter_tables.AdapterRow]:
         installed = {table.label: table for table in adapter_tables.tables()}
         rows = self._file.execute(
             "SELECT number, model, key, "
@@ -150,7 +150,9 @@ class ExportFile(Source):
                 )
             with row_of("extension_rows", (identity, number)):
                 checked = _key(key, table)
-            yield adapter_tables.Row(table, identity, checked, partial(bytes, payload or b""))
+            yield adapter_tables.AdapterRow(
+                table, identity, checked, partial(bytes, payload or b"")
+            )
 
 
 def _flag(value: object, field: str) -> bool:
@@ -174,7 +176,7 @@ def _json(value: object, field: str) -> object:
         return None
 
 
-def _key(value: object, table: adapter_tables.Table) -> adapter_tables.Key:
+def _key(value: object, table: adapter_tables.AdapterTable) -> adapter_tables.RowKey:
     def column(name: str, given: object) -> str | int:
         if longest := getattr(table.model._meta.get_field(name), "max_length", None):
             return _short_text(given, name, longest)

@@ -67,7 +67,7 @@ class ExportWriter:
                     *(event.identity, number, event.kind, to_epoch_ms(event.at), event.actor),
                     *(event.by_operator, event.fencing_token, json.dumps(event.details)),
                 )
-            for number, row in enumerate(bundle.extension_rows()):
+            for number, row in enumerate(bundle.adapter_rows()):
                 columns = row.identity, number, row.table.label, json.dumps(row.key), row.salvage()
                 self._insert("extension_rows", *columns)
 
