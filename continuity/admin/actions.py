@@ -16,6 +16,7 @@ from continuity.db.routing import store_alias
 from continuity.db.transactions import Actor, Database
 from continuity.errors import ContinuityError
 from continuity.models import AuditEvent, Floor, SessionSnapshot
+from continuity.models.liveness import stands
 from continuity.protocol import validation
 from continuity.store import interventions, leases
 from continuity.store.events import Kind
@@ -92,7 +93,7 @@ class Action(Page, ABC):
     def _may_have_outside_tokens(self) -> bool:
         """True unless one of our leases, an operator or the floor accounts for the fence."""
         row = self.lease.row
-        if not row.ever_leased or row.expires_at is not None:
+        if not row.ever_leased or stands(row.expires_at):
             return not row.ever_leased
         ours = Q(kind__in=[Kind.LEASE_ACQUIRED, Kind.LEASE_TAKEN_OVER, Kind.IDENTITY_IMPORTED])
         raised_it = Q(ours | Q(by_operator=True), fencing_token=row.fence)

@@ -8,6 +8,7 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from continuity.models import Fence
+from continuity.models.liveness import is_live, stands
 
 LEASE_STATES = {"live": _("live"), "expired": _("expired"), "free": _("free")}
 
@@ -41,9 +42,9 @@ class LeaseStatus:
 
     @property
     def state(self) -> str:
-        if self.row.expires_at is None:
+        if not stands(self.row.expires_at):
             return "free"
-        return "live" if self.row.expires_at > self.now else "expired"
+        return "live" if is_live(self.row.expires_at, self.now) else "expired"
 
     @property
     def badge(self) -> str:
@@ -53,8 +54,8 @@ class LeaseStatus:
 
     @property
     def time_left(self) -> str | None:
-        if (expires_at := self.row.expires_at) is None:
+        if not stands(expires_at := self.row.expires_at):
             return None
-        if expires_at > self.now:
+        if self.state == "live":
             return duration(expires_at - self.now)
         return gettext("ran out %s ago") % duration(self.now - expires_at)

@@ -16,7 +16,7 @@ from continuity.admin.base import ReadOnlyAdmin, containing, database_now, searc
 from continuity.admin.formats import LeaseStatus, ago
 from continuity.admin.pages import Page, url_of
 from continuity.models import ContinuityRecord, Fence, SessionSnapshot
-from continuity.models.fences import STANDING
+from continuity.models.liveness import STANDING
 
 PAGES: dict[str, type[Page]] = {
     "change": overview.OverviewPage,

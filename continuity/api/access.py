@@ -8,8 +8,8 @@ from django.core.exceptions import ValidationError
 from django.db import connections
 from django.db.models import QuerySet
 
-from continuity.db.compiled import CompiledRows
 from continuity.db.routing import grants_alias
+from continuity.db.rows import rows_of
 from continuity.db.transactions import Actor
 from continuity.errors import Forbidden, NotAuthenticated
 from continuity.models import AccessGrant
@@ -67,7 +67,7 @@ def _grants_of(user: Any) -> list[tuple[str, str]]:
         return [("", Level.OPERATE)]
     if (key := _key_in_user_table(user)) is None:
         return []
-    grants = CompiledRows(AccessGrant, connections[grants_alias()]).filter(user=key)
+    grants = rows_of(AccessGrant, connections[grants_alias()]).filter(user=key)
     return [(prefix, level) for prefix, level in grants.values_list("prefix", "level")]
 
 

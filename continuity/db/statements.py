@@ -6,7 +6,7 @@ Building a queryset outlasts running one, and these vary too much in length to b
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from continuity.db.compiled import expect_own_answer
+from continuity.db.rows.plain import expect_own_answer
 from continuity.db.transactions import Transaction
 from continuity.store.storage.adapter_tables import AdapterTable
 

@@ -15,11 +15,12 @@ from django.utils.functional import cached_property
 
 from continuity.conf import config
 from continuity.db.attempts import Attempt, in_transaction
-from continuity.db.compiled import CompiledRows
 from continuity.db.dialects.base import Dialect, Failure, Scope
 from continuity.db.django_pool import pool_of
 from continuity.db.instants import from_epoch_ms
 from continuity.db.outages import failure_of
+from continuity.db.rows import rows_of
+from continuity.db.rows.plain import Rows
 from continuity.db.thread_exit import close_with_this_thread
 from continuity.errors import Unavailable
 from continuity.protocol.validation import MAX_TEXT
@@ -69,9 +70,9 @@ class Transaction:
         rows = self.rows(model)
         return rows if self._scope is Scope.OURS else rows.select_for_update()
 
-    def compiled(self, model: type[Model]) -> CompiledRows:
+    def compiled(self, model: type[Model]) -> Rows:
         """As latest(), for the statements of every save and load."""
-        return CompiledRows(model, self.dialect.connection, self._scope is not Scope.OURS)
+        return rows_of(model, self.dialect.connection, self._scope is not Scope.OURS)
 
     def delete(self, model: type[Model], **lookups: Any) -> int:
         """Finds the rows first, so that it never waits for another identity's."""

@@ -1,13 +1,12 @@
 from typing import ClassVar
 
 from django.db import models
-from django.db.models import ExpressionWrapper, Q
+from django.db.models import ExpressionWrapper
 from django.utils.translation import gettext_lazy as _
 
 from continuity.fields import DatabaseNow, ExactTextField, InstantField
+from continuity.models.liveness import STANDING, live_at
 from continuity.models.managers import StoreManager
-
-STANDING = Q(expires_at__isnull=False)
 
 
 class Fence(models.Model):
@@ -39,7 +38,7 @@ class Fence(models.Model):
 
 class LeaseManager(StoreManager["Lease"]):
     def get_queryset(self) -> models.QuerySet["Lease"]:
-        live = ExpressionWrapper(Q(expires_at__gt=DatabaseNow()), models.BooleanField())
+        live = ExpressionWrapper(live_at(DatabaseNow()), models.BooleanField())
         return super().get_queryset().filter(STANDING).annotate(live=live)
 
 

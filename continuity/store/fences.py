@@ -13,6 +13,7 @@ from continuity.db.transactions import Transaction, expect_rows
 from continuity.errors import LeaseHeld, StaleFencingToken
 from continuity.fields import DatabaseNow
 from continuity.models import Fence, Floor
+from continuity.models.liveness import is_live, stands
 from continuity.protocol import validation
 from continuity.types import Busy
 
@@ -92,7 +93,7 @@ def lock(transaction: Transaction, identity: str) -> Fence:
 
 
 def live_lease(transaction: Transaction, row: Fence) -> Busy | None:
-    if row.expires_at is None:
+    if not stands(row.expires_at):
         return None
     return _busy(row.identity, row.holder, row.expires_at, transaction.now)
 
@@ -170,7 +171,7 @@ def _create_and_lock(transaction: Transaction, identity: str) -> dict[str, Fence
 
 
 def _busy(identity: str, holder: str, expires_at: datetime | None, now: datetime) -> Busy | None:
-    if expires_at is None or expires_at <= now:
+    if not is_live(expires_at, now):
         return None
     return Busy(identity, holder, (expires_at - now) // MILLISECOND)
 

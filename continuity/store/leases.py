@@ -7,7 +7,7 @@ from django.db.models import BigIntegerField, F, Q, Value
 from continuity.db.instants import MILLISECOND, to_epoch_ms
 from continuity.db.transactions import Database, Transaction, expect_rows
 from continuity.models import Fence
-from continuity.models.fences import STANDING
+from continuity.models.liveness import STANDING, live_at, stands
 from continuity.store import events, fences
 from continuity.types import Busy, LeaseGrant, Tokens
 
@@ -57,7 +57,7 @@ def _grant(
     _update(
         transaction,
         granted,
-        ~STANDING | Q(expires_at__lte=transaction.now) | Q(holder=holder),
+        ~live_at(transaction.now) | Q(holder=holder),
         fence=F("fence") + 1,
         ever_leased=True,
         acquisitions=F("acquisitions") + 1,
@@ -112,7 +112,7 @@ def _standing(rows: Mapping[str, Fence], tokens: Tokens) -> dict[str, Fence]:
     return {
         identity: row
         for identity, row in rows.items()
-        if row.expires_at is not None and row.fence in tokens[identity]
+        if stands(row.expires_at) and row.fence in tokens[identity]
     }
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from django.db.models import QuerySet
 
-from continuity.db.compiled import expect_own_answer
+from continuity.db.rows.plain import expect_own_answer
 from continuity.db.transactions import Transaction, expect_rows
 from continuity.db.values import as_values, first_value
 from continuity.errors import StaleGeneration

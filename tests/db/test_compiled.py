@@ -1,15 +1,25 @@
 """A queryset that is compiled once sends what the ORM would, whatever the values."""
 
+import random
 import re
+import sys
 from datetime import UTC, datetime
 
+import django
 import pytest
 from django.db import IntegrityError, connection, transaction
 
-from continuity.db.compiled import CompiledRows
+from continuity.db.rows import rows_of
+from continuity.db.rows.compiled import CompiledRows
+from continuity.db.rows.plain import Rows
+from continuity.errors import LeaseHeld
 from continuity.models import PastSnapshot
+from continuity.store.storage.codec import PART_SIZE
+from tests.factories import AccessGrantFactory
+from tests.support.api import Caller
 from tests.support.calls import AWKWARD_KEYS
 from tests.support.databases import queries_of
+from tests.support.stored import loadable
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -83,3 +93,23 @@ def test_a_failed_statement_spoils_the_transaction():
         with pytest.raises(IntegrityError):
             COMPILED.create(**row("a", 1))
         assert transaction.get_rollback()
+
+
+def test_the_plain_rows_send_and_return_the_same_as_a_queryset():
+    assert results_and_sql(Rows(PastSnapshot, connection)) == results_and_sql(PastSnapshot.objects)
+
+
+def test_a_django_that_we_have_not_tested_gets_the_plain_orm(store, monkeypatch):
+    assert type(rows_of(PastSnapshot, connection)) is CompiledRows
+    monkeypatch.setattr(django, "VERSION", (6, 99, 0, "final", 0))
+    # Importing it now would raise, as it would if Django had removed one of its private classes.
+    monkeypatch.setitem(sys.modules, CompiledRows.__module__, None)
+    versions = [b"first", random.Random(1).randbytes(PART_SIZE + 1), b"third"]
+    with store.hold("a") as agent:
+        for data in versions:
+            agent.save(data)
+        with pytest.raises(LeaseHeld), store.hold("a"):
+            pass
+    assert loadable(store, agent.record.session_id) == dict(enumerate(versions, 1))
+    reply = Caller(AccessGrantFactory(level="read").user).get("records/a/")
+    assert reply.json()["checkpoint_version"] == 3

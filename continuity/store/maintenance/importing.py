@@ -13,6 +13,7 @@ from continuity.models import (
     SessionOwner,
     SessionSnapshot,
 )
+from continuity.models.liveness import stands
 from continuity.store import events, fences, ownership
 from continuity.store.maintenance import bundles
 from continuity.store.maintenance.bundles import Bundle
@@ -33,7 +34,7 @@ def is_needed(transaction: Transaction, new: Bundle) -> bool:
         return False
     if not same_data and _has_data(stored):
         raise Conflict(f"{new.identity!r}: The store has other data for it.")
-    if row and row.expires_at is not None:
+    if row and stands(row.expires_at):
         raise Conflict(f"{new.identity!r}: {row.holder!r} has a lease on it.")
     own = 0 if row is None else _own_fence(transaction, row)
     if own and not same_data and own >= new.fence:

@@ -4,24 +4,18 @@ Building and compiling a queryset takes longer than the database does to run it.
 """
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
-from django.db import InterfaceError
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.backends.utils import CursorWrapper
-from django.db.models import BinaryField, Expression, Field, Model, QuerySet, Value
+from django.db.models import BinaryField, Expression, Field, QuerySet, Value
 from django.db.models.sql import InsertQuery, UpdateQuery
 from django.db.models.sql.compiler import SQLCompiler
 from django.db.transaction import mark_for_rollback_on_error
 
 from continuity.db.dialects import dialect_of
-
-
-def expect_own_answer(fits_the_query: bool) -> None:
-    """After an interrupt in any query, the host's too, PyMySQL can be one reply behind."""
-    if not fits_the_query:
-        raise InterfaceError("The connection gave the answer to another query.")
+from continuity.db.rows.plain import Rows
 
 
 class _Slot(Expression):
@@ -56,29 +50,10 @@ class _Statement:
 _statements: dict[Hashable, _Statement] = {}
 
 
-@dataclass(frozen=True)
-class CompiledRows:
-    """As the QuerySet methods of the same names, for the model's own columns.
-
-    Values cannot be expressions, and a lookup cannot be for None or for a list.
-    """
-
-    model: type[Model]
-    connection: BaseDatabaseWrapper
-    for_update: bool = False
-    skip_locked: bool = False
-    lookups: Mapping[str, object] = field(default_factory=dict)
-
-    def filter(self, **lookups: object) -> "CompiledRows":
-        both = {**self.lookups, **lookups}
-        return CompiledRows(self.model, self.connection, self.for_update, self.skip_locked, both)
-
-    def select_for_update(self, *, skip_locked: bool = False) -> "CompiledRows":
-        return CompiledRows(self.model, self.connection, True, skip_locked, self.lookups)
-
+class CompiledRows(Rows):
     def values_list(self, *columns: str | Expression) -> list[list[Any]]:
         def compile_select() -> _Statement:
-            compiler = self._compiler(self._queryset().values_list(*columns).query)
+            compiler = self._compiler(self._queryset_with_slots().values_list(*columns).query)
             sql, params = compiler.as_sql()
             return _Statement(sql, params, [expression for expression, *_ in compiler.select])
 
@@ -96,7 +71,7 @@ class CompiledRows:
 
     def update(self, **values: object) -> int:
         def compile_update() -> _Statement:
-            query: Any = self._queryset().query.chain(UpdateQuery)
+            query: Any = self._queryset_with_slots().query.chain(UpdateQuery)
             query.add_update_values(self._slots(values, after=len(self.lookups)))
             return _Statement(*self._compiler(query).as_sql())
 
@@ -110,14 +85,6 @@ class CompiledRows:
             return _Statement(*self._compiler(query).as_sql()[0])
 
         self._change(compile_insert, values)
-
-    def _check_answer(self, columns: Sequence[object], rows: Sequence[Sequence[object]]) -> None:
-        key = self.model._meta.pk.attname
-        for row in rows:
-            fits = len(row) == len(columns)
-            if fits and "pk" in self.lookups and key in columns:
-                fits = row[columns.index(key)] == self.lookups["pk"]
-            expect_own_answer(fits)
 
     def _cursor_for(self, select: _Statement) -> CursorWrapper:
         if any(isinstance(each.output_field, BinaryField) for each in select.selected):
@@ -138,9 +105,8 @@ class CompiledRows:
             _statements[shape] = compile_it()
         return _statements[shape]
 
-    def _queryset(self) -> QuerySet[Any]:
-        rows: QuerySet[Any] = QuerySet(self.model).filter(**self._slots(self.lookups, after=0))
-        return rows.select_for_update(skip_locked=self.skip_locked) if self.for_update else rows
+    def _queryset_with_slots(self) -> QuerySet[Any]:
+        return self._queryset(self._slots(self.lookups, after=0))
 
     def _compiler(self, query: Any) -> Any:
         return query.get_compiler(connection=self.connection)

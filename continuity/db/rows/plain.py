@@ -1,0 +1,62 @@
+"""A few QuerySet methods, through Django's public API."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from django.db import InterfaceError
+from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db.models import Expression, Model, QuerySet
+
+
+def expect_own_answer(fits_the_query: bool) -> None:
+    """After an interrupt in any query, even one of the host's, PyMySQL can be one reply behind."""
+    if not fits_the_query:
+        raise InterfaceError("The connection gave the answer to another query.")
+
+
+@dataclass(frozen=True)
+class Rows:
+    """As the QuerySet methods of the same names, for the model's own columns.
+
+    Values cannot be expressions, and a lookup cannot be for None or for a list.
+    """
+
+    model: type[Model]
+    connection: BaseDatabaseWrapper
+    for_update: bool = False
+    skip_locked: bool = False
+    lookups: Mapping[str, object] = field(default_factory=dict)
+
+    def filter(self, **lookups: object) -> Self:
+        both = {**self.lookups, **lookups}
+        return type(self)(self.model, self.connection, self.for_update, self.skip_locked, both)
+
+    def select_for_update(self, *, skip_locked: bool = False) -> Self:
+        return type(self)(self.model, self.connection, True, skip_locked, self.lookups)
+
+    def values_list(self, *columns: str | Expression) -> list[list[Any]]:
+        try:
+            rows = [list(row) for row in self._queryset(self.lookups).values_list(*columns)]
+        except IndexError:
+            raise InterfaceError("The connection gave a row that lacks a column.") from None
+        self._check_answer(columns, rows)
+        return rows
+
+    def update(self, **values: object) -> int:
+        return self._queryset(self.lookups).update(**values)
+
+    def create(self, **values: object) -> None:
+        self._queryset({}).create(**values)
+
+    def _queryset(self, lookups: Mapping[str, object]) -> QuerySet[Any]:
+        rows: QuerySet[Any] = QuerySet(self.model, using=self.connection.alias).filter(**lookups)
+        return rows.select_for_update(skip_locked=self.skip_locked) if self.for_update else rows
+
+    def _check_answer(self, columns: Sequence[object], rows: Sequence[Sequence[object]]) -> None:
+        key = self.model._meta.pk.attname
+        for row in rows:
+            fits = len(row) == len(columns)
+            if fits and "pk" in self.lookups and key in columns:
+                fits = row[columns.index(key)] == self.lookups["pk"]
+            expect_own_answer(fits)
