@@ -115,14 +115,14 @@ class LeaseHeld(ContinuityError):
     holder: str
     expires_in_ms: int
 
-    @classmethod
-    def _from_busy(cls, busy: Busy) -> Self:
-        return cls(
-            f"{busy.identity!r} is held by {busy.holder!r} for another {busy.expires_in_ms} ms.",
-            identity=busy.identity,
-            holder=busy.holder,
-            expires_in_ms=busy.expires_in_ms,
-        )
+
+def lease_held(busy: Busy) -> LeaseHeld:
+    return LeaseHeld(
+        f"{busy.identity!r} is held by {busy.holder!r} for another {busy.expires_in_ms} ms.",
+        identity=busy.identity,
+        holder=busy.holder,
+        expires_in_ms=busy.expires_in_ms,
+    )
 
 
 @dataclass(eq=False, kw_only=True)

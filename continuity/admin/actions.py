@@ -1,7 +1,6 @@
 """Revoke, restore, reset and delete. The confirmation page carries the state that it showed."""
 
 from abc import ABC, abstractmethod
-from functools import cached_property
 from typing import Any, ClassVar
 
 from django.contrib import messages
@@ -13,12 +12,12 @@ from django.utils.translation import gettext_lazy
 from continuity.admin.pages import Page
 from continuity.conf import config
 from continuity.db.routing import store_alias
-from continuity.db.transactions import Actor, Database
+from continuity.db.transactions import Database
 from continuity.errors import ContinuityError
 from continuity.models import AuditEvent, Floor, SessionSnapshot
 from continuity.models.liveness import stands
-from continuity.protocol import validation
-from continuity.store import interventions, leases
+from continuity.protocol import operations, validation
+from continuity.store import interventions
 from continuity.store.events import Kind
 from continuity.store.interventions import Outdated, State
 
@@ -50,7 +49,7 @@ class Action(Page, ABC):
         if obstacle := self.obstacle(self):
             self.tell(obstacle, messages.WARNING)
             return HttpResponseRedirect(self.url())
-        state = self.database.read(lambda txn: interventions.state_of(txn, self.identity))
+        state = Database(store_alias()).read(lambda txn: interventions.state_of(txn, self.identity))
         return self.render(
             self.name,
             str(self.title),
@@ -73,10 +72,6 @@ class Action(Page, ABC):
                 doubt = _("%s The events below show whether the change was made.")
                 self.tell(doubt % error.detail, messages.ERROR)
         return HttpResponseRedirect(self.url())
-
-    @cached_property
-    def database(self) -> Database:
-        return Database(store_alias(), Actor.of_user(self.request.user, is_operator=True))
 
     @property
     def seen(self) -> State:
@@ -113,7 +108,7 @@ class Revoke(Action):
 
     def perform(self) -> str:
         token = self.number("fencing_token")
-        if not self.database.write(lambda txn: leases.revoke(txn, self.identity, token)):
+        if not self.backend.run(operations.Revoke(self.identity, token)):
             raise Stale(_("The lease with token %d has ended since you looked.") % token)
         return _("The lease was revoked. Token %d is stale now.") % token
 
@@ -129,7 +124,7 @@ class Reset(Action):
         return None if page.record else _("The identity has no record, so no session is bound.")
 
     def perform(self) -> str:
-        record = interventions.reset(self.database, self.identity, self.seen)
+        record = self.backend.run(interventions.Reset(self.identity, self.seen))
         return _("The identity was reset, and is in generation %d now.") % record.generation
 
 
@@ -146,7 +141,7 @@ class Restore(Action):
         # A session that is deleted and saved again counts its entries from 1.
         if source.revision != self.request.POST.get("revision"):
             raise Stale(_("Entry %d has other bytes than when you looked.") % entry)
-        version = interventions.restore(self.database, source, entry, self.seen)
+        version = self.backend.run(interventions.Restore(self.identity, self.seen, source, entry))
         done = _("Entry %(entry)d was restored as version %(version)d.")
         return done % {"entry": entry, "version": version}
 
@@ -164,7 +159,7 @@ class Delete(Action):
         return {"sessions": SessionSnapshot.objects.filter(identity=self.identity).count()}
 
     def perform(self) -> str:
-        interventions.delete(self.database, self.identity, self.seen)
+        self.backend.run(interventions.Delete(self.identity, self.seen))
         return _("The record and all of the identity's snapshots were deleted.")
 
 

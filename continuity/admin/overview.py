@@ -15,7 +15,7 @@ from continuity.admin.pages import SEE_CONTENT, Page
 from continuity.errors import ContinuityError
 from continuity.models import AuditEvent, SessionSnapshot
 from continuity.protocol import validation
-from continuity.store import ContinuityStore
+from continuity.protocol.operations import HistoryPage
 from continuity.types import HistoryEntry
 
 ROWS = 12
@@ -64,7 +64,7 @@ class OverviewPage(Page):
         below = self.number("below") if "below" in self.request.GET else None
         entries: list[HistoryEntry] = []
         if session_id:
-            entries = ContinuityStore()._history_page(session_id, below, CHARTED_VERSIONS)
+            entries = self.backend.run(HistoryPage(session_id, below, CHARTED_VERSIONS)).items
         restorable = actions.Restore.is_offered(self)
         return {
             "session_id": session_id,

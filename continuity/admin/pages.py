@@ -18,11 +18,12 @@ from django.views import View
 from continuity.admin.base import database_now
 from continuity.admin.formats import LeaseStatus
 from continuity.db.routing import store_alias
-from continuity.db.transactions import Database
+from continuity.db.transactions import Actor, Database
 from continuity.errors import ContinuityError, InvalidRequest, NotFound
 from continuity.models import ContinuityRecord, Fence
 from continuity.protocol import validation
-from continuity.store import ContinuityStore
+from continuity.protocol.operations import Load
+from continuity.store.backend import StoreBackend
 from continuity.store.storage import adapter_tables
 from continuity.types import Snapshot
 
@@ -62,6 +63,11 @@ class Page(View):
         return HttpResponseRedirect(self.url())
 
     @cached_property
+    def backend(self) -> StoreBackend:
+        """With full access, because the admin's permissions decide here, and not grants."""
+        return StoreBackend(actor=Actor.of_user(self.request.user, is_operator=True))
+
+    @cached_property
     def record(self) -> ContinuityRecord | None:
         return ContinuityRecord.objects.filter(pk=self.identity).first()
 
@@ -90,7 +96,7 @@ class Page(View):
         session_id = validation.key(self.request.GET.get(f"{prefix}session"), "session")
         given = validation.integer_or_text(self.request.GET.get(f"{prefix}entry", ""))
         entry = validation.number(given, "entry")
-        snapshot = ContinuityStore().load_session_snapshot(session_id, entry=entry)
+        snapshot = self.backend.run(Load(session_id, entry))
         if snapshot is None or snapshot.identity != self.identity:
             raise NotFound(_("That version is not kept, or not any more."))
         return snapshot, entry

@@ -1,6 +1,6 @@
 """What all views share. Of the host's DRF settings, only authentication and throttling apply."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
@@ -13,16 +13,19 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from continuity.api import reading
-from continuity.api.access import Access, CallersStore
+from continuity.api.access import access_of
 from continuity.api.failures import error_response
 from continuity.api.inputs import Input
 from continuity.api.parsers import BoundedJSONParser
-from continuity.api.querying import within_call_timeout
+from continuity.db.dialects import family_of, is_supported
 from continuity.db.routing import grants_alias
+from continuity.db.transactions import Actor, Database
 from continuity.errors import NotAuthenticated, NotFound
-from continuity.store import ContinuityStore
+from continuity.protocol import validation
+from continuity.protocol.access import Level
+from continuity.store.backend import StoreBackend
 
-# These come as general errors, so only their words tell them from a fault of the server's.
+# Drivers raise these as general errors, so only the words show that the caller is at fault.
 UNSTORABLE_TEXT = (
     "cannot contain NUL",  # psycopg 2
     "COERCIBLE) for operation",  # MariaDB, for a character outside the column's character set
@@ -44,6 +47,14 @@ def _is_unstorable_text(error: Exception) -> bool:
     )
 
 
+def _within_call_timeout(alias: str, query: Callable[[], None]) -> None:
+    """Otherwise a connection that has gone silent would cost the server a thread for good."""
+    if is_supported(connection := connections[alias]) and not family_of(connection).is_embedded:
+        Database(alias).read(lambda transaction: query())
+    else:
+        query()
+
+
 class StoreView(APIView):
     parser_classes = [BoundedJSONParser]
     renderer_classes = [JSONRenderer]
@@ -52,8 +63,7 @@ class StoreView(APIView):
     versioning_class = None
     metadata_class = None
 
-    store: ContinuityStore
-    access: Access
+    backend: StoreBackend
     authenticated = False
 
     @classmethod
@@ -65,7 +75,7 @@ class StoreView(APIView):
         return view
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
-        within_call_timeout(grants_alias(), partial(super().initial, request, *args, **kwargs))
+        _within_call_timeout(grants_alias(), partial(super().initial, request, *args, **kwargs))
         reading.check_path_keys(request, kwargs)
 
     def perform_authentication(self, request: Request) -> None:
@@ -78,8 +88,12 @@ class StoreView(APIView):
         self.authenticated = getattr(request.user, "is_authenticated", False)
 
     def check_permissions(self, request: Request) -> None:
-        self.access = Access(request.user)
-        self.store = CallersStore(self.access)
+        access = access_of(request.user)
+        self.backend = StoreBackend(actor=Actor.of_user(request.user), access=access)
+
+    def refuse_early_unless_writer(self, identity: str) -> None:
+        """The backend would refuse too, but only after the rest of the request has been read."""
+        self.backend.access.require(Level.WRITE, [validation.key(identity, "identity")])
 
     def read_body(self, kind: type[Input]) -> dict[str, Any]:
         reading.declared_length(self.request)
@@ -100,7 +114,7 @@ class StoreView(APIView):
     def finalize_response(
         self, request: Request, response: Response, *args: Any, **kwargs: Any
     ) -> Any:
-        # A cache, Django's or a proxy's, would serve an agent its own past.
+        # A cache, Django's or a proxy's, would give an agent an outdated snapshot.
         add_never_cache_headers(response)
         return super().finalize_response(request, response, *args, **kwargs)
 

@@ -23,6 +23,7 @@ NUMBER_SCHEMA = {
     "minimum": 0,
     "maximum": validation.MAX_NUMBER,
 }
+BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
 
 
 class CheckedField(serializers.Field[Any, Any, Any, Any]):
@@ -69,13 +70,25 @@ class QueryNumberField(NumberField):
 
 
 class MillisecondsField(CheckedField):
-    """An optional duration, which the store takes in seconds."""
+    """An optional duration."""
 
-    def __init__(self, *, source: str, lowest: int) -> None:
-        super().__init__(source=source, required=False, allow_null=True)
+    def __init__(self, *, lowest: int) -> None:
+        super().__init__(required=False, allow_null=True)
         highest = validation.MAX_TTL_MS
         self.json_schema = {"type": "integer", "minimum": lowest, "maximum": highest}
-        self.check = lambda value, name: validation.number(value, name, lowest, highest) / 1000
+        self.check = lambda value, name: validation.number(value, name, lowest, highest)
+
+
+class FilterField(CheckedField):
+    """Takes the rule of the list filter that it is named after."""
+
+    def __init__(self) -> None:
+        super().__init__(required=False)
+
+    @staticmethod
+    def check(value: str, name: str) -> object:
+        check = validation.FILTERS[name]
+        return check(BOOLEANS.get(value.lower()) if check is validation.boolean else value, name)
 
 
 class IdentitiesField(CheckedField):
@@ -97,16 +110,15 @@ class GrantsField(CheckedField):
     }
 
     @staticmethod
-    def check(value: object, name: str) -> object:
-        validation.grants(value, config().max_batch)
-        return value
+    def check(value: object, name: str) -> dict[str, set[int]]:
+        return validation.grants(value, config().max_batch)
 
 
 class Shared(serializers.Serializer[Any]):
     @classmethod
     @cache
     def shared(cls) -> Self:
-        """One that holds no data, for all requests: a new one would copy each of its fields."""
+        """One instance for all requests, because making a serializer copies all of its fields."""
         return cls()
 
 
@@ -121,18 +133,18 @@ class Input(Shared):
 class AcquireInput(Input):
     identities = IdentitiesField()
     holder = HolderField()
-    ttl_ms = MillisecondsField(source="ttl", lowest=validation.MIN_TTL_MS)
-    lock_wait_ms = MillisecondsField(source="lock_wait", lowest=0)
+    ttl_ms = MillisecondsField(lowest=validation.MIN_TTL_MS)
+    lock_wait_ms = MillisecondsField(lowest=0)
 
 
 class RenewInput(Input):
-    grants = GrantsField()
-    ttl_ms = MillisecondsField(source="ttl", lowest=validation.MIN_TTL_MS)
-    lock_wait_ms = MillisecondsField(source="lock_wait", lowest=0)
+    grants = GrantsField(source="tokens")
+    ttl_ms = MillisecondsField(lowest=validation.MIN_TTL_MS)
+    lock_wait_ms = MillisecondsField(lowest=0)
 
 
 class ReleaseInput(Input):
-    grants = GrantsField()
+    grants = GrantsField(source="tokens")
 
 
 class RevokeInput(Input):

@@ -1,13 +1,14 @@
+from collections.abc import Iterable
 from typing import Any
 
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from continuity.api import inputs, replies
-from continuity.api.access import Level
 from continuity.api.base import StoreView
 from continuity.api.lists import ListView
 from continuity.api.parsers import BatchJSONParser
+from continuity.protocol import operations
 from continuity.store import listing
 
 
@@ -24,14 +25,13 @@ class AcquireView(StoreView):
     parser_classes = [BatchJSONParser]
 
     def post(self, request: Request) -> Response:
-        asked = self.read_body(inputs.AcquireInput)
-        self.access.require(Level.WRITE, asked["identities"])
+        asked = operations.Acquire(**self.read_body(inputs.AcquireInput))
         granted, held = replies.GrantSerializer, replies.BusySerializer
         results = {
             identity: (granted if result else held).of(result)
-            for identity, result in self.store._acquire_checked(**asked).items()
+            for identity, result in self.backend.run(asked).items()
         }
-        return Response({"results": _or_skipped(results, asked["identities"])})
+        return Response({"results": _or_skipped(results, asked.identities)})
 
 
 class RenewView(StoreView):
@@ -40,13 +40,12 @@ class RenewView(StoreView):
     parser_classes = [BatchJSONParser]
 
     def post(self, request: Request) -> Response:
-        asked = self.read_body(inputs.RenewInput)
-        self.access.require(Level.WRITE, _identities(asked), name_all=True)
+        asked = operations.Renew(**self.read_body(inputs.RenewInput))
         results = {
             identity: replies.GrantSerializer.of(grant) if grant else {"status": "lost"}
-            for identity, grant in self.store.renew_leases(**asked).items()
+            for identity, grant in self.backend.run(asked).items()
         }
-        return Response({"results": _or_skipped(results, _identities(asked))})
+        return Response({"results": _or_skipped(results, asked.tokens)})
 
 
 class ReleaseView(StoreView):
@@ -55,9 +54,7 @@ class ReleaseView(StoreView):
     parser_classes = [BatchJSONParser]
 
     def post(self, request: Request) -> Response:
-        asked = self.read_body(inputs.ReleaseInput)
-        self.access.require(Level.WRITE, _identities(asked))
-        self.store.release_leases(**asked)
+        self.backend.run(operations.Release(**self.read_body(inputs.ReleaseInput)))
         return Response(status=204)
 
 
@@ -65,24 +62,16 @@ class RevokeView(StoreView):
     """Shut out the holder of a token, if its lease still stands."""
 
     def post(self, request: Request) -> Response:
-        asked = self.read_body(inputs.RevokeInput)
-        identity, holder = asked["identity"], asked.get("holder")
-        # A writer can shut a holder out anyway, by acquiring under its name.
-        self.access.require(Level.WRITE if holder else Level.OPERATE, [identity])
-        return Response({"revoked": self.store._revoke(identity, asked["fencing_token"], holder)})
+        asked = operations.Revoke(**self.read_body(inputs.RevokeInput))
+        return Response({"revoked": self.backend.run(asked)})
 
 
 class FencingView(StoreView):
     """The highest fence in the store, or its floor."""
 
     def get(self, request: Request) -> Response:
-        self.access.require_for_every_identity(Level.READ)
-        return Response({"max_fencing_token": self.store.max_fencing_token()})
+        return Response({"max_fencing_token": self.backend.run(operations.HighestFence())})
 
 
-def _identities(asked: dict[str, Any]) -> list[str]:
-    return list(dict.fromkeys(grant["identity"] for grant in asked["grants"]))
-
-
-def _or_skipped(results: dict[str, Any], identities: list[str]) -> dict[str, Any]:
+def _or_skipped(results: dict[str, Any], identities: Iterable[str]) -> dict[str, Any]:
     return {identity: results.get(identity, {"status": "skipped"}) for identity in identities}

@@ -12,6 +12,7 @@ from urllib3 import BaseHTTPResponse
 
 from continuity.errors import ContinuityError, Corruption
 from continuity.protocol import wire
+from continuity.protocol.operations import Page
 from continuity.types import Busy, LeaseGrant, Record, Snapshot, SnapshotInfo, revision_of
 
 if TYPE_CHECKING:
@@ -92,11 +93,11 @@ def resolved(entry: dict[str, Any]) -> Record | None:
     return None if entry["state"] == "uninitialized" else value(Record, entry["record"])
 
 
-def page(kind: type[V], response: BaseHTTPResponse) -> tuple[list[V], str | None]:
+def page(kind: type[V], response: BaseHTTPResponse) -> Page[V]:
     """Only the cursor is taken from `next`: behind a proxy, its host may not be the server's."""
     data = body(response)
     cursor = None if data["next"] is None else parse_qs(urlsplit(data["next"]).query)["cursor"][0]
-    return [value(kind, item) for item in exactly(list, data["results"])], cursor
+    return Page([value(kind, item) for item in exactly(list, data["results"])], cursor)
 
 
 def snapshot(session_id: str, response: BaseHTTPResponse) -> Snapshot:

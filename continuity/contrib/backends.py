@@ -1,10 +1,10 @@
-"""What an adapter can stand on."""
+"""The `backend` argument of the adapters that work on a store or a client."""
 
+from continuity.holding.facade import Facade
 from continuity.protocol import validation
-from continuity.protocol.calls import Portable
 
 
-def checked(backend: object) -> Portable:
-    if not isinstance(backend, Portable):
+def checked(backend: object) -> Facade:
+    if not isinstance(backend, Facade):
         raise validation.invalid("backend", "must be a ContinuityStore or a ContinuityClient")
     return backend

@@ -53,14 +53,15 @@ def in_transaction(connection: Any) -> bool:
 class Attempt:
     dialect: Dialect
 
-    def __init__(self, connection: Any, *, is_timed: bool = True) -> None:
+    def __init__(self, connection: Any, timeout: float) -> None:
         self.joined = in_transaction(connection)
         self._has_connected = False
         self.stays_open: Callable[[], bool] = lambda: False
         """Whether the caller's own code is running inside the transaction, as in fenced()."""
         self._connection = connection
         self._use = CallConnection(connection)
-        self._is_timed = is_timed and (not self.joined or _began_by_us(connection))
+        self._is_timed = timeout < math.inf and (not self.joined or _began_by_us(connection))
+        self._timeout = timeout if timeout < math.inf else config().longest_attempt
         self._running = threading.Lock()
         self._older_error = sys.exception()
         self._was_in_atomic_block = connection.in_atomic_block
@@ -128,7 +129,7 @@ class Attempt:
 
     def start_clock(self) -> None:
         if self._is_timed and not self.has_timed_out:
-            self._use.watch_for(config().longest_attempt)
+            self._use.watch_for(self._timeout)
 
     def commit(self, *, wrote: bool = True) -> None:
         self._is_changing_state = True
@@ -190,7 +191,7 @@ class Attempt:
         if not self.joined and isinstance(self._connection.connection, DroppedConnection):
             self._connection.connection.make_way()
         if self._is_timed or self._connection.connection is None:
-            self._use.open(config().longest_attempt)
+            self._use.open(self._timeout)
         if not self._is_timed:
             self.stop_clock()
         self.dialect = dialect_of(self._connection)
@@ -257,7 +258,7 @@ class Attempt:
         if not self._has_connected and pool_of(self._connection):
             return "Django's pool gave no connection. It is too small, or the database is away."
         if self.has_timed_out:
-            return f"The database gave no answer in {config().longest_attempt:g} s (CALL_TIMEOUT)."
+            return f"The database gave no answer in {self._timeout:g} s (CALL_TIMEOUT)."
         return EXPLANATIONS[failure]
 
     def _roll_back(self, error: BaseException) -> None:

@@ -1,32 +1,40 @@
-"""The statements of every graph step, as plain SQL that is the same on every database.
+"""Selects and inserts as plain SQL that is the same on every database.
 
-Building a queryset outlasts running one, and these vary too much in length to be compiled once.
+Building a queryset takes longer than running one, and these statements vary too much in length to
+be compiled once.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from django.db.models import Model
+
 from continuity.db.rows.plain import expect_own_answer
 from continuity.db.transactions import Transaction
-from continuity.store.storage.adapter_tables import AdapterTable
 
 # Keeps a statement of small rows below any max_allowed_packet, and SQLite's limit on parameters.
 INSERTS_AT_ONCE = 100
 
+Values = Sequence[Sequence[Any]]
+
 
 def select(
-    transaction: Transaction, table: AdapterTable, wanted: Mapping[str, Sequence[Any]], newest: bool
+    transaction: Transaction,
+    model: type[Model],
+    key: Sequence[str],
+    wanted: Mapping[str, Sequence[Any]],
+    newest: bool,
 ) -> list[Sequence[Any]]:
-    """The key and payload of each row that has one of the wanted values in each of the columns."""
+    """The key and payload of each row that has one of the wanted values in each of the columns.
+
+    `wanted` has to name the `identity` column, which every row is checked against.
+    """
     quote = transaction.dialect.connection.ops.quote_name
-    columns = [
-        *map(quote, ("identity", *table.key)),
-        transaction.dialect.as_bytes_sql.format("payload"),
-    ]
+    columns = [*map(quote, ("identity", *key)), transaction.dialect.as_bytes_sql.format("payload")]
     conditions = [f"{quote(name)} IN {_placeholders(each)}" for name, each in wanted.items()]
     with transaction.dialect.connection.cursor() as cursor:
         cursor.execute(
-            f"SELECT {', '.join(columns)} FROM {quote(table.model._meta.db_table)} "
+            f"SELECT {', '.join(columns)} FROM {quote(model._meta.db_table)} "
             f"WHERE {' AND '.join(conditions)}{' ORDER BY id DESC LIMIT 1' if newest else ''}",
             [value for each in wanted.values() for value in each],
         )
@@ -37,9 +45,11 @@ def select(
     return [row[1:] for row in rows]
 
 
-def insert(transaction: Transaction, table: AdapterTable, rows: Sequence[Sequence[Any]]) -> None:
+def insert(
+    transaction: Transaction, model: type[Model], columns: Sequence[str], rows: Values
+) -> None:
     quote = transaction.dialect.connection.ops.quote_name
-    into = f"{quote(table.model._meta.db_table)} ({', '.join(map(quote, table.columns))})"
+    into = f"{quote(model._meta.db_table)} ({', '.join(map(quote, columns))})"
     for some in _batches(rows):
         with transaction.dialect.connection.cursor() as cursor:
             cursor.execute(
@@ -49,13 +59,13 @@ def insert(transaction: Transaction, table: AdapterTable, rows: Sequence[Sequenc
 
 
 def insert_missing(
-    transaction: Transaction, table: AdapterTable, rows: Sequence[Sequence[Any]]
+    transaction: Transaction, model: type[Model], columns: Sequence[str], rows: Values
 ) -> None:
     for some in _batches(rows):
-        transaction.dialect.insert_missing(table.model, table.columns, some)
+        transaction.dialect.insert_missing(model, columns, some)
 
 
-def _batches(rows: Sequence[Sequence[Any]]) -> Iterator[Sequence[Sequence[Any]]]:
+def _batches(rows: Values) -> Iterator[Values]:
     return (rows[at : at + INSERTS_AT_ONCE] for at in range(0, len(rows), INSERTS_AT_ONCE))
 
 

@@ -112,11 +112,13 @@ def expect_rows(changed: int, expected: int = 1) -> None:
 class Database:
     """This thread's connection, for running operations on."""
 
-    def __init__(self, alias: str, actor: Actor | None = None, *, is_timed: bool = True) -> None:
-        """CALL_TIMEOUT bounds only the connecting of one that is not timed."""
+    def __init__(
+        self, alias: str, actor: Actor | None = None, timeout: float | None = None
+    ) -> None:
+        """`timeout` replaces CALL_TIMEOUT. If it is infinite, only connecting is still timed."""
         self.alias = alias
         self.actor = actor or Actor()
-        self._is_timed = is_timed
+        self._timeout = timeout or config().longest_attempt
         self._connection = connections[alias]
         close_with_this_thread(self._connection)
 
@@ -191,7 +193,7 @@ class Database:
         pool = pool_of(connection)
         may_be_dead = pool.max_size if pool else int(connection.connection is not None)
         while True:
-            attempt = Attempt(connection, is_timed=self._is_timed)
+            attempt = Attempt(connection, self._timeout)
             try:
                 return attempt.run(step)
             except Unavailable as error:

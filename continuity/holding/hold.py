@@ -6,7 +6,8 @@ from typing import Generic, TypeVar
 
 from continuity.concurrency.blocks import Blocks, Exit
 from continuity.holding.agent import Agent
-from continuity.holding.block import HoldBlock, HoldOptions
+from continuity.holding.block import HoldBlock
+from continuity.holding.options import HoldOptions
 from continuity.protocol.backend import Backend
 
 T = TypeVar("T")

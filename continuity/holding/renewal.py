@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from continuity.concurrency.deadline_event import DeadlineEvent
 from continuity.errors import ContinuityError
 from continuity.protocol.backend import Backend
+from continuity.protocol.operations import Revoke
 from continuity.types import LeaseGrant
 
 logger = logging.getLogger("continuity")
@@ -46,11 +47,9 @@ class Renewal:
     def revoke(self) -> None:
         if self.revoke_at == math.inf:
             return
-        grant = self.grant
+        revoke = Revoke(self.grant.identity, self.grant.fencing_token, self.grant.holder)
         try:
-            self.backend._impatient(self.ttl)._revoke(
-                grant.identity, grant.fencing_token, grant.holder
-            )
+            self.backend.giving_up_after(self.ttl).run(revoke)
         except ContinuityError as error:
             logger.warning("Could not revoke %r: %s", self.grant.identity, error)
         else:

@@ -7,7 +7,9 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
+from weakref import WeakKeyDictionary
 
+from continuity.concurrency.backend_threads import BackendThreads
 from continuity.concurrency.greenlets import start_thread
 from continuity.concurrency.keeper import IDLE_SECONDS, ConnectionKeeper
 from continuity.concurrency.per_process import PerProcess
@@ -15,6 +17,7 @@ from continuity.concurrency.thread_pool import ThreadPool
 from continuity.concurrency.wakeup import Wakeup
 from continuity.errors import Forbidden, TooLarge
 from continuity.holding.renewal import ANSWER_WITHIN, LOCK_WAIT, RETRY_AFTER, Renewal
+from continuity.protocol.calls import Calls
 
 logger = logging.getLogger("continuity")
 
@@ -194,9 +197,9 @@ class Renewer(PerProcess):
         """Returns those that were skipped because their row was locked."""
         sent_at = time.monotonic()
         try:
-            backend = batch[0].backend._impatient(max(each.ttl for each in batch))
+            backend = batch[0].backend.giving_up_after(max(each.ttl for each in batch))
             grants = [each.grant for each in batch]
-            renew = partial(backend.renew_leases, grants, lock_wait=lock_wait)
+            renew = partial(Calls(backend).renew_leases, grants, lock_wait=lock_wait)
             results = self._keeper.run_renewal(renew)
         except Exception as error:
             with self._lock:
@@ -229,3 +232,11 @@ class Renewer(PerProcess):
         for each in failed:
             each.send_again_after(RETRY_AFTER)
         return failed
+
+
+_renewers: WeakKeyDictionary[BackendThreads, Renewer] = WeakKeyDictionary()
+
+
+def renewer_for(threads: BackendThreads) -> Renewer:
+    """One for each database, and one for each client."""
+    return _renewers.get(threads) or _renewers.setdefault(threads, Renewer(threads.keeper))

@@ -1,5 +1,6 @@
 """What the commands that look after the store share."""
 
+import math
 import re
 import sqlite3
 import time
@@ -124,7 +125,7 @@ class StoreCommand(DatabaseCommand):
     @property
     def database(self) -> Database:
         name = type(self).__module__.rpartition(".")[2]
-        return Database(self.chosen_alias or store_alias(), Actor(name), is_timed=False)
+        return Database(self.chosen_alias or store_alias(), Actor(name), timeout=math.inf)
 
     def needed_models(self) -> Iterable[type[Model]]:
         return [Fence, *(table.model for table in adapter_tables.tables())]

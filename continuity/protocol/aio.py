@@ -1,17 +1,15 @@
-"""`.aio`: the portable calls as coroutines, which run in the backend's own few threads."""
+"""`.aio`: the calls as coroutines, which run in the backend's own few threads."""
 
 from collections.abc import AsyncIterator, Callable, Coroutine, Generator, Iterable, Iterator
 from functools import cached_property, partial, wraps
 from itertools import islice
-from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 from continuity.concurrency import awaiting
 from continuity.concurrency.thread_pool import ThreadPool
-from continuity.holding.agent import give_back
+from continuity.protocol.backend import Backend
+from continuity.protocol.calls import Calls, release_quietly
 from continuity.types import Busy, Duration, Key, LeaseGrant
-
-if TYPE_CHECKING:
-    from continuity.protocol.calls import Portable
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -55,45 +53,46 @@ class AsyncList(Coroutine[Any, Any, list[T]]):
 
 
 class AsyncCalls:
-    def __init__(self, backend: "Portable") -> None:
+    def __init__(self, backend: Backend) -> None:
         self._backend = backend
-        self.hold = backend.hold
-        self.renew_leases = self._call(backend.renew_leases)
-        self.release_leases = self._call(backend.release_leases)
-        self.revoke_lease = self._call(backend.revoke_lease)
-        self.resolve_many = self._call(backend.resolve_many)
-        self.upsert_continuity_record = self._call(backend.upsert_continuity_record)
-        self.delete_continuity_record = self._call(backend.delete_continuity_record)
-        self.save_session_snapshot = self._call(backend.save_session_snapshot)
-        self.load_session_snapshot = self._call(backend.load_session_snapshot)
+        calls = Calls(backend)
+        self.renew_leases = self._call(calls.renew_leases)
+        self.release_leases = self._call(calls.release_leases)
+        self.revoke_lease = self._call(calls.revoke_lease)
+        self.resolve_many = self._call(calls.resolve_many)
+        self.upsert_continuity_record = self._call(calls.upsert_continuity_record)
+        self.delete_continuity_record = self._call(calls.delete_continuity_record)
+        self.save_session_snapshot = self._call(calls.save_session_snapshot)
+        self.load_session_snapshot = self._call(calls.load_session_snapshot)
         self.delete_session_snapshot_if_current_revision = self._call(
-            backend.delete_session_snapshot_if_current_revision
+            calls.delete_session_snapshot_if_current_revision
         )
-        self.max_fencing_token = self._call(backend.max_fencing_token)
-        self.list_records = self._list(backend.list_records)
-        self.list_leases = self._list(backend.list_leases)
-        self.list_snapshots = self._list(backend.list_snapshots)
-        self.list_history = self._list(backend.list_history)
-        self.list_events = self._list(backend.list_events)
+        self.max_fencing_token = self._call(calls.max_fencing_token)
+        self.list_records = self._list(calls.list_records)
+        self.list_leases = self._list(calls.list_leases)
+        self.list_snapshots = self._list(calls.list_snapshots)
+        self.list_history = self._list(calls.list_history)
+        self.list_events = self._list(calls.list_events)
 
     async def acquire_leases(
         self, identities: Iterable[Key], holder: str, *, ttl: Duration | None = None
     ) -> dict[str, LeaseGrant | Busy]:
-        """What it acquires for a task that was cancelled meanwhile is released."""
+        """If the task is cancelled meanwhile, the leases that were acquired are released."""
 
         def release(results: dict[str, LeaseGrant | Busy]) -> None:
-            give_back(backend, [each for each in results.values() if isinstance(each, LeaseGrant)])
+            granted = [each for each in results.values() if isinstance(each, LeaseGrant)]
+            release_quietly(backend, granted)
 
-        backend = self._backend._pinned()
-        acquire = partial(backend.acquire_leases, identities, holder, ttl=ttl)
-        return await awaiting.take(backend._background.calls, acquire, release)
+        backend = self._backend.pinned()
+        acquire = partial(Calls(backend).acquire_leases, identities, holder, ttl=ttl)
+        return await awaiting.take(backend.threads.calls, acquire, release)
 
     def _call(self, method: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
         @wraps(method)
         async def call(*args: P.args, **kwargs: P.kwargs) -> T:
-            backend = self._backend._pinned()
-            pinned: Callable[P, T] = getattr(backend, method.__name__)
-            return await awaiting.run(backend._background.calls, partial(pinned, *args, **kwargs))
+            backend = self._backend.pinned()
+            pinned: Callable[P, T] = getattr(Calls(backend), method.__name__)
+            return await awaiting.run(backend.threads.calls, partial(pinned, *args, **kwargs))
 
         return call
 
@@ -101,6 +100,6 @@ class AsyncCalls:
         @wraps(method)
         def call(*args: P.args, **kwargs: P.kwargs) -> AsyncList[T]:
             # Making the iterator chooses its database, and reads nothing yet.
-            return AsyncList(self._backend._background.calls, method(*args, **kwargs))
+            return AsyncList(self._backend.threads.calls, method(*args, **kwargs))
 
         return call

@@ -1,73 +1,51 @@
-"""What hold() needs of a store, wherever that store runs."""
+"""What calls and holds need of a store, whether it runs in this process or behind the API."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Self
 
-from continuity.types import (
-    Busy,
-    Bytes,
-    Duration,
-    GrantReference,
-    Key,
-    LeaseGrant,
-    LeaseInfo,
-    Record,
-    Snapshot,
-    SnapshotInfo,
-)
+from continuity.concurrency.backend_threads import BackendThreads
+from continuity.protocol import validation
+from continuity.protocol.operations import Operation, Result
 
-if TYPE_CHECKING:
-    from continuity.holding.background import Background
+DEFAULT_LOCK_TIMEOUT = 5
 
 
-class Backend(Protocol):
-    def _acquire(
-        self, identities: Sequence[str], holder: str, ttl_ms: int | None, lock_wait_ms: int | None
-    ) -> dict[str, LeaseGrant | Busy]: ...
+class Backend(ABC):
+    """The defaults suit a client, which has no transactions and leaves limits to its server."""
 
-    def renew_leases(
-        self,
-        grants: Iterable[LeaseGrant | GrantReference],
-        *,
-        ttl: Duration | None = None,
-        lock_wait: Duration | None = None,
-    ) -> dict[str, LeaseGrant | None]: ...
-
-    def release_leases(self, grants: Iterable[LeaseGrant | GrantReference]) -> None: ...
-
-    def _revoke(self, identity: str, token: int, holder: str | None) -> bool: ...
-
-    def list_leases(
-        self, *, prefix: str | None = None, holder: str | None = None
-    ) -> Iterator[LeaseInfo]: ...
-
-    def resolve_many(self, identities: Iterable[Key]) -> dict[str, Record | None]: ...
-
-    def upsert_continuity_record(self, record: Record, *, fencing_token: int) -> Record: ...
-
-    def save_session_snapshot(
-        self,
-        identity: Key,
-        session_id: Key,
-        data: Bytes,
-        *,
-        generation: int,
-        checkpoint_version: int,
-        fencing_token: int,
-    ) -> SnapshotInfo: ...
-
-    def load_session_snapshot(self, session_id: Key) -> Snapshot | None: ...
-
-    def _joins_a_transaction(self) -> bool: ...
-
-    def _impatient(self, seconds: float) -> "Backend": ...
-
-    def _open_transaction(self) -> Callable[[], bool] | None: ...
-
-    def _pinned(self) -> "Backend": ...
+    @abstractmethod
+    def run(self, operation: Operation[Result]) -> Result:
+        """Every call passes through here."""
 
     @property
-    def _lock_timeout(self) -> float: ...
+    @abstractmethod
+    def threads(self) -> BackendThreads: ...
+
+    def pinned(self) -> Self:
+        """A backend that, in any thread, uses the database that this thread would use now."""
+        return self
+
+    def giving_up_after(self, seconds: float) -> Self:
+        """A backend for calls that are pointless after that long, which stops repeating them."""
+        return self
+
+    def joins_a_transaction(self) -> bool:
+        """Whether a write made now could still be rolled back by the caller."""
+        return False
+
+    def open_transaction(self) -> Callable[[], bool] | None:
+        """If a write would join a transaction, a function that tells whether that is still open."""
+        return None
 
     @property
-    def _background(self) -> "Background": ...
+    def lock_timeout(self) -> float:
+        return DEFAULT_LOCK_TIMEOUT
+
+    @property
+    def max_batch(self) -> int:
+        return validation.MAX_NUMBER
+
+    @property
+    def max_snapshot_bytes(self) -> int:
+        return validation.MAX_NUMBER

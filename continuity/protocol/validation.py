@@ -138,6 +138,10 @@ def ttl_ms(value: object, field: str = "ttl") -> int:
     return round(seconds(value, field, MIN_TTL_MS / 1000, MAX_TTL_MS / 1000) * 1000)
 
 
+def optional_ttl_ms(value: object) -> int | None:
+    return None if value is None else ttl_ms(value)
+
+
 def lock_wait_ms(value: object) -> int:
     return round(seconds(value, "lock_wait", 0, MAX_TTL_MS / 1000) * 1000)
 

@@ -3,9 +3,13 @@
 import threading
 from collections.abc import Callable
 from contextlib import ContextDecorator
+from dataclasses import dataclass
 
 from continuity.concurrency.blocks import Block, Blocks, Exit
 from continuity.db.attempts import Attempt
+from continuity.protocol.access import Access, Level
+from continuity.store import fences, refusals
+from continuity.store.context import Context, LocalOperation
 
 
 class FencedBlock(Block):
@@ -36,6 +40,26 @@ class FencedBlock(Block):
         # Another thread must not touch the connection. Its own thread's next call ends it.
         if self._attempt and self._thread == threading.get_ident():
             self._attempt.end()
+
+
+@dataclass(frozen=True)
+class BeginFenced(LocalOperation[str]):
+    """Leaves its transaction open for the block, and returns the database's alias."""
+
+    identity: str
+    fencing_token: int | None
+    block: FencedBlock
+
+    def authorise(self, access: Access) -> None:
+        access.require(Level.WRITE, [self.identity])
+
+    def perform(self, context: Context) -> str:
+        with refusals.noted(database := context.database):
+            database.begin_with(
+                lambda txn: fences.admit(txn, self.identity, self.fencing_token),
+                self.block.keep_open,
+            )
+        return context.alias
 
 
 class Fenced(Blocks[FencedBlock], ContextDecorator):

@@ -10,7 +10,7 @@ from django.db.models import F, Max, QuerySet
 from continuity.conf import config
 from continuity.db.instants import MILLISECOND
 from continuity.db.transactions import Transaction, expect_rows
-from continuity.errors import LeaseHeld, StaleFencingToken
+from continuity.errors import StaleFencingToken, lease_held
 from continuity.fields import DatabaseNow
 from continuity.models import Fence, Floor
 from continuity.models.liveness import is_live, stands
@@ -107,7 +107,7 @@ def check(transaction: Transaction, row: Fence, token: int | None) -> None:
         raise _stale(row, token)
     if presented > row.fence:
         if (busy := live_lease(transaction, row)) is not None:
-            raise LeaseHeld._from_busy(busy)
+            raise lease_held(busy)
         if presented > validation.MAX_PRESENTED_FENCE:
             validation.number(presented, "fencing_token", highest=_highest_to_present(transaction))
 

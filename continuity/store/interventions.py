@@ -5,10 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from uuid import uuid4
 
-from continuity.db.transactions import Database, Transaction
+from continuity.db.transactions import Transaction
 from continuity.models import Fence, SessionSnapshot
 from continuity.protocol import validation
+from continuity.protocol.access import Access, Level
+from continuity.protocol.operations import Result
 from continuity.store import events, fences, records, snapshots
+from continuity.store.context import Context, LocalOperation
 from continuity.store.storage import adapter_tables
 from continuity.types import Position, Record, Snapshot
 
@@ -20,7 +23,7 @@ class State:
     generation: int
     checkpoint_version: int
     unversioned: int = 0
-    """A digest of what no record's version covers, or 0 if there is nothing like that."""
+    """A digest of an adapter's rows, or of snapshots without a record. 0 if there are none."""
 
 
 class Outdated(Exception):
@@ -37,58 +40,76 @@ def state_of(transaction: Transaction, identity: str) -> State:
     return State("", 0, 0, _digest(saved))
 
 
-def reset(database: Database, identity: str, seen: State) -> Record:
-    generation = validation.number(seen.generation + 1, "generation")
+@dataclass(frozen=True)
+class Intervention(LocalOperation[Result]):
+    identity: str
+    seen: State
 
-    def write(transaction: Transaction) -> Record:
-        fence = _take_over(transaction, identity, seen, whatever_the_version=True)
-        _refuse_if_kept_by_adapter(transaction, identity)
-        if (record := records.current(transaction, identity)) is None:
-            raise validation.invalid("identity", "has no record to reset")
-        fresh = replace(
-            record, session_id=str(uuid4()), generation=generation, checkpoint_version=0
-        )
-        return records.upsert(transaction, fresh, fence.fence)
-
-    return database.write(write)
+    def authorise(self, access: Access) -> None:
+        access.require(Level.OPERATE, [self.identity])
 
 
-def restore(database: Database, source: Snapshot, entry: int, seen: State) -> int:
+@dataclass(frozen=True)
+class Reset(Intervention[Record]):
+    def perform(self, context: Context) -> Record:
+        generation = validation.number(self.seen.generation + 1, "generation")
+
+        def write(transaction: Transaction) -> Record:
+            fence = _take_over(transaction, self.identity, self.seen, whatever_the_version=True)
+            _refuse_if_kept_by_adapter(transaction, self.identity)
+            if (record := records.current(transaction, self.identity)) is None:
+                raise validation.invalid("identity", "has no record to reset")
+            fresh = replace(
+                record, session_id=str(uuid4()), generation=generation, checkpoint_version=0
+            )
+            return records.upsert(transaction, fresh, fence.fence)
+
+        return context.database.write(write)
+
+
+@dataclass(frozen=True)
+class Restore(Intervention[int]):
     """Returns the version that the bytes were saved as."""
-    version = validation.number(seen.checkpoint_version + 1, "checkpoint_version")
-    session_id = validation.key(seen.session_id, "session_id")
-    new = snapshots.prepare(
-        Position(source.identity, session_id, seen.generation, version), source.data
-    )
 
-    def write(transaction: Transaction) -> int:
-        fence = _take_over(transaction, source.identity, seen)
-        _refuse_if_kept_by_adapter(transaction, source.identity)
-        snapshots.save(transaction, new, fence.fence)
-        events.record(
-            transaction,
-            fence,
-            events.Kind.SNAPSHOT_RESTORED,
-            fence.fence,
-            session_id=session_id,
-            generation=seen.generation,
-            checkpoint_version=version,
-            from_session_id=source.session_id,
-            from_entry=entry,
-        )
-        return version
+    source: Snapshot
+    entry: int
 
-    return database.write(write)
+    def perform(self, context: Context) -> int:
+        version = validation.number(self.seen.checkpoint_version + 1, "checkpoint_version")
+        session_id = validation.key(self.seen.session_id, "session_id")
+        at = Position(self.identity, session_id, self.seen.generation, version)
+        new = snapshots.prepare(at, self.source.data)
+
+        def write(transaction: Transaction) -> int:
+            fence = _take_over(transaction, self.identity, self.seen)
+            _refuse_if_kept_by_adapter(transaction, self.identity)
+            snapshots.save(transaction, new, fence.fence)
+            events.record(
+                transaction,
+                fence,
+                events.Kind.SNAPSHOT_RESTORED,
+                fence.fence,
+                session_id=session_id,
+                generation=at.generation,
+                checkpoint_version=version,
+                from_session_id=self.source.session_id,
+                from_entry=self.entry,
+            )
+            return version
+
+        return context.database.write(write)
 
 
-def delete(database: Database, identity: str, seen: State) -> None:
-    def write(transaction: Transaction) -> None:
-        fence = _take_over(transaction, identity, seen)
-        if not seen.session_id and not seen.unversioned:
-            raise validation.invalid("identity", "has nothing to delete")
-        records.delete(transaction, identity, fence.fence)
+@dataclass(frozen=True)
+class Delete(Intervention[None]):
+    def perform(self, context: Context) -> None:
+        def write(transaction: Transaction) -> None:
+            fence = _take_over(transaction, self.identity, self.seen)
+            if not self.seen.session_id and not self.seen.unversioned:
+                raise validation.invalid("identity", "has nothing to delete")
+            records.delete(transaction, self.identity, fence.fence)
 
-    database.write(write)
+        context.database.write(write)
 
 
 def _digest(rows: Sequence[object]) -> int:

@@ -1,8 +1,7 @@
-"""What can be listed, and how it is filtered. The store and the API page through the same rows."""
+"""What can be listed, and how it is filtered and paged."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, Generic
 
 from django.db.models import OuterRef, QuerySet, Subquery
@@ -10,13 +9,11 @@ from django.db.models import OuterRef, QuerySet, Subquery
 from continuity.db.transactions import Database
 from continuity.db.values import V, field_names
 from continuity.models import AuditEvent, ContinuityRecord, Fence, Lease, SessionSnapshot
+from continuity.protocol.access import Access, Level
+from continuity.protocol.operations import ListPage, Page
 from continuity.types import Event, FencedRecord, LeaseInfo, SnapshotInfo
 
 PAGE_SIZE = 1000
-
-
-def column_and_lookup(filter_name: str) -> tuple[str, str]:
-    return ("identity", "has_prefix") if filter_name == "prefix" else (filter_name, "exact")
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,40 +23,46 @@ class Listing(Generic[V]):
     ordering: str
     filters: tuple[str, ...]
 
-    def iterate(self, alias: str, wanted: Mapping[str, object]) -> Iterator[V]:
-        lookups = {"__".join(column_and_lookup(name)): value for name, value in wanted.items()}
-        rows = self.rows().filter(**lookups)
-        for row in _pages(partial(Database, alias), rows, self.ordering, field_names(self.kind)):
-            yield self.kind(*row[1:])
+    def page(self, database: Database, asked: ListPage[V], access: Access) -> Page[V]:
+        rows = self.rows().filter(**{_lookup(name): each for name, each in asked.filters.items()})
+        if "" not in (readable := access.prefixes(Level.READ)):
+            rows = rows.filter(identity__has_prefix=readable)
+        size, columns = asked.size or PAGE_SIZE, field_names(self.kind)
+        found = _read_page(database, rows, self.ordering, columns, asked.after, size + 1)
+        items = [self.kind(*row[1:]) for row in found[:size]]
+        return Page(items, found[size - 1][0] if len(found) > size else None)
 
 
 def in_pages(
     database: Database, rows: QuerySet[Any], ordering: str, *columns: str
 ) -> Iterator[tuple[Any, ...]]:
     """Each row's key and columns. It keeps no cursor open, so the caller may write meanwhile."""
-    return _pages(lambda: database, rows, ordering, columns)
-
-
-def _pages(
-    database: Callable[[], Database], rows: QuerySet[Any], ordering: str, columns: Sequence[str]
-) -> Iterator[tuple[Any, ...]]:
-    """Asks for the database anew for each page, which may be read in another thread."""
-    key = ordering.removeprefix("-")
-    after = f"{key}__gt" if key == ordering else f"{key}__lt"
-    # Not values_list(): if the key is among the columns, Django 5.2.0 would give it only once.
-    ordered = (
-        rows.using(database().alias).order_by(ordering).values(*dict.fromkeys([key, *columns]))
-    )
-
-    def read(rest: QuerySet[Any, Any]) -> list[tuple[Any, ...]]:
-        found = database().read(lambda _: list(rest[:PAGE_SIZE]))
-        return [tuple(row[name] for name in (key, *columns)) for row in found]
-
-    page = read(ordered)
+    page = _read_page(database, rows, ordering, columns, None, PAGE_SIZE)
     yield from page
     while len(page) == PAGE_SIZE:
-        page = read(ordered.filter(**{after: page[-1][0]}))
+        page = _read_page(database, rows, ordering, columns, page[-1][0], PAGE_SIZE)
         yield from page
+
+
+def _read_page(
+    database: Database,
+    rows: QuerySet[Any],
+    ordering: str,
+    columns: Sequence[str],
+    after: object,
+    size: int,
+) -> list[tuple[Any, ...]]:
+    key = ordering.removeprefix("-")
+    if after is not None:
+        rows = rows.filter(**{f"{key}__gt" if key == ordering else f"{key}__lt": after})
+    # Not values_list(): if the key is among the columns, Django 5.2.0 would give it only once.
+    ordered = rows.using(database.alias).order_by(ordering).values(*dict.fromkeys([key, *columns]))
+    found = database.read(lambda _: list(ordered[:size]))
+    return [tuple(row[name] for name in (key, *columns)) for row in found]
+
+
+def _lookup(filter_name: str) -> str:
+    return "identity__has_prefix" if filter_name == "prefix" else filter_name
 
 
 def _records_with_fence() -> QuerySet[Any]:

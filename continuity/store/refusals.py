@@ -5,18 +5,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from continuity.concurrency.thread_pool import ThreadPool
 from continuity.db.transactions import Actor, Database, Transaction
 from continuity.errors import StaleFencingToken
 from continuity.models import AuditEvent
 from continuity.store import events, fences
 from continuity.store.events import Kind
+from continuity.store.threads import threads_for
 
 logger = logging.getLogger("continuity")
 
 
 @contextmanager
-def noted(database: Database, background: ThreadPool) -> Iterator[None]:
+def noted(database: Database) -> Iterator[None]:
     try:
         yield
     except StaleFencingToken as refusal:
@@ -24,7 +24,7 @@ def noted(database: Database, background: ThreadPool) -> Iterator[None]:
         note = partial(_note, database.alias, database.actor, refusal)
         if database.joined and not database.in_test_case:
             # In the caller's transaction, it would keep the fence locked and then be rolled back.
-            background.submit(note, None)
+            threads_for(database.alias).calls.submit(note)
         else:
             note()
         raise

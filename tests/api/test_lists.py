@@ -20,8 +20,10 @@ def test_ten_thousand_rows_are_paged_with_two_queries_each_and_no_payload(api):
         assert listed(api.get(route)) == keys[:100]
         with CaptureQueriesContext(connection) as captured:
             assert listed(api.get(route, page_size=5000)) == keys[:1000]
-        assert len(captured) == 2
-        assert "payload" not in captured[1]["sql"]
+        # SQLite's lock timeout is a setting of the connection, which a pragma reads.
+        sent = [query["sql"] for query in captured if query["sql"] != "PRAGMA busy_timeout"]
+        assert len(sent) == 2
+        assert "payload" not in sent[1]
 
 
 @pytest.mark.parametrize("route", ROUTES)

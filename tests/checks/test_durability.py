@@ -87,4 +87,4 @@ def test_every_warning_is_documented():
     def ids_in(path):
         return set(re.findall(r"continuity\.W\d{3}", (ROOT / path).read_text()))
 
-    assert ids_in("continuity/deploy_checks.py") == ids_in("docs/deployment.md") != set()
+    assert ids_in("continuity/checks/durability.py") == ids_in("docs/deployment.md") != set()

@@ -93,4 +93,4 @@ def test_every_check_is_documented():
     def ids_in(path):
         return set(re.findall(r"continuity\.[EW]\d{3}", (ROOT / path).read_text()))
 
-    assert ids_in("continuity/checks.py") == ids_in("docs/settings.md") != set()
+    assert ids_in("continuity/checks/settings.py") == ids_in("docs/settings.md") != set()

@@ -10,7 +10,7 @@ import pytest
 from django.db.backends.signals import connection_created
 
 from continuity.errors import InvalidRequest, LeaseHeld, StaleFencingToken
-from continuity.store.facade import ASYNC_THREADS
+from continuity.store.threads import ASYNC_THREADS
 from tests.contrib.graphs import (
     IDENTITY,
     SAVER,

@@ -8,10 +8,11 @@ import pytest
 from django.urls import reverse
 
 from continuity.contrib.langgraph.models import Checkpoint, Part, Write
-from continuity.contrib.langgraph.rows import CHECKPOINTS, ThreadRows
+from continuity.contrib.langgraph.rows import CHECKPOINTS, insert
 from continuity.db.dialects.mysql import MySQL
 from continuity.db.transactions import Database
 from continuity.models import Fence
+from continuity.store.adapters import IdentityRows
 from continuity.store.storage import adapter_tables
 from tests.contrib.graphs import (
     IDENTITY,
@@ -114,7 +115,7 @@ def test_verify_finds_a_missing_part_a_foreign_document_and_a_missing_fence():
     long_chat(1)
     Part.objects.earliest("pk").delete()
     row = ("id", "namespace", ""), b"\0\0\0\2\1[]"
-    Database("default").write(lambda txn: ThreadRows(txn, IDENTITY).insert(CHECKPOINTS, [row]))
+    Database("default").write(lambda txn: insert(IdentityRows(txn, IDENTITY), CHECKPOINTS, *row))
     findings = run("verify", fails=True).err
     assert "which is missing" in findings
     assert "holds no document" in findings

@@ -5,6 +5,8 @@ from datetime import timedelta
 import pytest
 
 from continuity.errors import Forbidden, InvalidRequest, StaleFencingToken
+from continuity.protocol.calls import backend_of
+from continuity.protocol.operations import Revoke
 from tests.factories import AccessGrantFactory, TokenFactory
 from tests.support.calls import acquire, fence, refused, save
 from tests.support.concurrency import PATIENCE, eventually
@@ -63,7 +65,7 @@ def test_a_writer_may_revoke_its_own_lease_but_needs_the_holders_name(store, con
     grant = acquire(store)
     with refused(Forbidden):
         client.revoke_lease("a", fencing_token=grant.fencing_token)
-    assert not client._revoke("a", grant.fencing_token, "another holder")
+    assert not backend_of(client).run(Revoke("a", grant.fencing_token, "another holder"))
 
 
 @pytest.mark.parametrize("value", [0, -1, "1", float("nan"), True])

@@ -6,6 +6,7 @@ import threading
 import pytest
 
 from continuity.concurrency.thread_pool import ThreadPool
+from continuity.store.threads import threads_for
 from tests.support.concurrency import PATIENCE, background_threads, eventually
 
 
@@ -18,7 +19,7 @@ def test_a_hold_that_found_no_thread_is_not_taken_later(store, monkeypatch):
             pass
 
     calls = ThreadPool(1, "continuity-call")
-    monkeypatch.setitem(vars(store._background), "calls", calls)
+    monkeypatch.setitem(vars(threads_for("default")), "calls", calls)
     with monkeypatch.context() as at_the_limit:
         at_the_limit.setattr(threading.Thread, "start", refuse)
         with pytest.raises(RuntimeError, match="new thread"):

@@ -14,7 +14,8 @@ from typing import NamedTuple
 EVERY_POINT = bool(os.environ.get("EVERY_POINT"))
 
 TRANSACTIONS_LOCKS_AND_HOLDS = re.compile(
-    r"continuity/(?!validation|types|conf|fields|store/(codec|cipher|compiled|payloads|values))"
+    r"continuity/(?!protocol/validation|types|conf|fields|db/(rows|values|instants)"
+    r"|store/storage/(codec|cipher|payloads))"
     r"|django/db/(transaction|backends/base/base)\.py"
     r"|/(threading|contextlib|queue)\.py|urllib3/connectionpool\.py"
 )

@@ -8,9 +8,10 @@ import pytest
 
 from continuity.contrib.langgraph import documents
 from continuity.contrib.langgraph.models import Write
-from continuity.contrib.langgraph.rows import WRITES, ThreadRows
+from continuity.contrib.langgraph.rows import WRITES, insert
 from continuity.db.transactions import Database
 from continuity.store import fences
+from continuity.store.adapters import IdentityRows
 from continuity.store.storage import codec
 from tests.management.test_import_mobkit import assert_imported, fill
 from tests.support.calls import bind, nothing_changes, save
@@ -180,7 +181,7 @@ def test_a_langgraph_row_that_claims_a_vast_value(store, tmp_path, size, cause):
     def write(transaction):
         fences.lock(transaction, "t")
         document = documents.encode({"value": {"chain": [{"id": "blob", "size": size}]}})
-        ThreadRows(transaction, "t").insert(WRITES, [(("id", "namespace", "task", 0), document)])
+        insert(IdentityRows(transaction, "t"), WRITES, ("id", "namespace", "task", 0), document)
 
     Database("default").write(write)
     capped("continuity_export", path := tmp_path / "export", "--allow-damage")

@@ -5,15 +5,15 @@ import time
 import pytest
 
 from continuity.errors import InvalidRequest, LeaseHeld, StaleFencingToken
-from continuity.protocol.calls import Portable
+from continuity.holding.facade import Facade
 from tests.factories import RecordFactory
 from tests.support.calls import acquire, bind, fence, fill, refused
 from tests.support.concurrency import PATIENCE, eventually
 from tests.support.databases import events_locked, fence_locked
 
 
-def test_aio_has_every_portable_call_with_the_same_arguments(store):
-    names = [name for name in vars(Portable) if not name.startswith("_") and name != "aio"]
+def test_aio_has_every_shared_call_with_the_same_arguments(store):
+    names = [name for name in dir(Facade) if not name.startswith("_") and name != "aio"]
     assert len(names) == 17
     for name in names:
         sync, twin = getattr(store, name), getattr(store.aio, name)

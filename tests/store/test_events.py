@@ -5,10 +5,11 @@ from collections import Counter
 import pytest
 from django.db import OperationalError, connection, transaction
 
-from continuity.db.transactions import Actor, Database
+from continuity.db.transactions import Actor
 from continuity.errors import StaleFencingToken
 from continuity.signals import event_recorded
 from continuity.store import events, interventions
+from continuity.store.backend import StoreBackend
 from tests.support.calls import acquire, bind, expire, save
 from tests.support.concurrency import eventually, in_background
 
@@ -35,8 +36,8 @@ def test_routine_events_stay_bounded_and_push_out_no_operators(store, monkeypatc
     monkeypatch.setattr(events, "ACQUISITIONS_BETWEEN_TRIMS", 3)
     store.revoke_lease("a", fencing_token=acquire(store).fencing_token)
     bind(store, token=2)
-    operator = Database("default", Actor("operator", is_operator=True))
-    interventions.reset(operator, "a", interventions.State("s", 0, 0))
+    operator = StoreBackend(actor=Actor("operator", is_operator=True))
+    operator.run(interventions.Reset("a", interventions.State("s", 0, 0)))
     for generation in range(2, 20):
         token = store.acquire_leases(["a", "b"], "worker")["a"].fencing_token
         assert kinds(store, identity="b")["lease_acquired"] < 4 + 3

@@ -5,7 +5,7 @@ LABEL = "continuity_langgraph"
 
 
 class BesideTheStore:
-    """A router that makes our tables wherever the host has the fences made."""
+    """A router that creates our tables in the databases that have the store's."""
 
     def allow_migrate(self, db: str, app_label: str, **hints: object) -> bool | None:
         if app_label != LABEL:
@@ -21,8 +21,8 @@ class LangGraphConfig(AppConfig):
 
     def ready(self) -> None:
         from continuity.contrib.langgraph import checking, rows
-        from continuity.store.storage import adapter_tables
+        from continuity.store import adapters
 
-        adapter_tables.register(LABEL, adapter_tables.AdapterApp(rows.TABLES, checking.problems))
+        adapters.register(LABEL, adapters.AdapterApp(rows.TABLES, checking.problems))
         if router.routers and not any(isinstance(each, BesideTheStore) for each in router.routers):
             router.routers.insert(0, BesideTheStore())

@@ -6,8 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from continuity.contrib.langgraph import documents, values
 from continuity.contrib.langgraph.rows import CHECKPOINTS, PARTS, body_of
 from continuity.errors import Corruption, EncryptionKeyMissing
-from continuity.store.storage import codec
-from continuity.store.storage.adapter_tables import AdapterRow, AdapterTable, RowKey
+from continuity.store.adapters import AdapterRow, AdapterTable, RowKey, codec
 
 MALFORMED = AttributeError, LookupError, OverflowError, RecursionError, TypeError, ValueError
 

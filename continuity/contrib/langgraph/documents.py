@@ -6,8 +6,7 @@ from typing import Any, TypedDict
 from continuity.contrib.langgraph.rows import CHECKPOINTS, body_of
 from continuity.contrib.langgraph.values import Value
 from continuity.errors import TooLarge
-from continuity.store.storage import codec, versions
-from continuity.store.storage.adapter_tables import AdapterRow
+from continuity.store.adapters import AdapterRow, codec, reading
 
 SIZE_BYTES = 4
 
@@ -70,5 +69,5 @@ def values_in(row: AdapterRow) -> list[Value]:
 
 def _decode(row: AdapterRow) -> Any:
     body = body_of(row)
-    with versions.reading(str(row)):
+    with reading(str(row)):
         return json.loads(codec.decode([body[SIZE_BYTES:]], int.from_bytes(body[:SIZE_BYTES])))

@@ -1,4 +1,4 @@
-"""A hold's token travels in the context of the block that took it, as LangGraph's work does."""
+"""Keeps each hold in a context variable, which LangGraph passes on to its threads and tasks."""
 
 import threading
 from collections.abc import Callable, Mapping
@@ -11,27 +11,26 @@ from weakref import WeakSet
 
 from django.core.exceptions import ImproperlyConfigured
 
-from continuity.contrib.langgraph.rows import ThreadRows
-from continuity.db.transactions import Transaction
 from continuity.errors import StaleFencingToken
 from continuity.holding.agent import Agent
 from continuity.holding.block import HoldBlock
 from continuity.holding.hold import BaseHold
-from continuity.store import ContinuityStore, fences
+from continuity.holding.lease import HeldLease
+from continuity.store.adapters import AdapterStore, IdentityRows
 
 T = TypeVar("T")
 
-Held = Mapping[tuple[str, str], Agent]
+Held = Mapping[tuple[str, str], HeldLease]
 """By alias and identity."""
 
-# It is not the saver's, because LangGraph copies savers.
+# Not kept on the saver, because LangGraph copies savers.
 _held: ContextVar[Held] = ContextVar("continuity_langgraph_held", default=MappingProxyType({}))
-_routed: WeakSet[Agent] = WeakSet()
+_on_routed_database: WeakSet[HeldLease] = WeakSet()
 
 
 @dataclass(frozen=True)
 class HeldThread:
-    """What the block gets. An agent's load, save and reset would pass the checkpoints by."""
+    """What the block gets. It has no load, save or reset: the graph keeps the thread's state."""
 
     fencing_token: int
     lost: threading.Event
@@ -39,21 +38,22 @@ class HeldThread:
 
 class ThreadHold(BaseHold[HeldThread]):
     def _give_to_block(self, block: HoldBlock, agent: Agent) -> HeldThread:
-        key = cast(ContinuityStore, block.backend)._alias, self._options.identity
-        block.on_end = partial(_hand_back, key, agent, _held.get().get(key))
+        lease = block.lease
+        key = cast(AdapterStore, block.backend).alias, lease.identity
+        block.on_end = partial(_restore_outer, key, lease, _held.get().get(key))
         if block.backend is not self._backend:
-            _routed.add(agent)
-        _carry(key, agent)
-        return HeldThread(agent.fencing_token, agent.lost)
+            _on_routed_database.add(lease)
+        _set_held(key, lease)
+        return HeldThread(lease.fencing_token, lease.lost)
 
 
-def _hand_back(key: tuple[str, str], agent: Agent, outer: Agent | None) -> None:
-    if _held.get().get(key) is agent:
-        _carry(key, outer)
+def _restore_outer(key: tuple[str, str], lease: HeldLease, outer: HeldLease | None) -> None:
+    if _held.get().get(key) is lease:
+        _set_held(key, outer)
 
 
-def _carry(key: tuple[str, str], agent: Agent | None) -> None:
-    changed = {**_held.get(), key: agent}
+def _set_held(key: tuple[str, str], lease: HeldLease | None) -> None:
+    changed = {**_held.get(), key: lease}
     _held.set({key: each for key, each in changed.items() if each})
 
 
@@ -68,8 +68,8 @@ def alias_for(identity: str | None, routed: str) -> str:
         return routed
     chosen = (
         alias
-        for (alias, each), agent in reversed(list(held.items()))
-        if each == identity and agent in _routed
+        for (alias, each), lease in reversed(list(held.items()))
+        if each == identity and lease in _on_routed_database
     )
     return next(chosen, routed)
 
@@ -81,31 +81,19 @@ def run_with(held: Held, call: Callable[[], T]) -> T:
 
 
 def write(
-    store: ContinuityStore,
+    store: AdapterStore,
     identity: str,
-    change: Callable[[ThreadRows], None],
-    also_locking: str | None = None,
+    change: Callable[[IdentityRows], None],
+    also_reading: str | None = None,
 ) -> None:
-    """One transaction behind the fence check, with the token of the caller's hold or with none."""
-    agent = _held.get().get((store._alias, identity))
-    token = agent.fencing_token if agent else None
-
-    def behind_the_fence(transaction: Transaction) -> None:
-        if also_locking:
-            fences.lock_or_create(transaction, {identity, also_locking})
-        fences.admit(transaction, identity, token)
-        change(ThreadRows(transaction, identity))
-
-    if store._joins_a_transaction():
+    """With the token of the caller's hold, or with none if the caller has no hold."""
+    if store.joins_a_transaction():
         raise ImproperlyConfigured("ContinuitySaver needs a database with AUTOCOMMIT.")
-    write = partial(store._write, behind_the_fence)
+    lease = _held.get().get((store.alias, identity))
     try:
-        if agent:
-            agent._write(write)
-        else:
-            write()
+        store.write(identity, change, lease, also_reading)
     except StaleFencingToken as refusal:
-        if agent is None:
+        if lease is None:
             refusal.detail = (
                 f"{identity!r} has been held, so it can only be written inside "
                 "`with saver.hold(thread_id):` or `async with`."

@@ -9,10 +9,8 @@ from django.db.models import QuerySet
 
 from continuity.contrib.langgraph import documents
 from continuity.contrib.langgraph.documents import CheckpointDocument
-from continuity.contrib.langgraph.models import Checkpoint
 from continuity.contrib.langgraph.rows import CHECKPOINTS, digest
-from continuity.db.transactions import Database, Transaction
-from continuity.store.storage import adapter_tables
+from continuity.store.adapters import AdapterStore, PrefixRows
 
 PAGE_SIZE = 50
 
@@ -30,30 +28,30 @@ class Search:
     before_in: str | None
     """The identity whose checkpoint `before` is, if that is known."""
 
-    def page(self, below: int | None, transaction: Transaction) -> tuple[list[Found], int | None]:
+    def page(self, below: int | None, threads: PrefixRows) -> tuple[list[Found], int | None]:
         """Also says where the next page begins, if there may be one."""
-        rows, end = self._candidates(transaction)
+        rows, end = self._candidates(threads)
         if below is not None:
             rows = rows.filter(pk__lt=below)
-        columns = "pk", "identity", "payload", *CHECKPOINTS.key
+        columns = "pk", "identity", *CHECKPOINTS.key, "payload"
         fetched = list(rows.order_by("-pk").values_list(*columns)[:PAGE_SIZE])
         found = []
-        for _, identity, payload, *key in fetched:
-            row = adapter_tables.stored_row(CHECKPOINTS, identity, tuple(key), payload)
+        for _, identity, *stored in fetched:
+            (row,) = threads.of(identity).as_rows(CHECKPOINTS, [stored])
             document = documents.checkpoint_in(row)
-            if end is None or not self._ran_under(transaction, identity, document, end):
+            if end is None or not self._ran_under(threads, identity, document, end):
                 found.append((identity, document))
         return found, fetched[-1][0] if len(fetched) == PAGE_SIZE else None
 
-    def _candidates(self, transaction: Transaction) -> tuple[QuerySet[Any], int | None]:
-        rows = self._rows_of(transaction, self.identity)
+    def _candidates(self, threads: PrefixRows) -> tuple[QuerySet[Any], int | None]:
+        rows = self._rows_of(threads, self.identity)
         if self.namespace is not None:
             rows = rows.filter(namespace=digest(self.namespace))
         if self.checkpoint_id:
             rows = rows.filter(checkpoint_id=self.checkpoint_id)
         if not self.before:
             return rows, None
-        named = self._rows_of(transaction, self.identity or self.before_in)
+        named = self._rows_of(threads, self.identity or self.before_in)
         end = named.filter(checkpoint_id=self.before).values_list("pk", flat=True).first()
         if end is None:
             # One that is not stored has no place in the order, so only its id can tell.
@@ -61,31 +59,27 @@ class Search:
         return rows.filter(pk__lt=end), end
 
     def _ran_under(
-        self, transaction: Transaction, identity: str, document: CheckpointDocument, end: int
+        self, threads: PrefixRows, identity: str, document: CheckpointDocument, end: int
     ) -> bool:
         """A subgraph's checkpoint may be stored ahead of the one that started the subgraph."""
-        later = self._rows_of(transaction, identity).filter(pk__gte=end)
+        later = self._rows_of(threads, identity).filter(pk__gte=end)
         return later.filter(checkpoint_id__in=document["enclosing"]).exists()
 
-    def _rows_of(self, transaction: Transaction, identity: str | None) -> QuerySet[Any]:
-        rows = transaction.rows(Checkpoint)
-        if identity is None:
-            return rows.filter(identity__has_prefix=self.prefix)
-        return rows.filter(identity=identity)
+    def _rows_of(self, threads: PrefixRows, identity: str | None) -> QuerySet[Any]:
+        return (threads if identity is None else threads.of(identity)).select(CHECKPOINTS)
 
 
-def matches(alias: str, search: Search) -> Iterator[Found]:
+def matches(store: AdapterStore, search: Search) -> Iterator[Found]:
     """Keeps no cursor and no connection, so each step may be taken in another thread."""
-    found, below = Database(alias).read(partial(search.page, None))
+    found, below = store.search(search.prefix, partial(search.page, None))
     yield from found
     while below is not None:
-        found, below = Database(alias).read(partial(search.page, below))
+        found, below = store.search(search.prefix, partial(search.page, below))
         yield from found
 
 
-def threads_of_runs(transaction: Transaction, prefix: str, runs: list[str]) -> list[str]:
-    rows = transaction.rows(Checkpoint).filter(identity__has_prefix=prefix)
-    identities = rows.values_list("identity", flat=True).distinct()
+def threads_of_runs(threads: PrefixRows, runs: list[str]) -> list[str]:
+    identities = threads.select(CHECKPOINTS).values_list("identity", flat=True).distinct()
     return sorted(
-        {each for some in transaction.chunks(runs) for each in identities.filter(run__in=some)}
+        {each for some in threads.chunks(runs) for each in identities.filter(run__in=some)}
     )

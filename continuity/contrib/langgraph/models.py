@@ -3,7 +3,7 @@
 from django.db import models
 
 from continuity.fields import ExactTextField, PayloadField
-from continuity.models.managers import PayloadManager
+from continuity.store.adapters import PayloadManager
 
 DIGEST_LENGTH = 32
 

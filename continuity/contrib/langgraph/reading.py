@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 from continuity.contrib.langgraph import documents, values
 from continuity.contrib.langgraph.documents import CheckpointDocument, WriteDocument
-from continuity.contrib.langgraph.rows import CHECKPOINTS, WRITES, ThreadRows, digest
+from continuity.contrib.langgraph.rows import CHECKPOINTS, WRITES, digest
 from continuity.contrib.langgraph.values import Serialised
-from continuity.store.storage.adapter_tables import AdapterRow
+from continuity.store.adapters import AdapterRow, IdentityRows
 
 ANCESTORS_AT_ONCE = 100
 
@@ -32,7 +32,7 @@ class History:
 
 
 def find(
-    thread: ThreadRows, namespace: str, checkpoint_id: str | None
+    thread: IdentityRows, namespace: str, checkpoint_id: str | None
 ) -> CheckpointDocument | None:
     """With no id, the one that was stored last."""
     named = {"checkpoint_id": [checkpoint_id]} if checkpoint_id else {}
@@ -40,7 +40,7 @@ def find(
     return documents.checkpoint_in(rows[0]) if rows else None
 
 
-def load(thread: ThreadRows, namespace: str, checkpoint_id: str | None) -> Loaded | None:
+def load(thread: IdentityRows, namespace: str, checkpoint_id: str | None) -> Loaded | None:
     if (document := find(thread, namespace, checkpoint_id)) is None:
         return None
     writes = _writes(thread, namespace, [document["id"]])[document["id"]]
@@ -54,7 +54,7 @@ def load(thread: ThreadRows, namespace: str, checkpoint_id: str | None) -> Loade
 
 
 def histories(
-    thread: ThreadRows, namespace: str, checkpoint_id: str | None, channels: Collection[str]
+    thread: IdentityRows, namespace: str, checkpoint_id: str | None, channels: Collection[str]
 ) -> dict[str, History]:
     found = {name: History() for name in channels}
     start = find(thread, namespace, checkpoint_id)
@@ -70,7 +70,7 @@ def histories(
 
 
 def ancestors_to_replay(
-    thread: ThreadRows, start: CheckpointDocument, channels: Collection[str]
+    thread: IdentityRows, start: CheckpointDocument, channels: Collection[str]
 ) -> Iterator[tuple[CheckpointDocument, set[str]]]:
     """Nearest first, each with the channels for which no nearer one had a value."""
     wanted, ancestors = set(channels), _ancestors(thread, start)
@@ -79,7 +79,7 @@ def ancestors_to_replay(
         wanted = wanted - ancestor["channels"].keys()
 
 
-def _ancestors(thread: ThreadRows, document: CheckpointDocument) -> Iterator[CheckpointDocument]:
+def _ancestors(thread: IdentityRows, document: CheckpointDocument) -> Iterator[CheckpointDocument]:
     rows = thread.select(CHECKPOINTS, namespace=digest(document["namespace"]))
     page: dict[object, AdapterRow] = {}
     visited = {document["id"]}
@@ -96,11 +96,11 @@ def _ancestors(thread: ThreadRows, document: CheckpointDocument) -> Iterator[Che
 
 
 def _writes(
-    thread: ThreadRows, namespace: str, checkpoint_ids: Sequence[str]
+    thread: IdentityRows, namespace: str, checkpoint_ids: Sequence[str]
 ) -> dict[object, list[WriteDocument]]:
     """Of each checkpoint, in the order in which LangGraph applies them."""
     found: dict[object, list[WriteDocument]] = {each: [] for each in checkpoint_ids}
-    for chunk in thread.transaction.chunks(checkpoint_ids):
+    for chunk in thread.chunks(checkpoint_ids):
         for row in thread.fetch(WRITES, namespace=[digest(namespace)], checkpoint_id=chunk):
             found[row.key[0]].append(documents.write_in(row))
     for writes in found.values():
@@ -108,5 +108,5 @@ def _writes(
     return found
 
 
-def _pending(thread: ThreadRows, write: WriteDocument) -> PendingWrite:
+def _pending(thread: IdentityRows, write: WriteDocument) -> PendingWrite:
     return write["task_id"], write["channel"], values.load(thread, write["value"])

@@ -4,27 +4,21 @@ from collections.abc import Collection, Iterable
 
 from continuity.contrib.langgraph import documents, reading, values
 from continuity.contrib.langgraph.documents import CheckpointDocument
-from continuity.contrib.langgraph.rows import CHECKPOINTS, PARTS, WRITES, ThreadRows, digest
+from continuity.contrib.langgraph.rows import CHECKPOINTS, PARTS, WRITES, digest
 from continuity.errors import InvalidRequest
-from continuity.store import fences, records
-from continuity.store.storage.adapter_tables import AdapterTable, RowKey
+from continuity.store.adapters import AdapterTable, IdentityRows, RowKey
 
 NAME_COLUMNS = ("checkpoint_id", "namespace")
 
 
-def delete_thread(thread: ThreadRows) -> None:
-    fence = fences.lock(thread.transaction, thread.identity)
-    records.delete(thread.transaction, thread.identity, fence.fence)
-
-
-def keep_latest(thread: ThreadRows) -> None:
+def keep_latest(thread: IdentityRows) -> None:
     stored = [documents.checkpoint_in(row) for row in thread.all_of(CHECKPOINTS)]
     latest = {document["namespace"]: document for document in stored}.values()
     kept = {_name(document) for document in latest} | _replayed_by(thread, latest)
     _remove(thread, {_name(document) for document in stored} - kept)
 
 
-def delete_runs(thread: ThreadRows, runs: Collection[str]) -> None:
+def delete_runs(thread: IdentityRows, runs: Collection[str]) -> None:
     stored = [(row.key[-1], documents.checkpoint_in(row)) for row in thread.all_of(CHECKPOINTS)]
     doomed = {_name(document) for run, document in stored if run in runs}
     # Whatever needs a doomed ancestor reaches it through one of these.
@@ -45,7 +39,7 @@ def _name(document: CheckpointDocument) -> RowKey:
     return document["id"], digest(document["namespace"])
 
 
-def _replayed_by(thread: ThreadRows, kept: Iterable[CheckpointDocument]) -> set[RowKey]:
+def _replayed_by(thread: IdentityRows, kept: Iterable[CheckpointDocument]) -> set[RowKey]:
     return {
         _name(ancestor)
         for document in kept
@@ -53,10 +47,10 @@ def _replayed_by(thread: ThreadRows, kept: Iterable[CheckpointDocument]) -> set[
     }
 
 
-def _remove(thread: ThreadRows, doomed: set[RowKey]) -> None:
+def _remove(thread: IdentityRows, doomed: set[RowKey]) -> None:
     for table in (CHECKPOINTS, WRITES):
         ids = _ids_by(thread, table, NAME_COLUMNS)
-        thread.transaction.delete_by_key(table.model, [pk for pk, name in ids if name in doomed])
+        thread.delete(table, [pk for pk, name in ids if name in doomed])
     needed = values.parts_needed_by(
         value
         for table in (CHECKPOINTS, WRITES)
@@ -64,10 +58,10 @@ def _remove(thread: ThreadRows, doomed: set[RowKey]) -> None:
         for value in documents.values_in(row)
     )
     unused = [pk for pk, key in _ids_by(thread, PARTS, PARTS.key) if key not in needed]
-    thread.transaction.delete_by_key(PARTS.model, unused)
+    thread.delete(PARTS, unused)
 
 
 def _ids_by(
-    thread: ThreadRows, table: AdapterTable, columns: tuple[str, ...]
+    thread: IdentityRows, table: AdapterTable, columns: tuple[str, ...]
 ) -> list[tuple[int, RowKey]]:
     return [(pk, tuple(key)) for pk, *key in thread.select(table).values_list("pk", *columns)]

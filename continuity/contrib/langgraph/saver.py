@@ -20,10 +20,10 @@ from langgraph.checkpoint.serde.base import SerializerProtocol
 
 from continuity.concurrency import awaiting
 from continuity.contrib.langgraph import holds, routes
-from continuity.contrib.langgraph.operations import Operations
-from continuity.holding.block import HoldOptions
+from continuity.contrib.langgraph.calls import SaverCalls
+from continuity.holding.options import HoldOptions
 from continuity.protocol import validation
-from continuity.store import ContinuityStore
+from continuity.store.adapters import AdapterStore
 from continuity.types import Duration
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ class ContinuitySaver(BaseCheckpointSaver[int]):
         serde: SerializerProtocol | None = None,
     ) -> None:
         super().__init__(serde=serde)
-        self._store = ContinuityStore(using)
+        self._store = AdapterStore(using)
         self._prefix = validation.key(prefix, "prefix")
 
     def hold(
@@ -55,16 +55,16 @@ class ContinuitySaver(BaseCheckpointSaver[int]):
         wait: Duration = 0,
     ) -> holds.ThreadHold:
         """Makes a `with` or `async with` block the thread's only writer."""
-        identity = self._do.identity(thread_id)
+        identity = self._unrouted.identity(thread_id)
         return holds.ThreadHold(self._store, HoldOptions.checked(identity, holder, ttl, wait))
 
     def get_tuple(self, config: "RunnableConfig") -> CheckpointTuple | None:
-        do = self._reading(config)
-        return _run(do, partial(do.get_tuple, config))
+        calls = self._reading(config)
+        return _run(calls, partial(calls.get_tuple, config))
 
     async def aget_tuple(self, config: "RunnableConfig") -> CheckpointTuple | None:
-        do = self._reading(config)
-        return await _arun(do, partial(do.get_tuple, config))
+        calls = self._reading(config)
+        return await _arun(calls, partial(calls.get_tuple, config))
 
     def list(
         self,
@@ -74,9 +74,9 @@ class ContinuitySaver(BaseCheckpointSaver[int]):
         before: "RunnableConfig | None" = None,
         limit: int | None = None,
     ) -> Iterator[CheckpointTuple]:
-        do = self._calling(self._do.identity_if_any(config))
-        step = _stepping(do.search(config, filter, before), limit)
-        while found := _run(do, step):
+        calls = self._calling(self._unrouted.identity_if_any(config))
+        step = _stepping(calls.search(config, filter, before), limit)
+        while found := _run(calls, step):
             yield found
 
     async def alist(
@@ -87,22 +87,22 @@ class ContinuitySaver(BaseCheckpointSaver[int]):
         before: "RunnableConfig | None" = None,
         limit: int | None = None,
     ) -> AsyncIterator[CheckpointTuple]:
-        do = self._calling(self._do.identity_if_any(config))
-        step = _stepping(do.search(config, filter, before), limit)
-        while found := await _arun(do, step):
+        calls = self._calling(self._unrouted.identity_if_any(config))
+        step = _stepping(calls.search(config, filter, before), limit)
+        while found := await _arun(calls, step):
             yield found
 
     def get_delta_channel_history(
         self, *, config: "RunnableConfig", channels: Sequence[str]
     ) -> Mapping[str, DeltaChannelHistory]:
-        do = self._continuing(config)
-        return _run(do, partial(do.histories, config, channels))
+        calls = self._continuing(config)
+        return _run(calls, partial(calls.histories, config, channels))
 
     async def aget_delta_channel_history(
         self, *, config: "RunnableConfig", channels: Sequence[str]
     ) -> Mapping[str, DeltaChannelHistory]:
-        do = self._continuing(config)
-        return await _arun(do, partial(do.histories, config, channels))
+        calls = self._continuing(config)
+        return await _arun(calls, partial(calls.histories, config, channels))
 
     def put(
         self,
@@ -111,8 +111,8 @@ class ContinuitySaver(BaseCheckpointSaver[int]):
         metadata: CheckpointMetadata,
         new_versions: ChannelVersions,
     ) -> "RunnableConfig":
-        do = self._continuing(config)
-        return _run(do, do.prepare_put(config, checkpoint, metadata, new_versions), config)
+        calls = self._continuing(config)
+        return _run(calls, calls.prepare_put(config, checkpoint, metadata, new_versions), config)
 
     async def aput(
         self,
@@ -121,9 +121,9 @@ class ContinuitySaver(BaseCheckpointSaver[int]):
         metadata: CheckpointMetadata,
         new_versions: ChannelVersions,
     ) -> "RunnableConfig":
-        do = self._continuing(config)
-        prepare = partial(do.prepare_put, config, checkpoint, metadata, new_versions)
-        return await _arun(do, lambda: prepare()(), config)
+        calls = self._continuing(config)
+        prepare = partial(calls.prepare_put, config, checkpoint, metadata, new_versions)
+        return await _arun(calls, lambda: prepare()(), config)
 
     # LangGraph looks these up when a run begins, and calls them for parallel tasks from callbacks
     # that have lost the run's context. So it is the look-up that notes the caller's holds and
@@ -144,30 +144,30 @@ class ContinuitySaver(BaseCheckpointSaver[int]):
         await self.aprune([thread_id], strategy="delete")
 
     def delete_for_runs(self, run_ids: Sequence[str]) -> None:
-        do = self._calling()
-        _run(do, partial(do.delete_for_runs, run_ids))
+        calls = self._calling()
+        _run(calls, partial(calls.delete_for_runs, run_ids))
 
     async def adelete_for_runs(self, run_ids: Sequence[str]) -> None:
-        do = self._calling()
-        await _arun(do, partial(do.delete_for_runs, run_ids))
+        calls = self._calling()
+        await _arun(calls, partial(calls.delete_for_runs, run_ids))
 
     def copy_thread(self, source_thread_id: str, target_thread_id: str) -> None:
-        do = self._calling(self._do.identity(target_thread_id))
-        _run(do, partial(do.copy_thread, source_thread_id, target_thread_id))
+        calls = self._calling(self._unrouted.identity(target_thread_id))
+        _run(calls, partial(calls.copy_thread, source_thread_id, target_thread_id))
 
     async def acopy_thread(self, source_thread_id: str, target_thread_id: str) -> None:
-        do = self._calling(self._do.identity(target_thread_id))
-        await _arun(do, partial(do.copy_thread, source_thread_id, target_thread_id))
+        calls = self._calling(self._unrouted.identity(target_thread_id))
+        await _arun(calls, partial(calls.copy_thread, source_thread_id, target_thread_id))
 
     def prune(self, thread_ids: Sequence[str], *, strategy: str = "keep_latest") -> None:
-        for identity in self._do.to_prune(thread_ids, strategy):
-            do = self._calling(identity)
-            _run(do, partial(do.prune, identity, strategy))
+        for identity in self._unrouted.to_prune(thread_ids, strategy):
+            calls = self._calling(identity)
+            _run(calls, partial(calls.prune, identity, strategy))
 
     async def aprune(self, thread_ids: Sequence[str], *, strategy: str = "keep_latest") -> None:
-        for identity in self._do.to_prune(thread_ids, strategy):
-            do = self._calling(identity)
-            await _arun(do, partial(do.prune, identity, strategy))
+        for identity in self._unrouted.to_prune(thread_ids, strategy):
+            calls = self._calling(identity)
+            await _arun(calls, partial(calls.prune, identity, strategy))
 
     def _put_writes(
         self,
@@ -178,9 +178,9 @@ class ContinuitySaver(BaseCheckpointSaver[int]):
         task_id: str,
         task_path: str = "",
     ) -> None:
-        do = holds.run_with(held, partial(self._continuing, config, noted))
-        put = partial(do.put_writes, config, writes, task_id, task_path)
-        _run(do, partial(holds.run_with, held, put), config)
+        calls = holds.run_with(held, partial(self._continuing, config, noted))
+        put = partial(calls.put_writes, config, writes, task_id, task_path)
+        _run(calls, partial(holds.run_with, held, put), config)
 
     async def _aput_writes(
         self,
@@ -191,43 +191,43 @@ class ContinuitySaver(BaseCheckpointSaver[int]):
         task_id: str,
         task_path: str = "",
     ) -> None:
-        do = holds.run_with(held, partial(self._continuing, config, noted))
-        put = partial(do.put_writes, config, writes, task_id, task_path)
-        await _arun(do, partial(holds.run_with, held, put), config)
+        calls = holds.run_with(held, partial(self._continuing, config, noted))
+        put = partial(calls.put_writes, config, writes, task_id, task_path)
+        await _arun(calls, partial(holds.run_with, held, put), config)
 
     @property
-    def _do(self) -> Operations:
+    def _unrouted(self) -> SaverCalls:
         return self._on(self._store)
 
-    def _reading(self, config: "RunnableConfig") -> Operations:
-        return self._on(routes.for_first_read(self._store, self._do.identity_in(config)))
+    def _reading(self, config: "RunnableConfig") -> SaverCalls:
+        return self._on(routes.for_first_read(self._store, self._unrouted.identity_in(config)))
 
     def _continuing(
         self, config: "RunnableConfig", noted: routes.Routes | None = None
-    ) -> Operations:
-        return self._on(routes.for_run(self._store, self._do.identity_in(config), noted))
+    ) -> SaverCalls:
+        return self._on(routes.for_run(self._store, self._unrouted.identity_in(config), noted))
 
-    def _calling(self, identity: str | None = None) -> Operations:
+    def _calling(self, identity: str | None = None) -> SaverCalls:
         return self._on(routes.for_call(self._store, identity))
 
-    def _on(self, store: ContinuityStore) -> Operations:
+    def _on(self, store: AdapterStore) -> SaverCalls:
         # Not kept, because LangGraph gives a copy of a saver another serde.
-        return Operations(store, self._prefix, self.serde)
+        return SaverCalls(store, self._prefix, self.serde)
 
 
-def _run(do: Operations, call: Callable[[], T], writing: "RunnableConfig | None" = None) -> T:
-    return do.store._background.calls.submit(call, _lane(do, writing)).result()
+def _run(calls: SaverCalls, call: Callable[[], T], writing: "RunnableConfig | None" = None) -> T:
+    return calls.store.threads.calls.submit(call, _lane(calls, writing)).result()
 
 
 async def _arun(
-    do: Operations, call: Callable[[], T], writing: "RunnableConfig | None" = None
+    calls: SaverCalls, call: Callable[[], T], writing: "RunnableConfig | None" = None
 ) -> T:
-    return await awaiting.run(do.store._background.calls, call, _lane(do, writing))
+    return await awaiting.run(calls.store.threads.calls, call, _lane(calls, writing))
 
 
-def _lane(do: Operations, writing: "RunnableConfig | None") -> object:
+def _lane(calls: SaverCalls, writing: "RunnableConfig | None") -> object:
     """A thread's writes queue here, instead of filling the pool while they wait for a lock."""
-    return None if writing is None else (ContinuitySaver, do.identity_in(writing))
+    return None if writing is None else (ContinuitySaver, calls.identity_in(writing))
 
 
 def _stepping(found: Iterator[T], limit: int | None) -> Callable[[], T | None]:

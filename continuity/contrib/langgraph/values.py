@@ -11,12 +11,12 @@ from typing import NotRequired, TypedDict
 from uuid import uuid4
 
 from continuity.conf import config
+from continuity.contrib.langgraph import rows
 from continuity.contrib.langgraph.recent import RecentBlobs
-from continuity.contrib.langgraph.rows import PARTS, ThreadRows, body_of
+from continuity.contrib.langgraph.rows import PARTS, body_of
 from continuity.errors import Corruption
 from continuity.protocol import validation
-from continuity.store.storage import codec
-from continuity.store.storage.adapter_tables import AdapterRow, RowKey
+from continuity.store.adapters import AdapterRow, IdentityRows, RowKey, codec
 
 LARGEST_INLINE = 2048
 
@@ -43,7 +43,7 @@ def fits_inline(serialised: Serialised) -> bool:
     return len(serialised[1]) <= LARGEST_INLINE
 
 
-def store(thread: ThreadRows, serialised: Serialised, previous: Value | None = None) -> Value:
+def store(thread: IdentityRows, serialised: Serialised, previous: Value | None = None) -> Value:
     kind, data = serialised
     validation.snapshot_size(len(data), config().max_snapshot_bytes)
     if fits_inline(serialised):
@@ -51,12 +51,12 @@ def store(thread: ThreadRows, serialised: Serialised, previous: Value | None = N
     number, chain, base = _base_after(thread, previous)
     blob: Blob = {"id": uuid4().hex, "size": len(data)}
     for at, part in enumerate(codec.encode(data, base)):
-        thread.insert(PARTS, [((blob["id"], at), part)])
+        rows.insert(thread, PARTS, (blob["id"], at), part)
     _recent.add(thread.identity, blob["id"], bytes(data))
     return {"type": kind, "number": number, "chain": [*chain, blob]}
 
 
-def load(thread: ThreadRows, value: Value) -> Serialised:
+def load(thread: IdentityRows, value: Value) -> Serialised:
     if "chain" in value:
         return value["type"], _decode(thread, value["chain"])
     return value["type"], b64decode(value["base64"])
@@ -66,7 +66,9 @@ def parts_needed_by(values: Iterable[Value]) -> set[RowKey]:
     return {key for value in values for blob in value.get("chain", ()) for key in _parts_of(blob)}
 
 
-def _base_after(thread: ThreadRows, previous: Value | None) -> tuple[int, list[Blob], bytes | None]:
+def _base_after(
+    thread: IdentityRows, previous: Value | None
+) -> tuple[int, list[Blob], bytes | None]:
     """The next value's number, and its base as a chain and as bytes."""
     if previous and "chain" in previous:
         number = previous["number"] + 1
@@ -77,7 +79,7 @@ def _base_after(thread: ThreadRows, previous: Value | None) -> tuple[int, list[B
     return 0, [], None
 
 
-def _decode(thread: ThreadRows, chain: Sequence[Blob]) -> bytes:
+def _decode(thread: IdentityRows, chain: Sequence[Blob]) -> bytes:
     found = {row.key: row for row in thread.fetch(PARTS, blob=[blob["id"] for blob in chain])}
     data = b""
     for blob in chain:

@@ -2,23 +2,13 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from uuid import uuid4
 
-from continuity.contrib.langgraph import documents, values
+from continuity.contrib.langgraph import documents, rows, values
 from continuity.contrib.langgraph.documents import Channel, CheckpointDocument, WriteDocument
-from continuity.contrib.langgraph.rows import (
-    CHECKPOINTS,
-    TABLES,
-    WRITES,
-    ThreadRows,
-    body_of,
-    digest,
-)
+from continuity.contrib.langgraph.rows import CHECKPOINTS, TABLES, WRITES, body_of, digest
 from continuity.contrib.langgraph.values import Serialised
 from continuity.errors import InvalidRequest
-from continuity.store import fences, records
-from continuity.store.storage.adapter_tables import RowKey
-from continuity.types import Record
+from continuity.store.adapters import IdentityRows, RowKey
 
 
 @dataclass(frozen=True)
@@ -34,7 +24,7 @@ class NewCheckpoint:
     versions: Mapping[str, str | int | float]
     changed: Collection[str]
     values: Mapping[str, Callable[[], Serialised]]
-    """Called only for those that the parent does not have already."""
+    """Each serialises a channel, and is called only if the parent lacks that value."""
 
 
 @dataclass(frozen=True)
@@ -53,14 +43,14 @@ class Task:
     path: str
 
 
-def put_checkpoint(thread: ThreadRows, new: NewCheckpoint) -> None:
+def put_checkpoint(thread: IdentityRows, new: NewCheckpoint) -> None:
     namespace = digest(new.namespace)
     near = thread.fetch(CHECKPOINTS, namespace=[namespace], checkpoint_id=[new.id, new.parent])
     found = {row.key[0]: row for row in near}
     if parent := found.get(new.parent or ""):
         channels = _channels(thread, new, documents.checkpoint_in(parent)["channels"])
     else:
-        ensure_record(thread)
+        thread.ensure_record()
         channels = _channels(thread, new, {})
     document: CheckpointDocument = {
         "id": new.id,
@@ -74,15 +64,15 @@ def put_checkpoint(thread: ThreadRows, new: NewCheckpoint) -> None:
     }
     key = new.id, namespace, "" if new.run_id is None else digest(new.run_id)
     if same := found.get(new.id):
-        thread.replace(CHECKPOINTS, same.key, key, documents.encode(document))
+        rows.replace(thread, CHECKPOINTS, same.key, key, documents.encode(document))
     else:
-        thread.insert(CHECKPOINTS, [(key, documents.encode(document))])
+        rows.insert(thread, CHECKPOINTS, key, documents.encode(document))
 
 
-def put_writes(thread: ThreadRows, task: Task, writes: Sequence[NewWrite]) -> None:
+def put_writes(thread: IdentityRows, task: Task, writes: Sequence[NewWrite]) -> None:
     place = task.checkpoint_id, digest(task.namespace), digest(task.id)
     taken: set[object] = set()
-    # For the others, it is enough that the insert passes over those that are stored.
+    # Small, ordinary writes need no look first: the insert skips those that are already stored.
     if any(write.number < 0 or not values.fits_inline(write.value) for write in writes):
         same = {name: [value] for name, value in zip(WRITES.key, place, strict=False)}
         taken = {row.key[-1] for row in thread.fetch(WRITES, newest=False, **same)}
@@ -90,31 +80,24 @@ def put_writes(thread: ThreadRows, task: Task, writes: Sequence[NewWrite]) -> No
     for write in {each.number: each for each in writes}.values():
         key = *place, write.number
         if write.number not in taken:
-            fresh[key] = _encode_write(thread, task, write)
+            body = _encode_write(thread, task, write)
+            fresh[key] = rows.payload_for(WRITES, thread.identity, key, body)
         elif write.number < 0:
-            thread.replace(WRITES, key, key, _encode_write(thread, task, write))
+            rows.replace(thread, WRITES, key, key, _encode_write(thread, task, write))
     thread.insert_missing(WRITES, fresh.items())
 
 
-def copy(source: ThreadRows, target: ThreadRows) -> None:
+def copy(source: IdentityRows, target: IdentityRows) -> None:
     if any(target.select(table).exists() for table in TABLES):
         raise InvalidRequest(f"{target.identity!r} is not empty, and a copy replaces nothing.")
-    ensure_record(target)
+    target.ensure_record()
     for table in TABLES:
         for row in source.all_of(table):
-            target.insert(table, [(row.key, body_of(row))])
-
-
-def ensure_record(thread: ThreadRows) -> None:
-    """It is the record that shows a thread in the admin and the API."""
-    transaction, identity = thread.transaction, thread.identity
-    if records.current(transaction, identity) is None:
-        record = Record(identity, str(uuid4()), str(uuid4()), 0, 0)
-        records.upsert(transaction, record, fences.lock(transaction, identity).fence)
+            rows.insert(target, table, row.key, body_of(row))
 
 
 def _channels(
-    thread: ThreadRows, new: NewCheckpoint, of_parent: Mapping[str, Channel]
+    thread: IdentityRows, new: NewCheckpoint, of_parent: Mapping[str, Channel]
 ) -> dict[str, Channel]:
     """Versions are only compared with the parent's: two forks may use one for different values."""
     channels: dict[str, Channel] = {}
@@ -129,7 +112,7 @@ def _channels(
     return channels
 
 
-def _encode_write(thread: ThreadRows, task: Task, write: NewWrite) -> bytes:
+def _encode_write(thread: IdentityRows, task: Task, write: NewWrite) -> bytes:
     document: WriteDocument = {
         "task_id": task.id,
         "task_path": task.path,

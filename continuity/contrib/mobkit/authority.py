@@ -4,15 +4,15 @@ from collections.abc import Iterable
 
 from continuity.concurrency.per_process import PerProcess
 from continuity.errors import StaleFencingToken
-from continuity.holding.block import unique_holder
-from continuity.protocol.calls import Portable
+from continuity.holding.facade import Facade
+from continuity.holding.options import unique_holder
 from continuity.types import Busy, FencedRecord, LeaseGrant
 
 
 class Authority(PerProcess):
     """A forked child starts with none: it is another holder."""
 
-    def __init__(self, backend: Portable) -> None:
+    def __init__(self, backend: Facade) -> None:
         self._backend = backend
         super().__init__()
 

@@ -5,15 +5,15 @@ from meerkat_mobkit import identity_first_providers as mobkit
 from continuity.contrib import backends
 from continuity.contrib.mobkit.authority import Authority
 from continuity.contrib.mobkit.wording import worded_for_the_gateway
+from continuity.holding.facade import Facade
 from continuity.protocol import validation
-from continuity.protocol.calls import Portable
 from continuity.types import Busy, Duration, GrantReference, LeaseGrant, Record
 
 
 class MobKitProvider(mobkit.ContinuityStoreProvider, mobkit.LeaseProviderProtocol):
     """Give the same one to a builder's `continuity_store()` and `lease_provider()`."""
 
-    def __init__(self, backend: Portable, *, ttl: Duration | None = None) -> None:
+    def __init__(self, backend: Facade, *, ttl: Duration | None = None) -> None:
         if ttl is not None:
             validation.ttl_ms(ttl)
         self._calls = backends.checked(backend).aio

@@ -1,7 +1,7 @@
 """A session's items during one hold."""
 
 from collections.abc import Callable
-from typing import TypeVar, cast
+from typing import TypeVar
 
 from agents import TResponseInputItem
 from agents.memory import await_session_mutation
@@ -11,7 +11,10 @@ from continuity.contrib.openai_agents import document
 from continuity.contrib.openai_agents.document import Items
 from continuity.errors import ContinuityError, InvalidRequest, StaleFencingToken
 from continuity.holding.agent import Agent
-from continuity.protocol.calls import Portable
+from continuity.holding.block import HoldBlock
+from continuity.holding.hold import BaseHold
+from continuity.holding.lease import HeldLease
+from continuity.protocol.calls import Calls
 
 T = TypeVar("T")
 
@@ -19,15 +22,15 @@ T = TypeVar("T")
 class HeldItems:
     """Each call is one job in one lane, so none can come between another's load and its save."""
 
-    def __init__(self, agent: Agent) -> None:
-        self._backend = cast(Portable, agent._backend)
+    def __init__(self, lease: HeldLease, agent: Agent) -> None:
+        self._lease = lease
         self._agent = agent
         self._identity = agent.record.identity
         self._save_in_doubt = False
 
     @property
     def ended(self) -> bool:
-        return self._agent._ended
+        return self._lease.has_ended
 
     async def get(self) -> Items:
         return await self._in_turn(self._get)
@@ -48,7 +51,7 @@ class HeldItems:
             self._check_usable()
             return call()
 
-        return await awaiting.run(self._backend._background.calls, checked, lane=self)
+        return await awaiting.run(self._lease.backend.threads.calls, checked, lane=self)
 
     def _get(self) -> Items:
         items = self._load()
@@ -90,7 +93,8 @@ class HeldItems:
     def _check_still_owner(self) -> None:
         """For calls that save nothing, and so would not meet the fence."""
         token = self._agent.fencing_token
-        bound = next(self._backend.list_records(session_id=self._agent.record.session_id), None)
+        calls = Calls(self._lease.backend)
+        bound = next(calls.list_records(session_id=self._agent.record.session_id), None)
         if bound is None or bound.fence != token or self._agent.lost.is_set():
             self._agent.lost.set()
             raise StaleFencingToken(
@@ -99,3 +103,8 @@ class HeldItems:
                 presented=token,
                 current=bound.fence if bound else token,
             )
+
+
+class ItemsHold(BaseHold[HeldItems]):
+    def _give_to_block(self, block: HoldBlock, agent: Agent) -> HeldItems:
+        return HeldItems(block.lease, agent)

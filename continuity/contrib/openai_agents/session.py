@@ -18,12 +18,13 @@ from continuity.concurrency.blocks import Blocks, Exit
 from continuity.contrib import backends, naming
 from continuity.contrib.openai_agents import document
 from continuity.contrib.openai_agents.document import Items
-from continuity.contrib.openai_agents.held import HeldItems
+from continuity.contrib.openai_agents.held import HeldItems, ItemsHold
 from continuity.errors import InvalidRequest
-from continuity.holding.block import HoldBlock, HoldOptions
-from continuity.holding.hold import Hold
+from continuity.holding.block import HoldBlock
+from continuity.holding.facade import Facade
+from continuity.holding.options import HoldOptions
 from continuity.protocol import validation
-from continuity.protocol.calls import Portable
+from continuity.protocol.calls import Calls, backend_of
 from continuity.types import Duration
 
 T = TypeVar("T")
@@ -41,7 +42,7 @@ class ContinuitySession(Blocks[HoldBlock]):
     def __init__(
         self,
         session_id: str,
-        backend: Portable,
+        backend: Facade,
         *,
         prefix: str = "openai:",
         holder: str | None = None,
@@ -50,7 +51,7 @@ class ContinuitySession(Blocks[HoldBlock]):
         session_settings: SessionSettings | dict[str, Any] | None = None,
     ) -> None:
         super().__init__()
-        self._backend = backends.checked(backend)
+        self._backend = backend_of(backends.checked(backend))
         self.session_id = session_id
         self.identity = naming.identity_for(session_id, prefix, "session_id")
         self.session_settings: SessionSettings | None = coerce_session_settings(
@@ -62,7 +63,8 @@ class ContinuitySession(Blocks[HoldBlock]):
 
     async def __aenter__(self) -> Self:
         async def begin() -> Self:
-            held = HeldItems(await block.aenter())
+            agent = await block.aenter()
+            held = HeldItems(block.lease, agent)
             block.on_end = partial(self._put_down, held)
             _holds.set({**_holds.get(), self: held})
             return self
@@ -81,8 +83,8 @@ class ContinuitySession(Blocks[HoldBlock]):
         if held := _holds.get().get(self):
             items = await held.get()
         else:
-            backend = self._backend._pinned()
-            items = await awaiting.run(backend._background.calls, partial(self._read, backend))
+            backend = self._backend.pinned()
+            items = await awaiting.run(backend.threads.calls, partial(self._read, Calls(backend)))
         latest = resolve_session_limit(limit, self.session_settings)
         return items if latest is None else items[max(len(items) - latest, 0) :]
 
@@ -101,20 +103,20 @@ class ContinuitySession(Blocks[HoldBlock]):
     def _put_down(self, held: HeldItems) -> None:
         _holds.set({session: each for session, each in _holds.get().items() if each is not held})
 
-    def _read(self, backend: Portable) -> Items:
-        record = backend.resolve_many([self.identity])[self.identity]
-        snapshot = backend.load_session_snapshot(record.session_id) if record else None
+    def _read(self, calls: Calls) -> Items:
+        record = calls.resolve_many([self.identity])[self.identity]
+        snapshot = calls.load_session_snapshot(record.session_id) if record else None
         return document.decode(snapshot.data if snapshot else None, self.identity)
 
     async def _change(self, change: Callable[[HeldItems], Awaitable[T]]) -> T:
         """In the task's own hold, or else in a short one."""
         if own := _holds.get().get(self):
             return await change(own)
-        backend, give_up_at = self._backend._pinned(), time.monotonic() + self._wait
+        backend, give_up_at = self._backend.pinned(), time.monotonic() + self._wait
         # Changes queue here instead of polling against each other. A lock serves one loop only.
         queue = self._queues.setdefault(asyncio.get_running_loop(), asyncio.Lock())
         async with (
             queue,
-            Hold(backend, self._options(max(give_up_at - time.monotonic(), 0))) as short,
+            ItemsHold(backend, self._options(max(give_up_at - time.monotonic(), 0))) as short,
         ):
-            return await change(HeldItems(short))
+            return await change(short)

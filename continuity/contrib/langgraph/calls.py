@@ -17,27 +17,27 @@ from langgraph.checkpoint.serde.base import SerializerProtocol
 
 from continuity.contrib.langgraph import holds, listing, reading, removal, values, writing
 from continuity.contrib.langgraph import translation as translate
-from continuity.contrib.langgraph.rows import CHECKPOINTS, ThreadRows, digest
+from continuity.contrib.langgraph.rows import CHECKPOINTS, digest
 from continuity.contrib.naming import id_from, identity_for
 from continuity.protocol import validation
-from continuity.store import ContinuityStore
+from continuity.store.adapters import AdapterStore, IdentityRows
 
 if TYPE_CHECKING:
     from langchain_core.runnables import RunnableConfig
 
 T = TypeVar("T")
 
-STRATEGIES = {"keep_latest": removal.keep_latest, "delete": removal.delete_thread}
+STRATEGIES = {"keep_latest": removal.keep_latest, "delete": IdentityRows.delete_everything}
 
 
 @dataclass(frozen=True)
-class Operations:
-    store: ContinuityStore
+class SaverCalls:
+    store: AdapterStore
     prefix: str
     serde: SerializerProtocol
 
     def identity(self, thread_id: object) -> str:
-        # LangGraph takes these for their text.
+        # LangGraph treats a number or a UUID as the same thread as its text.
         given = str(thread_id) if isinstance(thread_id, int | UUID) else thread_id
         return identity_for(given, self.prefix, "thread_id")
 
@@ -64,7 +64,7 @@ class Operations:
             before=translate.checkpoint_id_in(before),
             before_in=self.identity_if_any(before),
         )
-        for identity, document in listing.matches(self.store._alias, search):
+        for identity, document in listing.matches(self.store, search):
             place = identity, document["namespace"], document["id"]
             if (not wanted or self._has_metadata(*place, wanted)) and (found := self._load(*place)):
                 yield found
@@ -73,7 +73,7 @@ class Operations:
         self, config: "RunnableConfig", channels: Sequence[str]
     ) -> dict[str, DeltaChannelHistory]:
         place = translate.namespace_in(config), translate.checkpoint_id_in(config)
-        found = self._read(
+        found = self.store.read(
             self.identity_in(config), lambda thread: reading.histories(thread, *place, channels)
         )
         return {name: translate.as_history(self.serde, each) for name, each in found.items()}
@@ -104,10 +104,10 @@ class Operations:
         )
         identity, new = self.identity_in(config), translate.new_writes(self.serde, writes)
 
-        def put(thread: ThreadRows) -> None:
+        def put(thread: IdentityRows) -> None:
             # Taking a hold has made the record already.
-            if (self.store._alias, identity) not in holds.current():
-                writing.ensure_record(thread)
+            if (self.store.alias, identity) not in holds.current():
+                thread.ensure_record()
             writing.put_writes(thread, task, new)
 
         holds.write(self.store, identity, put)
@@ -115,11 +115,11 @@ class Operations:
     def copy_thread(self, source_id: object, target_id: object) -> None:
         source, target = self.identity(source_id), self.identity(target_id)
 
-        def copy(thread: ThreadRows) -> None:
-            writing.copy(ThreadRows(thread.transaction, source), thread)
+        def copy(thread: IdentityRows) -> None:
+            writing.copy(thread.of(source), thread)
 
-        if self._read(source, lambda thread: thread.select(CHECKPOINTS).exists()):
-            holds.write(self.store, target, copy, also_locking=source)
+        if self.store.read(source, lambda thread: thread.select(CHECKPOINTS).exists()):
+            holds.write(self.store, target, copy, also_reading=source)
 
     def to_prune(self, thread_ids: Sequence[object], strategy: str) -> list[str]:
         if strategy not in STRATEGIES:
@@ -131,8 +131,8 @@ class Operations:
 
     def delete_for_runs(self, run_ids: Sequence[object]) -> None:
         runs = [digest(str(each)) for each in _several(run_ids, "run_ids")]
-        find = partial(listing.threads_of_runs, prefix=self.prefix, runs=runs)
-        for identity in self.store._database().read(find):
+        find = partial(listing.threads_of_runs, runs=runs)
+        for identity in self.store.search(self.prefix, find):
             holds.write(self.store, identity, partial(removal.delete_runs, runs=set(runs)))
 
     def identity_if_any(self, config: "RunnableConfig | None") -> str | None:
@@ -141,25 +141,22 @@ class Operations:
     def _load(
         self, identity: str, namespace: str, checkpoint_id: str | None
     ) -> CheckpointTuple | None:
-        loaded = self._read(identity, lambda thread: reading.load(thread, namespace, checkpoint_id))
+        loaded = self.store.read(
+            identity, lambda thread: reading.load(thread, namespace, checkpoint_id)
+        )
         thread_id = id_from(identity, self.prefix)
         return translate.as_tuple(self.serde, thread_id, loaded) if loaded else None
 
     def _has_metadata(
         self, identity: str, namespace: str, checkpoint_id: str, wanted: Mapping[str, Any]
     ) -> bool:
-        def read(thread: ThreadRows) -> values.Serialised | None:
+        def read(thread: IdentityRows) -> values.Serialised | None:
             document = reading.find(thread, namespace, checkpoint_id)
             return values.load(thread, document["metadata"]) if document else None
 
-        stored = self._read(identity, read)
+        stored = self.store.read(identity, read)
         metadata = self.serde.loads_typed(stored) if stored else {}
         return all(metadata.get(name) == value for name, value in wanted.items())
-
-    def _read(self, identity: str, read: Callable[[ThreadRows], T]) -> T:
-        """At one moment, or a deletion between two statements would look like damage."""
-        database = self.store._database()
-        return database.read(lambda txn: read(ThreadRows(txn, identity)), at_one_moment=True)
 
 
 def _several(ids: Sequence[object], field: str) -> Sequence[object]:

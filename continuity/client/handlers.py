@@ -1,0 +1,177 @@
+"""Which request each operation is, and whether that may be repeated."""
+
+from collections.abc import Mapping
+from functools import partial, singledispatch
+from typing import Any
+from urllib.parse import quote
+
+from urllib3 import BaseHTTPResponse
+
+from continuity.client import replies
+from continuity.client.transport import Effect, Request, Transport
+from continuity.errors import ContinuityError, NotFound, StaleCheckpointVersion
+from continuity.protocol import operations
+from continuity.protocol.operations import HistoryPage, ListPage, Operation, Page
+from continuity.types import (
+    Busy,
+    Event,
+    FencedRecord,
+    HistoryEntry,
+    LeaseGrant,
+    LeaseInfo,
+    Record,
+    Snapshot,
+    SnapshotInfo,
+    Tokens,
+    revision_of,
+)
+
+PAGE_SIZE = 1000
+# Text cut to this still matches no snapshot, and fits in a URL.
+LONGER_THAN_ANY_REVISION = 100
+LIST_ROUTES = {
+    FencedRecord: "records/",
+    LeaseInfo: "leases/",
+    SnapshotInfo: "snapshots/",
+    Event: "events/",
+}
+
+
+@singledispatch
+def send(operation: Operation[Any], transport: Transport) -> Any:
+    raise TypeError(f"{type(operation).__name__} has no route.")
+
+
+@send.register
+def _acquire(asked: operations.Acquire, transport: Transport) -> dict[str, LeaseGrant | Busy]:
+    read = partial(replies.acquisitions, asked.identities)
+    return transport.send(
+        Request("POST", "leases/acquire/", Effect.REPEATABLE, read, json=vars(asked))
+    )
+
+
+@send.register
+def _renew(asked: operations.Renew, transport: Transport) -> dict[str, LeaseGrant | None]:
+    body = _grants(asked.tokens) | {"ttl_ms": asked.ttl_ms, "lock_wait_ms": asked.lock_wait_ms}
+    read = partial(replies.renewals, asked.tokens)
+    return transport.send(Request("POST", "leases/renew/", Effect.REPEATABLE, read, json=body))
+
+
+@send.register
+def _release(asked: operations.Release, transport: Transport) -> None:
+    body = _grants(asked.tokens)
+    transport.send(
+        Request("POST", "leases/release/", Effect.REPEATABLE, replies.nothing, json=body)
+    )
+
+
+@send.register
+def _revoke(asked: operations.Revoke, transport: Transport) -> bool:
+    read = partial(replies.field, "revoked", bool)
+    return transport.send(Request("POST", "leases/revoke/", Effect.ONCE, read, json=vars(asked)))
+
+
+@send.register
+def _highest_fence(asked: operations.HighestFence, transport: Transport) -> int:
+    read = partial(replies.field, "max_fencing_token", int)
+    return transport.send(Request("GET", "fencing/", Effect.NONE, read))
+
+
+@send.register
+def _resolve(asked: operations.Resolve, transport: Transport) -> dict[str, Record | None]:
+    read = partial(replies.results, asked.identities, replies.resolved)
+    return transport.send(Request("POST", "resolve/", Effect.NONE, read, json=vars(asked)))
+
+
+@send.register
+def _upsert_record(asked: operations.UpsertRecord, transport: Transport) -> Record:
+    body = {**vars(asked.record), "fencing_token": asked.fencing_token}
+    route, read = _route("records", body.pop("identity")), partial(replies.whole, Record)
+    return transport.send(Request("PUT", route, Effect.ONCE, read, json=body))
+
+
+@send.register
+def _delete_record(asked: operations.DeleteRecord, transport: Transport) -> None:
+    route, query = _route("records", asked.identity), {"fencing_token": asked.fencing_token}
+    transport.send(Request("DELETE", route, Effect.ONCE, replies.nothing, query))
+
+
+@send.register
+def _save(asked: operations.Save, transport: Transport) -> SnapshotInfo:
+    sent = {
+        **vars(asked.at),
+        "fencing_token": asked.fencing_token,
+        "revision": revision_of(asked.data),
+    }
+
+    def is_this_save(info: SnapshotInfo) -> bool:
+        return sent.items() <= vars(info).items()
+
+    def read(response: BaseHTTPResponse) -> SnapshotInfo:
+        if not is_this_save(info := replies.whole(SnapshotInfo, response)):
+            raise ValueError("not the reply to this save")
+        return info
+
+    def recognise(refusal: ContinuityError) -> SnapshotInfo | None:
+        stored = refusal.snapshot if isinstance(refusal, StaleCheckpointVersion) else None
+        return stored if stored and is_this_save(stored) else None
+
+    route, query = _route("snapshots", asked.at.session_id), sent | {"session_id": None}
+    return transport.send(
+        Request("PUT", route, Effect.REPEATABLE, read, query, data=asked.data, recognise=recognise)
+    )
+
+
+@send.register
+def _load(asked: operations.Load, transport: Transport) -> Snapshot | None:
+    route = _route("snapshots", asked.session_id)
+    if asked.entry is not None:
+        route += f"history/{asked.entry}/"
+    read = partial(replies.snapshot, asked.session_id)
+    try:
+        return transport.send(Request("GET", route, Effect.NONE, read))
+    except NotFound as missing:
+        # Any other 404 is about the URL, and says nothing of the snapshot.
+        if missing.session_id != asked.session_id:
+            raise
+        return None
+
+
+@send.register
+def _delete_snapshot(asked: operations.DeleteSnapshot, transport: Transport) -> bool:
+    query = {
+        "revision": asked.revision[:LONGER_THAN_ANY_REVISION],
+        "fencing_token": asked.fencing_token,
+    }
+    route, read = _route("snapshots", asked.session_id), partial(replies.field, "deleted", bool)
+    return transport.send(Request("DELETE", route, Effect.ONCE, read, query))
+
+
+@send.register(ListPage)
+def _list_page(asked: ListPage[Any], transport: Transport) -> Page[Any]:
+    query, read = {**asked.filters, **_paging(asked)}, partial(replies.page, asked.kind)
+    return transport.send(Request("GET", LIST_ROUTES[asked.kind], Effect.NONE, read, query))
+
+
+@send.register
+def _history_page(asked: HistoryPage, transport: Transport) -> Page[HistoryEntry]:
+    route = _route("snapshots", asked.session_id) + "history/"
+    read = partial(replies.page, HistoryEntry)
+    return transport.send(Request("GET", route, Effect.NONE, read, _paging(asked)))
+
+
+def _route(collection: str, key: str) -> str:
+    return f"{collection}/{quote(key, safe='')}/"
+
+
+def _paging(asked: ListPage[Any] | HistoryPage) -> Mapping[str, object]:
+    return {"page_size": asked.size or PAGE_SIZE, "cursor": asked.after}
+
+
+def _grants(tokens: Tokens) -> dict[str, object]:
+    grants = [
+        {"identity": identity, "fencing_token": token}
+        for identity, presented in tokens.items()
+        for token in presented
+    ]
+    return {"grants": grants}

@@ -1,0 +1,102 @@
+"""A hold's lease, from its grant until it is given back."""
+
+import logging
+import os
+import threading
+from collections.abc import Callable
+from typing import TypeVar
+
+from continuity.errors import InvalidRequest, StaleFencingToken
+from continuity.holding.renewal import Renewal
+from continuity.holding.renewer import renewer_for
+from continuity.protocol.backend import Backend
+from continuity.protocol.calls import release_quietly
+from continuity.types import LeaseGrant
+
+logger = logging.getLogger("continuity")
+
+T = TypeVar("T")
+
+
+class HeldLease:
+    """Agents and adapters make all of their writes through it, from any thread."""
+
+    def __init__(
+        self, backend: Backend, grant: LeaseGrant, sent_at: float, max_duration: float
+    ) -> None:
+        self.backend = backend
+        self.identity = grant.identity
+        self.fencing_token = grant.fencing_token
+        self.write_lock = threading.Lock()
+        self.has_ended = False
+        self._grant = grant
+        self._renewer = renewer_for(backend.threads)
+        self._renewal = Renewal(backend, grant, sent_at, max_duration)
+        self._pid = os.getpid()
+        self._was_given_back = False
+        self._is_uncommitted: Callable[[], bool] | None = None
+
+    @property
+    def lost(self) -> threading.Event:
+        return self._renewal.lost
+
+    @property
+    def must_be_given_back(self) -> bool:
+        return not self._was_given_back and os.getpid() == self._pid
+
+    def start_renewing(self) -> None:
+        self._renewer.add(self._renewal)
+
+    def wait_until_renewal_has_connected(self) -> None:
+        self._renewer.wait_until_connected()
+
+    def write(self, write: Callable[[], T]) -> T:
+        """Runs one write at a time, and refuses those that the store would wrongly admit."""
+        if os.getpid() != self._pid:
+            raise InvalidRequest(f"The hold on {self.identity!r} is the parent process's.")
+        with self.write_lock:
+            # The store would admit a released token until somebody else acquires.
+            if self.has_ended:
+                raise InvalidRequest(f"The hold on {self.identity!r} has ended.")
+            if self._renewal.is_overdue():
+                # The store admits the token until the revocation has reached it.
+                raise self._overdue_error()
+            try:
+                result = write()
+            except StaleFencingToken:
+                self.lost.set()
+                raise
+            self._is_uncommitted = self.backend.open_transaction() or self._is_uncommitted
+            return result
+
+    def stop(self) -> None:
+        """Ends renewal and writing, without waiting for the store."""
+        self.has_ended = True
+        self._renewer.remove(self._renewal)
+
+    def give_back(self) -> None:
+        """If this is interrupted, it can be called again."""
+        self.stop()
+        if not self.must_be_given_back:
+            return
+        if self._is_uncommitted and self._is_uncommitted():
+            logger.error(
+                "The hold on %r ended inside a transaction that its writes joined. They are not "
+                "stored unless that transaction commits.",
+                self.identity,
+            )
+        self._is_uncommitted = None
+        if self._renewal.is_overdue():
+            self._renewal.revoke()
+        else:
+            release_quietly(self.backend, [self._grant])
+        self._was_given_back = True
+
+    def _overdue_error(self) -> StaleFencingToken:
+        identity, token = self.identity, self.fencing_token
+        return StaleFencingToken(
+            f"The hold on {identity!r} has passed its max_duration, so token {token} is revoked.",
+            identity=identity,
+            presented=token,
+            current=token + 1,
+        )

@@ -1,0 +1,171 @@
+"""What a backend can be asked to do. Each holds validated arguments, and says who may ask it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar
+
+from continuity.protocol.access import Access, Level
+from continuity.types import (
+    Busy,
+    HistoryEntry,
+    LeaseGrant,
+    Position,
+    Record,
+    Snapshot,
+    SnapshotInfo,
+    Tokens,
+)
+
+Result = TypeVar("Result")
+Item = TypeVar("Item")
+
+
+class Operation(ABC, Generic[Result]):
+    @abstractmethod
+    def authorise(self, access: Access) -> None:
+        """Raises Forbidden if the caller may not ask for this."""
+
+
+@dataclass(frozen=True)
+class Acquire(Operation[dict[str, LeaseGrant | Busy]]):
+    identities: Sequence[str]
+    holder: str
+    ttl_ms: int | None = None
+    lock_wait_ms: int | None = None
+    """If given, it queues for no row, and the result leaves out the identities that are locked."""
+
+    def authorise(self, access: Access) -> None:
+        access.require(Level.WRITE, self.identities)
+
+
+@dataclass(frozen=True)
+class Renew(Operation[dict[str, LeaseGrant | None]]):
+    tokens: Tokens
+    ttl_ms: int | None = None
+    lock_wait_ms: int | None = None
+
+    def authorise(self, access: Access) -> None:
+        access.require(Level.WRITE, self.tokens, name_all=True)
+
+
+@dataclass(frozen=True)
+class Release(Operation[None]):
+    tokens: Tokens
+
+    def authorise(self, access: Access) -> None:
+        access.require(Level.WRITE, self.tokens)
+
+
+@dataclass(frozen=True)
+class Revoke(Operation[bool]):
+    identity: str
+    fencing_token: int
+    holder: str | None = None
+
+    def authorise(self, access: Access) -> None:
+        # A writer who knows the holder's name could shut it out anyway, by acquiring as it.
+        access.require(Level.WRITE if self.holder else Level.OPERATE, [self.identity])
+
+
+@dataclass(frozen=True)
+class HighestFence(Operation[int]):
+    def authorise(self, access: Access) -> None:
+        access.require_for_every_identity(Level.READ)
+
+
+@dataclass(frozen=True)
+class Resolve(Operation[dict[str, Record | None]]):
+    identities: Sequence[str]
+
+    def authorise(self, access: Access) -> None:
+        access.require(Level.READ, self.identities)
+
+
+@dataclass(frozen=True)
+class UpsertRecord(Operation[Record]):
+    record: Record
+    fencing_token: int
+
+    def authorise(self, access: Access) -> None:
+        access.require(Level.WRITE, [self.record.identity])
+
+
+@dataclass(frozen=True)
+class DeleteRecord(Operation[None]):
+    identity: str
+    fencing_token: int
+
+    def authorise(self, access: Access) -> None:
+        access.require(Level.WRITE, [self.identity])
+
+
+@dataclass(frozen=True)
+class Save(Operation[SnapshotInfo]):
+    at: Position
+    data: bytes = field(repr=False)
+    fencing_token: int
+    revision: str | None = None
+    """The revision that the sender computed, which shows whether the bytes changed on the way."""
+
+    def authorise(self, access: Access) -> None:
+        access.require(Level.WRITE, [self.at.identity])
+
+
+@dataclass(frozen=True)
+class ByOwner(Operation[Result]):
+    """Names only a session. That can change hands, so the store checks the owner that it finds."""
+
+    session_id: str
+
+    @property
+    def level(self) -> Level:
+        return Level.READ
+
+    def authorise(self, access: Access) -> None:
+        access.require_for_some_identity(self.level)
+
+
+@dataclass(frozen=True)
+class Load(ByOwner[Snapshot | None]):
+    entry: int | None = None
+
+
+@dataclass(frozen=True)
+class DeleteSnapshot(ByOwner[bool]):
+    revision: str
+    fencing_token: int | None = None
+
+    @property
+    def level(self) -> Level:
+        return Level.WRITE
+
+
+Cursor = str | int
+"""Where a page ended. Only the backend that gave it can read it."""
+
+
+@dataclass(frozen=True)
+class Page(Generic[Item]):
+    items: list[Item]
+    next: Cursor | None
+
+
+@dataclass(frozen=True)
+class ListPage(Operation[Page[Item]]):
+    """It leaves out the identities that the caller may not read."""
+
+    kind: type[Item]
+    filters: Mapping[str, object]
+    after: Cursor | None = None
+    size: int | None = None
+
+    def authorise(self, access: Access) -> None:
+        if identity := self.filters.get("identity"):
+            access.require(Level.READ, [str(identity)])
+
+
+@dataclass(frozen=True)
+class HistoryPage(ByOwner[Page[HistoryEntry]]):
+    after: Cursor | None = None
+    size: int | None = None

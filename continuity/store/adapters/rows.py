@@ -1,0 +1,105 @@
+"""What an adapter can do with its tables inside one transaction. Payloads are encrypted here."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Self, TypeVar
+from uuid import uuid4
+
+from django.db.models import QuerySet
+
+from continuity.db import statements
+from continuity.db.transactions import Transaction, expect_rows
+from continuity.store import fences, records
+from continuity.store.storage import adapter_tables
+from continuity.store.storage.adapter_tables import AdapterRow, AdapterTable, RowKey
+from continuity.types import Record
+
+T = TypeVar("T")
+
+Payloads = Iterable[tuple[RowKey, bytes]]
+
+
+class IdentityRows:
+    """One identity's rows. Change them only inside AdapterStore.write()."""
+
+    def __init__(self, transaction: Transaction, identity: str) -> None:
+        self._transaction = transaction
+        self.identity = identity
+
+    def of(self, other_identity: str) -> Self:
+        """To read the identity that the write named as `also_reading`."""
+        return type(self)(self._transaction, other_identity)
+
+    def chunks(self, values: Sequence[T]) -> Iterator[Sequence[T]]:
+        """As many values at a time as one statement can take."""
+        return self._transaction.chunks(values)
+
+    def select(self, table: AdapterTable, **lookups: object) -> QuerySet[Any]:
+        return self._transaction.rows(table.model).filter(identity=self.identity, **lookups)
+
+    def fetch(
+        self, table: AdapterTable, *, newest: bool = False, **wanted: Sequence[object]
+    ) -> list[AdapterRow]:
+        """The rows that have one of the wanted values in each column, or the newest of them."""
+        where = {"identity": [self.identity], **wanted}
+        found = statements.select(self._transaction, table.model, table.key, where, newest)
+        return self.as_rows(table, found)
+
+    def as_rows(self, table: AdapterTable, selected: Iterable[Sequence[Any]]) -> list[AdapterRow]:
+        """From the key columns and the payload of each."""
+        return [
+            adapter_tables.stored_row(table, self.identity, tuple(key), payload)
+            for *key, payload in selected
+        ]
+
+    def all_of(self, table: AdapterTable) -> Iterator[AdapterRow]:
+        return adapter_tables.rows_in(self._transaction, table, self.identity)
+
+    def insert(self, table: AdapterTable, payloads: Payloads) -> None:
+        new = self._sealed(table, payloads)
+        statements.insert(self._transaction, table.model, table.columns, new)
+
+    def insert_missing(self, table: AdapterTable, payloads: Payloads) -> None:
+        new = self._sealed(table, payloads)
+        statements.insert_missing(self._transaction, table.model, table.columns, new)
+
+    def replace(self, table: AdapterTable, old: RowKey, key: RowKey, payload: bytes) -> None:
+        """The row keeps its place in the order."""
+        stored = self.select(table, **dict(zip(table.key, old, strict=True)))
+        (new,) = self._sealed(table, [(key, payload)])
+        expect_rows(stored.update(**table.named(new)))
+
+    def delete(self, table: AdapterTable, ids: Sequence[int]) -> None:
+        self._transaction.delete_by_key(table.model, ids)
+
+    def ensure_record(self) -> None:
+        """The admin and the API show an identity only if it has a record."""
+        if records.current(self._transaction, self.identity) is None:
+            record = Record(self.identity, str(uuid4()), str(uuid4()), 0, 0)
+            records.upsert(self._transaction, record, self._fence())
+
+    def delete_everything(self) -> None:
+        """The record, the snapshots, and the rows of every adapter."""
+        records.delete(self._transaction, self.identity, self._fence())
+
+    def _fence(self) -> int:
+        return fences.lock(self._transaction, self.identity).fence
+
+    def _sealed(self, table: AdapterTable, payloads: Payloads) -> list[tuple[object, ...]]:
+        return [table.sealed(self._transaction, self.identity, *each) for each in payloads]
+
+
+class PrefixRows:
+    """The rows of all identities that start with a prefix, for reading."""
+
+    def __init__(self, transaction: Transaction, prefix: str) -> None:
+        self._transaction = transaction
+        self._prefix = prefix
+
+    def of(self, identity: str) -> IdentityRows:
+        return IdentityRows(self._transaction, identity)
+
+    def chunks(self, values: Sequence[T]) -> Iterator[Sequence[T]]:
+        return self._transaction.chunks(values)
+
+    def select(self, table: AdapterTable) -> QuerySet[Any]:
+        return self._transaction.rows(table.model).filter(identity__has_prefix=self._prefix)

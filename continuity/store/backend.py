@@ -1,0 +1,62 @@
+"""The one place that every call to the store passes, from Python, the API or the admin."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+from continuity.concurrency.backend_threads import BackendThreads
+from continuity.conf import config
+from continuity.db.routing import store_alias
+from continuity.db.transactions import Actor, Database
+from continuity.protocol.access import FULL_ACCESS, Access
+from continuity.protocol.backend import Backend
+from continuity.protocol.operations import Operation, Result
+from continuity.store import handlers
+from continuity.store.context import Context
+from continuity.store.threads import threads_for
+
+
+@dataclass(frozen=True)
+class StoreBackend(Backend):
+    using: str | None = None
+    """Without one, the settings and routers choose the database for each call."""
+    actor: Actor = field(default_factory=Actor)
+    access: Access = FULL_ACCESS
+    timeout: float | None = None
+    """In place of CALL_TIMEOUT."""
+
+    def run(self, operation: Operation[Result]) -> Result:
+        timeout = self.timeout or config().longest_attempt
+        context = Context(self.actor, self.access, self.alias, timeout)
+        operation.authorise(context.access)
+        result: Result = handlers.perform(operation, context)
+        return result
+
+    @property
+    def alias(self) -> str:
+        return self.using or store_alias()
+
+    @property
+    def threads(self) -> BackendThreads:
+        return threads_for(self.alias)
+
+    def pinned(self) -> Self:
+        return self if self.using else replace(self, using=self.alias)
+
+    def joins_a_transaction(self) -> bool:
+        return Database(self.alias).joined
+
+    def open_transaction(self) -> Callable[[], bool] | None:
+        return Database(self.alias).open_transaction()
+
+    @property
+    def lock_timeout(self) -> float:
+        return config().lock_timeout
+
+    @property
+    def max_batch(self) -> int:
+        return config().max_batch
+
+    @property
+    def max_snapshot_bytes(self) -> int:
+        return config().max_snapshot_bytes

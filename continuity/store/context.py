@@ -1,0 +1,38 @@
+"""What an operation is given besides its arguments."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from continuity.db.transactions import Actor, Database, T, Transaction
+from continuity.protocol.access import Access
+from continuity.protocol.operations import Operation, Result
+from continuity.store import refusals
+
+
+@dataclass(frozen=True)
+class Context:
+    actor: Actor
+    """Who calls, as events name them."""
+    access: Access
+    """What they may touch."""
+    alias: str
+    """The database."""
+    timeout: float
+    """The seconds that the database has to answer each attempt."""
+
+    @property
+    def database(self) -> Database:
+        return Database(self.alias, self.actor, self.timeout)
+
+    def write_behind_fence(self, write: Callable[[Transaction], T]) -> T:
+        """For a write that begins with the fence check. A stale token is logged and recorded."""
+        with refusals.noted(database := self.database):
+            return database.write(write)
+
+
+class LocalOperation(Operation[Result]):
+    """An operation that has no route, and so needs no handler apart from itself."""
+
+    @abstractmethod
+    def perform(self, context: Context) -> Result: ...

@@ -1,0 +1,116 @@
+"""Which rules each operation runs, and in what kind of transaction."""
+
+from functools import partial, singledispatch
+from typing import Any
+
+from continuity.conf import config
+from continuity.protocol import operations, validation
+from continuity.protocol.operations import ByOwner, HistoryPage, ListPage, Operation, Page
+from continuity.store import fences, leases, listing, loading, records, snapshots
+from continuity.store.context import Context, LocalOperation
+from continuity.types import Busy, HistoryEntry, LeaseGrant, Record, Snapshot, SnapshotInfo
+
+
+@singledispatch
+def perform(operation: Operation[Any], context: Context) -> Any:
+    raise TypeError(f"{type(operation).__name__} has no handler.")
+
+
+@perform.register(LocalOperation)
+def _local(asked: LocalOperation[Any], context: Context) -> Any:
+    return asked.perform(context)
+
+
+@perform.register
+def _acquire(asked: operations.Acquire, context: Context) -> dict[str, LeaseGrant | Busy]:
+    database, identities, holder = context.database, asked.identities, asked.holder
+    database.refuse_to_join()
+    ttl_ms = asked.ttl_ms or validation.ttl_ms(config().lease_ttl)
+    if asked.lock_wait_ms is None:
+        return database.write(lambda txn: leases.acquire(txn, identities, holder, ttl_ms))
+    lock_wait = asked.lock_wait_ms / 1000
+    return leases.acquire_unless_locked(database, identities, holder, ttl_ms, lock_wait)
+
+
+@perform.register
+def _renew(asked: operations.Renew, context: Context) -> dict[str, LeaseGrant | None]:
+    return context.database.write(
+        lambda txn: leases.renew(txn, asked.tokens, asked.ttl_ms, asked.lock_wait_ms)
+    )
+
+
+@perform.register
+def _release(asked: operations.Release, context: Context) -> None:
+    context.database.write(lambda txn: leases.release(txn, asked.tokens))
+
+
+@perform.register
+def _revoke(asked: operations.Revoke, context: Context) -> bool:
+    return context.database.write(
+        lambda txn: leases.revoke(txn, asked.identity, asked.fencing_token, asked.holder)
+    )
+
+
+@perform.register
+def _highest_fence(asked: operations.HighestFence, context: Context) -> int:
+    return context.database.read(fences.highest)
+
+
+@perform.register
+def _resolve(asked: operations.Resolve, context: Context) -> dict[str, Record | None]:
+    return context.database.read(lambda txn: records.resolve(txn, asked.identities))
+
+
+@perform.register
+def _upsert_record(asked: operations.UpsertRecord, context: Context) -> Record:
+    return context.write_behind_fence(
+        lambda txn: records.upsert(txn, asked.record, asked.fencing_token)
+    )
+
+
+@perform.register
+def _delete_record(asked: operations.DeleteRecord, context: Context) -> None:
+    context.write_behind_fence(lambda txn: records.delete(txn, asked.identity, asked.fencing_token))
+
+
+@perform.register
+def _save(asked: operations.Save, context: Context) -> SnapshotInfo:
+    new = snapshots.prepare(asked.at, asked.data)
+    if asked.revision not in (None, new.revision):
+        raise validation.invalid("revision", "does not match the bytes that arrived")
+    return context.write_behind_fence(lambda txn: snapshots.save(txn, new, asked.fencing_token))
+
+
+@perform.register
+def _load(asked: operations.Load, context: Context) -> Snapshot | None:
+    check_owner = _owner_check(asked, context)
+    return loading.load(context.database, asked.session_id, asked.entry, check_owner)
+
+
+@perform.register
+def _delete_snapshot(asked: operations.DeleteSnapshot, context: Context) -> bool:
+    check_owner = _owner_check(asked, context)
+    return context.write_behind_fence(
+        lambda txn: snapshots.delete_if_current(
+            txn, asked.session_id, asked.revision, asked.fencing_token, check_owner
+        )
+    )
+
+
+@perform.register(ListPage)
+def _list_page(asked: ListPage[Any], context: Context) -> Page[Any]:
+    return listing.BY_KIND[asked.kind].page(context.database, asked, context.access)
+
+
+@perform.register
+def _history_page(asked: HistoryPage, context: Context) -> Page[HistoryEntry]:
+    below, size = None if asked.after is None else int(asked.after), asked.size or listing.PAGE_SIZE
+    check_owner = _owner_check(asked, context)
+    found = context.database.read(
+        lambda txn: loading.list_page(txn, asked.session_id, below, size + 1, check_owner)
+    )
+    return Page(found[:size], found[size - 1].entry if len(found) > size else None)
+
+
+def _owner_check(asked: ByOwner[Any], context: Context) -> loading.OwnerCheck:
+    return partial(context.access.require_for_owner, asked.level)

@@ -1,0 +1,39 @@
+"""Every operation has a handler on both sides, and passes the access check on its way."""
+
+import inspect
+
+import pytest
+
+from continuity.client import handlers as client_handlers
+from continuity.errors import Forbidden
+from continuity.protocol import operations
+from continuity.protocol.access import Access
+from continuity.store import handlers as store_handlers
+from continuity.store.adapters import AdapterStore
+from tests.support.calls import nothing_changes
+
+KINDS = [
+    kind
+    for _, kind in inspect.getmembers(operations, inspect.isclass)
+    if issubclass(kind, operations.Operation) and not kind.__subclasses__()
+]
+
+
+@pytest.mark.parametrize("dispatcher", [store_handlers.perform, client_handlers.send])
+def test_the_store_and_the_client_handle_every_operation(dispatcher):
+    assert operations.Save in KINDS
+    assert set(KINDS) <= dispatcher.registry.keys()
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda store: store.read("a", print),
+        lambda store: store.search("a", print),
+        lambda store: store.write("a", lambda rows: rows.ensure_record(), None),
+    ],
+    ids=["read", "search", "write"],
+)
+def test_an_adapters_calls_pass_the_access_check_too(transactional_db, call):
+    with nothing_changes(), pytest.raises(Forbidden):
+        call(AdapterStore(access=Access(())))
