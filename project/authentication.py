@@ -18,5 +18,5 @@ class TokenAuthentication(authentication.TokenAuthentication):
         for user in get_user_model().objects.raw(_user_of_token(), [key]):
             if user.is_active:
                 return user, key
-        # It has the words for the refusal.
+        # Let DRF refuse it, so that the message is DRF's own.
         return super().authenticate_credentials(key)

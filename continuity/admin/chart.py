@@ -12,7 +12,7 @@ WIDTH, HEIGHT = 600, 80
 @dataclass(frozen=True)
 class Chart:
     points: list[tuple[str, str, HistoryEntry]]
-    """As text, which no locale gives a decimal comma."""
+    """As text, so that the template cannot localise it with a decimal comma."""
     largest: int
     start: str | None
     end: str | None

@@ -13,7 +13,7 @@ MOST_LINES_COMPARED = 1_000_000
 MOST_LINES_SHOWN = 2000
 PATIENCE = 2
 FIRST_WINDOW = 100
-# So many equal lines are no coincidence.
+# This many equal lines in a row mean that the two sides are in step again.
 SURE_RUN = 16
 
 Change = tuple[str, int, int, int, int]
@@ -37,7 +37,7 @@ class Diff:
 
 
 class _UntilDeadline(list[str]):
-    """difflib cannot be interrupted, but it reads its first sequence at every step."""
+    """Raises when time is up. It is the only way to stop difflib, which keeps reading it."""
 
     deadline: float
 
@@ -66,7 +66,7 @@ class _Matcher(SequenceMatcher[str]):
                 changes += self._up_to_the_next_run(i, j)
             _, _, i, _, j = changes[-1]
         if self._is_cut and len(changes) > 1 and changes[-1][0] != "equal":
-            # Where a side was cut off is no change.
+            # Lines that are missing because a side was cut off are not a change.
             changes.pop()
         return changes
 

@@ -33,7 +33,7 @@ MOST_UNBOUND_SHOWN = 10
 
 class RecordList(ChangeList):
     def get_results(self, request: HttpRequest) -> None:
-        """Subqueries would run for every row that the page skips, too."""
+        """Fetches a page's details afterwards: subqueries would also run for each skipped row."""
         super().get_results(request)
         rows = list(self.result_list)
         fences = Fence.objects.in_bulk([row.identity for row in rows])
@@ -92,7 +92,7 @@ class RecordAdmin(ReadOnlyAdmin):
         return RecordList
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
-        """The aliases cost nothing until a search or an ordering uses one."""
+        """alias() adds a subquery to the SQL only if a search or an ordering uses it."""
         fence = Fence.objects.filter(pk=OuterRef("identity"))
         snapshot = SessionSnapshot.objects.filter(pk=OuterRef("session_id"))
         columns = {name: Subquery(fence.values(name)) for name in ("holder", "expires_at")}

@@ -18,9 +18,9 @@ CONSEQUENCES = {
 
 
 def check_durability(**kwargs: object) -> list[checks.Warning]:
-    """Connects even without --database, or a plain `check --deploy` would pass unseen."""
+    """Connects even without --database, so that a plain `check --deploy` checks something."""
     if check_settings():
-        return []  # Those errors are reported already, and leave the database in doubt.
+        return []  # Another check reports those errors, and with them the database is not known.
     alias = store_alias()
     ours = (model for model in apps.get_models() if model.__module__.startswith("continuity."))
     tables = {model._meta.db_table for model in ours}

@@ -40,7 +40,7 @@ class Request(Generic[T]):
     json: Mapping[str, object] | None = None
     data: bytes | None = field(default=None, repr=False)
     recognise: Callable[[ContinuityError], T | None] = lambda refusal: None
-    """Finds the result of an unanswered attempt in the refusal of its repeat."""
+    """If a repeat is refused because the unanswered attempt succeeded, gives that result."""
 
     @property
     def body(self) -> bytes | None:
@@ -151,7 +151,7 @@ def _backoffs(retries: int) -> Iterator[float]:
 
 
 def _describe(cause: Exception, unsent: bool) -> str:
-    # Once a peer has spoken, its words can be in the error, and it may have echoed the token.
+    # Once the request is sent, the error can quote the reply, which may repeat the API token.
     if unsent:
         return str(cause)
     return " from ".join(

@@ -72,7 +72,7 @@ class Blocks(Generic[B]):
         here, blocks = _task_or_thread(), self._open_blocks.copy()
         if not blocks:
             raise RuntimeError("This block has not been entered, or has been left already.")
-        # Another task leaves for the one that entered when a generator is finalised.
+        # When a generator is finalised, a task other than the one that entered leaves it.
         return next((each for each in reversed(blocks) if each._entered_by == here), blocks[0])
 
 
@@ -105,7 +105,7 @@ class _Statement:
 
     def _exit_has_gone(self, _reference: object) -> None:
         if self.block in self.manager._open_blocks:
-            # Another exception is on its way up, and nobody could catch one from here.
+            # This is a weakref callback during another exception, so nobody could catch an error.
             with suppress(Exception):
                 self.manager._abandon(self.block)
 

@@ -1,4 +1,4 @@
-"""What our own threads do about their connections. This one, the client's, has nothing to do."""
+"""Hooks through which our threads look after their database connections. A client needs none."""
 
 from collections.abc import Callable
 from typing import TypeVar

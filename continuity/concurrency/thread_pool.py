@@ -30,7 +30,7 @@ class Job(Generic[T]):
         self.urgent = urgent
         self.is_done = False
         self._not_begun = [call]
-        """Running and cancelling both pop it, so only one of them can happen."""
+        """Running and cancelling both empty this list, so only the first of them takes effect."""
         self._error: BaseException | None = None
         self._wakeup = Wakeup()
         self._listeners: list[Callable[[], object]] = []

@@ -19,7 +19,7 @@ class SocketDeadline:
         self._ends_at = time.monotonic() + seconds
         self.has_passed = False
         self._descriptors: list[int] = []
-        """Whoever pops one owns it, so that a socket is never shut down after stop()."""
+        """Only the thread that pops one may touch it, so no socket is shut down after stop()."""
 
     @property
     def left(self) -> float:

@@ -14,7 +14,7 @@ _ESCAPED = re.compile(
 
 def identity_for(given_id: object, prefix: str, field: str) -> str:
     """Under one prefix, no two ids share an identity. Errors call the id `field`."""
-    # A prefix that is a key by itself makes room for the ids "", "." and "..".
+    # The prefix must be a valid key, so that the ids "", "." and ".." give valid ones too.
     start = validation.key(prefix, "prefix")
     if not isinstance(given_id, str):
         raise validation.invalid(field, "must be a string")

@@ -35,7 +35,7 @@ EXPLANATIONS = {
 
 
 def attempts_on(connection: Any) -> list["Attempt"]:
-    """Those that have not ended, outermost first. Their transactions are the store's own."""
+    """The connection's attempts that have not ended, outermost first."""
     attempts: list[Attempt] = vars(connection).setdefault("_continuity_attempts", [])
     return attempts
 
@@ -145,7 +145,7 @@ class Attempt:
         self._has_committed = True
         self._restore()
         if hooks:
-            # Only now, so that they find the connection as it is between calls.
+            # The on_commit hooks run last, so that they find the connection as it is between calls.
             self._end_transaction()
             self._connection.run_on_commit = hooks
             self._connection.run_and_clear_commit_hooks()
@@ -202,7 +202,7 @@ class Attempt:
         self._is_in_block = True
 
     def _confirm_not_aborted(self) -> None:
-        """Django would roll back without a word, or on MySQL commit what came after the fence."""
+        """Otherwise Django would roll back silently, or MySQL commit writes without the fence."""
         connection, cause = self._connection, None
         try:
             if self._witness:

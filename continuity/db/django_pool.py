@@ -18,7 +18,7 @@ from continuity.db import drivers
 
 LONGEST_WAIT_TO_GIVE_BACK = 1
 
-# Apart, or borrowers that wait for a connection could keep every thread from giving one back.
+# Two pools, so that borrowers that wait for a connection cannot block its return.
 _borrowers = ThreadPool(32, "continuity-borrow")
 _returners = ThreadPool(2, "continuity-return")
 _check_timeout: ContextVar[float | None] = ContextVar("continuity_check_timeout", default=None)

@@ -12,7 +12,7 @@ from continuity.db.dialects import family_of
 
 LONGEST_DELAY = 5
 
-# What a child inherited stays here, because a driver says goodbye when it is collected.
+# A child keeps inherited connections here: collecting one would close it for the parent too.
 _inherited: list[object] = []
 
 
@@ -32,7 +32,7 @@ class _Guard(PerProcess):
 
         def try_to_begin() -> bool:
             with self._lock:
-                # A call inside a transaction goes on, or those that wait for its lock never end.
+                # A call inside a transaction must go on: others may be waiting for its lock.
                 if self._forking_threads and not connection.in_atomic_block:
                     return False
                 self._used.add(connection)
@@ -71,7 +71,7 @@ class _Guard(PerProcess):
 
 
 def _disown(connection: Any) -> None:
-    """Like close(), without a word to the server."""
+    """Like close(), but sends the server nothing, because the parent still uses it."""
     if family_of(connection).is_in_memory(connection):
         return
     # Django's PostgreSQL pool has the parent's sockets too, and threads that are gone.

@@ -71,7 +71,7 @@ class Transaction:
         return rows if self._scope is Scope.OURS else rows.select_for_update()
 
     def compiled(self, model: type[Model]) -> Rows:
-        """As latest(), for the statements of every save and load."""
+        """Like latest(), but quicker to build, for the statements of every save and load."""
         return rows_of(model, self.dialect.connection, self._scope is not Scope.OURS)
 
     def delete(self, model: type[Model], **lookups: Any) -> int:

@@ -140,7 +140,7 @@ class HoldBlock(Block):
             return None
 
     def _is_worth_repeating(self, error: ContinuityError, was_granted: bool) -> bool:
-        # A new token makes it safe to look again, even if the record's creation is in doubt.
+        # If creating the record has an unknown outcome, a new token makes it safe to retry.
         start_afresh = was_granted and (error.outcome_unknown or isinstance(error, _Superseded))
         error.outcome_unknown = self._outcome_unknown = (
             self._outcome_unknown or error.outcome_unknown

@@ -15,7 +15,7 @@ logger = logging.getLogger("continuity")
 
 # As parts of a lease's TTL.
 RENEW_AFTER = 1 / 3
-RIDE_ALONG_AFTER = 1 / 6  # From here on, it joins a batch that goes anyway.
+RIDE_ALONG_AFTER = 1 / 6  # From then on, it joins any batch that is sent for another lease.
 ANSWER_WITHIN = 1 / 4  # Then it is sent again, in case the first request hangs.
 RETRY_AFTER = 1 / 10
 LOCK_WAIT = 1 / 4
@@ -39,7 +39,7 @@ class Renewal:
         return time.monotonic() >= self._ends_at
 
     def end(self) -> None:
-        """From now on, time alone neither loses the lease nor makes it overdue."""
+        """Stops both clocks: from now on the lease does not time out or become overdue."""
         self.lost.postpone(math.inf)
         if not self.is_overdue():
             self._ends_at = math.inf

@@ -68,7 +68,7 @@ class Renewer(PerProcess):
                 self._wake()
 
     def wait_until_connected(self) -> None:
-        """Later on, the server may have no connection left for the first renewal."""
+        """Renewal connects now, because the server may have no connection left when it is due."""
         left = self._wait_to_connect_until - time.monotonic()
         self._wakeup.wait_for(lambda: not self._wait_to_connect_until, left)
 
@@ -108,7 +108,7 @@ class Renewer(PerProcess):
                     self._schedule = None
                     return
                 due_at = min(self._revoke_what_is_due(now), self._send_what_is_due())
-                # Nothing wakes it when the last hold ends.
+                # Wake up regularly, because nothing notifies this thread when the last hold ends.
                 self._wakes_at = min(due_at, now + IDLE_SECONDS / 2)
             self._wakeup.wait_for(lambda: not self._wakes_at, self._wakes_at - time.monotonic())
 
@@ -169,7 +169,7 @@ class Renewer(PerProcess):
         return math.inf
 
     def _next_batch(self, now: float) -> list[Renewal]:
-        """The server refuses a whole batch for one forbidden identity, so those go apart, last."""
+        """One forbidden identity fails its whole batch, so those go last, in their own batch."""
         renewals = self._renewals.copy()
         kind = min((each.forbidden for each in renewals if each.due_at <= now), default=None)
         ready = [each for each in renewals if each.forbidden == kind and each.ready_at <= now]
@@ -217,7 +217,7 @@ class Renewer(PerProcess):
         return [each for each in held if each.grant.identity not in results]
 
     def _sort_out(self, batch: Sequence[Renewal], error: Exception) -> Sequence[Renewal]:
-        """Returns those that failed. The rest were only in the wrong batch, and go again now."""
+        """Returns the leases that failed. Those that only shared their batch are sent again now."""
         failed = batch
         if isinstance(error, TooLarge) and len(batch) > 1:
             self._batch_size = max(1, min(error.limit, len(batch) // 2))

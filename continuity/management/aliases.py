@@ -47,7 +47,7 @@ def other_stores(own_alias: str) -> Iterator[str]:
 
     others = [alias for alias in settings.DATABASES if alias != own_alias]
     findings = dict.fromkeys(others, f"could not be checked for a store in {PATIENCE} s.")
-    # Daemons, because no driver's timeout covers every way in which a server can fall silent.
+    # Daemon threads, because a silent server can make a driver hang despite its timeouts.
     threads = [threading.Thread(target=ask, args=[alias], daemon=True) for alias in others]
     for thread in threads:
         thread.start()
@@ -58,7 +58,7 @@ def other_stores(own_alias: str) -> Iterator[str]:
 
 
 def _describe_store(alias: str) -> str:
-    """Empty if the database has none."""
+    """Empty if the database has none of our tables."""
     connection = connections.create_connection(alias)
     if not is_supported(connection) or _is_missing_file(connection):
         return ""

@@ -37,7 +37,7 @@ class AuditEvent(models.Model):
     class Meta:
         default_permissions = ("view",)
         indexes = [models.Index(fields=["identity", "id"], name="continuity_event_order")]
-        # Or the system checks would probe every database for it, replicas too.
+        # Without this, the system checks would probe every database for JSON, replicas too.
         required_db_features = ["supports_json_field"]
         verbose_name = _("event")
         verbose_name_plural = _("events")

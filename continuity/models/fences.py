@@ -22,7 +22,7 @@ class Fence(models.Model):
     holder = ExactTextField(_("holder"), db_default="")
     ttl_ms = models.PositiveIntegerField(_("TTL in ms"), db_default=0)
     expires_at = InstantField(_("expires at"), null=True)
-    # Where the fence was by itself when the floor lifted it, which an import has to know.
+    # The fence before the floor lifted it. It tells an import whether the identity was in use.
     before_floor = models.PositiveBigIntegerField(db_default=0)
     # Only tells when to trim the identity's events.
     acquisitions = models.PositiveBigIntegerField(db_default=0)

@@ -16,7 +16,7 @@ logger = logging.getLogger("continuity")
 
 Kind = AuditEvent.Kind
 
-# Of each kind, and apart from those by operators, so that nothing frequent pushes out the rest.
+# For each identity and kind. Operators' events count apart, so routine ones cannot push them out.
 KEEP = 100
 ACQUISITIONS_BETWEEN_TRIMS = 50
 ROWS_AT_ONCE = 4000

@@ -20,7 +20,7 @@ from continuity.types import Busy
 COLUMNS = [each.attname for each in Fence._meta.fields]
 NO_LEASE: dict[str, Any] = {"holder": "", "ttl_ms": 0, "expires_at": None}
 NOW = DatabaseNow()
-# In seconds, for a lock that cannot be skipped.
+# The seconds to wait for a row that SKIP LOCKED cannot pass over, such as one being inserted.
 BRIEF_WAIT = 0.1
 
 
@@ -99,7 +99,7 @@ def live_lease(transaction: Transaction, row: Fence) -> Busy | None:
 
 
 def check(transaction: Transaction, row: Fence, token: int | None) -> None:
-    """The fence check. It changes nothing: a write that goes ahead calls advance() too."""
+    """The fence check. It changes nothing, so a write that goes ahead must call advance()."""
     if token is None and not row.ever_leased:
         return
     presented = token or 0
@@ -152,7 +152,7 @@ def _highest_to_present(transaction: Transaction) -> int:
 
 
 def _lock_at_once(transaction: Transaction, identities: Collection[str]) -> dict[str, Fence]:
-    """Saves the statements that bound a wait. Only for one row, so that locks stay in order."""
+    """A free row needs no timeout statements. Batches queue instead, to lock in key order."""
     if len(identities) != 1 or not transaction.dialect.tries_lock_first:
         return {}
     return _lock_if_free(transaction, *identities)

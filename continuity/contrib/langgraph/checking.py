@@ -39,7 +39,7 @@ def _parts_before_a_gap(rows: Iterable[AdapterRow]) -> Counter[object]:
 
 
 def _unique_key(row: AdapterRow) -> RowKey:
-    # A checkpoint's run is no part of what tells it from the others.
+    # The last column of a checkpoint's key is its run, which the unique constraint leaves out.
     return row.key[:-1] if row.table == CHECKPOINTS else row.key
 
 

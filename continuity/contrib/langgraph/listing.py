@@ -54,7 +54,7 @@ class Search:
         named = self._rows_of(threads, self.identity or self.before_in)
         end = named.filter(checkpoint_id=self.before).values_list("pk", flat=True).first()
         if end is None:
-            # One that is not stored has no place in the order, so only its id can tell.
+            # `before` is not stored, so it has no place in the order. Compare ids instead.
             return rows.filter(checkpoint_id__lt=self.before), None
         return rows.filter(pk__lt=end), end
 

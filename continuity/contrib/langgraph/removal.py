@@ -21,7 +21,7 @@ def keep_latest(thread: IdentityRows) -> None:
 def delete_runs(thread: IdentityRows, runs: Collection[str]) -> None:
     stored = [(row.key[-1], documents.checkpoint_in(row)) for row in thread.all_of(CHECKPOINTS)]
     doomed = {_name(document) for run, document in stored if run in runs}
-    # Whatever needs a doomed ancestor reaches it through one of these.
+    # A checkpoint that needs one of the doomed ones descends from it through one of these.
     orphans = [
         document
         for run, document in stored

@@ -89,7 +89,7 @@ def put_writes(thread: IdentityRows, task: Task, writes: Sequence[NewWrite]) -> 
 
 def copy(source: IdentityRows, target: IdentityRows) -> None:
     if any(target.select(table).exists() for table in TABLES):
-        raise InvalidRequest(f"{target.identity!r} is not empty, and a copy replaces nothing.")
+        raise InvalidRequest(f"{target.identity!r} is not empty, and a copy never overwrites.")
     target.ensure_record()
     for table in TABLES:
         for row in source.all_of(table):

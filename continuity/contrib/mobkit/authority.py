@@ -10,7 +10,7 @@ from continuity.types import Busy, FencedRecord, LeaseGrant
 
 
 class Authority(PerProcess):
-    """A forked child starts with none: it is another holder."""
+    """A forked child is another holder, so it inherits no name and no token."""
 
     def __init__(self, backend: Facade) -> None:
         self._backend = backend
@@ -37,7 +37,7 @@ class Authority(PerProcess):
         _keep_highest(self._reported, record.identity, record.fence)
 
     async def refuse_if_borrowed(self, identity: str, token: int) -> None:
-        """MobKit must be told the fence, and the store cannot tell that from the holder's token."""
+        """Refuses a token that MobKit only read as a record's fence. The store would admit it."""
         own = self.token_for(identity)
         if token != self._reported.get(identity) or (own is not None and token <= own):
             return
@@ -55,5 +55,5 @@ class Authority(PerProcess):
 
 
 def _keep_highest(tokens: dict[str, int], identity: str, token: int) -> None:
-    """Replies can overtake each other."""
+    """Replies can arrive out of order."""
     tokens[identity] = max(token, tokens.get(identity, token))

@@ -22,7 +22,7 @@ def encode(items: Items) -> bytes:
 
 
 def decode(data: bytes | None, identity: str) -> Items:
-    """What it cannot read is never taken for an empty session, which the next add would replace."""
+    """Unreadable bytes raise: if they counted as empty, the next add would overwrite them."""
     if data is None:
         return []
     try:

@@ -20,7 +20,7 @@ T = TypeVar("T")
 
 
 class HeldItems:
-    """Each call is one job in one lane, so none can come between another's load and its save."""
+    """Its calls run one at a time, so none can come between another's load and its save."""
 
     def __init__(self, lease: HeldLease, agent: Agent) -> None:
         self._lease = lease

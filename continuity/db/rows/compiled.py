@@ -19,7 +19,7 @@ from continuity.db.rows.plain import Rows
 
 
 class _Slot(Expression):
-    """Stands in the compiled parameters for the value at that position."""
+    """A placeholder in the compiled parameters, which the value at `position` replaces."""
 
     def __init__(self, position: int, column: "Field[Any, Any]") -> None:
         super().__init__(column)

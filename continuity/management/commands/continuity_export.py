@@ -24,7 +24,7 @@ class Command(StoreCommand):
         parser.add_argument(
             "--allow-damage",
             action="store_true",
-            help="Write the file even if versions are damaged. They stay so when imported.",
+            help="Write the file even if versions are damaged. An import keeps the damage.",
         )
 
     def handle(
@@ -53,14 +53,14 @@ class Command(StoreCommand):
         done = 0
         for identity in self.each_identity("Exporting", prefix):
             self.database.read(partial(copy, identity), at_one_moment=True)
-            # Checking the copy keeps the transaction short, and proves the file.
+            # Checking the file, not the store, keeps the transaction short and tests the file too.
             if findings := list(verification.in_bundle(written.bundle(identity))):
-                # The copy only lacks what could not be decrypted, and the store can say why.
+                # The file omits what could not be decrypted. Only the store can give the reason.
                 self.report(*(verification.in_store(self.database, identity) or findings))
                 writer.mark_damaged(identity)
             done += 1
         for problem in written.problems():
-            raise CommandError(f"{problem} It changed hands during the export, so run that again.")
+            raise CommandError(f"{problem} Its owner changed during the export. Export again.")
         return done
 
     def _warn_of_live_leases(self, prefix: str) -> None:

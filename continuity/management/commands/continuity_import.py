@@ -55,7 +55,7 @@ class Command(StoreCommand):
 
     def _is_needed(self, source: Source, identity: Any) -> bool:
         bundle = source.bundle(identity)
-        # Reading them validates them.
+        # Read only so that a bad row raises now.
         deque(bundle.events(), maxlen=0)
         is_damaged = source.is_known_to_be_damaged(identity)
         tell = self.warn if is_damaged else self.report
@@ -84,6 +84,6 @@ class Command(StoreCommand):
                 self.stdout.write(f"Raised the floor to {source.floor}.")
         except (importing.Conflict, ContinuityError) as error:
             raise CommandError(
-                f"{error} Stopped after {counted(written, 'identity')}. Another run skips those."
+                f"{error} Stopped after {counted(written, 'identity')}. A second run skips them."
             ) from error
         return written

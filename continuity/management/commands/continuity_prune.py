@@ -27,7 +27,7 @@ class Command(StoreCommand):
         )
         for flag, removed in {
             "--older-than": "earlier versions older than AGE, such as 30d, beyond --keep",
-            "--superseded-older-than": "sessions last saved before AGE whose record binds another",
+            "--superseded-older-than": "sessions last saved before AGE that are no longer bound",
             "--events-older-than": "events older than AGE",
         }.items():
             parser.add_argument(flag, type=base.age, metavar="AGE", help=f"Remove {removed}.")

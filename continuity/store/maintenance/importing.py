@@ -40,7 +40,7 @@ def is_needed(transaction: Transaction, new: Bundle) -> bool:
     if own and not same_data and own >= new.fence:
         raise Conflict(
             f"{new.identity!r}: Its fence in the store is {own}, and only {new.fence} in "
-            "the file, so it was used or deleted here since."
+            "the file, so it has been written or deleted in this store since."
         )
     for chunk in transaction.chunks(_claimed(new)):
         owned = transaction.latest(SessionOwner).filter(pk__in=chunk)
@@ -111,7 +111,7 @@ def _claimed(bundle: Bundle) -> list[str]:
 def _same_data(one: Bundle, other: Bundle) -> bool:
     def infos(bundle: Bundle) -> Iterator[dict[str, object]]:
         for session_id in bundle.session_ids:
-            # Not every file has times.
+            # A MobKit file has no times to compare.
             yield from (
                 vars(each.info) | {"saved_at": None} for each in bundle.versions(session_id)
             )

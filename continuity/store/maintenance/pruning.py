@@ -21,7 +21,7 @@ ROWS_AT_ONCE = 500
 
 @dataclass(frozen=True)
 class Policy:
-    """A version goes only if every limit that is given lets it."""
+    """A version is removed only if it is beyond every limit that is given."""
 
     keep: int | None
     saved_before: datetime | None
@@ -109,7 +109,7 @@ def _remove_some(identity: str, session_id: str, policy: Policy, transaction: Tr
     if (plan := _plan(transaction, identity, session_id, policy)) is None:
         return 0
     bounds = plan.bounds
-    # If this raises, or the next, the versions about to go may be the last good ones.
+    # Raises if the current version is damaged: those about to go may be the last good ones.
     if head := history.head(transaction, session_id):
         versions.load(head.version)
     if bounds.whole_entry < plan.oldest_to_keep < plan.current.entry:

@@ -30,7 +30,7 @@ def in_store(database: Database, identity: str) -> list[str]:
             *_bookkeeping(transaction, identity),
         ]
 
-    # Reading at one moment keeps SQLite's writers waiting, so it is only done to make sure.
+    # A consistent read blocks SQLite's writers, so it is only used to confirm a finding.
     try:
         suspect = bool(database.read(look))
     except Corruption:
@@ -49,16 +49,16 @@ def in_bundle(bundle: Bundle) -> Iterator[str]:
 
 
 def strays(database: Database, prefix: str) -> Iterator[str]:
-    """Rows without the rows that they need. One statement finds each, so no write can fool it."""
+    """Rows that lack a row they depend on. Each check is one statement, so writes cannot race."""
     owner = ("session_id", "identity")
     version = (*owner, "entry", "generation", "checkpoint_version")
     needs: list[tuple[type[Model], str, list[Any]]] = [
         (SessionOwner, "has no fence", [_lacks(Fence, "identity")]),
-        (ContinuityRecord, "is bound but not owned", [_lacks(SessionOwner, *owner)]),
-        (SessionSnapshot, "is saved but not owned", [_lacks(SessionOwner, *owner)]),
+        (ContinuityRecord, "is bound to a record but has no owner", [_lacks(SessionOwner, *owner)]),
+        (SessionSnapshot, "has a snapshot but no owner", [_lacks(SessionOwner, *owner)]),
         (
             SessionOwner,
-            "is owned but neither bound nor saved",
+            "has an owner, but no record and no snapshot",
             [_lacks(ContinuityRecord, *owner), _lacks(SessionSnapshot, *owner)],
         ),
         (
@@ -115,7 +115,7 @@ def _noting_broken_rules(
         later = info
         yield version
     if later and count > 1 and wholes < 2:
-        findings.append(f"No history of session {later.session_id!r} loads without its snapshot.")
+        findings.append(f"The history of session {later.session_id!r} has no whole version.")
 
 
 def _bookkeeping(transaction: Transaction, identity: str) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""The private hook through which an adapter's own tables join the store's upkeep.
+"""The registry of adapters' own tables, through which they join the store's upkeep.
 
 Their rows go with their identity's record, and are verified, re-encrypted, exported and imported.
 Pruning leaves them alone.
@@ -66,7 +66,7 @@ class AdapterRow:
         return f"Row {list(self.key)} of {self.table.label}"
 
     def salvage(self) -> bytes:
-        """Empty if it is too damaged to decrypt, which checking the copy then finds."""
+        """The payload for a copy. It is empty if it cannot be decrypted, which a check reports."""
         try:
             return self.read()
         except codec.Damage:

@@ -32,7 +32,7 @@ DELTA_OPTIONS: dict[int, int] = {
 
 
 class Damage(Exception):
-    """Completes a sentence about the version that is being read."""
+    """Its text lacks a subject. versions.reading() puts the name of what was read before it."""
 
 
 def offsets(size: int) -> range:

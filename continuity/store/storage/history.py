@@ -22,7 +22,7 @@ PARTS_AT_ONCE = 2
 
 @dataclass(frozen=True)
 class HistoryBounds:
-    """What the current snapshot's row knows of its history, so that a save need not ask."""
+    """Stored in the current snapshot's row, so that a save need not query the history."""
 
     oldest_entry: int
     whole_entry: int

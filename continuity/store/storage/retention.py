@@ -14,12 +14,12 @@ from continuity.store.storage import cipher, codec, history, payloads, versions
 from continuity.store.storage.history import Head, HistoryBounds
 from continuity.types import HistoryEntry
 
-# A smaller payload is sent again in less time than it takes to build the subquery.
+# Below this size, sending a payload again is quicker than building a subquery to copy it.
 WORTH_COPYING = 32 * 1024
 
 
 def supersede(transaction: Transaction, head: Head, successor: bytes) -> HistoryBounds:
-    """Makes way for the next version, and says what is kept then."""
+    """Moves the current version into the history, trims that, and returns its new bounds."""
     info, keep = head.version.info, config().history_keep
     if keep == 0:
         return _forget(transaction, head)
@@ -37,14 +37,14 @@ def supersede(transaction: Transaction, head: Head, successor: bytes) -> History
         if not _keep(transaction, head, parts):
             bounds = replace(bounds, whole_entry=info.entry)
     if keep is not None and info.entry - bounds.oldest_entry >= 2 * keep:
-        # The last whole version is only that far back if those since were damaged.
+        # Keep the newest whole version, unless damage has left it over 2 * keep entries back.
         oldest = max(min(info.entry - keep + 1, bounds.whole_entry), info.entry - 2 * keep + 1)
         bounds = trim(transaction, info.session_id, bounds, oldest)
     return bounds
 
 
 def add(transaction: Transaction, info: HistoryEntry, parts: list[bytes]) -> bool:
-    """Says whether it is a delta, which it is not if no part gained by that."""
+    """Stores an earlier version. Returns whether any of its parts is a delta."""
     is_delta = codec.is_delta(parts)
     insert(transaction, info, is_delta, parts)
     return is_delta
@@ -88,7 +88,7 @@ def erase(transaction: Transaction, session_ids: list[str]) -> None:
 
 
 def _encode_again(head: Head, successor: bytes | None) -> list[bytes]:
-    """A delta only has to give back what was there, and loading it checks the revision."""
+    """Only a whole version is hashed now. A delta's revision is checked when it is loaded."""
     info = head.version.info
     with versions.reading(versions.name_of(info)):
         data = head.version.decode()
@@ -99,7 +99,7 @@ def _encode_again(head: Head, successor: bytes | None) -> list[bytes]:
 
 
 def _keep(transaction: Transaction, head: Head, parts: list[bytes]) -> bool:
-    """As add(). A payload that would come out the same is copied within the database."""
+    """Like add(), but copies the payload within the database if it would not change."""
     info = head.version.info
     if parts == [head.payload] and len(parts[0]) > WORTH_COPYING and not config().encryption_keys:
         same = transaction.latest(SessionSnapshot).filter(pk=info.session_id).values("payload")
@@ -111,7 +111,7 @@ def _keep(transaction: Transaction, head: Head, parts: list[bytes]) -> bool:
 
 def _forget(transaction: Transaction, head: Head) -> HistoryBounds:
     info = head.version.info
-    # A server that lacks the key has the wrong settings, whether or not it needs the bytes.
+    # Raise for a missing key, although the bytes are not needed: the settings are wrong.
     with suppress(Corruption), versions.reading(versions.name_of(info)):
         cipher.key_for(head.payload)
     if head.bounds.oldest_entry < info.entry:

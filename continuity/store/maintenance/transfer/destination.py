@@ -20,14 +20,14 @@ def new_file(path: Path) -> Iterator[sqlite3.Connection]:
             yield file
         _flush(unfinished, os.O_RDWR)
         _publish(unfinished, path)
-    # Or a crash could take the name back. Not every system can flush a directory.
+    # Without this, a crash could lose the file's name. Not every system can do it.
     with suppress(OSError):
         _flush(path.parent, os.O_RDONLY)
 
 
 def _check_vacant(path: Path) -> None:
     if path.exists() and not (path.is_file() and path.stat().st_size == 0):
-        raise FileExistsError("It exists already, and an export replaces nothing.")
+        raise FileExistsError("It exists already, and an export never overwrites a file.")
 
 
 def _publish(finished: Path, path: Path) -> None:

@@ -95,7 +95,7 @@ class ExportFile(Source):
                     ),
                 )
                 validation.snapshot_size(size, self._largest_snapshot)
-                # Each repeat, a few bytes in the file, would decompress the same parts again.
+                # A duplicate row costs the file a few bytes, and us a whole decompression.
                 if entry == later_entry:
                     raise validation.invalid("entry", "must be there only once")
                 later_entry = entry

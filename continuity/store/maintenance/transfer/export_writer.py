@@ -79,7 +79,7 @@ class ExportWriter:
         info = version.info
         columns = vars(info) | {"saved_at": to_epoch_ms(info.saved_at)}
         self._insert("versions", *columns.values(), version.is_delta)
-        # Checking the file afterwards finds what damage has left out.
+        # Damaged parts are left out, which the check of the finished file reports.
         with versions.reading(versions.name_of(info)), suppress(codec.Damage):
             for number, part in enumerate(version.parts()):
                 self._insert("parts", info.identity, info.session_id, info.entry, number, part)

@@ -28,7 +28,9 @@ class MobKitFile(Source):
         super().__init__(file)
         self._now = now
         if missing := TABLES - {HEADS} - tables(file):
-            raise BadFile(f"It is no export, and has no table {min(missing)} as MobKit's has.")
+            raise BadFile(
+                f"It is neither an export nor a MobKit store: it has no table {min(missing)}."
+            )
         # The file is our own copy. MobKit's has no index to find an identity's sessions by.
         file.execute("CREATE INDEX continuity_import_owner ON session_snapshots (identity)")
 

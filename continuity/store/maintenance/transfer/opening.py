@@ -20,7 +20,7 @@ ROOM_BESIDE_A_PAYLOAD = 128 * 1024
 @contextmanager
 def open_source(path: Path, now: datetime) -> Iterator[Source]:
     with private_copy(path) as file:
-        # Loading the schema already reads SQLite's table of statistics, whatever that computes.
+        # Loading the schema reads the table of statistics, and would evaluate its columns.
         file.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, LONGEST_STATEMENT)
         if file.execute("PRAGMA application_id").fetchone() == (APPLICATION_ID,):
             _check(file, export_reader.TABLES)

@@ -1,4 +1,4 @@
-"""Copies a file that is to be imported into a database that has no name, and so cannot be left."""
+"""Copies the file to import into a nameless temporary database, which no crash leaves behind."""
 
 import shutil
 import sqlite3

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-# Its input ends when this process does, for whatever reason. A supervisor may send both SIGTERM.
+# It cleans up when this process ends and closes its input, so it must outlive a SIGTERM to both.
 REMOVER = """
 import shutil, signal, sys
 signal.signal(signal.SIGTERM, signal.SIG_IGN)

@@ -40,7 +40,7 @@ class Source(ABC):
         return False
 
     def problems(self) -> Iterator[str]:
-        """Those that no single identity shows."""
+        """Problems that only show when identities are compared."""
         owners = " UNION ".join(
             f"SELECT session_id, identity FROM {table}"
             for table in (self.record_table, self.version_table)
