@@ -8,7 +8,8 @@ from itertools import pairwise
 
 from django.core.management import call_command
 
-from examples.comparison.workers import THE_START, Contender, Job, Worker, replies_in
+from continuity.errors import LeaseHeld
+from examples.comparison.workers import THE_START, Contender, Job, Terms, Worker, replies_in
 
 TURNS_EACH = 100
 TURNS_WHILE_FROZEN = 3
@@ -40,19 +41,28 @@ def judge(head: list[str], refusals: int) -> Race:
     )
 
 
+def collide(contender: Contender, a: Worker, b: Worker) -> list[str]:
+    """B asks for its first turn in the middle of A's, so that no verdict is left to timing."""
+    a.stall_in_a_turn(contender, "race")
+    kept_out = b.do(Job(contender, "race", [1], Terms(wait=0)))
+    refusals = a.finish()
+    if kept_out == [LeaseHeld.__name__]:
+        # As if it had waited for the hold, which we could not have told from being slow.
+        return refusals + b.do(Job(contender, "race", [1]))
+    return refusals + kept_out
+
+
 def race(contender: Contender, a: Worker, b: Worker) -> Race:
-    # Reading lets a store make its tables before the workers race to.
-    contender.head("race")
+    refusals = collide(contender, a, b)
     for worker in (a, b):
-        worker.begin(Job(contender, "race", TURNS_EACH))
-    refusals = a.wait() + b.wait()
+        worker.begin(Job(contender, "race", range(2, TURNS_EACH + 1)))
+    refusals += a.wait() + b.wait()
     return judge(contender.head("race"), len(refusals))
 
 
 def freeze(contender: Contender, a: Worker, b: Worker) -> Freeze:
     a.freeze_in_a_turn(contender, "freeze")
-    b.begin(Job(contender, "freeze", TURNS_WHILE_FROZEN))
-    b.wait()
+    b.do(Job(contender, "freeze", range(1, TURNS_WHILE_FROZEN + 1)))
     before = contender.head("freeze")
     if len(replies_in(before)) != TURNS_WHILE_FROZEN:
         sys.exit(f"FAILED: with {contender.name}, the second worker could not take over")

@@ -19,10 +19,8 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import START, MessagesState, StateGraph
 
 from examples.comparison.harness import compare
-from examples.comparison.workers import Model
+from examples.comparison.workers import WAIT, Model, Terms
 from examples.takeover.worker import set_up_django
-
-WAIT = 120
 
 
 def config_of(conversation: str) -> RunnableConfig:
@@ -49,7 +47,7 @@ class Theirs:
     database: Path
     name = "SqliteSaver"
 
-    def take_turn(self, conversation: str, question: str, model: Model, ttl: float) -> None:
+    def take_turn(self, conversation: str, question: str, model: Model, terms: Terms) -> None:
         with self._saver() as saver:
             run(saver, conversation, question, model)
 
@@ -68,11 +66,11 @@ class Ours:
     database: Path
     name = "ContinuitySaver"
 
-    def take_turn(self, conversation: str, question: str, model: Model, ttl: float) -> None:
+    def take_turn(self, conversation: str, question: str, model: Model, terms: Terms) -> None:
         from continuity.contrib.langgraph import ContinuitySaver
 
         saver = ContinuitySaver()
-        with saver.hold(conversation, ttl=ttl, wait=WAIT):
+        with saver.hold(conversation, ttl=terms.ttl, wait=terms.wait):
             run(saver, conversation, question, model)
 
     def head(self, conversation: str) -> list[str]:

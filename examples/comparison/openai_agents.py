@@ -16,10 +16,8 @@ from agents.testing import ModelStep, ScriptedModel, assistant_message
 
 from continuity.contrib.openai_agents import ContinuitySession
 from examples.comparison.harness import compare
-from examples.comparison.workers import Model
+from examples.comparison.workers import Model, Terms
 from examples.takeover.worker import set_up_django
-
-WAIT = 120
 
 
 def texts_of(items: list[Any]) -> list[str]:
@@ -40,7 +38,7 @@ class Theirs:
     database: Path
     name = "SQLiteSession"
 
-    def take_turn(self, conversation: str, question: str, model: Model, ttl: float) -> None:
+    def take_turn(self, conversation: str, question: str, model: Model, terms: Terms) -> None:
         with closing(SQLiteSession(conversation, self.database)) as session:
             asyncio.run(run(session, question, model))
 
@@ -54,20 +52,20 @@ class Ours:
     database: Path
     name = "ContinuitySession"
 
-    def take_turn(self, conversation: str, question: str, model: Model, ttl: float) -> None:
+    def take_turn(self, conversation: str, question: str, model: Model, terms: Terms) -> None:
         async def held_run() -> None:
-            async with self._session(conversation, ttl) as session:
+            async with self._session(conversation, terms) as session:
                 await run(session, question, model)
 
         asyncio.run(held_run())
 
     def head(self, conversation: str) -> list[str]:
-        return texts_of(asyncio.run(self._session(conversation).get_items()))
+        return texts_of(asyncio.run(self._session(conversation, Terms()).get_items()))
 
-    def _session(self, conversation: str, ttl: float | None = None) -> ContinuitySession:
+    def _session(self, conversation: str, terms: Terms) -> ContinuitySession:
         from continuity.store import ContinuityStore
 
-        return ContinuitySession(conversation, ContinuityStore(), ttl=ttl, wait=WAIT)
+        return ContinuitySession(conversation, ContinuityStore(), ttl=terms.ttl, wait=terms.wait)
 
 
 def main() -> None:

@@ -10,24 +10,33 @@ import random
 import signal
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Protocol
 
-from continuity.errors import StaleFencingToken
+from continuity.errors import LeaseHeld, StaleFencingToken
 from examples.takeover.remote import freeze
 
 PATIENCE = 240
 THINKING_SECONDS = 0.01
 LONGEST_PAUSE = 0.04
 TTL = 30
-STALLING_TTL = 2
+FROZEN_TTL = 2
+WAIT = 120
 AFTER = " after "
 THE_START = "the start"
 
 Model = Callable[[list[str]], str]
+
+
+@dataclass(frozen=True)
+class Terms:
+    """For a store that has holds: their TTL, and how long to wait for one, in seconds."""
+
+    ttl: float = TTL
+    wait: float = WAIT
 
 
 class Contender(Protocol):
@@ -40,7 +49,7 @@ class Contender(Protocol):
     def database(self) -> Path:
         """Its SQLite file."""
 
-    def take_turn(self, conversation: str, question: str, model: Model, ttl: float) -> None:
+    def take_turn(self, conversation: str, question: str, model: Model, terms: Terms) -> None:
         """Adds the question, and what `model` makes of the texts up to and including it."""
 
     def head(self, conversation: str) -> list[str]:
@@ -51,7 +60,8 @@ class Contender(Protocol):
 class Job:
     contender: Contender
     conversation: str
-    turns: int
+    turns: Sequence[int]
+    terms: Terms = Terms()
     stall: bool = False
 
 
@@ -75,12 +85,12 @@ def _do(name: str, job: Job, director: Connection) -> list[str]:
         director.recv()
         return reply_to(texts)
 
-    model, ttl = (stall, STALLING_TTL) if job.stall else (reply_to, TTL)
+    model = stall if job.stall else reply_to
     refusals = []
-    for turn in range(1, job.turns + 1):
+    for turn in job.turns:
         try:
-            job.contender.take_turn(job.conversation, f"{name}{turn}", model, ttl)
-        except StaleFencingToken as error:
+            job.contender.take_turn(job.conversation, f"{name}{turn}", model, job.terms)
+        except (LeaseHeld, StaleFencingToken) as error:
             refusals.append(type(error).__name__)
         time.sleep(random.uniform(0, LONGEST_PAUSE))
     return refusals
@@ -117,16 +127,26 @@ class Worker:
             sys.exit(f"FAILED: worker {self._name} died")
         sys.exit(f"FAILED: worker {self._name} hangs")
 
+    def do(self, job: Job) -> list[str]:
+        self.begin(job)
+        return self.wait()
+
+    def stall_in_a_turn(self, contender: Contender, conversation: str, ttl: float = TTL) -> None:
+        """Returns once its model has been called, which answers only on `finish`."""
+        if self.do(Job(contender, conversation, [1], Terms(ttl=ttl), stall=True)):
+            sys.exit(f"FAILED: worker {self._name} was refused before its model was called")
+
+    def finish(self) -> list[str]:
+        self._pipe.send(None)
+        return self.wait()
+
     def freeze_in_a_turn(self, contender: Contender, conversation: str) -> None:
-        self.begin(Job(contender, conversation, turns=1, stall=True))
-        if self.wait():
-            sys.exit(f"FAILED: worker {self._name} was refused before it could be frozen")
+        self.stall_in_a_turn(contender, conversation, FROZEN_TTL)
         freeze(self._pid, contender.database)
 
     def wake_and_finish(self) -> list[str]:
         os.kill(self._pid, signal.SIGCONT)
-        self._pipe.send(None)
-        return self.wait()
+        return self.finish()
 
     def close(self) -> None:
         self._process.kill()

@@ -23,6 +23,7 @@ def test_the_how_to_works(store):
 @pytest.mark.only_on("sqlite")
 def test_the_comparison_shows_the_difference():
     rows = rows_of(run_python("-m", "examples.comparison.langgraph").stdout)
+    # The harness makes the first two turns overlap, so none of this depends on timing.
     for label in ("Turns in the head, of 200", "Built on the turn before"):
         theirs, ours = map(int, rows[label])
         assert theirs < ours == 200

@@ -55,6 +55,7 @@ def test_the_agents_comparison_shows_the_difference():
     rows = [re.split(r"\s{2,}", line) for line in printed.splitlines()]
     theirs, ours = ({row[0]: row[side] for row in rows} for side in (1, 2))
     assert ours["Turns in the head, of 200"] == ours["Built on the turn before"] == "200"
+    # The harness makes the first two turns overlap, so none of this depends on timing.
     assert int(ours["Times that the worker changed"]) > 1
     assert int(theirs["Built on the turn before"]) < 200
     changed = "The frozen worker changed the head"
