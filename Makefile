@@ -4,13 +4,24 @@ PORT ?= 8000
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --only-binary :all:
 
-.PHONY: demo test test-packaging test-mysql test-lowest release-check faults bench serve lint docs
+# More than the processors, because many tests wait for a lease to run out.
+WORKERS ?= 6
+PYTEST := $(BIN)/python -m pytest -n $(WORKERS) --dist worksteal
+
+# The tests start hundreds of processes, and each would compile the project again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test-quick test test-packaging test-mysql test-lowest release-check faults bench serve lint docs
 
 demo: $(VENV)/.host-installed
 	@$(BIN)/python -m examples.takeover $${TRANSCRIPT:+"$$TRANSCRIPT"}
 
+test-quick: $(VENV)/.installed
+	$(PYTEST) tests/protocol tests/store -k 'not gunicorn and not uvicorn and not client' \
+		--ignore tests/store/storage/test_beside_writers.py $(ARGS)
+
 test: $(VENV)/.installed
-	$(BIN)/python -m pytest $(ARGS)
+	$(PYTEST) $(ARGS)
 
 test-packaging: $(VENV)/.installed
 	$(BIN)/python -m pytest -m packaging $(ARGS)

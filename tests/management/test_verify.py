@@ -47,7 +47,7 @@ HARM = {
     "is ahead of the record": change(ContinuityRecord, A, checkpoint_version=4),
     "Session 's' is bound to a record but has no owner": remove(SessionOwner, **A),
     "Session 'large' has a snapshot but no owner": change(SessionOwner, {"pk": "large"}, **A),
-    "Session 'x' is owned but neither": lambda: SessionOwner.objects.create(session_id="x", **A),
+    "'x' has an owner, but no record": lambda: SessionOwner.objects.create(session_id="x", **A),
     "fence is below the floor": lambda: Floor.objects.create(id=1, fence=9),
 }
 
