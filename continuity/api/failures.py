@@ -1,6 +1,5 @@
 """Gives every failure the same shape."""
 
-import logging
 import math
 from typing import Any
 
@@ -11,11 +10,10 @@ from rest_framework.response import Response
 
 from continuity import errors
 from continuity.api.replies import SnapshotInfoSerializer
+from continuity.concurrency.logs import logger
 from continuity.db.outages import is_outage
 from continuity.protocol.wire import carried_names
 from continuity.types import SnapshotInfo
-
-logger = logging.getLogger("continuity")
 
 RETRY_AFTER_SECONDS = 1
 LONGEST_CAUSE = 300

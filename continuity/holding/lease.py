@@ -1,19 +1,17 @@
 """A hold's lease, from its grant until it is given back."""
 
-import logging
 import os
 import threading
 from collections.abc import Callable
 from typing import TypeVar
 
+from continuity.concurrency.logs import logger
 from continuity.errors import InvalidRequest, StaleFencingToken
 from continuity.holding.renewal import Renewal
 from continuity.holding.renewer import renewer_for
 from continuity.protocol.backend import Backend
 from continuity.protocol.calls import release_quietly
 from continuity.types import LeaseGrant
-
-logger = logging.getLogger("continuity")
 
 T = TypeVar("T")
 

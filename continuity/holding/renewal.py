@@ -1,17 +1,15 @@
 """When one held lease is due to be renewed, counts as lost, or has lasted too long."""
 
-import logging
 import math
 import time
 from collections.abc import Mapping
 
 from continuity.concurrency.deadline_event import DeadlineEvent
+from continuity.concurrency.logs import logger
 from continuity.errors import ContinuityError
 from continuity.protocol.backend import Backend
 from continuity.protocol.operations import Revoke
 from continuity.types import LeaseGrant
-
-logger = logging.getLogger("continuity")
 
 # As parts of a lease's TTL.
 RENEW_AFTER = 1 / 3

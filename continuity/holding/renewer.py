@@ -1,6 +1,5 @@
 """Keeps all of a process's held leases alive, in batches, so that none can cost another its own."""
 
-import logging
 import math
 import random
 import threading
@@ -12,14 +11,13 @@ from weakref import WeakKeyDictionary
 from continuity.concurrency.backend_threads import BackendThreads
 from continuity.concurrency.greenlets import start_thread
 from continuity.concurrency.keeper import IDLE_SECONDS, ConnectionKeeper
+from continuity.concurrency.logs import logger
 from continuity.concurrency.per_process import PerProcess
 from continuity.concurrency.thread_pool import ThreadPool
 from continuity.concurrency.wakeup import Wakeup
 from continuity.errors import Forbidden, TooLarge
 from continuity.holding.renewal import ANSWER_WITHIN, LOCK_WAIT, RETRY_AFTER, Renewal
 from continuity.protocol.calls import Calls
-
-logger = logging.getLogger("continuity")
 
 LARGEST_BATCH = 1000
 BATCHES_AT_ONCE = 3

@@ -1,10 +1,10 @@
 """The calls that the store and the client both offer. Each validates, and runs one operation."""
 
-import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+from continuity.concurrency.logs import logger
 from continuity.errors import ContinuityError
 from continuity.protocol import operations, validation
 from continuity.protocol.backend import Backend
@@ -25,8 +25,6 @@ from continuity.types import (
     Snapshot,
     SnapshotInfo,
 )
-
-logger = logging.getLogger("continuity")
 
 
 class Calls:

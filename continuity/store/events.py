@@ -1,18 +1,16 @@
 """Recording events in the transaction of their change, and keeping their number bounded."""
 
-import logging
 from collections.abc import Sequence
 
 from django.db.models import F, Window
 from django.db.models.functions import RowNumber
 
+from continuity.concurrency.logs import logger
 from continuity.db.transactions import Transaction
 from continuity.db.values import narrowed
 from continuity.models import AuditEvent, Fence
 from continuity.signals import event_recorded
 from continuity.types import Event
-
-logger = logging.getLogger("continuity")
 
 Kind = AuditEvent.Kind
 

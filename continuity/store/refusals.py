@@ -1,18 +1,16 @@
 """Notes a stale write once it has been refused and rolled back."""
 
-import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 
+from continuity.concurrency.logs import logger
 from continuity.db.transactions import Actor, Database, Transaction
 from continuity.errors import StaleFencingToken
 from continuity.models import AuditEvent
 from continuity.store import events, fences
 from continuity.store.events import Kind
 from continuity.store.threads import threads_for
-
-logger = logging.getLogger("continuity")
 
 
 @contextmanager
