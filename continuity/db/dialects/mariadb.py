@@ -27,7 +27,13 @@ class MariaDB(MySQL):
         def restore_after_commit() -> None:
             # Failing to put a setting back must not make a committed write look failed.
             with suppress(db.Error):
-                self._execute(restore)
+                try:
+                    self._execute(restore)
+                except BaseException:
+                    # No attempt covers this statement, and an interrupt may leave its reply unread.
+                    with suppress(db.Error):
+                        self.connection.close()
+                    raise
 
         super()._apply_session_settings(scope)
         # The host's value is kept in the session, where it survives a caller's rollback.
