@@ -167,6 +167,8 @@ class Attempt:
             return
         if not self._must_drop:
             self._roll_back(error)
+        if interrupt := drivers.interrupt_hidden_by(error):
+            raise interrupt from None
         if failure is None:
             return
         unknown = self._may_have_committed and failure is Failure.AWAY

@@ -80,6 +80,18 @@ def interrupt_inside_driver(error: BaseException, older: BaseException | None) -
     )
 
 
+def interrupt_hidden_by(error: BaseException) -> BaseException | None:
+    """After an interrupt Django closes its cursor, and mysqlclient can raise an error at that."""
+    earlier = error.__context__
+    is_unwrapped = _is_database_error(error) and not isinstance(error, db.Error)
+    if not is_unwrapped or earlier is None or isinstance(earlier, OSError):
+        return None
+    is_interrupt = not _is_database_error(earlier)
+    return (
+        earlier if is_interrupt and interrupt_inside_driver(earlier, earlier.__context__) else None
+    )
+
+
 def _chain(error: BaseException | None, older: BaseException | None) -> Iterator[BaseException]:
     seen = {id(older)}
     while error is not None:

@@ -13,7 +13,7 @@ from django.db import connection
 from continuity.models import Lease
 from tests.interrupts import calls
 from tests.interrupts.scene import set_scene
-from tests.interrupts.striking import INTERRUPTS, ControlC, Striker, choose
+from tests.interrupts.striking import INTERRUPTS, ControlC, SoftTimeLimit, Striker, choose
 from tests.support.concurrency import eventually
 from tests.support.connecting import needs_pool, pool_is_whole, pooled
 
@@ -130,6 +130,19 @@ def test_a_sample_of_a_call_in_process_or_over_http(backend, call):
 @pytest.mark.parametrize("name", calls.OTHER_CALLS)
 def test_a_sample_of_each_other_call(backend, name):
     sweep(backend, calls.OTHER_CALLS[name], each_place=False, sample=10)
+
+
+@pytest.mark.only_on("mysql")
+def test_an_interrupt_between_a_query_and_its_reply_comes_out_as_itself(store):
+    with set_scene(store) as scene:
+        for _ in range(2):
+            attempt(calls.agent_save, scene, rehearsal := Striker())
+        sent = [each for each in rehearsal.points if each.place.called in ("query", "sendall")]
+        assert sent
+        for point in sent:
+            came_out = attempt(calls.agent_save, scene, striker := Striker(point, SoftTimeLimit))
+            assert isinstance(came_out, SoftTimeLimit) or not striker.has_struck
+            scene.check_unharmed()
 
 
 @needs_pool
