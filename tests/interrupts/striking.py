@@ -9,6 +9,8 @@ import random
 import re
 import sys
 from collections import Counter
+from io import IOBase
+from traceback import walk_stack
 from typing import NamedTuple
 
 EVERY_POINT = bool(os.environ.get("EVERY_POINT"))
@@ -47,7 +49,7 @@ class Striker:
     """Raises at the target. Without one, it notes the points that its block passes."""
 
     def __init__(self, target=None, kind=None):
-        self.points, self.has_struck = [], False
+        self.points, self.has_struck, self.struck_in_finaliser = [], False, False
         self._target, self._kind = target, kind
         self._visits = Counter()
 
@@ -69,7 +71,7 @@ class Striker:
         if not self._target:
             self.points.append(point)
         elif point == self._target:
-            self.has_struck = True
+            self.has_struck, self.struck_in_finaliser = True, _is_finalising_a_file(frame)
             raise self._kind
 
 
@@ -80,6 +82,17 @@ def _is_inside_continuity(frame):
     while frame and not frame.f_globals["__name__"].startswith(("continuity.", "tests.")):
         frame = frame.f_back
     return bool(frame) and frame.f_globals["__name__"].startswith("continuity.")
+
+
+def _is_finalising_a_file(frame):
+    """Before Python 3.13, an exception is then dropped without a word."""
+    for each, _ in walk_stack(frame):
+        if each.f_code.co_name in ("close", "closed"):
+            owner = each.f_locals.get("self")
+            is_asking = each.f_code.co_name == "closed"
+            if isinstance(owner, IOBase) and (is_asking or hasattr(owner, "_finalizing")):
+                return True
+    return False
 
 
 def choose(points, each_place, sample):

@@ -62,7 +62,7 @@ def sweep(backend, get_ready, *, each_place=True, sample=25):
                 swallowed.clear()
                 try:
                     kept_alive.append(attempt(get_ready, scene, striker := Striker(point, kind)))
-                    if striker.has_struck and kind is ControlC:
+                    if striker.has_struck and kind is ControlC and not striker.struck_in_finaliser:
                         assert kept_alive[-1] or swallowed, "Ctrl-C was swallowed"
                     scene.check_unharmed()
                 except Exception as error:
