@@ -12,6 +12,7 @@ nav:
       - Changelog: changelog.md # CHANGELOG.md, likewise
   - How-to:
       - client.md
+      - waiting.md
       - adapters.md
       - langgraph.md
       - mobkit.md

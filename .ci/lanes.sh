@@ -1,9 +1,12 @@
 # Which tests run again after `make test`, because their result can differ on another database,
 # driver or version.
 
-BY_DRIVER=(tests/db tests/interrupts tests/holding/test_fork.py tests/api/test_database_errors.py)
+BY_DRIVER=(
+    tests/db tests/interrupts tests/holding/test_fork.py tests/api/test_database_errors.py
+    tests/waiting/test_waking.py
+)
 BY_DATABASE=(
-    tests/{checks,db,interrupts,promises,protocol,races,store,workers}
+    tests/{checks,db,interrupts,promises,protocol,races,store,waiting,workers}
     tests/admin/test_{actions,lists,record_page}.py
     tests/api/test_{access,database_errors,lists}.py
     tests/contrib/test_langgraph_{holds,storage,upkeep}.py

@@ -28,6 +28,7 @@ class Config:
     call_timeout: float | None = None
     max_snapshot_bytes: int = 64 * 1024 * 1024
     max_batch: int = 5000
+    max_long_polls: int | None = None
     history_keep: int | None = 20
     encryption_keys: tuple[bytes, ...] = field(default=(), repr=False)
     encryption_required: bool = False
@@ -57,7 +58,7 @@ def _limit(value: object, name: str) -> int:
     return validation.number(value, name, lowest=1)
 
 
-def _keep(value: object, name: str) -> int | None:
+def _count_or_none(value: object, name: str) -> int | None:
     return None if value is None else validation.number(value, name)
 
 
@@ -87,7 +88,8 @@ PARSERS: dict[str, Callable[[object, str], Any]] = {
     "CALL_TIMEOUT": validation.timeout,
     "MAX_SNAPSHOT_BYTES": _limit,
     "MAX_BATCH": _limit,
-    "HISTORY_KEEP": _keep,
+    "MAX_LONG_POLLS": _count_or_none,
+    "HISTORY_KEEP": _count_or_none,
     "ENCRYPTION_KEYS": _keys,
     "ENCRYPTION_REQUIRED": validation.boolean,
 }

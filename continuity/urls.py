@@ -3,7 +3,7 @@ from importlib import import_module
 from django.apps import apps
 from django.urls import include, path, re_path
 
-from continuity.api import events, history, leases, records, snapshots
+from continuity.api import events, history, leases, records, snapshots, waiting
 from continuity.api.base import UnknownRouteView
 
 if apps.is_installed("drf_spectacular"):
@@ -19,10 +19,15 @@ _v1 = [
     path("leases/renew/", leases.RenewView.as_view(), name="renew"),
     path("leases/release/", leases.ReleaseView.as_view(), name="release"),
     path("leases/revoke/", leases.RevokeView.as_view(), name="revoke"),
+    path("waiting/join/", waiting.JoinView.as_view(), name="join"),
+    path("waiting/leave/", waiting.LeaveView.as_view(), name="leave"),
+    path("waiting/roll-call/", waiting.RollCallView.as_view(), name="roll-call"),
+    path("waiting/look/", waiting.LookView.as_view(), name="look"),
     path("fencing/", leases.FencingView.as_view(), name="fencing"),
     path("resolve/", records.ResolveView.as_view(), name="resolve"),
     path("records/", records.RecordListView.as_view(), name="records"),
     re_path(r"^records/(?P<identity>[\s\S]*)/\Z", records.RecordView.as_view(), name="record"),
+    re_path(r"^current/(?P<identity>[\s\S]*)/\Z", snapshots.CurrentView.as_view(), name="current"),
     path("snapshots/", snapshots.SnapshotListView.as_view(), name="snapshots"),
     re_path(rf"{_SESSION}history/\Z", history.HistoryView.as_view(), name="history"),
     re_path(rf"{_SESSION}history/(?P<entry>[^/]*)/\Z", history.EntryView.as_view(), name="entry"),

@@ -25,6 +25,10 @@ if "pymysql" in sys.modules:
 DATABASES["default"]["CONN_MAX_AGE"] = int(os.environ.get("TEST_CONN_MAX_AGE", "0"))
 CONTINUITY = json.loads(os.environ.get("TEST_CONTINUITY", "{}"))
 
+ROOT_URLCONF = os.environ.get("TEST_URLCONF", "project.urls")
+# The same in every process, so that a server accepts a test's login.
+SECRET_KEY = "only for the tests"
+
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 # Keeps WhiteNoise from indexing every static file for each test client.
 WHITENOISE_AUTOREFRESH = True

@@ -1,7 +1,7 @@
 """Serializers for what callers send. The rules themselves are in continuity.protocol.validation."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any, Self
 
 from rest_framework import serializers
@@ -72,9 +72,8 @@ class QueryNumberField(NumberField):
 class MillisecondsField(CheckedField):
     """An optional duration."""
 
-    def __init__(self, *, lowest: int) -> None:
+    def __init__(self, *, lowest: int, highest: int = validation.MAX_TTL_MS) -> None:
         super().__init__(required=False, allow_null=True)
-        highest = validation.MAX_TTL_MS
         self.json_schema = {"type": "integer", "minimum": lowest, "maximum": highest}
         self.check = lambda value, name: validation.number(value, name, lowest, highest)
 
@@ -114,6 +113,26 @@ class GrantsField(CheckedField):
         return validation.grants(value, config().max_batch)
 
 
+class BooleanField(CheckedField):
+    check = staticmethod(validation.boolean)
+    json_schema = {"type": "boolean"}
+
+
+class ByIdentityField(CheckedField):
+    """An optional object with a value for each identity."""
+
+    def __init__(
+        self, check_value: Callable[[object, str], object], schema: dict[str, Any]
+    ) -> None:
+        super().__init__(required=False)
+        self.check = partial(validation.by_identity, check_value)
+        self.json_schema = {
+            "type": "object",
+            "additionalProperties": schema,
+            "maxProperties": validation.MAX_LOOK_IDENTITIES,
+        }
+
+
 class Shared(serializers.Serializer[Any]):
     @classmethod
     @cache
@@ -135,6 +154,7 @@ class AcquireInput(Input):
     holder = HolderField()
     ttl_ms = MillisecondsField(lowest=validation.MIN_TTL_MS)
     lock_wait_ms = MillisecondsField(lowest=0)
+    fair = BooleanField(required=False)
 
 
 class RenewInput(Input):
@@ -151,6 +171,28 @@ class RevokeInput(Input):
     identity = KeyField()
     fencing_token = NumberField()
     holder = HolderField(required=False, allow_null=True)
+
+
+class LeaveInput(Input):
+    identity = KeyField()
+    holder = HolderField()
+
+
+class JoinInput(LeaveInput):
+    ticket = NumberField(required=False, allow_null=True)
+    lock_wait_ms = MillisecondsField(lowest=0)
+
+
+class RollCallInput(LeaveInput):
+    fence = NumberField()
+    first_ticket = NumberField(required=False, allow_null=True)
+    first_beats = NumberField(required=False, allow_null=True)
+
+
+class LookInput(Input):
+    tickets = ByIdentityField(validation.number, NUMBER_SCHEMA)
+    versions = ByIdentityField(validation.optional_version, {"type": "string", "nullable": True})
+    wait_ms = MillisecondsField(lowest=0, highest=validation.MAX_LOOK_WAIT_MS)
 
 
 class ResolveInput(Input):

@@ -60,6 +60,14 @@ class BatchJSONParser(BoundedJSONParser):
         return config().max_batch
 
 
+class LookJSONParser(BoundedJSONParser):
+    """For a route that takes a ticket and a version for each identity."""
+
+    def largest_batch(self) -> int:
+        # Each identity can come twice, and a version is about as long as a third.
+        return 3 * validation.MAX_LOOK_IDENTITIES
+
+
 def _decoded(data: bytes) -> str:
     """As json.loads() would decode it."""
     return data.decode(json.detect_encoding(data), "surrogatepass")

@@ -13,7 +13,7 @@ from continuity.protocol import operations, validation
 from continuity.protocol.backend import Backend
 from continuity.protocol.wire import header_for
 from continuity.store import listing
-from continuity.types import Position
+from continuity.types import Position, Snapshot
 
 
 class SnapshotListView(ListView):
@@ -47,11 +47,24 @@ class SnapshotView(StoreView):
         return Response({"deleted": self.backend.run(delete)})
 
 
+class CurrentView(StoreView):
+    def get(self, request: Request, identity: str) -> HttpResponse:
+        """Load the snapshot of the session that an identity is bound to."""
+        snapshot = self.backend.run(operations.LoadCurrent(validation.key(identity, "identity")))
+        if snapshot is None:
+            raise NotFound(f"{identity!r} has no current snapshot.", identity=identity)
+        return _as_response(snapshot)
+
+
 def download(backend: Backend, session_id: str, entry: int | None) -> HttpResponse:
     snapshot = backend.run(operations.Load(validation.key(session_id, "session_id"), entry))
     if snapshot is None:
         missing = "snapshot" if entry is None else f"entry {entry}"
         raise NotFound(f"Session {session_id!r} has no {missing}.", session_id=session_id)
+    return _as_response(snapshot)
+
+
+def _as_response(snapshot: Snapshot) -> HttpResponse:
     info = replies.SnapshotInfoSerializer.of(snapshot)
     headers = {header_for(name): quote(str(value), safe=":") for name, value in info.items()}
     headers |= {"Content-Length": str(snapshot.size), "X-Content-Type-Options": "nosniff"}

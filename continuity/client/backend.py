@@ -1,19 +1,25 @@
 """The backend that sends each operation to a server."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Self
 
 from continuity.client import handlers
+from continuity.client.lookout import HttpLookout
 from continuity.client.transport import Transport
 from continuity.concurrency.backend_threads import BackendThreads
 from continuity.protocol.backend import Backend
 from continuity.protocol.operations import Operation, Result
+from continuity.waking.waker import Waker
 
 
 class HttpBackend(Backend):
-    def __init__(self, transport: Transport, threads: BackendThreads) -> None:
+    def __init__(
+        self, transport: Transport, threads: BackendThreads, waker: Waker | None = None
+    ) -> None:
         self._transport = transport
         self._threads = threads
+        self._waker = waker or _new_waker(transport, threads)
 
     def run(self, operation: Operation[Result]) -> Result:
         result: Result = handlers.send(operation, self._transport)
@@ -23,5 +29,15 @@ class HttpBackend(Backend):
     def threads(self) -> BackendThreads:
         return self._threads
 
+    @property
+    def waker(self) -> Waker:
+        return self._waker
+
     def giving_up_after(self, seconds: float) -> Self:
-        return type(self)(replace(self._transport, patience=seconds), self._threads)
+        return type(self)(replace(self._transport, patience=seconds), self._threads, self._waker)
+
+
+def _new_waker(transport: Transport, threads: BackendThreads) -> Waker:
+    # Repeating a look, after ever longer pauses, would leave its waiters deaf meanwhile.
+    look = partial(handlers.send, transport=replace(transport, retries=0))
+    return Waker(partial(HttpLookout, look), threads.calls)

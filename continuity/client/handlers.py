@@ -1,6 +1,7 @@
 """Which request each operation is, and whether that may be repeated."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial, singledispatch
 from typing import Any
 from urllib.parse import quote
@@ -25,10 +26,13 @@ from continuity.types import (
     Tokens,
     revision_of,
 )
+from continuity.waking.sights import Sight
 
 PAGE_SIZE = 1000
 # Text cut to this still matches no snapshot, and fits in a URL.
 LONGER_THAN_ANY_REVISION = 100
+# The seconds by which a long poll may be late before it counts as lost.
+LOOK_MARGIN = 5
 LIST_ROUTES = {
     FencedRecord: "records/",
     LeaseInfo: "leases/",
@@ -69,6 +73,37 @@ def _release(asked: operations.Release, transport: Transport) -> None:
 def _revoke(asked: operations.Revoke, transport: Transport) -> bool:
     read = partial(replies.field, "revoked", bool)
     return transport.send(Request("POST", "leases/revoke/", Effect.ONCE, read, json=vars(asked)))
+
+
+@send.register
+def _join_line(asked: operations.JoinLine, transport: Transport) -> int:
+    read = partial(replies.field, "ticket", int)
+    return transport.send(
+        Request("POST", "waiting/join/", Effect.REPEATABLE, read, json=vars(asked))
+    )
+
+
+@send.register
+def _leave_line(asked: operations.LeaveLine, transport: Transport) -> None:
+    transport.send(
+        Request("POST", "waiting/leave/", Effect.REPEATABLE, replies.nothing, json=vars(asked))
+    )
+
+
+@send.register
+def _roll_call(asked: operations.RollCall, transport: Transport) -> bool:
+    read = partial(replies.field, "in_line", bool)
+    return transport.send(
+        Request("POST", "waiting/roll-call/", Effect.REPEATABLE, read, json=vars(asked))
+    )
+
+
+@send.register
+def _look(asked: operations.Look, transport: Transport) -> Sight:
+    body = {**vars(asked.wanted), "wait_ms": asked.wait_ms}
+    timeout = asked.wait_ms / 1000 + min(transport.read_timeout, LOOK_MARGIN)
+    request = Request("POST", "waiting/look/", Effect.NONE, replies.sight, json=body)
+    return replace(transport, read_timeout=timeout).send(request)
 
 
 @send.register
@@ -127,12 +162,24 @@ def _load(asked: operations.Load, transport: Transport) -> Snapshot | None:
     route = _route("snapshots", asked.session_id)
     if asked.entry is not None:
         route += f"history/{asked.entry}/"
-    read = partial(replies.snapshot, asked.session_id)
+    read = partial(replies.snapshot, "session_id", asked.session_id)
     try:
         return transport.send(Request("GET", route, Effect.NONE, read))
     except NotFound as missing:
         # Any other 404 is about the URL, and says nothing of the snapshot.
         if missing.session_id != asked.session_id:
+            raise
+        return None
+
+
+@send.register
+def _load_current(asked: operations.LoadCurrent, transport: Transport) -> Snapshot | None:
+    route = _route("current", asked.identity)
+    read = partial(replies.snapshot, "identity", asked.identity)
+    try:
+        return transport.send(Request("GET", route, Effect.NONE, read))
+    except NotFound as missing:
+        if missing.identity != asked.identity:
             raise
         return None
 

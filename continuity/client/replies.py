@@ -14,6 +14,7 @@ from continuity.errors import ContinuityError, Corruption
 from continuity.protocol import wire
 from continuity.protocol.operations import Page
 from continuity.types import Busy, LeaseGrant, Record, Snapshot, SnapshotInfo, revision_of
+from continuity.waking.sights import Line, Sight
 
 if TYPE_CHECKING:
     from _typeshed import DataclassInstance
@@ -100,16 +101,37 @@ def page(kind: type[V], response: BaseHTTPResponse) -> Page[V]:
     return Page([value(kind, item) for item in exactly(list, data["results"])], cursor)
 
 
-def snapshot(session_id: str, response: BaseHTTPResponse) -> Snapshot:
+def sight(response: BaseHTTPResponse) -> Sight:
+    def line(entry: Mapping[str, Any]) -> Line:
+        free_ms, ticket = (
+            None if entry[name] is None else exactly(int, entry[name])
+            for name in ("free_ms", "first_ticket")
+        )
+        return Line(
+            exactly(int, entry["fence"]), free_ms, ticket, exactly(int, entry["first_beats"])
+        )
+
+    data = body(response)
+    return Sight(
+        {identity: line(entry) for identity, entry in data["lines"].items()},
+        {identity: exactly(str, version) for identity, version in data["versions"].items()},
+        frozenset(exactly(list, data["forbidden"])),
+        exactly(bool, data["waited"]),
+    )
+
+
+def snapshot(asked_by: str, key: str, response: BaseHTTPResponse) -> Snapshot:
+    """`asked_by` is the field that has to equal the key."""
+
     def header(name: str, annotation: object) -> object:
         text = unquote(response.headers[wire.header_for(name)])
         return int(text) if annotation is int else text
 
     info = value(SnapshotInfo, {f.name: header(f.name, f.type) for f in fields(SnapshotInfo)})
-    if (info.session_id, info.size) != (session_id, len(response.data)):
-        raise ValueError("not the whole of that session's snapshot")
+    if (getattr(info, asked_by), info.size) != (key, len(response.data)):
+        raise ValueError("not the whole of the snapshot that was asked for")
     if revision_of(response.data) != info.revision:
-        raise Corruption(f"The bytes that arrived for {session_id!r} do not match their revision.")
+        raise Corruption(f"The bytes that arrived for {key!r} do not match their revision.")
     return Snapshot(**vars(info), data=response.data)
 
 

@@ -2,10 +2,12 @@
 
 import asyncio
 import atexit
+import math
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar
 
+from continuity.concurrency.bell import Bell
 from continuity.concurrency.per_process import PerProcess
 from continuity.concurrency.thread_pool import Job, ThreadPool
 from continuity.concurrency.wakeup import Wakeup
@@ -31,7 +33,7 @@ class _Cleanups(PerProcess):
 
         job = pool.submit(call, lane, urgent=True)
         self._pending.add(job)
-        job.when_done(forget)
+        job.ended.when_rung(forget)
         return job
 
     def finish(self) -> None:
@@ -49,11 +51,13 @@ atexit.register(_cleanups.finish)
 start_cleanup = _cleanups.start
 
 
-async def run(pool: ThreadPool, call: Callable[[], T], lane: object = None) -> T:
+async def run(
+    pool: ThreadPool, call: Callable[[], T], lane: object = None, *, urgent: bool = False
+) -> T:
     """Cancelling drops a call that has not begun. One that has runs to its end."""
-    job = pool.submit(call, lane)
+    job = pool.submit(call, lane, urgent=urgent)
     try:
-        await _end_of(job)
+        await _ringing_of(job.ended)
     finally:
         job.cancel()
     return job.result()
@@ -83,22 +87,26 @@ async def take(pool: ThreadPool, call: Callable[[], T], give_back: Callable[[T],
 async def finish_cleanup(job: Job[Any] | None, *, cancelled: bool) -> None:
     if job is None:
         return
-    await asyncio.wait([_end_of(job)], timeout=CANCEL_GRACE if cancelled else None)
+    await hear(job.ended, CANCEL_GRACE if cancelled else math.inf)
     if job.is_done:
         job.result()
 
 
-def _end_of(job: Job[Any]) -> asyncio.Future[None]:
+async def hear(bell: Bell, timeout: float) -> None:
+    await asyncio.wait([_ringing_of(bell)], timeout=None if timeout == math.inf else timeout)
+
+
+def _ringing_of(bell: Bell) -> asyncio.Future[None]:
     loop = asyncio.get_running_loop()
-    ended: asyncio.Future[None] = loop.create_future()
+    rung: asyncio.Future[None] = loop.create_future()
 
     def wake() -> None:
-        if not ended.done():
-            ended.set_result(None)
+        if not rung.done():
+            rung.set_result(None)
 
     def tell_the_loop() -> None:
         with suppress(RuntimeError):  # It has been closed.
             loop.call_soon_threadsafe(wake)
 
-    job.when_done(tell_the_loop)
-    return ended
+    bell.when_rung(tell_the_loop)
+    return rung

@@ -10,6 +10,7 @@ from functools import partial
 from itertools import chain
 from typing import Any, Generic, TypeVar
 
+from continuity.concurrency.bell import Bell
 from continuity.concurrency.greenlets import start_thread
 from continuity.concurrency.keeper import IDLE_SECONDS, ConnectionKeeper
 from continuity.concurrency.per_process import PerProcess
@@ -28,19 +29,21 @@ class Job(Generic[T]):
     def __init__(self, call: Callable[[], T], lane: object, urgent: bool) -> None:
         self.lane = lane
         self.urgent = urgent
-        self.is_done = False
+        self.ended = Bell()
         self._not_begun = [call]
         """Running and cancelling both empty this list, so only the first of them takes effect."""
         self._error: BaseException | None = None
-        self._wakeup = Wakeup()
-        self._listeners: list[Callable[[], object]] = []
+
+    @property
+    def is_done(self) -> bool:
+        return self.ended.has_rung
 
     def cancel(self) -> None:
         """Drops a call that has not begun. One that has runs to its end."""
         self._not_begun.clear()
 
     def wait(self, timeout: float = math.inf) -> bool:
-        return self._wakeup.wait_for(lambda: self.is_done, timeout)
+        return self.ended.wait(timeout)
 
     def result(self, timeout: float = math.inf) -> T:
         try:
@@ -52,23 +55,11 @@ class Job(Generic[T]):
             raise self._error
         return self._result
 
-    def when_done(self, listener: Callable[[], object]) -> None:
-        """The listener may be called twice, and in any thread."""
-        self._listeners.append(listener)
-        if self.is_done:
-            listener()
-
     def _run(self) -> None:
         try:
             self._result = self._not_begun.pop()()
         except BaseException as error:
             self._error = error
-
-    def _announce(self) -> None:
-        self.is_done = True
-        self._wakeup.notify()
-        for listener in self._listeners:
-            listener()
 
 
 class _Worker:
@@ -130,7 +121,7 @@ class ThreadPool(PerProcess):
                 del self._running[job.lane]
                 # Before the caller hears of it, so that its next call comes to this thread.
                 worker.is_idle = True
-            job._announce()
+            job.ended.ring()
             # An idle thread must not keep the last snapshot alive.
             del job
 

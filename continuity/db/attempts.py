@@ -75,6 +75,7 @@ class Attempt:
         """True while the attempt begins or ends its transaction, and not during the operation."""
         self._is_as_found = True
         self._must_drop = False
+        self._forbade_cancel = False
         self._may_have_committed = False
         self._has_committed = False
         self._has_failed = False
@@ -113,6 +114,13 @@ class Attempt:
     def begin_reading(self, at_one_moment: bool) -> None:
         self._connect()
         self.dialect.begin_reading(at_one_moment and not self.joined, self._enter_block)
+        self._is_changing_state = False
+
+    def begin_autocommitting(self) -> None:
+        self._connect()
+        # Each statement is a commit.
+        self._forbade_cancel = True
+        drivers.forbid_cancel(self._connection.connection)
         self._is_changing_state = False
 
     def begin_writing(self, scope: Scope, lock_wait: float = math.inf) -> None:
@@ -287,6 +295,8 @@ class Attempt:
     def _end_transaction(self) -> None:
         connection = self._connection
         self._use.stop_watching()
+        if self._forbade_cancel:
+            drivers.allow_cancel(connection.connection)
         if self._has_connected:
             self.dialect.remove_wrappers()
         if self._must_drop or self.has_timed_out or not self._is_as_found:

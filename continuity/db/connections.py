@@ -6,6 +6,8 @@
 - Our call threads keep theirs for CONN_MAX_AGE, and for a moment even if that is 0.
 - Renewal has connections of its own, outside Django's pool. It keeps one open while any hold
   lasts, and afterwards as a call thread would.
+- The waker has one, also outside the pool, while anybody waits or watches.
+- A long poll closes its request's, if Django would close that at the request's end.
 """
 
 import math
@@ -180,13 +182,13 @@ class BackgroundConnections(ConnectionKeeper, PerProcess):
         self._close_surplus()
 
     def _take_for_renewal(self) -> Any:
-        settings = settings_without_pool(self._alias)
         with suppress(IndexError):
-            if (idle := self._idle_for_renewal.pop()).settings_dict == settings:
+            if (idle := self._idle_for_renewal.pop()).settings_dict == settings_without_pool(
+                self._alias
+            ):
                 return idle
             _close(idle)
-        connection = connections.create_connection(self._alias)
-        connection.settings_dict = settings
+        connection = connection_outside_pool(self._alias)
         # It goes to whichever thread has the next batch.
         connection.inc_thread_sharing()
         return connection
@@ -201,6 +203,18 @@ def settings_without_pool(alias: str) -> dict[str, Any]:
     given = connections.settings[alias]
     options = {name: value for name, value in given["OPTIONS"].items() if name != "pool"}
     return {**given, "OPTIONS": options}
+
+
+def connection_outside_pool(alias: str) -> Any:
+    connection = connections.create_connection(alias)
+    connection.settings_dict = settings_without_pool(alias)
+    return connection
+
+
+def close_before_waiting() -> None:
+    for each in connections.all(initialized_only=True):
+        if not each.in_atomic_block and each.settings_dict["CONN_MAX_AGE"] == 0:
+            _close(each)
 
 
 @receiver(connection_created)

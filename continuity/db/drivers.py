@@ -1,4 +1,4 @@
-"""What differs between the database drivers when a call has to be cut short."""
+"""What differs between the database drivers: cutting a call short, and notifications."""
 
 import math
 import sys
@@ -65,6 +65,24 @@ def forbid_cancel(driver: Any) -> None:
 
 def allow_cancel(driver: Any) -> None:
     getattr(driver, "__dict__", {}).pop("cancel_safe", None)
+
+
+def pass_on_notifications(driver: Any, hear: Callable[[str], object]) -> None:
+    """For those that arrive during a query, which psycopg would drop."""
+    if hasattr(driver, "add_notify_handler"):
+        driver.add_notify_handler(lambda notification: hear(notification.payload))
+
+
+def read_notifications(driver: Any) -> Iterator[str]:
+    """Those that have arrived. It never waits."""
+    if hasattr(driver, "pgconn"):
+        driver.pgconn.consume_input()
+        while notification := driver.pgconn.notifies():
+            yield notification.extra.decode(driver.info.encoding)
+    else:
+        driver.poll()
+        while driver.notifies:
+            yield driver.notifies.pop().payload
 
 
 def interrupt_inside_driver(error: BaseException, older: BaseException | None) -> bool:

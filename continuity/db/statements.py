@@ -1,4 +1,4 @@
-"""Selects and inserts as plain SQL that is the same on every database.
+"""Statements as plain SQL that is the same on every database.
 
 Building a queryset takes longer than running one, and these statements vary too much in length to
 be compiled once.
@@ -31,7 +31,7 @@ def select(
     """
     quote = transaction.dialect.connection.ops.quote_name
     columns = [*map(quote, ("identity", *key)), transaction.dialect.as_bytes_sql.format("payload")]
-    conditions = [f"{quote(name)} IN {_placeholders(each)}" for name, each in wanted.items()]
+    conditions = [f"{quote(name)} IN {placeholders(each)}" for name, each in wanted.items()]
     with transaction.dialect.connection.cursor() as cursor:
         cursor.execute(
             f"SELECT {', '.join(columns)} FROM {quote(model._meta.db_table)} "
@@ -53,7 +53,7 @@ def insert(
     for some in _batches(rows):
         with transaction.dialect.connection.cursor() as cursor:
             cursor.execute(
-                f"INSERT INTO {into} VALUES {', '.join(map(_placeholders, some))}",
+                f"INSERT INTO {into} VALUES {', '.join(map(placeholders, some))}",
                 [value for row in some for value in row],
             )
 
@@ -65,9 +65,22 @@ def insert_missing(
         transaction.dialect.insert_missing(model, columns, some)
 
 
+def fetch(transaction: Transaction, sql: str, params: Sequence[Any]) -> list[Sequence[Any]]:
+    with transaction.dialect.connection.cursor() as cursor:
+        cursor.execute(sql, params)
+        return list(cursor.fetchall())
+
+
+def change(transaction: Transaction, sql: str, params: Sequence[Any]) -> int:
+    """Returns the number of rows. Unlike a queryset's delete(), it begins no transaction."""
+    with transaction.dialect.connection.cursor() as cursor:
+        cursor.execute(sql, params)
+        return int(cursor.rowcount)
+
+
 def _batches(rows: Values) -> Iterator[Values]:
     return (rows[at : at + INSERTS_AT_ONCE] for at in range(0, len(rows), INSERTS_AT_ONCE))
 
 
-def _placeholders(values: Sequence[Any]) -> str:
+def placeholders(values: Sequence[Any]) -> str:
     return f"({', '.join(['%s'] * len(values))})"

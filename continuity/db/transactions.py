@@ -15,6 +15,7 @@ from django.utils.functional import cached_property
 
 from continuity.conf import config
 from continuity.db.attempts import Attempt, in_transaction
+from continuity.db.dialects import family_of
 from continuity.db.dialects.base import Dialect, Failure, Scope
 from continuity.db.django_pool import pool_of
 from continuity.db.instants import from_epoch_ms
@@ -146,6 +147,23 @@ class Database:
             attempt.commit()
             return result
 
+        return self._retrying(step)
+
+    def write_one_by_one(self, operation: Callable[[Transaction], T], *, lock_wait: float) -> T:
+        """Each statement commits by itself, so a process that freezes keeps no row locked.
+
+        The operation must be safe to repeat from any point. SQLite gets a transaction anyway,
+        because that is how its writers queue.
+        """
+
+        def step(attempt: Attempt) -> T:
+            attempt.begin_autocommitting()
+            result = operation(Transaction(attempt.dialect, Scope.OURS, self.actor))
+            attempt.commit()
+            return result
+
+        if self.joined or family_of(self._connection).is_embedded:
+            return self.write(operation, lock_wait=lock_wait)
         return self._retrying(step)
 
     def begin_with(

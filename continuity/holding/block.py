@@ -1,7 +1,6 @@
 """Getting into a hold's block, and out of it from wherever an exception strikes."""
 
 import asyncio
-import random
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -10,22 +9,20 @@ from typing import Any
 from continuity.concurrency import awaiting
 from continuity.concurrency.blocks import Block
 from continuity.concurrency.thread_pool import Job
-from continuity.errors import ContinuityError, LeaseHeld, Unavailable, lease_held
+from continuity.errors import ContinuityError, Unavailable, lease_held
 from continuity.holding.agent import Agent
 from continuity.holding.lease import HeldLease
 from continuity.holding.options import HoldOptions, unique_holder
+from continuity.holding.patience import Locked, Patience
+from continuity.holding.place import Place
 from continuity.holding.renewal import RENEW_AFTER
-from continuity.protocol import validation
 from continuity.protocol.backend import Backend
 from continuity.protocol.calls import Calls, release_quietly
 from continuity.protocol.operations import Acquire
 from continuity.types import Busy, LeaseGrant
+from continuity.waking.waker import Pause
 
-FIRST_POLL = 0.02
-LONGEST_POLL = 0.5
 FRESH_STARTS = 3
-# A hold whose `wait` has run out still waits this many seconds for another's write to end.
-SHORTEST_LOCK_WAIT = 0.25
 
 
 class HoldBlock(Block):
@@ -38,9 +35,9 @@ class HoldBlock(Block):
         """An adapter's own cleaning up. It may be called more than once."""
         self._options = options
         self._name = unique_holder(options.label)
-        self._give_up_at = time.monotonic() + options.wait
-        self._wait_for_lock_until = 0.0
-        self._longest_pause = FIRST_POLL
+        self._place = Place(self.backend, options.identity, self._name)
+        self._patience = Patience(self._place, options.wait, backend.lock_timeout)
+        self._lane: object = self
         self._fresh_starts = FRESH_STARTS
         self._outcome_unknown = False
         self._is_async = False
@@ -57,7 +54,7 @@ class HoldBlock(Block):
 
     def enter(self) -> Agent:
         while (agent := self._attempt()) is None:
-            time.sleep(self._pause())
+            self.backend.waker.wait(self._patience.pause)
         return agent
 
     def leave(self) -> None:
@@ -68,11 +65,27 @@ class HoldBlock(Block):
         self._is_async = True
         calls = self.backend.threads.calls
         try:
-            while (agent := await awaiting.run(calls, self._attempt, lane=self)) is None:
-                await asyncio.sleep(self._pause())
+            agent = await (
+                self._arrive() if self._options.wait else awaiting.run(calls, self._attempt, self)
+            )
+            while agent is None:
+                await self.backend.waker.await_(pause := self._patience.pause)
+                # A waiter whose turn has come is passed over if it takes too long.
+                agent = await awaiting.run(calls, self._attempt, self, urgent=pause.bell.has_rung)
         except asyncio.CancelledError as cancelled:
             await self.aleave(cancelled)
             raise
+        return agent
+
+    async def _arrive(self) -> Agent | None:
+        """First attempts share a lane, so that tasks join the line in the order they came."""
+
+        def attempt_unless_late() -> Agent | None:
+            return None if self._patience.has_run_out else self._attempt()
+
+        self._lane = ("arrivals", self._options.identity)
+        agent = await awaiting.run(self.backend.threads.calls, attempt_unless_late, self._lane)
+        self._lane = self
         return agent
 
     def aleave(self, error: BaseException | None) -> Awaitable[None]:
@@ -90,19 +103,26 @@ class HoldBlock(Block):
     def _leave_in_background(self) -> None:
         self._stop()
         has_lease = self._may_have_unknown_grant or (self._lease and self._lease.must_be_given_back)
-        if has_lease and not self._release:
+        if (has_lease or self._place.may_be_taken) and not self._release:
             # In this lane, it comes after an attempt that is still running.
             calls = self.backend.threads.calls
-            self._release = awaiting.start_cleanup(calls, self._give_back, lane=self)
+            self._release = awaiting.start_cleanup(calls, self._give_back, self._lane)
 
     def _stop(self) -> None:
         """Never waits for the store."""
         self._ended = True
+        self._place.give_up()
+        if self._patience.pause.interests:
+            self.backend.waker.forget(self._patience.pause)
         if self._lease:
             self._lease.stop()
         self.on_end()
 
     def _give_back(self) -> None:
+        self._place.leave()
+        self._give_lease_back()
+
+    def _give_lease_back(self) -> None:
         if self._lease:
             self._lease.give_back()
         if self._may_have_unknown_grant:
@@ -125,6 +145,8 @@ class HoldBlock(Block):
                 return None
             sent_at = time.monotonic()
             grant = self._acquire()
+            # The grant has taken it out of the line.
+            self._place.may_be_taken = False
             lasts_from = self._confirm(grant, sent_at)
             self._lease = HeldLease(self.backend, grant, lasts_from, self._options.max_duration)
             self._may_have_unknown_grant = False
@@ -134,8 +156,9 @@ class HoldBlock(Block):
             return agent
         except ContinuityError as error:
             self._may_have_unknown_grant = False
-            self._give_back()
+            self._give_lease_back()
             if not self._is_worth_repeating(error, was_granted=grant is not None):
+                self._place.leave()
                 raise
             return None
 
@@ -147,29 +170,15 @@ class HoldBlock(Block):
         )
         if start_afresh and self._fresh_starts:
             self._fresh_starts -= 1
+            self._patience.pause = Pause(0)
             return True
-        if isinstance(error, _Locked):
-            return _left_until(self._wait_for_lock_until) > 0
-        return isinstance(error, LeaseHeld | Unavailable) and _left_until(self._give_up_at) > 0
-
-    def _pause(self) -> float:
-        self._longest_pause = min(self._longest_pause * 2, LONGEST_POLL)
-        pause = random.uniform(self._longest_pause / 2, self._longest_pause)
-        return min(pause, _left_until(self._give_up_at) or _left_until(self._wait_for_lock_until))
-
-    def _lock_wait_ms(self) -> int:
-        if not self._wait_for_lock_until:
-            # A hold that does not wait for a lease still waits for a lock, as every write does.
-            at_least = SHORTEST_LOCK_WAIT if self._options.wait else self.backend.lock_timeout
-            self._wait_for_lock_until = max(self._give_up_at, time.monotonic() + at_least)
-        seconds = max(_left_until(self._wait_for_lock_until), SHORTEST_LOCK_WAIT)
-        return round(min(seconds * 1000, validation.MAX_TTL_MS))
+        return self._patience.lasts_after(error)
 
     def _acquire(self) -> LeaseGrant:
-        identity, lock_wait_ms = self._options.identity, self._lock_wait_ms()
-        acquire = Acquire([identity], self._name, self._options.ttl_ms, lock_wait_ms)
+        identity, lock_wait_ms = self._options.identity, self._patience.lock_wait_ms()
+        acquire = Acquire([identity], self._name, self._options.ttl_ms, lock_wait_ms, fair=True)
         if (result := self.backend.run(acquire).get(identity)) is None:
-            raise _Locked(f"{identity!r} stayed locked by another transaction.")
+            raise Locked(f"{identity!r} stayed locked by another transaction.")
         if isinstance(result, Busy):
             raise lease_held(result)
         return result
@@ -186,11 +195,3 @@ class HoldBlock(Block):
 
 class _Superseded(Unavailable):
     pass
-
-
-class _Locked(Unavailable):
-    pass
-
-
-def _left_until(moment: float) -> float:
-    return max(0, moment - time.monotonic())

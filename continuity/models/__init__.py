@@ -10,5 +10,7 @@ from continuity.models.sessions import SessionOwner as SessionOwner
 from continuity.models.snapshots import PastSnapshot as PastSnapshot
 from continuity.models.snapshots import SessionSnapshot
 from continuity.models.snapshots import SnapshotPart as SnapshotPart
+from continuity.models.waiting import Waiter as Waiter
+from continuity.models.waiting import Watcher as Watcher
 
 __all__ = ["AccessGrant", "ContinuityRecord", "Lease", "SessionSnapshot"]

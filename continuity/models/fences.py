@@ -26,6 +26,11 @@ class Fence(models.Model):
     before_floor = models.PositiveBigIntegerField(db_default=0)
     # Only tells when to trim the identity's events.
     acquisitions = models.PositiveBigIntegerField(db_default=0)
+    # When its last lease ended. Only tells when to suspect that the first waiter is dead.
+    freed_at = InstantField(null=True)
+
+    may_be_watched = True
+    """False if the statement that locked the row found no watcher, which spares a save a query."""
 
     objects: ClassVar[models.Manager["Fence"]] = StoreManager()
 

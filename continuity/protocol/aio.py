@@ -9,7 +9,8 @@ from continuity.concurrency import awaiting
 from continuity.concurrency.thread_pool import ThreadPool
 from continuity.protocol.backend import Backend
 from continuity.protocol.calls import Calls, release_quietly
-from continuity.types import Busy, Duration, Key, LeaseGrant
+from continuity.protocol.watch import Watch
+from continuity.types import Busy, Duration, Key, LeaseGrant, Snapshot
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -64,6 +65,7 @@ class AsyncCalls:
         self.delete_continuity_record = self._call(calls.delete_continuity_record)
         self.save_session_snapshot = self._call(calls.save_session_snapshot)
         self.load_session_snapshot = self._call(calls.load_session_snapshot)
+        self.load_current = self._call(calls.load_current)
         self.delete_session_snapshot_if_current_revision = self._call(
             calls.delete_session_snapshot_if_current_revision
         )
@@ -86,6 +88,12 @@ class AsyncCalls:
         backend = self._backend.pinned()
         acquire = partial(Calls(backend).acquire_leases, identities, holder, ttl=ttl)
         return await awaiting.take(backend.threads.calls, acquire, release)
+
+    def watch(
+        self, identity: Key, *, timeout: Duration | None = None
+    ) -> AsyncIterator[Snapshot | None]:
+        """For `async for`. It takes no thread while it waits."""
+        return aiter(Watch(self._backend, identity, timeout))
 
     def _call(self, method: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
         @wraps(method)

@@ -7,6 +7,7 @@ from typing import Self
 from continuity.concurrency.backend_threads import BackendThreads
 from continuity.protocol import validation
 from continuity.protocol.operations import Operation, Result
+from continuity.waking.waker import Waker
 
 DEFAULT_LOCK_TIMEOUT = 5
 
@@ -21,6 +22,10 @@ class Backend(ABC):
     @property
     @abstractmethod
     def threads(self) -> BackendThreads: ...
+
+    @property
+    @abstractmethod
+    def waker(self) -> Waker: ...
 
     def pinned(self) -> Self:
         """A backend that, in any thread, uses the database that this thread would use now."""

@@ -9,6 +9,7 @@ from continuity.errors import ContinuityError
 from continuity.protocol import operations, validation
 from continuity.protocol.backend import Backend
 from continuity.protocol.operations import HistoryPage, Item, ListPage
+from continuity.protocol.watch import Watch
 from continuity.types import (
     Busy,
     Bytes,
@@ -110,6 +111,14 @@ class Calls:
         """The exact bytes last saved, or those of an entry. None means that there are none."""
         wanted = None if entry is None else validation.number(entry, "entry")
         return self._backend.run(operations.Load(validation.key(session_id, "session_id"), wanted))
+
+    def load_current(self, identity: Key) -> Snapshot | None:
+        """The snapshot of the session that the identity is bound to, if it has one."""
+        return self._backend.run(operations.LoadCurrent(validation.key(identity, "identity")))
+
+    def watch(self, identity: Key, *, timeout: Duration | None = None) -> Iterator[Snapshot | None]:
+        """What load_current() gives now, and after each change. It may skip any but the last."""
+        return iter(Watch(self._backend, identity, timeout))
 
     def delete_session_snapshot_if_current_revision(
         self, session_id: Key, revision: str, *, fencing_token: int | None = None

@@ -16,6 +16,7 @@ from continuity.types import (
     SnapshotInfo,
     Tokens,
 )
+from continuity.waking.sights import Sight, Wanted
 
 Result = TypeVar("Result")
 Item = TypeVar("Item")
@@ -34,6 +35,8 @@ class Acquire(Operation[dict[str, LeaseGrant | Busy]]):
     ttl_ms: int | None = None
     lock_wait_ms: int | None = None
     """If given, it queues for no row, and the result leaves out the identities that are locked."""
+    fair: bool = False
+    """Whether a free lease is kept for the first in its line. It queues for no row then, either."""
 
     def authorise(self, access: Access) -> None:
         access.require(Level.WRITE, self.identities)
@@ -66,6 +69,59 @@ class Revoke(Operation[bool]):
     def authorise(self, access: Access) -> None:
         # A writer who knows the holder's name could shut it out anyway, by acquiring as it.
         access.require(Level.WRITE if self.holder else Level.OPERATE, [self.identity])
+
+
+@dataclass(frozen=True)
+class InLine(Operation[Result]):
+    identity: str
+    holder: str
+
+    def authorise(self, access: Access) -> None:
+        access.require(Level.WRITE, [self.identity])
+
+
+@dataclass(frozen=True)
+class JoinLine(InLine[int]):
+    """Returns the waiter's ticket. For one that is in line already, it is a sign of life."""
+
+    ticket: int | None = None
+    """The one that it had, in case it has been passed over."""
+    lock_wait_ms: int | None = None
+
+
+@dataclass(frozen=True)
+class LeaveLine(InLine[None]):
+    pass
+
+
+@dataclass(frozen=True)
+class RollCall(InLine[bool]):
+    """Says that the waiter was alive at that fence. Returns whether it is still in line."""
+
+    fence: int
+    first_ticket: int | None = None
+    """If given, and the line still begins so, the silent waiters at its front are passed over."""
+    first_beats: int | None = None
+
+
+@dataclass(frozen=True)
+class Look(Operation[Sight]):
+    """It names the identities that the caller may not read, and answers for the others."""
+
+    wanted: Wanted
+    wait_ms: int = 0
+    """How long it may wait for news. It may also answer without any, and sooner."""
+
+    def authorise(self, access: Access) -> None:
+        access.require_for_some_identity(Level.READ)
+
+
+@dataclass(frozen=True)
+class LoadCurrent(Operation[Snapshot | None]):
+    identity: str
+
+    def authorise(self, access: Access) -> None:
+        access.require(Level.READ, [self.identity])
 
 
 @dataclass(frozen=True)

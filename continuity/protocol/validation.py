@@ -26,6 +26,9 @@ MAX_IMPORTED_FENCE = MAX_PRESENTED_FENCE * 15 // 8
 MAX_PRESENTED_ABOVE_FLOOR = 2**40
 MIN_TTL_MS = 100
 MAX_TTL_MS = 24 * 60 * 60 * 1000
+# For one look over HTTP.
+MAX_LOOK_IDENTITIES = 1000
+MAX_LOOK_WAIT_MS = 25_000
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _DIGITS = re.compile(r"[0-9]{1,32}")
@@ -187,6 +190,20 @@ def grants(values: object, limit: int) -> dict[str, set[int]]:
         tokens.setdefault(identity, set()).add(presented)
         _check_batch_size(len(tokens), limit)
     return tokens
+
+
+def optional_version(value: object, field: str) -> str | None:
+    return None if value is None else revision(value, field)
+
+
+def by_identity(check: Callable[[object, str], T], values: object, field: str) -> dict[str, T]:
+    if not isinstance(values, Mapping):
+        raise invalid(field, "must be an object")
+    _check_batch_size(len(values), MAX_LOOK_IDENTITIES)
+    return {
+        _within(field, at, key, identity, "identity"): _within(field, at, check, value, "value")
+        for at, (identity, value) in enumerate(values.items())
+    }
 
 
 def _grant(value: object, field: str) -> tuple[str, int]:

@@ -13,7 +13,9 @@ from continuity.protocol.backend import Backend
 from continuity.protocol.operations import Operation, Result
 from continuity.store import handlers
 from continuity.store.context import Context
+from continuity.store.lookout import waker_for
 from continuity.store.threads import threads_for
+from continuity.waking.waker import Waker
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,10 @@ class StoreBackend(Backend):
     @property
     def threads(self) -> BackendThreads:
         return threads_for(self.alias)
+
+    @property
+    def waker(self) -> Waker:
+        return waker_for(self.alias)
 
     def pinned(self) -> Self:
         return self if self.using else replace(self, using=self.alias)

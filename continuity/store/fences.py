@@ -1,7 +1,6 @@
 """Locking an identity, the fence check, and the floor."""
 
 from collections.abc import Collection, Iterable
-from datetime import datetime
 from functools import partial
 from typing import Any
 
@@ -15,11 +14,16 @@ from continuity.fields import DatabaseNow
 from continuity.models import Fence, Floor
 from continuity.models.liveness import is_live, stands
 from continuity.protocol import validation
+from continuity.store import hints
 from continuity.types import Busy
 
 COLUMNS = [each.attname for each in Fence._meta.fields]
-NO_LEASE: dict[str, Any] = {"holder": "", "ttl_ms": 0, "expires_at": None}
-NOW = DatabaseNow()
+NO_LEASE: dict[str, Any] = {
+    "holder": "",
+    "ttl_ms": 0,
+    "expires_at": None,
+    "freed_at": DatabaseNow(),
+}
 # The seconds to wait for a row that SKIP LOCKED cannot pass over, such as one being inserted.
 BRIEF_WAIT = 0.1
 
@@ -61,16 +65,6 @@ def lock_unless_locked(
     return rows
 
 
-def peek_at_leases(transaction: Transaction, identities: Iterable[str]) -> dict[str, Busy | None]:
-    """The live lease, or None, of each identity that has a row."""
-    found: dict[str, Busy | None] = {}
-    for identity in identities:
-        row = transaction.compiled(Fence).filter(pk=identity)
-        for _, holder, expires_at, now in row.values_list("identity", "holder", "expires_at", NOW):
-            found[identity] = _busy(identity, holder, expires_at, now)
-    return found
-
-
 def peek(transaction: Transaction, identities: Iterable[str]) -> dict[str, Fence]:
     return _fetch(transaction, transaction.rows(Fence), identities)
 
@@ -93,9 +87,9 @@ def lock(transaction: Transaction, identity: str) -> Fence:
 
 
 def live_lease(transaction: Transaction, row: Fence) -> Busy | None:
-    if not stands(row.expires_at):
+    if not stands(row.expires_at) or not is_live(row.expires_at, transaction.now):
         return None
-    return _busy(row.identity, row.holder, row.expires_at, transaction.now)
+    return Busy(row.identity, row.holder, (row.expires_at - transaction.now) // MILLISECOND)
 
 
 def check(transaction: Transaction, row: Fence, token: int | None) -> None:
@@ -117,6 +111,8 @@ def advance(transaction: Transaction, row: Fence, token: int | None) -> None:
     if token is not None and token > row.fence:
         unchanged = transaction.rows(Fence).filter(pk=row.identity, fence=row.fence)
         expect_rows(unchanged.update(fence=token, **NO_LEASE))
+        if stands(row.expires_at):
+            hints.lines_moved(transaction, [row.identity])
 
 
 def admit(transaction: Transaction, identity: str, token: int | None) -> Fence:
@@ -161,19 +157,17 @@ def _lock_at_once(transaction: Transaction, identities: Collection[str]) -> dict
 def _lock_if_free(transaction: Transaction, identity: str) -> dict[str, Fence]:
     free = transaction.compiled(Fence).select_for_update(skip_locked=True).filter(pk=identity)
     alias = transaction.dialect.connection.alias
-    rows = (Fence.from_db(alias, COLUMNS, values) for values in free.values_list(*COLUMNS))
-    return {row.identity: row for row in rows}
+    watched = [hints.IS_WATCHED] if transaction.dialect.has_notifications else []
+    for values in free.values_list(*COLUMNS, *watched):
+        row = Fence.from_db(alias, COLUMNS, values[: len(COLUMNS)])
+        row.may_be_watched = any(values[len(COLUMNS) :])
+        return {identity: row}
+    return {}
 
 
 def _create_and_lock(transaction: Transaction, identity: str) -> dict[str, Fence]:
     transaction.dialect.insert_missing(Fence, ["identity"], [[identity]])
     return _fetch(transaction, transaction.rows(Fence).select_for_update(), [identity])
-
-
-def _busy(identity: str, holder: str, expires_at: datetime | None, now: datetime) -> Busy | None:
-    if not is_live(expires_at, now):
-        return None
-    return Busy(identity, holder, (expires_at - now) // MILLISECOND)
 
 
 def _queue_for(transaction: Transaction, identities: Iterable[str]) -> dict[str, Fence]:

@@ -1,14 +1,16 @@
 """Which rules each operation runs, and in what kind of transaction."""
 
+import math
 from functools import partial, singledispatch
 from typing import Any
 
 from continuity.conf import config
 from continuity.protocol import operations, validation
 from continuity.protocol.operations import ByOwner, HistoryPage, ListPage, Operation, Page
-from continuity.store import fences, leases, listing, loading, records, snapshots
+from continuity.store import fences, leases, lines, listing, loading, looking, records, snapshots
 from continuity.store.context import Context, LocalOperation
 from continuity.types import Busy, HistoryEntry, LeaseGrant, Record, Snapshot, SnapshotInfo
+from continuity.waking.sights import Sight
 
 
 @singledispatch
@@ -26,10 +28,10 @@ def _acquire(asked: operations.Acquire, context: Context) -> dict[str, LeaseGran
     database, identities, holder = context.database, asked.identities, asked.holder
     database.refuse_to_join()
     ttl_ms = asked.ttl_ms or validation.ttl_ms(config().lease_ttl)
-    if asked.lock_wait_ms is None:
+    if asked.lock_wait_ms is None and not asked.fair:
         return database.write(lambda txn: leases.acquire(txn, identities, holder, ttl_ms))
-    lock_wait = asked.lock_wait_ms / 1000
-    return leases.acquire_unless_locked(database, identities, holder, ttl_ms, lock_wait)
+    lock_wait = math.inf if asked.lock_wait_ms is None else asked.lock_wait_ms / 1000
+    return leases.acquire_unless_locked(database, asked, ttl_ms, lock_wait)
 
 
 @perform.register
@@ -49,6 +51,26 @@ def _revoke(asked: operations.Revoke, context: Context) -> bool:
     return context.database.write(
         lambda txn: leases.revoke(txn, asked.identity, asked.fencing_token, asked.holder)
     )
+
+
+@perform.register
+def _join_line(asked: operations.JoinLine, context: Context) -> int:
+    return lines.join(context.database, asked)
+
+
+@perform.register
+def _leave_line(asked: operations.LeaveLine, context: Context) -> None:
+    lines.leave(context.database, asked)
+
+
+@perform.register
+def _roll_call(asked: operations.RollCall, context: Context) -> bool:
+    return lines.roll_call(context.database, asked)
+
+
+@perform.register
+def _look(asked: operations.Look, context: Context) -> Sight:
+    return looking.look(asked, context)
 
 
 @perform.register
@@ -85,6 +107,11 @@ def _save(asked: operations.Save, context: Context) -> SnapshotInfo:
 def _load(asked: operations.Load, context: Context) -> Snapshot | None:
     check_owner = _owner_check(asked, context)
     return loading.load(context.database, asked.session_id, asked.entry, check_owner)
+
+
+@perform.register
+def _load_current(asked: operations.LoadCurrent, context: Context) -> Snapshot | None:
+    return loading.load_current(context.database, asked.identity)
 
 
 @perform.register

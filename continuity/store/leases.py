@@ -8,7 +8,8 @@ from continuity.db.instants import MILLISECOND, to_epoch_ms
 from continuity.db.transactions import Database, Transaction, expect_rows
 from continuity.models import Fence
 from continuity.models.liveness import STANDING, live_at, stands
-from continuity.store import events, fences
+from continuity.protocol.operations import Acquire
+from continuity.store import events, fences, hints, lines, sights
 from continuity.types import Busy, LeaseGrant, Tokens
 
 
@@ -20,21 +21,29 @@ def acquire(
 
 
 def acquire_unless_locked(
-    database: Database, identities: Sequence[str], holder: str, ttl_ms: int, lock_wait: float
+    database: Database, asked: Acquire, ttl_ms: int, lock_wait: float
 ) -> dict[str, LeaseGrant | Busy]:
     """Leaves out those that another transaction has locked, so that no waiter blocks a thread."""
 
     def take_the_free(transaction: Transaction) -> dict[str, LeaseGrant | Busy]:
-        rows = fences.lock_unless_locked(transaction, free, seen.keys())
-        return _grant(transaction, rows, [each for each in free if each in rows], holder, ttl_ms)
+        existing = {each for each in free if seen[each].has_fence}
+        rows = fences.lock_unless_locked(transaction, free, existing)
+        locked = [each for each in free if each in rows]
+        results = _grant(transaction, rows, locked, asked.holder, ttl_ms)
+        for identity, result in results.items():
+            if result and seen[identity].first_waiter is not None:
+                lines.remove(transaction, identity, asked.holder)
+        return results
 
-    seen = database.read(lambda transaction: fences.peek_at_leases(transaction, identities))
-    results: dict[str, LeaseGrant | Busy] = {
-        identity: busy
-        for identity, busy in seen.items()
-        if busy is not None and busy.holder != holder
-    }
-    if free := [each for each in identities if each not in results]:
+    seen = database.read(lambda transaction: sights.read(transaction, asked.identities))
+    results: dict[str, LeaseGrant | Busy] = {}
+    for identity in asked.identities:
+        ahead, waiter = seen[identity].lease, seen[identity].first_waiter
+        if ahead is None and asked.fair and waiter is not None:
+            ahead = Busy(identity, waiter, 0)
+        if ahead is not None and ahead.holder != asked.holder:
+            results[identity] = ahead
+    if free := [each for each in asked.identities if each not in results]:
         results |= database.write(take_the_free, lock_wait=lock_wait)
     return results
 
@@ -91,7 +100,9 @@ def renew(
 
 
 def release(transaction: Transaction, tokens: Tokens) -> None:
-    _update(transaction, list(_lock_standing(transaction, tokens)), STANDING, **fences.NO_LEASE)
+    ending = list(_lock_standing(transaction, tokens))
+    _update(transaction, ending, STANDING, **fences.NO_LEASE)
+    hints.lines_moved(transaction, ending)
 
 
 def revoke(transaction: Transaction, identity: str, token: int, holder: str | None = None) -> bool:

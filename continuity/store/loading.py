@@ -1,9 +1,11 @@
 """Loading and listing a session's versions, without a lock unless a write gets in the way."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 from continuity.db.transactions import Database, Transaction
 from continuity.errors import Corruption
+from continuity.models import ContinuityRecord
 from continuity.store import fences, ownership
 from continuity.store.storage import history, versions
 from continuity.types import HistoryEntry, Snapshot
@@ -28,6 +30,29 @@ def load(
         # A write between two of the statements looks like damage. Under the lock there is none.
         pass
     return database.write(locked)
+
+
+class _ChangedHands(Exception):
+    pass
+
+
+def load_current(database: Database, identity: str) -> Snapshot | None:
+    def bound_session(transaction: Transaction) -> str | None:
+        record = transaction.compiled(ContinuityRecord).filter(pk=identity)
+        return next((each for _, each in record.values_list("identity", "session_id")), None)
+
+    def check_owner(owner: str) -> None:
+        if owner != identity:
+            raise _ChangedHands
+
+    # A session without a snapshot is the answer only if the identity is still bound to it.
+    tried = None
+    while (session_id := database.read(bound_session)) not in (None, tried):
+        with suppress(_ChangedHands):
+            if snapshot := load(database, str(session_id), None, check_owner):
+                return snapshot
+        tried = session_id
+    return None
 
 
 def read(

@@ -10,7 +10,7 @@ from continuity.db.transactions import Transaction, expect_rows
 from continuity.db.values import as_values, first_value
 from continuity.errors import StaleGeneration
 from continuity.models import ContinuityRecord, SessionOwner, SessionSnapshot
-from continuity.store import events, fences, ownership
+from continuity.store import events, fences, hints, ownership
 from continuity.store.storage import adapter_tables, retention
 from continuity.types import Record, SnapshotInfo
 
@@ -47,6 +47,7 @@ def upsert(transaction: Transaction, given: Record, token: int) -> Record:
     if kind := _kind_of_change(stored, record):
         previous = {f"previous_{name}": value for name, value in _binding(stored).items()}
         events.record(transaction, fence, kind, token, **_binding(record), **previous)
+        hints.state_changed(transaction, fence)
     return record
 
 
@@ -63,6 +64,7 @@ def delete(transaction: Transaction, identity: str, token: int) -> None:
         details = {"session_id": None, "generation": None, **_binding(stored)}
         kind = events.Kind.RECORD_DELETED
         events.record(transaction, fence, kind, token, **details, snapshots=len(session_ids))
+        hints.state_changed(transaction, fence)
 
 
 def check_generation(identity: str, presented: int, reached: int) -> None:

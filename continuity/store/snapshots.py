@@ -6,7 +6,8 @@ from continuity.db.transactions import Transaction, expect_rows
 from continuity.db.values import first_value, narrowed
 from continuity.errors import BindingMismatch, StaleCheckpointVersion
 from continuity.models import ContinuityRecord, Fence, SessionSnapshot
-from continuity.store import events, fences, ownership, records
+from continuity.signals import snapshot_saved
+from continuity.store import events, fences, hints, ownership, records
 from continuity.store.loading import OwnerCheck
 from continuity.store.storage import codec, history, payloads, retention
 from continuity.types import HistoryEntry, Position, SnapshotInfo, revision_of
@@ -27,10 +28,14 @@ def prepare(at: Position, data: bytes) -> PreparedSave:
 
 
 def save(transaction: Transaction, new: PreparedSave, token: int) -> SnapshotInfo:
-    fences.admit(transaction, new.at.identity, token)
+    fence = fences.admit(transaction, new.at.identity, token)
     if not _advance_record(transaction, new.at):
         _check_unbound_save(transaction, new.at)
-    return narrowed(SnapshotInfo, _write(transaction, new, token))
+    info = narrowed(SnapshotInfo, _write(transaction, new, token))
+    hints.state_changed(transaction, fence)
+    if snapshot_saved.has_listeners(SnapshotInfo):
+        _announce_after_commit(transaction, info)
+    return info
 
 
 def delete_if_current(
@@ -57,6 +62,7 @@ def delete_if_current(
 
 def remove(transaction: Transaction, fence: Fence, stored: SnapshotInfo, token: int | None) -> None:
     retention.erase(transaction, [stored.session_id])
+    hints.state_changed(transaction, fence)
     ownership.give_up_if_unused(transaction, stored.identity, stored.session_id)
     events.record(
         transaction,
@@ -67,6 +73,14 @@ def remove(transaction: Transaction, fence: Fence, stored: SnapshotInfo, token: 
         generation=stored.generation,
         checkpoint_version=stored.checkpoint_version,
     )
+
+
+def _announce_after_commit(transaction: Transaction, info: SnapshotInfo) -> None:
+    def announce() -> None:
+        snapshot_saved.send_robust(SnapshotInfo, info=info, using=connection.alias)
+
+    connection = transaction.dialect.connection
+    connection.on_commit(announce, robust=True)
 
 
 def _advance_record(transaction: Transaction, at: Position) -> bool:

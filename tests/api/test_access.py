@@ -33,6 +33,7 @@ CALLS = {
     "resolve": ("read", lambda api, key: api.post("resolve/", identities=["team_a:0", key])),
     "get record": ("read", lambda api, key: api.get(f"records/{key}/")),
     "load": ("read", lambda api, key: api.get(f"snapshots/{key}/")),
+    "load current": ("read", lambda api, key: api.get(f"current/{key}/")),
     "list history": ("read", lambda api, key: api.get(f"snapshots/{key}/history/")),
     "load entry": ("read", lambda api, key: api.get(f"snapshots/{key}/history/1/")),
     "list events": ("read", lambda api, key: api.get("events/", identity=key)),
@@ -43,6 +44,12 @@ CALLS = {
     ),
     "renew": ("write", lambda api, key: api.post("leases/renew/", grants=[grant(key)])),
     "release": ("write", lambda api, key: api.post("leases/release/", grants=[grant(key)])),
+    "join": ("write", lambda api, key: api.post("waiting/join/", identity=key, holder="me")),
+    "leave": ("write", lambda api, key: api.post("waiting/leave/", identity=key, holder="me")),
+    "roll call": (
+        "write",
+        lambda api, key: api.post("waiting/roll-call/", identity=key, holder="me", fence=1),
+    ),
     "upsert": ("write", lambda api, key: api.bind(key, session_id=key)),
     "delete record": ("write", lambda api, key: api.delete(f"records/{key}/", fencing_token=1)),
     "save": ("write", lambda api, key: api.save(session=key, identity=key, checkpoint_version=2)),
@@ -99,6 +106,15 @@ def test_lists_show_only_what_the_caller_may_read(route):
     assert error_of(Caller(UserFactory()).get(route)) == FORBIDDEN
     assert [row["identity"] for row in caller("read").get(route).json()["results"]] == ["team_a:1"]
     assert len(caller("read", prefix="").get(route).json()["results"]) == 4
+
+
+def test_a_look_says_nothing_of_the_identities_that_the_caller_may_not_read():
+    keys = ["team_a:1", *OUTSIDE]
+    asked = {"tickets": dict.fromkeys(keys, 1), "versions": dict.fromkeys(keys)}
+    assert error_of(Caller(UserFactory()).post("waiting/look/", **asked)) == FORBIDDEN
+    sight = caller("read").post("waiting/look/", **asked).json()
+    assert (list(sight["lines"]), list(sight["versions"])) == (["team_a:1"], ["team_a:1"])
+    assert sight["forbidden"] == sorted(OUTSIDE)
 
 
 def test_each_grant_has_its_own_level():

@@ -188,3 +188,20 @@ any_json = st.recursive(
 def test_no_json_is_a_server_error(api, identities, grant):
     assert api.post("resolve/", identities=identities).status_code in (200, 400)
     assert api.post("leases/renew/", grants=[grant]).status_code in (200, 400)
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        ({"tickets": ["a"]}, (400, "invalid_request", "tickets")),
+        ({"tickets": {"a/b": 1}}, (400, "invalid_request", "tickets")),
+        ({"tickets": {"a": "1"}}, (400, "invalid_request", "tickets")),
+        ({"versions": {"a": 1}}, (400, "invalid_request", "versions")),
+        ({"versions": {"a\ud800": ""}}, (400, "invalid_request", "versions")),
+        ({"wait_ms": 25_001}, (400, "invalid_request", "wait_ms")),
+        ({"versions": dict.fromkeys(map(str, range(1001)))}, (413, "too_large")),
+    ],
+    ids=lambda value: ascii(value)[:30],
+)
+def test_a_bad_look(api, body, expected):
+    assert error_of(api.post("waiting/look/", **body)) == expected

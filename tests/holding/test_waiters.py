@@ -24,13 +24,14 @@ def run_out(store):
     acquire(store)
     expire()
     with fence_locked():
-        yield Unavailable
+        # Only the first in line meets the lock. The others may be told of that one.
+        yield Unavailable | LeaseHeld
 
 
 @contextmanager
 def being_created(store):
     with store.fenced("a"):
-        yield Unavailable
+        yield Unavailable | LeaseHeld
 
 
 async def wait_in_vain(backend):

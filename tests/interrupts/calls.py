@@ -8,8 +8,9 @@ from django.contrib.auth.models import Group
 from django.db import Error, transaction
 
 from continuity.contrib.openai_agents import ContinuitySession
-from continuity.errors import BindingMismatch, StaleFencingToken, Unavailable
+from continuity.errors import BindingMismatch, LeaseHeld, StaleFencingToken, Unavailable
 from tests.contrib.graphs import SAVER, on, put
+from tests.interrupts.scene import BOBS
 from tests.interrupts.striking import INTERRUPTS
 from tests.support.calls import acquire, bind, save
 
@@ -139,6 +140,27 @@ def hold_again(scene):
     return call
 
 
+def hold_that_waits_in_vain(scene):
+    """Whatever happens, it leaves the line."""
+
+    def call():
+        try:
+            with suppress(LeaseHeld), scene.backend.hold("bob", wait=0.05):
+                pass
+        finally:
+            # A leave that was struck is made again as the exception passes the hold.
+            assert scene.other.scalar("SELECT COUNT(*) FROM continuity_waiter") == 0
+
+    return call
+
+
+def watch(scene):
+    def call():
+        assert [each.data for each in scene.backend.watch("bob", timeout=0.02)] == [BOBS]
+
+    return call
+
+
 def reset(scene):
     def call():
         with scene.backend.hold(scene.new("carol"), ttl=HOLD_TTL) as agent:
@@ -222,6 +244,7 @@ PLAIN_CALLS = {
     "delete_snapshot": lambda store, grant, info: store.delete_session_snapshot_if_current_revision(
         info.session_id, info.revision, fencing_token=1
     ),
+    "load_current": lambda store, grant, info: store.load_current(grant.identity),
     "list": lambda store, grant, info: list(store.list_records(prefix=grant.identity)),
     "history": lambda store, grant, info: list(store.list_history(info.session_id)),
     "max_token": lambda store, grant, info: store.max_fencing_token(),

@@ -107,6 +107,7 @@ def test_each_place_of_a_call_in_process_or_over_http(backend, call):
     calls.fenced_that_raises,
     calls.save_inside_atomic,
     calls.async_hold,
+    calls.hold_that_waits_in_vain,
 )
 def test_each_place_of_a_call_in_process(store, call):
     sweep(store, call)
@@ -122,7 +123,7 @@ def test_a_sample_of_a_call_in_process(store, call):
     sweep(store, call, each_place=False, sample=60)
 
 
-@by_name(calls.reset, calls.async_calls, calls.agents_session)
+@by_name(calls.reset, calls.async_calls, calls.agents_session, calls.watch)
 def test_a_sample_of_a_call_in_process_or_over_http(backend, call):
     sweep(backend, call, each_place=False)
 

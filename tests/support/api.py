@@ -44,7 +44,7 @@ def assert_in_schema(response):
     if name is None or response.status_code == 405:
         return
     keyed = {"record": "records/{identity}/", "snapshot": "snapshots/{session_id}/"}
-    keyed |= {"history": "snapshots/{session_id}/history/"}
+    keyed |= {"history": "snapshots/{session_id}/history/", "current": "current/{identity}/"}
     keyed |= {"entry": "snapshots/{session_id}/history/{entry}/"}
     path = BASE + keyed[name] if name in keyed else response.request["PATH_INFO"]
     operation = schema()["paths"][path][response.request["REQUEST_METHOD"].lower()]

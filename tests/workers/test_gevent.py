@@ -8,5 +8,5 @@ def test_asyncio_and_holds_work_together_under_gevents_patches(transactional_db)
         DATABASE_URL=database_url(),
         DJANGO_SETTINGS_MODULE="tests.settings",
     )
-    assert done.stdout == "b'one' renewed\nb'two' renewed\n"
+    assert done.stdout == "b'one' renewed\nb'two' renewed\nb'two' after waiting\n"
     assert "Could not" not in done.stderr

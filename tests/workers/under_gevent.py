@@ -28,3 +28,6 @@ with store.hold("a", ttl=TTL) as agent:
     asyncio.run(asyncio.sleep(TTL + 0.5))
     agent.save(b"two")
     print(agent.load(), "lost" if agent.lost.is_set() else "renewed")
+store.acquire_leases(["a"], "another", ttl=1)
+with store.hold("a", wait=60) as agent:
+    print(*(each.data for each in store.watch("a", timeout=0.2)), "after waiting")

@@ -7,7 +7,7 @@ from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter
 
 from continuity import errors
-from continuity.api import events, history, inputs, leases, records, replies, snapshots
+from continuity.api import events, history, inputs, leases, records, replies, snapshots, waiting
 from continuity.api.base import StoreView
 from continuity.api.lists import KeyPagination, ListView
 from continuity.api.openapi import shapes
@@ -83,6 +83,12 @@ OPERATIONS: dict[type[StoreView], dict[str, Operation]] = {
     leases.RenewView: {"post": _post("renew_leases", inputs.RenewInput, {200: shapes.RENEWED})},
     leases.ReleaseView: {"post": _post("release_leases", inputs.ReleaseInput, {204: None})},
     leases.RevokeView: {"post": _post("revoke_lease", inputs.RevokeInput, {200: shapes.REVOKED})},
+    waiting.JoinView: {"post": _post("join_line", inputs.JoinInput, {200: shapes.JOINED})},
+    waiting.LeaveView: {"post": _post("leave_line", inputs.LeaveInput, {204: None})},
+    waiting.RollCallView: {
+        "post": _post("roll_call", inputs.RollCallInput, {200: shapes.ANSWERED})
+    },
+    waiting.LookView: {"post": _post("look", inputs.LookInput, {200: shapes.SIGHT})},
     leases.FencingView: {"get": Operation("max_fencing_token", {200: shapes.FENCING})},
     records.ResolveView: {
         "post": _post("resolve_many", inputs.ResolveInput, {200: shapes.RESOLVED})
@@ -105,6 +111,14 @@ OPERATIONS: dict[type[StoreView], dict[str, Operation]] = {
             parameters=[IDENTITY, inputs.DeleteRecordQuery],
             refusals=FENCE,
         ),
+    },
+    snapshots.CurrentView: {
+        "get": Operation(
+            "load_current",
+            {(200, BYTES): OpenApiTypes.BINARY},
+            parameters=[IDENTITY, *INFO_HEADERS],
+            refusals=UNREADABLE,
+        )
     },
     snapshots.SnapshotListView: {"get": _list("list_snapshots", snapshots.SnapshotListView)},
     snapshots.SnapshotView: {

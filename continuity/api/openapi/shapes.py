@@ -55,6 +55,22 @@ RESOLVED = _by_identity(
     "Resolve", "state", ready={"record": replies.RecordSerializer()}, uninitialized={}
 )
 REVOKED = shape("RevokeReply", revoked=serializers.BooleanField())
+JOINED = shape("JoinReply", ticket=NumberField())
+ANSWERED = shape("RollCallReply", in_line=serializers.BooleanField())
+_LINE = shape(
+    "Line",
+    fence=NumberField(),
+    free_ms=NumberField(allow_null=True),
+    first_ticket=NumberField(allow_null=True),
+    first_beats=NumberField(),
+)
+SIGHT = shape(
+    "LookReply",
+    lines=serializers.DictField(child=_LINE),
+    versions=serializers.DictField(child=serializers.CharField(allow_blank=True)),
+    forbidden=serializers.ListField(child=KeyField()),
+    waited=serializers.BooleanField(),
+)
 DELETED = shape("DeleteReply", deleted=serializers.BooleanField())
 FENCING = shape("FencingReply", max_fencing_token=NumberField())
 

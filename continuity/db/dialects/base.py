@@ -65,6 +65,8 @@ class Dialect(ABC):
     is_embedded: ClassVar[bool] = False
     """Whether the database runs inside this process, so that there is no server and no socket."""
 
+    has_notifications: ClassVar[bool] = False
+
     timeout_options: ClassVar[tuple[str, ...]] = ()
     """The driver's options that limit how long it waits for a silent server."""
 
@@ -124,6 +126,13 @@ class Dialect(ABC):
     def queueing(self, seconds: float) -> AbstractContextManager[object]:
         """Bounds a statement that may wait for several locks in a row."""
         return nullcontext()
+
+    def listen(self) -> bool:
+        """Has this connection receive notifications, and returns whether it will."""
+        return False
+
+    def notify_about(self, select: str, params: Sequence[object]) -> None:  # noqa: B027
+        """At the commit, tells the listeners each `identity` that the query finds."""
 
     def cursor_for_reading_bytes(self) -> CursorWrapper:
         return self.connection.cursor()

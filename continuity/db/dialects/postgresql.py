@@ -1,4 +1,4 @@
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 
 from django.db.backends.utils import CursorWrapper
@@ -12,6 +12,7 @@ class PostgreSQL(Dialect):
 
     now_ms_sql = "FLOOR(EXTRACT(EPOCH FROM STATEMENT_TIMESTAMP()) * 1000)::bigint"
     tries_lock_first = True
+    has_notifications = True
     timeout_options = ("connect_timeout",)
     # Connection, read-only standby, stalled transaction, login, resources, shutdown, I/O.
     AWAY_STATES = ("08", "25006", "25P03", "25P04", "28", "3D", "53", "57", "58")
@@ -50,6 +51,18 @@ class PostgreSQL(Dialect):
         yield
         # After an error, the rollback restores it.
         self._swap_setting("statement_timeout", previous)
+
+    def listen(self) -> bool:
+        # A pooler makes up the pid that it tells the driver. Behind one, LISTEN would stay on a
+        # server connection that goes to other clients.
+        pid, is_standby = self._fetch("SELECT pg_backend_pid(), pg_is_in_recovery()")
+        if is_standby or pid != self.connection.connection.info.backend_pid:
+            return False
+        self._execute("LISTEN continuity")
+        return True
+
+    def notify_about(self, select: str, params: Sequence[object]) -> None:
+        self._execute(f"SELECT pg_notify('continuity', identity) FROM ({select}) AS found", params)
 
     def cursor_for_reading_bytes(self) -> CursorWrapper:
         """Receives bytes in binary instead of hex. psycopg 2 only has hex.

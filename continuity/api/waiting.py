@@ -1,0 +1,46 @@
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from continuity.api import inputs, long_polls
+from continuity.api.base import StoreView
+from continuity.api.parsers import LookJSONParser
+from continuity.protocol import operations
+from continuity.waking.sights import Wanted
+
+
+class JoinView(StoreView):
+    """Take a place in the line for an identity, or show that its waiter is still alive."""
+
+    def post(self, request: Request) -> Response:
+        asked = operations.JoinLine(**self.read_body(inputs.JoinInput))
+        return Response({"ticket": self.backend.run(asked)})
+
+
+class LeaveView(StoreView):
+    """Give up a place in line."""
+
+    def post(self, request: Request) -> Response:
+        self.backend.run(operations.LeaveLine(**self.read_body(inputs.LeaveInput)))
+        return Response(status=204)
+
+
+class RollCallView(StoreView):
+    """Answer for a waiter in a stalled line, and pass over the silent ones at its front."""
+
+    def post(self, request: Request) -> Response:
+        asked = operations.RollCall(**self.read_body(inputs.RollCallInput))
+        return Response({"in_line": self.backend.run(asked)})
+
+
+class LookView(StoreView):
+    """Wait for a ticket's turn or for a new version. It changes nothing, and may end early."""
+
+    parser_classes = [LookJSONParser]
+
+    def post(self, request: Request) -> Response:
+        asked = self.read_body(inputs.LookInput)
+        wait_ms = asked.pop("wait_ms", None) or 0
+        with long_polls.room_for(request._request) as may_wait:
+            sight = self.backend.run(operations.Look(Wanted(**asked), wait_ms if may_wait else 0))
+        lines = {identity: vars(line) for identity, line in sight.lines.items()}
+        return Response({**vars(sight), "lines": lines, "forbidden": sorted(sight.forbidden)})

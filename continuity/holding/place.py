@@ -1,0 +1,65 @@
+"""A hold's place in the line for its identity."""
+
+from contextlib import suppress
+
+from continuity.concurrency.logs import logger
+from continuity.errors import ContinuityError
+from continuity.protocol.backend import Backend
+from continuity.protocol.operations import JoinLine, LeaveLine, Look, RollCall
+from continuity.waking.interests import Turn
+from continuity.waking.sights import Line, Wanted
+
+# The seconds for which a client repeats a request about the line. Without it, a hold still works.
+PATIENCE = 1
+# A live first waiter takes a free lease sooner than this.
+DESERTED_AFTER_MS = 800
+
+
+class Place:
+    def __init__(self, backend: Backend, identity: str, holder: str) -> None:
+        self.may_be_taken = False
+        self._backend = backend
+        self._identity = identity
+        self._holder = holder
+        self._ticket: int | None = None
+        self._is_given_up = False
+
+    def take(self, lock_wait_ms: int) -> Turn | None:
+        """Joins the line, or stays in it. None if the hold cannot be woken, and has to poll."""
+        # First, so that a block that ends during this call knows to leave the line.
+        self.may_be_taken = True
+        if self._is_given_up:
+            return None
+        join = JoinLine(self._identity, self._holder, self._ticket, lock_wait_ms)
+        try:
+            self._ticket = self._backend.giving_up_after(PATIENCE).run(join)
+        except ContinuityError:
+            return None
+        # No other connection sees into a TestCase's transaction.
+        if self._backend.joins_a_transaction():
+            return None
+        return Turn(self._identity, self._ticket, self._holder, self._answer_roll_call)
+
+    def give_up(self) -> None:
+        self._is_given_up = True
+
+    def leave(self) -> None:
+        """Only logs a failure: the waiter is then passed over, as a dead one is."""
+        if self.may_be_taken:
+            try:
+                self._backend.giving_up_after(PATIENCE).run(LeaveLine(self._identity, self._holder))
+            except ContinuityError as error:
+                logger.warning("Could not leave the line for %r: %s", self._identity, error)
+            self.may_be_taken = False
+
+    def line_seems_deserted(self) -> bool:
+        with suppress(ContinuityError):
+            look = Look(Wanted(tickets={self._identity: 0}))
+            line = self._backend.giving_up_after(PATIENCE).run(look).lines.get(self._identity)
+            return line is not None and (line.free_ms or 0) >= DESERTED_AFTER_MS
+        return False
+
+    def _answer_roll_call(self, line: Line, pass_over: bool) -> bool:
+        silent = (line.first_ticket, line.first_beats) if pass_over else ()
+        answer = RollCall(self._identity, self._holder, line.fence, *silent)
+        return self._backend.giving_up_after(PATIENCE).run(answer)

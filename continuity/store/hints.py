@@ -1,0 +1,48 @@
+"""Tells the wakers that a look is worthwhile. A hint that is lost costs only time."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from django.db.models import Exists, OuterRef, QuerySet
+
+from continuity.db.statements import placeholders
+from continuity.db.transactions import Transaction
+from continuity.fields import DatabaseNow
+from continuity.models import Fence, Watcher
+from continuity.store.lookout import lookout_without_notifications
+
+IS_WATCHED: Any = Exists(
+    QuerySet(Watcher).filter(identity=OuterRef("pk"), expires_at__gt=DatabaseNow())
+)
+
+
+def lines_moved(transaction: Transaction, identities: Sequence[str]) -> None:
+    """After a lease has ended, or a waiter has left."""
+    if transaction.dialect.has_notifications:
+        for chunk in transaction.chunks(identities):
+            among = placeholders(chunk)
+            awaited = f"SELECT DISTINCT identity FROM continuity_waiter WHERE identity IN {among}"
+            transaction.dialect.notify_about(awaited, chunk)
+    _tell_this_process(transaction, identities)
+
+
+def state_changed(transaction: Transaction, fence: Fence) -> None:
+    """After the identity's current snapshot may have changed."""
+    dialect = transaction.dialect
+    if dialect.has_notifications and fence.may_be_watched:
+        dialect.notify_about(
+            "SELECT identity FROM continuity_watcher "
+            f"WHERE identity = %s AND expires_at > {dialect.now_ms_sql} LIMIT 1",
+            [fence.identity],
+        )
+    _tell_this_process(transaction, [fence.identity])
+
+
+def _tell_this_process(transaction: Transaction, identities: Sequence[str]) -> None:
+    connection = transaction.dialect.connection
+    lookout = lookout_without_notifications(connection.alias)
+    # Django has no hooks for a transaction that is managed by hand.
+    if lookout and (connection.in_atomic_block or connection.get_autocommit()):
+        for identity in lookout.identities.intersection(identities):
+            connection.on_commit(partial(lookout.poke, identity))

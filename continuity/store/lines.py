@@ -1,0 +1,95 @@
+"""Joining and leaving the line for an identity, and passing over those who are silent.
+
+None of this locks the fence. The line only decides who tries next, and grants nothing.
+"""
+
+from continuity.db import statements
+from continuity.db.rows.plain import expect_own_answer
+from continuity.db.transactions import Database, Transaction
+from continuity.models import Waiter
+from continuity.protocol.operations import JoinLine, LeaveLine, RollCall
+from continuity.store import hints, sights
+
+# The seconds to wait for SQLite's lock, where giving up only costs the others a roll call.
+BRIEF_WAIT = 0.25
+OWN_ROW = "identity = %s AND holder = %s"
+
+
+def join(database: Database, asked: JoinLine) -> int:
+    identity, holder = asked.identity, asked.holder
+
+    def take_ticket(transaction: Transaction) -> int:
+        own, last = _own_and_last_ticket(transaction, identity, holder)
+        if own is not None:
+            beat = f"UPDATE continuity_waiter SET beats = beats + 1 WHERE {OWN_ROW}"
+            statements.change(transaction, beat, [identity, holder])
+            return own
+        ticket = min(asked.ticket or last + 1, last + 1)
+        while own is None:
+            # Of those who take the same ticket at once, one gets it and the others try again.
+            columns = ["identity", "holder", "ticket"]
+            transaction.dialect.insert_missing(Waiter, columns, [[identity, holder, ticket]])
+            own, last = _own_and_last_ticket(transaction, identity, holder)
+            ticket = last + 1
+        return own
+
+    lock_wait = BRIEF_WAIT if asked.lock_wait_ms is None else asked.lock_wait_ms / 1000
+    return database.write_one_by_one(take_ticket, lock_wait=lock_wait)
+
+
+def leave(database: Database, asked: LeaveLine) -> None:
+    def remove_and_tell(transaction: Transaction) -> None:
+        remove(transaction, asked.identity, asked.holder)
+        hints.lines_moved(transaction, [asked.identity])
+
+    own, _ = database.read(lambda txn: _own_and_last_ticket(txn, asked.identity, asked.holder))
+    if own is not None:
+        database.write_one_by_one(remove_and_tell, lock_wait=BRIEF_WAIT)
+
+
+def remove(transaction: Transaction, identity: str, holder: str) -> None:
+    delete = f"DELETE FROM continuity_waiter WHERE {OWN_ROW}"
+    statements.change(transaction, delete, [identity, holder])
+
+
+def roll_call(database: Database, asked: RollCall) -> bool:
+    def answer(transaction: Transaction) -> bool:
+        update = f"UPDATE continuity_waiter SET answered_at_fence = %s WHERE {OWN_ROW}"
+        if not statements.change(transaction, update, [asked.fence, asked.identity, asked.holder]):
+            return False
+        if asked.first_ticket is not None:
+            _pass_over_the_silent(transaction, asked)
+        return True
+
+    # Passing over does not wait for SQLite's lock: the first waiter may be waiting for it too.
+    lock_wait = BRIEF_WAIT if asked.first_ticket is None else 0
+    return database.write_one_by_one(answer, lock_wait=lock_wait)
+
+
+def _pass_over_the_silent(transaction: Transaction, asked: RollCall) -> None:
+    """The first goes even if it has answered: it had its chance to take the lease."""
+    line = sights.read(transaction, [asked.identity])[asked.identity].line
+    as_asked = asked.fence, asked.first_ticket, asked.first_beats
+    if line.free_ms is None or (line.fence, line.first_ticket, line.first_beats) != as_asked:
+        return
+    waiters = transaction.rows(Waiter).filter(identity=asked.identity, ticket__gt=line.first_ticket)
+    alive = waiters.filter(answered_at_fence=asked.fence).order_by("ticket")
+    for first_alive in alive.values_list("ticket", flat=True)[:1]:
+        delete = (
+            "DELETE FROM continuity_waiter WHERE identity = %s AND ticket >= %s AND ticket < %s"
+        )
+        statements.change(transaction, delete, [asked.identity, line.first_ticket, first_alive])
+        hints.lines_moved(transaction, [asked.identity])
+
+
+def _own_and_last_ticket(
+    transaction: Transaction, identity: str, holder: str
+) -> tuple[int | None, int]:
+    select = (
+        f"SELECT 'tickets', (SELECT ticket FROM continuity_waiter WHERE {OWN_ROW}), "
+        "(SELECT MAX(ticket) FROM continuity_waiter WHERE identity = %s)"
+    )
+    rows = statements.fetch(transaction, select, [identity, holder, identity])
+    expect_own_answer(len(rows) == 1 and rows[0][0] == "tickets")
+    [(_, own, last)] = rows
+    return own, last or 0

@@ -1,0 +1,100 @@
+"""Looks out for all of a process's waiters and watchers, on one connection to their database."""
+
+import math
+import time
+from contextlib import suppress
+from functools import partial
+
+from django import db
+from django.db import connections
+
+from continuity.db.connections import connection_outside_pool
+from continuity.db.listener import Listener
+from continuity.db.transactions import Database, Transaction
+from continuity.store import sights
+from continuity.store.threads import threads_for
+from continuity.store.watchers import WatcherRows
+from continuity.waking.interests import wanted_by
+from continuity.waking.sights import Sight, Wanted
+from continuity.waking.waker import Lookout, Waker
+
+# In seconds.
+POLL_EVERY = 0.05
+# Nothing notifies of a lease that runs out, or of a write by a process of an earlier release.
+POLL_WHILE_LISTENING = 0.25
+# A write that began before somebody waited notifies nobody, and has usually ended by then.
+LOOK_AGAIN_AFTER = 0.02
+# With very many identities, polls take at most this share of the time, and are at most this rare.
+SHARE_OF_TIME, RAREST_POLL = 0.1, 0.5
+
+
+class DatabaseLookout(Lookout):
+    def __init__(self, alias: str, waker: Waker) -> None:
+        self.identities: set[str] = set()
+        """Those of the last look."""
+        self.listener = Listener()
+        self._waker = waker
+        self._connection = connections[alias] = connection_outside_pool(alias)
+        self._watcher_rows = WatcherRows()
+        self._poll_at = 0.0
+        self._new: set[str] = set()
+        self._look_again_at = math.inf
+
+    def poke(self, identity: str) -> None:
+        self.listener.hint(identity)
+
+    def look_out(self) -> None:
+        hinted = self.listener.wait(min(self._poll_at, self._look_again_at) - time.monotonic())
+        wanted, now = wanted_by(self._waker.waiting()), time.monotonic()
+        identities = wanted.identities
+        new, self.identities = identities - self.identities, identities
+        is_poll = now >= self._poll_at
+        due = identities if is_poll else identities & (hinted | new)
+        if now >= self._look_again_at:
+            due, self._new, self._look_again_at = due | (self._new & identities), set(), math.inf
+        if new:
+            self._new |= new
+            self._look_again_at = min(self._look_again_at, now + LOOK_AGAIN_AFTER)
+        if due or (is_poll and self._watcher_rows):
+            asked = wanted.only(due)
+            look = partial(self._look, asked, wanted)
+            self._waker.report(asked, Database(self._connection.alias).read(look))
+        if is_poll:
+            self._poll_at = now + self._time_to_next_poll(took=time.monotonic() - now)
+
+    def close(self) -> None:
+        self.listener.close()
+        with suppress(db.Error):
+            self._connection.close()
+
+    def leave_parent(self) -> None:
+        self.listener.close()
+
+    def _look(self, asked: Wanted, wanted: Wanted, transaction: Transaction) -> Sight:
+        self.listener.listen_on(transaction.dialect)
+        if self.listener.is_listening or self._watcher_rows:
+            watched = wanted.versions if self.listener.is_listening else ()
+            self._watcher_rows.keep_for(transaction, watched)
+        return sights.look(transaction, asked)
+
+    def _time_to_next_poll(self, took: float) -> float:
+        is_quiet = self.listener.is_listening and not self._waker.roll_calls.any_lease_is_free
+        usual = POLL_WHILE_LISTENING if is_quiet else POLL_EVERY
+        return max(usual, min(took / SHARE_OF_TIME, RAREST_POLL))
+
+
+_wakers: dict[str, Waker] = {}
+
+
+def waker_for(alias: str) -> Waker:
+    if alias not in _wakers:
+        _wakers.setdefault(alias, Waker(partial(DatabaseLookout, alias), threads_for(alias).calls))
+    return _wakers[alias]
+
+
+def lookout_without_notifications(alias: str) -> DatabaseLookout | None:
+    """This process's, if it is running and has to poll."""
+    lookout = _wakers[alias].lookout if alias in _wakers else None
+    if isinstance(lookout, DatabaseLookout) and not lookout.listener.is_listening:
+        return lookout
+    return None

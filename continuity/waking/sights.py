@@ -1,0 +1,79 @@
+"""What a look at the store asks about, and what it finds."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from continuity.types import SnapshotInfo
+
+# A first waiter that has left a free lease alone for this long may be dead.
+STALLED_AFTER_MS = 400
+NO_SNAPSHOT = ""
+
+
+@dataclass(frozen=True)
+class Line:
+    """The front of an identity's line of waiters."""
+
+    fence: int
+    free_ms: int | None
+    """For how long the lease has been free, or None while it is live. Never trusted alone."""
+    first_ticket: int | None
+    first_beats: int
+    """Rises whenever the first waiter shows that it is alive."""
+
+    @property
+    def is_stalled(self) -> bool:
+        return self.first_ticket is not None and (self.free_ms or 0) >= STALLED_AFTER_MS
+
+    def calls(self, ticket: int) -> bool:
+        """Whether it is that ticket's turn, or the ticket has been passed over."""
+        if self.first_ticket is None or self.first_ticket > ticket:
+            return True
+        return self.first_ticket == ticket and self.free_ms is not None
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """Both are by identity."""
+
+    tickets: Mapping[str, int] = field(default_factory=dict)
+    """The lowest ticket of those who ask."""
+    versions: Mapping[str, str | None] = field(default_factory=dict)
+    """The version that they have seen. None differs from every version."""
+
+    @property
+    def identities(self) -> set[str]:
+        return {*self.tickets, *self.versions}
+
+    def only(self, identities: set[str]) -> "Wanted":
+        return Wanted(
+            {key: ticket for key, ticket in self.tickets.items() if key in identities},
+            {key: version for key, version in self.versions.items() if key in identities},
+        )
+
+
+@dataclass(frozen=True)
+class Sight:
+    lines: Mapping[str, Line] = field(default_factory=dict)
+    """Those whose lease is free, or that call the wanted ticket."""
+    versions: Mapping[str, str] = field(default_factory=dict)
+    """Those that differ from the version that was seen."""
+    forbidden: frozenset[str] = frozenset()
+    waited: bool = False
+    """Whether the look waited for news. If not, its caller should pause before the next."""
+
+    def has_news(self, wanted: Wanted) -> bool:
+        return bool(self.versions or self.forbidden) or any(
+            line.is_stalled or line.calls(wanted.tickets[identity])
+            for identity, line in self.lines.items()
+        )
+
+
+def version_at(session_id: str, generation: int, checkpoint_version: int, revision: str) -> str:
+    return f"{session_id}/{generation}/{checkpoint_version}/{revision}"
+
+
+def version_of(info: SnapshotInfo | None) -> str:
+    if info is None:
+        return NO_SNAPSHOT
+    return version_at(info.session_id, info.generation, info.checkpoint_version, info.revision)

@@ -1,0 +1,180 @@
+"""Waiting over HTTP: the server's cap, and a client whose polls fail."""
+
+import asyncio
+import json
+import runpy
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from itertools import repeat
+
+import pytest
+
+from continuity.errors import Forbidden
+from continuity.models import AccessGrant, Waiter
+from continuity.protocol.calls import backend_of
+from continuity.protocol.operations import Look
+from continuity.waking.sights import NO_SNAPSHOT, Wanted
+from tests.factories import AccessGrantFactory, TokenFactory
+from tests.support import proxy as faults
+from tests.support.calls import acquire, bind, save
+from tests.support.concurrency import PATIENCE, eventually, in_background
+from tests.support.databases import database_url, other_connections
+from tests.support.servers import ROOT, app_server
+from tests.support.waiting import line, somebody_is_waiting, waiter
+
+UNSAVED = Wanted(versions={"a": NO_SNAPSHOT})
+
+
+def look(client, wait):
+    return backend_of(client).run(Look(UNSAVED, round(wait * 1000)))
+
+
+@pytest.mark.parametrize("kind", ["gunicorn", "uvicorn"])
+def test_polls_beyond_the_cap_are_answered_at_once_and_the_others_by_a_save(store, connect, kind):
+    bind(store)
+    with app_server(kind, database_url(), MAX_LONG_POLLS=3) as port, ThreadPoolExecutor(5) as pool:
+        client = connect(port)
+        polls = [pool.submit(look, client, 25) for _ in range(5)]
+        eventually(lambda: sum(each.done() for each in polls) == 2)
+        # Each of the others must be past its first look.
+        time.sleep(1)
+        save(client)
+        sights = sorted((each.result().waited, list(each.result().versions)) for each in polls)
+    assert sights == [(False, [])] * 2 + [(True, ["a"])] * 3
+
+
+@pytest.mark.parametrize(("threads", "waits"), [("1", False), ("2", True)])
+def test_by_default_a_server_keeps_a_thread_for_other_requests(store, connect, threads, waits):
+    with app_server("gunicorn", database_url(), "--threads", threads) as port:
+        client = connect(port)
+        assert look(client, 0.1).waited == waits
+        with ThreadPoolExecutor(4) as pool:
+            sights = list(pool.map(look, [client] * 4, repeat(3)))
+        assert sum(each.waited for each in sights) == waits
+
+
+@pytest.mark.only_on("postgresql", "mysql")
+def test_under_asgi_a_poll_has_no_connection_of_its_own(store, connect):
+    bind(store)
+    others = other_connections()
+    with app_server("uvicorn", database_url()) as port, ThreadPoolExecutor(20) as pool:
+        polls = [pool.submit(look, connect(port), 25) for _ in range(20)]
+        time.sleep(3)
+        eventually(lambda: len(other_connections() - others) <= 1)
+        assert not any(each.done() for each in polls)
+        save(store)
+        assert all(each.result().waited for each in polls)
+
+
+def test_a_poll_never_acquires(store, connect, port_of):
+    first = acquire(store)
+    client = connect(port_of("gunicorn"))
+    Waiter.objects.create(identity="a", holder="absent", ticket=1)
+    with in_background(lambda: backend_of(client).run(Look(Wanted({"a": 1}), 25_000))) as sight:
+        store.release_leases([first])
+        eventually(sight.done)
+    assert (list(store.list_leases()), line()) == ([], ["absent"])
+
+
+@pytest.mark.only_on("postgresql")
+def test_with_two_hundred_clients_waiting_saves_go_on_and_no_lease_is_lost(store, connect):
+    deployed = runpy.run_path(str(ROOT / "deploy/gunicorn.py"))
+    options = ["--workers", deployed["workers"], "--threads", deployed["threads"]]
+    ttl = 15
+
+    async def wait(client):
+        async with client.hold("a", wait=4 * PATIENCE):
+            pass
+
+    async def crowd(clients):
+        waiting = asyncio.gather(*map(wait, clients))
+        await asyncio.to_thread(may_leave.wait, 4 * PATIENCE)
+        assert not waiting.done()
+        waiting.cancel()
+
+    may_leave = threading.Event()
+    with app_server("gunicorn", database_url(), *options) as port:
+        client, others = connect(port), [connect(port) for _ in range(200)]
+        with (
+            client.hold("a", ttl=ttl) as owner,
+            in_background(lambda: asyncio.run(crowd(others))),
+        ):
+            try:
+                eventually(lambda: len(line()) == 200)
+                until = time.monotonic() + ttl + 1
+                while time.monotonic() < until:
+                    owner.save(b"state")
+                    time.sleep(0.1)
+                assert not owner.lost.is_set()
+                assert [each.fence for each in store.list_leases(live=True)] == [1]
+            finally:
+                may_leave.set()
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        faults.drop_reply,
+        faults.answer(504),
+        faults.answer(200, json.dumps({"lines": []}).encode()),
+    ],
+    ids=["dropped", "gateway timeout", "malformed"],
+)
+def test_a_waiter_gets_its_turn_although_every_poll_fails(store, connect, proxy, fault):
+    proxy.on("waiting/look", repeat(fault))
+    first = acquire(store)
+    with waiter(connect(proxy.port), "next") as token:
+        eventually(lambda: proxy.count("waiting/look"))
+        store.release_leases([first])
+        assert token.result(PATIENCE) == 2
+
+
+def test_a_repeated_join_takes_one_place(store, connect, proxy):
+    proxy.on("waiting/join", [faults.drop_reply])
+    first = acquire(store)
+    client = connect(proxy.port)
+    with waiter(client, "next"):
+        eventually(lambda: somebody_is_waiting(client))
+        assert (proxy.count("waiting/join"), line()) == (2, ["next"])
+        store.release_leases([first])
+    assert line() == []
+
+
+def test_against_a_server_without_these_routes_a_waiter_polls(store, connect, proxy):
+    not_found = json.dumps({"code": "not_found", "detail": "There is no such route."}).encode()
+    proxy.on("waiting/", repeat(faults.answer(404, not_found)))
+    acquire(store, ttl=1)
+    with connect(proxy.port).hold("a", wait=PATIENCE) as agent:
+        assert agent.fencing_token == 2
+
+
+@pytest.mark.parametrize("withdrawn", [["a"], ["a", "b"]], ids=["one grant", "every grant"])
+def test_a_watch_stops_with_an_error_when_its_access_is_withdrawn(
+    store, connect, port_of, withdrawn
+):
+    user = TokenFactory().user
+    for prefix in "ab":
+        AccessGrantFactory(user=user, prefix=prefix, level="read")
+    client = connect(port_of("gunicorn"), user.auth_token.key)
+    has_begun = threading.Barrier(3)
+
+    def second_state(identity):
+        states = client.watch(identity, timeout=PATIENCE)
+        next(states)
+        has_begun.wait(PATIENCE)
+        try:
+            return next(states).data
+        except Forbidden:
+            return Forbidden
+
+    with (
+        in_background(lambda: second_state("a")) as a,
+        in_background(lambda: second_state("b")) as b,
+    ):
+        has_begun.wait(PATIENCE)
+        AccessGrant.objects.filter(user=user, prefix__in=withdrawn).delete()
+        assert a.result(PATIENCE / 2) is Forbidden
+        bind(store, identity="b")
+        save(store, identity="b")
+        assert b.result(PATIENCE / 2) == (Forbidden if "b" in withdrawn else b"state")
