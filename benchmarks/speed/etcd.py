@@ -17,7 +17,7 @@ class Gateway(Leasing):
     def __init__(self, addresses: Addresses, identity: str) -> None:
         super().__init__(addresses, identity)
         self._pool = urllib3.connection_from_url(f"http://{addresses.etcd}")
-        self._lock, self._state = _text(f"lock/{identity}".encode()), _text(identity.encode())
+        self._lock, self._state = as_text(f"lock/{identity}".encode()), as_text(identity.encode())
         self.acquire()
 
     def save(self, data: bytes) -> None:
@@ -25,7 +25,7 @@ class Gateway(Leasing):
             {"key": self._lock, "target": "CREATE", "create_revision": self._token},
             {"key": self._state, "target": "VERSION", "version": self.version},
         ]
-        self._put_if(guards, key=self._state, value=_text(data))
+        self._put_if(guards, key=self._state, value=as_text(data))
         self.version += 1
 
     def load(self) -> bytes:
@@ -35,7 +35,7 @@ class Gateway(Leasing):
         self._lease = self._post("lease/grant", TTL=TTL)["ID"]
         free = [{"key": self._lock, "target": "CREATE", "create_revision": 0}]
         self._token = self._put_if(
-            free, key=self._lock, value=_text(HOLDER.encode()), lease=self._lease
+            free, key=self._lock, value=as_text(HOLDER.encode()), lease=self._lease
         )
 
     def release(self) -> None:
@@ -88,5 +88,5 @@ class OverGRPC(Leasing):
         return int(reply.header.revision)
 
 
-def _text(data: bytes) -> str:
+def as_text(data: bytes) -> str:
     return b64encode(data).decode()

@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 from functools import partial
 
-from benchmarks.speed import growth, latency, payloads, tables, throughput
+from benchmarks.speed import growth, latency, payloads, tables, throughput, waking
 from benchmarks.speed.by_hand.contenders import PlainDjango
 from benchmarks.speed.contender import Addresses
 from benchmarks.speed.etcd import Gateway
 from benchmarks.speed.ours import InProcess, OverHTTP
 from benchmarks.speed.payloads import SIZES
 from benchmarks.speed.timing import Timing
+from benchmarks.speed.waiters import Listening, Polling
 from examples.takeover.transcript import Message
 
 RIVALS = {InProcess.name: PlainDjango.name, OverHTTP.name: Gateway.name}
@@ -19,6 +20,8 @@ SAVE_TARGETS = {
 }
 RENEWAL_TARGET = 25
 GROWTH_TARGET = 1.3
+SAVES_TO_WAKE_TARGET = 5
+MANY_WAITERS_TARGET = 2
 
 Columns = dict[str, dict[str, Timing]]
 
@@ -29,9 +32,11 @@ class Effort:
     seconds: float = 1
     identities: int = 10_000
     history: int = 1000
+    waiters: int = 1000
+    waiting_seconds: float = 10
 
 
-QUICK = Effort(rounds=3, seconds=0.02, identities=20, history=10)
+QUICK = Effort(rounds=3, seconds=0.02, identities=20, history=10, waiters=20, waiting_seconds=0.6)
 
 
 def everything(addresses: Addresses, messages: list[Message], effort: Effort) -> Columns:
@@ -40,6 +45,8 @@ def everything(addresses: Addresses, messages: list[Message], effort: Effort) ->
     _saves_and_loads(addresses, None, effort)
     _contest("Leases", latency.leases(addresses, effort.rounds))
     _renewals(effort)
+    _waking(addresses, messages, effort)
+    _cost_of_waiting(effort)
     _throughput(addresses, messages, effort)
     _growth(messages, effort)
     return saves
@@ -77,6 +84,27 @@ def _renewals(effort: Effort) -> None:
     _small_and_large(
         "Leases in one call", {"renew": latency.renewals(effort.rounds)}, RENEWAL_TARGET
     )
+
+
+def _waking(addresses: Addresses, messages: list[Message], effort: Effort) -> None:
+    def row(name: str) -> list[str]:
+        target = SAVES_TO_WAKE_TARGET if name == Listening.name else None
+        save, *delays = (column[name] for column in columns.values())
+        in_saves = [tables.ratio(each / save, target) for each in delays]
+        return [name, *map(tables.times, (save, *delays)), *in_saves]
+
+    columns = waking.delays(addresses, payloads.growing(messages, SIZES["4 KiB"]), effort.rounds)
+    head = ["", *columns, "next block, in saves", "watcher, in saves"]
+    tables.show("Waking another process", head, map(row, columns[waking.SAVE]))
+
+
+def _cost_of_waiting(effort: Effort) -> None:
+    counts, rows = (10, effort.waiters), []
+    for kind in (Listening, Polling):
+        few, many = (waking.queries_a_second(kind, n, effort.waiting_seconds) for n in counts)
+        ratio = tables.ratio(many / few, MANY_WAITERS_TARGET)
+        rows.append([kind.name, f"{few:.1f}", f"{many:.1f}", ratio])
+    tables.show("Queries a second", ["waiting tasks", *map("{:,}".format, counts), "ratio"], rows)
 
 
 def _throughput(addresses: Addresses, messages: list[Message], effort: Effort) -> None:

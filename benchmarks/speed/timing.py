@@ -30,7 +30,7 @@ def interleaved(rounds: int, next_round: Callable[[], Mapping[str, Call]]) -> di
         took = dict(_timed(chance.sample(list(calls.items()), len(calls))))
         for name in calls:
             samples[name].append(took[name])
-    return {name: _summary(each[WARM_UP:]) for name, each in samples.items()}
+    return {name: summary(each[WARM_UP:]) for name, each in samples.items()}
 
 
 def _timed(calls: list[tuple[str, Call]]) -> Iterator[tuple[str, float]]:
@@ -40,7 +40,7 @@ def _timed(calls: list[tuple[str, Call]]) -> Iterator[tuple[str, float]]:
         yield name, (time.perf_counter() - began) * 1000
 
 
-def _summary(ms: list[float]) -> Timing:
+def summary(ms: list[float]) -> Timing:
     return Timing(statistics.median(ms), statistics.quantiles(ms, n=100, method="inclusive")[-1])
 
 
