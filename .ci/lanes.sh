@@ -11,6 +11,7 @@ BY_DATABASE=(
     tests/api/test_{access,database_errors,lists}.py
     tests/contrib/test_langgraph_{holds,storage,upkeep}.py
     tests/holding/test_{database_faults,fork,waiters}.py
+    tests/inbox/test_{campaign,messages,scale,steps,turns,upkeep,worker}.py
     tests/management/test_{export,prune,raise_floor,reencrypt,verify}.py
 )
 # By the version of Python or Django.
@@ -20,6 +21,7 @@ BY_VERSION=(
     tests/api/test_{access,bad_input,routes,schema}.py
     tests/client/test_connections.py tests/contrib/test_langgraph_storage.py
     tests/holding/test_{fork,sharing,thread_limit}.py
+    tests/inbox/test_{steps,worker}.py
     tests/management/test_{export,prune}.py tests/protocol/test_{async,hold,leases,snapshots}.py
 )
 # HTTP is the same on every database, so `make test` has covered it.

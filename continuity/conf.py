@@ -29,6 +29,9 @@ class Config:
     max_snapshot_bytes: int = 64 * 1024 * 1024
     max_batch: int = 5000
     max_long_polls: int | None = None
+    max_message_bytes: int = 1024 * 1024
+    max_waiting_messages: int = 10_000
+    message_retention: float = 7 * 24 * 60 * 60
     history_keep: int | None = 20
     encryption_keys: tuple[bytes, ...] = field(default=(), repr=False)
     encryption_required: bool = False
@@ -38,6 +41,11 @@ class Config:
             raise ImproperlyConfigured(
                 "CONTINUITY['ENCRYPTION_REQUIRED'] is set, but ENCRYPTION_KEYS has no key."
             )
+
+    @property
+    def largest_outbox(self) -> int:
+        """All that one turn sends."""
+        return max(self.max_snapshot_bytes, self.max_message_bytes)
 
     @property
     def longest_attempt(self) -> float:
@@ -52,6 +60,10 @@ def _alias(value: object, name: str) -> str | None:
 
 def _duration(value: object, name: str) -> float:
     return validation.ttl_ms(value, name) / 1000
+
+
+def _retention(value: object, name: str) -> float:
+    return validation.seconds(value, name, 1, validation.MAX_DELAY_MS / 1000)
 
 
 def _limit(value: object, name: str) -> int:
@@ -89,6 +101,9 @@ PARSERS: dict[str, Callable[[object, str], Any]] = {
     "MAX_SNAPSHOT_BYTES": _limit,
     "MAX_BATCH": _limit,
     "MAX_LONG_POLLS": _count_or_none,
+    "MAX_MESSAGE_BYTES": _limit,
+    "MAX_WAITING_MESSAGES": _limit,
+    "MESSAGE_RETENTION": _retention,
     "HISTORY_KEEP": _count_or_none,
     "ENCRYPTION_KEYS": _keys,
     "ENCRYPTION_REQUIRED": validation.boolean,

@@ -14,9 +14,11 @@ __all__ = [
     "Corruption",
     "EncryptionKeyMissing",
     "Forbidden",
+    "InboxFull",
     "InvalidRequest",
     "LeaseHeld",
     "LengthRequired",
+    "MessageConflict",
     "MethodNotAllowed",
     "NotAuthenticated",
     "NotFound",
@@ -71,12 +73,13 @@ class Forbidden(ContinuityError):
 
 @dataclass(eq=False, kw_only=True)
 class NotFound(ContinuityError):
-    """Names the identity or session that is missing. With neither, the URL was wrong."""
+    """Names the identity, session or message that is missing. With none, the URL was wrong."""
 
     code, status = "not_found", 404
 
     identity: str | None = None
     session_id: str | None = None
+    message_id: str | None = None
 
 
 class MethodNotAllowed(ContinuityError):
@@ -141,6 +144,22 @@ class BindingMismatch(_WrongSession):
 
 class SessionConflict(_WrongSession):
     code = "session_conflict"
+
+
+@dataclass(eq=False, kw_only=True)
+class MessageConflict(ContinuityError):
+    code, status = "message_conflict", 409
+
+    identity: str
+    message_id: str
+
+
+@dataclass(eq=False, kw_only=True)
+class InboxFull(ContinuityError):
+    code, status = "inbox_full", 409
+
+    identity: str
+    limit: int
 
 
 class LengthRequired(ContinuityError):

@@ -79,12 +79,12 @@ def _any_prefix(column: str, prefixes: Sequence[str]) -> tuple[str, tuple[str, .
         left, left_params = _any_prefix(column, prefixes[:middle])
         right, right_params = _any_prefix(column, prefixes[middle:])
         return f"({left} OR {right})", left_params + right_params
-    if (end := _first_text_after(prefixes[0])) is None:
+    if (end := first_text_after(prefixes[0])) is None:
         return f"{column} >= %s", (prefixes[0],)
     return f"({column} >= %s AND {column} < %s)", (prefixes[0], end)
 
 
-def _first_text_after(prefix: str) -> str | None:
+def first_text_after(prefix: str) -> str | None:
     """The lowest text above everything that starts with the prefix, if there is one."""
     if not (stem := prefix.rstrip(chr(sys.maxunicode))):
         return None

@@ -14,6 +14,7 @@ __all__ = [
     "HistoryEntry",
     "LeaseGrant",
     "LeaseInfo",
+    "Message",
     "Record",
     "Snapshot",
     "SnapshotInfo",
@@ -23,6 +24,9 @@ Key = str | UUID
 Duration = float | timedelta
 Bytes = bytes | bytearray | memoryview
 Tokens = Mapping[str, Set[int]]
+
+PENDING_STATES = WAITING, RUNNING = "waiting", "running"
+ENDED_STATES = DONE, FAILED, CANCELLED = "done", "failed", "cancelled"
 
 
 @dataclass(frozen=True)
@@ -126,6 +130,21 @@ class Event:
     actor: str
     fencing_token: int
     details: dict[str, Any] = field(hash=False)
+
+
+@dataclass(frozen=True)
+class Message:
+    """In a list, `data` and `result` are None."""
+
+    identity: str
+    message_id: str
+    data: bytes | None = field(repr=False)
+    state: str
+    sent_at: datetime
+    due_at: datetime
+    attempts: int
+    result: bytes | None = field(repr=False)
+    error: str | None = field(repr=False)
 
 
 def revision_of(data: bytes) -> str:

@@ -3,7 +3,7 @@ from importlib import import_module
 from django.apps import apps
 from django.urls import include, path, re_path
 
-from continuity.api import events, history, leases, records, snapshots, waiting
+from continuity.api import events, history, inbox, leases, records, snapshots, turns, waiting
 from continuity.api.base import UnknownRouteView
 
 if apps.is_installed("drf_spectacular"):
@@ -13,6 +13,7 @@ app_name = "continuity"
 
 # Keys match any text here, so that a bad one is refused by name instead of missing its route.
 _SESSION = r"^snapshots/(?P<session_id>[\s\S]*)/"
+_MESSAGE = r"(?P<identity>[^/]*)/(?P<message_id>[^/]*)/"
 _v1 = [
     path("leases/", leases.LeaseListView.as_view(), name="leases"),
     path("leases/acquire/", leases.AcquireView.as_view(), name="acquire"),
@@ -33,6 +34,14 @@ _v1 = [
     re_path(rf"{_SESSION}history/(?P<entry>[^/]*)/\Z", history.EntryView.as_view(), name="entry"),
     re_path(rf"{_SESSION}\Z", snapshots.SnapshotView.as_view(), name="snapshot"),
     path("events/", events.EventListView.as_view(), name="events"),
+    path("inbox/", inbox.MessageListView.as_view(), name="messages"),
+    re_path(rf"^inbox/{_MESSAGE}\Z", inbox.MessageView.as_view(), name="message"),
+    re_path(rf"^inbox/{_MESSAGE}retry/\Z", inbox.RetryView.as_view(), name="retry"),
+    path("turns/claim/", turns.ClaimView.as_view(), name="claim"),
+    re_path(rf"^turns/{_MESSAGE}step/\Z", turns.StepView.as_view(), name="step"),
+    re_path(rf"^turns/{_MESSAGE}more/\Z", turns.TakeMoreView.as_view(), name="take-more"),
+    re_path(rf"^turns/{_MESSAGE}commit/\Z", turns.CommitView.as_view(), name="commit"),
+    re_path(rf"^turns/{_MESSAGE}end/\Z", turns.EndAttemptView.as_view(), name="end-attempt"),
     re_path(r"", UnknownRouteView.as_view()),
 ]
 

@@ -1,3 +1,4 @@
+import gc
 from contextlib import ExitStack
 from functools import cache
 
@@ -7,7 +8,7 @@ from hypothesis import Phase
 from hypothesis import settings as hypothesis_settings
 
 from continuity.client import ContinuityClient
-from continuity.store import ContinuityStore
+from continuity.store import ContinuityStore, lookout
 from tests.factories import AccessGrantFactory, TokenFactory
 from tests.support.databases import database_url, delete_all_rows, product
 from tests.support.pgbouncer import pgbouncer  # noqa: F401
@@ -29,6 +30,12 @@ def pytest_collection_modifyitems(config, items):
 
     config.hook.pytest_deselected(items=[item for item in items if not applies(item)])
     items[:] = filter(applies, items)
+
+
+def pytest_collection_finish():
+    """Otherwise every full collection would walk through all that the frameworks have imported."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -93,3 +100,14 @@ def configure(settings):
 def ends_stalled_transactions(transactional_db):
     if product() == "mysql":
         pytest.skip("MySQL has no timeout for idle transactions")
+
+
+@pytest.fixture
+def without_polls(monkeypatch):
+    """Only a hint can wake anybody."""
+    monkeypatch.setattr(lookout.DatabaseLookout, "_time_to_next_poll", lambda *_, **__: 3600)
+    yield
+    monkeypatch.undo()
+    if running := lookout.waker_for("default").lookout:
+        running._poll_at = 0
+        running.poke("")

@@ -133,6 +133,19 @@ class ByIdentityField(CheckedField):
         }
 
 
+class ListField(CheckedField):
+    """An optional list."""
+
+    def __init__(self, check_item: Callable[[object, str], object], schema: dict[str, Any]) -> None:
+        super().__init__(required=False)
+        self.check = partial(validation.list_of, check_item)
+        self.json_schema = {
+            "type": "array",
+            "items": schema,
+            "maxItems": validation.MAX_INBOX_BATCH,
+        }
+
+
 class Shared(serializers.Serializer[Any]):
     @classmethod
     @cache
@@ -193,6 +206,8 @@ class LookInput(Input):
     tickets = ByIdentityField(validation.number, NUMBER_SCHEMA)
     versions = ByIdentityField(validation.optional_version, {"type": "string", "nullable": True})
     wait_ms = MillisecondsField(lowest=0, highest=validation.MAX_LOOK_WAIT_MS)
+    endings = ListField(validation.message_key, {"type": "string"})
+    work = ListField(validation.prefix, {"type": "string"})
 
 
 class ResolveInput(Input):

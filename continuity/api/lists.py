@@ -65,10 +65,10 @@ class ListView(StoreView):
         def fetch(after: operations.Cursor | None, size: int) -> operations.Page[Any]:
             return self.backend.run(operations.ListPage(self.listing.kind, filters, after, size))
 
-        filters = self.read_query(_query_with(self.listing.filters))
+        filters = self.read_query(query_with(self.listing.filters))
         return self.pagination().respond(request, fetch, self.item_serializer)
 
 
 @cache
-def _query_with(filters: tuple[str, ...]) -> type[Input]:
+def query_with(filters: tuple[str, ...]) -> type[Input]:
     return type("ListQuery", (Input,), {name: FilterField() for name in filters})

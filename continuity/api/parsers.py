@@ -31,19 +31,23 @@ class BoundedJSONParser(BaseParser):
     def largest_batch(self) -> int:
         return 0
 
+    @property
+    def largest_body(self) -> int:
+        return self.largest_batch() * BYTES_PER_IDENTITY + ROOM_BESIDES
+
     def parse(self, stream: Any, media_type: str | None = None, parser_context: Any = None) -> Any:
+        return self.parse_bytes(reading.body(parser_context["request"], self._check_length))
+
+    def parse_bytes(self, data: bytes) -> Any:
+        self._check_length(len(data))
         try:
-            text = _decoded(reading.body(parser_context["request"], self._check_length))
-            self._check_number_of_values(text)
+            self._check_number_of_values(text := _decoded(data))
             return json.loads(text)
         except (ValueError, RecursionError) as error:
             raise validation.invalid("body", f"is not valid JSON: {error}") from None
 
     def _check_length(self, length: int) -> None:
-        limit = self.largest_batch() * BYTES_PER_IDENTITY + ROOM_BESIDES
-        if length > limit:
-            detail = f"This route's JSON body may have {limit} bytes, and this has {length}."
-            raise TooLarge(detail, limit=limit)
+        validation.size_of("This route's JSON body", length, self.largest_body)
 
     def _check_number_of_values(self, text: str) -> None:
         """Before parsing, which makes an object of 60 bytes or more from two bytes such as `[]`."""
@@ -66,6 +70,13 @@ class LookJSONParser(BoundedJSONParser):
     def largest_batch(self) -> int:
         # Each identity can come twice, and a version is about as long as a third.
         return 3 * validation.MAX_LOOK_IDENTITIES
+
+
+class InboxJSONParser(BoundedJSONParser):
+    """For a route that takes a list of handlers or of messages."""
+
+    def largest_batch(self) -> int:
+        return validation.MAX_INBOX_BATCH
 
 
 def _decoded(data: bytes) -> str:

@@ -1,17 +1,32 @@
 """Serializers for the store's values."""
 
+from base64 import b64encode
 from datetime import UTC, datetime
 from typing import Any
 
 from rest_framework import serializers
 
-from continuity.api.inputs import HolderField, KeyField, NumberField, RevisionField, Shared
+from continuity.api.inputs import (
+    CheckedField,
+    HolderField,
+    KeyField,
+    NumberField,
+    RevisionField,
+    Shared,
+)
 
 
 class InstantField(serializers.DateTimeField):
     def to_representation(self, value: datetime) -> str:
         # The host's DATETIME_FORMAT and time zone must not reach the wire.
         return value.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+class Base64Field(CheckedField):
+    json_schema = {"type": "string", "format": "byte"}
+
+    def to_representation(self, value: bytes) -> str:
+        return b64encode(value).decode()
 
 
 class Reply(Shared):
@@ -75,3 +90,40 @@ class EventSerializer(Reply):
     actor = serializers.CharField(allow_blank=True)
     fencing_token = NumberField()
     details = serializers.DictField()
+
+
+class MessageSerializer(Reply):
+    identity = KeyField()
+    message_id = KeyField()
+    data = Base64Field(allow_null=True)  # type: ignore[assignment]
+    state = serializers.CharField()
+    sent_at = InstantField()
+    due_at = InstantField()
+    attempts = NumberField()
+    result = Base64Field(allow_null=True)
+    error = serializers.CharField(allow_null=True, allow_blank=True)
+
+
+class StepSerializer(Reply):
+    key = serializers.CharField()
+    result = Base64Field(allow_null=True)
+
+
+class TurnGrantSerializer(GrantSerializer):
+    identity = KeyField()
+
+
+class ClaimedTurnSerializer(Reply):
+    grant = TurnGrantSerializer()
+    record = RecordSerializer()
+    message = MessageSerializer()
+    must_run_alone = serializers.BooleanField()
+    unreadable = serializers.CharField(allow_null=True)
+
+
+class ClaimedSerializer(Reply):
+    turns = ClaimedTurnSerializer(many=True)
+    after = serializers.CharField(allow_blank=True)
+    tidied = serializers.BooleanField()
+    passed_over = serializers.BooleanField()
+    deserted = serializers.ListField(child=KeyField())

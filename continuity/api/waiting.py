@@ -43,4 +43,5 @@ class LookView(StoreView):
         with long_polls.room_for(request._request) as may_wait:
             sight = self.backend.run(operations.Look(Wanted(**asked), wait_ms if may_wait else 0))
         lines = {identity: vars(line) for identity, line in sight.lines.items()}
-        return Response({**vars(sight), "lines": lines, "forbidden": sorted(sight.forbidden)})
+        reply = {name: getattr(sight, name) for name in ("versions", "waited", "endings", "work")}
+        return Response({**reply, "lines": lines, "forbidden": sorted(sight.forbidden)})

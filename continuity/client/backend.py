@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Self
 
-from continuity.client import handlers
+from continuity.client import handlers, messages  # noqa: F401
 from continuity.client.lookout import HttpLookout
 from continuity.client.transport import Transport
 from continuity.concurrency.backend_threads import BackendThreads

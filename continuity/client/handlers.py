@@ -20,6 +20,7 @@ from continuity.types import (
     HistoryEntry,
     LeaseGrant,
     LeaseInfo,
+    Message,
     Record,
     Snapshot,
     SnapshotInfo,
@@ -38,6 +39,7 @@ LIST_ROUTES = {
     LeaseInfo: "leases/",
     SnapshotInfo: "snapshots/",
     Event: "events/",
+    Message: "inbox/",
 }
 
 
@@ -121,13 +123,13 @@ def _resolve(asked: operations.Resolve, transport: Transport) -> dict[str, Recor
 @send.register
 def _upsert_record(asked: operations.UpsertRecord, transport: Transport) -> Record:
     body = {**vars(asked.record), "fencing_token": asked.fencing_token}
-    route, read = _route("records", body.pop("identity")), partial(replies.whole, Record)
+    route, read = route_to("records", body.pop("identity")), partial(replies.whole, Record)
     return transport.send(Request("PUT", route, Effect.ONCE, read, json=body))
 
 
 @send.register
 def _delete_record(asked: operations.DeleteRecord, transport: Transport) -> None:
-    route, query = _route("records", asked.identity), {"fencing_token": asked.fencing_token}
+    route, query = route_to("records", asked.identity), {"fencing_token": asked.fencing_token}
     transport.send(Request("DELETE", route, Effect.ONCE, replies.nothing, query))
 
 
@@ -151,7 +153,7 @@ def _save(asked: operations.Save, transport: Transport) -> SnapshotInfo:
         stored = refusal.snapshot if isinstance(refusal, StaleCheckpointVersion) else None
         return stored if stored and is_this_save(stored) else None
 
-    route, query = _route("snapshots", asked.at.session_id), sent | {"session_id": None}
+    route, query = route_to("snapshots", asked.at.session_id), sent | {"session_id": None}
     return transport.send(
         Request("PUT", route, Effect.REPEATABLE, read, query, data=asked.data, recognise=recognise)
     )
@@ -159,7 +161,7 @@ def _save(asked: operations.Save, transport: Transport) -> SnapshotInfo:
 
 @send.register
 def _load(asked: operations.Load, transport: Transport) -> Snapshot | None:
-    route = _route("snapshots", asked.session_id)
+    route = route_to("snapshots", asked.session_id)
     if asked.entry is not None:
         route += f"history/{asked.entry}/"
     read = partial(replies.snapshot, "session_id", asked.session_id)
@@ -174,7 +176,7 @@ def _load(asked: operations.Load, transport: Transport) -> Snapshot | None:
 
 @send.register
 def _load_current(asked: operations.LoadCurrent, transport: Transport) -> Snapshot | None:
-    route = _route("current", asked.identity)
+    route = route_to("current", asked.identity)
     read = partial(replies.snapshot, "identity", asked.identity)
     try:
         return transport.send(Request("GET", route, Effect.NONE, read))
@@ -190,7 +192,7 @@ def _delete_snapshot(asked: operations.DeleteSnapshot, transport: Transport) -> 
         "revision": asked.revision[:LONGER_THAN_ANY_REVISION],
         "fencing_token": asked.fencing_token,
     }
-    route, read = _route("snapshots", asked.session_id), partial(replies.field, "deleted", bool)
+    route, read = route_to("snapshots", asked.session_id), partial(replies.field, "deleted", bool)
     return transport.send(Request("DELETE", route, Effect.ONCE, read, query))
 
 
@@ -202,13 +204,13 @@ def _list_page(asked: ListPage[Any], transport: Transport) -> Page[Any]:
 
 @send.register
 def _history_page(asked: HistoryPage, transport: Transport) -> Page[HistoryEntry]:
-    route = _route("snapshots", asked.session_id) + "history/"
+    route = route_to("snapshots", asked.session_id) + "history/"
     read = partial(replies.page, HistoryEntry)
     return transport.send(Request("GET", route, Effect.NONE, read, _paging(asked)))
 
 
-def _route(collection: str, key: str) -> str:
-    return f"{collection}/{quote(key, safe='')}/"
+def route_to(collection: str, *keys: str) -> str:
+    return "/".join([collection, *(quote(key, safe="") for key in keys), ""])
 
 
 def _paging(asked: ListPage[Any] | HistoryPage) -> Mapping[str, object]:

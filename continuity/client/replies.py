@@ -2,10 +2,12 @@
 
 import json
 import re
+from base64 import b64decode
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import fields
+from dataclasses import fields, is_dataclass
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, TypeVar, get_origin
+from types import UnionType
+from typing import TYPE_CHECKING, Any, TypeVar, get_args, get_origin
 from urllib.parse import parse_qs, unquote, urlsplit
 
 from urllib3 import BaseHTTPResponse
@@ -48,6 +50,12 @@ def value(kind: type[V], data: Mapping[str, Any]) -> V:
     """Fields that a later server adds are ignored."""
 
     def read(annotation: Any, raw: Any) -> object:
+        if isinstance(annotation, UnionType):
+            return None if raw is None else read(get_args(annotation)[0], raw)
+        if annotation is bytes:
+            return b64decode(raw, validate=True)
+        if isinstance(annotation, type) and is_dataclass(annotation):
+            return value(annotation, raw)
         if annotation is datetime:
             return datetime.fromisoformat(raw)
         if get_origin(annotation) is dict:
@@ -102,21 +110,14 @@ def page(kind: type[V], response: BaseHTTPResponse) -> Page[V]:
 
 
 def sight(response: BaseHTTPResponse) -> Sight:
-    def line(entry: Mapping[str, Any]) -> Line:
-        free_ms, ticket = (
-            None if entry[name] is None else exactly(int, entry[name])
-            for name in ("free_ms", "first_ticket")
-        )
-        return Line(
-            exactly(int, entry["fence"]), free_ms, ticket, exactly(int, entry["first_beats"])
-        )
-
     data = body(response)
     return Sight(
-        {identity: line(entry) for identity, entry in data["lines"].items()},
+        {identity: value(Line, entry) for identity, entry in data["lines"].items()},
         {identity: exactly(str, version) for identity, version in data["versions"].items()},
         frozenset(exactly(list, data["forbidden"])),
         exactly(bool, data["waited"]),
+        exactly(list, data["endings"]),
+        exactly(list, data["work"]),
     )
 
 

@@ -78,6 +78,15 @@ def change(transaction: Transaction, sql: str, params: Sequence[Any]) -> int:
         return int(cursor.rowcount)
 
 
+def locking(transaction: Transaction, *, skip_locked: bool = False) -> str:
+    """Ends a SELECT that locks its rows."""
+    connection = transaction.dialect.connection
+    if not connection.features.has_select_for_update:
+        return ""
+    skips = skip_locked and connection.features.has_select_for_update_skip_locked
+    return connection.ops.for_update_sql(skip_locked=skips)
+
+
 def _batches(rows: Values) -> Iterator[Values]:
     return (rows[at : at + INSERTS_AT_ONCE] for at in range(0, len(rows), INSERTS_AT_ONCE))
 

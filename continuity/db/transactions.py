@@ -63,6 +63,10 @@ class Transaction:
         """Read on first use, which must come after the fence is locked."""
         return from_epoch_ms(self.dialect.now_ms())
 
+    def note_time(self, now: datetime) -> None:
+        """Spares `now` its query, where a statement after the lock has read the clock anyway."""
+        vars(self).setdefault("now", now)
+
     def rows(self, model: type[M]) -> QuerySet[M]:
         return model._default_manager.db_manager(self.dialect.connection.alias).all()
 

@@ -11,7 +11,7 @@ from continuity.concurrency import awaiting
 from continuity.errors import ContinuityError, StaleGeneration
 from continuity.holding.lease import HeldLease
 from continuity.protocol.calls import Calls
-from continuity.types import Bytes, Record, SnapshotInfo
+from continuity.types import Bytes, Position, Record, SnapshotInfo
 
 T = TypeVar("T")
 
@@ -22,12 +22,12 @@ class Agent:
     _record: Record
     _last_version: int
 
-    def __init__(self, lease: HeldLease) -> None:
-        """Finds the identity's record, or creates it."""
+    def __init__(self, lease: HeldLease, record: Record | None = None) -> None:
+        """Unless it is given the identity's record, it finds or creates that."""
         self._lease = lease
         self._calls = Calls(lease.backend)
         self._reset_may_be_undone = False
-        self._bind(self._find_or_create_record())
+        self._bind(record or self._find_or_create_record())
 
     @property
     def record(self) -> Record:
@@ -71,16 +71,9 @@ class Agent:
         return await awaiting.run(self._lease.backend.threads.calls, call, lane=self)
 
     def _save(self, data: Bytes) -> SnapshotInfo:
-        self._follow_binding()
-        # A failed save may still arrive, so its version is spent whatever happens.
-        self._last_version += 1
+        at = next_position(self)
         info = self._calls.save_session_snapshot(
-            self._record.identity,
-            self._record.session_id,
-            data,
-            generation=self._record.generation,
-            checkpoint_version=self._last_version,
-            fencing_token=self.fencing_token,
+            data=data, fencing_token=self.fencing_token, **vars(at)
         )
         self._record = replace(self._record, checkpoint_version=info.checkpoint_version)
         return info
@@ -125,3 +118,12 @@ class Agent:
         runtime_id = previous.agent_runtime_id if previous else str(uuid4())
         record = Record(self._lease.identity, runtime_id, str(uuid4()), generation, 0)
         return self._calls.upsert_continuity_record(record, fencing_token=self.fencing_token)
+
+
+def next_position(agent: Agent) -> Position:
+    """Where its next save goes. A function, because a method would be part of what is public."""
+    agent._follow_binding()
+    # A failed save may still arrive, so its version is spent whatever happens.
+    agent._last_version += 1
+    record = agent.record
+    return Position(record.identity, record.session_id, record.generation, agent._last_version)

@@ -15,7 +15,7 @@ from continuity.holding.lease import HeldLease
 from continuity.holding.options import HoldOptions, unique_holder
 from continuity.holding.patience import Locked, Patience
 from continuity.holding.place import Place
-from continuity.holding.renewal import RENEW_AFTER
+from continuity.holding.renewal import lasts_from
 from continuity.protocol.backend import Backend
 from continuity.protocol.calls import Calls, release_quietly
 from continuity.protocol.operations import Acquire
@@ -147,8 +147,9 @@ class HoldBlock(Block):
             grant = self._acquire()
             # The grant has taken it out of the line.
             self._place.may_be_taken = False
-            lasts_from = self._confirm(grant, sent_at)
-            self._lease = HeldLease(self.backend, grant, lasts_from, self._options.max_duration)
+            if (since := lasts_from(self.backend, grant, sent_at)) is None:
+                raise _Superseded(f"The lease on {grant.identity!r} was lost before it was used.")
+            self._lease = HeldLease(self.backend, grant, since, self._options.max_duration)
             self._may_have_unknown_grant = False
             self._lease.start_renewing()
             agent = Agent(self._lease)
@@ -182,15 +183,6 @@ class HoldBlock(Block):
         if isinstance(result, Busy):
             raise lease_held(result)
         return result
-
-    def _confirm(self, grant: LeaseGrant, sent_at: float) -> float:
-        """A time from which the lease is sure to last its TTL. After a slow answer, it renews."""
-        answered_at = time.monotonic()
-        if answered_at - sent_at <= grant.ttl_ms / 1000 * RENEW_AFTER:
-            return sent_at
-        if Calls(self.backend).renew_leases([grant])[grant.identity] is None:
-            raise _Superseded(f"The lease on {grant.identity!r} was lost before it could be used.")
-        return answered_at
 
 
 class _Superseded(Unavailable):

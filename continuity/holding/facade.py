@@ -2,6 +2,7 @@
 
 from continuity.holding.hold import Hold
 from continuity.holding.options import HoldOptions
+from continuity.protocol import validation
 from continuity.protocol.aio import AsyncCalls
 from continuity.protocol.backend import Backend
 from continuity.protocol.calls import Calls
@@ -33,3 +34,9 @@ class AsyncFacade(AsyncCalls):
     def __init__(self, backend: Backend) -> None:
         super().__init__(backend)
         self.hold = Facade(backend).hold
+
+
+def checked_facade(backend: object) -> Facade:
+    if not isinstance(backend, Facade):
+        raise validation.invalid("backend", "must be a ContinuityStore or a ContinuityClient")
+    return backend

@@ -7,6 +7,7 @@ from typing import Generic, TypeVar
 from continuity.concurrency.blocks import Blocks, Exit
 from continuity.holding.agent import Agent
 from continuity.holding.block import HoldBlock
+from continuity.holding.lending import block_for_adapter
 from continuity.holding.options import HoldOptions
 from continuity.protocol.backend import Backend
 
@@ -22,15 +23,18 @@ class BaseHold(Blocks[HoldBlock], ABC, Generic[T]):
     @abstractmethod
     def _give_to_block(self, block: HoldBlock, agent: Agent) -> T: ...
 
+    def _new_block(self) -> HoldBlock:
+        return HoldBlock(self._backend, self._options)
+
     def __enter__(self) -> T:
-        block = HoldBlock(self._backend, self._options)
+        block = self._new_block()
         return self._enter(block, lambda: self._give_to_block(block, block.enter()))
 
     async def __aenter__(self) -> T:
         async def begin() -> T:
             return self._give_to_block(block, await block.aenter())
 
-        block = HoldBlock(self._backend, self._options)
+        block = self._new_block()
         return await self._aenter(block, begin)
 
     @Exit
@@ -40,6 +44,13 @@ class BaseHold(Blocks[HoldBlock], ABC, Generic[T]):
     @Exit
     def __aexit__(self, block: HoldBlock, error: BaseException | None) -> Awaitable[None]:
         return block.aleave(error)
+
+
+class AdapterHold(BaseHold[T]):
+    """Inside a turn on its identity, it is the turn's hold."""
+
+    def _new_block(self) -> HoldBlock:
+        return block_for_adapter(self._backend, self._options)
 
 
 class Hold(BaseHold[Agent]):

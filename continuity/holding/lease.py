@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from continuity.concurrency.logs import logger
 from continuity.errors import InvalidRequest, StaleFencingToken
@@ -11,6 +11,7 @@ from continuity.holding.renewal import Renewal
 from continuity.holding.renewer import renewer_for
 from continuity.protocol.backend import Backend
 from continuity.protocol.calls import release_quietly
+from continuity.protocol.operations import Operation
 from continuity.types import LeaseGrant
 
 T = TypeVar("T")
@@ -20,7 +21,12 @@ class HeldLease:
     """Agents and adapters make all of their writes through it, from any thread."""
 
     def __init__(
-        self, backend: Backend, grant: LeaseGrant, sent_at: float, max_duration: float
+        self,
+        backend: Backend,
+        grant: LeaseGrant,
+        sent_at: float,
+        max_duration: float,
+        revocation: Operation[Any] | None = None,
     ) -> None:
         self.backend = backend
         self.identity = grant.identity
@@ -29,7 +35,7 @@ class HeldLease:
         self.has_ended = False
         self._grant = grant
         self._renewer = renewer_for(backend.threads)
-        self._renewal = Renewal(backend, grant, sent_at, max_duration)
+        self._renewal = Renewal(backend, grant, sent_at, max_duration, revocation)
         self._pid = os.getpid()
         self._was_given_back = False
         self._is_uncommitted: Callable[[], bool] | None = None
@@ -37,6 +43,10 @@ class HeldLease:
     @property
     def lost(self) -> threading.Event:
         return self._renewal.lost
+
+    @property
+    def is_overdue(self) -> bool:
+        return self._renewal.is_overdue()
 
     @property
     def must_be_given_back(self) -> bool:

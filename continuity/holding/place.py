@@ -6,13 +6,11 @@ from continuity.concurrency.logs import logger
 from continuity.errors import ContinuityError
 from continuity.protocol.backend import Backend
 from continuity.protocol.operations import JoinLine, LeaveLine, Look, RollCall
-from continuity.waking.interests import Turn
-from continuity.waking.sights import Line, Wanted
+from continuity.waking.interests import Ticket
+from continuity.waking.sights import DESERTED_AFTER_MS, Line, Wanted
 
 # The seconds for which a client repeats a request about the line. Without it, a hold still works.
 PATIENCE = 1
-# A live first waiter takes a free lease sooner than this.
-DESERTED_AFTER_MS = 800
 
 
 class Place:
@@ -24,7 +22,7 @@ class Place:
         self._ticket: int | None = None
         self._is_given_up = False
 
-    def take(self, lock_wait_ms: int) -> Turn | None:
+    def take(self, lock_wait_ms: int) -> Ticket | None:
         """Joins the line, or stays in it. None if the hold cannot be woken, and has to poll."""
         # First, so that a block that ends during this call knows to leave the line.
         self.may_be_taken = True
@@ -38,7 +36,7 @@ class Place:
         # No other connection sees into a TestCase's transaction.
         if self._backend.joins_a_transaction():
             return None
-        return Turn(self._identity, self._ticket, self._holder, self._answer_roll_call)
+        return Ticket(self._identity, self._ticket, self._holder, self._answer_roll_call)
 
     def give_up(self) -> None:
         self._is_given_up = True

@@ -3,12 +3,14 @@
 import math
 import time
 from collections.abc import Mapping
+from typing import Any
 
 from continuity.concurrency.deadline_event import DeadlineEvent
 from continuity.concurrency.logs import logger
 from continuity.errors import ContinuityError
 from continuity.protocol.backend import Backend
-from continuity.protocol.operations import Revoke
+from continuity.protocol.calls import Calls
+from continuity.protocol.operations import Operation, Revoke
 from continuity.types import LeaseGrant
 
 # As parts of a lease's TTL.
@@ -19,12 +21,30 @@ RETRY_AFTER = 1 / 10
 LOCK_WAIT = 1 / 4
 
 
+def lasts_from(backend: Backend, grant: LeaseGrant, sent_at: float) -> float | None:
+    """A time from which a new lease is sure to last its TTL, or None if it is lost already.
+
+    After a slow answer, it renews the lease.
+    """
+    answered_at = time.monotonic()
+    if answered_at - sent_at <= grant.ttl_ms / 1000 * RENEW_AFTER:
+        return sent_at
+    return answered_at if Calls(backend).renew_leases([grant])[grant.identity] else None
+
+
 class Renewal:
     """One lease's place in the schedule."""
 
     def __init__(
-        self, backend: Backend, grant: LeaseGrant, sent_at: float, max_duration: float
+        self,
+        backend: Backend,
+        grant: LeaseGrant,
+        sent_at: float,
+        max_duration: float,
+        revocation: Operation[Any] | None = None,
     ) -> None:
+        """`revocation` shuts out the token after max_duration, in place of a plain revoke."""
+        self._revocation = revocation or Revoke(grant.identity, grant.fencing_token, grant.holder)
         self.backend = backend
         self.grant = grant
         self.ttl = grant.ttl_ms / 1000
@@ -45,9 +65,8 @@ class Renewal:
     def revoke(self) -> None:
         if self.revoke_at == math.inf:
             return
-        revoke = Revoke(self.grant.identity, self.grant.fencing_token, self.grant.holder)
         try:
-            self.backend.giving_up_after(self.ttl).run(revoke)
+            self.backend.giving_up_after(self.ttl).run(self._revocation)
         except ContinuityError as error:
             logger.warning("Could not revoke %r: %s", self.grant.identity, error)
         else:

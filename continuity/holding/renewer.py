@@ -76,6 +76,11 @@ class Renewer(PerProcess):
         self._time_limited.discard(renewal)
         renewal.end()
 
+    def lose(self, identity: str) -> None:
+        for each in self._renewals.copy():
+            if each.grant.identity == identity:
+                each.lost.set()
+
     def _wake(self) -> None:
         self._wakes_at = 0
         self._wakeup.notify()

@@ -5,6 +5,10 @@ from continuity.models.events import AuditEvent as AuditEvent
 from continuity.models.fences import Fence as Fence
 from continuity.models.fences import Floor as Floor
 from continuity.models.fences import Lease
+from continuity.models.messages import Alarm as Alarm
+from continuity.models.messages import InboxMessage as InboxMessage
+from continuity.models.messages import Mailbox as Mailbox
+from continuity.models.messages import MessagePart as MessagePart
 from continuity.models.sessions import ContinuityRecord
 from continuity.models.sessions import SessionOwner as SessionOwner
 from continuity.models.snapshots import PastSnapshot as PastSnapshot

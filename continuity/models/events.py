@@ -22,6 +22,7 @@ class AuditEvent(models.Model):
         SNAPSHOT_RESTORED = "snapshot_restored", _("snapshot restored")
         IDENTITY_IMPORTED = "identity_imported", _("identity imported")
         WRITE_REFUSED = "write_refused", _("write refused")
+        MESSAGE_FAILED = "message_failed", _("message failed")
 
     identity = ExactTextField(_("identity"))
     # Without choices, so that a new kind needs no migration.

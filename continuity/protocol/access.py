@@ -26,6 +26,13 @@ class Access:
     def prefixes(self, level: Level) -> tuple[str, ...]:
         return tuple(prefix for prefix, granted in self.grants if granted >= level)
 
+    def narrow(self, level: Level, prefix: str) -> list[str]:
+        """The prefixes that cover what starts with this one and may be touched."""
+        granted = self.prefixes(level)
+        if prefix.startswith(granted):
+            return [prefix]
+        return [each for each in granted if each.startswith(prefix)]
+
     def require(self, level: Level, identities: Iterable[str], *, name_all: bool = False) -> None:
         if outside := self._outside(level, identities):
             detail = f"You have no {level} access to {outside[0]!r}."

@@ -52,5 +52,9 @@ class Backend(ABC):
         return validation.MAX_NUMBER
 
     @property
+    def max_message_bytes(self) -> int:
+        return validation.MAX_NUMBER
+
+    @property
     def max_snapshot_bytes(self) -> int:
         return validation.MAX_NUMBER

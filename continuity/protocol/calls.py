@@ -149,7 +149,7 @@ class Calls:
     def list_history(self, session_id: Key) -> Iterator[HistoryEntry]:
         """The versions that are kept, newest first, starting with the current one."""
         first = HistoryPage(validation.key(session_id, "session_id"))
-        return _all_pages(self._backend.pinned(), first)
+        return all_pages(self._backend.pinned(), first)
 
     def list_events(
         self, *, identity: Key | None = None, kind: str | None = None
@@ -158,7 +158,7 @@ class Calls:
         return self._list(Event, identity=identity, kind=kind)
 
     def _list(self, item: type[Item], **filters: object) -> Iterator[Item]:
-        return _all_pages(self._backend.pinned(), ListPage(item, validation.filters(**filters)))
+        return all_pages(self._backend.pinned(), ListPage(item, validation.filters(**filters)))
 
 
 def backend_of(calls: Calls) -> Backend:
@@ -177,7 +177,7 @@ def release_quietly(backend: Backend, grants: Sequence[LeaseGrant]) -> None:
         logger.warning("Could not release %r: %s", [grant.identity for grant in grants], error)
 
 
-def _all_pages(backend: Backend, operation: ListPage[Any] | HistoryPage) -> Iterator[Any]:
+def all_pages(backend: Backend, operation: ListPage[Any] | HistoryPage) -> Iterator[Any]:
     """Keeps nothing open between pages, so each may be read in another thread."""
     while True:
         page = backend.run(operation)

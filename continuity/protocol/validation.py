@@ -4,14 +4,16 @@ Each function returns the value in its plain form, or raises an error that names
 Messages never repeat the value, which may be huge or impossible to encode.
 """
 
+import math
 import re
 from collections.abc import Callable, Iterable, Mapping
 from datetime import timedelta
+from functools import partial
 from typing import TypeVar
 from uuid import UUID
 
 from continuity.errors import InvalidRequest, TooLarge
-from continuity.types import LeaseGrant, Record
+from continuity.types import ENDED_STATES, PENDING_STATES, LeaseGrant, Record
 
 T = TypeVar("T")
 
@@ -29,6 +31,11 @@ MAX_TTL_MS = 24 * 60 * 60 * 1000
 # For one look over HTTP.
 MAX_LOOK_IDENTITIES = 1000
 MAX_LOOK_WAIT_MS = 25_000
+MAX_DELAY_MS = 36_500 * MAX_TTL_MS
+MAX_ATTEMPTS = 1_000_000
+# Each of these: an inbox's handlers, a claim's turns, a turn's sends, and one take_more().
+MAX_INBOX_BATCH = 1000
+MAX_ERROR_TEXT = 4000
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _DIGITS = re.compile(r"[0-9]{1,32}")
@@ -107,6 +114,12 @@ def boolean(value: object, field: str) -> bool:
     return value
 
 
+def state(value: object, field: str = "state") -> str:
+    if value not in (states := (*PENDING_STATES, *ENDED_STATES)):
+        raise invalid(field, f"must be one of {', '.join(states)}")
+    return _text(value, field)
+
+
 FILTERS: dict[str, Callable[[object, str], object]] = {
     "prefix": prefix,
     "identity": key,
@@ -114,6 +127,7 @@ FILTERS: dict[str, Callable[[object, str], object]] = {
     "holder": holder,
     "live": boolean,
     "kind": key,
+    "state": state,
 }
 
 
@@ -161,16 +175,48 @@ def record(value: object) -> Record:
     )
 
 
-def snapshot_size(size: int, limit: int) -> None:
+def delay_ms(value: object) -> int:
+    return math.ceil(seconds(value, "delay", 0, MAX_DELAY_MS / 1000) * 1000)
+
+
+def size_of(what: str, size: int, limit: int) -> None:
     if size > limit:
-        raise TooLarge(f"A snapshot may have {limit} bytes, and this has {size}.", limit=limit)
+        raise TooLarge(f"{what} may have {limit} bytes, and this has {size}.", limit=limit)
 
 
-def snapshot_data(value: object, limit: int) -> bytes:
+def data(what: str, value: object, limit: int, field: str = "data") -> bytes:
     if not isinstance(value, bytes | bytearray | memoryview):
-        raise invalid("data", f"must be bytes, not {type(value).__name__}")
-    snapshot_size(memoryview(value).nbytes, limit)
+        raise invalid(field, f"must be bytes, not {type(value).__name__}")
+    size_of(what, memoryview(value).nbytes, limit)
     return bytes(value)
+
+
+snapshot_size = partial(size_of, "A snapshot")
+snapshot_data = partial(data, "A snapshot")
+
+
+def error_text(value: object, field: str = "error") -> str:
+    """Any text will do, because an attempt must be able to fail. It is cut to length."""
+    if not isinstance(value, str):
+        raise invalid(field, "must be a string")
+    return value[:MAX_ERROR_TEXT].encode(errors="backslashreplace").decode()[:MAX_ERROR_TEXT]
+
+
+def list_of(check: Callable[[object, str], T], values: object, field: str) -> list[T]:
+    checked = []
+    for position, value in enumerate(_batch(values, field)):
+        if position == MAX_INBOX_BATCH:
+            raise TooLarge(f"{field} may have {position} items, and has more.", limit=position)
+        checked.append(_within(field, position, check, value, "item"))
+    return checked
+
+
+def message_key(value: object, field: str) -> str:
+    """An identity and a message id, with a slash between them."""
+    if not isinstance(value, str):
+        raise invalid(field, "must be a string")
+    identity, _, message_id = value.partition("/")
+    return f"{key(identity, 'identity')}/{key(message_id, 'message_id')}"
 
 
 def identities(values: object, limit: int) -> list[str]:

@@ -14,6 +14,7 @@ from continuity.protocol.operations import Operation, Result
 from continuity.store import handlers
 from continuity.store.context import Context
 from continuity.store.lookout import waker_for
+from continuity.store.messages import handlers as message_handlers  # noqa: F401
 from continuity.store.threads import threads_for
 from continuity.waking.waker import Waker
 
@@ -62,6 +63,10 @@ class StoreBackend(Backend):
     @property
     def max_batch(self) -> int:
         return config().max_batch
+
+    @property
+    def max_message_bytes(self) -> int:
+        return config().max_message_bytes
 
     @property
     def max_snapshot_bytes(self) -> int:

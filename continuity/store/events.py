@@ -18,6 +18,7 @@ Kind = AuditEvent.Kind
 KEEP = 100
 ACQUISITIONS_BETWEEN_TRIMS = 50
 ROWS_AT_ONCE = 4000
+COLUMNS = [each.attname for each in AuditEvent._meta.fields if not each.primary_key]
 
 
 def record(
@@ -74,8 +75,13 @@ def add(transaction: Transaction, rows: Sequence[AuditEvent]) -> None:
                 _log_takeover(event)
             event_recorded.send_robust(Event, event=event, using=connection.alias)
 
-    if rows:
+    if len(rows) == 1:
+        transaction.compiled(AuditEvent).create(
+            **{name: getattr(rows[0], name) for name in COLUMNS}
+        )
+    else:
         transaction.rows(AuditEvent).bulk_create(rows, batch_size=ROWS_AT_ONCE)
+    if rows:
         connection.on_commit(announce, robust=True)
 
 

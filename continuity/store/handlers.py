@@ -97,9 +97,7 @@ def _delete_record(asked: operations.DeleteRecord, context: Context) -> None:
 
 @perform.register
 def _save(asked: operations.Save, context: Context) -> SnapshotInfo:
-    new = snapshots.prepare(asked.at, asked.data)
-    if asked.revision not in (None, new.revision):
-        raise validation.invalid("revision", "does not match the bytes that arrived")
+    new = snapshots.prepare(asked.at, asked.data, asked.revision)
     return context.write_behind_fence(lambda txn: snapshots.save(txn, new, asked.fencing_token))
 
 

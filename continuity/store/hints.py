@@ -28,15 +28,19 @@ def lines_moved(transaction: Transaction, identities: Sequence[str]) -> None:
 
 
 def state_changed(transaction: Transaction, fence: Fence) -> None:
-    """After the identity's current snapshot may have changed."""
+    """After the identity's current snapshot may have changed, or one of its messages has ended."""
+    tell_watchers(transaction, fence.identity, fence.may_be_watched)
+
+
+def tell_watchers(transaction: Transaction, identity: str, may_be_watched: bool = True) -> None:
     dialect = transaction.dialect
-    if dialect.has_notifications and fence.may_be_watched:
+    if dialect.has_notifications and may_be_watched:
         dialect.notify_about(
             "SELECT identity FROM continuity_watcher "
             f"WHERE identity = %s AND expires_at > {dialect.now_ms_sql} LIMIT 1",
-            [fence.identity],
+            [identity],
         )
-    _tell_this_process(transaction, [fence.identity])
+    _tell_this_process(transaction, [identity])
 
 
 def _tell_this_process(transaction: Transaction, identities: Sequence[str]) -> None:

@@ -12,6 +12,7 @@ from continuity.protocol.access import Access, Level
 from continuity.protocol.operations import Result
 from continuity.store import events, fences, records, snapshots
 from continuity.store.context import Context, LocalOperation
+from continuity.store.messages import removal
 from continuity.store.storage import adapter_tables
 from continuity.types import Position, Record, Snapshot
 
@@ -108,6 +109,7 @@ class Delete(Intervention[None]):
             if not self.seen.session_id and not self.seen.unversioned:
                 raise validation.invalid("identity", "has nothing to delete")
             records.delete(transaction, self.identity, fence.fence)
+            removal.erase(transaction, self.identity)
 
         context.database.write(write)
 

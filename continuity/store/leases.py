@@ -17,7 +17,7 @@ def acquire(
     transaction: Transaction, identities: Sequence[str], holder: str, ttl_ms: int
 ) -> dict[str, LeaseGrant | Busy]:
     rows = fences.lock_or_create(transaction, identities)
-    return _grant(transaction, rows, identities, holder, ttl_ms)
+    return grant(transaction, rows, identities, holder, ttl_ms)
 
 
 def acquire_unless_locked(
@@ -29,7 +29,7 @@ def acquire_unless_locked(
         existing = {each for each in free if seen[each].has_fence}
         rows = fences.lock_unless_locked(transaction, free, existing)
         locked = [each for each in free if each in rows]
-        results = _grant(transaction, rows, locked, asked.holder, ttl_ms)
+        results = grant(transaction, rows, locked, asked.holder, ttl_ms)
         for identity, result in results.items():
             if result and seen[identity].first_waiter is not None:
                 lines.remove(transaction, identity, asked.holder)
@@ -48,7 +48,7 @@ def acquire_unless_locked(
     return results
 
 
-def _grant(
+def grant(
     transaction: Transaction,
     rows: Mapping[str, Fence],
     identities: Sequence[str],
@@ -63,17 +63,17 @@ def _grant(
         else:
             results[identity] = LeaseGrant(identity, rows[identity].fence + 1, holder, ttl_ms)
     granted = [identity for identity, result in results.items() if result]
-    _update(
-        transaction,
-        granted,
-        ~live_at(transaction.now) | Q(holder=holder),
-        fence=F("fence") + 1,
-        ever_leased=True,
-        acquisitions=F("acquisitions") + 1,
-        holder=holder,
-        ttl_ms=ttl_ms,
-        expires_at=transaction.now + ttl_ms * MILLISECOND,
-    )
+    lease = {"ever_leased": True, "holder": holder, "ttl_ms": ttl_ms}
+    lease["expires_at"] = transaction.now + ttl_ms * MILLISECOND
+    if len(granted) == 1:
+        row = rows[granted[0]]
+        unchanged = transaction.compiled(Fence).filter(pk=row.identity, fence=row.fence)
+        counts = {"fence": row.fence + 1, "acquisitions": row.acquisitions + 1}
+        expect_rows(unchanged.update(**counts, **lease))
+    else:
+        free = ~live_at(transaction.now) | Q(holder=holder)
+        rising = {"fence": F("fence") + 1, "acquisitions": F("acquisitions") + 1}
+        _update(transaction, granted, free, **rising, **lease)
     events.record_acquisitions(transaction, [rows[each] for each in granted], holder, ttl_ms)
     return results
 
@@ -103,6 +103,12 @@ def release(transaction: Transaction, tokens: Tokens) -> None:
     ending = list(_lock_standing(transaction, tokens))
     _update(transaction, ending, STANDING, **fences.NO_LEASE)
     hints.lines_moved(transaction, ending)
+
+
+def release_locked(transaction: Transaction, row: Fence) -> None:
+    unchanged = transaction.compiled(Fence).filter(pk=row.identity, fence=row.fence)
+    expect_rows(unchanged.update(**fences.NO_LEASE | {"freed_at": transaction.now}))
+    hints.lines_moved(transaction, [row.identity])
 
 
 def revoke(transaction: Transaction, identity: str, token: int, holder: str | None = None) -> bool:

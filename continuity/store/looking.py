@@ -8,29 +8,37 @@ from continuity.protocol.operations import Look
 from continuity.store import sights
 from continuity.store.context import Context
 from continuity.store.lookout import waker_for
-from continuity.waking.interests import Change, Turn
-from continuity.waking.sights import Sight, Wanted
+from continuity.waking.interests import Change, Ending, Ticket, Work
+from continuity.waking.sights import WORK, Sight, Wanted
 from continuity.waking.waker import Pause
 
 
 def look(asked: Look, context: Context) -> Sight:
     prefixes = context.access.prefixes(Level.READ)
-    readable = {each for each in asked.wanted.identities if each.startswith(prefixes)}
-    wanted = asked.wanted.only(readable)
+    allowed = {each for each in asked.wanted.identities - {WORK} if each.startswith(prefixes)}
+    writable = {each: context.access.narrow(Level.WRITE, each) for each in asked.wanted.work}
+    if work := sorted({each for narrowed in writable.values() for each in narrowed}):
+        allowed.add(WORK)
+    wanted = replace(asked.wanted.only(allowed), work=work)
     sight = context.database.read(lambda transaction: sights.look(transaction, wanted))
-    sight = replace(sight, forbidden=frozenset(asked.wanted.identities - readable))
-    if sight.has_news(wanted) or not (asked.wait_ms and readable):
-        return sight
-    close_before_waiting()
-    return _wait_for_news(context.alias, wanted, asked.wait_ms / 1000)
+    sight = replace(sight, forbidden=frozenset(asked.wanted.identities - allowed))
+    if asked.wait_ms and allowed and not sight.has_news(wanted):
+        close_before_waiting()
+        sight = _wait_for_news(context.alias, wanted, asked.wait_ms / 1000)
+    found = set(sight.work)
+    return replace(sight, work=[each for each in writable if found.intersection(writable[each])])
 
 
 def _wait_for_news(alias: str, wanted: Wanted, seconds: float) -> Sight:
-    turns = [Turn(identity, ticket) for identity, ticket in wanted.tickets.items()]
+    tickets = [Ticket(identity, ticket) for identity, ticket in wanted.tickets.items()]
     changes = [Change(identity, seen) for identity, seen in wanted.versions.items()]
-    waker_for(alias).wait(Pause(seconds, [*turns, *changes]))
+    endings = [Ending(*each.split("/")) for each in wanted.endings]  # type: ignore[arg-type]
+    work = {prefix: Work([prefix]) for prefix in wanted.work}
+    waker_for(alias).wait(Pause(seconds, [*tickets, *changes, *endings, *work.values()]))
     return Sight(
-        {each.identity: each.found for each in turns if each.found is not None},
+        {each.identity: each.found for each in tickets if each.found is not None},
         {each.identity: each.found for each in changes if each.found is not None},
         waited=True,
+        endings=[each.key for each in endings if each.has_ended],
+        work=[prefix for prefix, each in work.items() if each.is_there],
     )

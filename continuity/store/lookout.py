@@ -15,7 +15,7 @@ from continuity.store import sights
 from continuity.store.threads import threads_for
 from continuity.store.watchers import WatcherRows
 from continuity.waking.interests import wanted_by
-from continuity.waking.sights import Sight, Wanted
+from continuity.waking.sights import WORK, Sight, Wanted
 from continuity.waking.waker import Lookout, Waker
 
 # In seconds.
@@ -39,13 +39,17 @@ class DatabaseLookout(Lookout):
         self._poll_at = 0.0
         self._new: set[str] = set()
         self._look_again_at = math.inf
+        self._alarm_at = math.inf
 
     def poke(self, identity: str) -> None:
         self.listener.hint(identity)
 
     def look_out(self) -> None:
-        hinted = self.listener.wait(min(self._poll_at, self._look_again_at) - time.monotonic())
+        wake_at = min(self._poll_at, self._look_again_at, self._alarm_at)
+        hinted = self.listener.wait(wake_at - time.monotonic())
         wanted, now = wanted_by(self._waker.waiting()), time.monotonic()
+        if now >= self._alarm_at:
+            hinted, self._alarm_at = hinted | {WORK}, math.inf
         identities = wanted.identities
         new, self.identities = identities - self.identities, identities
         is_poll = now >= self._poll_at
@@ -58,7 +62,10 @@ class DatabaseLookout(Lookout):
         if due or (is_poll and self._watcher_rows):
             asked = wanted.only(due)
             look = partial(self._look, asked, wanted)
-            self._waker.report(asked, Database(self._connection.alias).read(look))
+            sight = Database(self._connection.alias).read(look)
+            if sight.next_alarm_ms is not None:
+                self._alarm_at = time.monotonic() + sight.next_alarm_ms / 1000
+            self._waker.report(asked, sight)
         if is_poll:
             self._poll_at = now + self._time_to_next_poll(took=time.monotonic() - now)
 
@@ -73,7 +80,7 @@ class DatabaseLookout(Lookout):
     def _look(self, asked: Wanted, wanted: Wanted, transaction: Transaction) -> Sight:
         self.listener.listen_on(transaction.dialect)
         if self.listener.is_listening or self._watcher_rows:
-            watched = wanted.versions if self.listener.is_listening else ()
+            watched = wanted.watched if self.listener.is_listening else ()
             self._watcher_rows.keep_for(transaction, watched)
         return sights.look(transaction, asked)
 

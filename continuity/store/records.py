@@ -2,26 +2,31 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from uuid import uuid4
 
 from django.db.models import QuerySet
 
+from continuity.db import statements
 from continuity.db.rows.plain import expect_own_answer
 from continuity.db.transactions import Transaction, expect_rows
-from continuity.db.values import as_values, first_value
+from continuity.db.values import field_names, first_value
 from continuity.errors import StaleGeneration
 from continuity.models import ContinuityRecord, SessionOwner, SessionSnapshot
 from continuity.store import events, fences, hints, ownership
 from continuity.store.storage import adapter_tables, retention
 from continuity.types import Record, SnapshotInfo
 
+RESOLVE = (
+    f"SELECT {', '.join(field_names(Record))} FROM continuity_continuityrecord WHERE identity IN "
+)
+
 
 def resolve(transaction: Transaction, identities: Sequence[str]) -> dict[str, Record | None]:
-    rows = transaction.rows(ContinuityRecord)
-    found = {
-        record.identity: record
-        for chunk in transaction.chunks(identities)
-        for record in as_values(Record, rows.filter(identity__in=chunk))
-    }
+    found: dict[str, Record] = {}
+    for chunk in transaction.chunks(identities):
+        rows = statements.fetch(transaction, RESOLVE + statements.placeholders(chunk), chunk)
+        expect_own_answer(all(len(row) == len(field_names(Record)) for row in rows))
+        found |= {row[0]: Record(*row) for row in rows}
     expect_own_answer(found.keys() <= set(identities))
     return {identity: found.get(identity) for identity in identities}
 
@@ -49,6 +54,13 @@ def upsert(transaction: Transaction, given: Record, token: int) -> Record:
         events.record(transaction, fence, kind, token, **_binding(record), **previous)
         hints.state_changed(transaction, fence)
     return record
+
+
+def start(transaction: Transaction, identity: str, token: int) -> Record:
+    """The first record, in a generation that no snapshot saved without one has passed."""
+    furthest = _furthest(transaction.latest(SessionSnapshot).filter(identity=identity))
+    generation = furthest.generation if furthest else 0
+    return upsert(transaction, Record(identity, str(uuid4()), str(uuid4()), generation, 0), token)
 
 
 def delete(transaction: Transaction, identity: str, token: int) -> None:

@@ -1,6 +1,6 @@
 """Reads leases, lines and versions of many identities in one query, without a lock."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,9 +10,11 @@ from continuity.db.rows.plain import expect_own_answer
 from continuity.db.transactions import Transaction
 from continuity.models.liveness import is_live
 from continuity.protocol.validation import MAX_TTL_MS
-from continuity.types import Busy
+from continuity.store import work
+from continuity.types import PENDING_STATES, Busy
 from continuity.waking.sights import NO_SNAPSHOT, Line, Sight, Wanted, version_at
 
+MESSAGES_AT_ONCE = 400
 NEVER_LEASED = Line(0, MAX_TTL_MS, None, 0)
 
 IS_FIRST = """w.ticket = (
@@ -60,6 +62,7 @@ def read(
 
 def look(transaction: Transaction, wanted: Wanted) -> Sight:
     seen = read(transaction, wanted.tickets, wanted.versions)
+    next_alarm_ms = work.next_alarm_ms(transaction) if wanted.work else None
     return Sight(
         {
             identity: line
@@ -71,7 +74,23 @@ def look(transaction: Transaction, wanted: Wanted) -> Sight:
             for identity, version in wanted.versions.items()
             if seen[identity].version != version
         },
+        endings=_ended(transaction, wanted.endings),
+        # Only a claim finds out whose alarm is due.
+        work=wanted.work if next_alarm_ms == 0 else work.prefixes_with(transaction, wanted.work),
+        next_alarm_ms=next_alarm_ms or None,
     )
+
+
+def _ended(transaction: Transaction, message_keys: Sequence[str]) -> list[str]:
+    pending: set[str] = set()
+    for start in range(0, len(message_keys), MESSAGES_AT_ONCE):
+        pairs = [each.split("/") for each in message_keys[start : start + MESSAGES_AT_ONCE]]
+        among = " OR ".join(["(identity = %s AND message_id = %s)"] * len(pairs))
+        sql = f"SELECT identity, message_id, state FROM continuity_inboxmessage WHERE {among}"
+        rows = statements.fetch(transaction, sql, [key for pair in pairs for key in pair])
+        expect_own_answer(all(len(row) == 3 for row in rows))
+        pending.update(f"{row[0]}/{row[1]}" for row in rows if row[2] in PENDING_STATES)
+    return [each for each in message_keys if each not in pending]
 
 
 def _with_fence(

@@ -6,6 +6,7 @@ from continuity.db.transactions import Transaction, expect_rows
 from continuity.db.values import first_value, narrowed
 from continuity.errors import BindingMismatch, StaleCheckpointVersion
 from continuity.models import ContinuityRecord, Fence, SessionSnapshot
+from continuity.protocol import validation
 from continuity.signals import snapshot_saved
 from continuity.store import events, fences, hints, ownership, records
 from continuity.store.loading import OwnerCheck
@@ -23,12 +24,19 @@ class PreparedSave:
     sealed: list[bytes] = field(repr=False)
 
 
-def prepare(at: Position, data: bytes) -> PreparedSave:
-    return PreparedSave(at, revision_of(data), data, list(payloads.seal(at, codec.encode(data))))
+def prepare(at: Position, data: bytes, sent_revision: str | None = None) -> PreparedSave:
+    if sent_revision not in (None, revision := revision_of(data)):
+        raise validation.invalid("revision", "does not match the bytes that arrived")
+    return PreparedSave(at, revision, data, list(payloads.seal(at, codec.encode(data))))
 
 
 def save(transaction: Transaction, new: PreparedSave, token: int) -> SnapshotInfo:
-    fence = fences.admit(transaction, new.at.identity, token)
+    return save_admitted(transaction, fences.admit(transaction, new.at.identity, token), new, token)
+
+
+def save_admitted(
+    transaction: Transaction, fence: Fence, new: PreparedSave, token: int
+) -> SnapshotInfo:
     if not _advance_record(transaction, new.at):
         _check_unbound_save(transaction, new.at)
     info = narrowed(SnapshotInfo, _write(transaction, new, token))

@@ -1,10 +1,10 @@
 """What somebody wants to be woken for. Each is woken once, and then has to look for itself."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from continuity.waking.sights import Line, Sight, Wanted
+from continuity.waking.sights import WORK, Line, Sight, Wanted
 
 
 @dataclass(eq=False)
@@ -21,7 +21,7 @@ class Interest(ABC):
 
 
 @dataclass(eq=False)
-class Turn(Interest):
+class Ticket(Interest):
     ticket: int
     holder: str = ""
     answer_roll_call: Callable[[Line, bool], bool] | None = None
@@ -51,14 +51,51 @@ class Change(Interest):
         return self.identity in wanted.versions and wanted.versions[self.identity] == self.seen
 
 
+@dataclass(eq=False)
+class Ending(Interest):
+    message_id: str
+    has_ended: bool = False
+
+    @property
+    def key(self) -> str:
+        return f"{self.identity}/{self.message_id}"
+
+    def notices(self, sight: Sight) -> bool:
+        self.has_ended |= self.key in sight.endings
+        return self.has_ended
+
+    def is_covered_by(self, wanted: Wanted) -> bool:
+        return self.key in wanted.endings
+
+
+class Work(Interest):
+    def __init__(self, prefixes: Sequence[str]) -> None:
+        super().__init__(WORK)
+        self.prefixes = frozenset(prefixes)
+        self.is_there = False
+
+    def notices(self, sight: Sight) -> bool:
+        self.is_there |= not self.prefixes.isdisjoint(sight.work)
+        return self.is_there
+
+    def is_covered_by(self, wanted: Wanted) -> bool:
+        return self.prefixes.issubset(wanted.work)
+
+
 def wanted_by(interests: Iterable[Interest]) -> Wanted:
     tickets: dict[str, int] = {}
     versions: dict[str, str | None] = {}
+    endings: set[str] = set()
+    work: set[str] = set()
     for each in interests:
-        if isinstance(each, Turn):
+        if isinstance(each, Ticket):
             tickets[each.identity] = min(each.ticket, tickets.get(each.identity, each.ticket))
+        elif isinstance(each, Ending):
+            endings.add(each.key)
+        elif isinstance(each, Work):
+            work |= each.prefixes
         elif (
             isinstance(each, Change) and versions.setdefault(each.identity, each.seen) != each.seen
         ):
             versions[each.identity] = None
-    return Wanted(tickets, versions)
+    return Wanted(tickets, versions, sorted(endings), sorted(work))

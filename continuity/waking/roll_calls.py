@@ -14,7 +14,7 @@ from functools import partial
 
 from continuity.concurrency.logs import logger
 from continuity.concurrency.thread_pool import ThreadPool
-from continuity.waking.interests import Interest, Turn
+from continuity.waking.interests import Interest, Ticket
 from continuity.waking.sights import Line, Sight, Wanted
 
 # In seconds. The first is longer than the longest pause between two looks.
@@ -50,14 +50,14 @@ class RollCalls:
             for key, stall in self._stalls.items()
             if (key in free or key not in wanted.tickets) and now < stall.seen_at + FORGET_AFTER
         }
-        turns: defaultdict[str, list[Turn]] = defaultdict(list)
+        turns: defaultdict[str, list[Ticket]] = defaultdict(list)
         for each in waiting:
-            if isinstance(each, Turn) and each.identity in free:
+            if isinstance(each, Ticket) and each.identity in free:
                 turns[each.identity].append(each)
         for identity, behind in turns.items():
             self._follow_line(identity, free[identity], behind)
 
-    def _follow_line(self, identity: str, line: Line, behind: list[Turn]) -> None:
+    def _follow_line(self, identity: str, line: Line, behind: list[Ticket]) -> None:
         front, now = replace(line, free_ms=None), time.monotonic()
         if (stall := self._stalls.get(identity)) is None or stall.front != front:
             stall = self._stalls[identity] = _Stall(front)
@@ -77,7 +77,7 @@ class RollCalls:
                 call = partial(self._call, stall, first, line, pass_over=has_answered)
                 self._pool.submit(call, urgent=True)
 
-    def _call(self, stall: _Stall, turn: Turn, line: Line, pass_over: bool) -> None:
+    def _call(self, stall: _Stall, turn: Ticket, line: Line, pass_over: bool) -> None:
         assert turn.answer_roll_call
         try:
             is_in_line = turn.answer_roll_call(line, pass_over)

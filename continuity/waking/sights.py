@@ -1,13 +1,17 @@
 """What a look at the store asks about, and what it finds."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from continuity.types import SnapshotInfo
 
 # A first waiter that has left a free lease alone for this long may be dead.
 STALLED_AFTER_MS = 400
+# A live first waiter takes a free lease sooner than this.
+DESERTED_AFTER_MS = 800
 NO_SNAPSHOT = ""
+# Stands in for an identity in hints about work. No real identity has a slash.
+WORK = "/work"
 
 
 @dataclass(frozen=True)
@@ -34,22 +38,35 @@ class Line:
 
 @dataclass(frozen=True)
 class Wanted:
-    """Both are by identity."""
-
     tickets: Mapping[str, int] = field(default_factory=dict)
-    """The lowest ticket of those who ask."""
+    """By identity, the lowest ticket of those who ask."""
     versions: Mapping[str, str | None] = field(default_factory=dict)
-    """The version that they have seen. None differs from every version."""
+    """By identity, the version that they have seen. None differs from every version."""
+    endings: Sequence[str] = ()
+    """Messages, each as its identity, a slash and its id."""
+    work: Sequence[str] = ()
+    """The prefixes of idle workers."""
+
+    @property
+    def watched(self) -> set[str]:
+        """Those that send no notification unless a process has asked for one."""
+        return {*self.versions, *map(identity_in, self.endings), *([WORK] if self.work else [])}
 
     @property
     def identities(self) -> set[str]:
-        return {*self.tickets, *self.versions}
+        return {*self.tickets, *self.watched}
 
     def only(self, identities: set[str]) -> "Wanted":
         return Wanted(
             {key: ticket for key, ticket in self.tickets.items() if key in identities},
             {key: version for key, version in self.versions.items() if key in identities},
+            [each for each in self.endings if identity_in(each) in identities],
+            self.work if WORK in identities else (),
         )
+
+
+def identity_in(message_key: str) -> str:
+    return message_key.partition("/")[0]
 
 
 @dataclass(frozen=True)
@@ -61,9 +78,15 @@ class Sight:
     forbidden: frozenset[str] = frozenset()
     waited: bool = False
     """Whether the look waited for news. If not, its caller should pause before the next."""
+    endings: Sequence[str] = ()
+    """Those that have ended or are gone."""
+    work: Sequence[str] = ()
+    """Those under which a claim is worthwhile."""
+    next_alarm_ms: int | None = None
+    """If work was asked about, how soon the next timer or retry is due."""
 
     def has_news(self, wanted: Wanted) -> bool:
-        return bool(self.versions or self.forbidden) or any(
+        return bool(self.versions or self.forbidden or self.endings or self.work) or any(
             line.is_stalled or line.calls(wanted.tickets[identity])
             for identity, line in self.lines.items()
         )

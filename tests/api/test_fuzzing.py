@@ -1,7 +1,9 @@
 """Schemathesis against a real server: no server error, and no reply outside the schema."""
 
 from tests.support.calls import acquire, bind, save
-from tests.support.servers import run_python
+from tests.support.concurrency import PATIENCE
+from tests.support.databases import database_url
+from tests.support.servers import app_server, run_python
 
 CHECKS = [
     "not_a_server_error",
@@ -12,17 +14,21 @@ CHECKS = [
 ]
 
 
-def test_generated_requests(store, port_of, api_token, tmp_path):
+def test_generated_requests(store, api_token, tmp_path):
     # "0" is the key that it tries first.
     acquire(store, "0")
     bind(store, identity="0", session_id="0")
     save(store, identity="0", session="0")
-    done = run_python(
-        *("-m", "schemathesis.cli", "run", f"http://127.0.0.1:{port_of('gunicorn')}/api/schema/"),
-        *("--header", f"Authorization: Token {api_token}", "--checks", ",".join(CHECKS)),
-        *("--phases", "coverage,fuzzing", "--seed", 1, "--max-examples", 20, "--max-redirects", 0),
-        *("--generation-database", "none", "--suppress-health-check", "all", "--no-color"),
-        cwd=tmp_path,
-        no_proxy="*",
-    )
-    assert "Tested: 18" in done.stdout
+    # A long poll would outlast Schemathesis's patience.
+    with app_server("gunicorn", database_url(), MAX_LONG_POLLS=0) as port:
+        done = run_python(
+            *("-m", "schemathesis.cli", "run", f"http://127.0.0.1:{port}/api/schema/"),
+            *("--header", f"Authorization: Token {api_token}", "--checks", ",".join(CHECKS)),
+            *("--phases", "coverage,fuzzing", "--seed", 1, "--max-examples", 20),
+            *("--max-redirects", 0, "--generation-database", "none"),
+            *("--suppress-health-check", "all", "--no-color"),
+            cwd=tmp_path,
+            timeout=10 * PATIENCE,
+            no_proxy="*",
+        )
+    assert "Tested: 34" in done.stdout

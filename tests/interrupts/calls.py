@@ -1,18 +1,23 @@
 """What the sweep interrupts. Each function gets ready, and returns the call to strike."""
 
 import asyncio
+import sys
 from contextlib import suppress
 from functools import partial
 
 from django.contrib.auth.models import Group
 from django.db import Error, transaction
 
+from continuity import testing
 from continuity.contrib.openai_agents import ContinuitySession
 from continuity.errors import BindingMismatch, LeaseHeld, StaleFencingToken, Unavailable
+from continuity.inbox import Inbox
 from tests.contrib.graphs import SAVER, on, put
 from tests.interrupts.scene import BOBS
 from tests.interrupts.striking import INTERRUPTS
 from tests.support.calls import acquire, bind, save
+from tests.support.concurrency import eventually
+from tests.support.inbox import append, send, state_of
 
 HOLD_TTL = 3
 
@@ -216,6 +221,30 @@ def langgraph_saver(scene):
         with SAVER.hold(thread := scene.new("carol"), ttl=HOLD_TTL):
             SAVER.get_tuple(put(on(thread), log=["line"]))
 
+    return call
+
+
+def send_and_drain(scene):
+    """Whatever is struck, the message is applied once or was never sent."""
+
+    def call():
+        try:
+            send(inbox, "m", identity=identity)
+            inbox.drain(identity)
+        finally:
+            sys.setprofile(None)
+            send(inbox, "m", identity=identity)
+            eventually(finish)
+            assert state_of(scene.backend, identity) == b"m"
+
+    def finish():
+        testing.take_over(identity)
+        testing.make_due(identity)
+        inbox.drain(identity)
+        return inbox.get(identity, "m").state == "done"
+
+    inbox, identity = Inbox(scene.backend), scene.new("carol")
+    inbox.handler("", ttl=HOLD_TTL)(append)
     return call
 
 

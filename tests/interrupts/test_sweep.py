@@ -128,6 +128,10 @@ def test_a_sample_of_a_call_in_process_or_over_http(backend, call):
     sweep(backend, call, each_place=False)
 
 
+def test_a_sample_of_a_send_and_its_turn(backend):
+    sweep(backend, calls.send_and_drain, each_place=False, sample=50)
+
+
 @pytest.mark.parametrize("name", calls.OTHER_CALLS)
 def test_a_sample_of_each_other_call(backend, name):
     sweep(backend, calls.OTHER_CALLS[name], each_place=False, sample=10)

@@ -21,7 +21,10 @@ ARGUMENTS = {
     "continuity_import": ["file"],
     "continuity_raise_floor": ["1"],
 }
-COMMANDS = [name for name, app in get_commands().items() if app == "continuity"]
+# A worker uses the database of its inbox's store.
+COMMANDS = sorted(
+    {name for name, app in get_commands().items() if app == "continuity"} - {"continuity_worker"}
+)
 
 
 def sqlite(path):

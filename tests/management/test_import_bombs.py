@@ -49,7 +49,7 @@ def capped(*arguments, check=True, settings="{}"):
 
 
 def assert_refused(path, cause, **options):
-    assert path.stat().st_size < 200_000
+    assert path.stat().st_size < 220_000
     with nothing_changes():
         done = capped("continuity_import", path, check=False, **options)
     assert (done.returncode, "Traceback" in done.stderr) == (1, False), done.stderr

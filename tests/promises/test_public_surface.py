@@ -15,13 +15,14 @@ from django.core.management import BaseCommand, get_commands, load_command_class
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from meerkat_mobkit.identity_first_providers import ContinuityStoreProvider, LeaseProviderProtocol
 
-from continuity import conf, errors, models, types, urls
+from continuity import conf, errors, models, testing, types, urls
 from continuity.client import ContinuityClient
 from continuity.contrib.langgraph import ContinuitySaver
 from continuity.contrib.langgraph.holds import HeldThread
 from continuity.contrib.mobkit import MobKitProvider
 from continuity.contrib.openai_agents import ContinuitySession
 from continuity.holding.agent import Agent
+from continuity.inbox import Inbox, Turn
 from continuity.store import ContinuityStore
 
 ROOT = Path(__file__).parents[2]
@@ -30,6 +31,7 @@ LISTED_APART = {types.__name__, errors.__name__, models.__name__}
 METHODS = ("get", "post", "put", "patch", "delete")
 STORE = ContinuityStore()
 CLIENT = ContinuityClient("http://127.0.0.1/")
+INBOX = Inbox(STORE)
 
 
 def promised():
@@ -61,6 +63,10 @@ def constructor(thing):
 
 def exported(module):
     return [getattr(module, name) for name in module.__all__]
+
+
+def functions(module):
+    return {described(each.__name__, each) for each in exported(module)}
 
 
 def fields(kind):
@@ -174,6 +180,8 @@ OFFERED = {
     "Only the store": lambda: only_of(STORE),
     "Only the client": lambda: only_of(CLIENT),
     "A held agent": lambda: members(Agent),
+    "The inbox": lambda: {constructor(INBOX), *members(INBOX), *functions(testing)},
+    "A turn": lambda: members(Turn),
     "Values": values,
     "Errors": error_classes,
     "Models": readable_models,

@@ -10,6 +10,7 @@ from jsonschema import Draft4Validator
 from rest_framework.authtoken.models import Token
 
 BASE = "/api/continuity/v1/"
+MESSAGE = "{identity}/{message_id}/"
 SAVE = {"identity": "a", "generation": 0, "checkpoint_version": 1, "fencing_token": 1}
 RECORD = {
     "agent_runtime_id": "runtime",
@@ -46,6 +47,9 @@ def assert_in_schema(response):
     keyed = {"record": "records/{identity}/", "snapshot": "snapshots/{session_id}/"}
     keyed |= {"history": "snapshots/{session_id}/history/", "current": "current/{identity}/"}
     keyed |= {"entry": "snapshots/{session_id}/history/{entry}/"}
+    keyed |= {"message": f"inbox/{MESSAGE}", "retry": f"inbox/{MESSAGE}retry/"}
+    actions = {"step": "step", "take-more": "more", "commit": "commit", "end-attempt": "end"}
+    keyed |= {name: f"turns/{MESSAGE}{action}/" for name, action in actions.items()}
     path = BASE + keyed[name] if name in keyed else response.request["PATH_INFO"]
     operation = schema()["paths"][path][response.request["REQUEST_METHOD"].lower()]
     described = operation["responses"][str(response.status_code)]

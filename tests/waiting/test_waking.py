@@ -11,7 +11,7 @@ from continuity.db import drivers
 from continuity.db.transactions import Database
 from continuity.models import Waiter, Watcher
 from continuity.protocol.calls import backend_of
-from continuity.store import lookout, sights
+from continuity.store import sights
 from continuity.waking.sights import Wanted
 from tests.support.calls import acquire, bind, fill, save
 from tests.support.concurrency import PATIENCE, background_threads, eventually, in_background
@@ -31,17 +31,6 @@ on_postgresql = pytest.mark.only_on("postgresql")
 @pytest.fixture(autouse=True)
 def no_waker_yet():
     eventually(lambda: not background_threads())
-
-
-@pytest.fixture
-def without_polls(monkeypatch):
-    """Only a hint can wake anybody."""
-    monkeypatch.setattr(lookout.DatabaseLookout, "_time_to_next_poll", lambda *_, **__: 3600)
-    yield
-    monkeypatch.undo()
-    if running := lookout.waker_for("default").lookout:
-        running._poll_at = 0
-        running.poke("")
 
 
 def settled(store):

@@ -1,6 +1,7 @@
-"""A task that saves until its soft time limit strikes, and then saves once more."""
+"""A task that saves once more after its soft time limit, and one that drains an inbox."""
 
 import os
+import time
 
 from celery import Celery
 from celery.exceptions import SoftTimeLimitExceeded
@@ -18,3 +19,18 @@ def work(identity):
                 agent.save(b"thinking")
         except SoftTimeLimitExceeded:
             return agent.save(identity.encode()).session_id
+
+
+@app.task(name="drain")
+def drain(identity=None):
+    from continuity.inbox import Inbox
+    from continuity.store import ContinuityStore
+
+    def handle(turn):
+        if turn.message.data == b"slow" and turn.message.attempts == 1:
+            time.sleep(60)
+        turn.save((turn.load() or b"") + turn.message.data)
+
+    inbox = Inbox(ContinuityStore())
+    inbox.handler("")(handle)
+    return inbox.drain(identity)

@@ -8,8 +8,10 @@ from contextlib import contextmanager
 from celery import Celery
 from celery.exceptions import SoftTimeLimitExceeded
 
-from tests.support.concurrency import PATIENCE
+from continuity.inbox import Inbox
+from tests.support.concurrency import PATIENCE, eventually
 from tests.support.databases import database_url, observer
+from tests.support.inbox import send, state_of
 from tests.support.servers import ROOT, environment, free_port, listening, program
 
 TASKS = 12
@@ -53,3 +55,17 @@ def test_a_save_after_the_soft_time_limit_is_stored(store):
                 saved += 1
             assert list(store.list_leases()) == []
     assert saved > TASKS / 2
+
+
+def test_tasks_drain_an_inbox_and_a_periodic_one_picks_up_after_a_time_limit(store):
+    inbox = Inbox(store)
+    with worker_on_redis() as app:
+        for name in "12":
+            send(inbox, name)
+            assert app.send_task("drain", ["a"]).get(PATIENCE) == 1
+        send(inbox, "slow", "3")
+        cut_short = app.send_task("drain", ["a"], soft_time_limit=2).get(PATIENCE, propagate=False)
+        assert isinstance(cut_short, SoftTimeLimitExceeded)
+        assert "SoftTimeLimitExceeded" in inbox.get("a", "slow").error
+        eventually(lambda: app.send_task("drain").get(PATIENCE))
+    assert state_of(store) == b"12slow3"

@@ -1,5 +1,6 @@
 """What each route takes, returns and refuses with."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -7,11 +8,25 @@ from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter
 
 from continuity import errors
-from continuity.api import events, history, inputs, leases, records, replies, snapshots, waiting
+from continuity.api import (
+    events,
+    history,
+    inbox,
+    inbox_inputs,
+    inputs,
+    leases,
+    records,
+    replies,
+    snapshots,
+    turns,
+    waiting,
+)
 from continuity.api.base import StoreView
 from continuity.api.lists import KeyPagination, ListView
 from continuity.api.openapi import shapes
 from continuity.protocol import validation, wire
+from continuity.store.messages.reading import FILTERS
+from continuity.types import ENDED_STATES, PENDING_STATES
 
 BYTES = "application/octet-stream"
 
@@ -31,6 +46,8 @@ FENCE: Refusals = [errors.StaleFencingToken, errors.LeaseHeld]
 BINDING: Refusals = [*FENCE, errors.StaleGeneration, errors.SessionConflict]
 COMPARE_AND_SET: Refusals = [errors.BindingMismatch, errors.StaleCheckpointVersion]
 UNREADABLE: Refusals = [errors.Corruption, errors.EncryptionKeyMissing]
+SENDING: Refusals = [*BODY, errors.MessageConflict, errors.InboxFull, *UNREADABLE]
+IN_TURN: Refusals = [errors.StaleFencingToken, *UNREADABLE]
 
 
 @dataclass(frozen=True)
@@ -47,12 +64,16 @@ def _key_in_path(name: str) -> OpenApiParameter:
 
 
 def _list(name: str, view: type[ListView]) -> Operation:
-    schemas: dict[Any, Any] = {validation.boolean: bool, validation.key: inputs.KEY_SCHEMA}
-    parameters = [
-        OpenApiParameter(filter_name, schemas.get(validation.FILTERS[filter_name], str))
-        for filter_name in view.listing.filters
-    ]
-    return _page(name, view.item_serializer, parameters)
+    return _page(name, view.item_serializer, _filters(view.listing.filters))
+
+
+def _filters(names: Iterable[str]) -> list[Any]:
+    schemas: dict[Any, Any] = {
+        validation.boolean: bool,
+        validation.key: inputs.KEY_SCHEMA,
+        validation.state: {"type": "string", "enum": [*PENDING_STATES, *ENDED_STATES]},
+    }
+    return [OpenApiParameter(name, schemas.get(validation.FILTERS[name], str)) for name in names]
 
 
 def _page(name: str, item: type[replies.Reply], parameters: list[Any]) -> Operation:
@@ -69,6 +90,7 @@ def _post(name: str, request: type[inputs.Input], success: dict[Any, Any]) -> Op
 
 
 IDENTITY, SESSION_ID = _key_in_path("identity"), _key_in_path("session_id")
+MESSAGE = [IDENTITY, _key_in_path("message_id")]
 ENTRY = OpenApiParameter("entry", inputs.NUMBER_SCHEMA, OpenApiParameter.PATH)
 INFO_HEADERS = [
     OpenApiParameter(wire.header_for(name), str, OpenApiParameter.HEADER, response=[200])
@@ -154,4 +176,69 @@ OPERATIONS: dict[type[StoreView], dict[str, Operation]] = {
         )
     },
     events.EventListView: {"get": _list("list_events", events.EventListView)},
+    inbox.MessageListView: {
+        "get": _page("list_messages", replies.MessageSerializer, _filters(FILTERS))
+    },
+    inbox.MessageView: {
+        "put": Operation(
+            "send_message",
+            {200: replies.MessageSerializer},
+            request={BYTES: OpenApiTypes.BINARY},
+            parameters=[*MESSAGE, inbox_inputs.SendQuery],
+            refusals=SENDING,
+        ),
+        "get": Operation(
+            "get_message",
+            {200: replies.MessageSerializer},
+            parameters=[*MESSAGE, inbox_inputs.GetQuery],
+            refusals=UNREADABLE,
+        ),
+        "delete": Operation("cancel_message", {200: shapes.CANCELLED}, parameters=MESSAGE),
+    },
+    inbox.RetryView: {"post": Operation("retry_message", {200: shapes.RETRIED}, None, MESSAGE)},
+    turns.ClaimView: {
+        "post": _post("claim_turns", inbox_inputs.ClaimInput, {200: replies.ClaimedSerializer})
+    },
+    turns.StepView: {
+        "get": Operation(
+            "begin_step",
+            {200: replies.StepSerializer},
+            parameters=[*MESSAGE, inbox_inputs.StepQuery],
+            refusals=IN_TURN,
+        ),
+        "put": Operation(
+            "record_step",
+            {200: replies.StepSerializer},
+            request={BYTES: OpenApiTypes.BINARY},
+            parameters=[*MESSAGE, inbox_inputs.StepQuery],
+            refusals=[*BODY, *IN_TURN],
+        ),
+    },
+    turns.TakeMoreView: {
+        "post": Operation(
+            "take_more",
+            {200: shapes.TAKEN},
+            request=inbox_inputs.TakeMoreInput,
+            parameters=MESSAGE,
+            refusals=[*JSON_BODY, *IN_TURN],
+        )
+    },
+    turns.CommitView: {
+        "post": Operation(
+            "commit_turn",
+            {204: None},
+            request={BYTES: OpenApiTypes.BINARY},
+            parameters=MESSAGE,
+            refusals=[*SENDING, *BINDING, *COMPARE_AND_SET],
+        )
+    },
+    turns.EndAttemptView: {
+        "post": Operation(
+            "end_attempt",
+            {200: shapes.ENDED},
+            request=inbox_inputs.EndAttemptInput,
+            parameters=MESSAGE,
+            refusals=JSON_BODY,
+        )
+    },
 }

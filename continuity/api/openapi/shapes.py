@@ -68,9 +68,15 @@ SIGHT = shape(
     "LookReply",
     lines=serializers.DictField(child=_LINE),
     versions=serializers.DictField(child=serializers.CharField(allow_blank=True)),
-    forbidden=serializers.ListField(child=KeyField()),
+    forbidden=serializers.ListField(child=serializers.CharField()),
     waited=serializers.BooleanField(),
+    endings=serializers.ListField(child=serializers.CharField()),
+    work=serializers.ListField(child=serializers.CharField(allow_blank=True)),
 )
+CANCELLED = shape("CancelReply", cancelled=serializers.BooleanField())
+RETRIED = shape("RetryReply", retried=serializers.BooleanField())
+TAKEN = shape("TakeMoreReply", messages=replies.MessageSerializer(many=True))
+ENDED = shape("EndAttemptReply", state=serializers.CharField(allow_null=True))
 DELETED = shape("DeleteReply", deleted=serializers.BooleanField())
 FENCING = shape("FencingReply", max_fencing_token=NumberField())
 
@@ -82,6 +88,7 @@ def _error(kind: type[errors.ContinuityError]) -> Any:
         "fields": serializers.DictField(child=serializers.ListField(child=serializers.CharField())),
         "identity": KeyField(required=always_named),
         "session_id": KeyField(required=always_named),
+        "message_id": KeyField(required=always_named),
         "identities": serializers.ListField(child=KeyField(), required=False),
         "presented": NumberField(),
         "current": NumberField(),

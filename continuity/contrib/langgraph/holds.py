@@ -14,8 +14,9 @@ from django.core.exceptions import ImproperlyConfigured
 from continuity.errors import StaleFencingToken
 from continuity.holding.agent import Agent
 from continuity.holding.block import HoldBlock
-from continuity.holding.hold import BaseHold
+from continuity.holding.hold import AdapterHold
 from continuity.holding.lease import HeldLease
+from continuity.holding.lending import lent_leases
 from continuity.store.adapters import AdapterStore, IdentityRows
 
 T = TypeVar("T")
@@ -36,7 +37,7 @@ class HeldThread:
     lost: threading.Event
 
 
-class ThreadHold(BaseHold[HeldThread]):
+class ThreadHold(AdapterHold[HeldThread]):
     def _give_to_block(self, block: HoldBlock, agent: Agent) -> HeldThread:
         lease = block.lease
         key = cast(AdapterStore, block.backend).alias, lease.identity
@@ -58,7 +59,13 @@ def _set_held(key: tuple[str, str], lease: HeldLease | None) -> None:
 
 
 def current() -> Held:
-    return _held.get()
+    """With the holds of the turns that the caller is inside."""
+    of_turns = {
+        (lease.backend.alias, lease.identity): lease
+        for lease in lent_leases()
+        if hasattr(lease.backend, "alias")
+    }
+    return {**of_turns, **_held.get()}
 
 
 def alias_for(identity: str | None, routed: str) -> str:
@@ -89,7 +96,7 @@ def write(
     """With the token of the caller's hold, or with none if the caller has no hold."""
     if store.joins_a_transaction():
         raise ImproperlyConfigured("ContinuitySaver needs a database with AUTOCOMMIT.")
-    lease = _held.get().get((store.alias, identity))
+    lease = current().get((store.alias, identity))
     try:
         store.write(identity, change, lease, also_reading)
     except StaleFencingToken as refusal:

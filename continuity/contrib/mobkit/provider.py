@@ -2,10 +2,9 @@
 
 from meerkat_mobkit import identity_first_providers as mobkit
 
-from continuity.contrib import backends
 from continuity.contrib.mobkit.authority import Authority
 from continuity.contrib.mobkit.wording import worded_for_the_gateway
-from continuity.holding.facade import Facade
+from continuity.holding.facade import Facade, checked_facade
 from continuity.protocol import validation
 from continuity.types import Busy, Duration, GrantReference, LeaseGrant, Record
 
@@ -16,7 +15,7 @@ class MobKitProvider(mobkit.ContinuityStoreProvider, mobkit.LeaseProviderProtoco
     def __init__(self, backend: Facade, *, ttl: Duration | None = None) -> None:
         if ttl is not None:
             validation.ttl_ms(ttl)
-        self._calls = backends.checked(backend).aio
+        self._calls = checked_facade(backend).aio
         self._ttl = ttl
         self._authority = Authority(backend)
 

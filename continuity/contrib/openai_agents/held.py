@@ -12,7 +12,7 @@ from continuity.contrib.openai_agents.document import Items
 from continuity.errors import ContinuityError, InvalidRequest, StaleFencingToken
 from continuity.holding.agent import Agent
 from continuity.holding.block import HoldBlock
-from continuity.holding.hold import BaseHold
+from continuity.holding.hold import AdapterHold
 from continuity.holding.lease import HeldLease
 from continuity.protocol.calls import Calls
 
@@ -51,7 +51,7 @@ class HeldItems:
             self._check_usable()
             return call()
 
-        return await awaiting.run(self._lease.backend.threads.calls, checked, lane=self)
+        return await awaiting.run(self._lease.backend.threads.calls, checked, lane=self._agent)
 
     def _get(self) -> Items:
         items = self._load()
@@ -105,6 +105,6 @@ class HeldItems:
             )
 
 
-class ItemsHold(BaseHold[HeldItems]):
+class ItemsHold(AdapterHold[HeldItems]):
     def _give_to_block(self, block: HoldBlock, agent: Agent) -> HeldItems:
         return HeldItems(block.lease, agent)

@@ -15,13 +15,14 @@ from agents.memory import coerce_session_settings, resolve_session_limit
 
 from continuity.concurrency import awaiting
 from continuity.concurrency.blocks import Blocks, Exit
-from continuity.contrib import backends, naming
+from continuity.contrib import naming
 from continuity.contrib.openai_agents import document
 from continuity.contrib.openai_agents.document import Items
 from continuity.contrib.openai_agents.held import HeldItems, ItemsHold
 from continuity.errors import InvalidRequest
 from continuity.holding.block import HoldBlock
-from continuity.holding.facade import Facade
+from continuity.holding.facade import Facade, checked_facade
+from continuity.holding.lending import block_for_adapter
 from continuity.holding.options import HoldOptions
 from continuity.protocol import validation
 from continuity.protocol.calls import Calls, backend_of
@@ -51,7 +52,7 @@ class ContinuitySession(Blocks[HoldBlock]):
         session_settings: SessionSettings | dict[str, Any] | None = None,
     ) -> None:
         super().__init__()
-        self._backend = backend_of(backends.checked(backend))
+        self._backend = backend_of(checked_facade(backend))
         self.session_id = session_id
         self.identity = naming.identity_for(session_id, prefix, "session_id")
         self.session_settings: SessionSettings | None = coerce_session_settings(
@@ -71,7 +72,7 @@ class ContinuitySession(Blocks[HoldBlock]):
 
         if (own := _holds.get().get(self)) and not own.ended:
             raise InvalidRequest(f"This task is already inside a hold on {self.identity!r}.")
-        block = HoldBlock(self._backend, self._options(self._wait))
+        block = block_for_adapter(self._backend, self._options(self._wait))
         return await self._aenter(block, begin)
 
     @Exit

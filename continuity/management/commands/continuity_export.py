@@ -16,7 +16,7 @@ from continuity.store.maintenance.transfer.export_writer import ExportWriter
 
 
 class Command(StoreCommand):
-    help = "Write records, snapshots, history, events and fences to a file for continuity_import."
+    help = "Write all that the store keeps of its identities to a file for continuity_import."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("path", metavar="PATH", type=Path, help="A new file.")
@@ -47,7 +47,7 @@ class Command(StoreCommand):
             writer.add(bundles.read(transaction, identity))
 
         writer = ExportWriter(file, prefix, 0 if prefix else self.database.read(fences.floor))
-        written = ExportFile(file, largest_snapshot=validation.MAX_NUMBER)
+        written = ExportFile(file, validation.MAX_NUMBER, validation.MAX_NUMBER)
         for stray in verification.strays(self.database, prefix):
             self.report(stray)
         done = 0

@@ -12,11 +12,11 @@ from continuity.protocol import validation
 from continuity.store import listing
 from continuity.store.maintenance import pruning
 
-LIMITS = ("keep", "older_than", "superseded_older_than", "events_older_than")
+LIMITS = ("keep", "older_than", "superseded_older_than", "events_older_than", "failed_older_than")
 
 
 class Command(StoreCommand):
-    help = "Remove old history and, only when asked, superseded sessions and old events."
+    help = "Remove old history and, only when asked, superseded sessions, events and failures."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument(
@@ -29,6 +29,7 @@ class Command(StoreCommand):
             "--older-than": "earlier versions older than AGE, such as 30d, beyond --keep",
             "--superseded-older-than": "sessions last saved before AGE that are no longer bound",
             "--events-older-than": "events older than AGE",
+            "--failed-older-than": "messages that failed more than AGE ago",
         }.items():
             parser.add_argument(flag, type=base.age, metavar="AGE", help=f"Remove {removed}.")
         base.add_prefix(parser)
@@ -43,7 +44,7 @@ class Command(StoreCommand):
         self._identities, self._dry_run, now = Q(identity__has_prefix=prefix), dry_run, self.now()
         if options["identity"] is not None:
             self._identities &= Q(identity=validation.key(options["identity"], "--identity"))
-        versions, sessions, events = (
+        versions, sessions, events, failed = (
             None if age is None else now - base.as_timedelta(age, "AGE") for age in ages
         )
         keep = None if keep is None else validation.number(keep, "--keep")
@@ -55,6 +56,8 @@ class Command(StoreCommand):
             removed.append(counted(sum(self._history(policy, sessions)), "earlier version"))
         if events:
             removed.append(counted(self._events(events), "event"))
+        if failed:
+            removed.append(counted(self._failed(failed), "failed message"))
         self.stdout.write(f"{'Would remove' if dry_run else 'Removed'} {', '.join(removed)}.")
         if self.problems:
             raise CommandError(f"{counted(self.problems, 'session')} could not be pruned.")
@@ -89,6 +92,12 @@ class Command(StoreCommand):
         if self._dry_run:
             return self.count(rows)
         return sum(self.progress("Batches of events", pruning.remove_events(self.database, rows)))
+
+    def _failed(self, before: datetime) -> int:
+        rows = pruning.failed_messages(self._identities, before)
+        if self._dry_run:
+            return self.count(rows)
+        return sum(self.progress("Failed messages", pruning.remove_failed(self.database, rows)))
 
     def _each(self, sessions: QuerySet[Any]) -> Iterator[tuple[Any, ...]]:
         rows = listing.in_pages(self.database, sessions, "pk", "identity")

@@ -1,12 +1,15 @@
 """All that is kept of one identity, in the same shape whether it is in the store or in a file."""
 
+import heapq
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import groupby
 
 from continuity.db.transactions import Database, Transaction
-from continuity.models import AuditEvent, Fence, SessionSnapshot
+from continuity.models import AuditEvent, Fence, Mailbox, SessionSnapshot
 from continuity.store import listing, records
+from continuity.store.messages import upkeep
 from continuity.store.storage import adapter_tables, history
 from continuity.store.storage.versions import Version
 from continuity.types import Record
@@ -25,15 +28,25 @@ class Bundle:
     events: Callable[[], Iterable[AuditEvent]]
     """Oldest first."""
     adapter_rows: Callable[[], Iterable[adapter_tables.AdapterRow]] = tuple
+    messages: Callable[[], Iterable[upkeep.KeptMessage]] = tuple
 
 
 def identities(database: Database, prefix: str) -> Iterator[str]:
-    rows = Fence.objects.filter(identity__has_prefix=prefix)
-    return (identity for (identity,) in listing.in_pages(database, rows, "identity"))
+    """One that has only been sent messages has no fence. If it gets one, it still comes once."""
+    tables = (model.objects.filter(identity__has_prefix=prefix) for model in (Fence, Mailbox))
+    merged = heapq.merge(*(listing.in_pages(database, rows, "identity") for rows in tables))
+    return (identity for (identity,), _ in groupby(merged))
 
 
 def count(database: Database, prefix: str) -> int:
-    return database.read(lambda txn: txn.rows(Fence).filter(identity__has_prefix=prefix).count())
+    def read(transaction: Transaction) -> int:
+        fenced, sent_to = (
+            transaction.rows(model).filter(identity__has_prefix=prefix).values("identity")
+            for model in (Fence, Mailbox)
+        )
+        return fenced.union(sent_to).count()
+
+    return database.read(read)
 
 
 def read(transaction: Transaction, identity: str) -> Bundle:
@@ -49,4 +62,5 @@ def read(transaction: Transaction, identity: str) -> Bundle:
         versions=partial(history.all_of, transaction),
         events=transaction.rows(AuditEvent).filter(identity=identity).order_by("pk").all,
         adapter_rows=partial(adapter_tables.rows_of, transaction, identity),
+        messages=partial(upkeep.all_of, transaction, identity),
     )

@@ -9,6 +9,7 @@ from continuity.models import (
     AuditEvent,
     ContinuityRecord,
     Fence,
+    InboxMessage,
     Lease,
     SessionOwner,
     SessionSnapshot,
@@ -17,6 +18,7 @@ from continuity.models.liveness import stands
 from continuity.store import events, fences, ownership
 from continuity.store.maintenance import bundles
 from continuity.store.maintenance.bundles import Bundle
+from continuity.store.messages import parts, sending, upkeep
 from continuity.store.storage import adapter_tables, cipher, payloads, retention
 from continuity.store.storage.versions import Version
 
@@ -46,6 +48,10 @@ def is_needed(transaction: Transaction, new: Bundle) -> bool:
         owned = transaction.latest(SessionOwner).filter(pk__in=chunk)
         for other in owned.exclude(identity=new.identity)[:1]:
             raise Conflict(f"{new.identity!r}: Session {other.pk!r} belongs to {other.identity!r}.")
+    for ids in transaction.chunks([each.row.id for each in new.messages()]):
+        taken = transaction.rows(InboxMessage).filter(pk__in=ids).exclude(identity=new.identity)
+        for message in taken[:1]:
+            raise Conflict(f"{new.identity!r}: One of its messages is {message.identity!r}'s.")
     return True
 
 
@@ -60,6 +66,9 @@ def check_fits(transaction: Transaction, new: Bundle) -> None:
                 payloads.check_fits(transaction, part)
         for row in new.adapter_rows():
             row.table.sealed(transaction, row.identity, row.key, row.salvage())
+        for message in new.messages():
+            for slot, part in message.salvaged_parts():
+                parts.sealed(transaction, message.row, slot, part)
     except TooLarge as error:
         raise Conflict(f"{new.identity!r}: {error} Set it to 5M or more.") from None
 
@@ -68,6 +77,9 @@ def write(transaction: Transaction, new: Bundle, source: str) -> bool:
     """Says whether there was anything to write."""
     was_there = transaction.latest(Fence).filter(pk=new.identity).exists()
     row = fences.lock(transaction, new.identity)
+    if any(new.messages()):
+        # So that nothing is sent between the check and the copy.
+        sending.lock_mailbox(transaction, new.identity)
     if not is_needed(transaction, new) and was_there:
         return False
     if not _has_data(bundles.read(transaction, new.identity)):
@@ -101,7 +113,8 @@ def _own_fence(transaction: Transaction, row: Fence) -> int:
 
 
 def _has_data(bundle: Bundle) -> bool:
-    return bool(bundle.record or bundle.session_ids or any(bundle.adapter_rows()))
+    has_rows = any(bundle.adapter_rows()) or any(bundle.messages())
+    return bool(bundle.record or bundle.session_ids or has_rows)
 
 
 def _claimed(bundle: Bundle) -> list[str]:
@@ -119,9 +132,14 @@ def _same_data(one: Bundle, other: Bundle) -> bool:
     def rows(bundle: Bundle) -> Iterator[object]:
         return ((row.table, row.key, row.salvage()) for row in bundle.adapter_rows())
 
+    def messages(bundle: Bundle) -> Iterator[object]:
+        for each in bundle.messages():
+            yield upkeep.at_rest(each.row)
+            yield from each.salvaged_parts()
+
     if (one.record, one.session_ids) != (other.record, other.session_ids):
         return False
-    pairs = chain(zip_longest(infos(one), infos(other)), zip_longest(rows(one), rows(other)))
+    pairs = chain(*(zip_longest(read(one), read(other)) for read in (infos, rows, messages)))
     return all(left == right for left, right in pairs)
 
 
@@ -136,6 +154,8 @@ def _write_data(transaction: Transaction, new: Bundle) -> None:
     for session_id in new.session_ids:
         _write_session(transaction, iter(new.versions(session_id)))
     adapter_tables.insert(transaction, new.adapter_rows())
+    if any(new.messages()):
+        upkeep.insert(transaction, new.identity, new.messages())
 
 
 def _write_session(transaction: Transaction, newest_first: Iterator[Version]) -> None:

@@ -1,4 +1,4 @@
-"""Removing old history, superseded sessions and old events. No fence moves."""
+"""Removing old history, superseded sessions, old events and failed messages. No fence moves."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -10,11 +10,19 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
 from continuity.db.transactions import Database, Transaction, expect_rows
 from continuity.db.values import first_value
-from continuity.models import AuditEvent, ContinuityRecord, PastSnapshot, SessionSnapshot
+from continuity.models import (
+    AuditEvent,
+    ContinuityRecord,
+    InboxMessage,
+    PastSnapshot,
+    SessionSnapshot,
+)
 from continuity.store import fences, listing, loading, snapshots
+from continuity.store.messages import removal
+from continuity.store.messages import rows as message_rows
 from continuity.store.storage import history, retention, versions
 from continuity.store.storage.history import HistoryBounds
-from continuity.types import HistoryEntry, SnapshotInfo
+from continuity.types import FAILED, HistoryEntry, SnapshotInfo
 
 ROWS_AT_ONCE = 500
 
@@ -42,6 +50,24 @@ def superseded_sessions(identities: Q, saved_before: datetime) -> QuerySet[Sessi
 
 def old_events(identities: Q, before: datetime) -> QuerySet[AuditEvent]:
     return AuditEvent.objects.filter(identities, at__lt=before)
+
+
+def failed_messages(identities: Q, before: datetime) -> QuerySet[InboxMessage]:
+    return InboxMessage.objects.filter(identities, state=FAILED, ended_at__lt=before)
+
+
+def remove_failed(database: Database, failed: QuerySet[InboxMessage]) -> Iterator[int]:
+    def remove(key: str, transaction: Transaction) -> int:
+        # It may have been retried meanwhile.
+        still = failed.using(database.alias).filter(pk=key).select_for_update()
+        leaders = message_rows.by_id(transaction, list(still.values_list("pk", flat=True)))
+        together = [
+            each for row in leaders for each in (row, *message_rows.followers(transaction, row))
+        ]
+        return removal.remove(transaction, [each.id for each in together])
+
+    for (key,) in listing.in_pages(database, failed.filter(leader=""), "pk"):
+        yield database.write(partial(remove, key))
 
 
 def surplus(database: Database, identity: str, session_id: str, policy: Policy) -> int:

@@ -10,8 +10,9 @@ from django.db.models.functions import Substr
 from continuity.db.transactions import Database, Transaction, expect_rows
 from continuity.errors import Corruption
 from continuity.fields import PayloadField
-from continuity.models import PastSnapshot, SessionSnapshot, SnapshotPart
+from continuity.models import MessagePart, PastSnapshot, SessionSnapshot, SnapshotPart
 from continuity.store import fences, listing
+from continuity.store.messages import parts
 from continuity.store.storage import adapter_tables, cipher, codec, payloads
 
 PLAIN, DAMAGED = "plain", "damaged"
@@ -29,6 +30,7 @@ TABLES = [
     PayloadTable(SessionSnapshot, lambda row: payloads.place(row, 0)),
     PayloadTable(PastSnapshot, lambda row: payloads.place(row, 0)),
     PayloadTable(SnapshotPart, lambda row: payloads.place(row, row.number)),
+    PayloadTable(MessagePart, lambda row: parts.place(row.identity, row.message, row.slot)),
 ]
 
 
@@ -61,7 +63,9 @@ def encrypt_again(transaction: Transaction, found: FoundPayload) -> bool:
     """False if a write has replaced or removed the payload since it was found."""
     fences.lock(transaction, found.identity)
     same = {"pk": found.pk, "identity": found.identity}
-    row: Any = transaction.latest(found.table.model).filter(**same).defer(None).first()
+    # The fence's lock does not keep an expired message from being removed.
+    locked = transaction.rows(found.table.model).select_for_update()
+    row: Any = locked.filter(**same).defer(None).first()
     if row is None or _label(payload := bytes(row.payload)) != found.key_id:
         return False
     try:

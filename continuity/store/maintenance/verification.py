@@ -1,9 +1,10 @@
 """Finds what is damaged. Each finding is a sentence that names its place."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Any
 
-from django.db.models import Exists, Min, Model, OuterRef
+from django.db.models import Exists, Min, Model, OuterRef, QuerySet
 
 from continuity.db.transactions import Database, Transaction
 from continuity.errors import Corruption
@@ -11,6 +12,9 @@ from continuity.models import (
     ContinuityRecord,
     Fence,
     Floor,
+    InboxMessage,
+    Mailbox,
+    MessagePart,
     PastSnapshot,
     SessionOwner,
     SessionSnapshot,
@@ -19,6 +23,7 @@ from continuity.models import (
 from continuity.store import listing
 from continuity.store.maintenance import bundles
 from continuity.store.maintenance.bundles import Bundle
+from continuity.store.messages import upkeep
 from continuity.store.storage import adapter_tables, versions
 from continuity.store.storage.versions import LONGEST_CHAIN, Version
 
@@ -44,7 +49,8 @@ def in_bundle(bundle: Bundle) -> Iterator[str]:
         checked = _noting_broken_rules(bundle, bundle.versions(session_id), findings)
         damage = [error.detail for error in versions.unreadable(checked)]
         yield from (f"{bundle.identity!r}: {finding}" for finding in (*damage, *findings))
-    for problem in adapter_tables.problems(bundle.adapter_rows):
+    problems = adapter_tables.problems(bundle.adapter_rows), upkeep.problems(bundle.messages())
+    for problem in chain(*problems):
         yield f"{bundle.identity!r}: {problem}"
 
 
@@ -82,11 +88,25 @@ def strays(database: Database, prefix: str) -> Iterator[str]:
         )
         for (identity,) in listing.in_pages(database, rows.distinct(), "identity"):
             yield f"{identity!r}: It has rows in {table.label}, but no fence."
+    yield from _stray_messages(database, prefix)
     low = Fence.objects.filter(
         Exists(Floor.objects.filter(fence__gt=OuterRef("fence"))), identity__has_prefix=prefix
     )
     for (identity,) in listing.in_pages(database, low, "pk"):
         yield f"{identity!r}: The fence is below the floor."
+
+
+def _stray_messages(database: Database, prefix: str) -> Iterator[str]:
+    strays: dict[str, QuerySet[Any]] = {
+        "has messages but no mailbox": InboxMessage.objects.filter(_lacks(Mailbox, "identity")),
+        "has a part of no message": MessagePart.objects.filter(
+            _lacks(InboxMessage, "identity", pk=OuterRef("message"))
+        ),
+    }
+    for problem, rows in strays.items():
+        wanted = rows.filter(identity__has_prefix=prefix).distinct()
+        for (identity,) in listing.in_pages(database, wanted, "identity"):
+            yield f"{identity!r}: It {problem}."
 
 
 def _lacks(model: type[Model], *columns: str, **lookups: object) -> Any:
@@ -97,10 +117,10 @@ def _lacks(model: type[Model], *columns: str, **lookups: object) -> Any:
 def _noting_broken_rules(
     bundle: Bundle, newest_first: Iterable[Version], findings: list[str]
 ) -> Iterator[Version]:
-    later, chain, count, wholes = None, 0, 0, 0
+    later, links, count, wholes = None, 0, 0, 0
     for version in newest_first:
         info, record = version.info, bundle.record
-        chain = chain + 1 if version.is_delta else 1
+        links = links + 1 if version.is_delta else 1
         count, wholes = count + 1, wholes + (not version.is_delta)
         rules = {
             "has a token above the fence": info.fencing_token > bundle.fence,
@@ -108,7 +128,7 @@ def _noting_broken_rules(
             and info.generation == record.generation
             and info.checkpoint_version > record.checkpoint_version,
             "is followed by a gap": later is not None and later.entry != info.entry + 1,
-            "ends a chain that is too long": chain == LONGEST_CHAIN + 1,
+            "ends a chain that is too long": links == LONGEST_CHAIN + 1,
         }
         name = versions.name_of(info)
         findings += [f"{name} {problem}." for problem, broken in rules.items() if broken]

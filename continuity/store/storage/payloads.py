@@ -52,12 +52,12 @@ def discard(transaction: Transaction, info: HistoryEntry) -> None:
         transaction.delete(SnapshotPart, session_id=info.session_id, entry=info.entry)
 
 
-def check_fits(transaction: Transaction, payload: bytes) -> bytes:
+def check_fits(transaction: Transaction, payload: bytes, what: str = "a snapshot") -> bytes:
     largest = transaction.dialect.largest_payload
     if largest is not None and len(payload) > largest:
         limit = max(0, largest - OVERHEAD)
         raise TooLarge(
-            f"The database's max_allowed_packet only leaves room for a snapshot of {limit} bytes.",
+            f"The database's max_allowed_packet only leaves room for {what} of {limit} bytes.",
             limit=limit,
         )
     return payload

@@ -4,22 +4,30 @@ import json
 import re
 import sqlite3
 from collections.abc import Iterator
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import partial
 from typing import Any
 
-from continuity.db.instants import from_epoch_ms, to_epoch_ms
+from continuity.db.instants import from_epoch_ms
 from continuity.models import AuditEvent
 from continuity.protocol import validation
 from continuity.store.maintenance.bundles import Bundle
+from continuity.store.maintenance.transfer import export_messages
 from continuity.store.maintenance.transfer.export_writer import FORMAT_VERSION
-from continuity.store.maintenance.transfer.source import BadFile, Source, brief, row_of, tables
+from continuity.store.maintenance.transfer.source import (
+    LATEST_MS,
+    BadFile,
+    Source,
+    brief,
+    flag,
+    row_of,
+    tables,
+)
 from continuity.store.storage import adapter_tables, codec
 from continuity.store.storage.versions import Version
 from continuity.types import HistoryEntry
 
 TABLES = {"store", "identities", "records", "versions", "parts", "events", "extension_rows"}
-LATEST_MS = to_epoch_ms(datetime.max.replace(tzinfo=UTC))
 LONGEST_DETAILS = 64 * 1024
 LARGEST_INTEGER = 2**31 - 1
 
@@ -29,13 +37,17 @@ class ExportFile(Source):
     record_table = "records"
     version_table = "versions"
 
-    def __init__(self, file: sqlite3.Connection, largest_snapshot: int) -> None:
+    def __init__(
+        self, file: sqlite3.Connection, largest_snapshot: int, largest_message: int
+    ) -> None:
         super().__init__(file)
         self._largest_snapshot = largest_snapshot
         (version,) = file.execute("PRAGMA user_version").fetchone()
-        if version != FORMAT_VERSION:
+        if not 1 <= version <= FORMAT_VERSION:
             raise BadFile(f"It has format version {version}, which needs a newer release.")
-        if missing := TABLES - tables(file):
+        self._message_tables = export_messages.TABLES if version >= 2 else set()
+        self._messages = partial(export_messages.messages_of, file, largest_message)
+        if missing := (TABLES | self._message_tables) - tables(file):
             raise BadFile(f"It has no table {min(missing)}.")
         (floor,) = file.execute("SELECT MAX(floor) FROM store").fetchone()
         with row_of("store", 1):
@@ -47,7 +59,9 @@ class ExportFile(Source):
 
     def problems(self) -> Iterator[str]:
         yield from super().problems()
-        for table in ("records", "versions", "parts", "events", "extension_rows"):
+        if self._message_tables:
+            yield from export_messages.repeats(self._file)
+        for table in sorted((TABLES | self._message_tables) - {"store", "identities"}):
             query = f"SELECT identity FROM {table} EXCEPT SELECT identity FROM identities"
             for (identity,) in self._file.execute(query):
                 yield f"{brief(identity)} is in {table}, but has no fence."
@@ -63,12 +77,13 @@ class ExportFile(Source):
             return Bundle(
                 validation.key(identity, "identity"),
                 validation.number(fence, "fence", highest=validation.MAX_IMPORTED_FENCE),
-                _flag(ever_leased, "ever_leased"),
+                flag(ever_leased, "ever_leased"),
                 self._record(identity),
                 self._session_ids(identity),
                 partial(self._versions, identity),
                 partial(self._events, identity),
                 partial(self._adapter_rows, identity),
+                partial(self._messages, identity) if self._message_tables else tuple,
             )
 
     def _versions(self, identity: str, session_id: str) -> Iterator[Version]:
@@ -99,7 +114,7 @@ class ExportFile(Source):
                 if entry == later_entry:
                     raise validation.invalid("entry", "must be there only once")
                 later_entry = entry
-                found = Version(info, _flag(is_delta, "is_delta"), partial(self._parts, info))
+                found = Version(info, flag(is_delta, "is_delta"), partial(self._parts, info))
             yield found
 
     def _parts(self, info: HistoryEntry) -> Iterator[bytes]:
@@ -128,7 +143,7 @@ class ExportFile(Source):
                     kind=_short_text(validation.key(kind, "kind"), "kind", 32),
                     at=_instant(at, "at"),
                     actor=_short_text(actor, "actor", validation.MAX_TEXT),
-                    by_operator=_flag(by_operator, "by_operator"),
+                    by_operator=flag(by_operator, "by_operator"),
                     fencing_token=validation.token(token),
                     details=_details(details),
                 )
@@ -153,10 +168,6 @@ class ExportFile(Source):
             yield adapter_tables.AdapterRow(
                 table, identity, checked, partial(bytes, payload or b"")
             )
-
-
-def _flag(value: object, field: str) -> bool:
-    return bool(validation.number(value, field, highest=1))
 
 
 def _instant(value: object, field: str) -> datetime:

@@ -6,12 +6,13 @@ from contextlib import suppress
 
 from continuity.db.instants import to_epoch_ms
 from continuity.store.maintenance.bundles import Bundle
+from continuity.store.messages import upkeep
 from continuity.store.storage import codec, versions
 from continuity.store.storage.versions import Version
 
 # Released files depend on these for ever. A new table or column needs a new version.
 APPLICATION_ID = int.from_bytes(b"Cont")
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SCHEMA = """
 CREATE TABLE store (prefix TEXT NOT NULL, floor INTEGER NOT NULL);
 CREATE TABLE identities (
@@ -37,6 +38,15 @@ CREATE TABLE events (
 CREATE TABLE extension_rows (
     identity TEXT, number INTEGER, model TEXT, key TEXT, payload BLOB,
     PRIMARY KEY (identity, number)
+);
+CREATE TABLE messages (
+    id TEXT, identity TEXT, message_id TEXT, number INTEGER, state TEXT, lane INTEGER,
+    sent_at INTEGER, due_at INTEGER, retry_at INTEGER, ended_at INTEGER, attempts INTEGER,
+    deaths INTEGER, fencing_token INTEGER, leader TEXT, has_followers INTEGER, has_result INTEGER,
+    PRIMARY KEY (identity, number)
+) WITHOUT ROWID;
+CREATE TABLE message_parts (
+    identity TEXT, message TEXT, slot TEXT, payload BLOB, PRIMARY KEY (message, slot)
 );
 """
 
@@ -70,6 +80,10 @@ class ExportWriter:
             for number, row in enumerate(bundle.adapter_rows()):
                 columns = row.identity, number, row.table.label, json.dumps(row.key), row.salvage()
                 self._insert("extension_rows", *columns)
+            for message in bundle.messages():
+                self._insert("messages", *vars(upkeep.at_rest(message.row)).values())
+                for slot, part in message.salvaged_parts():
+                    self._insert("message_parts", bundle.identity, message.row.id, slot, part)
 
     def mark_damaged(self, identity: str) -> None:
         with self._file:

@@ -7,7 +7,7 @@ from datetime import datetime
 from pathlib import Path
 
 from continuity.conf import config
-from continuity.store.maintenance.transfer import export_reader, mobkit, schema
+from continuity.store.maintenance.transfer import export_messages, export_reader, mobkit, schema
 from continuity.store.maintenance.transfer.export_writer import APPLICATION_ID
 from continuity.store.maintenance.transfer.private_copy import private_copy
 from continuity.store.maintenance.transfer.source import BadFile, Source, brief
@@ -23,8 +23,10 @@ def open_source(path: Path, now: datetime) -> Iterator[Source]:
         # Loading the schema reads the table of statistics, and would evaluate its columns.
         file.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, LONGEST_STATEMENT)
         if file.execute("PRAGMA application_id").fetchone() == (APPLICATION_ID,):
-            _check(file, export_reader.TABLES)
-            yield export_reader.ExportFile(file, config().max_snapshot_bytes)
+            _check(file, export_reader.TABLES | export_messages.TABLES)
+            yield export_reader.ExportFile(
+                file, config().max_snapshot_bytes, config().max_message_bytes
+            )
         else:
             _check(file, mobkit.TABLES)
             yield mobkit.MobKitFile(file, now)
@@ -37,7 +39,8 @@ def _check(file: sqlite3.Connection, needed: Collection[str]) -> None:
         # Python could not decode SQLite's message, which quotes the damaged statement.
         raise BadFile(f"It is damaged: {brief(error.object.decode(errors='replace'))}") from None
     largest = (
-        max(config().max_snapshot_bytes, adapter_tables.LARGEST_PAYLOAD) + ROOM_BESIDE_A_PAYLOAD
+        max(config().max_snapshot_bytes, config().max_message_bytes, adapter_tables.LARGEST_PAYLOAD)
+        + ROOM_BESIDE_A_PAYLOAD
     )
     file.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, min(largest, export_reader.LARGEST_INTEGER))
     if (verdict := file.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":

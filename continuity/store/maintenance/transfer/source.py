@@ -4,14 +4,17 @@ import sqlite3
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from typing import Any, ClassVar
 
+from continuity.db.instants import to_epoch_ms
 from continuity.errors import InvalidRequest, TooLarge
 from continuity.protocol import validation
 from continuity.store.maintenance.bundles import Bundle
 from continuity.types import Record
 
 RECORD_COLUMNS = "identity, agent_runtime_id, session_id, generation, checkpoint_version"
+LATEST_MS = to_epoch_ms(datetime.max.replace(tzinfo=UTC))
 
 
 class BadFile(Exception):
@@ -76,6 +79,10 @@ def row_of(table: str, key: object) -> Iterator[None]:
         yield
     except (InvalidRequest, TooLarge) as error:
         raise BadFile(f"Row {brief(key)} of {table}: {error}") from None
+
+
+def flag(value: object, field: str) -> bool:
+    return bool(validation.number(value, field, highest=1))
 
 
 def brief(value: object) -> str:

@@ -1,0 +1,149 @@
+"""Which request each of the inbox's operations is."""
+
+import json
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeVar
+
+from urllib3 import BaseHTTPResponse
+
+from continuity.client import replies
+from continuity.client.handlers import route_to, send
+from continuity.client.transport import Effect, Request, Transport
+from continuity.errors import NotFound
+from continuity.protocol import messages
+from continuity.protocol.messages import Claimed, ClaimedTurn, InTurn, OnMessage, Send, Step
+from continuity.types import Message, revision_of
+
+T = TypeVar("T")
+
+
+@send.register
+def _send(asked: Send, transport: Transport) -> Message:
+    read, query = partial(_message, asked), {"delay_ms": asked.delay_ms or None}
+    request = Request("PUT", _route(asked), Effect.REPEATABLE, read, query, data=asked.data)
+    return transport.send(request)
+
+
+@send.register
+def _get(asked: messages.GetMessage, transport: Transport) -> Message | None:
+    try:
+        return transport.send(Request("GET", _route(asked), Effect.NONE, partial(_message, asked)))
+    except NotFound as missing:
+        if (missing.identity, missing.message_id) != (asked.identity, asked.message_id):
+            raise
+        return None
+
+
+@send.register
+def _cancel(asked: messages.Cancel, transport: Transport) -> bool:
+    read = partial(replies.field, "cancelled", bool)
+    return transport.send(Request("DELETE", _route(asked), Effect.REPEATABLE, read))
+
+
+@send.register
+def _retry(asked: messages.Retry, transport: Transport) -> bool:
+    read = partial(replies.field, "retried", bool)
+    return transport.send(Request("POST", _route(asked) + "retry/", Effect.ONCE, read, json={}))
+
+
+@send.register
+def _claim(asked: messages.Claim, transport: Transport) -> Claimed:
+    def read(response: BaseHTTPResponse) -> Claimed:
+        data = replies.body(response)
+        return Claimed(
+            [replies.value(ClaimedTurn, each) for each in replies.exactly(list, data["turns"])],
+            replies.exactly(str, data["after"]),
+            replies.exactly(bool, data["tidied"]),
+            replies.exactly(bool, data["passed_over"]),
+            replies.exactly(list, data["deserted"]),
+        )
+
+    body = {**vars(asked), "handlers": [vars(each) for each in asked.handlers]}
+    del body["may_be_a_repeat"]
+    return transport.send(Request("POST", "turns/claim/", Effect.REPEATABLE, read, json=body))
+
+
+@send.register
+def _begin_step(asked: messages.BeginStep, transport: Transport) -> Step:
+    read, query = partial(replies.whole, Step), _in_turn(asked, name=asked.name)
+    return transport.send(Request("GET", _turn_route(asked, "step"), Effect.NONE, read, query))
+
+
+@send.register
+def _record_step(asked: messages.RecordStep, transport: Transport) -> Step:
+    read, query = partial(replies.whole, Step), _in_turn(asked, name=asked.name)
+    route = _turn_route(asked, "step")
+    return transport.send(Request("PUT", route, Effect.REPEATABLE, read, query, data=asked.result))
+
+
+@send.register
+def _take_more(asked: messages.TakeMore, transport: Transport) -> list[Message]:
+    def read(response: BaseHTTPResponse) -> list[Message]:
+        return [replies.value(Message, each) for each in replies.field("messages", list, response)]
+
+    return _post(transport, asked, "more", read, call=asked.call, limit=asked.limit)
+
+
+@send.register
+def _end_attempt(asked: messages.EndAttempt, transport: Transport) -> str | None:
+    def read(response: BaseHTTPResponse) -> str | None:
+        state = replies.body(response)["state"]
+        return None if state is None else replies.exactly(str, state)
+
+    return _post(transport, asked, "end", read, error=asked.error, attempts=asked.attempts)
+
+
+@send.register
+def _commit(asked: messages.CommitTurn, transport: Transport) -> None:
+    def size_of(data: bytes | None) -> int | None:
+        blobs.append(data or b"")
+        return None if data is None else len(data)
+
+    blobs: list[bytes] = []
+    head = _in_turn(asked, result_size=size_of(asked.result))
+    if save := asked.save:
+        position = {name: value for name, value in vars(save.at).items() if name != "identity"}
+        head["save"] = {**position, "revision": revision_of(save.data), "size": size_of(save.data)}
+    head["outbox"] = [
+        {"identity": each.identity, "message_id": each.message_id}
+        | (
+            {"size": size_of(each.data), "delay_ms": each.delay_ms}
+            if isinstance(each, Send)
+            else {}
+        )
+        for each in asked.outbox
+    ]
+    body = b"".join([json.dumps(head, ensure_ascii=False).encode(), b"\n", *blobs])
+    route = _turn_route(asked, "commit")
+    transport.send(Request("POST", route, Effect.REPEATABLE, replies.nothing, data=body))
+
+
+def _route(asked: OnMessage[Any]) -> str:
+    return route_to("inbox", asked.identity, asked.message_id)
+
+
+def _turn_route(asked: InTurn[Any], action: str) -> str:
+    return route_to("turns", asked.identity, asked.message_id, action)
+
+
+def _in_turn(asked: InTurn[Any], **fields: object) -> dict[str, object]:
+    return {"fencing_token": asked.fencing_token, **fields}
+
+
+def _post(
+    transport: Transport,
+    asked: InTurn[Any],
+    action: str,
+    read: Callable[[BaseHTTPResponse], T],
+    **fields: object,
+) -> T:
+    route, body = _turn_route(asked, action), _in_turn(asked, **fields)
+    return transport.send(Request("POST", route, Effect.REPEATABLE, read, json=body))
+
+
+def _message(asked: OnMessage[Any], response: BaseHTTPResponse) -> Message:
+    message = replies.whole(Message, response)
+    if (message.identity, message.message_id) != (asked.identity, asked.message_id):
+        raise ValueError("not the message that was asked for")
+    return message

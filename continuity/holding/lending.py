@@ -1,0 +1,54 @@
+"""A turn lends its hold to the adapters that run inside it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+from continuity.holding.agent import Agent
+from continuity.holding.block import HoldBlock
+from continuity.holding.lease import HeldLease
+from continuity.holding.options import HoldOptions
+from continuity.protocol.backend import Backend
+
+_lent: ContextVar[tuple[tuple[HeldLease, Agent], ...]] = ContextVar("continuity_lent", default=())
+
+
+@contextmanager
+def lending(lease: HeldLease, agent: Agent) -> Iterator[None]:
+    before = _lent.set((*_lent.get(), (lease, agent)))
+    try:
+        yield
+    finally:
+        _lent.reset(before)
+
+
+def lent_leases() -> list[HeldLease]:
+    return [lease for lease, _ in _lent.get()]
+
+
+def block_for_adapter(backend: Backend, options: HoldOptions) -> HoldBlock:
+    for lease, agent in reversed(_lent.get()):
+        # One database, or one client, has one set of threads.
+        if lease.identity == options.identity and lease.backend.threads is backend.threads:
+            return _BorrowedBlock(backend, options, lease, agent)
+    return HoldBlock(backend, options)
+
+
+class _BorrowedBlock(HoldBlock):
+    """It takes no lease, and so has none to give back."""
+
+    def __init__(
+        self, backend: Backend, options: HoldOptions, lease: HeldLease, agent: Agent
+    ) -> None:
+        super().__init__(backend, options)
+        self._borrowed, self._agent = lease, agent
+
+    @property
+    def lease(self) -> HeldLease:
+        return self._borrowed
+
+    def enter(self) -> Agent:
+        return self._agent
+
+    async def aenter(self) -> Agent:
+        return self._agent

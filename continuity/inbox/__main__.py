@@ -1,0 +1,12 @@
+from argparse import ArgumentParser
+
+from continuity.inbox import command
+
+if __name__ == "__main__":
+    parser = ArgumentParser(prog="python -m continuity.inbox", description=command.HELP)
+    command.add_arguments(parser)
+    options = parser.parse_args()
+    try:
+        command.work(options.inbox, options.concurrency, options.grace)
+    except command.CannotWork as error:
+        raise SystemExit(str(error)) from None

@@ -1,0 +1,64 @@
+"""drain(): runs the turns that are due, one at a time, in the caller's thread."""
+
+import sys
+import time
+from asyncio import CancelledError
+from collections.abc import Callable
+from contextvars import copy_context
+from typing import Any
+
+from asgiref.sync import async_to_sync, sync_to_async
+
+from continuity.inbox.attempt import Attempt
+from continuity.inbox.handlers import Claimer
+from continuity.protocol.backend import Backend
+
+# In seconds, for work that is locked. Usually another claim has it, and ends in a moment.
+PAUSES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5)
+
+
+def drain(backend: Backend, claimer: Claimer) -> int:
+    turns, pauses = 0, iter(PAUSES)
+    while True:
+        claimed = claimer.claim(1)
+        for each in claimed.turns:
+            handler = claimer.handler_for(each.grant.identity)
+            _run(Attempt(backend, handler, each, claimer.sent_at))
+            turns, pauses = turns + 1, iter(PAUSES)
+        if claimed.turns or claimed.tidied:
+            continue
+        if not any(map(claimer.pass_over_dead_waiters, claimed.deserted)):
+            if not claimed.passed_over or (pause := next(pauses, None)) is None:
+                return turns
+            time.sleep(pause)
+
+
+def _run(attempt: Attempt) -> None:
+    try:
+        try:
+            attempt.keep_lease(attempt.handler.max_duration)
+            run = async_to_sync(attempt.arun) if attempt.handler.is_async else attempt.run
+            # In a copy, so that no interrupt can leave the hold lent to the caller.
+            error = copy_context().run(run, _in_the_callers_thread)
+            if isinstance(error, KeyboardInterrupt):
+                attempt.hand_back()
+            else:
+                attempt.end(error)
+            if error and _is_meant_for_the_caller(error):
+                raise error
+        finally:
+            attempt.stop_renewing()
+    finally:
+        # Once more, in case an interrupt struck the first time.
+        attempt.stop_renewing()
+
+
+async def _in_the_callers_thread(call: Callable[[], Any]) -> Any:
+    """Only that thread sees into a test's transaction."""
+    return await sync_to_async(call)()
+
+
+def _is_meant_for_the_caller(error: BaseException) -> bool:
+    # Celery's soft time limit is an ordinary Exception.
+    time_limit = getattr(sys.modules.get("billiard.exceptions"), "SoftTimeLimitExceeded", ())
+    return isinstance(error, time_limit) or not isinstance(error, Exception | CancelledError)

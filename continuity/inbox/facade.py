@@ -1,0 +1,110 @@
+import math
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+from continuity.errors import TooLarge
+from continuity.holding.facade import Facade, checked_facade
+from continuity.inbox import draining
+from continuity.inbox.handlers import Claimer, Handler
+from continuity.inbox.turn import Turn, checked_key, checked_send
+from continuity.inbox.worker import Worker
+from continuity.protocol import messages, validation
+from continuity.protocol.calls import all_pages, backend_of
+from continuity.protocol.endings import wait_for_end
+from continuity.types import Bytes, Duration, Key, Message
+
+F = TypeVar("F", bound=Callable[[Turn], Any])
+
+
+class Inbox:
+    """The messages in a store, and this process's handlers for them. Threads may share one."""
+
+    def __init__(self, backend: Facade) -> None:
+        self._backend = backend_of(checked_facade(backend))
+        self._handlers: dict[str, Handler] = {}
+        self._workers: set[Worker] = set()
+        self._is_told_to_stop = False
+
+    def handler(
+        self,
+        prefix: str,
+        *,
+        attempts: int = 12,
+        ttl: Duration | None = None,
+        max_duration: Duration | None = None,
+    ) -> Callable[[F], F]:
+        """Decorates the function for the identities with that prefix. The longest prefix wins."""
+
+        def register(function: F) -> F:
+            if not callable(function):
+                raise validation.invalid("handler", "must be a function that takes a turn")
+            if handled.prefix in self._handlers:
+                raise validation.invalid("prefix", f"{handled.prefix!r} has a handler already")
+            if len(self._handlers) >= (limit := validation.MAX_INBOX_BATCH):
+                raise TooLarge(f"An inbox may have {limit} handlers.", limit=limit)
+            self._handlers[handled.prefix] = Handler(function, handled, seconds)
+            return function
+
+        handled = messages.Handled(
+            validation.prefix(prefix),
+            validation.number(attempts, "attempts", 1, validation.MAX_ATTEMPTS),
+            validation.optional_ttl_ms(ttl),
+        )
+        longest = math.inf if max_duration is None else max_duration
+        seconds = validation.seconds(longest, "max_duration", 0.001, math.inf)
+        return register
+
+    def send(
+        self, identity: Key, data: Bytes, *, message_id: Key | None = None, delay: Duration = 0
+    ) -> Message:
+        """The same message_id again returns the first message, and changes nothing."""
+        return self._backend.run(checked_send(self._backend, identity, data, message_id, delay))
+
+    def get(self, identity: Key, message_id: Key, *, wait: Duration = 0) -> Message | None:
+        """The message once it has ended, or as it is after `wait`. None if there is none."""
+        asked = messages.GetMessage(*checked_key(identity, message_id))
+        seconds = validation.seconds(wait, "wait", 0, math.inf)
+        return wait_for_end(self._backend.pinned(), asked, seconds)
+
+    def cancel(self, identity: Key, message_id: Key) -> bool:
+        """Whether it is cancelled now. Only one that is waiting or failed can be."""
+        return self._backend.run(messages.Cancel(*checked_key(identity, message_id)))
+
+    def retry(self, identity: Key, message_id: Key) -> bool:
+        """Puts a failed message at the back, with its steps and with fresh attempts."""
+        return self._backend.run(messages.Retry(*checked_key(identity, message_id)))
+
+    def list_messages(
+        self, *, identity: Key | None = None, prefix: str | None = None, state: str | None = None
+    ) -> Iterator[Message]:
+        """By identity, and then in the order of sending. They have no data or result."""
+        filters = validation.filters(identity=identity, prefix=prefix, state=state)
+        return all_pages(self._backend.pinned(), messages.MessagePage(Message, filters))
+
+    def drain(self, identity: Key | None = None) -> int:
+        """Runs the turns that are due, in this thread. Returns how many it ran."""
+        only = None if identity is None else validation.key(identity, "identity")
+        backend = self._backend.pinned()
+        return draining.drain(backend, Claimer(backend, self._handlers, only))
+
+    def run(self, *, concurrency: int = 8, grace: Duration = 25) -> None:
+        """Runs turns until stop(), or in the main thread until SIGTERM or Ctrl-C."""
+        backend = self._backend.pinned()
+        slots = validation.number(concurrency, "concurrency", lowest=1)
+        seconds = validation.seconds(grace, "grace", 0, math.inf)
+        if backend.joins_a_transaction():
+            raise RuntimeError("run() cannot work inside a transaction. In a test, use drain().")
+        worker = Worker(backend, Claimer(backend, self._handlers), slots, seconds)
+        try:
+            self._workers.add(worker)
+            if not self._is_told_to_stop:
+                worker.run()
+        finally:
+            self._workers.discard(worker)
+            self._is_told_to_stop &= bool(self._workers)
+
+    def stop(self) -> None:
+        """Ends run(), or the next run() if none has begun yet. It does not wait for that."""
+        self._is_told_to_stop = True
+        for worker in self._workers.copy():
+            worker.stop()

@@ -1,0 +1,87 @@
+"""Where a worker's turns run: sync handlers in threads, and async ones on one event loop."""
+
+import asyncio
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from continuity.concurrency import awaiting
+from continuity.concurrency.greenlets import start_thread
+from continuity.concurrency.thread_pool import ThreadPool
+from continuity.inbox import connections
+from continuity.inbox.attempt import Attempt
+from continuity.protocol.backend import Backend
+
+
+class Slots:
+    def __init__(self, backend: Backend, size: int, on_end: Callable[[], object]) -> None:
+        self._running: set[Attempt] = set()
+        self._on_end = on_end
+        self._calls = backend.threads.calls
+        self._threads = ThreadPool(size, "continuity-turn", backend.threads.keeper)
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    @property
+    def running(self) -> set[Attempt]:
+        return self._running.copy()
+
+    def start(self, attempt: Attempt) -> None:
+        self._running.add(attempt)
+        attempt.keep_lease(attempt.handler.max_duration)
+        if attempt.handler.is_async:
+            self._event_loop().call_soon_threadsafe(self._start_task, attempt)
+        else:
+            self._threads.submit(partial(self._run, attempt))
+
+    def close(self) -> None:
+        """Cancels the async handlers. Nothing can stop a thread."""
+        if self._loop:
+            self._loop.call_soon_threadsafe(self._loop.stop)
+
+    def _run(self, attempt: Attempt) -> None:
+        try:
+            connections.close_old()
+            error = attempt.run(partial(self._offload, attempt))
+            if not attempt.is_stored:
+                connections.close_old()
+            attempt.end(error)
+            connections.close_old()
+        finally:
+            self._free(attempt)
+
+    def _start_task(self, attempt: Attempt) -> None:
+        # The loop itself keeps only a weak reference to a task.
+        self._tasks.add(task := asyncio.create_task(self._arun(attempt)))
+        task.add_done_callback(self._tasks.discard)
+
+    async def _arun(self, attempt: Attempt) -> None:
+        try:
+            async with connections.of_its_own():
+                error = await attempt.arun(partial(self._offload, attempt))
+                if attempt.is_stored:
+                    attempt.end(error)
+                else:
+                    await self._offload(attempt, partial(attempt.end, error))
+        finally:
+            self._free(attempt)
+
+    async def _offload(self, attempt: Attempt, call: Callable[[], Any]) -> Any:
+        return await awaiting.run(self._calls, call, lane=attempt)
+
+    def _free(self, attempt: Attempt) -> None:
+        attempt.stop_renewing()
+        self._running.discard(attempt)
+        self._on_end()
+
+    def _event_loop(self) -> asyncio.AbstractEventLoop:
+        def serve() -> None:
+            # On its way out, the runner cancels the tasks that are left, and closes the loop.
+            with asyncio.Runner(loop_factory=lambda: loop) as runner:
+                runner.get_loop().run_forever()
+
+        if self._loop is None:
+            loop = asyncio.new_event_loop()
+            start_thread("continuity-turns", serve)
+            self._loop = loop
+        return self._loop

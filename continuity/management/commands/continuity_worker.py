@@ -1,0 +1,23 @@
+from django import db
+from django.core.management.base import BaseCommand, CommandError, CommandParser
+
+from continuity.inbox import command
+
+
+class Command(BaseCommand):
+    """It has no --database: the inbox's own store says which database its handlers share."""
+
+    help = command.HELP
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        command.add_arguments(parser)
+
+    def handle(
+        self, *args: object, inbox: str, concurrency: int, grace: float, **options: object
+    ) -> None:
+        try:
+            command.work(inbox, concurrency, grace)
+        except command.CannotWork as error:
+            raise CommandError(str(error)) from error
+        except db.Error as error:
+            raise CommandError(f"The database refused a query: {error}") from error

@@ -1,0 +1,118 @@
+from typing import ClassVar
+
+from django.db import models
+
+from continuity.fields import ExactTextField, InstantField, PayloadField
+from continuity.models.managers import PayloadManager, StoreManager
+
+ID_LENGTH = 32
+
+
+class Mailbox(models.Model):
+    """Puts an identity's sends in order. Only senders lock it, and none deletes it."""
+
+    identity = ExactTextField(primary_key=True)
+    last_number = models.PositiveBigIntegerField(db_default=0)
+    # Of the last send without a delay. The next is due no sooner, whatever the clock says.
+    last_due_at = models.BigIntegerField(db_default=0)
+
+    objects: ClassVar[models.Manager["Mailbox"]] = StoreManager()
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return self.identity
+
+
+class InboxMessage(models.Model):
+    class Lane(models.IntegerChoices):
+        """The next message is the first of one of the first three, each found with one probe."""
+
+        BEGUN = 0
+        PROMPT = 1
+        TIMER = 2
+        FOLLOWING = 3  # Taken into its leader's turn.
+        ENDED = 4
+
+    # Random. Its steps' keys come from it.
+    id = ExactTextField(primary_key=True, max_length=ID_LENGTH)
+    identity = ExactTextField()
+    message_id = ExactTextField()
+    number = models.PositiveBigIntegerField()
+    state = ExactTextField(max_length=16)
+    lane = models.PositiveSmallIntegerField()
+    sent_at = InstantField()
+    due_at = InstantField()
+    retry_at = InstantField(null=True)
+    ended_at = InstantField(null=True)
+    attempts = models.PositiveIntegerField()
+    # The attempts that neither committed nor reported a failure.
+    deaths = models.PositiveIntegerField()
+    # Of its latest attempt as a leader, or 0.
+    fencing_token = models.PositiveBigIntegerField()
+    leader = ExactTextField(max_length=ID_LENGTH)
+    has_followers = models.BooleanField()
+    has_result = models.BooleanField()
+
+    objects: ClassVar[models.Manager["InboxMessage"]] = StoreManager()
+
+    class Meta:
+        default_permissions = ()
+        constraints = [
+            models.UniqueConstraint(fields=["identity", "message_id"], name="continuity_message_id")
+        ]
+        indexes = [
+            models.Index(fields=["identity", "number"], name="continuity_message_list"),
+            models.Index(
+                fields=["identity", "lane", "due_at", "number"], name="continuity_message_next"
+            ),
+            models.Index(fields=["state", "ended_at"], name="continuity_message_state"),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.identity}/{self.message_id}"
+
+
+class MessagePart(models.Model):
+    """A message's data, result or error, or what a step or take_more() has recorded."""
+
+    id = models.BigAutoField(primary_key=True)
+    identity = ExactTextField()
+    message = ExactTextField(max_length=ID_LENGTH)
+    slot = ExactTextField(max_length=40)
+    payload = PayloadField()
+
+    objects = PayloadManager["MessagePart"]()
+
+    class Meta:
+        default_permissions = ()
+        constraints = [
+            models.UniqueConstraint(fields=["message", "slot"], name="continuity_message_slot")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.identity}: {self.slot} of a message"
+
+
+class Alarm(models.Model):
+    """Tells workers to look at an identity. Each that has a message to run has one, in time.
+
+    Senders only add alarms, and claims remove them, so neither waits for the other.
+    """
+
+    RINGING = 0
+
+    id = models.BigAutoField(primary_key=True)
+    identity = ExactTextField()
+    # In milliseconds since 1970. Once due it becomes RINGING, and the index sorts it by identity.
+    rings_at = models.BigIntegerField()
+
+    objects: ClassVar[models.Manager["Alarm"]] = StoreManager()
+
+    class Meta:
+        default_permissions = ()
+        indexes = [models.Index(fields=["rings_at", "identity"], name="continuity_alarm_order")]
+
+    def __str__(self) -> str:
+        return self.identity

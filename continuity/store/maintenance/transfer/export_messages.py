@@ -1,0 +1,93 @@
+"""Reads the messages of an export file, from format version 2 on."""
+
+import re
+import sqlite3
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+from continuity.protocol import validation
+from continuity.store.maintenance.transfer.source import LATEST_MS, brief, flag, row_of
+from continuity.store.messages import parts, rows
+from continuity.store.messages.rows import MessageRow
+from continuity.store.messages.upkeep import KeptMessage, Part
+from continuity.types import RUNNING
+
+TABLES = {"messages", "message_parts"}
+# In bytes, for the kinds of slot that MAX_MESSAGE_BYTES does not apply to.
+OWN_LIMITS = {"error": 4 * validation.MAX_ERROR_TEXT, "more": 40 * validation.MAX_INBOX_BATCH}
+
+
+def _matching(pattern: str) -> Callable[[object, str], str]:
+    def check(value: object, field: str) -> str:
+        if not isinstance(value, str) or not re.fullmatch(pattern, value):
+            raise validation.invalid(field, f"must match {pattern}")
+        return value
+
+    return check
+
+
+def _resting_state(value: object, field: str) -> str:
+    if value == RUNNING:
+        raise validation.invalid(field, "must not be running")
+    return validation.state(value, field)
+
+
+def _optional_time(value: object, field: str) -> int | None:
+    return None if value is None else _time(value, field)
+
+
+_time = partial(validation.number, highest=LATEST_MS)
+_count = partial(validation.number, highest=validation.MAX_ATTEMPTS)
+_slot = _matching(parts.SLOT)
+CHECKS: dict[str, Callable[[Any, str], Any]] = {
+    "id": _matching("[0-9a-f]{32}"),
+    "identity": validation.key,
+    "message_id": validation.key,
+    "number": partial(validation.number, lowest=1, highest=validation.MAX_IMPORTED_FENCE),
+    "state": _resting_state,
+    "lane": partial(validation.number, highest=rows.ENDED),
+    "sent_at": _time,
+    "due_at": _time,
+    "retry_at": _optional_time,
+    "ended_at": _optional_time,
+    "attempts": _count,
+    "deaths": _count,
+    "fencing_token": validation.number,
+    "leader": _matching("([0-9a-f]{32})?"),
+    "has_followers": flag,
+    "has_result": flag,
+}
+
+
+def repeats(file: sqlite3.Connection) -> Iterator[str]:
+    keys = {
+        "messages": ("id", "identity, message_id", "identity, number"),
+        "message_parts": ("message, slot",),
+    }
+    for table, each in keys.items():
+        for key in each:
+            for row in file.execute(
+                f"SELECT {key} FROM {table} GROUP BY {key} HAVING COUNT(*) > 1"
+            ):
+                yield f"{brief(row)} is in {table} more than once."
+
+
+def messages_of(file: sqlite3.Connection, largest: int, identity: str) -> Iterator[KeptMessage]:
+    def parts_of(message: str) -> Iterator[Part]:
+        query = (
+            "SELECT slot, CASE WHEN typeof(payload) = 'blob' THEN payload END FROM message_parts"
+        )
+        for slot, payload in file.execute(f"{query} WHERE message = ? ORDER BY slot", [message]):
+            with row_of("message_parts", (message, slot)):
+                own_limit = OWN_LIMITS.get(_slot(slot, "slot").partition(":")[0])
+                size = len(payload or b"") - parts.HEAD_SIZE
+                validation.size_of("A part of a message", size, own_limit or largest)
+            yield slot, partial(bytes, payload or b"")
+
+    query = f"SELECT {', '.join(CHECKS)} FROM messages WHERE identity = ? ORDER BY number"
+    for values in file.execute(query, [identity]):
+        with row_of("messages", values[1:3]):
+            checked = zip(CHECKS.items(), values, strict=True)
+            row = MessageRow(**{name: check(value, name) for (name, check), value in checked})
+        yield KeptMessage(row, partial(parts_of, row.id))

@@ -1,0 +1,55 @@
+"""Adding alarms, setting them ringing, and removing those that are no longer needed."""
+
+from continuity.db import statements
+from continuity.db.transactions import Transaction
+from continuity.models import Alarm
+from continuity.store import hints
+from continuity.waking.sights import WORK
+
+AT_ONCE = 500
+OF_IDENTITY = "SELECT id FROM continuity_alarm WHERE rings_at = %s AND identity = %s"
+
+
+def add(transaction: Transaction, identity: str, rings_at: int = Alarm.RINGING) -> None:
+    statements.insert(transaction, Alarm, ["identity", "rings_at"], [[identity, rings_at]])
+    hints.tell_watchers(transaction, WORK)
+
+
+def ring_the_due(transaction: Transaction) -> int:
+    """Whoever's they are, so that no worker has to read past them again. Returns how many."""
+    due = (
+        f"SELECT id FROM continuity_alarm WHERE rings_at > {Alarm.RINGING} AND rings_at <= "
+        f"{transaction.dialect.now_ms()} ORDER BY rings_at LIMIT {AT_ONCE}"
+    )
+    if ids := _lock(transaction, due):
+        _move(transaction, ids, Alarm.RINGING)
+        hints.tell_watchers(transaction, WORK)
+    return len(ids)
+
+
+def lock_ringing(transaction: Transaction, identity: str) -> list[int]:
+    """Only under the identity's fence lock, which keeps two claims from each removing a half."""
+    return _lock(transaction, OF_IDENTITY, Alarm.RINGING, identity)
+
+
+def keep_one(transaction: Transaction, ringing: list[int]) -> None:
+    transaction.delete_by_key(Alarm, ringing[1:])
+
+
+def put_off(transaction: Transaction, identity: str, ringing: list[int], until: int | None) -> None:
+    """`until` must have been read after the alarms, so that it covers the message of each."""
+    if until is not None and not statements.fetch(
+        transaction, f"{OF_IDENTITY} LIMIT 1", [until, identity]
+    ):
+        _move(transaction, ringing[:1], until)
+        ringing = ringing[1:]
+    transaction.delete_by_key(Alarm, ringing)
+
+
+def _lock(transaction: Transaction, select: str, *params: object) -> list[int]:
+    sql = f"{select} {statements.locking(transaction, skip_locked=True)}"
+    return [key for (key,) in statements.fetch(transaction, sql, params)]
+
+
+def _move(transaction: Transaction, ids: list[int], rings_at: int) -> None:
+    transaction.rows(Alarm).filter(pk__in=ids).update(rings_at=rings_at)

@@ -1,0 +1,181 @@
+"""Beginning turns: each takes its identity's lease, and counts an attempt at its next message."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import islice
+
+from continuity.conf import config
+from continuity.db import statements
+from continuity.db.transactions import Database, Transaction
+from continuity.errors import Corruption, EncryptionKeyMissing
+from continuity.models import Fence
+from continuity.protocol import validation
+from continuity.protocol.access import Access, Level
+from continuity.protocol.messages import Claim, Claimed, ClaimedTurn, Handled, longest_match
+from continuity.store import fences, leases, records, work
+from continuity.store.messages import alarms, parts, removal, rows, turns
+from continuity.store.messages.rows import BEGUN, MessageRow
+from continuity.store.work import Candidate
+from continuity.types import RUNNING, LeaseGrant
+
+# For when other workers have taken some of the candidates meanwhile.
+SPARE_CANDIDATES = 32
+DEATHS_TO_RUN_ALONE = 2
+DIED = "Its worker died or froze, or the turn was taken over."
+
+
+def claim(database: Database, asked: Claim, access: Access) -> Claimed:
+    def find(transaction: Transaction) -> list[Candidate]:
+        found = work.candidates(transaction, _spans(asked, access), asked.after)
+        return list(islice(found, asked.limit + SPARE_CANDIDATES))
+
+    database.refuse_to_join()
+    if asked.may_be_a_repeat and database.read(lambda txn: _running(txn, asked, access)):
+        return Claimed(database.write(lambda txn: _again(txn, asked, access)), asked.after)
+    removal.sweep_now_and_then(database)
+    is_due = database.read(work.next_alarm_ms) == 0
+    rung = is_due and database.write(alarms.ring_the_due)
+    found = database.read(find)
+    claimed = Claimed(after=asked.after)
+    if free := [each for each in found if not each.has_deserted_line]:
+        claimed = database.write(lambda transaction: _Claiming(transaction, asked).take(free))
+    return replace(
+        claimed,
+        after=claimed.after if free or not found else found[-1].identity,
+        tidied=claimed.tidied or bool(rung),
+        passed_over=claimed.passed_over or (is_due and not rung),
+        deserted=[each.identity for each in found if each.has_deserted_line],
+    )
+
+
+def _spans(asked: Claim, access: Access) -> list[work.Span]:
+    prefixes = [each.prefix for each in asked.handlers]
+    if asked.identity is not None:
+        return [work.span_of(asked.identity)] if asked.identity.startswith((*prefixes,)) else []
+    return work.spans_of(each for prefix in prefixes for each in access.narrow(Level.WRITE, prefix))
+
+
+class _Claiming:
+    def __init__(self, transaction: Transaction, asked: Claim) -> None:
+        self._transaction = transaction
+        self._asked = asked
+        self._handlers = {each.prefix: each for each in asked.handlers}
+        self._fences: dict[str, Fence] = {}
+        self._begun: list[MessageRow] = []
+        self._tidied = self._passed_over = False
+
+    def take(self, candidates: Sequence[Candidate]) -> Claimed:
+        left, after = iter(candidates), self._asked.after
+        while some := list(islice(left, self._asked.limit - len(self._begun))):
+            self._try(some)
+            after = some[-1].identity
+        claimed = _as_turns(self._transaction, self._begun, self._grant())
+        return Claimed(claimed, after, self._tidied, self._passed_over)
+
+    def _try(self, candidates: Sequence[Candidate]) -> None:
+        transaction = self._transaction
+        existing = {each.identity for each in candidates if each.has_fence}
+        locked = fences.lock_unless_locked(transaction, [c.identity for c in candidates], existing)
+        self._fences |= locked
+        self._passed_over |= len(locked) < len(candidates)
+        for each in (each for each in candidates if each.identity in locked):
+            row = rows.next_of(transaction, each.identity)
+            if fences.live_lease(transaction, locked[each.identity]) is not None:
+                continue
+            if row is None or row.runs_at > rows.now_ms(transaction):
+                self._put_alarms_off(each.identity)
+                continue
+            self._begin(row)
+            if each.has_spare_alarms:
+                alarms.keep_one(transaction, alarms.lock_ringing(transaction, each.identity))
+
+    def _put_alarms_off(self, identity: str) -> None:
+        transaction = self._transaction
+        if not (ringing := alarms.lock_ringing(transaction, identity)):
+            self._passed_over = True
+            return
+        self._tidied = True
+        # Read again, because a send may have come between the first reading and the alarms.
+        row = rows.next_of(transaction, identity)
+        if row is None or row.runs_at > rows.now_ms(transaction):
+            alarms.put_off(transaction, identity, ringing, row.runs_at if row else None)
+
+    def _begin(self, seen: MessageRow) -> None:
+        transaction, fence = self._transaction, self._fences[seen.identity]
+        # An open transaction may be cancelling it.
+        unless_locked = statements.locking(transaction, skip_locked=True)
+        if rows.by_id(transaction, [seen.id], unless_locked) != [seen]:
+            self._passed_over = True
+            return
+        deaths = seen.deaths + (seen.state == RUNNING)
+        if seen.state == RUNNING and seen.attempts >= self._handler(seen.identity).attempts:
+            turns.give_up(transaction, fence, seen, DIED)
+            self._tidied = True
+        elif deaths < DEATHS_TO_RUN_ALONE or not any(map(_must_run_alone, self._begun)):
+            counts = {"attempts": seen.attempts + 1, "deaths": deaths}
+            begun = {"lane": BEGUN, "retry_at": None, "fencing_token": fence.fence + 1}
+            first, *_ = rows.update_with_followers(
+                transaction, seen, state=RUNNING, **counts, **begun
+            )
+            self._begun.append(first)
+
+    def _grant(self) -> dict[str, LeaseGrant]:
+        by_ttl = defaultdict(list)
+        granted: dict[str, object] = {}
+        for row in self._begun:
+            by_ttl[self._handler(row.identity).ttl_ms].append(row.identity)
+        for ttl_ms, identities in by_ttl.items():
+            ttl_ms = ttl_ms or validation.ttl_ms(config().lease_ttl)
+            holder = self._asked.holder
+            granted |= leases.grant(self._transaction, self._fences, identities, holder, ttl_ms)
+        return {key: each for key, each in granted.items() if isinstance(each, LeaseGrant)}
+
+    def _handler(self, identity: str) -> Handled:
+        return self._handlers[longest_match(self._handlers, identity) or ""]
+
+
+def _must_run_alone(row: MessageRow) -> bool:
+    return row.deaths >= DEATHS_TO_RUN_ALONE
+
+
+def _running(transaction: Transaction, asked: Claim, access: Access) -> list[MessageRow]:
+    """The messages that are running under this claim already."""
+    running = rows.select(
+        transaction,
+        "JOIN continuity_fence f ON f.identity = m.identity AND f.fence = m.fencing_token "
+        "WHERE m.state = %s AND m.ended_at IS NULL AND f.holder = %s",
+        [RUNNING, asked.holder],
+    )
+    return [row for row in running if row.identity.startswith(access.prefixes(Level.WRITE))]
+
+
+def _again(transaction: Transaction, asked: Claim, access: Access) -> list[ClaimedTurn]:
+    running = _running(transaction, asked, access)
+    held = fences.lock_existing(transaction, [row.identity for row in running])
+    grants = {
+        identity: LeaseGrant(identity, fence.fence, fence.holder, fence.ttl_ms)
+        for identity, fence in held.items()
+        if fence.holder == asked.holder
+    }
+    return _as_turns(transaction, [row for row in running if row.identity in grants], grants)
+
+
+def _as_turns(
+    transaction: Transaction, begun: Sequence[MessageRow], grants: dict[str, LeaseGrant]
+) -> list[ClaimedTurn]:
+    def as_turn(row: MessageRow) -> ClaimedTurn:
+        record = bound.get(row.identity) or records.start(
+            transaction, row.identity, row.fencing_token
+        )
+        data = unreadable = None
+        try:
+            data = parts.content_of(row, parts.DATA, payloads.get(row.id))
+        except (Corruption, EncryptionKeyMissing) as error:
+            unreadable = error.detail
+        grant = grants[row.identity]
+        return ClaimedTurn(grant, record, row.shown(data), _must_run_alone(row), unreadable)
+
+    bound = records.resolve(transaction, [row.identity for row in begun])
+    payloads = parts.fetch(transaction, begun, parts.DATA)
+    return list(map(as_turn, begun))

@@ -1,0 +1,108 @@
+"""The bytes that belong to a message, each in a slot. docs/storage.md has the format."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+
+from continuity.db import statements
+from continuity.db.rows.plain import expect_own_answer
+from continuity.db.transactions import Transaction
+from continuity.models import MessagePart
+from continuity.store.messages.rows import MessageRow
+from continuity.store.storage import cipher, codec, payloads, versions
+
+# Stored parts depend on all of these for ever.
+CHECKED = b"\x04"
+HEAD_SIZE = 5
+DATA, RESULT, ERROR = "data", "result", "error"
+SLOT = "data|result|error|step:[0-9a-f]{32}|more:[0-9]{1,16}"
+
+
+def step_slot(name: str) -> str:
+    return f"step:{hashlib.sha256(name.encode()).hexdigest()[:32]}"
+
+
+def more_slot(call: int) -> str:
+    return f"more:{call}"
+
+
+def step_key(row: MessageRow, name: str) -> str:
+    return hashlib.sha256(f"{row.id}/{name}".encode()).hexdigest()[:32]
+
+
+def place(identity: str, message: str, slot: str) -> cipher.Place:
+    return "message", identity, message, slot
+
+
+def encode(content: bytes) -> bytes:
+    return CHECKED + codec.checksum(CHECKED, content) + content
+
+
+def decode(part: bytes | None) -> bytes:
+    if not part:
+        raise codec.Damage("is missing")
+    if part[:HEAD_SIZE] != CHECKED + codec.checksum(CHECKED, content := part[HEAD_SIZE:]):
+        raise codec.Damage("does not match its checksum")
+    return content
+
+
+def name_of(row: MessageRow, slot: str) -> str:
+    what = {"step": "recorded step", "more": "record of take_more()"}.get(
+        slot.partition(":")[0], slot
+    )
+    return f"The {what} of {row}"
+
+
+def unseal(row: MessageRow, slot: str, payload: bytes) -> bytes:
+    return cipher.unseal(bytes(payload), place(row.identity, row.id, slot))
+
+
+def content_of(row: MessageRow, slot: str, payload: bytes | None) -> bytes:
+    with versions.reading(name_of(row, slot)):
+        return decode(payload and unseal(row, slot, payload))
+
+
+def sealed(transaction: Transaction, row: MessageRow, slot: str, part: bytes) -> bytes:
+    payload = cipher.seal(part, place(row.identity, row.id, slot))
+    return payloads.check_fits(transaction, payload, "a message")
+
+
+def add_encoded(transaction: Transaction, row: MessageRow, slot: str, part: bytes) -> None:
+    values = row.identity, row.id, slot, sealed(transaction, row, slot, part)
+    statements.insert(
+        transaction, MessagePart, ["identity", "message", "slot", "payload"], [values]
+    )
+
+
+def add(transaction: Transaction, row: MessageRow, slot: str, content: bytes) -> None:
+    add_encoded(transaction, row, slot, encode(content))
+
+
+def replace(transaction: Transaction, row: MessageRow, slot: str, content: bytes) -> None:
+    transaction.delete(MessagePart, message=row.id, slot=slot)
+    add(transaction, row, slot, content)
+
+
+def fetch(transaction: Transaction, owners: Sequence[MessageRow], slot: str) -> dict[str, bytes]:
+    """The stored payloads, by the id of their message."""
+    found: dict[str, bytes] = {}
+    for ids in transaction.chunks([row.id for row in owners]):
+        sql = (
+            f"SELECT message, {transaction.dialect.as_bytes_sql.format('payload')} "
+            f"FROM continuity_messagepart WHERE slot = %s AND message IN "
+        )
+        rows = statements.fetch(transaction, sql + statements.placeholders(ids), [slot, *ids])
+        expect_own_answer(all(len(row) == 2 and row[0] in ids for row in rows))
+        found.update((message, bytes(payload)) for message, payload in rows)
+    return found
+
+
+def read(transaction: Transaction, row: MessageRow, slot: str) -> bytes | None:
+    """None if the slot is empty."""
+    payload = fetch(transaction, [row], slot).get(row.id)
+    return None if payload is None else content_of(row, slot, payload)
+
+
+def all_of(transaction: Transaction, row: MessageRow) -> Iterator[tuple[str, bytes]]:
+    """Each slot and its stored payload."""
+    found = transaction.rows(MessagePart).filter(message=row.id).order_by("slot")
+    return iter(found.values_list("slot", "payload"))

@@ -1,0 +1,85 @@
+"""Reading messages, without a lock."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from continuity.db import statements
+from continuity.db.instants import from_epoch_ms, to_epoch_ms
+from continuity.db.rows.plain import expect_own_answer
+from continuity.db.transactions import Database, Transaction
+from continuity.errors import Corruption, EncryptionKeyMissing
+from continuity.models import InboxMessage
+from continuity.protocol.access import Access, Level
+from continuity.protocol.operations import ListPage, Page
+from continuity.store.messages import parts, rows
+from continuity.store.messages.rows import MessageRow
+from continuity.types import DONE, Message
+
+FILTERS = ("identity", "prefix", "state")
+PAGE_SIZE = 1000
+
+
+def get(transaction: Transaction, identity: str, message_id: str) -> Message | None:
+    found = find_whole(transaction, identity, message_id)
+    return found[1] if found and not found[0].has_expired(rows.now_ms(transaction)) else None
+
+
+def find_whole(
+    transaction: Transaction, identity: str, message_id: str
+) -> tuple[MessageRow, Message] | None:
+    """In one statement, so that a commit or a removal meanwhile cannot look like damage."""
+    sql = (
+        f"SELECT p.slot, {transaction.dialect.as_bytes_sql.format('p.payload')}, {rows.COLUMNS} "
+        f"FROM {rows.TABLE} m LEFT JOIN continuity_messagepart p "
+        "ON p.message = m.id AND p.slot IN (%s, %s, %s) WHERE m.identity = %s AND m.message_id = %s"
+    )
+    slots = parts.DATA, parts.RESULT, parts.ERROR
+    if not (found := statements.fetch(transaction, sql, [*slots, identity, message_id])):
+        return None
+    row, payloads = rows.from_columns(found[0][2:]), {each[0]: each[1] for each in found}
+    expect_own_answer((row.identity, row.message_id) == (identity, message_id))
+    data = parts.content_of(row, parts.DATA, payloads.get(parts.DATA))
+    result = None
+    if row.has_result:
+        result = parts.content_of(row, parts.RESULT, payloads.get(parts.RESULT))
+    return row, row.shown(data, result, _error(row, payloads.get(parts.ERROR)))
+
+
+def page(database: Database, asked: ListPage[Message], access: Access) -> Page[Message]:
+    """By identity, and then in the order of sending."""
+
+    def read(transaction: Transaction) -> Page[Message]:
+        before = from_epoch_ms(rows.expired_before(rows.now_ms(transaction)))
+        wanted = transaction.rows(InboxMessage).filter(**lookups).order_by("identity", "number")
+        wanted = wanted.exclude(state__in=rows.EXPIRING_STATES, ended_at__lt=before)
+        if "" not in (readable := access.prefixes(Level.READ)):
+            wanted = wanted.filter(identity__has_prefix=readable)
+        if asked.after is not None:
+            identity, _, number = str(asked.after).partition("/")
+            wanted = wanted.filter(identity__gte=identity)
+            wanted = wanted.exclude(identity=identity, number__lte=int(number))
+        found = [_as_row(each) for each in wanted.values_list(*rows.NAMES)[: size + 1]]
+        tried = [row for row in found[:size] if row.state != DONE]
+        errors = parts.fetch(transaction, tried, parts.ERROR)
+        items = [row.shown(error=_error(row, errors.get(row.id))) for row in found[:size]]
+        last = found[size - 1] if len(found) > size else None
+        return Page(items, f"{last.identity}/{last.number}" if last else None)
+
+    size, lookups = asked.size or PAGE_SIZE, dict(asked.filters)
+    if "prefix" in lookups:
+        lookups["identity__has_prefix"] = lookups.pop("prefix")
+    return database.read(read)
+
+
+def _as_row(values: Sequence[object]) -> MessageRow:
+    return rows.from_columns([to_epoch_ms(v) if isinstance(v, datetime) else v for v in values])
+
+
+def _error(row: MessageRow, payload: bytes | None) -> str | None:
+    if payload is None or row.state == DONE:
+        return None
+    try:
+        return parts.content_of(row, parts.ERROR, payload).decode(errors="replace")
+    except (Corruption, EncryptionKeyMissing) as unreadable:
+        # One error that cannot be read must not hide the list of all the others.
+        return unreadable.detail

@@ -1,0 +1,154 @@
+"""Sending, cancelling and retrying. None of it locks a fence."""
+
+from dataclasses import dataclass
+from typing import Any
+from uuid import uuid4
+
+from django.db import IntegrityError
+
+from continuity.conf import config
+from continuity.db import statements
+from continuity.db.transactions import Transaction, expect_rows
+from continuity.errors import InboxFull, MessageConflict, Unavailable
+from continuity.fields import DatabaseNow
+from continuity.models import Alarm, Mailbox
+from continuity.protocol.messages import Send
+from continuity.store import hints
+from continuity.store.messages import alarms, parts, reading, removal, rows
+from continuity.store.messages.rows import BEGUN, ENDED, PROMPT, TIMER, MessageRow
+from continuity.types import CANCELLED, FAILED, WAITING, Message
+
+# An inbox is counted this many times on its way to being full.
+COUNTS = 100
+NOW = DatabaseNow()
+
+
+@dataclass
+class BackOfLine:
+    """An identity's locked mailbox."""
+
+    transaction: Transaction
+    identity: str
+    last_number: int
+    last_due_at: int
+
+    def take_place(self, delay_ms: int = 0) -> dict[str, int]:
+        """The columns that put a message behind all that were sent before it."""
+        due_at = rows.now_ms(self.transaction) + delay_ms
+        if not delay_ms:
+            due_at = max(due_at, self.last_due_at)
+        self.move_to(self.last_number + 1, self.last_due_at if delay_ms else due_at)
+        alarms.add(self.transaction, self.identity, due_at if delay_ms else Alarm.RINGING)
+        return {"number": self.last_number, "due_at": due_at, "lane": TIMER if delay_ms else PROMPT}
+
+    def move_to(self, number: int, due_at: int) -> None:
+        unchanged = self.transaction.compiled(Mailbox).filter(
+            pk=self.identity, last_number=self.last_number
+        )
+        expect_rows(unchanged.update(last_number=number, last_due_at=due_at))
+        self.last_number, self.last_due_at = number, due_at
+
+
+def lock_mailbox(transaction: Transaction, identity: str) -> BackOfLine:
+    def lock() -> list[list[Any]]:
+        row = transaction.compiled(Mailbox).select_for_update().filter(pk=identity)
+        return row.values_list("identity", "last_number", "last_due_at", NOW)
+
+    # As with fences, MySQL would answer a lock on a missing row by locking a gap.
+    if not (found := transaction.dialect.tries_lock_first and lock()):
+        transaction.dialect.insert_missing(Mailbox, ["identity"], [[identity]])
+        found = lock()
+    [(_, last_number, last_due_at, now)] = found
+    # From before any wait for the lock, which is soon enough for a send.
+    transaction.note_time(now)
+    return BackOfLine(transaction, identity, last_number, last_due_at)
+
+
+def send(transaction: Transaction, asked: Send) -> Message:
+    back = lock_mailbox(transaction, asked.identity)
+    if first := _sent_before(transaction, asked):
+        return first
+    _check_room(transaction, back)
+    key = uuid4().hex, asked.identity, asked.message_id
+    place = back.take_place(asked.delay_ms)
+    row = MessageRow(*key, state=WAITING, sent_at=rows.now_ms(transaction), **place)  # type: ignore[arg-type]
+    try:
+        rows.insert(transaction, [row])
+    except IntegrityError:
+        raise Unavailable(
+            f"{asked.message_id!r} was sent after your transaction began. Run that again."
+        ) from None
+    parts.add(transaction, row, parts.DATA, asked.data)
+    return row.shown(asked.data)
+
+
+def cancel(transaction: Transaction, identity: str, message_id: str) -> bool:
+    # Without a lock first, because a running message's row stays locked while its turn commits.
+    for lock in (False, True):
+        row = rows.find(transaction, identity, message_id, lock=lock)
+        if row is None or row.state not in (WAITING, FAILED) or row.leader:
+            return row is not None and row.state == CANCELLED
+    assert row
+    ended = {"ended_at": rows.now_ms(transaction), "retry_at": None}
+    rows.update_with_followers(transaction, row, state=CANCELLED, lane=ENDED, **ended)
+    if row.lane == BEGUN:
+        # Those behind it need no longer wait for its next attempt.
+        alarms.add(transaction, identity)
+    hints.tell_watchers(transaction, identity)
+    return True
+
+
+def retry(transaction: Transaction, identity: str, message_id: str) -> bool:
+    row = rows.find(transaction, identity, message_id)
+    if row is None or row.state != FAILED:
+        return False
+    back = lock_mailbox(transaction, identity)
+    for first in rows.by_id(transaction, [row.leader or row.id], statements.locking(transaction)):
+        if first.state == FAILED:
+            fresh = {"attempts": 0, "deaths": 0, "ended_at": None, **back.take_place()}
+            rows.update_with_followers(transaction, first, state=WAITING, **fresh)
+            return True
+    return False
+
+
+def make_due(transaction: Transaction, identity: str) -> None:
+    back = lock_mailbox(transaction, identity)
+    where = f"WHERE identity = %s AND lane IN ({BEGUN}, {TIMER}) {rows.IN_ORDER}"
+    for row in rows.select(transaction, f"{where} {statements.locking(transaction)}", [identity]):
+        if row.lane == BEGUN:
+            rows.update_with_followers(transaction, row, retry_at=None)
+            alarms.add(transaction, identity)
+        elif row.due_at > rows.now_ms(transaction):
+            rows.update(transaction, row, **back.take_place())
+
+
+def _sent_before(transaction: Transaction, asked: Send) -> Message | None:
+    if (row := rows.find(transaction, asked.identity, asked.message_id)) is None:
+        return None
+    found = None
+    if not row.has_expired(rows.now_ms(transaction)):
+        found = reading.find_whole(transaction, asked.identity, asked.message_id)
+    if found is None:
+        removal.remove(transaction, [row.id])
+        return None
+    if found[1].data != asked.data:
+        raise MessageConflict(
+            f"{asked.identity!r} already has a message {asked.message_id!r}, with other data.",
+            identity=asked.identity,
+            message_id=asked.message_id,
+        )
+    return found[1]
+
+
+def _check_room(transaction: Transaction, back: BackOfLine) -> None:
+    """A refused send takes no number, so every send to a full inbox counts it again."""
+    limit = config().max_waiting_messages
+    if back.last_number < limit or back.last_number % max(limit // COUNTS, 1):
+        return
+    sql = f"SELECT COUNT(*) FROM {rows.TABLE} WHERE identity = %s AND lane IN ({PROMPT}, {TIMER})"
+    if statements.fetch(transaction, sql, [back.identity])[0][0] >= limit:
+        raise InboxFull(
+            f"{back.identity!r} has {limit} messages waiting (MAX_WAITING_MESSAGES).",
+            identity=back.identity,
+            limit=limit,
+        )

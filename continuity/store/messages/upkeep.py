@@ -1,0 +1,105 @@
+"""An identity's messages as a whole, for verifying, exporting and importing."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+from continuity.db.transactions import Transaction
+from continuity.errors import Corruption, EncryptionKeyMissing
+from continuity.store.messages import alarms, parts, rows, sending
+from continuity.store.messages.rows import BEGUN, ENDED, FOLLOWING, PROMPT, TIMER, MessageRow
+from continuity.store.storage import codec, versions
+from continuity.types import CANCELLED, DONE, FAILED, RUNNING, WAITING
+
+PAGE_SIZE = 500
+LANES = {
+    WAITING: (BEGUN, PROMPT, TIMER, FOLLOWING),
+    RUNNING: (BEGUN, FOLLOWING),
+    FAILED: (ENDED, FOLLOWING),
+    DONE: (ENDED,),
+    CANCELLED: (ENDED,),
+}
+
+Part = tuple[str, Callable[[], bytes]]
+"""A slot, and what reads and decrypts it."""
+
+
+@dataclass(frozen=True)
+class KeptMessage:
+    row: MessageRow
+    parts: Callable[[], Iterable[Part]]
+    """In the order of their slots."""
+
+    def salvaged_parts(self) -> Iterator[tuple[str, bytes]]:
+        """For a copy. A part that cannot be decrypted is empty, which a check reports."""
+        for slot, read in self.parts():
+            with versions.reading(parts.name_of(self.row, slot)):
+                try:
+                    part = read()
+                except codec.Damage:
+                    part = b""
+            yield slot, part
+
+
+def all_of(transaction: Transaction, identity: str) -> Iterator[KeptMessage]:
+    """In the order of their numbers."""
+
+    def parts_of(row: MessageRow) -> Iterator[Part]:
+        for slot, payload in parts.all_of(transaction, row):
+            yield slot, partial(parts.unseal, row, slot, payload)
+
+    after, where = 0, f"WHERE identity = %s AND number > %s ORDER BY number LIMIT {PAGE_SIZE}"
+    while page := rows.select(transaction, where, [identity, after]):
+        yield from (KeptMessage(row, partial(parts_of, row)) for row in page)
+        after = page[-1].number
+
+
+def problems(messages: Iterable[KeptMessage]) -> Iterator[str]:
+    begun, leaders, followers = [], {}, []
+    for message in messages:
+        yield from _unreadable(message)
+        row = message.row
+        if row.lane not in LANES.get(row.state, ()):
+            yield f"The state of {row} does not fit its place in the order."
+        if row.lane == BEGUN:
+            begun.append(row)
+        if row.lane == FOLLOWING:
+            followers.append(row)
+        elif row.has_followers:
+            leaders[row.id] = row.state
+    for row in begun[1:]:
+        yield f"Both {begun[0]} and {row} have begun."
+    for row in followers:
+        if leaders.get(row.leader) != row.state:
+            yield f"The turn that took {row} has no message in the same state."
+
+
+def at_rest(row: MessageRow) -> MessageRow:
+    """A copy has no running turns, so that their messages run again there."""
+    return replace(row, state=WAITING) if row.state == RUNNING else row
+
+
+def insert(transaction: Transaction, identity: str, messages: Iterable[KeptMessage]) -> None:
+    back = sending.lock_mailbox(transaction, identity)
+    number, due_at = back.last_number, back.last_due_at
+    for message in messages:
+        rows.insert(transaction, [row := message.row])
+        for slot, part in message.salvaged_parts():
+            parts.add_encoded(transaction, row, slot, part)
+        number = max(number, row.number)
+        due_at = max(due_at, row.due_at) if row.lane == PROMPT else due_at
+    back.move_to(number, due_at)
+    # The worker that answers it sets one for the next timer.
+    alarms.add(transaction, identity)
+
+
+def _unreadable(message: KeptMessage) -> Iterator[str]:
+    missing = {parts.DATA, *([parts.RESULT] if message.row.has_result else [])}
+    for slot, read in message.parts():
+        missing.discard(slot)
+        try:
+            with versions.reading(parts.name_of(message.row, slot)):
+                parts.decode(read())
+        except (Corruption, EncryptionKeyMissing) as error:
+            yield error.detail
+    yield from (f"{parts.name_of(message.row, slot)} is missing." for slot in sorted(missing))

@@ -1,0 +1,98 @@
+"""Finds the identities whose alarm is ringing and whose lease is free, without a lock."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from continuity.db import statements
+from continuity.db.instants import from_epoch_ms
+from continuity.db.rows.plain import expect_own_answer
+from continuity.db.transactions import Transaction
+from continuity.fields import first_text_after
+from continuity.models import Alarm
+from continuity.models.liveness import is_live
+from continuity.waking.sights import DESERTED_AFTER_MS
+
+# Also the most that is read of a busy identity's alarms, however many it has.
+PAGE_SIZE = 100
+# Below every character that a key may have, so that nothing sorts between a key and key + this.
+LOWEST = "\x01"
+
+SELECT = f"""
+    SELECT a.identity, a.alarms, f.fence, f.expires_at, f.freed_at, {{now}},
+        (SELECT MIN(ticket) FROM continuity_waiter w WHERE w.identity = a.identity)
+    FROM (
+        SELECT identity, COUNT(*) AS alarms FROM (
+            SELECT identity FROM continuity_alarm
+            WHERE rings_at = {Alarm.RINGING} AND identity >= %s {{below}}
+            ORDER BY identity LIMIT {PAGE_SIZE}
+        ) page GROUP BY identity
+    ) a
+    LEFT JOIN continuity_fence f ON f.identity = a.identity
+"""
+
+Span = tuple[str, str | None]
+"""The identities from the first up to, and not including, the second. None has no end."""
+
+
+@dataclass(frozen=True)
+class Candidate:
+    identity: str
+    has_fence: bool
+    has_spare_alarms: bool
+    has_deserted_line: bool
+
+
+def spans_of(prefixes: Iterable[str]) -> list[Span]:
+    outermost: list[str] = []
+    for prefix in sorted(prefixes):
+        if not (outermost and prefix.startswith(outermost[-1])):
+            outermost.append(prefix)
+    return [(prefix, first_text_after(prefix)) for prefix in outermost]
+
+
+def span_of(identity: str) -> Span:
+    return identity, identity + LOWEST
+
+
+def candidates(
+    transaction: Transaction, spans: Sequence[Span], after: str = ""
+) -> Iterator[Candidate]:
+    """Those after that identity, and then the others. One with a live line is its waiters'."""
+    start = after and after + LOWEST
+    for low, high in spans:
+        yield from _in_span(transaction, max(low, start), high)
+    for low, high in spans:
+        yield from _in_span(transaction, low, start if high is None else min(high, start))
+
+
+def prefixes_with(transaction: Transaction, prefixes: Sequence[str]) -> list[str]:
+    return [each for each in prefixes if any(candidates(transaction, spans_of([each])))]
+
+
+def next_alarm_ms(transaction: Transaction) -> int | None:
+    """How soon the next alarm is due to ring. 0 if one is due, and nobody has set it ringing."""
+    sql = (
+        f"SELECT rings_at, {transaction.dialect.now_ms_sql} FROM continuity_alarm "
+        f"WHERE rings_at > {Alarm.RINGING} ORDER BY rings_at LIMIT 1"
+    )
+    rows = statements.fetch(transaction, sql, [])
+    expect_own_answer(all(len(row) == 2 for row in rows))
+    return next((max(rings_at - now_ms, 0) for rings_at, now_ms in rows), None)
+
+
+def _in_span(transaction: Transaction, low: str, high: str | None) -> Iterator[Candidate]:
+    below, end = ("", []) if high is None else ("AND identity < %s", [high])
+    sql = SELECT.format(now=transaction.dialect.now_ms_sql, below=below)
+    while high is None or low < high:
+        rows = statements.fetch(transaction, sql, [low, *end])
+        expect_own_answer(all(len(row) == 7 for row in rows))
+        rows.sort(key=lambda row: row[0])
+        for identity, alarms, fence, expires_ms, freed_ms, now_ms, ticket in rows:
+            if is_live(expires_ms and from_epoch_ms(expires_ms), from_epoch_ms(now_ms)):
+                continue
+            has_line = ticket is not None
+            if not has_line or now_ms - (expires_ms or freed_ms or 0) >= DESERTED_AFTER_MS:
+                yield Candidate(identity, fence is not None, alarms > 1, has_line)
+        if sum(row[1] for row in rows) < PAGE_SIZE:
+            return
+        low = rows[-1][0] + LOWEST

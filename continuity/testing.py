@@ -1,0 +1,45 @@
+"""For your own tests, on a store in this process. Never call these in production."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from continuity.db.transactions import Transaction
+from continuity.holding.renewer import renewer_for
+from continuity.protocol import validation
+from continuity.protocol.access import Access, Level
+from continuity.store import fences
+from continuity.store.backend import StoreBackend
+from continuity.store.context import Context, LocalOperation
+from continuity.store.messages import sending
+from continuity.types import Key
+
+__all__ = ["make_due", "take_over"]
+
+
+def take_over(identity: Key, *, using: str | None = None) -> None:
+    """As if another worker had had the identity since. Its holder's `lost` is set at once."""
+    backend, checked = StoreBackend(using).pinned(), validation.key(identity, "identity")
+    backend.run(_Staged(checked, _raise_fence))
+    renewer_for(backend.threads).lose(checked)
+
+
+def make_due(identity: Key, *, using: str | None = None) -> None:
+    """The identity's timers and retries fall due now, in their order."""
+    StoreBackend(using).run(_Staged(validation.key(identity, "identity"), sending.make_due))
+
+
+@dataclass(frozen=True)
+class _Staged(LocalOperation[None]):
+    identity: str
+    change: Callable[[Transaction, str], None]
+
+    def authorise(self, access: Access) -> None:
+        access.require(Level.OPERATE, [self.identity])
+
+    def perform(self, context: Context) -> None:
+        context.database.write(lambda transaction: self.change(transaction, self.identity))
+
+
+def _raise_fence(transaction: Transaction, identity: str) -> None:
+    fence = fences.lock(transaction, identity)
+    fences.advance(transaction, fence, fence.fence + 1)

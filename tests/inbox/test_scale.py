@@ -1,0 +1,96 @@
+"""Finding work reads no more in a store that has much else."""
+
+import os
+from uuid import uuid4
+
+import pytest
+from django.db import connection
+
+from continuity.db import statements
+from continuity.db.transactions import Database
+from continuity.inbox import Inbox
+from continuity.models import Alarm
+from continuity.protocol.calls import backend_of
+from continuity.protocol.operations import Look
+from continuity.store import ContinuityStore
+from continuity.store.messages import removal, rows
+from continuity.waking.sights import Wanted
+from tests.support.calls import acquire
+from tests.support.databases import scalar
+from tests.support.inbox import append, send
+
+DAY = 86_400_000
+MANY = int(os.environ.get("SCALE", "5000"))
+CLUTTER = {
+    "ended messages": lambda n: ("s:idle", "done", rows.ENDED, None),
+    "timers of many": lambda n: (f"s:{n}", "waiting", rows.TIMER, DAY),
+    "timers of one": lambda n: ("s:idle", "waiting", rows.TIMER, DAY),
+    "a busy identity's backlog": lambda n: ("s:busy", "waiting", rows.PROMPT, 0),
+    "another prefix's backlog": lambda n: (f"{'rt'[n % 2]}:{n}", "waiting", rows.PROMPT, 0),
+}
+
+
+def add(clutter, numbers):
+    def write(txn):
+        now, messages, alarms = rows.now_ms(txn), [], []
+        for number in numbers:
+            identity, state, lane, due_in = CLUTTER[clutter](number)
+            key = uuid4().hex, identity, f"old-{number}", 1_000_000 + number
+            ended_at = now if due_in is None else None
+            messages.append(
+                rows.MessageRow(*key, state, lane, now, now + (due_in or 0), None, ended_at)
+            )
+            if due_in is not None:
+                alarms.append([identity, due_in and now + due_in])
+        rows.insert(txn, messages)
+        statements.insert(txn, Alarm, ["identity", "rings_at"], alarms)
+
+    Database("default", timeout=3600).write(write)
+    for table in (rows.TABLE, "continuity_alarm"):
+        scalar(f"ANALYZE {'TABLE' if connection.vendor == 'mysql' else ''} {table}")
+
+
+def rows_read_by(call):
+    """On SQLite, tens of instructions."""
+
+    def so_far():
+        if connection.vendor == "postgresql":
+            return scalar(
+                "SELECT SUM(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class "
+                "WHERE relname ~ '^continuity_(inboxmessage|message|alarm)'"
+            )
+        with connection.cursor() as cursor:
+            cursor.execute("SHOW SESSION STATUS LIKE 'Handler_read%%'")
+            return sum(int(value) for _, value in cursor.fetchall())
+
+    if connection.vendor != "sqlite":
+        before = so_far()
+        call()
+        return so_far() - before
+    steps = []
+    connection.connection.set_progress_handler(lambda: steps.append(1), 10)
+    call()
+    connection.connection.set_progress_handler(None, 0)
+    return len(steps)
+
+
+@pytest.mark.django_db(transaction=connection.vendor == "mysql")
+@pytest.mark.parametrize("clutter", CLUTTER)
+def test_a_look_and_a_turn_read_no_more_with_five_times_the_clutter(clutter, monkeypatch):
+    def find_and_run():
+        monkeypatch.setattr(removal, "_sweep_at", {})
+        assert not backend_of(store).run(Look(Wanted(work=["s:"]))).work
+        send(inbox, uuid4().hex, identity="s:idle")
+        assert inbox.drain() == 1
+
+    inbox = Inbox(store := ContinuityStore())
+    inbox.handler("s:")(append)
+    acquire(store, "s:busy", ttl=3600)
+    add(clutter, range(MANY // 5))
+    find_and_run()
+    few = rows_read_by(find_and_run)
+    add(clutter, range(MANY // 5, MANY))
+    many = rows_read_by(find_and_run)
+    print(clutter, few, many)
+    assert 0 < many <= few + 30
+    assert many < 1500 or connection.vendor == "sqlite"

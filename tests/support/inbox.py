@@ -1,0 +1,52 @@
+"""Handlers and workers for the inbox's tests. They default to identity "a"."""
+
+from contextlib import contextmanager
+from functools import partial
+
+from continuity.protocol.calls import backend_of
+from continuity.protocol.messages import Claim, Handled
+from tests.support.concurrency import PATIENCE, in_background
+
+
+def append(turn):
+    turn.save((turn.load() or b"") + turn.message.data)
+    return turn.message.data.upper()
+
+
+def fail(turn):
+    turn.save(b"never stored")
+    raise ValueError("boom")
+
+
+def send(inbox, *names, identity="a", **options):
+    """Each name is a message's id and its data."""
+    return [inbox.send(identity, name.encode(), message_id=name, **options) for name in names]
+
+
+def state_of(store, identity="a"):
+    return (snapshot := store.load_current(identity)) and snapshot.data
+
+
+def states(inbox, identity="a"):
+    return {each.message_id: each.state for each in inbox.list_messages(identity=identity)}
+
+
+def ended(inbox, message_id, identity="a"):
+    message = inbox.get(identity, message_id, wait=PATIENCE)
+    assert message.state not in ("waiting", "running"), "it never ended"
+    return message
+
+
+def claim(
+    backend, holder="a worker that dies", *, ttl_ms=3_600_000, attempts=12, prefix="", limit=1
+):
+    return backend_of(backend).run(Claim(holder, [Handled(prefix, attempts, ttl_ms)], limit))
+
+
+@contextmanager
+def working(inbox, **options):
+    with in_background(partial(inbox.run, **options)) as worker:
+        try:
+            yield worker
+        finally:
+            inbox.stop()
