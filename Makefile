@@ -15,9 +15,11 @@ unexport PYTHONDONTWRITEBYTECODE
 
 demo: $(VENV)/.host-installed
 	@$(BIN)/python -m examples.takeover $${TRANSCRIPT:+"$$TRANSCRIPT"}
+	@$(BIN)/python -m examples.support.demo
 
 test-quick: $(VENV)/.installed
-	$(PYTEST) tests/protocol tests/store -k 'not gunicorn and not uvicorn and not client' \
+	$(PYTEST) tests/protocol tests/store $(patsubst %,tests/inbox/test_%.py,messages turns steps) \
+		-k 'not gunicorn and not uvicorn and not client' \
 		--ignore tests/store/storage/test_beside_writers.py $(ARGS)
 
 test: $(VENV)/.installed

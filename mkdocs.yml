@@ -9,10 +9,12 @@ nav:
   - Getting started:
       - Overview: overview.md # README.md, by way of docs/hooks.py
       - quickstart.md
+      - tutorial.md
       - Changelog: changelog.md # CHANGELOG.md, likewise
   - How-to:
       - client.md
       - waiting.md
+      - workers.md
       - adapters.md
       - langgraph.md
       - mobkit.md
@@ -31,6 +33,7 @@ nav:
   - Reference:
       - reference.md
       - python.md
+      - inbox.md
       - http.md
       - settings.md
       - commands.md

@@ -1,0 +1,1 @@
+"""A support chat on the inbox. docs/tutorial.md goes through it."""

@@ -1,0 +1,23 @@
+"""Stands in for a payment provider: outside our database, and with idempotency keys."""
+
+import sqlite3
+from contextlib import closing
+
+from django.conf import settings
+
+
+def refund(order: str, *, idempotency_key: str) -> str:
+    with closing(_ledger()) as ledger, ledger:
+        ledger.execute("INSERT OR IGNORE INTO refunds VALUES (?, ?)", [idempotency_key, order])
+    return f"receipt {idempotency_key[:8]}"
+
+
+def refunded_orders() -> list[str]:
+    with closing(_ledger()) as ledger:
+        return [order for (order,) in ledger.execute("SELECT order_number FROM refunds")]
+
+
+def _ledger() -> sqlite3.Connection:
+    ledger = sqlite3.connect(settings.SUPPORT_LEDGER)  # type: ignore[misc]
+    ledger.execute("CREATE TABLE IF NOT EXISTS refunds (key TEXT PRIMARY KEY, order_number TEXT)")
+    return ledger
