@@ -1,4 +1,4 @@
-"""Continuity against plain Django and etcd, on servers of its own. See docs/performance.md."""
+"""Continuity against plain Django, etcd, DBOS and procrastinate. See docs/performance.md."""
 
 import argparse
 import os
@@ -9,7 +9,15 @@ from pathlib import Path
 from benchmarks import conversations
 from benchmarks.speed import servers, stack
 
-PACKAGES = ("Django", "djangorestframework", "psycopg", "gunicorn", "grpcio")
+PACKAGES = (
+    "Django",
+    "djangorestframework",
+    "psycopg",
+    "gunicorn",
+    "grpcio",
+    "dbos",
+    "procrastinate",
+)
 
 
 def main() -> None:

@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 from functools import partial
 
-from benchmarks.speed import growth, latency, payloads, tables, throughput, waking
+from benchmarks.speed import growth, latency, payloads, tables, throughput, turns, waking
 from benchmarks.speed.by_hand.contenders import PlainDjango
 from benchmarks.speed.contender import Addresses
 from benchmarks.speed.etcd import Gateway
 from benchmarks.speed.ours import InProcess, OverHTTP
 from benchmarks.speed.payloads import SIZES
+from benchmarks.speed.queues import Dbos, OurInbox
 from benchmarks.speed.timing import Timing
 from benchmarks.speed.waiters import Listening, Polling
 from examples.takeover.transcript import Message
@@ -22,6 +23,7 @@ RENEWAL_TARGET = 25
 GROWTH_TARGET = 1.3
 SAVES_TO_WAKE_TARGET = 5
 MANY_WAITERS_TARGET = 2
+RATE_TARGET, DELAY_TARGET = 1.2, 0.7
 
 Columns = dict[str, dict[str, Timing]]
 
@@ -34,9 +36,20 @@ class Effort:
     history: int = 1000
     waiters: int = 1000
     waiting_seconds: float = 10
+    messages_to_each: int = 25
+    repeats: int = 3
 
 
-QUICK = Effort(rounds=3, seconds=0.02, identities=20, history=10, waiters=20, waiting_seconds=0.6)
+QUICK = Effort(
+    rounds=3,
+    seconds=0.02,
+    identities=20,
+    history=10,
+    waiters=20,
+    waiting_seconds=0.6,
+    messages_to_each=1,
+    repeats=1,
+)
 
 
 def everything(addresses: Addresses, messages: list[Message], effort: Effort) -> Columns:
@@ -47,6 +60,7 @@ def everything(addresses: Addresses, messages: list[Message], effort: Effort) ->
     _renewals(effort)
     _waking(addresses, messages, effort)
     _cost_of_waiting(effort)
+    _inbox(messages, effort)
     _throughput(addresses, messages, effort)
     _growth(messages, effort)
     return saves
@@ -105,6 +119,26 @@ def _cost_of_waiting(effort: Effort) -> None:
         ratio = tables.ratio(many / few, MANY_WAITERS_TARGET)
         rows.append([kind.name, f"{few:.1f}", f"{many:.1f}", ratio])
     tables.show("Queries a second", ["waiting tasks", *map("{:,}".format, counts), "ratio"], rows)
+
+
+def _inbox(messages: list[Message], effort: Effort) -> None:
+    def against(rival: str) -> list[str]:
+        (our_rate, our_delay), (rate, delay) = measured[OurInbox.name], measured[rival]
+        targets = (RATE_TARGET, DELAY_TARGET) if rival == Dbos.name else (None, None)
+        return [
+            f"{OurInbox.name} / {rival}",
+            tables.ratio(our_rate / rate, targets[0], at_least=True),
+            tables.ratio(our_delay / delay, targets[1]),
+        ]
+
+    measured = turns.rates_and_delays(
+        messages, effort.messages_to_each, effort.rounds, effort.repeats
+    )
+    rows = [[name, f"{rate:,.0f}", tables.times(delay)] for name, (rate, delay) in measured.items()]
+    rows += [against(name) for name in measured if name != OurInbox.name]
+    tables.show("The inbox", ["", "messages a second", "send to commit"], rows)
+    grown = turns.by_messages(effort.identities, effort.rounds)
+    _small_and_large("Messages in the store", {"send and turn": grown}, GROWTH_TARGET)
 
 
 def _throughput(addresses: Addresses, messages: list[Message], effort: Effort) -> None:

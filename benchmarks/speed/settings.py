@@ -9,5 +9,12 @@ REST_FRAMEWORK["DEFAULT_AUTHENTICATION_CLASSES"] = [
     "benchmarks.speed.authentication.StockTokenAuthentication",
 ]
 
-for alias in ("few_identities", "many_identities", "short_history", "long_history"):
+for alias in (
+    "few_identities",
+    "many_identities",
+    "short_history",
+    "long_history",
+    "few_messages",
+    "many_messages",
+):
     DATABASES[alias] = {**database, "NAME": alias}

@@ -21,6 +21,8 @@ def running() -> Iterator[Addresses]:
         with servers.etcd(scratch) as etcd, servers.postgresql(scratch) as url:
             os.environ.update(DATABASE_URL=url, DJANGO_SETTINGS_MODULE="benchmarks.speed.settings")
             os.environ.pop("DJANGO_DEBUG", None)
+            # As the rivals keep theirs. Otherwise the inbox's worker would connect for each turn.
+            os.environ["DJANGO_CONN_MAX_AGE"] = "600"
             django.setup()
             _create_tables()
             with servers.gunicorn(scratch) as api:

@@ -21,10 +21,11 @@ def times(timing: Timing) -> str:
     return f"{timing.median_ms:.2f} ({timing.p99_ms:.1f})"
 
 
-def ratio(value: float, target: float | None = None) -> str:
+def ratio(value: float, target: float | None = None, *, at_least: bool = False) -> str:
     if target is None:
         return f"{value:.2f}"
-    return f"{value:.2f} ({'meets' if value <= target else 'MISSES'} {target:g})"
+    is_met = value >= target if at_least else value <= target
+    return f"{value:.2f} ({'meets' if is_met else 'MISSES'} {target:g})"
 
 
 def by_contender(columns: Mapping[str, Mapping[str, Timing]]) -> list[Row]:
