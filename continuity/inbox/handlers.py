@@ -58,7 +58,9 @@ class Claimer:
             if error.outcome_unknown:
                 self._unanswered = replace(claim, may_be_a_repeat=True)
             raise
-        self._unanswered, self._after = None, claimed.after
+        # A claim that left nobody out needs no place to go on from, which spares the next a query.
+        left_some = len(claimed.turns) == claim.limit or claimed.passed_over or claimed.deserted
+        self._unanswered, self._after = None, claimed.after if left_some else ""
         return claimed
 
     def pass_over_dead_waiters(self, identity: str) -> bool:
