@@ -10,6 +10,7 @@ from hypothesis import settings as hypothesis_settings
 from continuity.client import ContinuityClient
 from continuity.store import ContinuityStore, lookout
 from tests.factories import AccessGrantFactory, TokenFactory
+from tests.support.concurrency import background_threads, eventually
 from tests.support.databases import database_url, delete_all_rows, product
 from tests.support.pgbouncer import pgbouncer  # noqa: F401
 from tests.support.proxy import Proxy
@@ -105,6 +106,8 @@ def ends_stalled_transactions(transactional_db):
 @pytest.fixture
 def without_polls(monkeypatch):
     """Only a hint can wake anybody."""
+    # An earlier test's lookout would count on watcher rows that have been flushed since.
+    eventually(lambda: not background_threads())
     monkeypatch.setattr(lookout.DatabaseLookout, "_time_to_next_poll", lambda *_, **__: 3600)
     yield
     monkeypatch.undo()

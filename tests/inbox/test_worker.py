@@ -13,6 +13,10 @@ from django.contrib.auth.models import Group
 from django.db import connection, connections, transaction
 
 from continuity.inbox.handlers import Claimer
+from continuity.models import Watcher
+from continuity.protocol.calls import backend_of
+from continuity.waking.interests import Ending, Work
+from continuity.waking.sights import WORK
 from tests.support.concurrency import PATIENCE, background_threads, eventually, in_background
 from tests.support.connecting import needs_pool, pool_is_whole, pooled
 from tests.support.databases import fence_locked, kill_connections, other_connections
@@ -48,13 +52,21 @@ def test_a_worker_handles_messages_timers_and_retries_with_a_log_line_each(inbox
 
 
 def test_hints_and_alarms_alone_wake_a_worker_and_the_one_who_waits(local, store, without_polls):
-    local.handler("")(append)
-    with working(local):
-        eventually(lambda: somebody_is_waiting(store))
+    def settle(kind):
+        """A write that began before somebody waited would notify nobody."""
+        eventually(lambda: kind in map(type, backend_of(store).waker.waiting()))
+        eventually(lambda: connection.vendor != "postgresql" or is_registered(kind))
         time.sleep(0.5)
-        send(local, "t", delay=1)
+
+    def is_registered(kind):
+        return Watcher.objects.filter(identity=WORK if kind is Work else "a").exists()
+
+    local.handler("")(lambda turn: settle(Ending))
+    with working(local):
+        settle(Work)
+        send(local, "t", delay=0.5)
         with in_background(lambda: local.get("a", "t", wait=PATIENCE)) as message:
-            assert message.result(PATIENCE / 3).state == "done"
+            assert message.result(PATIENCE / 2).state == "done"
 
 
 def test_an_idle_worker_makes_no_claims(inbox, backend, monkeypatch):
