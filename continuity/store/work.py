@@ -23,8 +23,8 @@ SELECT = f"""
     FROM (
         SELECT identity, COUNT(*) AS alarms FROM (
             SELECT identity FROM continuity_alarm
-            WHERE rings_at = {Alarm.RINGING} AND identity >= %s {{below}}
-            ORDER BY identity LIMIT {PAGE_SIZE}
+            WHERE {{is_ringing}} AND identity >= %s {{below}}
+            ORDER BY rings_at, identity LIMIT {PAGE_SIZE}
         ) page GROUP BY identity
     ) a
     LEFT JOIN continuity_fence f ON f.identity = a.identity
@@ -82,7 +82,8 @@ def next_alarm_ms(transaction: Transaction) -> int | None:
 
 def _in_span(transaction: Transaction, low: str, high: str | None) -> Iterator[Candidate]:
     below, end = ("", []) if high is None else ("AND identity < %s", [high])
-    sql = SELECT.format(now=transaction.dialect.now_ms_sql, below=below)
+    is_ringing = transaction.dialect.equal_before_range_sql.format("rings_at", Alarm.RINGING)
+    sql = SELECT.format(now=transaction.dialect.now_ms_sql, is_ringing=is_ringing, below=below)
     while high is None or low < high:
         rows = statements.fetch(transaction, sql, [low, *end])
         expect_own_answer(all(len(row) == 7 for row in rows))

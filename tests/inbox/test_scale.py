@@ -16,7 +16,7 @@ from continuity.store import ContinuityStore
 from continuity.store.messages import removal, rows
 from continuity.waking.sights import Wanted
 from tests.support.calls import acquire
-from tests.support.databases import scalar
+from tests.support.databases import observer, scalar
 from tests.support.inbox import append, send
 
 DAY = 86_400_000
@@ -94,3 +94,17 @@ def test_a_look_and_a_turn_read_no_more_with_five_times_the_clutter(clutter, mon
     print(clutter, few, many)
     assert 0 < many <= few + 30
     assert many < 1500 or connection.vendor == "sqlite"
+
+
+@pytest.mark.only_on("mysql")
+def test_deleted_alarms_that_are_not_yet_purged_do_not_make_a_look_read_all_others(store):
+    def look():
+        assert not backend_of(store).run(Look(Wanted(work=["s:"]))).work
+
+    with observer() as long_reader:
+        long_reader.scalar("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+        long_reader.scalar("START TRANSACTION WITH CONSISTENT SNAPSHOT")
+        add("a busy identity's backlog", range(5000))
+        Alarm.objects.all().delete()
+        add("another prefix's backlog", range(1000))
+        assert 0 < rows_read_by(look) < 50

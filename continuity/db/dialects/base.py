@@ -59,6 +59,9 @@ class Dialect(ABC):
     as_bytes_sql: ClassVar[str] = "{}"
     """Selects a payload as bytes, whatever was written into its column."""
 
+    equal_before_range_sql: ClassVar[str] = "{0} = {1}"
+    """Compares an index's first column with a constant, where the next column has a range."""
+
     tries_lock_first: ClassVar[bool] = False
     """Whether to try a fence row without waiting, before creating it or queueing for it."""
 

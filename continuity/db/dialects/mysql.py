@@ -14,6 +14,8 @@ class MySQL(Dialect):
     now_ms_sql = "(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) DIV 1000)"
     # utf8mb4_bin would ignore a holder's trailing spaces.
     collation: ClassVar[str] = "utf8mb4_0900_bin"
+    # With "=", and many deleted rows not yet purged, it ignores the range and reads them all.
+    equal_before_range_sql = "{0} >= {1} AND {0} <= {1}"
     timeout_options = ("connect_timeout", "read_timeout")
     STATEMENT_OVERHEAD = 8192
     LONGEST_UNION = 250

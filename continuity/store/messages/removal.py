@@ -35,12 +35,13 @@ def sweep_now_and_then(database: Database) -> None:
 
     def expired(transaction: Transaction, locking: str = "") -> list[str]:
         before = rows.expired_before(rows.now_ms(transaction))
-        select = f"SELECT id FROM {rows.TABLE} WHERE state = %s AND ended_at < %s"
-        sql = f"{select} ORDER BY ended_at LIMIT {AT_ONCE} {locking}"
-        found = (
-            statements.fetch(transaction, sql, [each, before]) for each in rows.EXPIRING_STATES
-        )
-        return [key for some in found for (key,) in some]
+        ids = []
+        for state in rows.EXPIRING_STATES:
+            in_state = transaction.dialect.equal_before_range_sql.format("state", f"'{state}'")
+            select = f"SELECT id FROM {rows.TABLE} WHERE {in_state} AND ended_at < %s"
+            sql = f"{select} ORDER BY state, ended_at LIMIT {AT_ONCE} {locking}"
+            ids += [key for (key,) in statements.fetch(transaction, sql, [before])]
+        return ids
 
     def sweep(transaction: Transaction) -> int:
         locking = statements.locking(transaction, skip_locked=True)

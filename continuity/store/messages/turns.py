@@ -145,9 +145,10 @@ def _peek(transaction: Transaction, asked: InTurn[Result]) -> _Found:
 def _further(transaction: Transaction, leader: MessageRow, limit: int) -> dict[MessageRow, bytes]:
     """The next due messages with their data, up to the first that needs a turn of its own."""
     now, due = rows.now_ms(transaction), []
-    for lane, condition in ((PROMPT, ""), (TIMER, f"AND due_at <= {now}")):
-        where = f"WHERE identity = %s AND lane = {lane} {condition} {rows.IN_ORDER} LIMIT {limit}"
-        due += rows.select(transaction, where, [leader.identity])
+    for lane in (PROMPT, TIMER):
+        where = f"WHERE identity = %s AND lane = {lane} {rows.IN_ORDER} LIMIT {limit}"
+        first = rows.select(transaction, where, [leader.identity])
+        due += [row for row in first if lane == PROMPT or row.due_at <= now]
     ids = [row.id for row in sorted(due, key=lambda row: row.order)[:limit]]
     locked = rows.by_id(transaction, ids, statements.locking(transaction))
     payloads = parts.fetch(transaction, locked, parts.DATA)
