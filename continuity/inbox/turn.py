@@ -110,4 +110,5 @@ def checked_send(
         *checked_key(identity, uuid4() if message_id is None else message_id),
         validation.data("A message", data, backend.max_message_bytes),
         validation.delay_ms(delay),
+        has_new_id=message_id is None,
     )

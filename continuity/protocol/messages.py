@@ -22,6 +22,8 @@ class OnMessage(Operation[Result]):
 class Send(OnMessage[Message]):
     data: bytes = field(repr=False)
     delay_ms: int = 0
+    has_new_id: bool = False
+    """Whether the id was just made up, so that a store need not look for it. It is never sent."""
 
 
 @dataclass(frozen=True)

@@ -62,7 +62,9 @@ def read(
 
 def look(transaction: Transaction, wanted: Wanted) -> Sight:
     seen = read(transaction, wanted.tickets, wanted.versions)
-    next_alarm_ms = work.next_alarm_ms(transaction) if wanted.work else None
+    with_work = work.prefixes_with(transaction, wanted.work)
+    # Whoever is woken looks again later, and learns of the next timer then.
+    next_alarm_ms = work.next_alarm_ms(transaction) if len(with_work) < len(wanted.work) else None
     return Sight(
         {
             identity: line
@@ -76,7 +78,7 @@ def look(transaction: Transaction, wanted: Wanted) -> Sight:
         },
         endings=_ended(transaction, wanted.endings),
         # Only a claim finds out whose alarm is due.
-        work=wanted.work if next_alarm_ms == 0 else work.prefixes_with(transaction, wanted.work),
+        work=wanted.work if next_alarm_ms == 0 else with_work,
         next_alarm_ms=next_alarm_ms or None,
     )
 

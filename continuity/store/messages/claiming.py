@@ -1,5 +1,6 @@
 """Beginning turns: each takes its identity's lease, and counts an attempt at its next message."""
 
+import time
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -23,6 +24,10 @@ from continuity.types import RUNNING, LeaseGrant
 SPARE_CANDIDATES = 32
 DEATHS_TO_RUN_ALONE = 2
 DIED = "Its worker died or froze, or the turn was taken over."
+# In seconds.
+ALARMS_EVERY = 0.1
+
+_ask_for_alarms_at: dict[str, float] = {}
 
 
 def claim(database: Database, asked: Claim, access: Access) -> Claimed:
@@ -34,9 +39,10 @@ def claim(database: Database, asked: Claim, access: Access) -> Claimed:
     if asked.may_be_a_repeat and database.read(lambda txn: _running(txn, asked, access)):
         return Claimed(database.write(lambda txn: _again(txn, asked, access)), asked.after)
     removal.sweep_now_and_then(database)
-    is_due = database.read(work.next_alarm_ms) == 0
-    rung = is_due and database.write(alarms.ring_the_due)
     found = database.read(find)
+    is_due = _has_due_alarm(database, is_busy=any(not each.has_deserted_line for each in found))
+    if rung := is_due and database.write(alarms.ring_the_due):
+        found = database.read(find)
     claimed = Claimed(after=asked.after)
     if free := [each for each in found if not each.has_deserted_line]:
         claimed = database.write(lambda transaction: _Claiming(transaction, asked).take(free))
@@ -47,6 +53,15 @@ def claim(database: Database, asked: Claim, access: Access) -> Claimed:
         passed_over=claimed.passed_over or (is_due and not rung),
         deserted=[each.identity for each in found if each.has_deserted_line],
     )
+
+
+def _has_due_alarm(database: Database, is_busy: bool) -> bool:
+    """A process that has other work asks only now and then."""
+    if is_busy and time.monotonic() < _ask_for_alarms_at.get(database.alias, 0):
+        return False
+    is_due = database.read(work.next_alarm_ms) == 0
+    _ask_for_alarms_at[database.alias] = 0 if is_due else time.monotonic() + ALARMS_EVERY
+    return is_due
 
 
 def _spans(asked: Claim, access: Access) -> list[work.Span]:

@@ -69,13 +69,15 @@ COLUMNS = ", ".join(f"m.{name}" for name in NAMES)
 TABLE = InboxMessage._meta.db_table
 BY_MESSAGE_ID = "identity = %s AND message_id = %s"
 IN_ORDER = "ORDER BY due_at, number"
-# The first of each lane that can run next.
-FIRSTS = " UNION ALL ".join(
-    f"""SELECT {{now}}, head.* FROM (
-        SELECT {COLUMNS} FROM {TABLE} m WHERE identity = %s AND lane = {lane} {IN_ORDER} LIMIT 1
-    ) head"""
-    for lane in (BEGUN, PROMPT, TIMER)
-)
+# The message that has begun or else the first without a delay, and the first timer.
+FIRSTS = f"""
+    SELECT {{now}}, a.* FROM (
+        SELECT {COLUMNS} FROM {TABLE} m WHERE {{of_identity}} AND lane < {TIMER}
+        ORDER BY identity, lane, due_at, number LIMIT 1
+    ) a UNION ALL SELECT {{now}}, b.* FROM (
+        SELECT {COLUMNS} FROM {TABLE} m WHERE identity = %s AND lane = {TIMER} {IN_ORDER} LIMIT 1
+    ) b
+"""
 
 
 def now_ms(transaction: Transaction) -> int:
@@ -117,8 +119,9 @@ def by_id(transaction: Transaction, ids: Sequence[str], locking: str = "") -> li
 
 def next_of(transaction: Transaction, identity: str) -> MessageRow | None:
     """The message that runs next, even if its time has not come."""
-    sql = FIRSTS.format(now=transaction.dialect.now_ms_sql)
-    if not (found := statements.fetch(transaction, sql, [identity] * 3)):
+    of_identity = transaction.dialect.equal_before_range_sql.format("identity", "%s")
+    sql = FIRSTS.format(now=transaction.dialect.now_ms_sql, of_identity=of_identity)
+    if not (found := statements.fetch(transaction, sql, [identity] * sql.count("%s"))):
         return None
     firsts = [from_columns(each[1:]) for each in found]
     expect_own_answer(all(row.identity == identity for row in firsts))

@@ -66,7 +66,7 @@ def lock_mailbox(transaction: Transaction, identity: str) -> BackOfLine:
 
 def send(transaction: Transaction, asked: Send) -> Message:
     back = lock_mailbox(transaction, asked.identity)
-    if first := _sent_before(transaction, asked):
+    if not asked.has_new_id and (first := _sent_before(transaction, asked)):
         return first
     _check_room(transaction, back)
     key = uuid4().hex, asked.identity, asked.message_id
