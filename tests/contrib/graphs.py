@@ -8,7 +8,7 @@ from langgraph.checkpoint.conformance.test_utils import generate_checkpoint
 from langgraph.graph import START, StateGraph
 
 from continuity.contrib.langgraph import ContinuitySaver
-from continuity.contrib.langgraph.rows import TABLES
+from continuity.contrib.langgraph.tables.rows import TABLES
 from tests.support.stored import noise
 
 SAVER = ContinuitySaver()

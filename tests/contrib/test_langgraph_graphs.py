@@ -13,7 +13,8 @@ from langgraph.func import entrypoint, task
 from langgraph.graph import START, StateGraph
 from langgraph.types import Command, Send, interrupt
 
-from continuity.contrib.langgraph import ContinuitySaver, listing, reading
+from continuity.contrib.langgraph import ContinuitySaver
+from continuity.contrib.langgraph.tables import listing, reading
 from continuity.errors import InvalidRequest
 from tests.contrib.graphs import (
     SAVER,

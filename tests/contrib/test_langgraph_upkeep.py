@@ -8,7 +8,7 @@ import pytest
 from django.urls import reverse
 
 from continuity.contrib.langgraph.models import Checkpoint, Part, Write
-from continuity.contrib.langgraph.rows import CHECKPOINTS, insert
+from continuity.contrib.langgraph.tables.rows import CHECKPOINTS, insert
 from continuity.db.dialects.mysql import MySQL
 from continuity.db.transactions import Database
 from continuity.models import Fence

@@ -6,9 +6,9 @@ from contextlib import closing
 
 import pytest
 
-from continuity.contrib.langgraph import documents
 from continuity.contrib.langgraph.models import Write
-from continuity.contrib.langgraph.rows import WRITES, insert
+from continuity.contrib.langgraph.tables import documents
+from continuity.contrib.langgraph.tables.rows import WRITES, insert
 from continuity.db.transactions import Database
 from continuity.store import fences
 from continuity.store.adapters import IdentityRows

@@ -20,7 +20,7 @@ class LangGraphConfig(AppConfig):
     default_auto_field = "django.db.models.BigAutoField"
 
     def ready(self) -> None:
-        from continuity.contrib.langgraph import checking, rows
+        from continuity.contrib.langgraph.tables import checking, rows
         from continuity.store import adapters
 
         adapters.register(LABEL, adapters.AdapterApp(rows.TABLES, checking.problems))

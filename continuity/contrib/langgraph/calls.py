@@ -15,9 +15,10 @@ from langgraph.checkpoint.base import (
 )
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
-from continuity.contrib.langgraph import holds, listing, reading, removal, values, writing
+from continuity.contrib.langgraph import holds
 from continuity.contrib.langgraph import translation as translate
-from continuity.contrib.langgraph.rows import CHECKPOINTS, digest
+from continuity.contrib.langgraph.tables import listing, reading, removal, values, writing
+from continuity.contrib.langgraph.tables.rows import CHECKPOINTS, digest
 from continuity.contrib.naming import id_from, identity_for
 from continuity.protocol import validation
 from continuity.store.adapters import AdapterStore, IdentityRows

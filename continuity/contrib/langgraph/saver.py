@@ -19,7 +19,7 @@ from langgraph.checkpoint.base import (
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
 from continuity.concurrency import awaiting
-from continuity.contrib.langgraph import holds, routes
+from continuity.contrib.langgraph import holds, routing
 from continuity.contrib.langgraph.calls import SaverCalls
 from continuity.holding.options import HoldOptions
 from continuity.protocol import validation
@@ -131,11 +131,11 @@ class ContinuitySaver(BaseCheckpointSaver[int]):
 
     @property
     def put_writes(self) -> Callable[..., None]:
-        return partial(self._put_writes, holds.current(), routes.noted(self._store))
+        return partial(self._put_writes, holds.current(), routing.noted(self._store))
 
     @property
     def aput_writes(self) -> Callable[..., Coroutine[Any, Any, None]]:
-        return partial(self._aput_writes, holds.current(), routes.noted(self._store))
+        return partial(self._aput_writes, holds.current(), routing.noted(self._store))
 
     def delete_thread(self, thread_id: str) -> None:
         self.prune([thread_id], strategy="delete")
@@ -172,7 +172,7 @@ class ContinuitySaver(BaseCheckpointSaver[int]):
     def _put_writes(
         self,
         held: holds.Held,
-        noted: routes.Routes,
+        noted: routing.Routes,
         config: "RunnableConfig",
         writes: Sequence[tuple[str, Any]],
         task_id: str,
@@ -185,7 +185,7 @@ class ContinuitySaver(BaseCheckpointSaver[int]):
     async def _aput_writes(
         self,
         held: holds.Held,
-        noted: routes.Routes,
+        noted: routing.Routes,
         config: "RunnableConfig",
         writes: Sequence[tuple[str, Any]],
         task_id: str,
@@ -200,15 +200,15 @@ class ContinuitySaver(BaseCheckpointSaver[int]):
         return self._on(self._store)
 
     def _reading(self, config: "RunnableConfig") -> SaverCalls:
-        return self._on(routes.for_first_read(self._store, self._unrouted.identity_in(config)))
+        return self._on(routing.for_first_read(self._store, self._unrouted.identity_in(config)))
 
     def _continuing(
-        self, config: "RunnableConfig", noted: routes.Routes | None = None
+        self, config: "RunnableConfig", noted: routing.Routes | None = None
     ) -> SaverCalls:
-        return self._on(routes.for_run(self._store, self._unrouted.identity_in(config), noted))
+        return self._on(routing.for_run(self._store, self._unrouted.identity_in(config), noted))
 
     def _calling(self, identity: str | None = None) -> SaverCalls:
-        return self._on(routes.for_call(self._store, identity))
+        return self._on(routing.for_call(self._store, identity))
 
     def _on(self, store: AdapterStore) -> SaverCalls:
         # Not kept, because LangGraph gives a copy of a saver another serde.

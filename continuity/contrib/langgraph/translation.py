@@ -17,8 +17,8 @@ from langgraph.checkpoint.base import (
 )
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
-from continuity.contrib.langgraph import reading
-from continuity.contrib.langgraph.writing import NewCheckpoint, NewWrite
+from continuity.contrib.langgraph.tables import reading
+from continuity.contrib.langgraph.tables.writing import NewCheckpoint, NewWrite
 from continuity.protocol import validation
 
 if TYPE_CHECKING:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from continuity.contrib.langgraph.rows import TABLES
+from continuity.contrib.langgraph.tables.rows import TABLES
 from continuity.errors import Corruption
 from continuity.models import PastSnapshot, SessionSnapshot, SnapshotPart
 from continuity.store.storage import cipher, payloads

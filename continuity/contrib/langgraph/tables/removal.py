@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Iterable
 
-from continuity.contrib.langgraph import documents, reading, values
-from continuity.contrib.langgraph.documents import CheckpointDocument
-from continuity.contrib.langgraph.rows import CHECKPOINTS, PARTS, WRITES, digest
+from continuity.contrib.langgraph.tables import documents, reading, values
+from continuity.contrib.langgraph.tables.documents import CheckpointDocument
+from continuity.contrib.langgraph.tables.rows import CHECKPOINTS, PARTS, WRITES, digest
 from continuity.errors import InvalidRequest
 from continuity.store.adapters import AdapterTable, IdentityRows, RowKey
 

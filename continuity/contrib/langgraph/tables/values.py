@@ -11,9 +11,9 @@ from typing import NotRequired, TypedDict
 from uuid import uuid4
 
 from continuity.conf import config
-from continuity.contrib.langgraph import rows
-from continuity.contrib.langgraph.recent import RecentBlobs
-from continuity.contrib.langgraph.rows import PARTS, body_of
+from continuity.contrib.langgraph.tables import rows
+from continuity.contrib.langgraph.tables.recent import RecentBlobs
+from continuity.contrib.langgraph.tables.rows import PARTS, body_of
 from continuity.errors import Corruption
 from continuity.protocol import validation
 from continuity.store.adapters import AdapterRow, IdentityRows, RowKey, codec

@@ -3,10 +3,10 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from continuity.contrib.langgraph import documents, values
-from continuity.contrib.langgraph.documents import CheckpointDocument, WriteDocument
-from continuity.contrib.langgraph.rows import CHECKPOINTS, WRITES, digest
-from continuity.contrib.langgraph.values import Serialised
+from continuity.contrib.langgraph.tables import documents, values
+from continuity.contrib.langgraph.tables.documents import CheckpointDocument, WriteDocument
+from continuity.contrib.langgraph.tables.rows import CHECKPOINTS, WRITES, digest
+from continuity.contrib.langgraph.tables.values import Serialised
 from continuity.store.adapters import AdapterRow, IdentityRows
 
 ANCESTORS_AT_ONCE = 100

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from continuity.contrib.langgraph import documents, rows, values
-from continuity.contrib.langgraph.documents import Channel, CheckpointDocument, WriteDocument
-from continuity.contrib.langgraph.rows import CHECKPOINTS, TABLES, WRITES, body_of, digest
-from continuity.contrib.langgraph.values import Serialised
+from continuity.contrib.langgraph.tables import documents, rows, values
+from continuity.contrib.langgraph.tables.documents import Channel, CheckpointDocument, WriteDocument
+from continuity.contrib.langgraph.tables.rows import CHECKPOINTS, TABLES, WRITES, body_of, digest
+from continuity.contrib.langgraph.tables.values import Serialised
 from continuity.errors import InvalidRequest
 from continuity.store.adapters import IdentityRows, RowKey
 

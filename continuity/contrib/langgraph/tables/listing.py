@@ -7,9 +7,9 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from continuity.contrib.langgraph import documents
-from continuity.contrib.langgraph.documents import CheckpointDocument
-from continuity.contrib.langgraph.rows import CHECKPOINTS, digest
+from continuity.contrib.langgraph.tables import documents
+from continuity.contrib.langgraph.tables.documents import CheckpointDocument
+from continuity.contrib.langgraph.tables.rows import CHECKPOINTS, digest
 from continuity.store.adapters import AdapterStore, PrefixRows
 
 PAGE_SIZE = 50

@@ -3,8 +3,8 @@
 import json
 from typing import Any, TypedDict
 
-from continuity.contrib.langgraph.rows import CHECKPOINTS, body_of
-from continuity.contrib.langgraph.values import Value
+from continuity.contrib.langgraph.tables.rows import CHECKPOINTS, body_of
+from continuity.contrib.langgraph.tables.values import Value
 from continuity.errors import TooLarge
 from continuity.store.adapters import AdapterRow, codec, reading
 

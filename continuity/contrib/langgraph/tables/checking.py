@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 
-from continuity.contrib.langgraph import documents, values
-from continuity.contrib.langgraph.rows import CHECKPOINTS, PARTS, body_of
+from continuity.contrib.langgraph.tables import documents, values
+from continuity.contrib.langgraph.tables.rows import CHECKPOINTS, PARTS, body_of
 from continuity.errors import Corruption, EncryptionKeyMissing
 from continuity.store.adapters import AdapterRow, AdapterTable, RowKey, codec
 

@@ -1,0 +1,1 @@
+"""How threads are kept in the database. It needs Django, and never imports LangGraph."""
