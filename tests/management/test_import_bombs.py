@@ -153,7 +153,7 @@ IGNORED = {
 @pytest.mark.parametrize("case", IGNORED)
 def test_the_rest_of_the_schema_is_never_evaluated(store, mobkit, case):
     change(mobkit, IGNORED[case])
-    capped("continuity_import", mobkit)
+    capped("continuity_import", mobkit, "--skip-unsupported")
     assert_imported(store)
 
 

@@ -132,9 +132,43 @@ def test_a_bad_row_is_named_and_nothing_is_imported(configure, path, change, nam
     assert_refused(path, named)
 
 
-def test_an_empty_table_of_heads_does_no_harm(store, path):
+LEDGER = "CREATE TABLE meerkat_schema (domain, version); INSERT INTO meerkat_schema VALUES "
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        (LEDGER + "('mobkit-continuity', 99)", "version 99 of 'mobkit-continuity'"),
+        (LEDGER + "('meta-continuity', 1)", "version 1 of 'meta-continuity'"),
+        (
+            "CREATE TABLE continuity_identity_history AS SELECT 1 UNION SELECT 2",
+            "'continuity_identity_history' cannot be imported. Rows in it: 2.",
+        ),
+        ("CREATE TABLE later (a, b AS (a)); INSERT INTO later VALUES (1)", "'later' cannot be"),
+    ],
+)
+def test_what_would_be_left_out_is_named_and_needs_the_option(store, path, change, named):
+    with closing(sqlite3.connect(path)) as file:
+        file.executescript(change)
+    assert_refused(path, named)
+    assert_refused(path, "--skip-unsupported")
+    assert named in run("import", path, "--skip-unsupported").err
+    assert_imported(store)
+
+
+def test_the_option_leaves_out_all_of_an_identity_that_has_a_head(store, path):
+    with closing(sqlite3.connect(path)) as file:
+        file.executescript("CREATE TABLE continuity_session_heads AS SELECT 's' AS session_id")
+    done = run("import", path, "--skip-unsupported")
+    assert ("Identity 'a' cannot be" in done.err, "Imported 2" in done.out) == (True, True)
+    assert [each.session_id for each in store.list_snapshots()] == ["lone"]
+    assert [each.identity for each in store.list_records()] == ["支援"]
+
+
+def test_an_empty_table_and_a_known_version_do_no_harm(store, path):
     with closing(sqlite3.connect(path)) as file:
         file.execute("CREATE TABLE continuity_session_heads (session_id TEXT PRIMARY KEY)")
+        file.executescript(LEDGER + "('mobkit-continuity', 3), ('mobkit-console', 99); ANALYZE")
     run("import", path)
     assert_imported(store)
 

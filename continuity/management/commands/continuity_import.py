@@ -18,10 +18,18 @@ class Command(StoreCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("path", metavar="PATH", type=Path, help="It is never changed.")
+        parser.add_argument(
+            "--skip-unsupported",
+            action="store_true",
+            help="List what cannot be imported of a MobKit file, and import the rest.",
+        )
         add_dry_run(parser)
 
-    def handle(self, *args: object, path: Path, dry_run: bool, **options: object) -> None:
+    def handle(
+        self, *args: object, path: Path, skip_unsupported: bool, dry_run: bool, **options: object
+    ) -> None:
         with explaining_file_errors("read", path), open_source(path, self.now()) as source:
+            self._list_unsupported(source, skip_unsupported)
             total, needed = self._validate(source)
             if not dry_run:
                 needed = self._write(source, total)
@@ -32,6 +40,12 @@ class Command(StoreCommand):
         )
         if raises_floor:
             self.stdout.write(f"Would raise the floor to {source.floor}.")
+
+    def _list_unsupported(self, source: Source, may_skip: bool) -> None:
+        for each in source.unsupported():
+            (self.warn if may_skip else self.report)(each)
+        if self.problems:
+            self.warn("With --skip-unsupported, the rest of the file is imported.")
 
     def _validate(self, source: Source) -> tuple[int, int]:
         for problem in source.problems():

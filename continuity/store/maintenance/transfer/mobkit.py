@@ -1,7 +1,7 @@
 """Reads the SQLite file of MobKit's local continuity store."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
@@ -10,13 +10,20 @@ from typing import Any
 from continuity.conf import config
 from continuity.protocol import validation
 from continuity.store.maintenance.bundles import Bundle
+from continuity.store.maintenance.transfer import schema
 from continuity.store.maintenance.transfer.source import BadFile, Source, brief, row_of, tables
 from continuity.store.storage import codec
 from continuity.store.storage.versions import Version
 from continuity.types import HistoryEntry, revision_of
 
-HEADS = "continuity_session_heads"
-TABLES = {"continuity_records", "session_snapshots", HEADS}
+HEADS, LEDGER = "continuity_session_heads", "meerkat_schema"
+REQUIRED = {"continuity_records", "session_snapshots"}
+TABLES = {*REQUIRED, HEADS, LEDGER}
+DOMAIN, KNOWN_VERSIONS = "mobkit-continuity", (1, 2, 3)
+OWNERS = (
+    "SELECT identity, session_id FROM continuity_records "
+    "UNION SELECT identity, session_id FROM session_snapshots"
+)
 
 
 class MobKitFile(Source):
@@ -24,10 +31,12 @@ class MobKitFile(Source):
     record_table = "continuity_records"
     version_table = "session_snapshots"
 
-    def __init__(self, file: sqlite3.Connection, now: datetime) -> None:
+    def __init__(self, file: sqlite3.Connection, now: datetime, dropped: Sequence[str]) -> None:
         super().__init__(file)
         self._now = now
-        if missing := TABLES - {HEADS} - tables(file):
+        self._dropped = dropped
+        self._tables = {name.lower(): name for name in tables(file)}
+        if missing := REQUIRED - self._tables.keys():
             raise BadFile(
                 f"It is neither an export nor a MobKit store: it has no table {min(missing)}."
             )
@@ -35,19 +44,40 @@ class MobKitFile(Source):
         file.execute("CREATE INDEX continuity_import_owner ON session_snapshots (identity)")
 
     def identities(self) -> Iterator[Any]:
+        """Not one with a head: its record would resume an outdated session, or an empty one."""
+        with_heads = {identity for identity, _ in self._sessions_with_heads()}
         both = (
             "SELECT identity FROM continuity_records UNION SELECT identity FROM session_snapshots"
         )
-        return (identity for (identity,) in self._file.execute(both))
+        return (identity for (identity,) in self._file.execute(both) if identity not in with_heads)
 
-    def problems(self) -> Iterator[str]:
-        yield from super().problems()
-        if HEADS in tables(self._file):
-            for (session_id,) in self._file.execute(f"SELECT session_id FROM {HEADS}"):
+    def unsupported(self) -> Iterator[str]:
+        for domain, version in self._versions_of_schema():
+            if domain != DOMAIN or version not in KNOWN_VERSIONS:
                 yield (
-                    f"Session {brief(session_id)} is in {HEADS}, so its blob in "
-                    "session_snapshots is outdated or missing."
+                    f"{LEDGER} gives version {brief(version)} of {brief(domain)}, and only "
+                    f"versions {KNOWN_VERSIONS[0]} to {KNOWN_VERSIONS[-1]} of {DOMAIN!r} are known."
                 )
+        for identity, session_id in self._sessions_with_heads():
+            yield (
+                f"Identity {brief(identity)} cannot be imported: its session {brief(session_id)} "
+                f"is in {HEADS}, so the blob in session_snapshots is outdated or missing."
+            )
+        for key, table in sorted(self._tables.items()):
+            is_read = key in (*REQUIRED, LEDGER) or key.startswith("sqlite_")
+            if not is_read and (count := schema.count_rows(self._file, table)):
+                yield f"Table {brief(table)} cannot be imported. Rows in it: {count:,}."
+        for table in (each for each in self._dropped if not each.startswith("sqlite_")):
+            yield f"Table {brief(table)} cannot be imported, and may have rows."
+
+    def _versions_of_schema(self) -> Iterable[tuple[object, object]]:
+        """MobKit's successor keeps the same tables under another domain."""
+        query = f"SELECT domain, version FROM {LEDGER} WHERE domain LIKE '%continuity'"
+        return self._file.execute(query) if LEDGER in self._tables else ()
+
+    def _sessions_with_heads(self) -> Iterable[tuple[object, object]]:
+        query = f"SELECT * FROM ({OWNERS}) WHERE session_id IN (SELECT session_id FROM {HEADS})"
+        return self._file.execute(query) if HEADS in self._tables else ()
 
     def bundle(self, identity: Any) -> Bundle:
         record, session_ids = self._record(identity), self._session_ids(identity)

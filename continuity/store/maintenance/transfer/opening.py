@@ -28,13 +28,13 @@ def open_source(path: Path, now: datetime) -> Iterator[Source]:
                 file, config().max_snapshot_bytes, config().max_message_bytes
             )
         else:
-            _check(file, mobkit.TABLES)
-            yield mobkit.MobKitFile(file, now)
+            yield mobkit.MobKitFile(file, now, dropped=_check(file, mobkit.TABLES))
 
 
-def _check(file: sqlite3.Connection, needed: Collection[str]) -> None:
+def _check(file: sqlite3.Connection, needed: Collection[str]) -> list[str]:
+    """Returns the tables that were too dangerous to keep in the copy."""
     try:
-        schema.remove_computations(file, needed)
+        dropped = schema.remove_computations(file, needed)
     except UnicodeDecodeError as error:
         # Python could not decode SQLite's message, which quotes the damaged statement.
         raise BadFile(f"It is damaged: {brief(error.object.decode(errors='replace'))}") from None
@@ -45,3 +45,4 @@ def _check(file: sqlite3.Connection, needed: Collection[str]) -> None:
     file.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, min(largest, export_reader.LARGEST_INTEGER))
     if (verdict := file.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
         raise BadFile(f"It is damaged or truncated: {brief(verdict)}")
+    return dropped

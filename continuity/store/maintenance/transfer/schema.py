@@ -17,8 +17,11 @@ IS_VIRTUAL_TABLE = f"{IS_TABLE} AND CAST(sql AS TEXT) NOT LIKE 'CREATE TABLE %'"
 COMPUTED_COLUMN, EXPRESSION = 2, -2
 
 
-def remove_computations(copy: sqlite3.Connection, needed: Collection[str]) -> None:
-    """Drops all that checking the copy would evaluate, and refuses a needed table that has any."""
+def remove_computations(copy: sqlite3.Connection, needed: Collection[str]) -> list[str]:
+    """Drops all that checking the copy would evaluate, and refuses a needed table that has any.
+
+    Returns the names of the tables that it dropped.
+    """
     copy.execute("PRAGMA trusted_schema = OFF")
     copy.execute("PRAGMA ignore_check_constraints = ON")
     copy.execute("PRAGMA foreign_keys = OFF")
@@ -31,12 +34,19 @@ def remove_computations(copy: sqlite3.Connection, needed: Collection[str]) -> No
             f"PRAGMA writable_schema = ON; DELETE FROM sqlite_master WHERE {IS_VIRTUAL_TABLE}; "
             "PRAGMA writable_schema = RESET"
         )
+    dropped = list(virtual)
     for table in _names(copy, IS_TABLE):
         if problem := _computation_in(copy, table):
             _refuse_if_needed(table, needed, problem)
             copy.execute(f"DROP TABLE {_quoted(table)}")
+            dropped.append(table)
         for index in _computed_indexes(copy, table):
             copy.execute(f"DROP INDEX {_quoted(index)}")
+    return dropped
+
+
+def count_rows(copy: sqlite3.Connection, table: str) -> int:
+    return int(copy.execute(f"SELECT COUNT(*) FROM {_quoted(table)}").fetchone()[0])
 
 
 def _refuse_if_needed(table: str, needed: Collection[str], problem: str) -> None:

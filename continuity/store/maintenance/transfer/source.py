@@ -42,6 +42,10 @@ class Source(ABC):
     def is_known_to_be_damaged(self, identity: str) -> bool:
         return False
 
+    def unsupported(self) -> Iterator[str]:
+        """A sentence for each thing in the file that identities() and bundle() leave out."""
+        return iter(())
+
     def problems(self) -> Iterator[str]:
         """Problems that only show when identities are compared."""
         owners = " UNION ".join(
