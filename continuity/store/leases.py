@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from django.db.models import BigIntegerField, F, Q, Value
 
+from continuity.db import statements
 from continuity.db.instants import MILLISECOND, to_epoch_ms
 from continuity.db.transactions import Database, Transaction, expect_rows
 from continuity.models import Fence
@@ -100,14 +101,20 @@ def renew(
 
 
 def release(transaction: Transaction, tokens: Tokens) -> None:
-    ending = list(_lock_standing(transaction, tokens))
-    _update(transaction, ending, STANDING, **fences.NO_LEASE)
-    hints.lines_moved(transaction, ending)
+    ending = _lock_standing(transaction, tokens)
+    if len(ending) == 1:
+        release_locked(transaction, *ending.values())
+    else:
+        _update(transaction, list(ending), STANDING, **fences.NO_LEASE)
+        hints.lines_moved(transaction, list(ending))
 
 
 def release_locked(transaction: Transaction, row: Fence) -> None:
-    unchanged = transaction.compiled(Fence).filter(pk=row.identity, fence=row.fence)
-    expect_rows(unchanged.update(**fences.NO_LEASE | {"freed_at": transaction.now}))
+    sql = (
+        "UPDATE continuity_fence SET holder = '', ttl_ms = 0, expires_at = NULL, "
+        f"freed_at = {transaction.dialect.now_ms_sql} WHERE identity = %s AND fence = %s"
+    )
+    expect_rows(statements.change(transaction, sql, [row.identity, row.fence]))
     hints.lines_moved(transaction, [row.identity])
 
 
