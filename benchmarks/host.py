@@ -32,3 +32,15 @@ def migrated(*, always_sqlite: bool = False, scratch: bool = False) -> Iterator[
             yield path
         finally:
             connection.creation.destroy_test_db(name, verbosity=0)
+
+
+def api_token() -> str:
+    from django.contrib.auth.models import User
+    from rest_framework.authtoken.models import Token
+
+    from continuity.models import AccessGrant
+
+    # A superuser would be spared the query for its grants.
+    user = User.objects.create_user("worker")
+    AccessGrant.objects.create(user=user, prefix="", level="write")
+    return str(Token.objects.create(user=user).key)

@@ -1,4 +1,4 @@
-"""200 turns of chat on the official PostgreSQL saver and on ours: their disk and their time.
+"""200 turns of chat on the official PostgreSQL saver and on ours, in process and over HTTP.
 
 DATABASE_URL=postgresql://... python -m benchmarks.langgraph
 """
@@ -11,6 +11,7 @@ from base64 import b64encode
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 from uuid import uuid4
@@ -22,10 +23,12 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.graph import START, MessagesState, StateGraph
 
-from benchmarks.host import migrated
+from benchmarks.host import api_token, migrated
+from benchmarks.speed import servers
+from continuity.client import ContinuityClient
+from continuity.contrib.langgraph import ContinuitySaver
 
 MESSAGE_LENGTH = 1000
-THREAD: RunnableConfig = {"configurable": {"thread_id": "chat"}}
 # With their indexes and TOAST. Ours include the fence, the record and the events.
 SIZE = (
     "SELECT SUM(pg_total_relation_size(oid)) FROM pg_class WHERE relkind = 'r' AND relname LIKE %s"
@@ -36,31 +39,33 @@ def noise(seed: str) -> str:
     return b64encode(random.Random(seed).randbytes(MESSAGE_LENGTH * 3 // 4)).decode()
 
 
-def reply(state: MessagesState) -> MessagesState:
-    return {"messages": [AIMessage(noise(f"reply {len(state['messages'])}"))]}
-
-
 class Chat:
     def __init__(
         self,
         saver: BaseCheckpointSaver[Any],
-        tables: str,
-        hold: Callable[[], AbstractContextManager[object]] = nullcontext,
+        thread_id: str,
+        model_seconds: float,
+        hold: Callable[[str], AbstractContextManager[object]] = nullcontext,
     ) -> None:
+        def reply(state: MessagesState) -> MessagesState:
+            time.sleep(model_seconds)
+            return {"messages": [AIMessage(noise(f"reply {len(state['messages'])}"))]}
+
         builder = StateGraph(MessagesState).add_node(reply).add_edge(START, "reply")
         self._graph = builder.compile(checkpointer=saver)
-        self._hold = hold
-        self.tables = tables
+        self._hold = partial(hold, thread_id)
+        self._config: RunnableConfig = {"configurable": {"thread_id": thread_id}}
+        self.seconds = 0.0
 
-    def timed_turn(self, turn: int) -> float:
+    def take_turn(self, turn: int) -> None:
         question: MessagesState = {"messages": [HumanMessage(noise(f"question {turn}"))]}
         began = time.perf_counter()
         with self._hold():
-            self._graph.invoke(question, THREAD)
-        return time.perf_counter() - began
+            self._graph.invoke(question, self._config)
+        self.seconds += time.perf_counter() - began
 
     def texts(self) -> list[str]:
-        return [each.content for each in self._graph.get_state(THREAD).values["messages"]]
+        return [each.content for each in self._graph.get_state(self._config).values["messages"]]
 
 
 @contextmanager
@@ -74,50 +79,62 @@ def scratch_database(url: str) -> Iterator[str]:
             server.execute(f"DROP DATABASE {name} WITH (FORCE)")
 
 
-def measure(official: Chat, ours: Chat, turns: int, url: str) -> None:
-    seconds: dict[Chat, float] = {official: 0, ours: 0}
+def measure(chats: list[Chat], turns: int) -> None:
+    order = random.Random(0)
     for turn in range(turns):
-        # They alternate, and so does who goes first, so that a busy machine slows both alike.
-        for chat in (official, ours) if turn % 2 else (ours, official):
-            seconds[chat] += chat.timed_turn(turn)
-    if len(ours.texts()) != 2 * turns or ours.texts() != official.texts():
-        raise SystemExit("The two savers did not end with the same whole conversation.")
+        # They take turns in a new order, so that a busy machine slows all alike.
+        for chat in order.sample(chats, len(chats)):
+            chat.take_turn(turn)
+    if len(texts := chats[0].texts()) != 2 * turns or any(each.texts() != texts for each in chats):
+        raise SystemExit("The savers did not all end with the same whole conversation.")
+
+
+def megabytes(url: str, tables: str) -> float:
     with psycopg.connect(url) as database:
-        megabytes = {
-            chat: float(database.execute(SIZE, [chat.tables]).fetchall()[0][0]) / 1e6
-            for chat in seconds
-        }
-    print(f"{f'{turns} turns':<12}{'PostgresSaver':>16}{'ContinuitySaver':>18}{'ratio':>8}")
-    for label, figures in (("disk, MB", megabytes), ("time, s", seconds)):
-        left, right = figures[official], figures[ours]
-        print(f"{label:<12}{left:>16.2f}{right:>18.2f}{right / left:>8.3f}")
+        return float(database.execute(SIZE, [tables]).fetchall()[0][0]) / 1e6
+
+
+def show(label: str, theirs: float, *ours: float) -> None:
+    cells = [f"{theirs:.2f}", *(f"{each:.2f} ({each / theirs:.3f})" for each in ours)]
+    print(f"{label:<24}", *(f"{each:>16}" for each in cells), sep="  ")
+
+
+def compare(url: str, scratch: Path, turns: int, model_seconds: float) -> None:
+    with (
+        PostgresSaver.from_conn_string(url) as official,
+        servers.gunicorn(scratch) as api,
+        ContinuityClient(api, api_token()) as client,
+    ):
+        official.setup()
+        local, remote = ContinuitySaver(), ContinuitySaver(backend=client)
+        chats = [
+            Chat(official, "official", model_seconds),
+            Chat(local, "local", model_seconds, local.hold),
+            Chat(remote, "remote", model_seconds, remote.hold),
+        ]
+        measure(chats, turns)
+    names = "PostgresSaver", "in process", "over HTTP"
+    print(f"{f'{turns} turns':<24}", *(f"{each:>16}" for each in names), sep="  ")
+    # Ours have two threads in the same tables.
+    show("disk, MB", megabytes(url, "checkpoint%"), megabytes(url, "continuity%") / 2)
+    show("time, s", *(each.seconds for each in chats))
+    if model_seconds:
+        show("without the model's, s", *(each.seconds - turns * model_seconds for each in chats))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--turns", type=int, default=200)
-    parser.add_argument(
-        "--hold-each-turn", action="store_true", help="Instead of one hold for the whole chat."
-    )
+    parser.add_argument("--model-seconds", type=float, default=0, help="How long a reply takes.")
     options = parser.parse_args()
-    if options.turns < 1:
-        parser.error("--turns must be at least 1.")
+    if options.turns < 1 or options.model_seconds < 0:
+        parser.error("--turns must be at least 1, and --model-seconds at least 0.")
     if not os.environ.get("DATABASE_URL", "").startswith("postgres"):
         parser.error("DATABASE_URL must name a PostgreSQL server, to make a scratch database on.")
     with scratch_database(os.environ["DATABASE_URL"]) as url:
-        os.environ["DATABASE_URL"] = url
-        with migrated(), PostgresSaver.from_conn_string(url) as official:
-            from continuity.contrib.langgraph import ContinuitySaver
-
-            official.setup()
-            saver = ContinuitySaver()
-            hold = partial(saver.hold, "chat")
-            each_turn, whole = (
-                (hold, nullcontext) if options.hold_each_turn else (nullcontext, hold)
-            )
-            with whole():
-                ours = Chat(saver, "continuity%", each_turn)
-                measure(Chat(official, "checkpoint%"), ours, options.turns, url)
+        os.environ.update(DATABASE_URL=url, DJANGO_CONN_MAX_AGE="600")
+        with migrated() as unused:
+            compare(url, unused.parent, options.turns, options.model_seconds)
 
 
 if __name__ == "__main__":

@@ -1,10 +1,12 @@
 from django.apps import AppConfig
 from django.core.checks import Tags, register
+from django.db.backends.signals import connection_created
 from django.utils.translation import gettext_lazy as _
 
 from continuity.checks.durability import check_durability
 from continuity.checks.settings import check_packet_size, check_settings
 from continuity.db.routing import route_grants_with_users
+from continuity.db.test_cases import note_connection
 
 
 class ContinuityConfig(AppConfig):
@@ -17,3 +19,4 @@ class ContinuityConfig(AppConfig):
         register(check_packet_size, "continuity", Tags.database)
         register(check_durability, "continuity", deploy=True)
         route_grants_with_users()
+        connection_created.connect(note_connection)

@@ -5,6 +5,7 @@ from django.urls import include, path, re_path
 
 from continuity.api import events, history, inbox, leases, records, snapshots, turns, waiting
 from continuity.api.base import UnknownRouteView
+from continuity.store.storage import adapter_tables
 
 if apps.is_installed("drf_spectacular"):
     import_module("continuity.api.openapi")
@@ -42,6 +43,7 @@ _v1 = [
     re_path(rf"^turns/{_MESSAGE}more/\Z", turns.TakeMoreView.as_view(), name="take-more"),
     re_path(rf"^turns/{_MESSAGE}commit/\Z", turns.CommitView.as_view(), name="commit"),
     re_path(rf"^turns/{_MESSAGE}end/\Z", turns.EndAttemptView.as_view(), name="end-attempt"),
+    *(route for module in adapter_tables.urlconfs() for route in import_module(module).urlpatterns),
     re_path(r"", UnknownRouteView.as_view()),
 ]
 

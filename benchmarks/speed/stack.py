@@ -10,6 +10,7 @@ import django
 from django.core.management import call_command
 from django.db import connection, connections
 
+from benchmarks.host import api_token
 from benchmarks.speed import servers
 from benchmarks.speed.contender import Addresses
 
@@ -26,7 +27,7 @@ def running() -> Iterator[Addresses]:
             django.setup()
             _create_tables()
             with servers.gunicorn(scratch) as api:
-                yield Addresses(api, _api_token(), etcd)
+                yield Addresses(api, api_token(), etcd)
 
 
 def _create_tables() -> None:
@@ -35,15 +36,3 @@ def _create_tables() -> None:
         for alias in connections:
             if alias != connection.alias:
                 cursor.execute(f"CREATE DATABASE {alias} TEMPLATE postgres")
-
-
-def _api_token() -> str:
-    from django.contrib.auth.models import User
-    from rest_framework.authtoken.models import Token
-
-    from continuity.models import AccessGrant
-
-    # A superuser would be spared the query for its grants.
-    user = User.objects.create_user("worker")
-    AccessGrant.objects.create(user=user, prefix="", level="write")
-    return str(Token.objects.create(user=user).key)

@@ -1,5 +1,6 @@
 """Maps a framework's ids, which may hold any text, to identities and back."""
 
+import hashlib
 import re
 from urllib.parse import quote, unquote
 
@@ -11,26 +12,51 @@ _ESCAPED = re.compile(
     r"[%/\x00-\x20\x7f-\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000\ud800-\udfff]"
 )
 
+# No escaped text has this, because "%" is always followed by hex digits there.
+SHORTENED = "%%"
+DIGEST_LENGTH = 32
+SHORTEST_ROOM = len(SHORTENED) + DIGEST_LENGTH
+
 
 def identity_for(given_id: object, prefix: str, field: str) -> str:
     """Under one prefix, no two ids share an identity. Errors call the id `field`."""
     # The prefix must be a valid key, so that the ids "", "." and ".." give valid ones too.
     start = validation.key(prefix, "prefix")
-    if not isinstance(given_id, str):
-        raise validation.invalid(field, "must be a string")
-    identity = start + _ESCAPED.sub(_escape, given_id)
-    if (size := len(identity.encode())) > validation.MAX_TEXT:
-        raise validation.invalid(
-            field,
-            f"is too long: with its prefix and escapes it takes {size} bytes, "
-            f"and an identity may have {validation.MAX_TEXT}",
-        )
-    return identity
+    return start + fitted(escaped(given_id, field), validation.MAX_TEXT - len(start.encode()))
+
+
+def text_of(given_id: object, field: str) -> str:
+    """As in the frameworks' own stores, an id that is no string stands for its text."""
+    if given_id is None:
+        raise validation.invalid(field, "is required")
+    return given_id if isinstance(given_id, str) else str(given_id)
+
+
+def escaped(given_id: object, field: str) -> str:
+    return _ESCAPED.sub(_escape, text_of(given_id, field))
+
+
+def unescaped(text: str) -> str:
+    return unquote(text, errors="surrogatepass")
+
+
+def fitted(text: str, room: int) -> str:
+    """Escaped text in at most that many bytes. What is longer keeps its start, for grants."""
+    if len(whole := text.encode()) <= room:
+        return text
+    if room < SHORTEST_ROOM:
+        raise validation.invalid("prefix", f"leaves {room} bytes, too few to shorten this id to")
+    start = whole[: room - SHORTEST_ROOM].decode(errors="ignore")
+    return start + SHORTENED + hashlib.sha256(whole).hexdigest()[:DIGEST_LENGTH]
+
+
+def is_shortened(identity: str, prefix: str) -> bool:
+    return SHORTENED in identity.removeprefix(prefix)
 
 
 def id_from(identity: str, prefix: str) -> str:
-    """The id that identity_for() made this identity from."""
-    return unquote(identity.removeprefix(prefix), errors="surrogatepass")
+    """The id that identity_for() made this identity from, unless it had to shorten that."""
+    return unescaped(identity.removeprefix(prefix))
 
 
 def _escape(character: re.Match[str]) -> str:

@@ -23,11 +23,13 @@ def select(
     model: type[Model],
     key: Sequence[str],
     wanted: Mapping[str, Sequence[Any]],
-    newest: bool,
+    rest: str = "",
+    params: Sequence[Any] = (),
 ) -> list[Sequence[Any]]:
     """The key and payload of each row that has one of the wanted values in each of the columns.
 
-    `wanted` has to name the `identity` column, which every row is checked against.
+    `wanted` has to name the `identity` column, which every row is checked against. `rest` and its
+    `params` end the statement.
     """
     quote = transaction.dialect.connection.ops.quote_name
     columns = [*map(quote, ("identity", *key)), transaction.dialect.as_bytes_sql.format("payload")]
@@ -35,8 +37,8 @@ def select(
     with transaction.dialect.connection.cursor() as cursor:
         cursor.execute(
             f"SELECT {', '.join(columns)} FROM {quote(model._meta.db_table)} "
-            f"WHERE {' AND '.join(conditions)}{' ORDER BY id DESC LIMIT 1' if newest else ''}",
-            [value for each in wanted.values() for value in each],
+            f"WHERE {' AND '.join(conditions)} {rest}",
+            [*(value for each in wanted.values() for value in each), *params],
         )
         rows = cursor.fetchall()
     expect_own_answer(

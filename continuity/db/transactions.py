@@ -22,6 +22,7 @@ from continuity.db.instants import from_epoch_ms
 from continuity.db.outages import failure_of
 from continuity.db.rows import rows_of
 from continuity.db.rows.plain import Rows
+from continuity.db.test_cases import is_test_block
 from continuity.db.thread_exit import close_with_this_thread
 from continuity.errors import Unavailable
 from continuity.protocol.validation import MAX_TEXT
@@ -185,7 +186,7 @@ class Database:
 
     @property
     def in_test_case(self) -> bool:
-        return any(map(_is_from_test_case, self._connection.atomic_blocks))
+        return any(map(is_test_block, self._connection.atomic_blocks))
 
     def open_transaction(self) -> Callable[[], bool] | None:
         """If a write would join a transaction, a function that tells whether that is still open."""
@@ -194,13 +195,13 @@ class Database:
             return None
         if not connection.in_atomic_block or not connection.commit_on_exit:
             return lambda: connection.connection is not None and not connection.autocommit
-        blocks = [each for each in connection.atomic_blocks if not _is_from_test_case(each)]
+        blocks = [each for each in connection.atomic_blocks if not is_test_block(each)]
         return (lambda: blocks[0] in connection.atomic_blocks) if blocks else None
 
     def refuse_to_join(self) -> None:
         """Judges nesting as atomic(durable=True) does, which overlooks a TestCase's own block."""
         blocks = self._connection.atomic_blocks
-        if self.joined and not (blocks and _is_from_test_case(blocks[-1])):
+        if self.joined and not (blocks and is_test_block(blocks[-1])):
             raise RuntimeError(
                 "A lease cannot be acquired inside a transaction, because a rollback would hand "
                 "its token out twice. Acquire outside atomic(); under ATOMIC_REQUESTS, decorate "
@@ -228,7 +229,3 @@ class Database:
                     time.sleep(random.uniform(0, LONGEST_BACKOFF))
                 else:
                     raise
-
-
-def _is_from_test_case(block: object) -> bool:
-    return getattr(block, "_from_testcase", False)

@@ -26,7 +26,7 @@ class Agent:
         """Unless it is given the identity's record, it finds or creates that."""
         self._lease = lease
         self._calls = Calls(lease.backend)
-        self._reset_may_be_undone = False
+        self._reset_may_be_undone = self._record_is_deleted = False
         self._bind(record or self._find_or_create_record())
 
     @property
@@ -97,6 +97,9 @@ class Agent:
 
     def _follow_binding(self) -> None:
         """Nothing tells us when the caller rolls back the transaction that a reset joined."""
+        if self._record_is_deleted:
+            self._bind(self._find_or_create_record())
+            self._record_is_deleted = False
         if self._reset_may_be_undone:
             bound = self._stored_record()
             if bound and bound.session_id != self._record.session_id:
@@ -127,3 +130,14 @@ def next_position(agent: Agent) -> Position:
     agent._last_version += 1
     record = agent.record
     return Position(record.identity, record.session_id, record.generation, agent._last_version)
+
+
+def delete_state(agent: Agent) -> None:
+    """Deletes the record and its snapshots. A later save in the same hold makes a new record."""
+
+    def delete() -> None:
+        agent._record_is_deleted = True
+        identity, token = agent.record.identity, agent.fencing_token
+        agent._calls.delete_continuity_record(identity, fencing_token=token)
+
+    agent._lease.write(delete)

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Awaitable
 from typing import Generic, TypeVar
 
+from continuity.concurrency import awaiting
 from continuity.concurrency.blocks import Blocks, Exit
 from continuity.holding.agent import Agent
 from continuity.holding.block import HoldBlock
@@ -26,13 +27,16 @@ class BaseHold(Blocks[HoldBlock], ABC, Generic[T]):
     def _new_block(self) -> HoldBlock:
         return HoldBlock(self._backend, self._options)
 
+    def _aenter_block(self, block: HoldBlock) -> Awaitable[Agent]:
+        return block.aenter()
+
     def __enter__(self) -> T:
         block = self._new_block()
         return self._enter(block, lambda: self._give_to_block(block, block.enter()))
 
     async def __aenter__(self) -> T:
         async def begin() -> T:
-            return self._give_to_block(block, await block.aenter())
+            return self._give_to_block(block, await self._aenter_block(block))
 
         block = self._new_block()
         return await self._aenter(block, begin)
@@ -52,7 +56,17 @@ class AdapterHold(BaseHold[T]):
     def _new_block(self) -> HoldBlock:
         return block_for_adapter(self._backend, self._options)
 
+    async def _aenter_block(self, block: HoldBlock) -> Agent:
+        await check_can_write(block.backend, self._options.identity)
+        return await block.aenter()
+
 
 class Hold(BaseHold[Agent]):
     def _give_to_block(self, block: HoldBlock, agent: Agent) -> Agent:
         return agent
+
+
+async def check_can_write(backend: Backend, identity: str) -> None:
+    """Raises if the caller's own transaction is in the way of an adapter's threads."""
+    if check := backend.check_for_outside_writes(identity):
+        await awaiting.run(backend.threads.calls, check)

@@ -26,11 +26,17 @@ def lent_leases() -> list[HeldLease]:
     return [lease for lease, _ in _lent.get()]
 
 
-def block_for_adapter(backend: Backend, options: HoldOptions) -> HoldBlock:
+def lent(backend: Backend, identity: str) -> tuple[HeldLease, Agent] | None:
     for lease, agent in reversed(_lent.get()):
         # One database, or one client, has one set of threads.
-        if lease.identity == options.identity and lease.backend.threads is backend.threads:
-            return _BorrowedBlock(backend, options, lease, agent)
+        if lease.identity == identity and lease.backend.threads is backend.threads:
+            return lease, agent
+    return None
+
+
+def block_for_adapter(backend: Backend, options: HoldOptions) -> HoldBlock:
+    if of_turn := lent(backend, options.identity):
+        return _BorrowedBlock(backend, options, *of_turn)
     return HoldBlock(backend, options)
 
 

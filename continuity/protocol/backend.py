@@ -27,6 +27,10 @@ class Backend(ABC):
     @abstractmethod
     def waker(self) -> Waker: ...
 
+    @property
+    def is_pinned(self) -> bool:
+        return True
+
     def pinned(self) -> Self:
         """A backend that, in any thread, uses the database that this thread would use now."""
         return self
@@ -41,6 +45,14 @@ class Backend(ABC):
 
     def open_transaction(self) -> Callable[[], bool] | None:
         """If a write would join a transaction, a function that tells whether that is still open."""
+        return None
+
+    def check_for_outside_writes(self, identity: str) -> Callable[[], None] | None:
+        """Ask this before another thread writes for the caller, outside the caller's transaction.
+
+        It raises if that cannot work. If only the database can tell, it returns a check for the
+        other thread to run.
+        """
         return None
 
     @property

@@ -11,7 +11,7 @@ from continuity.db.transactions import Actor, Database
 from continuity.protocol.access import FULL_ACCESS, Access
 from continuity.protocol.backend import Backend
 from continuity.protocol.operations import Operation, Result
-from continuity.store import handlers
+from continuity.store import handlers, outside_writes
 from continuity.store.context import Context
 from continuity.store.lookout import waker_for
 from continuity.store.messages import handlers as message_handlers  # noqa: F401
@@ -47,6 +47,10 @@ class StoreBackend(Backend):
     def waker(self) -> Waker:
         return waker_for(self.alias)
 
+    @property
+    def is_pinned(self) -> bool:
+        return bool(self.using)
+
     def pinned(self) -> Self:
         return self if self.using else replace(self, using=self.alias)
 
@@ -55,6 +59,9 @@ class StoreBackend(Backend):
 
     def open_transaction(self) -> Callable[[], bool] | None:
         return Database(self.alias).open_transaction()
+
+    def check_for_outside_writes(self, identity: str) -> Callable[[], None] | None:
+        return outside_writes.check_for(self.alias, identity)
 
     @property
     def lock_timeout(self) -> float:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from continuity.holding.facade import Facade
 from continuity.protocol import validation
 from continuity.protocol.access import Access, Level
-from continuity.store import fences
+from continuity.store import fences, outside_writes
 from continuity.store.backend import StoreBackend
 from continuity.store.context import Context, LocalOperation
 from continuity.store.fenced import BeginFenced, Fenced, FencedBlock
@@ -24,7 +24,9 @@ class ContinuityStore(Facade):
         def begin(block: FencedBlock) -> str:
             checked = validation.key(identity, "identity")
             token = validation.optional_token(fencing_token)
-            return self._backend.run(BeginFenced(checked, token, block))
+            alias = self._backend.run(BeginFenced(checked, token, block))
+            outside_writes.note_fenced_block(alias)
+            return alias
 
         return Fenced(begin)
 

@@ -19,8 +19,9 @@ def test_generated_requests(store, api_token, tmp_path):
     acquire(store, "0")
     bind(store, identity="0", session_id="0")
     save(store, identity="0", session="0")
-    # A long poll would outlast Schemathesis's patience.
-    with app_server("gunicorn", database_url(), MAX_LONG_POLLS=0) as port:
+    # gunicorn would answer a long URL, and a long poll would outlast Schemathesis's patience.
+    any_url = "--limit-request-line", 0
+    with app_server("gunicorn", database_url(), *any_url, MAX_LONG_POLLS=0) as port:
         done = run_python(
             *("-m", "schemathesis.cli", "run", f"http://127.0.0.1:{port}/api/schema/"),
             *("--header", f"Authorization: Token {api_token}", "--checks", ",".join(CHECKS)),
@@ -31,4 +32,4 @@ def test_generated_requests(store, api_token, tmp_path):
             timeout=10 * PATIENCE,
             no_proxy="*",
         )
-    assert "Tested: 34" in done.stdout
+    assert "Tested: 45" in done.stdout

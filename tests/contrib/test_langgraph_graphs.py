@@ -1,6 +1,7 @@
 """LangGraph's conformance suite, and real graphs, which must do as on LangGraph's own saver."""
 
 import asyncio
+import random
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated, TypedDict
@@ -8,6 +9,7 @@ from typing import Annotated, TypedDict
 import pytest
 from langgraph.channels.transcript import TranscriptChannel
 from langgraph.checkpoint.conformance import checkpointer_test, validate
+from langgraph.checkpoint.conformance.test_utils import generate_checkpoint
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.func import entrypoint, task
 from langgraph.graph import START, StateGraph
@@ -16,6 +18,7 @@ from langgraph.types import Command, Send, interrupt
 from continuity.contrib.langgraph import ContinuitySaver
 from continuity.contrib.langgraph.tables import listing, reading
 from continuity.errors import InvalidRequest
+from continuity.store import ContinuityStore
 from tests.contrib.graphs import (
     SAVER,
     DeltaLog,
@@ -32,14 +35,15 @@ from tests.contrib.graphs import (
     values_at,
 )
 from tests.support.concurrency import PATIENCE
+from tests.support.stored import noise
 
 pytestmark = pytest.mark.usefixtures("transactional_db")
 
 
-def test_all_81_conformance_tests_pass():
+def test_all_81_conformance_tests_pass(backend):
     @checkpointer_test(name="ContinuitySaver")
     async def saver():
-        yield ContinuitySaver()
+        yield ContinuitySaver(backend=backend)
 
     results = asyncio.run(validate(saver)).results.values()
     assert [failure for each in results for failure in each.failures] == []
@@ -128,6 +132,12 @@ def test_a_graph_does_the_same_as_on_the_reference_saver(story, state, durabilit
     with SAVER.hold("t"):
         assert list(story(SAVER, state, durability=durability)) == expected
     assert all(expected)
+
+
+@pytest.mark.parametrize("story", [subgraphs, parallel_branches, time_travel])
+def test_a_graph_does_the_same_over_http(remote_saver, story):
+    with remote_saver.hold("t"):
+        assert list(story(remote_saver, DeltaLog)) == list(story(InMemorySaver(), DeltaLog))
 
 
 def test_an_async_graph_resumes_and_rebuilds_its_delta_channel():
@@ -236,13 +246,72 @@ def test_the_first_ordinary_write_wins_and_a_repeat_leaves_nothing_behind(size):
 
 
 def test_any_text_is_a_thread_id_and_a_prefix_keeps_savers_apart(store):
-    ids = ["", "Bob", "bob", "a/b c", "a%2Fb%20c", "支援\0"]
+    ids = ["", "Bob", "bob", "a/b c", "a%2Fb%20c", "支援\0", "é/" * 160, "é/" * 161]
     for thread_id in ids:
         put(on(thread_id), x=thread_id)
     put(saver=ContinuitySaver(prefix="other:"))
     assert [values_at(on(each))["x"] for each in ids] == ids
     assert [each.config["configurable"]["thread_id"] for each in SAVER.list(None)] == ids[::-1]
     assert {"langgraph:a%2Fb%20c", "other:t"} < {each.identity for each in store.list_records()}
+
+
+def test_every_call_takes_a_long_id_or_an_object(backend):
+    class Ticket:
+        def __str__(self):
+            return "ticket " * 50
+
+    saver, ticket, copy = ContinuitySaver(backend=backend), Ticket(), "c" * 320
+    with saver.hold(ticket) as held:
+        assert say(echo(saver), "a", held.config) == log_of(echo(saver), on(ticket))
+        saver.put_writes(put(on(ticket), saver=saver), [("x", 1)], "task")
+        saver.prune([ticket])
+        saver.copy_thread(ticket, copy)
+        saver.copy_thread(copy, 7)
+        listed = [each.config["configurable"]["thread_id"] for each in saver.list(None)]
+        assert listed == ["7", copy, str(ticket)]
+        saver.delete_thread(ticket)
+    assert list(saver.list(on(ticket))) == []
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_random_calls_give_what_they_give_on_langgraphs_own_saver(backend, seed):
+    def told(found):
+        if found is None:
+            return None
+        return found.config, found.checkpoint, found.metadata, found.parent_config, found[-1]
+
+    def story(saver):
+        chance, stored = random.Random(seed), []
+        for step in range(50):
+            thread = on(chance.choice(["a b", "7", "x" * 320]), checkpoint_ns=chance.choice("nn "))
+            at = chance.choice([thread, *stored[-4:]])
+            place = {"configurable": {**at["configurable"], "checkpoint_id": None}}
+            match chance.choice(["put"] * 8 + ["write"] * 4 + ["get", "list"] * 3 + ["delete"]):
+                case "put":
+                    values = {"x": noise(chance.choice([3, 3000]), step), "y": step}
+                    versions = dict.fromkeys(values, step + 1)
+                    made = generate_checkpoint(
+                        checkpoint_id=f"{step:03}", channel_values=values, channel_versions=versions
+                    )
+                    made["ts"] = "2026"
+                    stored.append(saver.put(at, made, {"step": step % 3}, versions))
+                case "write" if at is not thread:
+                    writes = [
+                        (chance.choice(["x", "__error__"]), step) for _ in range(1 + step % 2)
+                    ]
+                    saver.put_writes(at, writes, chance.choice("ab"), "path")
+                case "get":
+                    yield told(saver.get_tuple(chance.choice([at, place])))
+                case "list":
+                    options = chance.choice([{}, {"limit": 2}, {"filter": {"step": 1}}])
+                    before = None if at is thread else chance.choice([None, at])
+                    yield [told(each) for each in saver.list(place, before=before, **options)]
+                case "delete":
+                    saver.delete_thread(gone := at["configurable"]["thread_id"])
+                    stored = [each for each in stored if each["configurable"]["thread_id"] != gone]
+        yield sorted(map(told, saver.list(None)), key=lambda each: each[1]["id"])
+
+    assert list(story(ContinuitySaver(backend=backend))) == list(story(InMemorySaver()))
 
 
 def test_nul_survives_in_metadata_and_in_names():
@@ -257,7 +326,9 @@ def test_nul_survives_in_metadata_and_in_names():
 @pytest.mark.parametrize(
     ("field", "call"),
     [
-        ("thread_id", lambda: put(on("x" * 300))),
+        ("using", lambda: ContinuitySaver(backend=ContinuityStore(), using="default")),
+        ("backend", lambda: ContinuitySaver(backend="postgresql://")),
+        ("other_saver", lambda: SAVER.copy_from("postgresql://")),
         ("thread_id", lambda: SAVER.get_tuple({"configurable": {}})),
         ("checkpoint_id", lambda: put(checkpoint_id="x" * 300)),
         ("checkpoint_id", lambda: SAVER.put_writes(on(), [("x", 1)], "task")),

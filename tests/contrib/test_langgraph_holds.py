@@ -2,18 +2,22 @@
 
 import asyncio
 import copy
+import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import Context, copy_context
 
 import pytest
 from django.db.backends.signals import connection_created
+from langgraph.graph import START, StateGraph
 
+from continuity.contrib.langgraph import ContinuitySaver, holds
 from continuity.errors import InvalidRequest, LeaseHeld, StaleFencingToken
 from continuity.store.threads import ASYNC_THREADS
 from tests.contrib.graphs import (
     IDENTITY,
     SAVER,
+    Log,
     chain,
     echo,
     is_empty,
@@ -24,6 +28,7 @@ from tests.contrib.graphs import (
     says,
     stored_rows,
 )
+from tests.contrib.tasks import read_in_new_tasks
 from tests.support.concurrency import PATIENCE
 
 pytestmark = pytest.mark.usefixtures("transactional_db")
@@ -195,3 +200,56 @@ def test_runs_share_a_few_connections():
         connection_created.disconnect(note)
     assert set(opened) <= {"continuity-call"}
     assert len(opened) <= 2 * ASYNC_THREADS
+
+
+def fan_out(saver):
+    builder = StateGraph(Log)
+    for name in "xy":
+        builder.add_node(name, chain(None, reply=says(name))).add_edge(START, name)
+    return builder.compile(saver)
+
+
+def test_the_config_carries_the_hold_into_whatever_context_reads_a_stream(backend):
+    def stream():
+        with saver.hold("t") as held:
+            yield "begun"
+            yield from graph.stream({"log": []}, held.config)
+            yield graph.update_state(held.config, None, as_node="__copy__")
+
+    async def astream():
+        async with saver.hold("t") as held:
+            yield "begun"
+            async for chunk in graph.astream({"log": []}, held.config):
+                yield chunk
+
+    graph = fan_out(saver := ContinuitySaver(backend=backend))
+    chunks = stream()
+    while Context().run(next, chunks, None):
+        pass
+    assert log_of(graph) == ["x", "y"]
+    asyncio.run(read_in_new_tasks(astream()))
+    assert log_of(graph) == ["x", "y", "x", "y", "x", "x", "y", "y"]
+    assert list(backend.list_leases()) == []
+    assert not any("continuity" in str(each.metadata) for each in saver.list(on()))
+
+
+def test_a_config_writes_only_with_its_own_holds_token(store):
+    with SAVER.hold("t") as a:
+        stale = json.loads(json.dumps(a.config))
+        revoke(store)
+        with SAVER.hold("t"), pytest.raises(StaleFencingToken, match="Token 1 is stale"):
+            put(stale)
+        put({"configurable": {**stale["configurable"], "thread_id": "other"}})
+    stale["configurable"][holds.SETTING] = f"of-another-process {IDENTITY}"
+    for config in (a.config, stale):
+        with SAVER.hold("t"), pytest.raises(InvalidRequest, match="has ended"):
+            put(config)
+    assert SAVER.get_tuple(on()) is None
+
+
+def test_a_run_past_its_max_duration_changes_nothing():
+    with SAVER.hold("t", max_duration=0.2) as held:
+        assert held.lost.wait(PATIENCE)
+        with pytest.raises(StaleFencingToken):
+            say(echo(), "late", held.config)
+    assert is_empty()

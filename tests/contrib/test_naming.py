@@ -1,10 +1,12 @@
+import hashlib
 import sys
+from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from continuity.contrib.naming import id_from, identity_for
+from continuity.contrib.naming import id_from, identity_for, is_shortened
 from continuity.errors import InvalidRequest
 from continuity.protocol import validation
 
@@ -45,17 +47,33 @@ def test_the_longest_id_fills_an_identity():
     assert len(identity_for("x" * 253, "p:", "id")) == 255
 
 
+def test_the_shortening_that_stored_identities_depend_on():
+    digest = hashlib.sha256(b"x" * 254).hexdigest()[:32]
+    assert identity_for("x" * 254, "p:", "id") == f"p:{'x' * 219}%%{digest}"
+
+
+def test_long_ids_make_keys_that_differ_from_each_other_and_from_all_that_fit():
+    ids = [each * 320 + end for each in ("x", "é", " ", "%", "\ud800") for end in "ab"]
+    identities = [validation.key(identity_for(each, "p:", "id"), "key") for each in ids]
+    lookalikes = [identity_for(each.removeprefix("p:"), "p:", "id") for each in identities]
+    assert len({*identities, *lookalikes}) == 2 * len(ids)
+    assert all(is_shortened(each, "p:") for each in identities)
+    assert not is_shortened(identity_for("%%", "p%%:", "id"), "p%%:")
+
+
+def test_an_id_that_is_no_string_stands_for_its_text():
+    assert [identity_for(each, "p:", "id") for each in (7, Path("a/b"))] == ["p:7", "p:a%2Fb"]
+
+
 @pytest.mark.parametrize(
     ("given_id", "prefix", "cause"),
     [
-        ("x" * 254, "p:", "thread_id is too long: .* 256 bytes"),
-        ("é" * 127, "p:", "thread_id is too long: .* 256 bytes"),
-        (" " * 85, "p:", "thread_id is too long: .* 257 bytes"),
-        (7, "p:", "thread_id must be a string"),
+        (None, "p:", "thread_id is required"),
+        ("x" * 40, "p" * 230, "prefix leaves 25 bytes"),
         ("a", "", "prefix must not be empty"),
         ("a", "p/", "prefix must not contain"),
     ],
 )
-def test_what_does_not_fit_is_refused_with_its_cause(given_id, prefix, cause):
+def test_what_makes_no_identity_is_refused_with_its_cause(given_id, prefix, cause):
     with pytest.raises(InvalidRequest, match=cause):
         identity_for(given_id, prefix, "thread_id")

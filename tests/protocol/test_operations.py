@@ -5,11 +5,12 @@ import inspect
 import pytest
 
 from continuity.client import handlers as client_handlers
+from continuity.contrib.langgraph import operations as langgraph
 from continuity.errors import Forbidden
 from continuity.protocol import operations
 from continuity.protocol.access import Access
 from continuity.store import handlers as store_handlers
-from continuity.store.adapters import AdapterStore
+from continuity.store.backend import StoreBackend
 from tests.support.calls import nothing_changes
 
 KINDS = [
@@ -26,14 +27,14 @@ def test_the_store_and_the_client_handle_every_operation(dispatcher):
 
 
 @pytest.mark.parametrize(
-    "call",
+    "operation",
     [
-        lambda store: store.read("a", print),
-        lambda store: store.search("a", print),
-        lambda store: store.write("a", lambda rows: rows.ensure_record(), None),
+        langgraph.FindHeads("a"),
+        langgraph.FindRuns("a", []),
+        langgraph.Prune("a", None, "delete"),
     ],
     ids=["read", "search", "write"],
 )
-def test_an_adapters_calls_pass_the_access_check_too(transactional_db, call):
+def test_an_adapters_calls_pass_the_access_check_too(transactional_db, operation):
     with nothing_changes(), pytest.raises(Forbidden):
-        call(AdapterStore(access=Access(())))
+        StoreBackend(access=Access(())).run(operation)

@@ -89,6 +89,12 @@ def _post(name: str, request: type[inputs.Input], success: dict[Any, Any]) -> Op
     return Operation(name, success, request, refusals=JSON_BODY)
 
 
+def adapter_call(name: str, *, writes: bool) -> Operation:
+    refusals = [*BODY, *UNREADABLE, *(BINDING if writes else ())]
+    success = {(200, BYTES): OpenApiTypes.BINARY}
+    return Operation(name, success, {BYTES: OpenApiTypes.BINARY}, refusals=refusals)
+
+
 IDENTITY, SESSION_ID = _key_in_path("identity"), _key_in_path("session_id")
 MESSAGE = [IDENTITY, _key_in_path("message_id")]
 ENTRY = OpenApiParameter("entry", inputs.NUMBER_SCHEMA, OpenApiParameter.PATH)

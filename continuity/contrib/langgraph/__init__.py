@@ -1,17 +1,18 @@
 """Continuity as a LangGraph checkpointer: a Django app that needs the `langgraph` extra."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from continuity.contrib.langgraph.saver import ContinuitySaver
+    from continuity.contrib.langgraph.turns import arun_turn, run_turn
 
-__all__ = ["ContinuitySaver"]
+__all__ = ["ContinuitySaver", "arun_turn", "run_turn"]
 
 
 def __getattr__(name: str) -> object:
-    # Django imports this package before models can be, and a server need not load LangGraph.
-    if name == "ContinuitySaver":
-        from continuity.contrib.langgraph.saver import ContinuitySaver
-
-        return ContinuitySaver
+    # Django imports this package in every process, and a server need not have LangGraph.
+    if name in __all__:
+        module = "saver" if name == "ContinuitySaver" else "turns"
+        return getattr(import_module(f"{__name__}.{module}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

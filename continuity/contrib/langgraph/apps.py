@@ -20,9 +20,10 @@ class LangGraphConfig(AppConfig):
     default_auto_field = "django.db.models.BigAutoField"
 
     def ready(self) -> None:
-        from continuity.contrib.langgraph.tables import checking, rows
+        from continuity.contrib.langgraph.tables import checking, handlers, rows  # noqa: F401
         from continuity.store import adapters
 
-        adapters.register(LABEL, adapters.AdapterApp(rows.TABLES, checking.problems))
+        app = adapters.AdapterApp(rows.TABLES, checking.problems, f"{self.name}.api")
+        adapters.register(LABEL, app)
         if router.routers and not any(isinstance(each, BesideTheStore) for each in router.routers):
             router.routers.insert(0, BesideTheStore())

@@ -1,10 +1,9 @@
 """The checkpointer's calls, as the blocking functions that its sync and async methods share."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
-from uuid import UUID
 
 from langgraph.checkpoint.base import (
     ChannelVersions,
@@ -15,39 +14,46 @@ from langgraph.checkpoint.base import (
 )
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
-from continuity.contrib.langgraph import holds
+from continuity.contrib import naming
+from continuity.contrib.langgraph import holds, operations
 from continuity.contrib.langgraph import translation as translate
-from continuity.contrib.langgraph.tables import listing, reading, removal, values, writing
-from continuity.contrib.langgraph.tables.rows import CHECKPOINTS, digest
-from continuity.contrib.naming import id_from, identity_for
+from continuity.contrib.langgraph.operations import Change, Match, NewCheckpoint
+from continuity.errors import StaleFencingToken
 from continuity.protocol import validation
-from continuity.store.adapters import AdapterStore, IdentityRows
+from continuity.protocol.backend import Backend
+from continuity.protocol.operations import Result
 
 if TYPE_CHECKING:
     from langchain_core.runnables import RunnableConfig
 
 T = TypeVar("T")
 
-STRATEGIES = {"keep_latest": removal.keep_latest, "delete": IdentityRows.delete_everything}
-
 
 @dataclass(frozen=True)
 class SaverCalls:
-    store: AdapterStore
+    backend: Backend
     prefix: str
     serde: SerializerProtocol
 
     def identity(self, thread_id: object) -> str:
-        # LangGraph treats a number or a UUID as the same thread as its text.
-        given = str(thread_id) if isinstance(thread_id, int | UUID) else thread_id
-        return identity_for(given, self.prefix, "thread_id")
+        return naming.identity_for(thread_id, self.prefix, "thread_id")
 
     def identity_in(self, config: "RunnableConfig | None") -> str:
         return self.identity(translate.setting(config, "thread_id"))
 
+    def identity_if_any(self, config: "RunnableConfig | None") -> str | None:
+        return None if translate.setting(config, "thread_id") is None else self.identity_in(config)
+
+    def long_id(self, thread_id: object) -> str | None:
+        is_shortened = naming.is_shortened(self.identity(thread_id), self.prefix)
+        return naming.escaped(thread_id, "thread_id") if is_shortened else None
+
     def get_tuple(self, config: "RunnableConfig") -> CheckpointTuple | None:
         place = translate.namespace_in(config), translate.checkpoint_id_in(config)
-        return self._load(self.identity_in(config), *place)
+        loaded = self.backend.run(operations.Load(self.identity_in(config), *place, False))
+        thread_id = naming.text_of(translate.setting(config, "thread_id"), "thread_id")
+        thread = {"thread_id": thread_id, **holds.carried_by(config)}
+        return translate.as_tuple(self.serde, thread, loaded) if loaded else None
 
     def search(
         self,
@@ -55,28 +61,40 @@ class SaverCalls:
         wanted: Mapping[str, Any] | None,
         before: "RunnableConfig | None",
     ) -> Iterator[CheckpointTuple]:
-        search = listing.Search(
+        """Keeps no cursor and no connection, so each step may be taken in another thread."""
+
+        def is_wanted(metadata: Mapping[str, Any]) -> bool:
+            return all(metadata.get(name) == value for name, value in (wanted or {}).items())
+
+        in_any_namespace = translate.setting(config, "checkpoint_ns") is None
+        asked = operations.Search(
             self.prefix,
             self.identity_if_any(config),
-            None
-            if translate.setting(config, "checkpoint_ns") is None
-            else translate.namespace_in(config),
+            None if in_any_namespace else translate.namespace_in(config),
             translate.checkpoint_id_in(config),
             before=translate.checkpoint_id_in(before),
             before_in=self.identity_if_any(before),
+            below=None,
         )
-        for identity, document in listing.matches(self.store, search):
-            place = identity, document["namespace"], document["id"]
-            if (not wanted or self._has_metadata(*place, wanted)) and (found := self._load(*place)):
-                yield found
+        while True:
+            page = self.backend.run(asked)
+            for match in page.found:
+                if not (wanted and match.metadata) or is_wanted(
+                    self.serde.loads_typed(match.metadata)
+                ):
+                    found = self._load_match(match, config)
+                    if found and is_wanted(found.metadata):
+                        yield found
+            if page.below is None:
+                return
+            asked = replace(asked, below=page.below)
 
     def histories(
         self, config: "RunnableConfig", channels: Sequence[str]
     ) -> dict[str, DeltaChannelHistory]:
         place = translate.namespace_in(config), translate.checkpoint_id_in(config)
-        found = self.store.read(
-            self.identity_in(config), lambda thread: reading.histories(thread, *place, channels)
-        )
+        asked = operations.LoadHistories(self.identity_in(config), *place, list(channels))
+        found = self.backend.run(asked)
         return {name: translate.as_history(self.serde, each) for name, each in found.items()}
 
     def prepare_put(
@@ -87,80 +105,75 @@ class SaverCalls:
         new_versions: ChannelVersions,
     ) -> Callable[[], "RunnableConfig"]:
         """Serialises now, which needs no database, and returns the rest of the work."""
-        new = translate.new_checkpoint(self.serde, config, checkpoint, metadata, new_versions)
-        return partial(self._put, config, new)
 
-    def _put(self, config: "RunnableConfig", new: writing.NewCheckpoint) -> "RunnableConfig":
-        holds.write(self.store, self.identity_in(config), partial(writing.put_checkpoint, new=new))
-        return translate.address(translate.setting(config, "thread_id"), new.namespace, new.id)
+        def put(new: NewCheckpoint) -> bool:
+            return self.write(operations.Put(self.identity(thread_id), None, new), config)
+
+        def finish() -> "RunnableConfig":
+            if not put(new):
+                put(translate.with_all_values(self.serde, new, checkpoint))
+            thread = {"thread_id": thread_id, **holds.carried_by(config)}
+            return translate.address(thread, new.namespace, new.id)
+
+        thread_id = translate.setting(config, "thread_id")
+        new = translate.new_checkpoint(
+            self.serde, config, checkpoint, metadata, new_versions, self.long_id(thread_id)
+        )
+        return finish
 
     def put_writes(
         self, config: "RunnableConfig", writes: Sequence[tuple[str, Any]], task_id: str, path: str
     ) -> None:
-        task = writing.Task(
+        task = operations.Task(
             translate.namespace_in(config),
             translate.checkpoint_id(translate.setting(config, "checkpoint_id")),
             translate.text(task_id, "task_id"),
             translate.text(path, "task_path"),
+            translate.new_writes(self.serde, writes),
         )
-        identity, new = self.identity_in(config), translate.new_writes(self.serde, writes)
-
-        def put(thread: IdentityRows) -> None:
-            # Taking a hold has made the record already.
-            if (self.store.alias, identity) not in holds.current():
-                thread.ensure_record()
-            writing.put_writes(thread, task, new)
-
-        holds.write(self.store, identity, put)
+        self.write(operations.PutWrites(self.identity_in(config), None, task), config)
 
     def copy_thread(self, source_id: object, target_id: object) -> None:
         source, target = self.identity(source_id), self.identity(target_id)
-
-        def copy(thread: IdentityRows) -> None:
-            writing.copy(thread.of(source), thread)
-
-        if self.store.read(source, lambda thread: thread.select(CHECKPOINTS).exists()):
-            holds.write(self.store, target, copy, also_reading=source)
+        self.write(operations.CopyThread(target, None, source, self.long_id(target_id)))
 
     def to_prune(self, thread_ids: Sequence[object], strategy: str) -> list[str]:
-        if strategy not in STRATEGIES:
-            raise validation.invalid("strategy", "must be 'keep_latest' or 'delete'")
-        return [self.identity(each) for each in _several(thread_ids, "thread_ids")]
+        operations.checked_strategy(strategy)
+        return [self.identity(each) for each in several(thread_ids, "thread_ids")]
 
     def prune(self, identity: str, strategy: str) -> None:
-        holds.write(self.store, identity, STRATEGIES[strategy])
+        self.write(operations.Prune(identity, None, strategy))
 
-    def delete_for_runs(self, run_ids: Sequence[object]) -> None:
-        runs = [digest(str(each)) for each in _several(run_ids, "run_ids")]
-        find = partial(listing.threads_of_runs, runs=runs)
-        for identity in self.store.search(self.prefix, find):
-            holds.write(self.store, identity, partial(removal.delete_runs, runs=set(runs)))
+    def threads_of_runs(self, run_ids: Sequence[object]) -> list[str]:
+        return self.backend.run(operations.FindRuns(self.prefix, list(map(str, run_ids))))
 
-    def identity_if_any(self, config: "RunnableConfig | None") -> str | None:
-        return None if translate.setting(config, "thread_id") is None else self.identity_in(config)
+    def delete_runs(self, identity: str, run_ids: Sequence[object]) -> None:
+        self.write(operations.DeleteRuns(identity, None, list(map(str, run_ids))))
 
-    def _load(
-        self, identity: str, namespace: str, checkpoint_id: str | None
-    ) -> CheckpointTuple | None:
-        loaded = self.store.read(
-            identity, lambda thread: reading.load(thread, namespace, checkpoint_id)
+    def write(self, change: Change[Result], config: "RunnableConfig | None" = None) -> Result:
+        """With the token of the caller's hold, or with none if the caller has no hold."""
+        if lease := holds.for_write(self.backend, change.identity, config):
+            held = replace(change, fencing_token=lease.fencing_token)
+            return lease.write(partial(self.backend.run, held))
+        try:
+            return self.backend.run(change)
+        except StaleFencingToken as refusal:
+            refusal.detail = (
+                f"{change.identity!r} has been held, so it can only be written inside "
+                "`with saver.hold(thread_id):` or `async with`, or with the config that it yields."
+            )
+            raise
+
+    def _load_match(self, match: Match, config: "RunnableConfig | None") -> CheckpointTuple | None:
+        loaded = self.backend.run(operations.Load(match.identity, match.namespace, match.id, True))
+        thread_id = naming.unescaped(
+            match.long_thread_id or match.identity.removeprefix(self.prefix)
         )
-        thread_id = id_from(identity, self.prefix)
-        return translate.as_tuple(self.serde, thread_id, loaded) if loaded else None
-
-    def _has_metadata(
-        self, identity: str, namespace: str, checkpoint_id: str, wanted: Mapping[str, Any]
-    ) -> bool:
-        def read(thread: IdentityRows) -> values.Serialised | None:
-            document = reading.find(thread, namespace, checkpoint_id)
-            return values.load(thread, document["metadata"]) if document else None
-
-        stored = self.store.read(identity, read)
-        metadata = self.serde.loads_typed(stored) if stored else {}
-        return all(metadata.get(name) == value for name, value in wanted.items())
+        thread = {"thread_id": thread_id, **holds.carried_by(config)}
+        return translate.as_tuple(self.serde, thread, loaded) if loaded else None
 
 
-def _several(ids: Sequence[object], field: str) -> Sequence[object]:
+def several(ids: Iterable[T], field: str) -> list[T]:
     if isinstance(ids, str):
         raise validation.invalid(field, "must be a list, not one string")
-    return ids
+    return list(ids)

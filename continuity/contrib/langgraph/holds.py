@@ -1,32 +1,45 @@
-"""Keeps each hold in a context variable, which LangGraph passes on to its threads and tasks."""
+"""Which hold a write belongs to: the one that its config carries, or that of its context.
+
+LangGraph passes context variables on to its threads and tasks.
+"""
 
 import threading
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar, copy_context
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from types import MappingProxyType
-from typing import TypeVar, cast
-from weakref import WeakSet
+from typing import TYPE_CHECKING, Any, TypeVar
+from uuid import uuid4
+from weakref import WeakSet, WeakValueDictionary
 
-from django.core.exceptions import ImproperlyConfigured
-
-from continuity.errors import StaleFencingToken
+from continuity.contrib.langgraph.translation import setting
+from continuity.errors import InvalidRequest
 from continuity.holding.agent import Agent
 from continuity.holding.block import HoldBlock
 from continuity.holding.hold import AdapterHold
 from continuity.holding.lease import HeldLease
 from continuity.holding.lending import lent_leases
-from continuity.store.adapters import AdapterStore, IdentityRows
+from continuity.holding.options import HoldOptions
+from continuity.protocol.backend import Backend
+
+if TYPE_CHECKING:
+    from langchain_core.runnables import RunnableConfig
 
 T = TypeVar("T")
 
-Held = Mapping[tuple[str, str], HeldLease]
-"""By alias and identity."""
+# LangGraph stores no setting whose name starts with two underscores.
+SETTING = "__continuity_hold"
+
+Place = tuple[object, str]
+"""The threads of a database or a client, which stand for it, and an identity."""
+Held = Mapping[Place, HeldLease]
 
 # Not kept on the saver, because LangGraph copies savers.
 _held: ContextVar[Held] = ContextVar("continuity_langgraph_held", default=MappingProxyType({}))
 _on_routed_database: WeakSet[HeldLease] = WeakSet()
+# A config has only the name of its hold, so that it can be copied, logged and sent as JSON.
+_by_name: WeakValueDictionary[str, HeldLease] = WeakValueDictionary()
 
 
 @dataclass(frozen=True)
@@ -35,48 +48,61 @@ class HeldThread:
 
     fencing_token: int
     lost: threading.Event
+    config: "RunnableConfig" = field(compare=False)
 
 
 class ThreadHold(AdapterHold[HeldThread]):
+    def __init__(self, backend: Backend, options: HoldOptions, thread_id: str) -> None:
+        super().__init__(backend, options)
+        self._thread_id = thread_id
+
     def _give_to_block(self, block: HoldBlock, agent: Agent) -> HeldThread:
         lease = block.lease
-        key = cast(AdapterStore, block.backend).alias, lease.identity
-        block.on_end = partial(_restore_outer, key, lease, _held.get().get(key))
-        if block.backend is not self._backend:
+        place = _place_of(lease)
+        block.on_end = partial(_restore_outer, place, lease, _held.get().get(place))
+        if not self._backend.is_pinned:
             _on_routed_database.add(lease)
-        _set_held(key, lease)
-        return HeldThread(lease.fencing_token, lease.lost)
-
-
-def _restore_outer(key: tuple[str, str], lease: HeldLease, outer: HeldLease | None) -> None:
-    if _held.get().get(key) is lease:
-        _set_held(key, outer)
-
-
-def _set_held(key: tuple[str, str], lease: HeldLease | None) -> None:
-    changed = {**_held.get(), key: lease}
-    _held.set({key: each for key, each in changed.items() if each})
+        _set_held(place, lease)
+        _by_name[name := f"{uuid4().hex} {lease.identity}"] = lease
+        config: RunnableConfig = {"configurable": {"thread_id": self._thread_id, SETTING: name}}
+        return HeldThread(lease.fencing_token, lease.lost, config)
 
 
 def current() -> Held:
     """With the holds of the turns that the caller is inside."""
-    of_turns = {
-        (lease.backend.alias, lease.identity): lease
-        for lease in lent_leases()
-        if hasattr(lease.backend, "alias")
-    }
-    return {**of_turns, **_held.get()}
+    return {**{_place_of(lease): lease for lease in lent_leases()}, **_held.get()}
 
 
-def alias_for(identity: str | None, routed: str) -> str:
+def carried_by(config: "RunnableConfig | None") -> dict[str, Any]:
+    """The setting that passes a config's hold on to another config."""
+    return {SETTING: name} if (name := setting(config, SETTING)) else {}
+
+
+def in_config(config: "RunnableConfig | None", identity: str) -> HeldLease | None:
+    lease = _by_name.get(str(setting(config, SETTING)))
+    return lease if lease and lease.identity == identity else None
+
+
+def for_write(backend: Backend, identity: str, config: "RunnableConfig | None") -> HeldLease | None:
+    lease = in_config(config, identity)
+    if lease and lease.backend.threads is backend.threads:
+        return lease
+    if not lease and str(setting(config, SETTING)).partition(" ")[2] == identity:
+        raise InvalidRequest(
+            f"This config carries a hold on {identity!r} that has ended, or is another process's."
+        )
+    return current().get((backend.threads, identity))
+
+
+def backend_for(identity: str | None, routed: Backend) -> Backend:
     """Where the router chose a hold's database, that choice lasts for the whole block."""
     held = _held.get()
-    if (routed, identity) in held:
+    if (routed.threads, identity) in held:
         return routed
     chosen = (
-        alias
-        for (alias, each), lease in reversed(list(held.items()))
-        if each == identity and lease in _on_routed_database
+        lease.backend
+        for lease in reversed(list(held.values()))
+        if lease.identity == identity and lease in _on_routed_database
     )
     return next(chosen, routed)
 
@@ -87,22 +113,15 @@ def run_with(held: Held, call: Callable[[], T]) -> T:
     return context.run(call)
 
 
-def write(
-    store: AdapterStore,
-    identity: str,
-    change: Callable[[IdentityRows], None],
-    also_reading: str | None = None,
-) -> None:
-    """With the token of the caller's hold, or with none if the caller has no hold."""
-    if store.joins_a_transaction():
-        raise ImproperlyConfigured("ContinuitySaver needs a database with AUTOCOMMIT.")
-    lease = current().get((store.alias, identity))
-    try:
-        store.write(identity, change, lease, also_reading)
-    except StaleFencingToken as refusal:
-        if lease is None:
-            refusal.detail = (
-                f"{identity!r} has been held, so it can only be written inside "
-                "`with saver.hold(thread_id):` or `async with`."
-            )
-        raise
+def _place_of(lease: HeldLease) -> Place:
+    return lease.backend.threads, lease.identity
+
+
+def _restore_outer(place: Place, lease: HeldLease, outer: HeldLease | None) -> None:
+    if _held.get().get(place) is lease:
+        _set_held(place, outer)
+
+
+def _set_held(place: Place, lease: HeldLease | None) -> None:
+    changed = {**_held.get(), place: lease}
+    _held.set({place: each for place, each in changed.items() if each})

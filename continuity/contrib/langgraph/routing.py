@@ -6,12 +6,15 @@ which get the caller's context variables, but not the thread-locals that a route
 
 import threading
 from contextvars import ContextVar
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from langgraph.config import get_config
 
 from continuity.contrib.langgraph import holds
-from continuity.store.adapters import AdapterStore
+from continuity.protocol.backend import Backend
+
+if TYPE_CHECKING:
+    from langchain_core.runnables import RunnableConfig
 
 # One caller can step through several streams in turn.
 RUNS_REMEMBERED = 64
@@ -22,7 +25,7 @@ class Route(NamedTuple):
 
     identity: str | None
     thread: int
-    alias: str
+    backend: Backend
 
 
 Routes = tuple[Route, ...]
@@ -31,37 +34,47 @@ _routes: ContextVar[Routes] = ContextVar("continuity_langgraph_routes", default=
 """Of the runs that began in this context, newest first."""
 
 
-def for_first_read(store: AdapterStore, identity: str) -> AdapterStore:
+def for_first_read(backend: Backend, identity: str) -> Backend:
     """Outside a graph's task, a read may be the start of a run."""
-    if store.using is None and not _inside_a_task():
+    if not backend.is_pinned and not _inside_a_task():
         others = [each for each in _routes.get() if each.identity != identity]
-        new = Route(identity, threading.get_ident(), store.alias)
+        new = Route(identity, threading.get_ident(), backend.pinned())
         _routes.set((new, *others[: RUNS_REMEMBERED - 1]))
-    return for_run(store, identity)
+    return for_run(backend, identity)
 
 
-def for_run(store: AdapterStore, identity: str | None, noted: Routes | None = None) -> AdapterStore:
+def for_run(backend: Backend, identity: str | None, noted: Routes | None = None) -> Backend:
+    if backend.is_pinned:
+        return backend
     routes = noted or _routes.get()
     route = next((each for each in routes if each.identity == identity), None)
     if route is None and routes and (noted or _inside_a_task()):
         route = routes[0]
     # In the caller's own thread the router is right, and the route may be from an earlier run.
     is_elsewhere = route is not None and route.thread != threading.get_ident()
-    return _on(store, identity, route.alias if route and is_elsewhere else store.alias)
+    return holds.backend_for(
+        identity, route.backend if route and is_elsewhere else backend.pinned()
+    )
 
 
-def for_call(store: AdapterStore, identity: str | None) -> AdapterStore:
+def for_call(backend: Backend, identity: str | None) -> Backend:
     """For a call that is part of a run only if one of the graph's nodes makes it."""
-    return for_run(store, identity) if _inside_a_task() else _on(store, identity, store.alias)
+    if backend.is_pinned or _inside_a_task():
+        return for_run(backend, identity)
+    return holds.backend_for(identity, backend.pinned())
 
 
-def noted(store: AdapterStore) -> Routes:
+def noted(backend: Backend) -> Routes:
     """For calls that will be made without this context."""
-    return _routes.get() if _inside_a_task() else (Route(None, threading.get_ident(), store.alias),)
+    if _inside_a_task():
+        return _routes.get()
+    return (Route(None, threading.get_ident(), backend.pinned()),)
 
 
-def _on(store: AdapterStore, identity: str | None, alias: str) -> AdapterStore:
-    return store if store.using else store.on(holds.alias_for(identity, alias))
+def begins_a_run(config: "RunnableConfig") -> bool:
+    """Whether a read with this config is invoke()'s or stream()'s first, and not get_state()'s."""
+    settings = config.get("configurable", {})
+    return "__pregel_runtime" in settings and "__pregel_task_id" not in settings
 
 
 def _inside_a_task() -> bool:

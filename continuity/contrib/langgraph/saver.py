@@ -1,12 +1,23 @@
-"""ContinuitySaver: LangGraph's checkpointer interface, run in the store's own few threads.
+"""ContinuitySaver: LangGraph's checkpointer interface, run in the backend's own few threads.
 
 LangGraph starts new threads for each run, and each of them would open a database connection.
 """
 
-from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Mapping, Sequence
+import sys
+from collections.abc import (
+    AsyncIterator,
+    Callable,
+    Coroutine,
+    Iterable,
+    Iterator,
+    Mapping,
+    Sequence,
+)
+from contextlib import suppress
 from functools import partial
+from importlib import import_module
 from itertools import islice
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from langgraph.checkpoint.base import (
     BaseCheckpointSaver,
@@ -18,22 +29,35 @@ from langgraph.checkpoint.base import (
 )
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
-from continuity.concurrency import awaiting
-from continuity.contrib.langgraph import holds, routing
-from continuity.contrib.langgraph.calls import SaverCalls
+from continuity.client.backend import HttpBackend
+from continuity.contrib import naming
+from continuity.contrib.langgraph import client, holds, moving_in, routing  # noqa: F401
+from continuity.contrib.langgraph.calls import SaverCalls, several
+from continuity.contrib.langgraph.running import Call
+from continuity.contrib.langgraph.sources import Source, source_for
+from continuity.errors import LeaseHeld, StaleFencingToken
+from continuity.holding.facade import Facade, checked_facade
 from continuity.holding.options import HoldOptions
 from continuity.protocol import validation
-from continuity.store.adapters import AdapterStore
+from continuity.protocol.backend import Backend
+from continuity.protocol.calls import backend_of
 from continuity.types import Duration
 
 if TYPE_CHECKING:
     from langchain_core.runnables import RunnableConfig
 
-T = TypeVar("T")
+Writes = Sequence[tuple[str, Any]]
+
+# In seconds. A worker that meets a partly copied thread gives it back at once.
+COPY_WAITS = 2
+
+
+def _show(done: int, total: int, thread_id: object, outcome: str) -> None:
+    sys.stderr.write(f"{done}/{total} {thread_id!r:.200}: {outcome}\n")
 
 
 class ContinuitySaver(BaseCheckpointSaver[int]):
-    """A checkpointer in the store's database. Graphs, threads and tasks may share one."""
+    """A checkpointer on a store or a client. Graphs, threads and tasks may share one."""
 
     def __init__(
         self,
@@ -41,10 +65,15 @@ class ContinuitySaver(BaseCheckpointSaver[int]):
         prefix: str = "langgraph:",
         using: str | None = None,
         serde: SerializerProtocol | None = None,
+        backend: Facade | None = None,
     ) -> None:
         super().__init__(serde=serde)
-        self._store = AdapterStore(using)
+        self._backend = _backend_for(backend, using)
         self._prefix = validation.key(prefix, "prefix")
+
+    def identity(self, thread_id: object) -> str:
+        """The thread's identity, for sending it a message."""
+        return self._unrouted.identity(thread_id)
 
     def hold(
         self,
@@ -53,18 +82,41 @@ class ContinuitySaver(BaseCheckpointSaver[int]):
         holder: str | None = None,
         ttl: Duration | None = None,
         wait: Duration = 0,
+        max_duration: Duration | None = None,
     ) -> holds.ThreadHold:
         """Makes a `with` or `async with` block the thread's only writer."""
-        identity = self._unrouted.identity(thread_id)
-        return holds.ThreadHold(self._store, HoldOptions.checked(identity, holder, ttl, wait))
+        options = HoldOptions.checked(self.identity(thread_id), holder, ttl, wait, max_duration)
+        return holds.ThreadHold(self._backend, options, naming.text_of(thread_id, "thread_id"))
+
+    def copy_from(
+        self,
+        other_saver: BaseCheckpointSaver[Any],
+        thread_ids: Iterable[object] | None = None,
+        *,
+        progress: Callable[[int, int, object, str], object] | bool = True,
+    ) -> dict[object, str]:
+        """Copies the threads that have not moved on here. Returns what became of each."""
+        if not isinstance(other_saver, BaseCheckpointSaver):
+            raise validation.invalid("other_saver", "must be a LangGraph checkpointer")
+        source, outcomes = source_for(other_saver), {}
+        wanted = source.thread_ids() if thread_ids is None else several(thread_ids, "thread_ids")
+        for done, thread_id in enumerate(wanted := list(dict.fromkeys(wanted)), 1):
+            outcomes[thread_id] = outcome = self._copy_one(source, thread_id)
+            if progress:
+                (progress if callable(progress) else _show)(done, len(wanted), thread_id, outcome)
+        return outcomes
+
+    def get_next_version(self, current: Any, channel: None) -> Any:
+        """A thread from one of LangGraph's own savers has strings, which numbers cannot follow."""
+        if isinstance(current, str):
+            return f"{int(current.partition('.')[0]) + 1:032}.0"
+        return (current or 0) + 1
 
     def get_tuple(self, config: "RunnableConfig") -> CheckpointTuple | None:
-        calls = self._reading(config)
-        return _run(calls, partial(calls.get_tuple, config))
+        return self._get_tuple(config).run()
 
     async def aget_tuple(self, config: "RunnableConfig") -> CheckpointTuple | None:
-        calls = self._reading(config)
-        return await _arun(calls, partial(calls.get_tuple, config))
+        return await self._get_tuple(config).arun()
 
     def list(
         self,
@@ -74,9 +126,8 @@ class ContinuitySaver(BaseCheckpointSaver[int]):
         before: "RunnableConfig | None" = None,
         limit: int | None = None,
     ) -> Iterator[CheckpointTuple]:
-        calls = self._calling(self._unrouted.identity_if_any(config))
-        step = _stepping(calls.search(config, filter, before), limit)
-        while found := _run(calls, step):
+        step = self._list(config, filter, before, limit)
+        while found := step.run():
             yield found
 
     async def alist(
@@ -87,22 +138,21 @@ class ContinuitySaver(BaseCheckpointSaver[int]):
         before: "RunnableConfig | None" = None,
         limit: int | None = None,
     ) -> AsyncIterator[CheckpointTuple]:
-        calls = self._calling(self._unrouted.identity_if_any(config))
-        step = _stepping(calls.search(config, filter, before), limit)
-        while found := await _arun(calls, step):
+        step = self._list(config, filter, before, limit)
+        while found := await step.arun():
             yield found
 
     def get_delta_channel_history(
         self, *, config: "RunnableConfig", channels: Sequence[str]
     ) -> Mapping[str, DeltaChannelHistory]:
-        calls = self._continuing(config)
-        return _run(calls, partial(calls.histories, config, channels))
+        calls = self._routed(routing.for_run, config)
+        return Call(calls.backend, partial(calls.histories, config, channels)).run()
 
     async def aget_delta_channel_history(
         self, *, config: "RunnableConfig", channels: Sequence[str]
     ) -> Mapping[str, DeltaChannelHistory]:
-        calls = self._continuing(config)
-        return await _arun(calls, partial(calls.histories, config, channels))
+        calls = self._routed(routing.for_run, config)
+        return await Call(calls.backend, partial(calls.histories, config, channels)).arun()
 
     def put(
         self,
@@ -111,8 +161,9 @@ class ContinuitySaver(BaseCheckpointSaver[int]):
         metadata: CheckpointMetadata,
         new_versions: ChannelVersions,
     ) -> "RunnableConfig":
-        calls = self._continuing(config)
-        return _run(calls, calls.prepare_put(config, checkpoint, metadata, new_versions), config)
+        calls = self._routed(routing.for_run, config)
+        put = calls.prepare_put(config, checkpoint, metadata, new_versions)
+        return Call(calls.backend, put, calls.identity_in(config)).run()
 
     async def aput(
         self,
@@ -121,9 +172,9 @@ class ContinuitySaver(BaseCheckpointSaver[int]):
         metadata: CheckpointMetadata,
         new_versions: ChannelVersions,
     ) -> "RunnableConfig":
-        calls = self._continuing(config)
+        calls = self._routed(routing.for_run, config)
         prepare = partial(calls.prepare_put, config, checkpoint, metadata, new_versions)
-        return await _arun(calls, lambda: prepare()(), config)
+        return await Call(calls.backend, lambda: prepare()(), calls.identity_in(config)).arun()
 
     # LangGraph looks these up when a run begins, and calls them for parallel tasks from callbacks
     # that have lost the run's context. So it is the look-up that notes the caller's holds and
@@ -131,11 +182,23 @@ class ContinuitySaver(BaseCheckpointSaver[int]):
 
     @property
     def put_writes(self) -> Callable[..., None]:
-        return partial(self._put_writes, holds.current(), routing.noted(self._store))
+        def put_writes(
+            config: "RunnableConfig", writes: Writes, task_id: str, task_path: str = ""
+        ) -> None:
+            noted(config, writes, task_id, task_path).run()
+
+        noted = partial(self._put_writes, holds.current(), routing.noted(self._backend))
+        return put_writes
 
     @property
     def aput_writes(self) -> Callable[..., Coroutine[Any, Any, None]]:
-        return partial(self._aput_writes, holds.current(), routing.noted(self._store))
+        async def aput_writes(
+            config: "RunnableConfig", writes: Writes, task_id: str, task_path: str = ""
+        ) -> None:
+            await noted(config, writes, task_id, task_path).arun()
+
+        noted = partial(self._put_writes, holds.current(), routing.noted(self._backend))
+        return aput_writes
 
     def delete_thread(self, thread_id: str) -> None:
         self.prune([thread_id], strategy="delete")
@@ -144,92 +207,111 @@ class ContinuitySaver(BaseCheckpointSaver[int]):
         await self.aprune([thread_id], strategy="delete")
 
     def delete_for_runs(self, run_ids: Sequence[str]) -> None:
-        calls = self._calling()
-        _run(calls, partial(calls.delete_for_runs, run_ids))
+        calls, runs = self._calling(None), several(run_ids, "run_ids")
+        for identity in Call(calls.backend, partial(calls.threads_of_runs, runs)).run():
+            Call(calls.backend, partial(calls.delete_runs, identity, runs), identity).run()
 
     async def adelete_for_runs(self, run_ids: Sequence[str]) -> None:
-        calls = self._calling()
-        await _arun(calls, partial(calls.delete_for_runs, run_ids))
+        calls, runs = self._calling(None), several(run_ids, "run_ids")
+        for identity in await Call(calls.backend, partial(calls.threads_of_runs, runs)).arun():
+            await Call(calls.backend, partial(calls.delete_runs, identity, runs), identity).arun()
 
     def copy_thread(self, source_thread_id: str, target_thread_id: str) -> None:
-        calls = self._calling(self._unrouted.identity(target_thread_id))
-        _run(calls, partial(calls.copy_thread, source_thread_id, target_thread_id))
+        self._copy_thread(source_thread_id, target_thread_id).run()
 
     async def acopy_thread(self, source_thread_id: str, target_thread_id: str) -> None:
-        calls = self._calling(self._unrouted.identity(target_thread_id))
-        await _arun(calls, partial(calls.copy_thread, source_thread_id, target_thread_id))
+        await self._copy_thread(source_thread_id, target_thread_id).arun()
 
     def prune(self, thread_ids: Sequence[str], *, strategy: str = "keep_latest") -> None:
-        for identity in self._unrouted.to_prune(thread_ids, strategy):
-            calls = self._calling(identity)
-            _run(calls, partial(calls.prune, identity, strategy))
+        for each in self._prunings(thread_ids, strategy):
+            each.run()
 
     async def aprune(self, thread_ids: Sequence[str], *, strategy: str = "keep_latest") -> None:
-        for identity in self._unrouted.to_prune(thread_ids, strategy):
-            calls = self._calling(identity)
-            await _arun(calls, partial(calls.prune, identity, strategy))
+        for each in self._prunings(thread_ids, strategy):
+            await each.arun()
+
+    def _get_tuple(self, config: "RunnableConfig") -> Call[CheckpointTuple | None]:
+        calls = self._routed(routing.for_first_read, config)
+        # A run that could store nothing should fail before its first node, not after its last.
+        will_write = calls.identity_in(config) if routing.begins_a_run(config) else None
+        return Call(calls.backend, partial(calls.get_tuple, config), will_write)
+
+    def _list(
+        self,
+        config: "RunnableConfig | None",
+        wanted: Mapping[str, Any] | None,
+        before: "RunnableConfig | None",
+        limit: int | None,
+    ) -> Call[CheckpointTuple | None]:
+        """Each run of the call gives the next."""
+        has_thread = self._unrouted.identity_if_any(config) is not None
+        calls = self._routed(routing.for_call, config) if has_thread else self._calling(None)
+        most = None if limit is None else validation.number(limit, "limit")
+        some = islice(calls.search(config, wanted, before), most)
+        return Call(calls.backend, lambda: next(some, None))
 
     def _put_writes(
         self,
         held: holds.Held,
         noted: routing.Routes,
         config: "RunnableConfig",
-        writes: Sequence[tuple[str, Any]],
+        writes: Writes,
         task_id: str,
-        task_path: str = "",
-    ) -> None:
-        calls = holds.run_with(held, partial(self._continuing, config, noted))
+        task_path: str,
+    ) -> Call[None]:
+        route = partial(routing.for_run, noted=noted)
+        calls = holds.run_with(held, partial(self._routed, route, config))
         put = partial(calls.put_writes, config, writes, task_id, task_path)
-        _run(calls, partial(holds.run_with, held, put), config)
+        return Call(calls.backend, partial(holds.run_with, held, put), calls.identity_in(config))
 
-    async def _aput_writes(
-        self,
-        held: holds.Held,
-        noted: routing.Routes,
-        config: "RunnableConfig",
-        writes: Sequence[tuple[str, Any]],
-        task_id: str,
-        task_path: str = "",
-    ) -> None:
-        calls = holds.run_with(held, partial(self._continuing, config, noted))
-        put = partial(calls.put_writes, config, writes, task_id, task_path)
-        await _arun(calls, partial(holds.run_with, held, put), config)
+    def _copy_thread(self, source_id: str, target_id: str) -> Call[None]:
+        calls = self._calling(target := self.identity(target_id))
+        return Call(calls.backend, partial(calls.copy_thread, source_id, target_id), target)
+
+    def _prunings(self, thread_ids: Sequence[str], strategy: str) -> Iterator[Call[None]]:
+        for identity in self._unrouted.to_prune(thread_ids, strategy):
+            calls = self._calling(identity)
+            yield Call(calls.backend, partial(calls.prune, identity, strategy), identity)
+
+    def _copy_one(self, source: Source, thread_id: object) -> str:
+        def copy() -> str:
+            return moving_in.ThreadCopy(self._calling(identity), source, thread_id).run()
+
+        identity = self.identity(thread_id)
+        # Without a hold if it can, because a thread that was once held always needs one.
+        with suppress(StaleFencingToken):
+            return copy()
+        try:
+            with self.hold(thread_id, holder="copy_from", wait=COPY_WAITS):
+                return copy()
+        except LeaseHeld:
+            return moving_in.HELD
 
     @property
     def _unrouted(self) -> SaverCalls:
-        return self._on(self._store)
+        return self._on(self._backend)
 
-    def _reading(self, config: "RunnableConfig") -> SaverCalls:
-        return self._on(routing.for_first_read(self._store, self._unrouted.identity_in(config)))
-
-    def _continuing(
-        self, config: "RunnableConfig", noted: routing.Routes | None = None
+    def _routed(
+        self, route: Callable[[Backend, str], Backend], config: "RunnableConfig | None"
     ) -> SaverCalls:
-        return self._on(routing.for_run(self._store, self._unrouted.identity_in(config), noted))
+        identity = self._unrouted.identity_in(config)
+        if not self._backend.is_pinned and (lease := holds.in_config(config, identity)):
+            return self._on(lease.backend)
+        return self._on(route(self._backend, identity))
 
-    def _calling(self, identity: str | None = None) -> SaverCalls:
-        return self._on(routing.for_call(self._store, identity))
+    def _calling(self, identity: str | None) -> SaverCalls:
+        return self._on(routing.for_call(self._backend, identity))
 
-    def _on(self, store: AdapterStore) -> SaverCalls:
+    def _on(self, backend: Backend) -> SaverCalls:
         # Not kept, because LangGraph gives a copy of a saver another serde.
-        return SaverCalls(store, self._prefix, self.serde)
+        return SaverCalls(backend, self._prefix, self.serde)
 
 
-def _run(calls: SaverCalls, call: Callable[[], T], writing: "RunnableConfig | None" = None) -> T:
-    return calls.store.threads.calls.submit(call, _lane(calls, writing)).result()
-
-
-async def _arun(
-    calls: SaverCalls, call: Callable[[], T], writing: "RunnableConfig | None" = None
-) -> T:
-    return await awaiting.run(calls.store.threads.calls, call, _lane(calls, writing))
-
-
-def _lane(calls: SaverCalls, writing: "RunnableConfig | None") -> object:
-    """A thread's writes queue here, instead of filling the pool while they wait for a lock."""
-    return None if writing is None else (ContinuitySaver, calls.identity_in(writing))
-
-
-def _stepping(found: Iterator[T], limit: int | None) -> Callable[[], T | None]:
-    some = islice(found, None if limit is None else validation.number(limit, "limit"))
-    return lambda: next(some, None)
+def _backend_for(given: Facade | None, using: str | None) -> Backend:
+    if given is not None and using is not None:
+        raise validation.invalid("using", "cannot be given with a backend")
+    if given is not None and isinstance(backend := backend_of(checked_facade(given)), HttpBackend):
+        return backend
+    # By name, so that only a saver on the store needs Django. It raises if the app is missing.
+    import_module("continuity.contrib.langgraph.models")
+    return backend_of(given or import_module("continuity.store").ContinuityStore(using))

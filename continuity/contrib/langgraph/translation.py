@@ -1,13 +1,12 @@
 """Between LangGraph's objects and what is stored of them."""
 
 from collections import ChainMap
-from collections.abc import Sequence
-from functools import cache, partial
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from langgraph.checkpoint.base import (
     WRITES_IDX_MAP,
-    ChannelVersions,
     Checkpoint,
     CheckpointMetadata,
     CheckpointTuple,
@@ -17,8 +16,8 @@ from langgraph.checkpoint.base import (
 )
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
-from continuity.contrib.langgraph.tables import reading
-from continuity.contrib.langgraph.tables.writing import NewCheckpoint, NewWrite
+from continuity.contrib.langgraph import operations
+from continuity.contrib.langgraph.operations import History, Loaded, NewCheckpoint, NewWrite
 from continuity.protocol import validation
 
 if TYPE_CHECKING:
@@ -40,7 +39,6 @@ def namespace_in(config: "RunnableConfig | None") -> str:
 
 
 def checkpoint_id(given: object) -> str:
-    # It is a column, with the limits of a holder's name.
     return validation.holder(str(given) if given else given, "checkpoint_id")
 
 
@@ -48,9 +46,9 @@ def checkpoint_id_in(config: "RunnableConfig | None") -> str | None:
     return checkpoint_id(given) if (given := setting(config, "checkpoint_id")) else None
 
 
-def address(thread_id: object, namespace: str, checkpoint_id: str) -> "RunnableConfig":
-    names = {"thread_id": thread_id, "checkpoint_ns": namespace, "checkpoint_id": checkpoint_id}
-    return {"configurable": names}
+def address(thread: Mapping[str, Any], namespace: str, checkpoint_id: str) -> "RunnableConfig":
+    """`thread` has the thread's id, and any hold that the config is to carry."""
+    return {"configurable": {**thread, "checkpoint_ns": namespace, "checkpoint_id": checkpoint_id}}
 
 
 def new_checkpoint(
@@ -58,29 +56,38 @@ def new_checkpoint(
     config: "RunnableConfig",
     checkpoint: Checkpoint,
     metadata: CheckpointMetadata,
-    new_versions: ChannelVersions,
+    changed: Collection[str],
+    long_thread_id: str | None,
 ) -> NewCheckpoint:
-    merged = _merged_metadata(config, metadata)
-    values = {
-        name: cache(partial(serde.dumps_typed, value))
-        for name, value in checkpoint["channel_values"].items()
-    }
-    # Now, rather than while the fence is locked.
-    for name in values.keys() & new_versions.keys():
-        values[name]()
+    """It has only the values that its parent cannot have."""
+    merged, parent = _merged_metadata(config, metadata), checkpoint_id_in(config)
+    versions = checkpoint["channel_versions"]
+    inherited = versions.keys() - changed if parent else set()
     return NewCheckpoint(
         id=checkpoint_id(checkpoint["id"]),
         namespace=namespace_in(config),
-        parent=checkpoint_id_in(config),
+        parent=parent,
+        long_thread_id=long_thread_id,
         run_id=None if merged.get("run_id") is None else str(merged["run_id"]),
         enclosing=[checkpoint_id(each) for each in (merged.get("parents") or {}).values() if each],
-        delta_channels=merged.get("counters_since_delta_snapshot") or (),
+        delta_channels=list(merged.get("counters_since_delta_snapshot") or ()),
         checkpoint=serde.dumps_typed({**checkpoint, "channel_values": {}}),
         metadata=serde.dumps_typed(merged),
-        versions=checkpoint["channel_versions"],
-        changed=new_versions,
-        values=values,
+        versions=dict(versions),
+        changed=list(changed),
+        values={
+            name: None if name in inherited else serde.dumps_typed(value)
+            for name, value in checkpoint["channel_values"].items()
+        },
     )
+
+
+def with_all_values(
+    serde: SerializerProtocol, new: NewCheckpoint, checkpoint: Checkpoint
+) -> NewCheckpoint:
+    given = checkpoint["channel_values"]
+    values = {name: value or serde.dumps_typed(given[name]) for name, value in new.values.items()}
+    return replace(new, values=dict(values))
 
 
 def new_writes(serde: SerializerProtocol, writes: Sequence[tuple[str, Any]]) -> list[NewWrite]:
@@ -91,30 +98,31 @@ def new_writes(serde: SerializerProtocol, writes: Sequence[tuple[str, Any]]) -> 
 
 
 def as_tuple(
-    serde: SerializerProtocol, thread_id: object, loaded: reading.Loaded
+    serde: SerializerProtocol, thread: Mapping[str, Any], loaded: Loaded
 ) -> CheckpointTuple:
-    namespace, parent = loaded.document["namespace"], loaded.document["parent"]
     checkpoint = serde.loads_typed(loaded.checkpoint)
     checkpoint["channel_values"] = {
         name: serde.loads_typed(value) for name, value in loaded.channels.items()
     }
     return CheckpointTuple(
-        address(thread_id, namespace, loaded.document["id"]),
+        address(thread, loaded.namespace, loaded.id),
         checkpoint,
         serde.loads_typed(loaded.metadata),
-        address(thread_id, namespace, parent) if parent else None,
+        address(thread, loaded.namespace, loaded.parent) if loaded.parent else None,
         _as_writes(serde, loaded.writes),
     )
 
 
-def as_history(serde: SerializerProtocol, history: reading.History) -> DeltaChannelHistory:
+def as_history(serde: SerializerProtocol, history: History) -> DeltaChannelHistory:
     found: DeltaChannelHistory = {"writes": _as_writes(serde, history.writes)}
     if history.seed is not None:
         found["seed"] = serde.loads_typed(history.seed)
     return found
 
 
-def _as_writes(serde: SerializerProtocol, writes: list[reading.PendingWrite]) -> list[PendingWrite]:
+def _as_writes(
+    serde: SerializerProtocol, writes: list[operations.PendingWrite]
+) -> list[PendingWrite]:
     return [(task_id, channel, serde.loads_typed(value)) for task_id, channel, value in writes]
 
 

@@ -1,9 +1,11 @@
 """All that an adapter with tables of its own may use of the store. It is not public."""
 
 from continuity.models.managers import PayloadManager as PayloadManager
-from continuity.store.adapters.gateway import AdapterStore as AdapterStore
+from continuity.store.adapters import gateway as gateway
 from continuity.store.adapters.rows import IdentityRows as IdentityRows
 from continuity.store.adapters.rows import PrefixRows as PrefixRows
+from continuity.store.context import Context as Context
+from continuity.store.handlers import perform as perform
 from continuity.store.storage import codec as codec
 from continuity.store.storage.adapter_tables import AdapterApp as AdapterApp
 from continuity.store.storage.adapter_tables import AdapterRow as AdapterRow

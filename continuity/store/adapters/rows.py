@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Self, TypeVar
 from uuid import uuid4
 
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet
 
 from continuity.db import statements
 from continuity.db.transactions import Transaction, expect_rows
@@ -19,7 +19,7 @@ Payloads = Iterable[tuple[RowKey, bytes]]
 
 
 class IdentityRows:
-    """One identity's rows. Change them only inside AdapterStore.write()."""
+    """One identity's rows. Change them only inside gateway.write()."""
 
     def __init__(self, transaction: Transaction, identity: str) -> None:
         self._transaction = transaction
@@ -41,7 +41,17 @@ class IdentityRows:
     ) -> list[AdapterRow]:
         """The rows that have one of the wanted values in each column, or the newest of them."""
         where = {"identity": [self.identity], **wanted}
-        found = statements.select(self._transaction, table.model, table.key, where, newest)
+        rest = "ORDER BY id DESC LIMIT 1" if newest else ""
+        found = statements.select(self._transaction, table.model, table.key, where, rest)
+        return self.as_rows(table, found)
+
+    def fetch_from(
+        self, table: AdapterTable, column: str, lowest: object, limit: int, **equal: object
+    ) -> list[AdapterRow]:
+        """The first rows, in the order of that column, from its lowest value on."""
+        where = {name: [value] for name, value in {"identity": self.identity, **equal}.items()}
+        rest = f"AND {column} >= %s ORDER BY {column} LIMIT {limit}"
+        found = statements.select(self._transaction, table.model, table.key, where, rest, [lowest])
         return self.as_rows(table, found)
 
     def as_rows(self, table: AdapterTable, selected: Iterable[Sequence[Any]]) -> list[AdapterRow]:
@@ -68,6 +78,11 @@ class IdentityRows:
         (new,) = self._sealed(table, [(key, payload)])
         expect_rows(stored.update(**table.named(new)))
 
+    def move_to_old_end(self, table: AdapterTable, key: RowKey) -> bool:
+        """Negates its id, which makes the last row the oldest. False if it was moved before."""
+        row = self.select(table, id__gt=0, **dict(zip(table.key, key, strict=True)))
+        return bool(row.update(id=-F("id")))
+
     def delete(self, table: AdapterTable, ids: Sequence[int]) -> None:
         self._transaction.delete_by_key(table.model, ids)
 
@@ -89,11 +104,11 @@ class IdentityRows:
 
 
 class PrefixRows:
-    """The rows of all identities that start with a prefix, for reading."""
+    """The rows of all identities that start with one of the prefixes, for reading."""
 
-    def __init__(self, transaction: Transaction, prefix: str) -> None:
+    def __init__(self, transaction: Transaction, prefixes: Sequence[str]) -> None:
         self._transaction = transaction
-        self._prefix = prefix
+        self._prefixes = tuple(prefixes)
 
     def of(self, identity: str) -> IdentityRows:
         return IdentityRows(self._transaction, identity)
@@ -102,4 +117,5 @@ class PrefixRows:
         return self._transaction.chunks(values)
 
     def select(self, table: AdapterTable) -> QuerySet[Any]:
-        return self._transaction.rows(table.model).filter(identity__has_prefix=self._prefix)
+        rows = self._transaction.rows(table.model)
+        return rows.filter(identity__has_prefix=self._prefixes) if self._prefixes else rows.none()

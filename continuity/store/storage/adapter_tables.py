@@ -78,6 +78,8 @@ class AdapterApp:
     tables: Sequence[AdapterTable]
     problems: Callable[[Callable[[], Iterable[AdapterRow]]], Iterable[str]]
     """A sentence for each thing that is wrong with one identity's rows, which it may read twice."""
+    urlconf: str
+    """The module with its routes."""
 
 
 _installed: dict[str, AdapterApp] = {}
@@ -89,6 +91,10 @@ def register(app_label: str, app: AdapterApp) -> None:
 
 def tables() -> list[AdapterTable]:
     return [table for _, each in sorted(_installed.items()) for table in each.tables]
+
+
+def urlconfs() -> list[str]:
+    return [each.urlconf for each in _installed.values()]
 
 
 def keeps_rows_of(transaction: Transaction, identity: str) -> bool:

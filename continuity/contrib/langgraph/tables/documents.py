@@ -1,7 +1,7 @@
 """What the row of a checkpoint or of a write holds: compressed JSON that refers to its values."""
 
 import json
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from continuity.contrib.langgraph.tables.rows import CHECKPOINTS, body_of
 from continuity.contrib.langgraph.tables.values import Value
@@ -27,6 +27,8 @@ class CheckpointDocument(TypedDict):
     checkpoint: Value
     metadata: Value
     channels: dict[str, Channel]
+    thread: NotRequired[str]
+    """The thread's id, escaped, if its identity has only the start of it."""
 
 
 class WriteDocument(TypedDict):
@@ -35,6 +37,8 @@ class WriteDocument(TypedDict):
     number: int
     channel: str
     value: Value
+    copied: NotRequired[bool]
+    """There if copy_from() made it."""
 
 
 def encode(document: CheckpointDocument | WriteDocument) -> bytes:

@@ -1,34 +1,20 @@
 """Reading checkpoints, their writes and their ancestors. Values come out still serialised."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
 
-from continuity.contrib.langgraph.tables import documents, values
+from continuity.contrib.langgraph.operations import (
+    History,
+    Load,
+    Loaded,
+    LoadHistories,
+    PendingWrite,
+)
+from continuity.contrib.langgraph.tables import documents, unfinished, values
 from continuity.contrib.langgraph.tables.documents import CheckpointDocument, WriteDocument
 from continuity.contrib.langgraph.tables.rows import CHECKPOINTS, WRITES, digest
-from continuity.contrib.langgraph.tables.values import Serialised
 from continuity.store.adapters import AdapterRow, IdentityRows
 
 ANCESTORS_AT_ONCE = 100
-
-PendingWrite = tuple[str, str, Serialised]
-
-
-@dataclass(frozen=True)
-class Loaded:
-    document: CheckpointDocument
-    checkpoint: Serialised
-    metadata: Serialised
-    channels: dict[str, Serialised]
-    writes: list[PendingWrite]
-
-
-@dataclass
-class History:
-    """What a DeltaChannel is rebuilt from."""
-
-    seed: Serialised | None = None
-    writes: list[PendingWrite] = field(default_factory=list)
 
 
 def find(
@@ -40,12 +26,20 @@ def find(
     return documents.checkpoint_in(rows[0]) if rows else None
 
 
-def load(thread: IdentityRows, namespace: str, checkpoint_id: str | None) -> Loaded | None:
-    if (document := find(thread, namespace, checkpoint_id)) is None:
+def load(thread: IdentityRows, asked: Load) -> Loaded | None:
+    document = find(thread, asked.namespace, asked.checkpoint_id)
+    # Every run begins in the root namespace, where the mark is.
+    ids = [unfinished.MARK_ID, *([document["id"]] if document else ())]
+    found = _writes(thread, asked.namespace, ids)
+    if found[unfinished.MARK_ID] and not asked.even_if_partly_copied:
+        raise unfinished.refusal(thread)
+    if document is None:
         return None
-    writes = _writes(thread, namespace, [document["id"]])[document["id"]]
+    writes = found[document["id"]]
     return Loaded(
-        document,
+        document["id"],
+        document["namespace"],
+        document["parent"],
         values.load(thread, document["checkpoint"]),
         values.load(thread, document["metadata"]),
         {name: values.load(thread, each["value"]) for name, each in document["channels"].items()},
@@ -53,11 +47,10 @@ def load(thread: IdentityRows, namespace: str, checkpoint_id: str | None) -> Loa
     )
 
 
-def histories(
-    thread: IdentityRows, namespace: str, checkpoint_id: str | None, channels: Collection[str]
-) -> dict[str, History]:
+def histories(thread: IdentityRows, asked: LoadHistories) -> dict[str, History]:
+    namespace, channels = asked.namespace, asked.channels
     found = {name: History() for name in channels}
-    start = find(thread, namespace, checkpoint_id)
+    start = find(thread, namespace, asked.checkpoint_id)
     lineage = list(ancestors_to_replay(thread, start, channels)) if start else []
     writes = _writes(thread, namespace, [ancestor["id"] for ancestor, _ in lineage])
     for ancestor, names in reversed(lineage):

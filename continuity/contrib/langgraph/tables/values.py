@@ -11,6 +11,7 @@ from typing import NotRequired, TypedDict
 from uuid import uuid4
 
 from continuity.conf import config
+from continuity.contrib.langgraph.operations import Serialised
 from continuity.contrib.langgraph.tables import rows
 from continuity.contrib.langgraph.tables.recent import RecentBlobs
 from continuity.contrib.langgraph.tables.rows import PARTS, body_of
@@ -21,9 +22,6 @@ from continuity.store.adapters import AdapterRow, IdentityRows, RowKey, codec
 LARGEST_INLINE = 2048
 
 _recent = RecentBlobs()
-
-Serialised = tuple[str, bytes]
-"""As LangGraph's serialisers give it: a type, and bytes."""
 
 
 class Blob(TypedDict):

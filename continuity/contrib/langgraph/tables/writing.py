@@ -1,57 +1,28 @@
 """Storing checkpoints and writes. The caller has passed the fence check."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
 
-from continuity.contrib.langgraph.tables import documents, rows, values
+from continuity.contrib.langgraph.operations import NewCheckpoint, NewWrite, Task
+from continuity.contrib.langgraph.tables import documents, rows, unfinished, values
 from continuity.contrib.langgraph.tables.documents import Channel, CheckpointDocument, WriteDocument
-from continuity.contrib.langgraph.tables.rows import CHECKPOINTS, TABLES, WRITES, body_of, digest
-from continuity.contrib.langgraph.tables.values import Serialised
-from continuity.errors import InvalidRequest
-from continuity.store.adapters import IdentityRows, RowKey
+from continuity.contrib.langgraph.tables.rows import CHECKPOINTS, WRITES, digest
+from continuity.store.adapters import AdapterRow, IdentityRows, RowKey
 
 
-@dataclass(frozen=True)
-class NewCheckpoint:
-    id: str
-    namespace: str
-    parent: str | None
-    run_id: str | None
-    enclosing: list[str]
-    delta_channels: Collection[str]
-    checkpoint: Serialised
-    metadata: Serialised
-    versions: Mapping[str, str | int | float]
-    changed: Collection[str]
-    values: Mapping[str, Callable[[], Serialised]]
-    """Each serialises a channel, and is called only if the parent lacks that value."""
-
-
-@dataclass(frozen=True)
-class NewWrite:
-    number: int
-    """Below 0 for the special channels, whose writes replace earlier ones."""
-    channel: str
-    value: Serialised
-
-
-@dataclass(frozen=True)
-class Task:
-    namespace: str
-    checkpoint_id: str
-    id: str
-    path: str
-
-
-def put_checkpoint(thread: IdentityRows, new: NewCheckpoint) -> None:
+def put_checkpoint(thread: IdentityRows, new: NewCheckpoint, *, is_in_order: bool = False) -> bool:
+    """False, with nothing stored, if the parent lacks a value that was left out."""
     namespace = digest(new.namespace)
-    near = thread.fetch(CHECKPOINTS, namespace=[namespace], checkpoint_id=[new.id, new.parent])
-    found = {row.key[0]: row for row in near}
-    if parent := found.get(new.parent or ""):
-        channels = _channels(thread, new, documents.checkpoint_in(parent)["channels"])
+    if near := _parent_if_it_has_the_last_id(thread, new):
+        is_in_order = True
     else:
+        near = thread.fetch(CHECKPOINTS, namespace=[namespace], checkpoint_id=[new.id, new.parent])
+    found = {row.key[0]: row for row in near}
+    parent = found.get(new.parent or "")
+    of_parent = documents.checkpoint_in(parent)["channels"] if parent else {}
+    if (channels := _channels(thread, new, of_parent)) is None:
+        return False
+    if parent is None:
         thread.ensure_record()
-        channels = _channels(thread, new, {})
     document: CheckpointDocument = {
         "id": new.id,
         "namespace": new.namespace,
@@ -62,57 +33,99 @@ def put_checkpoint(thread: IdentityRows, new: NewCheckpoint) -> None:
         "metadata": values.store(thread, new.metadata),
         "channels": channels,
     }
+    if new.long_thread_id is not None:
+        document["thread"] = new.long_thread_id
     key = new.id, namespace, "" if new.run_id is None else digest(new.run_id)
     if same := found.get(new.id):
         rows.replace(thread, CHECKPOINTS, same.key, key, documents.encode(document))
-    else:
-        rows.insert(thread, CHECKPOINTS, key, documents.encode(document))
+        return True
+    is_late = not is_in_order and _is_late(thread, new, parent)
+    rows.insert(thread, CHECKPOINTS, key, documents.encode(document))
+    if is_late:
+        _move_to_old_end(thread, key, new.parent)
+    return True
 
 
-def put_writes(thread: IdentityRows, task: Task, writes: Sequence[NewWrite]) -> None:
+def put_writes(thread: IdentityRows, task: Task, *, is_copy: bool = False) -> None:
+    """A copy never replaces a write that was made here."""
     place = task.checkpoint_id, digest(task.namespace), digest(task.id)
-    taken: set[object] = set()
+    taken: dict[object, AdapterRow] = {}
     # Small, ordinary writes need no look first: the insert skips those that are already stored.
-    if any(write.number < 0 or not values.fits_inline(write.value) for write in writes):
+    if any(write.number < 0 or not values.fits_inline(write.value) for write in task.writes):
         same = {name: [value] for name, value in zip(WRITES.key, place, strict=False)}
-        taken = {row.key[-1] for row in thread.fetch(WRITES, newest=False, **same)}
+        taken = {row.key[-1]: row for row in thread.fetch(WRITES, newest=False, **same)}
     fresh: dict[RowKey, bytes] = {}
-    for write in {each.number: each for each in writes}.values():
-        key = *place, write.number
-        if write.number not in taken:
-            body = _encode_write(thread, task, write)
+    for write in {each.number: each for each in task.writes}.values():
+        key, stored = (*place, write.number), taken.get(write.number)
+        if stored is None:
+            body = _encode_write(thread, task, write, is_copy)
             fresh[key] = rows.payload_for(WRITES, thread.identity, key, body)
-        elif write.number < 0:
-            rows.replace(thread, WRITES, key, key, _encode_write(thread, task, write))
+        elif write.number < 0 and (not is_copy or "copied" in documents.write_in(stored)):
+            rows.replace(thread, WRITES, key, key, _encode_write(thread, task, write, is_copy))
     thread.insert_missing(WRITES, fresh.items())
 
 
-def copy(source: IdentityRows, target: IdentityRows) -> None:
-    if any(target.select(table).exists() for table in TABLES):
-        raise InvalidRequest(f"{target.identity!r} is not empty, and a copy never overwrites.")
-    target.ensure_record()
-    for table in TABLES:
-        for row in source.all_of(table):
-            rows.insert(target, table, row.key, body_of(row))
+def _parent_if_it_has_the_last_id(thread: IdentityRows, new: NewCheckpoint) -> list[AdapterRow]:
+    """As it has in every ordinary run, which then needs no other query."""
+    if new.parent is None or new.id <= new.parent:
+        return []
+    namespace = digest(new.namespace)
+    found = thread.fetch_from(CHECKPOINTS, "checkpoint_id", new.parent, 2, namespace=namespace)
+    return found if [row.key[0] for row in found] == [new.parent] else []
+
+
+def _is_late(thread: IdentityRows, new: NewCheckpoint, parent: AdapterRow | None) -> bool:
+    """Whether it comes after newer ones, as when a thread is copied newest first.
+
+    A wrong clock can give a run's checkpoint an early id, but its parent is stored, and no child.
+    """
+    namespace = digest(new.namespace)
+    newest = thread.fetch(CHECKPOINTS, newest=True, namespace=[namespace])
+    if unfinished.is_marked(thread):
+        raise unfinished.refusal(thread)
+    if not newest or (parent is None and new.id < str(newest[0].key[0])):
+        return bool(newest)
+    stored = thread.select(CHECKPOINTS, namespace=namespace).values_list(
+        *CHECKPOINTS.key, "payload"
+    )
+    # A child has a later id, unless a wrong clock made it. Then it is at either end.
+    others = *stored.filter(checkpoint_id__gt=new.id), *stored.order_by("pk")[:1]
+    candidates = *newest, *thread.as_rows(CHECKPOINTS, others)
+    return any(documents.checkpoint_in(row)["parent"] == new.id for row in candidates)
+
+
+def _move_to_old_end(thread: IdentityRows, key: RowKey, parent: str | None) -> None:
+    """With its ancestors, so that the newest never has a stored child."""
+    while thread.move_to_old_end(CHECKPOINTS, key) and parent:
+        if not (found := thread.fetch(CHECKPOINTS, namespace=[key[1]], checkpoint_id=[parent])):
+            return
+        key, parent = found[0].key, documents.checkpoint_in(found[0])["parent"]
 
 
 def _channels(
     thread: IdentityRows, new: NewCheckpoint, of_parent: Mapping[str, Channel]
-) -> dict[str, Channel]:
+) -> dict[str, Channel] | None:
     """Versions are only compared with the parent's: two forks may use one for different values."""
-    channels: dict[str, Channel] = {}
-    for name in {**new.values, **new.versions}:
-        version, before = new.versions.get(name), of_parent.get(name)
-        unchanged = version is not None and name not in new.changed
-        if before and unchanged and before["version"] == version:
-            channels[name] = before
-        elif name in new.values:
-            value = values.store(thread, new.values[name](), before["value"] if before else None)
-            channels[name] = {"version": version, "value": value}
-    return channels
+    changed = set(new.changed)
+    channels = {
+        name: before
+        for name, before in of_parent.items()
+        if name not in changed and before["version"] is not None
+        if before["version"] == new.versions.get(name)
+    }
+    given = {name: value for name, value in new.values.items() if value and name not in channels}
+    if new.values.keys() - channels.keys() - given.keys():
+        return None
+    for name, value in given.items():
+        base = of_parent[name]["value"] if name in of_parent else None
+        channels[name] = {
+            "version": new.versions.get(name),
+            "value": values.store(thread, value, base),
+        }
+    return {name: channels[name] for name in {**new.values, **new.versions} if name in channels}
 
 
-def _encode_write(thread: IdentityRows, task: Task, write: NewWrite) -> bytes:
+def _encode_write(thread: IdentityRows, task: Task, write: NewWrite, is_copy: bool) -> bytes:
     document: WriteDocument = {
         "task_id": task.id,
         "task_path": task.path,
@@ -120,4 +133,6 @@ def _encode_write(thread: IdentityRows, task: Task, write: NewWrite) -> bytes:
         "channel": write.channel,
         "value": values.store(thread, write.value),
     }
+    if is_copy:
+        document["copied"] = True
     return documents.encode(document)

@@ -1,0 +1,116 @@
+"""copy_from(): brings one thread of another saver here, one checkpoint in each transaction."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from langgraph.checkpoint.base import WRITES_IDX_MAP, CheckpointTuple
+
+from continuity.contrib.langgraph import operations
+from continuity.contrib.langgraph import translation as translate
+from continuity.contrib.langgraph.calls import SaverCalls
+from continuity.contrib.langgraph.operations import CheckpointName, Task
+from continuity.contrib.langgraph.running import Call
+from continuity.contrib.langgraph.sources import Source
+from continuity.errors import Unavailable
+from continuity.protocol.operations import Operation, Result
+
+COPIED, UNCHANGED, MOVED_ON, HELD, MISSING = "copied", "unchanged", "moved_on", "held", "missing"
+
+
+@dataclass
+class ThreadCopy:
+    calls: SaverCalls
+    source: Source
+    thread_id: object
+
+    def __post_init__(self) -> None:
+        self._identity = self.calls.identity(self.thread_id)
+        self._versions: dict[str, tuple[str, dict[str, Any]]] = {}
+        """By namespace, the checkpoint that was copied last, and its channels' versions."""
+
+    def run(self) -> str:
+        if not (names := self.source.names(self.thread_id)):
+            return MISSING
+        heads = self._ask(operations.FindHeads(self._identity))
+        ours = list(heads.newest.items())
+        # A run that is resumed and interrupted again stores writes, but no checkpoint.
+        if heads.has_own_writes or not set(names).issuperset(ours):
+            return MOVED_ON
+        newer = _after(names, heads.newest)
+        is_whole = not newer and not heads.is_partly_copied
+        if is_whole and all(self._our_writes(name) == self._their_writes(name) for name in ours):
+            return UNCHANGED
+        after, steps = heads.last, [*ours, *newer]
+        for number, name in enumerate(steps, 1):
+            if not self._copy(name, after, is_last=number == len(steps)):
+                return MOVED_ON
+            after = name if number > len(ours) else after
+        return COPIED
+
+    def _copy(self, name: CheckpointName, after: CheckpointName | None, *, is_last: bool) -> bool:
+        def put(new: operations.NewCheckpoint) -> bool | None:
+            asked = operations.CopyIn(self._identity, None, new, tasks, after, is_last)
+            return Call(self.calls.backend, partial(self.calls.write, asked), self._identity).run()
+
+        found, serde, (namespace, _) = self._load(name), self.calls.serde, name
+        parent = translate.checkpoint_id_in(found.parent_config)
+        versions = found.checkpoint["channel_versions"]
+        last, before = self._versions.get(namespace, (None, {}))
+        changed = [
+            each for each in versions if last != parent or versions[each] != before.get(each)
+        ]
+        self._versions[namespace] = name[1], versions
+        at = translate.address({}, namespace, parent or "")
+        long_id, tasks = self.calls.long_id(self.thread_id), self._tasks(found, name)
+        new = translate.new_checkpoint(
+            serde, at, found.checkpoint, found.metadata, changed, long_id
+        )
+        if (stored := put(new)) is False:
+            stored = put(translate.with_all_values(serde, new, found.checkpoint))
+        return bool(stored)
+
+    def _tasks(self, found: CheckpointTuple, name: CheckpointName) -> list[Task]:
+        by_task: defaultdict[str, list[tuple[str, Any]]] = defaultdict(list)
+        # The special writes go last, so that the others are numbered from 0 whichever there are.
+        for task_id, channel, value in sorted(
+            found.pending_writes or (), key=lambda write: write[1] in WRITES_IDX_MAP
+        ):
+            by_task[task_id].append((channel, value))
+        paths = self.source.task_paths(self.thread_id, found) if by_task else {}
+        return [
+            Task(*name, task_id, paths[task_id], translate.new_writes(self.calls.serde, writes))
+            for task_id, writes in by_task.items()
+        ]
+
+    def _our_writes(self, name: CheckpointName) -> set[operations.PendingWrite]:
+        loaded = self._ask(operations.Load(self._identity, *name, True))
+        return set(loaded.writes) if loaded else set()
+
+    def _their_writes(self, name: CheckpointName) -> set[operations.PendingWrite]:
+        dumps = self.calls.serde.dumps_typed
+        writes = self._load(name).pending_writes or ()
+        return {(task_id, channel, dumps(value)) for task_id, channel, value in writes}
+
+    def _load(self, name: CheckpointName) -> CheckpointTuple:
+        if (found := self.source.load(self.thread_id, name)) is None:
+            raise Unavailable(
+                f"The other saver no longer has checkpoint {name[1]!r} of {self.thread_id!r}. "
+                "Stop whatever removes checkpoints there, and run copy_from() again."
+            )
+        return found
+
+    def _ask(self, operation: Operation[Result]) -> Result:
+        return Call(self.calls.backend, lambda: self.calls.backend.run(operation)).run()
+
+
+def _after(names: list[CheckpointName], heads: dict[str, str]) -> list[CheckpointName]:
+    """Those that come after their namespace's head, or whose namespace has none."""
+    not_reached, newer = dict(heads), []
+    for namespace, checkpoint_id in names:
+        if namespace not in not_reached:
+            newer.append((namespace, checkpoint_id))
+        elif not_reached[namespace] == checkpoint_id:
+            del not_reached[namespace]
+    return newer

@@ -1,0 +1,37 @@
+"""Runs a blocking call in a backend's own threads, for a sync or an async caller."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from continuity.concurrency import awaiting
+from continuity.protocol.backend import Backend
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Call(Generic[T]):
+    backend: Backend
+    call: Callable[[], T]
+    writes_to: str | None = None
+
+    def run(self) -> T:
+        return self.backend.threads.calls.submit(self._checked(), self._lane).result()
+
+    async def arun(self) -> T:
+        return await awaiting.run(self.backend.threads.calls, self._checked(), self._lane)
+
+    @property
+    def _lane(self) -> object:
+        """A thread's writes queue here, instead of filling the pool while they wait for a lock."""
+        return self.writes_to and (Call, self.writes_to)
+
+    def _checked(self) -> Callable[[], T]:
+        def checked() -> T:
+            if check:
+                check()
+            return self.call()
+
+        check = self.backend.check_for_outside_writes(self.writes_to) if self.writes_to else None
+        return checked

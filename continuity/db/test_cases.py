@@ -1,0 +1,25 @@
+"""Tells, in any thread, whether a test has wrapped a database in a transaction."""
+
+import threading
+from weakref import WeakValueDictionary
+
+from django.db import connections
+from django.db.backends.base.base import BaseDatabaseWrapper
+
+# Tests run in the main thread, and neither other threads nor coroutines can ask Django for these.
+_of_main_thread: WeakValueDictionary[str, BaseDatabaseWrapper] = WeakValueDictionary()
+
+
+def note_connection(connection: BaseDatabaseWrapper, **signal: object) -> None:
+    is_main = threading.current_thread() is threading.main_thread()
+    if is_main and connection in connections.all(initialized_only=True):
+        _of_main_thread[connection.alias] = connection
+
+
+def is_test_block(block: object) -> bool:
+    return getattr(block, "_from_testcase", False)
+
+
+def is_rolled_back_after_test(alias: str) -> bool:
+    connection = _of_main_thread.get(alias)
+    return connection is not None and any(map(is_test_block, connection.atomic_blocks))
