@@ -1,9 +1,5 @@
 """Short forms for the tests of ContinuitySession. They default to the session "chat"."""
 
-import asyncio
-from contextvars import Context
-from functools import wraps
-
 from agents import Agent, RunConfig, Runner
 from agents.testing import ScriptedModel
 
@@ -14,25 +10,12 @@ IDENTITY = "openai:chat"
 OFFLINE = RunConfig(tracing_disabled=True)
 
 
-def in_a_loop(test):
-    @wraps(test)
-    def run(*args, **kwargs):
-        asyncio.run(asyncio.wait_for(test(*args, **kwargs), 2 * PATIENCE))
-
-    return run
-
-
 def chat(backend, wait=PATIENCE, **options):
     return ContinuitySession("chat", backend, wait=wait, **options)
 
 
 def said(*texts):
     return [{"role": "user", "content": text} for text in texts]
-
-
-def outside(coroutine):
-    """A task that was not started inside any `async with` block."""
-    return asyncio.create_task(coroutine, context=Context())
 
 
 async def run_agent(session, question, *steps, tools=()):
@@ -44,8 +27,3 @@ async def run_agent(session, question, *steps, tools=()):
 async def revoke(backend):
     (lease,) = await backend.aio.list_leases(prefix=IDENTITY)
     assert await backend.aio.revoke_lease(IDENTITY, fencing_token=lease.fence)
-
-
-async def until(condition):
-    while not condition():
-        await asyncio.sleep(0.01)

@@ -1,10 +1,13 @@
 """The Session protocol, the stored format, and the SDK's own Runner."""
 
 import asyncio
+import random
+from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 
 import pytest
-from agents import Agent, Runner, Session, function_tool
+from agents import Agent, Runner, Session, SQLiteSession, function_tool
 from agents.testing import ModelStep, ScriptedModel, assistant_message, function_call
 
 from continuity.contrib.openai_agents import ContinuitySession
@@ -13,12 +16,11 @@ from tests.contrib.sessions import (
     IDENTITY,
     OFFLINE,
     chat,
-    in_a_loop,
-    outside,
     revoke,
     run_agent,
     said,
 )
+from tests.contrib.tasks import in_a_loop, outside, read_in_new_tasks, until
 from tests.factories import AccessGrantFactory, TokenFactory
 from tests.support.calls import nothing_changes, refused
 
@@ -48,7 +50,7 @@ async def test_items_are_added_read_popped_and_cleared(backend):
 async def test_a_limit_gives_the_latest_items_oldest_first(store):
     session = chat(store, session_settings={"limit": 2})
     await session.add_items(said(*"abc"))
-    for limit, texts in [(None, "bc"), (1, "c"), (4, "abc"), (0, ""), (-1, "")]:
+    for limit, texts in [(None, "bc"), (1, "c"), (4, "abc"), (0, ""), (-1, "abc")]:
         assert await session.get_items(limit) == said(*texts)
 
 
@@ -60,7 +62,7 @@ def test_reading_and_adding_nothing_write_nothing(backend):
 
 @in_a_loop
 async def test_ids_of_any_text_and_prefixes_keep_sessions_apart(backend):
-    ids = ["", ".", "a/b", "a%2Fb", "A/B", " \n", "\x00", "\ud800", "支援"]
+    ids = ["", ".", "a/b", "a%2Fb", "A/B", " \n", "\x00", "\ud800", "支援", 7, "x" * 320, "x" * 321]
     sessions = [ContinuitySession(each, backend) for each in ids]
     sessions.append(ContinuitySession("a/b", backend, prefix="other:"))
     for number, session in enumerate(sessions):
@@ -72,8 +74,8 @@ async def test_ids_of_any_text_and_prefixes_keep_sessions_apart(backend):
 
 
 def test_bad_input_is_refused_with_its_cause_and_loses_nothing(store):
-    with pytest.raises(InvalidRequest, match="session_id is too long"):
-        ContinuitySession("x" * 249, store)
+    with pytest.raises(InvalidRequest, match="session_id is required"):
+        ContinuitySession(None, store)
     with pytest.raises(InvalidRequest, match="backend must be"):
         ContinuitySession("chat", "sessions.sqlite3")
     session = chat(store)
@@ -163,3 +165,73 @@ async def test_a_run_that_is_superseded_while_the_model_thinks_stores_no_reply(b
         async with session:
             await run_agent(session, "Hi", ModelStep.respond(be_superseded))
     assert await session.get_items() == said("Hi", "successor")
+
+
+@in_a_loop
+async def test_a_run_that_is_streamed_from_a_generator_is_stored_whatever_task_reads_it(backend):
+    async def stream():
+        async with chat(backend, wait=0) as session:
+            yield "begun"
+            agent = Agent("assistant", model=ScriptedModel([[assistant_message("Hello.")]]))
+            run = Runner.run_streamed(agent, "Hi", session=session, run_config=OFFLINE)
+            async for event in run.stream_events():
+                yield event
+
+    assert len(await read_in_new_tasks(stream())) > 1
+    assert [item["role"] for item in await chat(backend).get_items()] == ["user", "assistant"]
+    assert (await backend.aio.max_fencing_token(), await backend.aio.list_leases()) == (1, [])
+
+
+@in_a_loop
+async def test_a_tool_can_tell_that_its_run_was_superseded(store):
+    @function_tool
+    async def pay() -> str:
+        seen.append((session.fencing_token, session.lost.is_set()))
+        await revoke(store)
+        await until(session.lost.is_set)
+        return "not paid"
+
+    session, seen = chat(store, ttl=1), []
+    assert (session.fencing_token, session.lost.is_set()) == (None, True)
+    with pytest.raises(StaleFencingToken):
+        async with session:
+            await run_agent(session, "Pay", [function_call("pay", {}, call_id="c")], tools=[pay])
+    assert seen == [(1, False)]
+
+
+@in_a_loop
+async def test_a_block_past_its_max_duration_changes_nothing(store):
+    async with chat(store, max_duration=0.2) as session:
+        await until(session.lost.is_set)
+        with pytest.raises(StaleFencingToken):
+            await session.add_items(said("late"))
+    assert await session.get_items() == []
+
+
+@pytest.mark.parametrize("seed", range(3))
+@in_a_loop
+async def test_random_calls_give_what_they_give_on_the_sdks_own_session(store, seed):
+    async def story(make):
+        chance, told = random.Random(seed), []
+        sessions = [make(each, {"limit": chance.choice(limits)}) for each in ids]
+        for step in range(60):
+            session, items = chance.choice(sessions), said(*map(str, range(step, step + step % 4)))
+            call = chance.choice(
+                [partial(session.add_items, items)] * 3
+                + [partial(session.get_items, chance.choice(limits))] * 3
+                + [session.pop_item, session.clear_session, partial(replace_suffix, session)]
+            )
+            told.append(await call())
+        return told + [await each.get_items(-1) for each in sessions]
+
+    async def replace_suffix(session):
+        newest = await session._get_compaction_snapshot(3)
+        return newest.items, newest.complete, await newest.replace_suffix(1, said("summary"))
+
+    def theirs(session_id, settings):
+        return opened.enter_context(closing(SQLiteSession(session_id, session_settings=settings)))
+
+    ids, limits = ["a b", 7, "x" * 320], [None, None, -1, 0, 2, 100]
+    with ExitStack() as opened:
+        expected = await story(theirs)
+    assert await story(lambda id_, s: ContinuitySession(id_, store, session_settings=s)) == expected

@@ -8,7 +8,8 @@ from functools import partial
 import pytest
 
 from continuity.errors import InvalidRequest, LeaseHeld, StaleFencingToken, Unavailable
-from tests.contrib.sessions import chat, in_a_loop, outside, revoke, said, until
+from tests.contrib.sessions import chat, revoke, said
+from tests.contrib.tasks import in_a_loop, outside, until
 from tests.support.concurrency import PATIENCE, in_threads
 from tests.support.proxy import answer, drop_reply, drop_request, forward
 
@@ -79,7 +80,7 @@ async def test_blocks_on_one_object_take_turns(store):
 
 @in_a_loop
 async def test_a_task_outside_the_block_may_read_but_not_write(backend):
-    async with chat(backend, wait=0) as session:
+    async with (session := chat(backend, wait=0)):
         await session.add_items(said("inside"))
         assert await outside(session.get_items()) == said("inside")
         with pytest.raises(LeaseHeld):
@@ -89,7 +90,7 @@ async def test_a_task_outside_the_block_may_read_but_not_write(backend):
 
 @in_a_loop
 async def test_a_change_from_outside_waits_for_the_block(connect, proxy):
-    async with chat(connect(proxy.port)) as session:
+    async with (session := chat(connect(proxy.port))):
         waiting = outside(session.add_items(said("outside")))
         await until(lambda: proxy.count("waiting/look"))
         await session.add_items(said("inside"))
@@ -158,6 +159,23 @@ async def test_a_task_that_outlives_its_block_is_refused_until_it_takes_a_hold(s
     block_ended.set()
     await straggler
     assert await session.get_items() == said("own hold")
+
+
+@in_a_loop
+async def test_a_task_that_was_handed_the_hold_cannot_go_on_after_the_block(store):
+    async def straggle():
+        await session.add_items(said("in time"))
+        await block_ended.wait()
+        await every_call_raises(session, InvalidRequest, "has ended")
+
+    block_ended = asyncio.Event()
+    async with chat(store) as session:
+        straggler = outside(straggle())
+        while not await session.get_items():
+            pass
+    block_ended.set()
+    await straggler
+    assert await session.get_items() == said("in time")
 
 
 @in_a_loop

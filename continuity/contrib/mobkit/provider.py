@@ -5,7 +5,9 @@ from meerkat_mobkit import identity_first_providers as mobkit
 from continuity.contrib.mobkit.authority import Authority
 from continuity.contrib.mobkit.wording import worded_for_the_gateway
 from continuity.holding.facade import Facade, checked_facade
+from continuity.holding.hold import check_can_write
 from continuity.protocol import validation
+from continuity.protocol.calls import backend_of
 from continuity.types import Busy, Duration, GrantReference, LeaseGrant, Record
 
 
@@ -16,6 +18,7 @@ class MobKitProvider(mobkit.ContinuityStoreProvider, mobkit.LeaseProviderProtoco
         if ttl is not None:
             validation.ttl_ms(ttl)
         self._calls = checked_facade(backend).aio
+        self._backend = backend_of(backend)
         self._ttl = ttl
         self._authority = Authority(backend)
 
@@ -24,6 +27,8 @@ class MobKitProvider(mobkit.ContinuityStoreProvider, mobkit.LeaseProviderProtoco
     ) -> dict[str, mobkit.LeaseAcquireResult]:
         holder = self._authority.holder_for(runtime_instance)
         with worded_for_the_gateway():
+            for identity in validation.identities(identities, self._backend.max_batch):
+                await check_can_write(self._backend, identity)
             results = await self._calls.acquire_leases(identities, holder, ttl=self._ttl)
         self._authority.note_acquired(results.values())
         return {identity: _acquired(result) for identity, result in results.items()}
@@ -60,14 +65,14 @@ class MobKitProvider(mobkit.ContinuityStoreProvider, mobkit.LeaseProviderProtoco
         self, record: mobkit.ContinuityRecord, fencing_token: int
     ) -> None:
         with worded_for_the_gateway():
-            await self._authority.refuse_if_borrowed(record.identity, fencing_token)
+            await self._check_write(record.identity, fencing_token)
             await self._calls.upsert_continuity_record(
                 Record(**record.to_dict()), fencing_token=fencing_token
             )
 
     async def delete_continuity_record(self, identity: str, fencing_token: int) -> None:
         with worded_for_the_gateway():
-            await self._authority.refuse_if_borrowed(identity, fencing_token)
+            await self._check_write(identity, fencing_token)
             await self._calls.delete_continuity_record(identity, fencing_token=fencing_token)
 
     async def load_session_snapshot(self, session_id: str) -> mobkit.SessionSnapshot | None:
@@ -85,7 +90,7 @@ class MobKitProvider(mobkit.ContinuityStoreProvider, mobkit.LeaseProviderProtoco
         snapshot: mobkit.SessionSnapshot,
     ) -> None:
         with worded_for_the_gateway():
-            await self._authority.refuse_if_borrowed(identity, fencing_token)
+            await self._check_write(identity, fencing_token)
             await self._calls.save_session_snapshot(
                 identity,
                 session_id,
@@ -106,6 +111,10 @@ class MobKitProvider(mobkit.ContinuityStoreProvider, mobkit.LeaseProviderProtoco
             return await self._calls.delete_session_snapshot_if_current_revision(
                 session_id, revision, fencing_token=token
             )
+
+    async def _check_write(self, identity: str, fencing_token: int) -> None:
+        await check_can_write(self._backend, validation.key(identity, "identity"))
+        await self._authority.refuse_if_borrowed(identity, fencing_token)
 
 
 def _references(grants: list[mobkit.LeaseGrant]) -> list[GrantReference]:

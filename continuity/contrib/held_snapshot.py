@@ -1,0 +1,131 @@
+"""For async adapters that keep a conversation in one snapshot: reading and changing it."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from functools import partial
+from typing import TypeVar
+from weakref import WeakValueDictionary
+
+from continuity.concurrency import awaiting
+from continuity.errors import ContinuityError, InvalidRequest, StaleFencingToken
+from continuity.holding.agent import Agent, delete_state
+from continuity.holding.block import HoldBlock
+from continuity.holding.hold import AdapterHold, check_can_write
+from continuity.holding.lease import HeldLease
+from continuity.holding.options import HoldOptions
+from continuity.protocol.backend import Backend
+from continuity.protocol.calls import Calls
+
+T = TypeVar("T")
+
+
+class HeldSnapshot:
+    """An identity's snapshot during one hold. Load, save and delete only in run() or change()."""
+
+    def __init__(self, lease: HeldLease, agent: Agent) -> None:
+        self.lease = lease
+        self._agent = agent
+        self._has_written = self._write_in_doubt = False
+
+    async def run(self, call: Callable[["HeldSnapshot"], T]) -> T:
+        """Calls run one at a time, so none can come between another's load and its save."""
+
+        def checked() -> T:
+            self._check_usable()
+            self._has_written = False
+            result = call(self)
+            if not self._has_written:
+                self._check_still_owner()
+            return result
+
+        return await awaiting.run(self.lease.backend.threads.calls, checked, lane=self._agent)
+
+    async def change(self, call: Callable[["HeldSnapshot"], T]) -> T:
+        """As run(), for a call that may write."""
+        await check_can_write(self.lease.backend, self.lease.identity)
+        return await self.run(call)
+
+    def load(self) -> bytes | None:
+        return self._agent.load()
+
+    def save(self, data: bytes) -> None:
+        self._write(partial(self._agent.save, data))
+
+    def delete(self) -> None:
+        self._write(partial(delete_state, self._agent))
+
+    def _write(self, write: Callable[[], object]) -> None:
+        try:
+            write()
+        except ContinuityError as error:
+            self._write_in_doubt = error.outcome_unknown
+            raise
+        self._has_written = True
+
+    def _check_usable(self) -> None:
+        identity = self.lease.identity
+        if self.lease.has_ended:
+            raise InvalidRequest(
+                f"The hold on {identity!r} has ended, and this task began inside it. "
+                "Wait for the task in that `async with` block, or give it one of its own."
+            )
+        if self.lease.lost.is_set():
+            self._check_still_owner()
+        if self._write_in_doubt:
+            # That write may still arrive, and only a new token shuts it out.
+            raise InvalidRequest(
+                f"A change to {identity!r} has an unknown outcome. "
+                "Leave the `async with` block, and enter a new one to see what was stored."
+            )
+
+    def _check_still_owner(self) -> None:
+        """For calls that write nothing, and so would not meet the fence."""
+        calls, lease = Calls(self.lease.backend), self.lease
+        bound = next(calls.list_records(session_id=self._agent.record.session_id), None)
+        # Without a record, only the lease has the fence. It sorts before the longer identities.
+        fenced = bound or next(calls.list_leases(prefix=lease.identity), None)
+        fence = fenced.fence if fenced and fenced.identity == lease.identity else None
+        if fence != lease.fencing_token or lease.lost.is_set():
+            lease.lost.set()
+            raise StaleFencingToken(
+                f"The hold on {lease.identity!r}, with token {lease.fencing_token}, was lost.",
+                identity=lease.identity,
+                presented=lease.fencing_token,
+                current=fence or lease.fencing_token,
+            )
+
+
+class SnapshotHold(AdapterHold[HeldSnapshot]):
+    def _give_to_block(self, block: HoldBlock, agent: Agent) -> HeldSnapshot:
+        return HeldSnapshot(block.lease, agent)
+
+
+class ShortHolds:
+    """For changes that are made outside a hold. They queue here, and keep their order."""
+
+    def __init__(self) -> None:
+        self._queues: WeakValueDictionary[object, asyncio.Lock] = WeakValueDictionary()
+
+    @asynccontextmanager
+    async def hold(self, backend: Backend, options: HoldOptions) -> AsyncIterator[HeldSnapshot]:
+        backend, give_up_at = backend.pinned(), time.monotonic() + options.wait
+        # A lock serves one loop only.
+        place = asyncio.get_running_loop(), backend.threads, options.identity
+        async with self._queues.setdefault(place, asyncio.Lock()):
+            left = max(give_up_at - time.monotonic(), 0)
+            async with SnapshotHold(backend, replace(options, wait=left)) as held:
+                yield held
+
+
+async def read(backend: Backend, identity: str, decode: Callable[[bytes | None], T]) -> T:
+    """Without a hold."""
+
+    def load() -> T:
+        snapshot = Calls(pinned).load_current(identity)
+        return decode(snapshot.data if snapshot else None)
+
+    pinned = backend.pinned()
+    return await awaiting.run(pinned.threads.calls, load)

@@ -1,0 +1,143 @@
+"""All that the SDK asks of a session, on top of one snapshot that is changed atomically.
+
+The methods with the SDK's private names are those that its own sessions have for its wrappers.
+"""
+
+from abc import abstractmethod
+from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
+from dataclasses import dataclass
+from itertools import dropwhile
+from typing import Any, Protocol, TypeVar
+
+from agents import SessionSettings, TResponseInputItem
+from agents.memory import SessionABC, coerce_session_settings, resolve_session_limit
+
+from continuity.contrib.openai_agents import document
+from continuity.contrib.openai_agents.document import Items
+from continuity.protocol import validation
+
+T = TypeVar("T")
+
+
+class Stored(Protocol):
+    def load(self) -> bytes | None: ...
+
+    def save(self, data: bytes) -> None: ...
+
+
+@dataclass
+class Draft:
+    data: bytes | None = None
+
+    def load(self) -> bytes | None:
+        return self.data
+
+    def save(self, data: bytes) -> None:
+        self.data = data
+
+
+@dataclass(frozen=True)
+class NewestItems:
+    """What compaction works on. It has the fields of the SDK's _CompactionSnapshot."""
+
+    items: Items
+    complete: bool
+    replace_suffix: Callable[[int, Items], Awaitable[bool]]
+
+
+_drafting: ContextVar[tuple["ItemsSession", Draft] | None] = ContextVar(
+    "continuity_session_draft", default=None
+)
+
+
+class ItemsSession(SessionABC):
+    def __init__(
+        self,
+        session_id: str,
+        identity: str,
+        session_settings: SessionSettings | dict[str, Any] | None,
+    ) -> None:
+        self.session_id = session_id
+        self.identity = identity
+        self.session_settings = coerce_session_settings(session_settings or {})
+
+    @abstractmethod
+    async def _read(self) -> Items: ...
+
+    @abstractmethod
+    async def _store(self, change: Callable[[Stored], T]) -> T:
+        """Nothing else may come between the change's load and its save."""
+
+    async def get_items(self, limit: int | None = None) -> list[TResponseInputItem]:
+        """The latest `limit` items, oldest first."""
+        latest = resolve_session_limit(limit, self.session_settings)
+        # The Runner drops a tool's output whose call is outside the window, if it hears of one.
+        if window := self._take_history_window():
+            window.limit = latest
+        items = await self._read()
+        return items if latest is None or latest < 0 else items[max(len(items) - latest, 0) :]
+
+    _windowed_get_items = get_items
+
+    async def add_items(self, items: list[TResponseInputItem]) -> None:
+        if not isinstance(items, list | tuple):
+            raise validation.invalid("items", f"must be a list, not {type(items).__name__}")
+        if added := list(items):
+            await self._change(lambda stored: _save(stored, self._items_in(stored) + added))
+
+    async def pop_item(self) -> TResponseInputItem | None:
+        def pop(stored: Stored) -> TResponseInputItem | None:
+            if not (items := self._items_in(stored)):
+                return None
+            _save(stored, items[:-1])
+            return items[-1]
+
+        return await self._change(pop)
+
+    async def clear_session(self) -> None:
+        await self._change(lambda stored: _save(stored, []))
+
+    async def _atomic_replace_items(self, items: Items) -> bool:
+        """Goes through a subclass's own clear and add, and then stores their result at once."""
+        before = _drafting.set((self, draft := Draft()))
+        try:
+            await self.clear_session()
+            await self.add_items(items)
+        finally:
+            _drafting.reset(before)
+        await self._store(lambda stored: stored.save(draft.data or document.encode([])))
+        return True
+
+    async def _get_compaction_snapshot(
+        self, limit: int, *, prune_prefix: Callable[[TResponseInputItem], bool] | None = None
+    ) -> Any:
+        async def replace_suffix(start: int, summary: Items) -> bool:
+            def replace(stored: Stored) -> bool:
+                items, expected = self._items_in(stored), newest[start:]
+                if not expected or len(items) != len(seen) or items[-len(expected) :] != expected:
+                    return False
+                older = items[: -len(expected)]
+                _save(stored, [*dropwhile(prune_prefix or (lambda _: False), older), *summary])
+                return True
+
+            return await self._store(replace)
+
+        kind = type(self)
+        if (kind.get_items, kind.add_items) != (ItemsSession.get_items, ItemsSession.add_items):
+            # A subclass may store items in another form.
+            return None
+        newest = (seen := await self._read())[max(len(seen) - limit, 0) :]
+        return NewestItems(list(newest), len(newest) == len(seen), replace_suffix)
+
+    async def _change(self, change: Callable[[Stored], T]) -> T:
+        if (drafting := _drafting.get()) and drafting[0] is self:
+            return change(drafting[1])
+        return await self._store(change)
+
+    def _items_in(self, stored: Stored) -> Items:
+        return document.decode(stored.load(), self.identity)
+
+
+def _save(stored: Stored, items: Items) -> None:
+    stored.save(document.encode(items))

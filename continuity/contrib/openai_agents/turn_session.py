@@ -1,0 +1,34 @@
+import asyncio
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from agents import SessionSettings
+
+from continuity.contrib.openai_agents.document import Items
+from continuity.contrib.openai_agents.items import Draft, ItemsSession, Stored
+from continuity.contrib.turns import checked_turn
+from continuity.inbox import Turn
+
+T = TypeVar("T")
+
+
+class TurnSession(ItemsSession):
+    """The conversation of a turn's identity. Its changes commit with the turn, or not at all."""
+
+    def __init__(
+        self, turn: Turn, *, session_settings: SessionSettings | dict[str, Any] | None = None
+    ) -> None:
+        self._turn = checked_turn(turn)
+        super().__init__(turn.identity, turn.identity, session_settings)
+        self._one_at_a_time = asyncio.Lock()
+
+    async def _read(self) -> Items:
+        return self._items_in(Draft(await self._turn.aload()))
+
+    async def _store(self, change: Callable[[Stored], T]) -> T:
+        async with self._one_at_a_time:
+            loaded = await self._turn.aload()
+            result = change(draft := Draft(loaded))
+            if draft.data is not None and draft.data is not loaded:
+                self._turn.save(draft.data)
+            return result
