@@ -216,6 +216,20 @@ def agents_session(scene):
     return _in_a_task(call)
 
 
+def adk_session(scene):
+    # Here, because the import takes seconds.
+    from continuity.contrib.adk import ContinuitySessionService
+
+    async def call():
+        ids = {"app_name": "app", "user_id": "u", "session_id": scene.new("")}
+        async with ContinuitySessionService(scene.backend, prefix="carol:").hold(
+            **ids, ttl=HOLD_TTL
+        ) as held:
+            await held.create_session(**ids)
+
+    return _in_a_task(call)
+
+
 def langgraph_saver(scene):
     def call():
         with SAVER.hold(thread := scene.new("carol"), ttl=HOLD_TTL):

@@ -118,6 +118,7 @@ def test_each_place_of_a_call_in_process(store, call):
     calls.save_inside_nested_atomic,
     calls.hold_again,
     calls.langgraph_saver,
+    calls.adk_session,
 )
 def test_a_sample_of_a_call_in_process(store, call):
     sweep(store, call, each_place=False, sample=60)

@@ -1,0 +1,80 @@
+"""The snapshot of a session: one JSON document with its own state and all of its events."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from google.adk.events import Event
+from google.adk.sessions import Session
+from google.adk.sessions.base_session_service import GetSessionConfig
+from pydantic import BaseModel
+
+from continuity.contrib.adk.shared import State, Update
+from continuity.contrib.json_document import Format
+from continuity.protocol import validation
+
+FORMAT = Format(
+    "adk-session",
+    1,
+    "a session of ADK",
+    {
+        **dict.fromkeys(("app_name", "user_id", "id"), str),
+        **{"last_update_time": float, "state": dict, "events": list},
+        **{"updates": list, "messages": dict},
+    },
+)
+
+StoredEvent = dict[str, Any]
+
+
+@dataclass
+class Stored:
+    app_name: str
+    user_id: str
+    id: str
+    last_update_time: float
+    state: State = field(default_factory=dict)
+    events: list[StoredEvent] = field(default_factory=list)
+    updates: list[Update] = field(default_factory=list)
+    """The last write's, to shared state."""
+    messages: dict[str, list[int]] = field(default_factory=dict)
+    """For each message of the inbox, where its run's events begin and end."""
+
+    @classmethod
+    def decode(cls, data: bytes | None, identity: str) -> Self | None:
+        if data is None:
+            return None
+        content = FORMAT.decode(data, identity)
+        content["updates"] = [Update(**each) for each in content["updates"]]
+        return cls(**content)
+
+    def encode(self) -> bytes:
+        return FORMAT.encode(vars(self) | {"updates": list(map(vars, self.updates))}, "state")
+
+    def as_session(self, shared: State, config: GetSessionConfig | None) -> Session:
+        events = self.events
+        if config and config.after_timestamp is not None:
+            events = [each for each in events if each["timestamp"] >= config.after_timestamp]
+        if config and config.num_recent_events is not None:
+            events = events[max(len(events) - config.num_recent_events, 0) :]
+        return Session(
+            app_name=self.app_name,
+            user_id=self.user_id,
+            id=self.id,
+            last_update_time=self.last_update_time,
+            # A copy, because ADK changes a state's lists and dicts in place.
+            state=json.loads(json.dumps(self.state | shared)),
+            events=list(map(as_event, events)),
+        )
+
+
+def as_event(stored: StoredEvent) -> Event:
+    # From JSON, where ADK's models take bytes as base64.
+    return Event.model_validate_json(json.dumps(stored))
+
+
+def as_json(model: BaseModel, given_as: str) -> dict[str, Any]:
+    try:
+        return model.model_dump(mode="json", exclude_none=True)
+    except ValueError as error:
+        raise validation.invalid(given_as, f"must be JSON values: {error}") from None

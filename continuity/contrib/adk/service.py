@@ -1,0 +1,208 @@
+"""ADK's session service, on a store or a client."""
+
+import copy
+import threading
+import time
+from dataclasses import replace
+from functools import partial
+from typing import Any, Self
+from uuid import uuid4
+
+from google.adk.errors.already_exists_error import AlreadyExistsError
+from google.adk.errors.session_not_found_error import SessionNotFoundError
+from google.adk.events import Event
+from google.adk.sessions import BaseSessionService, Session, State
+from google.adk.sessions.base_session_service import GetSessionConfig, ListSessionsResponse
+
+from continuity.contrib import naming
+from continuity.contrib.adk import sessions
+from continuity.contrib.adk.document import Stored, as_json
+from continuity.contrib.adk.holds import SessionHold
+from continuity.contrib.adk.names import Names
+from continuity.contrib.adk.shared import Deltas, Shared, SharedStates
+from continuity.contrib.held_snapshot import HeldSnapshot
+from continuity.holding.facade import Facade, checked_facade
+from continuity.holding.options import HoldOptions
+from continuity.protocol import validation
+from continuity.protocol.aio import AsyncCalls
+from continuity.protocol.calls import backend_of
+from continuity.types import Duration
+
+NO_EVENTS = GetSessionConfig(num_recent_events=0)
+
+
+class ContinuitySessionService(BaseSessionService):
+    """Runners, threads and tasks may share one. Use hold() to be a session's only writer."""
+
+    fencing_token: int
+    lost: threading.Event
+    """Only the service that a hold yields has these two."""
+
+    def __init__(self, backend: Facade, *, prefix: str = "adk:", wait: Duration = 30) -> None:
+        self._names = Names(validation.key(prefix, "prefix"))
+        options = partial(HoldOptions.checked, holder=None, ttl=None, wait=wait)
+        options(prefix)
+        self._sessions = sessions.Sessions(
+            backend_of(checked_facade(backend)), options, SharedStates()
+        )
+
+    def identity(self, *, app_name: str, user_id: str, session_id: str) -> str:
+        """The session's identity, for sending it a message."""
+        return self._names.of_session(app_name, user_id, session_id)
+
+    def hold(
+        self,
+        *,
+        app_name: str,
+        user_id: str,
+        session_id: str,
+        holder: str | None = None,
+        ttl: Duration | None = None,
+        wait: Duration = 0,
+        max_duration: Duration | None = None,
+    ) -> SessionHold[Self]:
+        """Makes an `async with` block the session's only writer."""
+        identity = self._names.of_session(app_name, user_id, session_id)
+        options = HoldOptions.checked(identity, holder, ttl, wait, max_duration)
+        return SessionHold(self._sessions.backend, options, self._carrying)
+
+    async def create_session(
+        self,
+        *,
+        app_name: str,
+        user_id: str,
+        state: dict[str, Any] | None = None,
+        session_id: str | None = None,
+    ) -> Session:
+        def create(stored: Stored | None) -> tuple[Stored, Deltas]:
+            if stored:
+                raise AlreadyExistsError(f"Session with id {new.id} already exists.")
+            stored = Stored(app_name, user_id, new.id, time.time())
+            return stored, self._apply(stored, given)
+
+        chosen = naming.text_of(session_id or "", "session_id").strip() or str(uuid4())
+        kept = {key: value for key, value in (state or {}).items() if not _is_temporary(key)}
+        new = Session(app_name=app_name, user_id=user_id, id=chosen, state=kept)
+        given = as_json(new, "state")["state"]
+        stored = await self._sessions.change(self._identity_of(new), create)
+        assert stored
+        return await self._as_session(stored, None, {})
+
+    async def get_session(
+        self,
+        *,
+        app_name: str,
+        user_id: str,
+        session_id: str,
+        config: GetSessionConfig | None = None,
+    ) -> Session | None:
+        if not naming.text_of(session_id or "", "session_id").strip():
+            return None
+        stored = await self._sessions.read(self._names.of_session(app_name, user_id, session_id))
+        return await self._as_session(stored, config, {}) if stored else None
+
+    async def list_sessions(
+        self, *, app_name: str, user_id: str | None = None
+    ) -> ListSessionsResponse:
+        names, found = self._names, []
+        prefix = names.of_app(app_name) if user_id is None else names.of_user(app_name, user_id)
+        shared: dict[str, Shared] = {}
+        for record in await AsyncCalls(self._sessions.backend).list_records(prefix=prefix):
+            if names.is_session(record.identity) and (
+                stored := await self._sessions.read(record.identity)
+            ):
+                found.append(await self._as_session(stored, NO_EVENTS, shared))
+        found.sort(key=lambda each: (each.last_update_time, each.user_id, each.id))
+        return ListSessionsResponse(sessions=found)
+
+    async def delete_session(self, *, app_name: str, user_id: str, session_id: str) -> None:
+        ids = {"app_name": app_name, "user_id": user_id, "session_id": session_id}
+        if await self.get_session(**ids, config=NO_EVENTS):
+            await self._sessions.change(self.identity(**ids), lambda stored: (None, {}))
+
+    async def get_user_state(self, *, app_name: str, user_id: str) -> dict[str, Any]:
+        identity = self._names.of_user(app_name, user_id)
+        shared = await self._sessions.shared.read(self._sessions.backend, identity)
+        return shared.state | copy.deepcopy(self._sessions.drafted(identity))
+
+    async def append_event(self, session: Session, event: Event) -> Event:
+        return (await self.append_events(session, [event]))[0]
+
+    async def append_events(self, session: Session, events: list[Event]) -> list[Event]:
+        """Stores all of them or none. One that is stored already is skipped."""
+
+        def append(stored: Stored | None) -> tuple[Stored, Deltas]:
+            if stored is None:
+                raise SessionNotFoundError(f"Session {session.id} not found.")
+            added.clear()
+            deltas: Deltas = {}
+            for event, as_stored in complete:
+                if not any(each == as_stored for each in stored.events if each["id"] == event.id):
+                    added.append(event)
+                    stored.events.append(as_stored)
+                    stored.last_update_time = float(event.timestamp)
+                    delta = as_stored.get("actions", {}).get("state_delta", {})
+                    for identity, state in self._apply(stored, delta).items():
+                        deltas.setdefault(identity, {}).update(state)
+            return stored, deltas
+
+        added: list[Event] = []
+        if complete := [(each, _to_store(each)) for each in events if not each.partial]:
+            await self._sessions.change(self._identity_of(session), append)
+        for event in added:
+            await super().append_event(session, event)
+            session.last_update_time = event.timestamp
+        return list(events)
+
+    def _identity_of(self, session: Session) -> str:
+        return self._names.of_session(session.app_name, session.user_id, session.id)
+
+    def _scopes(self, stored: Stored) -> dict[str, str]:
+        """By the prefix of their keys, the identities of the states that a session shares."""
+        return {
+            State.APP_PREFIX: self._names.of_app(stored.app_name),
+            State.USER_PREFIX: self._names.of_user(stored.app_name, stored.user_id),
+        }
+
+    def _apply(self, stored: Stored, delta: dict[str, Any]) -> Deltas:
+        """Sets the session's own keys, and returns the others."""
+        deltas: Deltas = {}
+        scopes = self._scopes(stored)
+        for key, value in delta.items():
+            if scope := next((each for each in scopes if key.startswith(each)), None):
+                deltas.setdefault(scopes[scope], {})[key.removeprefix(scope)] = value
+            else:
+                stored.state[key] = value
+        return deltas
+
+    async def _as_session(
+        self, stored: Stored, config: GetSessionConfig | None, read: dict[str, Shared]
+    ) -> Session:
+        """`read` keeps the shared states, for the next session of a list."""
+        merged: dict[str, Any] = {}
+        for scope, identity in self._scopes(stored).items():
+            if identity not in read:
+                read[identity] = await self._sessions.shared.read(self._sessions.backend, identity)
+            shared = Shared(dict(read[identity].state), dict(read[identity].versions))
+            for update in (each for each in stored.updates if each.identity == identity):
+                shared.apply(update)
+            state = shared.state | self._sessions.drafted(identity)
+            merged |= {scope + key: value for key, value in state.items()}
+        return stored.as_session(merged, config)
+
+    def _carrying(self, held: HeldSnapshot) -> Self:
+        twin = copy.copy(self)
+        twin._sessions = replace(self._sessions, backend=held.lease.backend, carried=held)
+        twin.fencing_token, twin.lost = held.lease.fencing_token, held.lease.lost
+        return twin
+
+
+def _is_temporary(key: str) -> bool:
+    return key.startswith(State.TEMP_PREFIX)
+
+
+def _to_store(event: Event) -> dict[str, Any]:
+    delta = event.actions.state_delta
+    kept = {key: value for key, value in delta.items() if not _is_temporary(key)}
+    actions = event.actions.model_copy(update={"state_delta": kept})
+    return as_json(event.model_copy(update={"actions": actions}), "event")

@@ -1,0 +1,123 @@
+"""Reads and changes stored sessions: in a turn's draft, under the caller's hold, or a short one."""
+
+from collections.abc import Callable, Mapping
+from contextlib import AbstractAsyncContextManager, nullcontext
+from contextvars import ContextVar
+from dataclasses import dataclass, field, replace
+from functools import partial
+from types import MappingProxyType
+
+from continuity.contrib import held_snapshot
+from continuity.contrib.adk import holds
+from continuity.contrib.adk.document import Stored
+from continuity.contrib.adk.holds import Place
+from continuity.contrib.adk.shared import Deltas, SharedStates, State, Update
+from continuity.contrib.held_snapshot import HeldSnapshot, ShortHolds
+from continuity.errors import InvalidRequest
+from continuity.holding.options import HoldOptions
+from continuity.protocol.backend import Backend
+
+Edit = Callable[[Stored | None], tuple[Stored | None, Deltas]]
+"""Gives the session as it is to be, or None to delete it. It may be called more than once."""
+
+
+@dataclass
+class Draft:
+    stored: Stored | None
+    deltas: Deltas = field(default_factory=dict)
+    is_closed: bool = False
+
+
+drafts: ContextVar[Mapping[Place, Draft]] = ContextVar(
+    "continuity_adk_drafts", default=MappingProxyType({})
+)
+
+
+@dataclass(frozen=True)
+class Sessions:
+    backend: Backend
+    options: Callable[[str], HoldOptions]
+    shared: SharedStates
+    short_holds: ShortHolds = field(default_factory=ShortHolds)
+    carried: HeldSnapshot | None = None
+
+    def place_of(self, identity: str) -> Place:
+        return self.backend.threads, identity
+
+    async def read(self, identity: str) -> Stored | None:
+        if draft := drafts.get().get(self.place_of(identity)):
+            return draft.stored
+        if held := self._held(identity):
+            return await held.run(_load)
+        decode = partial(Stored.decode, identity=identity)
+        return await held_snapshot.read(self.backend, identity, decode)
+
+    def drafted(self, shared_identity: str) -> State:
+        """What the caller's turn has set in a shared state, and not yet stored."""
+        deltas = (each.deltas.get(shared_identity, {}) for each in drafts.get().values())
+        return {key: value for each in deltas for key, value in each.items()}
+
+    async def change(self, identity: str, edit: Edit) -> Stored | None:
+        if draft := drafts.get().get(self.place_of(identity)):
+            if draft.is_closed:
+                raise InvalidRequest(f"The run on {identity!r} that began this task has ended.")
+            draft.stored, deltas = edit(draft.stored)
+            for shared, state in deltas.items():
+                draft.deltas.setdefault(shared, {}).update(state)
+            return draft.stored
+        async with self._holding(identity) as held:
+            return await self._change(held, edit)
+
+    async def _change(self, held: HeldSnapshot, edit: Edit) -> Stored | None:
+        backend, change = held.lease.backend, _Change(edit)
+        while not await held.change(change.store_if_prepared):
+            # The earlier updates first, so that the new ones see their versions.
+            await self.shared.settle(backend, change.unsettled)
+            change.settled += change.unsettled
+            change.planned = await self.shared.plan(backend, change.deltas)
+        await self.shared.apply(backend, change.planned)
+        return change.stored
+
+    def _holding(self, identity: str) -> AbstractAsyncContextManager[HeldSnapshot]:
+        if held := self._held(identity):
+            return nullcontext(held)
+        return self.short_holds.hold(self.backend, self.options(identity))
+
+    def _held(self, identity: str) -> HeldSnapshot | None:
+        if self.carried and self.carried.lease.identity == identity:
+            return self.carried
+        return holds.of_caller(self.backend, identity)
+
+
+class _Change:
+    def __init__(self, edit: Edit) -> None:
+        self._edit = edit
+        self.stored: Stored | None = None
+        self.deltas: Deltas = {}
+        self.settled: list[Update] = []
+        self.unsettled: list[Update] = []
+        self.planned: list[Update] = []
+
+    def store_if_prepared(self, held: HeldSnapshot) -> bool:
+        """Otherwise it notes the earlier updates to settle, and the deltas to plan."""
+        earlier = before.updates if (before := _load(held)) else []
+        self.unsettled = [each for each in earlier if not _among(each, self.settled)]
+        self.stored, self.deltas = self._edit(before)
+        if self.unsettled or self.deltas.keys() != {each.identity for each in self.planned}:
+            return False
+        self.planned = [replace(each, state=self.deltas[each.identity]) for each in self.planned]
+        if self.stored:
+            held.save(replace(self.stored, updates=self.planned).encode())
+        else:
+            held.delete()
+        return True
+
+
+def _load(held: HeldSnapshot) -> Stored | None:
+    return Stored.decode(held.load(), held.lease.identity)
+
+
+def _among(update: Update, others: list[Update]) -> bool:
+    """Not by their values, because NaN does not equal itself."""
+    named = ((each.identity, each.seen_version, each.state.keys()) for each in others)
+    return (update.identity, update.seen_version, update.state.keys()) in named
