@@ -16,9 +16,11 @@ nav:
       - waiting.md
       - workers.md
       - adapters.md
+      - adk.md
       - langgraph.md
       - mobkit.md
       - openai-agents.md
+      - pydantic-ai.md
       - admin.md
       - encryption.md
       - deployment.md

@@ -9,7 +9,7 @@ BY_DATABASE=(
     tests/{checks,db,interrupts,promises,protocol,races,store,waiting,workers}
     tests/admin/test_{actions,lists,record_page}.py
     tests/api/test_{access,database_errors,lists}.py
-    tests/contrib/test_langgraph_{holds,storage,upkeep}.py
+    tests/contrib/test_{in_a_transaction,langgraph_{holds,moving_in,storage,upkeep}}.py
     tests/holding/test_{database_faults,fork,waiters}.py
     tests/inbox/test_{campaign,messages,scale,steps,turns,upkeep,worker}.py
     tests/management/test_{export,prune,raise_floor,reencrypt,verify}.py

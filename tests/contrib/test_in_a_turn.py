@@ -1,12 +1,20 @@
 """Adapters inside a turn use its hold, and their writes outlast a failed attempt."""
 
+import asyncio
+
 import pytest
+from langgraph.types import Command, interrupt
 
 from continuity import testing
+from continuity.contrib.langgraph import arun_turn, run_turn
+from continuity.contrib.openai_agents import TurnSession
 from continuity.errors import StaleFencingToken
 from continuity.inbox import Inbox
+from continuity.store import ContinuityStore
 from tests.contrib import graphs, sessions
+from tests.support.databases import database_url
 from tests.support.inbox import ended, send, working
+from tests.support.servers import api_url, run_python
 
 
 @pytest.mark.parametrize("is_async", [False, True])
@@ -57,3 +65,88 @@ def test_a_session_writes_under_the_turns_token(backend):
     send(inbox, "m", identity=sessions.IDENTITY)
     inbox.drain()
     assert inbox.get(sessions.IDENTITY, "m").result == b"bare held after"
+
+
+@pytest.mark.parametrize(
+    ("framework", "kind", "at_least"),
+    [
+        ("langgraph", "client", 11),
+        ("openai_agents", "store", 3),
+        ("adk", "store", 15),
+        ("pydantic_ai", "store", 3),
+    ],
+)
+def test_each_recipe_survives_a_kill_at_each_step(port_of, api_token, framework, kind, at_least):
+    done = run_python(
+        *("-m", "tests.contrib.killing", framework, kind),
+        DJANGO_SETTINGS_MODULE="tests.settings",
+        DATABASE_URL=database_url(),
+        CONTINUITY_URL=api_url(port_of("gunicorn")),
+        CONTINUITY_TOKEN=api_token,
+        MODEL="test",
+    )
+    assert int(done.stdout) >= at_least
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+@pytest.mark.parametrize("is_nested", [False, True])
+def test_a_repeated_answer_does_not_also_answer_the_next_question(store, is_async, is_nested):
+    def given(turn):
+        text = turn.message.data.decode()
+        return {"log": []} if text == "hi" else Command(resume=text)
+
+    def handle(turn):
+        run_turn(graph, turn, given(turn))
+        assert turn.message.attempts == 2
+
+    async def ahandle(turn):
+        await arun_turn(graph, turn, given(turn))
+        assert turn.message.attempts == 2
+
+    def ask(state):
+        return {"log": [interrupt("first?"), interrupt("second?")]}
+
+    graph = graphs.chain(graphs.SAVER, ask=graphs.chain(None, ask=ask) if is_nested else ask)
+    inbox = Inbox(store)
+    inbox.handler("langgraph:")(ahandle if is_async else handle)
+    for text in ("hi", "one", "two"):
+        send(inbox, text, identity=graphs.IDENTITY)
+        inbox.drain()
+        testing.make_due(graphs.IDENTITY)
+        inbox.drain()
+        assert inbox.get(graphs.IDENTITY, text).state == "done"
+    assert graphs.log_of(graph) == ["one", "two"]
+
+
+@pytest.mark.parametrize(
+    ("thread_id", "arguments", "options", "cause"),
+    [
+        ("t", [{"log": []}], {"interrupt_before": ["reply"]}, "not at breakpoints"),
+        ("t", [Command(update={"log": []})], {}, "nothing but `resume`"),
+        ("t", [None, graphs.on(checkpoint_id="1")], {}, "must not have a checkpoint_id"),
+        ("t", [None, graphs.on("other")], {}, "must have the thread_id"),
+        ("t" * 320, [None], {}, "must have the thread_id"),
+    ],
+    ids=["breakpoint", "update", "checkpoint", "other thread", "long id"],
+)
+def test_a_run_that_could_not_be_repeated_is_refused(store, thread_id, arguments, options, cause):
+    inbox, identity = Inbox(store), graphs.SAVER.identity(thread_id)
+    inbox.handler("langgraph:")(lambda turn: run_turn(graphs.echo(), turn, *arguments, **options))
+    send(inbox, "m", identity=identity)
+    inbox.drain()
+    assert cause in inbox.get(identity, "m").error
+    assert graphs.is_empty()
+
+
+def test_a_turns_session_works_under_plain_django_db(db):
+    async def handle(turn):
+        session = TurnSession(turn)
+        await asyncio.gather(*(session.add_items(sessions.said(each)) for each in "ab"))
+        assert turn.message.message_id == "good"
+        return str(len(await session.get_items())).encode()
+
+    inbox = Inbox(ContinuityStore())
+    inbox.handler("openai:", attempts=1)(handle)
+    send(inbox, "bad", "good", identity=sessions.IDENTITY)
+    inbox.drain()
+    assert inbox.get(sessions.IDENTITY, "good").result == b"2"

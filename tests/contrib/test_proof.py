@@ -1,17 +1,15 @@
 """The how-tos, as the docs print them, and the comparison."""
 
+import json
 import re
 
 import pytest
 
 from examples.comparison.harness import Freeze, Race, judge, keeps_the_promise
+from tests.contrib.pages import examples_in, how_to
 from tests.support.servers import ROOT, api_url, run_python
 
 NO_DJANGO = "import sys; assert 'django' not in sys.modules\n"
-
-
-def how_to(page):
-    return re.search(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)[1]
 
 
 @pytest.fixture
@@ -23,6 +21,7 @@ def run_worker(port_of, api_token, tmp_path):
             PYTHONPATH=str(ROOT),
             CONTINUITY_URL=api_url(port_of("gunicorn")),
             CONTINUITY_TOKEN=api_token,
+            MODEL="test",
         ).stdout
     )
 
@@ -47,6 +46,31 @@ agent.model = ScriptedModel([[assistant_message(text, item_id=text)] for text in
 print([asyncio.run(answer("user 7/chat", "Hi")) for _ in "12"], len(agent.model.last_call.input))
 """
     assert run_worker(how_to("openai-agents.md") + use_it) == "['1', '2'] 3\n"
+
+
+def test_the_langgraph_how_to_works_without_django(run_worker):
+    in_process, over_http, *_ = examples_in("langgraph.md")
+    code = over_http + in_process.replace("saver = ContinuitySaver()", "")
+    assert (
+        run_worker(f"{code}answer('t', 'Hi'); print(answer('t', 'Hi'))\n") == "That is message 3.\n"
+    )
+
+
+def test_the_adk_how_to_works_without_django(run_worker):
+    use_it = """
+import asyncio
+from tests.contrib.scripted_adk import counting_agent
+runner.agent = counting_agent()
+print([asyncio.run(answer("user 7", "chat", each)) for each in "ab"])
+"""
+    assert run_worker(how_to("adk.md") + use_it) == "['re a', 're b']\n"
+
+
+def test_the_pydantic_ai_how_to_works_without_django(run_worker, store):
+    use_it = "import asyncio\nfor each in ('one', 'two'): asyncio.run(answer('7', each))\n"
+    run_worker(how_to("pydantic-ai.md") + use_it)
+    messages = json.loads(store.load_current("pydantic:7").data)
+    assert [each["parts"][0]["content"] for each in messages[::2]] == ["one", "two"]
 
 
 @pytest.mark.only_on("sqlite")

@@ -12,15 +12,18 @@ from agents import Session
 from django.apps import apps
 from django.contrib.admindocs.views import simplify_regex
 from django.core.management import BaseCommand, get_commands, load_command_class
+from google.adk.sessions import BaseSessionService
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from meerkat_mobkit.identity_first_providers import ContinuityStoreProvider, LeaseProviderProtocol
 
 from continuity import conf, errors, models, testing, types, urls
 from continuity.client import ContinuityClient
+from continuity.contrib import adk, langgraph
+from continuity.contrib.adk import ContinuitySessionService
 from continuity.contrib.langgraph import ContinuitySaver
 from continuity.contrib.langgraph.holds import HeldThread
 from continuity.contrib.mobkit import MobKitProvider
-from continuity.contrib.openai_agents import ContinuitySession
+from continuity.contrib.openai_agents import ContinuitySession, TurnSession
 from continuity.holding.agent import Agent
 from continuity.inbox import Inbox, Turn
 from continuity.store import ContinuityStore
@@ -126,6 +129,7 @@ def readable_models():
 
 def adapters():
     asked_for = {
+        ContinuitySessionService(STORE): dir(BaseSessionService),
         ContinuitySaver(): dir(BaseCheckpointSaver),
         MobKitProvider(STORE): dir(ContinuityStoreProvider) + dir(LeaseProviderProtocol),
         ContinuitySession("id", STORE): dir(Session) + list(Session.__annotations__),
@@ -134,6 +138,8 @@ def adapters():
         yield constructor(adapter)
         yield from (f"{type(adapter).__name__}.{each}" for each in members(adapter, but=names))
     yield listing("saver.hold() yields", fields(HeldThread))
+    for each in (adk.run_turn, langgraph.run_turn, langgraph.arun_turn, TurnSession):
+        yield described(each.__name__, each)
 
 
 def routes():
