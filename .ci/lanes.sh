@@ -30,18 +30,44 @@ IN_PROCESS=(-k 'only_on or not (gunicorn or uvicorn or [client)')
 # run_tests VENV URL [PYTEST_ARGUMENT...]
 run_tests() {
     step "${2:-SQLite} with $1${TEST_DRIVER:+ and $TEST_DRIVER}"
-    DATABASE_URL=$2 "$1/bin/python" -m pytest -q -n 5 --dist worksteal "${@:3}"
+    DATABASE_URL=$2 "$1/bin/python" -m pytest -q -n "${WORKERS:-5}" --dist worksteal "${@:3}"
 }
 
-what_can_differ() {
-    for url in "$MARIADB_URL" ""; do
-        run_tests .venv "$url" "${BY_DATABASE[@]}" "${IN_PROCESS[@]}"
-        # Tests elsewhere that name their databases, and so may not have run on PostgreSQL.
-        run_tests .venv "$url" -m only_on "${BY_DATABASE[@]/#/--ignore=}"
-    done
+# by_database URL
+by_database() {
+    run_tests .venv "$1" "${BY_DATABASE[@]}" "${IN_PROCESS[@]}"
+}
+
+# Tests elsewhere that name their databases, and so may not have run on PostgreSQL.
+# only_on VENDOR URL
+only_on() {
+    local files
+    mapfile -t files < <(grep -rlE "only_on\(.*\"$1\"" tests --include 'test_*.py' |
+        grep -vFf <(printf '%s\n' "${BY_DATABASE[@]}"))
+    run_tests .venv "$2" -m only_on "${files[@]}"
+}
+
+on_mariadb() {
+    by_database "$MARIADB_URL"
+    only_on mysql "$MARIADB_URL"
     run_tests .venv-newest "$MARIADB_URL" "${BY_DRIVER[@]}" "${IN_PROCESS[@]}"
+}
+
+on_postgresql() {
     run_tests .venv-newest "$POSTGRESQL_URL" "${BY_VERSION[@]}" "${IN_PROCESS[@]}"
     TEST_DRIVER=psycopg2 run_tests .venv "$POSTGRESQL_URL" "${BY_DRIVER[@]}" "${IN_PROCESS[@]}"
+    lowest_versions
+}
+
+lowest_versions() {
+    step "The lowest versions"
+    DATABASE_URL=$POSTGRESQL_URL .ci/lowest.sh .venv/bin/python .venv-newest/bin/python
+}
+
+# Two at a time, so that no processor idles while a run starts or waits for its last test.
+what_can_differ() {
+    local WORKERS=3
+    side_by_side "on_mariadb; only_on sqlite ''" "by_database ''; on_postgresql"
 }
 
 whole_matrix() {
@@ -52,4 +78,5 @@ whole_matrix() {
         run_tests .venv-newest "$url"
     done
     TEST_DRIVER=psycopg2 run_tests .venv "$POSTGRESQL_URL" "${BY_DRIVER[@]}" tests/api/test_access.py
+    lowest_versions
 }
