@@ -9,6 +9,7 @@ import random
 import time
 from base64 import b64encode
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
@@ -29,6 +30,8 @@ from continuity.client import ContinuityClient
 from continuity.contrib.langgraph import ContinuitySaver
 
 MESSAGE_LENGTH = 1000
+# In seconds. Long enough to keep one saver's work apart from another's.
+HEAD_START = 0.3
 # With their indexes and TOAST. Ours include the fence, the record and the events.
 SIZE = (
     "SELECT SUM(pg_total_relation_size(oid)) FROM pg_class WHERE relkind = 'r' AND relname LIKE %s"
@@ -79,12 +82,19 @@ def scratch_database(url: str) -> Iterator[str]:
             server.execute(f"DROP DATABASE {name} WITH (FORCE)")
 
 
-def measure(chats: list[Chat], turns: int) -> None:
+def measure(chats: list[Chat], turns: int, model_seconds: float) -> None:
     order = random.Random(0)
-    for turn in range(turns):
-        # They take turns in a new order, so that a busy machine slows all alike.
-        for chat in order.sample(chats, len(chats)):
-            chat.take_turn(turn)
+    # While one waits for a slow model, the next may begin.
+    overlaps = model_seconds > len(chats) * HEAD_START
+    with ThreadPoolExecutor(len(chats) if overlaps else 1) as threads:
+        for turn in range(turns):
+            running = []
+            # They take turns in a new order, so that a busy machine slows all alike.
+            for chat in order.sample(chats, len(chats)):
+                running.append(threads.submit(chat.take_turn, turn))
+                wait(running, HEAD_START if overlaps else None)
+            for each in running:
+                each.result()
     if len(texts := chats[0].texts()) != 2 * turns or any(each.texts() != texts for each in chats):
         raise SystemExit("The savers did not all end with the same whole conversation.")
 
@@ -112,7 +122,7 @@ def compare(url: str, scratch: Path, turns: int, model_seconds: float) -> None:
             Chat(local, "local", model_seconds, local.hold),
             Chat(remote, "remote", model_seconds, remote.hold),
         ]
-        measure(chats, turns)
+        measure(chats, turns, model_seconds)
     names = "PostgresSaver", "in process", "over HTTP"
     print(f"{f'{turns} turns':<24}", *(f"{each:>16}" for each in names), sep="  ")
     # Ours have two threads in the same tables.
