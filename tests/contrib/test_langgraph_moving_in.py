@@ -9,8 +9,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, StateGraph
 from langgraph.types import Command, interrupt
 
-from continuity.contrib.langgraph import ContinuitySaver
-from continuity.contrib.langgraph import saver as saver_module
+from continuity.contrib.langgraph import ContinuitySaver, moving_in
 from continuity.errors import InvalidRequest
 from tests.contrib.graphs import (
     SAVER,
@@ -111,7 +110,7 @@ def test_a_thread_that_has_moved_on_here_is_left_alone(theirs, answers):
 
 
 def test_a_thread_that_a_worker_holds_is_left_for_later(store, monkeypatch):
-    monkeypatch.setattr(saver_module, "COPY_WAITS", 0)
+    monkeypatch.setattr(moving_in, "COPY_WAITS", 0)
     say(echo(theirs := InMemorySaver()), "a")
     told = []
     with store.hold(SAVER.identity("t")):

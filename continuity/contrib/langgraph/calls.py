@@ -110,8 +110,7 @@ class SaverCalls:
             return self.write(operations.Put(self.identity(thread_id), None, new), config)
 
         def finish() -> "RunnableConfig":
-            if not put(new):
-                put(translate.with_all_values(self.serde, new, checkpoint))
+            self.send(new, checkpoint, put)
             thread = {"thread_id": thread_id, **holds.carried_by(config)}
             return translate.address(thread, new.namespace, new.id)
 
@@ -120,6 +119,14 @@ class SaverCalls:
             self.serde, config, checkpoint, metadata, new_versions, self.long_id(thread_id)
         )
         return finish
+
+    def send(
+        self, new: NewCheckpoint, checkpoint: Checkpoint, put: Callable[[NewCheckpoint], T]
+    ) -> T:
+        """Puts it again with all its values, if the parent lacks one that was left out."""
+        if (stored := put(new)) is False:
+            return put(translate.with_all_values(self.serde, new, checkpoint))
+        return stored
 
     def put_writes(
         self, config: "RunnableConfig", writes: Sequence[tuple[str, Any]], task_id: str, path: str

@@ -1,6 +1,9 @@
-"""copy_from(): brings one thread of another saver here, one checkpoint in each transaction."""
+"""copy_from(): brings the threads of another saver here, one checkpoint in each transaction."""
 
+import sys
 from collections import defaultdict
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -9,14 +12,54 @@ from langgraph.checkpoint.base import WRITES_IDX_MAP, CheckpointTuple
 
 from continuity.contrib.langgraph import operations
 from continuity.contrib.langgraph import translation as translate
-from continuity.contrib.langgraph.calls import SaverCalls
+from continuity.contrib.langgraph.calls import SaverCalls, several
 from continuity.contrib.langgraph.operations import CheckpointName, Task
 from continuity.contrib.langgraph.running import Call
 from continuity.contrib.langgraph.sources import Source
-from continuity.errors import Unavailable
+from continuity.errors import LeaseHeld, StaleFencingToken, Unavailable
 from continuity.protocol.operations import Operation, Result
 
 COPIED, UNCHANGED, MOVED_ON, HELD, MISSING = "copied", "unchanged", "moved_on", "held", "missing"
+
+# In seconds. A worker that meets a partly copied thread gives it back at once.
+COPY_WAITS = 2
+
+Progress = Callable[[int, int, object, str], object]
+
+
+@dataclass(frozen=True)
+class Move:
+    """From a source to the saver whose methods these are."""
+
+    source: Source
+    identity: Callable[[object], str]
+    calls_for: Callable[[str], SaverCalls]
+    hold: Callable[..., AbstractContextManager[object]]
+
+    def copy_threads(
+        self, thread_ids: Iterable[object] | None, progress: Progress | bool
+    ) -> dict[object, str]:
+        given = self.source.thread_ids() if thread_ids is None else thread_ids
+        wanted, outcomes = dict.fromkeys(several(given, "thread_ids")), {}
+        for done, thread_id in enumerate(wanted, 1):
+            outcomes[thread_id] = outcome = self._copy_thread(thread_id)
+            if progress:
+                (progress if callable(progress) else _show)(done, len(wanted), thread_id, outcome)
+        return outcomes
+
+    def _copy_thread(self, thread_id: object) -> str:
+        def copy() -> str:
+            calls = self.calls_for(self.identity(thread_id))
+            return ThreadCopy(calls, self.source, thread_id).run()
+
+        # Without a hold if it can, because a thread that was once held always needs one.
+        with suppress(StaleFencingToken):
+            return copy()
+        try:
+            with self.hold(thread_id, holder="copy_from", wait=COPY_WAITS):
+                return copy()
+        except LeaseHeld:
+            return HELD
 
 
 @dataclass
@@ -67,9 +110,7 @@ class ThreadCopy:
         new = translate.new_checkpoint(
             serde, at, found.checkpoint, found.metadata, changed, long_id
         )
-        if (stored := put(new)) is False:
-            stored = put(translate.with_all_values(serde, new, found.checkpoint))
-        return bool(stored)
+        return bool(self.calls.send(new, found.checkpoint, put))
 
     def _tasks(self, found: CheckpointTuple, name: CheckpointName) -> list[Task]:
         by_task: defaultdict[str, list[tuple[str, Any]]] = defaultdict(list)
@@ -114,3 +155,7 @@ def _after(names: list[CheckpointName], heads: dict[str, str]) -> list[Checkpoin
         elif not_reached[namespace] == checkpoint_id:
             del not_reached[namespace]
     return newer
+
+
+def _show(done: int, total: int, thread_id: object, outcome: str) -> None:
+    sys.stderr.write(f"{done}/{total} {thread_id!r:.200}: {outcome}\n")

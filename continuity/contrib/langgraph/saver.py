@@ -3,7 +3,6 @@
 LangGraph starts new threads for each run, and each of them would open a database connection.
 """
 
-import sys
 from collections.abc import (
     AsyncIterator,
     Callable,
@@ -13,7 +12,6 @@ from collections.abc import (
     Mapping,
     Sequence,
 )
-from contextlib import suppress
 from functools import partial
 from importlib import import_module
 from itertools import islice
@@ -34,8 +32,7 @@ from continuity.contrib import naming
 from continuity.contrib.langgraph import client, holds, moving_in, routing  # noqa: F401
 from continuity.contrib.langgraph.calls import SaverCalls, several
 from continuity.contrib.langgraph.running import Call
-from continuity.contrib.langgraph.sources import Source, source_for
-from continuity.errors import LeaseHeld, StaleFencingToken
+from continuity.contrib.langgraph.sources import source_for
 from continuity.holding.facade import Facade, checked_facade
 from continuity.holding.options import HoldOptions
 from continuity.protocol import validation
@@ -47,13 +44,6 @@ if TYPE_CHECKING:
     from langchain_core.runnables import RunnableConfig
 
 Writes = Sequence[tuple[str, Any]]
-
-# In seconds. A worker that meets a partly copied thread gives it back at once.
-COPY_WAITS = 2
-
-
-def _show(done: int, total: int, thread_id: object, outcome: str) -> None:
-    sys.stderr.write(f"{done}/{total} {thread_id!r:.200}: {outcome}\n")
 
 
 class ContinuitySaver(BaseCheckpointSaver[int]):
@@ -96,15 +86,8 @@ class ContinuitySaver(BaseCheckpointSaver[int]):
         progress: Callable[[int, int, object, str], object] | bool = True,
     ) -> dict[object, str]:
         """Copies the threads that have not moved on here. Returns what became of each."""
-        if not isinstance(other_saver, BaseCheckpointSaver):
-            raise validation.invalid("other_saver", "must be a LangGraph checkpointer")
-        source, outcomes = source_for(other_saver), {}
-        wanted = source.thread_ids() if thread_ids is None else several(thread_ids, "thread_ids")
-        for done, thread_id in enumerate(wanted := list(dict.fromkeys(wanted)), 1):
-            outcomes[thread_id] = outcome = self._copy_one(source, thread_id)
-            if progress:
-                (progress if callable(progress) else _show)(done, len(wanted), thread_id, outcome)
-        return outcomes
+        move = moving_in.Move(source_for(other_saver), self.identity, self._calling, self.hold)
+        return move.copy_threads(thread_ids, progress)
 
     def get_next_version(self, current: Any, channel: None) -> Any:
         """A thread from one of LangGraph's own savers has strings, which numbers cannot follow."""
@@ -272,20 +255,6 @@ class ContinuitySaver(BaseCheckpointSaver[int]):
         for identity in self._unrouted.to_prune(thread_ids, strategy):
             calls = self._calling(identity)
             yield Call(calls.backend, partial(calls.prune, identity, strategy), identity)
-
-    def _copy_one(self, source: Source, thread_id: object) -> str:
-        def copy() -> str:
-            return moving_in.ThreadCopy(self._calling(identity), source, thread_id).run()
-
-        identity = self.identity(thread_id)
-        # Without a hold if it can, because a thread that was once held always needs one.
-        with suppress(StaleFencingToken):
-            return copy()
-        try:
-            with self.hold(thread_id, holder="copy_from", wait=COPY_WAITS):
-                return copy()
-        except LeaseHeld:
-            return moving_in.HELD
 
     @property
     def _unrouted(self) -> SaverCalls:

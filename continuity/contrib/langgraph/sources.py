@@ -10,6 +10,7 @@ from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
 
 from continuity.contrib.langgraph import translation as translate
 from continuity.contrib.langgraph.operations import CheckpointName
+from continuity.protocol import validation
 
 
 class Source:
@@ -64,6 +65,8 @@ class PostgresSource(Source):
 
 
 def source_for(saver: BaseCheckpointSaver[Any]) -> Source:
+    if not isinstance(saver, BaseCheckpointSaver):
+        raise validation.invalid("other_saver", "must be a LangGraph checkpointer")
     # Not a subclass, which may keep its threads in another way.
     postgres = sys.modules.get("langgraph.checkpoint.postgres")
     return (PostgresSource if postgres and type(saver) is postgres.PostgresSaver else Source)(saver)
