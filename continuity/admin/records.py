@@ -11,7 +11,7 @@ from django.template.defaultfilters import filesizeformat
 from django.urls import URLPattern, path
 from django.utils.translation import gettext_lazy as _
 
-from continuity.admin import actions, filters, overview, versions
+from continuity.admin import actions, filters, overview, reading
 from continuity.admin.base import ReadOnlyAdmin, containing, database_now, search_words
 from continuity.admin.formats import LeaseStatus, ago
 from continuity.admin.pages import Page, url_of
@@ -20,9 +20,6 @@ from continuity.models.liveness import STANDING
 
 PAGES: dict[str, type[Page]] = {
     "change": overview.OverviewPage,
-    "version": versions.PreviewPage,
-    "download": versions.Download,
-    "compare": versions.ComparePage,
     "revoke": actions.Revoke,
     "restore": actions.Restore,
     "reset": actions.Reset,
@@ -86,7 +83,7 @@ class RecordAdmin(ReadOnlyAdmin):
             )
 
         listing = [each for each in super().get_urls() if not each.pattern.converters]
-        return [*listing, *(route(name, page) for name, page in PAGES.items())]
+        return [*listing, *(route(name, page) for name, page in (PAGES | reading.PAGES).items())]
 
     def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[ChangeList]:
         return RecordList

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from continuity.admin import content, diff
+from continuity.admin import content
+from continuity.admin.reading import diff
 
 MIB = 1024 * 1024
 documents = st.recursive(

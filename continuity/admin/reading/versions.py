@@ -6,15 +6,28 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.http import content_disposition_header
 from django.utils.translation import gettext as _
 
-from continuity.admin import actions, content, diff
+from continuity.admin import actions, content
 from continuity.admin.formats import in_utc
 from continuity.admin.pages import SEE_CONTENT, Page
+from continuity.admin.reading import diff
 from continuity.models import SessionSnapshot
 from continuity.types import Snapshot
 
 PREVIEW_LINES = 5000
 PREVIEW_CHARACTERS = 200_000
 SESSIONS_OFFERED = 100
+
+
+def links(page: Page) -> list[tuple[str, str]]:
+    """To the newest version of the bound session, or without a record, of the newest session."""
+    saved = SessionSnapshot.objects.filter(identity=page.identity)
+    if page.record:
+        saved = saved.filter(pk=page.record.session_id)
+    newest = saved.order_by("-generation", "-checkpoint_version", "pk").values_list("pk", "entry")
+    return [
+        (_("Read the latest version"), page.url("version", session=session_id, entry=entry))
+        for session_id, entry in newest[:1]
+    ]
 
 
 class ContentPage(Page):
