@@ -45,7 +45,7 @@ def main() -> None:
         f"Admin:     http://{address}/admin/",
         f"Username:  {USERNAME}",
         f"Password:  {password}",
-        f"API:       http://{address}/api/continuity/v1/",
+        f"API:       http://{address}/api/continuity/",
         f"API docs:  http://{address}/api/docs/",
         f"API token: {token}",
         sep="\n",

@@ -6,10 +6,13 @@ from operator import or_
 from typing import TYPE_CHECKING, Any
 
 from django.contrib import admin, messages
+from django.db import connections, transaction
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest
+from django.urls import URLPattern
 from django.utils.translation import gettext as _
 
+from continuity.admin import outages
 from continuity.db.routing import store_alias
 from continuity.db.transactions import Database
 from continuity.errors import InvalidRequest
@@ -49,6 +52,16 @@ def _in_any_case(word: str) -> str:
 
 
 class KeySearchAdmin(ModelAdmin):
+    @property
+    def urls(self) -> list[URLPattern]:
+        patterns = self.get_urls()
+        for each in patterns:
+            each.callback = outages.explained(each.callback)
+            # A page that says "done" must mean that the change has committed.
+            for alias in connections:
+                each.callback = transaction.non_atomic_requests(alias)(each.callback)
+        return patterns
+
     def get_search_results(
         self, request: HttpRequest, queryset: QuerySet[Any], search_term: str
     ) -> tuple[QuerySet[Any], bool]:

@@ -4,7 +4,6 @@ from typing import Any
 
 from django.contrib import admin
 from django.contrib.admin.views.main import ChangeList
-from django.db import connections, transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
 from django.http import HttpRequest
 from django.template.defaultfilters import filesizeformat
@@ -75,9 +74,6 @@ class RecordAdmin(ReadOnlyAdmin):
     def get_urls(self) -> list[URLPattern]:
         def route(name: str, page: type[Page]) -> URLPattern:
             view = self.admin_site.admin_view(page.as_view(model_admin=self))
-            # A page that says "done" must mean that the change has committed.
-            for alias in connections:
-                view = transaction.non_atomic_requests(alias)(view)
             return path(
                 f"<str:object_id>/{name}/", view, name=f"continuity_continuityrecord_{name}"
             )

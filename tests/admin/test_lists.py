@@ -179,3 +179,17 @@ def test_a_bad_prefix_is_refused_and_never_trimmed(admin, prefix):
     form = {"user": user.pk, "prefix": prefix, "level": "read"}
     assert admin.post(url("accessgrant", "add"), form).context["adminform"].form.errors
     assert AccessGrant.objects.count() == 1
+
+
+def test_a_grant_takes_its_user_by_name_and_shows_the_name(admin):
+    robot = UserFactory(username="Robot")
+    numbered = UserFactory(username=str(robot.pk))
+    for user in (robot, numbered):
+        form = {"user": user.username, "prefix": user.username, "level": "read"}
+        admin.post(url("accessgrant", "add"), form)
+        grant = AccessGrant.objects.get(prefix=user.username, user=user)
+        page = admin.get(url("accessgrant", "change", grant.pk)).content.decode()
+        assert f'name="user" value="{user.username}"' in page
+    for name in ("nobody", "9" * 30):
+        page = admin.post(url("accessgrant", "add"), form | {"user": name})
+        assert f"There is no user “{name}”" in text_of(page)

@@ -33,6 +33,6 @@ def test_the_printed_login_and_token_work_and_static_files_are_served(tmp_path):
         assert all("Access grants" in fetch(printed["Admin"]) for _ in range(6))
         stylesheet = re.search(r'href="(/static/[^"]+\.css)"', login)[1]
         assert "body" in fetch(f"http://127.0.0.1:{port}{stylesheet}")
-        assert "swagger" in fetch(printed["API docs"])
-        reply = fetch(f"{printed['API']}fencing/", Authorization=f"Token {printed['API token']}")
+        assert all("swagger" in fetch(printed[each]) for each in ("API", "API docs"))
+        reply = fetch(f"{printed['API']}v1/fencing/", Authorization=f"Token {printed['API token']}")
         assert reply == '{"max_fencing_token":0}'

@@ -11,6 +11,7 @@ from drf_spectacular.utils import extend_schema, extend_schema_view
 
 from continuity.api.base import StoreView
 from continuity.api.inputs import CheckedField, Input
+from continuity.api.openapi import examples
 from continuity.api.openapi.operations import ALWAYS, OPERATIONS, Operation
 from continuity.api.openapi.shapes import error_replies
 from continuity.api.replies import Reply
@@ -21,7 +22,7 @@ class CheckedFieldExtension(OpenApiSerializerFieldExtension):
     match_subclasses = True
 
     def map_serializer_field(self, auto_schema: Any, direction: Any) -> Any:
-        return dict(self.target.json_schema)
+        return self.target.json_schema | examples.of(self.target)
 
 
 class InputNameExtension(OpenApiSerializerExtension):

@@ -23,7 +23,7 @@ from continuity.api import (
 )
 from continuity.api.base import StoreView
 from continuity.api.lists import KeyPagination, ListView
-from continuity.api.openapi import shapes
+from continuity.api.openapi import examples, shapes
 from continuity.protocol import validation, wire
 from continuity.store.messages.reading import FILTERS
 from continuity.types import ENDED_STATES, PENDING_STATES
@@ -59,8 +59,9 @@ class Operation:
     refusals: Refusals = field(default_factory=list)
 
 
-def _key_in_path(name: str) -> OpenApiParameter:
-    return OpenApiParameter(name, inputs.KEY_SCHEMA, OpenApiParameter.PATH)
+def _in_path(name: str, schema: dict[str, Any] = inputs.KEY_SCHEMA) -> OpenApiParameter:
+    example = {"example": examples.BY_NAME[name]}
+    return OpenApiParameter(name, schema | example, OpenApiParameter.PATH)
 
 
 def _list(name: str, view: type[ListView]) -> Operation:
@@ -95,9 +96,9 @@ def adapter_call(name: str, *, writes: bool) -> Operation:
     return Operation(name, success, {BYTES: OpenApiTypes.BINARY}, refusals=refusals)
 
 
-IDENTITY, SESSION_ID = _key_in_path("identity"), _key_in_path("session_id")
-MESSAGE = [IDENTITY, _key_in_path("message_id")]
-ENTRY = OpenApiParameter("entry", inputs.NUMBER_SCHEMA, OpenApiParameter.PATH)
+IDENTITY, SESSION_ID = _in_path("identity"), _in_path("session_id")
+MESSAGE = [IDENTITY, _in_path("message_id")]
+ENTRY = _in_path("entry", inputs.NUMBER_SCHEMA)
 INFO_HEADERS = [
     OpenApiParameter(wire.header_for(name), str, OpenApiParameter.HEADER, response=[200])
     for name in replies.SnapshotInfoSerializer().get_fields()

@@ -1,0 +1,40 @@
+"""The admin's Tokens page. DRF's own shows every key to whoever may view tokens."""
+
+from typing import Any
+
+from django.contrib import admin
+from django.http import HttpRequest, HttpResponse
+from django.template.response import TemplateResponse
+from rest_framework.authtoken import admin as drf
+from rest_framework.authtoken.models import Token, TokenProxy
+
+
+class TokenAdmin(drf.TokenAdmin):
+    list_display = ("user", "created")
+    list_filter = ()
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        """Whoever makes a user's token can act as that user."""
+        return bool(getattr(request.user, "is_superuser", False))
+
+    def has_change_permission(self, request: HttpRequest, obj: object = None) -> bool:
+        """A known key could be moved to another user."""
+        return False
+
+    def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
+        """`?key__startswith=` would reveal a key bit by bit."""
+        return False
+
+    def response_add(
+        self, request: HttpRequest, obj: Any, post_url_continue: str | None = None
+    ) -> HttpResponse:
+        page = {"title": str(obj), "key": obj.key, "opts": self.opts}
+        context = self.admin_site.each_context(request) | page
+        return TemplateResponse(request, "admin/new_token.html", context)
+
+
+def show_each_key_once() -> None:
+    # A token's name is its key, and is in titles, in the admin's log and on a user's Delete page.
+    Token.__str__ = lambda token: f"Token of {token.user}"  # type: ignore[method-assign,assignment]
+    admin.site.unregister(TokenProxy)
+    admin.site.register(TokenProxy, TokenAdmin)
