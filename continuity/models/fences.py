@@ -1,3 +1,4 @@
+from datetime import datetime
 from typing import ClassVar
 
 from django.db import models
@@ -24,13 +25,19 @@ class Fence(models.Model):
     expires_at = InstantField(_("expires at"), null=True)
     # The fence before the floor lifted it. It tells an import whether the identity was in use.
     before_floor = models.PositiveBigIntegerField(db_default=0)
-    # Only tells when to trim the identity's events.
     acquisitions = models.PositiveBigIntegerField(db_default=0)
-    # When its last lease ended. Only tells when to suspect that the first waiter is dead.
+    # When its last lease ended, at the latest. Read these four through models/activity.py.
     freed_at = InstantField(null=True)
+    acquired_at = InstantField(null=True)
+    # Below `acquisitions` if 0.1.0, which notes no times, has granted the last lease.
+    timed_acquisitions = models.PositiveBigIntegerField(db_default=0)
+    # Of anything but a snapshot, which has its own time.
+    written_at = InstantField(null=True)
 
     may_be_watched = True
     """False if the statement that locked the row found no watcher, which spares a save a query."""
+    locked_at: datetime | None = None
+    """Set if the statement that locked the row read the clock too."""
 
     objects: ClassVar[models.Manager["Fence"]] = StoreManager()
 

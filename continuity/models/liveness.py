@@ -19,5 +19,10 @@ def live_at(now: datetime | Expression) -> Q:
     return Q(expires_at__gt=now)
 
 
+def abandoned_at(now: datetime | Expression) -> Q:
+    """Expired, and neither released nor taken over."""
+    return Q(expires_at__lte=now)
+
+
 def is_live(expires_at: datetime | None, now: datetime) -> TypeGuard[datetime]:
     return stands(expires_at) and expires_at > now

@@ -1,11 +1,19 @@
+from datetime import datetime, timedelta
 from typing import ClassVar
 
 from django.db import models
+from django.db.models import Q
+from django.db.models.functions import Coalesce
+from django.db.models.lookups import LessThanOrEqual
 
+from continuity.conf import config
 from continuity.fields import ExactTextField, InstantField, PayloadField
 from continuity.models.managers import PayloadManager, StoreManager
+from continuity.types import CANCELLED, DONE, FAILED, RUNNING, WAITING
 
 ID_LENGTH = 32
+# A failed message stays.
+EXPIRING_STATES = DONE, CANCELLED
 
 
 class Mailbox(models.Model):
@@ -72,6 +80,31 @@ class InboxMessage(models.Model):
 
     def __str__(self) -> str:
         return f"{self.identity}/{self.message_id}"
+
+
+IS_RUNNING, IS_FAILED = Q(state=RUNNING), Q(state=FAILED)
+DUE_SINCE = Coalesce("retry_at", "due_at")
+
+
+def timer_at(now: datetime) -> Q:
+    """Waiting for its delay, or for its next attempt."""
+    delayed = Q(lane=InboxMessage.Lane.TIMER, due_at__gt=now)
+    return Q(state=WAITING) & (delayed | Q(retry_at__gt=now))
+
+
+def due_at(now: datetime) -> Q:
+    """Waiting only for a worker, or for the messages before it."""
+    return Q(state=WAITING) & ~timer_at(now)
+
+
+def late_at(now: datetime, by: timedelta) -> Q:
+    return Q(state=WAITING) & Q(LessThanOrEqual(DUE_SINCE, now - by))
+
+
+def kept_at(now: datetime) -> Q:
+    """Not past MESSAGE_RETENTION. Those that are stay in the table until a worker sweeps."""
+    before = now - timedelta(seconds=config().message_retention)
+    return ~Q(state__in=EXPIRING_STATES, ended_at__lt=before)
 
 
 class MessagePart(models.Model):

@@ -7,22 +7,25 @@ from typing import Any
 from django.db.models import F, Max, QuerySet
 
 from continuity.conf import config
+from continuity.db import statements
 from continuity.db.instants import MILLISECOND
 from continuity.db.transactions import Transaction, expect_rows
 from continuity.errors import StaleFencingToken, lease_held
 from continuity.fields import DatabaseNow
 from continuity.models import Fence, Floor
+from continuity.models.activity import WRITES_NOTED_EVERY
 from continuity.models.liveness import is_live, stands
 from continuity.protocol import validation
 from continuity.store import hints
 from continuity.types import Busy
 
 COLUMNS = [each.attname for each in Fence._meta.fields]
+NOW = DatabaseNow()
 NO_LEASE: dict[str, Any] = {
     "holder": "",
     "ttl_ms": 0,
     "expires_at": None,
-    "freed_at": DatabaseNow(),
+    "freed_at": NOW,
 }
 # The seconds to wait for a row that SKIP LOCKED cannot pass over, such as one being inserted.
 BRIEF_WAIT = 0.1
@@ -115,12 +118,25 @@ def advance(transaction: Transaction, row: Fence, token: int | None) -> None:
             hints.lines_moved(transaction, [row.identity])
 
 
-def admit(transaction: Transaction, identity: str, token: int | None) -> Fence:
+def admit(
+    transaction: Transaction, identity: str, token: int | None, *, notes_write: bool = True
+) -> Fence:
     """How a write begins. If it is refused later on, the rollback takes the fence back too."""
     row = lock(transaction, identity)
     check(transaction, row, token)
     advance(transaction, row, token)
+    if notes_write:
+        note_write(transaction, row)
     return row
+
+
+def note_write(transaction: Transaction, row: Fence) -> None:
+    """Every write but a save calls this, so that its identity does not look idle."""
+    if row.locked_at and row.written_at and row.locked_at - row.written_at < WRITES_NOTED_EVERY:
+        return
+    now = transaction.dialect.now_ms_sql
+    sql = f"UPDATE continuity_fence SET written_at = {now} WHERE identity = %s"
+    statements.change(transaction, sql, [row.identity])
 
 
 def highest(transaction: Transaction) -> int:
@@ -158,9 +174,10 @@ def _lock_if_free(transaction: Transaction, identity: str) -> dict[str, Fence]:
     free = transaction.compiled(Fence).select_for_update(skip_locked=True).filter(pk=identity)
     alias = transaction.dialect.connection.alias
     watched = [hints.IS_WATCHED] if transaction.dialect.has_notifications else []
-    for values in free.values_list(*COLUMNS, *watched):
+    for values in free.values_list(*COLUMNS, NOW, *watched):
         row = Fence.from_db(alias, COLUMNS, values[: len(COLUMNS)])
-        row.may_be_watched = any(values[len(COLUMNS) :])
+        row.locked_at, *watchers = values[len(COLUMNS) :]
+        row.may_be_watched = any(watchers)
         return {identity: row}
     return {}
 

@@ -13,6 +13,9 @@ from continuity.protocol.operations import Acquire
 from continuity.store import events, fences, hints, lines, sights
 from continuity.types import Busy, LeaseGrant, Tokens
 
+# In this order, because MySQL lets an assignment see those before it.
+COUNTS = "timed_acquisitions", "acquisitions"
+
 
 def acquire(
     transaction: Transaction, identities: Sequence[str], holder: str, ttl_ms: int
@@ -65,15 +68,15 @@ def grant(
             results[identity] = LeaseGrant(identity, rows[identity].fence + 1, holder, ttl_ms)
     granted = [identity for identity, result in results.items() if result]
     lease = {"ever_leased": True, "holder": holder, "ttl_ms": ttl_ms}
-    lease["expires_at"] = transaction.now + ttl_ms * MILLISECOND
+    lease |= {"acquired_at": transaction.now, "expires_at": transaction.now + ttl_ms * MILLISECOND}
     if len(granted) == 1:
         row = rows[granted[0]]
         unchanged = transaction.compiled(Fence).filter(pk=row.identity, fence=row.fence)
-        counts = {"fence": row.fence + 1, "acquisitions": row.acquisitions + 1}
-        expect_rows(unchanged.update(**counts, **lease))
+        counts = dict.fromkeys(COUNTS, row.acquisitions + 1)
+        expect_rows(unchanged.update(fence=row.fence + 1, **counts, **lease))
     else:
         free = ~live_at(transaction.now) | Q(holder=holder)
-        rising = {"fence": F("fence") + 1, "acquisitions": F("acquisitions") + 1}
+        rising = {"fence": F("fence") + 1, **dict.fromkeys(COUNTS, F("acquisitions") + 1)}
         _update(transaction, granted, free, **rising, **lease)
     events.record_acquisitions(transaction, [rows[each] for each in granted], holder, ttl_ms)
     return results
@@ -109,10 +112,12 @@ def release(transaction: Transaction, tokens: Tokens) -> None:
         hints.lines_moved(transaction, list(ending))
 
 
-def release_locked(transaction: Transaction, row: Fence) -> None:
+def release_locked(transaction: Transaction, row: Fence, *, has_written: bool = False) -> None:
+    now = transaction.dialect.now_ms_sql
+    written = f", written_at = {now}" if has_written else ""
     sql = (
         "UPDATE continuity_fence SET holder = '', ttl_ms = 0, expires_at = NULL, "
-        f"freed_at = {transaction.dialect.now_ms_sql} WHERE identity = %s AND fence = %s"
+        f"freed_at = {now}{written} WHERE identity = %s AND fence = %s"
     )
     expect_rows(statements.change(transaction, sql, [row.identity, row.fence]))
     hints.lines_moved(transaction, [row.identity])

@@ -11,7 +11,7 @@ from continuity.db.rows.plain import expect_own_answer
 from continuity.db.transactions import Transaction, expect_rows
 from continuity.db.values import field_names, first_value
 from continuity.errors import StaleGeneration
-from continuity.models import ContinuityRecord, SessionOwner, SessionSnapshot
+from continuity.models import ContinuityRecord, Fence, SessionOwner, SessionSnapshot
 from continuity.store import events, fences, hints, ownership
 from continuity.store.storage import adapter_tables, retention
 from continuity.types import Record, SnapshotInfo
@@ -63,7 +63,8 @@ def start(transaction: Transaction, identity: str, token: int) -> Record:
     return upsert(transaction, Record(identity, str(uuid4()), str(uuid4()), generation, 0), token)
 
 
-def delete(transaction: Transaction, identity: str, token: int) -> None:
+def delete(transaction: Transaction, identity: str, token: int) -> bool:
+    """Returns whether there was a record or a snapshot."""
     fence = fences.admit(transaction, identity, token)
     stored = current(transaction, identity)
     saved = transaction.latest(SessionSnapshot).filter(identity=identity)
@@ -73,10 +74,16 @@ def delete(transaction: Transaction, identity: str, token: int) -> None:
     for model in (ContinuityRecord, SessionOwner):
         transaction.delete(model, identity=identity)
     if stored or session_ids:
-        details = {"session_id": None, "generation": None, **_binding(stored)}
-        kind = events.Kind.RECORD_DELETED
-        events.record(transaction, fence, kind, token, **details, snapshots=len(session_ids))
+        note_deletion(transaction, fence, token, stored, len(session_ids))
         hints.state_changed(transaction, fence)
+    return bool(stored or session_ids)
+
+
+def note_deletion(
+    transaction: Transaction, fence: Fence, token: int, record: Record | None, snapshots: int
+) -> None:
+    details = {"session_id": None, "generation": None, **_binding(record), "snapshots": snapshots}
+    events.record(transaction, fence, events.Kind.RECORD_DELETED, token, **details)
 
 
 def check_generation(identity: str, presented: int, reached: int) -> None:

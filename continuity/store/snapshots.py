@@ -31,7 +31,8 @@ def prepare(at: Position, data: bytes, sent_revision: str | None = None) -> Prep
 
 
 def save(transaction: Transaction, new: PreparedSave, token: int) -> SnapshotInfo:
-    return save_admitted(transaction, fences.admit(transaction, new.at.identity, token), new, token)
+    fence = fences.admit(transaction, new.at.identity, token, notes_write=False)
+    return save_admitted(transaction, fence, new, token)
 
 
 def save_admitted(
@@ -64,6 +65,7 @@ def delete_if_current(
     if revision != stored.revision:
         return False
     fences.advance(transaction, fence, token)
+    fences.note_write(transaction, fence)
     remove(transaction, fence, stored, token)
     return True
 

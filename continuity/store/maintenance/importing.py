@@ -89,6 +89,7 @@ def write(transaction: Transaction, new: Bundle, source: str) -> bool:
     fence = max(row.fence, new.fence, *saved.values_list("fencing_token", flat=True))
     unchanged = transaction.rows(Fence).filter(pk=new.identity, fence=row.fence)
     expect_rows(unchanged.update(fence=fence, ever_leased=row.ever_leased or new.ever_leased))
+    fences.note_write(transaction, row)
     _write_events(transaction, new)
     details = {"format": source, "snapshots": len(new.session_ids)}
     imported = events.new(

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from continuity.db import statements
-from continuity.db.instants import from_epoch_ms, to_epoch_ms
+from continuity.db.instants import to_epoch_ms
 from continuity.db.rows.plain import expect_own_answer
 from continuity.db.transactions import Database, Transaction
 from continuity.errors import Corruption, EncryptionKeyMissing
 from continuity.models import InboxMessage
+from continuity.models.messages import kept_at
 from continuity.protocol.access import Access, Level
 from continuity.protocol.operations import ListPage, Page
 from continuity.store.messages import parts, rows
@@ -49,9 +50,8 @@ def page(database: Database, asked: ListPage[Message], access: Access) -> Page[M
     """By identity, and then in the order of sending."""
 
     def read(transaction: Transaction) -> Page[Message]:
-        before = from_epoch_ms(rows.expired_before(rows.now_ms(transaction)))
         wanted = transaction.rows(InboxMessage).filter(**lookups).order_by("identity", "number")
-        wanted = wanted.exclude(state__in=rows.EXPIRING_STATES, ended_at__lt=before)
+        wanted = wanted.filter(kept_at(transaction.now))
         if "" not in (readable := access.prefixes(Level.READ)):
             wanted = wanted.filter(identity__has_prefix=readable)
         if asked.after is not None:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from continuity.db import statements
 from continuity.db.transactions import Database, Transaction
 from continuity.models import InboxMessage, MessagePart
+from continuity.models.messages import EXPIRING_STATES
 from continuity.store import hints
 from continuity.store.messages import rows
 
@@ -18,14 +19,14 @@ _sweep_at: dict[str, float] = {}
 
 def remove(transaction: Transaction, ids: Sequence[str]) -> int:
     for some in transaction.chunks(ids):
-        found = transaction.rows(MessagePart).filter(message__in=some)
+        found = transaction.latest(MessagePart).filter(message__in=some)
         transaction.delete_by_key(MessagePart, list(found.values_list("pk", flat=True)))
     return transaction.delete_by_key(InboxMessage, ids)
 
 
 def erase(transaction: Transaction, identity: str) -> None:
     """Its alarms go when a worker finds that they have no message."""
-    found = transaction.rows(InboxMessage).filter(identity=identity)
+    found = transaction.latest(InboxMessage).filter(identity=identity)
     if remove(transaction, list(found.values_list("pk", flat=True))):
         hints.tell_watchers(transaction, identity)
 
@@ -36,7 +37,7 @@ def sweep_now_and_then(database: Database) -> None:
     def expired(transaction: Transaction, locking: str = "") -> list[str]:
         before = rows.expired_before(rows.now_ms(transaction))
         ids = []
-        for state in rows.EXPIRING_STATES:
+        for state in EXPIRING_STATES:
             in_state = transaction.dialect.equal_before_range_sql.format("state", f"'{state}'")
             select = f"SELECT id FROM {rows.TABLE} WHERE {in_state} AND ended_at < %s"
             sql = f"{select} ORDER BY state, ended_at LIMIT {AT_ONCE} {locking}"

@@ -10,14 +10,13 @@ from continuity.db.instants import from_epoch_ms, to_epoch_ms
 from continuity.db.rows.plain import expect_own_answer
 from continuity.db.transactions import Transaction, expect_rows
 from continuity.models import InboxMessage
-from continuity.types import CANCELLED, DONE, Message
+from continuity.models.messages import EXPIRING_STATES
+from continuity.types import Message
 
 Lane = InboxMessage.Lane
 BEGUN, PROMPT, TIMER, FOLLOWING, ENDED = map(int, Lane)
 # Keeps a statement below SQLite's limit on parameters.
 ROWS_AT_ONCE = 50
-# A failed message stays.
-EXPIRING_STATES = DONE, CANCELLED
 
 
 @dataclass(frozen=True)

@@ -52,14 +52,14 @@ def begin_step(transaction: Transaction, asked: messages.BeginStep) -> Step:
 
 
 def record_step(transaction: Transaction, asked: messages.RecordStep) -> Step:
-    row, slot = _lock(transaction, asked).claimed(), parts.step_slot(asked.name)
+    row, slot = _lock_to_write(transaction, asked), parts.step_slot(asked.name)
     if (recorded := parts.read(transaction, row, slot)) is None:
         parts.add(transaction, row, slot, recorded := asked.result)
     return Step(parts.step_key(row, asked.name), recorded)
 
 
 def take_more(transaction: Transaction, asked: messages.TakeMore) -> list[Message]:
-    leader, slot = _lock(transaction, asked).claimed(), parts.more_slot(asked.call)
+    leader, slot = _lock_to_write(transaction, asked), parts.more_slot(asked.call)
     if (recorded := parts.read(transaction, leader, slot)) is not None:
         taken = rows.by_id(transaction, json.loads(recorded))
         data = parts.fetch(transaction, taken, parts.DATA)
@@ -94,7 +94,7 @@ def commit(
             sending.send(transaction, each)
         else:
             sending.cancel(transaction, each.identity, each.message_id)
-    leases.release_locked(transaction, found.fence)
+    leases.release_locked(transaction, found.fence, has_written=True)
 
 
 def has_committed(transaction: Transaction, asked: InTurn[Result]) -> bool:
@@ -134,6 +134,12 @@ def _lock(transaction: Transaction, asked: InTurn[Result]) -> _Found:
     fence = fences.lock(transaction, asked.identity)
     row = rows.find(transaction, asked.identity, asked.message_id, lock=True)
     return _Found(fence, row, asked.fencing_token)
+
+
+def _lock_to_write(transaction: Transaction, asked: InTurn[Result]) -> MessageRow:
+    row = (found := _lock(transaction, asked)).claimed()
+    fences.note_write(transaction, found.fence)
+    return row
 
 
 def _peek(transaction: Transaction, asked: InTurn[Result]) -> _Found:

@@ -1,0 +1,66 @@
+"""When an identity was last held and written, and whether it has anything, for queries on Fence.
+
+Release 0.1.0 notes none of the fence's times, and its workers may still run after `migrate`. So a
+time that is not known is NULL here, and NULL is never taken for idle.
+"""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.db.models import Case, Exists, Expression, F, OuterRef, Q, QuerySet, Subquery, When
+from django.db.models.functions import Coalesce, Greatest
+from django.db.models.lookups import LessThanOrEqual
+
+from continuity.fields import InstantField
+from continuity.models.fences import Fence
+from continuity.models.liveness import STANDING, live_at
+from continuity.models.messages import InboxMessage, kept_at
+from continuity.models.sessions import SessionOwner
+from continuity.models.snapshots import SessionSnapshot
+
+# A write may leave `written_at` as it is, if that is younger than this.
+WRITES_NOTED_EVERY = timedelta(milliseconds=100)
+# A live waiter takes a free lease sooner than this.
+LONGEST_HANDOVER = timedelta(seconds=5)
+
+
+def _own(model: Any) -> QuerySet[Any]:
+    return QuerySet(model).filter(identity=OuterRef("identity"))
+
+
+def _later(one: Any, other: Any) -> Expression:
+    """GREATEST() alone is NULL if either is, except on PostgreSQL."""
+    return Greatest(Coalesce(one, other), Coalesce(other, one), output_field=InstantField())
+
+
+LAST_LEASE_IS_TIMED = Q(timed_acquisitions=F("acquisitions"))
+_HELD = STANDING & LAST_LEASE_IS_TIMED
+_LAST_SAVED = Subquery(_own(SessionSnapshot).order_by("-saved_at").values("saved_at")[:1])
+
+HELD_SINCE = Case(When(_HELD, then="acquired_at"))
+LAST_WROTE = _later("written_at", _LAST_SAVED)
+IDLE_SINCE = Case(When(_HELD, then=_later(_later("acquired_at", "written_at"), _LAST_SAVED)))
+"""Of a lease that stands: the later of its grant and the last write."""
+
+HAS_STATE = Q(Exists(_own(SessionOwner)))
+"""A record or a snapshot. An adapter's rows always have a record."""
+
+
+def held_but_idle(now: datetime, at_least: timedelta) -> Q:
+    return live_at(now) & Q(LessThanOrEqual(IDLE_SINCE, now - at_least))
+
+
+def has_messages(now: datetime) -> Q:
+    """For a query on any table with an `identity`."""
+    return Q(Exists(_own(InboxMessage).filter(kept_at(now))))
+
+
+def is_in_line(now: datetime) -> Q:
+    """For a query on Waiter. The row of one that died stays until somebody wants the identity."""
+    recently = now - LONGEST_HANDOVER
+    return Q(Exists(_own(Fence).filter(live_at(recently) | Q(freed_at__gt=recently))))
+
+
+def in_use(now: datetime) -> Q:
+    """The fences that count as identities. So does a mailbox with messages and no fence."""
+    return HAS_STATE | STANDING | has_messages(now)
