@@ -1,8 +1,10 @@
-"""Queries and time for the admin's record list, in a test database of up to 100,000 records."""
+"""Queries and time for the admin's pages, in a test database of up to 100,000 identities."""
 
+import re
 import statistics
 import time
 from datetime import UTC, datetime, timedelta
+from typing import Any
 
 from django.contrib.auth import get_user_model
 from django.db import connection
@@ -16,46 +18,62 @@ REPEATS = 5
 
 
 def add_agents(numbers: range) -> None:
-    from continuity.models import ContinuityRecord, Fence, SessionSnapshot
+    """Each has a record, a snapshot and an event. One in ten has a message, and so has a twin."""
+    from continuity import models
 
     now, keys = datetime.now(UTC), [f"agent:{n:06}" for n in numbers]
+    before = now - timedelta(days=2)
     expiries = [now + timedelta(days=1), now - timedelta(days=1), None]
     bound = {"generation": 0, "checkpoint_version": 1}
-    saved = {"fencing_token": 1, "revision": "", "size": 0, "saved_at": now - timedelta(days=2)}
-    stored = {"entry": 1, "oldest_entry": 1, "whole_entry": 0, "payload": bytes(1000)}
-    Fence.objects.bulk_create(
-        (Fence(key, 1, True, "worker", 1000, expiries[n % 3]) for n, key in enumerate(keys)), 1000
-    )
-    ContinuityRecord.objects.bulk_create(
-        (ContinuityRecord(key, "runtime", key, **bound) for key in keys), 1000
-    )
-    SessionSnapshot.objects.bulk_create(
-        (SessionSnapshot(session_id=key, identity=key, **bound, **saved, **stored) for key in keys),
-        1000,
-    )
+    saved = {"fencing_token": 1, "revision": "", "size": 0, "saved_at": before}
+    saved |= {"entry": 1, "oldest_entry": 1, "whole_entry": 0, "payload": bytes(1000)}
+    event = {"kind": "lease_acquired", "at": before, "by_operator": False, "fencing_token": 1}
+    message = {"state": "waiting", "lane": 1, "sent_at": before, "due_at": before, "number": 1}
+    message |= dict.fromkeys(["attempts", "deaths", "fencing_token"], 0)
+    message |= {"message_id": "m", "has_followers": False, "has_result": False}
+    sent_to = [key + twin for key in keys[::10] for twin in ("", ":new")]
+    tables: list[list[Any]] = [
+        [
+            models.Fence(key, 1, True, "worker", 1000, expiries[n % 3], acquired_at=before)
+            for n, key in enumerate(keys)
+        ],
+        [models.ContinuityRecord(key, "runtime", key, **bound) for key in keys],
+        [models.SessionOwner(key, key) for key in keys],
+        [models.SessionSnapshot(session_id=key, identity=key, **bound, **saved) for key in keys],
+        [models.AuditEvent(identity=key, details={"holder": "worker"}, **event) for key in keys],
+        [models.Mailbox(key, 1) for key in sent_to],
+        [models.InboxMessage(key, key, **message) for key in sent_to],
+    ]
+    for rows in tables:
+        type(rows[0]).objects.bulk_create(rows, 1000)
+    if connection.vendor == "postgresql":
+        # As autovacuum would soon.
+        connection.cursor().execute("VACUUM ANALYZE")
 
 
 def measure(client: Client, size: int) -> None:
-    for query in ("", f"p={size // 100}", "lease=expired", "stale=86400", "q=000777", "o=-8"):
+    queries = "", f"p={size // 100}", "lease=expired", "lease=live&stale=300", "o=-4", "q=000777"
+    others = "overview/", "continuityrecord/agent_3A000770/change/", "inboxmessage/?state=late"
+    for address in (*(f"continuityrecord/?{each}" for each in queries), *others):
         seconds = []
         for _ in range(REPEATS):
             with CaptureQueriesContext(connection) as captured:
                 started = time.perf_counter()
-                page = client.get(f"/admin/continuity/continuityrecord/?{query}")
+                page = client.get(f"/admin/continuity/{address}")
                 seconds.append(time.perf_counter() - started)
-        if b"agent:" not in page.content:
-            raise SystemExit(f"?{query} listed nothing.")
-        selects = [each["sql"] for each in captured if each["sql"].startswith("SELECT")]
+        if not re.search(rb"agent:|need a look", page.content):
+            raise SystemExit(f"{address} showed nothing.")
+        selects = [each["sql"] for each in captured if re.match(r"\(?SELECT", each["sql"])]
         payloads = sum("payload" in sql for sql in selects)
         median = statistics.median(seconds) * 1000
-        print(f"{size:8,} ?{query:14} {len(selects):8} {payloads:9} {median:9.0f}")
+        print(f"{size:8,} {address:42} {len(selects):8} {payloads:9} {median:9.0f}")
 
 
 def main() -> None:
     with migrated(scratch=True):
         client = Client(SERVER_NAME="localhost")
         client.force_login(get_user_model().objects.create_superuser("operator"))
-        print(f"{'records':>8} {'page':15} {'queries':>8} {'payloads':>9} {'ms':>9}")
+        print(f"{'agents':>8} {'page':42} {'queries':>8} {'payloads':>9} {'ms':>9}")
         for start, size in zip((0, *SIZES), SIZES, strict=False):
             add_agents(range(start, size))
             measure(client, size)

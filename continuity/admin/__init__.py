@@ -1,3 +1,3 @@
 """Importing these modules registers them with the default admin site."""
 
-from continuity.admin import access, lists, records  # noqa: F401
+from continuity.admin import access, lists, overview, records  # noqa: F401

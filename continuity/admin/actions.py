@@ -1,34 +1,38 @@
-"""Revoke, restore, reset and delete. The confirmation page carries the state that it showed."""
+"""Revoke, restore, reset and delete. Each raises the fence, and records an event."""
 
-from abc import ABC, abstractmethod
-from typing import Any, ClassVar
+from abc import abstractmethod
+from dataclasses import fields
+from datetime import timedelta
+from typing import ClassVar
 
-from django.contrib import messages
-from django.db.models import Q
-from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.db.models import Count, F, QuerySet, Sum
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
+from continuity.admin import outdated
+from continuity.admin.base import database_now
+from continuity.admin.confirmations import Confirmation, Refused
+from continuity.admin.formats import counted
+from continuity.admin.outside_tokens import seem_in_use
 from continuity.admin.pages import Page
-from continuity.conf import config
 from continuity.db.routing import store_alias
 from continuity.db.transactions import Database
-from continuity.errors import ContinuityError
-from continuity.models import AuditEvent, Floor, SessionSnapshot
-from continuity.models.liveness import stands
+from continuity.errors import NotFound
+from continuity.models import AuditEvent, InboxMessage, SessionSnapshot
+from continuity.models.messages import kept_at
 from continuity.protocol import operations, validation
 from continuity.store import interventions
 from continuity.store.events import Kind
 from continuity.store.interventions import Outdated, State
+from continuity.store.storage import adapter_tables, retention
+from continuity.types import PENDING_STATES
+
+# The same confirmation by the same operator this soon after the change is a double click.
+DOUBLE_CLICK = timedelta(seconds=10)
 
 
-class Stale(Exception):
-    """Says why nothing was changed."""
-
-
-class Action(Page, ABC):
-    title: ClassVar[Any]
-    name: ClassVar[str]
+class Action(Confirmation):
+    kind: ClassVar[Kind]
 
     @staticmethod
     @abstractmethod
@@ -36,86 +40,82 @@ class Action(Page, ABC):
         """Why there is nothing to confirm."""
 
     @abstractmethod
-    def perform(self) -> str: ...
+    def perform(self) -> None: ...
+
+    @abstractmethod
+    def done(self) -> str: ...
 
     @classmethod
     def is_offered(cls, page: Page) -> bool:
         return page.may(cls.permission) and cls.obstacle(page) is None
 
-    def particulars(self) -> dict[str, object]:
+    def particulars(self, state: State) -> dict[str, object]:
         return {}
 
-    def get(self, request: HttpRequest) -> HttpResponse:
-        if obstacle := self.obstacle(self):
-            self.tell(obstacle, messages.WARNING)
-            return HttpResponseRedirect(self.url())
-        state = Database(store_alias()).read(lambda txn: interventions.state_of(txn, self.identity))
-        return self.render(
-            self.name,
-            str(self.title),
-            state=state,
-            outside_tokens=self._may_have_outside_tokens(),
-            **self.particulars(),
-        )
+    def its_event(self) -> dict[str, object]:
+        """Lookups that tell this confirmation's event from others of its kind."""
+        return {"fencing_token": self.seen.fence + 1}
 
-    def post(self, request: HttpRequest) -> HttpResponse:
+    def question(self) -> dict[str, object]:
+        # Read before all that is shown, so that a change in between makes the page outdated.
+        last_event = self._events.order_by("pk").values_list("pk", flat=True).last() or 0
+        state = Database(store_alias()).read(lambda txn: interventions.state_of(txn, self.identity))
+        self.read_lease()
+        if obstacle := self.obstacle(self):
+            raise Refused(obstacle)
+        return {
+            "state": state,
+            "seen": vars(state) | {"last_event": last_event},
+            "outside_tokens": seem_in_use(self),
+            **self.particulars(state),
+        }
+
+    def act(self) -> str:
         try:
-            self.tell(self.perform())
-        except Outdated as outdated:
-            self._refuse(_why(outdated))
-        except Stale as stale:
-            self._refuse(str(stale))
-        except ContinuityError as error:
-            if not error.outcome_unknown:
-                self._refuse(error.detail)
-            else:
-                doubt = _("%s The events below show whether the change was made.")
-                self.tell(doubt % error.detail, messages.ERROR)
-        return HttpResponseRedirect(self.url())
+            self.perform()
+        except (Outdated, Refused, NotFound) as refusal:
+            since = self._events.filter(pk__gt=self.number("last_event"))
+            if not self._has_just_done_it(since):
+                self.read_lease()
+                raise Refused(outdated.explain(refusal, since, self.lease)) from None
+        return self.done()
 
     @property
     def seen(self) -> State:
-        return State(
-            validation.prefix(self.request.POST.get("session_id"), "session_id"),
-            self.number("generation"),
-            self.number("checkpoint_version"),
-            self.number("unversioned"),
-        )
+        session_id = validation.prefix(self.request.POST.get("session_id"), "session_id")
+        return State(session_id, *(self.number(each.name) for each in fields(State)[1:]))
 
-    def _refuse(self, reason: str) -> None:
-        self.tell(_("Nothing was changed. %s") % reason, messages.ERROR)
+    @property
+    def _events(self) -> QuerySet[AuditEvent]:
+        return AuditEvent.objects.filter(identity=self.identity)
 
-    def _may_have_outside_tokens(self) -> bool:
-        """True unless one of our leases, an operator or the floor accounts for the fence."""
-        row = self.lease.row
-        if not row.ever_leased or stands(row.expires_at):
-            return not row.ever_leased
-        ours = Q(kind__in=[Kind.LEASE_ACQUIRED, Kind.LEASE_TAKEN_OVER, Kind.IDENTITY_IMPORTED])
-        raised_it = Q(ours | Q(by_operator=True), fencing_token=row.fence)
-        revoked = Q(kind=Kind.LEASE_REVOKED, fencing_token=row.fence - 1)
-        return not (
-            AuditEvent.objects.filter(raised_it | revoked, identity=self.identity).exists()
-            or Floor.objects.filter(fence=row.fence).exists()
-        )
+    def _has_just_done_it(self, events: QuerySet[AuditEvent]) -> bool:
+        own = events.filter(by_operator=True, actor=self.backend.actor.name, kind=self.kind)
+        return own.filter(at__gt=database_now() - DOUBLE_CLICK, **self.its_event()).exists()
 
 
 class Revoke(Action):
     name, title, permission = "revoke", gettext_lazy("Revoke the lease"), "revoke_lease"
+    kind = Kind.LEASE_REVOKED
 
     @staticmethod
     def obstacle(page: Page) -> str | None:
         return _("There is no lease to revoke.") if page.lease.state == "free" else None
 
-    def perform(self) -> str:
-        token = self.number("fencing_token")
-        if not self.backend.run(operations.Revoke(self.identity, token)):
-            raise Stale(_("The lease with token %d has ended since you looked.") % token)
-        return _("The lease was revoked. Token %d is stale now.") % token
+    def its_event(self) -> dict[str, object]:
+        return {"fencing_token": self.seen.fence}
+
+    def perform(self) -> None:
+        if not self.backend.run(operations.Revoke(self.identity, token := self.seen.fence)):
+            raise Refused(_("The lease with token %d has ended since you looked.") % token)
+
+    def done(self) -> str:
+        return _("The lease was revoked. Token %d is stale now.") % self.seen.fence
 
 
 class Reset(Action):
     name, title = "reset", gettext_lazy("Reset to a new session")
-    permission = "reset_continuityrecord"
+    permission, kind = "reset_continuityrecord", Kind.RECORD_RESET
 
     @staticmethod
     def obstacle(page: Page) -> str | None:
@@ -123,57 +123,89 @@ class Reset(Action):
             return _("An adapter keeps this identity's state, so it cannot be reset or restored.")
         return None if page.record else _("The identity has no record, so no session is bound.")
 
-    def perform(self) -> str:
-        record = self.backend.run(interventions.Reset(self.identity, self.seen))
-        return _("The identity was reset, and is in generation %d now.") % record.generation
+    def perform(self) -> None:
+        self.backend.run(interventions.Reset(self.identity, self.seen))
+
+    def done(self) -> str:
+        return _("The identity was reset, and is in generation %d now.") % (
+            self.seen.generation + 1
+        )
 
 
 class Restore(Action):
     name, title, permission = "restore", gettext_lazy("Restore a version"), "restore_version"
+    kind = Kind.SNAPSHOT_RESTORED
     obstacle = staticmethod(Reset.obstacle)
 
-    def particulars(self) -> dict[str, object]:
+    def particulars(self, state: State) -> dict[str, object]:
         source, entry = self.load()
-        return {"source": source, "entry": entry, "keeps_history": config().history_keep != 0}
+        current = SessionSnapshot.objects.filter(pk=state.session_id).first()
+        trimmed = current and retention.trimmed_by_next_save(current.oldest_entry, current.entry)
+        return {
+            "source": source,
+            "entry": entry,
+            "replaces": current is not None,
+            "keeps_replaced": not (current and trimmed and current.entry in trimmed),
+            "trimmed": trimmed
+            and {"first": trimmed[0], "last": trimmed[-1], "count": len(trimmed)},
+            "trims_source": trimmed and source.session_id == state.session_id and entry in trimmed,
+        }
 
-    def perform(self) -> str:
+    def its_event(self) -> dict[str, object]:
+        return super().its_event() | {
+            "details__from_session_id": self.request.GET["session"],
+            "details__from_entry": self._entry,
+        }
+
+    def perform(self) -> None:
         source, entry = self.load()
         # A session that is deleted and saved again counts its entries from 1.
         if source.revision != self.request.POST.get("revision"):
-            raise Stale(_("Entry %d has other bytes than when you looked.") % entry)
-        version = self.backend.run(interventions.Restore(self.identity, self.seen, source, entry))
+            raise Refused(_("Entry %d has other bytes than when you looked.") % entry)
+        self.backend.run(interventions.Restore(self.identity, self.seen, source, entry))
+
+    def done(self) -> str:
         done = _("Entry %(entry)d was restored as version %(version)d.")
-        return done % {"entry": entry, "version": version}
+        return done % {"entry": self._entry, "version": self.seen.checkpoint_version + 1}
+
+    @property
+    def _entry(self) -> int:
+        """load() has checked it."""
+        return int(self.request.GET["entry"])
 
 
 class Delete(Action):
     name, title, permission = "delete", gettext_lazy("Delete"), "delete_continuityrecord"
+    kind = Kind.RECORD_DELETED
 
     @staticmethod
     def obstacle(page: Page) -> str | None:
-        if page.record or SessionSnapshot.objects.filter(identity=page.identity).exists():
+        if page.record or _sessions(page).exists() or _messages(page).exists():
             return None
-        return _("The identity has no record and no snapshot to delete.")
+        return _("The identity has no record, snapshot or message to delete.")
 
-    def particulars(self) -> dict[str, object]:
-        return {"sessions": SessionSnapshot.objects.filter(identity=self.identity).count()}
+    def particulars(self, state: State) -> dict[str, object]:
+        in_tables = Database(store_alias()).read(
+            lambda txn: adapter_tables.counts(txn, self.identity)
+        )
+        versions = Sum(F("entry") - F("oldest_entry") + 1)
+        return {
+            "saved": _sessions(self).aggregate(sessions=Count("pk"), versions=versions),
+            "adapter_rows": [counted(model, count) for model, count in in_tables.items()],
+            "inbox": _messages(self).count(),
+            "pending": _messages(self).filter(state__in=PENDING_STATES).count(),
+        }
 
-    def perform(self) -> str:
+    def perform(self) -> None:
         self.backend.run(interventions.Delete(self.identity, self.seen))
-        return _("The record and all of the identity's snapshots were deleted.")
+
+    def done(self) -> str:
+        return _("All that the identity had stored was deleted.")
 
 
-def _why(outdated: Outdated) -> str:
-    seen, found = outdated.seen, outdated.found
-    if seen.session_id and not found.session_id:
-        return _("The record has been deleted since you looked.")
-    if (seen.session_id, seen.generation) != (found.session_id, found.generation):
-        return _(
-            "Since you looked, it was bound to session %(session_id)s in generation %(generation)d."
-        ) % vars(found)
-    if seen.checkpoint_version == found.checkpoint_version:
-        return _("What it has stored has changed since you looked.")
-    return _(
-        "Since you looked, it went from version %(seen)d to %(found)d. "
-        "To stop a worker that keeps saving, revoke its lease first."
-    ) % {"seen": seen.checkpoint_version, "found": found.checkpoint_version}
+def _sessions(page: Page) -> QuerySet[SessionSnapshot]:
+    return SessionSnapshot.objects.filter(identity=page.identity)
+
+
+def _messages(page: Page) -> QuerySet[InboxMessage]:
+    return InboxMessage.objects.filter(kept_at(page.lease.now), identity=page.identity)

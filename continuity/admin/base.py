@@ -1,5 +1,4 @@
 import re
-from collections.abc import Iterable, Sequence
 from datetime import datetime
 from functools import reduce
 from operator import or_
@@ -24,6 +23,12 @@ else:
     ModelAdmin = admin.ModelAdmin
 
 MOST_WORDS = 5
+SEE_AGENTS = "view_continuityrecord"
+
+
+def may(request: HttpRequest, permission: str) -> bool:
+    user: Any = request.user
+    return bool(user.has_perm(f"continuity.{permission}"))
 
 
 def database_now() -> datetime:
@@ -37,12 +42,8 @@ def search_words(term: str) -> set[str] | None:
     return None if too_long or len(words) > MOST_WORDS else words
 
 
-def containing(words: Iterable[str], fields: Sequence[str]) -> Q:
-    """Each of the words, in any of the fields."""
-    patterns = map(_in_any_case, words)
-    return Q(
-        *(reduce(or_, (Q((f"{field}__regex", each)) for field in fields)) for each in patterns)
-    )
+def containing(word: str, *fields: str) -> Q:
+    return reduce(or_, (Q((f"{field}__regex", _in_any_case(word))) for field in fields))
 
 
 def _in_any_case(word: str) -> str:
@@ -70,17 +71,22 @@ class KeySearchAdmin(ModelAdmin):
             problem = _("Search for at most %(words)d words of %(characters)d characters.")
             self.message_user(request, problem % limits, messages.ERROR)
             return queryset.none(), False
-        return queryset.filter(containing(words, self.get_search_fields(request))), False
+        return queryset.filter(*map(self.matching, words)), False
+
+    def matching(self, word: str) -> Q:
+        return containing(word, *self.search_fields)
 
 
 class ReadOnlyAdmin(KeySearchAdmin):
     """A write from here would go around the fence, so not even a superuser may make one."""
 
+    change_list_template = "admin/continuity/list.html"
     show_full_result_count = False
     show_facets = admin.ShowFacets.NEVER
 
     class Media:
         css = {"all": ["continuity/admin.css"]}
+        js = ["continuity/tables.js"]
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False
@@ -102,3 +108,13 @@ class ReadOnlyAdmin(KeySearchAdmin):
             return super().get_object(request, validation.key(object_id, "id"), from_field)
         except InvalidRequest:
             return None
+
+
+class AgentsListAdmin(ReadOnlyAdmin):
+    """A list for whoever may see the agents. Its rows have no pages of Django's."""
+
+    def has_view_permission(self, request: HttpRequest, obj: object = None) -> bool:
+        return may(request, SEE_AGENTS)
+
+    def get_urls(self) -> list[URLPattern]:
+        return [each for each in super().get_urls() if not each.pattern.converters]

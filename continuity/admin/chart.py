@@ -1,31 +1,49 @@
-"""Size over time, as coordinates for an SVG."""
+"""A bar for each version's size. They are spaced evenly, because saves come in bursts."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from continuity.admin.formats import in_utc
 from continuity.types import HistoryEntry
 
-WIDTH, HEIGHT = 600, 80
+HEIGHT = 100
+
+
+@dataclass(frozen=True)
+class Bar:
+    version: HistoryEntry
+    top: int
+    saved: str | None
+    url: str
 
 
 @dataclass(frozen=True)
 class Chart:
-    points: list[tuple[str, str, HistoryEntry]]
-    """As text, so that the template cannot localise it with a decimal comma."""
+    bars: list[Bar]
     largest: int
-    start: str | None
-    end: str | None
+    jump: tuple[Bar, Bar] | None
+    """The neighbours whose sizes differ most."""
 
 
-def size_over_time(newest_first: Sequence[HistoryEntry]) -> Chart | None:
+def of_sizes(
+    newest_first: Sequence[HistoryEntry], link: Callable[[HistoryEntry], str]
+) -> Chart | None:
     if len(newest_first) < 2:
         return None
-    times = [each.saved_at for each in newest_first]
-    start, end, largest = min(times), max(times), max(each.size for each in newest_first)
-    points = []
-    for position, each in enumerate(reversed(newest_first)):
-        x = (each.saved_at - start) / (end - start) if end > start else position / (len(times) - 1)
-        y = 1 - each.size / (largest or 1)
-        points.append((f"{x * WIDTH:.1f}", f"{y * HEIGHT:.1f}", each))
-    return Chart(points, largest, in_utc(start), in_utc(end))
+    largest = max(each.size for each in newest_first)
+    bars = [
+        Bar(each, HEIGHT - _height(each.size, largest), in_utc(each.saved_at), link(each))
+        for each in reversed(newest_first)
+    ]
+    jump = max(pairwise(bars), key=_step)
+    return Chart(bars, largest, jump if _step(jump) else None)
+
+
+def _height(size: int, largest: int) -> int:
+    """Even an empty version can be seen."""
+    return max(2, HEIGHT * size // (largest or 1))
+
+
+def _step(pair: tuple[Bar, Bar]) -> int:
+    return abs(pair[1].version.size - pair[0].version.size)

@@ -1,16 +1,19 @@
-from datetime import timedelta
+"""The lists' filters. The overview counts with them too, so each figure agrees with its list."""
+
+from datetime import datetime, timedelta
 from typing import Any
 
 from django.contrib import admin
 from django.contrib.admin.options import IncorrectLookupParameters
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models.lookups import IsNull, LessThanOrEqual
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
 from continuity.admin.base import database_now
-from continuity.admin.formats import LEASE_STATES
-from continuity.models import AuditEvent, ContinuityRecord, SessionSnapshot
-from continuity.store.listing import LEASES
+from continuity.admin.formats import KINDS, LEASE_STATES, PATIENCE
+from continuity.models import ContinuityRecord, InboxMessage, Waiter, activity, messages
+from continuity.models.liveness import STANDING, abandoned_at, live_at
 
 
 class ChoiceFilter(admin.SimpleListFilter):
@@ -24,48 +27,103 @@ class ChoiceFilter(admin.SimpleListFilter):
             return queryset
         if choice not in self.options:
             raise IncorrectLookupParameters
-        return self.narrow(queryset, choice)
+        return queryset.filter(self.condition(choice, database_now()))
 
-    def narrow(self, rows: QuerySet[Any], choice: str) -> QuerySet[Any]:
-        return rows.filter(**{str(self.parameter_name): choice})
+    @classmethod
+    def condition(cls, choice: str, now: datetime) -> Q:
+        return Q((str(cls.parameter_name), choice))
 
 
 class LeaseStateFilter(ChoiceFilter):
     title, parameter_name, options = _("lease"), "lease", LEASE_STATES
 
-    def narrow(self, rows: QuerySet[Any], choice: str) -> QuerySet[Any]:
-        lease = LEASES.rows().filter(pk=OuterRef("identity"))
-        if choice == "free":
-            return rows.filter(~Exists(lease))
-        return rows.filter(Exists(lease.filter(live=choice == "live")))
+    @classmethod
+    def condition(cls, choice: str, now: datetime) -> Q:
+        return {"live": live_at(now), "expired": abandoned_at(now), "free": ~STANDING}[choice]
 
 
-class StalenessFilter(ChoiceFilter):
-    title, parameter_name = _("last save"), "stale"
+class StandingLeaseFilter(LeaseStateFilter):
+    options = {name: label for name, label in LEASE_STATES.items() if name != "free"}
+
+
+class IdleFilter(ChoiceFilter):
+    """A worker that has just taken its lease is not idle, however old the last write is."""
+
+    title, parameter_name = _("idle time"), "stale"
     options = {
-        "300": _("over 5 minutes ago"),
-        "3600": _("over an hour ago"),
-        "86400": _("over a day ago"),
-        "604800": _("over a week ago"),
-        "never": _("none in this session"),
+        "300": _("over 5 minutes"),
+        "3600": _("over an hour"),
+        "86400": _("over a day"),
+        "604800": _("over a week"),
+        "never": _("no known write"),
     }
 
-    def narrow(self, rows: QuerySet[Any], choice: str) -> QuerySet[Any]:
-        snapshot = SessionSnapshot.objects.filter(pk=OuterRef("session_id"))
+    @classmethod
+    def condition(cls, choice: str, now: datetime) -> Q:
         if choice == "never":
-            return rows.filter(~Exists(snapshot))
-        before = database_now() - timedelta(seconds=int(choice))
-        return rows.filter(Exists(snapshot.filter(saved_at__lt=before)))
+            return Q(IsNull(activity.LAST_WROTE, True))
+        span = timedelta(seconds=int(choice))
+        unheld = ~live_at(now) & Q(LessThanOrEqual(activity.LAST_WROTE, now - span))
+        return activity.held_but_idle(now, span) | unheld
 
 
 class RecordFilter(ChoiceFilter):
     title, parameter_name = _("record"), "record"
     options = {"yes": _("has a record"), "no": _("has no record")}
 
-    def narrow(self, rows: QuerySet[Any], choice: str) -> QuerySet[Any]:
-        has_record = Exists(ContinuityRecord.objects.filter(pk=OuterRef("identity")))
-        return rows.filter(has_record if choice == "yes" else ~has_record)
+    @classmethod
+    def condition(cls, choice: str, now: datetime) -> Q:
+        has_record = Q(Exists(ContinuityRecord.objects.filter(pk=OuterRef("identity"))))
+        return has_record if choice == "yes" else ~has_record
+
+
+class MessageStateFilter(ChoiceFilter):
+    title, parameter_name = _("state"), "state"
+    options = {
+        "due": _("due"),
+        "late": _("late"),
+        "timer": _("timer"),
+        "running": _("running"),
+        "failed": _("failed"),
+        "done": _("done"),
+        "cancelled": _("cancelled"),
+    }
+
+    @classmethod
+    def condition(cls, choice: str, now: datetime) -> Q:
+        waiting = {
+            "due": messages.due_at(now),
+            "late": messages.late_at(now, PATIENCE),
+            "timer": messages.timer_at(now),
+        }
+        return waiting.get(choice, Q(state=choice))
+
+
+class BacklogFilter(ChoiceFilter):
+    title, parameter_name = _("backlog"), "backlog"
+    options = {
+        "waiters": _("has waiters"),
+        "due": _("has due messages"),
+        "late": _("has late messages"),
+        "failed": _("has failed messages"),
+    }
+
+    @classmethod
+    def condition(cls, choice: str, now: datetime) -> Q:
+        rows: QuerySet[Any] = Waiter.objects.filter(activity.is_in_line(now))
+        if choice != "waiters":
+            rows = InboxMessage.objects.filter(MessageStateFilter.condition(choice, now))
+        return Q(identity__in=rows.values("identity"))
 
 
 class KindFilter(ChoiceFilter):
-    title, parameter_name, options = _("kind"), "kind", dict(AuditEvent.Kind.choices)
+    title, parameter_name, options = _("kind"), "kind", KINDS
+
+
+class RecentFilter(ChoiceFilter):
+    title, parameter_name = _("time"), "within"
+    options = {"3600": _("the last hour"), "86400": _("the last day"), "604800": _("the last week")}
+
+    @classmethod
+    def condition(cls, choice: str, now: datetime) -> Q:
+        return Q(at__gt=now - timedelta(seconds=int(choice)))

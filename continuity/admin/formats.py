@@ -1,16 +1,22 @@
-"""How times and leases are put into words."""
+"""How times, leases and counts are put into words."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from django.db.models import Model
+from django.utils.formats import number_format
 from django.utils.html import format_html
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from continuity.models import Fence
+from continuity.models import AuditEvent, Fence, activity
 from continuity.models.liveness import is_live, stands
 
 LEASE_STATES = {"live": _("live"), "expired": _("expired"), "free": _("free")}
+KINDS = dict(AuditEvent.Kind.choices)
+# From then on, the admin calls a hold idle and a due message late.
+PATIENCE = timedelta(minutes=5)
 
 
 def in_utc(instant: datetime | None) -> str | None:
@@ -29,8 +35,32 @@ def duration(span: timedelta) -> str:
 
 
 def ago(instant: datetime, now: datetime) -> str:
-    since = gettext("%s ago") % duration(now - instant)
-    return format_html('<span title="{}">{}</span>', in_utc(instant), since)
+    return _dated(instant, gettext("%s ago") % duration(now - instant))
+
+
+def ago_or_in(instant: datetime, now: datetime) -> str:
+    if instant <= now:
+        return ago(instant, now)
+    return _dated(instant, gettext("in %s") % duration(instant - now))
+
+
+def _dated(instant: datetime, words: str) -> str:
+    return format_html('<span class="nowrap" title="{}">{}</span>', in_utc(instant), words)
+
+
+def badge(text: object, tone: str = "") -> str:
+    return format_html('<span class="continuity-badge {}">{}</span>', tone, text)
+
+
+def counted(model: type[Model], count: int) -> str:
+    name = model._meta.verbose_name if count == 1 else model._meta.verbose_name_plural
+    return f"{number_format(count, force_grouping=True)} {name}"
+
+
+def who_did(event: AuditEvent) -> str:
+    """Over HTTP the actor is the API's user, which many workers share."""
+    holder = None if event.kind == AuditEvent.Kind.LEASE_REVOKED else event.details.get("holder")
+    return f"{holder} ({event.actor})" if holder and holder != event.actor else event.actor
 
 
 @dataclass(frozen=True)
@@ -39,6 +69,19 @@ class LeaseStatus:
 
     row: Fence
     now: datetime
+    held_since: datetime | None = None
+    idle_since: datetime | None = None
+    last_wrote: datetime | None = None
+
+    @classmethod
+    def of(cls, identities: Sequence[str], now: datetime) -> dict[str, "LeaseStatus"]:
+        """One that has only been sent messages gets a fence row that is not stored."""
+        rows = Fence.objects.filter(pk__in=identities).annotate(
+            held=activity.HELD_SINCE, idle=activity.IDLE_SINCE, wrote=activity.LAST_WROTE
+        )
+        found = {row.pk: cls(row, now, row.held, row.idle, row.wrote) for row in rows}
+        unseen = {"fence": 0, "holder": "", "ever_leased": False}
+        return {each: found.get(each) or cls(Fence(each, **unseen), now) for each in identities}
 
     @property
     def state(self) -> str:
@@ -48,9 +91,25 @@ class LeaseStatus:
 
     @property
     def badge(self) -> str:
-        return format_html(
-            '<span class="continuity-lease {}">{}</span>', self.state, LEASE_STATES[self.state]
-        )
+        tone = {"live": "good", "expired": "bad"}.get(self.state, "")
+        return badge(LEASE_STATES[self.state], tone)
+
+    @property
+    def held_for(self) -> str | None:
+        if self.state != "live" or self.held_since is None:
+            return None
+        return _dated(self.held_since, duration(self.now - self.held_since))
+
+    @property
+    def idle_for(self) -> str | None:
+        if self.state != "live" or self.idle_since is None:
+            return None
+        words = _dated(self.idle_since, duration(self.now - self.idle_since))
+        return badge(words, "bad") if self.now - self.idle_since >= PATIENCE else words
+
+    @property
+    def last_write(self) -> str | None:
+        return ago(self.last_wrote, self.now) if self.last_wrote else None
 
     @property
     def time_left(self) -> str | None:

@@ -1,22 +1,36 @@
-"""Leases, snapshots and events. They also lead to the identities that have no record."""
+"""Leases, snapshots, events and messages. Each row leads to its identity's page."""
 
 from typing import Any
 
 from django.contrib import admin
 from django.db.models import QuerySet
+from django.db.models.fields.json import KT
 from django.http import HttpRequest
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
-from continuity.admin import filters
-from continuity.admin.base import ReadOnlyAdmin
-from continuity.admin.formats import LeaseStatus, in_utc
+from continuity.admin import filters, inbox
+from continuity.admin.base import SEE_AGENTS, AgentsListAdmin, ReadOnlyAdmin, database_now, may
+from continuity.admin.formats import KINDS, LeaseStatus, ago, in_utc, who_did
 from continuity.admin.pages import url_of
 from continuity.fields import DatabaseNow
-from continuity.models import AuditEvent, Lease, SessionSnapshot
+from continuity.models import AuditEvent, InboxMessage, Lease, SessionSnapshot
+
+SEARCHED_DETAILS = "holder", "previous_holder", "session_id", "previous_session_id", "message_id"
 
 
 class LinksToIdentity(ReadOnlyAdmin):
+    def get_list_display(self, request: HttpRequest) -> Any:
+        return self._as_permitted(request, self.list_display)
+
+    def get_fields(self, request: HttpRequest, obj: object = None) -> Any:
+        return self._as_permitted(request, self.fields)
+
+    def _as_permitted(self, request: HttpRequest, columns: Any) -> list[str]:
+        """Without the link, for a user who may not follow it."""
+        plain = {} if may(request, SEE_AGENTS) else {"identity_page": "identity"}
+        return [plain.get(each, each) for each in columns]
+
     @admin.display(description=_("identity"), ordering="identity")
     def identity_page(self, row: Any) -> str:
         return format_html(
@@ -28,7 +42,7 @@ class LinksToIdentity(ReadOnlyAdmin):
 class LeaseAdmin(LinksToIdentity):
     list_display = ("identity_page", "holder", "lease_state", "time_left", "fence")
     list_display_links = ("holder",)
-    list_filter = (filters.LeaseStateFilter, filters.RecordFilter)
+    list_filter = (filters.StandingLeaseFilter, filters.RecordFilter)
     fields = (*list_display, "ttl_ms")
     search_fields = ("identity", "holder")
     search_help_text = _("Searches identities and holders.")
@@ -70,13 +84,57 @@ class SnapshotAdmin(LinksToIdentity):
 
 @admin.register(AuditEvent)
 class EventAdmin(LinksToIdentity):
-    list_display = ("when", "identity_page", "kind", "actor", "fencing_token")
-    list_filter = (filters.KindFilter,)
+    list_display = ("when", "identity_page", "what", "who", "fencing_token")
+    list_filter = (filters.KindFilter, filters.RecentFilter)
     fields = (*list_display, "details")
-    search_fields = ("identity", "actor")
-    search_help_text = _("Searches identities and actors.")
+    search_fields = ("identity", "actor", *SEARCHED_DETAILS)
+    search_help_text = _("Searches identities, actors, holders, session ids and message ids.")
     ordering = ("-id",)
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        details = {name: KT(f"details__{name}") for name in SEARCHED_DETAILS}
+        events: QuerySet[Any] = super().get_queryset(request).alias(**details)
+        return events
 
     @admin.display(description=_("at"), ordering="at")
     def when(self, row: AuditEvent) -> str | None:
         return in_utc(row.at)
+
+    @admin.display(description=_("kind"), ordering="kind")
+    def what(self, row: AuditEvent) -> Any:
+        return KINDS.get(row.kind, row.kind)
+
+    @admin.display(description=_("actor"), ordering="actor")
+    def who(self, row: AuditEvent) -> str | None:
+        return who_did(row) or None
+
+
+@admin.register(InboxMessage)
+class MessageAdmin(AgentsListAdmin, LinksToIdentity):
+    list_display = ("message_page", "identity_page", "message_state", "sent", "due", "attempts")
+    list_display_links = None
+    list_filter = (filters.MessageStateFilter,)
+    search_fields = ("identity", "message_id")
+    search_help_text = _("Searches identities and message ids.")
+    ordering = ("identity", "number")
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        messages: QuerySet[Any] = inbox.kept(database_now()).annotate(now=DatabaseNow())
+        return messages
+
+    @admin.display(description=_("message"), ordering="message_id")
+    def message_page(self, row: InboxMessage) -> str:
+        url = url_of(self.admin_site, row.identity, "message", id=row.message_id)
+        return format_html('<a href="{}">{}</a>', url, row.message_id)
+
+    @admin.display(description=_("state"), ordering="state")
+    def message_state(self, row: Any) -> str:
+        return inbox.state_badge(row)
+
+    @admin.display(description=_("sent"), ordering="sent_at")
+    def sent(self, row: Any) -> str:
+        return ago(row.sent_at, row.now)
+
+    @admin.display(description=_("due"), ordering="due_at")
+    def due(self, row: Any) -> str | None:
+        return inbox.due(row, row.now)

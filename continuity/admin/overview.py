@@ -1,127 +1,111 @@
-"""The record page: an identity's lease, sessions, versions and events."""
+"""The page that answers "is anything wrong?". Each figure is the length of the list it links to."""
 
+from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
-from django.contrib import messages
+from django.contrib import admin
 from django.core.exceptions import PermissionDenied
-from django.core.paginator import Paginator
-from django.db.models import QuerySet
-from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.db.models import Model, QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.template.response import TemplateResponse
+from django.utils.translation import gettext_lazy as _
 
-from continuity.admin import actions
-from continuity.admin.chart import size_over_time
-from continuity.admin.formats import ago
-from continuity.admin.pages import SEE_CONTENT, Page
-from continuity.errors import ContinuityError
-from continuity.models import AuditEvent, SessionSnapshot
-from continuity.protocol import validation
-from continuity.protocol.operations import HistoryPage
-from continuity.types import HistoryEntry
+from continuity.admin.base import AgentsListAdmin, database_now
+from continuity.admin.formats import PATIENCE, duration
+from continuity.admin.identities import fences_and_mailboxes
+from continuity.admin.pages import frame, list_url
+from continuity.models import AuditEvent, ContinuityRecord, InboxMessage, Overview
 
-ROWS = 12
-CHARTED_VERSIONS = 200
-KINDS = dict(AuditEvent.Kind.choices)
+AGENTS, EVENTS, MESSAGES = ContinuityRecord, AuditEvent, InboxMessage
+Kind = AuditEvent.Kind
 
 
-class OverviewPage(Page):
-    def get(self, request: HttpRequest) -> HttpResponse:
-        sessions = SessionSnapshot.objects.filter(identity=self.identity)
-        sessions = sessions.order_by("-generation", "-checkpoint_version", "pk")
-        events = AuditEvent.objects.filter(identity=self.identity).order_by("-pk")
-        offered = {"revoke": actions.Revoke, "reset": actions.Reset, "delete": actions.Delete}
-        return self.render(
-            "record",
-            self.identity,
-            record=self.record,
-            is_kept_by_adapter=self.is_kept_by_adapter,
-            actions=[
-                (name, action.title, self.url(name))
-                for name, action in offered.items()
-                if action.is_offered(self)
-            ],
-            sessions=self._paged("sessions", sessions, self._session_row),
-            events=self._paged("events", events, self._event_row),
-            **self._versions(self._chosen(sessions)),
-        )
+@dataclass(frozen=True)
+class Figure:
+    label: Any
+    model: type[Model]
+    filters: dict[str, str]
+    meaning: Any = ""
 
-    def post(self, request: HttpRequest) -> HttpResponse:
-        raise PermissionDenied
 
-    def failed(self, error: ContinuityError) -> HttpResponse:
-        if self.request.GET:
-            return super().failed(error)
-        self.tell(error.detail, messages.ERROR)
-        return HttpResponseRedirect(self._list_url)
+TROUBLES = [
+    Figure(
+        _("Held but idle"),
+        AGENTS,
+        {"lease": "live", "stale": str(PATIENCE.seconds)},
+        _("A worker renews the lease, and has written nothing for %(patience)s."),
+    ),
+    Figure(
+        _("Abandoned leases"),
+        AGENTS,
+        {"lease": "expired"},
+        _("The lease ran out, and no worker has taken over."),
+    ),
+    Figure(
+        _("Recent takeovers"),
+        EVENTS,
+        {"kind": Kind.LEASE_TAKEN_OVER, "within": "3600"},
+        _("In the last hour. The earlier holder had died or stalled."),
+    ),
+    Figure(
+        _("Recent refusals"),
+        EVENTS,
+        {"kind": Kind.WRITE_REFUSED, "within": "3600"},
+        _("In the last hour. A superseded worker tried to write."),
+    ),
+    Figure(
+        _("Late messages"),
+        MESSAGES,
+        {"state": "late"},
+        _("Due for %(patience)s, and still waiting for their turn."),
+    ),
+    Figure(
+        _("Failed messages"),
+        MESSAGES,
+        {"state": "failed"},
+        _("They have used all of their attempts."),
+    ),
+]
+TOTALS = [
+    Figure(_("Agents"), AGENTS, {}),
+    Figure(_("Live leases"), AGENTS, {"lease": "live"}),
+    Figure(_("Agents with waiters"), AGENTS, {"backlog": "waiters"}),
+    Figure(_("Due messages"), MESSAGES, {"state": "due"}),
+    Figure(_("Running messages"), MESSAGES, {"state": "running"}),
+    Figure(_("Timers"), MESSAGES, {"state": "timer"}),
+]
 
-    def _chosen(self, sessions: QuerySet[SessionSnapshot]) -> str | None:
-        if "session" in self.request.GET:
-            sessions = sessions.filter(pk=validation.key(self.request.GET["session"], "session"))
-        elif self.record:
-            return self.record.session_id
-        return sessions.values_list("pk", flat=True).first()
 
-    def _versions(self, session_id: str | None) -> dict[str, object]:
-        below = self.number("below") if "below" in self.request.GET else None
-        entries: list[HistoryEntry] = []
-        if session_id:
-            entries = self.backend.run(HistoryPage(session_id, below, CHARTED_VERSIONS)).items
-        restorable = actions.Restore.is_offered(self)
-        return {
-            "session_id": session_id,
-            "chart": size_over_time(entries),
-            "versions": [
-                {
-                    **vars(each),
-                    "saved": ago(each.saved_at, self.lease.now),
-                    "is_current": below is None and each is entries[0],
-                    **self._links(each, each is not entries[-1], restorable),
-                }
-                for each in entries[:ROWS]
-            ],
-            "newer_versions": below is not None and self.url(session=session_id),
-            "older_versions": len(entries) > ROWS
-            and self.url(session=session_id, below=entries[ROWS - 1].entry) + "#versions",
+@admin.register(Overview)
+class OverviewAdmin(AgentsListAdmin):
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        if not self.has_view_permission(request):
+            raise PermissionDenied
+        now = database_now()
+        troubles = [self._shown(request, each, now) for each in TROUBLES]
+        context = {
+            **frame(self, request, _("Overview")),
+            "troubles": troubles,
+            "needing_a_look": sum(1 for each in troubles if each["count"]),
+            "totals": [self._shown(request, each, now) for each in TOTALS],
         }
+        return TemplateResponse(request, "admin/continuity/overview.html", context)
 
-    def _links(self, version: HistoryEntry, has_earlier: bool, restorable: bool) -> dict[str, str]:
-        which = {"session": version.session_id, "entry": version.entry}
-        links = {"restore": self.url("restore", **which)} if restorable else {}
-        if self.may(SEE_CONTENT):
-            links |= {page: self.url(page, **which) for page in ("version", "download")}
-            if has_earlier:
-                earlier = {"old_session": version.session_id, "old_entry": version.entry - 1}
-                links["compare"] = self.url("compare", **which, **earlier)
-        return links
-
-    def _session_row(self, row: SessionSnapshot) -> dict[str, object]:
+    def _shown(self, request: HttpRequest, figure: Figure, now: datetime) -> dict[str, object]:
+        listing: Any = self.admin_site.get_model_admin(figure.model)
+        conditions = [
+            each.condition(figure.filters[each.parameter_name], now)
+            for each in listing.list_filter
+            if each.parameter_name in figure.filters
+        ]
+        tables: list[QuerySet[Any]] = [figure.model._default_manager.all()]
+        if figure.model is AGENTS:
+            tables = fences_and_mailboxes(now)
+        url = list_url(self.admin_site, str(figure.model._meta.model_name), **figure.filters)
         return {
-            "snapshot": row,
-            "kept": row.entry - row.oldest_entry + 1,
-            "saved": ago(row.saved_at, self.lease.now),
-            "url": self.url(session=row.session_id),
-        }
-
-    def _event_row(self, row: AuditEvent) -> dict[str, object]:
-        return {
-            "event": row,
-            "label": KINDS.get(row.kind, row.kind),
-            "when": ago(row.at, self.lease.now),
-            "details": [
-                (name, value)
-                for name, value in sorted(row.details.items())
-                if value is not None and (name, value) != ("holder", row.actor)
-            ],
-        }
-
-    def _paged(self, name: str, rows: QuerySet[Any], describe: Any) -> dict[str, object]:
-        def link(number: int) -> str:
-            query: dict[str, Any] = self.request.GET.dict() | {name: str(number)}
-            kept = {each: query[each] for each in ("session", "below", name) if each in query}
-            return f"{self.url('change', **kept)}#{name}"
-
-        page = Paginator(rows, ROWS).get_page(self.request.GET.get(name))
-        return {
-            "rows": [describe(row) for row in page],
-            "newer": page.has_previous() and link(page.number - 1),
-            "older": page.has_next() and link(page.number + 1),
+            "label": figure.label,
+            "meaning": str(figure.meaning) % {"patience": duration(PATIENCE)},
+            "count": sum(rows.filter(*conditions).count() for rows in tables),
+            "url": listing.has_view_permission(request) and url,
         }

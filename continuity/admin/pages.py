@@ -15,12 +15,12 @@ from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.views import View
 
-from continuity.admin.base import database_now
+from continuity.admin.base import SEE_AGENTS, database_now, may
 from continuity.admin.formats import LeaseStatus
 from continuity.db.routing import store_alias
 from continuity.db.transactions import Actor, Database
 from continuity.errors import ContinuityError, InvalidRequest, NotFound
-from continuity.models import ContinuityRecord, Fence
+from continuity.models import ContinuityRecord, Mailbox
 from continuity.protocol import validation
 from continuity.protocol.operations import Load
 from continuity.store.backend import StoreBackend
@@ -30,15 +30,37 @@ from continuity.types import Snapshot
 SEE_CONTENT = "view_snapshot_content"
 
 
+def list_url(site: admin.AdminSite, model: str, **query: object) -> str:
+    url = reverse(f"admin:continuity_{model}_changelist", current_app=site.name)
+    return f"{url}?{urlencode(query)}" if query else url
+
+
 def url_of(site: admin.AdminSite, identity: str, page: str = "change", **query: object) -> str:
     name = f"admin:continuity_continuityrecord_{page}"
     url = reverse(name, args=[quote(identity)], current_app=site.name)
     return f"{url}?{urlencode(query)}" if query else url
 
 
+def frame(
+    model_admin: Any, request: Any, title: object, *trail: tuple[str, str]
+) -> dict[str, object]:
+    """The context that page.html needs. `trail` has the breadcrumbs after the app's."""
+    opts, site = model_admin.opts, model_admin.admin_site
+    request.current_app = site.name
+    home = reverse("admin:index", current_app=site.name)
+    app = reverse("admin:app_list", args=[opts.app_label], current_app=site.name)
+    return {
+        **site.each_context(request),
+        "opts": opts,
+        "title": title,
+        "breadcrumbs": [(_("Home"), home), (opts.app_config.verbose_name, app), *trail],
+        "breadcrumbs_are_a_list": django.VERSION >= (6, 1),
+    }
+
+
 class Page(View):
     model_admin: Any = None
-    permission = "view_continuityrecord"
+    permission = SEE_AGENTS
 
     identity: str
     lease: LeaseStatus
@@ -47,16 +69,16 @@ class Page(View):
         if not (self.model_admin.has_view_permission(request) and self.may(self.permission)):
             raise PermissionDenied
         self.identity = unquote(kwargs["object_id"])
-        try:
-            fence = Fence.objects.get(pk=validation.key(self.identity, "identity"))
-        except (InvalidRequest, Fence.DoesNotExist):
+        if not self._is_known():
             self.tell(_("The store has never seen that identity."), messages.WARNING)
             return HttpResponseRedirect(self._list_url)
-        self.lease = LeaseStatus(fence, database_now())
         try:
             return super().dispatch(request)
         except ContinuityError as error:
             return self.failed(error)
+
+    def read_lease(self) -> None:
+        self.lease = LeaseStatus.of([self.identity], database_now())[self.identity]
 
     def failed(self, error: ContinuityError) -> HttpResponse:
         self.tell(error.detail, messages.ERROR)
@@ -78,11 +100,15 @@ class Page(View):
         )
 
     def may(self, permission: str) -> bool:
-        user: Any = self.request.user
-        return bool(user.has_perm(f"continuity.{permission}"))
+        return may(self.request, permission)
 
     def tell(self, message: str, level: int = messages.SUCCESS) -> None:
-        self.model_admin.message_user(self.request, message, level)
+        """Once, although a double click says it twice before any page has shown it."""
+        queued: Any = messages.get_messages(self.request)
+        is_queued = any(each.message == message for each in queued)
+        queued.used = False
+        if not is_queued:
+            self.model_admin.message_user(self.request, message, level)
 
     def url(self, page: str = "change", **query: object) -> str:
         return url_of(self.model_admin.admin_site, self.identity, page, **query)
@@ -102,36 +128,22 @@ class Page(View):
         return snapshot, entry
 
     def render(self, template: str, title: str, **context: object) -> TemplateResponse:
-        site = self.model_admin.admin_site
-        request: Any = self.request
-        request.current_app = site.name
-        return TemplateResponse(
-            request,
-            f"admin/continuity/{template}.html",
-            {
-                **site.each_context(request),
-                "opts": self.model_admin.opts,
-                "title": title,
-                "identity": self.identity,
-                "identity_url": self.url(),
-                "lease": self.lease,
-                "breadcrumbs": self._breadcrumbs()[: -1 if template == "record" else None],
-                "breadcrumbs_are_a_list": django.VERSION >= (6, 1),
-                **context,
-            },
-        )
+        trail = [(self.model_admin.opts.verbose_name_plural.capitalize(), self._list_url)]
+        if template != "agent":
+            trail.append((self.identity, self.url()))
+        shared = {"identity": self.identity, "identity_url": self.url(), "lease": self.lease}
+        context = frame(self.model_admin, self.request, title, *trail) | shared | context
+        return TemplateResponse(self.request, f"admin/continuity/{template}.html", context)
 
-    def _breadcrumbs(self) -> list[tuple[str, str]]:
-        opts, site = self.model_admin.opts, self.model_admin.admin_site.name
-        app = reverse("admin:app_list", args=[opts.app_label], current_app=site)
-        return [
-            (_("Home"), reverse("admin:index", current_app=site)),
-            (opts.app_config.verbose_name, app),
-            (opts.verbose_name_plural.capitalize(), self._list_url),
-            (self.identity, self.url()),
-        ]
+    def _is_known(self) -> bool:
+        try:
+            validation.key(self.identity, "identity")
+        except InvalidRequest:
+            return False
+        self.read_lease()
+        has_fence = not self.lease.row._state.adding
+        return has_fence or Mailbox.objects.filter(pk=self.identity).exists()
 
     @property
     def _list_url(self) -> str:
-        name = "admin:continuity_continuityrecord_changelist"
-        return reverse(name, current_app=self.model_admin.admin_site.name)
+        return list_url(self.model_admin.admin_site, "continuityrecord")

@@ -1,74 +1,50 @@
-"""The list of records, and the routes to each identity's pages."""
+"""The list of agents, and the routes to each identity's pages."""
 
+import re
 from typing import Any
 
 from django.contrib import admin
 from django.contrib.admin.views.main import ChangeList
-from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
+from django.db.models import Q
 from django.http import HttpRequest
 from django.template.defaultfilters import filesizeformat
 from django.urls import URLPattern, path
+from django.utils.html import format_html, format_html_join
+from django.utils.translation import gettext, ngettext
 from django.utils.translation import gettext_lazy as _
 
-from continuity.admin import actions, filters, overview, reading
-from continuity.admin.base import ReadOnlyAdmin, containing, database_now, search_words
-from continuity.admin.formats import LeaseStatus, ago
-from continuity.admin.pages import Page, url_of
-from continuity.models import ContinuityRecord, Fence, SessionSnapshot
-from continuity.models.liveness import STANDING
+from continuity.admin import actions, agent, filters, inbox, reading
+from continuity.admin.base import AgentsListAdmin, containing
+from continuity.admin.formats import badge, counted
+from continuity.admin.identities import AgentList
+from continuity.admin.pages import Page
+from continuity.models import ContinuityRecord, SessionOwner, SessionSnapshot
 
 PAGES: dict[str, type[Page]] = {
-    "change": overview.OverviewPage,
+    "change": agent.AgentPage,
     "revoke": actions.Revoke,
     "restore": actions.Restore,
     "reset": actions.Reset,
     "delete": actions.Delete,
+    "message": inbox.MessagePage,
+    "retry": inbox.Retry,
+    "cancel": inbox.Cancel,
 }
-MOST_UNBOUND_SHOWN = 10
-
-
-class RecordList(ChangeList):
-    def get_results(self, request: HttpRequest) -> None:
-        """Fetches a page's details afterwards: subqueries would also run for each skipped row."""
-        super().get_results(request)
-        rows = list(self.result_list)
-        fences = Fence.objects.in_bulk([row.identity for row in rows])
-        snapshots = SessionSnapshot.objects.in_bulk([row.session_id for row in rows])
-        now = database_now()
-        for row in rows:
-            row.lease = LeaseStatus(fences.get(row.identity) or Fence(holder=""), now)
-            row.snapshot = snapshots.get(row.session_id)
-        self.unbound = [
-            (identity, url_of(self.model_admin.admin_site, identity))
-            for identity in self._matches_without_a_record()
-        ]
-
-    def _matches_without_a_record(self) -> list[str]:
-        if not (words := search_words(self.query)):
-            return []
-        has_snapshot = Exists(SessionSnapshot.objects.filter(identity=OuterRef("pk")))
-        has_record = Exists(ContinuityRecord.objects.filter(pk=OuterRef("pk")))
-        unbound = Fence.objects.filter(~has_record).filter(STANDING | Q(has_snapshot))
-        found = unbound.filter(containing(words, ["identity", "holder"])).order_by("pk")
-        return list(found.values_list("pk", flat=True)[:MOST_UNBOUND_SHOWN])
+# hold() adds 32 random digits to a holder's name. The first six tell two holds apart.
+RANDOM_END = re.compile(r"(#[0-9a-f]{6})[0-9a-f]{26}\Z")
 
 
 @admin.register(ContinuityRecord)
-class RecordAdmin(ReadOnlyAdmin):
-    change_list_template = "admin/continuity/records.html"
-    list_display = (
-        "identity",
-        "holder",
-        "lease_state",
-        "time_left",
-        "generation",
-        "version",
-        "size",
-        "last_save",
+class RecordAdmin(AgentsListAdmin):
+    list_display = ("identity", "lease", "held_for", "idle_for", "last_write", "stored", "inbox")
+    list_filter = (
+        filters.LeaseStateFilter,
+        filters.IdleFilter,
+        filters.BacklogFilter,
+        filters.RecordFilter,
     )
-    list_filter = (filters.LeaseStateFilter, filters.StalenessFilter)
-    search_fields = ("identity", "session_id", "agent_runtime_id", "holder")
-    search_help_text = _("Searches identities, session ids, runtime ids and holders.")
+    search_fields = ("identity",)
+    search_help_text = _("Searches identities, holders, runtime ids and the ids of all sessions.")
     ordering = ("identity",)
 
     def get_urls(self) -> list[URLPattern]:
@@ -78,41 +54,72 @@ class RecordAdmin(ReadOnlyAdmin):
                 f"<str:object_id>/{name}/", view, name=f"continuity_continuityrecord_{name}"
             )
 
-        listing = [each for each in super().get_urls() if not each.pattern.converters]
-        return [*listing, *(route(name, page) for name, page in (PAGES | reading.PAGES).items())]
+        pages = PAGES | reading.PAGES
+        return [*super().get_urls(), *(route(name, page) for name, page in pages.items())]
 
     def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[ChangeList]:
-        return RecordList
+        return AgentList
 
-    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
-        """alias() adds a subquery to the SQL only if a search or an ordering uses it."""
-        fence = Fence.objects.filter(pk=OuterRef("identity"))
-        snapshot = SessionSnapshot.objects.filter(pk=OuterRef("session_id"))
-        columns = {name: Subquery(fence.values(name)) for name in ("holder", "expires_at")}
-        columns |= {name: Subquery(snapshot.values(name)) for name in ("size", "saved_at")}
-        records: QuerySet[Any] = super().get_queryset(request).alias(**columns)
-        return records
-
-    @admin.display(description=_("holder"), ordering="holder")
-    def holder(self, row: Any) -> str | None:
-        return row.lease.row.holder or None
+    def matching(self, word: str) -> Q:
+        sessions = SessionOwner.objects.filter(containing(word, "session_id"))
+        runtimes = ContinuityRecord.objects.filter(containing(word, "agent_runtime_id"))
+        return (
+            containing(word, "identity", "holder")
+            | Q(identity__in=sessions.values("identity"))
+            | Q(identity__in=runtimes.values("identity"))
+        )
 
     @admin.display(description=_("lease"), ordering="expires_at")
-    def lease_state(self, row: Any) -> Any:
-        return row.lease.badge
+    def lease(self, row: Any) -> str:
+        time = row.lease.time_left or ""
+        name = RANDOM_END.sub(r"\1…", row.holder)
+        return format_html(
+            '<div>{} <span class="quiet">{}</span> <div title="{}">{}</div></div>',
+            row.lease.badge,
+            gettext("%s left") % time if row.lease.state == "live" else time,
+            row.holder,
+            name,
+        )
 
-    @admin.display(description=_("time left"), ordering="expires_at")
-    def time_left(self, row: Any) -> Any:
-        return row.lease.time_left
+    @admin.display(description=_("held for"), ordering="-held_since")
+    def held_for(self, row: Any) -> Any:
+        return row.lease.held_for
 
-    @admin.display(description=_("version"), ordering="checkpoint_version")
-    def version(self, row: ContinuityRecord) -> int:
-        return row.checkpoint_version
+    @admin.display(description=_("idle for"), ordering="-idle_since")
+    def idle_for(self, row: Any) -> Any:
+        return row.lease.idle_for
 
-    @admin.display(description=_("size"), ordering="size")
-    def size(self, row: Any) -> str | None:
-        return filesizeformat(row.snapshot.size) if row.snapshot else None
+    @admin.display(description=_("last write"), ordering="last_wrote")
+    def last_write(self, row: Any) -> Any:
+        return row.lease.last_write
 
-    @admin.display(description=_("last save"), ordering="saved_at")
-    def last_save(self, row: Any) -> str | None:
-        return ago(row.snapshot.saved_at, row.lease.now) if row.snapshot else None
+    @admin.display(description=_("stored"), ordering="size")
+    def stored(self, row: Any) -> str | None:
+        lines = []
+        if row.in_adapter:
+            lines = [counted(*row.in_adapter)]
+        elif row.unbound:
+            lines = [counted(SessionSnapshot, row.unbound["sessions"]), gettext("no record")]
+        elif row.snapshot:
+            version = gettext("version %d") % row.record.checkpoint_version
+            lines = [version, filesizeformat(row.snapshot.size)]
+        if row.record and row.record.generation:
+            lines.append(gettext("generation %d") % row.record.generation)
+        return _stacked(lines)
+
+    @admin.display(description=_("inbox"))
+    def inbox(self, row: Any) -> str | None:
+        if not row.inbox:
+            return None
+        due, timers, failed = (row.inbox[name] for name in ("due", "timers", "failed"))
+        lines = [
+            due and gettext("%d due") % due,
+            timers and ngettext("%d timer", "%d timers", timers) % timers,
+            failed and badge(gettext("%d failed") % failed, "bad"),
+        ]
+        return _stacked([each for each in lines if each])
+
+
+def _stacked(lines: list[str]) -> str | None:
+    stack = format_html_join(" ", "<span>{}</span>", zip(lines))
+    return format_html('<div class="continuity-stack">{}</div>', stack) if lines else None

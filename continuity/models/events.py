@@ -37,7 +37,10 @@ class AuditEvent(models.Model):
 
     class Meta:
         default_permissions = ("view",)
-        indexes = [models.Index(fields=["identity", "id"], name="continuity_event_order")]
+        indexes = [
+            models.Index(fields=["identity", "id"], name="continuity_event_order"),
+            models.Index(fields=["at", "kind"], name="continuity_event_recent"),
+        ]
         # Without this, the system checks would probe every database for JSON, replicas too.
         required_db_features = ["supports_json_field"]
         verbose_name = _("event")

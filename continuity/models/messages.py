@@ -5,6 +5,7 @@ from django.db import models
 from django.db.models import Q
 from django.db.models.functions import Coalesce
 from django.db.models.lookups import LessThanOrEqual
+from django.utils.translation import gettext_lazy as _
 
 from continuity.conf import config
 from continuity.fields import ExactTextField, InstantField, PayloadField
@@ -77,13 +78,15 @@ class InboxMessage(models.Model):
             ),
             models.Index(fields=["state", "ended_at"], name="continuity_message_state"),
         ]
+        verbose_name = _("message")
+        verbose_name_plural = _("messages")
 
     def __str__(self) -> str:
         return f"{self.identity}/{self.message_id}"
 
 
 IS_RUNNING, IS_FAILED = Q(state=RUNNING), Q(state=FAILED)
-DUE_SINCE = Coalesce("retry_at", "due_at")
+DUE_SINCE = Coalesce("retry_at", "due_at", output_field=InstantField())
 
 
 def timer_at(now: datetime) -> Q:

@@ -22,9 +22,12 @@ class ContinuityRecord(models.Model):
             ("revoke_lease", "Can revoke lease"),
             ("restore_version", "Can restore version"),
             ("reset_continuityrecord", "Can reset record"),
+            ("retry_message", "Can retry message"),
+            ("cancel_message", "Can cancel message"),
         ]
-        verbose_name = _("record")
-        verbose_name_plural = _("records")
+        # The admin lists every identity under this model, also those without a record.
+        verbose_name = _("agent")
+        verbose_name_plural = _("agents")
 
     def __str__(self) -> str:
         return self.identity

@@ -1,18 +1,18 @@
 """What operators do without a token. Each acts on the state that they saw, or not at all."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from uuid import uuid4
 
 from continuity.db.transactions import Transaction
-from continuity.models import Fence, SessionSnapshot
+from continuity.models import Fence, InboxMessage, Mailbox, SessionSnapshot
 from continuity.protocol import validation
 from continuity.protocol.access import Access, Level
 from continuity.protocol.operations import Result
-from continuity.store import events, fences, records, snapshots
+from continuity.store import erasure, events, fences, records, snapshots
 from continuity.store.context import Context, LocalOperation
-from continuity.store.messages import removal
+from continuity.store.messages import sending
 from continuity.store.storage import adapter_tables
 from continuity.types import Position, Record, Snapshot
 
@@ -23,8 +23,12 @@ class State:
     """Empty without a record."""
     generation: int
     checkpoint_version: int
-    unversioned: int = 0
+    unversioned: int
     """A digest of an adapter's rows, or of snapshots without a record. 0 if there are none."""
+    fence: int
+    """It moves with each new lease, and with each operator's action."""
+    sends: int
+    """How many messages have been sent or retried."""
 
 
 class Outdated(Exception):
@@ -33,12 +37,15 @@ class Outdated(Exception):
 
 
 def state_of(transaction: Transaction, identity: str) -> State:
+    row = fences.peek(transaction, [identity]).get(identity)
+    # Locking an identity for the first time puts its fence at the floor.
+    counters = (row and row.fence) or fences.floor(transaction), _sends(transaction, identity)
     if record := records.current(transaction, identity):
-        adapters = _digest(adapter_tables.extent(transaction, identity))
-        return State(record.session_id, record.generation, record.checkpoint_version, adapters)
+        binding = record.session_id, record.generation, record.checkpoint_version
+        return State(*binding, _digest(adapter_tables.extent(transaction, identity)), *counters)
     rows = transaction.rows(SessionSnapshot).filter(identity=identity).order_by("pk")
     saved = list(rows.values_list("pk", "generation", "checkpoint_version", "revision"))
-    return State("", 0, 0, _digest(saved))
+    return State("", 0, 0, _digest(saved), *counters)
 
 
 @dataclass(frozen=True)
@@ -56,7 +63,7 @@ class Reset(Intervention[Record]):
         generation = validation.number(self.seen.generation + 1, "generation")
 
         def write(transaction: Transaction) -> Record:
-            fence = _take_over(transaction, self.identity, self.seen, whatever_the_version=True)
+            fence = _take_over(transaction, self.identity, self.seen, "sends", "checkpoint_version")
             _refuse_if_kept_by_adapter(transaction, self.identity)
             if (record := records.current(transaction, self.identity)) is None:
                 raise validation.invalid("identity", "has no record to reset")
@@ -82,7 +89,7 @@ class Restore(Intervention[int]):
         new = snapshots.prepare(at, self.source.data)
 
         def write(transaction: Transaction) -> int:
-            fence = _take_over(transaction, self.identity, self.seen)
+            fence = _take_over(transaction, self.identity, self.seen, "sends")
             _refuse_if_kept_by_adapter(transaction, self.identity)
             snapshots.save(transaction, new, fence.fence)
             events.record(
@@ -106,12 +113,43 @@ class Delete(Intervention[None]):
     def perform(self, context: Context) -> None:
         def write(transaction: Transaction) -> None:
             fence = _take_over(transaction, self.identity, self.seen)
-            if not self.seen.session_id and not self.seen.unversioned:
+            if not (self.seen.session_id or self.seen.unversioned or self.seen.sends):
                 raise validation.invalid("identity", "has nothing to delete")
-            records.delete(transaction, self.identity, fence.fence)
-            removal.erase(transaction, self.identity)
+            erasure.remove_contents(transaction, fence)
+            # A send takes no fence lock, so one may have committed since the first look.
+            if (sends := _sends(transaction, self.identity)) != self.seen.sends:
+                raise Outdated(self.seen, replace(self.seen, sends=sends))
 
         context.database.write(write)
+
+
+@dataclass(frozen=True)
+class ChangeMessage(LocalOperation[bool]):
+    """False if the change is refused, or the message has been retried or replaced."""
+
+    identity: str
+    message_id: str
+    seen_number: int
+    change: Callable[[Transaction, str, str], bool]
+
+    def authorise(self, access: Access) -> None:
+        access.require(Level.OPERATE, [self.identity])
+
+    def perform(self, context: Context) -> bool:
+        key = {"identity": self.identity, "message_id": self.message_id}
+
+        def write(transaction: Transaction) -> bool:
+            # Each send and retry takes a new number under this lock.
+            sending.lock_mailbox(transaction, self.identity)
+            as_seen = transaction.rows(InboxMessage).filter(**key, number=self.seen_number)
+            return as_seen.exists() and self.change(transaction, self.identity, self.message_id)
+
+        return context.database.write(write)
+
+
+def _sends(transaction: Transaction, identity: str) -> int:
+    mailbox = transaction.rows(Mailbox).filter(pk=identity)
+    return mailbox.values_list("last_number", flat=True).first() or 0
 
 
 def _digest(rows: Sequence[object]) -> int:
@@ -123,14 +161,11 @@ def _refuse_if_kept_by_adapter(transaction: Transaction, identity: str) -> None:
         raise validation.invalid("identity", "has its state in an adapter's tables")
 
 
-def _take_over(
-    transaction: Transaction, identity: str, seen: State, *, whatever_the_version: bool = False
-) -> Fence:
+def _take_over(transaction: Transaction, identity: str, seen: State, *may_differ: str) -> Fence:
     """Raises the fence by 1, which ends any lease."""
     fence = fences.lock(transaction, identity)
     found = state_of(transaction, identity)
-    if whatever_the_version:
-        seen = replace(seen, checkpoint_version=found.checkpoint_version)
+    seen = replace(seen, **{name: getattr(found, name) for name in may_differ})
     if found != seen:
         raise Outdated(seen, found)
     fences.advance(transaction, fence, fence.fence + 1)

@@ -5,8 +5,19 @@ from django.db import connection
 from django.test import Client
 
 from continuity.errors import StaleFencingToken
+from continuity.inbox import Inbox
 from continuity.types import Record
-from tests.support.admin import links_in, open_confirmation, page_url, staff_with, text_of
+from tests.factories import UserFactory
+from tests.support.admin import (
+    form_in,
+    links_in,
+    open_confirmation,
+    page_url,
+    said,
+    staff_with,
+    text_of,
+)
+from tests.support.ageing import HOUR, let_pass
 from tests.support.calls import (
     acquire,
     bind,
@@ -18,7 +29,9 @@ from tests.support.calls import (
     resolve,
     save,
 )
+from tests.support.concurrency import in_background
 from tests.support.databases import fence_locked
+from tests.support.inbox import fail, send, states
 from tests.support.stored import all_payloads, conversation, converse, damage, loadable, run
 
 ADDRESSES = {
@@ -74,6 +87,7 @@ def test_each_action_shuts_the_holder_out_and_is_recorded(store, grant, ask, act
     assert (fence(), renew(store, grant)) == (2, None)
     with refused(StaleFencingToken):
         save(store, 9)
+    let_pass(HOUR)
     with no_change_and_no_event(store):
         assert "Nothing was changed" in confirm()
     run("verify")
@@ -113,7 +127,7 @@ def test_reset_binds_an_empty_session_even_if_the_worker_saved_meanwhile(store, 
 
 def test_delete_leaves_only_the_fence_and_the_events(store, ask):
     question, confirm = ask("delete")
-    assert "1 session, with its history" in question
+    assert "1 session , with its history. That is 3 versions." in question
     assert "This identity has no record" in confirm()
     assert (resolve(store), all_payloads()) == (None, [])
 
@@ -161,6 +175,114 @@ def test_a_stale_page_changes_nothing_and_says_why(store, ask, action, why):
         answer = confirm()
     assert "Nothing was changed" in answer
     assert why in answer
+
+
+@pytest.fixture
+def colleague(store):
+    """colleague(action) confirms it in another browser."""
+    client = Client()
+    client.force_login(UserFactory(superuser=True, username="colleague"))
+    return lambda action: open_confirmation(client, ADDRESSES[action]())[1]()
+
+
+@pytest.mark.parametrize("action", ADDRESSES)
+def test_a_stale_page_shuts_out_no_new_worker_and_names_who_acted(store, ask, colleague, action):
+    _, confirm = ask(action)
+    colleague("revoke")
+    acquire(store, holder="pod-8")
+    with no_change_and_no_event(store):
+        answer = confirm()
+    assert "Nothing was changed" in answer
+    assert "lease revoked by colleague; lease acquired by pod-8. It is held by pod-8." in answer
+
+
+@pytest.mark.parametrize("action", ADDRESSES)
+def test_a_stale_page_undoes_no_restore_however_many_holds_follow(store, ask, colleague, action):
+    _, confirm = ask(action)
+    colleague("restore")
+    for _ in range(6):
+        store.release_leases([acquire(store)])
+    with no_change_and_no_event(store):
+        answer = confirm()
+    assert "Nothing was changed" in answer
+    assert "Meanwhile: snapshot restored by colleague; lease acquired" in answer
+    assert "and 2 more." in answer
+
+
+@pytest.mark.parametrize("first_answer", ["arrives", "is lost"])
+@pytest.mark.parametrize("action", ADDRESSES)
+def test_a_double_click_acts_once_and_says_so_once(admin, store, grant, action, first_answer):
+    address = ADDRESSES[action]()
+    form = form_in(admin.get(address))
+    admin.post(address, form)
+    if first_answer == "is lost":
+        del admin.cookies["messages"]
+    acquire(store, holder="the next waiter")
+    with no_change_and_no_event(store):
+        (message,) = said(admin.post(address, form, follow=True))
+    assert "Nothing was changed" not in message
+
+
+def test_the_operators_own_restore_of_another_entry_is_no_double_click(admin, ask):
+    _, confirm = ask("restore")
+    open_confirmation(admin, page_url("restore", session="s", entry=2))[1]()
+    assert "Nothing was changed" in confirm()
+
+
+@pytest.mark.parametrize(
+    ("keep", "saves", "announced", "oldest_left"),
+    [
+        (20, 41, "Entries 1 to 21 are trimmed", 22),
+        (20, 40, None, 1),
+        (0, 1, "Entry 1 is trimmed", 2),
+        (None, 3, None, 1),
+    ],
+)
+def test_a_restore_names_what_it_trims(
+    admin, store, configure, keep, saves, announced, oldest_left
+):
+    configure(HISTORY_KEEP=keep)
+    bind(store)
+    converse(store, saves)
+    address = page_url("restore", session="s", entry=min(saves, 15))
+    question, confirm = open_confirmation(admin, address)
+    assert announced in question if announced else "trimmed" not in question
+    assert "was restored" in confirm()
+    assert list(store.list_history("s"))[-1].entry == oldest_left
+    assert "was restored" in confirm()
+
+
+def test_delete_names_the_messages_and_takes_none_that_it_did_not_show(admin, store):
+    inbox = Inbox(store)
+    send(inbox, "first")
+    _, confirm = open_confirmation(admin, page_url("delete"))
+    send(inbox, "second")
+    assert "Nothing was changed. A message has been sent" in confirm()
+    question, confirm = open_confirmation(admin, page_url("delete"))
+    assert "2 messages (2 waiting or running)" in question
+    assert "record" not in question.partition("cannot be undone")[2]
+    assert "was deleted" in confirm()
+    assert (states(inbox), next(store.list_events()).kind) == ({}, "record_deleted")
+
+
+@pytest.mark.only_on("postgresql", "mysql")
+def test_nor_one_that_is_sent_while_it_deletes(store, ask):
+    def send_before_the_record_goes(execute, sql, *args):
+        if sql.startswith("DELETE") and "continuityrecord" in sql:
+            with in_background(lambda: send(inbox, "late")):
+                pass
+        return execute(sql, *args)
+
+    inbox, (_, confirm) = Inbox(store), ask("delete")
+    with connection.execute_wrapper(send_before_the_record_goes):
+        assert "Nothing was changed. A message has been sent" in confirm()
+    assert (states(inbox), len(loadable(store))) == ({"late": "waiting"}, 3)
+
+
+def test_an_identity_with_only_messages_is_deleted_above_a_floor(admin, store):
+    run("raise_floor", 50, "--no-input")
+    send(Inbox(store), "only")
+    assert "was deleted" in open_confirmation(admin, page_url("delete"))[1]()
 
 
 @pytest.mark.parametrize("action", ADDRESSES)
@@ -230,6 +352,22 @@ def test_the_page_warns_where_outside_tokens_are_in_use(admin, store, leased_bef
         assert not warns()
     bind(store, token=7)
     assert warns()
+
+
+def test_neither_pruned_events_nor_a_failed_turn_bring_that_warning(admin, store):
+    def warns():
+        return "outside provider" in text_of(admin.get(page_url("reset")))
+
+    with store.hold("a") as agent:
+        agent.save(b"state")
+    inbox = Inbox(store)
+    inbox.handler("a")(fail)
+    send(inbox, "fails")
+    inbox.drain()
+    assert not warns()
+    let_pass(HOUR)
+    run("prune", "--events-older-than", "1s")
+    assert (list(store.list_events()), warns()) == ([], False)
 
 
 @pytest.mark.parametrize("action", ADDRESSES)

@@ -1,5 +1,5 @@
 import re
-from datetime import UTC, datetime, timedelta
+from html import unescape
 
 import pytest
 from django.contrib.auth.models import Permission
@@ -7,16 +7,15 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils.html import escape, strip_tags
 
-from continuity.models import AccessGrant, SessionSnapshot
+from continuity.inbox import Inbox
+from continuity.models import AccessGrant, AuditEvent
 from tests.factories import AccessGrantFactory, UserFactory
-from tests.support.admin import links_in, text_of, url
+from tests.support.admin import links_in, page_url, shown, staff_with, text_of, url
+from tests.support.ageing import HOUR, let_pass
 from tests.support.calls import AWKWARD_KEYS, acquire, bind, expire, fill, nothing_changes, save
+from tests.support.inbox import send
 
 READ_ONLY = ["continuityrecord", "lease", "sessionsnapshot"]
-
-
-def shown(response):
-    return [row.pk for row in response.context["cl"].result_list]
 
 
 def add_agent(store, key, holder="worker", **options):
@@ -35,29 +34,72 @@ def three_states(store):
     add_agent(store, "a", "worker one", ttl=600)
     add_agent(store, "b", "worker two")
     expire("b")
-    SessionSnapshot.objects.filter(pk="b").update(saved_at=datetime.now(UTC) - timedelta(hours=3))
+    let_pass(3 * HOUR, identity="b")
     bind(store, identity="c", session_id="c", generation=4)
+    send(Inbox(store), "hello", identity="d")
 
 
 def test_a_record_shows_its_lease_and_its_last_save(admin, three_states):
-    live, expired, free = cells(admin.get(url("continuityrecord")))
-    assert re.fullmatch(r"a,worker one,live,\d+ min,0,1,14\sbytes,\d+ s ago", ",".join(live))
-    assert re.fullmatch(r"b,worker two,expired,ran out \d+ days ago,.*,3 h ago", ",".join(expired))
-    assert free == ["c", "-", "free", "-", "4", "0", "-", "-"]
+    live, expired, free, sent_to = map(",".join, cells(admin.get(url("continuityrecord"))))
+    held = r"a,live \d+ min left worker one,\d+ s,\d+ s"
+    assert re.fullmatch(rf"{held},\d+ s ago,version 1 14\sbytes,-", live)
+    assert re.fullmatch(r"b,expired ran out \d+ days ago worker two,-,-,3 h ago,.*", expired)
+    assert re.fullmatch(r"c,free *,-,-,\d+ s ago,generation 4,-", free)
+    assert re.fullmatch(r"d,free *,-,-,-,-,1 due", sent_to)
 
 
 def test_records_are_filtered_by_lease_state_and_staleness(admin, three_states):
     for query, found in (
         ("lease=live", ["a"]),
         ("lease=expired", ["b"]),
-        ("lease=free", ["c"]),
+        ("lease=free", ["c", "d"]),
         ("stale=3600", ["b"]),
         ("stale=86400", []),
-        ("stale=never", ["c"]),
+        ("stale=never", ["d"]),
+        ("record=no", ["d"]),
+        ("backlog=due", ["d"]),
+        ("backlog=late", []),
+        ("o=-0", ["d", "c", "b", "a"]),
+        ("o=4&record=yes", ["b", "a", "c"]),
+        ("q=D&record=no", ["d"]),
         ("stale=300&lease=live", []),
     ):
         assert shown(admin.get(f"{url('continuityrecord')}?{query}")) == found
     assert admin.get(url("continuityrecord"), {"stale": "9" * 30}).status_code == 302
+
+
+def test_exactly_the_hung_agents_are_held_and_idle(admin, store):
+    for key in ("hung", "saving", "just-woken", "asleep"):
+        add_agent(store, key, ttl=600)
+    acquire(store, "hung-without-record", ttl=600)
+    store.release_leases([acquire(store, key) for key in ("just-woken", "asleep")])
+    let_pass(2 * HOUR)
+    save(store, 2, identity="saving", session="saving")
+    acquire(store, "just-woken", ttl=600)
+    page = admin.get(url("continuityrecord"), {"lease": "live", "stale": 300})
+    assert [(row[0], *row[2:4]) for row in cells(page)] == [
+        ("hung", "2 h", "2 h"),
+        ("hung-without-record", "2 h", "2 h"),
+    ]
+
+
+def test_an_identity_is_listed_once_and_only_while_it_has_something(admin, store):
+    inbox = Inbox(store)
+    for key in ("both", "deleted"):
+        add_agent(store, key)
+    store.delete_continuity_record("deleted", fencing_token=1)
+    store.release_leases([acquire(store, "deleted")])
+    send(inbox, "hello", identity="both")
+    keys = [f"sent-to:{n:02}" for n in range(12)]
+    for key in keys:
+        send(inbox, "hello", identity=key)
+    assert shown(admin.get(url("continuityrecord"))) == ["both", *keys]
+    assert shown(admin.get(url("continuityrecord"), {"q": "SENT"})) == keys
+
+
+def test_every_choice_of_the_leases_filter_can_find_one(admin, three_states):
+    choices = re.findall(r'href="(\?lease=\w+)"', admin.get(url("lease")).content.decode())
+    assert [shown(admin.get(url("lease") + each)) for each in choices] == [["a"], ["b"]]
 
 
 def test_identities_without_a_record_are_found_too(admin, store):
@@ -129,6 +171,49 @@ def test_records_are_found_by_holder(admin, store):
     assert shown(admin.get(url("continuityrecord"), {"q": "POD-7"})) == ["a"]
 
 
+def test_an_earlier_session_and_a_runtime_are_found(admin, store):
+    add_agent(store, "other")
+    bind(store, session_id="earlier", agent_runtime_id="engine-9")
+    save(store, session="earlier")
+    bind(store, session_id="now", generation=1, agent_runtime_id="engine-9")
+    for term in ("EARLIER", "now", "engine-9 earlier"):
+        assert shown(admin.get(url("continuityrecord"), {"q": term})) == ["a"]
+    found = admin.get(url("auditevent"), {"q": "earlier"}).context["cl"].result_list
+    assert [each.kind for each in found] == ["record_reset", "record_created"]
+
+
+def test_events_are_found_by_the_holder_behind_an_api_user(admin, store, client, api_token):
+    for identity, holder in (("a", "Pöd-7"), ("b", "pod-8")):
+        client.post(
+            "/api/continuity/v1/leases/acquire/",
+            {"identities": [identity], "holder": holder},
+            "application/json",
+            headers={"Authorization": f"Token {api_token}"},
+        )
+    event = AuditEvent.objects.get(identity="a")
+    page = admin.get(url("auditevent"), {"q": "pÖd"})
+    assert shown(page) == [event.pk]
+    assert f"Pöd-7 ({event.actor})" in text_of(page)
+
+
+@pytest.mark.parametrize(
+    "permission", ["continuityrecord", "lease", "sessionsnapshot", "auditevent", "accessgrant"]
+)
+def test_no_link_leads_to_a_refusal(client, store, permission):
+    add_agent(store, "a")
+    send(Inbox(store), "hello")
+    adding = ["add_accessgrant"] if permission == "accessgrant" else []
+    client.force_login(staff_with(f"view_{permission}", *adding))
+    seen, found = set(), {"/admin/"}
+    while found := found - seen:
+        seen.add(address := found.pop())
+        page = client.get(address)
+        assert page.status_code == 200, address
+        found |= set(map(unescape, re.findall(r'href="(/admin/[^"#]*)', page.content.decode())))
+    assert url(permission) in seen
+    assert (page_url() in seen) == (permission == "continuityrecord")
+
+
 @pytest.mark.parametrize("model", READ_ONLY)
 def test_every_column_sorts_and_odd_urls_are_no_server_error(admin, store, model):
     add_agent(store, "a")
@@ -142,15 +227,23 @@ def test_a_payload_cannot_be_probed_through_filters(admin):
     assert admin.get(url("sessionsnapshot"), {"payload__gt": "a"}).status_code == 400
 
 
-def test_ten_thousand_rows_take_a_few_queries_and_no_payload(admin):
-    keys = fill(10_000)
-    for model in READ_ONLY:
+def test_ten_thousand_rows_take_as_few_queries_as_ten_and_no_payload(admin, store):
+    def selects(address):
         with CaptureQueriesContext(connection) as captured:
-            assert shown(admin.get(url(model), {"p": 2})) == keys[100:200]
-        # The session, its user, the count and the page; for records, fences, snapshots and time.
-        selects = [query for query in captured if query["sql"].startswith("SELECT")]
-        assert len(selects) == (7 if model == "continuityrecord" else 4)
+            assert admin.get(address).status_code == 200
         assert not any("payload" in query["sql"] for query in captured)
+        return sum(query["sql"].lstrip("(").startswith("SELECT") for query in captured)
+
+    for key in "0123456789":
+        add_agent(store, key)
+        send(Inbox(store), "hello", identity=key)
+    lists = [url(model) for model in (*READ_ONLY, "auditevent", "inboxmessage", "overview")]
+    few = list(map(selects, lists))
+    keys = [*"0123456789", *fill(10_000)]
+    assert list(map(selects, lists)) == few
+    assert few[:-1] == [10, 4, 4, 4, 5]
+    for model in READ_ONLY:
+        assert shown(admin.get(url(model), {"p": 2})) == keys[100:200]
 
 
 @pytest.mark.parametrize("model", [*READ_ONLY, "auditevent"])

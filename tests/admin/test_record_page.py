@@ -5,9 +5,9 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from project import samples
-from tests.support.admin import links_in, page_url, staff_with, text_of, url
-from tests.support.calls import AWKWARD_KEYS, acquire, bind, nothing_changes, save
+from tests.support.admin import links_in, page_url, staff_with, text_of
+from tests.support.ageing import DAY, let_pass
+from tests.support.calls import AWKWARD_KEYS, acquire, bind, expire, save
 from tests.support.stored import KEY, converse, damage, run
 
 VERSION = {"session": "s", "entry": 1}
@@ -31,10 +31,10 @@ def test_it_shows_the_lease_the_sessions_the_versions_and_the_events(admin, stor
         "State live Holder pod-7",
         "Versions of session second",
         "second (bound) 1 3",
-        "Record reset pod-7 1 generation 1 previous_generation 0",
+        "s ago pod-7 1 generation 1 previous_generation 0",
     ):
         assert expected in text_of(page)
-    assert len(re.search(r'points="([^"]*)"', page.content.decode())[1].split()) == 3
+    assert len(page.context["chart"].bars) == 3
     (earlier,) = links_in(page, "first")
     assert len(links_in(admin.get(earlier), "Download")) == 2
 
@@ -141,11 +141,52 @@ def test_what_cannot_be_shown_is_explained(admin, store, name, query, said):
     assert said in text_of(admin.get(page_url(name, **query), follow=True))
 
 
-def test_the_samples_load_once_and_show_every_state(admin):
-    samples.load()
-    with nothing_changes():
-        samples.load()
-    listed = admin.get(url("continuityrecord")).context["cl"].result_list
-    assert {row.lease.state for row in listed} == {"live", "expired", "free"}
-    assert "Write refused worker-1" in text_of(admin.get(page_url(identity="sample:support")))
-    run("verify")
+def test_newer_goes_back_one_page_and_leaves_the_other_lists_where_they_are(admin, store):
+    def follow(page, label, listed):
+        return admin.get(next(e for e in links_in(page, label) if e.endswith(f"#{listed}")))
+
+    def entries(page):
+        return [each["entry"] for each in page.context["versions"]]
+
+    for turn in range(1, 31):
+        converse(store, turn, first=turn, token=acquire(store).fencing_token)
+    page = follow(admin.get(page_url()), "Older", "events")
+    for label, newest in (("Older", 18), ("Older", 6), ("Newer", 18), ("Newer", 30)):
+        page = follow(page, label, "versions")
+        assert (entries(page)[0], page.context["events"]["start"]) == (newest, 13)
+    assert not page.context["newer_versions"]
+
+
+def test_a_page_of_versions_that_have_been_trimmed_says_so(admin, store):
+    converse(store, 20)
+    (older,) = links_in(admin.get(page_url()), "Older")
+    run("prune", "--keep", 2)
+    page = admin.get(older)
+    assert "These versions have been trimmed. The oldest that is kept is entry 18." in text_of(page)
+    assert "20 (latest)" in text_of(admin.get(*links_in(page, "Go to the newest")))
+
+
+def test_a_takeover_is_one_click_away_after_many_ordinary_holds(admin, store):
+    acquire(store, holder="dies")
+    expire()
+    for _ in range(15):
+        store.release_leases([acquire(store)])
+    page = admin.get(page_url())
+    assert "previous_holder" not in text_of(page)
+    filtered = admin.get(*links_in(page, r"Lease taken over \(1\)"))
+    assert "previous_holder dies" in text_of(filtered)
+    assert filtered.context["events"]["count"] == 1
+
+
+def test_the_chart_spreads_bursts_out_and_links_to_the_jump(admin, client, store):
+    for version in range(1, 31):
+        save(store, version, data=b"x" * (5 if version >= 20 else 1000 + version))
+        if version == 6:
+            let_pass(DAY)
+    page = admin.get(page_url())
+    assert re.findall(r'"column" x="(\d+)"', page.content.decode()) == list(map(str, range(30)))
+    (jump,) = links_in(page, "Largest jump")
+    assert "Changes from entry 19 to entry 20" in text_of(admin.get(jump))
+    client.force_login(staff_with("view_continuityrecord"))
+    (jump,) = links_in(client.get(page_url()), "Largest jump")
+    assert client.get(jump).context["versions"][0]["entry"] == 20

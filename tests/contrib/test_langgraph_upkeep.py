@@ -1,6 +1,7 @@
 """The saver's rows in the admin, in the commands, and in hosts of other shapes."""
 
 import json
+import re
 import sqlite3
 from contextlib import closing
 
@@ -26,7 +27,8 @@ from tests.contrib.graphs import (
     say,
     stored_rows,
 )
-from tests.support.admin import links_in, open_confirmation, page_url
+from tests.support.admin import links_in, open_confirmation, page_url, text_of
+from tests.support.ageing import HOUR, let_pass
 from tests.support.servers import run_python
 from tests.support.stored import KEY, OTHER_KEY, damage, run, wipe
 
@@ -77,6 +79,19 @@ def test_a_thread_is_in_the_record_list_with_its_holder(admin_client):
     assert (keeps_rows_of(IDENTITY), keeps_rows_of("langgraph:T")) == (True, False)
 
 
+def test_a_thread_that_hangs_is_listed_as_idle_and_one_that_writes_is_not(admin_client):
+    def idle():
+        listing = reverse("admin:continuity_continuityrecord_changelist")
+        return text_of(admin_client.get(listing, {"lease": "live", "stale": 300}))
+
+    with SAVER.hold("t", holder="worker-7"):
+        put()
+        let_pass(2 * HOUR)
+        assert re.search(r"worker-7#\w{6}… 2 h 2 h 2 h ago 1 checkpoint", idle())
+        put()
+        assert IDENTITY not in idle()
+
+
 def test_the_admin_deletes_a_thread_and_cannot_reset_it(admin_client, store):
     with SAVER.hold("t"):
         assert links_in(admin_client.get(page_url(identity=IDENTITY)), "Reset")
@@ -89,7 +104,11 @@ def test_the_admin_deletes_a_thread_and_cannot_reset_it(admin_client, store):
         _, confirm_too_late = open_confirmation(admin_client, page_url("delete", IDENTITY))
         put()
     assert "has stored has changed" in confirm_too_late()
-    _, confirm_deletion = open_confirmation(admin_client, page_url("delete", IDENTITY))
+    question, confirm_deletion = open_confirmation(admin_client, page_url("delete", IDENTITY))
+    assert (
+        f"removed: {Checkpoint.objects.count()} checkpoints, {Write.objects.count()} w" in question
+    )
+    assert not re.search(r"version 0|0 sessions", question)
     confirm_deletion()
     assert is_empty()
 

@@ -24,6 +24,15 @@ def text_of(response):
     return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", response.content.decode())).split())
 
 
+def said(response):
+    """The messages at the top of the page."""
+    return [str(each) for each in response.context["messages"]]
+
+
+def shown(response):
+    return [row.pk for row in response.context["cl"].result_list]
+
+
 def links_in(response, label):
     pattern = rf'<a[^>]* href="([^"]*)">[^<]*{label}[^<]*</a>'
     return [html.unescape(each) for each in re.findall(pattern, response.content.decode())]
@@ -38,6 +47,10 @@ def staff_with(*codenames):
 def open_confirmation(client, address):
     """Returns the page's text, and a function that confirms it and returns the next page's."""
     page = client.get(address)
-    hidden = re.findall(r'<input type="hidden" name="(\w+)" value="([^"]*)"', page.content.decode())
-    form = {name: html.unescape(value) for name, value in hidden}
+    form = form_in(page)
     return text_of(page), lambda **edits: text_of(client.post(address, form | edits, follow=True))
+
+
+def form_in(page):
+    hidden = re.findall(r'<input type="hidden" name="(\w+)" value="([^"]*)"', page.content.decode())
+    return {name: html.unescape(value) for name, value in hidden}

@@ -71,6 +71,13 @@ def page(database: Database, asked: ListPage[Message], access: Access) -> Page[M
     return database.read(read)
 
 
+def errors_of(transaction: Transaction, ids: Sequence[str]) -> dict[str, str | None]:
+    wanted = transaction.rows(InboxMessage).filter(pk__in=ids).values_list(*rows.NAMES)
+    found = [_as_row(each) for each in wanted]
+    errors = parts.fetch(transaction, found, parts.ERROR)
+    return {row.id: _error(row, errors.get(row.id)) for row in found}
+
+
 def _as_row(values: Sequence[object]) -> MessageRow:
     return rows.from_columns([to_epoch_ms(v) if isinstance(v, datetime) else v for v in values])
 

@@ -76,6 +76,7 @@ class AdapterRow:
 @dataclass(frozen=True)
 class AdapterApp:
     tables: Sequence[AdapterTable]
+    """The first has a row for each version of an identity's state."""
     problems: Callable[[Callable[[], Iterable[AdapterRow]]], Iterable[str]]
     """A sentence for each thing that is wrong with one identity's rows, which it may read twice."""
     urlconf: str
@@ -111,6 +112,27 @@ def extent(transaction: Transaction, identity: str) -> list[dict[str, int]]:
         for table in tables()
     )
     return [each for each in found if each["pk__count"]]
+
+
+def counts(transaction: Transaction, identity: str) -> dict[type[Model], int]:
+    """How many rows the identity has in each table that has any."""
+    models = [table.model for table in tables()]
+    found = {each: transaction.rows(each).filter(identity=identity).count() for each in models}
+    return {model: count for model, count in found.items() if count}
+
+
+def version_counts(
+    transaction: Transaction, identities: Sequence[str]
+) -> dict[str, tuple[type[Model], int]]:
+    """For those that an adapter keeps, the table of their versions, and how many there are."""
+    return {
+        identity: (model, count)
+        for model in (app.tables[0].model for app in _installed.values())
+        for identity, count in transaction.rows(model)
+        .filter(identity__in=identities)
+        .values_list("identity")
+        .annotate(Count("pk"))
+    }
 
 
 def rows_of(transaction: Transaction, identity: str) -> Iterator[AdapterRow]:

@@ -36,11 +36,19 @@ def supersede(transaction: Transaction, head: Head, successor: bytes) -> History
     else:
         if not _keep(transaction, head, parts):
             bounds = replace(bounds, whole_entry=info.entry)
-    if keep is not None and info.entry - bounds.oldest_entry >= 2 * keep:
+    if keep and (trimmed := trimmed_by_next_save(bounds.oldest_entry, info.entry)):
         # Keep the newest whole version, unless damage has left it over 2 * keep entries back.
-        oldest = max(min(info.entry - keep + 1, bounds.whole_entry), info.entry - 2 * keep + 1)
+        oldest = max(min(trimmed.stop, bounds.whole_entry), info.entry - 2 * keep + 1)
         bounds = trim(transaction, info.session_id, bounds, oldest)
     return bounds
+
+
+def trimmed_by_next_save(oldest_entry: int, current_entry: int) -> range:
+    """The entries that go. Fewer do if the history is damaged."""
+    keep = config().history_keep
+    if keep is None or current_entry - oldest_entry < 2 * keep:
+        return range(0)
+    return range(oldest_entry, current_entry - keep + 1)
 
 
 def add(transaction: Transaction, info: HistoryEntry, parts: list[bytes]) -> bool:

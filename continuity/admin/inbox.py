@@ -1,0 +1,164 @@
+"""An identity's messages: how they are shown, and Retry and Cancel."""
+
+import re
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any, ClassVar
+
+from django.db.models import Case, QuerySet, Value, When
+from django.http import HttpRequest, HttpResponse
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+
+from continuity.admin import content
+from continuity.admin.confirmations import Confirmation, Refused
+from continuity.admin.filters import MessageStateFilter
+from continuity.admin.formats import ago, ago_or_in, badge
+from continuity.admin.pages import SEE_CONTENT, Page
+from continuity.db.routing import store_alias
+from continuity.db.transactions import Database
+from continuity.errors import ContinuityError, NotFound
+from continuity.models import InboxMessage
+from continuity.models.messages import kept_at
+from continuity.protocol import validation
+from continuity.protocol.messages import GetMessage
+from continuity.store.interventions import ChangeMessage
+from continuity.store.messages import reading, sending
+from continuity.types import CANCELLED, FAILED, RUNNING, WAITING
+
+SHOWN = {"most_lines": 5000, "most_characters": 200_000}
+EXCEPTION_NAME = re.compile(r"(\w+\.)*[A-Z]\w*(?=:|\Z)")
+TONES = {"late": "bad", FAILED: "bad", RUNNING: "good"}
+
+
+def kept(now: datetime) -> QuerySet[Any]:
+    """The messages, each with the state that it is shown in."""
+    waiting = [
+        When(MessageStateFilter.condition(name, now), then=Value(name))
+        for name in ("timer", "late", "due")
+    ]
+    return InboxMessage.objects.filter(kept_at(now)).annotate(waits_as=Case(*waiting))
+
+
+def state_badge(row: Any) -> str:
+    state = row.waits_as or row.state
+    return badge(MessageStateFilter.options.get(state, state), TONES.get(state, ""))
+
+
+def due(row: InboxMessage, now: datetime) -> str | None:
+    return ago_or_in(row.retry_at or row.due_at, now) if row.state == WAITING else None
+
+
+def describe(page: Page, rows: Sequence[InboxMessage]) -> list[dict[str, object]]:
+    ids, now = [row.pk for row in rows], page.lease.now
+    errors = Database(store_alias()).read(lambda txn: reading.errors_of(txn, ids))
+    return [
+        {
+            "message": row,
+            "url": page.url("message", id=row.message_id),
+            "state": state_badge(row),
+            "sent": ago(row.sent_at, now),
+            "due": due(row, now),
+            "ended": row.ended_at and ago(row.ended_at, now),
+            "error": _as_permitted(page, errors.get(row.pk)),
+            "actions": [
+                (action.label, page.url(action.name, id=row.message_id))
+                for action in (Retry, Cancel)
+                if page.may(action.permission) and action.applies_to(row)
+            ],
+        }
+        for row in rows
+    ]
+
+
+def _as_permitted(page: Page, error: str | None) -> str | None:
+    """An error's text often quotes what the agent was told, so it counts as content."""
+    if error is None or page.may(SEE_CONTENT):
+        return error
+    name = EXCEPTION_NAME.match(error)
+    return f"{name[0]}: …" if name else _("(needs the permission to view content)")
+
+
+def _named_in_query(page: Page) -> InboxMessage:
+    message_id = validation.key(page.request.GET.get("id"), "id")
+    row: InboxMessage | None = (
+        kept(page.lease.now).filter(identity=page.identity, message_id=message_id).first()
+    )
+    if row is None:
+        raise NotFound(_("That message is not kept, or not any more."))
+    return row
+
+
+class MessagePage(Page):
+    def get(self, request: HttpRequest) -> HttpResponse:
+        row = _named_in_query(self)
+        return self.render(
+            "message",
+            _("Message %s") % row.message_id,
+            row=describe(self, [row])[0],
+            **(self._content(row) if self.may(SEE_CONTENT) else {}),
+        )
+
+    def _content(self, row: InboxMessage) -> dict[str, object]:
+        try:
+            message = self.backend.run(GetMessage(row.identity, row.message_id))
+        except ContinuityError as error:
+            return {"unreadable": error.detail}
+        parts = {_("Data"): message.data, _("Result"): message.result} if message else {}
+        return {
+            "parts": [
+                (label, content.readable(data, **SHOWN))
+                for label, data in parts.items()
+                if data is not None
+            ]
+        }
+
+
+class MessageAction(Confirmation):
+    label: ClassVar[object]
+    states: ClassVar[tuple[str, ...]]
+
+    @classmethod
+    def applies_to(cls, row: InboxMessage) -> bool:
+        """One that another message's turn has taken shares that message's fate."""
+        return row.state in cls.states and not row.leader
+
+    def question(self) -> dict[str, object]:
+        if not self.applies_to(row := _named_in_query(self)):
+            raise Refused(_where_it_stands(row))
+        return {"row": describe(self, [row])[0], "seen": {"number": row.number}}
+
+
+class Retry(MessageAction):
+    name, permission, states = "retry", "retry_message", (FAILED,)
+    label, title = gettext_lazy("Retry"), gettext_lazy("Retry a message")
+
+    def act(self) -> str:
+        seen, message_id = self.number("number"), _named_in_query(self).message_id
+        if not self.backend.run(ChangeMessage(self.identity, message_id, seen, sending.retry)):
+            row = _named_in_query(self)
+            if row.number == seen or row.state == CANCELLED:
+                raise Refused(_where_it_stands(row))
+            if row.state == FAILED:
+                return _("Message %s has been retried, and has failed again.") % message_id
+        return _("Message %s has been put back in line.") % message_id
+
+
+class Cancel(MessageAction):
+    name, permission, states = "cancel", "cancel_message", (WAITING, FAILED)
+    label, title = gettext_lazy("Cancel"), gettext_lazy("Cancel a message")
+
+    def act(self) -> str:
+        seen, message_id = self.number("number"), _named_in_query(self).message_id
+        if not self.backend.run(ChangeMessage(self.identity, message_id, seen, sending.cancel)):
+            row = _named_in_query(self)
+            if row.number == seen:
+                raise Refused(_where_it_stands(row))
+            raise Refused(_("The message has been retried or sent anew since you looked."))
+        return _("Message %s is cancelled.") % message_id
+
+
+def _where_it_stands(row: InboxMessage) -> str:
+    if row.leader:
+        return _("The message has been taken into the turn of an earlier one.")
+    return _("The message's state is “%s” now.") % row.state

@@ -1,0 +1,54 @@
+"""Says what has changed since a confirmation page was shown, and who changed it."""
+
+from django.db.models import QuerySet
+from django.utils.translation import gettext as _
+
+from continuity.admin.formats import KINDS, LeaseStatus, who_did
+from continuity.models import AuditEvent
+from continuity.store.interventions import Outdated, State
+
+MOST_EVENTS = 5
+
+
+def explain(refusal: Exception, since: QuerySet[AuditEvent], lease: LeaseStatus) -> str:
+    what = _change(refusal.seen, refusal.found) if isinstance(refusal, Outdated) else str(refusal)
+    sentences = [what]
+    if deeds := _deeds(since.exclude(kind=AuditEvent.Kind.WRITE_REFUSED)):
+        sentences.append(_("Meanwhile: %s.") % "; ".join(deeds))
+    if lease.state == "live":
+        sentences.append(_("It is held by %s.") % lease.row.holder)
+    return " ".join(sentences)
+
+
+def _change(seen: State, found: State) -> str:
+    if seen.session_id and not found.session_id:
+        return _("The record has been deleted since you looked.")
+    if (seen.session_id, seen.generation) != (found.session_id, found.generation):
+        return _(
+            "Since you looked, it was bound to session %(session_id)s in generation %(generation)d."
+        ) % vars(found)
+    if seen.checkpoint_version != found.checkpoint_version:
+        versions = {"seen": seen.checkpoint_version, "found": found.checkpoint_version}
+        said = _("Since you looked, it went from version %(seen)d to %(found)d.") % versions
+        advice = _("To stop a worker that keeps saving, revoke its lease first.")
+        return f"{said} {advice}" if seen.fence == found.fence else said
+    if seen.unversioned != found.unversioned:
+        return _("What it has stored has changed since you looked.")
+    if seen.fence != found.fence:
+        fences = {"seen": seen.fence, "found": found.fence}
+        return _("Since you looked, its fence went from %(seen)d to %(found)d.") % fences
+    return _("A message has been sent to it, or retried, since you looked.")
+
+
+def _deeds(events: QuerySet[AuditEvent]) -> list[str]:
+    """If there are too many, operators' events are named before workers'."""
+    chosen = sorted(events.order_by("-by_operator", "-pk")[:MOST_EVENTS], key=lambda row: row.pk)
+    deeds = [_deed(each) for each in chosen]
+    if more := events.count() - len(chosen):
+        deeds.append(_("and %d more") % more)
+    return deeds
+
+
+def _deed(event: AuditEvent) -> str:
+    words = {"what": KINDS.get(event.kind, event.kind), "who": who_did(event)}
+    return _("%(what)s by %(who)s") % words if words["who"] else str(words["what"])

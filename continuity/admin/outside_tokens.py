@@ -1,0 +1,29 @@
+"""Whether an identity's tokens come from an outside provider, as far as the store can tell."""
+
+from django.db.models import Max, Q
+
+from continuity.admin.pages import Page
+from continuity.models import AuditEvent, Floor, SessionSnapshot
+
+Kind = AuditEvent.Kind
+GRANTS = [Kind.LEASE_ACQUIRED, Kind.LEASE_TAKEN_OVER, Kind.IDENTITY_IMPORTED]
+WRITES = [Kind.RECORD_CREATED, Kind.RECORD_REBOUND, Kind.RECORD_RESET]
+
+
+def seem_in_use(page: Page) -> bool:
+    """Only on evidence of a token that we did not give out, because events may be pruned."""
+    if page.lease.state != "free" or page.is_kept_by_adapter:
+        return False
+    tokens = AuditEvent.objects.filter(identity=page.identity).aggregate(
+        ours=Max("fencing_token", filter=Q(kind__in=GRANTS) | Q(by_operator=True)),
+        bound=Max("fencing_token", filter=Q(kind__in=WRITES), default=0),
+    )
+    saves = SessionSnapshot.objects.filter(identity=page.identity)
+    written = max(tokens["bound"], saves.aggregate(token=Max("fencing_token", default=0))["token"])
+    if not page.lease.row.ever_leased:
+        return bool(written or page.record)
+    if (ours := tokens["ours"]) is None:
+        return False
+    # A revocation or a failed turn leaves the fence one above our last token.
+    fence = page.lease.row.fence
+    return bool(written > ours or (fence > ours + 1 and not Floor.objects.filter(fence=fence)))

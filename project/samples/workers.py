@@ -1,0 +1,82 @@
+"""A scripted worker, and a past for what it does."""
+
+import json
+from datetime import timedelta
+from typing import Any
+from uuid import uuid4
+
+from django.db.models import F
+
+from continuity.db.instants import MILLISECOND
+from continuity.models import AuditEvent, Fence, InboxMessage, PastSnapshot, SessionSnapshot
+from continuity.store import ContinuityStore
+from continuity.types import LeaseGrant, Record
+
+PREFIX = "sample:"
+EXCHANGES = [
+    ("My parcel has not arrived.", "It left the depot on Monday. I have asked the carrier."),
+    ("Can it go to my office instead?", "Yes. Which address should I give them?"),
+    ("12 Harbour Road, second floor.", "Done. It should be there by Thursday."),
+    ("Will I get the postage back?", "I have refunded it to the card that you paid with."),
+]
+TIMES: dict[Any, tuple[str, ...]] = {
+    Fence: ("expires_at", "acquired_at", "written_at", "freed_at"),
+    SessionSnapshot: ("saved_at",),
+    PastSnapshot: ("saved_at",),
+    AuditEvent: ("at",),
+    InboxMessage: ("sent_at", "due_at", "ended_at"),
+}
+
+Lines = list[tuple[str, str]]
+"""The role and the text of each."""
+
+
+def conversation(turns: int) -> Lines:
+    exchanges = (EXCHANGES[turn % len(EXCHANGES)] for turn in range(turns))
+    return [line for each in exchanges for line in zip(("user", "assistant"), each, strict=True)]
+
+
+def as_messages(lines: Lines) -> list[dict[str, str]]:
+    return [{"role": role, "content": text} for role, text in lines]
+
+
+def let_pass(identity: str, span: timedelta) -> None:
+    """Goes around the store, to give the samples a past without waiting for it."""
+    for model, columns in TIMES.items():
+        earlier = {name: F(name) - span // MILLISECOND for name in columns}
+        model.objects.filter(identity=identity).update(**earlier)
+
+
+class Worker:
+    def __init__(self, identity: str, holder: str, ttl: float = 24 * 3600) -> None:
+        self.identity, self.store = identity, ContinuityStore()
+        grant = self.store.acquire_leases([identity], holder, ttl=ttl)[identity]
+        assert isinstance(grant, LeaseGrant)
+        self.grant = grant
+
+    def start_session(self, generation: int = 0) -> None:
+        record = Record(self.identity, str(uuid4()), str(uuid4()), generation, 0)
+        self.store.upsert_continuity_record(record, fencing_token=self.grant.fencing_token)
+
+    def converse(self, turns: range) -> None:
+        for turn in turns:
+            let_pass(self.identity, timedelta(seconds=20 + 37 * turn % 90))
+            self.save(conversation(turn))
+
+    def save(self, lines: Lines) -> None:
+        self.save_json({"messages": as_messages(lines)})
+
+    def save_json(self, state: object) -> None:
+        record = self.store.resolve_many([self.identity])[self.identity]
+        assert record is not None
+        self.store.save_session_snapshot(
+            self.identity,
+            record.session_id,
+            json.dumps(state).encode(),
+            generation=record.generation,
+            checkpoint_version=record.checkpoint_version + 1,
+            fencing_token=self.grant.fencing_token,
+        )
+
+    def release(self) -> None:
+        self.store.release_leases([self.grant])
