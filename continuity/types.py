@@ -18,6 +18,7 @@ __all__ = [
     "Record",
     "Snapshot",
     "SnapshotInfo",
+    "Stats",
 ]
 
 Key = str | UUID
@@ -145,6 +146,22 @@ class Message:
     attempts: int
     result: bytes | None = field(repr=False)
     error: str | None = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Stats:
+    """An age is None if there is nothing to have one."""
+
+    identities: int
+    live_leases: int
+    abandoned_leases: int
+    waiters: int
+    due_messages: int
+    timers: int
+    running_messages: int
+    failed_messages: int
+    oldest_due_ms: int | None
+    longest_idle_hold_ms: int | None
 
 
 def revision_of(data: bytes) -> str:

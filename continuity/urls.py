@@ -3,7 +3,17 @@ from importlib import import_module
 from django.apps import apps
 from django.urls import include, path, re_path
 
-from continuity.api import events, history, inbox, leases, records, snapshots, turns, waiting
+from continuity.api import (
+    events,
+    history,
+    inbox,
+    leases,
+    monitoring,
+    records,
+    snapshots,
+    turns,
+    waiting,
+)
 from continuity.api.base import UnknownRouteView
 from continuity.store.storage import adapter_tables
 
@@ -30,6 +40,7 @@ _v1 = [
     path("records/", records.RecordListView.as_view(), name="records"),
     re_path(r"^records/(?P<identity>[\s\S]*)/\Z", records.RecordView.as_view(), name="record"),
     re_path(r"^current/(?P<identity>[\s\S]*)/\Z", snapshots.CurrentView.as_view(), name="current"),
+    path("erase/", records.EraseView.as_view(), name="erase"),
     path("snapshots/", snapshots.SnapshotListView.as_view(), name="snapshots"),
     re_path(rf"{_SESSION}history/\Z", history.HistoryView.as_view(), name="history"),
     re_path(rf"{_SESSION}history/(?P<entry>[^/]*)/\Z", history.EntryView.as_view(), name="entry"),
@@ -43,6 +54,9 @@ _v1 = [
     re_path(rf"^turns/{_MESSAGE}more/\Z", turns.TakeMoreView.as_view(), name="take-more"),
     re_path(rf"^turns/{_MESSAGE}commit/\Z", turns.CommitView.as_view(), name="commit"),
     re_path(rf"^turns/{_MESSAGE}end/\Z", turns.EndAttemptView.as_view(), name="end-attempt"),
+    path("stats/", monitoring.StatsView.as_view(), name="stats"),
+    path("metrics/", monitoring.MetricsView.as_view(), name="metrics"),
+    path("health/", monitoring.HealthView.as_view(), name="health"),
     *(route for module in adapter_tables.urlconfs() for route in import_module(module).urlpatterns),
     re_path(r"", UnknownRouteView.as_view()),
 ]

@@ -21,7 +21,7 @@ from continuity.db.dialects import family_of, is_supported
 from continuity.db.routing import grants_alias
 from continuity.db.transactions import Actor, Database
 from continuity.errors import NotAuthenticated, NotFound
-from continuity.protocol import validation
+from continuity.protocol import tracing, validation
 from continuity.protocol.access import Level
 from continuity.store.backend import StoreBackend
 
@@ -89,7 +89,8 @@ class StoreView(APIView):
 
     def check_permissions(self, request: Request) -> None:
         access = access_of(request.user)
-        self.backend = StoreBackend(actor=Actor.of_user(request.user), access=access)
+        actor, traceparent = Actor.of_user(request.user), request.META.get("HTTP_TRACEPARENT")
+        self.backend = StoreBackend(None, actor, access, traceparent=tracing.valid(traceparent))
 
     def refuse_early_unless_writer(self, identity: str) -> None:
         """The backend would refuse too, but only after the rest of the request has been read."""

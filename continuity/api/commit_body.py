@@ -8,7 +8,7 @@ from continuity.api import reading
 from continuity.api.inbox_inputs import as_object
 from continuity.api.parsers import InboxJSONParser
 from continuity.conf import config
-from continuity.protocol import validation
+from continuity.protocol import tracing, validation
 from continuity.protocol.messages import Cancel, CommitTurn, Send
 from continuity.protocol.operations import Save
 from continuity.types import Position
@@ -38,7 +38,8 @@ def read(request: Request, identity: str, message_id: str) -> CommitTurn:
         delay_ms = validation.number(
             given.get("delay_ms", 0), "delay_ms", 0, validation.MAX_DELAY_MS
         )
-        return Send(target, key, take(given["size"]), delay_ms)
+        traceparent = tracing.valid(given.get("traceparent"))
+        return Send(target, key, take(given["size"]), delay_ms, traceparent=traceparent)
 
     parser, limits = InboxJSONParser(), config()
     largest = limits.max_snapshot_bytes + limits.max_message_bytes + limits.largest_outbox

@@ -51,8 +51,8 @@ class OnMessageView(StoreView):
 class MessageView(OnMessageView):
     def put(self, request: Request, **key: str) -> Response:
         """Send the body as a message, whatever its Content-Type."""
-        delay_ms = self.read_query(inbox_inputs.SendQuery).get("delay_ms", 0)
-        send = messages.Send(*self.key, self.read_bytes("A message"), delay_ms)
+        asked = {"traceparent": self.backend.traceparent} | self.read_query(inbox_inputs.SendQuery)
+        send = messages.Send(*self.key, self.read_bytes("A message"), **asked)
         return Response(MessageSerializer.of(self.backend.run(send)))
 
     def get(self, request: Request, **key: str) -> Response:

@@ -6,7 +6,7 @@ from typing import Any
 
 from continuity.api import inputs
 from continuity.api.inputs import CheckedField, Input, KeyField, MillisecondsField, NumberField
-from continuity.protocol import validation
+from continuity.protocol import tracing, validation
 from continuity.protocol.messages import Handled
 
 
@@ -49,6 +49,14 @@ class ErrorField(CheckedField):
     json_schema = {"type": "string"}
 
 
+class TraceparentField(CheckedField):
+    json_schema = {"type": "string", "description": "As the W3C's header. A bad one is ignored."}
+
+    @staticmethod
+    def check(value: object, name: str) -> str | None:
+        return tracing.valid(value)
+
+
 class HandlersField(inputs.ListField):
     def __init__(self) -> None:
         fields = {"prefix": PrefixField.json_schema, "attempts": inputs.NUMBER_SCHEMA}
@@ -63,6 +71,7 @@ class HandlersField(inputs.ListField):
 
 class SendQuery(Input):
     delay_ms = QueryMillisecondsField(lowest=0, highest=validation.MAX_DELAY_MS)
+    traceparent = TraceparentField(required=False)
 
 
 class GetQuery(Input):

@@ -214,6 +214,10 @@ class ResolveInput(Input):
     identities = IdentitiesField()
 
 
+class EraseInput(Input):
+    identity = KeyField()
+
+
 class RecordInput(Input):
     agent_runtime_id = KeyField()
     session_id = KeyField()

@@ -56,3 +56,11 @@ class RecordView(StoreView):
         asked = self.read_query(inputs.DeleteRecordQuery)
         self.backend.run(operations.DeleteRecord(identity, **asked))
         return Response(status=204)
+
+
+class EraseView(StoreView):
+    """Remove an identity's state, messages and events, and shut out every holder."""
+
+    def post(self, request: Request) -> Response:
+        asked = operations.Erase(**self.read_body(inputs.EraseInput))
+        return Response({"erased": self.backend.run(asked)})

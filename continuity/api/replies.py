@@ -119,6 +119,7 @@ class ClaimedTurnSerializer(Reply):
     message = MessageSerializer()
     must_run_alone = serializers.BooleanField()
     unreadable = serializers.CharField(allow_null=True)
+    traceparent = serializers.CharField(allow_null=True)
 
 
 class ClaimedSerializer(Reply):
@@ -127,3 +128,22 @@ class ClaimedSerializer(Reply):
     tidied = serializers.BooleanField()
     passed_over = serializers.BooleanField()
     deserted = serializers.ListField(child=KeyField())
+
+
+class StatsSerializer(Reply):
+    """Its help texts are those of the gauges too."""
+
+    identities = NumberField(help_text="Identities with a record, snapshot, lease or message.")
+    live_leases = NumberField(help_text="Leases that have not expired.")
+    abandoned_leases = NumberField(help_text="Leases that expired without being released.")
+    waiters = NumberField(help_text="Holds in line for an identity.")
+    due_messages = NumberField(help_text="Waiting messages whose time has come.")
+    timers = NumberField(help_text="Messages that wait for their delay or their next attempt.")
+    running_messages = NumberField(help_text="Messages in a turn.")
+    failed_messages = NumberField(help_text="Messages that have used up their attempts.")
+    oldest_due_ms = NumberField(
+        allow_null=True, help_text="How long the oldest due message has been due."
+    )
+    longest_idle_hold_ms = NumberField(
+        allow_null=True, help_text="The longest that a live lease has gone without a write."
+    )

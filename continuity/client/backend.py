@@ -8,6 +8,7 @@ from continuity.client import handlers, messages  # noqa: F401
 from continuity.client.lookout import HttpLookout
 from continuity.client.transport import Transport
 from continuity.concurrency.backend_threads import BackendThreads
+from continuity.protocol import tracing
 from continuity.protocol.backend import Backend
 from continuity.protocol.operations import Operation, Result
 from continuity.waking.waker import Waker
@@ -22,7 +23,8 @@ class HttpBackend(Backend):
         self._waker = waker or _new_waker(transport, threads)
 
     def run(self, operation: Operation[Result]) -> Result:
-        result: Result = handlers.send(operation, self._transport)
+        with tracing.call(operation, is_remote=True):
+            result: Result = handlers.send(operation, self._transport)
         return result
 
     @property

@@ -16,6 +16,7 @@ from urllib3.connection import port_by_scheme
 from urllib3.exceptions import ClosedPoolError, LocationParseError
 
 from continuity.concurrency.per_process import PerProcess, let_go_of
+from continuity.protocol import tracing
 from continuity.protocol.validation import invalid
 
 KEPT_OPEN = 32
@@ -111,6 +112,8 @@ class Connections(PerProcess):
         timeout: urllib3.Timeout,
     ) -> urllib3.BaseHTTPResponse:
         headers = self._headers.copy()
+        if traceparent := tracing.current():
+            headers[tracing.HEADER] = traceparent
         if body is not None:
             headers.update({"Content-Type": media_type, "Content-Length": str(len(body))})
         options: dict[str, Any] = {

@@ -24,6 +24,7 @@ from continuity.types import (
     Record,
     Snapshot,
     SnapshotInfo,
+    Stats,
     Tokens,
     revision_of,
 )
@@ -131,6 +132,18 @@ def _upsert_record(asked: operations.UpsertRecord, transport: Transport) -> Reco
 def _delete_record(asked: operations.DeleteRecord, transport: Transport) -> None:
     route, query = route_to("records", asked.identity), {"fencing_token": asked.fencing_token}
     transport.send(Request("DELETE", route, Effect.ONCE, replies.nothing, query))
+
+
+@send.register
+def _erase(asked: operations.Erase, transport: Transport) -> bool:
+    read = partial(replies.field, "erased", bool)
+    return transport.send(Request("POST", "erase/", Effect.ONCE, read, json=vars(asked)))
+
+
+@send.register
+def _read_stats(asked: operations.ReadStats, transport: Transport) -> Stats:
+    read = partial(replies.whole, Stats)
+    return transport.send(Request("GET", "stats/", Effect.NONE, read, vars(asked)))
 
 
 @send.register

@@ -20,7 +20,8 @@ T = TypeVar("T")
 
 @send.register
 def _send(asked: Send, transport: Transport) -> Message:
-    read, query = partial(_message, asked), {"delay_ms": asked.delay_ms or None}
+    query = {"delay_ms": asked.delay_ms or None, "traceparent": asked.traceparent}
+    read = partial(_message, asked)
     request = Request("PUT", _route(asked), Effect.REPEATABLE, read, query, data=asked.data)
     return transport.send(request)
 
@@ -108,7 +109,7 @@ def _commit(asked: messages.CommitTurn, transport: Transport) -> None:
     head["outbox"] = [
         {"identity": each.identity, "message_id": each.message_id}
         | (
-            {"size": size_of(each.data), "delay_ms": each.delay_ms}
+            {"size": size_of(each.data), "delay_ms": each.delay_ms, "traceparent": each.traceparent}
             if isinstance(each, Send)
             else {}
         )

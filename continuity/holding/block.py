@@ -16,6 +16,7 @@ from continuity.holding.options import HoldOptions, unique_holder
 from continuity.holding.patience import Locked, Patience
 from continuity.holding.place import Place
 from continuity.holding.renewal import lasts_from
+from continuity.protocol import tracing
 from continuity.protocol.backend import Backend
 from continuity.protocol.calls import Calls, release_quietly
 from continuity.protocol.operations import Acquire
@@ -53,8 +54,11 @@ class HoldBlock(Block):
         return self._lease
 
     def enter(self) -> Agent:
-        while (agent := self._attempt()) is None:
-            self.backend.waker.wait(self._patience.pause)
+        if (agent := self._attempt()) is None:
+            with tracing.wait("lease", identity=self._options.identity):
+                while agent is None:
+                    self.backend.waker.wait(self._patience.pause)
+                    agent = self._attempt()
         return agent
 
     def leave(self) -> None:
@@ -68,14 +72,20 @@ class HoldBlock(Block):
             agent = await (
                 self._arrive() if self._options.wait else awaiting.run(calls, self._attempt, self)
             )
-            while agent is None:
-                await self.backend.waker.await_(pause := self._patience.pause)
-                # A waiter whose turn has come is passed over if it takes too long.
-                agent = await awaiting.run(calls, self._attempt, self, urgent=pause.bell.has_rung)
+            if agent is None:
+                with tracing.wait("lease", identity=self._options.identity):
+                    while agent is None:
+                        agent = await self._attempt_after_pause()
         except asyncio.CancelledError as cancelled:
             await self.aleave(cancelled)
             raise
         return agent
+
+    async def _attempt_after_pause(self) -> Agent | None:
+        await self.backend.waker.await_(pause := self._patience.pause)
+        # A waiter whose turn has come is passed over if it takes too long.
+        calls, urgent = self.backend.threads.calls, pause.bell.has_rung
+        return await awaiting.run(calls, self._attempt, self, urgent=urgent)
 
     async def _arrive(self) -> Agent | None:
         """First attempts share a lane, so that tasks join the line in the order they came."""

@@ -17,7 +17,7 @@ from continuity.holding.renewal import lasts_from
 from continuity.inbox.effects import Effects
 from continuity.inbox.handlers import Handler
 from continuity.inbox.turn import Offload, Turn
-from continuity.protocol import validation
+from continuity.protocol import tracing, validation
 from continuity.protocol.backend import Backend
 from continuity.protocol.messages import ClaimedTurn, EndAttempt
 from continuity.types import DONE, FAILED, WAITING, Bytes
@@ -75,9 +75,10 @@ class Attempt:
         """Runs the handler and commits. Returns what was raised, for end()."""
         try:
             if self._may_begin():
-                with lending(self._effects.lease, self._effects.agent):
-                    result = self.handler.function(Turn(self._effects, offload))
-                self._commit(result)
+                with self._span():
+                    with lending(self._effects.lease, self._effects.agent):
+                        result = self.handler.function(Turn(self._effects, offload))
+                    self._commit(result)
         except BaseException as error:
             return error
         return None
@@ -87,10 +88,11 @@ class Attempt:
         longest = None if self.overdue_at == math.inf else self.overdue_at - time.monotonic()
         try:
             if self._may_begin():
-                with lending(self._effects.lease, self._effects.agent):
-                    async with asyncio.timeout(longest):
-                        result = await self.handler.function(Turn(self._effects, offload))
-                await offload(partial(self._commit, result))
+                with self._span():
+                    with lending(self._effects.lease, self._effects.agent):
+                        async with asyncio.timeout(longest):
+                            result = await self.handler.function(Turn(self._effects, offload))
+                    await offload(partial(self._commit, result))
         except BaseException as error:
             return error
         return None
@@ -109,6 +111,16 @@ class Attempt:
     def hand_back(self) -> None:
         """From any thread, also while the handler is running."""
         self._end(None, None)
+
+    def _span(self) -> tracing.Span:
+        message = self._claimed.message
+        return tracing.turn(
+            self._claimed.traceparent,
+            identity=message.identity,
+            message_id=message.message_id,
+            fencing_token=self._claimed.grant.fencing_token,
+            attempt=message.attempts,
+        )
 
     def _may_begin(self) -> bool:
         if self._claimed.unreadable:

@@ -9,7 +9,7 @@ from typing import Any
 from uuid import uuid4
 
 from continuity.inbox.effects import Effects
-from continuity.protocol import validation
+from continuity.protocol import tracing, validation
 from continuity.protocol.backend import Backend
 from continuity.protocol.messages import Cancel, Send
 from continuity.types import Bytes, Duration, Key, Message
@@ -111,4 +111,5 @@ def checked_send(
         validation.data("A message", data, backend.max_message_bytes),
         validation.delay_ms(delay),
         has_new_id=message_id is None,
+        traceparent=tracing.current(),
     )

@@ -74,7 +74,7 @@ def add_dry_run(parser: CommandParser) -> None:
 
 
 def counted(count: int, noun: str) -> str:
-    plural = "identities" if noun == "identity" else f"{noun}s"
+    plural = f"{noun[:-1]}ies" if noun.endswith("identity") else f"{noun}s"
     return f"{count:,} {noun if count == 1 else plural}"
 
 

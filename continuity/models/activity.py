@@ -28,6 +28,11 @@ def _own(model: Any) -> QuerySet[Any]:
     return QuerySet(model).filter(identity=OuterRef("identity"))
 
 
+def has_own(model: Any, *conditions: Q) -> Q:
+    """Whether the identity has such a row. For a query on any table with an `identity`."""
+    return Q(Exists(_own(model).filter(*conditions)))
+
+
 def _later(one: Any, other: Any) -> Expression:
     """GREATEST() alone is NULL if either is, except on PostgreSQL."""
     return Greatest(Coalesce(one, other), Coalesce(other, one), output_field=InstantField())
@@ -42,7 +47,7 @@ LAST_WROTE = _later("written_at", _LAST_SAVED)
 IDLE_SINCE = Case(When(_HELD, then=_later(_later("acquired_at", "written_at"), _LAST_SAVED)))
 """Of a lease that stands: the later of its grant and the last write."""
 
-HAS_STATE = Q(Exists(_own(SessionOwner)))
+HAS_STATE = has_own(SessionOwner)
 """A record or a snapshot. An adapter's rows always have a record."""
 
 
@@ -51,14 +56,13 @@ def held_but_idle(now: datetime, at_least: timedelta) -> Q:
 
 
 def has_messages(now: datetime) -> Q:
-    """For a query on any table with an `identity`."""
-    return Q(Exists(_own(InboxMessage).filter(kept_at(now))))
+    return has_own(InboxMessage, kept_at(now))
 
 
 def is_in_line(now: datetime) -> Q:
     """For a query on Waiter. The row of one that died stays until somebody wants the identity."""
     recently = now - LONGEST_HANDOVER
-    return Q(Exists(_own(Fence).filter(live_at(recently) | Q(freed_at__gt=recently))))
+    return has_own(Fence, live_at(recently) | Q(freed_at__gt=recently))
 
 
 def in_use(now: datetime) -> Q:

@@ -18,7 +18,7 @@ EXPIRING_STATES = DONE, CANCELLED
 
 
 class Mailbox(models.Model):
-    """Puts an identity's sends in order. Only senders lock it, and none deletes it."""
+    """Puts an identity's sends in order. No turn locks it but to send, and none deletes it."""
 
     identity = ExactTextField(primary_key=True)
     last_number = models.PositiveBigIntegerField(db_default=0)

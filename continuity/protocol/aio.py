@@ -63,6 +63,8 @@ class AsyncCalls:
         self.resolve_many = self._call(calls.resolve_many)
         self.upsert_continuity_record = self._call(calls.upsert_continuity_record)
         self.delete_continuity_record = self._call(calls.delete_continuity_record)
+        self.erase = self._call(calls.erase)
+        self.stats = self._call(calls.stats)
         self.save_session_snapshot = self._call(calls.save_session_snapshot)
         self.load_session_snapshot = self._call(calls.load_session_snapshot)
         self.load_current = self._call(calls.load_current)

@@ -25,6 +25,7 @@ from continuity.types import (
     Record,
     Snapshot,
     SnapshotInfo,
+    Stats,
 )
 
 
@@ -83,6 +84,14 @@ class Calls:
         """Remove the record and all of the identity's snapshots. Its fence and lease stay."""
         checked = validation.key(identity, "identity")
         self._backend.run(operations.DeleteRecord(checked, validation.token(fencing_token)))
+
+    def erase(self, identity: Key) -> bool:
+        """Remove all that it has, and shut out every holder. False if it had nothing."""
+        return self._backend.run(operations.Erase(validation.key(identity, "identity")))
+
+    def stats(self, *, prefix: str = "") -> Stats:
+        """Of the identities with that prefix that the caller may read."""
+        return self._backend.run(operations.ReadStats(validation.prefix(prefix)))
 
     def save_session_snapshot(
         self,

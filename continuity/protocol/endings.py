@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 
 from continuity.errors import Throttled, Unavailable
+from continuity.protocol import tracing
 from continuity.protocol.backend import Backend
 from continuity.protocol.messages import GetMessage
 from continuity.protocol.watch import POLL_IN_TRANSACTION
@@ -40,4 +41,5 @@ def wait_for_end(
         if backend.joins_a_transaction():
             time.sleep(min(left, POLL_IN_TRANSACTION))
         else:
-            backend.waker.wait(Pause(left, [Ending(asked.identity, asked.message_id)]))
+            with tracing.wait("message", **vars(asked)):
+                backend.waker.wait(Pause(left, [Ending(asked.identity, asked.message_id)]))

@@ -24,6 +24,8 @@ class Send(OnMessage[Message]):
     delay_ms: int = 0
     has_new_id: bool = False
     """Whether the id was just made up, so that a store need not look for it. It is never sent."""
+    traceparent: str | None = None
+    """Of the span in which it was sent, which its turns link to."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,7 @@ class ClaimedTurn:
     must_run_alone: bool
     unreadable: str | None
     """Why the message has no data. The attempt then fails, as if its handler had raised."""
+    traceparent: str | None
 
 
 @dataclass(frozen=True)
@@ -85,6 +88,8 @@ class Claimed:
 @dataclass(frozen=True)
 class Claim(Operation[Claimed]):
     """Begins up to `limit` turns, each under a new lease. At most one of them must run alone."""
+
+    is_poll = True
 
     holder: str
     """Also the claim's id: a repeat returns the turns that are running under it."""

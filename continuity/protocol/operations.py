@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
+from typing import ClassVar, Generic, TypeVar
 
 from continuity.protocol.access import Access, Level
 from continuity.types import (
@@ -14,6 +14,7 @@ from continuity.types import (
     Record,
     Snapshot,
     SnapshotInfo,
+    Stats,
     Tokens,
 )
 from continuity.waking.sights import Sight, Wanted
@@ -23,6 +24,9 @@ Item = TypeVar("Item")
 
 
 class Operation(ABC, Generic[Result]):
+    is_poll: ClassVar[bool] = False
+    """Whether it is repeated while nothing happens, so that it should begin no trace."""
+
     @abstractmethod
     def authorise(self, access: Access) -> None:
         """Raises Forbidden if the caller may not ask for this."""
@@ -98,6 +102,8 @@ class LeaveLine(InLine[None]):
 class RollCall(InLine[bool]):
     """Says that the waiter was alive at that fence. Returns whether it is still in line."""
 
+    is_poll = True
+
     fence: int
     first_ticket: int | None = None
     """If given, and the line still begins so, the silent waiters at its front are passed over."""
@@ -107,6 +113,8 @@ class RollCall(InLine[bool]):
 @dataclass(frozen=True)
 class Look(Operation[Sight]):
     """It names the identities that the caller may not read, and answers for the others."""
+
+    is_poll = True
 
     wanted: Wanted
     wait_ms: int = 0
@@ -154,6 +162,24 @@ class DeleteRecord(Operation[None]):
 
     def authorise(self, access: Access) -> None:
         access.require(Level.WRITE, [self.identity])
+
+
+@dataclass(frozen=True)
+class Erase(Operation[bool]):
+    identity: str
+
+    def authorise(self, access: Access) -> None:
+        access.require(Level.OPERATE, [self.identity])
+
+
+@dataclass(frozen=True)
+class ReadStats(Operation[Stats]):
+    """It leaves out the identities that the caller may not read."""
+
+    prefix: str = ""
+
+    def authorise(self, access: Access) -> None:
+        access.require_for_some_identity(Level.READ)
 
 
 @dataclass(frozen=True)

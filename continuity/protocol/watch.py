@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Iterator
 
 from continuity.concurrency import awaiting
 from continuity.errors import Throttled, Unavailable
-from continuity.protocol import validation
+from continuity.protocol import tracing, validation
 from continuity.protocol.backend import Backend
 from continuity.protocol.operations import LoadCurrent, Look
 from continuity.types import Duration, Key, Snapshot
@@ -32,7 +32,8 @@ class Watch:
             yield from self._news()
             if self._is_over:
                 return
-            self._backend.waker.wait(self._pause())
+            with tracing.wait("change", identity=self._identity):
+                self._backend.waker.wait(self._pause())
 
     async def __aiter__(self) -> AsyncIterator[Snapshot | None]:
         while True:
@@ -40,7 +41,8 @@ class Watch:
                 yield state
             if self._is_over:
                 return
-            await self._backend.waker.await_(self._pause())
+            with tracing.wait("change", identity=self._identity):
+                await self._backend.waker.await_(self._pause())
 
     def _pause(self) -> Pause:
         left = max(0, self._ends_at - time.monotonic())

@@ -8,6 +8,7 @@ from continuity.concurrency.backend_threads import BackendThreads
 from continuity.conf import config
 from continuity.db.routing import store_alias
 from continuity.db.transactions import Actor, Database
+from continuity.protocol import tracing
 from continuity.protocol.access import FULL_ACCESS, Access
 from continuity.protocol.backend import Backend
 from continuity.protocol.operations import Operation, Result
@@ -27,12 +28,15 @@ class StoreBackend(Backend):
     access: Access = FULL_ACCESS
     timeout: float | None = None
     """In place of CALL_TIMEOUT."""
+    traceparent: str | None = None
+    """Of the request that it serves."""
 
     def run(self, operation: Operation[Result]) -> Result:
         timeout = self.timeout or config().longest_attempt
         context = Context(self.actor, self.access, self.alias, timeout)
-        operation.authorise(context.access)
-        result: Result = handlers.perform(operation, context)
+        with tracing.call(operation, caller=self.traceparent):
+            operation.authorise(context.access)
+            result: Result = handlers.perform(operation, context)
         return result
 
     @property

@@ -1,9 +1,33 @@
 """Removing all that an identity has, for erase(), pruning and the admin's Delete."""
 
 from continuity.db.transactions import Transaction
-from continuity.models import Fence
-from continuity.store import records
+from continuity.models import AuditEvent, Fence, InboxMessage, SessionOwner
+from continuity.models.liveness import stands
+from continuity.store import fences, records
+from continuity.store.events import Kind
 from continuity.store.messages import removal
+
+
+def erase(transaction: Transaction, identity: str) -> bool:
+    # A name that was never used is not stored by erasing it.
+    if not any(_has(transaction, model, identity) for model in (Fence, InboxMessage)):
+        return False
+    fence = fences.lock(transaction, identity)
+    events = transaction.latest(AuditEvent).filter(identity=identity).order_by("pk")
+    kinds = dict(events.values_list("pk", "kind"))
+    had_anything = (
+        stands(fence.expires_at)
+        or any(_has(transaction, model, identity) for model in (SessionOwner, InboxMessage))
+        or not set(kinds.values()) <= {Kind.RECORD_DELETED, Kind.WRITE_REFUSED}
+    )
+    fences.advance(transaction, fence, fence.fence + 1)
+    # A repeat keeps the event of the erasure that it repeats.
+    deletions = [key for key, kind in kinds.items() if kind == Kind.RECORD_DELETED]
+    kept = [] if had_anything else deletions[-1:]
+    transaction.delete_by_key(AuditEvent, [key for key in kinds if key not in kept])
+    if had_anything:
+        remove_contents(transaction, fences.lock(transaction, identity))
+    return had_anything
 
 
 def remove_contents(transaction: Transaction, fence: Fence) -> None:
@@ -11,3 +35,9 @@ def remove_contents(transaction: Transaction, fence: Fence) -> None:
     if not records.delete(transaction, fence.identity, fence.fence):
         records.note_deletion(transaction, fence, fence.fence, None, 0)
     removal.erase(transaction, fence.identity)
+
+
+def _has(
+    transaction: Transaction, model: type[Fence | InboxMessage | SessionOwner], identity: str
+) -> bool:
+    return transaction.latest(model).filter(identity=identity).exists()

@@ -6,10 +6,22 @@ from typing import Any
 
 from continuity.conf import config
 from continuity.protocol import operations, validation
+from continuity.protocol.access import Level
 from continuity.protocol.operations import ByOwner, HistoryPage, ListPage, Operation, Page
-from continuity.store import fences, leases, lines, listing, loading, looking, records, snapshots
+from continuity.store import (
+    erasure,
+    fences,
+    leases,
+    lines,
+    listing,
+    loading,
+    looking,
+    records,
+    snapshots,
+    stats,
+)
 from continuity.store.context import Context, LocalOperation
-from continuity.types import Busy, HistoryEntry, LeaseGrant, Record, Snapshot, SnapshotInfo
+from continuity.types import Busy, HistoryEntry, LeaseGrant, Record, Snapshot, SnapshotInfo, Stats
 from continuity.waking.sights import Sight
 
 
@@ -93,6 +105,17 @@ def _upsert_record(asked: operations.UpsertRecord, context: Context) -> Record:
 @perform.register
 def _delete_record(asked: operations.DeleteRecord, context: Context) -> None:
     context.write_behind_fence(lambda txn: records.delete(txn, asked.identity, asked.fencing_token))
+
+
+@perform.register
+def _erase(asked: operations.Erase, context: Context) -> bool:
+    return context.database.write(lambda txn: erasure.erase(txn, asked.identity))
+
+
+@perform.register
+def _read_stats(asked: operations.ReadStats, context: Context) -> Stats:
+    readable = context.access.narrow(Level.READ, asked.prefix)
+    return context.database.read(lambda txn: stats.read(txn, readable), at_one_moment=True)
 
 
 @perform.register

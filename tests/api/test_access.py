@@ -58,6 +58,7 @@ CALLS = {
         lambda api, key: api.delete(f"snapshots/{key}/", revision="sha256:0", fencing_token=1),
     ),
     "revoke": ("operate", lambda api, key: api.post("leases/revoke/", **grant(key))),
+    "erase": ("operate", lambda api, key: api.post("erase/", identity=key)),
 }
 OUTSIDE = ["teamXa:1", "TEAM_A:1", "team_a"]
 

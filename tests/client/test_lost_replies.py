@@ -34,6 +34,7 @@ NEVER_REPEATED = {
     "delete record": lambda client: client.delete_continuity_record("a", fencing_token=1),
     "delete snapshot": lambda client: delete_snapshot(client, revision_of(b"state"), 1),
     "revoke": lambda client: client.revoke_lease("a", fencing_token=1),
+    "erase": lambda client: client.erase("a"),
 }
 
 

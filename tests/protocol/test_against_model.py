@@ -125,6 +125,12 @@ def test_the_store_agrees_with_the_model(store):
                 lambda: self.model.delete_record(identity, token),
             )
 
+        @rule(identity=identities)
+        def erase(self, identity):
+            if identity in self.model.fences:
+                # Earlier events count too, and the model has none.
+                assert store.erase(identity) >= self.model.erase(identity)
+
         @rule(n=st.integers(0, 4))
         def raise_floor(self, n):
             ContinuityStore().raise_fencing_floor(n)

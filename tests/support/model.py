@@ -140,5 +140,12 @@ class Model:
         self.snapshots = {key: s for key, s in self.snapshots.items() if s.identity != identity}
         self.fences[identity] = token
 
+    def erase(self, identity):
+        saved = (each.identity for each in self.snapshots.values())
+        had_state = bool(self.standing(identity)) or identity in {*self.records, *saved}
+        self.fences[identity] = self.fence(identity) + 1
+        self.delete_record(identity, self.fences[identity])
+        return had_state
+
     def raise_floor(self, n):
         self.floor = max(self.floor, n + 1)

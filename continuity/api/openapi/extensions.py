@@ -54,10 +54,11 @@ class StoreViewExtension(OpenApiViewExtension):
 
 def _describe(operation: Operation) -> Any:
     title = operation.name.title().replace("_", "")
+    refusals = [*(ALWAYS if operation.needs_login else ()), *operation.refusals]
     return extend_schema(
         operation_id=f"continuity_{operation.name}",
         tags=["continuity"],
         request=operation.request,
         parameters=operation.parameters,
-        responses=operation.success | error_replies(title, [*ALWAYS, *operation.refusals]),
+        responses=operation.success | error_replies(title, refusals),
     )

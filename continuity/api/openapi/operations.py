@@ -15,6 +15,7 @@ from continuity.api import (
     inbox_inputs,
     inputs,
     leases,
+    monitoring,
     records,
     replies,
     snapshots,
@@ -57,6 +58,7 @@ class Operation:
     request: Any = None
     parameters: list[Any] = field(default_factory=list)
     refusals: Refusals = field(default_factory=list)
+    needs_login: bool = True
 
 
 def _in_path(name: str, schema: dict[str, Any] = inputs.KEY_SCHEMA) -> OpenApiParameter:
@@ -246,6 +248,20 @@ OPERATIONS: dict[type[StoreView], dict[str, Operation]] = {
             request=inbox_inputs.EndAttemptInput,
             parameters=MESSAGE,
             refusals=JSON_BODY,
+        )
+    },
+    records.EraseView: {"post": _post("erase", inputs.EraseInput, {200: shapes.ERASED})},
+    monitoring.StatsView: {
+        "get": Operation(
+            "stats", {200: replies.StatsSerializer}, parameters=[monitoring.StatsQuery]
+        )
+    },
+    monitoring.MetricsView: {
+        "get": Operation("metrics", {(200, monitoring.METRICS_TYPE): OpenApiTypes.STR})
+    },
+    monitoring.HealthView: {
+        "get": Operation(
+            "health", {200: shapes.HEALTHY}, refusals=[errors.Unavailable], needs_login=False
         )
     },
 }

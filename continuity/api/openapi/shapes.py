@@ -78,6 +78,8 @@ RETRIED = shape("RetryReply", retried=serializers.BooleanField())
 TAKEN = shape("TakeMoreReply", messages=replies.MessageSerializer(many=True))
 ENDED = shape("EndAttemptReply", state=serializers.CharField(allow_null=True))
 DELETED = shape("DeleteReply", deleted=serializers.BooleanField())
+ERASED = shape("EraseReply", erased=serializers.BooleanField())
+HEALTHY = shape("HealthReply", status=Constant("ok"))
 FENCING = shape("FencingReply", max_fencing_token=NumberField())
 
 

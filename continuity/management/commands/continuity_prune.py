@@ -1,4 +1,4 @@
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import datetime
 from functools import partial
 from typing import Any
@@ -10,13 +10,20 @@ from continuity.management import base
 from continuity.management.base import StoreCommand, counted
 from continuity.protocol import validation
 from continuity.store import listing
-from continuity.store.maintenance import pruning
+from continuity.store.maintenance import expiry, pruning
 
-LIMITS = ("keep", "older_than", "superseded_older_than", "events_older_than", "failed_older_than")
+LIMITS = (
+    "keep",
+    "older_than",
+    "superseded_older_than",
+    "events_older_than",
+    "failed_older_than",
+    "idle",
+)
 
 
 class Command(StoreCommand):
-    help = "Remove old history and, only when asked, superseded sessions, events and failures."
+    help = "Remove old history and, only when asked, sessions, events, failures and idle agents."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument(
@@ -30,6 +37,7 @@ class Command(StoreCommand):
             "--superseded-older-than": "sessions last saved before AGE that are no longer bound",
             "--events-older-than": "events older than AGE",
             "--failed-older-than": "messages that failed more than AGE ago",
+            "--idle": "identities without messages that nobody has held or written for AGE",
         }.items():
             parser.add_argument(flag, type=base.age, metavar="AGE", help=f"Remove {removed}.")
         base.add_prefix(parser)
@@ -44,11 +52,15 @@ class Command(StoreCommand):
         self._identities, self._dry_run, now = Q(identity__has_prefix=prefix), dry_run, self.now()
         if options["identity"] is not None:
             self._identities &= Q(identity=validation.key(options["identity"], "--identity"))
-        versions, sessions, events, failed = (
+        versions, sessions, events, failed, idle = (
             None if age is None else now - base.as_timedelta(age, "AGE") for age in ages
         )
         keep = None if keep is None else validation.number(keep, "--keep")
         removed = []
+        if idle:
+            erased = self._idle(idle, now, options["verbosity"] > 1)
+            removed.append(counted(sum(erased), "idle identity"))
+        not_erased = self.problems
         if sessions:
             removed.append(counted(sum(self._superseded(sessions)), "superseded session"))
         if versions or keep is not None:
@@ -59,8 +71,35 @@ class Command(StoreCommand):
         if failed:
             removed.append(counted(self._failed(failed), "failed message"))
         self.stdout.write(f"{'Would remove' if dry_run else 'Removed'} {', '.join(removed)}.")
-        if self.problems:
-            raise CommandError(f"{counted(self.problems, 'session')} could not be pruned.")
+        left = {"identity": not_erased, "session": self.problems - not_erased}
+        if failures := [counted(count, noun) for noun, count in left.items() if count]:
+            raise CommandError(f"{' and '.join(failures)} could not be pruned.")
+
+    def _idle(self, since: datetime, now: datetime, is_verbose: bool) -> Iterator[bool]:
+        if self.database.open_transaction():
+            raise CommandError("--idle cannot run inside a transaction, which may miss a write.")
+        untimed = self._changed(expiry.untimed(self._identities), expiry.start_idle_time)
+        if count := sum(1 for _ in untimed):
+            self.stdout.write(
+                f"Idle time {'would start' if self._dry_run else 'starts'} now for "
+                f"{counted(count, 'identity')} last used by release 0.1.0."
+            )
+        idle = expiry.idle(self._identities, since, now)
+        for identity in self._changed(idle, partial(expiry.erase_if_idle, since=since)):
+            if is_verbose:
+                self.stdout.write(repr(identity))
+            yield True
+        if self._dry_run:
+            # The other options would find nothing left of them.
+            self._identities &= ~Q(identity__in=idle.values("pk"))
+
+    def _changed(self, fences: QuerySet[Any], change: Callable[..., bool]) -> Iterator[str]:
+        for (identity,) in self.progress(
+            "Identities", listing.in_pages(self.database, fences, "pk")
+        ):
+            with self.going_on_after_failure(identity):
+                if self._dry_run or self.database.write(partial(change, identity=identity)):
+                    yield identity
 
     def _history(self, policy: pruning.Policy, superseded: datetime | None) -> Iterator[int]:
         sessions = pruning.sessions_with_history(self._identities)

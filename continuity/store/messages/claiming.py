@@ -3,6 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 
@@ -11,7 +12,7 @@ from continuity.db import statements
 from continuity.db.transactions import Database, Transaction
 from continuity.errors import Corruption, EncryptionKeyMissing
 from continuity.models import Fence
-from continuity.protocol import validation
+from continuity.protocol import tracing, validation
 from continuity.protocol.access import Access, Level
 from continuity.protocol.messages import Claim, Claimed, ClaimedTurn, Handled, longest_match
 from continuity.store import fences, leases, records, work
@@ -185,12 +186,20 @@ def _as_turns(
         )
         data = unreadable = None
         try:
-            data = parts.content_of(row, parts.DATA, payloads.get(row.id))
+            data = parts.content_of(row, parts.DATA, payloads[parts.DATA].get(row.id))
         except (Corruption, EncryptionKeyMissing) as error:
             unreadable = error.detail
-        grant = grants[row.identity]
-        return ClaimedTurn(grant, record, row.shown(data), _must_run_alone(row), unreadable)
+        grant, trace = grants[row.identity], _traceparent(row, payloads[parts.TRACE].get(row.id))
+        return ClaimedTurn(grant, record, row.shown(data), _must_run_alone(row), unreadable, trace)
 
     bound = records.resolve(transaction, [row.identity for row in begun])
-    payloads = parts.fetch(transaction, begun, parts.DATA)
+    payloads = parts.fetch_several(transaction, begun, [parts.DATA, parts.TRACE])
     return list(map(as_turn, begun))
+
+
+def _traceparent(row: MessageRow, payload: bytes | None) -> str | None:
+    """One that cannot be read only costs the turn its link."""
+    if payload:
+        with suppress(Corruption, EncryptionKeyMissing):
+            return tracing.valid(parts.content_of(row, parts.TRACE, payload).decode("latin-1"))
+    return None

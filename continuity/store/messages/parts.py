@@ -13,8 +13,8 @@ from continuity.store.storage import cipher, codec, payloads, versions
 # Stored parts depend on all of these for ever.
 CHECKED = b"\x04"
 HEAD_SIZE = 5
-DATA, RESULT, ERROR = "data", "result", "error"
-SLOT = "data|result|error|step:[0-9a-f]{32}|more:[0-9]{1,16}"
+DATA, RESULT, ERROR, TRACE = "data", "result", "error", "trace"
+SLOT = "data|result|error|trace|step:[0-9a-f]{32}|more:[0-9]{1,16}"
 
 
 def step_slot(name: str) -> str:
@@ -84,15 +84,24 @@ def replace(transaction: Transaction, row: MessageRow, slot: str, content: bytes
 
 def fetch(transaction: Transaction, owners: Sequence[MessageRow], slot: str) -> dict[str, bytes]:
     """The stored payloads, by the id of their message."""
-    found: dict[str, bytes] = {}
+    return fetch_several(transaction, owners, [slot])[slot]
+
+
+def fetch_several(
+    transaction: Transaction, owners: Sequence[MessageRow], slots: Sequence[str]
+) -> dict[str, dict[str, bytes]]:
+    """As fetch(), by slot."""
+    found: dict[str, dict[str, bytes]] = {slot: {} for slot in slots}
     for ids in transaction.chunks([row.id for row in owners]):
         sql = (
-            f"SELECT message, {transaction.dialect.as_bytes_sql.format('payload')} "
-            f"FROM continuity_messagepart WHERE slot = %s AND message IN "
+            f"SELECT message, slot, {transaction.dialect.as_bytes_sql.format('payload')} "
+            "FROM continuity_messagepart "
+            f"WHERE slot IN {statements.placeholders(slots)} AND message IN "
         )
-        rows = statements.fetch(transaction, sql + statements.placeholders(ids), [slot, *ids])
-        expect_own_answer(all(len(row) == 2 and row[0] in ids for row in rows))
-        found.update((message, bytes(payload)) for message, payload in rows)
+        rows = statements.fetch(transaction, sql + statements.placeholders(ids), [*slots, *ids])
+        expect_own_answer(all(len(row) == 3 and row[0] in ids for row in rows))
+        for message, slot, payload in rows:
+            found[slot][message] = bytes(payload)
     return found
 
 

@@ -12,6 +12,7 @@ from continuity.db.transactions import Transaction, expect_rows
 from continuity.errors import InboxFull, MessageConflict, Unavailable
 from continuity.fields import DatabaseNow
 from continuity.models import Alarm, Mailbox
+from continuity.protocol import tracing
 from continuity.protocol.messages import Send
 from continuity.store import hints
 from continuity.store.messages import alarms, parts, reading, removal, rows
@@ -79,6 +80,8 @@ def send(transaction: Transaction, asked: Send) -> Message:
             f"{asked.message_id!r} was sent after your transaction began. Run that again."
         ) from None
     parts.add(transaction, row, parts.DATA, asked.data)
+    if (traceparent := asked.traceparent or tracing.current()) and tracing.is_sampled(traceparent):
+        parts.add(transaction, row, parts.TRACE, traceparent.encode())
     return row.shown(asked.data)
 
 

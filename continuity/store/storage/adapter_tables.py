@@ -6,9 +6,10 @@ Pruning leaves them alone.
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import partial
 
-from django.db.models import Count, Max, Model
+from django.db.models import Count, Max, Model, Q
 
 from continuity.db.transactions import Transaction
 from continuity.store.storage import cipher, codec, payloads
@@ -28,6 +29,8 @@ class AdapterTable:
 
     model: type[Model]
     key: tuple[str, ...]
+    written_between: Callable[[datetime, datetime], Q] | None = None
+    """If its keys tell when a row was written. Pruning needs that for the writes of 0.1.0."""
 
     @property
     def label(self) -> str:

@@ -2,6 +2,9 @@
 
 import hashlib
 import json
+from datetime import UTC, datetime, timedelta
+
+from django.db.models import Q
 
 from continuity.contrib.langgraph.models import DIGEST_LENGTH, Checkpoint, Part, Write
 from continuity.store.adapters import AdapterRow, AdapterTable, IdentityRows, RowKey, codec, reading
@@ -9,8 +12,20 @@ from continuity.store.adapters import AdapterRow, AdapterTable, IdentityRows, Ro
 # Stored rows depend on this for ever. Another layout needs another version.
 FORMAT_VERSION = b"\x01"
 HEADER_SIZE = 5
+UUID_EPOCH = datetime(1582, 10, 15, tzinfo=UTC)
 
-CHECKPOINTS = AdapterTable(Checkpoint, ("checkpoint_id", "namespace", "run"))
+
+def _made_between(start: datetime, end: datetime) -> Q:
+    """LangGraph's checkpoint ids are UUIDs of version 6, which begin with their time."""
+
+    def first_id_at(instant: datetime) -> str:
+        ticks = f"{(instant - UUID_EPOCH) // timedelta(microseconds=1) * 10:015x}"
+        return f"{ticks[:8]}-{ticks[8:12]}-6{ticks[12:]}"
+
+    return Q(checkpoint_id__range=(first_id_at(start), first_id_at(end)))
+
+
+CHECKPOINTS = AdapterTable(Checkpoint, ("checkpoint_id", "namespace", "run"), _made_between)
 WRITES = AdapterTable(Write, ("checkpoint_id", "namespace", "task", "number"))
 PARTS = AdapterTable(Part, ("blob", "number"))
 TABLES = (CHECKPOINTS, WRITES, PARTS)

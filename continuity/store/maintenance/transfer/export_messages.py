@@ -15,7 +15,11 @@ from continuity.types import RUNNING
 
 TABLES = {"messages", "message_parts"}
 # In bytes, for the kinds of slot that MAX_MESSAGE_BYTES does not apply to.
-OWN_LIMITS = {"error": 4 * validation.MAX_ERROR_TEXT, "more": 40 * validation.MAX_INBOX_BATCH}
+OWN_LIMITS = {
+    "error": 4 * validation.MAX_ERROR_TEXT,
+    "more": 40 * validation.MAX_INBOX_BATCH,
+    "trace": 55,
+}
 
 
 def _matching(pattern: str) -> Callable[[object, str], str]:

@@ -1,0 +1,58 @@
+"""Counts for monitoring. They come from the tables, so every process gives the same."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+from django.db.models import Case, Count, Min, Model, OuterRef, QuerySet, Subquery, When
+
+from continuity.db.instants import MILLISECOND
+from continuity.db.transactions import Transaction
+from continuity.models import Fence, InboxMessage, Mailbox, SessionOwner, Waiter, activity, messages
+from continuity.models.liveness import STANDING, abandoned_at, live_at
+from continuity.types import WAITING, Stats
+
+
+def read(transaction: Transaction, prefixes: Sequence[str]) -> Stats:
+    def rows(model: type[Model]) -> QuerySet[Any]:
+        every = transaction.rows(model)
+        return every if "" in prefixes else every.filter(identity__has_prefix=prefixes)
+
+    now = transaction.now
+    standing = rows(Fence).filter(STANDING)
+    leases = standing.aggregate(
+        live_leases=Count("pk", filter=live_at(now)),
+        abandoned_leases=Count("pk", filter=abandoned_at(now)),
+        idle_since=Min(activity.IDLE_SINCE, filter=live_at(now)),
+    )
+    # A query for each state, so that every database passes over the many that are done.
+    inbox = rows(InboxMessage)
+    waiting = inbox.filter(state=WAITING).aggregate(
+        due_messages=Count("pk", filter=messages.due_at(now)),
+        timers=Count("pk", filter=messages.timer_at(now)),
+        due_since=Min(messages.DUE_SINCE, filter=messages.due_at(now)),
+    )
+    # Those of activity.in_use(), counted in three parts to spare each identity its subqueries.
+    with_state = rows(SessionOwner).values("identity").distinct().count()
+    only_leased = standing.filter(~activity.HAS_STATE).count()
+    return Stats(
+        identities=with_state + only_leased + _count_only_sent_to(rows(Mailbox), now),
+        waiters=rows(Waiter).filter(activity.is_in_line(now)).count(),
+        running_messages=inbox.filter(messages.IS_RUNNING).count(),
+        failed_messages=inbox.filter(messages.IS_FAILED).count(),
+        oldest_due_ms=_age_ms(waiting.pop("due_since"), now),
+        longest_idle_hold_ms=_age_ms(leases.pop("idle_since"), now),
+        **leases,
+        **waiting,
+    )
+
+
+def _count_only_sent_to(mailboxes: QuerySet[Mailbox], now: datetime) -> int:
+    """Inside the aggregate, the messages are looked up only for the few that have no state."""
+    own = QuerySet(InboxMessage).filter(messages.kept_at(now), identity=OuterRef("identity"))
+    unleased = When(~activity.has_own(Fence, STANDING), then=Subquery(own.values("number")[:1]))
+    return int(mailboxes.filter(~activity.HAS_STATE).aggregate(n=Count(Case(unleased)))["n"])
+
+
+def _age_ms(since: datetime | None, now: datetime) -> int | None:
+    return None if since is None else max((now - since) // MILLISECOND, 0)

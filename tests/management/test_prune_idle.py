@@ -1,0 +1,232 @@
+import threading
+import time
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from importlib import import_module
+from types import SimpleNamespace
+
+import pytest
+import time_machine
+from django.apps import apps
+from django.db import connection, transaction
+from langgraph.checkpoint.base import empty_checkpoint
+
+from continuity.contrib.langgraph import ContinuitySaver
+from continuity.contrib.langgraph.models import Checkpoint
+from continuity.inbox import Inbox
+from continuity.models import Fence, Lease
+from continuity.store import erasure
+from continuity.store.maintenance import expiry
+from tests.support.ageing import DAY, acquire_as_0_1_0, let_pass, release_as_0_1_0
+from tests.support.calls import acquire, bind, expire, nothing_changes, resolve, save
+from tests.support.concurrency import PATIENCE, in_background
+from tests.support.inbox import append, fail, send, state_of, states
+from tests.support.stored import run
+
+MONTH, YEAR = 30 * DAY, 365 * DAY
+NONE, ONE = "Removed 0 idle identities.\n", "Removed 1 idle identity.\n"
+
+
+def prune(*arguments):
+    return run("prune", "--idle", "30d", *arguments).out
+
+
+def talk(store, *identities):
+    for identity in identities:
+        with store.hold(identity) as agent:
+            agent.save(b"one")
+            agent.save(b"two")
+
+
+def put_checkpoint():
+    config = {"configurable": {"thread_id": "t", "checkpoint_ns": ""}}
+    ContinuitySaver().put(config, empty_checkpoint(), {}, {})
+
+
+@pytest.fixture
+def idle(store):
+    talk(store, "a")
+    let_pass(YEAR)
+
+
+def test_exactly_the_idle_identities_go(store):
+    inbox = Inbox(store)
+    inbox.handler("failed", attempts=1)(fail)
+    inbox.handler("done")(append)
+    going = ["abandoned", "done", "idle"]
+    staying = ["cancelled", "due", "failed", "held", "lapsed", "read", "timer", "written"]
+    talk(store, *going, *staying)
+    for identity in ("abandoned", "held", "lapsed"):
+        acquire(store, identity, ttl=3600)
+    for identity in ("done", "failed", "due"):
+        send(inbox, "hello", identity=identity)
+    inbox.drain()
+    let_pass(YEAR)
+    expire("abandoned")
+    Lease.objects.filter(pk="lapsed").update(expires_at=datetime.now(UTC) - DAY)
+    for identity in ("timer", "cancelled"):
+        send(inbox, "later", identity=identity, delay=YEAR)
+    inbox.cancel("cancelled", "later")
+    with store.hold("read"), store.fenced("written", fencing_token=1):
+        pass
+
+    with nothing_changes():
+        listed = "".join(f"{each!r}\n" for each in going)
+        assert prune("--dry-run", "-v", 2) == f"{listed}Would remove 3 idle identities.\n"
+        both = prune("--dry-run", "--keep", 0)
+    assert both == "Would remove 3 idle identities, 8 earlier versions.\n"
+    assert prune("--prefix", "ab") == ONE
+    assert prune("--keep", 0) == "Removed 2 idle identities, 8 earlier versions.\n"
+    assert [each.identity for each in store.list_records()] == staying
+    [event] = store.list_events(identity="idle")
+    assert (event.kind, event.actor) == ("record_deleted", "continuity_prune")
+    let_pass(YEAR, identity="idle")
+    assert prune() == NONE
+    run("verify")
+
+
+def test_it_is_refused_inside_a_transaction(idle):
+    with transaction.atomic():
+        assert "inside a transaction" in run("prune", "--idle", "30d", fails=True).err
+
+
+class TestAfterAnUpgrade:
+    def test_idle_time_counts_from_the_migration(self, store, idle, monkeypatch):
+        talk(store, "b", "c")
+        let_pass(YEAR)
+        Fence.objects.update(acquired_at=None, written_at=None, freed_at=None, timed_acquisitions=0)
+        migration = import_module("continuity.migrations.0006_idle_from_now")
+        monkeypatch.setattr(migration, "AT_ONCE", 2)
+        migration.start_idle_time(apps, SimpleNamespace(connection=connection))
+        assert prune() == NONE
+        let_pass(MONTH)
+        assert prune() == "Removed 3 idle identities.\n"
+
+    @pytest.mark.parametrize("granted_by", ["0.1.0", "this release"])
+    def test_a_hold_that_0_1_0_ended_counts_from_the_first_run(self, store, idle, granted_by):
+        acquire_as_0_1_0() if granted_by == "0.1.0" else acquire(store)
+        let_pass(YEAR)
+        release_as_0_1_0()
+        with nothing_changes():
+            assert "would start now for 1 identity" in prune("--dry-run")
+        assert prune() == f"Idle time starts now for 1 identity last used by release 0.1.0.\n{NONE}"
+        assert prune() == NONE
+        let_pass(MONTH)
+        assert prune() == ONE
+
+    def test_an_identity_that_0_1_0_made_has_no_times_and_stays(self, store):
+        bind(store, token=0)
+        let_pass(YEAR)
+        Fence.objects.update(written_at=None)
+        assert prune().endswith(NONE)
+
+    @pytest.mark.parametrize(
+        "write",
+        [
+            lambda store: save(store, 3, session=resolve(store).session_id),
+            lambda store: bind(store, generation=1),
+        ],
+    )
+    def test_a_write_that_leaves_the_fence_alone_counts(self, store, idle, write):
+        write(store)
+        Fence.objects.update(written_at=datetime.now(UTC) - YEAR)
+        assert prune() == NONE
+        let_pass(MONTH)
+        assert prune() == ONE
+
+    @pytest.mark.parametrize(("days", "outcome"), [(29, NONE), (31, ONE)])
+    def test_so_does_a_checkpoint(self, store, monkeypatch, days, outcome):
+        monkeypatch.setattr("langgraph.checkpoint.base.id._last_v6_timestamp", None)
+        with time_machine.travel(datetime.now(UTC) - days * DAY):
+            put_checkpoint()
+        let_pass(YEAR)
+        assert prune() == outcome
+        assert Checkpoint.objects.exists() == (outcome == NONE)
+
+
+@contextmanager
+def pruning_paused_before(monkeypatch, module, name):
+    """Yields the future of its output. It goes on when the block ends, or calls `go_on`."""
+    arrived, may_go_on, real = threading.Event(), threading.Event(), getattr(module, name)
+
+    def paused(*arguments, **options):
+        arrived.set()
+        assert may_go_on.wait(PATIENCE)
+        return real(*arguments, **options)
+
+    monkeypatch.setattr(module, name, paused)
+    with in_background(prune) as output:
+        try:
+            assert arrived.wait(PATIENCE)
+            output.go_on = may_go_on.set
+            yield output
+        finally:
+            may_go_on.set()
+
+
+def send_one(store):
+    send(Inbox(store), "hello")
+
+
+def hold_once(store):
+    with store.hold("a", wait=PATIENCE) as agent:
+        agent.save((agent.load() or b"") + b"+")
+
+
+@pytest.mark.usefixtures("idle")
+class TestRaces:
+    @pytest.mark.parametrize("use", [send_one, hold_once, acquire])
+    def test_one_that_is_used_after_it_was_listed_stays(self, store, monkeypatch, use):
+        progress = "continuity.management.base.StoreCommand.progress"
+
+        def use_after_listing(self, doing, items):
+            for each in list(items):
+                use(store)
+                yield each
+
+        monkeypatch.setattr(progress, use_after_listing)
+        assert prune() == NONE
+        assert state_of(store).startswith(b"two")
+
+    @pytest.mark.parametrize(
+        ("use", "state", "messages"),
+        [(send_one, None, {"hello": "waiting"}), (hold_once, b"+", {})],
+    )
+    def test_a_use_after_the_decision_waits_and_starts_afresh(
+        self, store, monkeypatch, use, state, messages
+    ):
+        with (
+            pruning_paused_before(monkeypatch, erasure, "erase") as output,
+            in_background(lambda: use(store)) as used,
+        ):
+            # Time for it to get ahead, if nothing stopped it.
+            time.sleep(0.2)
+            has_waited = not used.done()
+            output.go_on()
+        assert (output.result(), has_waited) == (ONE, True)
+        assert (state_of(store), states(Inbox(store))) == (state, messages)
+
+    @pytest.mark.only_on("postgresql", "mysql")
+    @pytest.mark.parametrize("has_mailbox", [False, True])
+    def test_a_send_that_has_not_committed_keeps_its_identity(
+        self, store, monkeypatch, has_mailbox
+    ):
+        inbox = Inbox(store)
+        if has_mailbox:
+            send(inbox, "earlier")
+            inbox.cancel("a", "earlier")
+            let_pass(YEAR)
+        with (
+            pruning_paused_before(monkeypatch, expiry, "erase_if_idle") as output,
+            transaction.atomic(),
+        ):
+            send_one(store)
+            output.go_on()
+            assert output.result(PATIENCE) == NONE
+        assert (state_of(store), states(inbox)) == (b"two", {"hello": "waiting"})
+
+    @pytest.mark.only_on("postgresql", "mysql")
+    def test_so_does_a_write_that_has_not_committed(self, store):
+        with store.fenced("a", fencing_token=1), in_background(prune) as output:
+            assert output.result(PATIENCE) == NONE
+        assert state_of(store) == b"two"
