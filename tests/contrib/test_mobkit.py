@@ -5,7 +5,9 @@ import base64
 import hashlib
 import json
 import os
+import sqlite3
 import warnings
+from contextlib import closing
 from functools import partial
 
 import pytest
@@ -14,11 +16,14 @@ from meerkat_mobkit.agent_builder import CallbackDispatcher
 from continuity import errors
 from continuity.contrib.mobkit import MobKitProvider
 from continuity.models import SessionSnapshot
+from continuity.protocol import stand_ins, validation
 from tests.factories import AccessGrantFactory, RecordFactory, TokenFactory
+from tests.management.test_import_mobkit import fill
 from tests.support import calls
 from tests.support.calls import expire, nothing_changes, refused
 from tests.support.proxy import answer, drop_reply
 from tests.support.servers import free_port
+from tests.support.stored import run
 
 SORTING_WORDS = ["stale_fencing_token", "stale_checkpoint_version", "not_found", "corruption"]
 REVISION = f"row-sha256:{hashlib.sha256(b'state').hexdigest()}"
@@ -37,8 +42,8 @@ class Gateway:
         reply = self._dispatcher.handle_callback(f"callback/{kind}/{operation}", params)
         return json.loads(json.dumps(asyncio.run(reply)))
 
-    def acquire(self):
-        results = self.call("acquire_leases", identities=[self.identity], runtime_instance="mob")
+    def acquire(self, name="mob"):
+        results = self.call("acquire_leases", identities=[self.identity], runtime_instance=name)
         return results[self.identity]
 
     def bind(self, token=1, **fields):
@@ -70,10 +75,10 @@ class Gateway:
     def delete_record(self, token=1):
         self.call("delete_continuity_record", identity=self.identity, fencing_token=token)
 
-    def delete_snapshot(self, revision=REVISION):
+    def delete_snapshot(self, revision=REVISION, session="s"):
         return self.call(
             "delete_session_snapshot_if_current_revision",
-            session_id="s",
+            session_id=session,
             expected_current_revision=revision,
         )
 
@@ -264,3 +269,81 @@ def test_bad_options_are_refused_at_once(store):
         MobKitProvider(store, ttl=0)
     with pytest.raises(errors.InvalidRequest, match="backend must be"):
         MobKitProvider("continuity.sqlite3")
+
+
+ODD_IDS = [
+    ("team:" + "é" * 320, "team:" + "r" * 320, "s" * 320),
+    ("team:" + "a" * 250, "rt:team:" + "a" * 250 + ":0", "fits"),
+    ("team:\0\x1b", "..", "a/b c"),
+]
+
+
+@pytest.mark.parametrize(("identity", "runtime_id", "session"), ODD_IDS, ids=range(len(ODD_IDS)))
+def test_every_call_takes_long_and_odd_ids_under_a_grant_on_their_start(
+    connect, port_of, identity, runtime_id, session
+):
+    user = AccessGrantFactory(prefix="team:", level="write").user
+    client = connect(port_of("gunicorn"), TokenFactory(user=user).key)
+    old, new = Gateway(client, identity), Gateway(client, identity)
+    grant = old.acquire("mob\n" * 100)
+    assert grant["identity"] == new.acquire()["identity"] == identity
+    assert old.call("renew_leases", grants=[grant]) == {identity: grant | {"result": "renewed"}}
+    record = old.bind(agent_runtime_id=runtime_id, session_id=session) | {"checkpoint_version": 1}
+    old.save(session=session)
+    old.call("release_leases", grants=[grant])
+    assert new.acquire()["fencing_token"] == 2
+    with refused(errors.StaleFencingToken):
+        old.bind(agent_runtime_id=runtime_id + "1", session_id=session + "1", generation=1)
+    assert new.resolve()["record"] == new.by_session(session)["record"] == record
+    assert (new.load(session), new.delete_snapshot(session=session)) == (b"state", True)
+    rebound = new.bind(2, agent_runtime_id=runtime_id + "1", session_id=session + "1", generation=1)
+    assert (new.resolve()["record"], new.by_session(session)) == (rebound, None)
+    new.delete_record(2)
+    assert new.resolve() == {"state": "uninitialized"}
+
+
+def test_ids_that_fit_are_their_own_keys_and_no_two_ids_share_one():
+    def digest(text):
+        return hashlib.sha256(text.encode()).hexdigest()[:32]
+
+    fitting = ["a%2Fb", "%%", "支援", "x" * 255]
+    assert list(map(stand_ins.key_for, fitting)) == fitting
+    long = stand_ins.key_for("x" * 256)
+    assert long == f"{'x' * 180}%%id:{digest('x' * 256)}"
+    note = stand_ins.note_identity(RecordFactory(identity=long, agent_runtime_id="r"))
+    assert note == f"{long}%%ids:{digest(f'{long}/r/s')}"
+    ids = [*fitting, "x" * 256, "x" * 257, long, note, "", ".", "\0", "\1"]
+    assert len({validation.key(stand_ins.key_for(each), "key") for each in ids}) == len(ids)
+
+
+def test_a_lost_note_breaks_only_its_own_agent_and_the_next_write_mends_it(store):
+    Gateway(store).start()
+    long = Gateway(store, "x" * 320)
+    record = long.bind(session_id="other")
+    (note,) = (each for each in store.list_records() if "%%ids:" in each.identity)
+    store.delete_continuity_record(note.identity, fencing_token=note.fence)
+    found = long.call("resolve_many", identities=["a", long.identity])
+    assert [each["state"] for each in found.values()] == ["ready", "broken"]
+    with pytest.raises(errors.Corruption, match=note.identity):
+        long.by_session("other")
+    long.bind(**{name: record[name] for name in ("session_id", "agent_runtime_id")})
+    assert long.resolve()["record"] == record
+
+
+def test_long_and_odd_ids_come_back_from_an_import(store, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "db")) as file:
+        fill(file)
+        with file:
+            for each in ODD_IDS:
+                file.execute("INSERT INTO continuity_records VALUES (?, ?, ?, 0, 1, 4)", each)
+                file.execute("INSERT INTO session_snapshots VALUES (?3, ?1, 0, 1, 4, x'07')", each)
+    run("import", tmp_path / "db")
+    assert "Imported 0 identities" in run("import", tmp_path / "db").out
+    run("verify")
+    for identity, runtime_id, session in ODD_IDS:
+        gateway = Gateway(store, identity)
+        record = gateway.by_session(session)["record"]
+        assert (record["identity"], record["agent_runtime_id"]) == (identity, runtime_id)
+        assert (gateway.load(session), gateway.acquire()["fencing_token"]) == (b"\7", 5)
+        assert gateway.bind(5, **{each: record[each] for each in record if each != "identity"})
+        assert gateway.resolve()["record"] == record

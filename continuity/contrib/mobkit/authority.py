@@ -23,7 +23,8 @@ class Authority(PerProcess):
 
     def holder_for(self, runtime_instance: str) -> str:
         """Replicas often share a name, and the store lets a holder take over from itself."""
-        return self._holders.setdefault(runtime_instance, unique_holder(runtime_instance))
+        label = "".join(each if each.isprintable() else "?" for each in runtime_instance)
+        return self._holders.setdefault(runtime_instance, unique_holder(label))
 
     def token_for(self, identity: str) -> int | None:
         return self._granted.get(identity)

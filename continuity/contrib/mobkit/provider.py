@@ -3,11 +3,14 @@
 from meerkat_mobkit import identity_first_providers as mobkit
 
 from continuity.contrib.mobkit.authority import Authority
+from continuity.contrib.mobkit.notes import Notes
 from continuity.contrib.mobkit.wording import worded_for_the_gateway
+from continuity.errors import Corruption
 from continuity.holding.facade import Facade, checked_facade
 from continuity.holding.hold import check_can_write
 from continuity.protocol import validation
 from continuity.protocol.calls import backend_of
+from continuity.protocol.stand_ins import key_for, with_keys
 from continuity.types import Busy, Duration, GrantReference, LeaseGrant, Record
 
 
@@ -21,24 +24,27 @@ class MobKitProvider(mobkit.ContinuityStoreProvider, mobkit.LeaseProviderProtoco
         self._backend = backend_of(backend)
         self._ttl = ttl
         self._authority = Authority(backend)
+        self._notes = Notes(self._backend)
 
     async def acquire_leases(
         self, identities: list[str], runtime_instance: str
     ) -> dict[str, mobkit.LeaseAcquireResult]:
         holder = self._authority.holder_for(runtime_instance)
         with worded_for_the_gateway():
-            for identity in validation.identities(identities, self._backend.max_batch):
-                await check_can_write(self._backend, identity)
-            results = await self._calls.acquire_leases(identities, holder, ttl=self._ttl)
+            ids = _by_key(identities)
+            for key in validation.identities(list(ids), self._backend.max_batch):
+                await check_can_write(self._backend, key)
+            results = await self._calls.acquire_leases(list(ids), holder, ttl=self._ttl)
         self._authority.note_acquired(results.values())
-        return {identity: _acquired(result) for identity, result in results.items()}
+        return {ids[key]: _acquired(ids[key], result) for key, result in results.items()}
 
     async def renew_leases(
         self, grants: list[mobkit.LeaseGrant]
     ) -> dict[str, mobkit.LeaseRenewResult]:
         with worded_for_the_gateway():
             results = await self._calls.renew_leases(_references(grants))
-        return {identity: _renewed(identity, grant) for identity, grant in results.items()}
+        ids = _by_key([each.identity for each in grants])
+        return {ids[key]: _renewed(ids[key], grant) for key, grant in results.items()}
 
     async def release_leases(self, grants: list[mobkit.LeaseGrant]) -> None:
         with worded_for_the_gateway():
@@ -46,17 +52,18 @@ class MobKitProvider(mobkit.ContinuityStoreProvider, mobkit.LeaseProviderProtoco
 
     async def resolve_many(self, identities: list[str]) -> dict[str, mobkit.ContinuityResolveState]:
         with worded_for_the_gateway():
-            records = await self._calls.resolve_many(identities)
-        return {identity: _resolved(record) for identity, record in records.items()}
+            records = await self._calls.resolve_many(list(ids := _by_key(identities)))
+            return {ids[key]: await self._resolved(ids[key], each) for key, each in records.items()}
 
     async def resolve_record_by_session(
         self, session_id: str
     ) -> tuple[mobkit.ContinuityRecord, int, int] | None:
         with worded_for_the_gateway():
-            wanted = validation.key(session_id, "session_id")
+            wanted = validation.key(key_for(session_id), "session_id")
             for record in await self._calls.list_records(session_id=wanted):
                 self._authority.note_reported(record)
-                return _record(record), record.fence, record.checkpoint_version
+                given = await self._notes.with_ids(validation.record(record))
+                return _record(given), record.fence, record.checkpoint_version
             # A list hides what the caller may not read. A load raises Forbidden for it.
             await self._calls.load_session_snapshot(wanted)
             return None
@@ -65,19 +72,20 @@ class MobKitProvider(mobkit.ContinuityStoreProvider, mobkit.LeaseProviderProtoco
         self, record: mobkit.ContinuityRecord, fencing_token: int
     ) -> None:
         with worded_for_the_gateway():
-            await self._check_write(record.identity, fencing_token)
+            await self._writable(record.identity, fencing_token)
+            await self._notes.write_for(given := Record(**record.to_dict()), fencing_token)
             await self._calls.upsert_continuity_record(
-                Record(**record.to_dict()), fencing_token=fencing_token
+                with_keys(given), fencing_token=fencing_token
             )
 
     async def delete_continuity_record(self, identity: str, fencing_token: int) -> None:
         with worded_for_the_gateway():
-            await self._check_write(identity, fencing_token)
-            await self._calls.delete_continuity_record(identity, fencing_token=fencing_token)
+            key = await self._writable(identity, fencing_token)
+            await self._calls.delete_continuity_record(key, fencing_token=fencing_token)
 
     async def load_session_snapshot(self, session_id: str) -> mobkit.SessionSnapshot | None:
         with worded_for_the_gateway():
-            snapshot = await self._calls.load_session_snapshot(session_id)
+            snapshot = await self._calls.load_session_snapshot(key_for(session_id))
         return None if snapshot is None else mobkit.SessionSnapshot(snapshot.data)
 
     async def save_session_snapshot(
@@ -90,10 +98,9 @@ class MobKitProvider(mobkit.ContinuityStoreProvider, mobkit.LeaseProviderProtoco
         snapshot: mobkit.SessionSnapshot,
     ) -> None:
         with worded_for_the_gateway():
-            await self._check_write(identity, fencing_token)
             await self._calls.save_session_snapshot(
-                identity,
-                session_id,
+                await self._writable(identity, fencing_token),
+                key_for(session_id),
                 snapshot.data,
                 generation=generation,
                 checkpoint_version=version,
@@ -106,44 +113,60 @@ class MobKitProvider(mobkit.ContinuityStoreProvider, mobkit.LeaseProviderProtoco
         """MobKit sends no token, so this presents the one that it was granted, or none."""
         with worded_for_the_gateway():
             revision = validation.revision(expected_current_revision).removeprefix("row-")
-            stored = await self._calls.list_snapshots(session_id=session_id)
+            stored = await self._calls.list_snapshots(session_id=(key := key_for(session_id)))
             token = self._authority.token_for(stored[0].identity) if stored else None
             return await self._calls.delete_session_snapshot_if_current_revision(
-                session_id, revision, fencing_token=token
+                key, revision, fencing_token=token
             )
 
-    async def _check_write(self, identity: str, fencing_token: int) -> None:
-        await check_can_write(self._backend, validation.key(identity, "identity"))
-        await self._authority.refuse_if_borrowed(identity, fencing_token)
+    async def _writable(self, identity: str, fencing_token: int) -> str:
+        """The identity's key, if this provider may present that token."""
+        key = validation.key(key_for(identity), "identity")
+        await check_can_write(self._backend, key)
+        await self._authority.refuse_if_borrowed(key, validation.token(fencing_token))
+        return key
+
+    async def _resolved(
+        self, identity: str, stored: Record | None
+    ) -> mobkit.ContinuityResolveState:
+        if stored is None:
+            return mobkit.ContinuityResolveState("uninitialized")
+        try:
+            given = await self._notes.with_ids(stored)
+        except Corruption as error:
+            # Raising would keep the other agents of the batch from starting.
+            failure = mobkit.ContinuityFailure(identity, "snapshot_corrupted", None, error.detail)
+            return mobkit.ContinuityResolveState("broken", failure=failure)
+        return mobkit.ContinuityResolveState("ready", _record(given))
+
+
+def _by_key(identities: list[str]) -> dict[str, str]:
+    if isinstance(identities, str):
+        raise validation.invalid("identities", "must be a list")
+    return {validation.key(key_for(each), "identity"): each for each in identities}
 
 
 def _references(grants: list[mobkit.LeaseGrant]) -> list[GrantReference]:
-    return [{"identity": each.identity, "fencing_token": each.fencing_token} for each in grants]
+    return [
+        {"identity": key_for(each.identity), "fencing_token": each.fencing_token} for each in grants
+    ]
 
 
-def _grant(grant: LeaseGrant) -> mobkit.LeaseGrant:
-    return mobkit.LeaseGrant(grant.identity, grant.fencing_token, grant.ttl_ms)
+def _grant(identity: str, grant: LeaseGrant) -> mobkit.LeaseGrant:
+    return mobkit.LeaseGrant(identity, grant.fencing_token, grant.ttl_ms)
 
 
-def _acquired(result: LeaseGrant | Busy) -> mobkit.LeaseAcquireResult:
+def _acquired(identity: str, result: LeaseGrant | Busy) -> mobkit.LeaseAcquireResult:
     if isinstance(result, Busy):
-        return mobkit.LeaseAcquireResult(
-            "already_held", identity=result.identity, holder=result.holder
-        )
-    return mobkit.LeaseAcquireResult("acquired", _grant(result))
+        return mobkit.LeaseAcquireResult("already_held", identity=identity, holder=result.holder)
+    return mobkit.LeaseAcquireResult("acquired", _grant(identity, result))
 
 
 def _renewed(identity: str, grant: LeaseGrant | None) -> mobkit.LeaseRenewResult:
     if grant is None:
         return mobkit.LeaseRenewResult("lost", identity=identity)
-    return mobkit.LeaseRenewResult("renewed", _grant(grant))
+    return mobkit.LeaseRenewResult("renewed", _grant(identity, grant))
 
 
 def _record(record: Record) -> mobkit.ContinuityRecord:
     return mobkit.ContinuityRecord.from_dict(vars(record))
-
-
-def _resolved(record: Record | None) -> mobkit.ContinuityResolveState:
-    if record is None:
-        return mobkit.ContinuityResolveState("uninitialized")
-    return mobkit.ContinuityResolveState("ready", _record(record))

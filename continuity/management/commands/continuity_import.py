@@ -78,9 +78,9 @@ class Command(StoreCommand):
         needed = self.database.read(partial(importing.is_needed, new=bundle), at_one_moment=True)
         if needed:
             self.database.read(partial(importing.check_fits, new=bundle))
-        elif not is_damaged and verification.in_store(self.database, identity):
+        elif not is_damaged and verification.in_store(self.database, bundle.identity):
             raise importing.Conflict(
-                f"{identity!r}: The store has these versions, but cannot read them all. "
+                f"{bundle.identity!r}: The store has these versions, but cannot read them all. "
                 "An import repairs nothing in place: see continuity_verify."
             )
         return needed

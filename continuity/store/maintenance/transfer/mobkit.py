@@ -2,19 +2,21 @@
 
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from typing import Any
 
 from continuity.conf import config
-from continuity.protocol import validation
+from continuity.protocol import stand_ins, validation
+from continuity.protocol.stand_ins import Note, key_for
 from continuity.store.maintenance.bundles import Bundle
 from continuity.store.maintenance.transfer import schema
 from continuity.store.maintenance.transfer.source import BadFile, Source, brief, row_of, tables
 from continuity.store.storage import codec
 from continuity.store.storage.versions import Version
-from continuity.types import HistoryEntry, revision_of
+from continuity.types import HistoryEntry, Record, revision_of
 
 HEADS, LEDGER = "continuity_session_heads", "meerkat_schema"
 REQUIRED = {"continuity_records", "session_snapshots"}
@@ -49,7 +51,11 @@ class MobKitFile(Source):
         both = (
             "SELECT identity FROM continuity_records UNION SELECT identity FROM session_snapshots"
         )
-        return (identity for (identity,) in self._file.execute(both) if identity not in with_heads)
+        for (identity,) in self._file.execute(both):
+            if identity not in with_heads:
+                # The note first, so that an import that is cut short leaves no record without it.
+                yield from filter(None, [self._note_for(identity)])
+                yield identity
 
     def unsupported(self) -> Iterator[str]:
         for domain, version in self._versions_of_schema():
@@ -80,6 +86,8 @@ class MobKitFile(Source):
         return self._file.execute(query) if HEADS in self._tables else ()
 
     def bundle(self, identity: Any) -> Bundle:
+        if isinstance(identity, Note):
+            return self._bundle_of_note(identity)
         record, session_ids = self._record(identity), self._session_ids(identity)
         fence = 0
         if record:
@@ -91,8 +99,36 @@ class MobKitFile(Source):
             fence = max(fence, token)
             if record and generation == record.generation and version > record.checkpoint_version:
                 record = replace(record, checkpoint_version=version)
-        versions = partial(self._versions, identity)
-        return Bundle(identity, fence, False, record, session_ids, versions, events=list)
+        key, ids = key_for(identity), {key_for(each): each for each in session_ids}
+        return Bundle(
+            key,
+            fence,
+            False,
+            record,
+            sorted(ids),
+            lambda each: self._versions(key, ids[each]),
+            list,
+        )
+
+    def _key_for(self, given_id: object) -> Any:
+        return key_for(given_id)
+
+    def _record(self, identity: object) -> Record | None:
+        given = self._record_as_given(identity)
+        with row_of(self.record_table, identity):
+            return given and stand_ins.with_keys(given)
+
+    def _note_for(self, identity: object) -> Note | None:
+        # A bad row is reported with its own identity's bundle.
+        with suppress(BadFile), row_of(self.record_table, identity):
+            if given := self._record_as_given(identity):
+                return Note.needed_by(given)
+        return None
+
+    def _bundle_of_note(self, note: Note) -> Bundle:
+        key = note.identity
+        versions = self._only_version(key, key, (0, 1, 1), note.data)
+        return Bundle(key, 1, False, Record(key, key, key, 0, 1), [key], lambda _: versions, list)
 
     def _position(self, session_id: str) -> tuple[int, int, int]:
         (generation, version, token, kind, size), *others = self._file.execute(
@@ -116,6 +152,11 @@ class MobKitFile(Source):
         position = self._position(session_id)
         query = "SELECT data FROM session_snapshots WHERE session_id = ?"
         (data,) = self._file.execute(query, [session_id]).fetchone()
+        return self._only_version(identity, key_for(session_id), position, data)
+
+    def _only_version(
+        self, identity: str, session_id: str, position: tuple[int, int, int], data: bytes
+    ) -> list[Version]:
         info = HistoryEntry(
             session_id, identity, *position, revision_of(data), len(data), self._now, entry=1
         )

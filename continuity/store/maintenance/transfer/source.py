@@ -59,21 +59,31 @@ class Source(ABC):
         for session_id, one, other in shared:
             yield f"Session {brief(session_id)} belongs to both {brief(one)} and {brief(other)}."
 
-    def _record(self, identity: object) -> Record | None:
+    def _key_for(self, given_id: object) -> Any:
+        return given_id
+
+    def _record_as_given(self, identity: object) -> Record | None:
+        """Not yet validated."""
         query = f"SELECT {RECORD_COLUMNS} FROM {self.record_table} WHERE identity IS ?"
         rows = self._file.execute(query, [identity]).fetchmany(2)
         with row_of(self.record_table, identity):
             if len(rows) > 1:
                 raise validation.invalid("identity", "must have only one record")
-            return validation.record(Record(*rows[0])) if rows else None
+        return Record(*rows[0]) if rows else None
+
+    def _record(self, identity: object) -> Record | None:
+        given = self._record_as_given(identity)
+        with row_of(self.record_table, identity):
+            return given and validation.record(given)
 
     def _session_ids(self, identity: object) -> list[str]:
         query = f"SELECT DISTINCT session_id FROM {self.version_table} WHERE identity IS ?"
         session_ids = []
         for (session_id,) in self._file.execute(query, [identity]):
             with row_of(self.version_table, session_id):
-                validation.key(identity, "identity")
-                session_ids.append(validation.key(session_id, "session_id"))
+                validation.key(self._key_for(identity), "identity")
+                validation.key(self._key_for(session_id), "session_id")
+            session_ids.append(session_id)
         return sorted(session_ids)
 
 

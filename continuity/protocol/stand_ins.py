@@ -1,0 +1,85 @@
+"""Keys for MobKit's ids, which have no prefix. Its provider and its importer share them.
+
+An id that is a valid key is its own key. Any other has a stand-in, which cannot be turned back, so
+a record with a stand-in needs a note: an identity whose snapshot spells out that record's ids.
+"""
+
+import hashlib
+import json
+import re
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from continuity.errors import Corruption, InvalidRequest
+from continuity.protocol import validation
+from continuity.types import Record
+
+# Stored keys depend on these for ever. A stand-in leaves room to name a note after all of it.
+STAND_IN, NOTE = "%%id:", "%%ids:"
+STAND_IN_START, NOTE_START = 180, 217
+DIGEST_LENGTH = 32
+FIELDS = ("identity", "agent_runtime_id", "session_id")
+
+_RESERVED = re.compile(rf"({STAND_IN}|{NOTE})[0-9a-f]{{{DIGEST_LENGTH}}}\Z")
+_PLAIN_START = re.compile(
+    r"[^\x00-\x20\x7f-\xa0/\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000]*"
+)
+
+
+def key_for(given_id: Any) -> Any:
+    """No two ids share a key. What is not UTF-8 text comes back as it is, to be refused."""
+    if not isinstance(given_id, str):
+        return given_id
+    with suppress(InvalidRequest):
+        if not _RESERVED.search(validation.key(given_id, "id")):
+            return given_id
+    with suppress(UnicodeEncodeError):
+        return _start_of(given_id, STAND_IN_START) + STAND_IN + _digest(given_id)
+    return given_id
+
+
+def with_keys(record: Record) -> Record:
+    keys = {name: key_for(getattr(record, name)) for name in FIELDS}
+    return validation.record(replace(record, **keys))
+
+
+def note_identity(stored: Record) -> str | None:
+    """It begins as the record's identity does, so that the same grants and prefixes cover it."""
+    keys = [getattr(stored, name) for name in FIELDS]
+    if not any(map(_RESERVED.search, keys)):
+        return None
+    return _start_of(stored.identity, NOTE_START) + NOTE + _digest("/".join(keys))
+
+
+@dataclass(frozen=True)
+class Note:
+    """It never changes, because its identity follows from the ids in it."""
+
+    identity: str
+    data: bytes
+
+    @classmethod
+    def needed_by(cls, given: Record) -> Self | None:
+        if (identity := note_identity(with_keys(given))) is None:
+            return None
+        return cls(identity, json.dumps({name: getattr(given, name) for name in FIELDS}).encode())
+
+
+def with_ids(stored: Record, note: bytes | None) -> Record:
+    with suppress(ValueError, TypeError, RecursionError, InvalidRequest):
+        if with_keys(given := replace(stored, **json.loads(note or b""))) == stored:
+            return given
+    raise Corruption(
+        f"The ids of {stored.identity!r} are kept in {note_identity(stored)!r}, "
+        "which has been deleted or changed."
+    )
+
+
+def _start_of(text: str, size: int) -> str:
+    plain = _PLAIN_START.match(text)
+    return plain[0].encode()[:size].decode(errors="ignore") if plain else ""
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:DIGEST_LENGTH]
