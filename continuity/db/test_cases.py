@@ -20,6 +20,10 @@ def is_test_block(block: object) -> bool:
     return getattr(block, "_from_testcase", False)
 
 
+def is_in_test_case(connection: BaseDatabaseWrapper) -> bool:
+    return any(map(is_test_block, connection.atomic_blocks))
+
+
 def is_rolled_back_after_test(alias: str) -> bool:
     connection = _of_main_thread.get(alias)
-    return connection is not None and any(map(is_test_block, connection.atomic_blocks))
+    return connection is not None and is_in_test_case(connection)

@@ -22,7 +22,7 @@ from continuity.db.instants import from_epoch_ms
 from continuity.db.outages import failure_of
 from continuity.db.rows import rows_of
 from continuity.db.rows.plain import Rows
-from continuity.db.test_cases import is_test_block
+from continuity.db.test_cases import is_in_test_case, is_test_block
 from continuity.db.thread_exit import close_with_this_thread
 from continuity.errors import Unavailable
 from continuity.protocol.validation import MAX_TEXT
@@ -186,7 +186,7 @@ class Database:
 
     @property
     def in_test_case(self) -> bool:
-        return any(map(is_test_block, self._connection.atomic_blocks))
+        return is_in_test_case(self._connection)
 
     def open_transaction(self) -> Callable[[], bool] | None:
         """If a write would join a transaction, a function that tells whether that is still open."""

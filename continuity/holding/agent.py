@@ -96,7 +96,10 @@ class Agent:
         self._last_version = record.checkpoint_version
 
     def _follow_binding(self) -> None:
-        """Nothing tells us when the caller rolls back the transaction that a reset joined."""
+        """Binds to a new record after delete_state(), or to the old one after an undone reset.
+
+        Nothing tells us when the caller rolls back the transaction that a reset joined.
+        """
         if self._record_is_deleted:
             self._bind(self._find_or_create_record())
             self._record_is_deleted = False

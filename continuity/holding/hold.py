@@ -57,13 +57,17 @@ class AdapterHold(BaseHold[T]):
         return block_for_adapter(self._backend, self._options)
 
     async def _aenter_block(self, block: HoldBlock) -> Agent:
-        await check_can_write(block.backend, self._options.identity)
-        return await block.aenter()
+        return await aenter_for_adapter(block, self._options.identity)
 
 
 class Hold(BaseHold[Agent]):
     def _give_to_block(self, block: HoldBlock, agent: Agent) -> Agent:
         return agent
+
+
+async def aenter_for_adapter(block: HoldBlock, identity: str) -> Agent:
+    await check_can_write(block.backend, identity)
+    return await block.aenter()
 
 
 async def check_can_write(backend: Backend, identity: str) -> None:

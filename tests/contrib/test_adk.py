@@ -17,7 +17,7 @@ from google.adk.sessions.base_session_service import GetSessionConfig
 from google.genai.types import Content, Part, UserContent
 
 from continuity.contrib.adk import ContinuitySessionService
-from continuity.contrib.adk.shared import SharedStates
+from continuity.contrib.adk.shared import Plan
 from continuity.errors import Corruption, Forbidden, InvalidRequest, StaleFencingToken, TooLarge
 from tests.contrib.scripted_adk import counting_agent, texts_in
 from tests.contrib.tasks import in_a_loop, outside, read_in_new_tasks, until
@@ -32,6 +32,10 @@ VERSION_1 = json.loads((Path(__file__).parent / "fixtures/adk_v1.json").read_tex
 
 def setting(delta, **more):
     return Event(author="user", actions=EventActions(state_delta=delta), **more)
+
+
+async def die(*arguments):
+    raise ConnectionError
 
 
 def run(service, question, agent=None):
@@ -121,12 +125,14 @@ async def test_sessions_in_parallel_lose_no_shared_update_and_no_event(backend):
         service = ContinuitySessionService(backend, wait=PATIENCE)
         for step in range(2):
             delta = {f"{scope}:{number}.{step}": step for scope in ("app", "user")}
+            delta |= {"app:last": number, "user:last": number}
             await service.append_event(sessions[number % 3].model_copy(deep=True), setting(delta))
 
     service = ContinuitySessionService(backend)
     sessions = [await service.create_session(**USER) for _ in range(3)]
     await asyncio.gather(*map(work, range(6)))
     expected = {f"{number}.{step}": step for number in range(6) for step in range(2)}
+    expected["last"] = (await service.create_session(**USER)).state["app:last"]
     assert await service.get_user_state(**USER) == expected
     for each in sessions:
         stored = await service.get_session(**USER, session_id=each.id)
@@ -137,12 +143,9 @@ async def test_sessions_in_parallel_lose_no_shared_update_and_no_event(backend):
 async def test_an_update_whose_writer_died_is_applied_later_and_replaces_nothing_newer(
     store, monkeypatch
 ):
-    async def die(*arguments):
-        raise ConnectionError
-
     service = ContinuitySessionService(store)
     session, other = await service.create_session(**IDS), await service.create_session(**USER)
-    monkeypatch.setattr(SharedStates, "apply", die)
+    monkeypatch.setattr(Plan, "apply", die)
     with pytest.raises(ConnectionError):
         await service.append_event(session, setting({"user:a": "old", "user:b": "old"}))
     monkeypatch.undo()
@@ -150,6 +153,65 @@ async def test_an_update_whose_writer_died_is_applied_later_and_replaces_nothing
     assert (await service.get_session(**IDS)).state == {"user:a": "old", "user:b": "new"}
     await service.delete_session(**IDS)
     assert await service.get_user_state(**USER) == {"a": "old", "b": "new"}
+
+
+@in_a_loop
+async def test_an_update_that_no_longer_fits_is_kept_and_blocks_nothing(
+    store, configure, monkeypatch
+):
+    configure(MAX_SNAPSHOT_BYTES=6000)
+    service = ContinuitySessionService(store)
+    session, other = await service.create_session(**IDS), await service.create_session(**USER)
+    with monkeypatch.context() as patch, pytest.raises(ConnectionError):
+        patch.setattr(Plan, "apply", die)
+        await service.append_event(session, setting({"user:a": "a" * 2000}))
+    for key in ("user:b", "user:c"):
+        await service.create_session(**USER, state={key: "b" * 2000})
+    await service.append_event(session, setting({"user:d": 1}))
+    assert set(await service.get_user_state(**USER)) == {"b", "c", "d"}
+    assert "user:a" in (await service.get_session(**IDS)).state
+    await service.append_event(other, setting({"user:b": None}))
+    await service.append_event(session, setting({}))
+    assert set(await service.get_user_state(**USER)) == {"a", "b", "c", "d"}
+
+
+@in_a_loop
+async def test_an_update_is_applied_though_its_hold_on_the_shared_state_is_lost(store, monkeypatch):
+    async def lose_and_apply(plan, updates):
+        token = plan.holds["adk:app:"].lease.fencing_token
+        assert await store.aio.revoke_lease("adk:app:", fencing_token=token)
+        await apply(plan, updates)
+
+    apply, service = Plan.apply, ContinuitySessionService(store)
+    monkeypatch.setattr(Plan, "apply", lose_and_apply)
+    await service.create_session(**USER, state={"app:a": 1, "user:b": 2})
+    assert (await service.create_session(**USER)).state == {"app:a": 1, "user:b": 2}
+
+
+@in_a_loop
+async def test_no_session_brings_back_a_shared_state_that_was_deleted(store):
+    service = ContinuitySessionService(store)
+    session = await service.create_session(**IDS, state={"user:a": "old", "user:b": "old"})
+    async with store.hold("adk:app:u:") as agent:
+        await store.aio.delete_continuity_record("adk:app:u:", fencing_token=agent.fencing_token)
+    assert (await service.get_session(**IDS)).state == {}
+    await service.create_session(**USER, state={"user:a": "new"})
+    await service.append_event(session, setting({}))
+    assert await service.get_user_state(**USER) == {"a": "new"}
+
+
+def test_a_shared_state_that_would_outgrow_the_servers_limit_is_refused_whole(
+    connect, live_server, configure
+):
+    configure(MAX_SNAPSHOT_BYTES=5000)
+    service = ContinuitySessionService(connect(live_server.thread.port))
+    asyncio.run(service.create_session(**USER, state={"app:a": "a" * 4000}))
+    session = asyncio.run(service.create_session(**IDS))
+    with pytest.raises(TooLarge):
+        asyncio.run(service.append_event(session, setting({"app:b": "b" * 1500, "user:b": 1})))
+    asyncio.run(service.append_event(session, setting({"app:c": 1})))
+    stored = asyncio.run(service.get_session(**IDS))
+    assert (stored.events, set(stored.state)) == (session.events, {"app:a", "app:c"})
 
 
 def test_an_event_whose_shared_state_is_forbidden_is_not_stored(connect, port_of):

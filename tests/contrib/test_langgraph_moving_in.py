@@ -109,6 +109,21 @@ def test_a_thread_that_has_moved_on_here_is_left_alone(theirs, answers):
     assert (SAVER.copy_from(theirs), stored_rows()) == ({"t": "moved_on"}, before)
 
 
+def test_a_thread_that_was_deleted_here_stays_deleted_unless_that_is_asked_for(backend):
+    ours, theirs = ContinuitySaver(backend=backend), InMemorySaver()
+    say(echo(theirs), "a")
+    with ours.hold("t"):
+        pass
+    assert ours.copy_from(theirs) == {"t": "copied"}
+    with ours.hold("t"):
+        ours.delete_thread("t")
+    assert ours.copy_from(theirs, ["t"]) == {"t": "deleted"}
+    with ours.hold("t"):
+        assert (ours.copy_from(theirs), log_of(echo())) == ({"t": "deleted"}, None)
+    assert ours.copy_from(theirs, even_if_deleted=True) == {"t": "copied"}
+    assert (ours.copy_from(theirs), log_of(echo())) == ({"t": "unchanged"}, ["a", "re a"])
+
+
 def test_a_thread_that_a_worker_holds_is_left_for_later(store, monkeypatch):
     monkeypatch.setattr(moving_in, "COPY_WAITS", 0)
     say(echo(theirs := InMemorySaver()), "a")
@@ -134,7 +149,7 @@ def test_after_an_interruption_at_any_point_no_run_begins_and_a_second_copy_fini
     for copied in range(1, len(expected)):
         theirs.loads_left = copied
         with pytest.raises(KeyboardInterrupt):
-            SAVER.copy_from(theirs)
+            SAVER.copy_from(theirs, even_if_deleted=True)
         for call in (lambda: say(echo(), "too soon"), put):
             with pytest.raises(InvalidRequest, match="partly copied"):
                 call()

@@ -14,18 +14,23 @@ from agents.testing import assistant_message, function_call
 from continuity.contrib.held_snapshot import HeldSnapshot
 from continuity.contrib.openai_agents import ContinuitySession
 from continuity.contrib.openai_agents.items import NewestItems
-from continuity.errors import StaleFencingToken
+from continuity.contrib.openai_agents.replacing import ADDS_AFTER_CLEAR
+from continuity.errors import StaleFencingToken, TooLarge
 from tests.contrib.sessions import IDENTITY, chat, run_agent, said
-from tests.contrib.tasks import in_a_loop
+from tests.contrib.tasks import in_a_loop, outside
 
 SUMMARY = {"type": "compaction", "encrypted_content": "summary"}
 
 
-def compacting(session, meanwhile=None):
+def encrypted(session):
+    return EncryptedSession("chat", session, "a key that only this test uses")
+
+
+def compacting(session, meanwhile=None, output=(SUMMARY,)):
     async def compact(**asked):
         if meanwhile:
             await meanwhile()
-        return SimpleNamespace(output=[SUMMARY], usage=None)
+        return SimpleNamespace(output=output, usage=None)
 
     return OpenAIResponsesCompactionSession(
         "chat",
@@ -42,21 +47,45 @@ class Shouting(ContinuitySession):
 
 
 @pytest.mark.parametrize("kind", [ContinuitySession, Shouting])
+@pytest.mark.parametrize("wrap", [lambda session: session, encrypted], ids=["bare", "encrypted"])
 @in_a_loop
-async def test_compaction_is_one_write_so_a_lost_hold_cannot_empty_it(store, monkeypatch, kind):
+async def test_compaction_is_one_write_so_a_lost_hold_cannot_empty_it(
+    store, monkeypatch, kind, wrap
+):
     def save_and_be_revoked(held, data):
         save(held, data)
         assert store.revoke_lease(IDENTITY, fencing_token=held.lease.fencing_token)
 
-    save = HeldSnapshot.save
-    async with kind("chat", store) as session:
-        await session.add_items(said(*"abc"))
+    save, is_loud = HeldSnapshot.save, kind is Shouting and wrap is not encrypted
+    async with kind("chat", store) as held:
+        await (session := wrap(held)).add_items(said(*"abc"))
         monkeypatch.setattr(HeldSnapshot, "save", save_and_be_revoked)
         await compacting(session).run_compaction({"force": True})
         with pytest.raises(StaleFencingToken):
             await session.clear_session()
-    assert await session.get_items() == [SUMMARY | ({"loud": True} if kind is Shouting else {})]
+    assert await session.get_items() == [SUMMARY | ({"loud": True} if is_loud else {})]
     assert (await store.aio.load_current(IDENTITY)).checkpoint_version == 2
+
+
+@in_a_loop
+async def test_a_summary_that_cannot_be_stored_through_a_wrapper_never_empties_it(store, configure):
+    configure(MAX_SNAPSHOT_BYTES=3000)
+    await (session := encrypted(chat(store))).add_items(said("a"))
+    with pytest.raises(TooLarge):
+        await compacting(session, output=said("b" * 3000)).run_compaction({"force": True})
+    await session.add_items(said("c"))
+    assert await session.get_items() == said("a", "c")
+    bound = await store.aio.load_current(IDENTITY)
+    assert min(each.size for each in await store.aio.list_history(bound.session_id)) > 200
+
+
+@in_a_loop
+async def test_a_clear_that_no_add_follows_is_stored_at_once(store):
+    wrapper = compacting(session := encrypted(chat(store)), output=[])
+    for clear in (wrapper.clear_session, lambda: wrapper.run_compaction({"force": True})):
+        await wrapper.add_items(said("a"))
+        await clear()
+        assert await outside(session.get_items()) == []
 
 
 @pytest.mark.parametrize("limit", [None, 2, 4])
@@ -72,7 +101,7 @@ async def test_runs_compact_and_see_what_they_do_on_the_sdks_own_session(
     async def story(stored):
         session, told = compacting(stored), []
         if is_encrypted:
-            session = EncryptedSession("chat", session, "a key that only this test uses")
+            session = encrypted(session)
         for turn in range(4):
             steps = [[assistant_message(f"reply {turn}", item_id=f"m{turn}")]]
             if turn % 2 == 0:
@@ -107,3 +136,10 @@ def test_the_sdks_private_names_are_still_those_that_we_offer():
     assert parameters(ContinuitySession) == parameters(SQLiteSession)
     assert fields(NewestItems) == fields(sdk._CompactionSnapshot)
     assert '"_atomic_replace_items"' in inspect.getsource(OpenAIResponsesCompactionSession)
+    clearing = {
+        name: inspect.signature(method).parameters
+        for name, method in vars(OpenAIResponsesCompactionSession).items()
+        if inspect.isfunction(method) and ".clear_session()" in inspect.getsource(method)
+    }
+    assert clearing.keys() == {"clear_session", *ADDS_AFTER_CLEAR}
+    assert all(argument in clearing[name] for name, argument in ADDS_AFTER_CLEAR.items())

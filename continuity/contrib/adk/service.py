@@ -96,9 +96,7 @@ class ContinuitySessionService(BaseSessionService):
         session_id: str,
         config: GetSessionConfig | None = None,
     ) -> Session | None:
-        if not naming.text_of(session_id or "", "session_id").strip():
-            return None
-        stored = await self._sessions.read(self._names.of_session(app_name, user_id, session_id))
+        stored = await self._stored(app_name, user_id, session_id)
         return await self._as_session(stored, config, {}) if stored else None
 
     async def list_sessions(
@@ -116,9 +114,9 @@ class ContinuitySessionService(BaseSessionService):
         return ListSessionsResponse(sessions=found)
 
     async def delete_session(self, *, app_name: str, user_id: str, session_id: str) -> None:
-        ids = {"app_name": app_name, "user_id": user_id, "session_id": session_id}
-        if await self.get_session(**ids, config=NO_EVENTS):
-            await self._sessions.change(self.identity(**ids), lambda stored: (None, {}))
+        if await self._stored(app_name, user_id, session_id):
+            identity = self._names.of_session(app_name, user_id, session_id)
+            await self._sessions.change(identity, lambda stored: (None, {}))
 
     async def get_user_state(self, *, app_name: str, user_id: str) -> dict[str, Any]:
         identity = self._names.of_user(app_name, user_id)
@@ -154,6 +152,11 @@ class ContinuitySessionService(BaseSessionService):
             session.last_update_time = event.timestamp
         return list(events)
 
+    async def _stored(self, app_name: str, user_id: str, session_id: str) -> Stored | None:
+        if not naming.text_of(session_id or "", "session_id").strip():
+            return None
+        return await self._sessions.read(self._names.of_session(app_name, user_id, session_id))
+
     def _identity_of(self, session: Session) -> str:
         return self._names.of_session(session.app_name, session.user_id, session.id)
 
@@ -183,7 +186,7 @@ class ContinuitySessionService(BaseSessionService):
         for scope, identity in self._scopes(stored).items():
             if identity not in read:
                 read[identity] = await self._sessions.shared.read(self._sessions.backend, identity)
-            shared = Shared(dict(read[identity].state), dict(read[identity].versions))
+            shared = read[identity].copy()
             for update in (each for each in stored.updates if each.identity == identity):
                 shared.apply(update)
             state = shared.state | self._sessions.drafted(identity)

@@ -1,19 +1,18 @@
 """Reads and changes stored sessions: in a turn's draft, under the caller's hold, or a short one."""
 
-from collections.abc import Callable, Mapping
-from contextlib import AbstractAsyncContextManager, nullcontext
+from collections.abc import Callable, Hashable, Mapping
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from functools import partial
 from types import MappingProxyType
 
-from continuity.contrib import held_snapshot
-from continuity.contrib.adk import holds
+from continuity.contrib import held_snapshot, task_holds
 from continuity.contrib.adk.document import Stored
-from continuity.contrib.adk.holds import Place
-from continuity.contrib.adk.shared import Deltas, SharedStates, State, Update
+from continuity.contrib.adk.holds import key_of
+from continuity.contrib.adk.shared import Deltas, Plan, SharedStates, State, Update
 from continuity.contrib.held_snapshot import HeldSnapshot, ShortHolds
-from continuity.errors import InvalidRequest
+from continuity.errors import InvalidRequest, StaleFencingToken, TooLarge
 from continuity.holding.options import HoldOptions
 from continuity.protocol.backend import Backend
 
@@ -28,7 +27,7 @@ class Draft:
     is_closed: bool = False
 
 
-drafts: ContextVar[Mapping[Place, Draft]] = ContextVar(
+drafts: ContextVar[Mapping[Hashable, Draft]] = ContextVar(
     "continuity_adk_drafts", default=MappingProxyType({})
 )
 
@@ -41,11 +40,8 @@ class Sessions:
     short_holds: ShortHolds = field(default_factory=ShortHolds)
     carried: HeldSnapshot | None = None
 
-    def place_of(self, identity: str) -> Place:
-        return self.backend.threads, identity
-
     async def read(self, identity: str) -> Stored | None:
-        if draft := drafts.get().get(self.place_of(identity)):
+        if draft := drafts.get().get(key_of(self.backend, identity)):
             return draft.stored
         if held := self._held(identity):
             return await held.run(_load)
@@ -58,7 +54,7 @@ class Sessions:
         return {key: value for each in deltas for key, value in each.items()}
 
     async def change(self, identity: str, edit: Edit) -> Stored | None:
-        if draft := drafts.get().get(self.place_of(identity)):
+        if draft := drafts.get().get(key_of(self.backend, identity)):
             if draft.is_closed:
                 raise InvalidRequest(f"The run on {identity!r} that began this task has ended.")
             draft.stored, deltas = edit(draft.stored)
@@ -70,12 +66,23 @@ class Sessions:
 
     async def _change(self, held: HeldSnapshot, edit: Edit) -> Stored | None:
         backend, change = held.lease.backend, _Change(edit)
-        while not await held.change(change.store_if_prepared):
+        while not await held.change(partial(change.store_if_prepared, Plan())):
             # The earlier updates first, so that the new ones see their versions.
-            await self.shared.settle(backend, change.unsettled)
+            for update in change.unsettled:
+                try:
+                    await self.shared.settle(backend, [update])
+                except TooLarge:
+                    change.without_room.append(update)
             change.settled += change.unsettled
-            change.planned = await self.shared.plan(backend, change.deltas)
-        await self.shared.apply(backend, change.planned)
+            async with self.shared.planned(backend, change.deltas) as plan:
+                if not await held.change(partial(change.store_if_prepared, plan)):
+                    continue
+                with suppress(StaleFencingToken):
+                    await plan.apply(change.planned)
+                    break
+            # The hold on a shared state was lost after the session's write.
+            await self.shared.settle(backend, change.planned)
+            break
         return change.stored
 
     def _holding(self, identity: str) -> AbstractAsyncContextManager[HeldSnapshot]:
@@ -86,7 +93,7 @@ class Sessions:
     def _held(self, identity: str) -> HeldSnapshot | None:
         if self.carried and self.carried.lease.identity == identity:
             return self.carried
-        return holds.of_caller(self.backend, identity)
+        return task_holds.of_caller(key_of(self.backend, identity))
 
 
 class _Change:
@@ -96,18 +103,23 @@ class _Change:
         self.deltas: Deltas = {}
         self.settled: list[Update] = []
         self.unsettled: list[Update] = []
+        self.without_room: list[Update] = []
+        """Earlier updates that no longer fit their shared state. The session keeps them."""
         self.planned: list[Update] = []
 
-    def store_if_prepared(self, held: HeldSnapshot) -> bool:
+    def store_if_prepared(self, plan: Plan, held: HeldSnapshot) -> bool:
         """Otherwise it notes the earlier updates to settle, and the deltas to plan."""
         earlier = before.updates if (before := _load(held)) else []
         self.unsettled = [each for each in earlier if not _among(each, self.settled)]
         self.stored, self.deltas = self._edit(before)
-        if self.unsettled or self.deltas.keys() != {each.identity for each in self.planned}:
+        if self.unsettled or self.deltas.keys() != plan.holds.keys():
             return False
-        self.planned = [replace(each, state=self.deltas[each.identity]) for each in self.planned]
+        self.planned = [replace(each, state=self.deltas[each.identity]) for each in plan.updates]
         if self.stored:
-            held.save(replace(self.stored, updates=self.planned).encode())
+            kept = [each for each in earlier if _among(each, self.without_room)]
+            # The newer first, because the first update of a key makes the others void.
+            stored = replace(self.stored, updates=self.planned + kept)
+            held.save(stored.encode().ljust(plan.size_to_prove))
         else:
             held.delete()
         return True

@@ -1,15 +1,17 @@
 """The state that sessions share: an app's, or a user's.
 
 It has an identity of its own, so it cannot change in the same write as a session. The session's
-write therefore includes the update, which is applied afterwards. If its writer dies in between,
-the session's next writer applies it. Each key has a version, so that an update that is applied
-late, or twice, never replaces a newer value.
+write therefore includes the update, which is applied afterwards. The shared state is held
+throughout. If the writer dies in between, the session's next writer applies the update. Each key
+has a version, so that an update that is applied late, or twice, never replaces a newer value.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import AsyncIterator, Iterable
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Self
+from uuid import uuid4
 
 from continuity.contrib import held_snapshot
 from continuity.contrib.held_snapshot import HeldSnapshot, ShortHolds
@@ -18,7 +20,9 @@ from continuity.holding.options import HoldOptions
 from continuity.protocol import validation
 from continuity.protocol.backend import Backend
 
-FORMAT = Format("adk-shared-state", 1, "ADK's shared state", {"state": dict, "versions": dict})
+FORMAT = Format(
+    "adk-shared-state", 1, "ADK's shared state", {"id": str, "state": dict, "versions": dict}
+)
 # In seconds. A worker that dies in an update keeps all others waiting for one TTL.
 TTL, WAIT = 5, 60
 
@@ -31,12 +35,15 @@ Deltas = dict[str, State]
 class Update:
     identity: str
     state: State
+    seen_id: str
     seen_version: int
-    """The shared state's, before the session's write."""
+    """The shared state's id and version, before the session's write."""
 
 
 @dataclass
 class Shared:
+    id: str = ""
+    """New after a deletion, so that no earlier update brings a deleted value back."""
     state: State = field(default_factory=dict)
     versions: dict[str, int] = field(default_factory=dict)
 
@@ -47,12 +54,17 @@ class Shared:
     def encode(self) -> bytes:
         return FORMAT.encode(vars(self), "state")
 
+    def copy(self) -> Self:
+        return type(self)(self.id, dict(self.state), dict(self.versions))
+
     @property
     def version(self) -> int:
         return max(self.versions.values(), default=0)
 
     def apply(self, update: Update) -> bool:
         """Whether that changed anything."""
+        if update.seen_id != self.id:
+            return False
         due = [key for key in update.state if self.versions.get(key, 0) <= update.seen_version]
         version = max(self.version, update.seen_version) + 1
         for key in due:
@@ -60,9 +72,34 @@ class Shared:
         return bool(due)
 
 
+@dataclass
+class Plan:
+    """Updates to shared states that are held, so that no other update can come between."""
+
+    updates: list[Update] = field(default_factory=list)
+    size_to_prove: int = 0
+    """A client does not know its server's limit, so the session's write has to be this large."""
+    holds: dict[str, HeldSnapshot] = field(default_factory=dict)
+
+    def add(self, state: State, held: HeldSnapshot) -> None:
+        identity, limit = held.lease.identity, held.lease.backend.max_snapshot_bytes
+        if (data := held.load()) is None:
+            held.save(data := Shared(uuid4().hex).encode())
+        shared = Shared.decode(data, identity)
+        shared.apply(update := Update(identity, state, shared.id, shared.version))
+        validation.snapshot_size(size := len(shared.encode()), limit)
+        if limit == validation.MAX_NUMBER and size > len(data):
+            self.size_to_prove = max(self.size_to_prove, size)
+        self.updates.append(update)
+        self.holds[identity] = held
+
+    async def apply(self, updates: Iterable[Update]) -> None:
+        for update in updates:
+            await self.holds[update.identity].run(partial(_apply, update))
+
+
 class SharedStates:
     def __init__(self) -> None:
-        self._options = partial(HoldOptions.checked, holder=None, ttl=TTL, wait=WAIT)
         self._short_holds = ShortHolds()
 
     async def read(self, backend: Backend, identity: str) -> Shared:
@@ -70,33 +107,27 @@ class SharedStates:
             backend, identity, partial(Shared.decode, identity=identity)
         )
 
-    async def plan(self, backend: Backend, deltas: Mapping[str, State]) -> list[Update]:
-        """Under a hold, so that what could not be applied is refused before anything is stored."""
-        updates = []
-        for identity, state in deltas.items():
-            async with self._short_holds.hold(backend, self._options(identity)) as held:
-                shared = await held.run(_load)
-            updates.append(Update(identity, state, shared.version))
-            shared.apply(updates[-1])
-            validation.snapshot_size(len(shared.encode()), backend.max_snapshot_bytes)
-        return updates
-
-    async def apply(self, backend: Backend, updates: Iterable[Update]) -> None:
-        for update in updates:
-            async with self._short_holds.hold(backend, self._options(update.identity)) as held:
-                await held.run(partial(_apply, update))
+    @asynccontextmanager
+    async def planned(self, backend: Backend, deltas: Deltas) -> AsyncIterator[Plan]:
+        """Refuses what could not be applied. Every writer takes the holds in the same order."""
+        plan = Plan()
+        async with AsyncExitStack() as holds:
+            for identity in sorted(deltas):
+                held = await holds.enter_async_context(self._hold(backend, identity))
+                await held.run(partial(plan.add, deltas[identity]))
+            yield plan
 
     async def settle(self, backend: Backend, updates: Iterable[Update]) -> None:
         """For an earlier write's updates, which have nearly always been applied."""
         for update in updates:
             if (await self.read(backend, update.identity)).apply(update):
-                await self.apply(backend, [update])
+                async with self._hold(backend, update.identity) as held:
+                    await held.run(partial(_apply, update))
 
-
-def _load(held: HeldSnapshot) -> Shared:
-    return Shared.decode(held.load(), held.lease.identity)
+    def _hold(self, backend: Backend, identity: str) -> AbstractAsyncContextManager[HeldSnapshot]:
+        return self._short_holds.hold(backend, HoldOptions.checked(identity, None, TTL, WAIT))
 
 
 def _apply(update: Update, held: HeldSnapshot) -> None:
-    if (shared := _load(held)).apply(update):
+    if (shared := Shared.decode(held.load(), update.identity)).apply(update):
         held.save(shared.encode())

@@ -8,6 +8,7 @@ from google.adk.runners import Runner
 from google.genai.types import Content
 
 from continuity.contrib.adk.document import as_event
+from continuity.contrib.adk.holds import key_of
 from continuity.contrib.adk.service import ContinuitySessionService
 from continuity.contrib.adk.sessions import Draft, drafts
 from continuity.contrib.turns import checked_turn, message_mark
@@ -45,7 +46,7 @@ async def run_turn(
             "session_id", f"and user_id must be those of {identity!r}, in the runner's app"
         )
     first, draft = len(stored.events) if stored else 0, Draft(stored)
-    before = drafts.set({**drafts.get(), sessions.place_of(identity): draft})
+    before = drafts.set({**drafts.get(), key_of(sessions.backend, identity): draft})
     try:
         if stored is None:
             await service.create_session(app_name=runner.app_name, **ids)

@@ -19,7 +19,8 @@ from continuity.contrib.langgraph.sources import Source
 from continuity.errors import LeaseHeld, StaleFencingToken, Unavailable
 from continuity.protocol.operations import Operation, Result
 
-COPIED, UNCHANGED, MOVED_ON, HELD, MISSING = "copied", "unchanged", "moved_on", "held", "missing"
+COPIED, UNCHANGED, MOVED_ON = "copied", "unchanged", "moved_on"
+DELETED, HELD, MISSING = "deleted", "held", "missing"
 
 # In seconds. A worker that meets a partly copied thread gives it back at once.
 COPY_WAITS = 2
@@ -32,6 +33,7 @@ class Move:
     """From a source to the saver whose methods these are."""
 
     source: Source
+    even_if_deleted: bool
     identity: Callable[[object], str]
     calls_for: Callable[[str], SaverCalls]
     hold: Callable[..., AbstractContextManager[object]]
@@ -50,7 +52,7 @@ class Move:
     def _copy_thread(self, thread_id: object) -> str:
         def copy() -> str:
             calls = self.calls_for(self.identity(thread_id))
-            return ThreadCopy(calls, self.source, thread_id).run()
+            return ThreadCopy(calls, self.source, thread_id).run(self.even_if_deleted)
 
         # Without a hold if it can, because a thread that was once held always needs one.
         with suppress(StaleFencingToken):
@@ -73,10 +75,12 @@ class ThreadCopy:
         self._versions: dict[str, tuple[str, dict[str, Any]]] = {}
         """By namespace, the checkpoint that was copied last, and its channels' versions."""
 
-    def run(self) -> str:
+    def run(self, even_if_deleted: bool) -> str:
         if not (names := self.source.names(self.thread_id)):
             return MISSING
         heads = self._ask(operations.FindHeads(self._identity))
+        if heads.is_deleted and not even_if_deleted:
+            return DELETED
         ours = list(heads.newest.items())
         # A run that is resumed and interrupted again stores writes, but no checkpoint.
         if heads.has_own_writes or not set(names).issuperset(ours):

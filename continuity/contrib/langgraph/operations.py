@@ -121,6 +121,7 @@ class Heads:
     has_own_writes: bool
     """Whether one of the newest has a pending write that is no copy."""
     is_partly_copied: bool
+    is_deleted: bool
 
 
 class SaverOperation(Operation[Result]):

@@ -84,9 +84,11 @@ class ContinuitySaver(BaseCheckpointSaver[int]):
         thread_ids: Iterable[object] | None = None,
         *,
         progress: Callable[[int, int, object, str], object] | bool = True,
+        even_if_deleted: bool = False,
     ) -> dict[object, str]:
         """Copies the threads that have not moved on here. Returns what became of each."""
-        move = moving_in.Move(source_for(other_saver), self.identity, self._calling, self.hold)
+        source = source_for(other_saver)
+        move = moving_in.Move(source, even_if_deleted, self.identity, self._calling, self.hold)
         return move.copy_threads(thread_ids, progress)
 
     def get_next_version(self, current: Any, channel: None) -> Any:

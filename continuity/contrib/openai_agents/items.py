@@ -13,7 +13,7 @@ from typing import Any, Protocol, TypeVar
 from agents import SessionSettings, TResponseInputItem
 from agents.memory import SessionABC, coerce_session_settings, resolve_session_limit
 
-from continuity.contrib.openai_agents import document
+from continuity.contrib.openai_agents import document, replacing
 from continuity.contrib.openai_agents.document import Items
 from continuity.protocol import validation
 
@@ -75,7 +75,7 @@ class ItemsSession(SessionABC):
         # The Runner drops a tool's output whose call is outside the window, if it hears of one.
         if window := self._take_history_window():
             window.limit = latest
-        items = await self._read()
+        items = [] if replacing.is_clear_deferred(self) else await self._read()
         return items if latest is None or latest < 0 else items[max(len(items) - latest, 0) :]
 
     _windowed_get_items = get_items
@@ -96,7 +96,8 @@ class ItemsSession(SessionABC):
         return await self._change(pop)
 
     async def clear_session(self) -> None:
-        await self._change(lambda stored: _save(stored, []))
+        if not replacing.defer_clear(self):
+            await self._change(lambda stored: _save(stored, []))
 
     async def _atomic_replace_items(self, items: Items) -> bool:
         """Goes through a subclass's own clear and add, and then stores their result at once."""
@@ -106,7 +107,7 @@ class ItemsSession(SessionABC):
             await self.add_items(items)
         finally:
             _drafting.reset(before)
-        await self._store(lambda stored: stored.save(draft.data or document.encode([])))
+        await self._replace_with(draft)
         return True
 
     async def _get_compaction_snapshot(
@@ -133,7 +134,14 @@ class ItemsSession(SessionABC):
     async def _change(self, change: Callable[[Stored], T]) -> T:
         if (drafting := _drafting.get()) and drafting[0] is self:
             return change(drafting[1])
-        return await self._store(change)
+        if not replacing.take_deferred_clear(self):
+            return await self._store(change)
+        result = change(draft := Draft())
+        await self._replace_with(draft)
+        return result
+
+    async def _replace_with(self, draft: Draft) -> None:
+        await self._store(lambda stored: stored.save(draft.data or document.encode([])))
 
     def _items_in(self, stored: Stored) -> Items:
         return document.decode(stored.load(), self.identity)

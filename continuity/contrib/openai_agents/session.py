@@ -1,25 +1,22 @@
 """Decides which hold a call belongs to: an `async with` block's, or a short one."""
 
 import threading
-from collections.abc import Awaitable, Callable, Mapping
-from contextvars import ContextVar
+from collections.abc import Awaitable, Callable
 from functools import partial
-from types import MappingProxyType
 from typing import Any, Self, TypeVar
 
 from agents import SessionSettings
 from agents.memory import await_session_mutation
 
 from continuity.concurrency.blocks import Blocks, Exit
-from continuity.contrib import held_snapshot, naming
+from continuity.contrib import held_snapshot, naming, task_holds
 from continuity.contrib.held_snapshot import HeldSnapshot, ShortHolds
 from continuity.contrib.openai_agents import document
 from continuity.contrib.openai_agents.document import Items
 from continuity.contrib.openai_agents.items import ItemsSession, Stored
-from continuity.errors import InvalidRequest
 from continuity.holding.block import HoldBlock
 from continuity.holding.facade import Facade, checked_facade
-from continuity.holding.hold import check_can_write
+from continuity.holding.hold import aenter_for_adapter
 from continuity.holding.lease import HeldLease
 from continuity.holding.lending import block_for_adapter, lent
 from continuity.holding.options import HoldOptions
@@ -27,12 +24,6 @@ from continuity.protocol.calls import backend_of
 from continuity.types import Duration
 
 T = TypeVar("T")
-
-# A hold belongs to the task that took it and to the tasks started inside it. Were it kept on the
-# session, a superseded run could write with the token of a successor that shares the object.
-_holds: ContextVar[Mapping[object, HeldSnapshot]] = ContextVar(
-    "continuity_session_holds", default=MappingProxyType({})
-)
 
 
 class ContinuitySession(ItemsSession, Blocks[HoldBlock]):
@@ -77,17 +68,13 @@ class ContinuitySession(ItemsSession, Blocks[HoldBlock]):
 
     async def __aenter__(self) -> Self:
         async def begin() -> Self:
-            await check_can_write(block.backend, self.identity)
-            agent = await block.aenter()
-            held = HeldSnapshot(block.lease, agent)
-            block.on_end = partial(_put_down, held)
-            _holds.set({**_holds.get(), self._key: held})
+            agent = await aenter_for_adapter(block, self.identity)
+            held = task_holds.take_up(self._key, block, agent)
             twin = object.__new__(type(self))
             twin.__dict__, twin._carried = self.__dict__, held
             return twin
 
-        if (own := _holds.get().get(self._key)) and not own.lease.has_ended:
-            raise InvalidRequest(f"This task is already inside a hold on {self.identity!r}.")
+        task_holds.refuse_if_inside(self._key)
         block = block_for_adapter(self._backend, self._options)
         return await self._aenter(block, begin)
 
@@ -109,12 +96,12 @@ class ContinuitySession(ItemsSession, Blocks[HoldBlock]):
             return await await_session_mutation(short.run(change))
 
     def _held(self) -> HeldSnapshot | None:
-        own, carried = _holds.get().get(self._key), self._carried
+        own, carried = task_holds.of_caller(self._key), self._carried
         if carried is None or carried.lease.has_ended:
             return own
         if own is None:
             # The task now belongs to the block, so that it cannot go on after the block's end.
-            _holds.set({**_holds.get(), self._key: carried})
+            task_holds.join(self._key, carried)
         return carried
 
     def _lease(self) -> HeldLease | None:
@@ -122,7 +109,3 @@ class ContinuitySession(ItemsSession, Blocks[HoldBlock]):
             return held.lease
         of_turn = lent(self._backend, self.identity)
         return of_turn[0] if of_turn else None
-
-
-def _put_down(held: HeldSnapshot) -> None:
-    _holds.set({key: each for key, each in _holds.get().items() if each is not held})

@@ -8,7 +8,8 @@ from django.db.models import F, QuerySet
 
 from continuity.db import statements
 from continuity.db.transactions import Transaction, expect_rows
-from continuity.store import fences, records
+from continuity.models import AuditEvent
+from continuity.store import events, fences, records
 from continuity.store.storage import adapter_tables
 from continuity.store.storage.adapter_tables import AdapterRow, AdapterTable, RowKey
 from continuity.types import Record
@@ -95,6 +96,13 @@ class IdentityRows:
     def delete_everything(self) -> None:
         """The record, the snapshots, and the rows of every adapter."""
         records.delete(self._transaction, self.identity, self._fence())
+
+    def was_deleted(self) -> bool:
+        """A fence outlives its record. Once a hold has made a new record, only an event tells."""
+        if records.current(self._transaction, self.identity) is None:
+            return bool(fences.peek(self._transaction, [self.identity]))
+        past = self._transaction.rows(AuditEvent).filter(identity=self.identity)
+        return past.filter(kind=events.Kind.RECORD_DELETED).exists()
 
     def _fence(self) -> int:
         return fences.lock(self._transaction, self.identity).fence

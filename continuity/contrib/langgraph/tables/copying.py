@@ -33,7 +33,8 @@ def heads(thread: IdentityRows) -> Heads:
             WRITES, namespace=[digest(namespace)], checkpoint_id=[checkpoint_id]
         )
     )
-    return Heads(newest, _last(thread), has_own_writes, unfinished.is_marked(thread))
+    is_deleted = not newest and thread.was_deleted()
+    return Heads(newest, _last(thread), has_own_writes, unfinished.is_marked(thread), is_deleted)
 
 
 def copy_in(thread: IdentityRows, asked: CopyIn) -> bool | None:
