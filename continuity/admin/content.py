@@ -1,26 +1,34 @@
-"""A snapshot's bytes as lines to read. However large or odd they are, the work is bounded."""
+"""Stored bytes as lines to read. Any stretch of them can be laid out without the rest."""
 
 import codecs
 import json
 import re
-import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
+from typing import NamedTuple
 
-from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy as _
 
-MOST_BYTES = 8 * 1024 * 1024
+KINDS = {"json": "JSON", "text": _("text"), "binary": _("hexadecimal")}
+CHUNK = 64 * 1024
+MOST_BYTES = 1024 * 1024
 LARGEST_PARSED = 2 * 1024 * 1024
 TOKENS_SAMPLED = 1000
-PATIENCE = 2
-LONGEST_LINE = 1000
-DEEPEST_INDENT = 40
+DEEPEST_INDENT = 20
+HEX_ROW = 16
+# How far a cut may move to reach the end of a string, and again to reach the end of a line.
+REACH = 4096
 
-_JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.?)*+"?|\[\s*+]|{\s*+}|[][{},:]|[^][{},:"\s]++', re.S)
-# Controls, marks that reorder text, and halves of a surrogate pair.
-_INVISIBLE = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+JSON_STRING = r'"(?:[^"\\]++|\\.?)*+"?'
+_JSON_TOKEN = re.compile(JSON_STRING + r'|\[\s*+]|{\s*+}|[][{},:]|[^][{},:"\s]++', re.S)
+_REST_OF_STRING = re.compile(rb'(?:[^"\\]++|\\.)*+"', re.S)
+_REST_OF_JSON_LINE = re.compile(rb'(?:%b|[^",\n]++)*+[,\n]' % JSON_STRING.encode(), re.S)
+# Far enough to leave any \uXXXX escape, surrogate pair or UTF-8 sequence.
+_REST_OF_CHARACTER = re.compile(rb"[^\\]{5}[\x80-\xbf]*|[^\\]*(?:\\u[dD][c-fC-F]..)?")
+# Controls but for tab and line feed, marks that reorder text, and halves of a surrogate pair.
+_INVISIBLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -30,88 +38,174 @@ class Readable:
     is_cut: bool
 
 
-def readable(data: bytes, *, most_lines: int, most_characters: int = 5 * MOST_BYTES) -> Readable:
-    is_cut, deadline = len(data) > MOST_BYTES, time.monotonic() + PATIENCE
-    kind, source = _lines_of(data[:MOST_BYTES], is_cut)
+class _Place(NamedTuple):
+    """Where a byte is, in JSON's syntax."""
+
+    depth: int = 0
+    in_string: bool = False
+    is_escaped: bool = False
+
+    def after(self, chunk: bytes) -> "_Place":
+        plain = (b"\\" * self.is_escaped + chunk).replace(b"\\\\", b"").replace(b'\\"', b"")
+        pieces = plain.split(b'"')
+        count = b"".join(pieces[self.in_string :: 2]).count
+        depth = self.depth + count(b"[") + count(b"{") - count(b"]") - count(b"}")
+        return _Place(depth, self.in_string != (len(pieces) % 2 == 0), plain.endswith(b"\\"))
+
+
+class Content:
+    def __init__(self, data: bytes) -> None:
+        self.data = data
+        self.kind = "binary" if not _is_text(data) else "json" if _is_json(data) else "text"
+        self._chunk_starts = [_Place()]
+
+    def lines(self, start: int, stop: int) -> Iterator[str]:
+        """Both ends move on to a good place to cut, so neighbouring stretches join exactly."""
+        start, stop = self.cut_from(start), self.cut_from(stop)
+        if self.kind == "binary":
+            return _hex_lines(self.data, start, stop)
+        text = self.data[start:stop].decode("utf-8" if start else "utf-8-sig", "backslashreplace")
+        if self.kind == "json":
+            return map(visible, _json_lines(text, self._place_of(start)))
+        return (visible(line[0].rstrip("\r\n")) for line in re.finditer(r".*\n|.+", text))
+
+    def cut_from(self, offset: int) -> int:
+        """The end of that line, or if it is far away, of that word or character."""
+        data = self.data
+        if not 0 < offset < len(data):
+            return min(max(offset, 0), len(data))
+        if self.kind == "binary":
+            return min(offset + -offset % HEX_ROW, len(data))
+        if self.kind == "text":
+            return data.find(b"\n", offset, offset + REACH) + 1 or self._end_of_word(offset)
+        place = self._place_of(offset)
+        offset += place.is_escaped
+        if place.in_string:
+            if not (string := _REST_OF_STRING.match(data, offset, offset + REACH)):
+                return self._end_of_word(offset)
+            offset = string.end()
+        line = _REST_OF_JSON_LINE.match(data, offset, offset + REACH)
+        return line.end() if line else offset
+
+    def _end_of_word(self, offset: int) -> int:
+        if after_space := self.data.find(b" ", offset, offset + REACH) + 1:
+            return after_space
+        character = _REST_OF_CHARACTER.match(self.data, offset, offset + REACH)
+        return character.end() if character else offset
+
+    def _place_of(self, offset: int) -> _Place:
+        known, chunk = self._chunk_starts, offset // CHUNK
+        for start in range((len(known) - 1) * CHUNK, chunk * CHUNK, CHUNK):
+            known.append(known[-1].after(self.data[start : start + CHUNK]))
+        return known[chunk].after(self.data[chunk * CHUNK : offset])
+
+
+def readable(data: bytes, *, most_lines: int, most_characters: int = MOST_BYTES) -> Readable:
+    """As much of the start as the limits allow."""
+    content = Content(data)
+    kind = str(KINDS[content.kind])
     lines: list[str] = []
-    for line in _wrapped(source):
-        most_characters -= len(line)
-        if len(lines) == most_lines or most_characters < 0 or time.monotonic() > deadline:
+    for line in content.lines(0, MOST_BYTES):
+        if len(lines) == most_lines:
             return Readable(kind, lines, True)
-        lines.append(line)
-    return Readable(kind, lines, is_cut)
+        lines.append(shortened(line, most_characters))
+        if (most_characters := most_characters - len(line)) < 0:
+            return Readable(kind, lines, True)
+    return Readable(kind, lines, content.cut_from(MOST_BYTES) < len(data))
 
 
-def _lines_of(data: bytes, is_cut: bool) -> tuple[str, Iterable[str]]:
+def shortened(text: str, most: int) -> str:
+    """Cut between words, if it has any."""
+    return text if len(text) <= most else text[: most + 1].rsplit(" ", 1)[0][:most] or text[:most]
+
+
+def visible(text: str) -> str:
+    return _INVISIBLE.sub(lambda character: f"\\u{ord(character[0]):04x}", text)
+
+
+def _is_text(data: bytes) -> bool:
+    decoder = codecs.getincrementaldecoder("utf-8")()
     try:
-        text = codecs.getincrementaldecoder("utf-8-sig")().decode(data, final=not is_cut)
+        for start in range(0, len(data), CHUNK):
+            decoder.decode(data[start : start + CHUNK], final=start + CHUNK >= len(data))
     except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text:
-        return _("hexadecimal"), _hex_lines(data)
-    if _is_json(text):
-        return "JSON", _json_lines(text)
-    return _("text"), (line[0].rstrip("\r\n") for line in re.finditer(r".*\n|.+", text))
-
-
-def _is_json(text: str) -> bool:
-    if not re.match(r"\s*+[\[{]", text):
         return False
-    if len(text) > LARGEST_PARSED:
-        leading = (match[0] for match in islice(_JSON_TOKEN.finditer(text), TOKENS_SAMPLED))
-        return all(token[0] in '"[]{},:' or _parses(token) for token in leading)
-    return _parses(text)
+    return b"\0" not in data
+
+
+def _is_json(data: bytes) -> bool:
+    """An array or an object, or one on each line. A large one is judged by its start."""
+    text = data[:LARGEST_PARSED].decode("utf-8-sig", "ignore")
+    if not _opens_json(text):
+        return False
+    if len(data) > LARGEST_PARSED:
+        leading = [match[0] for match in islice(_JSON_TOKEN.finditer(text), TOKENS_SAMPLED)]
+        return all(token[0] in '"[]{},:' or _parses(token) for token in leading[:-1])
+    lines = filter(str.strip, text.split("\n"))
+    return _parses(text) or all(_opens_json(line) and _parses(line) for line in lines)
+
+
+def _opens_json(text: str) -> bool:
+    return text.lstrip().startswith(("[", "{"))
 
 
 def _parses(text: str) -> bool:
     try:
-        json.loads(text, parse_int=str)
+        # The hook drops each object as soon as it is read.
+        json.loads(text, parse_int=len, object_pairs_hook=len)
     except (ValueError, RecursionError):
         return False
     return True
 
 
-def _json_lines(text: str) -> Iterator[str]:
+def _json_lines(text: str, place: _Place) -> Iterator[str]:
     """From the tokens, because parsing would round numbers and drop repeated keys."""
-    depth, line, length = 0, [""], 0
-    for match in _JSON_TOKEN.finditer(text):
-        token = match[0]
-        if token in ("]", "}") or length > LONGEST_LINE:
-            yield "".join(line)
-            depth -= token in ("]", "}")
-            line, length = [_indent(depth)], 0
-        line.append(": " if token == ":" else _unescaped(token))
-        length += 1
+    depth = place.depth
+    line: list[str] = []
+    for token in _tokens(text, place.in_string):
+        # At the top, a second value begins the next of JSON lines.
+        if line and (token in ("]", "}") or depth <= 0):
+            yield from _indented(line, depth)
+            line = []
+        depth -= token in ("]", "}")
+        line.append(": " if token == ":" else token)
         if token in ("[", "{", ","):
-            yield "".join(line)
+            yield from _indented(line, depth)
+            line = []
             depth += token != ","
-            line, length = [_indent(depth)], 0
-    yield "".join(line)
+    if line:
+        yield from _indented(line, depth)
 
 
-def _indent(depth: int) -> str:
-    return "  " * min(depth, DEEPEST_INDENT)
+def _tokens(text: str, in_string: bool) -> Iterator[str]:
+    for match in _JSON_TOKEN.finditer('"' * in_string + text):
+        token = match[0]
+        if token[0] in "[{":
+            token = "".join(token.split())
+        elif "\\" in token:
+            token = _unescaped(token)
+        yield token[1:] if in_string and not match.start() else token
 
 
-def _unescaped(token: str) -> str:
-    if "\\u" in token:
-        with suppress(ValueError):
-            return json.dumps(json.loads(token), ensure_ascii=False)
-    return token
+def _unescaped(string: str) -> str:
+    """With real characters and line breaks. Quotes and backslashes keep their escapes."""
+    if "\\u" in string:
+        for missing_end in ("", '"'):
+            with suppress(ValueError):
+                whole = json.dumps(json.loads(string + missing_end), ensure_ascii=False)
+                string = whole.removesuffix(missing_end)
+                break
+    return "\\\\".join(each.replace("\\n", "\n") for each in string.split("\\\\"))
 
 
-def _hex_lines(data: bytes) -> Iterator[str]:
-    for start in range(0, len(data), 16):
-        row = data[start : start + 16]
+def _indented(tokens: Iterable[str], depth: int) -> Iterator[str]:
+    indent = "  " * min(depth, DEEPEST_INDENT)
+    for number, line in enumerate(re.finditer(r"^.*", "".join(tokens), re.M)):
+        yield indent + "    " * bool(number) + line[0]
+
+
+def _hex_lines(data: bytes, start: int, stop: int) -> Iterator[str]:
+    for offset in range(start, stop, HEX_ROW):
+        row = data[offset : offset + HEX_ROW]
         printable = re.sub(rb"[^ -~]", b".", row).decode()
-        yield f"{start:08x}  {row.hex(' '):47}  {printable}"
-
-
-def _wrapped(lines: Iterable[str]) -> Iterator[str]:
-    for line in lines:
-        for start in range(0, len(line) or 1, LONGEST_LINE):
-            yield _INVISIBLE.sub(_escaped, line[start : start + LONGEST_LINE])
-
-
-def _escaped(character: re.Match[str]) -> str:
-    return f"\\u{ord(character[0]):04x}"
+        yield f"{offset:08x}  {row.hex(' '):47}  {printable}"

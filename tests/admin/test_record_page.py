@@ -60,7 +60,7 @@ def test_every_version_and_event_can_be_paged_to(admin, store):
         (b'["\\ud800\xe2\x80\xae"]', r'"\ud800\u202e"'),
         (b"\x00\xff<b>", "as hexadecimal 00000000 00 ff 3c 62 3e ..<b>"),
         (b"", "This version is empty"),
-        (b"line\n" * 100_000, "Only the start is shown"),
+        (b"line\n" * 100_000, "Page 1 of 8"),
     ],
     ids=["JSON", "text", "invisible", "binary", "empty", "long"],
 )
@@ -84,7 +84,7 @@ def test_versions_of_two_sessions_are_compared(admin, store):
         ("removed", '  "mood": "<calm>"'),
         ("added", '  "mood": "<lost>"'),
     ]
-    assert '"mood": "<lost>"' in text_of(page)
+    assert b"&quot;mood&quot;: &quot;&lt;<mark>lost</mark>&gt;&quot;" in page.content
 
 
 def test_awkward_names_stay_text_on_every_page_and_in_file_names(admin, store):

@@ -1,31 +1,40 @@
-"""Compares two snapshots line by line, and settles for a coarse answer when time runs out."""
+"""Compares two documents line by line, and the lines that changed word by word."""
 
+import re
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from difflib import SequenceMatcher
-from itertools import islice
-from typing import Any
+from itertools import groupby, islice
+from operator import itemgetter
 
-from continuity.admin.content import Readable, readable
+from continuity.admin.content import Content
+from continuity.admin.reading import stretches
+from continuity.admin.reading.matching import Change, Matcher
 
-MOST_LINES_COMPARED = 1_000_000
-MOST_LINES_SHOWN = 2000
+COMPARED_WHOLE = 1024 * 1024
+MOST_BYTES = 2 * 1024 * 1024
+MOST_LINES = 250_000
 PATIENCE = 2
-FIRST_WINDOW = 100
-# This many equal lines in a row mean that the two sides are in step again.
-SURE_RUN = 16
+PATIENCE_FOR_WORDS = 1
 
-Change = tuple[str, int, int, int, int]
+# Chinese and Japanese have no spaces, so there each character counts as a word.
+_WORD = re.compile(r"[^\W\u2e80-\u9fff]++| ++|.", re.S)
+# Stand for lines that were not compared. They match nothing, because no laid-out line has a NUL.
+_SKIPPED_OLD, _SKIPPED_NEW = "\0old", "\0new"
+
+Pieces = tuple[tuple[str, bool], ...]
+"""A line's text in pieces, and whether each has changed."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Line:
     change: str
-    """same, removed, added, or gap."""
+    """same, removed or added; gap for equal lines, or skipped for those that were not compared."""
     old_number: int | None = None
     new_number: int | None = None
     text: str = ""
+    pieces: Pieces = ()
+    """Only if most of the line is also in the other version."""
 
 
 @dataclass(frozen=True)
@@ -34,89 +43,91 @@ class Diff:
     same_bytes: bool
     is_coarse: bool = False
     is_cut: bool = False
-
-
-class _UntilDeadline(list[str]):
-    """Raises when time is up. It is the only way to stop difflib, which keeps reading it."""
-
-    deadline: float
-
-    def __getitem__(self, index: Any) -> Any:
-        if time.monotonic() >= self.deadline:
-            raise TimeoutError
-        return super().__getitem__(index)
-
-
-class _Matcher(SequenceMatcher[str]):
-    """Walks over what is equal, and gives difflib only a window from each difference on."""
-
-    def __init__(self, old: Readable, new: Readable) -> None:
-        super().__init__()
-        self._old, self._new, self._is_cut = old.lines, new.lines, old.is_cut or new.is_cut
-        self._deadline = time.monotonic() + PATIENCE
-        self.is_coarse = False
-
-    def get_opcodes(self) -> list[Any]:
-        changes: list[Change] = []
-        i = j = 0
-        while i < len(self._old) or j < len(self._new):
-            if run := _in_common(self._old, self._new, i, j):
-                changes.append(("equal", i, i + run, j, j + run))
-            else:
-                changes += self._up_to_the_next_run(i, j)
-            _, _, i, _, j = changes[-1]
-        if self._is_cut and len(changes) > 1 and changes[-1][0] != "equal":
-            # Lines that are missing because a side was cut off are not a change.
-            changes.pop()
-        return changes
-
-    def _up_to_the_next_run(self, i: int, j: int) -> list[Change]:
-        window = FIRST_WINDOW
-        while True:
-            old = _UntilDeadline(self._old[i : i + window])
-            old.deadline = self._deadline
-            try:
-                found = SequenceMatcher(None, old, self._new[j : j + window]).get_opcodes()
-            except TimeoutError:
-                self.is_coarse = True
-                tail = _in_common(self._old[i:][::-1], self._new[j:][::-1], 0, 0)
-                return [("replace", i, len(self._old) - tail, j, len(self._new) - tail)]
-            changes = [(kind, i + a, i + b, j + c, j + d) for kind, a, b, c, d in found]
-            for position, (kind, start, end, _, _) in enumerate(changes):
-                if position and kind == "equal" and end - start >= SURE_RUN:
-                    return list(changes[:position])
-            if i + window >= len(self._old) and j + window >= len(self._new):
-                return list(changes)
-            window *= 4
+    is_numbered: bool = True
 
 
 def compare(old_data: bytes, new_data: bytes) -> Diff:
     if old_data == new_data:
         return Diff([], same_bytes=True)
-    old, new = (readable(each, most_lines=MOST_LINES_COMPARED) for each in (old_data, new_data))
-    matcher = _Matcher(old, new)
-    shown = _lines(matcher.get_grouped_opcodes(), old.lines, new.lines)
-    lines = list(islice(shown, MOST_LINES_SHOWN + 1))
-    is_cut = old.is_cut or new.is_cut or len(lines) > MOST_LINES_SHOWN
-    return Diff(lines[:MOST_LINES_SHOWN], False, matcher.is_coarse, is_cut)
+    old, new = Content(old_data), Content(new_data)
+    is_whole = max(len(old_data), len(new_data)) <= COMPARED_WHOLE
+    whole = range(len(old_data)), range(len(new_data))
+    spans = [whole] if is_whole else stretches.differing(old_data, new_data)
+    sides = [
+        (_lines_in(old, a, len(spans), _SKIPPED_OLD), _lines_in(new, b, len(spans), _SKIPPED_NEW))
+        for a, b in spans
+    ]
+    deadline = time.monotonic() + PATIENCE
+    matchers = [Matcher(*each, deadline) for each in sides]
+    groups = [
+        (group, each)
+        for matcher, each in zip(matchers, sides, strict=True)
+        for group in matcher.get_grouped_opcodes()
+    ]
+    lines: list[Line] = []
+    deadline = time.monotonic() + PATIENCE_FOR_WORDS
+    for group, (old_lines, new_lines) in groups:
+        lines += [Line("gap")] * bool(lines)
+        for change in group:
+            lines += _lines_of(change, old_lines, new_lines, deadline)
+    is_cut = any(line.change == "skipped" for line in lines)
+    return Diff(lines, False, any(each.is_coarse for each in matchers), is_cut, is_whole)
 
 
-def _in_common(old: list[str], new: list[str], i: int, j: int) -> int:
-    most = min(len(old) - i, len(new) - j)
-    return next((n for n in range(most) if old[i + n] != new[j + n]), most)
+def _lines_in(content: Content, span: range, shares: int, skipped: str) -> list[str]:
+    """Of a stretch that is too long for its share, those at both of its ends."""
+    half, most_lines = MOST_BYTES // shares // 2, MOST_LINES // shares
+    ends = [span] if len(span) <= 2 * half else [span[:half], span[-half:]]
+    lines: list[str] = []
+    for number, end in enumerate(ends, 1):
+        source = content.lines(end.start, end.stop)
+        lines += islice(source, most_lines // len(ends))
+        if number < len(ends) or next(source, None) is not None:
+            lines.append(skipped)
+    return lines
 
 
-def _lines(groups: Iterable[Sequence[Change]], old: list[str], new: list[str]) -> Iterator[Line]:
-    for position, group in enumerate(groups):
-        if position:
-            yield Line("gap")
-        for change, old_start, old_end, new_start, new_end in group:
-            for at in range(old_start, old_end):
-                if change == "equal":
-                    yield Line("same", at + 1, at + 1 + new_start - old_start, old[at])
-                else:
-                    yield Line("removed", at + 1, None, old[at])
-            if change != "equal":
-                yield from (
-                    Line("added", None, at + 1, new[at]) for at in range(new_start, new_end)
-                )
+def _lines_of(change: Change, old: list[str], new: list[str], deadline: float) -> Iterator[Line]:
+    kind, old_start, old_end, new_start, new_end = change
+    removed, added = old[old_start:old_end], new[new_start:new_end]
+    if kind == "equal":
+        for at, text in enumerate(removed, 1):
+            yield Line("same", old_start + at, new_start + at, text)
+        return
+    old_pieces, new_pieces = _changed_words(removed, added, deadline)
+    for at, text in enumerate(removed):
+        line = Line("removed", old_start + at + 1, None, text, old_pieces.get(at, ()))
+        yield Line("skipped") if text == _SKIPPED_OLD else line
+    for at, text in enumerate(added):
+        line = Line("added", None, new_start + at + 1, text, new_pieces.get(at, ()))
+        yield Line("skipped") if text == _SKIPPED_NEW else line
+
+
+def _changed_words(
+    removed: list[str], added: list[str], deadline: float
+) -> tuple[dict[int, Pieces], dict[int, Pieces]]:
+    if not (removed and added):
+        return {}, {}
+    old, new = (_WORD.findall("\n".join(lines)) for lines in (removed, added))
+    changes = Matcher(old, new, deadline).get_opcodes()
+    return (
+        _by_line([("".join(old[i:j]), kind != "equal") for kind, i, j, _, _ in changes]),
+        _by_line([("".join(new[i:j]), kind != "equal") for kind, _, _, i, j in changes]),
+    )
+
+
+def _by_line(runs: list[tuple[str, bool]]) -> dict[int, Pieces]:
+    """Marks help only in a line that is mostly unchanged."""
+    lines: list[list[tuple[str, bool]]] = [[]]
+    for text, is_changed in runs:
+        first, *others = text.split("\n")
+        lines[-1].append((first, is_changed))
+        lines += [[(each, is_changed)] for each in others]
+    return {
+        number: tuple(
+            ("".join(text for text, _ in group), is_changed)
+            for is_changed, group in groupby(filter(itemgetter(0), pieces), itemgetter(1))
+        )
+        for number, pieces in enumerate(lines)
+        if sum(-len(text) if is_changed else len(text) for text, is_changed in pieces) > 0
+    }

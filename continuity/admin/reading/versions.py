@@ -1,20 +1,21 @@
 """The pages that show what is in a version."""
 
 import re
+from functools import partial
 
 from django.http import HttpRequest, HttpResponse
 from django.utils.http import content_disposition_header
 from django.utils.translation import gettext as _
 
-from continuity.admin import actions, content
+from continuity.admin import actions
+from continuity.admin.content import Content
 from continuity.admin.formats import in_utc
 from continuity.admin.pages import SEE_CONTENT, Page
-from continuity.admin.reading import diff
+from continuity.admin.reading import diff_view
+from continuity.admin.reading.viewer import Viewer
 from continuity.models import SessionSnapshot
 from continuity.types import Snapshot
 
-PREVIEW_LINES = 5000
-PREVIEW_CHARACTERS = 200_000
 SESSIONS_OFFERED = 100
 
 
@@ -57,13 +58,12 @@ class ContentPage(Page):
 class PreviewPage(ContentPage):
     def get(self, request: HttpRequest) -> HttpResponse:
         snapshot, entry = self.load()
+        url = partial(self.url, "version", session=snapshot.session_id, entry=entry)
         return self.render(
             "version",
             _("Entry %d") % entry,
             version=self.describe(snapshot, entry),
-            content=content.readable(
-                snapshot.data, most_lines=PREVIEW_LINES, most_characters=PREVIEW_CHARACTERS
-            ),
+            viewer=Viewer(self, url, Content(snapshot.data)).context(),
             comparison=self.comparison_form(snapshot.session_id, max(1, entry - 1)),
         )
 
@@ -71,22 +71,28 @@ class PreviewPage(ContentPage):
 class ComparePage(ContentPage):
     def get(self, request: HttpRequest) -> HttpResponse:
         (old, old_entry), (new, entry) = self.load("old_"), self.load()
+        which = {"session": new.session_id, "entry": entry}
+        url = partial(self.url, "compare", **which, old_session=old.session_id, old_entry=old_entry)
         return self.render(
             "compare",
             _("Changes from entry %(old)d to entry %(new)d") % {"old": old_entry, "new": entry},
             old=self.describe(old, old_entry),
             version=self.describe(new, entry),
-            diff=diff.compare(old.data, new.data),
             comparison=self.comparison_form(old.session_id, old_entry),
+            **diff_view.context(self, url, old.data, new.data),
         )
 
 
 class Download(ContentPage):
     def get(self, request: HttpRequest) -> HttpResponse:
         snapshot, entry = self.load()
-        name = re.sub(r"[^\w-]", "_", f"{self.identity[:30]}-{snapshot.session_id[:30]}-{entry}")
-        headers = {
-            "Content-Disposition": content_disposition_header(True, f"{name}.bin"),
-            "X-Content-Type-Options": "nosniff",
-        }
-        return HttpResponse(snapshot.data, "application/octet-stream", headers=headers)
+        return attachment(snapshot.data, self.identity, snapshot.session_id, entry, ending="bin")
+
+
+def attachment(data: bytes, *names: object, ending: str) -> HttpResponse:
+    name = re.sub(r"[^\w-]", "_", "-".join(str(each)[:40] for each in names))
+    headers = {
+        "Content-Disposition": content_disposition_header(True, f"{name}.{ending}"),
+        "X-Content-Type-Options": "nosniff",
+    }
+    return HttpResponse(data, "application/octet-stream", headers=headers)

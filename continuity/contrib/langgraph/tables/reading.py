@@ -30,7 +30,7 @@ def load(thread: IdentityRows, asked: Load) -> Loaded | None:
     document = find(thread, asked.namespace, asked.checkpoint_id)
     # Every run begins in the root namespace, where the mark is.
     ids = [unfinished.MARK_ID, *([document["id"]] if document else ())]
-    found = _writes(thread, asked.namespace, ids)
+    found = writes_of(thread, asked.namespace, ids)
     if found[unfinished.MARK_ID] and not asked.even_if_partly_copied:
         raise unfinished.refusal(thread)
     if document is None:
@@ -52,7 +52,7 @@ def histories(thread: IdentityRows, asked: LoadHistories) -> dict[str, History]:
     found = {name: History() for name in channels}
     start = find(thread, namespace, asked.checkpoint_id)
     lineage = list(ancestors_to_replay(thread, start, channels)) if start else []
-    writes = _writes(thread, namespace, [ancestor["id"] for ancestor, _ in lineage])
+    writes = writes_of(thread, namespace, [ancestor["id"] for ancestor, _ in lineage])
     for ancestor, names in reversed(lineage):
         for name in names & ancestor["channels"].keys():
             found[name].seed = values.load(thread, ancestor["channels"][name]["value"])
@@ -88,7 +88,7 @@ def _ancestors(thread: IdentityRows, document: CheckpointDocument) -> Iterator[C
         yield (document := documents.checkpoint_in(page[parent]))
 
 
-def _writes(
+def writes_of(
     thread: IdentityRows, namespace: str, checkpoint_ids: Sequence[str]
 ) -> dict[object, list[WriteDocument]]:
     """Of each checkpoint, in the order in which LangGraph applies them."""

@@ -1,0 +1,114 @@
+"""A stored message as a page shows it: text of a bounded length, and nothing but text."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+from django.utils.translation import gettext_lazy as _
+
+from continuity.admin import content
+from continuity.admin.reading import exact_json, shapes
+
+LONGEST_PART = 20_000
+LONGEST_MESSAGE = 50_000
+MOST_PARTS = 100
+# What is longer than this starts folded, unless somebody said it.
+OPEN_LINES, OPEN_CHARACTERS = 12, 800
+GLIMPSE = 200
+
+ROLE_LABELS = {
+    "user": _("User"),
+    "assistant": _("Assistant"),
+    "system": _("System"),
+    "tool": _("Tool"),
+    "remove": _("Removal of a message"),
+    "": _("Other item"),
+}
+PART_LABELS = {
+    "system": _("Instructions"),
+    "thinking": _("Reasoning"),
+    "call": _("Call"),
+    "result": _("Result"),
+    "error": _("Error"),
+    "unknown": _("Data"),
+    "rest": _("Other fields"),
+}
+
+
+@dataclass(frozen=True)
+class ShownPart:
+    kind: str
+    text: str
+    is_json: bool
+    is_cut: bool
+    name: str = ""
+    call_id: str = ""
+
+    @property
+    def label(self) -> object:
+        return PART_LABELS[self.kind]
+
+    @property
+    def is_open(self) -> bool:
+        is_short = len(self.text) <= OPEN_CHARACTERS and self.text.count("\n") < OPEN_LINES
+        return is_short and self.kind != "rest"
+
+    @property
+    def glimpse(self) -> str:
+        return content.shortened(" ".join(self.text.split()), GLIMPSE)
+
+
+@dataclass(frozen=True)
+class ShownMessage:
+    role: str
+    name: str
+    parts: list[ShownPart]
+    is_cut: bool
+
+    @property
+    def label(self) -> object:
+        return ROLE_LABELS.get(self.role, self.role)
+
+    @property
+    def style(self) -> str:
+        return self.role if self.role in ROLE_LABELS else ""
+
+
+def shown(data: bytes, span: slice) -> ShownMessage:
+    with suppress(ValueError, RecursionError):
+        if message := shapes.message_in(exact_json.parse(data, span)):
+            return _message(message)
+    start = data[span.start : min(span.stop, span.start + content.MOST_BYTES)]
+    part = _json_part("unknown", start, LONGEST_PART)
+    return ShownMessage("", "", [part], part.is_cut or len(start) < span.stop - span.start)
+
+
+def _message(message: shapes.Message) -> ShownMessage:
+    parts, room = [], LONGEST_MESSAGE
+    for part in message.parts[:MOST_PARTS]:
+        kind = "system" if (message.role, part.kind) == ("system", "text") else part.kind
+        parts.append(_part(kind, part, min(room, LONGEST_PART)))
+        room = max(GLIMPSE, room - len(parts[-1].text))
+    if message.rest:
+        parts.append(_json_part("rest", exact_json.write(message.rest).encode(), LONGEST_PART))
+    is_cut = len(message.parts) > MOST_PARTS or any(part.is_cut for part in parts)
+    role = content.visible(content.shortened(message.role, shapes.LONGEST_NAME))
+    return ShownMessage(role, content.visible(message.name), parts, is_cut)
+
+
+def _part(kind: str, part: shapes.Part, room: int) -> ShownPart:
+    names = content.visible(part.name), content.visible(part.call_id)
+    value = "" if part.value is None else part.value
+    if not isinstance(value, str):
+        return _json_part(kind, exact_json.write(value).encode(), room, *names)
+    # A tool's arguments and results are often JSON inside a string.
+    encoded = value[:room].encode(errors="surrogatepass")
+    is_of_tool = kind in ("call", "result", "error")
+    if is_of_tool and len(value) <= room and content.Content(encoded).kind == "json":
+        return _json_part(kind, encoded, room, *names)
+    text = content.visible(content.shortened(value, room).replace("\r\n", "\n"))
+    return ShownPart(kind, text, False, len(value) > room, *names)
+
+
+def _json_part(kind: str, data: bytes, room: int, *names: str) -> ShownPart:
+    laid_out = content.readable(data, most_lines=room, most_characters=room)
+    return ShownPart(kind, "\n".join(laid_out.lines), True, laid_out.is_cut, *names)

@@ -1,0 +1,127 @@
+"""The list of a thread's checkpoints, and the page of one."""
+
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import partial
+
+from django.http import HttpRequest, HttpResponse
+from django.utils.translation import gettext as _
+
+from continuity.admin.content import Content, shortened, visible
+from continuity.admin.formats import in_utc
+from continuity.admin.pages import SEE_CONTENT, Page
+from continuity.admin.reading import Links, diff_view, exact_json
+from continuity.admin.reading.versions import attachment
+from continuity.admin.reading.viewer import Context, Viewer, number_in, pager
+from continuity.contrib.langgraph.admin import queries
+from continuity.contrib.langgraph.admin.document import document_of, fields_of
+from continuity.contrib.langgraph.admin.queries import Stored
+from continuity.contrib.langgraph.tables.rows import digest
+from continuity.errors import NotFound
+from continuity.protocol import validation
+
+ROOT = digest("")
+LONGEST_CELL = 300
+
+
+def links(page: Page) -> Links:
+    if not page.backend.run(queries.HasCheckpoints(page.identity)):
+        return []
+    return [
+        (_("Read the latest checkpoint"), page.url("checkpoint")),
+        (_("All checkpoints"), page.url("checkpoints")),
+    ]
+
+
+class _ThreadPage(Page):
+    permission = SEE_CONTENT
+
+    @property
+    def graph(self) -> str | None:
+        given = self.request.GET.get("graph")
+        return validation.key(given, "graph") if given else None
+
+    def describe(self, stored: Stored) -> Context:
+        metadata, checkpoint = (
+            fields_of(stored.own.get(key)) for key in ("metadata", "checkpoint")
+        )
+        url = partial(self.url, "checkpoint", graph=stored.graph)
+        return {
+            "id": stored.id,
+            "problem": stored.problem,
+            "namespace": _cell(stored.namespace),
+            "nodes": _cell(" > ".join(each.split(":")[0] for each in stored.namespace.split("|"))),
+            "step": _cell(metadata.get("step")),
+            "source": _cell(metadata.get("source")),
+            "saved": _time(checkpoint.get("ts")),
+            "changed": _cell(checkpoint.get("updated_channels")),
+            "pending": _cell(list(dict.fromkeys(write["channel"] for write, _ in stored.writes))),
+            "url": url(id=stored.id),
+            "parent": stored.parent and url(id=stored.parent),
+            "changes": stored.parent and url(id=stored.id, show="changes"),
+            "download": url(id=stored.id, show="download"),
+            "same_graph": self.url("checkpoints", graph=stored.graph),
+        }
+
+
+class CheckpointList(_ThreadPage):
+    def get(self, request: HttpRequest) -> HttpResponse:
+        asked = queries.ListCheckpoints(self.identity, self.graph, number_in(self, "p", 1))
+        listing = self.backend.run(asked)
+        url = partial(self.url, "checkpoints", graph=self.graph or "")
+        return self.render(
+            "langgraph/checkpoints",
+            _("Checkpoints"),
+            checkpoints=[self.describe(each) for each in listing.checkpoints],
+            pager=pager(listing.page, listing.pages, lambda to: url(p=to)),
+            all_graphs=self.graph and self.url("checkpoints"),
+        )
+
+
+class CheckpointPage(_ThreadPage):
+    def get(self, request: HttpRequest) -> HttpResponse:
+        given, show = request.GET.get("id"), request.GET.get("show")
+        stored = self._read(validation.holder(given, "id") if given else None)
+        document, about = document_of(stored), self.describe(stored)
+        if show == "download":
+            return attachment(document.data, self.identity, stored.id, ending="json")
+        url = partial(self.url, "checkpoint", graph=stored.graph, id=stored.id)
+        title = _("Checkpoint of step %s") % about["step"] if about["step"] else _("Checkpoint")
+        omissions = document.omissions
+        if show == "changes" and stored.parent:
+            before = document_of(self._read(stored.parent))
+            omissions = list(dict.fromkeys(omissions + before.omissions))
+            shown = diff_view.context(self, partial(url, show=show), before.data, document.data)
+        else:
+            shown = {"viewer": Viewer(self, url, Content(document.data)).context()}
+        return self.render(
+            "langgraph/checkpoint",
+            title,
+            checkpoint=about,
+            omissions=[visible(each) for each in omissions],
+            replayed=_cell(list(stored.updates)),
+            is_partly_copied=stored.is_partly_copied,
+            all_checkpoints=self.url("checkpoints"),
+            **shown,
+        )
+
+    def _read(self, checkpoint_id: str | None) -> Stored:
+        asked = queries.ReadCheckpoint(self.identity, self.graph or ROOT, checkpoint_id)
+        if (stored := self.backend.run(asked)) is None:
+            raise NotFound(_("That checkpoint is not kept, or not any more."))
+        return stored
+
+
+def _cell(value: object) -> str:
+    """A short text for a string, a number, or a list of channels."""
+    if isinstance(value, exact_json.Number):
+        value = value.spelled
+    if isinstance(value, list):
+        value = ", ".join(each for each in value if isinstance(each, str))
+    return visible(shortened(value, LONGEST_CELL)) if isinstance(value, str) else ""
+
+
+def _time(value: object) -> str | None:
+    with suppress(ValueError, OverflowError):
+        return in_utc(datetime.fromisoformat(_cell(value)).astimezone(UTC))
+    return None

@@ -1,0 +1,145 @@
+"""What the pages ask of the store. One damaged value does not hide the others."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, field
+from functools import partial
+
+from continuity.conf import config
+from continuity.contrib.langgraph.operations import Serialised
+from continuity.contrib.langgraph.tables import documents, reading, unfinished, values
+from continuity.contrib.langgraph.tables.documents import CheckpointDocument
+from continuity.contrib.langgraph.tables.rows import CHECKPOINTS
+from continuity.errors import Corruption, EncryptionKeyMissing
+from continuity.protocol.access import Access, Level
+from continuity.protocol.operations import Result
+from continuity.store.adapters import AdapterRow, Context, IdentityRows, LocalOperation, gateway
+
+ROWS = 25
+LARGEST_IN_A_LIST = 64 * 1024
+UNREADABLE = (Corruption, EncryptionKeyMissing)
+
+Fetched = Serialised | Exception
+"""A value, or why it was not loaded."""
+
+
+class OverLimit(Exception):
+    pass
+
+
+@dataclass
+class Stored:
+    id: str
+    graph: str
+    """The digest of its namespace."""
+    namespace: str = ""
+    parent: str | None = None
+    problem: str = ""
+    own: dict[str, Fetched] = field(default_factory=dict)
+    """Its "metadata", and the "checkpoint" without its values."""
+    channels: dict[str, Fetched] = field(default_factory=dict)
+    updates: dict[str, list[Fetched]] = field(default_factory=dict)
+    """For each DeltaChannel without a value here: its last stored value, and the writes since."""
+    writes: list[tuple[documents.WriteDocument, Fetched]] = field(default_factory=list)
+    is_partly_copied: bool = False
+
+
+@dataclass(frozen=True)
+class Listing:
+    checkpoints: list[Stored]
+    page: int
+    pages: int
+
+
+@dataclass(frozen=True)
+class _OnThread(LocalOperation[Result]):
+    identity: str
+
+    def authorise(self, access: Access) -> None:
+        access.require(Level.READ, [self.identity])
+
+    def perform(self, context: Context) -> Result:
+        return gateway.read(context, self.identity, self.read)
+
+    @abstractmethod
+    def read(self, thread: IdentityRows) -> Result: ...
+
+
+@dataclass(frozen=True)
+class HasCheckpoints(_OnThread[bool]):
+    def read(self, thread: IdentityRows) -> bool:
+        return thread.select(CHECKPOINTS).exists()
+
+
+@dataclass(frozen=True)
+class ListCheckpoints(_OnThread[Listing]):
+    graph: str | None
+    page: int
+
+    def read(self, thread: IdentityRows) -> Listing:
+        only = {"namespace": self.graph} if self.graph else {}
+        rows = thread.select(CHECKPOINTS, **only).order_by("-pk")
+        pages = max(1, -(-rows.count() // ROWS))
+        page = max(1, min(self.page, pages))
+        ids = list(rows.values_list("pk", flat=True)[(page - 1) * ROWS : page * ROWS])
+        selected = rows.filter(pk__in=ids).values_list(*CHECKPOINTS.key, "payload")
+        listed = map(partial(_listed, thread), thread.as_rows(CHECKPOINTS, selected))
+        return Listing(list(listed), page, pages)
+
+
+@dataclass(frozen=True)
+class ReadCheckpoint(_OnThread[Stored | None]):
+    graph: str
+    checkpoint_id: str | None
+    """Without one, the graph's newest."""
+
+    def read(self, thread: IdentityRows) -> Stored | None:
+        named = {"checkpoint_id": [self.checkpoint_id]} if self.checkpoint_id else {}
+        if not (rows := thread.fetch(CHECKPOINTS, newest=True, namespace=[self.graph], **named)):
+            return None
+        document = documents.checkpoint_in(rows[0])
+        # Twice the largest value, since a channel's value may also be among the pending writes.
+        fetch = _Fetcher(thread, 2 * config().max_snapshot_bytes)
+        found = _outline(document, self.graph, fetch)
+        found.is_partly_copied = unfinished.is_marked(thread)
+        found.channels = {name: fetch(each["value"]) for name, each in document["channels"].items()}
+        lineage = list(reading.ancestors_to_replay(thread, document, document["replayed"]))[::-1]
+        ids = [document["id"], *(ancestor["id"] for ancestor, _ in lineage)]
+        writes = reading.writes_of(thread, document["namespace"], ids)
+        found.updates = {name: [] for name in document["replayed"]}
+        for ancestor, names in lineage:
+            for name in names & ancestor["channels"].keys():
+                found.updates[name].append(fetch(ancestor["channels"][name]["value"]))
+            for write in writes[ancestor["id"]]:
+                if write["channel"] in names:
+                    found.updates[write["channel"]].append(fetch(write["value"]))
+        found.writes = [(write, fetch(write["value"])) for write in writes[document["id"]]]
+        return found
+
+
+@dataclass
+class _Fetcher:
+    thread: IdentityRows
+    bytes_left: int
+
+    def __call__(self, value: values.Value) -> Fetched:
+        size = value["chain"][-1]["size"] if "chain" in value else 0
+        if size > self.bytes_left:
+            return OverLimit()
+        self.bytes_left -= size
+        try:
+            return values.load(self.thread, value)
+        except UNREADABLE as error:
+            return error
+
+
+def _listed(thread: IdentityRows, row: AdapterRow) -> Stored:
+    checkpoint_id, graph, _ = map(str, row.key)
+    try:
+        return _outline(documents.checkpoint_in(row), graph, _Fetcher(thread, LARGEST_IN_A_LIST))
+    except UNREADABLE as error:
+        return Stored(checkpoint_id, graph, problem=error.detail)
+
+
+def _outline(document: CheckpointDocument, graph: str, fetch: _Fetcher) -> Stored:
+    own = {"metadata": fetch(document["metadata"]), "checkpoint": fetch(document["checkpoint"])}
+    return Stored(document["id"], graph, document["namespace"], document["parent"], own=own)
