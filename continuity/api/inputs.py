@@ -168,6 +168,7 @@ class AcquireInput(Input):
     ttl_ms = MillisecondsField(lowest=validation.MIN_TTL_MS)
     lock_wait_ms = MillisecondsField(lowest=0)
     fair = BooleanField(required=False)
+    with_records = BooleanField(required=False)
 
 
 class RenewInput(Input):

@@ -26,7 +26,7 @@ class AcquireView(StoreView):
 
     def post(self, request: Request) -> Response:
         asked = operations.Acquire(**self.read_body(inputs.AcquireInput))
-        granted, held = replies.GrantSerializer, replies.BusySerializer
+        granted, held = replies.AcquiredSerializer, replies.BusySerializer
         results = {
             identity: (granted if result else held).of(result)
             for identity, result in self.backend.run(asked).items()

@@ -54,6 +54,10 @@ class GrantSerializer(Reply):
     ttl_ms = NumberField()
 
 
+class AcquiredSerializer(GrantSerializer):
+    record = RecordSerializer(required=False)
+
+
 class BusySerializer(Reply):
     status = serializers.CharField()
     holder = HolderField()

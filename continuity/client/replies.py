@@ -14,7 +14,7 @@ from urllib3 import BaseHTTPResponse
 
 from continuity.errors import ContinuityError, Corruption
 from continuity.protocol import wire
-from continuity.protocol.operations import Page
+from continuity.protocol.operations import BoundGrant, Page
 from continuity.types import Busy, LeaseGrant, Record, Snapshot, SnapshotInfo, revision_of
 from continuity.waking.sights import Line, Sight
 
@@ -83,8 +83,13 @@ def results(
 def acquisitions(
     identities: Iterable[str], response: BaseHTTPResponse
 ) -> dict[str, LeaseGrant | Busy]:
+    def read(entry: dict[str, Any]) -> LeaseGrant | Busy:
+        if entry["status"] != "acquired":
+            return value(Busy, entry)
+        return value(BoundGrant if "record" in entry else LeaseGrant, entry)
+
     return {
-        identity: value(LeaseGrant, entry) if entry["status"] == "acquired" else value(Busy, entry)
+        identity: read(entry)
         for identity, entry in results(identities, dict, response).items()
         if entry["status"] != "skipped"
     }

@@ -19,7 +19,7 @@ from continuity.holding.renewal import lasts_from
 from continuity.protocol import tracing
 from continuity.protocol.backend import Backend
 from continuity.protocol.calls import Calls, release_quietly
-from continuity.protocol.operations import Acquire
+from continuity.protocol.operations import Acquire, BoundGrant
 from continuity.types import Busy, LeaseGrant
 from continuity.waking.waker import Pause
 
@@ -162,7 +162,7 @@ class HoldBlock(Block):
             self._lease = HeldLease(self.backend, grant, since, self._options.max_duration)
             self._may_have_unknown_grant = False
             self._lease.start_renewing()
-            agent = Agent(self._lease)
+            agent = Agent(self._lease, grant.record if isinstance(grant, BoundGrant) else None)
             self._lease.wait_until_renewal_has_connected()
             return agent
         except ContinuityError as error:
@@ -187,7 +187,9 @@ class HoldBlock(Block):
 
     def _acquire(self) -> LeaseGrant:
         identity, lock_wait_ms = self._options.identity, self._patience.lock_wait_ms()
-        acquire = Acquire([identity], self._name, self._options.ttl_ms, lock_wait_ms, fair=True)
+        acquire = Acquire(
+            [identity], self._name, self._options.ttl_ms, lock_wait_ms, fair=True, with_records=True
+        )
         if (result := self.backend.run(acquire).get(identity)) is None:
             raise Locked(f"{identity!r} stayed locked by another transaction.")
         if isinstance(result, Busy):

@@ -41,9 +41,18 @@ class Acquire(Operation[dict[str, LeaseGrant | Busy]]):
     """If given, it queues for no row, and the result leaves out the identities that are locked."""
     fair: bool = False
     """Whether a free lease is kept for the first in its line. It queues for no row then, either."""
+    with_records: bool = False
+    """Whether each grant is a BoundGrant, if its identity has a record."""
 
     def authorise(self, access: Access) -> None:
         access.require(Level.WRITE, self.identities)
+
+
+@dataclass(frozen=True)
+class BoundGrant(LeaseGrant):
+    """With the record as it was under the lock, which spares a hold its second call."""
+
+    record: Record = field(kw_only=True)
 
 
 @dataclass(frozen=True)

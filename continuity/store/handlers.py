@@ -37,11 +37,11 @@ def _local(asked: LocalOperation[Any], context: Context) -> Any:
 
 @perform.register
 def _acquire(asked: operations.Acquire, context: Context) -> dict[str, LeaseGrant | Busy]:
-    database, identities, holder = context.database, asked.identities, asked.holder
+    database = context.database
     database.refuse_to_join()
     ttl_ms = asked.ttl_ms or validation.ttl_ms(config().lease_ttl)
     if asked.lock_wait_ms is None and not asked.fair:
-        return database.write(lambda txn: leases.acquire(txn, identities, holder, ttl_ms))
+        return database.write(lambda txn: leases.acquire(txn, asked, ttl_ms))
     lock_wait = math.inf if asked.lock_wait_ms is None else asked.lock_wait_ms / 1000
     return leases.acquire_unless_locked(database, asked, ttl_ms, lock_wait)
 

@@ -9,19 +9,17 @@ from continuity.db.instants import MILLISECOND, to_epoch_ms
 from continuity.db.transactions import Database, Transaction, expect_rows
 from continuity.models import Fence
 from continuity.models.liveness import STANDING, live_at, stands
-from continuity.protocol.operations import Acquire
-from continuity.store import events, fences, hints, lines, sights
+from continuity.protocol.operations import Acquire, BoundGrant
+from continuity.store import events, fences, hints, lines, records, sights
 from continuity.types import Busy, LeaseGrant, Tokens
 
 # In this order, because MySQL lets an assignment see those before it.
 COUNTS = "timed_acquisitions", "acquisitions"
 
 
-def acquire(
-    transaction: Transaction, identities: Sequence[str], holder: str, ttl_ms: int
-) -> dict[str, LeaseGrant | Busy]:
-    rows = fences.lock_or_create(transaction, identities)
-    return grant(transaction, rows, identities, holder, ttl_ms)
+def acquire(transaction: Transaction, asked: Acquire, ttl_ms: int) -> dict[str, LeaseGrant | Busy]:
+    rows = fences.lock_or_create(transaction, asked.identities)
+    return _answer(transaction, rows, asked, ttl_ms)
 
 
 def acquire_unless_locked(
@@ -32,8 +30,7 @@ def acquire_unless_locked(
     def take_the_free(transaction: Transaction) -> dict[str, LeaseGrant | Busy]:
         existing = {each for each in free if seen[each].has_fence}
         rows = fences.lock_unless_locked(transaction, free, existing)
-        locked = [each for each in free if each in rows]
-        results = grant(transaction, rows, locked, asked.holder, ttl_ms)
+        results = _answer(transaction, rows, asked, ttl_ms)
         for identity, result in results.items():
             if result and seen[identity].first_waiter is not None:
                 lines.remove(transaction, identity, asked.holder)
@@ -130,6 +127,18 @@ def revoke(transaction: Transaction, identity: str, token: int, holder: str | No
     fences.advance(transaction, row, token + 1)
     events.record(transaction, row, events.Kind.LEASE_REVOKED, token, holder=row.holder)
     return True
+
+
+def _answer(
+    transaction: Transaction, rows: Mapping[str, Fence], asked: Acquire, ttl_ms: int
+) -> dict[str, LeaseGrant | Busy]:
+    locked = [each for each in asked.identities if each in rows]
+    results = grant(transaction, rows, locked, asked.holder, ttl_ms)
+    bound = records.resolve(transaction, locked) if asked.with_records else {}
+    for identity, record in bound.items():
+        if record and (granted := results[identity]):
+            results[identity] = BoundGrant(**vars(granted), record=record)
+    return results
 
 
 def _lock_standing(transaction: Transaction, tokens: Tokens) -> dict[str, Fence]:

@@ -135,9 +135,9 @@ def count_calls(backend):
     def run(self, operation):
         result = real_run(self, operation)
         # A LangGraph node has finished once its writes are stored. Their path ends with its name.
-        task = getattr(operation, "task", None)
+        tasks = [operation.task] if hasattr(operation, "task") else getattr(operation, "tasks", ())
         if not type(operation).__name__.startswith(READS):
-            step(f"finished {task.path.rpartition(' ')[2]}" if task else "")
+            step("\n".join(f"finished {task.path.rpartition(' ')[2]}" for task in tasks))
         return result
 
     kind = type(backend_of(backend))

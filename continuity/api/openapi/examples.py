@@ -21,6 +21,7 @@ BY_NAME: dict[str, Any] = {
     "error": "TimeoutError: the model did not answer",
     "expires_in_ms": 12_000,
     "fair": False,
+    "with_records": False,
     "fence": TOKEN,
     "fencing_token": TOKEN,
     "generation": 0,

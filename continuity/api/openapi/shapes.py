@@ -44,7 +44,7 @@ def page_of(item: type[replies.Reply]) -> Any:
 ACQUIRED = _by_identity(
     "Acquire",
     "status",
-    acquired=replies.GrantSerializer().get_fields(),
+    acquired=replies.AcquiredSerializer().get_fields(),
     held=replies.BusySerializer().get_fields(),
     skipped={},
 )

@@ -14,10 +14,12 @@ from langgraph.checkpoint.base import (
 )
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
+from continuity.concurrency.bell import Bell
 from continuity.contrib import naming
 from continuity.contrib.langgraph import holds, operations
 from continuity.contrib.langgraph import translation as translate
-from continuity.contrib.langgraph.operations import Change, Match, NewCheckpoint
+from continuity.contrib.langgraph.batching import Batch, WaitingTask, batch_of
+from continuity.contrib.langgraph.operations import Change, Match, NewCheckpoint, Task
 from continuity.errors import StaleFencingToken
 from continuity.protocol import validation
 from continuity.protocol.backend import Backend
@@ -107,14 +109,17 @@ class SaverCalls:
         """Serialises now, which needs no database, and returns the rest of the work."""
 
         def put(new: NewCheckpoint) -> bool:
-            return self.write(operations.Put(self.identity(thread_id), None, new), config)
+            def with_tasks(tasks: list[Task]) -> bool:
+                return self.write(operations.Put(identity, None, new, tasks), config)
+
+            return self._batch(identity, config).put(new, with_tasks)
 
         def finish() -> "RunnableConfig":
             self.send(new, checkpoint, put)
             thread = {"thread_id": thread_id, **holds.carried_by(config)}
             return translate.address(thread, new.namespace, new.id)
 
-        thread_id = translate.setting(config, "thread_id")
+        identity = self.identity(thread_id := translate.setting(config, "thread_id"))
         new = translate.new_checkpoint(
             self.serde, config, checkpoint, metadata, new_versions, self.long_id(thread_id)
         )
@@ -129,16 +134,30 @@ class SaverCalls:
         return stored
 
     def put_writes(
-        self, config: "RunnableConfig", writes: Sequence[tuple[str, Any]], task_id: str, path: str
-    ) -> None:
-        task = operations.Task(
+        self,
+        config: "RunnableConfig",
+        writes: Sequence[tuple[str, Any]],
+        task_id: str,
+        path: str,
+        caller_has_left: Bell,
+    ) -> WaitingTask | None:
+        """If it returns a waiting task, that is not stored yet."""
+        identity = self.identity_in(config)
+        task = Task(
             translate.namespace_in(config),
             translate.checkpoint_id(translate.setting(config, "checkpoint_id")),
             translate.text(task_id, "task_id"),
             translate.text(path, "task_path"),
             translate.new_writes(self.serde, writes),
         )
-        self.write(operations.PutWrites(self.identity_in(config), None, task), config)
+        if not (waiting := self._batch(identity, config).admit(task, caller_has_left)):
+            self.write(operations.PutWrites(identity, None, task), config)
+        return waiting
+
+    def stop_waiting(self, config: "RunnableConfig", waiting: WaitingTask) -> None:
+        if not waiting.stored.has_rung:
+            self._batch(identity := self.identity_in(config), config).close()
+            self.write(operations.PutWrites(identity, None, waiting.task), config)
 
     def copy_thread(self, source_id: object, target_id: object) -> None:
         source, target = self.identity(source_id), self.identity(target_id)
@@ -170,6 +189,9 @@ class SaverCalls:
                 "`with saver.hold(thread_id):` or `async with`, or with the config that it yields."
             )
             raise
+
+    def _batch(self, identity: str, config: "RunnableConfig") -> Batch:
+        return batch_of(holds.for_write(self.backend, identity, config))
 
     def _load_match(self, match: Match, config: "RunnableConfig | None") -> CheckpointTuple | None:
         loaded = self.backend.run(operations.Load(match.identity, match.namespace, match.id, True))

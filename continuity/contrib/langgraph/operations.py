@@ -75,6 +75,10 @@ class Task:
     path: str
     writes: list[NewWrite]
 
+    @property
+    def has_special_write(self) -> bool:
+        return any(each.number < 0 for each in self.writes)
+
 
 @dataclass(frozen=True)
 class Loaded:
@@ -210,10 +214,11 @@ class FindRuns(SaverOperation[list[str]]):
 
 @dataclass(frozen=True)
 class Put(Change[bool]):
-    """Store a checkpoint. False, with nothing stored, if it needs values that were left out."""
+    """Store a checkpoint and any writes. False, with nothing stored, if it lacks a value."""
 
     route = "put"
     checkpoint: NewCheckpoint
+    tasks: list[Task]
 
 
 @dataclass(frozen=True)
@@ -225,7 +230,7 @@ class PutWrites(Change[None]):
 
     @property
     def may_be_repeated(self) -> bool:
-        return all(each.number >= 0 for each in self.task.writes)
+        return not self.task.has_special_write
 
 
 @dataclass(frozen=True)

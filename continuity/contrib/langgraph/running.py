@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from continuity.concurrency import awaiting
+from continuity.concurrency.bell import Bell
+from continuity.contrib.langgraph.batching import LONGEST_WAIT, WaitingTask
 from continuity.protocol.backend import Backend
 
 T = TypeVar("T")
@@ -35,3 +37,29 @@ class Call(Generic[T]):
 
         check = self.backend.check_for_outside_writes(self.writes_to) if self.writes_to else None
         return checked
+
+
+@dataclass(frozen=True)
+class WritesCall:
+    """A put_writes(). It waits for a checkpoint here, where it keeps none of our threads busy."""
+
+    begin: Callable[[Bell], Call[WaitingTask | None]]
+    stop_waiting: Callable[[WaitingTask], Call[None]]
+
+    def run(self) -> None:
+        has_left = Bell()
+        try:
+            if (waiting := self.begin(has_left).run()) and not waiting.stored.wait(LONGEST_WAIT):
+                self.stop_waiting(waiting).run()
+        finally:
+            has_left.ring()
+
+    async def arun(self) -> None:
+        has_left = Bell()
+        try:
+            if waiting := await self.begin(has_left).arun():
+                await awaiting.hear(waiting.stored, LONGEST_WAIT)
+                if not waiting.stored.has_rung:
+                    await self.stop_waiting(waiting).arun()
+        finally:
+            has_left.ring()

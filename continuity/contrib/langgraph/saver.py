@@ -31,7 +31,7 @@ from continuity.client.backend import HttpBackend
 from continuity.contrib import naming
 from continuity.contrib.langgraph import client, holds, moving_in, routing  # noqa: F401
 from continuity.contrib.langgraph.calls import SaverCalls, several
-from continuity.contrib.langgraph.running import Call
+from continuity.contrib.langgraph.running import Call, T, WritesCall
 from continuity.contrib.langgraph.sources import source_for
 from continuity.holding.facade import Facade, checked_facade
 from continuity.holding.options import HoldOptions
@@ -243,11 +243,19 @@ class ContinuitySaver(BaseCheckpointSaver[int]):
         writes: Writes,
         task_id: str,
         task_path: str,
-    ) -> Call[None]:
+    ) -> WritesCall:
+        def in_lane(call: Callable[[], T]) -> Call[T]:
+            return Call(calls.backend, partial(holds.run_with, held, call), identity)
+
         route = partial(routing.for_run, noted=noted)
         calls = holds.run_with(held, partial(self._routed, route, config))
-        put = partial(calls.put_writes, config, writes, task_id, task_path)
-        return Call(calls.backend, partial(holds.run_with, held, put), calls.identity_in(config))
+        identity = calls.identity_in(config)
+        return WritesCall(
+            lambda left: in_lane(
+                partial(calls.put_writes, config, writes, task_id, task_path, left)
+            ),
+            lambda waiting: in_lane(partial(calls.stop_waiting, config, waiting)),
+        )
 
     def _copy_thread(self, source_id: str, target_id: str) -> Call[None]:
         calls = self._calling(target := self.identity(target_id))

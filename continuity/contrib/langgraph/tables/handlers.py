@@ -40,7 +40,13 @@ def _find_runs(asked: operations.FindRuns, context: Context) -> list[str]:
 
 @perform.register
 def _put(asked: operations.Put, context: Context) -> bool:
-    return _write(asked, context, partial(writing.put_checkpoint, new=asked.checkpoint))
+    def put(thread: IdentityRows) -> bool:
+        if is_stored := writing.put_checkpoint(thread, asked.checkpoint):
+            for task in asked.tasks:
+                writing.put_writes(thread, task)
+        return is_stored
+
+    return _write(asked, context, put)
 
 
 @perform.register

@@ -1,0 +1,72 @@
+"""Under a hold, a task's writes wait a moment for the step's checkpoint, and commit with it.
+
+That spares each step a transaction, and over HTTP a request. put_writes() still returns only after
+the commit. Storing such a write twice changes nothing, so nobody has to claim one.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from weakref import WeakKeyDictionary
+
+from continuity.concurrency.bell import Bell
+from continuity.contrib.langgraph.operations import NewCheckpoint, Task
+from continuity.errors import TooLarge
+from continuity.holding.lease import HeldLease
+
+# In seconds.
+LONGEST_WAIT = 0.02
+# In bytes. More is worth a transaction of its own.
+LARGEST_TO_WAIT = 64 * 1024
+
+
+@dataclass(frozen=True)
+class WaitingTask:
+    task: Task
+    caller_has_left: Bell
+    """After that the task must not be stored: a later run may have read the thread without it."""
+    stored: Bell = field(default_factory=Bell)
+
+
+class Batch:
+    """One hold's waiting tasks. Only calls in the thread's lane use it, and so one at a time."""
+
+    def __init__(self, *, is_open: bool) -> None:
+        self._waiting: list[WaitingTask] = []
+        self._last_parent = ""
+        self._is_open = is_open
+
+    def admit(self, task: Task, caller_has_left: Bell) -> WaitingTask | None:
+        """None if the task should be stored at once."""
+        is_overtaken = task.checkpoint_id <= self._last_parent
+        is_large = sum(len(each.value[1]) for each in task.writes) > LARGEST_TO_WAIT
+        # An error or an interrupt replaces an earlier write, and no checkpoint follows it.
+        if not self._is_open or is_overtaken or is_large or task.has_special_write:
+            return None
+        self._waiting.append(waiting := WaitingTask(task, caller_has_left))
+        return waiting
+
+    def put(self, new: NewCheckpoint, send: Callable[[list[Task]], bool]) -> bool:
+        self._last_parent = new.parent or ""
+        waiting = [each for each in self._waiting if not each.caller_has_left.has_rung]
+        self._waiting = []
+        try:
+            is_stored = send([each.task for each in waiting])
+        except TooLarge:
+            if not waiting:
+                raise
+            return send([])
+        for each in waiting if is_stored else ():
+            each.stored.ring()
+        return is_stored
+
+    def close(self) -> None:
+        """Checkpoints come late in this run, and each waiting task takes up one of its threads."""
+        self._is_open = False
+        self._waiting = []
+
+
+_batches: WeakKeyDictionary[HeldLease, Batch] = WeakKeyDictionary()
+
+
+def batch_of(lease: HeldLease | None) -> Batch:
+    return _batches.setdefault(lease, Batch(is_open=True)) if lease else Batch(is_open=False)
