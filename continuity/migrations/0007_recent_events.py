@@ -19,7 +19,7 @@ class Migration(migrations.Migration):
     atomic = False
 
     dependencies = [
-        ("continuity", "0007_admin"),
+        ("continuity", "0006_idle_from_now"),
     ]
 
     operations = [
