@@ -8,10 +8,11 @@ from continuity.errors import StaleFencingToken
 from continuity.inbox import Inbox, Turn
 from continuity.models import Fence
 from continuity.protocol.calls import backend_of
+from continuity.protocol.messages import Claim, Handled
 from continuity.protocol.operations import JoinLine
 from continuity.store import ContinuityStore
 from project.samples import frameworks
-from project.samples.workers import PREFIX, Worker, let_pass
+from project.samples.workers import LONG_TTL, PREFIX, Worker, let_pass
 
 POD = "support-worker-7d9f8c6b54-"
 
@@ -25,6 +26,7 @@ def load() -> None:
     try:
         _hung_after_losing_its_memory()
         _with_an_inbox()
+        _in_a_turn()
         _in_other_states()
         frameworks.load()
     finally:
@@ -63,6 +65,13 @@ def _with_an_inbox() -> None:
     inbox.drain(identity)
     let_pass(identity, timedelta(minutes=25))
     inbox.send(f"{PREFIX}newcomer", b"Hello!", message_id="chat-4113")
+
+
+def _in_a_turn() -> None:
+    store, identity = ContinuityStore(), f"{PREFIX}returns"
+    Inbox(store).send(identity, b"The lamp arrived broken.", message_id="chat-4112")
+    handled = Handled(identity, attempts=12, ttl_ms=LONG_TTL * 1000)
+    backend_of(store).run(Claim("worker-2", [handled], limit=1))
 
 
 def _in_other_states() -> None:

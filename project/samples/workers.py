@@ -13,6 +13,8 @@ from continuity.store import ContinuityStore
 from continuity.types import LeaseGrant, Record
 
 PREFIX = "sample:"
+# In seconds. Nothing renews the samples' leases.
+LONG_TTL = 24 * 3600
 EXCHANGES = [
     ("My parcel has not arrived.", "It left the depot on Monday. I have asked the carrier."),
     ("Can it go to my office instead?", "Yes. Which address should I give them?"),
@@ -36,10 +38,6 @@ def conversation(turns: int) -> Lines:
     return [line for each in exchanges for line in zip(("user", "assistant"), each, strict=True)]
 
 
-def as_messages(lines: Lines) -> list[dict[str, str]]:
-    return [{"role": role, "content": text} for role, text in lines]
-
-
 def let_pass(identity: str, span: timedelta) -> None:
     """Goes around the store, to give the samples a past without waiting for it."""
     for model, columns in TIMES.items():
@@ -48,7 +46,7 @@ def let_pass(identity: str, span: timedelta) -> None:
 
 
 class Worker:
-    def __init__(self, identity: str, holder: str, ttl: float = 24 * 3600) -> None:
+    def __init__(self, identity: str, holder: str, ttl: float = LONG_TTL) -> None:
         self.identity, self.store = identity, ContinuityStore()
         grant = self.store.acquire_leases([identity], holder, ttl=ttl)[identity]
         assert isinstance(grant, LeaseGrant)
@@ -64,7 +62,7 @@ class Worker:
             self.save(conversation(turn))
 
     def save(self, lines: Lines) -> None:
-        self.save_json({"messages": as_messages(lines)})
+        self.save_json({"messages": [{"role": role, "content": text} for role, text in lines]})
 
     def save_json(self, state: object) -> None:
         record = self.store.resolve_many([self.identity])[self.identity]

@@ -30,7 +30,7 @@ def test_the_samples_have_each_trouble_and_each_figure_leads_to_its_list(admin):
         rows = admin.get(figure["url"]).context["cl"].result_list
         listed[label] = [row.identity.removeprefix("sample:") for row in rows]
         assert len(rows) == figure["count"]
-    assert len(listed.pop("Agents")) == 10
+    assert len(listed.pop("Agents")) == 13
     assert listed == {
         "Held but idle": ["langgraph:sample", "support"],
         "Abandoned leases": ["research"],
@@ -38,10 +38,10 @@ def test_the_samples_have_each_trouble_and_each_figure_leads_to_its_list(admin):
         "Recent refusals": ["support"],
         "Late messages": ["support"],
         "Failed messages": ["refunds"],
-        "Live leases": ["langgraph:sample", "billing", "starting", "support"],
+        "Live leases": ["langgraph:sample", "billing", "returns", "starting", "support"],
         "Agents with waiters": ["support"],
         "Due messages": ["newcomer", "support"],
-        "Running messages": [],
+        "Running messages": ["returns"],
         "Timers": ["refunds"],
     }
     for identity in shown(admin.get(url("continuityrecord"))):

@@ -34,7 +34,7 @@ def shown(response):
 
 
 def links_in(response, label):
-    pattern = rf'<a[^>]* href="([^"]*)">[^<]*{label}[^<]*</a>'
+    pattern = rf'<a[^>]* href="([^"]*)"[^>]*>[^<]*{label}[^<]*</a>'
     return [html.unescape(each) for each in re.findall(pattern, response.content.decode())]
 
 
