@@ -33,8 +33,12 @@ class TokenAdmin(drf.TokenAdmin):
         return TemplateResponse(request, "admin/new_token.html", context)
 
 
+def _name_without_key(token: Token) -> str:
+    return f"Token of {token.user}"
+
+
 def show_each_key_once() -> None:
     # A token's name is its key, and is in titles, in the admin's log and on a user's Delete page.
-    Token.__str__ = lambda token: f"Token of {token.user}"  # type: ignore[method-assign,assignment]
+    Token.__str__ = _name_without_key  # type: ignore[method-assign,assignment]
     admin.site.unregister(TokenProxy)
     admin.site.register(TokenProxy, TokenAdmin)

@@ -11,6 +11,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from continuity.admin import content
+from continuity.admin.base import may
 from continuity.admin.confirmations import Confirmation, Refused
 from continuity.admin.filters import MessageStateFilter
 from continuity.admin.formats import ago, ago_or_in, badge
@@ -49,9 +50,17 @@ def due(row: InboxMessage, now: datetime) -> str | None:
     return ago_or_in(row.retry_at or row.due_at, now) if row.state == WAITING else None
 
 
-def describe(page: Page, rows: Sequence[InboxMessage]) -> list[dict[str, object]]:
-    ids, now = [row.pk for row in rows], page.lease.now
+def errors_of(request: HttpRequest, rows: Sequence[InboxMessage]) -> dict[str, str | None]:
+    """By primary key. An error's text often quotes what the agent was told, so it is content."""
+    ids = [row.pk for row in rows]
     errors = Database(store_alias()).read(lambda txn: reading.errors_of(txn, ids))
+    if may(request, SEE_CONTENT):
+        return errors
+    return {key: error and _without_its_text(error) for key, error in errors.items()}
+
+
+def describe(page: Page, rows: Sequence[InboxMessage]) -> list[dict[str, object]]:
+    errors, now = errors_of(page.request, rows), page.lease.now
     return [
         {
             "message": row,
@@ -60,7 +69,7 @@ def describe(page: Page, rows: Sequence[InboxMessage]) -> list[dict[str, object]
             "sent": ago(row.sent_at, now),
             "due": due(row, now),
             "ended": row.ended_at and ago(row.ended_at, now),
-            "error": _as_permitted(page, errors.get(row.pk)),
+            "error": errors.get(row.pk),
             "actions": [
                 (action.label, page.url(action.name, id=row.message_id))
                 for action in (Retry, Cancel)
@@ -71,10 +80,7 @@ def describe(page: Page, rows: Sequence[InboxMessage]) -> list[dict[str, object]
     ]
 
 
-def _as_permitted(page: Page, error: str | None) -> str | None:
-    """An error's text often quotes what the agent was told, so it counts as content."""
-    if error is None or page.may(SEE_CONTENT):
-        return error
+def _without_its_text(error: str) -> str:
     name = EXCEPTION_NAME.match(error)
     return f"{name[0]}: …" if name else _("(needs the permission to view content)")
 

@@ -3,9 +3,11 @@
 from typing import Any
 
 from django.contrib import admin
+from django.contrib.admin.views.main import ChangeList
 from django.db.models import QuerySet
 from django.db.models.fields.json import KT
 from django.http import HttpRequest
+from django.template.loader import render_to_string
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
@@ -15,6 +17,7 @@ from continuity.admin.formats import KINDS, LeaseStatus, ago, in_utc, who_did
 from continuity.admin.pages import url_of
 from continuity.fields import DatabaseNow
 from continuity.models import AuditEvent, InboxMessage, Lease, SessionSnapshot
+from continuity.types import FAILED
 
 SEARCHED_DETAILS = "holder", "previous_holder", "session_id", "previous_session_id", "message_id"
 
@@ -122,10 +125,19 @@ class MessageAdmin(AgentsListAdmin, LinksToIdentity):
         messages: QuerySet[Any] = inbox.kept(database_now()).annotate(now=DatabaseNow())
         return messages
 
+    def get_changelist_instance(self, request: HttpRequest) -> ChangeList:
+        listing = super().get_changelist_instance(request)
+        failed = [row for row in listing.result_list if row.state == FAILED]
+        errors = inbox.errors_of(request, failed)
+        for row in listing.result_list:
+            row.error = errors.get(row.pk)
+        return listing
+
     @admin.display(description=_("message"), ordering="message_id")
-    def message_page(self, row: InboxMessage) -> str:
+    def message_page(self, row: Any) -> str:
         url = url_of(self.admin_site, row.identity, "message", id=row.message_id)
-        return format_html('<a href="{}">{}</a>', url, row.message_id)
+        link = {"url": url, "id": row.message_id, "error": row.error}
+        return render_to_string("admin/continuity/message_link.html", link)
 
     @admin.display(description=_("state"), ordering="state")
     def message_state(self, row: Any) -> str:

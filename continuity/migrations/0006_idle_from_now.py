@@ -1,6 +1,8 @@
 """Nothing says when the identities that exist were last held, so their idle time starts now."""
 
+from django.apps.registry import Apps
 from django.db import migrations
+from django.db.backends.base.schema import BaseDatabaseSchemaEditor
 from django.db.models import F
 
 from continuity.fields import DatabaseNow
@@ -8,8 +10,8 @@ from continuity.fields import DatabaseNow
 AT_ONCE = 500
 
 
-def start_idle_time(apps, schema_editor):
-    fences = apps.get_model("continuity", "Fence").objects.using(schema_editor.connection.alias)
+def start_idle_time(apps: Apps, editor: BaseDatabaseSchemaEditor) -> None:
+    fences = apps.get_model("continuity", "Fence").objects.using(editor.connection.alias)
     after = ""
     while keys := list(
         fences.filter(pk__gt=after).order_by("pk").values_list("pk", flat=True)[:AT_ONCE]

@@ -1,10 +1,15 @@
+from typing import Any
+
 from django.db import migrations, models
+from django.db.migrations.state import ProjectState
 
 
 class AddIndexBesideWriters(migrations.AddIndex):
     """A plain CREATE INDEX would stop every acquisition on PostgreSQL until it is built."""
 
-    def database_forwards(self, app_label, schema_editor, from_state, to_state):
+    def database_forwards(
+        self, app_label: str, schema_editor: Any, from_state: ProjectState, to_state: ProjectState
+    ) -> None:
         model = to_state.apps.get_model(app_label, self.model_name)
         connection = schema_editor.connection
         if connection.vendor != "postgresql" or connection.in_atomic_block:

@@ -3,7 +3,7 @@
 import json
 import os
 import shutil
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import pytest
 from django.conf import settings
@@ -14,7 +14,7 @@ from project import samples
 from tests.factories import UserFactory
 from tests.support.admin import page_url, url
 from tests.support.ageing import HOUR, let_pass
-from tests.support.calls import acquire
+from tests.support.calls import acquire, save
 from tests.support.concurrency import PATIENCE
 
 pytestmark = pytest.mark.only_on("sqlite", "postgresql")
@@ -24,11 +24,19 @@ SCREENS = {
     "phone": {"viewport": {"width": 390, "height": 844}, "color_scheme": "dark"},
 }
 # Each element of the page's content that is cut off, or lies beyond the edge of the screen.
+# The summary of a folded part is cut on purpose.
 OUT_OF_VIEW = """() => [...document.querySelectorAll("#content, #content *")].filter((each) =>
+    !each.closest("details:not([open]) > summary *") && (
     each.getBoundingClientRect().right > document.documentElement.clientWidth + 1 ||
-    (getComputedStyle(each).overflowX !== "visible" && !each.closest(".visually-hidden, svg") &&
-        each.scrollWidth > each.clientWidth + 1)
+    (getComputedStyle(each).overflowX !== "visible" && each.scrollWidth > each.clientWidth + 1 &&
+        !each.closest(".visually-hidden, svg, details:not([open]) > summary")))
 ).map((each) => each.outerHTML.slice(0, 80))"""
+# Each label of one word that takes more than one line.
+SPLIT_LABELS = """() => [...document.querySelectorAll("table:not(:has(thead)) th")].filter((th) => {
+    const text = document.createRange();
+    text.selectNodeContents(th);
+    return !th.textContent.includes(" ") && text.getClientRects().length > 1;
+}).map((th) => th.textContent)"""
 
 
 @pytest.fixture
@@ -39,33 +47,55 @@ def chromium():
     return program
 
 
-@pytest.fixture(params=SCREENS)
-def browsing(request, chromium, port_of, admin):
+@pytest.fixture
+def browsing(chromium, port_of, admin):
     """Django refuses queries in a thread where Playwright runs, so a test enters this late."""
     site = f"http://127.0.0.1:{port_of('gunicorn')}"
     login = admin.cookies[settings.SESSION_COOKIE_NAME]
+    fetched, failed = [], []
+
+    def page_in(browser, screen):
+        page = browser.new_page(base_url=site, **screen)
+        page.context.add_cookies([{"name": login.key, "value": login.value, "url": site}])
+        page.set_default_timeout(PATIENCE * 1000)
+        page.on("request", lambda request: fetched.append(request.url))
+        page.on("response", lambda reply: reply.status < 400 or failed.append(reply.url))
+        page.on("pageerror", lambda error: failed.append(error.message))
+        return page
 
     @contextmanager
     def browsing():
+        """Yields a page for each screen, all in one browser."""
         with sync_playwright() as driver:
             expect.set_options(timeout=PATIENCE * 1000)
             browser = driver.chromium.launch(executable_path=chromium, args=OFFLINE)
-            page, fetched, failed = (
-                browser.new_page(base_url=site, **SCREENS[request.param]),
-                [],
-                [],
-            )
-            page.context.add_cookies([{"name": login.key, "value": login.value, "url": site}])
-            page.set_default_timeout(PATIENCE * 1000)
-            page.on("request", lambda request: fetched.append(request.url))
-            page.on("response", lambda reply: reply.status < 400 or failed.append(reply.url))
-            page.on("pageerror", lambda error: failed.append(error.message))
-            yield page
+            yield {name: page_in(browser, screen) for name, screen in SCREENS.items()}
             browser.close()
         assert all(each.startswith(site) for each in fetched)
         assert [each for each in failed if "favicon" not in each] == []
 
     return browsing
+
+
+def log_in(page):
+    page.context.clear_cookies()
+    page.goto("/admin/")
+    page.get_by_label("Username").fill("night-shift")
+    page.get_by_label("Password").fill("password")
+    page.get_by_role("button", name="Log in").click()
+
+
+def restore_the_first_version(page):
+    page.locator("figure svg .jump").click()
+    expect(page.locator(".diff .removed")).to_contain_text('"customer": "Mara"')
+    expect(page.locator(".diff .added")).to_contain_text('"customer": "<unknown>"')
+    page.locator("#entry-1").get_by_role("link", name="Restore").click()
+    expect(page.locator("#content")).to_contain_text("The lease of pod-7")
+    # The first click of two, whose answer the browser drops.
+    page.evaluate("""() => fetch("", {method: "POST", redirect: "manual",
+        body: new FormData(document.querySelector("#content form"))}).then(() => {})""")
+    page.get_by_role("button", name="Yes").click()
+    expect(page.locator(".messagelist li")).to_have_text(["Entry 1 was restored as version 3."])
 
 
 def test_an_operator_finds_a_stuck_agent_reads_the_diff_and_restores(browsing, connect, port_of):
@@ -74,64 +104,60 @@ def test_an_operator_finds_a_stuck_agent_reads_the_diff_and_restores(browsing, c
     operator.save()
     client = connect(port_of("gunicorn"))
     good, bad = (json.dumps({"customer": name}).encode() for name in ("Mara", "<unknown>"))
-    with (
-        client.hold("billing:main") as healthy,
-        client.hold("support:main", holder="pod-7", ttl=600) as stuck,
-    ):
-        stuck.save(good)
-        stuck.save(bad)
+    with ExitStack() as holds:
+        healthy, *stuck = (
+            holds.enter_context(client.hold(identity, holder="pod-7", ttl=600))
+            for identity in ("billing", *SCREENS)
+        )
+        for agent in stuck:
+            agent.save(good)
+            agent.save(bad)
         let_pass(HOUR)
         healthy.save(good)
-        with browsing() as page:
-            page.context.clear_cookies()
-            page.goto("/admin/")
-            page.get_by_label("Username").fill("night-shift")
-            page.get_by_label("Password").fill("password")
-            page.get_by_role("button", name="Log in").click()
-            page.get_by_role("link", name="Overview").click()
-            page.get_by_role("link", name="1 Held but idle").click()
-            expect(page.locator("#result_list tbody tr")).to_have_count(1)
-            page.get_by_role("link", name="support:main").click()
-            expect(page.locator("#lease")).to_contain_text("pod-7")
+        with browsing() as pages:
+            for identity, page in pages.items():
+                log_in(page)
+                page.get_by_role("link", name="Overview").click()
+                page.get_by_role("link", name=f"{len(stuck)} Held but idle").click()
+                expect(page.locator("#result_list tbody tr")).to_have_count(len(stuck))
+                page.get_by_role("link", name=identity).click()
+                expect(page.locator("#lease")).to_contain_text("pod-7")
+                restore_the_first_version(page)
+                with pytest.raises(StaleFencingToken):
+                    stuck.pop(0).save(bad)
+                page.reload()
+                expect(page.locator("#events tbody tr").first).to_contain_text("Write refused")
 
-            page.locator("figure svg .jump").click()
-            expect(page.locator(".diff .removed")).to_contain_text('"customer": "Mara"')
-            expect(page.locator(".diff .added")).to_contain_text('"customer": "<unknown>"')
-            page.locator("#entry-1").get_by_role("link", name="Restore").click()
-            expect(page.locator("#content")).to_contain_text("The lease of pod-7")
-            # The first click of two, whose answer the browser drops.
-            page.evaluate("""() => fetch("", {method: "POST", redirect: "manual",
-                body: new FormData(document.querySelector("#content form"))}).then(() => {})""")
-            page.get_by_role("button", name="Yes").click()
-            expect(page.locator(".messagelist li")).to_have_text(
-                ["Entry 1 was restored as version 3."]
-            )
-
-            with pytest.raises(StaleFencingToken):
-                stuck.save(bad)
-            page.reload()
-            expect(page.locator("#events tbody tr").first).to_contain_text("Write refused")
-
-    with client.hold("support:main") as successor:
-        assert (successor.load(), successor.record.checkpoint_version) == (good, 3)
+    for identity in SCREENS:
+        with client.hold(identity) as successor:
+            assert (successor.load(), successor.record.checkpoint_version) == (good, 3)
 
 
-def test_nothing_is_out_of_view_and_a_failed_message_is_retried(browsing, store):
+def test_nothing_is_out_of_view_and_messages_are_retried_and_cancelled(browsing, store):
     samples.load()
     long_name = "customer:" + "0123456789abcdef" * 8
     acquire(store, long_name, "w" * 100)
+    save(store, data=json.dumps([{"role": "user", "content": long_name}] * 60).encode())
     lists = "overview", "continuityrecord", "lease", "sessionsnapshot", "auditevent", "inboxmessage"
     addresses = [
         *map(url, lists),
         *(page_url(identity=each) for each in (long_name, "sample:support", "sample:refunds")),
         page_url("revoke", long_name),
-        page_url("message", "sample:refunds", id="refund-1042"),
+        *(page_url(each, "sample:refunds", id="refund-1042") for each in ("message", "cancel")),
+        page_url("checkpoints", "langgraph:sample"),
+        *(page_url("checkpoint", "langgraph:sample", show=each) for each in ("", "changes")),
+        page_url("version", session="s", entry=1),
     ]
-    with browsing() as page:
-        for address in addresses:
-            page.goto(address)
-            assert page.evaluate(OUT_OF_VIEW) == [], address
-        page.get_by_role("link", name="Retry").click()
-        assert page.evaluate(OUT_OF_VIEW) == []
-        page.get_by_role("button", name="Yes").click()
-        expect(page.locator("#waiting")).to_contain_text("refund-1042")
+    actions = {"desktop": ("Retry", "#waiting"), "phone": ("Cancel", "#ended")}
+    with browsing() as pages:
+        for screen, page in pages.items():
+            for address in addresses:
+                page.goto(address)
+                faults = page.evaluate(OUT_OF_VIEW) + page.evaluate(SPLIT_LABELS)
+                assert faults == [], (screen, address)
+            expect(page.locator("#message-60")).to_be_in_viewport()
+            action, then_under = actions[screen]
+            page.goto(page_url("message", "sample:refunds", id="refund-1042"))
+            page.get_by_role("link", name=action).click()
+            page.get_by_role("button", name="Yes").click()
+            expect(page.locator(then_under)).to_contain_text("refund-1042")

@@ -64,7 +64,7 @@ def test_every_checkpoint_is_listed_and_reads_as_langgraph_loads_it(admin, confi
     assert ("Stored as updates: messages" in text_of(page)) == (state is DeltaMessages)
     assert "langchain_core.messages.ai.AIMessage" in text_of(admin.get(*links_in(page, "Raw")))
     changes = admin.get(*links_in(page, "Changes")).context["diff"].lines
-    assert any("re <q8>" in line.text for line in changes if line.change == "added")
+    assert [line.change for line in changes if "re <q8>" in line.text] == ["added"]
     downloaded = json.loads(admin.get(*links_in(page, "Download")).content)
     assert downloaded["values"]["messages"][-1]["value"]["content"] == "re <q8>"
 

@@ -109,6 +109,11 @@ def test_data_results_and_the_text_of_errors_need_the_content_permission(client,
     assert len(seen_with("view_snapshot_content")) == 4
 
 
+def test_the_list_of_failed_messages_has_their_errors(admin, inbox):
+    page = admin.get(url("inboxmessage"), {"state": "failed"})
+    assert "bad ValueError: no <b>card secret a failed" in text_of(page)
+
+
 def test_a_damaged_message_is_explained_and_can_be_cancelled(admin, inbox):
     MessagePart.objects.update(payload=b"\x04damaged")
     assert "checksum" in text_of(admin.get(page_url("message", id="bad")))

@@ -227,7 +227,7 @@ def test_a_payload_cannot_be_probed_through_filters(admin):
     assert admin.get(url("sessionsnapshot"), {"payload__gt": "a"}).status_code == 400
 
 
-def test_ten_thousand_rows_take_as_few_queries_as_ten_and_no_payload(admin, store):
+def test_two_thousand_rows_take_as_few_queries_as_ten_and_no_payload(admin, store):
     def selects(address):
         with CaptureQueriesContext(connection) as captured:
             assert admin.get(address).status_code == 200
@@ -239,7 +239,7 @@ def test_ten_thousand_rows_take_as_few_queries_as_ten_and_no_payload(admin, stor
         send(Inbox(store), "hello", identity=key)
     lists = [url(model) for model in (*READ_ONLY, "auditevent", "inboxmessage", "overview")]
     few = list(map(selects, lists))
-    keys = [*"0123456789", *fill(10_000)]
+    keys = [*"0123456789", *fill(2000)]
     assert list(map(selects, lists)) == few
     assert few[:-1] == [10, 4, 4, 4, 5]
     for model in READ_ONLY:

@@ -108,7 +108,7 @@ def _unwrapped(value: Any) -> Fields:
     return value if isinstance(value, dict) else {}
 
 
-def _joined(inner: Fields, outer: Fields) -> Fields:
+def _joined(inner: Fields, outer: dict[Any, Any]) -> Fields:
     for key, value in outer.items():
         while key in inner:
             key = f"outer {key}"

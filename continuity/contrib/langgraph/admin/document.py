@@ -35,13 +35,26 @@ class _Joined:
 
 
 def document_of(stored: Stored) -> Document:
-    writer = _Writer(MOST_VALUES)
-    updates = {name: _Joined(each) for name, each in stored.updates.items()}
     pending = [
         {"task": [write["task_path"], write["task_id"]], "writes": {write["channel"]: value}}
         for write, value in stored.writes
     ]
-    writer.write({"values": stored.channels | updates, "pending_writes": pending, **stored.own})
+    return _written({"values": _values(stored), "pending_writes": pending, **stored.own})
+
+
+def state_of(stored: Stored) -> Document:
+    """For comparing. A parent's pending writes would make what a step added look removed."""
+    return _written(_values(stored))
+
+
+def _values(stored: Stored) -> dict[str, object]:
+    """Sorted, because the order of the channels differs from one checkpoint to the next."""
+    values = stored.channels | {name: _Joined(each) for name, each in stored.updates.items()}
+    return {name: values[name] for name in sorted(values)}
+
+
+def _written(fields: dict[str, object]) -> Document:
+    (writer := _Writer(MOST_VALUES)).write(fields)
     return Document(bytes(writer.out), list(writer.omissions))
 
 

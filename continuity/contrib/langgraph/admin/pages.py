@@ -14,7 +14,7 @@ from continuity.admin.reading import Links, diff_view, exact_json
 from continuity.admin.reading.versions import attachment
 from continuity.admin.reading.viewer import Context, Viewer, number_in, pager
 from continuity.contrib.langgraph.admin import queries
-from continuity.contrib.langgraph.admin.document import document_of, fields_of
+from continuity.contrib.langgraph.admin.document import document_of, fields_of, state_of
 from continuity.contrib.langgraph.admin.queries import Stored
 from continuity.contrib.langgraph.tables.rows import digest
 from continuity.errors import NotFound
@@ -82,17 +82,18 @@ class CheckpointPage(_ThreadPage):
     def get(self, request: HttpRequest) -> HttpResponse:
         given, show = request.GET.get("id"), request.GET.get("show")
         stored = self._read(validation.holder(given, "id") if given else None)
-        document, about = document_of(stored), self.describe(stored)
         if show == "download":
-            return attachment(document.data, self.identity, stored.id, ending="json")
+            return attachment(document_of(stored).data, self.identity, stored.id, ending="json")
         url = partial(self.url, "checkpoint", graph=stored.graph, id=stored.id)
+        about = self.describe(stored)
         title = _("Checkpoint of step %s") % about["step"] if about["step"] else _("Checkpoint")
-        omissions = document.omissions
         if show == "changes" and stored.parent:
-            before = document_of(self._read(stored.parent))
-            omissions = list(dict.fromkeys(omissions + before.omissions))
-            shown = diff_view.context(self, partial(url, show=show), before.data, document.data)
+            old, new = state_of(self._read(stored.parent)), state_of(stored)
+            omissions = list(dict.fromkeys(new.omissions + old.omissions))
+            shown = diff_view.context(self, partial(url, show=show), old.data, new.data)
         else:
+            document = document_of(stored)
+            omissions = document.omissions
             shown = {"viewer": Viewer(self, url, Content(document.data)).context()}
         return self.render(
             "langgraph/checkpoint",
