@@ -18,7 +18,7 @@ REPEATS = 5
 
 
 def add_agents(numbers: range) -> None:
-    """Each has a record, a snapshot and an event. One in ten has a message, and so has a twin."""
+    """Each has a record, a snapshot and an event. One in ten has a message, as has a new twin."""
     from continuity import models
 
     now, keys = datetime.now(UTC), [f"agent:{n:06}" for n in numbers]
@@ -64,16 +64,15 @@ def measure(client: Client, size: int) -> None:
         if not re.search(rb"agent:|need a look", page.content):
             raise SystemExit(f"{address} showed nothing.")
         selects = [each["sql"] for each in captured if re.match(r"\(?SELECT", each["sql"])]
-        payloads = sum("payload" in sql for sql in selects)
         median = statistics.median(seconds) * 1000
-        print(f"{size:8,} {address:42} {len(selects):8} {payloads:9} {median:9.0f}")
+        print(f"{size:8,} {address:42} {len(selects):8} {median:9.0f}")
 
 
 def main() -> None:
     with migrated(scratch=True):
         client = Client(SERVER_NAME="localhost")
         client.force_login(get_user_model().objects.create_superuser("operator"))
-        print(f"{'agents':>8} {'page':42} {'queries':>8} {'payloads':>9} {'ms':>9}")
+        print(f"{'agents':>8} {'page':42} {'queries':>8} {'ms':>9}")
         for start, size in zip((0, *SIZES), SIZES, strict=False):
             add_agents(range(start, size))
             measure(client, size)

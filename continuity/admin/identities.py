@@ -1,10 +1,12 @@
 """The rows of the list of agents. A fence stands for each, or a mailbox until it has a fence."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from datetime import datetime
 from typing import Any
 
 from django.contrib.admin.views.main import ChangeList
+from django.db import connections, transaction
 from django.db.models import Count, Exists, F, OuterRef, QuerySet, Subquery, Value
 from django.db.models.functions import Cast
 from django.http import HttpRequest
@@ -42,6 +44,18 @@ def fences_and_mailboxes(now: datetime) -> list[QuerySet[Any]]:
     ]
 
 
+@contextmanager
+def without_jit() -> Iterator[None]:
+    """PostgreSQL overrates these subqueries, and would spend most of a page's time compiling."""
+    connection = connections[store_alias()]
+    if connection.vendor != "postgresql":
+        yield
+        return
+    with transaction.atomic(connection.alias), connection.cursor() as cursor:
+        cursor.execute("SET LOCAL jit = off")
+        yield
+
+
 class AgentList(ChangeList):
     def get_queryset(self, request: HttpRequest, exclude_parameters: Any = None) -> QuerySet[Any]:
         """Filters and searches each table by itself, because a union can only be sorted."""
@@ -61,8 +75,10 @@ class AgentList(ChangeList):
 
     def get_results(self, request: HttpRequest) -> None:
         """Fetches a page's details afterwards: subqueries would also run for each skipped row."""
-        super().get_results(request)
-        self.result_list = _detailed([row["by_identity"] for row in self.result_list], self.now)
+        with without_jit():
+            super().get_results(request)
+            identities = [row["by_identity"] for row in self.result_list]
+        self.result_list = _detailed(identities, self.now)
 
 
 def _in_one_order(fences: QuerySet[Any], mailboxes: QuerySet[Any]) -> QuerySet[Any]:

@@ -13,7 +13,7 @@ from django.utils.translation import gettext_lazy as _
 
 from continuity.admin.base import AgentsListAdmin, database_now
 from continuity.admin.formats import PATIENCE, duration
-from continuity.admin.identities import fences_and_mailboxes
+from continuity.admin.identities import fences_and_mailboxes, without_jit
 from continuity.admin.pages import frame, list_url
 from continuity.models import AuditEvent, ContinuityRecord, InboxMessage, Overview
 
@@ -83,12 +83,14 @@ class OverviewAdmin(AgentsListAdmin):
         if not self.has_view_permission(request):
             raise PermissionDenied
         now = database_now()
-        troubles = [self._shown(request, each, now) for each in TROUBLES]
+        with without_jit():
+            troubles = [self._shown(request, each, now) for each in TROUBLES]
+            totals = [self._shown(request, each, now) for each in TOTALS]
         context = {
             **frame(self, request, _("Overview")),
             "troubles": troubles,
             "needing_a_look": sum(1 for each in troubles if each["count"]),
-            "totals": [self._shown(request, each, now) for each in TOTALS],
+            "totals": totals,
         }
         return TemplateResponse(request, "admin/continuity/overview.html", context)
 

@@ -13,6 +13,7 @@ from tests.factories import AccessGrantFactory, UserFactory
 from tests.support.admin import links_in, page_url, shown, staff_with, text_of, url
 from tests.support.ageing import HOUR, let_pass
 from tests.support.calls import AWKWARD_KEYS, acquire, bind, expire, fill, nothing_changes, save
+from tests.support.databases import scalar
 from tests.support.inbox import send
 
 READ_ONLY = ["continuityrecord", "lease", "sessionsnapshot"]
@@ -244,6 +245,20 @@ def test_two_thousand_rows_take_as_few_queries_as_ten_and_no_payload(admin, stor
     assert few[:-1] == [10, 4, 4, 4, 5]
     for model in READ_ONLY:
         assert shown(admin.get(url(model), {"p": 2})) == keys[100:200]
+
+
+@pytest.mark.only_on("postgresql")
+@pytest.mark.parametrize("model", ["continuityrecord", "overview"])
+def test_postgresql_compiles_no_query_over_all_agents(admin, model):
+    def note_jit(execute, sql, *args):
+        if "continuity_sessionowner" in sql:
+            seen.add(scalar("SHOW jit"))
+        return execute(sql, *args)
+
+    seen, before = set(), scalar("SHOW jit")
+    with connection.execute_wrapper(note_jit):
+        admin.get(url(model))
+    assert (seen, scalar("SHOW jit")) == ({"off"}, before)
 
 
 @pytest.mark.parametrize("model", [*READ_ONLY, "auditevent"])
