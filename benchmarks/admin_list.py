@@ -3,6 +3,7 @@
 import re
 import statistics
 import time
+import timeit
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -68,6 +69,13 @@ def measure(client: Client, size: int) -> None:
         print(f"{size:8,} {address:42} {len(selects):8} {median:9.0f}")
 
 
+def measure_stats(size: int) -> None:
+    from continuity.store import ContinuityStore
+
+    seconds = timeit.repeat(ContinuityStore().stats, number=1, repeat=REPEATS)
+    print(f"{size:8,} {'stats()':42} {'':8} {statistics.median(seconds) * 1000:9.0f}")
+
+
 def main() -> None:
     with migrated(scratch=True):
         client = Client(SERVER_NAME="localhost")
@@ -76,6 +84,7 @@ def main() -> None:
         for start, size in zip((0, *SIZES), SIZES, strict=False):
             add_agents(range(start, size))
             measure(client, size)
+            measure_stats(size)
 
 
 if __name__ == "__main__":
