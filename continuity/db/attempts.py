@@ -18,11 +18,11 @@ from django.db.transaction import TransactionManagementError, atomic
 from continuity.conf import config
 from continuity.db import drivers, fork_guard
 from continuity.db.connections import CallConnection
-from continuity.db.dialects import dialect_of
+from continuity.db.dialects import dialect_of, for_its_node
 from continuity.db.dialects.base import Dialect, Failure, Scope
 from continuity.db.django_pool import pool_of
 from continuity.db.dropped import DroppedConnection
-from continuity.db.outages import failure_of
+from continuity.db.outages import failure_of, has_ended_transaction
 from continuity.errors import Unavailable
 
 T = TypeVar("T")
@@ -88,6 +88,10 @@ class Attempt:
     @property
     def has_timed_out(self) -> bool:
         return self._use.has_timed_out
+
+    @property
+    def is_on_one_of_several_primaries(self) -> bool:
+        return self._has_connected and self.dialect.has_several_primaries
 
     @property
     def may_be_repeated(self) -> bool:
@@ -168,6 +172,7 @@ class Attempt:
             self.has_timed_out
             or (self._is_changing_state and not isinstance(error, db.Error))
             or (not self.joined and (failure is Failure.AWAY or not self._has_connected))
+            or self._has_lost_callers_transaction(error)
             or drivers.interrupt_inside_driver(error, self._older_error)
         )
         # After the commit, an error comes from one of the host's on_commit hooks.
@@ -179,6 +184,12 @@ class Attempt:
             raise interrupt from None
         if failure is None:
             return
+        if (
+            self._may_have_committed
+            and failure is Failure.COLLISION
+            and not self._is_still_member()
+        ):
+            failure = Failure.AWAY
         unknown = self._may_have_committed and failure is Failure.AWAY
         raise Unavailable(self._explain(failure), outcome_unknown=unknown) from error
 
@@ -206,6 +217,21 @@ class Attempt:
             self.stop_clock()
         self.dialect = dialect_of(self._connection)
         self._has_connected = True
+        self.dialect = for_its_node(self.dialect)
+        self.dialect.catch_up()
+
+    def _has_lost_callers_transaction(self, error: BaseException) -> bool:
+        """The connection must then go, or the caller could commit the rest of its writes alone."""
+        return self.joined and has_ended_transaction(error, self._connection)
+
+    def _is_still_member(self) -> bool:
+        # Until it has answered, so that no interrupt leaves the connection a reply behind.
+        had_to_drop, self._must_drop = self._must_drop, True
+        with suppress(db.Error):
+            if self.dialect.is_still_member():
+                self._must_drop = had_to_drop
+                return True
+        return False
 
     def _enter_block(self) -> None:
         self._block.__enter__()
@@ -260,8 +286,8 @@ class Attempt:
                 self._is_in_block = False
             if self._has_connected:
                 self.dialect.restore_settings()
-        except db.Error:
-            self._must_drop = not self.joined
+        except db.Error as error:
+            self._must_drop = not self.joined or self._has_lost_callers_transaction(error)
         self._is_as_found, self._is_changing_state = True, False
 
     def _explain(self, failure: Failure) -> str:
@@ -269,6 +295,8 @@ class Attempt:
             return "Django's pool gave no connection. It is too small, or the database is away."
         if self.has_timed_out:
             return f"The database gave no answer in {self._timeout:g} s (CALL_TIMEOUT)."
+        if failure is Failure.COLLISION and self.joined and self._must_drop:
+            return f"{EXPLANATIONS[failure]} All of yours was rolled back, so run that again."
         return EXPLANATIONS[failure]
 
     def _roll_back(self, error: BaseException) -> None:
@@ -280,9 +308,12 @@ class Attempt:
         if connection.closed_in_transaction or connection.connection is None:
             self._must_drop = not self.joined
         if self._is_in_block and self.joined:
-            self._leave_inner_block(error)
-            # Django would go on to roll the caller's transaction back without an error.
-            self._must_drop = connection.needs_rollback and not isinstance(error, db.Error)
+            try:
+                self._leave_inner_block(error)
+                # Django would go on to roll the caller's transaction back without an error.
+                self._must_drop = connection.needs_rollback and not isinstance(error, db.Error)
+            except db.Error:
+                self._must_drop = True
         elif self._is_in_block and not self._must_drop:
             self._forget_blocks()
             try:

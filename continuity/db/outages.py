@@ -16,6 +16,12 @@ def failure_of(error: BaseException | None, connection: BaseDatabaseWrapper) -> 
     return family_of(connection).classify(error.__cause__ or error)
 
 
+def has_ended_transaction(error: BaseException, connection: BaseDatabaseWrapper) -> bool:
+    if not isinstance(error, db.Error) or not is_supported(connection):
+        return False
+    return family_of(connection).ends_transaction(error.__cause__ or error)
+
+
 def is_outage(error: db.Error) -> bool:
     """For an error that may have come from any of this thread's connections."""
     for connection in db.connections.all(initialized_only=True):

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from typing import Any, Self, TypeVar
 
 from django import db
@@ -68,6 +69,10 @@ class Transaction:
         """Spares `now` its query, where a statement after the lock has read the clock anyway."""
         vars(self).setdefault("now", now)
 
+    def forget_time(self) -> None:
+        """After using `now` before the lock."""
+        vars(self).pop("now", None)
+
     def rows(self, model: type[M]) -> QuerySet[M]:
         return model._default_manager.db_manager(self.dialect.connection.alias).all()
 
@@ -115,6 +120,10 @@ def expect_rows(changed: int, expected: int = 1) -> None:
         raise Unavailable("A row changed while its fence was locked, so nothing was written.")
 
 
+class _Divide(Exception):
+    pass
+
+
 class Database:
     """This thread's connection, for running operations on."""
 
@@ -125,6 +134,8 @@ class Database:
         self.alias = alias
         self.actor = actor or Actor()
         self._timeout = timeout or config().longest_attempt
+        self.has_several_primaries = False
+        """As its last operation found."""
         self._connection = connections[alias]
         close_with_this_thread(self._connection)
 
@@ -144,15 +155,25 @@ class Database:
 
     def write(self, operation: Callable[[Transaction], T], *, lock_wait: float = math.inf) -> T:
         """`lock_wait` shortens the wait for SQLite's one lock."""
+        return self._retrying(partial(self._write, operation, lock_wait))
 
-        def step(attempt: Attempt) -> T:
-            attempt.begin_writing(Scope.OURS, lock_wait)
-            scope = Scope.JOINED if attempt.joined else Scope.OURS
-            result = operation(Transaction(attempt.dialect, scope, self.actor))
-            attempt.commit()
-            return result
+    def write_divisible(
+        self, operation: Callable[[Transaction, Sequence[str]], dict[str, T]], keys: Sequence[str]
+    ) -> dict[str, T]:
+        """One transaction, unless it conflicts with another primary. Then each half has its own.
 
-        return self._retrying(step)
+        With many keys, a repeat of the whole would conflict again.
+        """
+        step = partial(self._write, lambda transaction: operation(transaction, keys), math.inf)
+        try:
+            return self._retrying(step, may_divide=len(keys) > 1)
+        except _Divide:
+            middle = len(keys) // 2
+        first = self.write_divisible(operation, keys[:middle])
+        try:
+            return first | self.write_divisible(operation, keys[middle:])
+        except Unavailable as error:
+            raise Unavailable(error.detail, outcome_unknown=True) from error.__cause__
 
     def write_one_by_one(self, operation: Callable[[Transaction], T], *, lock_wait: float) -> T:
         """Each statement commits by itself, so a process that freezes keeps no row locked.
@@ -208,10 +229,20 @@ class Database:
                 "the view with django.db.transaction.non_atomic_requests."
             )
 
-    def _retrying(self, step: Callable[[Attempt], T]) -> T:
+    def _write(
+        self, operation: Callable[[Transaction], T], lock_wait: float, attempt: Attempt
+    ) -> T:
+        attempt.begin_writing(Scope.OURS, lock_wait)
+        scope = Scope.JOINED if attempt.joined else Scope.OURS
+        result = operation(Transaction(attempt.dialect, scope, self.actor))
+        attempt.commit()
+        return result
+
+    def _retrying(self, step: Callable[[Attempt], T], may_divide: bool = False) -> T:
         """Repeats only what certainly did not commit, and never a part of the caller's work."""
         connection = self._connection
-        give_up_at = time.monotonic() + config().lock_timeout
+        # Counted from the first collision, which on a node that lags comes after a long wait.
+        give_up_at, patience = math.inf, config().lock_timeout
         # After a restart of the server, every connection that was kept open is dead.
         pool = pool_of(connection)
         may_be_dead = pool.max_size if pool else int(connection.connection is not None)
@@ -225,7 +256,15 @@ class Database:
                 failure = failure_of(error.__cause__, connection)
                 if failure is Failure.AWAY and may_be_dead:
                     may_be_dead -= 1
-                elif failure is Failure.COLLISION and time.monotonic() < give_up_at:
+                elif failure is not Failure.COLLISION:
+                    raise
+                elif may_divide and attempt.is_on_one_of_several_primaries:
+                    raise _Divide from None
+                elif time.monotonic() < (
+                    give_up_at := min(give_up_at, time.monotonic() + patience)
+                ):
                     time.sleep(random.uniform(0, LONGEST_BACKOFF))
                 else:
                     raise
+            finally:
+                self.has_several_primaries = attempt.is_on_one_of_several_primaries

@@ -12,6 +12,7 @@ from continuity.models.messages import MessagePart as MessagePart
 from continuity.models.overview import Overview as Overview
 from continuity.models.sessions import ContinuityRecord
 from continuity.models.sessions import SessionOwner as SessionOwner
+from continuity.models.sightings import Sighting as Sighting
 from continuity.models.snapshots import PastSnapshot as PastSnapshot
 from continuity.models.snapshots import SessionSnapshot
 from continuity.models.snapshots import SnapshotPart as SnapshotPart

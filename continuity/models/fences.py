@@ -33,6 +33,8 @@ class Fence(models.Model):
     timed_acquisitions = models.PositiveBigIntegerField(db_default=0)
     # Of anything but a snapshot, which has its own time.
     written_at = InstantField(null=True)
+    # On Galera, the node whose clock set `expires_at`.
+    timed_by = ExactTextField(max_length=16, db_default="")
 
     may_be_watched = True
     """False if the statement that locked the row found no watcher, which spares a save a query."""

@@ -16,7 +16,7 @@ from continuity.models import Fence, Floor
 from continuity.models.activity import WRITES_NOTED_EVERY
 from continuity.models.liveness import is_live, stands
 from continuity.protocol import validation
-from continuity.store import hints
+from continuity.store import clocks, hints
 from continuity.types import Busy
 
 COLUMNS = [each.attname for each in Fence._meta.fields]
@@ -86,13 +86,46 @@ def lock_or_create(transaction: Transaction, identities: Collection[str]) -> dic
 
 
 def lock(transaction: Transaction, identity: str) -> Fence:
+    row = lock_on_this_node(transaction, identity)
+    exclude_other_nodes(transaction, identity)
+    return row
+
+
+def lock_on_this_node(transaction: Transaction, identity: str) -> Fence:
+    """For a call that may change nothing, and must then not abort the holder's transaction."""
     return lock_or_create(transaction, [identity])[identity]
 
 
+def exclude_other_nodes(transaction: Transaction, identity: str) -> None:
+    """Between a cluster's nodes, only written rows conflict.
+
+    So whoever relies on a fence that is only locked on this node must change it, or call this.
+    """
+    transaction.dialect.rewrite(Fence, "acquisitions", [identity])
+
+
 def live_lease(transaction: Transaction, row: Fence) -> Busy | None:
-    if not stands(row.expires_at) or not is_live(row.expires_at, transaction.now):
-        return None
-    return Busy(row.identity, row.holder, (row.expires_at - transaction.now) // MILLISECOND)
+    return live_leases(transaction, [row]).get(row.identity)
+
+
+def live_leases(transaction: Transaction, rows: Collection[Fence]) -> dict[str, Busy]:
+    by_our_clock, live = clocks.expiries(transaction, rows), {}
+    for row in rows:
+        expires_at = by_our_clock.get(row.identity, row.expires_at)
+        if stands(expires_at) and is_live(expires_at, transaction.now):
+            left_ms = (expires_at - transaction.now) // MILLISECOND
+            left_ms = min(left_ms, row.ttl_ms) if row.identity in by_our_clock else left_ms
+            live[row.identity] = Busy(row.identity, row.holder, left_ms)
+    return live
+
+
+def not_worth_locking(transaction: Transaction, identities: Collection[str]) -> dict[str, Busy]:
+    """With several primaries, the live leases. Their holders' writes would abort who locks them."""
+    if not transaction.dialect.has_several_primaries:
+        return {}
+    live = live_leases(transaction, peek(transaction, identities).values())
+    transaction.forget_time()
+    return live
 
 
 def check(transaction: Transaction, row: Fence, token: int | None) -> None:

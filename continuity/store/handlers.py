@@ -1,14 +1,18 @@
 """Which rules each operation runs, and in what kind of transaction."""
 
 import math
+import time
+from collections.abc import Sequence
 from functools import partial, singledispatch
 from typing import Any
 
 from continuity.conf import config
+from continuity.db.transactions import Database, Transaction
 from continuity.protocol import operations, validation
 from continuity.protocol.access import Level
 from continuity.protocol.operations import ByOwner, HistoryPage, ListPage, Operation, Page
 from continuity.store import (
+    clocks,
     erasure,
     fences,
     leases,
@@ -39,6 +43,16 @@ def _local(asked: LocalOperation[Any], context: Context) -> Any:
 def _acquire(asked: operations.Acquire, context: Context) -> dict[str, LeaseGrant | Busy]:
     database = context.database
     database.refuse_to_join()
+    results = _try_to_acquire(database, asked)
+    if not database.has_several_primaries or any(results.values()):
+        return results
+    if not (seconds := database.read(lambda txn: clocks.worth_waiting(txn, list(results)))):
+        return results
+    time.sleep(seconds)
+    return _try_to_acquire(database, asked)
+
+
+def _try_to_acquire(database: Database, asked: operations.Acquire) -> dict[str, LeaseGrant | Busy]:
     ttl_ms = asked.ttl_ms or validation.ttl_ms(config().lease_ttl)
     if asked.lock_wait_ms is None and not asked.fair:
         return database.write(lambda txn: leases.acquire(txn, asked, ttl_ms))
@@ -48,9 +62,11 @@ def _acquire(asked: operations.Acquire, context: Context) -> dict[str, LeaseGran
 
 @perform.register
 def _renew(asked: operations.Renew, context: Context) -> dict[str, LeaseGrant | None]:
-    return context.database.write(
-        lambda txn: leases.renew(txn, asked.tokens, asked.ttl_ms, asked.lock_wait_ms)
-    )
+    def renew(transaction: Transaction, some: Sequence[str]) -> dict[str, LeaseGrant | None]:
+        tokens = {identity: asked.tokens[identity] for identity in some}
+        return leases.renew(transaction, tokens, asked.ttl_ms, asked.lock_wait_ms)
+
+    return context.database.write_divisible(renew, list(asked.tokens))
 
 
 @perform.register

@@ -10,7 +10,7 @@ from continuity.db.transactions import Database, Transaction, expect_rows
 from continuity.models import Fence
 from continuity.models.liveness import STANDING, live_at, stands
 from continuity.protocol.operations import Acquire, BoundGrant
-from continuity.store import events, fences, hints, lines, records, sights
+from continuity.store import clocks, events, fences, hints, lines, records, sights
 from continuity.types import Busy, LeaseGrant, Tokens
 
 # In this order, because MySQL lets an assignment see those before it.
@@ -18,8 +18,11 @@ COUNTS = "timed_acquisitions", "acquisitions"
 
 
 def acquire(transaction: Transaction, asked: Acquire, ttl_ms: int) -> dict[str, LeaseGrant | Busy]:
-    rows = fences.lock_or_create(transaction, asked.identities)
-    return _answer(transaction, rows, asked, ttl_ms)
+    live = fences.not_worth_locking(transaction, asked.identities)
+    busy = {identity: each for identity, each in live.items() if each.holder != asked.holder}
+    rows = fences.lock_or_create(transaction, [key for key in asked.identities if key not in busy])
+    results = _answer(transaction, rows, asked, ttl_ms) | busy
+    return {identity: results[identity] for identity in asked.identities}
 
 
 def acquire_unless_locked(
@@ -57,14 +60,15 @@ def grant(
     ttl_ms: int,
 ) -> dict[str, LeaseGrant | Busy]:
     results: dict[str, LeaseGrant | Busy] = {}
+    live = fences.live_leases(transaction, [rows[identity] for identity in identities])
     for identity in identities:
-        busy = fences.live_lease(transaction, rows[identity])
+        busy = live.get(identity)
         if busy is not None and busy.holder != holder:
             results[identity] = busy
         else:
             results[identity] = LeaseGrant(identity, rows[identity].fence + 1, holder, ttl_ms)
     granted = [identity for identity, result in results.items() if result]
-    lease = {"ever_leased": True, "holder": holder, "ttl_ms": ttl_ms}
+    lease = {"ever_leased": True, "holder": holder, "ttl_ms": ttl_ms, **clocks.stamp(transaction)}
     lease |= {"acquired_at": transaction.now, "expires_at": transaction.now + ttl_ms * MILLISECOND}
     if len(granted) == 1:
         row = rows[granted[0]]
@@ -73,6 +77,8 @@ def grant(
         expect_rows(unchanged.update(fence=row.fence + 1, **counts, **lease))
     else:
         free = ~live_at(transaction.now) | Q(holder=holder)
+        if node := transaction.dialect.node:
+            free |= ~Q(timed_by=node)
         rising = {"fence": F("fence") + 1, **dict.fromkeys(COUNTS, F("acquisitions") + 1)}
         _update(transaction, granted, free, **rising, **lease)
     events.record_acquisitions(transaction, [rows[each] for each in granted], holder, ttl_ms)
@@ -89,7 +95,8 @@ def renew(
     standing = _standing(rows, tokens)
     ttl = F("ttl_ms") if ttl_ms is None else Value(ttl_ms)
     expires_at = ttl + Value(to_epoch_ms(transaction.now), BigIntegerField())
-    _update(transaction, list(standing), STANDING, ttl_ms=ttl, expires_at=expires_at)
+    term = {"ttl_ms": ttl, "expires_at": expires_at, **clocks.stamp(transaction)}
+    _update(transaction, list(standing), STANDING, **term)
     renewed = {
         identity: LeaseGrant(identity, row.fence, row.holder, ttl_ms or row.ttl_ms, "renewed")
         for identity, row in standing.items()

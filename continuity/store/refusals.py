@@ -1,14 +1,14 @@
 """Notes a stale write once it has been refused and rolled back."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 
 from continuity.concurrency.logs import logger
 from continuity.db.transactions import Actor, Database, Transaction
-from continuity.errors import StaleFencingToken
+from continuity.errors import LeaseHeld, StaleFencingToken, Unavailable
 from continuity.models import AuditEvent
-from continuity.store import events, fences
+from continuity.store import clocks, events, fences
 from continuity.store.events import Kind
 from continuity.store.threads import threads_for
 
@@ -19,13 +19,26 @@ def noted(database: Database) -> Iterator[None]:
         yield
     except StaleFencingToken as refusal:
         logger.warning("Refused a write. %s", refusal.detail)
-        note = partial(_note, database.alias, database.actor, refusal)
-        if database.joined and not database.in_test_case:
-            # In the caller's transaction, it would keep the fence locked and then be rolled back.
-            threads_for(database.alias).calls.submit(note)
-        else:
-            note()
+        _apart(database, partial(_note, database.alias, database.actor, refusal))
         raise
+    except LeaseHeld as refusal:
+        if database.has_several_primaries:
+            _apart(database, partial(_note_lease, database.alias, refusal.identity))
+        raise
+
+
+def _apart(database: Database, note: Callable[[], None]) -> None:
+    if database.joined and not database.in_test_case:
+        # In the caller's transaction, it would keep the fence locked and then be rolled back.
+        threads_for(database.alias).calls.submit(note)
+    else:
+        note()
+
+
+def _note_lease(alias: str, identity: str) -> None:
+    """The rollback has undone this node's sighting, without which the lease would never end."""
+    with suppress(Unavailable):
+        Database(alias).read(lambda transaction: clocks.expiries_ms(transaction, [identity]))
 
 
 def _note(alias: str, actor: Actor, refusal: StaleFencingToken) -> None:
@@ -44,7 +57,7 @@ def _is_noted(refusal: StaleFencingToken, transaction: Transaction) -> bool:
 
 def _record(refusal: StaleFencingToken, transaction: Transaction) -> None:
     identity, token = refusal.identity, refusal.presented
-    fences.lock(transaction, identity)
+    fences.lock_on_this_node(transaction, identity)
     if _is_noted(refusal, transaction):
         return
     granted = transaction.rows(AuditEvent).filter(

@@ -10,7 +10,7 @@ from continuity.db.rows.plain import expect_own_answer
 from continuity.db.transactions import Transaction
 from continuity.models.liveness import is_live
 from continuity.protocol.validation import MAX_TTL_MS
-from continuity.store import work
+from continuity.store import clocks, work
 from continuity.types import PENDING_STATES, Busy
 from continuity.waking.sights import NO_SNAPSHOT, Line, Sight, Wanted, version_at
 
@@ -55,7 +55,7 @@ def read(
     transaction: Transaction, waited_for: Collection[str], watched: Collection[str] = ()
 ) -> dict[str, Seen]:
     identities = list({*waited_for, *watched})
-    found = dict(_with_fence(transaction, identities, with_versions=bool(watched)))
+    found = dict(_with_fence(transaction, identities, set(waited_for), bool(watched)))
     found |= _without_fence(transaction, [each for each in waited_for if each not in found])
     return {identity: found.get(identity) or Seen() for identity in identities}
 
@@ -96,7 +96,7 @@ def _ended(transaction: Transaction, message_keys: Sequence[str]) -> list[str]:
 
 
 def _with_fence(
-    transaction: Transaction, identities: list[str], with_versions: bool
+    transaction: Transaction, identities: list[str], waited_for: set[str], with_versions: bool
 ) -> Iterator[tuple[str, Seen]]:
     for chunk in transaction.chunks(identities):
         sql = SELECT.format(
@@ -108,7 +108,11 @@ def _with_fence(
         rows, asked = statements.fetch(transaction, sql, chunk), set(chunk)
         width = 13 if with_versions else 9
         expect_own_answer(all(len(row) == width and row[0] in asked for row in rows))
-        yield from ((row[0], _seen(*row)) for row in rows)
+        leased = [row[0] for row in rows if row[3] is not None and row[0] in waited_for]
+        by_our_clock = clocks.expiries_ms(transaction, leased)
+        for identity, fence, holder, expires_ms, *rest in rows:
+            expires_ms = by_our_clock.get(identity, expires_ms)
+            yield identity, _seen(identity, fence, holder, expires_ms, *rest)
 
 
 def _seen(

@@ -10,6 +10,7 @@ from continuity.db.transactions import Transaction
 from continuity.fields import first_text_after
 from continuity.models import Alarm
 from continuity.models.liveness import is_live
+from continuity.store import clocks
 from continuity.waking.sights import DESERTED_AFTER_MS
 
 # Also the most that is read of a busy identity's alarms, however many it has.
@@ -88,8 +89,11 @@ def _in_span(transaction: Transaction, low: str, high: str | None) -> Iterator[C
         rows = statements.fetch(transaction, sql, [low, *end])
         expect_own_answer(all(len(row) == 7 for row in rows))
         rows.sort(key=lambda row: row[0])
+        leased = [row[0] for row in rows if row[3] is not None]
+        by_our_clock = clocks.expiries_ms(transaction, leased, spares_young=True)
         for identity, alarms, fence, expires_ms, freed_ms, now_ms, ticket in rows:
-            if is_live(expires_ms and from_epoch_ms(expires_ms), from_epoch_ms(now_ms)):
+            expires_ms = by_our_clock.get(identity, expires_ms)
+            if expires_ms and is_live(from_epoch_ms(expires_ms), from_epoch_ms(now_ms)):
                 continue
             has_line = ticket is not None
             if not has_line or now_ms - (expires_ms or freed_ms or 0) >= DESERTED_AFTER_MS:

@@ -36,7 +36,14 @@ def test_the_frequent_calls_take_a_fixed_number_of_queries(store, versions):
     assert {name: len(queries_of(call)) for name, call in calls.items()} == QUERIES[product()]
 
 
+@pytest.mark.only_on("mysql")
+def test_only_a_connections_first_call_asks_whether_it_has_reached_a_cluster(store):
+    connection.close()
+    assert [len(queries_of(lambda: store.resolve_many(["a"]))) for _ in range(3)] == [2, 1, 1]
+
+
 def batch_query_counts(store, size):
+    store.resolve_many(["a"])  # A connection's first call may take one more.
     keys = [f"{size}:{n}" for n in range(size)]
     grants = [{"identity": key, "fencing_token": 2} for key in keys]
     calls = [

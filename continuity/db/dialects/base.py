@@ -73,6 +73,12 @@ class Dialect(ABC):
     timeout_options: ClassVar[tuple[str, ...]] = ()
     """The driver's options that limit how long it waits for a silent server."""
 
+    has_several_primaries: ClassVar[bool] = False
+    """Whether other nodes write too. They know nothing of this one's locks and clock."""
+
+    node = ""
+    """With several primaries, which one this is. catch_up() finds that out."""
+
     def __init__(self, connection: BaseDatabaseWrapper) -> None:
         self.connection = connection
         self._restoring: list[str] = []
@@ -85,6 +91,25 @@ class Dialect(ABC):
     @staticmethod
     def is_in_memory(connection: Any) -> bool:
         """Whether closing the connection would destroy the database."""
+        return False
+
+    def is_in_use(self) -> bool:
+        """Asked of a cluster's dialect, once for each connection."""
+        return True
+
+    def catch_up(self) -> None:  # noqa: B027
+        """Before each attempt. Its reads then see every write that has been acknowledged."""
+
+    def rewrite(self, model: type[Model], counter: str, keys: Sequence[str]) -> None:  # noqa: B027
+        """Makes locks on these rows count on every primary. `counter` is any integer column."""
+
+    def is_still_member(self) -> bool:
+        """A node that leaves its cluster may report a conflict for a commit that got through."""
+        return True
+
+    @staticmethod
+    def ends_transaction(driver_error: BaseException) -> bool:
+        """Whether the server has rolled all of it back, and would go on in a new one."""
         return False
 
     @abstractmethod

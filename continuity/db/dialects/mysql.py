@@ -3,6 +3,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, ClassVar
 
+from django.db import DatabaseError, InterfaceError
 from django.db.models import Model
 from django.utils.functional import cached_property
 
@@ -19,6 +20,7 @@ class MySQL(Dialect):
     timeout_options = ("connect_timeout", "read_timeout")
     STATEMENT_OVERHEAD = 8192
     LONGEST_UNION = 250
+    UNKNOWN_VARIABLE = 1193
     # Drivers raise OperationalError for a mistyped column too, so outages have to be listed.
     AWAY_CODES = frozenset(
         {3, 1021, 1030, 1114, 1180}  # Storage is full or failing.
@@ -77,6 +79,22 @@ class MySQL(Dialect):
                 deleted += cursor.rowcount
         return deleted
 
+    def _ask(self, expressions: str, prefix: str = "") -> Sequence[Any]:
+        """After an interrupt in one of the host's queries, PyMySQL can be one reply behind."""
+        row = self._fetch(f"{prefix} SELECT 'asked', {expressions}")
+        if not row or row[0] != "asked":
+            raise InterfaceError("The connection gave the answer to another query.")
+        return row[1:]
+
+    def _variable(self, name: str) -> Any:
+        """None if the server has no such variable."""
+        try:
+            return self._ask(f"@@global.{name}")[0]
+        except DatabaseError as error:
+            if error.args[:1] != (self.UNKNOWN_VARIABLE,):
+                raise
+        return None
+
     def _keep_existing(self, key_column: str) -> str:
         # INSERT IGNORE would take a shared lock, and two callers upgrading theirs deadlock.
         return f"ON DUPLICATE KEY UPDATE {key_column} = {key_column}"
@@ -96,13 +114,27 @@ class MySQL(Dialect):
         self._execute(assign(list(wanted.values())))
 
     @staticmethod
+    def ends_transaction(driver_error: BaseException) -> bool:
+        match driver_error.args:
+            # A deadlock, or a conflict with another node of Galera or of a replication group.
+            case (1213 | 3101, *_):
+                return True
+            case (1180, str(text)):
+                return " 149 " in text  # InnoDB's own number for a deadlock.
+            # After either, Django fails to roll back to a savepoint, and raises that error instead.
+            case (1305, *_) if driver_error.__context__:
+                return MySQL.ends_transaction(driver_error.__context__)
+        return False
+
+    @staticmethod
     def classify(driver_error: BaseException) -> Failure | None:
+        if MySQL.ends_transaction(driver_error):
+            return Failure.COLLISION
         code = driver_error.args[0] if driver_error.args else None
         away = not code or not isinstance(code, int) or code in MySQL.AWAY_CODES
         return {
             1020: Failure.COLLISION,  # The row changed since the transaction's snapshot.
             1205: Failure.LOCK_TIMEOUT,
-            1213: Failure.COLLISION,
             1969: Failure.LOCK_TIMEOUT,  # max_statement_time
             3024: Failure.LOCK_TIMEOUT,  # MAX_EXECUTION_TIME
         }.get(code or 0, Failure.AWAY if away else None)

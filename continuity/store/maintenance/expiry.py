@@ -68,4 +68,6 @@ def erase_if_idle(transaction: Transaction, identity: str, since: datetime) -> b
 
 
 def _lock_fence(transaction: Transaction, identity: str) -> bool:
-    return bool(fences.lock_unless_locked(transaction, [identity], existing=[identity]))
+    """Not if it has a live lease, which a node whose clock is ahead could take for an old one."""
+    locked = fences.lock_unless_locked(transaction, [identity], existing=[identity])
+    return bool(locked) and not fences.live_leases(transaction, locked.values())

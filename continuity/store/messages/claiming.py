@@ -91,6 +91,8 @@ class _Claiming:
 
     def _try(self, candidates: Sequence[Candidate]) -> None:
         transaction = self._transaction
+        taken = fences.not_worth_locking(transaction, [each.identity for each in candidates])
+        candidates = [each for each in candidates if each.identity not in taken]
         existing = {each.identity for each in candidates if each.has_fence}
         locked = fences.lock_unless_locked(transaction, [c.identity for c in candidates], existing)
         self._fences |= locked
@@ -112,6 +114,8 @@ class _Claiming:
             self._passed_over = True
             return
         self._tidied = True
+        # A claim on another node may be beginning a turn, and counting on one of these alarms.
+        fences.exclude_other_nodes(transaction, identity)
         # Read again, because a send may have come between the first reading and the alarms.
         row = rows.next_of(transaction, identity)
         if row is None or row.runs_at > rows.now_ms(transaction):
@@ -126,6 +130,7 @@ class _Claiming:
             return
         deaths = seen.deaths + (seen.state == RUNNING)
         if seen.state == RUNNING and seen.attempts >= self._handler(seen.identity).attempts:
+            fences.exclude_other_nodes(transaction, seen.identity)
             turns.give_up(transaction, fence, seen, DIED)
             self._tidied = True
         elif deaths < DEATHS_TO_RUN_ALONE or not any(map(_must_run_alone, self._begun)):

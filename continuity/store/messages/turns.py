@@ -131,9 +131,11 @@ def give_up(transaction: Transaction, fence: Fence, row: MessageRow, error: str)
 
 
 def _lock(transaction: Transaction, asked: InTurn[Result]) -> _Found:
-    fence = fences.lock(transaction, asked.identity)
+    fence = fences.lock_on_this_node(transaction, asked.identity)
     row = rows.find(transaction, asked.identity, asked.message_id, lock=True)
-    return _Found(fence, row, asked.fencing_token)
+    if (found := _Found(fence, row, asked.fencing_token)).is_claimed:
+        fences.exclude_other_nodes(transaction, asked.identity)
+    return found
 
 
 def _lock_to_write(transaction: Transaction, asked: InTurn[Result]) -> MessageRow:

@@ -6,6 +6,7 @@ from functools import partial
 
 from continuity.db.transactions import Transaction
 from continuity.errors import Corruption, EncryptionKeyMissing
+from continuity.models import Mailbox
 from continuity.store.messages import alarms, parts, rows, sending
 from continuity.store.messages.rows import BEGUN, ENDED, FOLLOWING, PROMPT, TIMER, MessageRow
 from continuity.store.storage import codec, versions
@@ -81,6 +82,8 @@ def at_rest(row: MessageRow) -> MessageRow:
 
 def insert(transaction: Transaction, identity: str, messages: Iterable[KeptMessage]) -> None:
     back = sending.lock_mailbox(transaction, identity)
+    # Its counters may not change, and a send through another node has to conflict all the same.
+    transaction.dialect.rewrite(Mailbox, "last_number", [identity])
     number, due_at = back.last_number, back.last_due_at
     for message in messages:
         rows.insert(transaction, [row := message.row])

@@ -1,0 +1,89 @@
+"""A node of a MariaDB Galera cluster. Its row locks and its clock are its own, and it may lag."""
+
+import hashlib
+import math
+import time
+from collections.abc import Sequence
+from contextlib import closing
+from typing import Any
+
+from django import db
+from django.core.exceptions import ImproperlyConfigured
+from django.db.models import Model
+
+from continuity.conf import config
+from continuity.db.dialects.mariadb import MariaDB
+
+# Waits until the node has applied all that the cluster has committed, unless a transaction is open.
+CAUGHT_UP = "SET STATEMENT wsrep_sync_wait = 1, wsrep_dirty_reads = 0 FOR"
+NODE = "CONCAT_WS('/', @@hostname, @@port, @@wsrep_node_name, @@wsrep_node_address)"
+POSITION = "SHOW STATUS LIKE 'wsrep_last_committed'"
+NOT_READY, WAIT_FAILED = 1047, 1205
+# In seconds.
+POLL_EVERY = 0.01
+
+
+class Galera(MariaDB):
+    has_several_primaries = True
+
+    def is_in_use(self) -> bool:
+        return bool(self._variable("wsrep_on"))
+
+    def catch_up(self) -> None:
+        try:
+            asked = f"{NODE}, @@in_transaction, @@wsrep_on"
+            node, is_in_transaction, replicates = self._ask(asked, CAUGHT_UP)
+            if is_in_transaction:
+                self._wait_until_applied(self._position_of_cluster())
+        except db.OperationalError as error:
+            if error.args[:1] != (WAIT_FAILED,):
+                raise
+            # No lock is to blame, and a new connection may reach a node that works.
+            raise _not_in_step() from None
+        if not replicates:
+            raise ImproperlyConfigured(
+                "This connection has wsrep_on = OFF, so no other node would get its writes."
+            )
+        self.node = hashlib.sha256(node.encode()).hexdigest()[:16]
+
+    def rewrite(self, model: type[Model], counter: str, keys: Sequence[str]) -> None:
+        # An UPDATE that changes no value is not replicated.
+        quote = self.connection.ops.quote_name
+        table, key = quote(model._meta.db_table), quote(str(model._meta.pk.column))
+        for sign in "+-":
+            self._execute(
+                f"UPDATE {table} SET {quote(counter)} = {quote(counter)} {sign} 1 "
+                f"WHERE {key} IN ({', '.join(['%s'] * len(keys))})",
+                keys,
+            )
+
+    def is_still_member(self) -> bool:
+        self._fetch(f"{CAUGHT_UP} SELECT 1")
+        return True
+
+    def _position_of_cluster(self) -> int:
+        """Through another connection, because Galera never waits inside a transaction."""
+        connection: Any = self.connection
+        timeouts = dict.fromkeys(self.timeout_options, math.ceil(config().longest_attempt))
+        with (
+            connection.wrap_database_errors,
+            closing(
+                connection.get_new_connection(timeouts | connection.get_connection_params())
+            ) as other,
+        ):
+            cursor = other.cursor()
+            cursor.execute(f"{CAUGHT_UP} SELECT 1")
+            cursor.execute(POSITION)
+            return int(cursor.fetchone()[1])
+
+    def _wait_until_applied(self, position: int) -> None:
+        """A load balancer may have given the other connection another node."""
+        give_up_at = time.monotonic() + config().longest_attempt
+        while int(self._fetch(POSITION)[1]) < position:
+            if time.monotonic() > give_up_at:
+                raise _not_in_step()
+            time.sleep(POLL_EVERY)
+
+
+def _not_in_step() -> db.OperationalError:
+    return db.OperationalError(NOT_READY, "The node is cut off from its cluster, or far behind.")

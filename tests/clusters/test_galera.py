@@ -1,0 +1,360 @@
+"""One node lags behind another. Every case is put in order by pausing its applier."""
+
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from functools import partial
+
+import pytest
+from django.db import Error, OperationalError, transaction
+
+from continuity.contrib.langgraph import ContinuitySaver
+from continuity.contrib.langgraph.models import Write
+from continuity.contrib.langgraph.operations import NewWrite, PutWrites, Task
+from continuity.db.transactions import Database
+from continuity.errors import (
+    MessageConflict,
+    SessionConflict,
+    StaleCheckpointVersion,
+    StaleFencingToken,
+    Unavailable,
+)
+from continuity.models import Alarm
+from continuity.protocol import messages
+from continuity.protocol.calls import backend_of
+from continuity.store.maintenance import expiry, verification
+from continuity.types import revision_of
+from tests.contrib.graphs import echo, log_of, say
+from tests.support.calls import acquire, bind, delete_snapshot, renew, resolve, save
+from tests.support.concurrency import eventually, in_threads
+from tests.support.inbox import append, claim, send, state_of, states
+
+pytestmark = pytest.mark.cluster
+
+
+@pytest.fixture
+def slow(sites):
+    return sites[0]
+
+
+@pytest.fixture
+def other(sites):
+    return sites[1]
+
+
+@pytest.fixture
+def held(slow):
+    """With token 1, and version 1 saved."""
+    grant = acquire(slow.store, ttl=3600)
+    bind(slow.store)
+    save(slow.store, data=b"old")
+    return grant
+
+
+def take_over(site, identity="a"):
+    assert site.store.revoke_lease(identity, fencing_token=1)
+    return acquire(site.store, identity, "successor", ttl=3600)
+
+
+def write_in_fenced(site):
+    with site.store.fenced("a", fencing_token=1):
+        site.write_note("stale")
+
+
+def save_in_atomic(site):
+    with transaction.atomic(site.alias):
+        site.write_note("stale")
+        save(site.store, 2)
+
+
+WRITES = {
+    "save": lambda site: save(site.store, 2),
+    "rebind": lambda site: bind(site.store, session_id="other"),
+    "delete": lambda site: site.store.delete_continuity_record("a", fencing_token=1),
+    "delete a snapshot": lambda site: delete_snapshot(site.store, revision_of(b"old"), 1),
+    "fenced": write_in_fenced,
+    "save in atomic": save_in_atomic,
+}
+
+
+def assert_unchanged(sites):
+    for site in sites:
+        assert (state_of(site.store), site.notes()) == (b"old", set())
+
+
+@pytest.mark.parametrize("write", WRITES.values(), ids=WRITES)
+def test_a_write_that_begins_after_a_takeover_is_refused(sites, slow, other, held, write):
+    with slow.lagging():
+        take_over(other)
+        with pytest.raises(StaleFencingToken):
+            write(slow)
+    assert_unchanged(sites)
+
+
+@pytest.mark.parametrize(("name", "write"), WRITES.items(), ids=WRITES)
+def test_a_write_that_is_overtaken_changes_nothing(sites, slow, other, held, name, write):
+    # The store repeats its own transactions, but never the caller's code.
+    errors = {"fenced": Unavailable, "save in atomic": (Unavailable, OperationalError)}
+    with (
+        slow.overtaken(partial(take_over, other)),
+        pytest.raises(errors.get(name, StaleFencingToken)) as caught,
+    ):
+        write(slow)
+    assert not getattr(caught.value, "outcome_unknown", False)
+    assert_unchanged(sites)
+
+
+def test_an_overtaken_renewal_reports_the_lease_lost(slow, other, held):
+    with slow.overtaken(partial(take_over, other)):
+        assert renew(slow.store, held) is None
+
+
+def test_a_conflict_with_a_renewal_costs_a_save_nothing(slow, other, held):
+    with slow.overtaken(partial(renew, other.store, held)):
+        save(slow.store, 2, data=b"new")
+    assert [each.checkpoint_version for each in other.store.list_history("s")] == [2, 1]
+
+
+def test_two_nodes_never_grant_one_identity(slow, other):
+    with slow.overtaken(partial(acquire, other.store, holder="first"), at="INSERT") as granted:
+        refused = acquire(slow.store, holder="second")
+    assert (granted[0].fencing_token, bool(refused), refused.holder) == (1, False, "first")
+
+
+def test_two_saves_of_one_version(slow, other, held):
+    rival = partial(save, other.store, 2, data=b"first")
+    with slow.overtaken(rival), pytest.raises(StaleCheckpointVersion):
+        save(slow.store, 2, data=b"second")
+    assert state_of(slow.store) == b"first"
+
+
+def test_two_identities_never_get_one_session(slow, other):
+    with slow.overtaken(partial(bind, other.store, identity="b")), pytest.raises(SessionConflict):
+        bind(slow.store)
+
+
+READS = {
+    "load": lambda store: store.load_session_snapshot("s").checkpoint_version,
+    "load_current": lambda store: store.load_current("a").checkpoint_version,
+    "resolve": lambda store: resolve(store).checkpoint_version,
+    "history": lambda store: len(list(store.list_history("s"))),
+    "watch": lambda store: next(store.watch("a")).checkpoint_version,
+}
+
+
+@pytest.mark.parametrize("read", READS.values(), ids=READS)
+def test_a_read_sees_what_another_node_has_acknowledged(slow, other, held, read):
+    with slow.lagging():
+        save(other.store, 2)
+        assert read(slow.store) == 2
+    assert slow.sql("SELECT @@wsrep_sync_wait") == 0
+
+
+def test_so_does_a_read_in_a_transaction_that_has_begun(slow, other, held):
+    with transaction.atomic(slow.alias):
+        slow.write_note("begun")
+        with slow.lagging():
+            save(other.store, 2, data=b"new")
+            assert state_of(slow.store) == b"new"
+    assert other.notes() == {"begun"}
+
+
+def test_a_token_from_another_node_is_not_refused(slow, other, held):
+    with slow.lagging():
+        save(slow.store, 2, token=take_over(other).fencing_token, data=b"new")
+    assert state_of(other.store) == b"new"
+
+
+def test_a_release_through_a_node_that_has_not_seen_the_grant(slow, other):
+    with slow.lagging():
+        slow.store.release_leases([acquire(other.store, ttl=3600)])
+    assert acquire(other.store, holder="next")
+
+
+def abort_from(other, slow):
+    """Returns once the takeover has reached the node, and has aborted what was in its way."""
+    take_over(other)
+    slow.notes()
+
+
+@pytest.mark.parametrize("call", [lambda store: save(store, 3), resolve], ids=["write", "read"])
+def test_a_caller_that_ignores_the_conflict_commits_no_half(sites, slow, other, held, call):
+    def carry_on():
+        with transaction.atomic(slow.alias):
+            save(slow.store, 2)
+            abort_from(other, slow)
+            with pytest.raises(Unavailable, match="run that again"):
+                call(slow.store)
+            with suppress(Error):
+                slow.write_note("half")
+
+    with pytest.raises(Unavailable):
+        carry_on()
+    assert_unchanged(sites)
+
+
+@pytest.mark.parametrize("at", ["RELEASE SAVEPOINT", "SET @@session.innodb_lock_wait_timeout = 50"])
+def test_a_conflict_in_a_calls_last_statements_is_not_swallowed(sites, slow, other, held, at):
+    def interpose(execute, sql, *arguments):
+        if sql.startswith(at):
+            abort_from(other, slow)
+        return execute(sql, *arguments)
+
+    def save_and_commit():
+        with transaction.atomic(slow.alias), slow.connection.execute_wrapper(interpose):
+            save(slow.store, 2)
+
+    with pytest.raises(Unavailable):
+        save_and_commit()
+    assert_unchanged(sites)
+
+
+def test_a_conflict_inside_a_nested_block_is_reported_as_one(sites, slow, other, held):
+    def write():
+        with slow.store.fenced("a", fencing_token=1), transaction.atomic(slow.alias):
+            abort_from(other, slow)
+            slow.write_note("stale")
+
+    with pytest.raises(Unavailable, match="collided") as caught:
+        write()
+    assert not caught.value.outcome_unknown
+    assert_unchanged(sites)
+
+
+def test_calls_that_change_nothing_do_not_abort_the_holder(slow, other, held):
+    token = take_over(other).fencing_token
+    with slow.store.fenced("a", fencing_token=token):
+        assert not acquire(other.store, holder="rival")
+        assert renew(other.store, held) is None
+        with pytest.raises(StaleFencingToken):
+            save(other.store, 2)
+        backend_of(other.store).run(messages.EndAttempt("a", "m", 1, None, 12))
+        slow.notes()
+        slow.write_note("kept")
+    assert other.notes() == {"kept"}
+
+
+def test_a_batch_of_renewals_is_not_starved_by_saves_elsewhere(slow, other):
+    def save_in_between(execute, sql, parameters, *arguments):
+        if sql.startswith("UPDATE") and {"a", "b"} <= set(parameters):
+            versions.append(len(versions) + 1)
+            save(other.store, versions[-1])
+            slow.notes()
+        return execute(sql, parameters, *arguments)
+
+    grants, versions = slow.store.acquire_leases(["a", "b", "c"], "worker").values(), []
+    with slow.connection.execute_wrapper(save_in_between):
+        renewed = slow.store.renew_leases(grants)
+    assert versions
+    assert [each.identity for each in renewed.values()] == ["a", "b", "c"]
+
+
+def test_an_erasure_leaves_nothing_of_a_save_that_it_did_not_see(slow, other, held):
+    with slow.overtaken(partial(save, other.store, 2)):
+        assert slow.store.erase("a")
+    assert other.store.load_session_snapshot("s") is None
+    assert not list(verification.strays(Database(other.alias), ""))
+
+
+@pytest.mark.parametrize(
+    "use", [lambda site: save(site.store, 2), lambda site: send(site.inbox, "m")]
+)
+def test_pruning_spares_an_identity_that_is_used_meanwhile(slow, other, held, use):
+    slow.store.release_leases([held])
+    since = datetime.now(UTC)
+    eventually(lambda: datetime.now(UTC) > since + timedelta(milliseconds=1))
+    with slow.overtaken(partial(use, other)):
+        assert not Database(slow.alias).write(lambda txn: expiry.erase_if_idle(txn, "a", since))
+    assert state_of(slow.store)
+
+
+def test_a_thread_goes_on_from_its_newest_checkpoint_on_any_node(sites):
+    # Ids that a node has drawn and not used put it ahead of the others.
+    with transaction.atomic(sites[0].alias):
+        sites[0].sql(
+            "INSERT INTO continuity_langgraph_checkpoint (identity, checkpoint_id, namespace, run, "
+            "payload) SELECT 'x', seq, '', '', '' FROM seq_1_to_500"
+        )
+        transaction.set_rollback(True, sites[0].alias)
+    graphs = [echo(ContinuitySaver(using=site.alias)) for site in sites]
+    for turn in range(6):
+        with graphs[turn % 3].checkpointer.hold("t"):
+            assert len(say(graphs[turn % 3], str(turn))) == 2 * turn + 2
+    assert log_of(graphs[0])[::2] == list("012345")
+    tokens = [each.fencing_token for each in sites[0].store.list_events(kind="lease_acquired")]
+    assert tokens == [6, 5, 4, 3, 2, 1]
+
+
+def test_an_overtaken_write_of_the_saver_is_refused(slow, other, held):
+    task = Task("", "checkpoint", "task", "", [NewWrite(0, "log", ("null", b""))])
+    with slow.overtaken(partial(take_over, other)), pytest.raises(StaleFencingToken):
+        backend_of(slow.store).run(PutWrites(identity="a", fencing_token=1, task=task))
+    assert not Write.objects.using(slow.alias).exists()
+
+
+def test_sends_through_two_nodes_keep_their_order(slow, other):
+    send(slow.inbox, "1")
+    with slow.overtaken(partial(send, other.inbox, "2")):
+        send(slow.inbox, "3")
+    other.inbox.handler("")(append)
+    other.inbox.drain()
+    assert state_of(slow.store) == b"123"
+
+
+def test_a_message_id_is_taken_once(slow, other):
+    with slow.overtaken(partial(send, other.inbox, "m")), pytest.raises(MessageConflict):
+        slow.inbox.send("a", b"other data", message_id="m")
+
+
+def test_a_message_is_claimed_once(slow, other):
+    send(slow.inbox, "m")
+    with slow.overtaken(partial(claim, other.store, "first"), at="INSERT") as first:
+        second = claim(slow.store, "second")
+    assert (len(first[0].turns), len(second.turns)) == (1, 0)
+
+
+def test_a_message_that_is_claimed_meanwhile_is_not_cancelled(slow, other):
+    send(slow.inbox, "m")
+    with slow.overtaken(partial(claim, other.store)):
+        assert not slow.inbox.cancel("a", "m")
+    assert states(other.inbox) == {"m": "running"}
+
+
+@pytest.mark.parametrize(
+    "operation",
+    [
+        messages.CommitTurn("a", "m", 1, None, [], b"result"),
+        messages.RecordStep("a", "m", 1, "step", b"1"),
+        messages.TakeMore("a", "m", 1, 0, 10),
+    ],
+    ids=lambda operation: type(operation).__name__,
+)
+def test_an_overtaken_turn_changes_nothing(slow, other, operation):
+    send(slow.inbox, "m", "n")
+    claim(slow.store)
+    with slow.overtaken(partial(take_over, other)), pytest.raises(StaleFencingToken):
+        backend_of(slow.store).run(operation)
+    assert states(other.inbox) == {"m": "running", "n": "waiting"}
+
+
+def test_tidying_leaves_the_alarm_of_a_turn_that_begins_elsewhere(slow, other):
+    def send_and_claim():
+        send(other.inbox, "m")
+        assert claim(other.store).turns
+
+    acquire(slow.store, ttl=3600)
+    slow.store.revoke_lease("a", fencing_token=1)
+    send(slow.inbox, "cancelled")
+    slow.inbox.cancel("a", "cancelled")
+    with slow.overtaken(send_and_claim):
+        claim(slow.store, "tidier")
+    assert Alarm.objects.using(slow.alias).count() == 1
+
+
+def test_waiters_on_every_node_take_turns(sites):
+    def count(number):
+        for _ in range(3):
+            with sites[number % 3].store.hold("a", wait=60) as agent:
+                agent.save((agent.load() or b"") + b".")
+
+    in_threads(6, count)
+    assert state_of(sites[0].store) == b"." * 18
