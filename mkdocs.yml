@@ -24,6 +24,7 @@ nav:
       - admin.md
       - encryption.md
       - deployment.md
+      - scaling.md
       - monitoring.md
       - runbook.md
       - contributing.md

@@ -26,6 +26,7 @@ class Config:
     lock_timeout: float = 5
     stall_timeout: float = 30
     call_timeout: float | None = None
+    automatic_failover: bool | None = None
     max_snapshot_bytes: int = 64 * 1024 * 1024
     max_batch: int = 5000
     max_long_polls: int | None = None
@@ -98,6 +99,7 @@ PARSERS: dict[str, Callable[[object, str], Any]] = {
     "LOCK_TIMEOUT": validation.timeout,
     "STALL_TIMEOUT": validation.timeout,
     "CALL_TIMEOUT": validation.timeout,
+    "AUTOMATIC_FAILOVER": validation.boolean,
     "MAX_SNAPSHOT_BYTES": _limit,
     "MAX_BATCH": _limit,
     "MAX_LONG_POLLS": _count_or_none,

@@ -23,7 +23,7 @@ from continuity.db.dialects.base import Dialect, Failure, Scope
 from continuity.db.django_pool import pool_of
 from continuity.db.dropped import DroppedConnection
 from continuity.db.outages import failure_of, has_ended_transaction
-from continuity.errors import Unavailable
+from continuity.errors import ContinuityError, Unavailable
 
 T = TypeVar("T")
 
@@ -76,6 +76,7 @@ class Attempt:
         self._is_as_found = True
         self._must_drop = False
         self._forbade_cancel = False
+        self._is_on_primary = False
         self._may_have_committed = False
         self._has_committed = False
         self._has_failed = False
@@ -117,11 +118,13 @@ class Attempt:
 
     def begin_reading(self, at_one_moment: bool) -> None:
         self._connect()
+        self._confirm_primary()
         self.dialect.begin_reading(at_one_moment and not self.joined, self._enter_block)
         self._is_changing_state = False
 
     def begin_autocommitting(self) -> None:
         self._connect()
+        self._confirm_primary()
         # Each statement is a commit.
         self._forbade_cancel = True
         drivers.forbid_cancel(self._connection.connection)
@@ -154,6 +157,7 @@ class Attempt:
                 self._leave_inner_block(None)
             else:
                 hooks = self._commit_own_transaction()
+                self._note_primary()
         self._has_committed = True
         self._restore()
         if hooks:
@@ -183,6 +187,8 @@ class Attempt:
         if interrupt := drivers.interrupt_hidden_by(error):
             raise interrupt from None
         if failure is None:
+            if isinstance(error, ContinuityError) and not isinstance(error, Unavailable):
+                self._confirm_refusal()
             return
         if (
             self._may_have_committed
@@ -211,6 +217,8 @@ class Attempt:
         self._is_as_found, self._is_changing_state = False, True
         if not self.joined and isinstance(self._connection.connection, DroppedConnection):
             self._connection.connection.make_way()
+        if not self.joined:
+            self._use.leave_replaced_primary()
         if self._is_timed or self._connection.connection is None:
             self._use.open(self._timeout)
         if not self._is_timed:
@@ -232,6 +240,27 @@ class Attempt:
                 self._must_drop = had_to_drop
                 return True
         return False
+
+    def _confirm_primary(self) -> None:
+        if self.dialect.may_be_replaced:
+            self.dialect.confirm_primary()
+            self._note_primary()
+
+    def _note_primary(self) -> None:
+        # In the caller's transaction, only the caller's commit will tell.
+        if self.dialect.may_be_replaced and not self.joined:
+            self._is_on_primary = True
+            self._use.note_primary()
+
+    def _confirm_refusal(self) -> None:
+        """A refused write has no commit to show that it was judged by the latest rows."""
+        if self._has_connected and not self.joined and not self._is_on_primary:
+            was_as_found, self._is_as_found = self._is_as_found, False
+            try:
+                self._confirm_primary()
+            except db.Error as error:
+                raise Unavailable(self._explain(Failure.AWAY)) from error
+            self._is_as_found = was_as_found
 
     def _enter_block(self) -> None:
         self._block.__enter__()

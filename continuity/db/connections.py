@@ -3,6 +3,7 @@
 - A call uses the Django connection of the thread that it runs in, and leaves it as it found it.
   If it had to borrow that from Django's pool, it gives it back.
 - A connection in an unknown state is dropped, by the call that left it so.
+- One to a primary that has been replaced is dropped by the next call.
 - Our call threads keep theirs for CONN_MAX_AGE, and for a moment even if that is 0.
 - Renewal has connections of its own, outside Django's pool. It keeps one open while any hold
   lasts, and afterwards as a call thread would.
@@ -29,6 +30,7 @@ from continuity.db import drivers
 from continuity.db.dialects import family_of
 from continuity.db.django_pool import Loan, pool_of
 from continuity.db.dropped import DroppedConnection
+from continuity.db.hosts import Address, hosts_of
 
 T = TypeVar("T")
 
@@ -43,10 +45,25 @@ class CallConnection:
         self._deadline: SocketDeadline | None = None
         self._timed_out = False
         self._hosts_connect = vars(connection).get("get_new_connection")
+        self._servers = hosts_of(connection)
+        self._address: Address | None = None
 
     @property
     def has_timed_out(self) -> bool:
         return self._timed_out or bool(self._deadline and self._deadline.has_passed)
+
+    def leave_replaced_primary(self) -> None:
+        """It may be frozen, and each connection to it would then cost a call its whole timeout."""
+        if self._servers:
+            self._address = self._servers.address_of(self._connection.connection)
+            if self._servers.is_replaced(self._address):
+                self.drop(inside_transaction=False)
+                self._address = None
+
+    def note_primary(self) -> None:
+        """Once the server has shown that it is the primary."""
+        if self._servers and self._address:
+            self._servers.note_primary(self._address)
 
     def open(self, timeout: float) -> None:
         """Connects if need be, and gives the database that long to answer from now on."""
@@ -84,6 +101,8 @@ class CallConnection:
     def drop(self, *, inside_transaction: bool) -> None:
         self.stop_watching()
         self._stop_intercepting()
+        if self._servers and self.has_timed_out:
+            self._servers.note_silence(self._address)
         connection, driver, kept = self._connection, self._connection.connection, None
         if isinstance(driver, DroppedConnection):
             if not inside_transaction:
@@ -110,15 +129,19 @@ class CallConnection:
     def _connect(self, connect: Callable[[drivers.Params], Any], params: drivers.Params) -> Any:
         assert self._deadline
         deadline = self._deadline
+        order = self._servers.params if self._servers else {}
+        params = {**params, **order}
         try:
             if pool := pool_of(self._connection):
                 self._loan = Loan(pool)
-                driver = self._loan.take(lambda: connect(params), deadline)
+                driver = self._loan.take(lambda: connect(params), deadline, order)
             else:
                 driver = drivers.connect_within(deadline.seconds, self._connection, connect, params)
         finally:
             self._timed_out = deadline.left <= 0
         deadline.cover(drivers.descriptor_of(driver))
+        if self._servers:
+            self._address = self._servers.address_of(driver)
         return driver
 
     def _stop_intercepting(self) -> None:

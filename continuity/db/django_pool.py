@@ -37,8 +37,8 @@ class Loan:
         """Whoever pops the connection gives it back, so that this happens once."""
         self._ended = False
 
-    def take(self, get: Callable[[], Any], deadline: SocketDeadline) -> Any:
-        job = _borrowers.submit(partial(self._take, get, deadline.seconds))
+    def take(self, get: Callable[[], Any], deadline: SocketDeadline, hosts: drivers.Params) -> Any:
+        job = _borrowers.submit(partial(self._take, get, deadline.seconds, hosts))
         if not job.wait(deadline.left):
             raise db.OperationalError("Django's pool had no connection to give.")
         return job.result()
@@ -55,9 +55,10 @@ class Loan:
         else:
             job.wait(LONGEST_WAIT_TO_GIVE_BACK)
 
-    def _take(self, get: Callable[[], Any], timeout: float) -> Any:
+    def _take(self, get: Callable[[], Any], timeout: float, hosts: drivers.Params) -> Any:
         if self._ended:
             return None
+        _follow_primary(self._pool, hosts)
         _bound_health_check(self._pool)
         _check_timeout.set(timeout)
         self._taken.append(driver := get())
@@ -68,6 +69,15 @@ class Loan:
     def _give_back(self) -> None:
         with suppress(IndexError):
             self._pool.putconn(self._taken.pop())
+
+
+def _follow_primary(pool: Any, hosts: drivers.Params) -> None:
+    """When the order of the hosts changes, the pool's connections may all be to a frozen one."""
+    if hosts and hosts.items() - pool.kwargs.items():
+        pool.kwargs = {**pool.kwargs, **hosts}
+        # Before psycopg-pool 3.3, each of them has to fail by itself.
+        if hasattr(pool, "drain") and not pool.closed:
+            pool.drain()
 
 
 def _bound_health_check(pool: Any) -> None:

@@ -19,6 +19,8 @@ RIDE_ALONG_AFTER = 1 / 6  # From then on, it joins any batch that is sent for an
 ANSWER_WITHIN = 1 / 4  # Then it is sent again, in case the first request hangs.
 RETRY_AFTER = 1 / 10
 LOCK_WAIT = 1 / 4
+# In seconds, so that a long TTL is not spent waiting after the database has come back.
+LONGEST_PAUSE_IN_OUTAGE = 2
 
 
 def lasts_from(backend: Backend, grant: LeaseGrant, sent_at: float) -> float | None:
@@ -88,6 +90,9 @@ class Renewal:
             self.confirm(sent_at)
         else:
             self.lost.set()
+
+    def send_again_in_outage(self) -> None:
+        self.send_again_after(min(RETRY_AFTER, LONGEST_PAUSE_IN_OUTAGE / self.ttl))
 
     def send_again_after(self, part_of_ttl: float) -> None:
         self.ready_at = self.due_at = time.monotonic() + self.ttl * part_of_ttl

@@ -15,7 +15,7 @@ from continuity.concurrency.logs import logger
 from continuity.concurrency.per_process import PerProcess
 from continuity.concurrency.thread_pool import ThreadPool
 from continuity.concurrency.wakeup import Wakeup
-from continuity.errors import Forbidden, TooLarge
+from continuity.errors import Forbidden, TooLarge, Unavailable
 from continuity.holding.renewal import ANSWER_WITHIN, LOCK_WAIT, RETRY_AFTER, Renewal
 from continuity.protocol.calls import Calls
 
@@ -233,7 +233,10 @@ class Renewer(PerProcess):
         for each in batch:
             each.send_again_after(0)
         for each in failed:
-            each.send_again_after(RETRY_AFTER)
+            if isinstance(error, Unavailable):
+                each.send_again_in_outage()
+            else:
+                each.send_again_after(RETRY_AFTER)
         return failed
 
 

@@ -14,11 +14,11 @@ _context = multiprocessing.get_context("forkserver")
 _context.set_forkserver_preload(["tests.support.django_ready"])
 
 
-def eventually(condition):
-    give_up_at = time.monotonic() + PATIENCE
+def eventually(condition, patience=PATIENCE, every=0.02):
+    give_up_at = time.monotonic() + patience
     while not (result := condition()):
         assert time.monotonic() < give_up_at, "it never happened"
-        time.sleep(0.02)
+        time.sleep(every)
     return result
 
 

@@ -3,14 +3,9 @@
 A cancelled one would be visible without being on the standby, and a failover would lose it.
 """
 
-import os
-import shutil
 import signal
-import subprocess
-import tempfile
 import threading
-from contextlib import ExitStack, contextmanager
-from pathlib import Path
+from contextlib import contextmanager
 
 import pytest
 
@@ -19,55 +14,19 @@ from tests.support.calls import save
 from tests.support.concurrency import PATIENCE, eventually, in_background
 from tests.support.connecting import connecting_with
 from tests.support.databases import scalar
-from tests.support.servers import free_port, program, run_python
+from tests.support.postgresql import own_servers
 
 pytestmark = pytest.mark.only_on("postgresql")
 
 WAITING = "SELECT COUNT(*) FROM pg_stat_activity WHERE wait_event = 'SyncRep'"
 
 
-class Server:
-    def __init__(self, directory):
-        self.directory, self.port = directory, free_port()
-        self.url = f"postgresql://postgres@127.0.0.1:{self.port}/postgres"
-
-    def start(self):
-        options = f"-h 127.0.0.1 -p {self.port} -k '' -c fsync=off"
-        run("pg_ctl", "start", "-D", self.directory, "-l", self.directory / "log", "-o", options)
-
-    def stop(self):
-        if (self.directory / "postmaster.pid").exists():
-            run("pg_ctl", "stop", "-D", self.directory, "-m", "immediate")
-
-
-def run(name, *arguments):
-    # PostgreSQL refuses to be root.
-    user = "nobody" if os.geteuid() == 0 else None
-    command = [program(name), *map(str, arguments)]
-    subprocess.run(command, user=user, cwd="/", check=True, stdout=subprocess.DEVNULL)
-
-
 @pytest.fixture(scope="module")
 def servers():
-    with ExitStack() as stack:
-        directory = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        if os.geteuid() == 0:
-            shutil.chown(directory, "nobody")
-        primary, standby = Server(directory / "primary"), Server(directory / "standby")
-        stack.callback(primary.stop)
-        stack.callback(standby.stop)
-        run(
-            "initdb",
-            "-D",
-            primary.directory,
-            *["-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-sync"],
-        )
-        primary.start()
-        run_python("manage.py", "migrate", DATABASE_URL=primary.url)
-        run("pg_basebackup", "-d", primary.url, "-D", standby.directory, "-RNc", "fast")
-        with (primary.directory / "postgresql.conf").open("a") as conf:
-            conf.write("synchronous_standby_names = '*'\n")
-        run("pg_ctl", "reload", "-D", primary.directory)
+    with own_servers() as servers:
+        primary = servers.migrated_primary()
+        standby = servers.standby_of(primary, "standby")
+        primary.configure(synchronous_standby_names="standby")
         yield primary, standby
 
 

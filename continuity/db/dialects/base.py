@@ -133,6 +133,17 @@ class Dialect(ABC):
             enter_atomic()
             self._execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
 
+    @property
+    def may_be_replaced(self) -> bool:
+        """Whether another server can become the primary while this one still answers.
+
+        If so, begin() also makes sure that its transaction commits only on the primary.
+        """
+        return False
+
+    def confirm_primary(self) -> None:  # noqa: B027
+        """Returns only if this server has every write that was acknowledged before now."""
+
     def before_commit(self) -> None:  # noqa: B027
         """Undoes the settings that a rollback would undo by itself."""
 

@@ -5,6 +5,11 @@ from django.db.backends.utils import CursorWrapper
 
 from continuity.conf import config
 from continuity.db.dialects.base import Dialect, Failure, Finding, Risk, Scope, milliseconds
+from continuity.db.hosts import lists_several_hosts
+
+# A commit waits for the synchronous standby only if it has written to the log. This writes no row.
+# On a standby, txid_current() fails as a write does.
+WRITE_TO_LOG = "SELECT txid_current(), pg_logical_emit_message(true, 'continuity', '')"
 
 
 class PostgreSQL(Dialect):
@@ -38,7 +43,20 @@ class PostgreSQL(Dialect):
         else:
             isolation = "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; "
             timeouts = f"SET LOCAL lock_timeout = {lock_ms}; {stall}"
-            self._execute_several(isolation + timeouts if scope is Scope.OURS else timeouts)
+            statements = isolation + timeouts if scope is Scope.OURS else timeouts
+            if self.may_be_replaced:
+                # In case the write finds nothing to change.
+                statements += f"; {WRITE_TO_LOG}"
+            self._execute_several(statements)
+
+    @property
+    def may_be_replaced(self) -> bool:
+        chosen = config().automatic_failover
+        return lists_several_hosts(self.connection) if chosen is None else chosen
+
+    def confirm_primary(self) -> None:
+        """A failover promotes the synchronous standby, so the old primary's commits never end."""
+        self._execute(WRITE_TO_LOG)
 
     def before_commit(self) -> None:
         if self._hosts_lock_timeout is not None:

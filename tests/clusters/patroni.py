@@ -1,0 +1,228 @@
+"""Three Patroni nodes and one etcd on loopback, as deploy/patroni.yml configures them.
+
+with patroni_cluster() as cluster:
+    run_python("manage.py", "migrate", **cluster.django_environment)
+    old = cluster.leader()
+    old.freeze()  # or kill()
+    cluster.await_leader(other_than=old)
+    old.thaw()  # or start()
+    cluster.await_health()
+"""
+
+import json
+import os
+import secrets
+import shutil
+import signal
+import tempfile
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from urllib.request import ProxyHandler, build_opener
+
+import psycopg
+
+from tests.faults.processes import Process, Server, listens
+from tests.support.concurrency import eventually
+from tests.support.servers import ROOT, free_port, program
+
+# In seconds. A failover takes about 25 on an idle machine.
+LONGEST_CHANGE = 180
+# PostgreSQL refuses to be root.
+AS_NOBODY = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"]
+ON_A_SHARED_MACHINE = {
+    "watchdog": {"mode": "off"},
+    "postgresql": {
+        "basebackup": [{"checkpoint": "fast"}],
+        "parameters": {
+            "unix_socket_directories": "",
+            "shared_buffers": "16MB",
+            # A server that is killed would leave its segments in /dev/shm.
+            "dynamic_shared_memory_type": "mmap",
+        },
+    },
+}
+
+
+class Postmaster(Process):
+    """Patroni detaches it, so it is not among Patroni's children."""
+
+    def __init__(self, pid):
+        self.pid = pid
+
+
+class Node:
+    """A fault strikes Patroni and PostgreSQL together, as it would strike their machine."""
+
+    def __init__(self, name, directory, logs, shared_variables):
+        self.name, self.port, self._api_port = name, free_port(), free_port()
+        self._pid_file = directory / name / "postmaster.pid"
+        address, api = f"127.0.0.1:{self.port}", f"127.0.0.1:{self._api_port}"
+        self.patroni = Server(
+            [*(AS_NOBODY if os.geteuid() == 0 else []), program("patroni"), directory / "conf"],
+            logs / f"patroni-{name}.log",
+            lambda: listens(self._api_port),
+            cwd=directory,
+            PATRONI_NAME=name,
+            PATRONI_RESTAPI_LISTEN=api,
+            PATRONI_RESTAPI_CONNECT_ADDRESS=api,
+            PATRONI_POSTGRESQL_LISTEN=address,
+            PATRONI_POSTGRESQL_CONNECT_ADDRESS=address,
+            PATRONI_POSTGRESQL_DATA_DIR=str(directory / name),
+            PATRONI_POSTGRESQL_PGPASS=str(directory / f"{name}.pgpass"),
+            **shared_variables,
+        )
+
+    def start(self):
+        self.patroni.start()
+
+    def freeze(self):
+        self.patroni.freeze()
+        for each in self._postmaster():
+            each.freeze()
+
+    def thaw(self):
+        self.thaw_postgresql()
+        self.patroni.thaw()
+
+    def thaw_postgresql(self):
+        """Without its Patroni, a leader that was replaced goes on as if it were the primary."""
+        for each in self._postmaster():
+            each.thaw()
+
+    def kill(self):
+        self.patroni.kill()
+        for each in self._postmaster():
+            each.kill()
+        # The dead postmaster may not have been reaped, and would then seem to be running.
+        self._pid_file.unlink(missing_ok=True)
+
+    def restart(self):
+        self.kill()
+        self.start()
+
+    def stop(self):
+        if self.patroni.pid:
+            self.patroni.kill()
+        for each in self._postmaster():
+            each.thaw()
+            with suppress(ProcessLookupError):
+                os.kill(each.pid, signal.SIGQUIT)
+                eventually(lambda: not self._pid_file.exists())
+
+    def is_a(self, role):
+        """The role is a health check of Patroni's: primary, replica or synchronous."""
+        url = f"http://127.0.0.1:{self._api_port}/{role}"
+        with suppress(OSError), build_opener(ProxyHandler({})).open(url, timeout=1):
+            return True
+        return False
+
+    def _postmaster(self):
+        with suppress(FileNotFoundError, IndexError):
+            # It is negative while a server in single-user mode recovers from a crash.
+            if (pid := int(self._pid_file.read_text().split()[0])) > 0:
+                return [Postmaster(pid)]
+        return []
+
+
+class Cluster:
+    def __init__(self, directory, logs):
+        self._directory, self._password = directory, secrets.token_hex()
+        port, peer = free_port(), f"http://127.0.0.1:{free_port()}"
+        self.etcd = Server(
+            [
+                program("etcd"),
+                f"--data-dir={directory / 'etcd'}",
+                f"--listen-client-urls=http://127.0.0.1:{port}",
+                f"--advertise-client-urls=http://127.0.0.1:{port}",
+                f"--listen-peer-urls={peer}",
+                f"--initial-advertise-peer-urls={peer}",
+                f"--initial-cluster=default={peer}",
+            ],
+            logs / "etcd.log",
+            lambda: listens(port),
+        )
+        variables = {
+            "PATRONI_ETCD3_HOSTS": f"127.0.0.1:{port}",
+            "PATRONI_POSTGRESQL_BIN_DIR": str(Path(program("pg_rewind")).resolve().parent),
+            "PATRONI_SUPERUSER_PASSWORD": self._password,
+            "PATRONI_REPLICATION_PASSWORD": self._password,
+            "HOME": str(directory),
+        }
+        self.nodes = [Node(f"node{n}", directory, logs, variables) for n in (1, 2, 3)]
+
+    @property
+    def django_environment(self):
+        """For a user who owns the database and has no other privilege."""
+        return {
+            "DJANGO_SETTINGS_MODULE": "deploy.patroni_settings",
+            "DATABASE_URL": f"postgresql://continuity:{self._password}@/continuity",
+            "DATABASE_HOSTS": ",".join("127.0.0.1" for _ in self.nodes),
+            "DATABASE_PORTS": ",".join(str(node.port) for node in self.nodes),
+        }
+
+    def start(self):
+        (conf := self._directory / "conf").mkdir()
+        shutil.copy(ROOT / "deploy/patroni.yml", conf)
+        (conf / "tests.yml").write_text(json.dumps(ON_A_SHARED_MACHINE))
+        self.etcd.start()
+        first, *others = self.nodes
+        first.start()
+        self.await_leader()
+        for node in others:
+            node.start()
+        self.await_health()
+        self.sql(f"CREATE USER continuity PASSWORD '{self._password}'", database="postgres")
+        self.sql("CREATE DATABASE continuity OWNER continuity", database="postgres")
+
+    def stop(self):
+        with ExitStack() as stack:
+            if self.etcd.pid:
+                stack.callback(self.etcd.kill)
+            for node in self.nodes:
+                stack.callback(node.stop)
+
+    def leader(self):
+        return self.await_leader()
+
+    def await_leader(self, other_than=None):
+        nodes = [node for node in self.nodes if node is not other_than]
+        return _until(lambda: next((node for node in nodes if node.is_a("primary")), None))
+
+    def await_health(self):
+        """Until both standbys stream from the leader, and Patroni may promote one of them."""
+
+        def is_healthy():
+            streaming = "SELECT sync_state FROM pg_stat_replication WHERE state = 'streaming'"
+            with suppress(psycopg.OperationalError):
+                states = sorted(self.sql(streaming, database="postgres"))
+                may_promote = any(node.is_a("synchronous") for node in self.nodes)
+                replicas = sum(node.is_a("replica") for node in self.nodes)
+                return states == [("async",), ("sync",)] and may_promote and replicas == 2
+            return False
+
+        _until(is_healthy)
+
+    def sql(self, statement, node=None, database="continuity"):
+        """As the superuser, and by default on the leader."""
+        login = {"user": "postgres", "password": self._password, "dbname": database}
+        address = {"host": "127.0.0.1", "port": (node or self.leader()).port}
+        with psycopg.connect(**login, **address, autocommit=True, connect_timeout=10) as session:
+            cursor = session.execute(statement)
+            return cursor.fetchall() if cursor.description else None
+
+
+@contextmanager
+def patroni_cluster(logs=None):
+    with tempfile.TemporaryDirectory(prefix="patroni-") as name:
+        if os.geteuid() == 0:
+            shutil.chown(name, "nobody")
+        cluster = Cluster(Path(name), logs or Path(name))
+        try:
+            cluster.start()
+            yield cluster
+        finally:
+            cluster.stop()
+
+
+def _until(condition):
+    return eventually(condition, LONGEST_CHANGE, every=0.25)
