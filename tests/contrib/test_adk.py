@@ -162,9 +162,10 @@ async def test_an_update_that_no_longer_fits_is_kept_and_blocks_nothing(
     configure(MAX_SNAPSHOT_BYTES=6000)
     service = ContinuitySessionService(store)
     session, other = await service.create_session(**IDS), await service.create_session(**USER)
-    with monkeypatch.context() as patch, pytest.raises(ConnectionError):
+    with monkeypatch.context() as patch:
         patch.setattr(Plan, "apply", die)
-        await service.append_event(session, setting({"user:a": "a" * 2000}))
+        with pytest.raises(ConnectionError):
+            await service.append_event(session, setting({"user:a": "a" * 2000}))
     for key in ("user:b", "user:c"):
         await service.create_session(**USER, state={key: "b" * 2000})
     await service.append_event(session, setting({"user:d": 1}))

@@ -7,9 +7,10 @@ import pytest
 
 from continuity import testing
 from continuity.contrib.langgraph import ContinuitySaver, batching, running
-from continuity.errors import StaleFencingToken, TooLarge
+from continuity.errors import StaleFencingToken, TooLarge, Unavailable
 from tests.contrib.graphs import IDENTITY, SAVER, put
 from tests.support.concurrency import PATIENCE, eventually, in_background
+from tests.support.proxy import drop_request, forward
 from tests.support.stored import noise
 
 
@@ -100,3 +101,19 @@ def test_a_cancelled_write_is_not_stored_later(store, patient):
         asyncio.run(cancel_a_write())
         put(first)
     assert writes_at(first) == []
+
+
+def test_a_checkpoint_that_arrives_late_does_not_displace_a_later_run(connect, proxy):
+    def keep_back(*arguments):
+        late.append(arguments)
+        return drop_request(*arguments)
+
+    saver, late = ContinuitySaver(backend=connect(proxy.port, retries=0)), []
+    with saver.hold("t") as held:
+        first = put(held.config, saver=saver)
+        proxy.on("/put/", [keep_back])
+        with pytest.raises(Unavailable):
+            put(first, saver=saver, x="unanswered")
+        put(first, saver=saver, x="acknowledged")
+        forward(*late[0])
+        assert saver.get(held.config)["channel_values"] == {"x": "acknowledged"}

@@ -10,13 +10,16 @@ from weakref import WeakKeyDictionary
 
 from continuity.concurrency.bell import Bell
 from continuity.contrib.langgraph.operations import NewCheckpoint, Task
-from continuity.errors import TooLarge
+from continuity.errors import TooLarge, Unavailable
 from continuity.holding.lease import HeldLease
 
 # In seconds.
 LONGEST_WAIT = 0.02
 # In bytes. More is worth a transaction of its own.
 LARGEST_TO_WAIT = 64 * 1024
+
+Send = Callable[[list[Task]], bool]
+"""Stores one checkpoint, with these tasks."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,7 @@ class Batch:
         self._waiting: list[WaitingTask] = []
         self._last_parent = ""
         self._is_open = is_open
+        self._unanswered: Send | None = None
 
     def admit(self, task: Task, caller_has_left: Bell) -> WaitingTask | None:
         """None if the task should be stored at once."""
@@ -45,16 +49,19 @@ class Batch:
         self._waiting.append(waiting := WaitingTask(task, caller_has_left))
         return waiting
 
-    def put(self, new: NewCheckpoint, send: Callable[[list[Task]], bool]) -> bool:
+    def put(self, new: NewCheckpoint, send: Send) -> bool:
+        if self._unanswered:
+            # Otherwise it could still arrive after this one, and become the thread's newest.
+            self._send(self._unanswered, [])
         self._last_parent = new.parent or ""
         waiting = [each for each in self._waiting if not each.caller_has_left.has_rung]
         self._waiting = []
         try:
-            is_stored = send([each.task for each in waiting])
+            is_stored = self._send(send, [each.task for each in waiting])
         except TooLarge:
             if not waiting:
                 raise
-            return send([])
+            return self._send(send, [])
         for each in waiting if is_stored else ():
             each.stored.ring()
         return is_stored
@@ -63,6 +70,14 @@ class Batch:
         """Checkpoints come late in this run, and each waiting task takes up one of its threads."""
         self._is_open = False
         self._waiting = []
+
+    def _send(self, send: Send, tasks: list[Task]) -> bool:
+        earlier, self._unanswered = self._unanswered, None
+        try:
+            return send(tasks)
+        except Unavailable as error:
+            self._unanswered = send if error.outcome_unknown else earlier
+            raise
 
 
 _batches: WeakKeyDictionary[HeldLease, Batch] = WeakKeyDictionary()
