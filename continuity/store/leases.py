@@ -140,6 +140,8 @@ def _answer(
     transaction: Transaction, rows: Mapping[str, Fence], asked: Acquire, ttl_ms: int
 ) -> dict[str, LeaseGrant | Busy]:
     locked = [each for each in asked.identities if each in rows]
+    if len(rows) == 1 and (locked_at := rows[locked[0]].locked_at):
+        transaction.note_time(locked_at)
     results = grant(transaction, rows, locked, asked.holder, ttl_ms)
     bound = records.resolve(transaction, locked) if asked.with_records else {}
     for identity, record in bound.items():

@@ -15,7 +15,7 @@ from tests.support.stored import conversation, converse
 
 # All that reaches the database, with BEGIN, COMMIT and the timeouts.
 QUERIES = {
-    "postgresql": {"save": 8, "load": 1, "acquire": 7, "renew": 6},
+    "postgresql": {"save": 8, "load": 1, "acquire": 6, "renew": 6},
     "sqlite": {"save": 10, "load": 2, "acquire": 9, "renew": 7},
     "mariadb": {"save": 15, "load": 1, "acquire": 13, "renew": 11},
     "mysql": {"save": 13, "load": 1, "acquire": 11, "renew": 9},
