@@ -25,6 +25,7 @@ nav:
       - encryption.md
       - deployment.md
       - scaling.md
+      - galera.md
       - monitoring.md
       - runbook.md
       - contributing.md

@@ -7,6 +7,7 @@ import pytest
 from django.core.checks import run_checks
 from django.db import connection
 
+from tests.support.connecting import connecting_with
 from tests.support.databases import database_away, scalar
 from tests.support.servers import ROOT, run_python
 
@@ -66,6 +67,20 @@ def test_an_unsafe_setting_is_named(transactional_db, sql, undo, expected, named
     assert named in message
 
 
+@on_sqlite
+@pytest.mark.parametrize(
+    ("pragmas", "is_safe"),
+    [
+        ("synchronous = FULL", False),
+        ("synchronous = FULL; PRAGMA journal_mode = WAL", True),
+        ("synchronous = EXTRA", True),
+    ],
+)
+def test_a_rollback_journal_needs_synchronous_extra(transactional_db, tmp_path, pragmas, is_safe):
+    with connecting_with({"init_command": f"PRAGMA {pragmas}"}, NAME=str(tmp_path / "db")):
+        assert [check_id for check_id, _ in warnings()] == ([] if is_safe else ["W101"])
+
+
 def test_a_database_out_of_reach_does_not_pass(transactional_db):
     with database_away():
         assert [check_id for check_id, _ in warnings()] == ["W105"]
@@ -85,6 +100,6 @@ def test_only_the_deployment_check_warns_of_a_database_in_memory(options, warned
 
 def test_every_warning_is_documented():
     def ids_in(path):
-        return set(re.findall(r"continuity\.W\d{3}", (ROOT / path).read_text()))
+        return set(re.findall(r"continuity\.[EW]\d{3}", (ROOT / path).read_text()))
 
     assert ids_in("continuity/checks/durability.py") == ids_in("docs/deployment.md") != set()

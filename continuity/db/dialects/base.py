@@ -30,12 +30,14 @@ class Scope(Enum):
 
 
 class Risk(Enum):
-    """A way in which a database can forget a commit."""
+    """A way in which a database can break the guarantees."""
 
     UNFLUSHED = auto()
     NO_TRANSACTIONS = auto()
     VOLATILE = auto()
     UNREPLICATED = auto()
+    OTHER_WRITERS = auto()
+    UNTESTED = auto()
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,11 @@ class Finding:
     risk: Risk
     cause: str
     remedy: str
+
+
+def untested(what: str) -> Finding:
+    remedy = "Use a database that the manual lists, or test this one and silence the check."
+    return Finding(Risk.UNTESTED, f"it is {what}", remedy)
 
 
 class Dialect(ABC):
@@ -111,6 +118,14 @@ class Dialect(ABC):
     def ends_transaction(driver_error: BaseException) -> bool:
         """Whether the server has rolled all of it back, and would go on in a new one."""
         return False
+
+    def other_engine(self) -> str | None:
+        """What the server is, if it only speaks this database's protocol."""
+        return None
+
+    def topology_findings(self, tables: Collection[str]) -> Iterator[Finding]:
+        """Other servers that can change these tables, and clusters that we have not tested."""
+        return iter(())
 
     @abstractmethod
     def durability_findings(self, tables: Collection[str]) -> Iterator[Finding]:

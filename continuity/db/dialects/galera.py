@@ -2,8 +2,9 @@
 
 import hashlib
 import math
+import re
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from typing import Any
 
@@ -12,6 +13,7 @@ from django.core.exceptions import ImproperlyConfigured
 from django.db.models import Model
 
 from continuity.conf import config
+from continuity.db.dialects.base import Finding, Risk
 from continuity.db.dialects.mariadb import MariaDB
 
 # Waits until the node has applied all that the cluster has committed, unless a transaction is open.
@@ -60,6 +62,12 @@ class Galera(MariaDB):
     def is_still_member(self) -> bool:
         self._fetch(f"{CAUGHT_UP} SELECT 1")
         return True
+
+    def _cluster_findings(self) -> Iterator[Finding]:
+        options = self._variable("wsrep_provider_options") or ""
+        for name in re.findall(r"(pc\.ignore_(?:sb|quorum)) = (?:true|yes|on|1)", options.lower()):
+            cause = f"{name} lets both halves of a split cluster write"
+            yield Finding(Risk.OTHER_WRITERS, cause, f"Set {name} = false.")
 
     def _position_of_cluster(self) -> int:
         """Through another connection, because Galera never waits inside a transaction."""

@@ -1,10 +1,14 @@
 """A MySQL server that is set up for group replication. Only a single primary is allowed."""
 
+from collections.abc import Iterator
+
 from django.core.exceptions import ImproperlyConfigured
 
+from continuity.db.dialects.base import Finding, Risk, untested
 from continuity.db.dialects.mysql import MySQL
 
 MULTI_PRIMARY = "is in a replication group with several primaries"
+REMEDY = "Switch the group to single-primary mode."
 
 
 class GroupMember(MySQL):
@@ -16,7 +20,7 @@ class GroupMember(MySQL):
         if not self._variable("group_replication_single_primary_mode"):
             raise ImproperlyConfigured(
                 f"The database {self.connection.alias!r} {MULTI_PRIMARY}, where a superseded "
-                "worker's write could commit. Switch the group to single-primary mode."
+                f"worker's write could commit. {REMEDY}"
             )
 
     def is_still_member(self) -> bool:
@@ -24,3 +28,9 @@ class GroupMember(MySQL):
             "SELECT member_state FROM performance_schema.replication_group_members "
             "WHERE member_id = @@server_uuid"
         ) == ("ONLINE",)
+
+    def _cluster_findings(self) -> Iterator[Finding]:
+        if self._variable("group_replication_single_primary_mode"):
+            yield untested("a replication group with a single primary")
+        else:
+            yield Finding(Risk.OTHER_WRITERS, f"it {MULTI_PRIMARY}", REMEDY)

@@ -1,11 +1,12 @@
 import math
+from collections.abc import Iterator
 from contextlib import suppress
 
 from django import db
 from django.db.backends.base.base import BaseDatabaseWrapper
 
 from continuity.conf import config
-from continuity.db.dialects.base import Scope
+from continuity.db.dialects.base import Finding, Scope
 from continuity.db.dialects.mysql import MySQL
 
 
@@ -46,3 +47,9 @@ class MariaDB(MySQL):
         elif self.connection.in_atomic_block:
             # The row lock is held until the caller's transaction ends.
             self.connection.on_commit(restore_after_commit)
+
+    def _is_replica(self) -> bool:
+        return int(self._fetch("SHOW GLOBAL STATUS LIKE 'Slaves_running'")[1]) > 0
+
+    def _cluster_findings(self) -> Iterator[Finding]:
+        return iter(())

@@ -1,6 +1,6 @@
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, ClassVar
 
 from django.db import DatabaseError, InterfaceError
@@ -8,7 +8,20 @@ from django.db.models import Model
 from django.utils.functional import cached_property
 
 from continuity.conf import config
-from continuity.db.dialects.base import Dialect, Failure, Finding, Risk, Scope, milliseconds
+from continuity.db.dialects.base import (
+    Dialect,
+    Failure,
+    Finding,
+    Risk,
+    Scope,
+    milliseconds,
+    untested,
+)
+
+RUNNING_CHANNELS = (
+    "SELECT 1 FROM performance_schema.replication_applier_status "
+    "WHERE service_state = 'ON' AND LOCATE('group_replication_', channel_name) <> 1"
+)
 
 
 class MySQL(Dialect):
@@ -165,3 +178,25 @@ class MySQL(Dialect):
         if default_engine != "InnoDB":
             cause = f"migrations would create tables with {default_engine}"
             yield Finding(Risk.NO_TRANSACTIONS, cause, "Set default_storage_engine = InnoDB.")
+
+    def other_engine(self) -> str | None:
+        names = " ".join(self._fetch("SELECT VERSION(), @@version_comment"))
+        found = re.search("TiDB|Vitess|PlanetScale|OceanBase|SingleStore|MemSQL|Xpand|Dolt", names)
+        return found[0] if found else None
+
+    def topology_findings(self, tables: Collection[str]) -> Iterator[Finding]:
+        if self._variable("aurora_version"):
+            yield untested("Amazon Aurora")
+        if self._is_replica() and not self._variable("read_only"):
+            yield untested("a replica that also takes writes")
+        yield from self._cluster_findings()
+
+    def _is_replica(self) -> bool:
+        with suppress(DatabaseError):  # This user may not read that table.
+            return bool(self._fetch_all(RUNNING_CHANNELS))
+        return False
+
+    def _cluster_findings(self) -> Iterator[Finding]:
+        if self._variable("wsrep_on"):
+            remedy = "Use MariaDB's Galera, or a single server."
+            yield Finding(Risk.OTHER_WRITERS, "it is a Galera cluster of MySQL servers", remedy)

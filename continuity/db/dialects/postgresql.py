@@ -1,15 +1,36 @@
+import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 
 from django.db.backends.utils import CursorWrapper
 
 from continuity.conf import config
-from continuity.db.dialects.base import Dialect, Failure, Finding, Risk, Scope, milliseconds
+from continuity.db.dialects.base import (
+    Dialect,
+    Failure,
+    Finding,
+    Risk,
+    Scope,
+    milliseconds,
+    untested,
+)
 from continuity.db.hosts import lists_several_hosts
 
 # A commit waits for the synchronous standby only if it has written to the log. This writes no row.
 # On a standby, txid_current() fails as a write does.
 WRITE_TO_LOG = "SELECT txid_current(), pg_logical_emit_message(true, 'continuity', '')"
+STANDBY_NAME = re.compile(r'"([^"]*)"|([^\s,()"]+)')
+# Any user may read these columns.
+CANNOT_BE_PROMOTED = """
+    SELECT DISTINCT application_name FROM pg_stat_replication
+    LEFT JOIN pg_replication_slots ON active_pid = pid
+    WHERE slot_type = 'logical' OR application_name IN ('pg_receivewal', 'barman_receive_wal')
+"""
+SUBSCRIBED = """
+    SELECT relname FROM pg_subscription_rel JOIN pg_class ON pg_class.oid = srrelid
+    JOIN pg_subscription ON pg_subscription.oid = srsubid
+    WHERE subenabled AND pg_table_is_visible(srrelid)
+"""
 
 
 class PostgreSQL(Dialect):
@@ -127,8 +148,41 @@ class PostgreSQL(Dialect):
         if settings["synchronous_standby_names"] and level in ("local", "remote_write"):
             remedy = "Set synchronous_commit = on."
             yield Finding(Risk.UNREPLICATED, f"synchronous_commit is {level}", remedy)
+        yield from self._unpromotable_standbys(settings["synchronous_standby_names"])
         unlogged = "SELECT relname FROM pg_class WHERE relpersistence = 'u'"
         for (table,) in self._fetch_all(f"{unlogged} AND pg_table_is_visible(oid) ORDER BY 1"):
             if table in tables:
                 remedy = f"Run ALTER TABLE {table} SET LOGGED."
                 yield Finding(Risk.VOLATILE, f"{table} is unlogged", remedy)
+
+    def _unpromotable_standbys(self, setting: str) -> Iterator[Finding]:
+        """Every replication client that matches a name counts, whatever it is."""
+        remedy = "List only physical standbys in synchronous_standby_names, each by its name."
+        names = {quoted or bare for quoted, bare in STANDBY_NAME.findall(setting.lower())}
+        if "*" in names:
+            cause = "synchronous_standby_names has '*', which also counts logical subscribers"
+            yield Finding(Risk.UNREPLICATED, cause, remedy)
+        for (name,) in self._fetch_all(CANNOT_BE_PROMOTED):
+            if names & {"*", name.lower()}:
+                cause = f"the synchronous standby {name!r} cannot be promoted"
+                yield Finding(Risk.UNREPLICATED, cause, remedy)
+
+    def other_engine(self) -> str | None:
+        (version,) = self._fetch("SELECT version()")
+        found = re.search("CockroachDB|-YB-|Redshift|Greenplum|Materialize|RisingWave", version)
+        if found:
+            return "YugabyteDB" if found[0] == "-YB-" else found[0]
+        return None if version.startswith("PostgreSQL") else str(version)
+
+    def topology_findings(self, tables: Collection[str]) -> Iterator[Finding]:
+        for (name,) in self._fetch_all("SELECT extname FROM pg_extension ORDER BY 1"):
+            if name in ("bdr", "pgactive", "spock"):
+                remedy = "Keep the store in a database with one primary."
+                yield Finding(Risk.OTHER_WRITERS, f"{name} gives it several primaries", remedy)
+            elif name in ("citus", "neon"):
+                yield untested(f"PostgreSQL with {name}")
+        if self._fetch("SELECT to_regproc('aurora_version') IS NOT NULL")[0]:
+            yield untested("Amazon Aurora")
+        if fed := sorted({name for (name,) in self._fetch_all(SUBSCRIBED)} & set(tables)):
+            remedy = "Write on the publisher, or disable the subscription before you move here."
+            yield Finding(Risk.OTHER_WRITERS, f"a subscription writes to {fed[0]}", remedy)

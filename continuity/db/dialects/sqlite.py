@@ -91,11 +91,12 @@ class SQLite(Dialect):
             yield Finding(Risk.VOLATILE, "it is in memory", "Give it a file as its NAME.")
             return
         [(synchronous,)] = self._fetch_all("PRAGMA synchronous")
-        if level := {0: "OFF", 1: "NORMAL"}.get(synchronous):
-            yield Finding(
-                Risk.UNFLUSHED, f"synchronous is {level}", "Set PRAGMA synchronous = EXTRA."
-            )
         [(journal,)] = self._fetch_all("PRAGMA journal_mode")
+        level = ("OFF", "NORMAL", "FULL", "EXTRA")[synchronous]
+        # Removing a rollback journal is what commits, and only EXTRA waits for the disk then.
+        if level != "EXTRA" and (level, journal) != ("FULL", "wal"):
+            remedy = "Set PRAGMA synchronous = EXTRA."
+            yield Finding(Risk.UNFLUSHED, f"synchronous is {level}", remedy)
         if journal in ("off", "memory"):
             remedy = "Set PRAGMA journal_mode to DELETE or WAL."
             yield Finding(Risk.NO_TRANSACTIONS, f"journal_mode is {journal.upper()}", remedy)
