@@ -21,8 +21,8 @@ from urllib.request import ProxyHandler, build_opener
 
 import psycopg
 
-from tests.faults.processes import Process, Server, listens
 from tests.support.concurrency import eventually
+from tests.support.processes import Process, Server, listens
 from tests.support.servers import ROOT, free_port, program
 
 # In seconds. A failover takes about 25 on an idle machine.

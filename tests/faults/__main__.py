@@ -9,8 +9,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from tests.faults import sandbox
 from tests.faults.arguments import parse
+from tests.faults.servers import sandbox
 from tests.support.servers import ROOT
 
 RECORDS = ROOT / ".faults"

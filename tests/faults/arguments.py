@@ -1,7 +1,7 @@
 import argparse
 import random
 
-from tests.faults.databases import DATABASES
+from tests.faults.servers.databases import DATABASES
 
 BROKEN = "broken"
 PARTS = [BROKEN, *DATABASES]

@@ -6,14 +6,14 @@ from collections import Counter
 
 from django.core.management import call_command
 
-from tests.faults import rules
-from tests.faults.cluster import Cluster
 from tests.faults.injecting import BALLAST, Faults, acknowledged
+from tests.faults.judging import rules
 from tests.faults.recording import now
 from tests.faults.restoring import restore_an_old_backup
+from tests.faults.servers.deployment import Cluster
 from tests.faults.spoiling import check_deployment
 from tests.faults.stage import Stage
-from tests.faults.traffic import IDENTITIES
+from tests.faults.traffic.calls import IDENTITIES
 
 
 def run_campaign(database, scratch, records, size):

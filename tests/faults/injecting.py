@@ -6,11 +6,11 @@ import time
 from contextlib import suppress
 from operator import length_hint
 
-from tests.faults.caller import TTL
-from tests.faults.databases import PostgreSQL
+from tests.faults.judging.states import WRITES, Binding
 from tests.faults.recording import now
-from tests.faults.states import WRITES, Binding
-from tests.faults.traffic import IDENTITIES
+from tests.faults.servers.databases import PostgreSQL
+from tests.faults.traffic.caller import TTL
+from tests.faults.traffic.calls import IDENTITIES
 from tests.support import proxy
 from tests.support.concurrency import eventually
 

@@ -9,23 +9,23 @@ import django
 from django.conf import settings
 from django.core.management import call_command
 
-from tests.faults import sandbox
 from tests.faults.arguments import BROKEN, parse
-from tests.faults.databases import DATABASES, SQLite
+from tests.faults.servers import sandbox
+from tests.faults.servers.databases import DATABASES, SQLite
 
 
 def run(part, scratch, records, size):
     sandbox.furnish()
     sandbox.Disk(scratch := scratch / "memory")
     database = DATABASES.get(part, SQLite)(scratch, records)
-    os.environ.update(DJANGO_SETTINGS_MODULE="tests.faults.settings", DATABASE_URL=database.start())
+    os.environ.update(DJANGO_SETTINGS_MODULE="tests.faults.servers.settings", DATABASE_URL=database.start())
     django.setup()
     # The workers' short timeouts are not for the process that sets up and reads back.
     settings.CONTINUITY = {}
     call_command("migrate", verbosity=0)
 
-    from tests.faults.broken import catch_broken_stores
     from tests.faults.campaign import run_campaign
+    from tests.faults.traffic.broken import catch_broken_stores
 
     if part == BROKEN:
         print(f"Broken stores, seed {size.seed}")

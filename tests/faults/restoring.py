@@ -6,11 +6,11 @@ from io import StringIO
 from django.core.management import call_command
 
 from tests.faults.injecting import acknowledged
+from tests.faults.judging.rules import Violation, violations
+from tests.faults.judging.states import Binding, State
 from tests.faults.recording import now
-from tests.faults.rules import Violation, violations
 from tests.faults.stage import Stage
-from tests.faults.states import Binding, State
-from tests.faults.traffic import IDENTITIES
+from tests.faults.traffic.calls import IDENTITIES
 
 NEWCOMER = "newer-than-the-backup"
 EVERYONE = [*IDENTITIES, NEWCOMER]

@@ -3,7 +3,7 @@
 from django.core.checks import run_checks
 from django.db import connection
 
-from tests.faults.databases import MariaDB, PostgreSQL
+from tests.faults.servers.databases import MariaDB, PostgreSQL
 from tests.support.concurrency import eventually
 
 SPOILERS = {

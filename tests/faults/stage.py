@@ -3,8 +3,8 @@
 import time
 
 from continuity.store import ContinuityStore
-from tests.faults.caller import Caller
 from tests.faults.recording import Log, Reader, now
+from tests.faults.traffic.caller import Caller
 
 # Only for a store that has stopped for good. Otherwise a run waits for counts, not for times.
 PATIENCE = 180

@@ -5,8 +5,8 @@ import random
 import time
 from collections import deque
 
+from tests.faults.judging.states import Binding
 from tests.faults.recording import UNKNOWN
-from tests.faults.states import Binding
 
 # Few enough to be fought over. Some differ only in ways that a collation might ignore.
 IDENTITIES = ["bob", "Bob", "böb", "triage:main", "triage:night", "支援:一", "a%2Fb", "x.json"]

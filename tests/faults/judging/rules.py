@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from itertools import pairwise
 
-from tests.faults.ordering import first_unexplained
-from tests.faults.states import WRITES, State
+from tests.faults.judging.ordering import first_unexplained
+from tests.faults.judging.states import WRITES, State
 
 RULES = {
     "tokens": "A token was handed out twice, or a fence fell",

@@ -4,9 +4,9 @@ import math
 
 import pytest
 
+from tests.faults.judging.rules import shortfalls, tally, violations
+from tests.faults.judging.states import Binding, Saved, State
 from tests.faults.recording import DONE, REFUSED, UNKNOWN, Call
-from tests.faults.rules import shortfalls, tally, violations
-from tests.faults.states import Binding, Saved, State
 
 TTL = 10
 

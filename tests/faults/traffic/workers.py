@@ -9,11 +9,11 @@ import time_machine
 
 from continuity.client import ContinuityClient
 from continuity.store import ContinuityStore
-from tests.faults import traps
-from tests.faults.caller import Caller
-from tests.faults.processes import Process
 from tests.faults.recording import Log
-from tests.faults.traffic import Worker
+from tests.faults.traffic import traps
+from tests.faults.traffic.caller import Caller
+from tests.faults.traffic.calls import Worker
+from tests.support.processes import Process
 
 _context = multiprocessing.get_context("forkserver")
 _context.set_forkserver_preload(["tests.support.django_ready", __name__])

@@ -7,9 +7,9 @@ import signal
 import sqlite3
 from contextlib import closing
 
-from tests.faults.processes import Server, listens, run, succeeds
-from tests.faults.sandbox import Disk
+from tests.faults.servers.sandbox import Disk
 from tests.support.concurrency import eventually
+from tests.support.processes import Server, listens, run, succeeds
 from tests.support.servers import ROOT
 
 DEPLOY = ROOT / "deploy"

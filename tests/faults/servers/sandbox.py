@@ -8,8 +8,8 @@ import shutil
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from tests.faults.processes import run, succeeds
 from tests.support.concurrency import eventually
+from tests.support.processes import run, succeeds
 
 # Servers refuse to be root, so the caller appears as nobody.
 ENTER = [

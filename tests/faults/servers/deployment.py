@@ -7,10 +7,10 @@ from django.contrib.auth import get_user_model
 from rest_framework.authtoken.models import Token
 
 from continuity.models import AccessGrant
-from tests.faults.databases import DEPLOY
-from tests.faults.processes import Server, listens
-from tests.faults.traffic import IDENTITIES
-from tests.faults.workers import WorkerProcess, over_http
+from tests.faults.servers.databases import DEPLOY
+from tests.faults.traffic.calls import IDENTITIES
+from tests.faults.traffic.workers import WorkerProcess, over_http
+from tests.support.processes import Server, listens
 from tests.support.proxy import Proxy
 from tests.support.servers import api_url
 
@@ -24,7 +24,7 @@ class AppServer(Server):
         self.trap = logs / f"app-{port}.trap"
         options = ["--config", DEPLOY / "gunicorn.py", "--bind", f"127.0.0.1:{port}"]
         super().__init__(
-            [sys.executable, "-m", "gunicorn", *options, "tests.faults.wsgi"],
+            [sys.executable, "-m", "gunicorn", *options, "tests.faults.servers.wsgi"],
             logs / f"app-{port}.log",
             lambda: listens(port),
             FAULTS_TRAP=str(self.trap),

@@ -12,10 +12,10 @@ from django.db import transaction
 from continuity.db.dialects.base import Dialect
 from continuity.models import Fence
 from continuity.store import ContinuityStore, fences
-from tests.faults.caller import TTL
-from tests.faults.rules import violations
+from tests.faults.judging.rules import violations
 from tests.faults.stage import Stage
-from tests.faults.workers import WorkerProcess
+from tests.faults.traffic.caller import TTL
+from tests.faults.traffic.workers import WorkerProcess
 
 # Rounds grow, because on a fast machine a short one is over before a lease has run out.
 CALLS_IN_THE_FIRST_ROUND = 200

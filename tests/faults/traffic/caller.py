@@ -5,8 +5,8 @@ from contextlib import nullcontext
 
 from continuity.errors import ContinuityError, StaleFencingToken
 from continuity.types import Record
+from tests.faults.judging.states import Binding, Saved
 from tests.faults.recording import DONE, REFUSED, UNKNOWN
-from tests.faults.states import Binding, Saved
 
 TTL = 0.25
 

@@ -7,8 +7,8 @@ possible: a state, and which of the calls in flight are already in it.
 
 from dataclasses import replace
 
+from tests.faults.judging.states import WRITES, Impossible, after
 from tests.faults.recording import UNKNOWN
-from tests.faults.states import WRITES, Impossible, after
 
 
 def first_unexplained(calls, initial):

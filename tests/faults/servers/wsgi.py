@@ -4,6 +4,6 @@ import os
 from pathlib import Path
 
 from project.wsgi import application  # noqa: F401
-from tests.faults import traps
+from tests.faults.traffic import traps
 
 traps.install(Path(os.environ["FAULTS_TRAP"]))
