@@ -1,6 +1,5 @@
 """The SDK's wrappers use private methods of a session. These tests notice if that changes."""
 
-import dataclasses
 import inspect
 from contextlib import closing
 from types import SimpleNamespace
@@ -8,12 +7,11 @@ from types import SimpleNamespace
 import pytest
 from agents import OpenAIResponsesCompactionSession, SQLiteSession, function_tool
 from agents.extensions.memory import EncryptedSession
-from agents.memory import session as sdk
 from agents.testing import assistant_message, function_call
+from cryptography.fernet import InvalidToken
 
 from continuity.contrib.held_snapshot import HeldSnapshot
 from continuity.contrib.openai_agents import ContinuitySession
-from continuity.contrib.openai_agents.items import NewestItems
 from continuity.contrib.openai_agents.replacing import ADDS_AFTER_CLEAR
 from continuity.errors import StaleFencingToken, TooLarge
 from tests.contrib.sessions import IDENTITY, chat, run_agent, said
@@ -130,11 +128,7 @@ def test_the_sdks_private_names_are_still_those_that_we_offer():
     def parameters(kind):
         return list(inspect.signature(kind._get_compaction_snapshot).parameters)
 
-    def fields(kind):
-        return [each.name for each in dataclasses.fields(kind)]
-
     assert parameters(ContinuitySession) == parameters(SQLiteSession)
-    assert fields(NewestItems) == fields(sdk._CompactionSnapshot)
     assert '"_atomic_replace_items"' in inspect.getsource(OpenAIResponsesCompactionSession)
     clearing = {
         name: inspect.signature(method).parameters
@@ -143,3 +137,11 @@ def test_the_sdks_private_names_are_still_those_that_we_offer():
     }
     assert clearing.keys() == {"clear_session", *ADDS_AFTER_CLEAR}
     assert all(argument in clearing[name] for name, argument in ADDS_AFTER_CLEAR.items())
+
+
+@in_a_loop
+async def test_a_pop_under_the_wrong_key_removes_nothing(store):
+    await (session := encrypted(chat(store))).add_items(said("a", "b"))
+    with pytest.raises(InvalidToken):
+        await EncryptedSession("chat", chat(store), "another key").pop_item()
+    assert [await session.pop_item(), *await session.get_items()] == said("b", "a")

@@ -4,7 +4,7 @@ The methods with the SDK's private names are those that its own sessions have fo
 """
 
 from abc import abstractmethod
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass
 from itertools import dropwhile
@@ -12,6 +12,7 @@ from typing import Any, Protocol, TypeVar
 
 from agents import SessionSettings, TResponseInputItem
 from agents.memory import SessionABC, coerce_session_settings, resolve_session_limit
+from agents.memory import session as sdk
 
 from continuity.contrib.openai_agents import document, replacing
 from continuity.contrib.openai_agents.document import Items
@@ -35,15 +36,6 @@ class Draft:
 
     def save(self, data: bytes) -> None:
         self.data = data
-
-
-@dataclass(frozen=True)
-class NewestItems:
-    """What compaction works on. It has the fields of the SDK's _CompactionSnapshot."""
-
-    items: Items
-    complete: bool
-    replace_suffix: Callable[[int, Items], Awaitable[bool]]
 
 
 _drafting: ContextVar[tuple["ItemsSession", Draft] | None] = ContextVar(
@@ -87,9 +79,20 @@ class ItemsSession(SessionABC):
             await self._change(lambda stored: _save(stored, self._items_in(stored) + added))
 
     async def pop_item(self) -> TResponseInputItem | None:
+        return await self._pop_item_with_validation()
+
+    _validatable_pop = pop_item
+
+    async def _pop_item_with_validation(
+        self, validate: Callable[[TResponseInputItem], None] | None = None
+    ) -> TResponseInputItem | None:
+        """Under the wrong key, EncryptedSession would otherwise pop every item."""
+
         def pop(stored: Stored) -> TResponseInputItem | None:
             if not (items := self._items_in(stored)):
                 return None
+            if validate:
+                validate(items[-1])
             _save(stored, items[:-1])
             return items[-1]
 
@@ -129,7 +132,8 @@ class ItemsSession(SessionABC):
             # A subclass may store items in another form.
             return None
         newest = (seen := await self._read())[max(len(seen) - limit, 0) :]
-        return NewestItems(list(newest), len(newest) == len(seen), replace_suffix)
+        # The SDK's own class, which gains fields from one version to the next.
+        return sdk._CompactionSnapshot(list(newest), len(newest) == len(seen), replace_suffix)
 
     async def _change(self, change: Callable[[Stored], T]) -> T:
         if (drafting := _drafting.get()) and drafting[0] is self:
