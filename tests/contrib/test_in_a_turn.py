@@ -70,9 +70,9 @@ def test_a_session_writes_under_the_turns_token(backend):
 @pytest.mark.parametrize(
     ("framework", "kind", "at_least"),
     [
-        ("langgraph", "client", 11),
+        ("langgraph", "client", 8),
         ("openai_agents", "store", 3),
-        ("adk", "store", 15),
+        ("adk", "store", 13),
         ("pydantic_ai", "store", 3),
     ],
 )

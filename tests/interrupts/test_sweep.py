@@ -25,6 +25,12 @@ pytestmark = pytest.mark.filterwarnings(
 )
 
 
+@pytest.fixture(autouse=True)
+def _collected_while_those_warnings_are_ignored():
+    yield
+    gc.collect()
+
+
 def attempt(get_ready, scene, striker):
     """Returns the exception that came out, if one did."""
     call = get_ready(scene)

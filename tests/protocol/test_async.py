@@ -14,7 +14,7 @@ from tests.support.databases import events_locked, fence_locked
 
 def test_aio_has_every_shared_call_with_the_same_arguments(store):
     names = [name for name in dir(Facade) if not name.startswith("_") and name != "aio"]
-    assert len(names) == 19
+    assert len(names) == 21
     for name in names:
         sync, twin = getattr(store, name), getattr(store.aio, name)
         assert inspect.signature(twin).parameters == inspect.signature(sync).parameters

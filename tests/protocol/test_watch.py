@@ -9,7 +9,14 @@ import pytest
 from continuity.errors import InvalidRequest
 from continuity.store import interventions
 from continuity.store.backend import StoreBackend
-from tests.support.calls import AWKWARD_KEYS, bind, delete_snapshot, refused, save
+from tests.support.calls import (
+    AWKWARD_KEYS,
+    as_an_operator_sees,
+    bind,
+    delete_snapshot,
+    refused,
+    save,
+)
 from tests.support.concurrency import PATIENCE, eventually, in_background
 from tests.support.waiting import somebody_is_waiting
 
@@ -42,8 +49,8 @@ def test_a_watch_follows_an_identity_through_saves_reset_restore_and_delete(stor
             change()
         return state.result() and state.result().data
 
-    def intervene(kind, *seen, **fields):
-        StoreBackend().run(kind("a", interventions.State(*seen), **fields))
+    def intervene(kind, **fields):
+        StoreBackend().run(kind("a", as_an_operator_sees(), **fields))
 
     states = store.watch("a", timeout=PATIENCE)
     assert next(states) is None
@@ -52,13 +59,11 @@ def test_a_watch_follows_an_identity_through_saves_reset_restore_and_delete(stor
     info = store.load_current("a")
     assert after(lambda: delete_snapshot(store, info.revision, token=1)) is None
     assert after(lambda: save(store, 3, data=b"two")) == b"two"
-    assert (
-        after(lambda: intervene(interventions.Restore, "s", 0, 3, source=info, entry=2)) == b"one"
-    )
-    assert after(lambda: intervene(interventions.Reset, "s", 0, 4)) is None
+    assert after(lambda: intervene(interventions.Restore, source=info, entry=2)) == b"one"
+    assert after(lambda: intervene(interventions.Reset)) is None
     new = store.resolve_many(["a"])["a"].session_id
     assert after(lambda: save(store, session=new, generation=1, token=3, data=b"3")) == b"3"
-    assert after(lambda: intervene(interventions.Delete, new, 1, 1)) is None
+    assert after(lambda: intervene(interventions.Delete)) is None
 
 
 def test_a_slow_watcher_gets_the_last_state_even_after_its_timeout(store):

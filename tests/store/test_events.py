@@ -10,7 +10,7 @@ from continuity.errors import StaleFencingToken
 from continuity.signals import event_recorded
 from continuity.store import events, interventions
 from continuity.store.backend import StoreBackend
-from tests.support.calls import acquire, bind, expire, save
+from tests.support.calls import acquire, as_an_operator_sees, bind, expire, save
 from tests.support.concurrency import eventually, in_background
 
 
@@ -37,7 +37,7 @@ def test_routine_events_stay_bounded_and_push_out_no_operators(store, monkeypatc
     store.revoke_lease("a", fencing_token=acquire(store).fencing_token)
     bind(store, token=2)
     operator = StoreBackend(actor=Actor("operator", is_operator=True))
-    operator.run(interventions.Reset("a", interventions.State("s", 0, 0)))
+    operator.run(interventions.Reset("a", as_an_operator_sees()))
     for generation in range(2, 20):
         token = store.acquire_leases(["a", "b"], "worker")["a"].fencing_token
         assert kinds(store, identity="b")["lease_acquired"] < 4 + 3

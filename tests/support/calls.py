@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from continuity.db.transactions import Database
 from continuity.models import (
     ContinuityRecord,
     Fence,
@@ -15,6 +16,7 @@ from continuity.models import (
     SessionSnapshot,
     SnapshotPart,
 )
+from continuity.store import interventions
 from tests.factories import RecordFactory
 
 AWKWARD_KEYS = [
@@ -125,3 +127,7 @@ def fill(count):
         SessionSnapshot(session_id=key, identity=key, **bound, **saved) for key in keys
     )
     return keys
+
+
+def as_an_operator_sees(identity="a"):
+    return Database("default").read(lambda txn: interventions.state_of(txn, identity))
