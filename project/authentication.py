@@ -8,14 +8,15 @@ from rest_framework import authentication
 
 
 @cache
-def _user_of_token() -> str:
-    sql, _ = get_user_model().objects.filter(auth_token__key="").query.sql_with_params()
-    return sql
+def _user_of_token(alias: str) -> str:
+    query = get_user_model().objects.filter(auth_token__key="").query
+    return query.get_compiler(alias).as_sql()[0]
 
 
 class TokenAuthentication(authentication.TokenAuthentication):
     def authenticate_credentials(self, key: str) -> tuple[Any, Any]:
-        for user in get_user_model().objects.raw(_user_of_token(), [key]):
+        users = get_user_model().objects
+        for user in users.raw(_user_of_token(users.db), [key]):
             if user.is_active:
                 return user, key
         # Let DRF refuse it, so that the message is DRF's own.
