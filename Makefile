@@ -11,7 +11,7 @@ PYTEST := $(BIN)/python -m pytest -n $(WORKERS) --dist worksteal
 # The tests start hundreds of processes, and each would compile the project again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test-quick test test-packaging test-mysql test-lowest release-check faults bench serve lint docs
+.PHONY: demo test-quick test test-packaging test-clusters test-mysql test-lowest release-check faults bench serve lint docs
 
 demo: $(VENV)/.host-installed
 	@$(BIN)/python -m examples.takeover $${TRANSCRIPT:+"$$TRANSCRIPT"}
@@ -27,6 +27,9 @@ test: $(VENV)/.installed
 
 test-packaging: $(VENV)/.installed
 	$(BIN)/python -m pytest -m packaging $(ARGS)
+
+test-clusters: $(VENV)/.installed
+	$(BIN)/python -m pytest -m cluster $(or $(ARGS),tests/clusters)
 
 test-mysql: $(VENV)/.installed
 	.ci/mysql.sh $(BIN)/python -m pytest $(or $(ARGS),tests/protocol)

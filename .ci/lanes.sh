@@ -12,7 +12,7 @@ BY_DATABASE=(
     tests/contrib/test_{in_a_transaction,langgraph_{holds,moving_in,storage,upkeep}}.py
     tests/holding/test_{database_faults,fork,waiters}.py
     tests/inbox/test_{campaign,messages,scale,steps,turns,upkeep,worker}.py
-    tests/management/test_{export,prune,prune_idle,raise_floor,reencrypt,verify}.py
+    tests/management/test_{backup,export,prune,prune_idle,raise_floor,reencrypt,verify}.py
     tests/monitoring/test_{activity,stats}.py
 )
 # By the version of Python or Django.
@@ -72,6 +72,9 @@ what_can_differ() {
 }
 
 whole_matrix() {
+    step "Failovers under Patroni"
+    command -v patroni >/dev/null || apt_install patroni python3-etcd
+    make test-clusters ARGS='-q tests/clusters/test_patroni.py'
     for url in "$MARIADB_URL" ""; do
         run_tests .venv "$url"
     done

@@ -12,23 +12,26 @@ from tempfile import TemporaryDirectory
 import pymysql
 
 from tests.support.concurrency import PATIENCE, eventually
+from tests.support.hosts import HERE
+from tests.support.processes import Process
 from tests.support.servers import ROOT, free_port, program
 
 PROVIDER = "/usr/lib/galera/libgalera_smm.so"
 DATABASE = "continuity"
+ROOT_FROM_ANY_HOST = "UPDATE mysql.global_priv SET host = '127.%' WHERE host = '127.0.0.1';\n"
 # As root, the rsync that copies a node's state could not write its files.
 USER = "mysql" if os.geteuid() == 0 else None
 
 
-class Node:
-    def __init__(self, directory):
-        self.directory = directory
+class Node(Process):
+    def __init__(self, directory, host):
+        self.directory, self.host = directory, host
         self.port, self.group_port, self._ist_port, self._sst_port = (free_port() for _ in range(4))
         self._process = None
 
     @property
     def url(self):
-        return f"mysql://root@127.0.0.1:{self.port}/{DATABASE}"
+        return f"mysql://root@{self.host.address}:{self.port}/{DATABASE}"
 
     @property
     def pid(self):
@@ -37,7 +40,11 @@ class Node:
     def connect(self):
         return closing(
             pymysql.connect(
-                host="127.0.0.1", port=self.port, user="root", ssl_disabled=True, autocommit=True
+                host=self.host.address,
+                port=self.port,
+                user="root",
+                ssl_disabled=True,
+                autocommit=True,
             )
         )
 
@@ -49,10 +56,11 @@ class Node:
         return self.sql(f"SHOW STATUS LIKE '{name}'")[0][1]
 
     def configure(self, peers):
-        group = ",".join(f"127.0.0.1:{each.group_port}" for each in peers)
+        group = ",".join(f"{each.host.address}:{each.group_port}" for each in peers)
+        address = self.host.address
         provider_options = {
-            "gmcast.listen_addr": f"tcp://127.0.0.1:{self.group_port}",
-            "ist.recv_addr": f"127.0.0.1:{self._ist_port}",
+            "gmcast.listen_addr": f"tcp://{address}:{self.group_port}",
+            "ist.recv_addr": f"{address}:{self._ist_port}",
             "gcache.size": "32M",
             # Otherwise a node that lags would soon stop the others.
             "gcs.fc_limit": 100_000,
@@ -62,7 +70,7 @@ class Node:
             [mysqld]
             datadir = {self.directory / "data"}
             socket = {self.directory / "socket"}
-            bind_address = 127.0.0.1
+            bind_address = {address}
             port = {self.port}
             skip_name_resolve
             innodb_buffer_pool_size = 32M
@@ -72,8 +80,8 @@ class Node:
             wsrep_provider = {PROVIDER}
             wsrep_cluster_address = gcomm://{group}
             wsrep_node_name = {self.directory.name}
-            wsrep_node_address = 127.0.0.1:{self.group_port}
-            wsrep_sst_receive_address = 127.0.0.1:{self._sst_port}
+            wsrep_node_address = {address}:{self.group_port}
+            wsrep_sst_receive_address = {address}:{self._sst_port}
             wsrep_provider_options = "{";".join(f"{k}={v}" for k, v in provider_options.items())}"
         """)
 
@@ -88,7 +96,7 @@ class Node:
                 cwd=self.directory,
                 start_new_session=True,
             )
-        eventually(self._is_synced)
+        eventually(self.is_synced)
 
     def kill(self):
         """With the programs that it has started for a state transfer."""
@@ -124,12 +132,13 @@ class Node:
             yield
         finally:
             self.sql("SET GLOBAL wsrep_provider_options = 'gmcast.isolate=0'")
-            eventually(self._is_synced)
+            eventually(self.is_synced)
 
     def _command(self, *options):
-        return [program("mariadbd"), f"--defaults-file={self.directory / 'my.cnf'}", *options]
+        settings = f"--defaults-file={self.directory / 'my.cnf'}"
+        return [*self.host.enter, program("mariadbd"), settings, *options]
 
-    def _is_synced(self):
+    def is_synced(self):
         assert self._process.poll() is None, (self.directory / "log").read_text()[-4000:]
         with suppress(pymysql.OperationalError):
             return self.status("wsrep_local_state_comment") == "Synced"
@@ -137,10 +146,10 @@ class Node:
 
 
 @contextmanager
-def cluster(size=3):
+def cluster(hosts=(HERE,) * 3):
     """Yields the nodes, which have an empty database."""
     with TemporaryDirectory(prefix="continuity-galera-") as scratch, ExitStack() as running:
-        nodes = [Node(Path(scratch, f"node{number}")) for number in range(size)]
+        nodes = [Node(Path(scratch, f"node{n}"), host) for n, host in enumerate(hosts)]
         _install(Path(scratch), nodes)
         for node, peer in zip(nodes, [*nodes[1:], nodes[0]], strict=True):
             node.peer = peer
@@ -157,6 +166,7 @@ def cluster(size=3):
 
 def _install(scratch, nodes):
     shutil.copy(ROOT / "deploy" / "mariadb.cnf", scratch)
+    (logins := scratch / "logins.sql").write_text(ROOT_FROM_ANY_HOST)
     for node in nodes:
         (node.directory / "data").mkdir(parents=True)
         node.configure(nodes)
@@ -168,6 +178,7 @@ def _install(scratch, nodes):
         f"--defaults-file={nodes[0].directory / 'my.cnf'}",
         "--auth-root-authentication-method=normal",
         "--skip-test-db",
+        f"--extra-file={logins}",
     ]
     subprocess.run(command, check=True, capture_output=True, user=USER, cwd=scratch)
 

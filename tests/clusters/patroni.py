@@ -1,13 +1,4 @@
-"""Three Patroni nodes and one etcd on loopback, as deploy/patroni.yml configures them.
-
-with patroni_cluster() as cluster:
-    run_python("manage.py", "migrate", **cluster.django_environment)
-    old = cluster.leader()
-    old.freeze()  # or kill()
-    cluster.await_leader(other_than=old)
-    old.thaw()  # or start()
-    cluster.await_health()
-"""
+"""Three Patroni nodes and one etcd, as deploy/patroni.yml configures them."""
 
 import json
 import os
@@ -22,6 +13,7 @@ from urllib.request import ProxyHandler, build_opener
 import psycopg
 
 from tests.support.concurrency import eventually
+from tests.support.hosts import HERE
 from tests.support.processes import Process, Server, listens
 from tests.support.servers import ROOT, free_port, program
 
@@ -29,6 +21,7 @@ from tests.support.servers import ROOT, free_port, program
 LONGEST_CHANGE = 180
 # PostgreSQL refuses to be root.
 AS_NOBODY = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"]
+UNPRIVILEGED = AS_NOBODY if os.geteuid() == 0 else []
 ON_A_SHARED_MACHINE = {
     "watchdog": {"mode": "off"},
     "postgresql": {
@@ -53,14 +46,15 @@ class Postmaster(Process):
 class Node:
     """A fault strikes Patroni and PostgreSQL together, as it would strike their machine."""
 
-    def __init__(self, name, directory, logs, shared_variables):
+    def __init__(self, name, host, directory, logs, shared_variables):
+        self.host = host
         self.name, self.port, self._api_port = name, free_port(), free_port()
         self._pid_file = directory / name / "postmaster.pid"
-        address, api = f"127.0.0.1:{self.port}", f"127.0.0.1:{self._api_port}"
+        address, api = f"{host.address}:{self.port}", f"{host.address}:{self._api_port}"
         self.patroni = Server(
-            [*(AS_NOBODY if os.geteuid() == 0 else []), program("patroni"), directory / "conf"],
+            [*host.enter, *UNPRIVILEGED, program("patroni"), directory / "conf"],
             logs / f"patroni-{name}.log",
-            lambda: listens(self._api_port),
+            lambda: listens(self._api_port, host.address),
             cwd=directory,
             PATRONI_NAME=name,
             PATRONI_RESTAPI_LISTEN=api,
@@ -111,7 +105,7 @@ class Node:
 
     def is_a(self, role):
         """The role is a health check of Patroni's: primary, replica or synchronous."""
-        url = f"http://127.0.0.1:{self._api_port}/{role}"
+        url = f"http://{self.host.address}:{self._api_port}/{role}"
         with suppress(OSError), build_opener(ProxyHandler({})).open(url, timeout=1):
             return True
         return False
@@ -125,30 +119,36 @@ class Node:
 
 
 class Cluster:
-    def __init__(self, directory, logs):
+    def __init__(self, directory, logs, hosts):
+        etcd_host, *node_hosts = hosts
         self._directory, self._password = directory, secrets.token_hex()
         port, peer = free_port(), f"http://127.0.0.1:{free_port()}"
+        etcd = f"{etcd_host.address}:{port}"
         self.etcd = Server(
             [
+                *etcd_host.enter,
                 program("etcd"),
                 f"--data-dir={directory / 'etcd'}",
-                f"--listen-client-urls=http://127.0.0.1:{port}",
-                f"--advertise-client-urls=http://127.0.0.1:{port}",
+                f"--listen-client-urls=http://{etcd}",
+                f"--advertise-client-urls=http://{etcd}",
                 f"--listen-peer-urls={peer}",
                 f"--initial-advertise-peer-urls={peer}",
                 f"--initial-cluster=default={peer}",
             ],
             logs / "etcd.log",
-            lambda: listens(port),
+            lambda: listens(port, etcd_host.address),
         )
         variables = {
-            "PATRONI_ETCD3_HOSTS": f"127.0.0.1:{port}",
+            "PATRONI_ETCD3_HOSTS": etcd,
             "PATRONI_POSTGRESQL_BIN_DIR": str(Path(program("pg_rewind")).resolve().parent),
             "PATRONI_SUPERUSER_PASSWORD": self._password,
             "PATRONI_REPLICATION_PASSWORD": self._password,
             "HOME": str(directory),
         }
-        self.nodes = [Node(f"node{n}", directory, logs, variables) for n in (1, 2, 3)]
+        self.nodes = [
+            Node(f"node{n}", host, directory, logs, variables)
+            for n, host in enumerate(node_hosts, 1)
+        ]
 
     @property
     def django_environment(self):
@@ -156,7 +156,7 @@ class Cluster:
         return {
             "DJANGO_SETTINGS_MODULE": "deploy.patroni_settings",
             "DATABASE_URL": f"postgresql://continuity:{self._password}@/continuity",
-            "DATABASE_HOSTS": ",".join("127.0.0.1" for _ in self.nodes),
+            "DATABASE_HOSTS": ",".join(node.host.address for node in self.nodes),
             "DATABASE_PORTS": ",".join(str(node.port) for node in self.nodes),
         }
 
@@ -205,18 +205,19 @@ class Cluster:
     def sql(self, statement, node=None, database="continuity"):
         """As the superuser, and by default on the leader."""
         login = {"user": "postgres", "password": self._password, "dbname": database}
-        address = {"host": "127.0.0.1", "port": (node or self.leader()).port}
+        node = node or self.leader()
+        address = {"host": node.host.address, "port": node.port}
         with psycopg.connect(**login, **address, autocommit=True, connect_timeout=10) as session:
             cursor = session.execute(statement)
             return cursor.fetchall() if cursor.description else None
 
 
 @contextmanager
-def patroni_cluster(logs=None):
+def patroni_cluster(logs=None, hosts=(HERE,) * 4):
     with tempfile.TemporaryDirectory(prefix="patroni-") as name:
         if os.geteuid() == 0:
             shutil.chown(name, "nobody")
-        cluster = Cluster(Path(name), logs or Path(name))
+        cluster = Cluster(Path(name), logs or Path(name), hosts)
         try:
             cluster.start()
             yield cluster

@@ -10,7 +10,7 @@ from tests.clusters.patroni import LONGEST_CHANGE, patroni_cluster
 from tests.support.concurrency import eventually
 from tests.support.servers import ROOT, environment, run_python
 
-pytestmark = [pytest.mark.cluster, pytest.mark.timeout(900)]
+pytestmark = pytest.mark.cluster
 
 
 @pytest.fixture(scope="module")

@@ -3,31 +3,49 @@
 import random
 import sys
 from collections import Counter
+from functools import partial
 
 from django.core.management import call_command
 
-from tests.faults.injecting import BALLAST, Faults, acknowledged
+from tests.faults.injecting.clusters import GaleraFaults, PatroniFaults
+from tests.faults.injecting.databases import BALLAST, PostgreSQLFaults, ServerFaults, SQLiteFaults
+from tests.faults.injecting.processes import ProcessFaults, acknowledged
 from tests.faults.judging import rules
 from tests.faults.recording import now
 from tests.faults.restoring import restore_an_old_backup
-from tests.faults.servers.deployment import Cluster
+from tests.faults.servers.clusters import Galera, Patroni
+from tests.faults.servers.databases import MariaDB, PostgreSQL, SQLite
+from tests.faults.servers.deployment import Deployment
 from tests.faults.spoiling import check_deployment
 from tests.faults.stage import Stage
-from tests.faults.traffic.calls import IDENTITIES
+from tests.faults.traffic import calls, messages, subjects
+from tests.faults.traffic.broken import catch_galera_without_its_fix
+
+FAULTS = {
+    SQLite: SQLiteFaults,
+    MariaDB: ServerFaults,
+    PostgreSQL: PostgreSQLFaults,
+    Galera: GaleraFaults,
+    Patroni: PatroniFaults,
+}
 
 
 def run_campaign(database, scratch, records, size):
     """Prints its figures, and returns what went wrong."""
-    with Cluster(scratch, records) as cluster:
-        found, restored, report = restore_an_old_backup(database, cluster, records, size.seed)
-        print(f"  restore: {report}")
+    found, restored = [], {}
+    with Deployment(database, scratch, records) as deployment:
+        if hasattr(database, "back_up"):
+            found, restored, report = restore_an_old_backup(
+                database, deployment, records, size.seed
+            )
+            print(f"  restore: {report}")
         stage = Stage(records / "faults", while_waiting=database.revive)
-        cluster.start(stage.directory, size.seed)
-        struck = _strike(database, cluster, stage, size)
-        cluster.stop()
-    stage.read_final_state([*IDENTITIES, BALLAST])
+        deployment.start(stage.directory, size.seed)
+        struck = _strike(database, deployment, stage, size)
+        _wind_down(deployment, stage)
     counts = rules.tally(stage.calls)
-    counts["failed for lack of space"] = sum(database.no_space in c.detail for c in stage.calls)
+    if no_space := database.no_space:
+        counts["failed for lack of space"] = sum(no_space in call.detail for call in stage.calls)
     for name, count in [*counts.items(), ("faults", struck.total()), *sorted(struck.items())]:
         print(f"  {count:>7,}  {name}")
     found += rules.violations(stage.calls, restored) + rules.shortfalls(counts, size.operations)
@@ -35,12 +53,15 @@ def run_campaign(database, scratch, records, size):
         print("  continuity_verify: ", end="")
         call_command("continuity_verify", stderr=sys.stdout)
         check_deployment(database)
+    if isinstance(database, Galera):
+        found += catch_galera_without_its_fix(database, records, size.seed)
     return found
 
 
-def _strike(database, cluster, stage, size):
+def _strike(database, deployment, stage, size):
     chance = random.Random(size.seed)
-    kinds = Faults(database, cluster, stage, chance).kinds()
+    groups = ProcessFaults, FAULTS[type(database)]
+    kinds = [kind for each in groups for kind in each(database, deployment, stage, chance).kinds()]
     # Whole shuffled decks, so that even the shortest run has every kind.
     decks = range(0, size.faults, len(kinds))
     schedule = [fault for _ in decks for fault in chance.sample(kinds, len(kinds))]
@@ -53,3 +74,15 @@ def _strike(database, cluster, stage, size):
             stage.await_calls(3, acknowledged)
     stage.await_operations(size.operations)
     return Counter(f"  {fault.__name__.replace('_', ' ')}" for fault in schedule)
+
+
+def _wind_down(deployment, stage):
+    """Every kind of traffic has to go on after the faults, and every message has to end."""
+    stage.await_each(rules.TRAFFIC.values())
+    deployment.stop_senders()
+    stage.await_empty_inboxes(messages.PREFIX)
+    deployment.stop()
+    stage.read_final_state([*calls.IDENTITIES, BALLAST])
+    stage.read_with(messages.read_applied, messages.IDENTITIES)
+    for kind in (subjects.Snapshots, subjects.Threads):
+        stage.read_with(partial(subjects.read_back, kind), kind.identities)

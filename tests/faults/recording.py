@@ -3,6 +3,7 @@
 Times are CLOCK_MONOTONIC, which all processes share and no fault skews.
 """
 
+import itertools
 import json
 import math
 import os
@@ -31,6 +32,10 @@ class Call:
     error: str | None = None
     detail: str = ""
     attempts: int = 1
+    held_at: float = 0
+    """A time at which the call's hold was not yet `lost`."""
+    rides_along: bool = False
+    """It shares a batch with another call, and is not counted as an operation."""
 
     @property
     def done(self):
@@ -39,6 +44,10 @@ class Call:
     @property
     def answered(self):
         return self.outcome != UNKNOWN and self.error != "unavailable"
+
+    @property
+    def is_an_operation(self):
+        return self.answered and not self.rides_along
 
     @property
     def token(self):
@@ -52,25 +61,27 @@ class Call:
 
 
 class Log:
-    """Unbuffered, so that it is complete up to the moment of a SIGKILL."""
+    """Unbuffered, so that it is complete up to the moment of a SIGKILL. Threads may share one."""
 
     def __init__(self, directory, worker):
         self.worker = worker
-        self._path = directory / f"{worker}.jsonl"
+        self._file = os.open(directory / f"{worker}.jsonl", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+        self._numbers = itertools.count()
 
     def begin(self, name, identity, args):
-        begun = {"name": name, "identity": identity, "args": args, "start": now()}
+        beginning = {"name": name, "identity": identity, "args": args, "start": now()}
+        begun = next(self._numbers), beginning
         self._append(begun)
         return begun
 
     def end(self, begun, **ending):
+        number, beginning = begun
         ending["end"] = now()
-        self._append(ending)
-        return Call(self.worker, **begun, **ending)
+        self._append((number, ending))
+        return Call(self.worker, **beginning, **ending)
 
     def _append(self, entry):
-        with self._path.open("ab", buffering=0) as file:
-            file.write(json.dumps(entry).encode() + b"\n")
+        os.write(self._file, json.dumps(entry).encode() + b"\n")
 
 
 class Reader:
@@ -96,10 +107,11 @@ class Reader:
             *lines, _unfinished = file.read().split(b"\n")
         self._read[name] += sum(len(line) + 1 for line in lines)
         worker = name.removesuffix(".jsonl")
-        for entry in map(json.loads, lines):
+        for number, entry in map(json.loads, lines):
             if "start" in entry:
                 self.calls.append(call := Call(worker, **entry))
-                self._open_calls[worker] = call
-            else:
-                self.ended.append(call := self._open_calls.pop(worker))
+                self._open_calls[worker, number] = call
+            # An interrupt can make a worker log an end twice.
+            elif call := self._open_calls.pop((worker, number), None):
+                self.ended.append(call)
                 vars(call).update(entry)

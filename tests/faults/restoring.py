@@ -5,21 +5,21 @@ from io import StringIO
 
 from django.core.management import call_command
 
-from tests.faults.injecting import acknowledged
+from tests.faults.injecting.processes import acknowledged
 from tests.faults.judging.rules import Violation, violations
 from tests.faults.judging.states import Binding, State
 from tests.faults.recording import now
 from tests.faults.stage import Stage
-from tests.faults.traffic.calls import IDENTITIES
+from tests.faults.traffic.calls import IDENTITIES, RawCalls
 
 NEWCOMER = "newer-than-the-backup"
 EVERYONE = [*IDENTITIES, NEWCOMER]
 
 
-def restore_an_old_backup(database, cluster, records, seed):
+def restore_an_old_backup(database, deployment, records, seed):
     """Returns what went wrong, the states that traffic will resume from, and a line to report."""
     before, after = Stage(records / "before-restore"), Stage(records / "after-restore")
-    began, ended = _back_up_under_load(database, cluster, before, seed)
+    began, ended = _back_up_under_load(database, deployment, before, seed)
     grants = [call for call in before.calls if call.name == "acquire" and call.done]
     floor = max(grant.result for grant in grants)
     database.restore()
@@ -42,14 +42,14 @@ def restore_an_old_backup(database, cluster, records, seed):
     return found, states, f"{lost} later writes gone, {len(grants)} earlier tokens tried"
 
 
-def _back_up_under_load(database, cluster, stage, seed):
-    cluster.start(stage.directory, seed)
+def _back_up_under_load(database, deployment, stage, seed):
+    deployment.start(stage.directory, seed, only=RawCalls)
     stage.await_calls(30, acknowledged)
     began = now()
     database.back_up()
     ended = now()
     stage.await_calls(30, acknowledged)
-    cluster.stop()
+    deployment.stop()
     grant = stage.auditor.acquire(NEWCOMER)
     assert stage.auditor.upsert(NEWCOMER, grant.result, Binding("runtime", NEWCOMER, 0, 0)).done
     stage.read_final_state(EVERYONE)

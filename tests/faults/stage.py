@@ -4,6 +4,7 @@ import time
 
 from continuity.store import ContinuityStore
 from tests.faults.recording import Log, Reader, now
+from tests.faults.traffic import messages
 from tests.faults.traffic.caller import Caller
 
 # Only for a store that has stopped for good. Otherwise a run waits for counts, not for times.
@@ -14,7 +15,8 @@ class Stage:
     def __init__(self, directory, while_waiting=lambda: None):
         directory.mkdir()
         self.directory, self._while_waiting = directory, while_waiting
-        self.auditor = Caller(ContinuityStore(), Log(directory, "auditor"))
+        self._log = Log(directory, "auditor")
+        self.auditor = Caller(ContinuityStore(), self._log)
         self._reader = Reader(directory)
         self._counted = self._answered = 0
 
@@ -27,6 +29,12 @@ class Stage:
         fresh = self._from_now_on()
         self._await(lambda: sum(map(wanted, fresh())) >= count)
 
+    def await_each(self, kinds):
+        """Waits for a call of each kind that begins from now on, and is done."""
+        fresh = self._from_now_on()
+        for is_of_kind in kinds:
+            self._await(lambda is_it=is_of_kind: any(c.done and is_it(c) for c in fresh()))
+
     def await_grants(self, identities):
         fresh = self._from_now_on()
         self._await(
@@ -35,7 +43,7 @@ class Stage:
 
     def await_operations(self, total):
         def enough():
-            self._answered += sum(call.answered for call in self._reader.ended[self._counted :])
+            self._answered += sum(c.is_an_operation for c in self._reader.ended[self._counted :])
             self._counted = len(self._reader.ended)
             return self._answered >= total
 
@@ -43,6 +51,19 @@ class Stage:
 
     def read_final_state(self, identities):
         return {identity: self._read(identity) for identity in identities}
+
+    def await_empty_inboxes(self, prefix):
+        """Once nobody sends any more. If it has to give up, the record shows that."""
+        # The proxy may still be about to deliver a send.
+        time.sleep(1)
+        give_up_at = now() + PATIENCE
+        while messages.count_unended(self._log, prefix).result != 0 and now() < give_up_at:
+            time.sleep(0.2)
+            self._while_waiting()
+
+    def read_with(self, read, identities):
+        for identity in identities:
+            self._await(lambda identity=identity: read(self._log, identity).error != "unavailable")
 
     def _from_now_on(self):
         since, position = now(), len(self._reader.ended)

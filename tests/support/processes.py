@@ -1,4 +1,4 @@
-"""Starts, freezes and kills the campaign's own processes, each with its children."""
+"""Starts, freezes and kills a test's own processes, each with its children."""
 
 import os
 import socket
@@ -21,9 +21,9 @@ def succeeds(*command):
     return subprocess.run(list(map(str, command)), capture_output=True).returncode == 0
 
 
-def listens(port):
+def listens(port, address="127.0.0.1"):
     with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
+        return probe.connect_ex((address, port)) == 0
 
 
 class Process:

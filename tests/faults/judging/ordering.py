@@ -7,7 +7,7 @@ possible: a state, and which of the calls in flight are already in it.
 
 from dataclasses import replace
 
-from tests.faults.judging.states import WRITES, Impossible, after
+from tests.faults.judging.states import GRANTS, WRITES, Impossible, after
 from tests.faults.recording import UNKNOWN
 
 
@@ -39,7 +39,8 @@ def _events(calls):
 def _tells_of_the_state(call):
     if call.done:
         return call.name != "release"
-    return call.outcome != UNKNOWN and call.error == "stale_fencing_token"
+    is_stale = call.outcome != UNKNOWN and call.error == "stale_fencing_token"
+    return is_stale and call.name not in GRANTS
 
 
 def _unanswered_attempts(call):

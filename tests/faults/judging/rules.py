@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from itertools import pairwise
 
+from tests.faults.judging import messages
 from tests.faults.judging.ordering import first_unexplained
 from tests.faults.judging.states import WRITES, State
 
@@ -13,18 +14,30 @@ RULES = {
     "versions": "A write took effect that the compare-and-set should have refused",
     "reads": "A read missed an acknowledged write, or saw one that cannot have happened by then",
     "leases": "A live lease was taken by another holder",
+    "lost": "An acknowledged message, or what a turn had committed, is gone",
+    "once": "A message changed its agent twice, or without having been sent",
+    "order": "A message overtook one that was sent before it",
+    "ended": "A message did not end although the faults had stopped",
     "errors": "A call failed in a way that no fault excuses",
     "traffic": "The run did too little to prove anything",
     "restore": "Restoring a backup did not do what is promised",
 }
 EXPECTED_ERRORS = {
-    *(None, "held", "lost", "false", "unavailable"),
+    *(None, "held", "lost", "false", "unavailable", "interrupted"),
     *("stale_fencing_token", "stale_generation", "stale_checkpoint_version", "binding_mismatch"),
 }
 # Leases expire by the database's wall clock, which is rounded and may be slewed.
 CLOCK_TOLERANCE = 0.01
 # At least one call in so many must be of that kind.
 RAREST = {"acknowledged writes": 20, "loads": 40, "takeovers": 200, "stale writes refused": 200}
+TRAFFIC = {
+    "leases in a batch": lambda call: call.rides_along,
+    "holds": lambda call: call.name == "hold",
+    "saves in a hold": lambda call: call.name == "put" and call.identity.startswith("held:"),
+    "graph runs": lambda call: call.name == "put" and call.identity.startswith("langgraph:"),
+    "sends": lambda call: call.name == "send",
+    "turns": lambda call: call.name == "turn",
+}
 
 
 @dataclass(frozen=True)
@@ -37,8 +50,12 @@ class Violation:
 
 
 def violations(calls, initial=None):
-    found = [Violation("errors", str(call)) for call in calls if call.error not in EXPECTED_ERRORS]
-    for identity, own in _by_identity(calls).items():
+    found = [Violation("errors", str(call)) for call in calls if not _is_excused(call)]
+    of_inbox = [call for call in calls if call.name in messages.CALLS]
+    found += [Violation(*each) for each in messages.violations(of_inbox)]
+    others = (call for call in calls if call.name not in messages.CALLS)
+    for identity, own in _by_identity(others).items():
+        found += _holds_taken_before_they_were_lost(own)
         found += _early_takeovers(own)
         if unexplained := first_unexplained(own, (initial or {}).get(identity, State())):
             call, rule, states = unexplained
@@ -47,12 +64,15 @@ def violations(calls, initial=None):
 
 
 def tally(calls):
-    counts = Counter(operations=sum(call.answered for call in calls))
+    counts = Counter(operations=sum(call.is_an_operation for call in calls))
     counts["acknowledged writes"] = sum(call.done and call.name in WRITES for call in calls)
     counts["loads"] = sum(call.done and call.name == "load" and bool(call.result) for call in calls)
     counts["takeovers"] = sum(len(_takeovers(own)) for own in _by_identity(calls).values())
     counts["stale writes refused"] = sum(call.error == "stale_fencing_token" for call in calls)
     counts["unknown writes"] = sum(c.outcome == "unknown" and c.name in WRITES for c in calls)
+    counts["interrupted calls"] = sum(call.error == "interrupted" for call in calls)
+    for kind, is_of_kind in TRAFFIC.items():
+        counts[kind] = sum(call.done and is_of_kind(call) for call in calls)
     return counts
 
 
@@ -63,6 +83,10 @@ def shortfalls(counts, operations):
         for kind, least in needed.items()
         if counts[kind] < least
     ]
+
+
+def _is_excused(call):
+    return call.error in EXPECTED_ERRORS or (call.name, call.error) == ("hold", "lease_held")
 
 
 def _by_identity(calls):
@@ -97,3 +121,14 @@ def _early_takeovers(calls):
         live_until = max(old.start, renewed[old.result]) + old.args["ttl"]
         if new.end < live_until - CLOCK_TOLERANCE:
             yield Violation("leases", f"{new}\n  Live until {live_until:.4f} was: {old}")
+
+
+def _holds_taken_before_they_were_lost(calls):
+    """Its renewals are not logged, so a hold is taken at its word: live until `lost` is set."""
+    held_at = defaultdict(float)
+    for call in calls:
+        held_at[call.token] = max(held_at[call.token], call.held_at)
+    holds = sorted((c for c in calls if c.name == "hold" and c.done), key=lambda c: c.result)
+    for old, new in pairwise(holds):
+        if new.end < (until := held_at[old.result]) - CLOCK_TOLERANCE:
+            yield Violation("leases", f"{new}\n  Not yet lost at {until:.4f} was: {old}")

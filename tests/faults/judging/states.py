@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from tests.faults.recording import UNKNOWN
 
-READS = ("resolve", "load", "list")
-WRITES = ("save", "upsert", "delete_snapshot", "delete_record")
+READS = ("resolve", "load", "list", "get")
+WRITES = ("save", "upsert", "delete_snapshot", "delete_record", "put")
+GRANTS = ("acquire", "hold")
 
 
 class Impossible(Exception):
@@ -31,10 +32,20 @@ class Saved(NamedTuple):
     revision: str
 
 
+class Value(NamedTuple):
+    """What a hold has stored: an agent's bytes, or a graph's state."""
+
+    token: int = 0
+    number: int = 0
+    """Of the write within its hold."""
+    text: str | None = None
+
+
 class State(NamedTuple):
     fence: int = 0
     record: Binding | None = None
     snapshots: frozenset = frozenset()
+    value: Value = Value()
 
     def snapshot(self, session):
         return next((each for each in self.snapshots if each.session == session), None)
@@ -47,7 +58,7 @@ def after(state, call):
     if call.name in READS:
         _require(_read(state, call), "reads")
         return state
-    if call.name != "acquire":
+    if call.name not in GRANTS:
         _require(call.token >= state.fence, "fence")
         state = state._replace(fence=call.token)
     return _CHANGES[call.name](state, call)
@@ -59,6 +70,8 @@ def _require(condition, rule):
 
 
 def _read(state, call):
+    if call.name == "get":
+        return state.value.text == call.result
     if call.name == "resolve":
         return state.record == (call.result and Binding(*call.result))
     if call.name == "load":
@@ -100,7 +113,16 @@ def _delete_snapshot(state, call):
     return state._replace(snapshots=state.snapshots - {old})
 
 
+def _put(state, call):
+    """A write with an unknown outcome must never land after a later one of the same hold."""
+    new = Value(**call.args)
+    _require(new[:2] > state.value[:2], "versions")
+    return state._replace(value=new)
+
+
 _CHANGES = {
+    "hold": _acquire,
+    "put": _put,
     "acquire": _acquire,
     "renew": lambda state, call: state,
     "revoke": lambda state, call: state._replace(fence=call.token + 1),

@@ -4,6 +4,7 @@ import math
 
 import pytest
 
+from tests.faults.judging.messages import fingerprint
 from tests.faults.judging.rules import shortfalls, tally, violations
 from tests.faults.judging.states import Binding, Saved, State
 from tests.faults.recording import DONE, REFUSED, UNKNOWN, Call
@@ -271,3 +272,66 @@ class TestTraffic:
     def test_a_store_that_refuses_everything_does_not_pass(self):
         refusals = [refused(grant(n, None), "held") for n in range(5)]
         assert len(self.lacking(*refusals)) == 4
+
+
+class TestHolds:
+    def put(self, when, token, number):
+        return call("put", when, token=token, number=number, text=f"{token}.{number}")
+
+    def test_a_superseded_hold_changes_nothing(self):
+        holds = call("hold", 0, 1), call("hold", 2, 2, "b")
+        assert broken(*holds, self.put(1, 1, 1), call("get", 3, "1.1")) == []
+        assert broken(*holds, self.put(3, 1, 1)) == ["fence"]
+
+    def test_a_save_is_read_by_the_next_hold(self):
+        assert broken(call("hold", 0, 1), self.put(1, 1, 1), call("get", 2, None)) == ["reads"]
+
+    def test_an_unanswered_save_may_land_but_not_after_a_later_one(self):
+        begun = call("hold", 0, 1), unknown(self.put(1, 1, 1))
+        assert broken(*begun, call("get", 3, "1.1")) == []
+        assert broken(*begun, self.put(2, 1, 2), call("get", 3, "1.1")) == ["reads"]
+
+    @pytest.mark.parametrize(("held_at", "rules"), [(2.4, []), (2.6, ["leases"])])
+    def test_a_hold_is_lost_before_another_begins(self, held_at, rules):
+        read = changed(call("get", (1, 3), None, token=1), held_at=held_at)
+        assert broken(call("hold", 0, 1), read, call("hold", 2, 2, "b")) == rules
+
+
+class TestMessages:
+    def send(self, when, message, delay=0):
+        return call("send", when, message=message, delay=delay)
+
+    def applied(self, *messages):
+        return call("applied", 100, "".join(f"{each} " for each in messages))
+
+    def test_an_acknowledged_message_is_applied_once(self):
+        sends = self.send(0, "m"), self.send(1, "m")
+        assert broken(*sends, self.applied("m")) == []
+        assert broken(sends[0], self.applied()) == ["lost"]
+        assert broken(*sends, self.applied("m", "m")) == ["once"]
+
+    def test_an_unanswered_one_may_be_applied_and_a_refused_one_may_not(self):
+        assert broken(unknown(self.send(0, "m")), self.applied("m")) == []
+        assert broken(unknown(self.send(0, "m")), self.applied()) == []
+        assert broken(refused(self.send(0, "m")), self.applied("m")) == ["once"]
+
+    def test_a_turns_sends_commit_with_it(self):
+        assert broken(self.send(0, "m+"), self.applied("m+", "m+re")) == []
+        assert broken(self.send(0, "m+"), self.applied("m+")) == ["lost"]
+        assert broken(unknown(self.send(0, "m+")), self.applied("m+re")) == ["once"]
+
+    def test_only_overlapping_or_delayed_sends_may_change_places(self):
+        later, swapped = self.send(1, "n"), self.applied("n", "m")
+        assert broken(self.send(0, "m"), later, swapped) == ["order"]
+        assert broken(self.send((0, 1.2), "m"), later, swapped) == []
+        assert broken(unknown(self.send(0, "m")), later, swapped) == []
+        assert broken(self.send(0, "m", delay=1), later, swapped) == []
+
+    @pytest.mark.parametrize(("loaded", "rules"), [(b"m ", []), (b"n ", ["lost"])])
+    def test_what_a_turn_loaded_stays(self, loaded, rules):
+        turn = call("turn", 1, fingerprint(loaded))
+        assert broken(self.send(0, "m"), turn, self.applied("m")) == rules
+
+    def test_all_have_to_end(self):
+        assert broken(call("unended", 0, 2), call("unended", 1, 0)) == []
+        assert broken(call("unended", 0, 2), call("unended", 1, 1)) == ["ended"]

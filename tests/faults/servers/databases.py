@@ -7,6 +7,10 @@ import signal
 import sqlite3
 from contextlib import closing
 
+from django.db import connection
+
+from tests.clusters.galera import ROOT_FROM_ANY_HOST
+from tests.faults.servers import network
 from tests.faults.servers.sandbox import Disk
 from tests.support.concurrency import eventually
 from tests.support.processes import Server, listens, run, succeeds
@@ -17,10 +21,18 @@ DEPLOY = ROOT / "deploy"
 
 class Database:
     server = None
+    no_space = None
 
     def __init__(self, scratch, logs):
         self._scratch, self._logs = scratch, logs
         self._backup = scratch / "backup"
+
+    def worker_settings(self, number):
+        """What sets the nth worker's connection apart."""
+        return {}
+
+    def app_server_variables(self, number):
+        return {}
 
     def has_exited(self):
         """On a full disk, PostgreSQL gives up in a checkpoint and MariaDB in a rollback."""
@@ -56,9 +68,11 @@ class SQLite(Database):
 
 class MariaDB(Database):
     no_space = "is full"
-    LOGIN = ("--no-defaults", "--host=127.0.0.1", "--user=root")
 
     def start(self):
+        self.host = network.new_host()
+        self._login = "--no-defaults", f"--host={self.host.address}", "--user=root"
+        (logins := self._scratch / "logins.sql").write_text(ROOT_FROM_ANY_HOST)
         self.disk = Disk(self._scratch / "tables")
         # The logs have a disk of their own. Without room for them the server waits, or stops.
         (logs := self._scratch / "logs").mkdir()
@@ -68,31 +82,33 @@ class MariaDB(Database):
             f"--innodb-log-group-home-dir={logs}",
             "--innodb-log-file-size=16M",
             "--skip-stack-trace",
+            "--skip-name-resolve",
             f"--log-bin={logs / 'binlog'}",
         ]
-        run("mariadb-install-db", *options, "--auth-root-authentication-method=normal")
+        accounts = "--auth-root-authentication-method=normal", f"--extra-file={logins}"
+        run("mariadb-install-db", *options, *accounts)
         self.server = Server(
-            ["mariadbd", *options, "--bind-address=127.0.0.1", f"--socket={logs / 'socket'}"],
+            [*self.host.enter, "mariadbd", *options, f"--socket={logs / 'socket'}"],
             self._logs / "mariadb.log",
-            lambda: succeeds("mariadb", *self.LOGIN, "-e", "SELECT 1"),
+            lambda: succeeds("mariadb", *self._login, "-e", "SELECT 1"),
         )
         self.server.start()
         self.sql("CREATE DATABASE continuity CHARACTER SET utf8mb4")
-        return "mysql://root@127.0.0.1/continuity"
+        return f"mysql://root@{self.host.address}/continuity"
 
     def sql(self, statement):
-        return run("mariadb", *self.LOGIN, "-Ne", statement).stdout.strip()
+        return run("mariadb", *self._login, "-Ne", statement).stdout.strip()
 
     def version(self):
         return f"MariaDB {self.sql('SELECT VERSION()').partition('-')[0]}"
 
     def back_up(self):
         options = ["--single-transaction", "--hex-blob"]
-        run("mariadb-dump", *self.LOGIN, *options, f"--result-file={self._backup}", "continuity")
+        run("mariadb-dump", *self._login, *options, f"--result-file={self._backup}", "continuity")
 
     def restore(self):
         with self._backup.open("rb") as dump:
-            run("mariadb", *self.LOGIN, "continuity", stdin=dump)
+            run("mariadb", *self._login, "continuity", stdin=dump)
 
 
 class PostgreSQL(Database):
@@ -104,9 +120,21 @@ class PostgreSQL(Database):
     def disk(self):
         return self._disks[self._port]
 
+    @property
+    def host(self):
+        return self._hosts[self._port]
+
+    @property
+    def standby_host(self):
+        return self._hosts[self._standby_port]
+
+    def worker_settings(self, number):
+        return with_pool() if number % 2 else {}
+
     def start(self):
         self._port, self._standby_port = ports = 5432, 5433
         self._disks = {port: Disk(self._scratch / f"tables-{port}") for port in ports}
+        self._hosts = {port: network.new_host() for port in ports}
         data, wal = self._directories(self._port)
         run(
             "initdb",
@@ -124,6 +152,7 @@ class PostgreSQL(Database):
             conf.write(f"include '{DEPLOY / 'postgresql.conf'}'\n")
             conf.write("unix_socket_directories = ''\nwal_keep_size = 64MB\n")
             conf.write("wal_retrieve_retry_interval = 100ms\n")
+        (data / "pg_hba.conf").write_text("host all,replication all 127.0.0.0/8 trust\n")
         self.server = self._start_server(self._port)
         self._add_standby()
         self.sql("CREATE DATABASE continuity ENCODING UTF8 TEMPLATE template0")
@@ -145,7 +174,7 @@ class PostgreSQL(Database):
         run("pg_dump", *self._login(), "--format=custom", "--file", self._backup, "continuity")
 
     def restore(self):
-        options = ["--clean", "--single-transaction", "--dbname=continuity"]
+        options = ["--clean", "--if-exists", "--single-transaction", "--dbname=continuity"]
         run("pg_restore", *self._login(), *options, self._backup)
 
     def promote_standby(self):
@@ -169,16 +198,20 @@ class PostgreSQL(Database):
         self.await_standby()
 
     def _start_server(self, port):
+        host, name = self._hosts[port], f"--cluster_name=db{port - 5431}"
+        address = "-h", host.address, "-p", port
         server = Server(
-            ["postgres", "-D", self._directories(port)[0], "-h", "127.0.0.1", "-p", port],
+            [*host.enter, "postgres", "-D", self._directories(port)[0], *address, name],
             self._logs / f"postgresql-{port}.log",
-            lambda: succeeds("pg_isready", "-h", "127.0.0.1", "-p", port, "-U", "postgres"),
+            lambda: succeeds("pg_isready", *address, "-U", "postgres"),
         )
         server.start()
         return server
 
     def _configure_pooler(self):
-        settings = (DEPLOY / "pgbouncer.ini").read_text().replace("=5432", f"={self._port}")
+        settings = (DEPLOY / "pgbouncer.ini").read_text()
+        primary = f"host={self.host.address} port={self._port}"
+        settings = settings.replace("host=127.0.0.1 port=5432", primary)
         (path := self._scratch / "pgbouncer.ini").write_text(settings)
         return path
 
@@ -187,7 +220,9 @@ class PostgreSQL(Database):
         return self._disks[port].path / "data", self._scratch / f"wal-{port}"
 
     def _login(self):
-        return "-h", "127.0.0.1", "-p", self._port, "-U", "postgres"
+        return "-h", self.host.address, "-p", self._port, "-U", "postgres"
 
 
-DATABASES = {"sqlite": SQLite, "postgresql": PostgreSQL, "mariadb": MariaDB}
+def with_pool():
+    pool = {"min_size": 1, "max_size": 5, "timeout": 2, "reconnect_timeout": 2}
+    return {"CONN_MAX_AGE": 0, "OPTIONS": {**connection.settings_dict["OPTIONS"], "pool": pool}}

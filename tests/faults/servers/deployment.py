@@ -8,7 +8,9 @@ from rest_framework.authtoken.models import Token
 
 from continuity.models import AccessGrant
 from tests.faults.servers.databases import DEPLOY
-from tests.faults.traffic.calls import IDENTITIES
+from tests.faults.traffic.calls import RawCalls
+from tests.faults.traffic.holds import AsyncGraphRunner, AsyncHolder, GraphRunner, Holder
+from tests.faults.traffic.messages import Drainer, InboxWorker, Sender
 from tests.faults.traffic.workers import WorkerProcess, over_http
 from tests.support.processes import Server, listens
 from tests.support.proxy import Proxy
@@ -16,11 +18,20 @@ from tests.support.servers import api_url
 
 APP_PORTS = (8001, 8002)
 NGINX_PORT = 8080
-DIRECT_WORKERS, HTTP_WORKERS = 4, 3
+# With the seconds that each rests between steps, or the costly ones would take all the time.
+DIRECT = [
+    *[(RawCalls, 0)] * 4,
+    *[(Holder, 0.1), (AsyncHolder, 0), (GraphRunner, 2)],
+    *[(Sender, 0.2), (InboxWorker, 0), (Drainer, 0.3)],
+]
+OVER_HTTP = [
+    *[(RawCalls, 1)] * 2,
+    *[(Holder, 1.5), (AsyncGraphRunner, 0), (Sender, 0.6), (InboxWorker, 0)],
+]
 
 
 class AppServer(Server):
-    def __init__(self, port, logs):
+    def __init__(self, port, logs, variables):
         self.trap = logs / f"app-{port}.trap"
         options = ["--config", DEPLOY / "gunicorn.py", "--bind", f"127.0.0.1:{port}"]
         super().__init__(
@@ -30,12 +41,17 @@ class AppServer(Server):
             FAULTS_TRAP=str(self.trap),
             # gunicorn keeps its control socket there.
             XDG_RUNTIME_DIR=str(logs),
+            **variables,
         )
 
 
-class Cluster:
-    def __init__(self, scratch, logs):
-        self.app_servers = [AppServer(port, logs) for port in APP_PORTS]
+class Deployment:
+    def __init__(self, database, scratch, logs):
+        self._database = database
+        self.app_servers = [
+            AppServer(port, logs, database.app_server_variables(number))
+            for number, port in enumerate(APP_PORTS)
+        ]
         self.direct_workers, self.workers = [], []
         self.proxy = Proxy(NGINX_PORT)
         self.connect = partial(over_http, api_url(self.proxy.port), _api_token())
@@ -49,12 +65,27 @@ class Cluster:
     def __exit__(self, *exc_info):
         self.proxy.__exit__(*exc_info)
 
-    def start(self, directory, seed, identities=IDENTITIES):
-        worker = partial(WorkerProcess, directory, seed, identities)
-        self.direct_workers = [worker() for _ in range(DIRECT_WORKERS)]
-        self.workers = self.direct_workers + [worker(self.connect) for _ in range(HTTP_WORKERS)]
+    def start(self, directory, seed, only=None):
+        """With workers of every role, or of only one."""
+        worker = partial(WorkerProcess, directory, seed)
+        self.direct_workers = [
+            worker(role, rest=rest, **self._database.worker_settings(number + seed))
+            for number, (role, rest) in enumerate(DIRECT)
+            if only in (None, role)
+        ]
+        remote = [
+            worker(role, self.connect, rest=rest)
+            for role, rest in OVER_HTTP
+            if only in (None, role)
+        ]
+        self.workers = self.direct_workers + remote
         for process in self.app_servers + self.workers:
             process.start()
+
+    def stop_senders(self):
+        for sender in [each for each in self.workers if each.role is Sender]:
+            sender.kill()
+            self.workers.remove(sender)
 
     def stop(self):
         for process in self.workers + self.app_servers:

@@ -1,4 +1,4 @@
-"""Linux namespaces give a run its own loopback, process ids and small disk, without root.
+"""Linux namespaces give a run its own network, process ids and small disk, without root.
 
 So it can reach no server but its own, deploy/ keeps its ports, and nothing outlives the run.
 """
@@ -8,6 +8,7 @@ import shutil
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from tests.faults.servers import network
 from tests.support.concurrency import eventually
 from tests.support.processes import run, succeeds
 
@@ -27,7 +28,17 @@ def furnish():
     # What the caller has set for their own servers must not apply to these.
     for name in [name for name in os.environ if name.startswith(("PG", "MYSQL_", "MARIADB_"))]:
         del os.environ[name]
-    run("ip", "link", "set", "lo", "up")
+    network.make_bridge()
+    _go_on_in_a_child()
+
+
+def _go_on_in_a_child():
+    """The first process has to reap orphans, or Patroni would wait for ever on a stopped server."""
+    if child := os.fork():
+        while (ended := os.wait())[0] != child:
+            pass
+        # The kernel ends every other process in the sandbox, even a frozen one.
+        os._exit(bool(ended[1]))
 
 
 class Disk:

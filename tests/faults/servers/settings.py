@@ -1,13 +1,20 @@
 """The production settings, with timeouts short enough to run out hundreds of times in a run."""
 
+import os
 import sys
 
-from deploy.settings import *  # noqa: F403
-from deploy.settings import LOGGING, options
+if "DATABASE_HOSTS" in os.environ:
+    from deploy.patroni_settings import *  # noqa: F403
+else:
+    from deploy.settings import *  # noqa: F403
+from deploy.settings import LOGGING, database, options
 
-CONTINUITY = {"LOCK_TIMEOUT": 0.3, "STALL_TIMEOUT": 1}
+CONTINUITY = {"LOCK_TIMEOUT": 0.3, "STALL_TIMEOUT": 1, "CALL_TIMEOUT": 2}
+if key := os.environ.get("FAULTS_KEY"):
+    CONTINUITY |= {"ENCRYPTION_KEYS": [key], "ENCRYPTION_REQUIRED": True}
 
-if "pymysql" in sys.modules:
+database["CONN_MAX_AGE"] = 600
+if "pymysql" in sys.modules and "mysql" in database["ENGINE"]:
     # It would load the system's certificates for every connection.
     options["ssl_disabled"] = True
 

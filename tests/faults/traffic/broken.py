@@ -1,28 +1,49 @@
 """Stores that are broken on purpose. The checker has to catch each under ordinary traffic."""
 
 import random
+import signal
+import sys
 import threading
 import time
 from concurrent.futures import Future
-from functools import cache
+from contextlib import contextmanager, nullcontext
+from functools import cache, partial
 from unittest import mock
 
 from django.db import transaction
 
 from continuity.db.dialects.base import Dialect
+from continuity.db.dialects.galera import Galera
+from continuity.inbox.effects import Effects
 from continuity.models import Fence
 from continuity.store import ContinuityStore, fences
 from tests.faults.judging.rules import violations
 from tests.faults.stage import Stage
+from tests.faults.traffic import interrupts
 from tests.faults.traffic.caller import TTL
+from tests.faults.traffic.calls import RawCalls
+from tests.faults.traffic.messages import Drainer, Sender, read_applied
 from tests.faults.traffic.workers import WorkerProcess
+from tests.support.concurrency import in_background
 
 # Rounds grow, because on a fast machine a short one is over before a lease has run out.
 CALLS_IN_THE_FIRST_ROUND = 200
 MOST_ROUNDS = 12
 
 
-class NoFenceCheck(ContinuityStore):
+class Store(ContinuityStore):
+    """The sound one, and how a round tries it."""
+
+    roles = [RawCalls] * 3
+    is_interrupted = False
+
+
+class InboxStore(Store):
+    roles = [Sender, Drainer, Drainer]
+    is_interrupted = True
+
+
+class NoFenceCheck(Store):
     caught_by = {"fence"}
 
     def __init__(self):
@@ -30,7 +51,7 @@ class NoFenceCheck(ContinuityStore):
         mock.patch.object(fences, "check").start()
 
 
-class FenceCheckedOutsideTheTransaction(ContinuityStore):
+class FenceCheckedOutsideTheTransaction(Store):
     # The late write either cannot be placed at all, or the new holder's reads show it arriving.
     caught_by = {"fence", "reads"}
 
@@ -51,7 +72,7 @@ class FenceCheckedOutsideTheTransaction(ContinuityStore):
         return mock.patch.object(fences, "check")
 
 
-class FenceThatResets(ContinuityStore):
+class FenceThatResets(Store):
     caught_by = {"tokens"}
 
     def release_leases(self, grants):
@@ -59,7 +80,7 @@ class FenceThatResets(ContinuityStore):
         Fence.objects.filter(pk=grants[0]["identity"], expires_at=None).update(fence=0)
 
 
-class AcknowledgementBeforeCommit(ContinuityStore):
+class AcknowledgementBeforeCommit(Store):
     caught_by = {"reads"}
 
     def save_session_snapshot(self, *args, **kwargs):
@@ -78,7 +99,7 @@ class AcknowledgementBeforeCommit(ContinuityStore):
         return reply.result()
 
 
-class StaleRead(ContinuityStore):
+class StaleRead(Store):
     caught_by = {"reads"}
 
     def __init__(self):
@@ -86,12 +107,55 @@ class StaleRead(ContinuityStore):
         self.load_session_snapshot = cache(self.load_session_snapshot)
 
 
-class ExpiryByTheWorkersClock(ContinuityStore):
+class ExpiryByTheWorkersClock(Store):
     caught_by = {"leases"}
 
     def __init__(self):
         super().__init__()
         Dialect.now_ms = lambda dialect: round(time.time() * 1000)
+
+
+class PlainAtomic(Store):
+    """As release 0.1.0. An interrupt at its exit leaves the block open, and later saves join it."""
+
+    caught_by = {"reads"}
+    roles = [RawCalls]
+
+    def save_session_snapshot(self, *args, **kwargs):
+        with transaction.atomic():
+            saved = super().save_session_snapshot(*args, **kwargs)
+            # About one random interrupt in a hundred would strike there.
+            if random.random() < 0.03:
+                _interrupt_next_call()
+            return saved
+
+
+def _interrupt_next_call():
+    def trace(frame, *_):
+        sys.settrace(None)
+        signal.raise_signal(interrupts.SIGNAL)
+
+    sys.settrace(trace)
+
+
+class SaveApartFromItsMessage(InboxStore):
+    caught_by = {"once"}
+
+    def __init__(self):
+        def save_at_once(effects, data):
+            effects.agent.save(data)
+            time.sleep(0.01)
+
+        super().__init__()
+        Effects.save = save_at_once
+
+
+class GaleraWithoutItsFix(Store):
+    caught_by = {"fence", "tokens", "reads", "versions"}
+
+    def __init__(self):
+        super().__init__()
+        Galera.is_in_use = lambda dialect: False
 
 
 BROKEN_STORES = [
@@ -101,32 +165,67 @@ BROKEN_STORES = [
     AcknowledgementBeforeCommit,
     StaleRead,
     ExpiryByTheWorkersClock,
+    PlainAtomic,
+    SaveApartFromItsMessage,
 ]
 
 
-def catch_broken_stores(records, seed):
+def catch_broken_stores(database, records, seed):
     """Returns what went wrong. The sound store goes first, to show that the rounds are fair."""
-    problems = _round(ContinuityStore, 2, records, seed)
-    for store in BROKEN_STORES:
-        for number in range(1, MOST_ROUNDS + 1):
-            found = _round(store, number, records, seed)
-            if rules := {violation.rule for violation in found} & store.caught_by:
-                print(f"  {store.__name__}: caught in round {number} ({', '.join(sorted(rules))})")
-                break
-        else:
-            problems.append(f"{store.__name__} was not caught.")
-    return problems
+    play = partial(_round, database, records, seed, nullcontext)
+    problems = play(Store, 2) + play(InboxStore, 1)
+    return problems + [problem for store in BROKEN_STORES for problem in _catch(store, play)]
 
 
-def _round(store, number, records, seed):
-    name = f"{store.__name__}-{number}"
+def catch_galera_without_its_fix(database, records, seed):
+    play = partial(_round, database, records, seed, database.nodes[1].lagging)
+    return play(Store, 1) + _catch(GaleraWithoutItsFix, play)
+
+
+def _catch(store, play):
+    for number in range(1, MOST_ROUNDS + 1):
+        if rules := {violation.rule for violation in play(store, number)} & store.caught_by:
+            print(f"  {store.__name__}: caught in round {number} ({', '.join(sorted(rules))})")
+            return []
+    return [f"{store.__name__} was not caught."]
+
+
+def _round(database, records, seed, fault, store, number):
+    name, calls = f"{store.__name__}-{number}", CALLS_IN_THE_FIRST_ROUND * number
     stage, identities = Stage(records / name), [f"{name}:a", f"{name}:b"]
-    workers = [WorkerProcess(stage.directory, seed, identities, store) for _ in range(3)]
+    workers = [
+        WorkerProcess(
+            stage.directory, seed, role, store, identities, 0.01, **database.worker_settings(n)
+        )
+        for n, role in enumerate(store.roles)
+    ]
     for worker in workers:
         worker.start()
     workers[0].skew_clock(180)
-    stage.await_operations(CALLS_IN_THE_FIRST_ROUND * number)
+    stage.await_calls(calls // 2)
+    with fault(), _interrupting(workers if store.is_interrupted else []):
+        stage.await_calls(calls // 2)
+    if Sender in store.roles:
+        workers.pop(0).kill()
+        stage.await_empty_inboxes(f"{name}:")
     for worker in workers:
         worker.kill()
-    stage.read_final_state(identities)
+    if Sender in store.roles:
+        stage.read_with(read_applied, identities)
+    else:
+        stage.read_final_state(identities)
     return violations(stage.calls)
+
+
+@contextmanager
+def _interrupting(workers):
+    def interrupt():
+        while workers and not is_over.wait(random.uniform(0, 0.05)):
+            random.choice(workers).interrupt()
+
+    is_over = threading.Event()
+    with in_background(interrupt):
+        try:
+            yield
+        finally:
+            is_over.set()

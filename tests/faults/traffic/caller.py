@@ -3,16 +3,11 @@
 import hashlib
 from contextlib import nullcontext
 
-from continuity.errors import ContinuityError, StaleFencingToken
 from continuity.types import Record
 from tests.faults.judging.states import Binding, Saved
-from tests.faults.recording import DONE, REFUSED, UNKNOWN
+from tests.faults.traffic.outcomes import Declined, Logged
 
 TTL = 0.25
-
-
-class Declined(Exception):
-    """A reply that is no error, but says that nothing was changed."""
 
 
 class Caller:
@@ -40,6 +35,25 @@ class Caller:
             self.backend.release_leases(_grants(identity, token))
 
         return self._logged("release", identity, call, token=token)
+
+    def acquire_many(self, identities):
+        return self._logged_batch(
+            "acquire",
+            {identity: {"ttl": TTL} for identity in identities},
+            lambda: self.backend.acquire_leases(identities, self.name, ttl=TTL),
+            lambda grant: _unless_declined(grant, "held").fencing_token,
+        )
+
+    def renew_many(self, tokens):
+        return self._with_tokens(
+            "renew",
+            tokens,
+            self.backend.renew_leases,
+            lambda grant: _unless_declined(grant, "lost").fencing_token,
+        )
+
+    def release_many(self, tokens):
+        return self._with_tokens("release", tokens, self.backend.release_leases, lambda _: None)
 
     def revoke(self, identity, token):
         def call():
@@ -109,12 +123,32 @@ class Caller:
 
     def _logged(self, name, identity, call, **args):
         self._requests = 0
-        begun = self._log.begin(name, identity, args)
+        with Logged(self._log, name, identity, **args) as logged:
+            try:
+                logged.result = call()
+            finally:
+                logged.notes["attempts"] = max(1, self._requests)
+        return logged.call
+
+    def _logged_batch(self, name, args, call, meaning):
+        """A call for each identity. `meaning` makes its result from its part of the reply."""
+        parts = {each: Logged(self._log, name, each, **args[each]) for each in args}
         try:
-            ending = {"outcome": DONE, "result": call()}
-        except Exception as error:
-            ending = _failure(error)
-        return self._log.end(begun, attempts=max(1, self._requests), **ending)
+            reply, error = call(), None
+        except BaseException as raised:
+            reply, error = None, raised
+        for number, (identity, part) in enumerate(parts.items()):
+            part.notes["rides_along"] = number > 0
+            with part:
+                if error:
+                    raise error
+                part.result = meaning(reply and reply[identity])
+        return {identity: part.call for identity, part in parts.items()}
+
+    def _with_tokens(self, name, tokens, call, meaning):
+        grants = [grant for each in tokens.items() for grant in _grants(*each)]
+        args = {identity: {"token": token} for identity, token in tokens.items()}
+        return self._logged_batch(name, args, lambda: call(grants), meaning)
 
     def _count_requests(self, connections):
         send = connections.request
@@ -124,19 +158,6 @@ class Caller:
             return send(*args)
 
         connections.request = counted
-
-
-def _failure(error):
-    if isinstance(error, Declined):
-        return {"outcome": REFUSED, "error": str(error)}
-    if not isinstance(error, ContinuityError) or "(HTTP 500)" in str(error):
-        return {"outcome": UNKNOWN, "error": "crash", "detail": repr(error)}
-    return {
-        "outcome": UNKNOWN if error.outcome_unknown else REFUSED,
-        "error": error.code,
-        "result": error.current if isinstance(error, StaleFencingToken) else None,
-        "detail": f"{error} {error.__cause__ or ''}" if error.status >= 500 else "",
-    }
 
 
 def _unless_declined(result, word):

@@ -1,4 +1,4 @@
-"""What a worker does: it takes an identity, works on it, and often goes on after it has lost it."""
+"""Raw calls: a worker takes an identity, works on it, and often goes on after it has lost it."""
 
 import itertools
 import random
@@ -7,19 +7,23 @@ from collections import deque
 
 from tests.faults.judging.states import Binding
 from tests.faults.recording import UNKNOWN
+from tests.faults.traffic.caller import Caller
 
 # Few enough to be fought over. Some differ only in ways that a collation might ignore.
 IDENTITIES = ["bob", "Bob", "böb", "triage:main", "triage:night", "支援:一", "a%2Fb", "x.json"]
 
 
-class Worker:
-    def __init__(self, caller, seed, identities):
-        self._caller, self._identities = caller, identities
-        self._random = random.Random(f"{seed} {caller.name}")
+class RawCalls:
+    identities = IDENTITIES
+
+    def __init__(self, backend, log, chance, identities):
+        self._caller, self._random, self._identities = Caller(backend, log), chance, identities
         self._numbers = itertools.count()
         self._old_grants = deque(maxlen=4)
 
-    def take_a_turn(self):
+    def step(self):
+        if self._random.random() < 0.05:
+            self._take_a_batch()
         identity = self._random.choice(self._identities)
         grant = self._caller.acquire(identity)
         if grant.done:
@@ -38,6 +42,8 @@ class Worker:
         record = found.result
         for _ in range(self._random.randint(2, 12)):
             call, record = self._step(identity, token, record)
+            if call.error == "interrupted":
+                continue
             if call.outcome == UNKNOWN or call.error in ("unavailable", "stale_fencing_token"):
                 break
         self._old_grants.append((identity, token))
@@ -46,6 +52,15 @@ class Worker:
             self._caller.release(identity, token)
         elif ending < 0.55:
             self._caller.revoke(identity, token)
+
+    def _take_a_batch(self):
+        some = self._random.sample(self._identities, min(3, len(self._identities)))
+        granted = self._caller.acquire_many(some)
+        if tokens := {identity: call.result for identity, call in granted.items() if call.done}:
+            for identity, token in tokens.items():
+                self._step(identity, token, self._caller.resolve(identity).result)
+            self._caller.renew_many(tokens)
+            self._caller.release_many(tokens)
 
     def _watch(self, identity):
         if self._random.random() < 0.2:

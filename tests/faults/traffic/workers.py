@@ -2,21 +2,23 @@
 
 import itertools
 import multiprocessing
+import os
+import random
+import threading
 import time
 from contextlib import nullcontext
 
 import time_machine
+from django.db import connections
 
 from continuity.client import ContinuityClient
 from continuity.store import ContinuityStore
 from tests.faults.recording import Log
-from tests.faults.traffic import traps
-from tests.faults.traffic.caller import Caller
-from tests.faults.traffic.calls import Worker
+from tests.faults.traffic import interrupts, traps
 from tests.support.processes import Process
 
 _context = multiprocessing.get_context("forkserver")
-_context.set_forkserver_preload(["tests.support.django_ready", __name__])
+_context.set_forkserver_preload(["tests.faults.traffic.preload"])
 _numbers = itertools.count()
 
 
@@ -27,9 +29,12 @@ def over_http(url, api_token):
 class WorkerProcess(Process):
     """Each start is a new holder. `connect` makes the store or client, in the new process."""
 
-    def __init__(self, directory, seed, identities, connect=ContinuityStore):
-        self._directory = directory
-        self._plan = (directory, seed, identities, connect)
+    def __init__(
+        self, directory, seed, role, connect=ContinuityStore, identities=None, rest=0, **database
+    ):
+        """Keywords override the settings of its database."""
+        self._directory, self.role = directory, role
+        self._plan = (directory, seed, role, connect, identities or role.identities, rest, database)
 
     def start(self):
         self.name = f"worker{next(_numbers)}"
@@ -47,16 +52,32 @@ class WorkerProcess(Process):
         self._process.join()
         self._skews.close()
 
+    def interrupt(self):
+        os.kill(self.pid, interrupts.SIGNAL)
+
     def skew_clock(self, seconds):
         self._skews.send(seconds)
 
 
-def _work(name, trap, skews, directory, seed, identities, connect):
+def _work(name, trap, skews, directory, seed, role, connect, identities, rest, database):
+    # Otherwise a server that restarts would get no share of the processors.
+    os.nice(10)
+    connections.settings["default"].update(database)
     traps.install(trap)
-    worker = Worker(Caller(connect(), Log(directory, name)), seed, identities)
+    threading.Thread(target=_follow_skews, args=(skews,), daemon=True).start()
+    traffic = role(connect(), Log(directory, name), random.Random(f"{seed} {name}"), identities)
+    while True:
+        try:
+            interrupts.allow_one()
+            traffic.step()
+            interrupts.forbid()
+            time.sleep(random.uniform(0, 2 * rest))
+        except interrupts.KINDS:
+            pass
+
+
+def _follow_skews(skews):
     skew = 0
     while True:
         with time_machine.travel(time.time() + skew) if skew else nullcontext():
-            while not skews.poll():
-                worker.take_a_turn()
-        skew = skews.recv()
+            skew = skews.recv()

@@ -1,20 +1,19 @@
-"""The faults. Each strikes while the workers run, and returns once it has been repaired."""
+"""Faults of workers and app servers. Each returns once it has been repaired."""
 
-import os
 import threading
 import time
 from contextlib import suppress
 from operator import length_hint
 
-from tests.faults.judging.states import WRITES, Binding
+from tests.faults.judging.states import WRITES
 from tests.faults.recording import now
-from tests.faults.servers.databases import PostgreSQL
+from tests.faults.servers.databases import SQLite
 from tests.faults.traffic.caller import TTL
 from tests.faults.traffic.calls import IDENTITIES
 from tests.support import proxy
 from tests.support.concurrency import eventually
 
-BALLAST = "ballast"
+INTERRUPTS = 100
 
 
 def acknowledged(call):
@@ -22,46 +21,50 @@ def acknowledged(call):
 
 
 class Faults:
-    def __init__(self, database, cluster, stage, random):
-        self._database, self._cluster, self._stage = database, cluster, stage
+    def __init__(self, database, deployment, stage, random):
+        self._database, self._deployment, self._stage = database, deployment, stage
         self._random = random
 
+
+class ProcessFaults(Faults):
     def kinds(self):
-        kinds = [
+        return [
             *(self.worker_killed, self.worker_killed_in_a_transaction),
             *(self.worker_frozen, self.worker_frozen_in_a_transaction),
             *(self.app_server_killed, self.app_server_killed_in_a_transaction),
             *(self.app_server_frozen, self.app_server_frozen_in_a_transaction),
             *(self.replies_dropped, self.requests_delivered_late),
-            *(self.clock_skewed, self.disk_full, self.database_killed),
+            *(self.clock_skewed, self.workers_interrupted),
         ]
-        if isinstance(self._database, PostgreSQL):
-            kinds += [self.pooler_killed, self.standby_promoted]
-        return kinds
+
+    def workers_interrupted(self):
+        for _ in range(INTERRUPTS):
+            self._random.choice(self._deployment.workers).interrupt()
+            time.sleep(self._random.uniform(0, 0.01))
 
     def worker_killed(self):
-        self._random.choice(self._cluster.workers).restart()
+        self._random.choice(self._deployment.workers).restart()
 
     def worker_killed_in_a_transaction(self):
-        self._trap(self._cluster.direct_workers).restart()
+        self._trap(self._deployment.direct_workers).restart()
 
     def worker_frozen(self):
-        self._freeze(self._random.choice(self._cluster.workers))
+        self._freeze(self._random.choice(self._deployment.workers))
 
     def worker_frozen_in_a_transaction(self):
-        self._keep_frozen(self._trap(self._cluster.direct_workers))
+        self._keep_frozen(self._trap(self._deployment.direct_workers))
 
     def app_server_killed(self):
-        self._random.choice(self._cluster.app_servers).restart()
+        self._random.choice(self._deployment.app_servers).restart()
 
     def app_server_killed_in_a_transaction(self):
-        self._trap(self._cluster.app_servers).restart()
+        self._trap(self._deployment.app_servers).restart()
 
     def app_server_frozen(self):
-        self._freeze(self._random.choice(self._cluster.app_servers))
+        self._freeze(self._random.choice(self._deployment.app_servers))
 
     def app_server_frozen_in_a_transaction(self):
-        self._keep_frozen(self._trap(self._cluster.app_servers))
+        self._keep_frozen(self._trap(self._deployment.app_servers))
 
     def replies_dropped(self):
         self._spoil_writes(self._random.choices([proxy.drop_reply, proxy.cut_reply], k=6))
@@ -72,43 +75,8 @@ class Faults:
     def clock_skewed(self):
         """It stays wrong until that worker is killed or skewed again."""
         seconds = self._random.choice([-1, 1]) * self._random.choice([1, 180, 86_400])
-        self._random.choice(self._cluster.direct_workers).skew_clock(seconds)
-        self._random.choice(self._cluster.workers).skew_clock(-seconds)
-
-    def disk_full(self):
-        """Large saves use up the room that is left inside the database's own files."""
-        auditor, database = self._stage.auditor, self._database
-        token = eventually(lambda: auditor.acquire(BALLAST).result)
-
-        def out_of_space():
-            at = Binding("", f"{BALLAST}:{now()}", 0, 1)
-            call = auditor.save(BALLAST, token, at, os.urandom(2**19))
-            return database.no_space in call.detail or database.has_exited()
-
-        with database.disk.full():
-            eventually(out_of_space)
-            self._stage.await_calls(40)
-
-    def database_killed(self):
-        """SQLite has no server: it is in every process that has the file open."""
-        server = self._database.server
-        victims = [server] if server else self._cluster.direct_workers + self._cluster.app_servers
-        for step in ("freeze", "kill", "start"):
-            for victim in victims:
-                getattr(victim, step)()
-        if isinstance(self._database, PostgreSQL):
-            self._database.await_standby()
-
-    def pooler_killed(self):
-        self._database.pooler.restart()
-
-    def standby_promoted(self):
-        """The standby misses the primary's last moments, so only waiting for it saves a write."""
-        self._database.standby.kill()
-        time.sleep(self._random.uniform(0, 2 * TTL))
-        self._database.server.kill()
-        self._database.standby.start()
-        self._database.promote_standby()
+        self._random.choice(self._deployment.direct_workers).skew_clock(seconds)
+        self._random.choice(self._deployment.workers).skew_clock(-seconds)
 
     def _freeze(self, victim):
         victim.freeze()
@@ -123,7 +91,7 @@ class Faults:
         return victim
 
     def _keep_frozen(self, victim):
-        if self._database.server:
+        if not isinstance(self._database, SQLite):
             # STALL_TIMEOUT has to free whichever identity it has locked.
             self._stage.await_grants(IDENTITIES)
         else:
@@ -138,7 +106,7 @@ class Faults:
 
     def _spoil_writes(self, faults):
         pending = iter(faults)
-        self._cluster.proxy.on("^(PUT|DELETE)|leases/", pending)
+        self._deployment.proxy.on("^(PUT|DELETE|POST)", pending)
         eventually(lambda: not length_hint(pending))
 
 
