@@ -10,7 +10,7 @@ from rest_framework import authentication
 @cache
 def _user_of_token(alias: str) -> str:
     query = get_user_model().objects.filter(auth_token__key="").query
-    return query.get_compiler(alias).as_sql()[0]
+    return str(query.get_compiler(alias).as_sql()[0])
 
 
 class TokenAuthentication(authentication.TokenAuthentication):

@@ -51,7 +51,8 @@ class OnMessageView(StoreView):
 class MessageView(OnMessageView):
     def put(self, request: Request, **key: str) -> Response:
         """Send the body as a message, whatever its Content-Type."""
-        asked = {"traceparent": self.backend.traceparent} | self.read_query(inbox_inputs.SendQuery)
+        asked = self.read_query(inbox_inputs.SendQuery)
+        asked.setdefault("traceparent", self.backend.traceparent)
         send = messages.Send(*self.key, self.read_bytes("A message"), **asked)
         return Response(MessageSerializer.of(self.backend.run(send)))
 

@@ -131,6 +131,6 @@ def _name_of(kind: type) -> str:
 def _keys_of(operation: Operation[Any]) -> dict[str, str | int]:
     given = vars(operation)
     found = {**given, **vars(given.get("at") or given.get("record") or operation)}
-    if len(batch := given.get("identities") or given.get("tokens") or ()) == 1:
+    if len(batch := given.get("identities") or given.get("tokens") or []) == 1:
         (found["identity"],) = batch
     return {key: found[key] for key in KEYS if found.get(key) is not None}

@@ -12,8 +12,9 @@ from continuity.protocol import tracing
 from continuity.protocol.access import FULL_ACCESS, Access
 from continuity.protocol.backend import Backend
 from continuity.protocol.operations import Operation, Result
-from continuity.store import handlers, outside_writes
+from continuity.store import handlers, outside_writes  # noqa: F401
 from continuity.store.context import Context
+from continuity.store.dispatch import perform
 from continuity.store.lookout import waker_for
 from continuity.store.messages import handlers as message_handlers  # noqa: F401
 from continuity.store.threads import threads_for
@@ -36,7 +37,7 @@ class StoreBackend(Backend):
         context = Context(self.actor, self.access, self.alias, timeout)
         with tracing.call(operation, caller=self.traceparent):
             operation.authorise(context.access)
-            result: Result = handlers.perform(operation, context)
+            result: Result = perform(operation, context)
         return result
 
     @property

@@ -3,14 +3,14 @@
 import math
 import time
 from collections.abc import Sequence
-from functools import partial, singledispatch
+from functools import partial
 from typing import Any
 
 from continuity.conf import config
 from continuity.db.transactions import Database, Transaction
 from continuity.protocol import operations, validation
 from continuity.protocol.access import Level
-from continuity.protocol.operations import ByOwner, HistoryPage, ListPage, Operation, Page
+from continuity.protocol.operations import ByOwner, HistoryPage, ListPage, Page
 from continuity.store import (
     clocks,
     erasure,
@@ -24,19 +24,10 @@ from continuity.store import (
     snapshots,
     stats,
 )
-from continuity.store.context import Context, LocalOperation
+from continuity.store.context import Context
+from continuity.store.dispatch import perform
 from continuity.types import Busy, HistoryEntry, LeaseGrant, Record, Snapshot, SnapshotInfo, Stats
 from continuity.waking.sights import Sight
-
-
-@singledispatch
-def perform(operation: Operation[Any], context: Context) -> Any:
-    raise TypeError(f"{type(operation).__name__} has no handler.")
-
-
-@perform.register(LocalOperation)
-def _local(asked: LocalOperation[Any], context: Context) -> Any:
-    return asked.perform(context)
 
 
 @perform.register

@@ -49,7 +49,8 @@ def read(transaction: Transaction, prefixes: Sequence[str]) -> Stats:
 
 def _count_only_sent_to(mailboxes: QuerySet[Mailbox], now: datetime) -> int:
     """Inside the aggregate, the messages are looked up only for the few that have no state."""
-    own = QuerySet(InboxMessage).filter(messages.kept_at(now), identity=OuterRef("identity"))
+    own: QuerySet[InboxMessage] = QuerySet(InboxMessage)
+    own = own.filter(messages.kept_at(now), identity=OuterRef("identity"))
     unleased = When(~activity.has_own(Fence, STANDING), then=Subquery(own.values("number")[:1]))
     return int(mailboxes.filter(~activity.HAS_STATE).aggregate(n=Count(Case(unleased)))["n"])
 

@@ -6,7 +6,7 @@ from continuity.store.adapters.rows import IdentityRows as IdentityRows
 from continuity.store.adapters.rows import PrefixRows as PrefixRows
 from continuity.store.context import Context as Context
 from continuity.store.context import LocalOperation as LocalOperation
-from continuity.store.handlers import perform as perform
+from continuity.store.dispatch import perform as perform
 from continuity.store.storage import codec as codec
 from continuity.store.storage.adapter_tables import AdapterApp as AdapterApp
 from continuity.store.storage.adapter_tables import AdapterRow as AdapterRow

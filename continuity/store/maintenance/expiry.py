@@ -39,7 +39,7 @@ def idle(identities: Q, since: datetime, now: datetime) -> QuerySet[Fence]:
     for table in adapter_tables.tables():
         if table.written_between:
             used |= has_own(table.model, table.written_between(since, now + CLOCK_SKEW))
-    rows = QuerySet(Fence).filter(identities, HAS_STATE | STANDING)
+    rows: QuerySet[Fence] = QuerySet(Fence).filter(identities, HAS_STATE | STANDING)
     return rows.filter(~UNTIMED, ~used, ~has_messages(now))
 
 

@@ -5,7 +5,7 @@ from continuity.protocol import messages, validation
 from continuity.protocol.operations import Page
 from continuity.store import refusals, snapshots
 from continuity.store.context import Context
-from continuity.store.handlers import perform
+from continuity.store.dispatch import perform
 from continuity.store.messages import claiming, reading, sending, turns
 from continuity.types import DONE, Message
 
