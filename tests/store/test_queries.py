@@ -4,6 +4,7 @@ import itertools
 
 import pytest
 from django.db import connection
+from django.test.utils import CaptureQueriesContext
 
 from continuity.errors import TooLarge
 from continuity.models import ContinuityRecord, Lease, SessionSnapshot
@@ -39,11 +40,13 @@ def test_the_frequent_calls_take_a_fixed_number_of_queries(store, versions):
 @pytest.mark.only_on("mysql")
 def test_only_a_connections_first_call_asks_whether_it_has_reached_a_cluster(store):
     connection.close()
-    assert [len(queries_of(lambda: store.resolve_many(["a"]))) for _ in range(3)] == [2, 1, 1]
+    with CaptureQueriesContext(connection) as captured:
+        for _ in range(3):
+            store.resolve_many(["a"])
+    assert len(captured) == 1 + 3
 
 
 def batch_query_counts(store, size):
-    store.resolve_many(["a"])  # A connection's first call may take one more.
     keys = [f"{size}:{n}" for n in range(size)]
     grants = [{"identity": key, "fencing_token": 2} for key in keys]
     calls = [

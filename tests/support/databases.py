@@ -9,6 +9,7 @@ from django.db.models import F
 from django.test.utils import CaptureQueriesContext
 
 from continuity.db.connections import settings_without_pool
+from continuity.db.dialects import dialect_of, for_its_node
 from continuity.models import Fence
 from continuity.types import revision_of
 from tests.support.concurrency import PATIENCE, in_background
@@ -134,7 +135,9 @@ def events_locked():
 
 
 def queries_of(call):
+    """Without the one that asks a new connection whether it has reached a cluster."""
     connection.ensure_connection()
+    for_its_node(dialect_of(connection))
     with CaptureQueriesContext(connection) as captured:
         call()
     return [query["sql"] for query in captured]

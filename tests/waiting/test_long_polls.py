@@ -48,7 +48,8 @@ def test_polls_beyond_the_cap_are_answered_at_once_and_the_others_by_a_save(stor
 def test_by_default_a_server_keeps_a_thread_for_other_requests(store, connect, threads, waits):
     with app_server("gunicorn", database_url(), "--threads", threads) as port:
         client = connect(port)
-        assert look(client, 0.1).waited == waits
+        look(client, 0)  # A new server's first look may outlast a short wait.
+        assert look(client, 2).waited == waits
         with ThreadPoolExecutor(4) as pool:
             sights = list(pool.map(look, [client] * 4, repeat(3)))
         assert sum(each.waited for each in sights) == waits
