@@ -23,7 +23,7 @@ overlay lowest -r "$overlays/requirements.txt"
 "$python" -m pytest -q -n 3 --dist worksteal -k 'not uvicorn' \
     tests/protocol/test_{events,history,leases,lists,records,snapshots}.py \
     tests/api/test_{access,database_errors,lists,routes,schema}.py \
-    tests/admin/test_{lists,record_page}.py \
+    tests/admin/test_{agent_page,lists}.py \
     tests/client/test_connections.py \
     tests/management/test_{export,prune,reencrypt,verify}.py \
     tests/contrib/test_langgraph_storage.py \

@@ -1,6 +1,7 @@
 """What the database itself tells. Each id has an entry in docs/deployment.md."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from django import db
 from django.apps import apps
@@ -29,14 +30,11 @@ def check_topology(databases: Sequence[str] | None = None, **kwargs: object) -> 
     return _messages(_topology())
 
 
-def check_durability(
-    databases: Sequence[str] | None = None, **kwargs: object
-) -> list[CheckMessage]:
+def check_durability(**kwargs: object) -> list[CheckMessage]:
     """Connects even without --database, so that a plain `check --deploy` checks something."""
     if check_settings():
         return []  # Another check reports those errors, and with them the database is not known.
-    is_topology_checked = store_alias() in (databases or ())
-    return _messages(_durability(with_topology=not is_topology_checked))
+    return _messages(chain(_topology(), _durability()))
 
 
 def _topology() -> Iterator[Finding]:
@@ -47,9 +45,7 @@ def _topology() -> Iterator[Finding]:
         yield from for_its_node(dialect).topology_findings(_our_tables())
 
 
-def _durability(with_topology: bool) -> Iterator[Finding]:
-    if with_topology:
-        yield from _topology()
+def _durability() -> Iterator[Finding]:
     dialect = dialect_of(db.connections[store_alias()])
     # Another engine lacks these settings, or only pretends to have them.
     if not dialect.other_engine():

@@ -1,7 +1,7 @@
 """A turn lends its hold to the adapters that run inside it."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 
 from continuity.holding.agent import Agent
@@ -19,7 +19,9 @@ def lending(lease: HeldLease, agent: Agent) -> Iterator[None]:
     try:
         yield
     finally:
-        _lent.reset(before)
+        # After an interrupt, the garbage collector may run this in another context.
+        with suppress(ValueError):
+            _lent.reset(before)
 
 
 def lent_leases() -> list[HeldLease]:

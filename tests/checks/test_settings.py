@@ -17,7 +17,7 @@ def reported():
     return [message.id.removeprefix("continuity.") for message in messages]
 
 
-def test_sound_settings_pass(settings):
+def test_sound_settings_pass(settings, db):
     assert reported() == []
     settings.CONTINUITY = {
         "DATABASE": "default",
