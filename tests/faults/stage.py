@@ -84,6 +84,6 @@ class Stage:
         self._reader.catch_up()
         while not condition():
             assert now() < give_up_at, f"The workers did not get on within {PATIENCE} s."
-            time.sleep(0.03)
+            time.sleep(0.1)
             self._while_waiting()
             self._reader.catch_up()
