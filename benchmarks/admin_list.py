@@ -50,6 +50,10 @@ def add_agents(numbers: range) -> None:
     if connection.vendor == "postgresql":
         # As autovacuum would soon.
         connection.cursor().execute("VACUUM ANALYZE")
+    elif connection.vendor == "mysql":
+        # As InnoDB would soon.
+        names = ", ".join(rows[0]._meta.db_table for rows in tables)
+        connection.cursor().execute(f"ANALYZE TABLE {names}")
 
 
 def measure(client: Client, size: int) -> None:

@@ -26,8 +26,8 @@ class Galera(Database):
         node = self.nodes[number % len(self.nodes)]
         return {"HOST": node.host.address, "PORT": node.port}
 
-    def app_server_variables(self, number):
-        return {"DATABASE_URL": self.nodes[number + 1].url}
+    def app_server_settings(self, number):
+        return self.worker_settings(number + 1)
 
 
 class Patroni(Database):

@@ -31,7 +31,7 @@ class Database:
         """What sets the nth worker's connection apart."""
         return {}
 
-    def app_server_variables(self, number):
+    def app_server_settings(self, number):
         return {}
 
     def has_exited(self):

@@ -1,12 +1,12 @@
 """All that runs around the database: workers -> faulty proxy -> nginx -> two app servers."""
 
-import sys
 from functools import partial
 
 from django.contrib.auth import get_user_model
 from rest_framework.authtoken.models import Token
 
 from continuity.models import AccessGrant
+from tests.faults.servers.app_server import AppServer
 from tests.faults.servers.databases import DEPLOY
 from tests.faults.traffic.calls import RawCalls
 from tests.faults.traffic.holds import AsyncGraphRunner, AsyncHolder, GraphRunner, Holder
@@ -30,26 +30,11 @@ OVER_HTTP = [
 ]
 
 
-class AppServer(Server):
-    def __init__(self, port, logs, variables):
-        self.trap = logs / f"app-{port}.trap"
-        options = ["--config", DEPLOY / "gunicorn.py", "--bind", f"127.0.0.1:{port}"]
-        super().__init__(
-            [sys.executable, "-m", "gunicorn", *options, "tests.faults.servers.wsgi"],
-            logs / f"app-{port}.log",
-            lambda: listens(port),
-            FAULTS_TRAP=str(self.trap),
-            # gunicorn keeps its control socket there.
-            XDG_RUNTIME_DIR=str(logs),
-            **variables,
-        )
-
-
 class Deployment:
     def __init__(self, database, scratch, logs):
         self._database = database
         self.app_servers = [
-            AppServer(port, logs, database.app_server_variables(number))
+            AppServer(port, logs, database.app_server_settings(number))
             for number, port in enumerate(APP_PORTS)
         ]
         self.direct_workers, self.workers = [], []

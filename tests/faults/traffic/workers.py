@@ -17,8 +17,8 @@ from tests.faults.recording import Log
 from tests.faults.traffic import interrupts, traps
 from tests.support.processes import Process
 
-_context = multiprocessing.get_context("forkserver")
-_context.set_forkserver_preload(["tests.faults.traffic.preload"])
+forking = multiprocessing.get_context("forkserver")
+forking.set_forkserver_preload(["tests.faults.preload"])
 _numbers = itertools.count()
 
 
@@ -39,9 +39,9 @@ class WorkerProcess(Process):
     def start(self):
         self.name = f"worker{next(_numbers)}"
         self.trap = self._directory / f"{self.name}.trap"
-        theirs, self._skews = _context.Pipe(duplex=False)
+        theirs, self._skews = forking.Pipe(duplex=False)
         arguments = (self.name, self.trap, theirs, *self._plan)
-        self._process = _context.Process(target=_work, args=arguments, daemon=True)
+        self._process = forking.Process(target=_work, args=arguments, daemon=True)
         self._process.start()
         theirs.close()
         self.pid = self._process.pid
