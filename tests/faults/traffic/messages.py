@@ -62,10 +62,8 @@ class InboxWorker:
 
     def __init__(self, backend, log, chance, identities):
         self._inbox, self._log = Inbox(backend), log
-        for identity in identities:
-            self._inbox.handler(identity, attempts=1000, ttl=2 * TTL)(
-                partial(_handle, log, identities)
-            )
+        prefix = f"{identities[0].rpartition(':')[0]}:"
+        self._inbox.handler(prefix, attempts=1000, ttl=2 * TTL)(partial(_handle, log, identities))
 
     def step(self):
         # To run(), Ctrl-C only means that it should stop.
