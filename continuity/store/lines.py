@@ -12,6 +12,8 @@ from continuity.store import hints, sights
 
 # The seconds to wait for SQLite's lock, where giving up only costs the others a roll call.
 BRIEF_WAIT = 0.25
+# Shorter, because the first waiter may be waiting for that lock too.
+WAIT_TO_PASS_OVER = 0.05
 OWN_ROW = "identity = %s AND holder = %s"
 
 
@@ -61,8 +63,7 @@ def roll_call(database: Database, asked: RollCall) -> bool:
             _pass_over_the_silent(transaction, asked)
         return True
 
-    # Passing over does not wait for SQLite's lock: the first waiter may be waiting for it too.
-    lock_wait = BRIEF_WAIT if asked.first_ticket is None else 0
+    lock_wait = BRIEF_WAIT if asked.first_ticket is None else WAIT_TO_PASS_OVER
     return database.write_one_by_one(answer, lock_wait=lock_wait)
 
 
@@ -79,6 +80,8 @@ def _pass_over_the_silent(transaction: Transaction, asked: RollCall) -> None:
             "DELETE FROM continuity_waiter WHERE identity = %s AND ticket >= %s AND ticket < %s"
         )
         statements.change(transaction, delete, [asked.identity, line.first_ticket, first_alive])
+        # Otherwise each waiter that answered and then died would cost a roll call of its own.
+        alive.update(answered_at_fence=None)
         hints.lines_moved(transaction, [asked.identity])
 
 

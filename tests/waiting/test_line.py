@@ -227,3 +227,16 @@ def test_waiting_works_inside_a_test_cases_transaction():
     acquire(store, ttl=0.5)
     with store.hold("a", wait=PATIENCE) as agent:
         assert (agent.fencing_token, line()) == (2, [])
+
+
+def test_waiters_that_answered_and_then_died_cost_one_more_roll_call_in_all(store):
+    def roll_call():
+        first = Waiter.objects.order_by("ticket")[0]
+        backend_of(store).run(RollCall("a", "alive", 1, first.ticket, first.beats))
+
+    store.release_leases([acquire(store)])
+    for ticket, holder in enumerate([*"bcdef", "alive"], 1):
+        Waiter.objects.create(identity="a", holder=holder, ticket=ticket, answered_at_fence=1)
+    roll_call()
+    roll_call()
+    assert [each.holder for each in Waiter.objects.all()] == ["alive"]

@@ -6,7 +6,7 @@ import os
 import random
 import threading
 import time
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 
 import time_machine
 from django.db import connections
@@ -78,6 +78,7 @@ def _work(name, trap, skews, directory, seed, role, connect, identities, rest, d
 
 def _follow_skews(skews):
     skew = 0
-    while True:
-        with time_machine.travel(time.time() + skew) if skew else nullcontext():
-            skew = skews.recv()
+    with suppress(EOFError):
+        while True:
+            with time_machine.travel(time.time() + skew) if skew else nullcontext():
+                skew = skews.recv()
