@@ -20,7 +20,7 @@ if size := int(os.environ.get("DJANGO_POOL_SIZE", "0")):
 database["CONN_MAX_AGE"] = 0 if size else int(os.environ.get("DJANGO_CONN_MAX_AGE", "600"))
 
 CONTINUITY = {
-    # A hold survives an outage of 35 s, and a failover takes about 25.
+    # A hold survives an outage of 35 s, and a failover takes 25 to 30.
     "LEASE_TTL": 60,
     # A call to a frozen leader waits this long.
     "CALL_TIMEOUT": 10,
