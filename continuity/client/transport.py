@@ -26,7 +26,7 @@ LONGEST_PAUSE = 65
 
 class Effect(Enum):
     NONE = auto()
-    REPEATABLE = auto()  # A duplicate, however late, can undo no other work.
+    REPEATABLE = auto()  # A late duplicate replaces nothing, but a save can follow a delete.
     ONCE = auto()
 
 

@@ -3,6 +3,7 @@
 import hashlib
 from contextlib import nullcontext
 
+from continuity.client import ContinuityClient
 from continuity.types import Record
 from tests.faults.judging.states import Binding, Saved
 from tests.faults.traffic.outcomes import Declined, Logged
@@ -14,8 +15,8 @@ class Caller:
     def __init__(self, backend, log):
         self.backend, self.name = backend, log.worker
         self._log, self._requests = log, 0
-        if transport := getattr(backend, "_transport", None):
-            self._count_requests(transport.connections)
+        if isinstance(backend, ContinuityClient):
+            self._count_requests(backend._connections)
 
     def acquire(self, identity):
         def call():
