@@ -61,7 +61,10 @@ class Loan:
         _follow_primary(self._pool, hosts)
         _bound_health_check(self._pool)
         _check_timeout.set(timeout)
-        self._taken.append(driver := get())
+        while _is_outdated(self._pool, driver := get()):
+            drivers.disconnect(driver)
+            self._pool.putconn(driver)
+        self._taken.append(driver)
         if self._ended:
             self._give_back()
         return driver
@@ -73,23 +76,47 @@ class Loan:
 
 def _follow_primary(pool: Any, hosts: drivers.Params) -> None:
     """When the order of the hosts changes, the pool's connections may all be to a frozen one."""
-    if hosts and hosts.items() - pool.kwargs.items():
+    if not hosts:
+        return
+    if "_connect" not in vars(pool):
+        pool._connect = partial(_connect_and_mark, pool, pool._connect)
+    if hosts.items() - pool.kwargs.items():
         pool.kwargs = {**pool.kwargs, **hosts}
-        # Before psycopg-pool 3.3, each of them has to fail by itself.
+        pool._continuity_order = _order_of(pool) + 1
+        # Before psycopg-pool 3.3, they are dropped one by one as they are borrowed.
         if hasattr(pool, "drain") and not pool.closed:
             pool.drain()
+
+
+def _connect_and_mark(pool: Any, connect: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    """drain() misses a connection that is still being opened, so each knows its order."""
+    order = _order_of(pool)
+    driver = connect(*args, **kwargs)
+    driver._continuity_order = order
+    return driver
+
+
+def _order_of(pool_or_driver: Any) -> int:
+    """Counts the changes to the order of the hosts."""
+    return getattr(pool_or_driver, "_continuity_order", 0)
+
+
+def _is_outdated(pool: Any, driver: Any) -> bool:
+    return _order_of(driver) < _order_of(pool)
 
 
 def _bound_health_check(pool: Any) -> None:
     """Under CONN_HEALTH_CHECKS, the pool would wait for ever on a connection that is silent."""
     check = getattr(pool, "_check", None)
     if check and getattr(check, "func", None) is not _check_in_time:
-        pool._check = partial(_check_in_time, check)
+        pool._check = partial(_check_in_time, pool, check)
 
 
-def _check_in_time(check: Callable[[Any], None], driver: Any) -> None:
+def _check_in_time(pool: Any, check: Callable[[Any], None], driver: Any) -> None:
     if (timeout := _check_timeout.get()) is None:
         return check(driver)
+    if _is_outdated(pool, driver):
+        return None  # The borrower drops it.
     deadline = SocketDeadline(timeout)
     try:
         deadline.cover(drivers.descriptor_of(driver))

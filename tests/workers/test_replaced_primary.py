@@ -1,5 +1,7 @@
 """A primary whose standby was promoted, and which goes on answering as if it had not been."""
 
+import threading
+
 import pytest
 from django.db import connection, transaction
 from django.db.backends.postgresql.psycopg_any import is_psycopg3
@@ -82,3 +84,36 @@ def test_the_next_call_finds_the_new_primary(store, configure, old_new_and_stand
         with transaction.atomic():
             assert store.load_session_snapshot("s").data == b"state"
             assert scalar("SHOW cluster_name") == "new"
+
+
+@pytest.mark.skipif(not is_psycopg3, reason="Django's pool needs psycopg 3.")
+def test_a_connection_that_the_pool_was_still_opening_is_not_used(
+    store, configure, old_new_and_standby
+):
+    old, new, standby, _ = old_new_and_standby
+    may_go_on, is_held_up = threading.Event(), threading.Event()
+
+    class SlowToTheOld(connection.Database.Connection):
+        @classmethod
+        def connect(cls, *args, **kwargs):
+            driver = super().connect(*args, **kwargs)
+            if driver.info.port == old.port and not may_go_on.is_set():
+                is_held_up.set()
+                may_go_on.wait(PATIENCE)
+            return driver
+
+    pool = {"min_size": 2, "connection_class": SlowToTheOld}
+    with connecting_to(old, new, standby, **WRITABLE, pool=pool):
+        may_go_on.set()
+        connection.pool.open(wait=True)
+        may_go_on.clear()
+        with pytest.raises(Unavailable):
+            store.load_session_snapshot("s")
+        assert is_held_up.wait(PATIENCE)
+        configure(CALL_TIMEOUT=PATIENCE)
+        assert store.load_session_snapshot("s").data == b"state"
+
+        may_go_on.set()
+        eventually(lambda: connection.pool.get_stats()["pool_available"] == 2)
+        for _ in range(3):
+            assert store.load_session_snapshot("s").data == b"state"
