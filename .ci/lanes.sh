@@ -73,8 +73,7 @@ what_can_differ() {
 
 whole_matrix() {
     step "Failovers under Patroni"
-    command -v patroni >/dev/null || apt_install patroni python3-etcd
-    make test-clusters ARGS='-q tests/clusters/test_patroni.py'
+    .ci/patroni.sh make test-clusters ARGS='-q tests/clusters/test_patroni.py'
     for url in "$MARIADB_URL" ""; do
         run_tests .venv "$url"
     done

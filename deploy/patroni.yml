@@ -1,5 +1,5 @@
 # The same on all three nodes. Each node's name, addresses and passwords come from its environment.
-# See docs/scaling.md.
+# Needs Patroni 3.2 or later: Debian 12's can lose acknowledged writes. See docs/scaling.md.
 scope: continuity
 
 bootstrap:

@@ -1,7 +1,9 @@
 """Engines and clusters that void the promise, or are not tested."""
 
+from contextlib import ExitStack
 from io import StringIO
 
+import psycopg
 import pytest
 from django.core.checks import run_checks
 from django.core.exceptions import ImproperlyConfigured
@@ -79,6 +81,26 @@ def test_a_synchronous_standby_must_be_promotable(transactional_db, replicating,
         for message, cause in zip(reported(), causes, strict=True):
             assert message.startswith("continuity.W104")
             assert cause in message
+
+
+@on_postgresql
+@pytest.mark.parametrize(
+    ("sessions", "is_old"),
+    [(["Patroni", "Patroni heartbeat"], False), (["Patroni ctl"], False), (["Patroni"], True)],
+)
+def test_an_old_patroni_is_known_by_its_sessions(transactional_db, replicating, sessions, is_old):
+    primary, _ = replicating
+    primary.configure(synchronous_standby_names="db2")
+    with ExitStack() as stack:
+        for name in sessions:
+            session = stack.enter_context(psycopg.connect(primary.url, autocommit=True))
+            session.execute(f"SET application_name = '{name}'")
+            # A closed session stays listed for a moment, and the next case would see it.
+            stack.callback(session.execute, "RESET application_name")
+        stack.enter_context(connecting_to(primary, user="unprivileged"))
+        messages = reported(deploy=False, databases=["default"])
+    assert [each.split()[0] for each in messages] == ["continuity.W106"] * is_old
+    assert all("Patroni older than 3.2" in each for each in messages)
 
 
 @on_postgresql

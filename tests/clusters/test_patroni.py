@@ -136,6 +136,7 @@ def test_a_replaced_leader_serves_no_stale_read(cluster):
         finally:
             old.thaw()
         cluster.await_health()
+        assert answer(pooled, "read") == "new", "the old leader has taken over again"
         assert old.is_a("replica")
         cluster.sql("SELECT pg_wal_replay_pause()", old)
         run_python("-c", WRITER, "newest", **cluster.django_environment)

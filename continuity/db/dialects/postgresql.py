@@ -31,6 +31,12 @@ SUBSCRIBED = """
     JOIN pg_subscription ON pg_subscription.oid = srsubid
     WHERE subenabled AND pg_table_is_visible(srrelid)
 """
+# Patroni does not tell the server its version, but since 3.2 it names its sessions for their job.
+UNDER_OLD_PATRONI = """
+    SELECT bool_or(application_name = 'Patroni')
+        AND NOT bool_or(application_name = 'Patroni heartbeat')
+    FROM pg_stat_activity
+"""
 
 
 class PostgreSQL(Dialect):
@@ -183,6 +189,12 @@ class PostgreSQL(Dialect):
                 yield untested(f"PostgreSQL with {name}")
         if self._fetch("SELECT to_regproc('aurora_version') IS NOT NULL")[0]:
             yield untested("Amazon Aurora")
+        if self._fetch(UNDER_OLD_PATRONI)[0]:
+            remedy = (
+                "Upgrade Patroni. Up to 3.0.2, a leader that wakes from a freeze can take over "
+                "again, and what its successor acknowledged is lost."
+            )
+            yield Finding(Risk.UNTESTED, "it is run by a Patroni older than 3.2", remedy)
         if fed := sorted({name for (name,) in self._fetch_all(SUBSCRIBED)} & set(tables)):
             remedy = "Write on the publisher, or disable the subscription before you move here."
             yield Finding(Risk.OTHER_WRITERS, f"a subscription writes to {fed[0]}", remedy)
