@@ -1,9 +1,8 @@
 """Engines and clusters that void the promise, or are not tested."""
 
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from io import StringIO
 
-import psycopg2
 import pytest
 from django.core.checks import run_checks
 from django.core.exceptions import ImproperlyConfigured
@@ -93,9 +92,7 @@ def test_an_old_patroni_is_known_by_its_sessions(transactional_db, replicating, 
     primary.configure(synchronous_standby_names="db2")
     with ExitStack() as stack:
         for name in sessions:
-            client = stack.enter_context(closing(psycopg2.connect(primary.url)))
-            client.autocommit = True
-            session = client.cursor()
+            session = stack.enter_context(primary.cursor())
             session.execute(f"SET application_name = '{name}'")
             # A closed session stays listed for a moment, and the next case would see it.
             stack.callback(session.execute, "RESET application_name")

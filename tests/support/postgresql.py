@@ -36,12 +36,17 @@ class Server:
         if (self.directory / "postmaster.pid").exists():
             run("pg_ctl", "stop", "-D", self.directory, "-m", "immediate")
 
-    def sql(self, statement):
-        """It does not wait for a standby."""
+    @contextmanager
+    def cursor(self):
+        """In a session of its own, which does not wait for a standby."""
         driver = connection.Database
         with closing(driver.connect(self.url, options="-c synchronous_commit=local")) as session:
             session.autocommit = True
-            (cursor := session.cursor()).execute(statement)
+            yield session.cursor()
+
+    def sql(self, statement):
+        with self.cursor() as cursor:
+            cursor.execute(statement)
             return cursor.fetchall() if cursor.description else None
 
     def configure(self, **settings):
