@@ -56,7 +56,7 @@ class Claimer:
             yield Attempt(self._backend, handler, each, self._sent_at)
 
     def pass_over_dead_waiters(self, identity: str) -> bool:
-        """Takes a brief hold, which removes them. False if a holder or live waiter is ahead."""
+        """Takes a brief hold, which removes them. False if it did not get the identity in time."""
         try:
             with Facade(self._backend).hold(identity):
                 return True

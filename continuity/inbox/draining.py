@@ -26,7 +26,9 @@ def drain(claimer: Claimer) -> int:
         if claimed.turns or claimed.tidied:
             continue
         if not any(map(claimer.pass_over_dead_waiters, claimed.deserted)):
-            if not claimed.passed_over or (pause := next(pauses, None)) is None:
+            # A line may still be deserted, if its roll call took longer than the hold waited.
+            may_have_work = claimed.passed_over or claimed.deserted
+            if not may_have_work or (pause := next(pauses, None)) is None:
                 return turns
             time.sleep(pause)
 

@@ -12,6 +12,8 @@ from django.db import transaction
 
 from continuity import testing
 from continuity.errors import InvalidRequest, LeaseHeld
+from continuity.holding.patience import ONE_ROLL_CALL
+from continuity.holding.place import Place
 from continuity.inbox import Inbox
 from continuity.models import Fence
 from continuity.protocol.calls import backend_of
@@ -114,6 +116,20 @@ def test_dead_waiters_keep_out_no_turn(inbox, store):
     leave_dead_waiters(store, "dead", "gone")
     send(inbox, "m")
     assert (inbox.drain(), line()) == (1, [])
+
+
+def test_dead_waiters_keep_out_no_turn_when_a_roll_call_is_slow(inbox, store, monkeypatch):
+    answer, delays = Place._answer_roll_call, [ONE_ROLL_CALL]
+
+    def answer_late(*arguments, **keywords):
+        time.sleep(delays.pop() if delays else 0)
+        return answer(*arguments, **keywords)
+
+    monkeypatch.setattr(Place, "_answer_roll_call", answer_late)
+    inbox.handler("")(append)
+    leave_dead_waiters(store, "dead", "gone")
+    send(inbox, "m")
+    assert (inbox.drain(), line(), delays) == (1, [], [])
 
 
 def test_a_failure_commits_nothing_and_stays_first_until_its_attempts_are_used(inbox, store):
