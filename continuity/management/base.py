@@ -91,7 +91,13 @@ def explaining_file_errors(verb: str, path: Path) -> Iterator[None]:
         ) from None
 
 
-class DatabaseCommand(BaseCommand):
+class ContinuityCommand(BaseCommand):
+    def get_check_kwargs(self, options: dict[str, Any]) -> dict[Any, Any]:
+        # Django 6.1's checks would connect to every alias, and hang on one that is silent.
+        return {**super().get_check_kwargs(options), "databases": []}
+
+
+class DatabaseCommand(ContinuityCommand):
     """Takes --database, and turns the errors of the store and the database into messages."""
 
     database_help: str
@@ -101,10 +107,6 @@ class DatabaseCommand(BaseCommand):
         parser = super().create_parser(prog_name, subcommand, **kwargs)
         parser.add_argument("--database", metavar="ALIAS", help=self.database_help)
         return parser
-
-    def get_check_kwargs(self, options: dict[str, Any]) -> dict[Any, Any]:
-        # Django 6.1's checks would connect to every alias, and hang on one that is silent.
-        return {**super().get_check_kwargs(options), "databases": []}
 
     def needed_models(self) -> Iterable[type[Model]]:
         raise NotImplementedError

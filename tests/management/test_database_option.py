@@ -96,11 +96,12 @@ def test_a_grant_goes_beside_its_user_with_a_warning_if_the_api_looks_elsewhere(
     assert not AccessGrant.objects.exists()
 
 
-def test_aliases_that_cannot_be_reached_are_named_and_stop_nothing(manage, tmp_path):
-    def server(engine, port, **options):
-        address = {"HOST": "127.0.0.1", "PORT": port, "NAME": "x", "OPTIONS": options}
-        return {"ENGINE": f"django.db.backends.{engine}", **address}
+def server(engine, port, **options):
+    address = {"HOST": "127.0.0.1", "PORT": port, "NAME": "x", "OPTIONS": options}
+    return {"ENGINE": f"django.db.backends.{engine}", **address}
 
+
+def test_aliases_that_cannot_be_reached_are_named_and_stop_nothing(manage, tmp_path):
     # It accepts connections, and never answers.
     with socket.create_server(("127.0.0.1", 0)) as silent:
         unreachable = {
@@ -121,6 +122,14 @@ def test_aliases_that_cannot_be_reached_are_named_and_stop_nothing(manage, tmp_p
     named = [line.partition(" could not be checked")[0] for line in done.stderr.splitlines()]
     assert named == [f"The database {alias!r}" for alias in unreachable]
     assert not (tmp_path / "missing").exists()
+
+
+@pytest.mark.only_on("mysql")
+def test_a_worker_does_not_wait_for_an_alias_that_it_does_not_use(manage):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        unused = server("mysql", silent.getsockname()[1])
+        done = manage("continuity_worker", "nowhere.inbox", check=False, unused=unused)
+    assert "No module named 'nowhere'" in done.stderr
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,11 @@
 from django import db
-from django.core.management.base import BaseCommand, CommandError, CommandParser
+from django.core.management.base import CommandError, CommandParser
 
 from continuity.inbox import command
+from continuity.management.base import ContinuityCommand
 
 
-class Command(BaseCommand):
+class Command(ContinuityCommand):
     """It has no --database: the inbox's own store says which database its handlers share."""
 
     help = command.HELP
