@@ -7,10 +7,13 @@ import project.wsgi
 # isort: split
 import project.urls  # noqa: F401
 from continuity.store import lookout
+from continuity.store.messages import turns
 from tests.faults.servers import app_server  # noqa: F401
 from tests.faults.traffic import holds, interrupts, messages  # noqa: F401
 
 # At the usual rate, the polls of so many processes would take half of a small machine.
 lookout.POLL_EVERY = 0.25
+# Faults can fail one message many times, and the senders would wait minutes for its next attempt.
+turns.LONGEST_BACKOFF_MS = 2000
 interrupts.install()
 gc.freeze()
