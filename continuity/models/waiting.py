@@ -14,7 +14,7 @@ class Waiter(models.Model):
     holder = ExactTextField()
     # One more than the last in line. Its uniqueness gives the order, with no lock and no clock.
     ticket = models.PositiveBigIntegerField()
-    # Counts its signs of life.
+    # Counts its signs of life, and rises once more just before it is passed over.
     beats = models.PositiveBigIntegerField(db_default=0)
     # The fence at which it last answered a roll call.
     answered_at_fence = models.PositiveBigIntegerField(null=True)

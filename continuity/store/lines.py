@@ -75,14 +75,25 @@ def _pass_over_the_silent(transaction: Transaction, asked: RollCall) -> None:
         return
     waiters = transaction.rows(Waiter).filter(identity=asked.identity, ticket__gt=line.first_ticket)
     alive = waiters.filter(answered_at_fence=asked.fence).order_by("ticket")
-    for first_alive in alive.values_list("ticket", flat=True)[:1]:
-        delete = (
-            "DELETE FROM continuity_waiter WHERE identity = %s AND ticket >= %s AND ticket < %s"
-        )
-        statements.change(transaction, delete, [asked.identity, line.first_ticket, first_alive])
-        # Clear the answers, or each waiter that answered and then died would cost a roll call.
-        alive.update(answered_at_fence=None)
-        hints.lines_moved(transaction, [asked.identity])
+    first_alive = alive.values_list("ticket", flat=True).first()
+    if first_alive is None or not _claim_roll_call(transaction, asked):
+        return
+    # Clear the answers, or each waiter that answered and then died would cost a roll call.
+    # This comes before the line moves, so that it clears no answer to the next roll call.
+    alive.update(answered_at_fence=None)
+    delete = "DELETE FROM continuity_waiter WHERE identity = %s AND ticket >= %s AND ticket < %s"
+    statements.change(transaction, delete, [asked.identity, line.first_ticket, first_alive])
+    hints.lines_moved(transaction, [asked.identity])
+
+
+def _claim_roll_call(transaction: Transaction, asked: RollCall) -> bool:
+    """Only one caller may act on it. A second would find the answers cleared, and spare nobody."""
+    beat = (
+        "UPDATE continuity_waiter SET beats = beats + 1 "
+        "WHERE identity = %s AND ticket = %s AND beats = %s"
+    )
+    first = [asked.identity, asked.first_ticket, asked.first_beats]
+    return bool(statements.change(transaction, beat, first))
 
 
 def _own_and_last_ticket(

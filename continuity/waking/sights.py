@@ -26,7 +26,7 @@ class Line:
     """
     first_ticket: int | None
     first_beats: int
-    """Rises whenever the first waiter shows that it is alive."""
+    """Rises when the first waiter shows that it is alive, and just before it is passed over."""
 
     @property
     def is_stalled(self) -> bool:

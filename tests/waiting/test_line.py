@@ -1,10 +1,12 @@
 """Who gets a free lease, and who leaves the line."""
 
 import asyncio
+import itertools
 import time
 from datetime import timedelta
 
 import pytest
+from django.db import connection
 from django.db.models import F
 
 from continuity.contrib.openai_agents import ContinuitySession
@@ -150,6 +152,43 @@ def test_a_roll_call_spares_those_who_answered_and_a_first_waiter_that_showed_li
     assert run(RollCall("a", "calls", fence=0, first_ticket=1, first_beats=1))
     assert line() == ["answers", "calls"]
     assert not run(RollCall("a", "silent", fence=0))
+
+
+@pytest.mark.only_on("postgresql", "mysql")
+def test_two_that_pass_over_the_same_waiter_at_once_spare_the_living(store):
+    run = backend_of(store).run
+
+    def race(identity, at_statement):
+        """Whether the first call ran enough statements for the second to cut in."""
+        statements, answers_to_next_roll_call = itertools.count(), []
+
+        def answer_if_the_line_has_moved():
+            if line(identity)[0] == "b" and not answers_to_next_roll_call:
+                answers_to_next_roll_call.append(run(RollCall(identity, "c", 0)))
+
+        def cut_in():
+            run(RollCall(identity, "c", 0, first_ticket=1, first_beats=0))
+            answer_if_the_line_has_moved()
+
+        def let_cut_in(execute, *arguments):
+            if next(statements) == at_statement:
+                with in_background(cut_in):
+                    pass
+            return execute(*arguments)
+
+        leave_dead_waiters(store, "dead", "b", "c", "d", identity=identity)
+        for holder in "bcd":
+            run(RollCall(identity, holder, 0))
+        with connection.execute_wrapper(let_cut_in):
+            run(RollCall(identity, "d", 0, first_ticket=1, first_beats=0))
+        assert line(identity) == ["b", "c", "d"]
+        answer_if_the_line_has_moved()
+        run(RollCall(identity, "d", 0, first_ticket=2, first_beats=0))
+        assert line(identity) == ["c", "d"]
+        return next(statements) > at_statement
+
+    races = itertools.takewhile(lambda number: race(f"line-{number}", number), itertools.count())
+    assert len(list(races)) >= 5
 
 
 def test_nobody_is_passed_over_while_the_lease_is_live(store):
