@@ -24,8 +24,9 @@ USER = "mysql" if os.geteuid() == 0 else None
 
 
 class Node(Process):
-    def __init__(self, directory, host):
+    def __init__(self, directory, host, logs):
         self.directory, self.host = directory, host
+        self.log = Path(logs, f"{directory.name}.log")
         self.port, self.group_port, self._ist_port, self._sst_port = (free_port() for _ in range(4))
         self._process = None
 
@@ -61,7 +62,8 @@ class Node(Process):
         provider_options = {
             "gmcast.listen_addr": f"tcp://{address}:{self.group_port}",
             "ist.recv_addr": f"{address}:{self._ist_port}",
-            "gcache.size": "32M",
+            # A node that has missed more than this aborts. The campaign writes about 10 MiB/s.
+            "gcache.size": "512M",
             # Otherwise a node that lags would soon stop the others.
             "gcs.fc_limit": 100_000,
         }
@@ -87,7 +89,7 @@ class Node(Process):
 
     def start(self, *options):
         """Returns once it is in step with the others."""
-        with (self.directory / "log").open("a") as log:
+        with self.log.open("a") as log:
             self._process = subprocess.Popen(
                 self._command(*options),
                 stdout=log,
@@ -139,17 +141,17 @@ class Node(Process):
         return [*self.host.enter, program("mariadbd"), settings, *options]
 
     def is_synced(self):
-        assert self._process.poll() is None, (self.directory / "log").read_text()[-4000:]
+        assert self._process.poll() is None, self.log.read_text()[-4000:]
         with suppress(pymysql.OperationalError):
             return self.status("wsrep_local_state_comment") == "Synced"
         return False
 
 
 @contextmanager
-def cluster(hosts=(HERE,) * 3):
+def cluster(logs=None, hosts=(HERE,) * 3):
     """Yields the nodes, which have an empty database."""
     with TemporaryDirectory(prefix="continuity-galera-") as scratch, ExitStack() as running:
-        nodes = [Node(Path(scratch, f"node{n}"), host) for n, host in enumerate(hosts)]
+        nodes = [Node(Path(scratch, f"node{n}"), at, logs or scratch) for n, at in enumerate(hosts)]
         _install(Path(scratch), nodes)
         for node, peer in zip(nodes, [*nodes[1:], nodes[0]], strict=True):
             node.peer = peer

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import partial
+from random import Random
 
 import pytest
 from django.db import Error, OperationalError, transaction
@@ -358,3 +359,15 @@ def test_waiters_on_every_node_take_turns(sites):
 
     in_threads(6, count)
     assert state_of(sites[0].store) == b"." * 18
+
+
+def test_a_node_that_was_cut_off_catches_up_on_large_snapshots(slow, other):
+    chance = Random(1)
+    with slow.node.cut_off():
+        eventually(lambda: other.node.status("wsrep_cluster_size") == "2")
+        with other.store.hold("a") as agent:
+            for _ in range(20):
+                agent.save(last := chance.randbytes(2 * 1024 * 1024))
+    # Galera closes a node's connections when it leaves the cluster.
+    slow.connection.close()
+    assert revision_of(state_of(slow.store)) == revision_of(last)

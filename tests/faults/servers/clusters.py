@@ -15,7 +15,7 @@ _running = ExitStack()
 class Galera(Database):
     def start(self):
         hosts = [network.new_host() for _ in range(3)]
-        self.nodes = _running.enter_context(galera.cluster(hosts))
+        self.nodes = _running.enter_context(galera.cluster(self._logs, hosts))
         return self.nodes[0].url
 
     def version(self):
