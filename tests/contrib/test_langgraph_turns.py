@@ -1,20 +1,14 @@
-"""Adapters inside a turn use its hold, and their writes outlast a failed attempt."""
-
-import asyncio
+"""LangGraph inside a turn."""
 
 import pytest
 from langgraph.types import Command, interrupt
 
 from continuity import testing
 from continuity.contrib.langgraph import arun_turn, run_turn
-from continuity.contrib.openai_agents import TurnSession
 from continuity.errors import StaleFencingToken
 from continuity.inbox import Inbox
-from continuity.store import ContinuityStore
-from tests.contrib import graphs, sessions
-from tests.support.databases import database_url
+from tests.contrib import graphs
 from tests.support.inbox import ended, send, working
-from tests.support.servers import api_url, run_python
 
 
 @pytest.mark.parametrize("is_async", [False, True])
@@ -50,42 +44,6 @@ def test_a_superseded_turns_graph_writes_nothing(store):
     inbox.handler("langgraph:", attempts=1)(handle)
     send(inbox, "m", identity=graphs.IDENTITY)
     assert (inbox.drain(), graphs.log_of(graph)) == (1, None)
-
-
-def test_a_session_writes_under_the_turns_token(backend):
-    async def handle(turn):
-        await session.add_items(sessions.said("bare"))
-        async with session:
-            await session.add_items(sessions.said("held"))
-        await session.add_items(sessions.said("after"))
-        return b" ".join(each["content"].encode() for each in await session.get_items())
-
-    session, inbox = sessions.chat(backend, wait=0), Inbox(backend)
-    inbox.handler("openai:", attempts=1)(handle)
-    send(inbox, "m", identity=sessions.IDENTITY)
-    inbox.drain()
-    assert inbox.get(sessions.IDENTITY, "m").result == b"bare held after"
-
-
-@pytest.mark.parametrize(
-    ("framework", "kind", "at_least"),
-    [
-        ("langgraph", "client", 8),
-        ("openai_agents", "store", 3),
-        ("adk", "store", 13),
-        ("pydantic_ai", "store", 3),
-    ],
-)
-def test_each_recipe_survives_a_kill_at_each_step(port_of, api_token, framework, kind, at_least):
-    done = run_python(
-        *("-m", "tests.contrib.killing", framework, kind),
-        DJANGO_SETTINGS_MODULE="tests.settings",
-        DATABASE_URL=database_url(),
-        CONTINUITY_URL=api_url(port_of("gunicorn")),
-        CONTINUITY_TOKEN=api_token,
-        MODEL="test",
-    )
-    assert int(done.stdout) >= at_least
 
 
 @pytest.mark.parametrize("is_async", [False, True])
@@ -138,15 +96,5 @@ def test_a_run_that_could_not_be_repeated_is_refused(store, thread_id, arguments
     assert graphs.is_empty()
 
 
-def test_a_turns_session_works_under_plain_django_db(db):
-    async def handle(turn):
-        session = TurnSession(turn)
-        await asyncio.gather(*(session.add_items(sessions.said(each)) for each in "ab"))
-        assert turn.message.message_id == "good"
-        return str(len(await session.get_items())).encode()
-
-    inbox = Inbox(ContinuityStore())
-    inbox.handler("openai:", attempts=1)(handle)
-    send(inbox, "bad", "good", identity=sessions.IDENTITY)
-    inbox.drain()
-    assert inbox.get(sessions.IDENTITY, "good").result == b"2"
+def test_the_recipe_survives_a_kill_at_each_step(kills_survived):
+    assert kills_survived("langgraph", "client") >= 8

@@ -1,0 +1,5 @@
+"""ADK inside a turn."""
+
+
+def test_the_recipe_survives_a_kill_at_each_step(kills_survived):
+    assert kills_survived("adk", "store") >= 13
