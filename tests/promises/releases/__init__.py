@@ -4,15 +4,21 @@ public.json         the lists of its docs/reference.md
 migrations.json     the digests of its migrations
 <database>.sql      a database that it made and filled
 <database>.json     what it read back from that database
+export.sqlite3      its export of the SQLite database, since 0.2.0
 """
 
 import json
+from datetime import timedelta
 from hashlib import sha256
 from pathlib import Path
 
 DIRECTORY = Path(__file__).parent
 RELEASES = sorted(path.parent.name for path in DIRECTORY.glob("*/public.json"))
-ENCRYPTED = {"ENCRYPTION_KEYS": ["Zm9yIHRoZSBmaXh0dXJlcyBvbmx5LCBubyBzZWNyZXQ="]}
+ENCRYPTED = {
+    "ENCRYPTION_KEYS": ["Zm9yIHRoZSBmaXh0dXJlcyBvbmx5LCBubyBzZWNyZXQ="],
+    # So that the frozen messages never expire.
+    "MESSAGE_RETENTION": timedelta(days=30_000),
+}
 
 
 def frozen(release, name):

@@ -9,6 +9,7 @@ import re
 import sys
 from configparser import ConfigParser
 from pathlib import Path
+from unittest import mock
 
 import django
 from django.core.management import call_command
@@ -61,7 +62,9 @@ def main(checkout):
     if connection.introspection.table_names():
         sys.exit("The database is not empty.")
     call_command("migrate", verbosity=0)
-    writing.fill()
+    # A turn's holder has the machine's name.
+    with mock.patch("socket.gethostname", return_value="host"):
+        writing.fill()
     with override_settings(CONTINUITY=ENCRYPTED):
         read_back = reading.everything()
         call_command("continuity_verify")
@@ -72,6 +75,9 @@ def main(checkout):
     keep(release / "migrations.json", json.dumps(migration_digests(checkout), indent=2) + "\n")
     keep(release / f"{database}.sql", dumps.dump())
     keep(release / f"{database}.json", as_json(read_back))
+    if database == "sqlite":
+        with override_settings(CONTINUITY=ENCRYPTED):
+            call_command("continuity_export", release / "export.sqlite3")
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from hashlib import sha256
 
 from langgraph.types import Interrupt
 
+from continuity.inbox import Inbox
 from continuity.models import AccessGrant
 from continuity.store import ContinuityStore
 from tests.promises.releases.graph import SAVER
@@ -51,6 +52,11 @@ def checkpoints():
         }
 
 
+def messages():
+    inbox = Inbox(STORE)
+    return (asdict(inbox.get(each.identity, each.message_id)) for each in inbox.list_messages())
+
+
 def everything():
     found = {
         "highest token": [{"fencing_token": STORE.max_fencing_token()}],
@@ -64,5 +70,6 @@ def everything():
         "events": map(asdict, STORE.list_events()),
         "grants": AccessGrant.objects.order_by("pk").values("user__username", "prefix", "level"),
         "checkpoints": checkpoints(),
+        "messages": messages(),
     }
     return json.loads(json.dumps({name: list(each) for name, each in found.items()}, default=plain))

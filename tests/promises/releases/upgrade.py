@@ -19,7 +19,7 @@ from tests.promises.releases import ENCRYPTED, dumps
 
 django.setup()
 
-from tests.promises.releases import graph, reading, writing  # noqa: E402
+from tests.promises.releases import graph, mid_work, reading, writing  # noqa: E402
 
 STORE = writing.STORE
 # Raising the floor puts every fence one above it.
@@ -94,7 +94,7 @@ def main(dump, report):
     call_command("migrate", verbosity=0)
     only_what_was_encrypted_needs_the_key()
     with override_settings(CONTINUITY=ENCRYPTED):
-        report.write_text(json.dumps(reading.everything()))
+        report.write_text(json.dumps(found := reading.everything()))
         call_command("continuity_verify")
         the_floor_stands()
         a_revoked_token_stays_stale()
@@ -102,6 +102,9 @@ def main(dump, report):
         for kind in ("plain", "encrypted"):
             the_holder_saves_until_it_is_superseded(f"{kind}:böb😀")
             the_interrupted_run_resumes(f"{kind} 支援/1")
+            # 0.1.0 had no inbox.
+            if found["messages"]:
+                mid_work.finish(kind)
         call_command("continuity_verify")
 
 

@@ -13,7 +13,7 @@ from continuity.errors import StaleFencingToken
 from continuity.store import ContinuityStore
 from continuity.types import Record
 from tests.promises.fixtures import story, vast
-from tests.promises.releases import ENCRYPTED, graph
+from tests.promises.releases import ENCRYPTED, graph, mid_work
 
 STORE = ContinuityStore()
 FLOOR = 2**40
@@ -76,5 +76,8 @@ def fill():
         interrupted_thread("encrypted 支援/1")
     reset_agent("reset:é")
     revoked_and_deleted("deleted:é")
+    mid_work.leave("plain")
+    with override_settings(CONTINUITY=ENCRYPTED):
+        mid_work.leave("encrypted")
     User.objects.create(username="robot")
     call_command("continuity_grant", "robot", "plain:bö", "write")
