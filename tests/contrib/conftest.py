@@ -2,7 +2,7 @@ import pytest
 
 from continuity.contrib.langgraph import ContinuitySaver
 from tests.support.databases import database_url
-from tests.support.servers import api_url, run_python
+from tests.support.servers import api_url, free_port, run_python
 
 
 @pytest.fixture
@@ -12,12 +12,14 @@ def remote_saver(connect, port_of):
 
 @pytest.fixture
 def kills_survived(port_of, api_token):
-    def run(framework, kind):
+    """tests/contrib/killing/__init__.py says what it does."""
+
+    def run(module, kind, function="echo", *arguments):
         done = run_python(
-            *("-m", "tests.contrib.killing", framework, kind),
+            *("-m", "tests.contrib.killing", module, kind, function, *arguments),
             DJANGO_SETTINGS_MODULE="tests.settings",
             DATABASE_URL=database_url(),
-            CONTINUITY_URL=api_url(port_of("gunicorn")),
+            CONTINUITY_URL=api_url(port_of("gunicorn") if kind == "client" else free_port()),
             CONTINUITY_TOKEN=api_token,
             MODEL="test",
         )

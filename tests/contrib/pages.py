@@ -9,3 +9,12 @@ def examples_in(page):
 
 def how_to(page):
     return examples_in(page)[0]
+
+
+def recipe(page, backend, **replacements):
+    """The `inbox` and `ask` of a page's first handler, with some of its how-to's names replaced."""
+    first, *others = examples_in(page)
+    exec(first, names := {})
+    names.update(backend=backend, **replacements)
+    exec(next(each for each in others if "@inbox.handler" in each), names)
+    return names["inbox"], names["ask"]
