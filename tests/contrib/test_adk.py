@@ -4,16 +4,22 @@ import asyncio
 import copy
 import json
 import random
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 import pytest
 from google.adk import Runner
+from google.adk.apps.app import App, EventsCompactionConfig
+from google.adk.apps.base_events_summarizer import BaseEventsSummarizer
+from google.adk.errors import StaleSessionError
 from google.adk.errors.already_exists_error import AlreadyExistsError
 from google.adk.errors.session_not_found_error import SessionNotFoundError
 from google.adk.events import Event, EventActions
-from google.adk.sessions import InMemorySessionService
+from google.adk.events.event_actions import EventCompaction
+from google.adk.sessions import InMemorySessionService, Session
 from google.adk.sessions.base_session_service import GetSessionConfig
+from google.adk.sessions.sqlite_session_service import SqliteSessionService
 from google.genai.types import Content, Part, UserContent
 
 from continuity.contrib.adk import ContinuitySessionService
@@ -118,6 +124,85 @@ async def test_a_session_that_is_deleted_in_its_hold_can_be_made_again(backend):
     assert (await service.get_session(**IDS)).state == {"new": 1}
 
 
+@pytest.mark.parametrize("key", ["cart", "user:cart", "app:cart"])
+@in_a_loop
+async def test_a_change_through_an_outdated_copy_is_refused_as_by_adks_database(
+    backend, tmp_path, key
+):
+    async def add(session, item):
+        await service.append_event(session, setting({key: [*session.state[key], item]}))
+
+    for service in (SqliteSessionService(str(tmp_path / "db")), ContinuitySessionService(backend)):
+        await service.create_session(**IDS, state={key: []})
+        first, second = await service.get_session(**IDS), await service.get_session(**IDS)
+        await add(first, "tea")
+        with pytest.raises(StaleSessionError):
+            await add(second, "milk")
+        assert (second.events, second.state) == ([], {key: []})
+        await add(first, "jam")
+        await add(await service.get_session(**IDS), "milk")
+        assert (await service.get_session(**IDS)).state == {key: ["tea", "jam", "milk"]}
+
+
+@in_a_loop
+async def test_a_copy_is_outdated_whatever_the_clocks_say(store):
+    service = ContinuitySessionService(store)
+    deleted = await service.create_session(**IDS)
+    await service.delete_session(**IDS)
+    session = await service.create_session(**IDS)
+    with pytest.raises(StaleSessionError):
+        await service.append_event(deleted, setting({}))
+    for timestamp in (session.last_update_time, 1.0, 1.0):
+        other = await service.get_session(**IDS, config=GetSessionConfig(num_recent_events=0))
+        await service.append_event(other, setting({}, timestamp=timestamp))
+        with pytest.raises(StaleSessionError):
+            await service.append_event(session, setting({}))
+        session = Session.model_validate_json(other.model_dump_json())
+
+
+@in_a_loop
+async def test_a_session_that_its_caller_built_is_judged_by_its_last_event(store):
+    service = ContinuitySessionService(store)
+    await service.create_session(**IDS)
+    event = await service.append_event(Session(**USER, id="s"), setting({"a": 1}))
+    with pytest.raises(StaleSessionError):
+        await service.append_event(Session(**USER, id="s"), setting({"b": 1}))
+    await service.append_event(Session(**USER, id="s", events=[event]), setting({"c": 1}))
+    assert (await service.get_session(**IDS)).state == {"a": 1, "c": 1}
+
+
+@in_a_loop
+async def test_tasks_that_share_a_copy_do_not_outdate_it(store):
+    service = ContinuitySessionService(store)
+    async with service.hold(**IDS):
+        session = await service.create_session(**IDS)
+        await asyncio.gather(*(service.append_event(session, setting({k: 1})) for k in "abcdefgh"))
+    assert (await service.get_session(**IDS)).events == session.events
+    assert len(session.events) == 8
+
+
+@in_a_loop
+async def test_the_runner_discards_a_compaction_that_a_newer_run_has_outdated(backend):
+    class Slow(BaseEventsSummarizer):
+        async def maybe_summarize_events(self, *, events):
+            await conversation(service, "b")
+            compaction = EventCompaction(
+                start_timestamp=events[0].timestamp,
+                end_timestamp=events[-1].timestamp,
+                compacted_content=UserContent("outdated"),
+            )
+            return Event(author="user", actions=EventActions(compaction=compaction))
+
+    service = ContinuitySessionService(backend)
+    config = EventsCompactionConfig(summarizer=Slow(), compaction_interval=1, overlap_size=0)
+    app = App(name="app", root_agent=counting_agent(), events_compaction_config=config)
+    runner = Runner(app=app, session_service=service, auto_create_session=True)
+    await runner.run_debug("a", user_id="u", session_id="s", quiet=True)
+    events = (await service.get_session(**IDS)).events
+    assert texts_in(events) == ["a", "re a", "b", "re b"]
+    assert not any(each.actions.compaction for each in events)
+
+
 @in_a_loop
 async def test_sessions_in_parallel_lose_no_shared_update_and_no_event(backend):
     async def work(number):
@@ -126,7 +211,11 @@ async def test_sessions_in_parallel_lose_no_shared_update_and_no_event(backend):
         for step in range(2):
             delta = {f"{scope}:{number}.{step}": step for scope in ("app", "user")}
             delta |= {"app:last": number, "user:last": number}
-            await service.append_event(sessions[number % 3].model_copy(deep=True), setting(delta))
+            while True:
+                session = await service.get_session(**USER, session_id=sessions[number % 3].id)
+                with suppress(StaleSessionError):
+                    await service.append_event(session, setting(delta))
+                    break
 
     service = ContinuitySessionService(backend)
     sessions = [await service.create_session(**USER) for _ in range(3)]
@@ -168,6 +257,7 @@ async def test_an_update_that_no_longer_fits_is_kept_and_blocks_nothing(
             await service.append_event(session, setting({"user:a": "a" * 2000}))
     for key in ("user:b", "user:c"):
         await service.create_session(**USER, state={key: "b" * 2000})
+    session = await service.get_session(**IDS)
     await service.append_event(session, setting({"user:d": 1}))
     assert set(await service.get_user_state(**USER)) == {"b", "c", "d"}
     assert "user:a" in (await service.get_session(**IDS)).state
@@ -282,6 +372,9 @@ async def test_random_calls_give_what_they_give_on_adks_own_service(backend, see
                 fields = {"id": str(step), "timestamp": 2e9 + step, "partial": partial}
                 events.append(setting(delta, content=content, **fields))
             session = chance.choice(sessions)
+            # ADK's own service takes an event through an outdated copy too.
+            its = {"app_name": session.app_name, "user_id": session.user_id}
+            session = await service.get_session(**its, session_id=session.id) or session
             return await service.append_event(session, events[-1]), told(session)
 
         async def get():

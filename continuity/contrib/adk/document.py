@@ -1,6 +1,7 @@
 """The snapshot of a session: one JSON document with its own state and all of its events."""
 
 import json
+import math
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -33,6 +34,7 @@ class StoredSession:
     user_id: str
     id: str
     last_update_time: float
+    """It rises with every event, so it is also the version that a copy of the session has."""
     state: State = field(default_factory=dict)
     events: list[StoredEvent] = field(default_factory=list)
     updates: list[Update] = field(default_factory=list)
@@ -50,6 +52,20 @@ class StoredSession:
 
     def encode(self) -> bytes:
         return FORMAT.encode(vars(self) | {"updates": list(map(vars, self.updates))}, "state")
+
+    def has(self, event: StoredEvent) -> bool:
+        return any(each == event for each in self.events if each["id"] == event["id"])
+
+    def add(self, event: StoredEvent) -> None:
+        self.events.append(event)
+        later = math.nextafter(self.last_update_time, math.inf)
+        self.last_update_time = max(float(event["timestamp"]), later)
+
+    def is_unchanged_since(self, copy: Session) -> bool:
+        if copy.last_update_time:
+            return copy.last_update_time == self.last_update_time
+        # The caller built this Session. ADK's database service also compares its last event.
+        return [each.id for each in copy.events[-1:]] == [each["id"] for each in self.events[-1:]]
 
     def as_session(self, shared: State, config: GetSessionConfig | None) -> Session:
         events = self.events

@@ -1,5 +1,6 @@
 """ADK's session service, on a store or a client."""
 
+import asyncio
 import copy
 import threading
 import time
@@ -7,7 +8,9 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 from uuid import uuid4
+from weakref import WeakValueDictionary
 
+from google.adk.errors import StaleSessionError
 from google.adk.errors.already_exists_error import AlreadyExistsError
 from google.adk.errors.session_not_found_error import SessionNotFoundError
 from google.adk.events import Event
@@ -45,6 +48,7 @@ class ContinuitySessionService(BaseSessionService):
         self._sessions = sessions.Sessions(
             backend_of(checked_facade(backend)), options, SharedStates()
         )
+        self._appending: WeakValueDictionary[object, asyncio.Lock] = WeakValueDictionary()
 
     def identity(self, *, app_name: str, user_id: str, session_id: str) -> str:
         """The session's identity, for sending it a message."""
@@ -132,24 +136,34 @@ class ContinuitySessionService(BaseSessionService):
         def append(stored: StoredSession | None) -> tuple[StoredSession, Deltas]:
             if stored is None:
                 raise SessionNotFoundError(f"Session {session.id} not found.")
+            was_current, deltas = stored.is_unchanged_since(session), Deltas()
             added.clear()
-            deltas: Deltas = {}
             for event, as_stored in complete:
-                if not any(each == as_stored for each in stored.events if each["id"] == event.id):
-                    added.append(event)
-                    stored.events.append(as_stored)
-                    stored.last_update_time = float(event.timestamp)
-                    delta = as_stored.get("actions", {}).get("state_delta", {})
-                    for identity, state in self._apply(stored, delta).items():
-                        deltas.setdefault(identity, {}).update(state)
+                if stored.has(as_stored):
+                    continue
+                if not was_current:
+                    raise StaleSessionError(
+                        f"Session {session.id} has changed since this copy of it was read. "
+                        "Get the session again."
+                    )
+                added.append(event)
+                stored.add(as_stored)
+                delta = as_stored.get("actions", {}).get("state_delta", {})
+                for identity, state in self._apply(stored, delta).items():
+                    deltas.setdefault(identity, {}).update(state)
             return stored, deltas
 
         added: list[Event] = []
-        if complete := [(each, _to_store(each)) for each in events if not each.partial]:
-            await self._sessions.change(self._identity_of(session), append)
-        for event in added:
-            await super().append_event(session, event)
-            session.last_update_time = event.timestamp
+        if not (complete := [(each, _to_store(each)) for each in events if not each.partial]):
+            return list(events)
+        # Tasks may share a copy, which is outdated between an append's write and its return.
+        place = asyncio.get_running_loop(), id(session)
+        async with self._appending.setdefault(place, asyncio.Lock()):
+            stored = await self._sessions.change(self._identity_of(session), append)
+            assert stored
+            for event in added:
+                await super().append_event(session, event)
+                session.last_update_time = stored.last_update_time
         return list(events)
 
     async def _stored(self, app_name: str, user_id: str, session_id: str) -> StoredSession | None:
