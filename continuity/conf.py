@@ -50,6 +50,11 @@ class Config:
         return max(self.max_snapshot_bytes, self.max_message_bytes)
 
     @property
+    def largest_journal(self) -> int:
+        """Of one step. It has what the step's call sent, in base64."""
+        return 2 * self.largest_outbox
+
+    @property
     def longest_attempt(self) -> float:
         return self.call_timeout or self.lock_timeout + 25
 

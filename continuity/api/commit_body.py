@@ -9,7 +9,7 @@ from continuity.api.inbox_inputs import as_object
 from continuity.api.parsers import InboxJSONParser
 from continuity.conf import config
 from continuity.protocol import tracing, validation
-from continuity.protocol.messages import Cancel, CommitTurn, Send
+from continuity.protocol.messages import STEP_DIGEST_LENGTH, Cancel, CommitTurn, Send
 from continuity.protocol.operations import Save
 from continuity.types import Position
 
@@ -54,6 +54,11 @@ def read(request: Request, identity: str, message_id: str) -> CommitTurn:
     result = None if head.get("result_size") is None else take(head["result_size"], "result_size")
     saved = None if head.get("save") is None else save(head["save"])
     outbox = validation.list_of(outgoing, head.get("outbox", []), "outbox")
+    handed, reached = validation.calls(head.get("handed", []), "handed"), None
+    if head.get("reached_size") is not None:
+        digests = take(head["reached_size"], "reached_size").decode("latin-1")
+        starts = range(0, len(digests), STEP_DIGEST_LENGTH)
+        reached = [digests[start : start + STEP_DIGEST_LENGTH] for start in starts]
     if body.read(1):
         raise validation.invalid("body", "has more bytes than its first line accounts for")
-    return CommitTurn(identity, message_id, token, saved, outbox, result)
+    return CommitTurn(identity, message_id, token, saved, outbox, result, handed, reached)

@@ -57,6 +57,16 @@ class TraceparentField(CheckedField):
         return tracing.valid(value)
 
 
+class StepField(CheckedField):
+    check = staticmethod(validation.step)
+    json_schema = {"type": "string", "minLength": 1}
+
+
+class CallsField(CheckedField):
+    check = staticmethod(validation.calls)
+    json_schema = {"type": "array", "items": {**inputs.NUMBER_SCHEMA, "minimum": 1}}
+
+
 class HandlersField(inputs.ListField):
     def __init__(self) -> None:
         fields = {"prefix": PrefixField.json_schema, "attempts": inputs.NUMBER_SCHEMA}
@@ -88,7 +98,15 @@ class ClaimInput(Input):
 
 class StepQuery(Input):
     fencing_token = inputs.QueryNumberField()
-    name = inputs.HolderField()
+    step = StepField()
+
+
+class RecordStepQuery(StepQuery):
+    journal_size = inputs.QueryNumberField(required=False)
+
+
+class ForgetStepQuery(StepQuery):
+    revision = inputs.RevisionField()
 
 
 class TakeMoreInput(Input):
@@ -101,3 +119,4 @@ class EndAttemptInput(Input):
     fencing_token = NumberField()
     error = ErrorField(allow_null=True)
     attempts = RangeField(1, validation.MAX_ATTEMPTS)
+    handed = CallsField(required=False, allow_null=True)

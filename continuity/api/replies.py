@@ -121,6 +121,7 @@ class MessageSerializer(Reply):
 class StepSerializer(Reply):
     key = serializers.CharField()
     result = Base64Field(allow_null=True)
+    journal = Base64Field(allow_null=True)
 
 
 class TurnGrantSerializer(GrantSerializer):
@@ -134,6 +135,7 @@ class ClaimedTurnSerializer(Reply):
     must_run_alone = serializers.BooleanField()
     unreadable = serializers.CharField(allow_null=True)
     traceparent = serializers.CharField(allow_null=True)
+    may_have_steps = serializers.BooleanField()
 
 
 class ClaimedSerializer(Reply):

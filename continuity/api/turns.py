@@ -3,11 +3,12 @@
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from continuity.api import commit_body, inbox_inputs, replies
+from continuity.api import commit_body, inbox_inputs, reading, replies
 from continuity.api.base import StoreView
 from continuity.api.inbox import OnMessageView
 from continuity.api.parsers import InboxJSONParser
-from continuity.protocol import messages
+from continuity.conf import config
+from continuity.protocol import messages, validation
 
 
 class ClaimView(StoreView):
@@ -26,10 +27,26 @@ class StepView(OnMessageView):
         return Response(replies.StepSerializer.of(self.backend.run(begin)))
 
     def put(self, request: Request, **key: str) -> Response:
-        """Record the body as a step's result, unless it has one."""
-        asked, result = self.read_query(inbox_inputs.StepQuery), self.read_bytes("A step's result")
-        record = messages.RecordStep(*self.key, result=result, **asked)
+        """Record a step's result, unless it has one. The body is its journal, then the result."""
+
+        def check_size(size: int) -> None:
+            validation.size_of("A step's journal", journal_size, config().largest_journal)
+            validation.size_of("A step's result", size - journal_size, config().max_message_bytes)
+
+        asked = self.read_query(inbox_inputs.RecordStepQuery)
+        self.refuse_early_unless_writer(self.key[0])
+        journal_size = asked.pop("journal_size", 0)
+        if len(body := reading.body(request, check_size)) < journal_size:
+            raise validation.invalid("journal_size", "is more than the body has")
+        result, journal = body[journal_size:], body[:journal_size] or None
+        record = messages.RecordStep(*self.key, result=result, journal=journal, **asked)
         return Response(replies.StepSerializer.of(self.backend.run(record)))
+
+    def delete(self, request: Request, **key: str) -> Response:
+        """Delete a step's record, if its result has that revision."""
+        asked = self.read_query(inbox_inputs.ForgetStepQuery)
+        self.backend.run(messages.ForgetStep(*self.key, **asked))
+        return Response(status=204)
 
 
 class TakeMoreView(OnMessageView):
@@ -50,6 +67,8 @@ class CommitView(OnMessageView):
 
 
 class EndAttemptView(OnMessageView):
+    parser_classes = [InboxJSONParser]
+
     def post(self, request: Request, **key: str) -> Response:
         """End an attempt without a commit. With a null error, it is not counted."""
         end = messages.EndAttempt(*self.key, **self.read_body(inbox_inputs.EndAttemptInput))

@@ -68,15 +68,23 @@ def _claim(asked: messages.Claim, transport: Transport) -> Claimed:
 
 @send.register
 def _begin_step(asked: messages.BeginStep, transport: Transport) -> Step:
-    read, query = partial(replies.whole, Step), _in_turn(asked, name=asked.name)
+    read, query = partial(replies.whole, Step), _in_turn(asked, step=asked.step)
     return transport.send(Request("GET", _turn_route(asked, "step"), Effect.NONE, read, query))
 
 
 @send.register
 def _record_step(asked: messages.RecordStep, transport: Transport) -> Step:
-    read, query = partial(replies.whole, Step), _in_turn(asked, name=asked.name)
+    journal, read = asked.journal or b"", partial(replies.whole, Step)
+    query = _in_turn(asked, step=asked.step, journal_size=len(journal))
+    route, body = _turn_route(asked, "step"), journal + asked.result
+    return transport.send(Request("PUT", route, Effect.REPEATABLE, read, query, data=body))
+
+
+@send.register
+def _forget_step(asked: messages.ForgetStep, transport: Transport) -> None:
+    query = _in_turn(asked, step=asked.step, revision=asked.revision)
     route = _turn_route(asked, "step")
-    return transport.send(Request("PUT", route, Effect.REPEATABLE, read, query, data=asked.result))
+    transport.send(Request("DELETE", route, Effect.REPEATABLE, replies.nothing, query))
 
 
 @send.register
@@ -93,7 +101,8 @@ def _end_attempt(asked: messages.EndAttempt, transport: Transport) -> str | None
         state = replies.body(response)["state"]
         return None if state is None else replies.exactly(str, state)
 
-    return _post(transport, asked, "end", read, error=asked.error, attempts=asked.attempts)
+    fields = {"error": asked.error, "attempts": asked.attempts, "handed": asked.handed}
+    return _post(transport, asked, "end", read, **fields)
 
 
 @send.register
@@ -130,6 +139,8 @@ def _commit_request(asked: messages.CommitTurn, change: bytes | None) -> Request
         )
         for each in asked.outbox
     ]
+    reached = None if asked.reached is None else "".join(asked.reached).encode()
+    head |= {"handed": asked.handed, "reached_size": size_of(reached)}
     body = b"".join([json.dumps(head, ensure_ascii=False).encode(), b"\n", *blobs])
     route = _turn_route(asked, "commit")
     return Request("POST", route, Effect.REPEATABLE, replies.nothing, data=body)

@@ -1,5 +1,16 @@
-from continuity.inbox import Turn
+"""What the adapters use of a turn, besides its public calls."""
+
+from contextlib import AbstractContextManager, suppress
+
+from continuity.errors import TooLarge
+from continuity.holding.lending import lent
+from continuity.inbox import Turn, nesting
+from continuity.inbox.journal import Journal
+from continuity.inbox.recorded import OpenStep as OpenStep
+from continuity.inbox.turn import effects_of, running_turns
+from continuity.inbox.turn import open_step as open_step
 from continuity.protocol import validation
+from continuity.protocol.backend import Backend
 
 
 def checked_turn(turn: object) -> Turn:
@@ -11,3 +22,36 @@ def checked_turn(turn: object) -> Turn:
 def message_mark(turn: Turn) -> str:
     """The same in every attempt at a message, and new when its id is used again."""
     return f"{turn.message.message_id} {round(turn.message.sent_at.timestamp() * 1000)}"
+
+
+def running_turn() -> Turn | None:
+    return next(reversed(running_turns.get()), None)
+
+
+def turn_on(backend: Backend, identity: str) -> Turn | None:
+    """The running turn, if it is on that identity in that store."""
+    lease, _ = lent(backend, identity) or (None, None)
+    return next((each for each in running_turns.get() if effects_of(each).lease is lease), None)
+
+
+async def begin_model_call(turn: Turn, conversation: object) -> OpenStep:
+    """The conversation is JSON, without the times, ids and instructions that a retry changes."""
+    step = open_step(turn, "model", conversation)
+    await step.abegin()
+    return step
+
+
+async def record_reply(step: OpenStep, reply: object) -> None:
+    """A reply over MAX_MESSAGE_BYTES still serves this attempt, and a retry asks again."""
+    with suppress(TooLarge):
+        await step.arecord(reply)
+
+
+def new_journal(turn: Turn, scope: str) -> Journal:
+    """For a task that a framework skips in a retry, once its own records have the result."""
+    return Journal(nesting.enclosing_call(effects_of(turn).journal), scope)
+
+
+def journals_from(turn: Turn, find: nesting.FindJournal) -> AbstractContextManager[None]:
+    """Within it, `find` gives the journal of the task that is running, or None outside of tasks."""
+    return nesting.in_tasks(effects_of(turn).journal, find)

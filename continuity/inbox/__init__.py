@@ -1,6 +1,6 @@
 """The inbox: an agent's messages wait in the store, and any worker may run its next turn."""
 
 from continuity.inbox.facade import Inbox
-from continuity.inbox.turn import Turn
+from continuity.inbox.turn import Turn, current_turn
 
-__all__ = ["Inbox", "Turn"]
+__all__ = ["Inbox", "Turn", "current_turn"]

@@ -5,7 +5,8 @@ import logging
 import math
 import time
 import traceback
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 
@@ -14,9 +15,9 @@ from continuity.errors import ContinuityError, Corruption
 from continuity.holding.lease import HeldLease
 from continuity.holding.lending import lending
 from continuity.holding.renewal import lasts_from
-from continuity.inbox.effects import Effects
+from continuity.inbox.effects import Effects, Offload
 from continuity.inbox.handlers import Handler
-from continuity.inbox.turn import Offload, Turn
+from continuity.inbox.turn import Turn, running
 from continuity.protocol import tracing, validation
 from continuity.protocol.backend import Backend
 from continuity.protocol.messages import ClaimedTurn, EndAttempt
@@ -76,8 +77,8 @@ class Attempt:
         try:
             if self._may_begin():
                 with self._span():
-                    with lending(self._effects.lease, self._effects.agent):
-                        result = self.handler.function(Turn(self._effects, offload))
+                    with self._turn(offload) as turn:
+                        result = self.handler.function(turn)
                     self._commit(result)
         except BaseException as error:
             return error
@@ -89,9 +90,9 @@ class Attempt:
         try:
             if self._may_begin():
                 with self._span():
-                    with lending(self._effects.lease, self._effects.agent):
+                    with self._turn(offload) as turn:
                         async with asyncio.timeout(longest):
-                            result = await self.handler.function(Turn(self._effects, offload))
+                            result = await self.handler.function(turn)
                     await offload(partial(self._commit, result))
         except BaseException as error:
             return error
@@ -111,6 +112,12 @@ class Attempt:
     def hand_back(self) -> None:
         """From any thread, also while the handler is running."""
         self._end(None, None)
+
+    @contextmanager
+    def _turn(self, offload: Offload) -> Iterator[Turn]:
+        effects = self._effects
+        with lending(effects.lease, effects.agent), running(Turn(effects, offload)) as turn:
+            yield turn
 
     def _span(self) -> tracing.Span:
         message = self._claimed.message
@@ -147,7 +154,8 @@ class Attempt:
         if time.monotonic() >= self.overdue_at:
             ending = self._end_overdue
         elif error_text is not None:
-            ending = replace(ending, error=validation.error_text(error_text))
+            text = validation.error_text(error_text)
+            ending = replace(ending, error=text, handed=self._effects.handed)
         self._effects.lease.lost.set()
         try:
             state = self._effects.persist(ending)

@@ -1,17 +1,23 @@
-"""What one attempt does to the store: its steps now, and its changes at the commit."""
+"""What one attempt does to the store: its records now, and its changes at the commit."""
 
-import json
 import time
-from functools import partial
-from itertools import count
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
 
-from continuity.errors import InvalidRequest, Throttled, TooLarge, Unavailable
+from continuity.errors import InvalidRequest, Throttled, Unavailable
 from continuity.holding.agent import Agent, next_position
 from continuity.holding.lease import HeldLease
+from continuity.inbox import nesting
+from continuity.inbox.journal import Handed, Journal
 from continuity.protocol import messages, validation
-from continuity.protocol.messages import Cancel, ClaimedTurn, InTurn, Send, Step
+from continuity.protocol.messages import Cancel, ClaimedTurn, InTurn, Send
 from continuity.protocol.operations import Result, Save
-from continuity.types import Bytes, Message
+from continuity.types import Bytes
+
+T = TypeVar("T")
+
+Offload = Callable[[Callable[[], Any]], Awaitable[Any]]
+"""Runs a blocking call for an async handler."""
 
 # In seconds.
 FIRST_PAUSE, LONGEST_PAUSE = 0.05, 1
@@ -28,43 +34,36 @@ class Effects:
         """Once a commit has been tried."""
         self.is_stored = False
         """Once a commit has succeeded that no caller's transaction can undo."""
+        self.journal = Journal()
         self._ttl = claimed.grant.ttl_ms / 1000
-        self._outbox: list[Send | Cancel] = []
-        self._step_names: set[str] = set()
-        self._takes = count(1)
+        self._may_have_steps = claimed.may_have_steps
+
+    @property
+    def handed(self) -> list[int]:
+        return [each.call for each in self.journal.actions if isinstance(each, Handed)]
+
+    def current_journal(self) -> Journal:
+        return nesting.current_journal(self.journal)
 
     def save(self, data: Bytes) -> None:
-        self._check_open()
+        self._check_in_handler("save()")
         self.saved = validation.snapshot_data(data, self.lease.backend.max_snapshot_bytes)
 
     def add_to_outbox(self, operation: Send | Cancel) -> None:
         self._check_open()
-        if len(self._outbox) >= (limit := validation.MAX_INBOX_BATCH):
-            raise TooLarge(f"A turn may send and cancel {limit} messages in all.", limit=limit)
-        self._outbox.append(operation)
+        is_own = (operation.identity, operation.message_id) == self.key[:2]
+        if is_own and isinstance(operation, Send):
+            raise validation.invalid("message_id", "is that of this turn's own message")
+        self.current_journal().add(operation)
 
-    def begin_step(self, name: str) -> Step:
-        self._check_recordable("A step")
-        if validation.holder(name, "name") in self._step_names:
-            raise validation.invalid("name", f"{name!r} is already a step of this turn")
-        self._step_names.add(name)
-        return self.lease.write(partial(self.persist, messages.BeginStep(*self.key, name)))
-
-    def record_step(self, name: str, result: object) -> Step:
-        self._check_recordable("A step")
-        try:
-            encoded = json.dumps(result, allow_nan=False).encode()
-        except (TypeError, ValueError, RecursionError) as error:
-            raise validation.invalid("result", f"of step {name!r} is not JSON: {error}") from None
-        validation.size_of("A step's result", len(encoded), self.lease.backend.max_message_bytes)
-        record = messages.RecordStep(*self.key, name, encoded)
-        return self.lease.write(partial(self.persist, record))
-
-    def take_more(self, limit: int) -> list[Message]:
-        self._check_recordable("take_more()")
-        most = validation.number(limit, "limit", 1, validation.MAX_INBOX_BATCH)
-        take = messages.TakeMore(*self.key, next(self._takes), most)
-        return self.lease.write(partial(self.persist, take))
+    def write_record(self, what: str, write: Callable[[], T]) -> T:
+        """For what is stored at once, and not with the commit."""
+        self._check_open()
+        if self.lease.backend.open_transaction():
+            raise InvalidRequest(
+                f"{what} cannot run inside a transaction, whose rollback would undo its record."
+            )
+        return self.lease.write(write)
 
     def commit(self, result: Bytes | None) -> None:
         def write() -> None:
@@ -73,11 +72,15 @@ class Effects:
             save, token = None, self.lease.fencing_token
             if self.saved is not None:
                 save = Save(next_position(self.agent), self.saved, token)
-            self.persist(messages.CommitTurn(*self.key, save, self._outbox, checked))
+            with (tally := self.journal.tally).lock:
+                outbox = [each for each in self.journal.actions if isinstance(each, Send | Cancel)]
+                reached = sorted(tally.reached) if self._may_have_steps else None
+                commit = messages.CommitTurn(*self.key, save, outbox, checked, self.handed, reached)
+            self.persist(commit)
             self.is_stored = not backend.open_transaction()
             self.lease.stop()
 
-        self._check_open()
+        self._check_in_handler("commit()")
         backend, checked = self.lease.backend, None
         if result is not None:
             checked = validation.data("A result", result, backend.max_message_bytes, "result")
@@ -102,9 +105,10 @@ class Effects:
         if self.is_closed or self.lease.has_ended:
             raise InvalidRequest(f"The turn on {self.lease.identity!r} takes no more changes.")
 
-    def _check_recordable(self, what: str) -> None:
+    def _check_in_handler(self, what: str) -> None:
         self._check_open()
-        if self.lease.backend.open_transaction():
+        if self.current_journal() is not self.journal:
             raise InvalidRequest(
-                f"{what} cannot run inside a transaction, whose rollback would undo its record."
+                f"turn.{what} cannot be called in a step's call or a graph's node, which a retry "
+                "may skip. Call it in the handler."
             )

@@ -1,21 +1,23 @@
 """What a handler is given."""
 
 import inspect
-import json
 import threading
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import partial
 from typing import Any
 from uuid import uuid4
 
-from continuity.inbox.effects import Effects
+from continuity.inbox.effects import Effects, Offload
+from continuity.inbox.recorded import OpenStep, Take
 from continuity.protocol import tracing, validation
 from continuity.protocol.backend import Backend
 from continuity.protocol.messages import Cancel, Send
 from continuity.types import Bytes, Duration, Key, Message
 
-Offload = Callable[[Callable[[], Any]], Awaitable[Any]]
-"""Runs a blocking call for an async handler."""
+# The innermost is last. There are several if a handler calls drain().
+running_turns: ContextVar[tuple["Turn", ...]] = ContextVar("continuity_turns", default=())
 
 
 class Turn:
@@ -63,16 +65,20 @@ class Turn:
         """The commit cancels it, if it is waiting or failed then."""
         self._effects.add_to_outbox(Cancel(*checked_key(identity, message_id)))
 
-    def step(self, name: str, call: Callable[[str], Any]) -> Any:
-        """The JSON result that an earlier attempt recorded, or else that of call(key)."""
-        step = self._effects.begin_step(name)
-        if step.result is None:
-            step = self._effects.record_step(name, call(step.key))
-        return json.loads(step.result or b"")
+    def step(self, name: str, call: Callable[..., Any], *args: Any) -> Any:
+        """The JSON result that an earlier attempt recorded, or else that of call(key, *args)."""
+        step = open_step(self, name, *args)
+        with step.released_on_error():
+            step.begin()
+            if not step.is_recorded:
+                with step.running():
+                    result = call(step.key, *args)
+                step.record(result)
+            return step.result
 
     def take_more(self, limit: int = 100) -> list[Message]:
         """Makes the identity's further due messages part of this turn, and returns them."""
-        return self._effects.take_more(limit)
+        return Take(self._effects, self._offload, limit).take()
 
     def commit(self, result: Bytes | None = None) -> None:
         """Commits now. Inside fenced(), it commits together with that block."""
@@ -82,21 +88,52 @@ class Turn:
         data: bytes | None = await self._offload(self.load)
         return data
 
-    async def astep(self, name: str, call: Callable[[str], Any]) -> Any:
-        """What call(key) returns is awaited, if it can be."""
-        step = await self._offload(partial(self._effects.begin_step, name))
-        if step.result is None:
-            if inspect.isawaitable(result := call(step.key)):
-                result = await result
-            step = await self._offload(partial(self._effects.record_step, name, result))
-        return json.loads(step.result)
+    async def astep(self, name: str, call: Callable[..., Any], *args: Any) -> Any:
+        """What call(key, *args) returns is awaited, if it can be."""
+        step = open_step(self, name, *args)
+        with step.released_on_error():
+            await step.abegin()
+            if not step.is_recorded:
+                with step.running():
+                    if inspect.isawaitable(result := call(step.key, *args)):
+                        result = await result
+                await step.arecord(result)
+            return step.result
 
     async def atake_more(self, limit: int = 100) -> list[Message]:
-        taken: list[Message] = await self._offload(partial(self.take_more, limit))
-        return taken
+        return await Take(self._effects, self._offload, limit).atake()
 
     async def acommit(self, result: Bytes | None = None) -> None:
         await self._offload(partial(self.commit, result))
+
+
+def current_turn() -> Turn:
+    """The turn whose handler is running this code, as in a tool."""
+    if not (turns := running_turns.get()):
+        raise RuntimeError(
+            "No turn is running here. A thread that a handler starts needs the handler's context, "
+            "as from asyncio.to_thread() or contextvars.copy_context()."
+        )
+    return turns[-1]
+
+
+@contextmanager
+def running(turn: Turn) -> Iterator[Turn]:
+    before = running_turns.set((*running_turns.get(), turn))
+    try:
+        yield turn
+    finally:
+        # After an interrupt, the garbage collector may run this in another context.
+        with suppress(ValueError):
+            running_turns.reset(before)
+
+
+def effects_of(turn: Turn) -> Effects:
+    return turn._effects
+
+
+def open_step(turn: Turn, name: str, *args: object) -> OpenStep:
+    return OpenStep(turn._effects, turn._offload, name, args)
 
 
 def checked_key(identity: Key, message_id: Key) -> tuple[str, str]:

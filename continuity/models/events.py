@@ -23,6 +23,7 @@ class AuditEvent(models.Model):
         IDENTITY_IMPORTED = "identity_imported", _("identity imported")
         WRITE_REFUSED = "write_refused", _("write refused")
         MESSAGE_FAILED = "message_failed", _("message failed")
+        STEP_ABANDONED = "step_abandoned", _("step abandoned")
 
     identity = ExactTextField(_("identity"))
     # Without choices, so that a new kind needs no migration.

@@ -15,6 +15,8 @@ from continuity.types import CANCELLED, DONE, FAILED, RUNNING, WAITING
 ID_LENGTH = 32
 # A failed message stays.
 EXPIRING_STATES = DONE, CANCELLED
+# No caller's message_id has a slash.
+REPLACED = "replaced/"
 
 
 class Mailbox(models.Model):
@@ -104,10 +106,16 @@ def late_at(now: datetime, by: timedelta) -> Q:
     return Q(state=WAITING) & Q(LessThanOrEqual(DUE_SINCE, now - by))
 
 
+def replaced_id(fencing_token: int) -> str:
+    """What a message that has had a turn is called once a new message has its id."""
+    return f"{REPLACED}{fencing_token}"
+
+
 def kept_at(now: datetime) -> Q:
-    """Not past MESSAGE_RETENTION. Those that are stay in the table until a worker sweeps."""
+    """Neither replaced nor past MESSAGE_RETENTION. The rest stay until a worker sweeps."""
     before = now - timedelta(seconds=config().message_retention)
-    return ~Q(state__in=EXPIRING_STATES, ended_at__lt=before)
+    is_gone = Q(ended_at__lt=before) | Q(message_id__startswith=REPLACED)
+    return ~(Q(state__in=EXPIRING_STATES) & is_gone)
 
 
 class MessagePart(models.Model):

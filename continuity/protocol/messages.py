@@ -1,5 +1,6 @@
 """The inbox's operations: on messages, and on the turns that handle them."""
 
+import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
@@ -7,6 +8,8 @@ from continuity.errors import Forbidden
 from continuity.protocol.access import Access, Level
 from continuity.protocol.operations import ListPage, Operation, Result, Save
 from continuity.types import LeaseGrant, Message, Record
+
+STEP_DIGEST_LENGTH = 32
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,8 @@ class ClaimedTurn:
     unreadable: str | None
     """Why the message has no data. The attempt then fails, as if its handler had raised."""
     traceparent: str | None
+    may_have_steps: bool
+    """False if the message has never had an attempt, even one that did not count."""
 
 
 @dataclass(frozen=True)
@@ -118,17 +123,35 @@ class Step:
     key: str
     result: bytes | None = field(repr=False)
     """The JSON that has been recorded, if any."""
+    journal: bytes | None = field(repr=False)
+    """What its call did to the turn, if anything."""
 
 
 @dataclass(frozen=True)
-class BeginStep(InTurn[Step]):
-    name: str
+class OnStep(InTurn[Result]):
+    step: str
+    """Its name. If it has arguments, two more lines have their digest and its number."""
+
+
+def step_slot_digest(step: str) -> str:
+    return hashlib.sha256(step.encode()).hexdigest()[:STEP_DIGEST_LENGTH]
 
 
 @dataclass(frozen=True)
-class RecordStep(InTurn[Step]):
-    name: str
+class BeginStep(OnStep[Step]):
+    pass
+
+
+@dataclass(frozen=True)
+class RecordStep(OnStep[Step]):
     result: bytes = field(repr=False)
+    journal: bytes | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True)
+class ForgetStep(OnStep[None]):
+    revision: str
+    """Of the result to delete, so that a late copy of this request spares a newer one."""
 
 
 @dataclass(frozen=True)
@@ -143,6 +166,10 @@ class CommitTurn(InTurn[None]):
     save: Save | None
     outbox: Sequence[Send | Cancel]
     result: bytes | None = field(repr=False)
+    handed: Sequence[int] = ()
+    """The calls of take_more() whose messages this attempt was given. The others' go back."""
+    reached: Sequence[str] | None = None
+    """The slot digests of this attempt's steps, or None if no other attempt can have left any."""
 
     def authorise(self, access: Access) -> None:
         access.require(Level.WRITE, [self.identity, *(each.identity for each in self.outbox)])
@@ -159,3 +186,5 @@ class EndAttempt(InTurn[str | None]):
     """None hands the message back, without counting the attempt."""
     attempts: int
     """The handler's limit."""
+    handed: Sequence[int] | None = None
+    """As in a commit, for a message that now fails for good. With None, all fail with it."""

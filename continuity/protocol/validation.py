@@ -36,9 +36,12 @@ MAX_ATTEMPTS = 1_000_000
 # Each of these: an inbox's handlers, a claim's turns, a turn's sends, and one take_more().
 MAX_INBOX_BATCH = 1000
 MAX_ERROR_TEXT = 4000
+# For one take_more(), unless its first message alone has more.
+MAX_TAKEN_BYTES = 16 * 1024**2
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _DIGITS = re.compile(r"[0-9]{1,32}")
+_STEP_ARGUMENTS = re.compile(r"\n[0-9a-f]{64}\n[1-9][0-9]{0,15}\Z")
 _SEPARATOR = re.compile(r"[\s/]")
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 
@@ -80,6 +83,13 @@ def holder(value: object, field: str = "holder") -> str:
     if not (text := _text(value, field)):
         raise invalid(field, "must not be empty")
     return text
+
+
+def step(value: object, field: str = "step") -> str:
+    if not isinstance(value, str):
+        raise invalid(field, "must be a string")
+    holder(_STEP_ARGUMENTS.sub("", value), field)
+    return value
 
 
 def revision(value: object, field: str = "revision") -> str:
@@ -209,6 +219,11 @@ def list_of(check: Callable[[object, str], T], values: object, field: str) -> li
             raise TooLarge(f"{field} may have {position} items, and has more.", limit=position)
         checked.append(_within(field, position, check, value, "item"))
     return checked
+
+
+def calls(values: object, field: str) -> list[int]:
+    """Numbers of take_more()'s calls. The size of the request limits how many."""
+    return [number(each, field, 1) for each in _batch(values, field)]
 
 
 def message_key(value: object, field: str) -> str:

@@ -156,7 +156,7 @@ CALLS = {
 def test_each_route_needs_its_level(local, store, name):
     def status(prefix, level):
         caller = Caller(AccessGrantFactory(prefix=prefix, level=level).user)
-        return caller.send(method, route, body, query={"fencing_token": 1, "name": "n"}).status_code
+        return caller.send(method, route, body, query={"fencing_token": 1, "step": "n"}).status_code
 
     needed, method, route = CALLS[name]
     body = json.dumps({"fencing_token": 1, "call": 1, "limit": 1, "attempts": 1, "error": None})

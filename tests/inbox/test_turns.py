@@ -189,7 +189,7 @@ def test_a_retried_message_joins_the_back_with_its_steps_and_fresh_attempts(inbo
         (lambda turn: bytes(1024**2 + 1), "A result may have 1048576 bytes"),
         (lambda turn: turn.save("text"), "data must be bytes, not str"),
         (lambda turn: [turn.send("b", bytes(1024**2 + 1))].clear(), "A message may have 1048576"),
-        (lambda turn: [turn.send("a", b"other", message_id="m")].clear(), "MessageConflict"),
+        (lambda turn: [turn.send("b", x, message_id="m") for x in (b"", b"x")].clear(), "Conflict"),
         (lambda turn: [turn.send("b", b"") for _ in range(1001)], "1000 messages in all"),
     ],
     ids=["text result", "large result", "text state", "large send", "conflict", "many sends"],

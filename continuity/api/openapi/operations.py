@@ -227,8 +227,14 @@ OPERATIONS: dict[type[StoreView], dict[str, Operation]] = {
             "record_step",
             {200: replies.StepSerializer},
             request={BYTES: OpenApiTypes.BINARY},
-            parameters=[*MESSAGE, inbox_inputs.StepQuery],
+            parameters=[*MESSAGE, inbox_inputs.RecordStepQuery],
             refusals=[*BODY, *IN_TURN],
+        ),
+        "delete": Operation(
+            "forget_step",
+            {204: None},
+            parameters=[*MESSAGE, inbox_inputs.ForgetStepQuery],
+            refusals=IN_TURN,
         ),
     },
     turns.TakeMoreView: {

@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -79,6 +79,7 @@ class _Claiming:
         self._handlers = {each.prefix: each for each in asked.handlers}
         self._fences: dict[str, Fence] = {}
         self._begun: list[MessageRow] = []
+        self._never_begun_before: set[str] = set()
         self._tidied = self._passed_over = False
 
     def take(self, candidates: Sequence[Candidate]) -> Claimed:
@@ -86,7 +87,7 @@ class _Claiming:
         while some := list(islice(left, self._asked.limit - len(self._begun))):
             self._try_to_begin(some)
             after = some[-1].identity
-        claimed = _as_turns(self._transaction, self._begun, self._grant())
+        claimed = _as_turns(self._transaction, self._begun, self._grant(), self._never_begun_before)
         return Claimed(claimed, after, self._tidied, self._passed_over)
 
     def _try_to_begin(self, candidates: Sequence[Candidate]) -> None:
@@ -140,6 +141,8 @@ class _Claiming:
                 transaction, seen, state=RUNNING, **counts, **begun
             )
             self._begun.append(first)
+            if not seen.fencing_token:
+                self._never_begun_before.add(seen.id)
 
     def _grant(self) -> dict[str, LeaseGrant]:
         by_ttl = defaultdict(list)
@@ -179,11 +182,14 @@ def _repeat_claim(transaction: Transaction, asked: Claim, access: Access) -> lis
         for identity, fence in held.items()
         if fence.holder == asked.holder
     }
-    return _as_turns(transaction, [row for row in running if row.identity in grants], grants)
+    return _as_turns(transaction, [row for row in running if row.identity in grants], grants, ())
 
 
 def _as_turns(
-    transaction: Transaction, begun: Sequence[MessageRow], grants: dict[str, LeaseGrant]
+    transaction: Transaction,
+    begun: Sequence[MessageRow],
+    grants: dict[str, LeaseGrant],
+    new_ids: Container[str],
 ) -> list[ClaimedTurn]:
     def as_turn(row: MessageRow) -> ClaimedTurn:
         record = bound.get(row.identity) or records.start(
@@ -195,7 +201,8 @@ def _as_turns(
         except (Corruption, EncryptionKeyMissing) as error:
             unreadable = error.detail
         grant, trace = grants[row.identity], _traceparent(row, payloads[parts.TRACE].get(row.id))
-        return ClaimedTurn(grant, record, row.shown(data), _must_run_alone(row), unreadable, trace)
+        alone, is_retry = _must_run_alone(row), row.id not in new_ids
+        return ClaimedTurn(grant, record, row.shown(data), alone, unreadable, trace, is_retry)
 
     bound = records.resolve(transaction, [row.identity for row in begun])
     payloads = parts.fetch_several(transaction, begun, [parts.DATA, parts.TRACE])

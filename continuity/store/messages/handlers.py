@@ -48,7 +48,14 @@ def _begin_step(asked: messages.BeginStep, context: Context) -> messages.Step:
 
 @perform.register
 def _record_step(asked: messages.RecordStep, context: Context) -> messages.Step:
+    validation.size_of("A step's result", len(asked.result), config().max_message_bytes)
+    validation.size_of("A step's journal", len(asked.journal or b""), config().largest_journal)
     return context.write_behind_fence(lambda txn: turns.record_step(txn, asked))
+
+
+@perform.register
+def _forget_step(asked: messages.ForgetStep, context: Context) -> None:
+    context.write_behind_fence(lambda txn: turns.forget_step(txn, asked))
 
 
 @perform.register

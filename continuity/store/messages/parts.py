@@ -1,7 +1,9 @@
 """The bytes that belong to a message, each in a slot. docs/storage.md has the format."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+
+from django.db.models import Func, IntegerField
 
 from continuity.db import statements
 from continuity.db.rows.plain import expect_own_answer
@@ -14,19 +16,24 @@ from continuity.store.storage import cipher, codec, payloads, versions
 CHECKED = b"\x04"
 HEAD_SIZE = 5
 DATA, RESULT, ERROR, TRACE = "data", "result", "error", "trace"
-SLOT = "data|result|error|trace|step:[0-9a-f]{32}|more:[0-9]{1,16}"
-
-
-def step_slot(name: str) -> str:
-    return f"step:{hashlib.sha256(name.encode()).hexdigest()[:32]}"
+STEP, NAME, JOURNAL = "step", "name", "journal"
+# A slot has at most 40 characters.
+SLOT = "data|result|error|trace|(step|name|journal):[0-9a-f]{32}|more:[0-9]{1,16}"
+DESCRIPTIONS = {
+    STEP: "recorded step",
+    NAME: "name of a step",
+    JOURNAL: "journal of a step",
+    "more": "record of take_more()",
+}
+COLUMNS = "identity", "message", "slot", "payload"
 
 
 def more_slot(call: int) -> str:
     return f"more:{call}"
 
 
-def step_key(row: MessageRow, name: str) -> str:
-    return hashlib.sha256(f"{row.id}/{name}".encode()).hexdigest()[:32]
+def step_key(row: MessageRow, step: str) -> str:
+    return hashlib.sha256(f"{row.id}/{step}".encode()).hexdigest()[:32]
 
 
 def place(identity: str, message: str, slot: str) -> cipher.Place:
@@ -46,10 +53,7 @@ def decode(part: bytes | None) -> bytes:
 
 
 def name_of(row: MessageRow, slot: str) -> str:
-    what = {"step": "recorded step", "more": "record of take_more()"}.get(
-        slot.partition(":")[0], slot
-    )
-    return f"The {what} of {row}"
+    return f"The {DESCRIPTIONS.get(slot.partition(':')[0], slot)} of {row}"
 
 
 def unseal(row: MessageRow, slot: str, payload: bytes) -> bytes:
@@ -68,13 +72,20 @@ def sealed(transaction: Transaction, row: MessageRow, slot: str, part: bytes) ->
 
 def add_encoded(transaction: Transaction, row: MessageRow, slot: str, part: bytes) -> None:
     values = row.identity, row.id, slot, sealed(transaction, row, slot, part)
-    statements.insert(
-        transaction, MessagePart, ["identity", "message", "slot", "payload"], [values]
-    )
+    statements.insert(transaction, MessagePart, COLUMNS, [values])
 
 
 def add(transaction: Transaction, row: MessageRow, slot: str, content: bytes) -> None:
     add_encoded(transaction, row, slot, encode(content))
+
+
+def add_several(transaction: Transaction, row: MessageRow, contents: Mapping[str, bytes]) -> None:
+    """In one statement, so all but one of them have to be small."""
+    values = [
+        (row.identity, row.id, slot, sealed(transaction, row, slot, encode(content)))
+        for slot, content in contents.items()
+    ]
+    statements.insert(transaction, MessagePart, COLUMNS, values)
 
 
 def replace(transaction: Transaction, row: MessageRow, slot: str, content: bytes) -> None:
@@ -107,8 +118,32 @@ def fetch_several(
 
 def read(transaction: Transaction, row: MessageRow, slot: str) -> bytes | None:
     """None if the slot is empty."""
-    payload = fetch(transaction, [row], slot).get(row.id)
-    return None if payload is None else content_of(row, slot, payload)
+    return read_several(transaction, row, [slot]).get(slot)
+
+
+def read_several(
+    transaction: Transaction, row: MessageRow, slots: Sequence[str]
+) -> dict[str, bytes]:
+    """The content of each slot that has any."""
+    return {
+        slot: content_of(row, slot, payloads[row.id])
+        for some in transaction.chunks(slots)
+        for slot, payloads in fetch_several(transaction, [row], some).items()
+        if payloads
+    }
+
+
+def least_sizes(
+    transaction: Transaction, owners: Sequence[MessageRow], slot: str
+) -> dict[str, int]:
+    """By the id of their message, without reading them. Exact if they are encrypted."""
+    # Django's Length would count characters on MySQL.
+    sizes, length = {}, Func("payload", function="LENGTH", output_field=IntegerField())
+    for ids in transaction.chunks([row.id for row in owners]):
+        found = transaction.rows(MessagePart).filter(message__in=ids, slot=slot)
+        for message, size in found.values_list("message", length):
+            sizes[message] = max(size - HEAD_SIZE - cipher.OVERHEAD, 0)
+    return sizes
 
 
 def all_of(transaction: Transaction, row: MessageRow) -> Iterator[tuple[str, bytes]]:

@@ -1,6 +1,7 @@
 """Reading messages, without a lock."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 
 from continuity.db import statements
@@ -31,20 +32,25 @@ def find_whole(
 ) -> tuple[MessageRow, Message] | None:
     """In one statement, so that a commit or a removal meanwhile cannot look like damage."""
     sql = (
-        f"SELECT p.slot, {transaction.dialect.as_bytes_sql.format('p.payload')}, {rows.COLUMNS} "
-        f"FROM {rows.TABLE} m LEFT JOIN continuity_messagepart p "
-        "ON p.message = m.id AND p.slot IN (%s, %s, %s) WHERE m.identity = %s AND m.message_id = %s"
+        f"SELECT p.slot, {transaction.dialect.as_bytes_sql.format('p.payload')}, p.message, "
+        f"{rows.COLUMNS} FROM {rows.TABLE} m LEFT JOIN continuity_messagepart p "
+        "ON p.message IN (m.id, m.leader) AND p.slot IN (%s, %s, %s) "
+        "AND (p.message = m.id OR p.slot = %s) WHERE m.identity = %s AND m.message_id = %s"
     )
-    slots = parts.DATA, parts.RESULT, parts.ERROR
+    slots = parts.DATA, parts.RESULT, parts.ERROR, parts.RESULT
     if not (found := statements.fetch(transaction, sql, [*slots, identity, message_id])):
         return None
-    row, payloads = rows.from_columns(found[0][2:]), {each[0]: each[1] for each in found}
+    row = rows.from_columns(found[0][3:])
     expect_own_answer((row.identity, row.message_id) == (identity, message_id))
-    data = parts.content_of(row, parts.DATA, payloads.get(parts.DATA))
+    payloads = {(message, slot): payload for slot, payload, message, *_ in found}
+    data = parts.content_of(row, parts.DATA, payloads.get((row.id, parts.DATA)))
     result = None
     if row.has_result:
-        result = parts.content_of(row, parts.RESULT, payloads.get(parts.RESULT))
-    return row, row.shown(data, result, _error(row, payloads.get(parts.ERROR)))
+        # A taken message has its leader's result, unless 0.2.0 stored a copy with it.
+        owner = row.id if (row.id, parts.RESULT) in payloads else row.leader or row.id
+        payload = payloads.get((owner, parts.RESULT))
+        result = parts.content_of(replace(row, id=owner), parts.RESULT, payload)
+    return row, row.shown(data, result, _error(row, payloads.get((row.id, parts.ERROR))))
 
 
 def page(database: Database, asked: ListPage[Message], access: Access) -> Page[Message]:

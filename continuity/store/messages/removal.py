@@ -9,6 +9,7 @@ from continuity.models import InboxMessage, MessagePart
 from continuity.models.messages import EXPIRING_STATES
 from continuity.store import hints
 from continuity.store.messages import rows
+from continuity.store.messages.rows import MessageRow
 
 AT_ONCE = 500
 # In seconds, for each process.
@@ -24,6 +25,16 @@ def remove(transaction: Transaction, ids: Sequence[str]) -> int:
     return transaction.delete_by_key(InboxMessage, ids)
 
 
+def remove_with_followers(transaction: Transaction, ended: Sequence[MessageRow]) -> int:
+    """A turn's result is stored with its first message, so the others cannot outlast that one."""
+    ids = dict.fromkeys(row.id for row in ended)
+    for row in (each for each in ended if each.has_followers):
+        sql = f"SELECT id FROM {rows.TABLE} WHERE state = %s AND ended_at = %s AND leader = %s"
+        found = statements.fetch(transaction, sql, [row.state, row.ended_at, row.id])
+        ids |= dict.fromkeys(key for (key,) in found)
+    return remove(transaction, list(ids))
+
+
 def erase(transaction: Transaction, identity: str) -> None:
     """Leaves the identity's alarms. A claim removes them when it finds no message."""
     found = transaction.latest(InboxMessage).filter(identity=identity)
@@ -34,19 +45,19 @@ def erase(transaction: Transaction, identity: str) -> None:
 def sweep_now_and_then(database: Database) -> None:
     """Removes some expired messages. While more are left, the next call does so again."""
 
-    def expired(transaction: Transaction, locking: str = "") -> list[str]:
+    def expired(transaction: Transaction, locking: str = "") -> list[MessageRow]:
         before = rows.expired_before(rows.now_ms(transaction))
-        ids = []
+        found = []
         for state in EXPIRING_STATES:
             in_state = transaction.dialect.equal_before_range_sql.format("state", f"'{state}'")
-            select = f"SELECT id FROM {rows.TABLE} WHERE {in_state} AND ended_at < %s"
-            sql = f"{select} ORDER BY state, ended_at LIMIT {AT_ONCE} {locking}"
-            ids += [key for (key,) in statements.fetch(transaction, sql, [before])]
-        return ids
+            oldest = f"ORDER BY state, ended_at LIMIT {AT_ONCE} {locking}"
+            where = f"WHERE {in_state} AND ended_at < %s {oldest}"
+            found += rows.select(transaction, where, [before])
+        return found
 
     def sweep(transaction: Transaction) -> int:
         locking = statements.locking(transaction, skip_locked=True)
-        return remove(transaction, expired(transaction, locking))
+        return remove_with_followers(transaction, expired(transaction, locking))
 
     if time.monotonic() >= _sweep_at.get(database.alias, 0):
         _sweep_at[database.alias] = time.monotonic() + SWEEP_EVERY

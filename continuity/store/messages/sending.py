@@ -1,6 +1,7 @@
 """Sending, cancelling and retrying. None of it locks a fence."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 from uuid import uuid4
 
@@ -12,12 +13,13 @@ from continuity.db.transactions import Transaction, expect_rows
 from continuity.errors import InboxFull, MessageConflict, Unavailable
 from continuity.fields import DatabaseNow
 from continuity.models import Alarm, Mailbox
+from continuity.models.messages import replaced_id
 from continuity.protocol import tracing
-from continuity.protocol.messages import Send
+from continuity.protocol.messages import Cancel, Send
 from continuity.store import hints
 from continuity.store.messages import alarms, parts, reading, removal, rows
-from continuity.store.messages.rows import BEGUN, ENDED, PROMPT, TIMER, MessageRow
-from continuity.types import CANCELLED, FAILED, WAITING, Message
+from continuity.store.messages.rows import BEGUN, ENDED, FOLLOWING, PROMPT, TIMER, MessageRow
+from continuity.types import CANCELLED, FAILED, RUNNING, WAITING, Message
 
 # Counting the waiting messages is slow, so it runs this often in MAX_WAITING_MESSAGES sends.
 COUNTS_PER_LIMIT = 100
@@ -65,9 +67,25 @@ def lock_mailbox(transaction: Transaction, identity: str) -> LockedMailbox:
     return LockedMailbox(transaction, identity, last_number, last_due_at)
 
 
-def send(transaction: Transaction, asked: Send) -> Message:
+def apply_outbox(transaction: Transaction, outbox: Sequence[Send | Cancel]) -> None:
+    """A turn's sends and cancels. A send after a cancel of its id makes a new message."""
+    cancelled = set()
+    # Sorted, so that two turns that write to each other's identities cannot deadlock.
+    for each in sorted(outbox, key=lambda each: each.identity):
+        key = each.identity, each.message_id
+        if isinstance(each, Send):
+            send(transaction, each, replaces=key in cancelled)
+            cancelled.discard(key)
+        else:
+            cancel(transaction, *key)
+            cancelled.add(key)
+
+
+def send(transaction: Transaction, asked: Send, *, replaces: bool = False) -> Message:
     mailbox = lock_mailbox(transaction, asked.identity)
-    if not asked.has_new_id and (first := _sent_before(transaction, asked)):
+    if replaces:
+        _free_id(transaction, asked.identity, asked.message_id)
+    elif not asked.has_new_id and (first := _sent_before(transaction, asked)):
         return first
     _check_room(transaction, mailbox)
     key = uuid4().hex, asked.identity, asked.message_id
@@ -125,6 +143,31 @@ def make_due(transaction: Transaction, identity: str) -> None:
             rows.update(transaction, row, **mailbox.take_place())
 
 
+def _free_id(transaction: Transaction, identity: str, message_id: str) -> None:
+    # Without a lock first, as in cancel().
+    for lock in (False, True):
+        if (row := rows.find(transaction, identity, message_id, lock=lock)) is None:
+            return
+        if row.state == RUNNING:
+            raise MessageConflict(
+                f"The message {message_id!r} of {identity!r} is running, so it cannot be replaced.",
+                identity=identity,
+                message_id=message_id,
+            )
+        if row.lane == FOLLOWING and not lock:
+            # Whoever changes a follower has locked its leader.
+            rows.by_id(transaction, [row.leader], statements.locking(transaction))
+    assert row
+    if not row.fencing_token:
+        removal.remove(transaction, [row.id])
+        return
+    # Its row stays for a repeat of its commit, and for the result of the messages that it took.
+    if row.state in (WAITING, FAILED):
+        cancel(transaction, identity, message_id)
+        row = replace(row, state=CANCELLED)
+    rows.update(transaction, row, message_id=replaced_id(row.fencing_token))
+
+
 def _sent_before(transaction: Transaction, asked: Send) -> Message | None:
     if (row := rows.find(transaction, asked.identity, asked.message_id)) is None:
         return None
@@ -132,7 +175,7 @@ def _sent_before(transaction: Transaction, asked: Send) -> Message | None:
     if not row.has_expired(rows.now_ms(transaction)):
         found = reading.find_whole(transaction, asked.identity, asked.message_id)
     if found is None:
-        removal.remove(transaction, [row.id])
+        removal.remove_with_followers(transaction, [row])
         return None
     if found[1].data != asked.data:
         raise MessageConflict(

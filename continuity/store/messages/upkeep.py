@@ -57,9 +57,16 @@ def all_of(transaction: Transaction, identity: str) -> Iterator[KeptMessage]:
 
 def problems(messages: Iterable[KeptMessage]) -> Iterator[str]:
     begun, leaders, followers = [], {}, []
+    with_result, sharing_result = set(), []
     for message in messages:
-        yield from _unreadable(message)
-        row = message.row
+        row, slots = message.row, set[str]()
+        yield from _unreadable(message, slots)
+        if parts.DATA not in slots:
+            yield f"{parts.name_of(row, parts.DATA)} is missing."
+        if parts.RESULT in slots:
+            with_result.add(row.id)
+        elif row.has_result:
+            sharing_result.append(row)
         if row.lane not in LANES.get(row.state, ()):
             yield f"The state of {row} does not fit its place in the order."
         if row.lane == BEGUN:
@@ -68,6 +75,9 @@ def problems(messages: Iterable[KeptMessage]) -> Iterator[str]:
             followers.append(row)
         elif row.has_followers:
             leaders[row.id] = row.state
+    for row in sharing_result:
+        if row.leader not in with_result:
+            yield f"{parts.name_of(row, parts.RESULT)} is missing."
     for row in begun[1:]:
         yield f"Both {begun[0]} and {row} have begun."
     for row in followers:
@@ -96,13 +106,12 @@ def insert(transaction: Transaction, identity: str, messages: Iterable[KeptMessa
     alarms.add(transaction, identity)
 
 
-def _unreadable(message: KeptMessage) -> Iterator[str]:
-    missing = {parts.DATA, *([parts.RESULT] if message.row.has_result else [])}
+def _unreadable(message: KeptMessage, slots: set[str]) -> Iterator[str]:
+    """Adds the message's slots to the set."""
     for slot, read in message.parts():
-        missing.discard(slot)
+        slots.add(slot)
         try:
             with versions.reading(parts.name_of(message.row, slot)):
                 parts.decode(read())
         except (Corruption, EncryptionKeyMissing) as error:
             yield error.detail
-    yield from (f"{parts.name_of(message.row, slot)} is missing." for slot in sorted(missing))

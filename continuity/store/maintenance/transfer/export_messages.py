@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
+from continuity.conf import config
+from continuity.models.messages import REPLACED
 from continuity.protocol import validation
 from continuity.store.maintenance.transfer.source import LATEST_MS, brief, flag, row_of
 from continuity.store.messages import parts, rows
@@ -17,6 +19,7 @@ TABLES = {"messages", "message_parts"}
 # In bytes, for the kinds of slot that MAX_MESSAGE_BYTES does not apply to.
 OWN_LIMITS = {
     "error": 4 * validation.MAX_ERROR_TEXT,
+    "name": 4 * validation.MAX_TEXT + 100,
     "more": 40 * validation.MAX_INBOX_BATCH,
     "trace": 55,
 }
@@ -29,6 +32,12 @@ def _matching(pattern: str) -> Callable[[object, str], str]:
         return value
 
     return check
+
+
+def _message_id(value: object, field: str) -> str:
+    if isinstance(value, str) and re.fullmatch(f"{REPLACED}[0-9]{{1,16}}", value):
+        return value
+    return validation.key(value, field)
 
 
 def _resting_state(value: object, field: str) -> str:
@@ -47,7 +56,7 @@ _slot = _matching(parts.SLOT)
 CHECKS: dict[str, Callable[[Any, str], Any]] = {
     "id": _matching("[0-9a-f]{32}"),
     "identity": validation.key,
-    "message_id": validation.key,
+    "message_id": _message_id,
     "number": partial(validation.number, lowest=1, highest=validation.MAX_IMPORTED_FENCE),
     "state": _resting_state,
     "lane": partial(validation.number, highest=rows.ENDED),
@@ -84,11 +93,12 @@ def messages_of(file: sqlite3.Connection, largest: int, identity: str) -> Iterat
         )
         for slot, payload in file.execute(f"{query} WHERE message = ? ORDER BY slot", [message]):
             with row_of("message_parts", (message, slot)):
-                own_limit = OWN_LIMITS.get(_slot(slot, "slot").partition(":")[0])
+                own_limit = own_limits.get(_slot(slot, "slot").partition(":")[0])
                 size = len(payload or b"") - parts.HEAD_SIZE
                 validation.size_of("A part of a message", size, own_limit or largest)
             yield slot, partial(bytes, payload or b"")
 
+    own_limits = {**OWN_LIMITS, parts.JOURNAL: config().largest_journal}
     query = f"SELECT {', '.join(CHECKS)} FROM messages WHERE identity = ? ORDER BY number"
     for values in file.execute(query, [identity]):
         with row_of("messages", values[1:3]):

@@ -12,7 +12,7 @@ from continuity.store.storage.versions import Version
 
 # Released files depend on these for ever. A new table or column needs a new version.
 APPLICATION_ID = int.from_bytes(b"Cont")
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 SCHEMA = """
 CREATE TABLE store (prefix TEXT NOT NULL, floor INTEGER NOT NULL);
 CREATE TABLE identities (

@@ -1,0 +1,206 @@
+"""The calls whose answers a retry gets again: steps, and take_more()."""
+
+import hashlib
+import json
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from functools import partial
+from operator import itemgetter
+from typing import Any
+
+from continuity.errors import TooLarge
+from continuity.inbox import nesting
+from continuity.inbox.effects import Effects, Offload
+from continuity.inbox.journal import TAKES, Handed, Journal, Use
+from continuity.protocol import messages, validation
+from continuity.protocol.messages import Step
+from continuity.types import Message, revision_of
+
+NOT_JSON = TypeError, ValueError, RecursionError
+
+
+class _Numbered:
+    """A call that uses up a number in its series, unless it is released."""
+
+    def __init__(self, effects: Effects, offload: Offload) -> None:
+        self._effects = effects
+        self._offload = offload
+        self._journal = Journal(effects.current_journal())
+        self._lock = self._journal.tally.lock
+        self._is_released = False
+
+    def release(self) -> None:
+        """For a call that raised: it may be made again, and gets the same number."""
+        with self._lock:
+            # A cancelled task's call may still be running in its thread, and looks at this.
+            self._is_released = True
+            self._journal.undo()
+
+    @contextmanager
+    def released_on_error(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException:
+            self.release()
+            raise
+
+    def _use(self, choose: Callable[[], Use]) -> Use | None:
+        with self._lock:
+            if self._is_released:
+                return None
+            self._journal.add(use := choose())
+            return use
+
+
+class Take(_Numbered):
+    """One call of take_more(). Its messages count as handed over only once the handler has them."""
+
+    def __init__(self, effects: Effects, offload: Offload, limit: int) -> None:
+        super().__init__(effects, offload)
+        self._limit = validation.number(limit, "limit", 1, validation.MAX_INBOX_BATCH)
+
+    def take(self) -> list[Message]:
+        with self.released_on_error():
+            return self._hand_over(*self._fetch())
+
+    async def atake(self) -> list[Message]:
+        with self.released_on_error():
+            return self._hand_over(*await self._offload(self._fetch))
+
+    def _fetch(self) -> tuple[int, list[Message]]:
+        def fetch() -> tuple[int, list[Message]]:
+            if (use := self._use(partial(self._journal.tally.next_in, TAKES))) is None:
+                return 0, []
+            take = messages.TakeMore(*self._effects.key, use.number, self._limit)
+            return use.number, self._effects.persist(take)
+
+        return self._effects.write_record("take_more()", fetch)
+
+    def _hand_over(self, call: int, taken: list[Message]) -> list[Message]:
+        if taken:
+            self._journal.add(Handed(call))
+        return taken
+
+
+class OpenStep(_Numbered):
+    """A step in two halves: begin() before its call, and record() or release() after it."""
+
+    _step: str
+    _stored: Step
+
+    def __init__(
+        self, effects: Effects, offload: Offload, name: str, arguments: Sequence[object]
+    ) -> None:
+        super().__init__(effects, offload)
+        self._name = validation.holder(name, "name")
+        self._digest = _digest_of(self._name, self._journal.scope, arguments) if arguments else None
+        self._call_journal = Journal(self._journal)
+
+    @property
+    def key(self) -> str:
+        return self._stored.key
+
+    @property
+    def is_recorded(self) -> bool:
+        return self._stored.result is not None
+
+    @property
+    def result(self) -> Any:
+        return json.loads(self._stored.result or b"")
+
+    def running(self) -> AbstractContextManager[None]:
+        """Around the call, so that what the call does to the turn is recorded with its result."""
+        return nesting.in_call(self._effects.journal, self._call_journal)
+
+    def release(self) -> None:
+        self._call_journal.is_open = self._journal.is_open = False
+        super().release()
+
+    def begin(self) -> None:
+        # Under the write lock, so that the steps inside a recorded call are counted before the
+        # next step gets its number.
+        def begin() -> None:
+            if use := self._use(self._choose):
+                self._step = use.step
+                self._accept(self._effects.persist(messages.BeginStep(*key, use.step)), None)
+
+        key = self._effects.key
+        with self.released_on_error():
+            self._effects.write_record("A step", begin)
+
+    def record(self, result: object) -> None:
+        """After TooLarge the step is not recorded, but its number stays used."""
+        self._call_journal.is_open = self._journal.is_open = False
+        try:
+            record = self._as_record(result)
+            stored = self._effects.write_record("A step", partial(self._effects.persist, record))
+            self._accept(stored, record.journal)
+        except TooLarge:
+            raise
+        except BaseException:
+            self.release()
+            raise
+
+    def forget(self) -> None:
+        """Deletes the record, so that a retry makes the call again."""
+        if self._stored.result is not None:
+            revision = revision_of(self._stored.result)
+            forget = messages.ForgetStep(*self._effects.key, self._step, revision)
+            self._effects.write_record("A step", partial(self._effects.persist, forget))
+
+    async def abegin(self) -> None:
+        with self.released_on_error():
+            await self._offload(self.begin)
+
+    async def arecord(self, result: object) -> None:
+        await self._offload(partial(self.record, result))
+
+    async def aforget(self) -> None:
+        await self._offload(self.forget)
+
+    def _choose(self) -> Use:
+        if self._digest:
+            return self._journal.tally.next_in(f"{self._name}\n{self._digest}")
+        if self._journal.tally.is_used(use := Use(self._name, 0)):
+            raise validation.invalid(
+                "name",
+                f"{self._name!r} is already a step of this turn. To make it again, pass what "
+                "differs as arguments, as in step(name, call, order)",
+            )
+        return use
+
+    def _as_record(self, result: object) -> messages.RecordStep:
+        try:
+            encoded = json.dumps(result, allow_nan=False).encode()
+        except NOT_JSON as error:
+            problem = f"of step {self._name!r} is not JSON: {error}"
+            raise validation.invalid("result", problem) from None
+        limit = self._effects.lease.backend.max_message_bytes
+        validation.size_of("A step's result", len(encoded), limit)
+        journal = json.dumps(dumped).encode() if (dumped := self._call_journal.dump()) else None
+        return messages.RecordStep(*self._effects.key, self._step, encoded, journal)
+
+    def _accept(self, stored: Step, own_journal: bytes | None) -> None:
+        with self._lock:
+            self._stored = stored
+            if stored.journal != own_journal and not self._is_released:
+                self._call_journal.undo()
+                self._call_journal.replay(json.loads(stored.journal or b"[]"))
+
+
+def _digest_of(name: str, scope: str, arguments: Sequence[object]) -> str:
+    """The same for arguments that are equal as JSON. Recorded steps depend on it for ever."""
+
+    def number(text: str) -> int | float:
+        return int(value) if (value := float(text)).is_integer() else value
+
+    def sorted_pairs(pairs: list[tuple[str, object]]) -> object:
+        # As pairs, because the keys 1 and "1" would otherwise merge.
+        return {"": sorted(pairs, key=itemgetter(0))}
+
+    try:
+        text = json.dumps([scope, arguments], allow_nan=False)
+        plain = json.loads(text, parse_float=number, object_pairs_hook=sorted_pairs)
+        return hashlib.sha256(json.dumps(plain).encode()).hexdigest()
+    except NOT_JSON as error:
+        raise validation.invalid("args", f"of step {name!r} are not JSON: {error}") from None

@@ -1,0 +1,64 @@
+"""The records of a message's steps."""
+
+from collections.abc import Collection
+
+from continuity.db.transactions import Transaction
+from continuity.models import Fence, MessagePart
+from continuity.protocol.messages import ForgetStep, RecordStep, Step, step_slot_digest
+from continuity.store import events
+from continuity.store.messages import parts
+from continuity.store.messages.parts import JOURNAL, NAME, STEP
+from continuity.store.messages.rows import MessageRow
+from continuity.types import revision_of
+
+
+def read(transaction: Transaction, row: MessageRow, step: str) -> Step:
+    slots = [_slot(STEP, step), _slot(JOURNAL, step)]
+    found = parts.read_several(transaction, row, slots)
+    return Step(parts.step_key(row, step), *map(found.get, slots))
+
+
+def record(transaction: Transaction, row: MessageRow, asked: RecordStep) -> Step:
+    if (stored := read(transaction, row, asked.step)).result is not None:
+        return stored
+    named = {_slot(STEP, asked.step): asked.result, _slot(NAME, asked.step): asked.step.encode()}
+    parts.add_several(transaction, row, named)
+    if asked.journal:
+        parts.add(transaction, row, _slot(JOURNAL, asked.step), asked.journal)
+    return Step(stored.key, asked.result, asked.journal)
+
+
+def forget(transaction: Transaction, row: MessageRow, asked: ForgetStep) -> None:
+    result = read(transaction, row, asked.step).result
+    if result is not None and revision_of(result) == asked.revision:
+        for kind in (STEP, NAME, JOURNAL):
+            transaction.delete(MessagePart, message=row.id, slot=_slot(kind, asked.step))
+
+
+def report_abandoned(
+    transaction: Transaction, fence: Fence, row: MessageRow, reached: Collection[str]
+) -> None:
+    """Records an event for each recorded step whose digest is not among those reached."""
+
+    def describe(name: bytes | None) -> dict[str, object]:
+        # A step that 0.2.0 recorded has no stored name.
+        step = name and name.decode(errors="replace")
+        key = step and parts.step_key(row, step)
+        return {"message_id": row.message_id, "name": step and step.partition("\n")[0], "key": key}
+
+    stored = transaction.rows(MessagePart).filter(message=row.id).order_by("pk")
+    slots = (slot.partition(":") for slot in stored.values_list("slot", flat=True))
+    left = [
+        f"{NAME}:{digest}" for kind, _, digest in slots if kind == STEP and digest not in reached
+    ]
+    # Any more would be trimmed at once.
+    if left := left[-events.KEEP :]:
+        names, kind = parts.read_several(transaction, row, left), events.Kind.STEP_ABANDONED
+        details = (describe(names.get(slot)) for slot in left)
+        key = row.identity, kind, row.fencing_token, fence.holder
+        events.add(transaction, [events.new(transaction, *key, each) for each in details])
+        events.trim(transaction, [row.identity])
+
+
+def _slot(kind: str, step: str) -> str:
+    return f"{kind}:{step_slot_digest(step)}"

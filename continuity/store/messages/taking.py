@@ -1,0 +1,74 @@
+"""take_more(): messages that follow a running one into its turn, and go back if it skips them."""
+
+import json
+from collections.abc import Sequence
+from itertools import accumulate
+
+from continuity.db import statements
+from continuity.db.transactions import Transaction
+from continuity.errors import Corruption, EncryptionKeyMissing
+from continuity.models import MessagePart
+from continuity.protocol import validation
+from continuity.store.messages import parts, rows
+from continuity.store.messages.rows import FOLLOWING, PROMPT, TIMER, MessageRow
+from continuity.types import RUNNING, WAITING, Message
+
+
+def take(transaction: Transaction, leader: MessageRow, call: int, limit: int) -> list[Message]:
+    if (recorded := parts.read(transaction, leader, slot := parts.more_slot(call))) is not None:
+        # Some may have gone back when the leader failed for good, or have been replaced.
+        taken = [
+            row for row in rows.by_id(transaction, json.loads(recorded)) if row.leader == leader.id
+        ]
+        data = parts.fetch(transaction, taken, parts.DATA)
+        return [row.shown(parts.content_of(row, parts.DATA, data.get(row.id))) for row in taken]
+    further = _further(transaction, leader, limit)
+    joining = {"lane": FOLLOWING, "leader": leader.id, "attempts": leader.attempts}
+    taken = [rows.update(transaction, row, state=RUNNING, **joining) for row in further]
+    if taken:
+        rows.update(transaction, leader, has_followers=True)
+    parts.add(transaction, leader, slot, json.dumps([row.id for row in taken]).encode())
+    return [row.shown(data) for row, data in zip(taken, further.values(), strict=True)]
+
+
+def put_back_unhanded(transaction: Transaction, leader: MessageRow, handed: Sequence[int]) -> None:
+    """`handed` has the calls of take_more() whose messages the ending attempt was given."""
+    if not leader.has_followers:
+        return
+    records = parts.read_several(transaction, leader, list(map(parts.more_slot, handed)))
+    seen = {each for record in records.values() for each in json.loads(record)}
+    for row in rows.followers(transaction, leader):
+        if row.id not in seen:
+            # Its due time and number are unchanged, and put it before all that came later.
+            fresh = {"lane": PROMPT, "leader": "", "attempts": 0, "retry_at": None}
+            rows.update(transaction, row, state=WAITING, **fresh)
+            transaction.delete(MessagePart, message=row.id, slot=parts.ERROR)
+
+
+def _further(transaction: Transaction, leader: MessageRow, limit: int) -> dict[MessageRow, bytes]:
+    """The next due messages with their data, up to the first that needs a turn of its own."""
+    now, due = rows.now_ms(transaction), []
+    for lane in (PROMPT, TIMER):
+        where = f"WHERE identity = %s AND lane = {lane} {rows.IN_ORDER} LIMIT {limit}"
+        first = rows.select(transaction, where, [leader.identity])
+        due += [row for row in first if lane == PROMPT or row.due_at <= now]
+    due = sorted(due, key=lambda row: row.order)[:limit]
+    # By their stored sizes first, so that no more data is read than can be handed over.
+    sizes = parts.least_sizes(transaction, due, parts.DATA) if len(due) > 1 else {}
+    due = due[: _number_that_fit([sizes.get(row.id, 0) for row in due])]
+    locked = rows.by_id(transaction, [row.id for row in due], statements.locking(transaction))
+    payloads = parts.fetch(transaction, locked, parts.DATA)
+    further = {}
+    for row in (each for each in locked if each.state == WAITING):
+        # One that is being retried has steps and followers of its own.
+        if row.fencing_token:
+            break
+        try:
+            further[row] = parts.content_of(row, parts.DATA, payloads.pop(row.id, None))
+        except (Corruption, EncryptionKeyMissing):
+            break
+    return dict(list(further.items())[: _number_that_fit(list(map(len, further.values())))])
+
+
+def _number_that_fit(sizes: Sequence[int]) -> int:
+    return max(1, sum(total <= validation.MAX_TAKEN_BYTES for total in accumulate(sizes)))
