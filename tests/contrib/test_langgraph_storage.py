@@ -148,7 +148,8 @@ def test_a_row_of_a_later_format_is_refused():
 def test_pruning_frees_what_the_latest_checkpoint_does_not_need():
     log, parts = long_chat(4), Part.objects.count()
     SAVER.prune(["t"])
-    assert (Checkpoint.objects.count(), Write.objects.count()) == (1, 0)
+    assert Checkpoint.objects.count() == 1
+    assert [each.checkpoint_id for each in Write.objects.all()] == ["continuity: revision"]
     assert 0 < Part.objects.count() < parts / 2
     assert say(echo(), long_line(9))[:-2] == log
 

@@ -16,7 +16,7 @@ from langgraph.checkpoint.serde.base import SerializerProtocol
 
 from continuity.concurrency.bell import Bell
 from continuity.contrib import naming
-from continuity.contrib.langgraph import holds, operations
+from continuity.contrib.langgraph import claims, holds, operations
 from continuity.contrib.langgraph import translation as translate
 from continuity.contrib.langgraph.batching import Batch, WaitingTask, batch_of
 from continuity.contrib.langgraph.operations import Change, Match, NewCheckpoint, Task
@@ -50,9 +50,13 @@ class SaverCalls:
         is_shortened = naming.is_shortened(self.identity(thread_id), self.prefix)
         return naming.escaped(thread_id, "thread_id") if is_shortened else None
 
-    def get_tuple(self, config: "RunnableConfig") -> CheckpointTuple | None:
+    def get_tuple(
+        self, config: "RunnableConfig", read: claims.Read | None = None
+    ) -> CheckpointTuple | None:
         place = translate.namespace_in(config), translate.checkpoint_id_in(config)
         loaded = self.backend.run(operations.Load(self.identity_in(config), *place, False))
+        if read:
+            read.finish(config, loaded)
         thread_id = naming.text_of(translate.setting(config, "thread_id"), "thread_id")
         thread = {"thread_id": thread_id, **holds.carried_by(config)}
         return translate.as_tuple(self.serde, thread, loaded) if loaded else None
@@ -110,7 +114,7 @@ class SaverCalls:
 
         def put(new: NewCheckpoint) -> bool:
             def with_tasks(tasks: list[Task]) -> bool:
-                return self.write(operations.Put(identity, None, new, tasks), config)
+                return self.write(operations.Put(identity, None, new, tasks, claim), config)
 
             return self._batch(identity, config).put(new, with_tasks)
 
@@ -120,6 +124,9 @@ class SaverCalls:
             return translate.address(thread, new.namespace, new.id)
 
         identity = self.identity(thread_id := translate.setting(config, "thread_id"))
+        claim = claims.of_run(config, identity)
+        if claim is None and metadata.get("source") == "update":
+            claim = claims.of_update(config, identity)
         new = translate.new_checkpoint(
             self.serde, config, checkpoint, metadata, new_versions, self.long_id(thread_id)
         )
@@ -151,7 +158,8 @@ class SaverCalls:
             translate.new_writes(self.serde, writes),
         )
         if not (waiting := self._batch(identity, config).admit(task, caller_has_left)):
-            self.write(operations.PutWrites(identity, None, task), config)
+            claim = claims.of_run(config, identity)
+            self.write(operations.PutWrites(identity, None, task, claim), config)
         return waiting
 
     def stop_waiting(self, config: "RunnableConfig", waiting: WaitingTask) -> None:

@@ -81,6 +81,15 @@ class Task:
 
 
 @dataclass(frozen=True)
+class Claim:
+    """Without a hold, a run may write while the thread is as it loaded it or as it left it."""
+
+    writer: Annotated[str, validation.holder]
+    revision: Annotated[int, validation.number] | None
+    """None if the thread had no checkpoint."""
+
+
+@dataclass(frozen=True)
 class Loaded:
     id: str
     namespace: str
@@ -89,6 +98,7 @@ class Loaded:
     metadata: Serialised
     channels: dict[str, Serialised]
     writes: list[PendingWrite]
+    revision: int
 
 
 @dataclass
@@ -219,6 +229,7 @@ class Put(Change[bool]):
     route = "put"
     checkpoint: NewCheckpoint
     tasks: list[Task]
+    claim: Claim | None = None
 
 
 @dataclass(frozen=True)
@@ -227,6 +238,7 @@ class PutWrites(Change[None]):
 
     route = "put-writes"
     task: Task
+    claim: Claim | None = None
 
     @property
     def may_be_repeated(self) -> bool:

@@ -73,8 +73,11 @@ def noted(backend: Backend) -> RouterChoices:
 
 def begins_a_run(config: "RunnableConfig") -> bool:
     """Whether a read with this config is invoke()'s or stream()'s first, and not get_state()'s."""
-    settings = config.get("configurable", {})
-    return "__pregel_runtime" in settings and "__pregel_task_id" not in settings
+    return is_in_a_run(config) and "__pregel_task_id" not in config["configurable"]
+
+
+def is_in_a_run(config: "RunnableConfig") -> bool:
+    return "__pregel_runtime" in config.get("configurable", {})
 
 
 def _inside_a_task() -> bool:

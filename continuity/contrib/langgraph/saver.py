@@ -29,7 +29,7 @@ from langgraph.checkpoint.serde.base import SerializerProtocol
 
 from continuity.client.backend import HttpBackend
 from continuity.contrib import naming
-from continuity.contrib.langgraph import client, holds, moving_in, routing  # noqa: F401
+from continuity.contrib.langgraph import claims, client, holds, moving_in, routing  # noqa: F401
 from continuity.contrib.langgraph.calls import SaverCalls, several
 from continuity.contrib.langgraph.running import Call, T, WritesCall
 from continuity.contrib.langgraph.sources import source_for
@@ -219,9 +219,10 @@ class ContinuitySaver(BaseCheckpointSaver[int]):
 
     def _get_tuple(self, config: "RunnableConfig") -> Call[CheckpointTuple | None]:
         calls = self._routed(routing.for_first_read, config)
+        read = claims.begin_read(identity := calls.identity_in(config))
         # A run that could store nothing should fail before its first node, not after its last.
-        will_write = calls.identity_in(config) if routing.begins_a_run(config) else None
-        return Call(calls.backend, partial(calls.get_tuple, config), will_write)
+        will_write = identity if routing.begins_a_run(config) else None
+        return Call(calls.backend, partial(calls.get_tuple, config, read), will_write)
 
     def _list(
         self,

@@ -6,7 +6,14 @@ from typing import Any
 
 from continuity.contrib.langgraph import operations
 from continuity.contrib.langgraph.operations import Change, Heads, History, Loaded, Matches
-from continuity.contrib.langgraph.tables import copying, listing, reading, removal, writing
+from continuity.contrib.langgraph.tables import (
+    copying,
+    listing,
+    reading,
+    removal,
+    revisions,
+    writing,
+)
 from continuity.contrib.langgraph.tables.rows import digest
 from continuity.protocol.operations import Result
 from continuity.store.adapters import Context, IdentityRows, gateway, perform
@@ -41,6 +48,8 @@ def _find_runs(asked: operations.FindRuns, context: Context) -> list[str]:
 @perform.register
 def _put(asked: operations.Put, context: Context) -> bool:
     def put(thread: IdentityRows) -> bool:
+        if asked.fencing_token is None:
+            revisions.advance(thread, asked.claim)
         if is_stored := writing.put_checkpoint(thread, asked.checkpoint):
             for task in asked.tasks:
                 writing.put_writes(thread, task)
@@ -55,6 +64,8 @@ def _put_writes(asked: operations.PutWrites, context: Context) -> None:
         # Taking a hold has made the record already.
         if asked.fencing_token is None:
             thread.ensure_record()
+            if asked.claim:
+                revisions.advance(thread, asked.claim)
         writing.put_writes(thread, asked.task)
 
     _write(asked, context, put)

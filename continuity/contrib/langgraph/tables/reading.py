@@ -9,7 +9,7 @@ from continuity.contrib.langgraph.operations import (
     LoadHistories,
     PendingWrite,
 )
-from continuity.contrib.langgraph.tables import documents, unfinished, values
+from continuity.contrib.langgraph.tables import documents, revisions, unfinished, values
 from continuity.contrib.langgraph.tables.documents import CheckpointDocument, WriteDocument
 from continuity.contrib.langgraph.tables.rows import CHECKPOINTS, WRITES, digest
 from continuity.store.adapters import AdapterRow, IdentityRows
@@ -29,7 +29,7 @@ def find(
 def load(thread: IdentityRows, asked: Load) -> Loaded | None:
     document = find(thread, asked.namespace, asked.checkpoint_id)
     # Every run begins in the root namespace, where the mark is.
-    ids = [unfinished.MARK_ID, *([document["id"]] if document else ())]
+    ids = [unfinished.MARK_ID, revisions.REVISION_ID, *([document["id"]] if document else ())]
     found = writes_of(thread, asked.namespace, ids)
     if found[unfinished.MARK_ID] and not asked.even_if_partly_copied:
         raise unfinished.refusal(thread)
@@ -44,6 +44,7 @@ def load(thread: IdentityRows, asked: Load) -> Loaded | None:
         values.load(thread, document["metadata"]),
         {name: values.load(thread, each["value"]) for name, each in document["channels"].items()},
         [_pending(thread, write) for write in writes],
+        revisions.read(thread, found[revisions.REVISION_ID])[0],
     )
 
 

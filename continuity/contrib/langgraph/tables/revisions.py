@@ -1,0 +1,47 @@
+"""A thread that was never held counts its writes, so that a run notices another that overlaps it.
+
+The count is a write that belongs to no checkpoint, so it is exported and verified like any other.
+"""
+
+import json
+from collections.abc import Sequence
+
+from continuity.contrib.langgraph.operations import Claim, NewWrite, Task
+from continuity.contrib.langgraph.tables import documents, values, writing
+from continuity.contrib.langgraph.tables.documents import WriteDocument
+from continuity.contrib.langgraph.tables.rows import CHECKPOINTS, WRITES, digest
+from continuity.errors import StaleCheckpointVersion
+from continuity.store.adapters import IdentityRows
+
+# Stored counts depend on this for ever.
+REVISION_ID = "continuity: revision"
+
+
+def read(thread: IdentityRows, writes: Sequence[WriteDocument]) -> tuple[int, str | None]:
+    """The count, and the run that wrote last."""
+    count, writer = json.loads(values.load(thread, writes[0]["value"])[1]) if writes else (0, None)
+    return count, writer
+
+
+def advance(thread: IdentityRows, claim: Claim | None) -> None:
+    """Refuses a run if anybody else has written since it loaded the thread."""
+    stored = thread.fetch(WRITES, checkpoint_id=[REVISION_ID])
+    count, writer = read(thread, [documents.write_in(row) for row in stored])
+    if claim and claim.writer != writer and not _is_current(thread, claim, count):
+        raise StaleCheckpointVersion(
+            f"Another run has written {thread.identity!r} since this one loaded it. Run this one "
+            "again, or let runs take turns with `saver.hold(thread_id, wait=...)`.",
+            identity=thread.identity,
+            presented=claim.revision or 0,
+            current=count,
+            snapshot=None,
+        )
+    if claim or stored:
+        value = "json", json.dumps([count + 1, claim and claim.writer]).encode()
+        writing.put_writes(thread, Task("", REVISION_ID, "", "", [NewWrite(-1, "", value)]))
+
+
+def _is_current(thread: IdentityRows, claim: Claim, count: int) -> bool:
+    if claim.revision is None:
+        return not thread.select(CHECKPOINTS, namespace=digest("")).exists()
+    return claim.revision == count
