@@ -1,22 +1,19 @@
-"""What a turn records before its commit: steps, and the messages that it takes."""
+"""Steps: what a retry gets again, and what it does not."""
 
 import asyncio
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from django.db import transaction
 
 from continuity import testing
-from continuity.errors import StaleFencingToken
-from continuity.inbox import Turn
+from continuity.contrib import turns
+from continuity.errors import InvalidRequest, StaleFencingToken
+from continuity.inbox import Turn, current_turn
 from continuity.models import MessagePart
-from tests.support.inbox import append, fail, send, state_of, states
-from tests.support.stored import damage, run
-
-
-def attempt_twice(inbox):
-    inbox.drain()
-    testing.make_due("a")
-    inbox.drain()
+from tests.support.concurrency import PATIENCE
+from tests.support.inbox import attempt_twice, fail, in_attempts, send, state_of, states
 
 
 def test_a_step_runs_once_and_gives_every_attempt_the_same_json(inbox):
@@ -72,7 +69,7 @@ def test_a_superseded_turn_begins_no_step_and_takes_no_message(inbox):
         ([("pay", b"bytes")], "result of step 'pay' is not JSON"),
         ([("pay", float("nan"))], "result of step 'pay' is not JSON"),
         ([("pay", "x" * 1024**2)], "A step's result may have 1048576 bytes"),
-        ([("pay", 1), ("pay", 2)], "'pay' is already a step of this turn"),
+        ([("pay", 1), ("pay", 2)], "already a step of this turn. To make it again, pass what"),
         ([("", 1)], "name must not be empty"),
     ],
     ids=["bytes", "NaN", "large", "twice", "unnamed"],
@@ -96,74 +93,6 @@ def test_nothing_is_recorded_inside_a_transaction(local, call):
     assert "cannot run inside a transaction" in local.get("a", "m").error
 
 
-def test_each_take_gives_the_same_messages_in_every_attempt_and_they_end_together(inbox, store):
-    @inbox.handler("")
-    def handle(turn):
-        if turn.message.data != b"1":
-            return append(turn)
-        taken = [[each.data for each in turn.take_more(limit)] for limit in (1, 100, 100)]
-        takes.append(taken)
-        turn.save(b"123")
-        return fail(turn) if len(takes) == 1 else b"reply"
-
-    takes = []
-    send(inbox, "1", "2", "3")
-    send(inbox, "t", delay=3600)
-    inbox.drain()
-    send(inbox, "4")
-    assert not inbox.cancel("a", "2")
-    testing.make_due("a")
-    inbox.drain()
-    assert takes == [[[b"2"], [b"3"], []]] * 2
-    together = [inbox.get("a", each) for each in "123"]
-    assert {(each.state, each.attempts, each.result) for each in together} == {
-        ("done", 2, b"reply")
-    }
-    assert state_of(store) == b"1234t"
-
-
-@pytest.mark.parametrize("then", ["retry", "cancel", "prune"])
-def test_taken_messages_fail_with_the_first_and_share_what_comes_next(inbox, store, then):
-    @inbox.handler("", attempts=1)
-    def handle(turn):
-        turn.save(b"".join(each.data for each in (turn.message, *turn.take_more())))
-        assert not broken
-
-    broken = True
-    send(inbox, "1", "2")
-    inbox.drain()
-    assert states(inbox) == {"1": "failed", "2": "failed"}
-    assert len(list(store.list_events(kind="message_failed"))) == 2
-    run("verify")
-    broken = False
-    if then == "retry":
-        send(inbox, "0")
-        assert inbox.retry("a", "2")
-        assert (inbox.drain(), state_of(store), set(states(inbox).values())) == (2, b"12", {"done"})
-    elif then == "cancel":
-        assert inbox.cancel("a", "1")
-        assert states(inbox) == {"1": "cancelled", "2": "cancelled"}
-    else:
-        assert "Removed 0 failed" in run("prune", "--failed-older-than", "1h").out
-        assert "remove 2 failed" in run("prune", "--failed-older-than", "0s", "--dry-run").out
-        assert "Removed 2 failed" in run("prune", "--failed-older-than", "0s").out
-        assert (states(inbox), MessagePart.objects.count()) == ({}, 0)
-    run("verify")
-
-
-def test_a_damaged_message_fails_by_itself(inbox, store):
-    @inbox.handler("", attempts=1)
-    def handle(turn):
-        for each in (turn.message, *turn.take_more()):
-            turn.save((turn.load() or b"") + each.data)
-
-    send(inbox, "1", "2", "3", "4")
-    damage(MessagePart, pk=MessagePart.objects.order_by("pk")[2].pk)
-    assert (inbox.drain(), state_of(store)) == (3, b"124")
-    (failed,) = inbox.list_messages(state="failed")
-    assert "The data of message '3' does not match its checksum" in failed.error
-
-
 def test_an_async_handler_has_all_of_it(inbox, store):
     async def pay(key):
         await asyncio.sleep(0)
@@ -179,3 +108,225 @@ def test_an_async_handler_has_all_of_it(inbox, store):
     send(inbox, "1", "2")
     assert (inbox.drain(), inbox.get("a", "2").result) == (1, b"early")
     assert state_of(store) == b"[None, ['paid', 32], b'2']"
+
+
+class Payments:
+    def __init__(self):
+        self.calls = []
+
+    def __call__(self, key, *order):
+        self.calls.append((key, *order))
+        return [key, *order]
+
+    def refuse(self, key, *order):
+        self(key, *order)
+        raise ConnectionError
+
+
+@pytest.fixture
+def pay():
+    return Payments()
+
+
+def abandoned(store):
+    return [each.details for each in store.list_events(kind="step_abandoned")]
+
+
+def test_other_arguments_make_another_step_and_the_first_is_reported(inbox, store, pay):
+    (key_of_7, _), (key_of_8, order) = in_attempts(
+        inbox, lambda turn: turn.step("refund", pay, 7), lambda turn: turn.step("refund", pay, 8)
+    )
+    assert (order, pay.calls) == (8, [(key_of_7, 7), (key_of_8, 8)])
+    assert key_of_7 != key_of_8
+    assert abandoned(store) == [{"message_id": "m", "name": "refund", "key": key_of_7}]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "are_equal"),
+    [
+        ([{"a": 1, "b": {"c": 2, "d": 3}}], [{"b": {"d": 3, "c": 2}, "a": 1}], True),
+        ([{1: "a", "b": 2}], [{"b": 2, "1": "a"}], True),
+        ([(5, "\ud800")], [[5.0, "\ud800"]], True),
+        ([1], [True], False),
+        ([1], ["1"], False),
+        ([1, 2], [2, 1], False),
+        ([1, 2], [[1, 2]], False),
+        ([None], [], False),
+        ([2**63], [2**63 + 1], False),
+        ([{"a": 1}], [[["a", 1]]], False),
+        ([{1: "a", "1": "b"}], [{"1": "b"}], False),
+    ],
+)
+def test_arguments_are_compared_as_json(local, first, second, are_equal):
+    def step(args):
+        return lambda turn: turn.step("pay", lambda key, *_: key, *args)
+
+    one, other = in_attempts(local, step(first), step(second))
+    assert (one == other) is are_equal
+
+
+@pytest.mark.parametrize("argument", [b"bytes", float("nan"), {1, 2}, {(1, 2): 3}])
+def test_an_argument_that_is_not_json_is_refused_before_the_call(local, argument):
+    def handle(turn):
+        with pytest.raises(InvalidRequest, match="args of step 'pay' are not JSON"):
+            turn.step("pay", pytest.fail, argument)
+
+    in_attempts(local, handle)
+
+
+def test_only_the_digest_of_the_arguments_is_stored(local):
+    in_attempts(local, lambda turn: turn.step("pay", lambda key, card: 1, "4111" * 2**20))
+    assert max(len(each.payload) for each in MessagePart.objects.all()) < 100
+
+
+def test_the_nth_of_equal_steps_replays_the_nth(inbox, store, pay):
+    def refund(*orders):
+        return lambda turn: [turn.step("refund", pay, each)[0] for each in orders]
+
+    (a, b, c), second = in_attempts(inbox, refund(7, 8, 7), refund(7, 7, 7, 8))
+    assert second == [a, c, pay.calls[3][0], b]
+    assert (len(set(pay.calls)), len(pay.calls), abandoned(store)) == (4, 4, [])
+
+
+@pytest.mark.parametrize("args", [(), (7,)], ids=["no arguments", "arguments"])
+def test_a_call_that_raises_runs_again_with_the_same_key(inbox, pay, args):
+    def handle(turn):
+        for _ in range(2):
+            with pytest.raises(ConnectionError):
+                turn.step("refund", pay.refuse, *args)
+        return turn.step("refund", pay, *args)
+
+    first, second = in_attempts(inbox, handle, lambda turn: turn.step("refund", pay, *args))
+    assert (pay.calls, second) == ([tuple(first)] * 3, first)
+
+
+def test_a_call_that_is_cancelled_runs_again_with_the_same_key(inbox, pay):
+    @inbox.handler("")
+    async def handle(turn):
+        async def hang(key, order):
+            pay(key, order)
+            task.cancel()
+            await asyncio.sleep(PATIENCE)
+
+        await asyncio.wait([task := asyncio.create_task(turn.astep("refund", hang, 7))])
+        await turn.astep("refund", pay, 7)
+
+    send(inbox, "m")
+    inbox.drain()
+    assert (len(pay.calls), len(set(pay.calls)), states(inbox)) == (2, 1, {"m": "done"})
+
+
+def test_parallel_steps_get_a_key_each_and_replay_in_any_order(inbox, pay):
+    def refund(*orders):
+        def call(key, order):
+            all_are_running.wait(PATIENCE)
+            return pay(key, order)
+
+        def handle(turn):
+            with ThreadPoolExecutor(len(orders)) as pool:
+                return list(pool.map(lambda order: turn.step("refund", call, order), orders))
+
+        return handle
+
+    all_are_running = threading.Barrier(4)
+    first, second = in_attempts(inbox, refund(7, 8, 7, 7), refund(7, 7, 7, 8))
+    assert [order for _, order in first + second] == [7, 8, 7, 7, 7, 7, 7, 8]
+    assert sorted(first) == sorted(second) == sorted(map(list, pay.calls))
+    assert len({key for key, _ in first}) == 4
+
+
+def test_what_a_recorded_call_did_to_the_turn_counts_in_the_retry(inbox, store, pay):
+    def call(key):
+        turn = current_turn()
+        turn.cancel_message("b", "old")
+        sent = turn.send("b", b"\xff receipt", delay=60)
+        return [sent, turn.step("refund", pay, 7), [each.message_id for each in turn.take_more()]]
+
+    def handle(turn):
+        return turn.step("tool", call), turn.step("refund", pay, 7)
+
+    send(inbox, "old", identity="b")
+    first, second = in_attempts(inbox, handle, handle, more=["taken"])
+    (sent, inner, taken), outer = first
+    assert (second, taken, pay.calls) == (first, ["taken"], [tuple(inner), tuple(outer)])
+    assert inner != outer
+    assert states(inbox, "b") == {"old": "cancelled", sent: "waiting"}
+    receipt = inbox.get("b", sent)
+    assert (receipt.data, (receipt.due_at - receipt.sent_at).seconds) == (b"\xff receipt", 60)
+    assert (states(inbox), abandoned(store)) == ({"m": "done", "taken": "done"}, [])
+
+
+def test_what_a_call_did_to_the_turn_is_undone_when_it_raises(inbox, pay):
+    def call(key):
+        current_turn().send("b", b"receipt")
+        current_turn().step("refund", pay)
+        if next(fails):
+            raise ConnectionError
+
+    def handle(turn):
+        with pytest.raises(ConnectionError):
+            turn.step("tool", call)
+        turn.step("tool", call)
+
+    fails = iter([True, False])
+    in_attempts(inbox, handle)
+    assert (len(states(inbox, "b")), len(pay.calls)) == (1, 1)
+
+
+@pytest.mark.parametrize("change", [Turn.save, Turn.commit])
+def test_a_call_cannot_save_or_commit_because_a_retry_would_skip_it(local, change):
+    def handle(turn):
+        with pytest.raises(InvalidRequest, match="Call it in the handler"):
+            turn.step("save", lambda key: change(turn, b"state"))
+
+    in_attempts(local, handle)
+
+
+def test_a_step_left_by_an_attempt_that_did_not_count_is_reported(inbox, store):
+    @inbox.handler("", attempts=1)
+    def handle(turn):
+        if not keys:
+            turn.step("pay", keys.append)
+            fail(turn)
+
+    keys = []
+    send(inbox, "m")
+    inbox.drain()
+    assert abandoned(store) == []
+    inbox.retry("a", "m")
+    inbox.drain()
+    assert abandoned(store) == [{"message_id": "m", "name": "pay", "key": keys[0]}]
+
+
+def test_a_rejected_or_oversized_reply_is_asked_for_again(inbox, store):
+    @inbox.handler("")
+    async def handle(turn):
+        for conversation, reply in {"kept": "a", "rejected": "b", "large": "c" * 2**20}.items():
+            if not (step := await turns.begin_model_call(turn, [conversation])).is_recorded:
+                asked.append(conversation)
+                await turns.record_reply(step, reply)
+            if conversation == "rejected":
+                await step.aforget()
+        assert turn.message.attempts == 2
+
+    asked = []
+    send(inbox, "m")
+    attempt_twice(inbox)
+    assert asked == ["kept", "rejected", "large", "rejected", "large"]
+    assert (states(inbox), abandoned(store)) == ({"m": "done"}, [])
+
+
+def test_each_of_nested_turns_is_current_in_its_own_handler(local):
+    @local.handler("")
+    def handle(turn):
+        if turn.identity == "a":
+            turn.step("drain", lambda key: local.drain("b"))
+        turn.save(current_turn().identity.encode())
+        return turn.load()
+
+    for identity in "ab":
+        send(local, "m", identity=identity)
+    local.drain("a")
+    assert [local.get(each, "m").result for each in "ab"] == [b"a", b"b"]
+    with pytest.raises(RuntimeError, match="No turn is running"):
+        current_turn()

@@ -49,7 +49,7 @@ def everything(inbox):
 def test_every_part_is_encrypted_and_can_be_moved_to_another_key(local, paid, configure):
     before = everything(local)
     payloads = [bytes(each) for each in MessagePart.objects.values_list("payload", flat=True)]
-    assert len(payloads) == 16
+    assert len(payloads) == 17
     assert not [each for each in payloads if b"secret" in each]
     configure(ENCRYPTION_KEYS=[OTHER_KEY])
     with pytest.raises(EncryptionKeyMissing):

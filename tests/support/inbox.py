@@ -3,6 +3,7 @@
 from contextlib import contextmanager
 from functools import partial
 
+from continuity import testing
 from continuity.protocol.calls import backend_of
 from continuity.protocol.messages import Claim, Handled
 from tests.support.concurrency import PATIENCE, in_background
@@ -50,3 +51,27 @@ def working(inbox, **options):
             yield worker
         finally:
             inbox.stop()
+
+
+def attempt_twice(inbox):
+    inbox.drain()
+    testing.make_due("a")
+    inbox.drain()
+
+
+def in_attempts(inbox, *programs, more=()):
+    """Runs one program in each attempt at "m", of which the last commits. Returns their results."""
+
+    @inbox.handler("a")
+    def handle(turn):
+        results.append(programs[turn.message.attempts - 1](turn))
+        if len(results) < len(programs):
+            fail(turn)
+
+    results = []
+    send(inbox, "m", *more)
+    for _ in programs:
+        testing.make_due("a")
+        inbox.drain()
+    assert (message := inbox.get("a", "m")).state == "done", message.error
+    return results
