@@ -15,6 +15,8 @@ from continuity.api import (
     waiting,
 )
 from continuity.api.base import UnknownRouteView
+from continuity.api.mismatch import MismatchView
+from continuity.protocol import wire
 from continuity.store.storage import adapter_tables
 
 if apps.is_installed("drf_spectacular"):
@@ -25,16 +27,24 @@ app_name = "continuity"
 # Keys match any text here, so that a bad one is refused by name instead of missing its route.
 _SESSION = r"^snapshots/(?P<session_id>[\s\S]*)/"
 _MESSAGE = r"(?P<identity>[^/]*)/(?P<message_id>[^/]*)/"
+_private = [
+    path("waiting/join/", waiting.JoinView.as_view(), name="join"),
+    path("waiting/leave/", waiting.LeaveView.as_view(), name="leave"),
+    path("waiting/roll-call/", waiting.RollCallView.as_view(), name="roll-call"),
+    path("waiting/look/", waiting.LookView.as_view(), name="look"),
+    path("turns/claim/", turns.ClaimView.as_view(), name="claim"),
+    re_path(rf"^turns/{_MESSAGE}step/\Z", turns.StepView.as_view(), name="step"),
+    re_path(rf"^turns/{_MESSAGE}more/\Z", turns.TakeMoreView.as_view(), name="take-more"),
+    re_path(rf"^turns/{_MESSAGE}commit/\Z", turns.CommitView.as_view(), name="commit"),
+    re_path(rf"^turns/{_MESSAGE}end/\Z", turns.EndAttemptView.as_view(), name="end-attempt"),
+    *(route for module in adapter_tables.urlconfs() for route in import_module(module).urlpatterns),
+]
 _v1 = [
     path("leases/", leases.LeaseListView.as_view(), name="leases"),
     path("leases/acquire/", leases.AcquireView.as_view(), name="acquire"),
     path("leases/renew/", leases.RenewView.as_view(), name="renew"),
     path("leases/release/", leases.ReleaseView.as_view(), name="release"),
     path("leases/revoke/", leases.RevokeView.as_view(), name="revoke"),
-    path("waiting/join/", waiting.JoinView.as_view(), name="join"),
-    path("waiting/leave/", waiting.LeaveView.as_view(), name="leave"),
-    path("waiting/roll-call/", waiting.RollCallView.as_view(), name="roll-call"),
-    path("waiting/look/", waiting.LookView.as_view(), name="look"),
     path("fencing/", leases.FencingView.as_view(), name="fencing"),
     path("resolve/", records.ResolveView.as_view(), name="resolve"),
     path("records/", records.RecordListView.as_view(), name="records"),
@@ -49,15 +59,12 @@ _v1 = [
     path("inbox/", inbox.MessageListView.as_view(), name="messages"),
     re_path(rf"^inbox/{_MESSAGE}\Z", inbox.MessageView.as_view(), name="message"),
     re_path(rf"^inbox/{_MESSAGE}retry/\Z", inbox.RetryView.as_view(), name="retry"),
-    path("turns/claim/", turns.ClaimView.as_view(), name="claim"),
-    re_path(rf"^turns/{_MESSAGE}step/\Z", turns.StepView.as_view(), name="step"),
-    re_path(rf"^turns/{_MESSAGE}more/\Z", turns.TakeMoreView.as_view(), name="take-more"),
-    re_path(rf"^turns/{_MESSAGE}commit/\Z", turns.CommitView.as_view(), name="commit"),
-    re_path(rf"^turns/{_MESSAGE}end/\Z", turns.EndAttemptView.as_view(), name="end-attempt"),
     path("stats/", monitoring.StatsView.as_view(), name="stats"),
     path("metrics/", monitoring.MetricsView.as_view(), name="metrics"),
     path("health/", monitoring.HealthView.as_view(), name="health"),
-    *(route for module in adapter_tables.urlconfs() for route in import_module(module).urlpatterns),
+    path(wire.PRIVATE, include(_private)),
+    re_path(r"^private/(?P<version>[0-9]{1,9})/", MismatchView.as_view()),
+    re_path(r"^(?:turns|waiting|langgraph)/", MismatchView.as_view()),
     re_path(r"", UnknownRouteView.as_view()),
 ]
 

@@ -13,6 +13,7 @@ from continuity.client.transport import Effect, Request, Transport
 from continuity.errors import ContinuityError, NotFound, StaleCheckpointVersion
 from continuity.protocol import operations
 from continuity.protocol.operations import BoundGrant, HistoryPage, ListPage, Operation, Page
+from continuity.protocol.wire import PRIVATE
 from continuity.types import (
     Busy,
     Event,
@@ -87,14 +88,16 @@ def _revoke(asked: operations.Revoke, transport: Transport) -> bool:
 def _join_line(asked: operations.JoinLine, transport: Transport) -> int:
     read = partial(replies.field, "ticket", int)
     return transport.send(
-        Request("POST", "waiting/join/", Effect.REPEATABLE, read, json=vars(asked))
+        Request("POST", f"{PRIVATE}waiting/join/", Effect.REPEATABLE, read, json=vars(asked))
     )
 
 
 @send.register
 def _leave_line(asked: operations.LeaveLine, transport: Transport) -> None:
     transport.send(
-        Request("POST", "waiting/leave/", Effect.REPEATABLE, replies.nothing, json=vars(asked))
+        Request(
+            "POST", f"{PRIVATE}waiting/leave/", Effect.REPEATABLE, replies.nothing, json=vars(asked)
+        )
     )
 
 
@@ -102,7 +105,7 @@ def _leave_line(asked: operations.LeaveLine, transport: Transport) -> None:
 def _roll_call(asked: operations.RollCall, transport: Transport) -> bool:
     read = partial(replies.field, "in_line", bool)
     return transport.send(
-        Request("POST", "waiting/roll-call/", Effect.REPEATABLE, read, json=vars(asked))
+        Request("POST", f"{PRIVATE}waiting/roll-call/", Effect.REPEATABLE, read, json=vars(asked))
     )
 
 
@@ -110,7 +113,7 @@ def _roll_call(asked: operations.RollCall, transport: Transport) -> bool:
 def _look(asked: operations.Look, transport: Transport) -> Sight:
     body = {**vars(asked.wanted), "wait_ms": asked.wait_ms}
     timeout = asked.wait_ms / 1000 + min(transport.read_timeout, LOOK_MARGIN)
-    request = Request("POST", "waiting/look/", Effect.NONE, replies.sight, json=body)
+    request = Request("POST", f"{PRIVATE}waiting/look/", Effect.NONE, replies.sight, json=body)
     return replace(transport, read_timeout=timeout).send(request)
 
 

@@ -14,6 +14,7 @@ from continuity.client.transport import Effect, Request, Transport
 from continuity.errors import NotFound
 from continuity.protocol import messages
 from continuity.protocol.messages import Claimed, ClaimedTurn, InTurn, OnMessage, Send, Step
+from continuity.protocol.wire import PRIVATE
 from continuity.types import Message, revision_of
 
 T = TypeVar("T")
@@ -63,7 +64,8 @@ def _claim(asked: messages.Claim, transport: Transport) -> Claimed:
 
     body = {**vars(asked), "handlers": [vars(each) for each in asked.handlers]}
     del body["may_be_a_repeat"]
-    return transport.send(Request("POST", "turns/claim/", Effect.REPEATABLE, read, json=body))
+    route = f"{PRIVATE}turns/claim/"
+    return transport.send(Request("POST", route, Effect.REPEATABLE, read, json=body))
 
 
 @send.register
@@ -151,7 +153,7 @@ def _route(asked: OnMessage[Any]) -> str:
 
 
 def _turn_route(asked: InTurn[Any], action: str) -> str:
-    return route_to("turns", asked.identity, asked.message_id, action)
+    return route_to(f"{PRIVATE}turns", asked.identity, asked.message_id, action)
 
 
 def _in_turn(asked: InTurn[Any], **fields: object) -> dict[str, object]:

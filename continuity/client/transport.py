@@ -16,7 +16,16 @@ from urllib3 import BaseHTTPResponse, Retry, Timeout, exceptions
 from continuity.client import replies
 from continuity.client.connections import Connections
 from continuity.client.memory import SnapshotMemory
-from continuity.errors import ChangeMismatch, ContinuityError, Throttled, TooLarge, Unavailable
+from continuity.errors import (
+    ChangeMismatch,
+    ContinuityError,
+    InvalidRequest,
+    NotFound,
+    Throttled,
+    TooLarge,
+    Unavailable,
+)
+from continuity.protocol import wire
 
 T = TypeVar("T")
 
@@ -109,6 +118,11 @@ class Transport:
             error = damaged
         except replies.MALFORMED:
             raise self._foreign(request, response) from None
+        if request.route.startswith(wire.PRIVATE) and _is_unknown_route(error):
+            error = InvalidRequest(
+                f"{self.connections.url} does not speak this client's protocol, {wire.PROTOCOL}. "
+                "Upgrade django-continuity on the server, or check the URL."
+            )
         passing = error.status in (Unavailable.status, Throttled.status)
         status = response.status
         raise _Failure(error, status >= 500, passing, _retry_after(response), status)
@@ -149,6 +163,10 @@ class Transport:
         turned_away = 300 <= status < 500
         passing = not turned_away or status in (408, 429)
         return _Failure(error, not turned_away, passing, _retry_after(response), status)
+
+
+def _is_unknown_route(error: ContinuityError) -> bool:
+    return isinstance(error, NotFound) and error.identity is None and error.session_id is None
 
 
 def _likely_cause(status: int) -> str:

@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from continuity.concurrency.logs import logger
-from continuity.errors import ContinuityError
+from continuity.errors import ContinuityError, InvalidRequest
 from continuity.protocol.backend import Backend
 from continuity.protocol.operations import JoinLine, LeaveLine, Look, RollCall
 from continuity.waking.interests import Ticket
@@ -32,6 +32,10 @@ class Place:
         join = JoinLine(self._identity, self._holder, self._ticket, lock_wait_ms)
         try:
             self._ticket = self._backend.giving_up_after(GIVE_UP_AFTER).run(join)
+        except InvalidRequest as mismatch:
+            logger.warning("Cannot wait in line for %r, so it polls: %s", self._identity, mismatch)
+            self._is_given_up = True
+            return None
         except ContinuityError:
             return None
         # In a TestCase: the waker's connection cannot see the test's uncommitted rows.

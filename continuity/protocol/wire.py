@@ -4,6 +4,10 @@ from dataclasses import fields
 
 from continuity import errors
 
+# Raise it in each release that changes a private route, so that a mismatch is an error.
+PROTOCOL = 2
+PRIVATE = f"private/{PROTOCOL}/"
+
 ERRORS: dict[str, type[errors.ContinuityError]] = {
     kind.code: kind for kind in vars(errors).values() if hasattr(kind, "code")
 }

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from rest_framework.throttling import UserRateThrottle
 
 from continuity.api.base import StoreView
+from continuity.protocol.wire import PRIVATE
 from tests.support.api import RECORD, SAVE, error_of, segment
 from tests.support.calls import nothing_changes, save
 
@@ -204,4 +205,4 @@ def test_no_json_is_a_server_error(api, identities, grant):
     ids=lambda value: ascii(value)[:30],
 )
 def test_a_bad_look(api, body, expected):
-    assert error_of(api.post("waiting/look/", **body)) == expected
+    assert error_of(api.post(f"{PRIVATE}waiting/look/", **body)) == expected

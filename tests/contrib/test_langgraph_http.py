@@ -11,6 +11,7 @@ from rest_framework.test import APIClient
 
 from continuity.contrib.langgraph import ContinuitySaver, operations, wire
 from continuity.errors import Forbidden, TooLarge, Unavailable
+from continuity.protocol.wire import PRIVATE
 from examples.comparison import harness
 from examples.comparison.workers import Worker
 from tests.contrib.graphs import SAVER, echo, is_empty, log_of, on, put, say, stored_rows, values_at
@@ -144,7 +145,7 @@ GOOD = wire.encode(
 def test_a_bad_body_is_refused_by_its_field(api_token, body, field):
     post = partial(
         APIClient(headers={"Authorization": f"Token {api_token}"}).post,
-        f"{BASE}langgraph/put-writes/",
+        f"{BASE}{PRIVATE}langgraph/put-writes/",
         content_type="application/octet-stream",
     )
     reply = post(body)
@@ -154,7 +155,7 @@ def test_a_bad_body_is_refused_by_its_field(api_token, body, field):
 
 def test_a_body_past_the_limit_is_refused_unread(api_token):
     reply = APIClient(headers={"Authorization": f"Token {api_token}"}).post(
-        f"{BASE}langgraph/put/", b"{}", content_type="a/b", CONTENT_LENGTH=str(2**30)
+        f"{BASE}{PRIVATE}langgraph/put/", b"{}", content_type="a/b", CONTENT_LENGTH=str(2**30)
     )
     assert reply.json()["code"] == TooLarge.code
 

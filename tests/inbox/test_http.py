@@ -9,6 +9,7 @@ import urllib3
 
 from continuity.errors import Forbidden, Unavailable
 from continuity.inbox import Inbox
+from continuity.protocol.wire import PRIVATE
 from tests.factories import AccessGrantFactory, TokenFactory
 from tests.support import proxy as faults
 from tests.support.api import Caller, error_of
@@ -144,11 +145,11 @@ CALLS = {
     "send": ("write", "PUT", "inbox/a/m/"),
     "cancel": ("write", "DELETE", "inbox/a/m/"),
     "retry": ("write", "POST", "inbox/a/m/retry/"),
-    "begin a step": ("write", "GET", "turns/a/m/step/"),
-    "record a step": ("write", "PUT", "turns/a/m/step/"),
-    "take more": ("write", "POST", "turns/a/m/more/"),
-    "commit": ("write", "POST", "turns/a/m/commit/"),
-    "end": ("write", "POST", "turns/a/m/end/"),
+    "begin a step": ("write", "GET", f"{PRIVATE}turns/a/m/step/"),
+    "record a step": ("write", "PUT", f"{PRIVATE}turns/a/m/step/"),
+    "take more": ("write", "POST", f"{PRIVATE}turns/a/m/more/"),
+    "commit": ("write", "POST", f"{PRIVATE}turns/a/m/commit/"),
+    "end": ("write", "POST", f"{PRIVATE}turns/a/m/end/"),
 }
 
 
@@ -174,9 +175,9 @@ def test_a_list_and_a_repeated_claim_show_nothing_beyond_the_callers_grants(loca
     caller = Caller(AccessGrantFactory(prefix="b", level="write").user)
     assert [each["identity"] for each in caller.get("inbox/").json()["results"]] == ["b"]
     asked = {"holder": "known", "handlers": [{"prefix": "", "attempts": 1}], "limit": 9}
-    turns = caller.post("turns/claim/", **asked).json()["turns"]
+    turns = caller.post(f"{PRIVATE}turns/claim/", **asked).json()["turns"]
     assert [each["grant"]["identity"] for each in turns] == ["b"]
-    sight = caller.post("waiting/look/", endings=["a/x", "b/x"], work=["a"]).json()
+    sight = caller.post(f"{PRIVATE}waiting/look/", endings=["a/x", "b/x"], work=["a"]).json()
     assert (sight["endings"], sight["forbidden"]) == (["b/x"], ["/work", "a"])
 
 
@@ -201,17 +202,29 @@ def test_a_get_with_wait_ms_answers_when_the_message_has_ended(local, connect, p
         ("GET", "inbox/a/m/", {"wait_ms": "25001"}, b"", "wait_ms"),
         ("GET", "inbox/", {"state": "lost"}, b"", "state"),
         ("GET", "inbox/", {"cursor": "cD1h"}, b"", "cursor"),
-        ("POST", "turns/claim/", {}, b'{"holder": "h", "limit": 1, "handlers": [7]}', "handlers"),
-        ("POST", "turns/a/m/commit/", {}, b"[]\n", "body"),
-        ("POST", "turns/a/m/commit/", {}, b'{"fencing_token": 1}\nmore', "body"),
         (
             "POST",
-            "turns/a/m/commit/",
+            f"{PRIVATE}turns/claim/",
+            {},
+            b'{"holder": "h", "limit": 1, "handlers": [7]}',
+            "handlers",
+        ),
+        ("POST", f"{PRIVATE}turns/a/m/commit/", {}, b"[]\n", "body"),
+        ("POST", f"{PRIVATE}turns/a/m/commit/", {}, b'{"fencing_token": 1}\nmore', "body"),
+        (
+            "POST",
+            f"{PRIVATE}turns/a/m/commit/",
             {},
             b'{"fencing_token": 1, "result_size": 2}\n1',
             "result_size",
         ),
-        ("POST", "turns/a/m/commit/", {}, b'{"fencing_token": 1, "outbox": [{}]}\n', "outbox"),
+        (
+            "POST",
+            f"{PRIVATE}turns/a/m/commit/",
+            {},
+            b'{"fencing_token": 1, "outbox": [{}]}\n',
+            "outbox",
+        ),
     ],
 )
 def test_bad_input_names_its_field(api, method, route, query, body, field):

@@ -32,7 +32,6 @@ ROOT = Path(__file__).parents[2]
 SOURCES = list(ROOT.glob("continuity/**/*.py"))
 LISTED_APART = {types.__name__, errors.__name__, models.__name__}
 METHODS = ("get", "post", "put", "patch", "delete")
-PRIVATE_ROUTES = "langgraph/"
 STORE = ContinuityStore()
 CLIENT = ContinuityClient("http://127.0.0.1/")
 INBOX = Inbox(STORE)
@@ -147,11 +146,11 @@ def adapters():
 
 def routes():
     for version in urls.urlpatterns:
-        for route in (each for each in version.url_patterns if each.name):
+        # The private routes are an include(), which has no name.
+        for route in (each for each in version.url_patterns if getattr(each, "name", None)):
             methods = [each for each in METHODS if hasattr(route.callback.view_class, each)]
             path = simplify_regex(str(route.pattern)).lstrip("/")
-            if not path.startswith(PRIVATE_ROUTES):
-                yield f"{' '.join(methods).upper()} {version.pattern}{path}"
+            yield f"{' '.join(methods).upper()} {version.pattern}{path}"
 
 
 def commands():

@@ -13,12 +13,16 @@ from tests.promises.compatibility import broken, parse
 from tests.promises.releases import RELEASES, frozen
 from tests.promises.test_public_surface import promised
 
+# In 0.3.0, whose changelog has the upgrade step.
+MADE_PRIVATE = " v1/turns/", " v1/waiting/"
 LISTS = [(release, heading) for release in RELEASES for heading in frozen(release, "public")]
 
 
 @pytest.mark.parametrize(("release", "heading"), LISTS)
 def test_nothing_released_is_gone_or_changed(release, heading):
-    assert broken(heading, frozen(release, "public")[heading], promised()[heading]) == []
+    released = frozen(release, "public")[heading]
+    kept = [each for each in released if not any(route in each for route in MADE_PRIVATE)]
+    assert broken(heading, kept, promised()[heading]) == []
 
 
 @pytest.mark.parametrize("release", RELEASES)

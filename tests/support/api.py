@@ -9,6 +9,8 @@ from drf_spectacular.generators import SchemaGenerator
 from jsonschema import Draft4Validator
 from rest_framework.authtoken.models import Token
 
+from continuity.protocol.wire import PRIVATE
+
 BASE = "/api/continuity/v1/"
 MESSAGE = "{identity}/{message_id}/"
 SAVE = {"identity": "a", "generation": 0, "checkpoint_version": 1, "fencing_token": 1}
@@ -49,7 +51,7 @@ def assert_in_schema(response):
     keyed |= {"entry": "snapshots/{session_id}/history/{entry}/"}
     keyed |= {"message": f"inbox/{MESSAGE}", "retry": f"inbox/{MESSAGE}retry/"}
     actions = {"step": "step", "take-more": "more", "commit": "commit", "end-attempt": "end"}
-    keyed |= {name: f"turns/{MESSAGE}{action}/" for name, action in actions.items()}
+    keyed |= {name: f"{PRIVATE}turns/{MESSAGE}{action}/" for name, action in actions.items()}
     path = BASE + keyed[name] if name in keyed else response.request["PATH_INFO"]
     operation = schema()["paths"][path][response.request["REQUEST_METHOD"].lower()]
     described = operation["responses"][str(response.status_code)]

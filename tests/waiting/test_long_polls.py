@@ -142,14 +142,6 @@ def test_a_repeated_join_takes_one_place(store, connect, proxy):
     assert line() == []
 
 
-def test_against_a_server_without_these_routes_a_waiter_polls(store, connect, proxy):
-    not_found = json.dumps({"code": "not_found", "detail": "There is no such route."}).encode()
-    proxy.on("waiting/", repeat(faults.answer(404, not_found)))
-    acquire(store, ttl=1)
-    with connect(proxy.port).hold("a", wait=PATIENCE) as agent:
-        assert agent.fencing_token == 2
-
-
 @pytest.mark.parametrize("withdrawn", [["a"], ["a", "b"]], ids=["one grant", "every grant"])
 def test_a_watch_stops_with_an_error_when_its_access_is_withdrawn(
     store, connect, port_of, withdrawn

@@ -9,6 +9,7 @@ from continuity.client.transport import Effect, Request, Transport
 from continuity.contrib.langgraph import wire
 from continuity.contrib.langgraph.operations import Change, SaverOperation
 from continuity.errors import InvalidRequest
+from continuity.protocol.wire import PRIVATE
 
 
 @send.register(SaverOperation)
@@ -22,5 +23,5 @@ def _send(asked: SaverOperation[Any], transport: Transport) -> Any:
     effect = Effect.NONE
     if isinstance(asked, Change):
         effect = Effect.REPEATABLE if asked.may_be_repeated else Effect.ONCE
-    route = f"langgraph/{asked.route}/"
+    route = f"{PRIVATE}langgraph/{asked.route}/"
     return transport.send(Request("POST", route, effect, read, data=wire.encode(asked)))
