@@ -1,13 +1,14 @@
 """What the adapters use of a turn, besides its public calls."""
 
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 
 from continuity.errors import TooLarge
 from continuity.holding.lending import lent
 from continuity.inbox import Turn, nesting
 from continuity.inbox.journal import Journal
 from continuity.inbox.recorded import OpenStep as OpenStep
-from continuity.inbox.turn import effects_of, running_turns
+from continuity.inbox.turn import effects_of, running_turns, step_listeners
 from continuity.inbox.turn import open_step as open_step
 from continuity.protocol import validation
 from continuity.protocol.backend import Backend
@@ -45,6 +46,18 @@ async def record_reply(step: OpenStep, reply: object) -> None:
     """A reply over MAX_MESSAGE_BYTES still serves this attempt, and a retry asks again."""
     with suppress(TooLarge):
         await step.arecord(reply)
+
+
+@contextmanager
+def watching_steps(turn: Turn, listener: Callable[[OpenStep], None]) -> Iterator[None]:
+    """The listener gets each step that is opened within it, and may refuse one by raising."""
+    before = step_listeners.set((*step_listeners.get(), (turn, listener)))
+    try:
+        yield
+    finally:
+        # The garbage collector may close an abandoned coroutine in another context.
+        with suppress(ValueError):
+            step_listeners.reset(before)
 
 
 def new_journal(turn: Turn, scope: str) -> Journal:

@@ -28,6 +28,8 @@ class _Numbered:
         self._journal = Journal(effects.current_journal())
         self._lock = self._journal.tally.lock
         self._is_released = False
+        self.error: BaseException | None = None
+        """What it was released for."""
 
     def release(self) -> None:
         """For a call that raised: it may be made again, and gets the same number."""
@@ -40,7 +42,8 @@ class _Numbered:
     def released_on_error(self) -> Iterator[None]:
         try:
             yield
-        except BaseException:
+        except BaseException as error:
+            self.error = error
             self.release()
             raise
 
@@ -95,6 +98,15 @@ class OpenStep(_Numbered):
         self._name = validation.holder(name, "name")
         self._digest = _digest_of(self._name, self._journal.scope, arguments) if arguments else None
         self._call_journal = Journal(self._journal)
+
+    @property
+    def name(self) -> str:
+        return self._name
+
+    @property
+    def identity(self) -> object:
+        """Equal for a step that raised and for its repeat, once both have begun."""
+        return getattr(self, "_step", self)
 
     @property
     def key(self) -> str:

@@ -18,6 +18,9 @@ from continuity.types import Bytes, Duration, Key, Message
 
 # The innermost is last. There are several if a handler calls drain().
 running_turns: ContextVar[tuple["Turn", ...]] = ContextVar("continuity_turns", default=())
+step_listeners: ContextVar[tuple[tuple["Turn", Callable[[OpenStep], None]], ...]] = ContextVar(
+    "continuity_step_listeners", default=()
+)
 
 
 class Turn:
@@ -133,7 +136,11 @@ def effects_of(turn: Turn) -> Effects:
 
 
 def open_step(turn: Turn, name: str, *args: object) -> OpenStep:
-    return OpenStep(turn._effects, turn._offload, name, args)
+    step = OpenStep(turn._effects, turn._offload, name, args)
+    for watched, listener in step_listeners.get():
+        if watched is turn:
+            listener(step)
+    return step
 
 
 def checked_key(identity: Key, message_id: Key) -> tuple[str, str]:
