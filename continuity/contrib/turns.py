@@ -35,6 +35,11 @@ def turn_on(backend: Backend, identity: str) -> Turn | None:
     return next((each for each in running_turns.get() if effects_of(each).lease is lease), None)
 
 
+def enclosing_step_key(turn: Turn) -> str | None:
+    """Of the innermost step whose call is running this code."""
+    return nesting.enclosing_call(effects_of(turn).journal).step_key
+
+
 async def begin_model_call(turn: Turn, conversation: object) -> OpenStep:
     """The conversation is JSON, without the times, ids and instructions that a retry changes."""
     step = open_step(turn, "model", conversation)

@@ -4,7 +4,7 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
-from continuity.errors import InvalidRequest, Throttled, Unavailable
+from continuity.errors import ContinuityError, InvalidRequest, Throttled, Unavailable
 from continuity.holding.agent import Agent, next_position
 from continuity.holding.lease import HeldLease
 from continuity.inbox import nesting
@@ -37,6 +37,7 @@ class Effects:
         self.journal = Journal()
         self._ttl = claimed.grant.ttl_ms / 1000
         self._may_have_steps = claimed.may_have_steps
+        self._outage: ContinuityError | None = None
 
     @property
     def handed(self) -> list[int]:
@@ -63,7 +64,15 @@ class Effects:
             raise InvalidRequest(
                 f"{what} cannot run inside a transaction, whose rollback would undo its record."
             )
-        return self.lease.write(write)
+        try:
+            return self.lease.write(write)
+        except (Unavailable, Throttled) as error:
+            # A step's call may have taken effect. If a tool reported this error as that call's
+            # failure, the turn would commit a wrong answer, so nothing more is written.
+            self._outage = error
+            self.lease.stop()
+            self.lease.lost.set()
+            raise
 
     def commit(self, result: Bytes | None) -> None:
         def write() -> None:
@@ -102,6 +111,8 @@ class Effects:
             pause = min(2 * pause, LONGEST_PAUSE)
 
     def _check_open(self) -> None:
+        if self._outage:
+            raise Unavailable(f"An outage has ended this attempt. {self._outage.detail}")
         if self.is_closed or self.lease.has_ended:
             raise InvalidRequest(f"The turn on {self.lease.identity!r} takes no more changes.")
 

@@ -97,6 +97,8 @@ class Journal:
         """Equal steps are counted within it."""
         self.is_open = True
         """Until its work has finished. A task that outlives the work then acts for the parent."""
+        self.step_key: str | None = parent.step_key if parent else None
+        """Of the innermost step whose call this work is part of."""
         self._entries: dict[_Entry, None] = {}
 
     @property

@@ -120,6 +120,12 @@ class OpenStep(_Numbered):
     def result(self) -> Any:
         return json.loads(self._stored.result or b"")
 
+    @property
+    def has_inner_steps(self) -> bool:
+        """Whether its call made steps, in this attempt or in the one that recorded it."""
+        actions = self._call_journal.actions
+        return any(isinstance(each, Use) and each.series != TAKES for each in actions)
+
     def running(self) -> AbstractContextManager[None]:
         """Around the call, so that what the call does to the turn is recorded with its result."""
         return nesting.in_call(self._effects.journal, self._call_journal)
@@ -194,7 +200,7 @@ class OpenStep(_Numbered):
 
     def _accept(self, stored: Step, own_journal: bytes | None) -> None:
         with self._lock:
-            self._stored = stored
+            self._stored, self._call_journal.step_key = stored, stored.key
             if stored.journal != own_journal and not self._is_released:
                 self._call_journal.undo()
                 self._call_journal.replay(json.loads(stored.journal or b"[]"))

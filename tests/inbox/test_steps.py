@@ -1,19 +1,22 @@
 """Steps: what a retry gets again, and what it does not."""
 
 import asyncio
+import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from itertools import repeat, takewhile
 
 import pytest
 from django.db import transaction
 
 from continuity import testing
 from continuity.contrib import turns
-from continuity.errors import InvalidRequest, StaleFencingToken
-from continuity.inbox import Turn, current_turn
+from continuity.errors import InvalidRequest, StaleFencingToken, Unavailable
+from continuity.inbox import Inbox, Turn, current_turn
 from continuity.models import MessagePart
 from tests.support.concurrency import PATIENCE
 from tests.support.inbox import attempt_twice, fail, in_attempts, send, state_of, states
+from tests.support.proxy import answer
 
 
 def test_a_step_runs_once_and_gives_every_attempt_the_same_json(inbox):
@@ -330,3 +333,23 @@ def test_each_of_nested_turns_is_current_in_its_own_handler(local):
     assert [local.get(each, "m").result for each in "ab"] == [b"a", b"b"]
     with pytest.raises(RuntimeError, match="No turn is running"):
         current_turn()
+
+
+def test_an_attempt_cannot_commit_after_an_outage_has_cut_a_step_short(connect, proxy, pay):
+    def tool(key):
+        try:
+            return current_turn().step("refund", pay, 7)
+        except Unavailable:
+            return "The refund failed."
+
+    inbox = Inbox(connect(proxy.port, retries=0))
+    inbox.handler("", ttl=2)(lambda turn: json.dumps(turn.step("tool", tool)).encode())
+    proxy.on("PUT .*step=refund", takewhile(lambda _: is_down, repeat(answer(503))))
+    is_down = True
+    send(inbox, "m")
+    inbox.drain()
+    assert "An outage has ended this attempt" in inbox.get("a", "m").error
+    is_down = False
+    testing.make_due("a")
+    inbox.drain()
+    assert pay.calls == [tuple(json.loads(inbox.get("a", "m").result))] * 2
