@@ -11,7 +11,7 @@ BY_DATABASE=(
     tests/api/test_{access,database_errors,lists,tokens}.py
     tests/contrib/test_{in_a_transaction,langgraph_{holds,moving_in,storage,upkeep}}.py
     tests/holding/test_{database_faults,entering,fork,waiters}.py
-    tests/inbox/test_{campaign,messages,scale,steps,turns,upkeep,worker}.py
+    tests/inbox/test_{campaign,messages,random_attempts,replacing,scale,steps,taking,turns,upkeep,worker}.py
     tests/management/test_{backup,export,prune,prune_idle,raise_floor,reencrypt,verify}.py
     tests/monitoring/test_{activity,stats}.py
 )

@@ -159,7 +159,7 @@ def test_of_two_exports_to_one_path_the_first_to_finish_stays(store, path, was_t
 @pytest.mark.parametrize(
     ("change", "named"),
     [
-        ("PRAGMA user_version = 3", "newer release"),
+        ("PRAGMA user_version = 4", "newer release"),
         ("DROP TABLE events", "no table events"),
         ("UPDATE store SET floor = -1", "floor must be"),
         ("DELETE FROM identities WHERE identity = 'a'", "'a' is in records, but has no fence"),
