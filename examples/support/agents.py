@@ -10,20 +10,33 @@ store = ContinuityStore()
 inbox = Inbox(store)
 
 
+def ask_model(key: str, chat: list[model.Line]) -> model.Line:
+    return model.answer(chat)
+
+
+def refund(key: str, order: str) -> str:
+    # The step's key covers one message. Another message may ask for the same order.
+    return payments.refund(order, idempotency_key=f"refund-{order}")
+
+
 @inbox.handler("support:", ttl=3)
 def support(turn: Turn) -> bytes:
     chat = json.loads(turn.load() or "[]")
     new = [turn.message]
     while new:
         chat += [json.loads(each.data or "") for each in new]
-        reply = model.answer(chat)
+        reply: model.Line = turn.step("model", ask_model, chat)
         # The customer may have written again while the model was thinking.
         new = turn.take_more()
-    if order := reply.get("order"):
-        receipt = turn.step("refund", lambda key: payments.refund(order, idempotency_key=key))
-        chat += [reply, {"role": "tool", "text": receipt}]
-        reply = model.answer(chat)
-        reminder = {"role": "timer", "text": "Ask how it went."}
-        turn.send(turn.identity, json.dumps(reminder).encode(), delay=FOLLOW_UP_AFTER)
+    while order := reply.get("order"):
+        # A provider forgets its keys after a while, but the chat remembers.
+        if any(line.get("order") == order for line in chat):
+            outcome = model.ALREADY_REFUNDED
+        else:
+            outcome = turn.step("refund", refund, order)
+            reminder = {"role": "timer", "text": "Ask how it went."}
+            turn.send(turn.identity, json.dumps(reminder).encode(), delay=FOLLOW_UP_AFTER)
+        chat += [reply, {"role": "tool", "text": outcome}]
+        reply = turn.step("model", ask_model, chat)
     turn.save(json.dumps([*chat, reply]).encode())
     return reply["text"].encode()

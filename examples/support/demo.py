@@ -81,10 +81,11 @@ def run() -> None:
     confirm(store.load_current(IDENTITY) is None, "nothing of A's turn was committed")
 
     with worker("B") as model:
-        let_it_answer(model, 3)
+        # A's two replies are recorded. B would wait in vain for a second go-ahead.
+        let_it_answer(model, 1)
         both = [inbox.get(IDENTITY, each, wait=PATIENCE) for each in ("first", "second")]
         finished = all(each and (each.state, each.attempts) == ("done", 2) for each in both)
-        confirm(finished, "B finished the turn by itself, as its second attempt")
+        confirm(finished, "B finished the turn, and asked the model only for its last reply")
         let_it_answer(model, 1)
         *_, timer = inbox.list_messages(identity=IDENTITY)
         inbox.get(IDENTITY, timer.message_id, wait=PATIENCE)

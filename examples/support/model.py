@@ -6,6 +6,8 @@ import time
 Line = dict[str, str]
 """Who said it as `role`, and its `text`. A call of the refund tool also has an `order`."""
 
+ALREADY_REFUNDED = "already refunded"
+
 
 def think() -> None:
     time.sleep(2)
@@ -13,15 +15,22 @@ def think() -> None:
 
 def answer(chat: list[Line]) -> Line:
     think()
-    last_answer = max((at for at, each in enumerate(chat) if each["role"] == "agent"), default=-1)
-    new = chat[last_answer + 1 :]
-    if receipts := [each["text"] for each in new if each["role"] == "tool"]:
-        return {"role": "agent", "text": f"Your money is on its way: {receipts[0]}."}
-    asked = " ".join(each["text"] for each in new if each["role"] == "user")
+    answers = (
+        at for at, each in enumerate(chat) if each["role"] == "agent" and "order" not in each
+    )
+    new = chat[max(answers, default=-1) + 1 :]
+    asked = [each["text"] for each in new if each["role"] == "user"]
     if not asked:
         return {"role": "agent", "text": "Has your refund arrived?"}
-    if "refund" not in asked.lower():
+    if "refund" not in " ".join(asked).lower():
         return {"role": "agent", "text": "I can refund an order. Would you like that?"}
-    if order := re.search(r"[0-9]+", asked):
-        return {"role": "agent", "text": f"I will refund order {order[0]}.", "order": order[0]}
-    return {"role": "agent", "text": 'Which order? Write "refund" and its number.'}
+    orders = [found[1] for each in asked if (found := re.search("0*([0-9]+)", each))]
+    if not orders:
+        return {"role": "agent", "text": 'Which order? Write "refund" and its number.'}
+    handled = {each.get("order") for each in new}
+    if order := next((each for each in orders if each not in handled), None):
+        return {"role": "agent", "text": f"I will see to order {order}.", "order": order}
+    outcomes = [each["text"] for each in new if each["role"] == "tool"]
+    if receipts := [each for each in outcomes if each != ALREADY_REFUNDED]:
+        return {"role": "agent", "text": f"Your money is on its way: {', '.join(receipts)}."}
+    return {"role": "agent", "text": "That has been refunded already."}

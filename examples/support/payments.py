@@ -9,12 +9,16 @@ from django.conf import settings
 def refund(order: str, *, idempotency_key: str) -> str:
     with closing(_ledger()) as ledger, ledger:
         ledger.execute("INSERT OR IGNORE INTO refunds VALUES (?, ?)", [idempotency_key, order])
-    return f"receipt {idempotency_key[:8]}"
+        number, paid = ledger.execute(
+            "SELECT rowid, order_number FROM refunds WHERE key = ?", [idempotency_key]
+        ).fetchone()
+    return f"receipt {number} for order {paid}"
 
 
 def refunded_orders() -> list[str]:
     with closing(_ledger()) as ledger:
-        return [order for (order,) in ledger.execute("SELECT order_number FROM refunds")]
+        rows = ledger.execute("SELECT order_number FROM refunds ORDER BY rowid")
+        return [order for (order,) in rows]
 
 
 def _ledger() -> sqlite3.Connection:

@@ -1,11 +1,14 @@
 """The support chat, tested as the manual says to test an agent."""
 
+import json
+from uuid import uuid4
+
 import pytest
 
 from continuity import testing
 from examples.support import model, payments
 from examples.support import settings as own_settings
-from examples.support.agents import inbox
+from examples.support.agents import inbox, store
 
 
 @pytest.fixture(autouse=True)
@@ -35,3 +38,101 @@ def test_a_refund_is_paid_once_although_its_turn_is_taken_over(client, monkeypat
 def test_the_form_has_an_id_and_a_bad_one_is_refused(client):
     assert 'name="id"' in client.get("/", follow=True).text
     assert client.post("/guest/", {"id": "a/b", "text": "hello"}).status_code == 400
+
+
+def write(client, *texts, customer="guest"):
+    for text in texts:
+        client.post(f"/{customer}/", {"id": uuid4(), "text": text})
+    inbox.drain()
+
+
+def said_by(role):
+    chat = json.loads(store.load_current("support:guest").data)
+    return [line["text"] for line in chat if line["role"] == role]
+
+
+def timers():
+    return len(list(inbox.list_messages(state="waiting")))
+
+
+def retry():
+    testing.make_due("support:guest")
+    inbox.drain()
+
+
+def fail_after_paying(chat, answer=model.answer):
+    if chat[-1]["role"] == "tool":
+        raise ConnectionError("The model is down.")
+    return answer(chat)
+
+
+@pytest.mark.parametrize("again", ["Refund order 7", "refund 007, I said"])
+def test_an_order_that_a_later_message_asks_for_is_not_refunded_again(client, again):
+    write(client, "Refund order 7")
+    write(client, again)
+    assert (payments.refunded_orders(), timers()) == (["7"], 1)
+    assert said_by("agent")[-1] == "That has been refunded already."
+
+
+def test_an_order_is_not_refunded_again_once_the_provider_has_forgotten_its_key(client, settings):
+    write(client, "Refund order 7")
+    settings.SUPPORT_LEDGER = settings.SUPPORT_LEDGER.with_name("next week")
+    write(client, "Refund order 7")
+    assert payments.refunded_orders() == []
+
+
+def test_an_order_that_another_chat_asks_for_is_not_refunded_again(client):
+    write(client, "Refund order 7")
+    write(client, "Refund order 7", customer="other")
+    assert payments.refunded_orders() == ["7"]
+
+
+def test_each_order_of_a_batch_is_refunded_once_with_its_own_receipt(client):
+    write(client, "Refund order 7", "Refund order 8", "Refund order 7")
+    assert payments.refunded_orders() == ["7", "8"]
+    assert said_by("tool") == ["receipt 1 for order 7", "receipt 2 for order 8"]
+
+
+def test_an_order_that_the_model_picks_twice_is_refunded_once(client, monkeypatch):
+    replies = iter([{"order": "7"}, {"order": "7"}, {}])
+    monkeypatch.setattr(
+        model, "answer", lambda chat: {"role": "agent", "text": "", **next(replies)}
+    )
+    write(client, "Refund order 7")
+    assert (payments.refunded_orders(), timers()) == (["7"], 1)
+
+
+def test_an_order_is_not_refunded_again_after_a_message_that_paid_and_failed(client, monkeypatch):
+    with monkeypatch.context() as outage:
+        outage.setattr(model, "answer", fail_after_paying)
+        write(client, "Refund order 7")
+        for _ in range(11):
+            retry()
+    [failed] = inbox.list_messages(state="failed")
+    assert payments.refunded_orders() == ["7"]
+    write(client, "Refund order 7")
+    assert said_by("tool") == ["receipt 1 for order 7"]
+    assert inbox.retry(failed.identity, failed.message_id)
+    inbox.drain()
+    assert inbox.get(failed.identity, failed.message_id).state == "done"
+    assert payments.refunded_orders() == ["7"]
+
+
+def test_a_retry_keeps_the_decision_of_a_model_that_would_now_pick_another_order(
+    client, monkeypatch
+):
+    def answer(chat):
+        asked.append(chat[-1]["role"])
+        if chat[-1]["role"] == "user":
+            return {"role": "agent", "text": "", "order": str(len(asked))}
+        if asked.count("tool") == 1:
+            raise ConnectionError("The model is down.")
+        return {"role": "agent", "text": "Done."}
+
+    asked = []
+    monkeypatch.setattr(model, "answer", answer)
+    write(client, "Refund an order", "Any of them")
+    retry()
+    assert asked == ["user", "user", "tool", "tool"]
+    assert (payments.refunded_orders(), said_by("tool")) == (["2"], ["receipt 1 for order 2"])
+    assert said_by("user") == ["Refund an order", "Any of them"]
