@@ -22,14 +22,13 @@ def refunds(backend, mistake=None):
     def decide(turn, chat):
         if mistake == "unrecorded reply":
             return model.reply(chat)
-        return loaded(turn.step(f"model {len(chat)}", lambda key: dumped(model.reply(chat))))
+        return loaded(turn.step("model", lambda key, _: dumped(model.reply(chat)), dumped(chat)))
+
+    def pay(key, order):
+        return ledger.pay(uuid4().hex if mistake == "new key" else key, order)
 
     def refund(turn, call):
-        def pay(key):
-            return ledger.pay(uuid4().hex if mistake == "new key" else key, order)
-
-        order = 7 if mistake == "other order" else call.order
-        return turn.step(f"refund {call.id}", pay)
+        return turn.step("refund", pay, 7 if mistake == "other order" else call.order)
 
     def handle(turn):
         chat = [*loaded(json.loads(turn.load() or "[]")), Question(turn.message.data.decode())]
