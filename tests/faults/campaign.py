@@ -89,6 +89,6 @@ def _wind_down(deployment, stage):
     stage.await_empty_inboxes(messages.PREFIX)
     deployment.stop()
     stage.read_final_state([*calls.IDENTITIES, BALLAST])
-    stage.read_with(messages.read_applied, messages.IDENTITIES)
+    stage.read_inboxes(messages.IDENTITIES)
     for kind in (subjects.Snapshots, subjects.Threads):
         stage.read_with(partial(subjects.read_back, kind), kind.identities)

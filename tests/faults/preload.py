@@ -13,7 +13,7 @@ from tests.faults.traffic import holds, interrupts, messages  # noqa: F401
 
 # At the usual rate, the polls of so many processes would take half of a small machine.
 lookout.POLL_EVERY = 0.25
-# Faults can fail one message many times, and the senders would wait minutes for its next attempt.
-turns.LONGEST_BACKOFF_MS = 2000
+# Many attempts fail, and the senders would wait up to minutes for the next.
+turns.FIRST_BACKOFF_MS, turns.LONGEST_BACKOFF_MS = 100, 2000
 interrupts.install()
 gc.freeze()

@@ -80,6 +80,10 @@ class Log:
         self._append((number, ending))
         return Call(self.worker, **beginning, **ending)
 
+    def note(self, name, identity, facts):
+        """Logs what a handler saw. It is no operation, so it has no end."""
+        self.begin(name, identity, facts)
+
     def _append(self, entry):
         os.write(self._file, json.dumps(entry).encode() + b"\n")
 

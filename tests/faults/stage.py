@@ -61,6 +61,10 @@ class Stage:
             time.sleep(0.2)
             self._while_waiting()
 
+    def read_inboxes(self, identities):
+        self.read_with(messages.read_applied, identities)
+        self.read_with(messages.read_endings, identities)
+
     def read_with(self, read, identities):
         for identity in identities:
             self._await(lambda identity=identity: read(self._log, identity).error != "unavailable")

@@ -7,14 +7,10 @@ import hashlib
 import math
 from collections import Counter, defaultdict
 
+from tests.faults.judging import attempts
 from tests.faults.recording import UNKNOWN
 
-CALLS = ("send", "await", "turn", "applied", "unended")
-
-
-def follow_up_of(message_id):
-    """The id of the message, if any, that this one's turn sends."""
-    return f"{message_id}re" if message_id.endswith("+") else None
+CALLS = ("send", "await", "turn", "took", "effect", "stepped", "applied", "endings", "unended")
 
 
 def fingerprint(state):
@@ -23,32 +19,50 @@ def fingerprint(state):
 
 def violations(calls):
     """Yields each one's rule and evidence."""
-    named = defaultdict(list)
-    for call in calls:
-        named[call.name].append(call)
-    states = {call.identity: call.result for call in named["applied"] if call.done}
+    named = _by_name(calls)
+    commits = attempts.committed(named["turn"], named["endings"])
+    states = {call.identity: call.result for call in named["applied"]}
     applied = {identity: state.split() for identity, state in states.items()}
     if named["unended"] and (last := named["unended"][-1]).result != 0:
         yield "ended", str(last)
-    yield from _each_once(named["send"], applied)
+    yield from _each_once(named["send"], commits, applied)
+    yield from attempts.of_endings(commits, named["endings"], applied)
+    yield from attempts.of_steps(named["effect"], named["stepped"])
     for identity, own in applied.items():
         yield from _in_order([send for send in named["send"] if send.identity == identity], own)
     for turn in named["turn"]:
         final = states.get(turn.identity, "").encode()
-        if turn.done and fingerprint(final[: turn.result[0]]) != turn.result:
+        if turn.done and fingerprint(final[: turn.result["loaded"][0]]) != turn.result["loaded"]:
             yield "lost", f"The final state does not begin with what this loaded: {turn}"
 
 
-def _each_once(sends, applied):
+def tally(calls):
+    named = _by_name(calls)
+    commits = attempts.committed(named["turn"], named["endings"])
+    return attempts.tally(commits, named["took"], named["stepped"])
+
+
+def _by_name(calls):
+    """A read of the final state counts only if it was answered."""
+    named = defaultdict(list)
+    for call in calls:
+        if call.done or call.name not in ("applied", "endings"):
+            named[call.name].append(call)
+    return named
+
+
+def _each_once(sends, commits, applied):
     times = Counter(each for own in applied.values() for each in own)
     places = {each: identity for identity, own in applied.items() for each in own}
-    follow_ups = set(filter(None, map(follow_up_of, times)))
+    follow_ups = {each: identity for turn in commits for identity, each in turn.result["sent"]}
+    cancelled = {each for turn in commits for each in turn.result["cancelled"]}
     may_have_arrived = {s.args["message"] for s in sends if s.done or s.outcome == UNKNOWN}
     for send in sends:
         if send.done and places.get(send.args["message"]) != send.identity:
             yield "lost", f"It was never applied: {send}"
-    for each in sorted(follow_ups - times.keys()):
-        yield "lost", f"{each} was never applied, although the turn that sent it was"
+    for each, identity in follow_ups.items():
+        if places.get(each) != identity and each not in cancelled:
+            yield "lost", f"{each} was never applied, although the turn that sent it was"
     for each, count in times.items():
         if count > (each in may_have_arrived or each in follow_ups):
             yield "once", f"{each} was applied {count} times, last to {places[each]}"

@@ -17,13 +17,18 @@ RULES = {
     "lost": "An acknowledged message, or what a turn had committed, is gone",
     "once": "A message changed its agent twice, or without having been sent",
     "order": "A message overtook one that was sent before it",
+    "handed": "A message is done, but the attempt that committed was not handed it",
+    "cancels": "A committed cancel had no effect, or one that never committed had",
+    "arguments": "A step gave back the result of another step, or of other arguments",
+    "keys": "An effect had two keys, or two effects had one",
+    "steps": "A step ran again, or changed its result, after it had been recorded",
     "ended": "A message did not end although the faults had stopped",
     "errors": "A call failed in a way that no fault excuses",
     "traffic": "The run did too little to prove anything",
     "restore": "Restoring a backup did not do what is promised",
 }
 EXPECTED_ERRORS = {
-    *(None, "held", "lost", "false", "unavailable", "interrupted"),
+    *(None, "held", "lost", "false", "unavailable", "interrupted", "planned"),
     *("stale_fencing_token", "stale_generation", "stale_checkpoint_version", "binding_mismatch"),
 }
 # Leases expire by the database's wall clock, which is rounded and may be slewed.
@@ -33,7 +38,7 @@ RAREST = {"acknowledged writes": 20, "loads": 40, "takeovers": 200, "stale write
 # In bytes. From here on a snapshot is stored as a change.
 LARGE = 128 * 1024
 TRAFFIC = {
-    "leases in a batch": lambda call: call.rides_along,
+    "leases in a batch": lambda call: call.rides_along and call.name not in messages.CALLS,
     "large saves": lambda call: call.name == "save" and call.args.get("size", 0) >= LARGE,
     "holds": lambda call: call.name == "hold",
     "saves in a hold": lambda call: call.name == "put" and call.identity.startswith("held:"),
@@ -76,6 +81,7 @@ def tally(calls):
     counts["interrupted calls"] = sum(call.error == "interrupted" for call in calls)
     for kind, is_of_kind in TRAFFIC.items():
         counts[kind] = sum(call.done and is_of_kind(call) for call in calls)
+    counts.update(messages.tally(calls))
     return counts
 
 

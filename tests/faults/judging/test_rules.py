@@ -315,11 +315,6 @@ class TestMessages:
         assert broken(unknown(self.send(0, "m")), self.applied()) == []
         assert broken(refused(self.send(0, "m")), self.applied("m")) == ["once"]
 
-    def test_a_turns_sends_commit_with_it(self):
-        assert broken(self.send(0, "m+"), self.applied("m+", "m+re")) == []
-        assert broken(self.send(0, "m+"), self.applied("m+")) == ["lost"]
-        assert broken(unknown(self.send(0, "m+")), self.applied("m+re")) == ["once"]
-
     def test_only_overlapping_or_delayed_sends_may_change_places(self):
         later, swapped = self.send(1, "n"), self.applied("n", "m")
         assert broken(self.send(0, "m"), later, swapped) == ["order"]
@@ -329,7 +324,7 @@ class TestMessages:
 
     @pytest.mark.parametrize(("loaded", "rules"), [(b"m ", []), (b"n ", ["lost"])])
     def test_what_a_turn_loaded_stays(self, loaded, rules):
-        turn = call("turn", 1, fingerprint(loaded))
+        turn = call("turn", 1, {"loaded": fingerprint(loaded)})
         assert broken(self.send(0, "m"), turn, self.applied("m")) == rules
 
     def test_all_have_to_end(self):

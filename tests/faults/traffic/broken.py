@@ -14,15 +14,17 @@ from django.db import transaction
 
 from continuity.db.dialects.base import Dialect
 from continuity.db.dialects.galera import Galera
+from continuity.inbox import recorded
 from continuity.inbox.effects import Effects
 from continuity.models import Fence
 from continuity.store import ContinuityStore, fences
+from continuity.store.messages import parts, taking
 from tests.faults.judging.rules import violations
 from tests.faults.stage import Stage
 from tests.faults.traffic import interrupts
 from tests.faults.traffic.caller import TTL
 from tests.faults.traffic.calls import RawCalls
-from tests.faults.traffic.messages import Drainer, Sender, read_applied
+from tests.faults.traffic.messages import Drainer, Sender
 from tests.faults.traffic.workers import WorkerProcess
 from tests.support.concurrency import in_background
 
@@ -150,6 +152,35 @@ class SaveApartFromItsMessage(InboxStore):
         Effects.save = save_at_once
 
 
+class TakenMessagesNeverGoBack(InboxStore):
+    """As release 0.2.0. What a failed attempt took ends with the turn, seen or not."""
+
+    caught_by = {"handed"}
+
+    def __init__(self):
+        super().__init__()
+        mock.patch.object(taking, "put_back_unhanded").start()
+
+
+class StepThatIgnoresItsArguments(InboxStore):
+    caught_by = {"arguments"}
+
+    def __init__(self):
+        super().__init__()
+        mock.patch.object(recorded, "_digest_of", return_value="0" * 64).start()
+
+
+class NewKeyInEachAttempt(InboxStore):
+    caught_by = {"keys"}
+
+    def __init__(self):
+        def step_key(row, step):
+            return sound(row, f"{step} {row.fencing_token}")
+
+        super().__init__()
+        sound, parts.step_key = parts.step_key, step_key
+
+
 class GaleraWithoutItsFix(Store):
     caught_by = {"fence", "tokens", "reads", "versions"}
 
@@ -167,6 +198,9 @@ BROKEN_STORES = [
     ExpiryByTheWorkersClock,
     PlainAtomic,
     SaveApartFromItsMessage,
+    TakenMessagesNeverGoBack,
+    StepThatIgnoresItsArguments,
+    NewKeyInEachAttempt,
 ]
 
 
@@ -211,7 +245,7 @@ def _round(database, records, seed, fault, store, number):
     for worker in workers:
         worker.kill()
     if Sender in store.roles:
-        stage.read_with(read_applied, identities)
+        stage.read_inboxes(identities)
     else:
         stage.read_final_state(identities)
     return violations(stage.calls)

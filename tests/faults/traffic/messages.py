@@ -1,15 +1,14 @@
 """The inbox: senders that repeat themselves, and workers whose turns note what they applied."""
 
 import itertools
-import random
 import time
 from collections import deque
 from functools import partial
 
 from continuity.inbox import Inbox
 from continuity.store import ContinuityStore
-from tests.faults.judging.messages import fingerprint, follow_up_of
 from tests.faults.traffic import interrupts, memories
+from tests.faults.traffic.attempts import handle
 from tests.faults.traffic.caller import TTL
 from tests.faults.traffic.outcomes import Logged
 
@@ -33,8 +32,8 @@ class Sender:
             self._await_oldest()
 
     def _send(self):
-        identity, wants_follow_up = self._random.choice(self._identities), self._happens(0.1)
-        message = f"{self._log.worker}-{next(self._numbers)}{'+' * wants_follow_up}"
+        identity = self._random.choice(self._identities)
+        message = f"{self._log.worker}-{next(self._numbers)}"
         delay = self._random.uniform(0, TTL) if self._happens(0.1) else 0
         self._unended.append((identity, message))
         while True:
@@ -63,7 +62,7 @@ class InboxWorker:
     def __init__(self, backend, log, chance, identities):
         self._inbox, self._log = Inbox(backend), log
         prefix = f"{identities[0].rpartition(':')[0]}:"
-        self._inbox.handler(prefix, attempts=1000, ttl=2 * TTL)(partial(_handle, log, identities))
+        self._inbox.handler(prefix, attempts=1000, ttl=2 * TTL)(partial(handle, log, identities))
 
     def step(self):
         # To run(), Ctrl-C only means that it should stop.
@@ -80,28 +79,21 @@ class Drainer(InboxWorker):
             self._inbox.drain()
 
 
-def _handle(log, identities, turn):
-    with Logged(log, "turn", turn.identity, message=turn.message.message_id) as logged:
-        # The same in every attempt, as a handler's choices have to be.
-        chance = random.Random(turn.message.message_id)
-        taken = [turn.message, *(turn.take_more(2) if chance.random() < 0.2 else ())]
-        if chance.random() < 0.2:
-            turn.step("note", str)
-        state = memories.text_within((turn.load() or b"").decode(), turn.identity).encode()
-        for message in taken:
-            if follow_up := follow_up_of(message.message_id):
-                turn.send(chance.choice(identities), follow_up.encode(), message_id=follow_up)
-        applied = state + b"".join(message.data + b" " for message in taken)
-        turn.save(memories.around(applied.decode(), turn.identity).encode())
-        logged.result = fingerprint(state)
-    if logged.error:
-        raise logged.error
-
-
 def count_unended(log, prefix):
     with Logged(log, "unended", prefix) as logged:
         now = ContinuityStore().stats(prefix=prefix)
         logged.result = now.due_messages + now.timers + now.running_messages + now.failed_messages
+    return logged.call
+
+
+def read_endings(log, identity):
+    """Each message's state, and its result."""
+    inbox, endings = Inbox(ContinuityStore()), {}
+    with Logged(log, "endings", identity) as logged:
+        for listed in inbox.list_messages(identity=identity):
+            message = inbox.get(identity, listed.message_id)
+            endings[message.message_id] = message.state, message.result and int(message.result)
+        logged.result = endings
     return logged.call
 
 
