@@ -5,7 +5,7 @@ from configparser import ConfigParser
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
-EXTRAS = ("postgresql", "encryption", "openapi")
+EXTRAS = ("postgresql", "encryption", "openapi", "pydantic-ai")
 
 setup = ConfigParser()
 setup.read("setup.cfg")

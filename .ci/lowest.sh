@@ -27,6 +27,7 @@ overlay lowest -r "$overlays/requirements.txt"
     tests/client/test_connections.py \
     tests/management/test_{export,prune,reencrypt,verify}.py \
     tests/contrib/test_langgraph_storage.py \
+    tests/contrib/test_pydantic_ai_approvals.py \
     tests/inbox/test_steps.py \
     tests/hosts/test_prepared_statements.py \
     tests/promises/test_fixtures.py \

@@ -11,6 +11,7 @@ import zipfile
 
 import pytest
 
+from tests.contrib.pages import how_to
 from tests.support.servers import ROOT, free_port, listening
 
 pytestmark = pytest.mark.packaging
@@ -66,6 +67,15 @@ def test_the_wheel_has_the_app_and_nothing_else(wheel):
     sources = {str(path.relative_to(ROOT)) for path in files}
     assert {name for name in names if ".dist-info/" not in name} == sources
     assert any(name.endswith("/LICENSE") for name in names)
+
+
+def test_the_pydantic_ai_extra_is_enough_for_its_adapter(wheel, tmp_path):
+    venv.create(tmp_path / "venv", with_pip=True)
+    python = tmp_path / "venv/bin/python"
+    run(python, "-m", "pip", "install", f"{wheel}[pydantic-ai]", cwd=tmp_path)
+    code = how_to("pydantic-ai.md") + "print(agent.run_sync('Hi').output)"
+    variables = {"CONTINUITY_URL": f"http://127.0.0.1:{free_port()}/", "CONTINUITY_TOKEN": "unused"}
+    assert "success" in run(python, "-c", code, cwd=tmp_path, MODEL="test", **variables)
 
 
 @pytest.mark.parametrize(
