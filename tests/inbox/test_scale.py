@@ -9,7 +9,7 @@ from django.db import connection
 from continuity.db import statements
 from continuity.db.transactions import Database
 from continuity.inbox import Inbox
-from continuity.models import Alarm
+from continuity.models import Alarm, MessagePart
 from continuity.protocol.calls import backend_of
 from continuity.protocol.operations import Look
 from continuity.store import ContinuityStore
@@ -94,6 +94,21 @@ def test_a_look_and_a_turn_read_no_more_with_five_times_the_clutter(clutter, mon
     print(clutter, few, many)
     assert 0 < many <= few + 30
     assert many < 1500 or connection.vendor == "sqlite"
+
+
+@pytest.mark.django_db(transaction=connection.vendor == "mysql")
+def test_reading_a_shared_result_reads_no_other_messages_parts():
+    def add_parts(txn):
+        parts = [["b", uuid4().hex, "result", b""] for _ in range(MANY)]
+        statements.insert(txn, MessagePart, ["identity", "message", "slot", "payload"], parts)
+
+    inbox = Inbox(ContinuityStore())
+    inbox.handler("")(lambda turn: turn.take_more()[0].data)
+    send(inbox, "1", "2")
+    inbox.drain()
+    Database("default", timeout=3600).write(add_parts)
+    scalar(f"ANALYZE {'TABLE' if connection.vendor == 'mysql' else ''} continuity_messagepart")
+    assert 0 < rows_read_by(lambda: inbox.get("a", "2")) < 100
 
 
 @pytest.mark.only_on("mysql")
