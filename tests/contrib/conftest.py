@@ -1,6 +1,7 @@
 import pytest
 
 from continuity.contrib.langgraph import ContinuitySaver
+from tests.contrib.graph_turns import Chat
 from tests.support.databases import database_url
 from tests.support.servers import api_url, free_port, run_python
 
@@ -26,3 +27,9 @@ def kills_survived(port_of, api_token):
         return int(done.stdout)
 
     return run
+
+
+@pytest.fixture(params=["store-sync", "store-async", "client-sync", "client-async"])
+def chat(request, store, connect, port_of):
+    kind, mode = request.param.split("-")
+    return Chat(store if kind == "store" else connect(port_of("gunicorn")), mode == "async")

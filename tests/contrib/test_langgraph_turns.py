@@ -98,3 +98,10 @@ def test_a_run_that_could_not_be_repeated_is_refused(store, thread_id, arguments
 
 def test_the_recipe_survives_a_kill_at_each_step(kills_survived):
     assert kills_survived("langgraph", "client") >= 8
+
+
+@pytest.mark.parametrize(("kind", "shape"), [("store", "agent"), ("client", "nested")])
+def test_a_model_that_never_repeats_itself_agrees_with_the_ledger_after_each_kill(
+    kills_survived, kind, shape
+):
+    assert kills_survived("langgraph", kind, "refunds", shape) >= 20

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from continuity.contrib.langgraph.saver import ContinuitySaver
-    from continuity.contrib.langgraph.turns import arun_turn, run_turn
+    from continuity.contrib.langgraph.turns import arun_turn, late_answers, run_turn
 
-__all__ = ["ContinuitySaver", "arun_turn", "run_turn"]
+__all__ = ["ContinuitySaver", "arun_turn", "late_answers", "run_turn"]
 
 
 def __getattr__(name: str) -> object:

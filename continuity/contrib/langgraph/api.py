@@ -16,7 +16,7 @@ from continuity.contrib.langgraph.operations import Change, SaverOperation
 from continuity.protocol import validation
 from continuity.protocol.access import Level
 
-WITH_VALUES = operations.Put, operations.PutWrites, operations.CopyIn
+WITH_VALUES = operations.Put, operations.PutWrites, operations.ReviseRuns, operations.CopyIn
 
 
 class OperationView(StoreView):

@@ -16,7 +16,7 @@ from langgraph.checkpoint.serde.base import SerializerProtocol
 
 from continuity.concurrency.bell import Bell
 from continuity.contrib import naming
-from continuity.contrib.langgraph import claims, holds, operations
+from continuity.contrib.langgraph import claims, holds, hooks, operations
 from continuity.contrib.langgraph import translation as translate
 from continuity.contrib.langgraph.batching import Batch, WaitingTask, batch_of
 from continuity.contrib.langgraph.operations import Change, Match, NewCheckpoint, Task
@@ -53,6 +53,10 @@ class SaverCalls:
     def get_tuple(
         self, config: "RunnableConfig", read: claims.Read | None = None
     ) -> CheckpointTuple | None:
+        load = partial(self._load, config, read)
+        return hooks.in_config(config, self.identity_in(config)).load(config, load)
+
+    def _load(self, config: "RunnableConfig", read: claims.Read | None) -> CheckpointTuple | None:
         place = translate.namespace_in(config), translate.checkpoint_id_in(config)
         loaded = self.backend.run(operations.Load(self.identity_in(config), *place, False))
         if read:
@@ -114,12 +118,13 @@ class SaverCalls:
 
         def put(new: NewCheckpoint) -> bool:
             def with_tasks(tasks: list[Task]) -> bool:
+                tasks = [*tasks, *given.notes]
                 return self.write(operations.Put(identity, None, new, tasks, claim), config)
 
             return self._batch(identity, config).put(new, with_tasks)
 
         def finish() -> "RunnableConfig":
-            self.send(new, checkpoint, put)
+            self.send(new, given.checkpoint, put)
             thread = {"thread_id": thread_id, **holds.carried_by(config)}
             return translate.address(thread, new.namespace, new.id)
 
@@ -127,8 +132,16 @@ class SaverCalls:
         claim = claims.of_run(config, identity)
         if claim is None and metadata.get("source") == "update":
             claim = claims.of_update(config, identity)
+        given = hooks.in_config(config, identity).put(
+            translate.namespace_in(config), hooks.ToPut(checkpoint, metadata, new_versions)
+        )
         new = translate.new_checkpoint(
-            self.serde, config, checkpoint, metadata, new_versions, self.long_id(thread_id)
+            self.serde,
+            config,
+            given.checkpoint,
+            given.metadata,
+            given.new_versions,
+            self.long_id(thread_id),
         )
         return finish
 
@@ -150,6 +163,7 @@ class SaverCalls:
     ) -> WaitingTask | None:
         """Returns None if the writes are stored, or else a task that waits for its checkpoint."""
         identity = self.identity_in(config)
+        writes, note = hooks.in_config(config, identity).put_writes(task_id, writes)
         task = Task(
             translate.namespace_in(config),
             translate.checkpoint_id(translate.setting(config, "checkpoint_id")),
@@ -157,9 +171,10 @@ class SaverCalls:
             translate.text(path, "task_path"),
             translate.new_writes(self.serde, writes),
         )
-        if not (waiting := self._batch(identity, config).admit(task, caller_has_left)):
+        waiting = None if note else self._batch(identity, config).admit(task, caller_has_left)
+        if not waiting:
             claim = claims.of_run(config, identity)
-            self.write(operations.PutWrites(identity, None, task, claim), config)
+            self.write(operations.PutWrites(identity, None, task, claim, note), config)
         return waiting
 
     def stop_waiting(self, config: "RunnableConfig", waiting: WaitingTask) -> None:

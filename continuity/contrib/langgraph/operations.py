@@ -13,6 +13,8 @@ from continuity.protocol.operations import Operation, Result
 
 LARGEST_INTEGER = 2**31 - 1
 DEEPEST_SUBGRAPH = 500
+# The log of a turn's runs is stored under this checkpoint id, and depends on it for ever.
+RUNS_ID = "continuity: runs"
 STRATEGIES = ("keep_latest", "delete")
 
 
@@ -78,6 +80,17 @@ class Task:
     @property
     def has_special_write(self) -> bool:
         return any(each.number < 0 for each in self.writes)
+
+
+@dataclass(frozen=True)
+class Reset:
+    """Takes a checkpoint's pending writes back to what they were."""
+
+    namespace: str
+    checkpoint_id: CheckpointId
+    finished: list[str]
+    """The tasks whose writes stay."""
+    paused: list[Task]
 
 
 @dataclass(frozen=True)
@@ -186,6 +199,13 @@ class LoadHistories(_OnThread[dict[str, History]]):
 
 
 @dataclass(frozen=True)
+class LoadRuns(_OnThread[list[PendingWrite]]):
+    """Load the log of the latest turn's runs, and their notes."""
+
+    route = "load-runs"
+
+
+@dataclass(frozen=True)
 class FindHeads(_OnThread[Heads]):
     """Name each namespace's newest checkpoint."""
 
@@ -239,10 +259,25 @@ class PutWrites(Change[None]):
     route = "put-writes"
     task: Task
     claim: Claim | None = None
+    note: Task | None = None
 
     @property
     def may_be_repeated(self) -> bool:
         return not self.task.has_special_write
+
+
+@dataclass(frozen=True)
+class ReviseRuns(Change[bool]):
+    """Replace the log of a turn's runs, and undo some. False if the log has another version."""
+
+    route = "revise-runs"
+    replaces: str | None
+    version: str
+    log: Serialised
+    runs: list[str]
+    """The ids of those whose notes stay."""
+    undone: list[CheckpointName]
+    resets: list[Reset]
 
 
 @dataclass(frozen=True)
@@ -293,6 +328,6 @@ class DeleteRuns(_Once):
 
 
 ALL = (
-    *(Load, LoadHistories, FindHeads, Search, FindRuns),
-    *(Put, PutWrites, CopyIn, CopyThread, Prune, DeleteRuns),
+    *(Load, LoadHistories, LoadRuns, FindHeads, Search, FindRuns),
+    *(Put, PutWrites, ReviseRuns, CopyIn, CopyThread, Prune, DeleteRuns),
 )

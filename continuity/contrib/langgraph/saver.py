@@ -31,6 +31,7 @@ from continuity.client.backend import HttpBackend
 from continuity.contrib import naming
 from continuity.contrib.langgraph import claims, client, holds, moving_in, routing  # noqa: F401
 from continuity.contrib.langgraph.calls import SaverCalls, several
+from continuity.contrib.langgraph.hooks import Writes
 from continuity.contrib.langgraph.running import Call, T, WritesCall
 from continuity.contrib.langgraph.sources import source_for
 from continuity.holding.facade import Facade, checked_facade
@@ -42,8 +43,6 @@ from continuity.types import Duration
 
 if TYPE_CHECKING:
     from langchain_core.runnables import RunnableConfig
-
-Writes = Sequence[tuple[str, Any]]
 
 
 class ContinuitySaver(BaseCheckpointSaver[int]):

@@ -1,16 +1,26 @@
 """Running a graph for an inbox's message, from wherever an earlier attempt stopped."""
 
+import asyncio
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
 
-from langgraph.checkpoint.base import CheckpointTuple
-from langgraph.pregel import Pregel
-from langgraph.types import Command, StateSnapshot
+from langchain_core.callbacks import BaseCallbackManager
+from langgraph.types import Command
 
 from continuity.contrib import naming
+from continuity.contrib.langgraph import hooks
+from continuity.contrib.langgraph.runs.attempt import MARK, Attempt, Invocation, Outcome, Planner
+from continuity.contrib.langgraph.runs.history import History
+from continuity.contrib.langgraph.runs.in_turn import TurnView
+from continuity.contrib.langgraph.runs.log import RunLog
+from continuity.contrib.langgraph.runs.states import Graph, States
+from continuity.contrib.langgraph.runs.watching import RUN
 from continuity.contrib.langgraph.saver import ContinuitySaver
 from continuity.contrib.langgraph.translation import setting
-from continuity.contrib.turns import checked_turn, message_mark
+from continuity.contrib.turns import checked_turn, journals_from, message_mark
+from continuity.errors import InvalidRequest
 from continuity.holding.lending import lent
 from continuity.inbox import Turn
 from continuity.protocol import validation
@@ -18,11 +28,9 @@ from continuity.protocol import validation
 if TYPE_CHECKING:
     from langchain_core.runnables import RunnableConfig
 
-Graph = Pregel[Any, Any, Any, Any]
-
-# In the metadata of each checkpoint that a message's run stores.
-MARK = "continuity_message"
 STEP = "continuity: interrupts"
+
+_attempts: WeakKeyDictionary[Turn, Attempt] = WeakKeyDictionary()
 
 
 def run_turn(
@@ -30,12 +38,15 @@ def run_turn(
 ) -> Any:
     """As graph.invoke() on the turn's thread. All attempts together apply the input once."""
     saver, config = _prepared(graph, turn, given, config, options)
-    if isinstance(given, Command):
-        waiting = list(_interrupts(graph.get_state(config, subgraphs=True)))
-        given = _answers(given, turn.step(STEP, lambda key: waiting), waiting)
-    elif _has_begun(saver.get_tuple(config), turn):
-        given = None
-    return graph.invoke(given, config, durability="sync", **options)
+    with _planning(graph, saver, turn, given, config, options) as planner:
+        planner.load()
+        if planner.needs_first_asked:
+            waiting = planner.waiting()
+            _attempts[turn].first_asked = turn.step(STEP, lambda key: waiting)
+        if isinstance(plan := planner.decide(), Outcome):
+            return plan.result
+        with _invoking(turn, planner, plan, config) as config:
+            return graph.invoke(plan.given, config, durability="sync", **options)
 
 
 async def arun_turn(
@@ -43,12 +54,62 @@ async def arun_turn(
 ) -> Any:
     """As run_turn(), with graph.ainvoke()."""
     saver, config = _prepared(graph, turn, given, config, options)
-    if isinstance(given, Command):
-        waiting = list(_interrupts(await graph.aget_state(config, subgraphs=True)))
-        given = _answers(given, await turn.astep(STEP, lambda key: waiting), waiting)
-    elif _has_begun(await saver.aget_tuple(config), turn):
-        given = None
-    return await graph.ainvoke(given, config, durability="sync", **options)
+    with _planning(graph, saver, turn, given, config, options) as planner:
+        await asyncio.to_thread(planner.load)
+        if planner.needs_first_asked:
+            waiting = await asyncio.to_thread(planner.waiting)
+            _attempts[turn].first_asked = await turn.astep(STEP, lambda key: waiting)
+        if isinstance(plan := await asyncio.to_thread(planner.decide), Outcome):
+            return plan.result
+        with _invoking(turn, planner, plan, config) as config:
+            return await graph.ainvoke(plan.given, config, durability="sync", **options)
+
+
+def late_answers(turn: Turn) -> dict[str | None, Any]:
+    """The answers of the turn's latest run that reached no interrupt, by the id that they named.
+
+    The key is None for an answer that named no id.
+    """
+    attempt = _attempts.get(checked_turn(turn))
+    return dict(attempt.late_answers) if attempt else {}
+
+
+@contextmanager
+def _planning(
+    graph: Graph,
+    saver: ContinuitySaver,
+    turn: Turn,
+    given: Any,
+    config: "RunnableConfig",
+    options: dict[str, Any],
+) -> Iterator[Planner]:
+    log = RunLog(saver._calls_for(turn.identity), turn.identity, turn.fencing_token)
+    attempt = _attempts.setdefault(turn, Attempt(log))
+    if not attempt.is_running.acquire(blocking=False):
+        raise InvalidRequest(f"Another run on {turn.identity!r} has not ended. Make one at a time.")
+    try:
+        attempt.late_answers = {}
+        thread: RunnableConfig = {"configurable": {"thread_id": setting(config, "thread_id")}}
+        history, states = History(saver, thread, attempt.log), States(graph, thread, turn.identity)
+        view = TurnView(turn, attempt.taken)
+        yield (planner := Planner(attempt, view, history, states, given, options))
+        planner.finish()
+    finally:
+        attempt.is_running.release()
+
+
+@contextmanager
+def _invoking(
+    turn: Turn, planner: Planner, plan: Invocation, config: "RunnableConfig"
+) -> Iterator["RunnableConfig"]:
+    tracker, callbacks = plan.hooks.tracker, config.get("callbacks")
+    if isinstance(callbacks, BaseCallbackManager):
+        (callbacks := callbacks.copy()).add_handler(tracker)
+    else:
+        callbacks = [*(callbacks or ()), tracker]
+    metadata = {**config.get("metadata", {}), MARK: message_mark(turn), RUN: planner.run.id}
+    with journals_from(turn, tracker.find_journal):
+        yield hooks.added_to({**config, "callbacks": callbacks, "metadata": metadata}, plan.hooks)
 
 
 def _prepared(
@@ -76,11 +137,11 @@ def _prepared(
     if thread_id is None or saver.identity(thread_id) != identity:
         raise validation.invalid("config", f"must have the thread_id of {identity!r}")
     config = config or {}
-    return saver, {
-        **config,
-        "configurable": {**config.get("configurable", {}), "thread_id": thread_id},
-        "metadata": {**config.get("metadata", {}), MARK: message_mark(turn)},
+    settings = {
+        **config.get("configurable", {}),
+        "thread_id": naming.text_of(thread_id, "thread_id"),
     }
+    return saver, {**config, "configurable": settings}
 
 
 def _has_breakpoints(graph: Graph, options: dict[str, Any]) -> bool:
@@ -90,27 +151,3 @@ def _has_breakpoints(graph: Graph, options: dict[str, Any]) -> bool:
         for each in graphs
         for name in ("interrupt_before", "interrupt_after")
     )
-
-
-def _has_begun(newest: CheckpointTuple | None, turn: Turn) -> bool:
-    return newest is not None and newest.metadata.get(MARK) == message_mark(turn)
-
-
-def _interrupts(state: StateSnapshot) -> Iterator[str]:
-    """The ids of the waiting interrupts. A subgraph's state is newer than its parent's copy."""
-    for task in state.tasks:
-        if isinstance(task.state, StateSnapshot):
-            yield from _interrupts(task.state)
-        else:
-            yield from (each.id for each in task.interrupts)
-
-
-def _answers(given: Command[Any], at_first: list[str], now: list[str]) -> Command[Any] | None:
-    """Answers only the interrupts of the first attempt, so a retry answers no later one."""
-    by_id = given.resume
-    if not isinstance(by_id, dict) or not by_id or not by_id.keys() <= set(at_first):
-        if len(at_first) > 1:
-            raise validation.invalid("resume", "must map ids to answers: several interrupts wait")
-        by_id = dict.fromkeys(at_first, given.resume)
-    answers = {each: answer for each, answer in by_id.items() if each in now}
-    return Command(resume=answers) if answers else None

@@ -12,6 +12,7 @@ from continuity.contrib.langgraph.tables import (
     reading,
     removal,
     revisions,
+    runs,
     writing,
 )
 from continuity.contrib.langgraph.tables.rows import digest
@@ -27,6 +28,11 @@ def _load(asked: operations.Load, context: Context) -> Loaded | None:
 @perform.register
 def _histories(asked: operations.LoadHistories, context: Context) -> dict[str, History]:
     return gateway.read(context, asked.identity, partial(reading.histories, asked=asked))
+
+
+@perform.register
+def _load_runs(asked: operations.LoadRuns, context: Context) -> list[operations.PendingWrite]:
+    return gateway.read(context, asked.identity, runs.load)
 
 
 @perform.register
@@ -66,9 +72,15 @@ def _put_writes(asked: operations.PutWrites, context: Context) -> None:
             thread.ensure_record()
             if asked.claim:
                 revisions.advance(thread, asked.claim)
-        writing.put_writes(thread, asked.task)
+        for task in filter(None, (asked.task, asked.note)):
+            writing.put_writes(thread, task)
 
     _write(asked, context, put)
+
+
+@perform.register
+def _revise_runs(asked: operations.ReviseRuns, context: Context) -> bool:
+    return _write(asked, context, partial(runs.revise, asked=asked))
 
 
 @perform.register

@@ -43,7 +43,7 @@ def load(thread: IdentityRows, asked: Load) -> Loaded | None:
         values.load(thread, document["checkpoint"]),
         values.load(thread, document["metadata"]),
         {name: values.load(thread, each["value"]) for name, each in document["channels"].items()},
-        [_pending(thread, write) for write in writes],
+        [pending(thread, write) for write in writes],
         revisions.read(thread, found[revisions.REVISION_ID])[0],
     )
 
@@ -59,7 +59,7 @@ def histories(thread: IdentityRows, asked: LoadHistories) -> dict[str, History]:
             found[name].seed = values.load(thread, ancestor["channels"][name]["value"])
         for write in writes[ancestor["id"]]:
             if write["channel"] in names:
-                found[write["channel"]].writes.append(_pending(thread, write))
+                found[write["channel"]].writes.append(pending(thread, write))
     return found
 
 
@@ -102,5 +102,5 @@ def writes_of(
     return found
 
 
-def _pending(thread: IdentityRows, write: WriteDocument) -> PendingWrite:
+def pending(thread: IdentityRows, write: WriteDocument) -> PendingWrite:
     return write["task_id"], write["channel"], values.load(thread, write["value"])

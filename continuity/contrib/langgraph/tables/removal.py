@@ -15,7 +15,7 @@ def keep_latest(thread: IdentityRows) -> None:
     stored = [documents.checkpoint_in(row) for row in thread.all_of(CHECKPOINTS)]
     latest = {document["namespace"]: document for document in stored}.values()
     kept = {_name(document) for document in latest} | _replayed_by(thread, latest)
-    _remove(thread, {_name(document) for document in stored} - kept)
+    remove(thread, {_name(document) for document in stored} - kept)
 
 
 def delete_runs(thread: IdentityRows, runs: Collection[str]) -> None:
@@ -32,7 +32,7 @@ def delete_runs(thread: IdentityRows, runs: Collection[str]) -> None:
             f"A later checkpoint of {thread.identity!r} rebuilds a DeltaChannel from those runs, "
             "so none of that thread's were deleted. Delete the later runs too."
         )
-    _remove(thread, doomed)
+    remove(thread, doomed)
 
 
 def _name(document: CheckpointDocument) -> RowKey:
@@ -47,7 +47,7 @@ def _replayed_by(thread: IdentityRows, kept: Iterable[CheckpointDocument]) -> se
     }
 
 
-def _remove(thread: IdentityRows, doomed: set[RowKey]) -> None:
+def remove(thread: IdentityRows, doomed: set[RowKey]) -> None:
     for table in (CHECKPOINTS, WRITES):
         ids = _ids_by(thread, table, NAME_COLUMNS)
         thread.delete(table, [pk for pk, name in ids if name in doomed])

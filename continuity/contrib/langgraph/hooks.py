@@ -1,0 +1,59 @@
+"""How run_turn() takes part in the saver's calls for its run, whose config carries the hooks."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from langgraph.checkpoint.base import (
+    ChannelVersions,
+    Checkpoint,
+    CheckpointMetadata,
+    CheckpointTuple,
+)
+
+from continuity.contrib.langgraph.operations import Task
+from continuity.contrib.langgraph.translation import setting
+
+if TYPE_CHECKING:
+    from langchain_core.runnables import RunnableConfig
+
+# LangGraph stores no setting whose name starts with two underscores.
+SETTING = "__continuity_hooks"
+
+Writes = Sequence[tuple[str, Any]]
+Load = Callable[[], CheckpointTuple | None]
+
+
+@dataclass
+class ToPut:
+    checkpoint: Checkpoint
+    metadata: CheckpointMetadata
+    new_versions: ChannelVersions
+    notes: Sequence[Task] = ()
+    """Writes of our own, which commit together with it."""
+
+
+class Hooks:
+    """These change nothing."""
+
+    identity: str | None = None
+
+    def load(self, config: "RunnableConfig", load: Load) -> CheckpointTuple | None:
+        return load()
+
+    def put(self, namespace: str, given: ToPut) -> ToPut:
+        return given
+
+    def put_writes(self, task_id: str, writes: Writes) -> tuple[Writes, Task | None]:
+        """The writes to store, and a note that commits together with them."""
+        return writes, None
+
+
+def in_config(config: "RunnableConfig", identity: str) -> Hooks:
+    """A node may pass its config on to a graph on another thread."""
+    hooks = setting(config, SETTING)
+    return hooks if isinstance(hooks, Hooks) and hooks.identity == identity else Hooks()
+
+
+def added_to(config: "RunnableConfig", hooks: Hooks) -> "RunnableConfig":
+    return {**config, "configurable": {**config["configurable"], SETTING: hooks}}

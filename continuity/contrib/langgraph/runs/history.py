@@ -1,0 +1,100 @@
+"""What earlier attempts' runs have left in a thread."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from langgraph.checkpoint.base import CheckpointTuple
+
+from continuity.contrib.langgraph.operations import CheckpointName, Reset
+from continuity.contrib.langgraph.runs import pauses, questions
+from continuity.contrib.langgraph.runs.log import Run, RunLog
+from continuity.contrib.langgraph.runs.watching import RUN
+from continuity.contrib.langgraph.saver import ContinuitySaver
+from continuity.contrib.langgraph.translation import namespace_in
+
+if TYPE_CHECKING:
+    from langchain_core.runnables import RunnableConfig
+
+
+@dataclass(frozen=True)
+class Stored:
+    namespace: str
+    id: str
+    run_id: object
+    is_update: bool
+
+
+@dataclass(frozen=True)
+class Since:
+    """The checkpoints that were stored after a run began, newest first."""
+
+    checkpoints: list[Stored]
+    is_whole: bool
+    """False if the checkpoint that the run began at has been removed."""
+
+    def last_of(self, run: Run) -> str | None:
+        """The root graph's."""
+        own = (each.id for each in self.checkpoints if each.run_id == run.id and not each.namespace)
+        return next(own, None)
+
+    def by_others_than(self, runs: Sequence[Run]) -> list[Stored]:
+        ids = {each.id for each in runs}
+        return [each for each in self.checkpoints if each.run_id not in ids and not each.namespace]
+
+
+@dataclass(frozen=True)
+class History:
+    saver: ContinuitySaver
+    config: "RunnableConfig"
+    log: RunLog
+
+    def get(self, namespace: str = "", checkpoint_id: str | None = None) -> CheckpointTuple | None:
+        thread = self.config["configurable"]
+        place = {"checkpoint_ns": namespace, "checkpoint_id": checkpoint_id}
+        return self.saver.get_tuple({"configurable": {**thread, **place}})
+
+    def since(self, run: Run) -> Since:
+        found: list[Stored] = []
+        for each in self.saver.list({"configurable": self.config["configurable"]}):
+            name = namespace_in(each.config), each.checkpoint["id"]
+            if name == ("", run.before):
+                return Since(found, True)
+            is_update = each.metadata.get("source") == "update"
+            found.append(Stored(*name, each.metadata.get(RUN), is_update))
+        return Since(found, run.before is None)
+
+    def end_of(self, run: Run, since: Since, later: Sequence[Run]) -> CheckpointTuple | None:
+        """The root graph's checkpoint, as it was before the later runs."""
+        if (last := since.last_of(run) or run.before) is None:
+            return None
+        notes = (note for each in later for note in self.log.notes_of(each, pauses.PAUSE))
+        note = next((each for each in notes if each["checkpoint_id"] == last), None)
+        if (saved := self.get("", last)) is None:
+            return self.get()
+        return pauses.as_noted(saved, note) if note else saved
+
+    def answered(self, run: Run, newest: CheckpointTuple | None) -> list[str]:
+        """The interrupts that the root graph still lists, though this run or an earlier used their
+        answers. A subgraph that fails or is killed leaves its parent's copy behind.
+        """
+        waiting, used = questions.waiting_in(newest), set(run.answered)
+        if given := set(waiting) & set(run.questions):
+            for note in self.log.notes_of(run, pauses.PAUSE):
+                now = self.get(note["namespace"]) if note["namespace"] else newest
+                used |= given & set(pauses.no_longer_waiting(note, now))
+        return [each for each in waiting if each in used]
+
+    def undoing(self, runs: Sequence[Run]) -> tuple[list[CheckpointName], list[Reset]] | None:
+        """None if somebody else has built on those runs, or has pruned what was before them."""
+        since, ids = self.since(runs[0]), {each.id for each in runs}
+        if not since.is_whole or since.by_others_than(runs):
+            return None
+        undone = [(each.namespace, each.id) for each in since.checkpoints if each.run_id in ids]
+        resets: dict[CheckpointName, Reset] = {}
+        for note in (note for each in runs for note in self.log.notes_of(each, pauses.PAUSE)):
+            if (name := (note["namespace"], note["checkpoint_id"])) not in (*undone, *resets):
+                if self.get(*name) is None:
+                    return None
+                resets[name] = pauses.reset_to(note, self.saver.serde)
+        return undone, list(resets.values())

@@ -1,0 +1,98 @@
+"""What a checkpoint's pending writes say about interrupts, and which of those an answer names."""
+
+import re
+from collections.abc import Collection, Iterable
+from typing import Any
+
+from langgraph.checkpoint.base import CheckpointTuple, PendingWrite
+from langgraph.checkpoint.serde.types import ERROR, INTERRUPT, RESUME, TASKS
+from langgraph.types import Interrupt
+
+from continuity.contrib.langgraph.translation import namespace_in
+from continuity.protocol import validation
+
+# Beside the error of a task that has an error handler. Such a task does not run again.
+HANDLED = "__error_source_node__"
+# A task has finished once it has a write to any other channel.
+CONTROL_CHANNELS = frozenset((ERROR, HANDLED, INTERRUPT, RESUME))
+TRIGGER_PREFIX = "branch:to:"
+INTERRUPT_ID = re.compile("[0-9a-f]{32}")
+
+
+def finished_tasks(writes: Iterable[PendingWrite] | None) -> set[str]:
+    return {task_id for task_id, channel, _ in writes or () if channel not in CONTROL_CHANNELS}
+
+
+def waiting_by_task(writes: list[PendingWrite] | None) -> dict[str, list[str]]:
+    """The ids of interrupts. A task that runs a subgraph has a copy of the subgraph's."""
+    over = finished_tasks(writes) | {each[0] for each in writes or () if each[1] == HANDLED}
+    return {
+        task_id: [each.id for each in value]
+        for task_id, channel, value in writes or ()
+        if channel == INTERRUPT and task_id not in over
+    }
+
+
+def waiting_in(saved: CheckpointTuple | None) -> list[str]:
+    by_task = waiting_by_task(saved and saved.pending_writes)
+    return list(dict.fromkeys(each for ids in by_task.values() for each in ids))
+
+
+def is_map(resume: object) -> bool:
+    """As LangGraph decides it: by the shape of the keys, whether or not they are waiting."""
+    return isinstance(resume, dict) and all(
+        isinstance(key, str) and INTERRUPT_ID.fullmatch(key) for key in resume
+    )
+
+
+def answered_by(resume: Any, waiting: list[str]) -> list[str]:
+    if is_map(resume):
+        return [each for each in waiting if each in resume]
+    if len(waiting) > 1:
+        raise validation.invalid("resume", "must map ids to answers: several interrupts wait")
+    return waiting
+
+
+def answers_for(resume: Any, ids: Iterable[str]) -> dict[str, Any]:
+    return {each: resume[each] if is_map(resume) else resume for each in ids}
+
+
+def late_in(resume: Any, answered: Collection[str]) -> dict[str | None, Any]:
+    if is_map(resume) and resume:
+        return {each: answer for each, answer in resume.items() if each not in answered}
+    return {} if answered else {None: resume}
+
+
+def without_stale_answers(saved: CheckpointTuple, root_nodes: Iterable[str]) -> CheckpointTuple:
+    """Drops the answers that a run other than ours stored for questions that are still waiting.
+
+    A task that failed keeps its answer, and would apply the next one to its next question. The
+    answer given without an id is kept for whichever task asks next.
+    """
+    writes, kept = saved.pending_writes or [], []
+    waiting, finished = waiting_by_task(writes), finished_tasks(writes)
+    for task_id, channel, value in writes:
+        if channel != RESUME or task_id in finished:
+            kept.append((task_id, channel, value))
+        elif task_id in waiting:
+            namespaces = _possible_namespaces(saved, root_nodes, task_id)
+            asked = (n for n in range(len(value)) if _ids_at(n, namespaces) & {*waiting[task_id]})
+            kept.append((task_id, channel, value[: next(asked, None)]))
+    return saved._replace(pending_writes=kept)
+
+
+def _possible_namespaces(saved: CheckpointTuple, root_nodes: Iterable[str], task: str) -> list[str]:
+    """A write does not say which node its task runs."""
+    names = {
+        *root_nodes,
+        *(each.removeprefix(TRIGGER_PREFIX) for each in saved.checkpoint["channel_versions"]),
+        *(send.node for send in saved.checkpoint["channel_values"].get(TASKS, ())),
+    }
+    outer = namespace_in(saved.config)
+    return [f"{outer}|{name}:{task}" if outer else f"{name}:{task}" for name in names]
+
+
+def _ids_at(answers: int, namespaces: list[str]) -> set[str]:
+    """An interrupt's id comes from its task's namespace and the number of answers before it."""
+    suffix = f"|{answers}" if answers else ""
+    return {Interrupt.from_ns(None, each + suffix).id for each in namespaces}

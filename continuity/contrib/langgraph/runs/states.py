@@ -1,0 +1,81 @@
+"""Reading a graph's state at a checkpoint that is already loaded, without running anything."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, is_dataclass
+from typing import TYPE_CHECKING, Any
+
+from langgraph.checkpoint.base import CheckpointTuple, copy_checkpoint
+from langgraph.checkpoint.serde.types import INTERRUPT
+from langgraph.pregel import Pregel
+from langgraph.types import GraphOutput, StateSnapshot
+from pydantic import BaseModel
+
+from continuity.contrib.langgraph import hooks
+from continuity.contrib.langgraph.runs import questions
+from continuity.contrib.langgraph.translation import namespace_in
+
+if TYPE_CHECKING:
+    from langchain_core.runnables import RunnableConfig
+
+Graph = Pregel[Any, Any, Any, Any]
+
+
+class _Loaded(hooks.Hooks):
+    def __init__(self, identity: str, saved: CheckpointTuple | None) -> None:
+        self.identity = identity
+        self.saved = saved
+
+    def load(self, config: "RunnableConfig", load: hooks.Load) -> CheckpointTuple | None:
+        if namespace_in(config):
+            return load()
+        # LangGraph changes the checkpoint that it is given.
+        return self.saved and self.saved._replace(checkpoint=copy_checkpoint(self.saved.checkpoint))
+
+
+@dataclass(frozen=True)
+class States:
+    graph: Graph
+    config: "RunnableConfig"
+    identity: str
+
+    def at(self, saved: CheckpointTuple | None, *, subgraphs: bool = False) -> StateSnapshot:
+        config = hooks.added_to(self.config, _Loaded(self.identity, saved))
+        return self.graph.get_state(config, subgraphs=subgraphs)
+
+    def by_channel(self, state: StateSnapshot) -> Mapping[str, Any]:
+        name = self.graph.stream_channels_asis
+        return {name: state.values} if isinstance(name, str) else state.values
+
+    def is_paused(self, saved: CheckpointTuple, answered: Collection[str]) -> bool:
+        """Whether it has tasks left, and each waits for a question other than these."""
+        finished = questions.finished_tasks(saved.pending_writes)
+        waiting = questions.waiting_by_task(saved.pending_writes)
+        left = {task.id for task in self.at(saved).tasks} - finished
+        is_answered = any(each in answered for each in questions.waiting_in(saved))
+        return bool(left) and left <= waiting.keys() and not is_answered
+
+    def result_at(
+        self, saved: CheckpointTuple | None, answered: Collection[str], options: Mapping[str, Any]
+    ) -> Any:
+        """What invoke() returns for a run that ends there."""
+        if options.get("stream_mode", "values") != "values":
+            return []
+        state, keys = self.at(saved), options.get("output_keys") or self.graph.output_channels
+        interrupts = [each for each in state.interrupts if each.id not in answered]
+        values = self.by_channel(state) if saved else {}
+        value = values.get(keys) if isinstance(keys, str) else _only(keys, values)
+        if options.get("version") == "v2":
+            return GraphOutput(value=self._as_output(value), interrupts=tuple(interrupts))
+        if not interrupts:
+            return value
+        return {**(value if isinstance(value, dict) else {}), INTERRUPT: interrupts}
+
+    def _as_output(self, value: Any) -> Any:
+        schema = getattr(getattr(self.graph, "builder", None), "output_schema", None)
+        if not isinstance(value, dict) or not isinstance(schema, type):
+            return value
+        return schema(**value) if issubclass(schema, BaseModel) or is_dataclass(schema) else value
+
+
+def _only(keys: Collection[str], values: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: values[key] for key in keys if key in values}

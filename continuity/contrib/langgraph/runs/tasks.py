@@ -1,0 +1,174 @@
+"""Follows a run's tasks through LangChain's callbacks, and gives each a scope and a journal.
+
+A scope names a task by its place in the turn. LangGraph's own ids would not do: they change when a
+checkpoint is lost or undone, and inside a node that a RetryPolicy runs again.
+"""
+
+import hashlib
+import json
+import threading
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+from uuid import UUID
+
+from langchain_core.callbacks import BaseCallbackHandler
+from langgraph.config import get_config
+
+from continuity.contrib.langgraph.runs.in_turn import TurnView
+from continuity.contrib.langgraph.runs.journals import TaskJournals
+from continuity.contrib.langgraph.runs.log import Run
+from continuity.inbox.journal import Journal
+
+NAMESPACE = "langgraph_checkpoint_ns"
+SUBGRAPHS, CALLS = "subgraphs", "calls"
+
+
+@dataclass
+class Counts:
+    """LangGraph numbers a task's subgraphs and its @task calls, and goes on counting in a retry."""
+
+    before: Counter[str] = field(default_factory=Counter)
+    seen: Counter[str] = field(default_factory=Counter)
+
+    def place_of(self, kind: str, number: int) -> int:
+        self.seen[kind] = max(self.seen[kind], number + 1)
+        return number - self.before[kind]
+
+
+@dataclass
+class RunningTask:
+    journal: Journal
+    is_stored: bool
+    """Whether its writes are stored in the turn's thread."""
+    counts: Counts
+    callback_run: UUID | None
+    """None once it has ended."""
+
+
+class TaskTracker(BaseCallbackHandler):
+    run_inline = raise_error = True
+    ignore_llm = ignore_chat_model = ignore_custom_event = True
+
+    def __init__(self, turn: TurnView, run: Run, journals: TaskJournals, first_step: int) -> None:
+        self._turn = turn
+        self._run = run
+        self._journals = journals
+        self._first_step = first_step
+        self._lock = threading.RLock()
+        self._by_namespace: dict[str, RunningTask] = {}
+        self._stored_graphs: set[str] = set()
+        self._by_id: dict[str, RunningTask] = {}
+        self._by_step: dict[tuple[str, int], list[str]] = {}
+        self._by_callback_run: dict[UUID | None, RunningTask] = {}
+
+    def find_journal(self) -> Journal | None:
+        with suppress(RuntimeError):
+            task = self._by_namespace.get(get_config().get("metadata", {}).get(NAMESPACE, ""))
+            return task.journal if task else None
+        return None
+
+    def ended(self, task_id: str) -> RunningTask | None:
+        task = self._by_id.get(task_id)
+        return task if task and task.callback_run is None else None
+
+    def ids_in_step(self, graph: str, step: int) -> list[str]:
+        with self._lock:
+            return list(dict.fromkeys(self._by_step.pop((graph, step), ())))
+
+    def add_subgraph(self, graph: str) -> None:
+        """One that has checkpoints in the turn's thread. If it had finished, it starts no task."""
+        outer, number = _split_number(graph)
+        with self._lock:
+            self._stored_graphs.add(graph)
+            if task := self._by_namespace.get(outer):
+                task.counts.place_of(SUBGRAPHS, number)
+
+    def on_chain_start(
+        self,
+        serialized: Any,
+        inputs: Any,
+        *,
+        run_id: UUID,
+        parent_run_id: UUID | None = None,
+        metadata: dict[str, Any] | None = None,
+        **details: Any,
+    ) -> None:
+        metadata = metadata or {}
+        with self._lock:
+            task = self._by_callback_run.get(parent_run_id)
+            if NAMESPACE in metadata:
+                known = self._by_namespace.get(metadata[NAMESPACE])
+                is_node = details.get("name") == metadata.get("langgraph_node")
+                if is_node and not (known and known.callback_run):
+                    task = self._begin(run_id, metadata, task, known)
+            if task:
+                self._by_callback_run[run_id] = task
+
+    def on_tool_start(
+        self, *_: Any, run_id: UUID, parent_run_id: UUID | None = None, **details: Any
+    ) -> None:
+        if task := self._by_callback_run.get(parent_run_id):
+            self._by_callback_run[run_id] = task
+
+    on_retriever_start = on_tool_start
+
+    def on_chain_end(self, *_: Any, run_id: UUID, **details: Any) -> None:
+        if (task := self._by_callback_run.get(run_id)) and task.callback_run == run_id:
+            task.callback_run = None
+
+    on_chain_error = on_chain_end
+
+    def _begin(
+        self,
+        callback_run: UUID,
+        metadata: dict[str, Any],
+        outer: RunningTask | None,
+        before: RunningTask | None,
+    ) -> RunningTask:
+        graph, _, name = (namespace := metadata[NAMESPACE]).rpartition("|")
+        counts = Counts(before.counts.seen.copy(), before.counts.seen) if before else Counts()
+        if before:
+            before.journal.undo()
+        if outer is None or self._is_stored(graph, metadata, outer):
+            scope = self._scope_of(graph, metadata, outer)
+            owner = outer.journal.scope if outer else None
+            journal = self._journals.begin(self._run, self._turn.journal, scope, owner)
+            task = RunningTask(journal, True, counts, callback_run)
+            self._by_id[task_id := name.rpartition(":")[2]] = task
+            self._by_step.setdefault((graph, metadata["langgraph_step"]), []).append(task_id)
+        else:
+            # No retry skips it by itself, so it is part of the task or the step that runs it.
+            call = self._turn.current_call()
+            journal = Journal(call if outer.journal in call.lineage() else outer.journal)
+            task = RunningTask(journal, False, counts, callback_run)
+        self._by_namespace[namespace] = task
+        return task
+
+    def _is_stored(self, graph: str, metadata: dict[str, Any], outer: RunningTask) -> bool:
+        return outer.is_stored and (_is_call(metadata) or graph in self._stored_graphs)
+
+    def _scope_of(self, graph: str, metadata: dict[str, Any], outer: RunningTask | None) -> str:
+        step, path = metadata["langgraph_step"], metadata["langgraph_path"]
+        if outer is None:
+            place = [step - self._first_step, path]
+        elif _is_call(metadata):
+            place = [outer.journal.scope, outer.counts.place_of(CALLS, path[2])]
+        else:
+            number = outer.counts.place_of(SUBGRAPHS, _split_number(graph)[1])
+            place = [outer.journal.scope, number, step, path]
+        # Recorded steps depend on this for ever.
+        text = json.dumps([metadata["langgraph_node"], *place], default=str)
+        return hashlib.sha256(text.encode()).hexdigest()[:32]
+
+
+def _is_call(metadata: dict[str, Any]) -> bool:
+    """Of a function with @task."""
+    return metadata["langgraph_path"][-1] is True
+
+
+def _split_number(graph: str) -> tuple[str, int]:
+    """The namespace of a task's second subgraph ends with |1."""
+    outer, _, last = graph.rpartition("|")
+    return (outer, int(last)) if outer and last.isdecimal() else (graph, 0)

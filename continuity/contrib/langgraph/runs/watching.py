@@ -1,0 +1,107 @@
+"""What a run changes in the saver's calls, so that a retry can go on from any of them."""
+
+from typing import TYPE_CHECKING, cast
+
+from langgraph.checkpoint.base import CheckpointMetadata, CheckpointTuple
+from langgraph.checkpoint.serde.types import ERROR, RESUME
+
+from continuity.contrib.langgraph import hooks, routing
+from continuity.contrib.langgraph.operations import Task
+from continuity.contrib.langgraph.runs import pauses, questions, tool_results
+from continuity.contrib.langgraph.runs.in_turn import TurnView
+from continuity.contrib.langgraph.runs.journals import TaskJournals
+from continuity.contrib.langgraph.runs.log import INPUT, Run, RunLog
+from continuity.contrib.langgraph.runs.states import States
+from continuity.contrib.langgraph.runs.tasks import TaskTracker
+from continuity.contrib.langgraph.translation import namespace_in, setting
+
+if TYPE_CHECKING:
+    from langchain_core.runnables import RunnableConfig
+
+# In the metadata of each checkpoint that a run stores.
+RUN = "continuity_run"
+# And in that of a graph that is called inside one of the turn's steps.
+STEP = "continuity_step"
+RESUMING = "__pregel_resuming"
+
+
+class RunHooks(hooks.Hooks):
+    def __init__(
+        self,
+        turn: TurnView,
+        run: Run,
+        log: RunLog,
+        journals: TaskJournals,
+        states: States,
+        completed: tool_results.Completed | None,
+    ) -> None:
+        """`completed` has the root graph's missing tool results, if the run brings new input."""
+        self.identity = states.identity
+        self.tracker = TaskTracker(turn, run, journals, log.first_step)
+        self._turn = turn
+        self._run = run
+        self._log = log
+        self._journals = journals
+        self._root_nodes = list(states.graph.nodes)
+        self._noted_graphs = {each["namespace"] for each in log.notes_of(run, pauses.PAUSE)}
+        self._completed = {} if completed is None else {"": completed}
+        self._steps: dict[str, str | None] = {}
+
+    def load(self, config: "RunnableConfig", load: hooks.Load) -> CheckpointTuple | None:
+        if not routing.is_in_a_run(config):
+            return load()
+        if namespace := namespace_in(config):
+            self.tracker.add_subgraph(namespace)
+        self._steps[namespace] = step = self._turn.current_step()
+        if (saved := load()) is None:
+            return None
+        is_own = saved.metadata.get(RUN) == self._run.id
+        if self._is_earlier_call(config, saved):
+            # In a retry, LangGraph would go on with that call and drop this one's input.
+            config["configurable"][RESUMING] = False
+            self._completed[namespace] = tool_results.in_subgraph(saved)
+        elif namespace and is_own and saved.metadata.get(STEP) != step:
+            # LangGraph numbers a node's subgraphs, and a skipped step has moved the numbers up.
+            return None
+        if namespace in self._completed:
+            saved.checkpoint["channel_values"].update(self._completed[namespace])
+            return saved
+        if not is_own and namespace not in self._noted_graphs:
+            self._log.add_note(self._run, pauses.note_of(saved))
+            self._noted_graphs.add(namespace)
+        return questions.without_stale_answers(saved, self._root_nodes)
+
+    def put(self, namespace: str, given: hooks.ToPut) -> hooks.ToPut:
+        checkpoint, completed = given.checkpoint.copy(), self._completed.pop(namespace, {})
+        checkpoint["channel_values"] = {**completed, **checkpoint["channel_values"]}
+        versions = {name: checkpoint["channel_versions"][name] for name in completed}
+        step = {STEP: name} if (name := self._steps.get(namespace)) else {}
+        # A checkpoint may be stored before the writes of its tasks.
+        ids = self.tracker.ids_in_step(namespace, given.metadata.get("step", 0))
+        return hooks.ToPut(
+            checkpoint,
+            cast("CheckpointMetadata", {**given.metadata, **step}),
+            {**versions, **given.new_versions},
+            list(filter(None, map(self._note_of, ids))),
+        )
+
+    def put_writes(self, task_id: str, writes: hooks.Writes) -> tuple[hooks.Writes, Task | None]:
+        channels = {channel for channel, _ in writes}
+        if ERROR in channels and channels <= questions.CONTROL_CHANNELS - {questions.HANDLED}:
+            # The task runs again, and gets its answer again. A kept one would count twice.
+            return [each for each in writes if each[0] != RESUME], None
+        return writes, self._note_of(task_id)
+
+    def _note_of(self, task_id: str) -> Task | None:
+        task = self.tracker.ended(task_id)
+        note = task and self._journals.note(task.journal.scope)
+        return self._log.new_note(self._run, note) if note else None
+
+    def _is_earlier_call(self, config: "RunnableConfig", saved: CheckpointTuple) -> bool:
+        """Only a subgraph with `checkpointer=True` finds the checkpoints of another call."""
+        if not namespace_in(config):
+            return False
+        outer = setting(config, "checkpoint_map") or {}
+        # After update_state(), a paused subgraph goes on under another checkpoint of the root's.
+        may_go_on = self._run.kind != INPUT and outer.get("") == self._run.before
+        return saved.metadata.get("parents") != outer and not (may_go_on and saved.pending_writes)
