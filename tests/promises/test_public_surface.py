@@ -18,7 +18,7 @@ from meerkat_mobkit.identity_first_providers import ContinuityStoreProvider, Lea
 
 from continuity import conf, errors, models, testing, types, urls
 from continuity.client import ContinuityClient
-from continuity.contrib import adk, langgraph
+from continuity.contrib import adk, langgraph, openai_agents
 from continuity.contrib.adk import ContinuitySessionService
 from continuity.contrib.langgraph import ContinuitySaver
 from continuity.contrib.langgraph.holds import HeldThread
@@ -140,7 +140,8 @@ def adapters():
     yield listing("saver.hold() yields", fields(HeldThread))
     held_only = inspect.get_annotations(ContinuitySessionService)
     yield listing("service.hold() yields a service with", held_only)
-    for each in (adk.run_turn, langgraph.run_turn, langgraph.arun_turn, TurnSession):
+    runs = adk.run_turn, langgraph.run_turn, langgraph.arun_turn, openai_agents.run_turn
+    for each in (*runs, TurnSession):
         yield described(each.__name__, each)
 
 

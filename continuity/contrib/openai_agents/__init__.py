@@ -2,5 +2,6 @@
 
 from continuity.contrib.openai_agents.session import ContinuitySession
 from continuity.contrib.openai_agents.turn_session import TurnSession
+from continuity.contrib.openai_agents.turns import run_turn
 
-__all__ = ["ContinuitySession", "TurnSession"]
+__all__ = ["ContinuitySession", "TurnSession", "run_turn"]

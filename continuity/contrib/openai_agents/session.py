@@ -1,4 +1,4 @@
-"""Decides which hold a call belongs to: an `async with` block's, or a short one."""
+"""Decides where a call belongs: to a turn, to an `async with` block's hold, or to a short one."""
 
 import threading
 from collections.abc import Awaitable, Callable
@@ -8,18 +8,21 @@ from typing import Any, Self, TypeVar
 from agents import SessionSettings
 from agents.memory import await_session_mutation
 
+from continuity.concurrency import awaiting
 from continuity.concurrency.blocks import Blocks, Exit
 from continuity.contrib import held_snapshot, naming, task_holds
 from continuity.contrib.held_snapshot import HeldSnapshot, ShortHolds
-from continuity.contrib.openai_agents import document
+from continuity.contrib.openai_agents import document, turn_draft
 from continuity.contrib.openai_agents.document import Items
 from continuity.contrib.openai_agents.items import ItemsSession, SnapshotAccess
+from continuity.contrib.turns import turn_on
 from continuity.holding.block import HoldBlock
 from continuity.holding.facade import Facade, checked_facade
-from continuity.holding.hold import aenter_for_adapter
+from continuity.holding.hold import aenter_for_adapter, check_can_write
 from continuity.holding.lease import HeldLease
 from continuity.holding.lending import block_for_adapter, lent
 from continuity.holding.options import HoldOptions
+from continuity.inbox import Turn
 from continuity.protocol.calls import backend_of
 from continuity.types import Duration
 
@@ -29,8 +32,8 @@ T = TypeVar("T")
 class ContinuitySession(ItemsSession, Blocks[HoldBlock]):
     """The SDK's `Session`. Use it as `async with` to be its only writer for a whole run."""
 
-    # A block yields a twin that shares the session's __dict__. As a slot, this is not shared.
-    __slots__ = ("_carried",)
+    # A block yields a twin that shares the session's __dict__. As slots, these are not shared.
+    __slots__ = ("_carried", "_carried_turn")
 
     def __init__(
         self,
@@ -52,6 +55,7 @@ class ContinuitySession(ItemsSession, Blocks[HoldBlock]):
         self._short_holds = ShortHolds()
         self._key = object()
         self._carried: HeldSnapshot | None = None
+        self._carried_turn: Turn | None = None
 
     @property
     def fencing_token(self) -> int | None:
@@ -68,10 +72,11 @@ class ContinuitySession(ItemsSession, Blocks[HoldBlock]):
 
     async def __aenter__(self) -> Self:
         async def begin() -> Self:
+            turn = turn_on(self._backend, self.identity)
             agent = await aenter_for_adapter(block, self.identity)
             held = task_holds.register(self._key, block, agent)
             twin = object.__new__(type(self))
-            twin.__dict__, twin._carried = self.__dict__, held
+            twin.__dict__, twin._carried, twin._carried_turn = self.__dict__, held, turn
             return twin
 
         task_holds.refuse_if_inside(self._key)
@@ -83,17 +88,33 @@ class ContinuitySession(ItemsSession, Blocks[HoldBlock]):
         return block.aleave(error)
 
     async def _read(self) -> Items:
+        if turn := self._turn():
+            return document.decode(await self._load(turn), self.identity)
         if held := self._held():
             return await held.run(self._items_in)
         decode = partial(document.decode, identity=self.identity)
         return await held_snapshot.read(self._backend, self.identity, decode)
 
     async def _store(self, change: Callable[[SnapshotAccess], T]) -> T:
+        if turn := self._turn():
+            await check_can_write(self._backend, self.identity)
+            return await turn_draft.change(turn, partial(self._load, turn), change)
         # As in the SDK's own sessions, a change settles before its task's cancellation comes out.
         if held := self._held():
             return await await_session_mutation(held.change(change))
         async with self._short_holds.hold(self._backend, self._options) as short:
             return await await_session_mutation(short.run(change))
+
+    async def _load(self, turn: Turn) -> bytes | None:
+        """In the adapters' threads, which any event loop can use and which close what they open."""
+        return await awaiting.run(self._backend.threads.calls, turn.load)
+
+    def _turn(self) -> Turn | None:
+        """The caller's turn on this identity, until that turn has committed or ended."""
+        if (lease := self._lease()) is None or lease.has_ended:
+            return None
+        turns = self._carried_turn, turn_on(self._backend, self.identity)
+        return next((t for t in turns if t and t.fencing_token == lease.fencing_token), None)
 
     def _held(self) -> HeldSnapshot | None:
         own, carried = task_holds.of_caller(self._key), self._carried

@@ -1,9 +1,9 @@
-import asyncio
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 from agents import SessionSettings
 
+from continuity.contrib.openai_agents import turn_draft
 from continuity.contrib.openai_agents.document import Items
 from continuity.contrib.openai_agents.items import Draft, ItemsSession, SnapshotAccess
 from continuity.contrib.turns import checked_turn
@@ -20,15 +20,9 @@ class TurnSession(ItemsSession):
     ) -> None:
         self._turn = checked_turn(turn)
         super().__init__(turn.identity, turn.identity, session_settings)
-        self._one_at_a_time = asyncio.Lock()
 
     async def _read(self) -> Items:
         return self._items_in(Draft(await self._turn.aload()))
 
     async def _store(self, change: Callable[[SnapshotAccess], T]) -> T:
-        async with self._one_at_a_time:
-            loaded = await self._turn.aload()
-            result = change(draft := Draft(loaded))
-            if draft.data is not None and draft.data is not loaded:
-                self._turn.save(draft.data)
-            return result
+        return await turn_draft.change(self._turn, self._turn.aload, change)

@@ -1,0 +1,101 @@
+"""What a run, with the runs of its tools, has done in this attempt.
+
+The SDK gives the model a tool's exception as text. After a step that raised, nobody knows whether
+its effect happened, so the model would report a guess, or try again under another key. The run
+therefore ends there, and the next attempt repeats the step.
+"""
+
+import asyncio
+import threading
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any
+
+from agents import Agent, Model
+
+from continuity.contrib.turns import OpenStep
+from continuity.inbox import Turn
+
+
+@dataclass(eq=False)
+class ModelCall:
+    progress: "Progress"
+    agent: Agent[Any]
+    model: Model
+    depth: int
+    """0 in the handler's run, 1 in a run that one of its tools started, and so on."""
+    task: object
+    is_running: bool = False
+    error: BaseException | None = None
+
+
+# The Runner calls the input filter, and then the model, in one context. Tools inherit it.
+current_call: ContextVar[ModelCall | None] = ContextVar("continuity_model_call", default=None)
+
+
+def depth_of_caller() -> int:
+    """Each tool runs in a task of its own, so a call made in another task is an outer run's."""
+    if (call := current_call.get()) is None:
+        return 0
+    return call.depth if call.task is asyncio.current_task() else call.depth + 1
+
+
+class Progress:
+    def __init__(self, turn: Turn) -> None:
+        self.turn = turn
+        self._failure: Exception | None = None
+        """Once this is set, no model is called and no step begins."""
+        self._calls: list[ModelCall] = []
+        self._tool_steps: list[tuple[int, OpenStep]] = []
+        self._answer: OpenStep | None = None
+        """The outermost run's latest reply, if it calls no tool."""
+        self._unused: list[OpenStep] = []
+        """The other replies since that run's latest call, if no step can have acted on them."""
+        self._lock = threading.Lock()
+
+    def begin_call(self, agent: Agent[Any], model: Model) -> None:
+        self.check(depth := depth_of_caller())
+        if depth == 0:
+            self._answer, self._unused = None, []
+        self._calls.append(call := ModelCall(self, agent, model, depth, asyncio.current_task()))
+        current_call.set(call)
+
+    def add_reply(self, call: ModelCall, step: OpenStep, *, calls_tools: bool) -> None:
+        if call.depth == 0 and not calls_tools:
+            self._answer = step
+        else:
+            self._unused.append(step)
+
+    def watch(self, step: OpenStep) -> None:
+        """Also called in the threads of sync tools."""
+        if (call := current_call.get()) and call.is_running:
+            return
+        with self._lock:
+            if self._failure:
+                raise self._failure
+            self._unused = []
+            self._tool_steps.append((call.depth if call else 0, step))
+
+    def check(self, depth: int) -> None:
+        """Raises what a run at that depth must not go on after. Its tools have all returned."""
+        latest = {step.identity: (at, step) for at, step in self._tool_steps.copy()}
+        errors = [step.error for at, step in latest.values() if at >= depth]
+        errors += [call.error for call in self._calls if call.depth > depth]
+        if error := self._failure or next(filter(None, errors), None):
+            raise self.fail(error)
+
+    def fail(self, error: BaseException) -> Exception:
+        """Returns the first failure."""
+        if not isinstance(error, Exception):
+            error = RuntimeError("A tool was cut short during a step or a call of a model.")
+        with self._lock:
+            self._failure = self._failure or error
+            return self._failure
+
+    async def end(self, error: BaseException, *, is_rejection: bool) -> None:
+        """A reply that a step has acted on stays, or the model could decide otherwise about it."""
+        is_own = self._failure is not None
+        self.fail(error)
+        if is_rejection and not is_own:
+            for step in filter(None, [self._answer, *reversed(self._unused)]):
+                await step.aforget()

@@ -1,0 +1,155 @@
+"""A model's call as a step: the JSON of its conversation and of its reply.
+
+A reply has one form, whether it was streamed or not.
+"""
+
+import json
+from collections.abc import Iterator
+from itertools import count
+from typing import Any
+
+from agents import Model, ModelResponse, TResponseInputItem, Usage
+from openai.types import responses
+from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
+
+from continuity.contrib.openai_agents import sdk_internals
+
+Reply = dict[str, Any]
+
+TOKEN_COUNTS = "input_tokens", "output_tokens", "total_tokens"
+TOKEN_DETAILS = "input_tokens_details", "output_tokens_details"
+DECISIONS = "end_turn", "checkpoint_reason"
+
+
+def conversation(items: str | list[TResponseInputItem]) -> Any:
+    """Without generated ids. Calls are numbered, so that each output still names its call."""
+    if isinstance(items, str):
+        return items
+    numbers: dict[str, int] = {}
+
+    def without_ids(item: dict[str, Any]) -> dict[str, Any]:
+        kept = {key: value for key, value in item.items() if key not in ("id", "provider_data")}
+        if kept.keys() <= {"type"}:
+            # A reference to an item on the server has nothing but its id.
+            return item
+        for key in ("call_id", "approval_request_id"):
+            if key in kept:
+                kept[key] = numbers.setdefault(kept[key], len(numbers))
+        return kept
+
+    return [without_ids(_as_json(item)) for item in items]
+
+
+def calls_in(reply: Reply) -> list[dict[str, Any]]:
+    return [item for item in reply["output"] if "call_id" in item]
+
+
+def arguments_of(call: dict[str, Any]) -> object:
+    try:
+        return json.loads(call["arguments"])
+    except ValueError:
+        return call["arguments"]
+
+
+def from_response(response: ModelResponse) -> Reply:
+    output = sdk_internals.whole_output(response)
+    return _reply(response.response_id, output, response.usage, response)
+
+
+def to_response(reply: Reply) -> ModelResponse:
+    parsed = _parsed(reply)
+    usage = {name: getattr(parsed.usage, name) for name in reply["usage"] or ()}
+    return sdk_internals.new_response(
+        output=parsed.output,
+        usage=Usage(requests=1, **usage),
+        response_id=reply["id"],
+        **reply["decision"],
+    )
+
+
+class StreamedReply:
+    """Collects a reply from its events, as the Runner does."""
+
+    def __init__(self) -> None:
+        self._items: list[responses.ResponseOutputItemDoneEvent] = []
+        self._last: Any = None
+
+    def add(self, event: Any) -> None:
+        if isinstance(event, responses.ResponseOutputItemDoneEvent):
+            self._items.append(event)
+        elif isinstance(
+            event, responses.ResponseCompletedEvent | responses.ResponseIncompleteEvent
+        ):
+            self._last = event
+
+    def reply(self) -> Reply | None:
+        """None if the stream was cut short."""
+        if self._last is None:
+            return None
+        response, decision = self._last.response, sdk_internals.decision_of(self._last)
+        output = response.output or [each.item for each in self._items]
+        return _reply(response.id, output, response.usage, decision)
+
+
+def to_events(reply: Reply) -> Iterator[Any]:
+    """The reply as a stream, with the whole of each text in one delta."""
+    numbers, response = count(), _parsed(reply)
+
+    def event(kind: type[BaseModel], name: str, **parts: Any) -> Any:
+        return kind.model_construct(type=f"response.{name}", sequence_number=next(numbers), **parts)
+
+    begun = response.model_copy(update={"output": [], "status": "in_progress", "usage": None})
+    yield event(responses.ResponseCreatedEvent, "created", response=begun)
+    for index, item in enumerate(response.output):
+        added, texts = item, []
+        place = {"output_index": index, "item_id": getattr(item, "id", None)}
+        if isinstance(item, responses.ResponseOutputMessage):
+            added, texts = item.model_copy(update={"content": []}), item.content
+        elif isinstance(item, responses.ResponseFunctionToolCall):
+            added = item.model_copy(update={"arguments": ""})
+        kind: type[BaseModel] = responses.ResponseOutputItemAddedEvent
+        yield event(kind, "output_item.added", output_index=index, item=added)
+        for number, part in enumerate(texts):
+            if isinstance(part, responses.ResponseOutputText):
+                at: dict[str, Any] = {**place, "content_index": number}
+                empty = part.model_copy(update={"text": ""})
+                kind = responses.ResponseContentPartAddedEvent
+                yield event(kind, "content_part.added", part=empty, **at)
+                kind = responses.ResponseTextDeltaEvent
+                yield event(kind, "output_text.delta", delta=part.text, logprobs=[], **at)
+                kind = responses.ResponseTextDoneEvent
+                yield event(kind, "output_text.done", text=part.text, logprobs=[], **at)
+                kind = responses.ResponseContentPartDoneEvent
+                yield event(kind, "content_part.done", part=part, **at)
+        if isinstance(item, responses.ResponseFunctionToolCall):
+            kind = responses.ResponseFunctionCallArgumentsDeltaEvent
+            yield event(kind, "function_call_arguments.delta", delta=item.arguments, **place)
+        kind = responses.ResponseOutputItemDoneEvent
+        yield event(kind, "output_item.done", output_index=index, item=item)
+    last = event(responses.ResponseCompletedEvent, "completed", response=response)
+    yield Model.with_turn_decision(last, **reply["decision"]) if reply["decision"] else last
+
+
+def _reply(response_id: str | None, output: list[Any], usage: object, decision: object) -> Reply:
+    tokens = {name: getattr(usage, name, None) for name in TOKEN_COUNTS + TOKEN_DETAILS}
+    decided = {name: getattr(decision, name, None) for name in DECISIONS}
+    return {
+        "id": response_id,
+        "output": [_as_json(item) for item in output],
+        "usage": {name: _as_json(n) for name, n in tokens.items() if n is not None} or None,
+        "decision": {name: value for name, value in decided.items() if value is not None},
+    }
+
+
+def _parsed(reply: Reply) -> responses.Response:
+    # Without validation, as the OpenAI client reads a reply: providers leave fields out.
+    return responses.Response.model_construct(
+        id=reply["id"], status="completed", output=reply["output"], usage=reply["usage"]
+    )
+
+
+def _as_json(value: object) -> Any:
+    if isinstance(value, BaseModel):
+        return value.model_dump(mode="json", by_alias=True, exclude_unset=True, warnings=False)
+    return to_jsonable_python(value)
