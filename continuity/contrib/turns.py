@@ -1,6 +1,6 @@
 """What the adapters use of a turn, besides its public calls."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 
 from continuity.errors import TooLarge
@@ -38,6 +38,11 @@ def turn_on(backend: Backend, identity: str) -> Turn | None:
 def enclosing_step_key(turn: Turn) -> str | None:
     """Of the innermost step whose call is running this code."""
     return nesting.enclosing_call(effects_of(turn).journal).step_key
+
+
+def after_attempt(turn: Turn, call: Callable[[], Awaitable[None]]) -> None:
+    """Awaits call() once the turn has tried to commit, unless the worker dies first."""
+    effects_of(turn).follow_ups.append(call)
 
 
 async def begin_model_call(turn: Turn, conversation: object) -> OpenStep:

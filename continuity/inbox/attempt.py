@@ -43,6 +43,7 @@ class Attempt:
         self.handler = handler
         self.must_run_alone = claimed.must_run_alone
         self.overdue_at = math.inf
+        self.threads = backend.threads
         self._backend = backend
         self._claimed = claimed
         self._sent_at = sent_at
@@ -75,11 +76,15 @@ class Attempt:
     def run(self, offload: Offload) -> BaseException | None:
         """Runs the handler and commits. Returns what was raised, for end()."""
         try:
-            if self._may_begin():
-                with self._span():
-                    with self._turn(offload) as turn:
-                        result = self.handler.function(turn)
-                    self._commit(result)
+            try:
+                if self._may_begin():
+                    with self._span():
+                        with self._turn(offload) as turn:
+                            result = self.handler.function(turn)
+                        self._commit(result)
+            finally:
+                if self._effects.is_closed and self._effects.follow_ups:
+                    asyncio.run(self._follow_up())
         except BaseException as error:
             return error
         return None
@@ -88,12 +93,16 @@ class Attempt:
         """As run(). The handler is cancelled when it is overdue."""
         longest = None if self.overdue_at == math.inf else self.overdue_at - time.monotonic()
         try:
-            if self._may_begin():
-                with self._span():
-                    with self._turn(offload) as turn:
-                        async with asyncio.timeout(longest):
-                            result = await self.handler.function(turn)
-                    await offload(partial(self._commit, result))
+            try:
+                if self._may_begin():
+                    with self._span():
+                        with self._turn(offload) as turn:
+                            async with asyncio.timeout(longest):
+                                result = await self.handler.function(turn)
+                        await offload(partial(self._commit, result))
+            finally:
+                if self._effects.is_closed:
+                    await self._follow_up()
         except BaseException as error:
             return error
         return None
@@ -140,6 +149,14 @@ class Attempt:
         if self._backend.open_transaction():
             raise RuntimeError("The handler returned with a transaction still open.")
         self._effects.commit(result)
+
+    async def _follow_up(self) -> None:
+        for call in self._effects.follow_ups:
+            try:
+                await call()
+            except Exception as error:
+                identity = self._claimed.message.identity
+                logger.warning("A follow-up to the turn of %r failed.", identity, exc_info=error)
 
     def _end(self, error_text: str | None, error: BaseException | None) -> None:
         try:

@@ -1,14 +1,17 @@
 """drain(): runs the turns that are due, one at a time, in the caller's thread."""
 
 import sys
+import threading
 import time
 from asyncio import CancelledError
 from collections.abc import Callable
 from contextvars import copy_context
+from functools import partial
 from typing import Any
 
 from asgiref.sync import async_to_sync, sync_to_async
 
+from continuity.concurrency import awaiting
 from continuity.inbox.attempt import Attempt
 from continuity.inbox.claimer import Claimer
 
@@ -39,7 +42,7 @@ def _run(attempt: Attempt) -> None:
             attempt.keep_lease(attempt.handler.max_duration)
             run = async_to_sync(attempt.arun) if attempt.handler.is_async else attempt.run
             # In a copy of the context, so that no interrupt leaves the hold lent to the caller.
-            error = copy_context().run(run, _in_the_callers_thread)
+            error = copy_context().run(run, partial(_offload, attempt, threading.get_ident()))
             if isinstance(error, KeyboardInterrupt):
                 attempt.hand_back()
             else:
@@ -53,8 +56,11 @@ def _run(attempt: Attempt) -> None:
         attempt.stop_renewing()
 
 
-async def _in_the_callers_thread(call: Callable[[], Any]) -> Any:
-    """Only that thread's connection sees the uncommitted rows of a TestCase."""
+async def _offload(attempt: Attempt, caller: int, call: Callable[[], Any]) -> Any:
+    """To the caller's thread, whose connection alone sees the uncommitted rows of a TestCase."""
+    if threading.get_ident() == caller:
+        # A sync handler runs a loop there. asgiref's own thread would never close its connection.
+        return await awaiting.run(attempt.threads.calls, call, lane=attempt)
     return await sync_to_async(call)()
 
 

@@ -1,7 +1,9 @@
 """What one attempt does to the store: its records now, and its changes at the commit."""
 
+import asyncio
 import time
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any, TypeVar
 
 from continuity.errors import ContinuityError, InvalidRequest, Throttled, Unavailable
@@ -35,8 +37,11 @@ class Effects:
         self.is_stored = False
         """Once a commit has succeeded that no caller's transaction can undo."""
         self.journal = Journal()
+        self.follow_ups: list[Callable[[], Awaitable[None]]] = []
+        """What adapters do once a commit has been tried."""
         self._ttl = claimed.grant.ttl_ms / 1000
-        self._may_have_steps = claimed.may_have_steps
+        self.may_have_steps = claimed.may_have_steps
+        """If not, the commit looks for no abandoned steps."""
         self._outage: ContinuityError | None = None
 
     @property
@@ -65,7 +70,11 @@ class Effects:
                 f"{what} cannot run inside a transaction, whose rollback would undo its record."
             )
         try:
-            return self.lease.write(write)
+            if not _is_on_an_event_loop():
+                return self.lease.write(write)
+            # ADK runs sync tools on the event loop, where Django refuses to use the database.
+            calls = self.lease.backend.threads.calls
+            return calls.submit(partial(self.lease.write, write), urgent=True).result()
         except (Unavailable, Throttled) as error:
             # A step's call may have taken effect. If a tool reported this error as that call's
             # failure, the turn would commit a wrong answer, so nothing more is written.
@@ -83,7 +92,7 @@ class Effects:
                 save = Save(next_position(self.agent), self.saved, token)
             with (tally := self.journal.tally).lock:
                 outbox = [each for each in self.journal.actions if isinstance(each, Send | Cancel)]
-                reached = sorted(tally.reached) if self._may_have_steps else None
+                reached = sorted(tally.reached) if self.may_have_steps else None
                 commit = messages.CommitTurn(*self.key, save, outbox, checked, self.handed, reached)
             self.persist(commit)
             self.is_stored = not backend.open_transaction()
@@ -123,3 +132,11 @@ class Effects:
                 f"turn.{what} cannot be called in a step's call or a graph's node, which a retry "
                 "may skip. Call it in the handler."
             )
+
+
+def _is_on_an_event_loop() -> bool:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return False
+    return True
