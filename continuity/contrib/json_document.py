@@ -14,6 +14,8 @@ class Format:
     version: int
     described: str
     fields: dict[str, type]
+    optional: tuple[str, ...] = ()
+    """The fields that an earlier release did not write. They default to empty."""
 
     def encode(self, content: dict[str, Any], given_as: str) -> bytes:
         document = {"format": self.name, "version": self.version, **content}
@@ -28,6 +30,8 @@ class Format:
             document = json.loads(data)
         except (ValueError, RecursionError):
             document = None
+        if isinstance(document, dict):
+            document = {name: self.fields[name]() for name in self.optional} | document
         match document:
             case {"format": self.name, "version": version} if version != self.version:
                 raise Corruption(

@@ -1,8 +1,11 @@
 """An ADK agent whose model calls a tool that counts, and then replies."""
 
+import inspect
+import itertools
+
 from google.adk import Agent
 from google.adk.models import BaseLlm, LlmResponse
-from google.genai.types import ModelContent, Part
+from google.genai.types import Content, ModelContent, Part
 
 
 def texts_in(contents_or_events):
@@ -27,3 +30,46 @@ def counting_agent(while_thinking=None):
             yield LlmResponse(content=ModelContent([part]))
 
     return Agent(name="assistant", model=Scripted(model="scripted"), tools=[count])
+
+
+class Model(BaseLlm):
+    """`script(request)` gives a text, a list of parts, or a list of responses, or an awaitable."""
+
+    model: str = "scripted"
+    script: object
+    requests: list = []
+
+    async def generate_content_async(self, llm_request, stream=False):
+        self.requests.append(llm_request)
+        if inspect.isawaitable(reply := self.script(llm_request)):
+            reply = await reply
+        if isinstance(reply, str):
+            reply = [Part(text=reply)]
+        if isinstance(reply[0], Part):
+            if stream:
+                yield LlmResponse(content=ModelContent("..."), partial=True)
+            reply = [LlmResponse(content=Content(role="model", parts=reply), finish_reason="STOP")]
+        for response in reply:
+            if isinstance(response, Exception):
+                raise response
+            yield response
+
+
+def call(name, **args):
+    return Part.from_function_call(name=name, args=args)
+
+
+def has_result(request):
+    parts = [part for each in request.contents for part in each.parts]
+    return [each for each in parts if "INSTRUCTION" not in (each.text or "")][-1].function_response
+
+
+def fickle(first=None):
+    """A model that never repeats a text. It first calls `first(n)`, with a new n each time."""
+
+    def script(request):
+        number = next(numbers)
+        return first(number) if first and not has_result(request) else f"text {number}"
+
+    numbers = itertools.count(1)
+    return Model(script=script)

@@ -10,7 +10,7 @@ from google.adk.sessions import Session
 from google.adk.sessions.base_session_service import GetSessionConfig
 from pydantic import BaseModel
 
-from continuity.contrib.adk.shared import State, Update
+from continuity.contrib.adk.shared_document import State, Update
 from continuity.contrib.json_document import Format
 from continuity.protocol import validation
 
@@ -40,7 +40,15 @@ class StoredSession:
     updates: list[Update] = field(default_factory=list)
     """The last write's updates to shared state, in case its writer died before applying them."""
     messages: dict[str, list[int]] = field(default_factory=dict)
-    """For each message of the inbox, where its run's events begin and end."""
+    """For each message that release 0.2.0 ran, where its run's events begin and end."""
+
+    @classmethod
+    def deleted(cls) -> Self:
+        """What a turn saves for a session that it has deleted, because no save can be undone."""
+        return cls("", "", "", 0.0)
+
+    def unless_deleted(self) -> Self | None:
+        return self if self.id else None
 
     @classmethod
     def decode(cls, data: bytes | None, identity: str) -> Self | None:

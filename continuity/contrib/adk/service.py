@@ -22,8 +22,10 @@ from continuity.contrib.adk import sessions
 from continuity.contrib.adk.document import StoredSession, as_json
 from continuity.contrib.adk.holds import SessionHold
 from continuity.contrib.adk.names import Names
-from continuity.contrib.adk.shared import Deltas, SharedState, SharedStates
+from continuity.contrib.adk.shared import SharedStates
+from continuity.contrib.adk.shared_document import Deltas, SharedState
 from continuity.contrib.held_snapshot import HeldSnapshot
+from continuity.contrib.turns import turn_on
 from continuity.holding.facade import Facade, checked_facade
 from continuity.holding.options import HoldOptions
 from continuity.protocol import validation
@@ -125,7 +127,7 @@ class ContinuitySessionService(BaseSessionService):
     async def get_user_state(self, *, app_name: str, user_id: str) -> dict[str, Any]:
         identity = self._names.of_user(app_name, user_id)
         shared = await self._sessions.shared.read(self._sessions.backend, identity)
-        return shared.state | copy.deepcopy(self._sessions.drafted(identity))
+        return shared.state | copy.deepcopy(self._sessions.uncommitted(identity))
 
     async def append_event(self, session: Session, event: Event) -> Event:
         return (await self.append_events(session, [event]))[0]
@@ -203,13 +205,15 @@ class ContinuitySessionService(BaseSessionService):
             shared = read[identity].copy()
             for update in (each for each in stored.updates if each.identity == identity):
                 shared.apply(update)
-            state = shared.state | self._sessions.drafted(identity)
+            state = shared.state | self._sessions.uncommitted(identity)
             merged |= {scope + key: value for key, value in state.items()}
         return stored.as_session(merged, config)
 
     def _with_hold(self, held: HeldSnapshot) -> Self:
         copied = copy.copy(self)
-        copied._sessions = replace(self._sessions, backend=held.lease.backend, carried=held)
+        backend = held.lease.backend
+        turn = turn_on(backend, held.lease.identity)
+        copied._sessions = replace(self._sessions, backend=backend, carried=held, carried_turn=turn)
         copied.fencing_token, copied.lost = held.lease.fencing_token, held.lease.lost
         return copied
 

@@ -1,4 +1,4 @@
-"""Reads and changes stored sessions: in a turn's draft, under the caller's hold, or a short one."""
+"""Reads and changes stored sessions: in a run's draft, in a turn, or under a hold."""
 
 from collections.abc import Callable, Hashable, Mapping
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
@@ -8,26 +8,31 @@ from functools import partial
 from types import MappingProxyType
 
 from continuity.contrib import held_snapshot, task_holds
+from continuity.contrib.adk import turn_session
 from continuity.contrib.adk.document import StoredSession
 from continuity.contrib.adk.holds import key_of
-from continuity.contrib.adk.shared import Deltas, SharedStates, State, Update, UpdatePlan
+from continuity.contrib.adk.shared import SharedStates, UpdatePlan
+from continuity.contrib.adk.shared_document import Deltas, State, Update
+from continuity.contrib.adk.turn_session import Edit
 from continuity.contrib.held_snapshot import HeldSnapshot, ShortHolds
-from continuity.errors import InvalidRequest, StaleFencingToken, TooLarge
+from continuity.contrib.turns import running_turn, turn_on
+from continuity.errors import InvalidRequest, StaleFencingToken
 from continuity.holding.options import HoldOptions
+from continuity.inbox import Turn
+from continuity.inbox.turn import effects_of
 from continuity.protocol.backend import Backend
-
-Edit = Callable[[StoredSession | None], tuple[StoredSession | None, Deltas]]
-"""Gives the session as it is to be, or None to delete it. It may be called more than once."""
 
 
 @dataclass
-class TurnDraft:
+class RunDraft:
+    """The session during run_turn(). If the run raises, nothing of it is kept."""
+
     stored: StoredSession | None
     deltas: Deltas = field(default_factory=dict)
     is_closed: bool = False
 
 
-drafts: ContextVar[Mapping[Hashable, TurnDraft]] = ContextVar(
+drafts: ContextVar[Mapping[Hashable, RunDraft]] = ContextVar(
     "continuity_adk_drafts", default=MappingProxyType({})
 )
 
@@ -39,19 +44,28 @@ class Sessions:
     shared: SharedStates
     short_holds: ShortHolds = field(default_factory=ShortHolds)
     carried: HeldSnapshot | None = None
+    carried_turn: Turn | None = None
+    """The turn that has lent the carried hold."""
 
     async def read(self, identity: str) -> StoredSession | None:
         if draft := drafts.get().get(key_of(self.backend, identity)):
             return draft.stored
-        if held := self._held(identity):
-            return await held.run(_load)
-        decode = partial(StoredSession.decode, identity=identity)
-        return await held_snapshot.read(self.backend, identity, decode)
+        if turn := self._turn(identity):
+            stored = await turn_session.load(turn)
+        elif held := self._held(identity):
+            stored = await held.run(_load)
+        else:
+            decode = partial(StoredSession.decode, identity=identity)
+            stored = await held_snapshot.read(self.backend, identity, decode)
+        return stored and stored.unless_deleted()
 
-    def drafted(self, shared_identity: str) -> State:
-        """What the caller's turn has set in a shared state, and not yet stored."""
-        deltas = (each.deltas.get(shared_identity, {}) for each in drafts.get().values())
-        return {key: value for each in deltas for key, value in each.items()}
+    def uncommitted(self, shared_identity: str) -> State:
+        """What the caller's turn has set in a shared state."""
+        deltas = [each.deltas for each in drafts.get().values()]
+        own = turn_session.find(self.carried_turn or running_turn())
+        if own and own.backend.threads is self.backend.threads:
+            deltas.insert(0, own.deltas)
+        return {k: v for each in deltas for k, v in each.get(shared_identity, {}).items()}
 
     async def change(self, identity: str, edit: Edit) -> StoredSession | None:
         if draft := drafts.get().get(key_of(self.backend, identity)):
@@ -61,6 +75,15 @@ class Sessions:
             for shared, state in deltas.items():
                 draft.deltas.setdefault(shared, {}).update(state)
             return draft.stored
+        if turn := self._turn(identity):
+            own = turn_session.of(turn, self.backend, self.shared)
+            # A retry skips a step's call, so a change in one is stored at once. If a save of the
+            # turn would overwrite that change, turn.save() refuses it instead.
+            if own.saves or not is_in_a_step(turn):
+                if stored := await own.change(turn, edit):
+                    return stored
+                # No commit can delete a record and its history, so that is done now.
+                edit = _delete
         async with self._holding(identity) as held:
             return await self._change(held, edit)
 
@@ -68,11 +91,7 @@ class Sessions:
         backend, change = held.lease.backend, _SessionWrite(edit)
         while not await held.change(partial(change.store_if_prepared, UpdatePlan())):
             # The earlier updates first, so that the new ones see their versions.
-            for update in change.unsettled:
-                try:
-                    await self.shared.settle(backend, [update])
-                except TooLarge:
-                    change.without_room.append(update)
+            change.without_room += await self.shared.settle(backend, change.unsettled)
             change.settled += change.unsettled
             async with self.shared.planned(backend, change.deltas) as plan:
                 if not await held.change(partial(change.store_if_prepared, plan)):
@@ -89,6 +108,11 @@ class Sessions:
         if held := self._held(identity):
             return nullcontext(held)
         return self.short_holds.hold(self.backend, self.options(identity))
+
+    def _turn(self, identity: str) -> Turn | None:
+        if self.carried and self.carried.lease.identity == identity:
+            return self.carried_turn
+        return turn_on(self.backend, identity)
 
     def _held(self, identity: str) -> HeldSnapshot | None:
         if self.carried and self.carried.lease.identity == identity:
@@ -111,7 +135,7 @@ class _SessionWrite:
         """False, with nothing stored, if earlier updates need settling or `plan` lacks a hold."""
         earlier = before.updates if (before := _load(held)) else []
         self.unsettled = [each for each in earlier if not _among(each, self.settled)]
-        self.stored, self.deltas = self._edit(before)
+        self.stored, self.deltas = self._edit(before and before.unless_deleted())
         if self.unsettled or self.deltas.keys() != plan.holds.keys():
             return False
         self.planned = [replace(each, state=self.deltas[each.identity]) for each in plan.updates]
@@ -123,6 +147,14 @@ class _SessionWrite:
         else:
             held.delete()
         return True
+
+
+def is_in_a_step(turn: Turn) -> bool:
+    return (effects := effects_of(turn)).current_journal() is not effects.journal
+
+
+def _delete(stored: StoredSession | None) -> tuple[None, Deltas]:
+    return None, {}
 
 
 def _load(held: HeldSnapshot) -> StoredSession | None:

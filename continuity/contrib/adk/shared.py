@@ -4,72 +4,29 @@ It has an identity of its own, so it cannot change in the same write as a sessio
 write therefore includes the update, which is applied afterwards. The shared state is held
 throughout. If the writer dies in between, the session's next writer applies the update. Each key
 has a version, so that an update that is applied late, or twice, never replaces a newer value.
+
+A turn cannot hold the shared state until it commits. So it first lists its session there, and
+readers and writers look in the listed sessions for committed updates.
 """
 
 from collections.abc import AsyncIterator, Iterable
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Self
 from uuid import uuid4
 
 from continuity.contrib import held_snapshot
+from continuity.contrib.adk.document import StoredSession
+from continuity.contrib.adk.shared_document import Deltas, SharedState, State, Update
 from continuity.contrib.held_snapshot import HeldSnapshot, ShortHolds
-from continuity.contrib.json_document import Format
+from continuity.errors import Corruption, TooLarge
 from continuity.holding.options import HoldOptions
 from continuity.protocol import validation
 from continuity.protocol.backend import Backend
+from continuity.protocol.calls import Calls
 
-FORMAT = Format(
-    "adk-shared-state", 1, "ADK's shared state", {"id": str, "state": dict, "versions": dict}
-)
 # In seconds. A worker that dies in an update keeps all others waiting for one TTL.
 TTL, WAIT = 5, 60
-
-State = dict[str, Any]
-Deltas = dict[str, State]
-"""By the identity of the shared state."""
-
-
-@dataclass(frozen=True)
-class Update:
-    identity: str
-    state: State
-    seen_id: str
-    seen_version: int
-    """The shared state's id and version, before the session's write."""
-
-
-@dataclass
-class SharedState:
-    id: str = ""
-    """New after a deletion, so that no earlier update brings a deleted value back."""
-    state: State = field(default_factory=dict)
-    versions: dict[str, int] = field(default_factory=dict)
-
-    @classmethod
-    def decode(cls, data: bytes | None, identity: str) -> Self:
-        return cls() if data is None else cls(**FORMAT.decode(data, identity))
-
-    def encode(self) -> bytes:
-        return FORMAT.encode(vars(self), "state")
-
-    def copy(self) -> Self:
-        return type(self)(self.id, dict(self.state), dict(self.versions))
-
-    @property
-    def version(self) -> int:
-        return max(self.versions.values(), default=0)
-
-    def apply(self, update: Update) -> bool:
-        """Whether that changed anything."""
-        if update.seen_id != self.id:
-            return False
-        due = [key for key in update.state if self.versions.get(key, 0) <= update.seen_version]
-        version = max(self.version, update.seen_version) + 1
-        for key in due:
-            self.state[key], self.versions[key] = update.state[key], version
-        return bool(due)
 
 
 @dataclass
@@ -85,16 +42,12 @@ class UpdatePlan:
     holds: dict[str, HeldSnapshot] = field(default_factory=dict)
 
     def add(self, state: State, held: HeldSnapshot) -> None:
-        identity, limit = held.lease.identity, held.lease.backend.max_snapshot_bytes
-        if (data := held.load()) is None:
-            held.save(data := SharedState(uuid4().hex).encode())
-        shared = SharedState.decode(data, identity)
-        shared.apply(update := Update(identity, state, shared.id, shared.version))
-        validation.snapshot_size(size := len(shared.encode()), limit)
-        if limit == validation.MAX_NUMBER and size > len(data):
-            self.padded_size = max(self.padded_size, size)
+        if not (shared := _settle_turns(held)).id:
+            held.save((shared := SharedState(uuid4().hex)).encode())
+        update, padded_size = _plan(shared, state, held)
+        self.padded_size = max(self.padded_size, padded_size)
         self.updates.append(update)
-        self.holds[identity] = held
+        self.holds[update.identity] = held
 
     async def apply(self, updates: Iterable[Update]) -> None:
         for update in updates:
@@ -106,9 +59,19 @@ class SharedStates:
         self._short_holds = ShortHolds()
 
     async def read(self, backend: Backend, identity: str) -> SharedState:
-        return await held_snapshot.read(
-            backend, identity, partial(SharedState.decode, identity=identity)
-        )
+        """With the updates that turns have committed."""
+        if not (shared := await _read(backend, identity)).turns:
+            return shared
+        committed = [
+            await held_snapshot.read(backend, session, partial(_updates_in, session, identity))
+            for session in shared.turns
+        ]
+        # Again, because a session drops its update once that has been applied.
+        shared = await _read(backend, identity)
+        for updates in committed:
+            for update in updates:
+                shared.apply(update)
+        return shared
 
     @asynccontextmanager
     async def planned(self, backend: Backend, deltas: Deltas) -> AsyncIterator[UpdatePlan]:
@@ -120,17 +83,91 @@ class SharedStates:
                 await held.run(partial(plan.add, deltas[identity]))
             yield plan
 
-    async def settle(self, backend: Backend, updates: Iterable[Update]) -> None:
-        """Applies any of an earlier write's updates that are missing. Only that takes a hold."""
+    async def plan_for_turn(
+        self, backend: Backend, deltas: Deltas, session: str, fencing_token: int
+    ) -> list[Update]:
+        """The updates for the turn to save in its session. Raises if a state would be too large."""
+
+        def plan(state: State, held: HeldSnapshot) -> Update:
+            shared = _settle_turns(held)
+            shared.id = shared.id or uuid4().hex
+            # A superseded turn must not replace the entry of its successor.
+            shared.turns[session] = max(fencing_token, shared.turns.get(session, 0))
+            update, padded_size = _plan(shared, state, held)
+            held.save(shared.encode().ljust(padded_size))
+            return update
+
+        updates = []
+        for identity, state in deltas.items():
+            async with self._hold(backend, identity) as held:
+                updates.append(await held.change(partial(plan, state)))
+        return updates
+
+    async def settle_turns(self, backend: Backend, identity: str) -> None:
+        async with self._hold(backend, identity) as held:
+            await held.run(_settle_turns)
+
+    async def settle(self, backend: Backend, updates: Iterable[Update]) -> list[Update]:
+        """Applies an earlier write's missing updates, and returns those that no longer fit."""
+        without_room = []
         for update in updates:
-            if (await self.read(backend, update.identity)).apply(update):
-                async with self._hold(backend, update.identity) as held:
-                    await held.run(partial(_apply, update))
+            if (await _read(backend, update.identity)).apply(update):
+                try:
+                    async with self._hold(backend, update.identity) as held:
+                        await held.run(partial(_apply, update))
+                except TooLarge:
+                    without_room.append(update)
+        return without_room
 
     def _hold(self, backend: Backend, identity: str) -> AbstractAsyncContextManager[HeldSnapshot]:
         return self._short_holds.hold(backend, HoldOptions.checked(identity, None, TTL, WAIT))
 
 
+async def _read(backend: Backend, identity: str) -> SharedState:
+    decode = partial(SharedState.decode, identity=identity)
+    return await held_snapshot.read(backend, identity, decode)
+
+
+def _plan(shared: SharedState, state: State, held: HeldSnapshot) -> tuple[Update, int]:
+    """Also gives the size that a client still has to prove, or 0."""
+    limit, after = held.lease.backend.max_snapshot_bytes, shared.copy()
+    after.apply(update := Update(held.lease.identity, state, shared.id, shared.version))
+    validation.snapshot_size(size := len(after.encode()), limit)
+    return update, size if limit == validation.MAX_NUMBER and size > len(shared.encode()) else 0
+
+
 def _apply(update: Update, held: HeldSnapshot) -> None:
     if (shared := SharedState.decode(held.load(), update.identity)).apply(update):
         held.save(shared.encode())
+
+
+def _settle_turns(held: HeldSnapshot) -> SharedState:
+    """Stores the updates that the listed turns have committed, and unlists the ended turns."""
+    calls, identity = Calls(held.lease.backend), held.lease.identity
+    shared = SharedState.decode(held.load(), identity)
+    for session, fencing_token in list(shared.turns.items()):
+        # The lease first, so that a turn cannot commit unseen between the two reads.
+        lease = next(calls.list_leases(prefix=session), None)
+        unlisted = shared.copy()
+        if not lease or (lease.identity, lease.fence) != (session, fencing_token):
+            del unlisted.turns[session]
+        updated, snapshot = unlisted.copy(), calls.load_current(session)
+        updates = _updates_in(session, identity, snapshot.data if snapshot else None)
+        if any([updated.apply(each) for each in updates]):  # noqa: C419
+            # If they no longer fit, the session keeps them for its next writer.
+            with suppress(TooLarge):
+                held.save(updated.encode())
+                shared = updated
+                continue
+        if unlisted.turns != shared.turns:
+            held.save((shared := unlisted).encode())
+    return shared
+
+
+def _updates_in(session: str, identity: str, data: bytes | None) -> list[Update]:
+    try:
+        stored = StoredSession.decode(data, session)
+    except Corruption:
+        # Whoever reads that session is told. The other sessions go on.
+        return []
+    return [each for each in stored.updates if each.identity == identity] if stored else []

@@ -1,19 +1,25 @@
-"""Running an agent for an inbox's message. Its events are stored together, after the run."""
+"""Running an agent for an inbox's message. Its events commit with the turn."""
 
 from contextlib import aclosing
 from typing import Any
 
+from google.adk.errors import StaleSessionError
 from google.adk.events import Event
 from google.adk.runners import Runner
 from google.genai.types import Content
 
-from continuity.contrib.adk.document import as_event
+from continuity.contrib.adk import turn_session
+from continuity.contrib.adk.answers import without_late_answers
+from continuity.contrib.adk.document import StoredSession, as_event
 from continuity.contrib.adk.holds import key_of
+from continuity.contrib.adk.plugins import Recorder, unwrapped
 from continuity.contrib.adk.service import ContinuitySessionService
-from continuity.contrib.adk.sessions import TurnDraft, drafts
-from continuity.contrib.turns import checked_turn, message_mark
-from continuity.holding.lending import lent
+from continuity.contrib.adk.sessions import RunDraft, Sessions, drafts, is_in_a_step
+from continuity.contrib.adk.shared_document import Deltas
+from continuity.contrib.turns import checked_turn, journals_from, message_mark, turn_on
+from continuity.errors import InvalidRequest
 from continuity.inbox import Turn
+from continuity.inbox.turn import effects_of
 from continuity.protocol import validation
 
 
@@ -26,38 +32,102 @@ async def run_turn(
     session_id: str | None = None,
     **options: Any,
 ) -> list[Event]:
-    """As runner.run_async() on the turn's session. Returns the events that the message added."""
-    identity, service = checked_turn(turn).identity, runner.session_service
-    if not isinstance(service, ContinuitySessionService):
-        raise validation.invalid("runner", "must have a ContinuitySessionService")
-    sessions, mark = service._sessions, message_mark(turn)
-    if not lent(sessions.backend, identity):
-        raise validation.invalid("runner", "must have a service on the inbox's database or client")
+    """As runner.run_async() on the turn's session. Returns the complete events that it yields."""
+    identity, service = checked_turn(turn).identity, _checked_service(runner, turn)
+    sessions = service._sessions
+    own = turn_session.of(turn, sessions.backend, sessions.shared)
     stored = await sessions.read(identity)
-    if stored and mark in stored.messages:
-        await sessions.shared.settle(sessions.backend, stored.updates)
-        return list(map(as_event, stored.events[slice(*stored.messages[mark])]))
+    ids = _checked_ids(runner, service, turn, stored, user_id, session_id)
+    version = stored and stored.last_update_time
+    if stored and not own.has_run and (span := stored.messages.get(message_mark(turn))):
+        # Release 0.2.0 stored the message's first run, in an attempt that did not commit.
+        events = await _stored_run(turn, sessions, stored, span)
+        if not (events and events[-1].error_code):
+            own.has_run = True
+            return events
+        if span[1] == len(stored.events):
+            # Go on from before the model's error, with the message that is stored already.
+            stored.events = [each for each in stored.events if each["id"] != events[-1].id]
+            options["invocation_id"] = events[-1].invocation_id
+    elif new_message is not None:
+        if (checked := without_late_answers(new_message, stored)) is None:
+            return []
+        new_message = checked
 
-    known = (stored.user_id, stored.id) if stored else service._names.ids_in(identity)
+    def keep(current: StoredSession | None) -> tuple[StoredSession | None, Deltas]:
+        if (current and current.last_update_time) != version:
+            raise StaleSessionError(
+                f"Another task of the turn changed {identity!r} during this run. "
+                "Await one run_turn() after the other."
+            )
+        return draft.stored, draft.deltas
+
+    draft, recorder = RunDraft(stored), Recorder(turn, runner)
+    try:
+        before = drafts.set({**drafts.get(), key_of(sessions.backend, identity): draft})
+        try:
+            if stored is None:
+                await service.create_session(app_name=runner.app_name, **ids)
+            events = await _run(turn, recorder, new_message=new_message, **ids, **options)
+        finally:
+            drafts.reset(before)
+            draft.is_closed = True
+        await sessions.change(identity, keep)
+    except BaseException:
+        # If the handler goes on, the tools' sends go with the run, and their steps can replay.
+        recorder.journal.undo()
+        raise
+    own.has_run = True
+    return events
+
+
+async def _run(turn: Turn, recorder: Recorder, **options: Any) -> list[Event]:
+    with journals_from(turn, recorder.current_journal):
+        try:
+            async with aclosing(recorder.runner.run_async(**options)) as run:
+                events = [each async for each in run if not each.partial]
+        except Exception as raised:
+            await recorder.after_failure(error := unwrapped(raised))
+            raise error from error.__cause__
+        await recorder.replies.finish()
+    return events
+
+
+async def _stored_run(
+    turn: Turn, sessions: Sessions, stored: StoredSession, span: list[int]
+) -> list[Event]:
+    await sessions.shared.settle(sessions.backend, stored.updates)
+    # There is no list of the steps that the run's tools made, and those are not abandoned.
+    effects_of(turn).may_have_steps = False
+    return [as_event(each) for each in stored.events[slice(*span)] if each["author"] != "user"]
+
+
+def _checked_service(runner: Runner, turn: Turn) -> ContinuitySessionService:
+    if not isinstance(service := runner.session_service, ContinuitySessionService):
+        raise validation.invalid("runner", "must have a ContinuitySessionService")
+    if turn_on(service._sessions.backend, turn.identity) is not turn:
+        raise validation.invalid("runner", "must have a service on the inbox's database or client")
+    if is_in_a_step(turn):
+        raise InvalidRequest(
+            "run_turn() cannot be called in a step's call or in another run. It makes its own "
+            "steps, so call it in the handler."
+        )
+    return service
+
+
+def _checked_ids(
+    runner: Runner,
+    service: ContinuitySessionService,
+    turn: Turn,
+    stored: StoredSession | None,
+    user_id: str | None,
+    session_id: str | None,
+) -> dict[str, Any]:
+    known = (stored.user_id, stored.id) if stored else service._names.ids_in(turn.identity)
     user_id, session_id = known[0] if user_id is None else user_id, session_id or known[1]
     ids: dict[str, Any] = {"user_id": user_id, "session_id": session_id}
-    if None in ids.values() or service.identity(app_name=runner.app_name, **ids) != identity:
+    if None in ids.values() or service.identity(app_name=runner.app_name, **ids) != turn.identity:
         raise validation.invalid(
-            "session_id", f"and user_id must be those of {identity!r}, in the runner's app"
+            "session_id", f"and user_id must be those of {turn.identity!r}, in the runner's app"
         )
-    first, draft = len(stored.events) if stored else 0, TurnDraft(stored)
-    before = drafts.set({**drafts.get(), key_of(sessions.backend, identity): draft})
-    try:
-        if stored is None:
-            await service.create_session(app_name=runner.app_name, **ids)
-        async with aclosing(runner.run_async(new_message=new_message, **ids, **options)) as run:
-            async for _ in run:
-                pass
-    finally:
-        drafts.reset(before)
-        draft.is_closed = True
-    added = draft.stored.events[first:] if draft.stored else []
-    if draft.stored:
-        draft.stored.messages[mark] = [first, first + len(added)]
-    await sessions.change(identity, lambda stored: (draft.stored, draft.deltas))
-    return list(map(as_event, added))
+    return ids

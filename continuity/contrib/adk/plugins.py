@@ -1,0 +1,152 @@
+"""The two plugins that run_turn() puts around a runner's own, on a copy of that runner."""
+
+import copy
+import json
+from contextvars import ContextVar
+from traceback import walk_tb
+from typing import Any
+
+from google.adk.agents import BaseAgent
+from google.adk.agents.callback_context import CallbackContext
+from google.adk.events import Event
+from google.adk.models.llm_request import LlmRequest
+from google.adk.models.llm_response import LlmResponse
+from google.adk.plugins import BasePlugin, PluginManager
+from google.adk.runners import Runner
+from google.adk.tools.agent_tool import AgentTool
+from google.adk.tools.tool_context import ToolContext
+from pydantic import ValidationError
+
+from continuity.contrib.adk.question_ids import QuestionIds
+from continuity.contrib.adk.replies import Replies
+from continuity.contrib.adk.summaries import RecordingSummarizer
+from continuity.contrib.turns import new_journal
+from continuity.inbox import Turn
+from continuity.inbox.journal import Journal
+
+# ADK runs each call of a tool in a task of its own.
+_tool_journal: ContextVar[Journal | None] = ContextVar("continuity_adk_tool", default=None)
+
+
+class Recorder(BasePlugin):
+    """Comes first, so that it sees requests and replies before another plugin changes them."""
+
+    def __init__(self, turn: Turn, runner: Runner) -> None:
+        super().__init__("continuity_recorder")
+        self.replies = Replies(turn)
+        self.journal = new_journal(turn, scope="")
+        self._question_ids = QuestionIds(turn)
+        self._replayer = _Replayer(self.replies)
+        self.runner = copy.copy(runner)
+        self.runner.plugin_manager = self._around(runner.plugin_manager.plugins)
+        config = runner.app.events_compaction_config
+        self._summarizer = RecordingSummarizer(turn, config.summarizer if config else None)
+        self._summarizer.offer(runner.agent)
+        if config:
+            config = config.model_copy(update={"summarizer": self._summarizer})
+            self.runner.app = runner.app.model_copy(update={"events_compaction_config": config})
+
+    def current_journal(self) -> Journal:
+        of_tool = _tool_journal.get()
+        return of_tool if of_tool and self.journal in of_tool.lineage() else self.journal
+
+    async def before_agent_callback(self, *, agent: BaseAgent, **others: Any) -> None:
+        self._summarizer.offer(agent)
+
+    async def before_model_callback(
+        self, *, callback_context: CallbackContext, llm_request: LlmRequest
+    ) -> None:
+        for name, tool in llm_request.tools_dict.items():
+            if isinstance(tool, AgentTool) and not tool.include_plugins:
+                llm_request.tools_dict[name] = self._recorded(tool)
+        await self.replies.prepare(callback_context, llm_request)
+
+    async def after_model_callback(
+        self, *, callback_context: CallbackContext, llm_response: LlmResponse
+    ) -> None:
+        self.replies.receive(callback_context, llm_response)
+
+    async def on_model_error_callback(
+        self, *, callback_context: CallbackContext, **others: Any
+    ) -> None:
+        self.replies.fail(callback_context)
+
+    async def on_event_callback(self, *, event: Event, **others: Any) -> None:
+        await self.replies.accept(event)
+        await self._question_ids.restore(event)
+
+    async def after_agent_callback(
+        self, *, callback_context: CallbackContext, **others: Any
+    ) -> None:
+        await self.replies.finish(callback_context)
+
+    async def before_tool_callback(self, *, tool_context: ToolContext, **others: Any) -> None:
+        """Equal steps are counted in the order in which they begin, and parallel work has none.
+
+        So each parallel agent, and each repeat of a call in one reply, counts its own.
+        """
+        agent = tool_context.agent_name if tool_context.branch else ""
+        repeat, outer = _equal_calls_before(tool_context), self.current_journal()
+        if agent or repeat:
+            _tool_journal.set(Journal(outer, f"{outer.scope}/{agent}/{repeat}"))
+
+    async def after_failure(self, error: BaseException) -> None:
+        if _is_from_a_schema(error):
+            await self.replies.forget_rejected()
+
+    def _around(self, plugins: list[BasePlugin]) -> PluginManager:
+        return PluginManager([self, *plugins, self._replayer])
+
+    def _recorded(self, tool: AgentTool) -> AgentTool:
+        """For a tool whose agent is to have no plugins: a copy whose agent has only ours."""
+
+        async def run_async(*, args: dict[str, Any], tool_context: ToolContext) -> Any:
+            invocation = tool_context.get_invocation_context()
+            invocation.plugin_manager = self._around([])
+            context = ToolContext(
+                invocation,
+                event_actions=tool_context.actions,
+                function_call_id=tool_context.function_call_id,
+                tool_confirmation=tool_context.tool_confirmation,
+            )
+            return await type(tool).run_async(copied, args=args, tool_context=context)
+
+        copied = copy.copy(tool)
+        vars(copied).update(include_plugins=True, run_async=run_async)
+        return copied
+
+
+class _Replayer(BasePlugin):
+    """Comes last, because ADK calls no further plugin once one has supplied a reply."""
+
+    def __init__(self, replies: Replies) -> None:
+        super().__init__("continuity_replayer")
+        self._replies = replies
+
+    async def before_model_callback(
+        self, *, callback_context: CallbackContext, llm_request: LlmRequest
+    ) -> LlmResponse | None:
+        return await self._replies.replay(callback_context, llm_request)
+
+
+def unwrapped(error: BaseException) -> BaseException:
+    """ADK wraps what a plugin raises. Through ours come the store's errors and the callbacks'."""
+    is_ours = str(error).startswith("Error in plugin 'continuity_")
+    return error.__cause__ if is_ours and error.__cause__ else error
+
+
+def _is_from_a_schema(error: BaseException) -> bool:
+    """Whether ADK rejected some output. The same error in a user's code may be a passing one."""
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_tb(error.__traceback__))
+    callers = [each for each in modules if each.partition(".")[0] not in ("json", "pydantic")]
+    is_invalid = isinstance(error, ValidationError | json.JSONDecodeError)
+    return is_invalid and callers[-1].startswith("google.adk.")
+
+
+def _equal_calls_before(context: ToolContext) -> int:
+    for event in reversed(context.session.events):
+        calls = event.get_function_calls()
+        for at, call in enumerate(calls):
+            if call.id == context.function_call_id:
+                return sum((each.name, each.args) == (call.name, call.args) for each in calls[:at])
+    return 0

@@ -1,0 +1,46 @@
+"""ADK gives a request for a confirmation or a credential a random id, and a retry keeps that id.
+
+An attempt may have passed it to a person, in a step. That person's answer has to find the question.
+"""
+
+import json
+
+from google.adk.events import Event
+from google.adk.flows.llm_flows.functions import (
+    REQUEST_CONFIRMATION_FUNCTION_CALL_NAME,
+    REQUEST_EUC_FUNCTION_CALL_NAME,
+)
+from google.genai.types import FunctionCall
+
+from continuity.contrib.adk.conversation import as_plain_json
+from continuity.inbox import Turn
+
+NAMES = REQUEST_CONFIRMATION_FUNCTION_CALL_NAME, REQUEST_EUC_FUNCTION_CALL_NAME
+
+
+class QuestionIds:
+    def __init__(self, turn: Turn) -> None:
+        self._turn = turn
+        self._replaced: dict[str, str] = {}
+
+    async def restore(self, event: Event) -> None:
+        """Changes the event in place, before any other plugin has seen it."""
+        waiting = event.long_running_tool_ids or set()
+        for call in event.get_function_calls():
+            if call.name in NAMES and call.id and call.id in waiting:
+                new, first = call.id, await self._first_id(event, call)
+                waiting.remove(new)
+                waiting.add(first)
+                call.id = self._replaced[new] = first
+        if self._replaced and event.actions.agent_state:
+            # A resumable workflow lists the questions that its nodes wait for.
+            state = json.dumps(as_plain_json(event.actions)["agent_state"])
+            for new, first in self._replaced.items():
+                state = state.replace(json.dumps(new), json.dumps(first))
+            event.actions.agent_state = json.loads(state)
+
+    async def _first_id(self, event: Event, call: FunctionCall) -> str:
+        # The arguments name the call that is asked about, so another question gets another id.
+        question = [event.author, event.node_info.path, call.name, as_plain_json(call).get("args")]
+        first: str = await self._turn.astep("question", lambda key, asked: call.id, question)
+        return first
