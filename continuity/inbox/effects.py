@@ -43,6 +43,8 @@ class Effects:
         self.may_have_steps = claimed.may_have_steps
         """If not, the commit looks for no abandoned steps."""
         self._outage: ContinuityError | None = None
+        # Only a TestCase's transaction can be open around a claim.
+        self._is_in_test_case = lease.backend.joins_a_transaction()
 
     @property
     def handed(self) -> list[int]:
@@ -110,6 +112,11 @@ class Effects:
         pause, outcome_unknown = FIRST_PAUSE, False
         while True:
             joined = backend.joins_a_transaction()
+            if self._is_in_test_case and not joined:
+                raise RuntimeError(
+                    "This call runs in another thread, which cannot see the test's uncommitted "
+                    "rows. Use django_db(transaction=True) or TransactionTestCase."
+                )
             try:
                 return backend.run(operation)
             except (Unavailable, Throttled) as error:

@@ -14,6 +14,7 @@ from continuity.contrib import turns
 from continuity.errors import InvalidRequest, StaleFencingToken, Unavailable
 from continuity.inbox import Inbox, Turn, current_turn
 from continuity.models import MessagePart
+from continuity.store import ContinuityStore
 from tests.support.concurrency import PATIENCE
 from tests.support.inbox import attempt_twice, fail, in_attempts, send, state_of, states
 from tests.support.proxy import answer
@@ -353,3 +354,12 @@ def test_an_attempt_cannot_commit_after_an_outage_has_cut_a_step_short(connect, 
     testing.make_due("a")
     inbox.drain()
     assert pay.calls == [tuple(json.loads(inbox.get("a", "m").result))] * 2
+
+
+@pytest.mark.django_db
+def test_a_step_in_another_thread_of_a_test_case_names_the_remedy():
+    inbox = Inbox(ContinuityStore())
+    inbox.handler("")(lambda turn: asyncio.run(turn.astep("pay", pytest.fail)))
+    send(inbox, "m")
+    inbox.drain()
+    assert "Use django_db(transaction=True)" in inbox.get("a", "m").error
