@@ -1,6 +1,9 @@
 """Each run in a turn applies its own input once, whatever the attempt before it did."""
 
 import asyncio
+import os
+import random
+from itertools import islice
 from uuid import uuid4
 
 import pytest
@@ -16,6 +19,7 @@ from continuity.inbox import current_turn
 from continuity.protocol.calls import backend_of
 from tests.contrib.graph_turns import TAKE, Flaky, Ledger, once, twice
 from tests.contrib.graphs import IDENTITY, DeltaLog, Log, chain, log_of, long_line, on
+from tests.support.inbox import send
 
 
 def replying(chat, ran, state=Log):
@@ -293,3 +297,34 @@ def test_a_late_copy_of_a_request_does_not_bring_an_old_log_back(chat, monkeypat
     chat.handle(graph := replying(chat, ran := []), script)
     chat.finish("a")
     assert (log_of(graph), ran, len(revisions)) == (replies(*"ab"), [*"ab"], 2)
+
+
+@twice
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", "1"))))
+def test_each_message_is_applied_once_when_every_attempt_is_another_program(chat, seed):
+    def maybe_fail(rate):
+        if chance.random() < rate:
+            raise Flaky
+
+    def script(turn):
+        unseen = [turn.message]
+        while unseen:
+            while chance.random() < 0.5:
+                unseen += yield TAKE
+                # So that the next call finds another message.
+                send(chat.inbox, *islice(unsent, 1), identity=IDENTITY)
+            size = chance.choice([1, 1, 2])
+            yield line_of(*unseen[:size])
+            unseen = unseen[size:]
+            maybe_fail(0.2)
+        maybe_fail(0.4)
+
+    chance, names = random.Random(seed), [f"m{number}" for number in range(12)]
+    unsent, reply = iter(names), replying(chat, []).builder.nodes["reply"].runnable
+    graph = chain(chat.saver, reply=reply, end=lambda _: maybe_fail(0.15))
+    chat.handle(graph, script, attempts=1000)
+    for name in unsent:
+        chat.finish(name)
+    asked = log_of(graph)[::2]
+    assert (" ".join(asked).split(), chat.sent()) == (names, asked)
+    assert log_of(graph) == replies(*asked)

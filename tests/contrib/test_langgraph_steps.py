@@ -209,3 +209,19 @@ def test_the_callers_own_callbacks_still_see_the_run(chat):
         chat.handle(graph, then_fails_once(chat), config={"callbacks": callbacks})
         chat.finish(str(len(names)))
     assert (names.count("pay"), chat.sent()) == (2, ["paid 7"] * 2)
+
+
+@once
+def test_a_retry_policy_does_not_repeat_the_step_of_a_task_that_the_attempt_skipped(chat):
+    pay, errors = task(paying(ledger := Ledger())), [ValueError, Flaky]
+
+    @entrypoint(checkpointer=chat.saver, retry_policy=AT_ONCE)
+    def workflow(given):
+        pay(1).result()
+        task(says())(1).result()
+        if errors:
+            raise errors.pop(0)("Flaky")
+
+    chat.handle(workflow, then_fails_once(chat))
+    assert chat.finish("a") == ["done"]
+    assert (ledger.orders, chat.sent(), abandoned(chat)) == ([7], ["paid 7"], [])

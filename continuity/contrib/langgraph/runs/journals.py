@@ -39,18 +39,23 @@ class TaskJournals:
                 self._owned.setdefault(owner, {})[scope] = None
             return journal
 
-    def note(self, scope: str) -> Note | None:
+    def note(self, scope: str, call: object) -> Note | None:
         """For a task whose writes are being stored, with the inner tasks whose writes are not."""
         with self._lock:
             work = self._by_scope[scope]
             work.owner = None
             done = {each: self._by_scope[each].journal for each in self._with_owned(scope)}
             dumps = {each: dumped for each, journal in done.items() if (dumped := journal.dump())}
-            if not dumps and not work.is_noted:
+            if not (dumps or call or work.is_noted):
                 return None
             work.is_noted = True
-            has_taken = any(map(_has_taken, done.values()))
-            return {"kind": JOURNAL, "scope": scope, "done": json.dumps(dumps), "took": has_taken}
+            return {
+                "kind": JOURNAL,
+                "scope": scope,
+                "done": json.dumps(dumps),
+                "took": any(map(_has_taken, done.values())),
+                "call": call,
+            }
 
     def replay(self, run: Run, parent: Journal, note: Note) -> None:
         with self._lock:

@@ -17,8 +17,8 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langgraph.config import get_config
 
 from continuity.contrib.langgraph.runs.in_turn import TurnView
-from continuity.contrib.langgraph.runs.journals import TaskJournals
-from continuity.contrib.langgraph.runs.log import Run
+from continuity.contrib.langgraph.runs.journals import JOURNAL, TaskJournals
+from continuity.contrib.langgraph.runs.log import Run, RunLog
 from continuity.inbox.journal import Journal
 
 NAMESPACE = "langgraph_checkpoint_ns"
@@ -29,12 +29,16 @@ SUBGRAPHS, CALLS = "subgraphs", "calls"
 class Counts:
     """LangGraph numbers a task's subgraphs and its @task calls, and goes on counting in a retry."""
 
+    retries: int = 0
     before: Counter[str] = field(default_factory=Counter)
     seen: Counter[str] = field(default_factory=Counter)
 
     def place_of(self, kind: str, number: int) -> int:
         self.seen[kind] = max(self.seen[kind], number + 1)
         return number - self.before[kind]
+
+    def for_retry(self) -> "Counts":
+        return Counts(self.retries + 1, self.seen.copy(), self.seen)
 
 
 @dataclass
@@ -45,17 +49,26 @@ class RunningTask:
     counts: Counts
     callback_run: UUID | None
     """None once it has ended."""
+    call: list[Any] | None = None
+    """For a call of a @task: its caller's scope, its caller's retries, and its number."""
 
 
 class TaskTracker(BaseCallbackHandler):
     run_inline = raise_error = True
     ignore_llm = ignore_chat_model = ignore_custom_event = True
 
-    def __init__(self, turn: TurnView, run: Run, journals: TaskJournals, first_step: int) -> None:
+    def __init__(self, turn: TurnView, run: Run, journals: TaskJournals, log: RunLog) -> None:
         self._turn = turn
         self._run = run
         self._journals = journals
-        self._first_step = first_step
+        self._first_step = log.first_step
+        # No callback tells of a call that is skipped.
+        self._calls_made: dict[tuple[str, int], int] = {}
+        for note in log.notes_of(run, JOURNAL):
+            if note["call"]:
+                scope, retries, number = note["call"]
+                made = self._calls_made.get((scope, retries), 0)
+                self._calls_made[scope, retries] = max(made, number + 1)
         self._lock = threading.RLock()
         self._by_namespace: dict[str, RunningTask] = {}
         self._stored_graphs: set[str] = set()
@@ -128,14 +141,17 @@ class TaskTracker(BaseCallbackHandler):
         before: RunningTask | None,
     ) -> RunningTask:
         graph, _, name = (namespace := metadata[NAMESPACE]).rpartition("|")
-        counts = Counts(before.counts.seen.copy(), before.counts.seen) if before else Counts()
+        counts = before.counts.for_retry() if before else Counts()
         if before:
             before.journal.undo()
         if outer is None or self._is_stored(graph, metadata, outer):
             scope = self._scope_of(graph, metadata, outer)
             owner = outer.journal.scope if outer else None
             journal = self._journals.begin(self._run, self._turn.journal, scope, owner)
+            counts.seen |= Counter({CALLS: self._calls_made.get((scope, counts.retries), 0)})
             task = RunningTask(journal, True, counts, callback_run)
+            if outer and _is_call(metadata):
+                task.call = [owner, outer.counts.retries, metadata["langgraph_path"][2]]
             self._by_id[task_id := name.rpartition(":")[2]] = task
             self._by_step.setdefault((graph, metadata["langgraph_step"]), []).append(task_id)
         else:

@@ -37,7 +37,7 @@ class RunHooks(hooks.Hooks):
     ) -> None:
         """`completed` has the root graph's missing tool results, if the run brings new input."""
         self.identity = states.identity
-        self.tracker = TaskTracker(turn, run, journals, log.first_step)
+        self.tracker = TaskTracker(turn, run, journals, log)
         self._turn = turn
         self._run = run
         self._log = log
@@ -94,7 +94,7 @@ class RunHooks(hooks.Hooks):
 
     def _note_of(self, task_id: str) -> Task | None:
         task = self.tracker.ended(task_id)
-        note = task and self._journals.note(task.journal.scope)
+        note = task and self._journals.note(task.journal.scope, task.call)
         return self._log.new_note(self._run, note) if note else None
 
     def _is_earlier_call(self, config: "RunnableConfig", saved: CheckpointTuple) -> bool:
