@@ -4,12 +4,22 @@ import asyncio
 import inspect
 import json
 
+import pytest
+from asgiref.sync import sync_to_async
+from django.db import connections
 from pydantic_ai import Agent, ModelResponse, TextPart, ToolCallPart
 from pydantic_ai.models.function import DeltaToolCall, FunctionModel
 
 from continuity import testing
 from continuity.contrib.pydantic_ai import ContinuityDurability
 from continuity.inbox import Inbox
+
+
+@pytest.fixture(scope="module", autouse=True)
+def closes_asgirefs_connection():
+    """It would keep the test database in use."""
+    yield
+    asyncio.run(sync_to_async(connections.close_all)())
 
 
 def model_of(reply, **options):

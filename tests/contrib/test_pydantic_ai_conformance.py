@@ -12,6 +12,7 @@ from continuity.contrib.pydantic_ai import ContinuityDurability
 from continuity.inbox import Inbox
 from continuity.models import MessagePart
 from continuity.store.messages import parts
+from tests.contrib.scripted_pydantic_ai import closes_asgirefs_connection  # noqa: F401
 from tests.support.servers import ROOT
 
 UNITS = {

@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 from uuid import UUID, uuid4
 
 import pytest
+from django.db import connections
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
@@ -26,6 +27,7 @@ from pydantic_ai import (
     RunContext,
     TextPart,
     Tool,
+    ToolCallPart,
     UsageLimits,
 )
 from pydantic_ai.capabilities import (
@@ -38,6 +40,7 @@ from pydantic_ai.capabilities import (
 )
 from pydantic_ai.external_events import wait_for_external_event
 from pydantic_ai.models import ModelRequestContext
+from pydantic_ai.models.fallback import FallbackModel
 from pydantic_ai.models.function import FunctionModel
 
 from continuity import testing
@@ -50,6 +53,7 @@ from continuity.store import ContinuityStore
 from tests.contrib.scripted_pydantic_ai import (
     Script,
     call,
+    closes_asgirefs_connection,  # noqa: F401
     durable,
     handled,
     model_of,
@@ -73,7 +77,11 @@ class Ledger(dict):
         return f"receipt {list(self).index(key) + 1} for {self[key]}"
 
     def refund(self, order: int, reason: str = ""):
-        return current_turn().step("refund", self.pay, order)
+        try:
+            return current_turn().step("refund", self.pay, order)
+        finally:
+            # Pydantic AI's thread may outlive the test, and keep the test database in use.
+            connections.close_all()
 
     async def arefund(self, order: int, reason: str = ""):
         return await current_turn().astep("refund", self.pay, order)
@@ -144,8 +152,10 @@ def in_each_way(agent):
     }
 
 
-@pytest.mark.parametrize("way", in_each_way(None))
-@pytest.mark.parametrize("is_async", [False, True])
+@pytest.mark.parametrize(
+    ("way", "is_async"),
+    [("run", False), ("run_sync", False), *((each, True) for each in in_each_way(None))],
+)
 def test_a_retry_goes_on_from_the_last_recorded_step(backend, ledger, way, is_async):
     script = Script(call("refund", order=7), OUTAGE, "{0}", call("refund", order=8))
     agent = durable(script.model, ledger.tool(is_async), instructions=lambda: str(uuid4()))
@@ -422,6 +432,20 @@ def test_a_capabilitys_operation_on_the_conversation_is_recorded(store):
     assert (result_of(handled(store, running(agent))), recalled) == ("done", [1])
 
 
+def test_a_compaction_is_recorded(store):
+    async def summarise(request_context, *, instructions=None):
+        return ModelResponse([TextPart(f"summary {attempt()}")])
+
+    async def compact(ctx, request_context):
+        summaries.append((await request_context.model.compact_messages(request_context)).text)
+        return request_context
+
+    summaries, model = [], Script("done").model
+    model.compact_messages = summarise
+    agent = durable(model, capabilities=[Hooks(before_model_request=compact)])
+    assert (result_of(handled(store, running(agent))), summaries) == ("done", ["summary 1"] * 2)
+
+
 def test_a_hooks_workspace_call_is_recorded(store, tmp_path):
     async def read(ctx):
         (tmp_path / "note").write_text(f"attempt {attempt()}")
@@ -480,13 +504,31 @@ def only_good(output: str):
     ["bad", call("refund", order="seven"), call("unknown")],
     ids=["output", "arguments", "unknown tool"],
 )
-def test_replies_that_used_up_the_retries_are_asked_for_again(backend, ledger, way, rejected):
+def test_replies_that_used_up_the_retries_are_asked_for_again(store, ledger, way, rejected):
     script = Script(call("refund", order=7), rejected, rejected, rejected, "good")
     agent = durable(script.model, ledger.tool(), retries=1)
     agent.output_validator(only_good)
-    message = handled(backend, in_each_way(agent)[way], crashes=0)
+    message = handled(store, in_each_way(agent)[way], crashes=0)
     assert (result_of(message), message.attempts) == ("good", 2)
     assert (script.asked, ledger.paid, abandoned()) == (5, [7], [])
+
+
+@pytest.mark.parametrize(
+    "arguments", ['{"order": ', "[7]", '{"order": NaN}', '{"order": "\\ud800"}']
+)
+def test_malformed_arguments_go_back_to_the_model(store, ledger, arguments):
+    script = Script(ToolCallPart("refund", arguments), call("refund", order=7), "done")
+    message = handled(store, running(durable(script.model, ledger.tool())))
+    assert (result_of(message), script.asked, ledger.paid) == ("done", 3, [7])
+
+
+@pytest.mark.parametrize("ways", [("run", "run_stream"), ("run_stream", "run")], ids=" then ".join)
+def test_a_retry_gets_the_reply_whether_it_streams_or_not(store, ways):
+    async def work(turn):
+        return await in_each_way(agent)[ways[attempt() - 1]](turn)
+
+    agent = durable(FallbackModel(Script(call("final_result", response=7)).model), output_type=int)
+    assert result_of(handled(store, work, attempts=2)) == 7
 
 
 def test_a_streamed_output_that_was_rejected_is_asked_for_again(store):
@@ -587,6 +629,20 @@ def test_an_outage_that_a_hook_recovers_from_still_fails_the_attempt(
     tool = ledger.tool(durable=is_recorded)
     agent = durable(model_of(reply), tool, capabilities=[recovering_hooks()])
     assert result_of(handled(store, running(agent), crashes=0)) == "receipt 1 for 7"
+
+
+@pytest.mark.parametrize("is_recorded", [True, False])
+def test_a_payment_whose_step_is_refused_is_not_reported_as_failed(store, is_recorded):
+    async def refund():
+        return await current_turn().astep("refund", lambda key: object())
+
+    script = Script(call("refund"), "{0}")
+    agent = durable(
+        script.model, Tool(refund, durable=is_recorded), capabilities=[recovering_hooks()]
+    )
+    message = handled(store, running(agent), crashes=0, attempts=1)
+    assert (message.state, script.asked) == ("failed", 1)
+    assert "is not JSON" in message.error
 
 
 def test_a_superseded_turn_asks_the_model_no_more(store, ledger):

@@ -66,10 +66,14 @@ class BoundStep(kit.BoundDurableOperation[Any, Any, Any]):
                 await step.arecord(self._operation.result_codec.dump(result))
             if not step.is_recorded:
                 return result
+        recorded = step.result
         match self._operation.operation_id, current_call.get():
+            case kit.ModelRequestId(streaming=False), _:
+                # If an earlier attempt streamed, the reply may be wrapped with its output mode.
+                recorded = recorded.get("response", recorded)
             case kit.ToolsetCallToolId(toolset_kind="function"), ToolCall() as call:
                 call.may_have_effects = any(each.has_inner_steps for each in call.steps)
-        return self._operation.result_codec.load(step.result)
+        return self._operation.result_codec.load(recorded)
 
     async def _begin(self, run: Run, params: Any) -> OpenStep:
         kind = self._operation.operation_id
