@@ -1,8 +1,9 @@
 """What the adapters use of a turn, besides its public calls."""
 
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractContextManager, suppress
 
+from continuity.concurrency.context import bound
 from continuity.errors import TooLarge
 from continuity.holding.lending import lent
 from continuity.inbox import Turn, nesting
@@ -58,16 +59,11 @@ async def record_reply(step: OpenStep, reply: object) -> None:
         await step.arecord(reply)
 
 
-@contextmanager
-def watching_steps(turn: Turn, listener: Callable[[OpenStep], None]) -> Iterator[None]:
+def watching_steps(
+    turn: Turn, listener: Callable[[OpenStep], None]
+) -> AbstractContextManager[None]:
     """The listener gets each step that is opened within it, and may refuse one by raising."""
-    before = step_listeners.set((*step_listeners.get(), (turn, listener)))
-    try:
-        yield
-    finally:
-        # The garbage collector may close an abandoned coroutine in another context.
-        with suppress(ValueError):
-            step_listeners.reset(before)
+    return bound(step_listeners, (*step_listeners.get(), (turn, listener)))
 
 
 def new_journal(turn: Turn, scope: str) -> Journal:

@@ -1,9 +1,9 @@
 """A turn lends its hold to the adapters that run inside it."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 
+from continuity.concurrency.context import bound
 from continuity.holding.agent import Agent
 from continuity.holding.block import HoldBlock
 from continuity.holding.lease import HeldLease
@@ -13,15 +13,8 @@ from continuity.protocol.backend import Backend
 _lent: ContextVar[tuple[tuple[HeldLease, Agent], ...]] = ContextVar("continuity_lent", default=())
 
 
-@contextmanager
-def lending(lease: HeldLease, agent: Agent) -> Iterator[None]:
-    before = _lent.set((*_lent.get(), (lease, agent)))
-    try:
-        yield
-    finally:
-        # After an interrupt, the garbage collector may run this in another context.
-        with suppress(ValueError):
-            _lent.reset(before)
+def lending(lease: HeldLease, agent: Agent) -> AbstractContextManager[None]:
+    return bound(_lent, (*_lent.get(), (lease, agent)))
 
 
 def lent_leases() -> list[HeldLease]:

@@ -125,7 +125,7 @@ class Attempt:
     @contextmanager
     def _turn(self, offload: Offload) -> Iterator[Turn]:
         effects = self._effects
-        with lending(effects.lease, effects.agent), running(Turn(effects, offload)) as turn:
+        with lending(effects.lease, effects.agent), running(turn := Turn(effects, offload)):
             yield turn
 
     def _span(self) -> tracing.Span:

@@ -1,10 +1,11 @@
 """Which journal the running code writes to."""
 
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 
+from continuity.concurrency.context import bound
 from continuity.inbox.journal import Journal
 
 FindJournal = Callable[[], Journal | None]
@@ -33,26 +34,15 @@ def enclosing_call(root: Journal) -> Journal:
 
 
 def in_call(root: Journal, call: Journal) -> AbstractContextManager[None]:
-    return _entered(replace(_of(root), call=call))
+    return bound(_nesting, replace(_of(root), call=call))
 
 
 def in_tasks(root: Journal, find: FindJournal) -> AbstractContextManager[None]:
     outer = _of(root)
-    return _entered(replace(outer, find_task=lambda: find() or outer.find_task()))
+    return bound(_nesting, replace(outer, find_task=lambda: find() or outer.find_task()))
 
 
 def _of(root: Journal) -> _Nesting:
     # A handler that calls drain() runs other turns in its own context.
     nesting = _nesting.get()
     return nesting if nesting and nesting.root is root else _Nesting(root)
-
-
-@contextmanager
-def _entered(nesting: _Nesting) -> Iterator[None]:
-    before = _nesting.set(nesting)
-    try:
-        yield
-    finally:
-        # The garbage collector may close an abandoned generator in another context.
-        with suppress(ValueError):
-            _nesting.reset(before)

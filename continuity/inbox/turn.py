@@ -2,13 +2,14 @@
 
 import inspect
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from functools import partial
 from typing import Any
 from uuid import uuid4
 
+from continuity.concurrency.context import bound
 from continuity.inbox.effects import Effects, Offload
 from continuity.inbox.recorded import OpenStep, Take
 from continuity.protocol import tracing, validation
@@ -120,15 +121,8 @@ def current_turn() -> Turn:
     return turns[-1]
 
 
-@contextmanager
-def running(turn: Turn) -> Iterator[Turn]:
-    before = running_turns.set((*running_turns.get(), turn))
-    try:
-        yield turn
-    finally:
-        # After an interrupt, the garbage collector may run this in another context.
-        with suppress(ValueError):
-            running_turns.reset(before)
+def running(turn: Turn) -> AbstractContextManager[None]:
+    return bound(running_turns, (*running_turns.get(), turn))
 
 
 def effects_of(turn: Turn) -> Effects:

@@ -7,19 +7,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import ValidationError
 from pydantic_ai import ModelResponse, ModelRetry, RunContext, ToolCallPart
 from pydantic_ai.exceptions import ToolRetriesExceeded, ToolRetryError
 
+from continuity.concurrency.context import bound
 from continuity.contrib.pydantic_ai.arguments import as_argument, conversation
 from continuity.contrib.turns import OpenStep, enclosing_step_key
 from continuity.errors import ContinuityError
 from continuity.inbox import Turn
 from continuity.inbox.turn import effects_of
-
-T = TypeVar("T")
 
 
 @dataclass(eq=False)
@@ -84,7 +83,7 @@ class Run:
         if executes:
             self._accepted.add(call)
         try:
-            with _set(current_call, call):
+            with bound(current_call, call):
                 yield
         except Exception as error:
             if _refuses(error, part):
@@ -115,7 +114,7 @@ def started(turn: Turn, agent_name: str, ctx: RunContext[Any]) -> Iterator[Run]:
     slots = vars(effects_of(turn).current_journal()).setdefault("pydantic_ai_slots", {})
     number, slot = _take_slot(slots.setdefault(digest, []), ctx.deps)
     try:
-        with _set(current_run, run := Run(turn, f"{digest} {number}")), _set(current_call, None):
+        with bound(current_run, run := Run(turn, f"{digest} {number}")), bound(current_call, None):
             yield run
     except Exception:
         # A loop that tries the run again must record what a retry's first try will look for.
@@ -157,12 +156,3 @@ def _refuses(error: Exception, part: ToolCallPart) -> bool:
         # Otherwise it comes from an agent that the tool ran.
         return error.tool_name == part.tool_name
     return isinstance(error, ModelRetry | ToolRetryError | ValidationError)
-
-
-@contextmanager
-def _set(variable: ContextVar[T], value: T) -> Iterator[None]:
-    before = variable.set(value)
-    try:
-        yield
-    finally:
-        variable.reset(before)
