@@ -13,6 +13,7 @@ from continuity.inbox.turn import effects_of, running_turns, step_listeners
 from continuity.inbox.turn import open_step as open_step
 from continuity.protocol import validation
 from continuity.protocol.backend import Backend
+from continuity.types import Message
 
 
 def checked_turn(turn: object) -> Turn:
@@ -21,9 +22,9 @@ def checked_turn(turn: object) -> Turn:
     return turn
 
 
-def message_mark(turn: Turn) -> str:
+def message_mark(message: Message) -> str:
     """The same in every attempt at a message, and new when its id is used again."""
-    return f"{turn.message.message_id} {round(turn.message.sent_at.timestamp() * 1000)}"
+    return f"{message.message_id} {round(message.sent_at.timestamp() * 1000)}"
 
 
 def running_turn() -> Turn | None:

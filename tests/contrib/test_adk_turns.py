@@ -244,7 +244,7 @@ def test_a_run_that_release_0_2_0_stored_is_applied_once(store, has_failed):
         await chat.runner.run_debug("a", user_id="u", session_id="s", quiet=True)
         await turn.astep("made by a tool", str)
         document = json.loads(await turn.aload())
-        document["messages"] = {message_mark(turn): [0, len(document["events"])]}
+        document["messages"] = {message_mark(turn.message): [0, len(document["events"])]}
         documents.append(json.dumps(document).encode())
         raise ValueError
 

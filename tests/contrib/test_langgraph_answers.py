@@ -247,7 +247,7 @@ def test_an_answer_that_0_2_0_left_between_attempts_is_given_once(
     chat, is_nested, failure, asks_in_the_turn
 ):
     def as_in_0_2_0(turn):
-        config = {**on(), "metadata": {"continuity_message": message_mark(turn)}}
+        config = {**on(), "metadata": {"continuity_message": message_mark(turn.message)}}
         if asks_in_the_turn:
             graph.invoke({"log": ["hi"]}, config, durability="sync")
         ids = [each.id for each in graph.get_state(on()).interrupts]

@@ -141,7 +141,7 @@ def adapters():
     held_only = inspect.get_annotations(ContinuitySessionService)
     yield listing("service.hold() yields a service with", held_only)
     runs = adk.run_turn, langgraph.run_turn, langgraph.arun_turn, openai_agents.run_turn
-    for each in (*runs, TurnSession):
+    for each in (*runs, langgraph.late_answers, TurnSession):
         yield described(each.__name__, each)
 
 

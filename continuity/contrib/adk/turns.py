@@ -39,7 +39,7 @@ async def run_turn(
     stored = await sessions.read(identity)
     ids = _checked_ids(runner, service, turn, stored, user_id, session_id)
     version = stored and stored.last_update_time
-    if stored and not own.has_run and (span := stored.messages.get(message_mark(turn))):
+    if stored and not own.has_run and (span := stored.messages.get(message_mark(turn.message))):
         # Release 0.2.0 stored the message's first run, in an attempt that did not commit.
         events = await _stored_run(turn, sessions, stored, span)
         if not (events and events[-1].error_code):

@@ -107,7 +107,7 @@ def _invoking(
         (callbacks := callbacks.copy()).add_handler(tracker)
     else:
         callbacks = [*(callbacks or ()), tracker]
-    metadata = {**config.get("metadata", {}), MARK: message_mark(turn), RUN: planner.run.id}
+    metadata = {**config.get("metadata", {}), MARK: message_mark(turn.message), RUN: planner.run.id}
     with journals_from(turn, tracker.find_journal):
         yield hooks.added_to({**config, "callbacks": callbacks, "metadata": metadata}, plan.hooks)
 

@@ -8,7 +8,6 @@ from continuity.inbox import Turn, nesting
 from continuity.inbox.journal import Journal, Use
 from continuity.inbox.turn import effects_of
 from continuity.protocol import messages, validation
-from continuity.types import Message
 
 
 class TurnView:
@@ -16,7 +15,7 @@ class TurnView:
         """`taken` is the attempt's cache: for each call of take_more(), its messages' marks."""
         self._effects = effects_of(turn)
         self._taken = taken
-        self.mark = message_mark(turn)
+        self.mark = message_mark(turn.message)
         self.journal = self.current_call()
         self.step = self.current_step()
 
@@ -38,10 +37,5 @@ class TurnView:
         for call in set(calls) - self._taken.keys():
             again = messages.TakeMore(*effects.key, call, validation.MAX_INBOX_BATCH)
             taken = Call(effects.lease.backend, partial(effects.persist, again)).run()
-            self._taken[call] = list(map(_mark_of, taken))
+            self._taken[call] = list(map(message_mark, taken))
         return [self.mark, *(mark for call in calls for mark in self._taken[call])]
-
-
-def _mark_of(message: Message) -> str:
-    """As message_mark() gives it in the message's own turn."""
-    return f"{message.message_id} {round(message.sent_at.timestamp() * 1000)}"
