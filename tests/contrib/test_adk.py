@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 import pytest
+from celery.exceptions import SoftTimeLimitExceeded
 from google.adk import Runner
 from google.adk.apps.app import App, EventsCompactionConfig
 from google.adk.apps.base_events_summarizer import BaseEventsSummarizer
@@ -21,8 +22,10 @@ from google.adk.sessions import InMemorySessionService, Session
 from google.adk.sessions.base_session_service import GetSessionConfig
 from google.adk.sessions.sqlite_session_service import SqliteSessionService
 from google.genai.types import Content, Part, UserContent
+from pydantic import BaseModel, model_serializer
 
 from continuity.contrib.adk import ContinuitySessionService
+from continuity.contrib.adk.document import as_json
 from continuity.contrib.adk.shared import UpdatePlan
 from continuity.errors import Corruption, Forbidden, InvalidRequest, StaleFencingToken, TooLarge
 from tests.contrib.scripted_adk import counting_agent, texts_in
@@ -315,6 +318,17 @@ def test_an_event_whose_shared_state_is_forbidden_is_not_stored(connect, port_of
     asyncio.run(service.append_event(session, setting({"user:x": 1})))
     stored = asyncio.run(service.get_session(**IDS))
     assert (stored.events, stored.state) == (session.events, {"user:x": 1})
+
+
+@pytest.mark.parametrize("interrupt", [KeyboardInterrupt, SoftTimeLimitExceeded])
+def test_an_interrupt_while_a_state_is_serialized_comes_out_as_itself(interrupt):
+    class Interrupted(BaseModel):
+        @model_serializer
+        def serialize(self):
+            raise interrupt
+
+    with pytest.raises(interrupt):
+        as_json(Interrupted(), "state")
 
 
 @in_a_loop

@@ -9,6 +9,7 @@ from google.adk.events import Event
 from google.adk.sessions import Session
 from google.adk.sessions.base_session_service import GetSessionConfig
 from pydantic import BaseModel
+from pydantic_core import PydanticSerializationError
 
 from continuity.contrib.adk.shared_document import State, Update
 from continuity.contrib.json_document import Format
@@ -101,4 +102,10 @@ def as_json(model: BaseModel, given_as: str) -> dict[str, Any]:
     try:
         return model.model_dump(mode="json", exclude_none=True)
     except ValueError as error:
+        # Pydantic wraps whatever is raised in a serializer, also Ctrl-C and Celery's time limit.
+        cause: BaseException = error
+        while isinstance(cause, PydanticSerializationError) and cause.__cause__:
+            cause = cause.__cause__
+        if not isinstance(cause, ValueError | TypeError | RecursionError):
+            raise cause from None
         raise validation.invalid(given_as, f"must be JSON values: {error}") from None
