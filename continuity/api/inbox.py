@@ -42,18 +42,15 @@ class OnMessageView(StoreView):
         identity = validation.key(kwargs["identity"], "identity")
         self.key = identity, validation.key(kwargs["message_id"], "message_id")
 
-    def read_bytes(self, what: str) -> bytes:
-        self.refuse_early_unless_writer(self.key[0])
-        limit = self.backend.max_message_bytes
-        return reading.body(self.request, partial(validation.size_of, what, limit=limit))
-
 
 class MessageView(OnMessageView):
     def put(self, request: Request, **key: str) -> Response:
         """Send the body as a message, whatever its Content-Type."""
         asked = self.read_query(inbox_inputs.SendQuery)
         asked.setdefault("traceparent", self.backend.traceparent)
-        send = messages.Send(*self.key, self.read_bytes("A message"), **asked)
+        self.refuse_early_unless_writer(self.key[0])
+        check_size = partial(validation.size_of, "A message", limit=self.backend.max_message_bytes)
+        send = messages.Send(*self.key, reading.body(request, check_size), **asked)
         return Response(MessageSerializer.of(self.backend.run(send)))
 
     def get(self, request: Request, **key: str) -> Response:

@@ -8,6 +8,7 @@ from google.adk.events import Event
 from google.adk.runners import Runner
 from google.genai.types import Content
 
+from continuity.concurrency.context import bound
 from continuity.contrib.adk import turn_session
 from continuity.contrib.adk.answers import without_late_answers
 from continuity.contrib.adk.document import StoredSession, as_event
@@ -64,13 +65,12 @@ async def run_turn(
 
     draft, recorder = RunDraft(stored), Recorder(turn, runner)
     try:
-        before = drafts.set({**drafts.get(), key_of(sessions.backend, identity): draft})
         try:
-            if stored is None:
-                await service.create_session(app_name=runner.app_name, **ids)
-            events = await _run(turn, recorder, new_message=new_message, **ids, **options)
+            with bound(drafts, {**drafts.get(), key_of(sessions.backend, identity): draft}):
+                if stored is None:
+                    await service.create_session(app_name=runner.app_name, **ids)
+                events = await _run(turn, recorder, new_message=new_message, **ids, **options)
         finally:
-            drafts.reset(before)
             draft.is_closed = True
         await sessions.change(identity, keep)
     except BaseException:
