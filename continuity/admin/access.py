@@ -43,7 +43,7 @@ class AccessGrantForm(forms.ModelForm):  # type: ignore[type-arg]
 @admin.register(AccessGrant)
 class AccessGrantAdmin(KeySearchAdmin):
     form = AccessGrantForm
-    list_display = ("user", "covers", "level")
+    list_display = ("user", "covers", "level", "store")
     list_filter = ("level",)
     search_fields = ("prefix", f"user__{USERNAME}")
 

@@ -1,5 +1,7 @@
 """Finds what a request's user has been granted."""
 
+import hashlib
+import json
 from typing import Any
 
 from django.contrib.auth import get_user_model
@@ -8,10 +10,12 @@ from django.db import connections
 from rest_framework.request import Request
 
 from continuity.api.tokens import TokenWithGrants
-from continuity.db.routing import grants_alias
+from continuity.db.routing import grants_alias, is_home_of_grants, store_alias
 from continuity.db.rows import rows_of
+from continuity.db.transactions import Actor
 from continuity.errors import Forbidden, NotAuthenticated
 from continuity.models import AccessGrant
+from continuity.models.messages import ID_LENGTH
 from continuity.protocol.access import FULL_ACCESS, Access, Level
 
 LEVELS = {str(level): level for level in Level}
@@ -23,22 +27,37 @@ def access_of(request: Request) -> Access:
     if not getattr(user, "is_authenticated", False):
         raise NotAuthenticated("Authentication credentials were not provided.")
     found = authenticator.grants if isinstance(authenticator, TokenWithGrants) else None
-    if not (access := _granted_to(user, found)).grants:
+    if not (grants := _granted_to(user, found)):
         raise Forbidden("You have no access grant.")
-    return access
+    return Access(grants, _digest_of(user))
 
 
-def _granted_to(user: Any, found: list[list[str]] | None) -> Access:
+def _granted_to(user: Any, found: list[list[str]] | None) -> tuple[tuple[str, Level], ...]:
     if not getattr(user, "is_active", True):
-        return Access(())
+        return ()
     if getattr(user, "is_superuser", False):
-        return FULL_ACCESS
+        return FULL_ACCESS.grants
     if found is None:
         if (key := _key_in_user_table(user)) is None:
-            return Access(())
+            return ()
         grants = rows_of(AccessGrant, connections[grants_alias()]).filter(user=key)
-        found = grants.values_list("prefix", "level")
-    return Access(tuple((prefix, LEVELS[level]) for prefix, level in found if level in LEVELS))
+        found = grants.values_list("prefix", "level", "store")
+    alias = store_alias()
+    stores = (alias, "") if is_home_of_grants(alias) else (alias,)
+    known = [(prefix, LEVELS[level], store) for prefix, level, store in found if level in LEVELS]
+    here = tuple((prefix, level) for prefix, level, store in known if store in stores)
+    if known and not here:
+        raise Forbidden(
+            "Your access grants are for another store. Where tenants share their users, "
+            "a grant has to name its store: see continuity_grant --store."
+        )
+    return here
+
+
+def _digest_of(user: Any) -> str:
+    """Of key and name: a name can pass to a new user, and so can a key after an import."""
+    known_by = [str(getattr(user, "pk", None)), Actor.of_user(user).name]
+    return hashlib.sha256(json.dumps(known_by).encode()).hexdigest()[:ID_LENGTH]
 
 
 def _key_in_user_table(user: Any) -> object:

@@ -65,6 +65,12 @@ class StoreView(APIView):
 
     backend: StoreBackend
     authenticated = False
+    keeps_leases = False
+    """Whether a worker needs this route to keep or end its leases, or calls it while idle.
+
+    For a caller who may write, no throttle counts or refuses it: a healthy worker would use up any
+    rate by itself, and then lose its leases.
+    """
 
     @classmethod
     def as_view(cls, **initkwargs: Any) -> Any:
@@ -93,9 +99,13 @@ class StoreView(APIView):
         actor, traceparent = Actor.of_user(request.user), request.META.get("HTTP_TRACEPARENT")
         self.backend = StoreBackend(None, actor, access, traceparent=tracing.valid(traceparent))
 
-    def refuse_early_unless_writer(self, identity: str) -> None:
+    def check_throttles(self, request: Request) -> None:
+        if not (self.keeps_leases and self.backend.access.prefixes(Level.WRITE)):
+            super().check_throttles(request)
+
+    def refuse_early(self, identity: str, level: Level = Level.WRITE) -> None:
         """The backend would refuse too, but only after the rest of the request has been read."""
-        self.backend.access.require(Level.WRITE, [validation.key(identity, "identity")])
+        self.backend.access.require(level, [validation.key(identity, "identity")])
 
     def read_body(self, kind: type[Input]) -> dict[str, Any]:
         reading.declared_length(self.request)

@@ -11,6 +11,7 @@ from continuity.api.replies import MessageSerializer
 from continuity.db.connections import close_before_waiting
 from continuity.errors import NotFound
 from continuity.protocol import messages, operations, validation
+from continuity.protocol.access import Level
 from continuity.protocol.endings import wait_for_end
 from continuity.store.messages.reading import FILTERS
 from continuity.types import Message
@@ -48,7 +49,7 @@ class MessageView(OnMessageView):
         """Send the body as a message, whatever its Content-Type."""
         asked = self.read_query(inbox_inputs.SendQuery)
         asked.setdefault("traceparent", self.backend.traceparent)
-        self.refuse_early_unless_writer(self.key[0])
+        self.refuse_early(self.key[0], Level.SEND)
         check_size = partial(validation.size_of, "A message", limit=self.backend.max_message_bytes)
         send = messages.Send(*self.key, reading.body(request, check_size), **asked)
         return Response(MessageSerializer.of(self.backend.run(send)))

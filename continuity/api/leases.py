@@ -37,6 +37,7 @@ class AcquireView(StoreView):
 class RenewView(StoreView):
     """Extend each lease that still stands, even an expired one."""
 
+    keeps_leases = True
     parser_classes = [BatchJSONParser]
 
     def post(self, request: Request) -> Response:
@@ -51,6 +52,7 @@ class RenewView(StoreView):
 class ReleaseView(StoreView):
     """End each lease that still stands."""
 
+    keeps_leases = True
     parser_classes = [BatchJSONParser]
 
     def post(self, request: Request) -> Response:

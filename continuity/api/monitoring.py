@@ -29,7 +29,7 @@ class StatsQuery(Input):
 
 class StatsView(StoreView):
     def get(self, request: Request) -> Response:
-        """Count the identities that you may read, with their leases and messages."""
+        """Count the identities that you may monitor, with their leases and messages."""
         stats = self.backend.run(ReadStats(**self.read_query(StatsQuery)))
         return Response(replies.StatsSerializer.of(stats))
 
@@ -37,7 +37,7 @@ class StatsView(StoreView):
 class MetricsView(StoreView):
     def get(self, request: Request) -> HttpResponse:
         """The stats of the whole store, as Prometheus gauges."""
-        self.backend.access.require_for_every_identity(Level.READ)
+        self.backend.access.require_for_every_identity(Level.MONITOR)
         if find_spec("prometheus_client") is None:
             raise NotFound("The server needs django-continuity[prometheus] for this route.")
         from continuity.api import gauges

@@ -44,7 +44,7 @@ class RecordView(StoreView):
 
     def put(self, request: Request, identity: str) -> Response:
         """Bind an identity to a session."""
-        self.refuse_early_unless_writer(identity)
+        self.refuse_early(identity)
         asked = self.read_body(inputs.RecordInput)
         token = asked.pop("fencing_token")
         record = self.backend.run(operations.UpsertRecord(Record(identity, **asked), token))
@@ -52,7 +52,7 @@ class RecordView(StoreView):
 
     def delete(self, request: Request, identity: str) -> Response:
         """Remove a record and all of its identity's snapshots. The fence and the lease stay."""
-        self.refuse_early_unless_writer(identity)
+        self.refuse_early(identity)
         asked = self.read_query(inputs.DeleteRecordQuery)
         self.backend.run(operations.DeleteRecord(identity, **asked))
         return Response(status=204)

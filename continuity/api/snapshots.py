@@ -39,7 +39,7 @@ class SnapshotView(StoreView):
     def _save(self, session_id: str, query: type[inputs.SaveQuery], is_change: bool) -> Response:
         validation.key(session_id, "session_id")
         asked = self.read_query(query)
-        self.refuse_early_unless_writer(asked["identity"])
+        self.refuse_early(asked["identity"])
         limit = self.backend.max_snapshot_bytes
         data = reading.body(self.request, partial(validation.snapshot_size, limit=limit))
         token, revision = asked.pop("fencing_token"), asked.pop("revision", None)

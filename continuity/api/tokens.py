@@ -10,12 +10,12 @@ from continuity.db.outages import is_outage
 from continuity.db.routing import grants_alias
 from continuity.db.rows import rows_of
 
-GRANT_COLUMNS = "user__continuity_grants__prefix", "user__continuity_grants__level"
+GRANT_COLUMNS = [f"user__continuity_grants__{name}" for name in ("prefix", "level", "store")]
 
 
 class TokenWithGrants(TokenAuthentication):
     grants: list[list[str]] | None = None
-    """The prefix and level of each, once it has found the user."""
+    """The prefix, level and store of each, once it has found the user."""
 
     def authenticate_credentials(self, key: str) -> tuple[Any, Any]:
         tokens, users, alias = self.get_model(), get_user_model(), grants_alias()
@@ -30,14 +30,14 @@ class TokenWithGrants(TokenAuthentication):
                 raise
             # Only a caller who has been authenticated is told which table is missing.
             return super().authenticate_credentials(key)
-        if not rows or not (user := users.from_db(alias, names, rows[0][4:])).is_active:
+        if not rows or not (user := users.from_db(alias, names, rows[0][5:])).is_active:
             # Let DRF refuse it, so that the message is DRF's own.
             return super().authenticate_credentials(key)
         token: Any = tokens.from_db(
             alias, ["key", "user_id", "created"], [rows[0][0], user.pk, rows[0][1]]
         )
         token.user = user
-        self.grants = [row[2:4] for row in rows]
+        self.grants = [row[2:5] for row in rows]
         return user, token
 
 

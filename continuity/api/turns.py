@@ -11,7 +11,12 @@ from continuity.conf import config
 from continuity.protocol import messages, validation
 
 
+class InTurnView(OnMessageView):
+    keeps_leases = True
+
+
 class ClaimView(StoreView):
+    keeps_leases = True
     parser_classes = [InboxJSONParser]
 
     def post(self, request: Request) -> Response:
@@ -20,7 +25,7 @@ class ClaimView(StoreView):
         return Response(replies.ClaimedSerializer.of(self.backend.run(claim)))
 
 
-class StepView(OnMessageView):
+class StepView(InTurnView):
     def get(self, request: Request, **key: str) -> Response:
         """Pass the fence check, and get a step's key and any result that it has recorded."""
         begin = messages.BeginStep(*self.key, **self.read_query(inbox_inputs.StepQuery))
@@ -34,7 +39,7 @@ class StepView(OnMessageView):
             validation.size_of("A step's result", size - journal_size, config().max_message_bytes)
 
         asked = self.read_query(inbox_inputs.RecordStepQuery)
-        self.refuse_early_unless_writer(self.key[0])
+        self.refuse_early(self.key[0])
         journal_size = asked.pop("journal_size", 0)
         if len(body := reading.body(request, check_size)) < journal_size:
             raise validation.invalid("journal_size", "is more than the body has")
@@ -49,7 +54,7 @@ class StepView(OnMessageView):
         return Response(status=204)
 
 
-class TakeMoreView(OnMessageView):
+class TakeMoreView(InTurnView):
     def post(self, request: Request, **key: str) -> Response:
         """Make the identity's further due messages part of the turn."""
         take = messages.TakeMore(*self.key, **self.read_body(inbox_inputs.TakeMoreInput))
@@ -58,15 +63,15 @@ class TakeMoreView(OnMessageView):
         )
 
 
-class CommitView(OnMessageView):
+class CommitView(InTurnView):
     def post(self, request: Request, **key: str) -> Response:
         """Store all that a turn has done, end its messages, and release its lease."""
-        self.refuse_early_unless_writer(self.key[0])
+        self.refuse_early(self.key[0])
         self.backend.run(commit_body.read(request, *self.key))
         return Response(status=204)
 
 
-class EndAttemptView(OnMessageView):
+class EndAttemptView(InTurnView):
     parser_classes = [InboxJSONParser]
 
     def post(self, request: Request, **key: str) -> Response:

@@ -8,7 +8,11 @@ from continuity.protocol import operations
 from continuity.waking.sights import Wanted
 
 
-class JoinView(StoreView):
+class WaitingView(StoreView):
+    keeps_leases = True
+
+
+class JoinView(WaitingView):
     """Take a place in the line for an identity, or show that its waiter is still alive."""
 
     def post(self, request: Request) -> Response:
@@ -16,7 +20,7 @@ class JoinView(StoreView):
         return Response({"ticket": self.backend.run(asked)})
 
 
-class LeaveView(StoreView):
+class LeaveView(WaitingView):
     """Give up a place in line."""
 
     def post(self, request: Request) -> Response:
@@ -24,7 +28,7 @@ class LeaveView(StoreView):
         return Response(status=204)
 
 
-class RollCallView(StoreView):
+class RollCallView(WaitingView):
     """Answer for a waiter in a stalled line, and pass over the silent ones at its front."""
 
     def post(self, request: Request) -> Response:
@@ -32,7 +36,7 @@ class RollCallView(StoreView):
         return Response({"in_line": self.backend.run(asked)})
 
 
-class LookView(StoreView):
+class LookView(WaitingView):
     """Wait for a ticket's turn or for a new version. It changes nothing, and may end early."""
 
     parser_classes = [LookJSONParser]

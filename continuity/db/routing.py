@@ -1,5 +1,8 @@
 """Which database each table is in."""
 
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import Context
+
 from django.apps import apps
 from django.contrib.auth import get_user_model
 from django.db import router
@@ -15,6 +18,19 @@ def store_alias() -> str:
 
 def grants_alias() -> str:
     return router.db_for_write(get_user_model())
+
+
+def is_home_of_grants(store: str) -> bool:
+    """Whether the caller's grants that name no store are for this one.
+
+    They are not if a router has chosen it for a tenant, and has left the users where they were.
+    """
+    if config().database or (grants := grants_alias()) == store:
+        return True
+    # A router finds its tenant in a thread-local or a context variable, and here both are unset.
+    with ThreadPoolExecutor(1) as outside:
+        usual = outside.submit(Context().run, lambda: (store_alias(), grants_alias())).result()
+    return store == usual[0] or grants != usual[1]
 
 
 class GrantRouter:

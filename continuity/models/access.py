@@ -12,8 +12,8 @@ class AccessGrant(models.Model):
     """Lets a user call the API for the identities that start with a prefix."""
 
     class Level(models.TextChoices):
-        """Each includes those before it."""
-
+        MONITOR = "monitor", _("monitor")
+        SEND = "send", _("send")
         READ = "read", _("read")
         WRITE = "write", _("write")
         OPERATE = "operate", _("operate")
@@ -33,12 +33,23 @@ class AccessGrant(models.Model):
         _("level"),
         max_length=16,
         choices=Level.choices,
-        help_text=_("Write includes read. Operate also allows revoking leases."),
+        help_text=_(
+            "Monitor allows only stats, and send only the user's own messages. Read includes "
+            "monitor, and write includes read and send. Operate also allows revoking and erasing."
+        ),
+    )
+    store = ExactTextField(
+        _("store"),
+        blank=True,
+        default="",
+        help_text=_("Where tenants share their users: the database alias of the tenant's store."),
     )
 
     class Meta:
         constraints = [
-            models.UniqueConstraint(fields=["user", "prefix"], name="continuity_grant_per_prefix")
+            models.UniqueConstraint(
+                fields=["user", "prefix", "store"], name="continuity_grant_per_store"
+            )
         ]
         verbose_name = _("access grant")
         verbose_name_plural = _("access grants")
@@ -47,6 +58,8 @@ class AccessGrant(models.Model):
         return f"{self.user}: {self.level} on {self.prefix!r}"
 
     def clean(self) -> None:
+        if self.store and self.store not in settings.DATABASES:
+            raise ValidationError({"store": _("There is no such alias in DATABASES.")})
         try:
             validation.prefix(self.prefix)
         except InvalidRequest as error:

@@ -63,6 +63,8 @@ class InboxMessage(models.Model):
     # Of its latest attempt as a leader, or 0.
     fencing_token = models.PositiveBigIntegerField()
     leader = ExactTextField(max_length=ID_LENGTH)
+    # The digest of the API user who sent it, or empty.
+    sender = ExactTextField(max_length=ID_LENGTH, db_default="")
     has_followers = models.BooleanField()
     has_result = models.BooleanField()
 

@@ -2,29 +2,51 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from enum import IntEnum
+from enum import Enum
 
 from continuity.errors import Forbidden
 
 
-class Level(IntEnum):
-    """Each includes those below it."""
+class Level(Enum):
+    """A level has the bits of those that it includes."""
 
-    READ = 1
-    WRITE = 2
-    OPERATE = 3
+    MONITOR = 0b00001
+    SEND = 0b00010
+    READ = 0b00100 | MONITOR
+    WRITE = 0b01000 | READ | SEND
+    OPERATE = 0b10000 | WRITE
 
     def __str__(self) -> str:
         return self.name.lower()
+
+    def includes(self, other: "Level") -> bool:
+        return self.value & other.value == other.value
 
 
 @dataclass(frozen=True)
 class Access:
     grants: tuple[tuple[str, Level], ...]
     """Each gives a level on the identities that start with a prefix."""
+    user: str = ""
+    """A digest of who calls, which marks the messages that they send. Empty in process."""
 
     def prefixes(self, level: Level) -> tuple[str, ...]:
-        return tuple(prefix for prefix, granted in self.grants if granted >= level)
+        return tuple(prefix for prefix, granted in self.grants if granted.includes(level))
+
+    def has(self, level: Level, identity: str) -> bool:
+        return identity.startswith(self.prefixes(level))
+
+    def covers_message(self, level: Level, identity: str, sender: str) -> bool:
+        """Whether the caller has that level, or may send there and has sent this message."""
+        is_own = bool(sender) and sender == self.user
+        return self.has(level, identity) or (is_own and self.has(Level.SEND, identity))
+
+    def require_for_message(self, level: Level, identity: str, sender: str) -> None:
+        if not self.covers_message(level, identity, sender):
+            raise Forbidden(
+                f"You have no {level} access to {identity!r}, "
+                "and this concerns a message that you did not send."
+            )
 
     def narrow(self, level: Level, prefix: str) -> list[str]:
         """The prefixes that cover what starts with this one and may be touched."""

@@ -22,7 +22,15 @@ class OnMessage(Operation[Result]):
 
 
 @dataclass(frozen=True)
-class Send(OnMessage[Message]):
+class BySender(OnMessage[Result]):
+    """With only the level `send`, the store also checks who sent the message that it finds."""
+
+    def authorise(self, access: Access) -> None:
+        access.require(Level.SEND, [self.identity])
+
+
+@dataclass(frozen=True)
+class Send(BySender[Message]):
     data: bytes = field(repr=False)
     delay_ms: int = 0
     has_new_id: bool = False
@@ -32,9 +40,10 @@ class Send(OnMessage[Message]):
 
 
 @dataclass(frozen=True)
-class GetMessage(OnMessage[Message | None]):
+class GetMessage(BySender[Message | None]):
     def authorise(self, access: Access) -> None:
-        access.require(Level.READ, [self.identity])
+        if not access.has(Level.SEND, self.identity):
+            access.require(Level.READ, [self.identity])
 
 
 class MessagePage(ListPage[Message]):
@@ -42,7 +51,7 @@ class MessagePage(ListPage[Message]):
 
 
 @dataclass(frozen=True)
-class Cancel(OnMessage[bool]):
+class Cancel(BySender[bool]):
     pass
 
 
@@ -172,7 +181,8 @@ class CommitTurn(InTurn[None]):
     """The slot digests of this attempt's steps, or None if no other attempt can have left any."""
 
     def authorise(self, access: Access) -> None:
-        access.require(Level.WRITE, [self.identity, *(each.identity for each in self.outbox)])
+        super().authorise(access)
+        access.require(Level.SEND, (each.identity for each in self.outbox))
 
 
 @dataclass(frozen=True)

@@ -134,7 +134,8 @@ class Look(Operation[Sight]):
     """How long it may wait for news. It may also answer without any, and sooner."""
 
     def authorise(self, access: Access) -> None:
-        access.require_for_some_identity(Level.READ)
+        if not (self.wanted.endings and access.prefixes(Level.SEND)):
+            access.require_for_some_identity(Level.READ)
 
 
 @dataclass(frozen=True)
@@ -187,12 +188,12 @@ class Erase(Operation[bool]):
 
 @dataclass(frozen=True)
 class ReadStats(Operation[Stats]):
-    """It leaves out the identities that the caller may not read."""
+    """It leaves out the identities that the caller may not monitor."""
 
     prefix: str = ""
 
     def authorise(self, access: Access) -> None:
-        access.require_for_some_identity(Level.READ)
+        access.require_for_some_identity(Level.MONITOR)
 
 
 @dataclass(frozen=True)
@@ -260,6 +261,7 @@ class ListPage(Operation[Page[Item]]):
     def authorise(self, access: Access) -> None:
         if identity := self.filters.get("identity"):
             access.require(Level.READ, [str(identity)])
+        access.require_for_some_identity(Level.READ)
 
 
 @dataclass(frozen=True)

@@ -121,8 +121,8 @@ def _erase(asked: operations.Erase, context: Context) -> bool:
 
 @perform.register
 def _read_stats(asked: operations.ReadStats, context: Context) -> Stats:
-    readable = context.access.narrow(Level.READ, asked.prefix)
-    return context.database.read(lambda txn: stats.read(txn, readable), at_one_moment=True)
+    prefixes = context.access.narrow(Level.MONITOR, asked.prefix)
+    return context.database.read(lambda txn: stats.read(txn, prefixes), at_one_moment=True)
 
 
 @perform.register

@@ -3,11 +3,13 @@
 from dataclasses import replace
 
 from continuity.db.connections import close_before_waiting
+from continuity.db.transactions import Transaction
 from continuity.protocol.access import Level
 from continuity.protocol.operations import Look
 from continuity.store import sights
 from continuity.store.context import Context
 from continuity.store.lookout import waker_for
+from continuity.store.messages import rows
 from continuity.waking.interests import Change, Ending, Ticket, Work
 from continuity.waking.sights import WORK, Sight, Wanted
 from continuity.waking.waker import Pause
@@ -16,6 +18,7 @@ from continuity.waking.waker import Pause
 def look(asked: Look, context: Context) -> Sight:
     prefixes = context.access.prefixes(Level.READ)
     allowed = {each for each in asked.wanted.identities - {WORK} if each.startswith(prefixes)}
+    allowed |= _with_only_own_messages(asked.wanted, allowed, context)
     writable = {each: context.access.narrow(Level.WRITE, each) for each in asked.wanted.work}
     if work := sorted({each for narrowed in writable.values() for each in narrowed}):
         allowed.add(WORK)
@@ -27,6 +30,19 @@ def look(asked: Look, context: Context) -> Sight:
         sight = _wait_for_news(context.alias, wanted, asked.wait_ms / 1000)
     found = set(sight.work)
     return replace(sight, work=[each for each in writable if found.intersection(writable[each])])
+
+
+def _with_only_own_messages(wanted: Wanted, readable: set[str], context: Context) -> set[str]:
+    """The identities of which a sender asks nothing but the end of messages that it has sent."""
+
+    def read(transaction: Transaction) -> set[str]:
+        found = (rows.find(transaction, *key) for key in keys if key[0] in candidates)
+        return {row.identity for row in found if row and row.sender != context.access.user}
+
+    keys = [each.partition("/")[::2] for each in wanted.endings]
+    candidates = {identity for identity, _ in keys if context.access.has(Level.SEND, identity)}
+    candidates -= {*readable, *wanted.tickets, *wanted.versions}
+    return candidates - context.database.read(read) if candidates else set()
 
 
 def _wait_for_news(alias: str, wanted: Wanted, seconds: float) -> Sight:

@@ -20,7 +20,7 @@ from tests.support.api import Caller, error_of
 from tests.support.calls import acquire, bind, nothing_changes, save
 from tests.support.databases import scalar
 
-LEVELS = ["read", "write", "operate"]
+LEVELS = ["monitor", "send", "read", "write", "operate"]
 FORBIDDEN = (403, "forbidden")
 
 

@@ -118,7 +118,7 @@ def test_a_worker_is_handed_and_may_send_only_what_it_may_write(connect, port_of
     with working(inbox):
         eventually(lambda: somebody_is_waiting(client))
         local.send("s:mine", b"s:theirs", message_id="m")
-        assert "no write access to 's:theirs'" in ended(local, "m", "s:mine").error
+        assert "no send access to 's:theirs'" in ended(local, "m", "s:mine").error
     assert states(inbox, "s:theirs") == {"m": "waiting"}
     for call in (lambda: inbox.drain("s:theirs"), outsider.run):
         with pytest.raises(Forbidden):

@@ -31,6 +31,7 @@ def test_it_adds_changes_and_withdraws(capsys):
         (["robot", "team a", "read"], "PREFIX must not contain whitespace"),
         (["robot", "team:", "admin"], "invalid choice"),
         (["robot", "team:", "none"], "has no grant"),
+        (["robot", "team:", "send", "--store", "acme"], "'acme' is not an alias"),
     ],
 )
 def test_mistakes_are_named(arguments, cause):

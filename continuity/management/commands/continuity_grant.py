@@ -1,6 +1,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+from django.conf import settings
 from django.contrib.auth import get_user_model
 from django.core.exceptions import ObjectDoesNotExist, ValidationError
 from django.core.management.base import CommandError, CommandParser
@@ -28,11 +29,21 @@ class Command(DatabaseCommand):
             "level",
             metavar="LEVEL",
             choices=[*AccessGrant.Level.values, WITHDRAW],
-            help=f"read, write or operate; {WITHDRAW} withdraws the grant.",
+            help=f"{', '.join(AccessGrant.Level.values)}; {WITHDRAW} withdraws the grant.",
+        )
+        parser.add_argument(
+            "--store",
+            metavar="ALIAS",
+            default="",
+            help="The tenant's database, where a router chooses the store but not the users.",
         )
 
-    def handle(self, *args: object, user: str, prefix: str, level: str, **options: object) -> None:
+    def handle(
+        self, *args: object, user: str, prefix: str, level: str, store: str, **options: object
+    ) -> None:
         validation.prefix(prefix, "PREFIX")
+        if store and store not in settings.DATABASES and level != WITHDRAW:
+            raise CommandError(f"--store: {store!r} is not an alias in DATABASES.")
         alias = self.chosen_alias or grants_alias()
         # Only a warning, because a router may choose another alias during a request.
         if alias != grants_alias():
@@ -41,8 +52,9 @@ class Command(DatabaseCommand):
                 f"Those in {alias!r} only count if a router sends a request's users there."
             )
         grants = AccessGrant.objects.using(alias)
-        which = {"user_id": _find_user(user, alias).pk, "prefix": prefix}
+        which = {"user_id": _find_user(user, alias).pk, "prefix": prefix, "store": store}
         covered = f"identities that start with {prefix!r}" if prefix else "every identity"
+        covered += f" in the store {store!r}" if store else ""
         if level != WITHDRAW:
             grants.update_or_create(**which, defaults={"level": level})
             self.stdout.write(f"{user!r} has {level} access to {covered}.")

@@ -12,12 +12,14 @@ from continuity.types import DONE, Message
 
 @perform.register
 def _send(asked: messages.Send, context: Context) -> Message:
-    return context.database.write(lambda txn: sending.send(txn, asked))
+    return context.database.write(lambda txn: sending.send(txn, asked, context.access))
 
 
 @perform.register
 def _get(asked: messages.GetMessage, context: Context) -> Message | None:
-    return context.database.read(lambda txn: reading.get(txn, asked.identity, asked.message_id))
+    return context.database.read(
+        lambda txn: reading.get(txn, asked.identity, asked.message_id, context.access)
+    )
 
 
 @perform.register
@@ -27,7 +29,9 @@ def _list(asked: messages.MessagePage, context: Context) -> Page[Message]:
 
 @perform.register
 def _cancel(asked: messages.Cancel, context: Context) -> bool:
-    return context.database.write(lambda txn: sending.cancel(txn, asked.identity, asked.message_id))
+    return context.database.write(
+        lambda txn: sending.cancel(txn, asked.identity, asked.message_id, context.access)
+    )
 
 
 @perform.register
@@ -67,7 +71,7 @@ def _take_more(asked: messages.TakeMore, context: Context) -> list[Message]:
 def _commit(asked: messages.CommitTurn, context: Context) -> None:
     _check_sizes(asked)
     save = snapshots.prepare(asked.save) if asked.save else None
-    context.write_behind_fence(lambda txn: turns.commit(txn, asked, save))
+    context.write_behind_fence(lambda txn: turns.commit(txn, asked, save, context.access))
 
 
 @perform.register

@@ -11,7 +11,7 @@ from continuity.db.transactions import Database, Transaction
 from continuity.errors import Corruption, EncryptionKeyMissing
 from continuity.models import InboxMessage
 from continuity.models.messages import kept_at
-from continuity.protocol.access import Access
+from continuity.protocol.access import Access, Level
 from continuity.protocol.operations import ListPage, Page
 from continuity.store import listing
 from continuity.store.messages import parts, rows
@@ -22,9 +22,12 @@ FILTERS = ("identity", "prefix", "state")
 PAGE_SIZE = 1000
 
 
-def get(transaction: Transaction, identity: str, message_id: str) -> Message | None:
+def get(transaction: Transaction, identity: str, message_id: str, access: Access) -> Message | None:
     found = find_whole(transaction, identity, message_id)
-    return found[1] if found and not found[0].has_expired(rows.now_ms(transaction)) else None
+    if found is None or found[0].has_expired(rows.now_ms(transaction)):
+        return None
+    access.require_for_message(Level.READ, identity, found[0].sender)
+    return found[1]
 
 
 def find_whole(

@@ -37,6 +37,7 @@ class MessageRow:
     deaths: int = 0
     fencing_token: int = 0
     leader: str = ""
+    sender: str = ""
     has_followers: bool = False
     has_result: bool = False
 

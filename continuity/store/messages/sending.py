@@ -15,6 +15,7 @@ from continuity.fields import DatabaseNow
 from continuity.models import Alarm, Mailbox
 from continuity.models.messages import replaced_id
 from continuity.protocol import tracing
+from continuity.protocol.access import FULL_ACCESS, Access, Level
 from continuity.protocol.messages import Cancel, Send
 from continuity.store import hints
 from continuity.store.messages import alarms, parts, reading, removal, rows
@@ -67,30 +68,33 @@ def lock_mailbox(transaction: Transaction, identity: str) -> LockedMailbox:
     return LockedMailbox(transaction, identity, last_number, last_due_at)
 
 
-def apply_outbox(transaction: Transaction, outbox: Sequence[Send | Cancel]) -> None:
+def apply_outbox(transaction: Transaction, outbox: Sequence[Send | Cancel], access: Access) -> None:
     """A turn's sends and cancels. A send after a cancel of its id makes a new message."""
     cancelled = set()
     # Sorted, so that two turns that write to each other's identities cannot deadlock.
     for each in sorted(outbox, key=lambda each: each.identity):
         key = each.identity, each.message_id
         if isinstance(each, Send):
-            send(transaction, each, replaces=key in cancelled)
+            send(transaction, each, access, replaces=key in cancelled)
             cancelled.discard(key)
         else:
-            cancel(transaction, *key)
+            cancel(transaction, *key, access)
             cancelled.add(key)
 
 
-def send(transaction: Transaction, asked: Send, *, replaces: bool = False) -> Message:
+def send(
+    transaction: Transaction, asked: Send, access: Access, *, replaces: bool = False
+) -> Message:
     mailbox = lock_mailbox(transaction, asked.identity)
     if replaces:
-        _free_id(transaction, asked.identity, asked.message_id)
-    elif not asked.has_new_id and (first := _sent_before(transaction, asked)):
+        _free_id(transaction, asked.identity, asked.message_id, access)
+    elif not asked.has_new_id and (first := _sent_before(transaction, asked, access)):
         return first
     _check_room(transaction, mailbox)
     key = uuid4().hex, asked.identity, asked.message_id
     place = mailbox.take_place(asked.delay_ms)
-    row = MessageRow(*key, state=WAITING, sent_at=rows.now_ms(transaction), **place)  # type: ignore[arg-type]
+    sent_at = rows.now_ms(transaction)
+    row = MessageRow(*key, state=WAITING, sent_at=sent_at, sender=access.user, **place)  # type: ignore[arg-type]
     try:
         rows.insert(transaction, [row])
     except IntegrityError:
@@ -103,13 +107,21 @@ def send(transaction: Transaction, asked: Send, *, replaces: bool = False) -> Me
     return row.shown(asked.data)
 
 
-def cancel(transaction: Transaction, identity: str, message_id: str) -> bool:
+def cancel(
+    transaction: Transaction, identity: str, message_id: str, access: Access = FULL_ACCESS
+) -> bool:
     # Without a lock first, because a running message's row stays locked while its turn commits.
     for lock in (False, True):
-        row = rows.find(transaction, identity, message_id, lock=lock)
-        if row is None or row.state not in (WAITING, FAILED) or row.leader:
-            return row is not None and row.state == CANCELLED
+        if (row := rows.find(transaction, identity, message_id, lock=lock)) is None:
+            return False
+        access.require_for_message(Level.WRITE, identity, row.sender)
+        if row.state not in (WAITING, FAILED) or row.leader:
+            return row.state == CANCELLED
     assert row
+    if not access.has(Level.WRITE, identity):
+        # The messages that its turn has taken are cancelled with it.
+        for taken in rows.followers(transaction, row):
+            access.require_for_message(Level.WRITE, identity, taken.sender)
     ended = {"ended_at": rows.now_ms(transaction), "retry_at": None}
     rows.update_with_followers(transaction, row, state=CANCELLED, lane=ENDED, **ended)
     if row.lane == BEGUN:
@@ -143,11 +155,12 @@ def make_due(transaction: Transaction, identity: str) -> None:
             rows.update(transaction, row, **mailbox.take_place())
 
 
-def _free_id(transaction: Transaction, identity: str, message_id: str) -> None:
+def _free_id(transaction: Transaction, identity: str, message_id: str, access: Access) -> None:
     # Without a lock first, as in cancel().
     for lock in (False, True):
         if (row := rows.find(transaction, identity, message_id, lock=lock)) is None:
             return
+        access.require_for_message(Level.WRITE, identity, row.sender)
         if row.state == RUNNING:
             raise MessageConflict(
                 f"The message {message_id!r} of {identity!r} is running, so it cannot be replaced.",
@@ -163,12 +176,12 @@ def _free_id(transaction: Transaction, identity: str, message_id: str) -> None:
         return
     # Its row stays for a repeat of its commit, and for the result of the messages that it took.
     if row.state in (WAITING, FAILED):
-        cancel(transaction, identity, message_id)
+        cancel(transaction, identity, message_id, access)
         row = replace(row, state=CANCELLED)
     rows.update(transaction, row, message_id=replaced_id(row.fencing_token))
 
 
-def _sent_before(transaction: Transaction, asked: Send) -> Message | None:
+def _sent_before(transaction: Transaction, asked: Send, access: Access) -> Message | None:
     if (row := rows.find(transaction, asked.identity, asked.message_id)) is None:
         return None
     found = None
@@ -177,9 +190,12 @@ def _sent_before(transaction: Transaction, asked: Send) -> Message | None:
     if found is None:
         removal.remove_with_followers(transaction, [row])
         return None
-    if found[1].data != asked.data:
+    # Whoever may not read the message learns nothing of it, not even whether its data is equal.
+    may_read = access.covers_message(Level.READ, asked.identity, found[0].sender)
+    if not may_read or found[1].data != asked.data:
+        how = "with other data" if may_read else "from another sender"
         raise MessageConflict(
-            f"{asked.identity!r} already has a message {asked.message_id!r}, with other data.",
+            f"{asked.identity!r} already has a message {asked.message_id!r}, {how}.",
             identity=asked.identity,
             message_id=asked.message_id,
         )

@@ -7,6 +7,7 @@ from continuity.errors import StaleFencingToken
 from continuity.models import Fence
 from continuity.models.messages import replaced_id
 from continuity.protocol import messages
+from continuity.protocol.access import Access
 from continuity.protocol.messages import InTurn, Step
 from continuity.protocol.operations import Result
 from continuity.store import events, fences, hints, leases, snapshots
@@ -61,7 +62,9 @@ def take_more(transaction: Transaction, asked: messages.TakeMore) -> list[Messag
     return taking.take(transaction, _lock_to_write(transaction, asked), asked.call, asked.limit)
 
 
-def commit(transaction: Transaction, asked: messages.CommitTurn, save: NewVersion | None) -> None:
+def commit(
+    transaction: Transaction, asked: messages.CommitTurn, save: NewVersion | None, access: Access
+) -> None:
     if (found := _lock(transaction, asked)).state == DONE:
         return
     row = found.claimed()
@@ -76,7 +79,7 @@ def commit(transaction: Transaction, asked: messages.CommitTurn, save: NewVersio
         snapshots.save_admitted(transaction, found.fence, save, asked.fencing_token)
     else:
         hints.state_changed(transaction, found.fence)
-    sending.apply_outbox(transaction, asked.outbox)
+    sending.apply_outbox(transaction, asked.outbox, access)
     leases.release_locked(transaction, found.fence, has_written=True)
 
 

@@ -68,6 +68,7 @@ CHECKS: dict[str, Callable[[Any, str], Any]] = {
     "deaths": _count,
     "fencing_token": validation.number,
     "leader": _matching("([0-9a-f]{32})?"),
+    "sender": _matching("([0-9a-f]{32})?"),
     "has_followers": flag,
     "has_result": flag,
 }
@@ -86,7 +87,9 @@ def repeats(file: sqlite3.Connection) -> Iterator[str]:
                 yield f"{brief(row)} is in {table} more than once."
 
 
-def messages_of(file: sqlite3.Connection, largest: int, identity: str) -> Iterator[KeptMessage]:
+def messages_of(
+    file: sqlite3.Connection, version: int, largest: int, identity: str
+) -> Iterator[KeptMessage]:
     def parts_of(message: str) -> Iterator[Part]:
         query = (
             "SELECT slot, CASE WHEN typeof(payload) = 'blob' THEN payload END FROM message_parts"
@@ -99,7 +102,8 @@ def messages_of(file: sqlite3.Connection, largest: int, identity: str) -> Iterat
             yield slot, partial(bytes, payload or b"")
 
     own_limits = {**OWN_LIMITS, parts.JOURNAL: config().largest_journal}
-    query = f"SELECT {', '.join(CHECKS)} FROM messages WHERE identity = ? ORDER BY number"
+    columns = ("''" if name == "sender" and version < 3 else name for name in CHECKS)
+    query = f"SELECT {', '.join(columns)} FROM messages WHERE identity = ? ORDER BY number"
     for values in file.execute(query, [identity]):
         with row_of("messages", values[1:3]):
             checked = zip(CHECKS.items(), values, strict=True)

@@ -46,7 +46,7 @@ class ExportFile(Source):
         if not 1 <= version <= FORMAT_VERSION:
             raise BadFile(f"It has format version {version}, which needs a newer release.")
         self._message_tables = export_messages.TABLES if version >= 2 else set()
-        self._messages = partial(export_messages.messages_of, file, largest_message)
+        self._messages = partial(export_messages.messages_of, file, version, largest_message)
         if missing := (TABLES | self._message_tables) - tables(file):
             raise BadFile(f"It has no table {min(missing)}.")
         (floor,) = file.execute("SELECT MAX(floor) FROM store").fetchone()

@@ -42,8 +42,8 @@ CREATE TABLE extension_rows (
 CREATE TABLE messages (
     id TEXT, identity TEXT, message_id TEXT, number INTEGER, state TEXT, lane INTEGER,
     sent_at INTEGER, due_at INTEGER, retry_at INTEGER, ended_at INTEGER, attempts INTEGER,
-    deaths INTEGER, fencing_token INTEGER, leader TEXT, has_followers INTEGER, has_result INTEGER,
-    PRIMARY KEY (identity, number)
+    deaths INTEGER, fencing_token INTEGER, leader TEXT, sender TEXT, has_followers INTEGER,
+    has_result INTEGER, PRIMARY KEY (identity, number)
 ) WITHOUT ROWID;
 CREATE TABLE message_parts (
     identity TEXT, message TEXT, slot TEXT, payload BLOB, PRIMARY KEY (message, slot)

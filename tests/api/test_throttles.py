@@ -1,0 +1,63 @@
+import pytest
+from django.core.cache import cache
+from rest_framework.throttling import UserRateThrottle
+
+from continuity.api.base import StoreView
+from continuity.inbox import Inbox
+from continuity.protocol.wire import PRIVATE
+from tests.factories import AccessGrantFactory
+from tests.support.api import Caller, error_of
+from tests.support.inbox import send, states
+
+THROTTLED = (429, "throttled")
+
+
+class OneADay(UserRateThrottle):
+    rate = "1/day"
+
+
+@pytest.fixture(autouse=True)
+def throttle(store, monkeypatch):
+    monkeypatch.setattr(StoreView, "throttle_classes", [OneADay])
+    cache.clear()
+    yield
+    cache.clear()
+
+
+def work(api, message_id):
+    """All that a worker asks for in a hold's wait and in a turn. Returns the statuses."""
+    handlers, waiter = [{"prefix": "a", "attempts": 1}], {"identity": "b", "holder": "me"}
+    claim = api.post(f"{PRIVATE}turns/claim/", holder=message_id, limit=1, handlers=handlers)
+    token = {"fencing_token": claim.json()["turns"][0]["grant"]["fencing_token"]}
+    turn, grants = f"{PRIVATE}turns/a/{message_id}", [{"identity": "a", **token}]
+    commit = b'{"fencing_token": %d}\n' % token["fencing_token"]
+    replies = [
+        api.post("leases/renew/", grants=grants),
+        api.get(f"{turn}/step/", step="pay", **token),
+        api.post(f"{turn}/more/", call=1, limit=1, **token),
+        api.send("POST", f"{turn}/commit/", commit, "application/octet-stream"),
+        api.post(f"{turn}/end/", error=None, attempts=1, **token),
+        api.post("leases/release/", grants=grants),
+        api.post(f"{PRIVATE}waiting/look/", work=["a"]),
+        api.post(f"{PRIVATE}waiting/join/", **waiter),
+        api.post(f"{PRIVATE}waiting/roll-call/", fence=0, **waiter),
+        api.post(f"{PRIVATE}waiting/leave/", **waiter),
+    ]
+    return {reply.status_code for reply in replies}
+
+
+def test_a_throttle_neither_counts_nor_refuses_what_keeps_a_workers_leases(store):
+    api, inbox = Caller(AccessGrantFactory(level="write").user), Inbox(store)
+    send(inbox, "before")
+    assert work(api, "before") == {200, 204}
+    assert api.send("PUT", "inbox/a/after/", b"hi").status_code == 200
+    assert error_of(api.post("leases/acquire/", identities=["c"], holder="me")) == THROTTLED
+    assert work(api, "after") == {200, 204}
+    assert states(inbox) == {"before": "done", "after": "done"}
+
+
+def test_a_caller_who_can_hold_no_lease_is_throttled_on_every_route():
+    api = Caller(AccessGrantFactory(level="read").user)
+    assert api.post(f"{PRIVATE}waiting/look/", versions={"a": None}).status_code == 200
+    assert error_of(api.post(f"{PRIVATE}waiting/look/", versions={"a": None})) == THROTTLED
+    assert error_of(api.post("leases/renew/", grants=[])) == THROTTLED
