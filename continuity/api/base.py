@@ -96,8 +96,8 @@ class StoreView(APIView):
 
     def check_permissions(self, request: Request) -> None:
         access = access_of(request)
-        actor, traceparent = Actor.of_user(request.user), request.META.get("HTTP_TRACEPARENT")
-        self.backend = StoreBackend(None, actor, access, traceparent=tracing.valid(traceparent))
+        actor, trace = Actor.of_user(request.user), tracing.from_headers(request.headers)
+        self.backend = StoreBackend(None, actor, access, trace=trace)
 
     def check_throttles(self, request: Request) -> None:
         if not (self.keeps_leases and self.backend.access.prefixes(Level.WRITE)):

@@ -40,8 +40,8 @@ def read(request: Request, identity: str, message_id: str) -> CommitTurn:
         delay_ms = validation.number(
             given.get("delay_ms", 0), "delay_ms", 0, validation.MAX_DELAY_MS
         )
-        traceparent = tracing.valid(given.get("traceparent"))
-        return Send(target, key, take(given["size"]), delay_ms, traceparent=traceparent)
+        trace = tracing.valid(given.get("trace"))
+        return Send(target, key, take(given["size"]), delay_ms, trace=trace)
 
     parser, limits = InboxJSONParser(), config()
     largest = limits.max_snapshot_bytes + limits.max_message_bytes + limits.largest_outbox

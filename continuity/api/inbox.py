@@ -10,7 +10,7 @@ from continuity.api.lists import KeyPagination, query_with
 from continuity.api.replies import MessageSerializer
 from continuity.db.connections import close_before_waiting
 from continuity.errors import NotFound
-from continuity.protocol import messages, operations, validation
+from continuity.protocol import messages, operations, tracing, validation
 from continuity.protocol.access import Level
 from continuity.protocol.endings import wait_for_end
 from continuity.store.messages.reading import FILTERS
@@ -48,10 +48,11 @@ class MessageView(OnMessageView):
     def put(self, request: Request, **key: str) -> Response:
         """Send the body as a message, whatever its Content-Type."""
         asked = self.read_query(inbox_inputs.SendQuery)
-        asked.setdefault("traceparent", self.backend.traceparent)
+        trace = tracing.from_headers(asked) or self.backend.trace
         self.refuse_early(self.key[0], Level.SEND)
         check_size = partial(validation.size_of, "A message", limit=self.backend.max_message_bytes)
-        send = messages.Send(*self.key, reading.body(request, check_size), **asked)
+        data = reading.body(request, check_size)
+        send = messages.Send(*self.key, data, asked.get("delay_ms") or 0, trace=trace)
         return Response(MessageSerializer.of(self.backend.run(send)))
 
     def get(self, request: Request, **key: str) -> Response:

@@ -6,7 +6,7 @@ from typing import Any
 
 from continuity.api import inputs
 from continuity.api.inputs import CheckedField, Input, KeyField, MillisecondsField, NumberField
-from continuity.protocol import tracing, validation
+from continuity.protocol import validation
 from continuity.protocol.messages import Handled
 
 
@@ -49,12 +49,12 @@ class ErrorField(CheckedField):
     json_schema = {"type": "string"}
 
 
-class TraceparentField(CheckedField):
+class TraceField(CheckedField):
     json_schema = {"type": "string", "description": "As the W3C's header. A bad one is ignored."}
 
     @staticmethod
-    def check(value: object, name: str) -> str | None:
-        return tracing.valid(value)
+    def check(value: object, name: str) -> object:
+        return value
 
 
 class StepField(CheckedField):
@@ -81,7 +81,8 @@ class HandlersField(inputs.ListField):
 
 class SendQuery(Input):
     delay_ms = QueryMillisecondsField(lowest=0, highest=validation.MAX_DELAY_MS)
-    traceparent = TraceparentField(required=False)
+    traceparent = TraceField(required=False)
+    tracestate = TraceField(required=False)
 
 
 class GetQuery(Input):

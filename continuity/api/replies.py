@@ -134,7 +134,7 @@ class ClaimedTurnSerializer(Reply):
     message = MessageSerializer()
     must_run_alone = serializers.BooleanField()
     unreadable = serializers.CharField(allow_null=True)
-    traceparent = serializers.CharField(allow_null=True)
+    trace = serializers.CharField(allow_null=True)
     may_have_steps = serializers.BooleanField()
 
 

@@ -112,8 +112,7 @@ class Connections(PerProcess):
         timeout: urllib3.Timeout,
     ) -> urllib3.BaseHTTPResponse:
         headers = self._headers.copy()
-        if traceparent := tracing.current():
-            headers[tracing.HEADER] = traceparent
+        headers.update(tracing.as_headers(tracing.current()))
         if body is not None:
             headers.update({"Content-Type": media_type, "Content-Length": str(len(body))})
         options: dict[str, Any] = {

@@ -12,7 +12,7 @@ from continuity.client import replies
 from continuity.client.handlers import route_to, send
 from continuity.client.transport import Effect, Request, Transport
 from continuity.errors import NotFound
-from continuity.protocol import messages
+from continuity.protocol import messages, tracing
 from continuity.protocol.messages import Claimed, ClaimedTurn, InTurn, OnMessage, Send, Step
 from continuity.protocol.wire import PRIVATE
 from continuity.types import Message, revision_of
@@ -22,7 +22,7 @@ T = TypeVar("T")
 
 @send.register
 def _send(asked: Send, transport: Transport) -> Message:
-    query = {"delay_ms": asked.delay_ms or None, "traceparent": asked.traceparent}
+    query = {"delay_ms": asked.delay_ms or None, **tracing.as_headers(asked.trace)}
     read = partial(_message, asked)
     request = Request("PUT", _route(asked), Effect.REPEATABLE, read, query, data=asked.data)
     return transport.send(request)
@@ -135,7 +135,7 @@ def _commit_request(asked: messages.CommitTurn, change: bytes | None) -> Request
     head["outbox"] = [
         {"identity": each.identity, "message_id": each.message_id}
         | (
-            {"size": size_of(each.data), "delay_ms": each.delay_ms, "traceparent": each.traceparent}
+            {"size": size_of(each.data), "delay_ms": each.delay_ms, "trace": each.trace}
             if isinstance(each, Send)
             else {}
         )

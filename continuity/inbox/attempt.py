@@ -131,7 +131,7 @@ class Attempt:
     def _span(self) -> tracing.Span:
         message = self._claimed.message
         return tracing.turn(
-            self._claimed.traceparent,
+            self._claimed.trace,
             identity=message.identity,
             message_id=message.message_id,
             fencing_token=self._claimed.grant.fencing_token,

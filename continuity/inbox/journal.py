@@ -153,6 +153,6 @@ def _as_json(action: Action) -> list[Any]:
 def _from_json(kind: str, *values: Any) -> Action:
     if kind == "send":
         identity, message_id, data, delay_ms = values
-        return Send(identity, message_id, b64decode(data), delay_ms, traceparent=tracing.current())
+        return Send(identity, message_id, b64decode(data), delay_ms, trace=tracing.current())
     kinds: dict[str, type[Action]] = {"use": Use, "handed": Handed, "cancel": Cancel}
     return kinds[kind](*values)

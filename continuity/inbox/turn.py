@@ -149,5 +149,5 @@ def checked_send(
         validation.data("A message", data, backend.max_message_bytes),
         validation.delay_ms(delay),
         has_new_id=message_id is None,
-        traceparent=tracing.current(),
+        trace=tracing.current(),
     )

@@ -35,7 +35,7 @@ class Send(BySender[Message]):
     delay_ms: int = 0
     has_new_id: bool = False
     """Whether the id was just made up, so that a store need not look for it. It is never sent."""
-    traceparent: str | None = None
+    trace: str | None = None
     """Of the span in which it was sent, which its turns link to."""
 
 
@@ -81,7 +81,7 @@ class ClaimedTurn:
     must_run_alone: bool
     unreadable: str | None
     """Why the message has no data. The attempt then fails, as if its handler had raised."""
-    traceparent: str | None
+    trace: str | None
     may_have_steps: bool
     """False if the message has never had an attempt, even one that did not count."""
 

@@ -2,6 +2,8 @@
 
 A span records only ids and numbers. Of an error it records the type or code, but not the text,
 which may quote an agent's content.
+
+A `trace` names a span for other processes: its W3C traceparent, and after a space any tracestate.
 """
 
 import re
@@ -18,7 +20,9 @@ if TYPE_CHECKING:
     from opentelemetry.context import Context
     from opentelemetry.trace import Tracer, TracerProvider
 
-HEADER = "traceparent"
+HEADERS = ("traceparent", "tracestate")
+# The least that the W3C asks to be passed on.
+LONGEST_STATE = 512
 TRACEPARENT = re.compile(r"00-(?!0{32})[0-9a-f]{32}-(?!0{16})[0-9a-f]{16}-[0-9a-f]{2}")
 KEYS = ("identity", "session_id", "message_id", "fencing_token")
 NO_SPAN = nullcontext()
@@ -27,7 +31,7 @@ Span = AbstractContextManager[None]
 
 
 def call(operation: Operation[Any], *, is_remote: bool = False, caller: str | None = None) -> Span:
-    """`caller` is a request's traceparent, for a host that makes no span for the request."""
+    """`caller` is a request's trace, for a host that makes no span for the request."""
     if _provider() is None:
         return NO_SPAN
     parent = None if current() else caller
@@ -46,22 +50,36 @@ def turn(sent_from: str | None, **keys: str | int) -> Span:
 
 
 def current() -> str | None:
-    """The traceparent of the span that is open."""
+    """The trace of the span that is open."""
     if _provider() is None:
         return None
     carrier: dict[str, str] = {}
     _propagator().inject(carrier)
-    return carrier.get(HEADER)
+    return from_headers(carrier)
 
 
-def valid(traceparent: object) -> str | None:
-    """None for a malformed traceparent, which the W3C's standard says to ignore."""
-    is_valid = isinstance(traceparent, str) and TRACEPARENT.fullmatch(traceparent)
-    return str(traceparent) if is_valid else None
+def from_headers(headers: Mapping[str, object]) -> str | None:
+    """Ignores what is malformed, and cuts a long tracestate between entries, as the W3C says."""
+    parent, state = map(headers.get, HEADERS)
+    if not (isinstance(parent, str) and TRACEPARENT.fullmatch(parent)):
+        return None
+    if not (isinstance(state, str) and state.isascii() and state.isprintable()):
+        return parent
+    if len(state) > LONGEST_STATE:
+        state = state[: LONGEST_STATE + 1].rpartition(",")[0]
+    return f"{parent} {state}".strip()
 
 
-def is_sampled(traceparent: str) -> bool:
-    return bool(int(traceparent[-2:], 16) & 1)
+def as_headers(trace: str | None) -> dict[str, str]:
+    return dict(zip(HEADERS, trace.split(" ", 1), strict=False)) if trace else {}
+
+
+def valid(trace: object) -> str | None:
+    return from_headers(as_headers(trace)) if isinstance(trace, str) else None
+
+
+def is_sampled(trace: str) -> bool:
+    return bool(int(trace.partition(" ")[0][-2:], 16) & 1)
 
 
 def _provider() -> "TracerProvider | None":
@@ -117,8 +135,8 @@ def _propagator() -> Any:
     return TraceContextTextMapPropagator()
 
 
-def _context_of(traceparent: str) -> "Context":
-    context: Context = _propagator().extract({HEADER: traceparent})
+def _context_of(trace: str) -> "Context":
+    context: Context = _propagator().extract(as_headers(trace))
     return context
 
 

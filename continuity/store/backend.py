@@ -29,13 +29,13 @@ class StoreBackend(Backend):
     access: Access = FULL_ACCESS
     timeout: float | None = None
     """In place of CALL_TIMEOUT."""
-    traceparent: str | None = None
+    trace: str | None = None
     """Of the request that it serves."""
 
     def run(self, operation: Operation[Result]) -> Result:
         timeout = self.timeout or config().longest_attempt
         context = Context(self.actor, self.access, self.alias, timeout)
-        with tracing.call(operation, caller=self.traceparent):
+        with tracing.call(operation, caller=self.trace):
             operation.authorise(context.access)
             result: Result = perform(operation, context)
         return result

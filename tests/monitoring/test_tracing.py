@@ -160,6 +160,40 @@ def test_a_requests_header_is_the_parent_and_the_link(store, spans, header, link
     assert (parents == links(*spans.named("turn")) == [(TRACE_ID, SPAN_ID)]) == linked
 
 
+def test_tracestate_reaches_the_server_and_the_turns_link(connect, proxy, spans):
+    state = trace.TraceState([("vendor", "a b"), ("other", "1")])
+    caller = trace.SpanContext(TRACE_ID, SPAN_ID, True, trace.TraceFlags(1), state)
+    inbox = Inbox(connect(proxy.port))
+    inbox.handler("a")(lambda turn: turn.send("b", b"") and None)
+    inbox.handler("b")(append)
+    with trace.use_span(trace.NonRecordingSpan(caller)):
+        send(inbox, "hello")
+        inbox.drain()
+    assert all(b"\r\ntracestate: vendor=a b,other=1\r\n" in each.head for each in proxy.requests)
+    linked = [dict(each.links[0].context.trace_state) for each in spans.named("turn")]
+    assert linked == [dict(state)] * 2
+
+
+@pytest.mark.parametrize(
+    ("header", "kept"),
+    [("a=1,b=2", "a=1,b=2"), ("a=\xe9", ""), (f"a={'x' * 250},b={'y' * 250},c=333333", None)],
+    ids=["usual", "malformed", "long"],
+)
+def test_a_requests_tracestate_is_in_its_spans_and_is_exported(
+    store, spans, tmp_path, header, kept
+):
+    headers = {"HTTP_TRACEPARENT": TRACEPARENT, "HTTP_TRACESTATE": header}
+    Caller(UserFactory(superuser=True)).send("PUT", "inbox/a/hello/", b"hi", **headers)
+    run("export", tmp_path / "all")
+    delete_all_rows()
+    run("import", tmp_path / "all")
+    (inbox := Inbox(store)).handler("a")(append)
+    inbox.drain()
+    contexts = spans.named("send")[0].context, spans.named("turn")[0].links[0].context
+    expected = header.rpartition(",")[0] if kept is None else kept
+    assert [each.trace_state.to_header() for each in contexts] == [expected] * 2
+
+
 def test_the_link_is_exported_and_a_damaged_one_stops_no_turn(store, spans, tmp_path):
     inbox = Inbox(store)
     with spans.request() as request:

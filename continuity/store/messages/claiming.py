@@ -200,7 +200,7 @@ def _as_turns(
             data = parts.content_of(row, parts.DATA, payloads[parts.DATA].get(row.id))
         except (Corruption, EncryptionKeyMissing) as error:
             unreadable = error.detail
-        grant, trace = grants[row.identity], _traceparent(row, payloads[parts.TRACE].get(row.id))
+        grant, trace = grants[row.identity], _trace(row, payloads[parts.TRACE].get(row.id))
         alone, is_retry = _must_run_alone(row), row.id not in new_ids
         return ClaimedTurn(grant, record, row.shown(data), alone, unreadable, trace, is_retry)
 
@@ -209,7 +209,7 @@ def _as_turns(
     return list(map(as_turn, begun))
 
 
-def _traceparent(row: MessageRow, payload: bytes | None) -> str | None:
+def _trace(row: MessageRow, payload: bytes | None) -> str | None:
     """None if it is unreadable. The turn then still runs, without a link to its sender's span."""
     if payload:
         with suppress(Corruption, EncryptionKeyMissing):

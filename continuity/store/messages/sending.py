@@ -102,8 +102,8 @@ def send(
             f"{asked.message_id!r} was sent after your transaction began. Run that again."
         ) from None
     parts.add(transaction, row, parts.DATA, asked.data)
-    if (traceparent := asked.traceparent or tracing.current()) and tracing.is_sampled(traceparent):
-        parts.add(transaction, row, parts.TRACE, traceparent.encode())
+    if (trace := asked.trace or tracing.current()) and tracing.is_sampled(trace):
+        parts.add(transaction, row, parts.TRACE, trace.encode())
     return row.shown(asked.data)
 
 

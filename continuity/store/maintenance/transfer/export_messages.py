@@ -8,7 +8,7 @@ from typing import Any
 
 from continuity.conf import config
 from continuity.models.messages import REPLACED
-from continuity.protocol import validation
+from continuity.protocol import tracing, validation
 from continuity.store.maintenance.transfer.source import LATEST_MS, brief, flag, row_of
 from continuity.store.messages import parts, rows
 from continuity.store.messages.rows import MessageRow
@@ -21,7 +21,7 @@ OWN_LIMITS = {
     "error": 4 * validation.MAX_ERROR_TEXT,
     "name": 4 * validation.MAX_TEXT + 100,
     "more": 40 * validation.MAX_INBOX_BATCH,
-    "trace": 55,
+    "trace": 56 + tracing.LONGEST_STATE,
 }
 
 
