@@ -7,7 +7,8 @@ from django.db import connection
 from continuity.db.transactions import Database
 from continuity.models import AuditEvent, PastSnapshot, SessionSnapshot
 from continuity.store.maintenance import pruning
-from tests.support.calls import acquire, bind, fence, nothing_changes, save
+from tests.support.ageing import HOUR, let_pass
+from tests.support.calls import acquire, bind, expire, fence, nothing_changes, save
 from tests.support.concurrency import in_background
 from tests.support.stored import converse, damage, entries, loadable, run, turns
 
@@ -83,6 +84,7 @@ def sessions(store):
         converse(store, 2, session=session, generation=generation)
     save(store, identity="b", session="unbound")
     age(session_id__in=["old", "bound", "unbound"])
+    let_pass(HOUR)
     return lambda: [each.session_id for each in store.list_snapshots()]
 
 
@@ -95,6 +97,18 @@ def test_superseded_sessions_go_only_when_asked(store, sessions):
     (event,) = store.list_events(kind="snapshot_deleted")
     assert (event.actor, event.details["session_id"]) == ("continuity_prune", "old")
     run("verify")
+
+
+@pytest.mark.parametrize("then", [expire, lambda: let_pass(HOUR)])
+def test_a_session_stays_while_its_holder_may_undo_the_reset(store, then):
+    acquire(store, ttl=3600)
+    bind(store)
+    save(store)
+    age()
+    bind(store, session_id="new", generation=1)
+    assert "Removed 0 superseded" in run("prune", "--superseded-older-than", "30d").out
+    then()
+    assert "Removed 1 superseded" in run("prune", "--superseded-older-than", "30d").out
 
 
 def test_a_session_that_is_bound_again_at_the_last_moment_stays(store, sessions):

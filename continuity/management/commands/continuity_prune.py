@@ -1,4 +1,4 @@
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from functools import partial
 from typing import Any
@@ -11,6 +11,7 @@ from continuity.management.base import StoreCommand, counted
 from continuity.protocol import validation
 from continuity.store import listing
 from continuity.store.maintenance import expiry, pruning
+from continuity.store.maintenance.idle_sweep import IdleSweep
 
 LIMITS = (
     "keep",
@@ -49,7 +50,10 @@ class Command(StoreCommand):
         if keep is None and all(age is None for age in ages):
             flags = ", ".join(f"--{name.replace('_', '-')}" for name in LIMITS)
             raise CommandError(f"Say what to remove, with at least one of {flags}.")
-        self._identities, self._dry_run, now = Q(identity__has_prefix=prefix), dry_run, self.now()
+        self._identities, self._dry_run = Q(identity__has_prefix=prefix), dry_run
+        self._now = now = self.now()
+        # A real run would have erased these, so the other options must not count their rows.
+        self._as_if_erased: set[str] = set()
         if options["identity"] is not None:
             self._identities &= Q(identity=validation.key(options["identity"], "--identity"))
         versions, sessions, events, failed, idle = (
@@ -58,7 +62,7 @@ class Command(StoreCommand):
         keep = None if keep is None else validation.number(keep, "--keep")
         removed = []
         if idle:
-            erased = self._erase_idle(idle, now, options["verbosity"] > 1)
+            erased = self._erase_idle(idle, options["verbosity"] > 1)
             removed.append(counted(erased, "idle identity"))
         not_erased = self.problems
         if sessions:
@@ -75,37 +79,40 @@ class Command(StoreCommand):
         if failures := [counted(count, noun) for noun, count in left.items() if count]:
             raise CommandError(f"{' and '.join(failures)} could not be pruned.")
 
-    def _erase_idle(self, since: datetime, now: datetime, is_verbose: bool) -> int:
+    def _erase_idle(self, since: datetime, is_verbose: bool) -> int:
         if self.database.open_transaction():
             raise CommandError("--idle cannot run inside a transaction, which may miss a write.")
-        untimed = self._change_each(expiry.untimed(self._identities), expiry.start_idle_time)
-        if count := sum(1 for _ in untimed):
+        untimed = listing.in_pages(self.database, expiry.untimed(self._identities), "pk")
+        started = self._change_each((each for (each,) in untimed), self._start_idle_time)
+        if count := sum(1 for _ in started):
             self.stdout.write(
                 f"Idle time {'would start' if self._dry_run else 'starts'} now for "
                 f"{counted(count, 'identity')} last used by release 0.1.0."
             )
-        idle, erased = expiry.idle(self._identities, since, now), 0
-        for identity in self._change_each(idle, partial(expiry.erase_if_idle, since=since)):
+        sweep = IdleSweep(self.database, self._identities, since, self._now, dry_run=self._dry_run)
+        erased, self._as_if_erased = 0, sweep.would_erase
+        for identity in self._change_each(sweep.candidates(), sweep.erase):
             if is_verbose:
                 self.stdout.write(repr(identity))
             erased += 1
-        if self._dry_run:
-            # A real run would have erased these, so the other options must not count their rows.
-            self._identities &= ~Q(identity__in=idle.values("pk"))
         return erased
 
-    def _change_each(self, fences: QuerySet[Any], change: Callable[..., bool]) -> Iterator[str]:
-        for (identity,) in self.progress(
-            "Identities", listing.in_pages(self.database, fences, "pk")
-        ):
+    def _start_idle_time(self, identity: str) -> bool:
+        start = partial(expiry.start_idle_time, identity=identity)
+        return self._dry_run or self.database.write(start)
+
+    def _change_each(
+        self, identities: Iterable[str], change: Callable[[str], bool]
+    ) -> Iterator[str]:
+        for identity in self.progress("Identities", identities):
             with self.going_on_after_failure(identity):
-                if self._dry_run or self.database.write(partial(change, identity=identity)):
+                if change(identity):
                     yield identity
 
     def _history(self, policy: pruning.Policy, superseded: datetime | None) -> Iterator[int]:
         sessions = pruning.sessions_with_history(self._identities)
         if superseded and self._dry_run:
-            gone = pruning.superseded_sessions(self._identities, superseded)
+            gone = pruning.superseded_sessions(self._identities, superseded, self._now)
             sessions = sessions.exclude(pk__in=gone.using(self.database.alias).values("pk"))
         for session_id, identity in self._each_session(sessions):
             with self.going_on_after_failure(identity):
@@ -116,7 +123,7 @@ class Command(StoreCommand):
 
     def _superseded(self, before: datetime) -> Iterator[bool]:
         for session_id, identity in self._each_session(
-            pruning.superseded_sessions(self._identities, before)
+            pruning.superseded_sessions(self._identities, before, self._now)
         ):
             remove = partial(
                 pruning.remove_superseded,
@@ -130,7 +137,7 @@ class Command(StoreCommand):
     def _events(self, before: datetime) -> int:
         rows = pruning.old_events(self._identities, before)
         if self._dry_run:
-            return self.count(rows)
+            return self._count_remaining(rows)
         return sum(self.progress("Batches of events", pruning.remove_events(self.database, rows)))
 
     def _failed(self, before: datetime) -> int:
@@ -141,4 +148,9 @@ class Command(StoreCommand):
 
     def _each_session(self, sessions: QuerySet[Any]) -> Iterator[tuple[Any, ...]]:
         rows = listing.in_pages(self.database, sessions, "pk", "identity")
-        return self.progress("Sessions", rows, self.count(sessions))
+        listed = self.progress("Sessions", rows, self.count(sessions))
+        return (row for row in listed if row[1] not in self._as_if_erased)
+
+    def _count_remaining(self, rows: QuerySet[Any]) -> int:
+        erased = self.database.read(lambda txn: list(txn.chunks(list(self._as_if_erased))))
+        return self.count(rows) - sum(self.count(rows.filter(identity__in=some)) for some in erased)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
 from itertools import islice
 
@@ -13,10 +13,13 @@ from continuity.db.values import first_value
 from continuity.models import (
     AuditEvent,
     ContinuityRecord,
+    Fence,
     InboxMessage,
     PastSnapshot,
     SessionSnapshot,
 )
+from continuity.models.activity import has_own
+from continuity.models.liveness import live_at
 from continuity.store import fences, listing, loading, snapshots
 from continuity.store.messages import removal
 from continuity.store.messages import rows as message_rows
@@ -25,6 +28,9 @@ from continuity.store.storage.history import HistoryBounds
 from continuity.types import FAILED, HistoryEntry, SnapshotInfo
 
 ROWS_AT_ONCE = 500
+# How long a holder has to undo a reset, as MobKit does when one fails.
+UNDO_TIME = timedelta(hours=1)
+REBINDINGS = AuditEvent.Kind.RECORD_REBOUND, AuditEvent.Kind.RECORD_RESET
 
 
 @dataclass(frozen=True)
@@ -39,12 +45,16 @@ def sessions_with_history(identities: Q) -> QuerySet[SessionSnapshot]:
     return SessionSnapshot.objects.filter(identities, oldest_entry__lt=F("entry"))
 
 
-def superseded_sessions(identities: Q, saved_before: datetime) -> QuerySet[SessionSnapshot]:
+def superseded_sessions(
+    identities: Q, saved_before: datetime, now: datetime
+) -> QuerySet[SessionSnapshot]:
     binds_another = ContinuityRecord.objects.filter(pk=OuterRef("identity")).exclude(
         session_id=OuterRef("session_id")
     )
+    just_rebound = Q(kind__in=REBINDINGS, at__gt=max(saved_before, now - UNDO_TIME))
+    may_be_undone = has_own(Fence, live_at(now)) & has_own(AuditEvent, just_rebound)
     return SessionSnapshot.objects.filter(
-        identities, Exists(binds_another), saved_at__lt=saved_before
+        identities, Exists(binds_another), ~may_be_undone, saved_at__lt=saved_before
     )
 
 
@@ -95,7 +105,7 @@ def remove_superseded(
     transaction: Transaction, identity: str, session_id: str, saved_before: datetime
 ) -> bool:
     fence = fences.lock(transaction, identity)
-    still = superseded_sessions(Q(identity=identity), saved_before).filter(pk=session_id)
+    still = superseded_sessions(Q(identity=identity, pk=session_id), saved_before, transaction.now)
     if stored := first_value(SnapshotInfo, still.using(transaction.dialect.connection.alias)):
         snapshots.remove(transaction, fence, stored, None)
     return stored is not None

@@ -1,0 +1,64 @@
+"""Identities that an adapter keeps for other identities, which read them without a hold.
+
+Reading is not counted as use, so these look idle while they are needed. They are recognised by what
+docs/adk.md and docs/mobkit.md say is stored, because the process that prunes may lack the adapter.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+from django.db.models import Q
+
+from continuity.db.transactions import Transaction
+from continuity.errors import Corruption
+from continuity.protocol import stand_ins
+from continuity.store import loading, records
+
+ADK_SEPARATOR = ":"
+ADK_SHARED_STATE = re.compile(rb'\{"format": ?"adk-shared-state"')
+NOTE = re.compile(rf"(.*){stand_ins.NOTE}[0-9a-f]{{{stand_ins.DIGEST_LENGTH}}}")
+LONGEST_CHARACTER = 4
+
+
+def users_of(identity: str) -> Q | None:
+    """The identities that it would be kept for, if its name is like a companion's."""
+    if note := NOTE.fullmatch(identity):
+        if len(note[1].encode()) + LONGEST_CHARACTER <= stand_ins.NOTE_START:
+            return Q(identity=note[1])
+        # The note's name may have only the start of its agent's.
+        return Q(identity__has_prefix=note[1]) & ~Q(identity__has_prefix=note[1] + stand_ins.NOTE)
+    if identity.endswith(ADK_SEPARATOR):
+        return Q(identity__has_prefix=identity) & ~Q(identity=identity)
+    return None
+
+
+def is_note(identity: str) -> bool:
+    return bool(NOTE.fullmatch(identity))
+
+
+def is_companion(transaction: Transaction, identity: str) -> bool:
+    """Any agent's name may end like that of ADK's shared state, so its snapshot decides."""
+    return is_note(identity) or _shared_state(transaction, identity) is not None
+
+
+def shared_states_of(session: str) -> Iterator[str]:
+    """The names that its user's and its app's state have, if it is a session of ADK."""
+    start, *ids = session.rsplit(ADK_SEPARATOR, 2)
+    if len(ids) == 2 and ids[1]:
+        yield from (session.removesuffix(ids[1]), start + ADK_SEPARATOR)
+
+
+def sessions_listed_in(transaction: Transaction, identity: str) -> frozenset[str]:
+    """Those that may have the only copy of a committed update to this shared state."""
+    with suppress(Corruption, ValueError):
+        if data := _shared_state(transaction, identity):
+            return frozenset(json.loads(data).get("turns", ()))
+    return frozenset()
+
+
+def _shared_state(transaction: Transaction, identity: str) -> bytes | None:
+    record = records.current(transaction, identity)
+    snapshot = record and loading.read(transaction, record.session_id, None, lambda owner: None)
+    return snapshot.data if snapshot and ADK_SHARED_STATE.match(snapshot.data) else None
