@@ -181,6 +181,14 @@ class Dialect(ABC):
         """Bounds a statement that may wait for several locks in a row."""
         return nullcontext()
 
+    def blocks_table_lock(self) -> bool:
+        """Whether something like a migration waits to lock a table that this transaction read."""
+        return False
+
+    def hidden_writers(self, model: type[Model]) -> set[object]:
+        """Other open transactions that may have inserted a row that no lock would wait for."""
+        return set()
+
     def listen(self) -> bool:
         """Has this connection receive notifications, and returns whether it will."""
         return False

@@ -75,6 +75,15 @@ class MySQL(Dialect):
         # Drivers send bytes as text, at up to two characters for each.
         return (int(packet) - self.STATEMENT_OVERHEAD) // 2
 
+    def blocks_table_lock(self) -> bool:
+        # Without the PROCESS privilege this shows only our user's sessions, such as the workers'.
+        return bool(
+            self._fetch_all(
+                "SELECT 1 FROM information_schema.processlist WHERE db = DATABASE() "
+                "AND state = 'Waiting for table metadata lock' AND LOCATE('continuity_', info)"
+            )
+        )
+
     def delete_by_key(self, model: type[Model], keys: Sequence[Any]) -> int:
         # A DELETE waits for each locked row that it scans, and for IN it scans a small table whole.
         quote = self.connection.ops.quote_name
