@@ -5,6 +5,7 @@ from django.utils.translation import gettext_lazy as _
 
 from continuity.checks.durability import check_durability, check_topology
 from continuity.checks.settings import check_packet_size, check_settings
+from continuity.db.durable_commits import prepare_connection
 from continuity.db.routing import route_grants_with_users
 from continuity.db.test_cases import note_connection
 
@@ -21,3 +22,4 @@ class ContinuityConfig(AppConfig):
         register(check_durability, "continuity", deploy=True)
         route_grants_with_users()
         connection_created.connect(note_connection)
+        connection_created.connect(prepare_connection)

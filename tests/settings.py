@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import sys
 import tempfile
 
@@ -14,7 +15,10 @@ from project.settings import DATABASES
 
 if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
     # A file, so that processes share it, and Django's default options, which most hosts have.
-    name = os.path.join(tempfile.gettempdir(), f"continuity-test-{os.getpid()}.sqlite3")
+    # In memory if there is room, because every commit waits for the disk several times.
+    has_room = os.access("/dev/shm", os.W_OK) and shutil.disk_usage("/dev/shm").free > 2**32
+    directory = "/dev/shm" if has_room else tempfile.gettempdir()
+    name = os.path.join(directory, f"continuity-test-{os.getpid()}.sqlite3")
     DATABASES["default"].update(OPTIONS={}, TEST={"NAME": name})
 
 if "pymysql" in sys.modules:

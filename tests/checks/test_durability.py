@@ -77,7 +77,9 @@ def test_an_unsafe_setting_is_named(transactional_db, sql, undo, expected, named
     ],
 )
 def test_a_rollback_journal_needs_synchronous_extra(transactional_db, tmp_path, pragmas, is_safe):
-    with connecting_with({"init_command": f"PRAGMA {pragmas}"}, NAME=str(tmp_path / "db")):
+    with connecting_with(NAME=str(tmp_path / "db")):
+        assert warnings() == set()
+        connection.connection.executescript(f"PRAGMA {pragmas}")
         assert [check_id for check_id, _ in warnings()] == ([] if is_safe else ["W101"])
 
 

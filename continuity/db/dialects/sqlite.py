@@ -1,25 +1,30 @@
 import sqlite3
+import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
+from functools import partial
 from typing import Any, ClassVar
 
 from django.db.backends.base.base import BaseDatabaseWrapper
 
-from continuity.concurrency.arrival_order import ArrivalOrder
 from continuity.conf import config
-from continuity.db.dialects.base import Dialect, Failure, Finding, Risk, Scope, milliseconds
+from continuity.db.dialects.base import Dialect, Failure, Finding, Risk, Scope
+from continuity.db.dialects.sqlite_locks import BusyTimeout, Writers, set_pragma
 
 
 class SQLite(Dialect):
     now_ms_sql = "CAST(ROUND((JULIANDAY('now') - 2440587.5) * 86400000) AS INTEGER)"
     as_bytes_sql = "CAST({} AS BLOB)"
     is_embedded = True
-    _writers: ClassVar[defaultdict[str, ArrivalOrder]] = defaultdict(ArrivalOrder)
+    _writers: ClassVar[defaultdict[str, Writers]] = defaultdict(Writers)
 
     def __init__(self, connection: BaseDatabaseWrapper) -> None:
         super().__init__(connection)
         self._cursors: list[Any] = []
+        self._busy_timeout: BusyTimeout | None = None
+        self._only_reads = False
+        self._locked_at: float | None = None
 
     @staticmethod
     def is_in_memory(connection: Any) -> bool:
@@ -29,34 +34,51 @@ class SQLite(Dialect):
         return f"varchar({length})"
 
     def begin(self, scope: Scope, enter_atomic: Callable[[], None], lock_wait: float) -> None:
-        def take_lock(patience: float) -> None:
-            self._set_busy_timeout(patience)
-            enter_atomic()
+        def try_lock() -> None:
+            if scope is not Scope.JOINED and not self.connection.in_atomic_block:
+                self._commit_durably_from_now_on()
+                enter_atomic()
             # SQLite's one lock is taken by writing. A transaction that has read may not
             # wait for it, so this comes before anything else.
             self._execute("UPDATE continuity_fence SET fence = fence WHERE 0")
-            if lock_wait < config().lock_timeout:
-                # The commit waits for readers, which is no reason to give up early.
-                self._set_busy_timeout(config().lock_timeout)
 
-        self.connection.execute_wrappers.append(self._note_cursor)
+        def take_turn(patience: float) -> None:
+            writers.leave_gap()
+            timeout.poll(try_lock, patience, by_age=True)
+            self._locked_at = time.perf_counter()
+
+        writers, timeout = self._writers[self.connection.alias], self._take_over()
         if scope is Scope.JOINED:
             # The caller may have the lock already, and must not queue behind its waiters.
-            take_lock(lock_wait)
+            enter_atomic()
+            timeout.poll(try_lock, lock_wait, by_age=True)
         else:
-            # SQLite's waiters poll, so a thread that writes without a pause would starve renewal.
-            self._writers[self.connection.alias].run(lock_wait, take_lock)
+            writers.run(lock_wait, take_turn)
+        # The commit waits for readers. It keeps new ones out meanwhile, so it need not poll.
+        timeout.set(config().lock_timeout)
 
     def begin_reading(self, at_one_moment: bool, enter_atomic: Callable[[], None]) -> None:
-        self.connection.execute_wrappers.append(self._note_cursor)
-        self._set_busy_timeout(config().lock_timeout)
+        self._take_over()
         if at_one_moment:
             # Not atomic(), which takes the write lock under transaction_mode IMMEDIATE.
             self._execute("BEGIN DEFERRED")
             self._restoring.append("ROLLBACK")
+        self._only_reads = True
+
+    def commit_durably(self) -> None:
+        """Removing a rollback journal is what commits, and only EXTRA waits for the disk then."""
+        set_pragma(self.connection, "synchronous", "EXTRA")
+
+    def restore_settings(self) -> None:
+        self._only_reads = False
+        if self._locked_at is not None:
+            self._writers[self.connection.alias].note_unlocked(self._locked_at)
+        super().restore_settings()
+        if self._busy_timeout:
+            self._busy_timeout.restore()
 
     def remove_wrappers(self) -> None:
-        self._remove_wrapper(self._note_cursor)
+        self._remove_wrapper(self._run_statement)
 
     def close_cursors(self) -> None:
         """A cursor with unread rows keeps its lock, even on a closed connection."""
@@ -65,15 +87,29 @@ class SQLite(Dialect):
                 self._cursors[-1].close()
             self._cursors.pop()
 
-    def _note_cursor(self, execute: Callable[..., object], *arguments: Any) -> object:
-        self._cursors.append(arguments[-1]["cursor"].cursor)
-        return execute(*arguments)
+    def _take_over(self) -> BusyTimeout:
+        """Has the attempt's statements pass through _run_statement()."""
+        self.connection.execute_wrappers.append(self._run_statement)
+        self._busy_timeout = BusyTimeout(self.connection, self._fetch("PRAGMA busy_timeout")[0])
+        return self._busy_timeout
 
-    def _set_busy_timeout(self, seconds: float) -> None:
-        (previous,) = self._fetch("PRAGMA busy_timeout")
-        if previous != (wanted := milliseconds(seconds)):
-            self._restoring.append(f"PRAGMA busy_timeout = {previous}")
-            self._execute(f"PRAGMA busy_timeout = {wanted}")
+    def _run_statement(self, execute: Callable[..., object], sql: str, *arguments: Any) -> object:
+        self._cursors.append(arguments[-1]["cursor"].cursor)
+        if self._only_reads and self._busy_timeout:
+            if sql.lstrip("( \n").startswith(("SELECT", "WITH")):
+                statement = partial(execute, sql, *arguments)
+                return self._busy_timeout.poll(statement, config().lock_timeout)
+            # A commit may follow, which no wrapper could repeat.
+            self._only_reads = False
+            self._busy_timeout.set(config().lock_timeout)
+        return execute(sql, *arguments)
+
+    def _commit_durably_from_now_on(self) -> None:
+        """For a connection that durable_commits.py left out, or that was changed as it opened."""
+        known, driver = vars(self.connection), self.connection.connection
+        if known.get("_continuity_durable") is not driver:
+            self.commit_durably()
+            known["_continuity_durable"] = driver
 
     @staticmethod
     def classify(driver_error: BaseException) -> Failure | None:
@@ -93,9 +129,8 @@ class SQLite(Dialect):
         [(synchronous,)] = self._fetch_all("PRAGMA synchronous")
         [(journal,)] = self._fetch_all("PRAGMA journal_mode")
         level = ("OFF", "NORMAL", "FULL", "EXTRA")[synchronous]
-        # Removing a rollback journal is what commits, and only EXTRA waits for the disk then.
         if level != "EXTRA" and (level, journal) != ("FULL", "wal"):
-            remedy = "Set PRAGMA synchronous = EXTRA."
+            remedy = "Do not lower PRAGMA synchronous, which the store sets to EXTRA."
             yield Finding(Risk.UNFLUSHED, f"synchronous is {level}", remedy)
         if journal in ("off", "memory"):
             remedy = "Set PRAGMA journal_mode to DELETE or WAL."

@@ -1,0 +1,86 @@
+"""Waits for SQLite's file locks so that every process gets its turn.
+
+SQLite has no queue between processes, and its own waiters back off to ten tries a second. They
+would hardly ever find the short gaps that a busy process leaves between its transactions.
+"""
+
+import random
+import sqlite3
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from django.db import OperationalError
+
+from continuity.concurrency.arrival_order import ArrivalOrder
+from continuity.db.dialects.base import milliseconds
+
+T = TypeVar("T")
+
+# In seconds.
+POLL_EVERY = 0.001
+# A new writer pauses up to this long between polls, and less as it ages, so older writers win.
+LONGEST_BACKOFF, FULL_PRIORITY_AFTER = 0.02, 0.5
+# After a write, a process leaves the lock free for this share of the time that it had it.
+SHARE_LEFT_FREE, LONGEST_GAP = 0.05, 3 * POLL_EVERY
+
+
+class Writers(ArrivalOrder):
+    """One process's writers to one database."""
+
+    _gap_ends_at = 0.0
+
+    def note_unlocked(self, locked_at: float) -> None:
+        now = time.perf_counter()
+        self._gap_ends_at = now + min((now - locked_at) * SHARE_LEFT_FREE, LONGEST_GAP)
+
+    def leave_gap(self) -> None:
+        if (left := self._gap_ends_at - time.perf_counter()) > 0:
+            time.sleep(left)
+
+
+class BusyTimeout:
+    """The connection's busy timeout, for the length of one attempt."""
+
+    def __init__(self, connection: Any, hosts_ms: int) -> None:
+        self._connection = connection
+        self._hosts_ms = hosts_ms
+        self._current_ms: int | None = hosts_ms
+
+    def set(self, seconds: float) -> None:
+        if (wanted := milliseconds(seconds)) != self._current_ms:
+            self._current_ms = None
+            set_pragma(self._connection, "busy_timeout", wanted)
+            self._current_ms = wanted
+
+    def restore(self) -> None:
+        self.set(self._hosts_ms / 1000)
+
+    def poll(self, statement: Callable[[], T], seconds: float, *, by_age: bool = False) -> T:
+        """Repeats a statement that finds the file locked, for that long."""
+        began_at = time.perf_counter()
+        while (tried_at := time.perf_counter()) + POLL_EVERY < began_at + seconds:
+            self.set(POLL_EVERY)
+            try:
+                return statement()
+            except OperationalError as error:
+                if not is_busy(error):
+                    raise
+            if time.perf_counter() < tried_at + POLL_EVERY:
+                # SQLite did not wait, as when this transaction's read lock blocks the other writer.
+                break
+            if by_age and (youth := 1 - (tried_at - began_at) / FULL_PRIORITY_AFTER) > 0:
+                time.sleep(random.uniform(0, youth * min(LONGEST_BACKOFF, seconds / 10)))
+        self.set(max(0, began_at + seconds - time.perf_counter()))
+        return statement()
+
+
+def is_busy(error: BaseException) -> bool:
+    return getattr(error.__cause__, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
+
+
+def set_pragma(connection: Any, name: str, value: object) -> None:
+    """On the driver: it takes microseconds there, and works in a transaction that has failed."""
+    if (driver := connection.connection) is not None:
+        with connection.wrap_database_errors:
+            driver.execute(f"PRAGMA {name} = {value}").close()
