@@ -119,7 +119,7 @@ def readable_models():
         models.ContinuityRecord: fields(types.Record),
         models.SessionSnapshot: fields(types.SnapshotInfo),
         models.Lease: fields(types.LeaseInfo),
-        models.AccessGrant: ["user", "prefix", "level"],
+        models.AccessGrant: ["user", "prefix", "level", "store"],
     }
     for model in exported(models):
         yield listing(model.__name__, readable[model])
