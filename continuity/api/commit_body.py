@@ -30,7 +30,8 @@ def read(request: Request, identity: str, message_id: str) -> CommitTurn:
         )
         data, revision = take(given.get("size")), validation.revision(given.get("revision"))
         is_change = validation.boolean(given.get("is_change", False), "is_change")
-        return Save(at, data, token, revision, is_change)
+        keep_history = validation.boolean(given.get("keep_history", True), "keep_history")
+        return Save(at, data, token, revision, is_change, keep_history)
 
     def outgoing(value: object, field: str) -> Send | Cancel:
         given = as_object(value, field)

@@ -87,7 +87,7 @@ class FilterField(CheckedField):
     @staticmethod
     def check(value: str, name: str) -> object:
         check = validation.FILTERS[name]
-        return check(BOOLEANS.get(value.lower()) if check is validation.boolean else value, name)
+        return (QueryBooleanField.check if check is validation.boolean else check)(value, name)
 
 
 class IdentitiesField(CheckedField):
@@ -116,6 +116,12 @@ class GrantsField(CheckedField):
 class BooleanField(CheckedField):
     check = staticmethod(validation.boolean)
     json_schema = {"type": "boolean"}
+
+
+class QueryBooleanField(BooleanField):
+    @staticmethod
+    def check(value: object, name: str) -> bool:
+        return validation.boolean(BOOLEANS.get(str(value).lower()), name)
 
 
 class ByIdentityField(CheckedField):
@@ -238,6 +244,7 @@ class SaveQuery(Input):
     checkpoint_version = QueryNumberField()
     fencing_token = QueryNumberField()
     revision = RevisionField(required=False)
+    keep_history = QueryBooleanField(required=False)
 
 
 class SaveChangeQuery(SaveQuery):

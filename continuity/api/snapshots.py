@@ -43,8 +43,9 @@ class SnapshotView(StoreView):
         limit = self.backend.max_snapshot_bytes
         data = reading.body(self.request, partial(validation.snapshot_size, limit=limit))
         token, revision = asked.pop("fencing_token"), asked.pop("revision", None)
+        keep_history = asked.pop("keep_history", True)
         at = Position(session_id=session_id, **asked)
-        info = self.backend.run(operations.Save(at, data, token, revision, is_change))
+        info = self.backend.run(operations.Save(at, data, token, revision, is_change, keep_history))
         return Response(replies.SnapshotInfoSerializer.of(info))
 
     def delete(self, request: Request, session_id: str) -> Response:

@@ -177,6 +177,8 @@ def _save(asked: operations.Save, transport: Transport) -> SnapshotInfo:
         return stored if stored and is_this_save(stored) else None
 
     route, query = route_to("snapshots", asked.at.session_id), sent | {"session_id": None}
+    if not asked.keep_history:
+        query["keep_history"] = "false"
     whole = Request(
         "PUT", route, Effect.REPEATABLE, read, query, data=asked.data, recognise=recognise
     )

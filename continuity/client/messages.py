@@ -131,6 +131,7 @@ def _commit_request(asked: messages.CommitTurn, change: bytes | None) -> Request
             "revision": revision_of(save.data),
             "size": size_of(change or save.data),
             "is_change": bool(change),
+            "keep_history": save.keep_history,
         }
     head["outbox"] = [
         {"identity": each.identity, "message_id": each.message_id}

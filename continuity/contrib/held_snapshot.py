@@ -11,7 +11,7 @@ from weakref import WeakValueDictionary
 
 from continuity.concurrency import awaiting
 from continuity.errors import ContinuityError, InvalidRequest, StaleFencingToken
-from continuity.holding.agent import Agent, delete_state
+from continuity.holding.agent import Agent, delete_state, save_state
 from continuity.holding.block import HoldBlock
 from continuity.holding.hold import AdapterHold, check_can_write
 from continuity.holding.lease import HeldLease
@@ -51,8 +51,8 @@ class HeldSnapshot:
     def load(self) -> bytes | None:
         return self._agent.load()
 
-    def save(self, data: bytes) -> None:
-        self._write(partial(self._agent.save, data))
+    def save(self, data: bytes, keep_history: bool = True) -> None:
+        self._write(partial(save_state, self._agent, data, keep_history))
 
     def delete(self) -> None:
         self._write(partial(delete_state, self._agent))

@@ -10,7 +10,9 @@ from uuid import uuid4
 from continuity.concurrency import awaiting
 from continuity.errors import ContinuityError, StaleGeneration
 from continuity.holding.lease import HeldLease
+from continuity.protocol import validation
 from continuity.protocol.calls import Calls
+from continuity.protocol.operations import Save
 from continuity.types import Bytes, Position, Record, SnapshotInfo
 
 T = TypeVar("T")
@@ -72,11 +74,10 @@ class Agent:
         """In one lane, so that a save whose task was cancelled cannot land after a later one."""
         return await awaiting.run(self._lease.backend.threads.calls, call, lane=self)
 
-    def _save(self, data: Bytes) -> SnapshotInfo:
-        at = next_position(self)
-        info = self._calls.save_session_snapshot(
-            data=data, fencing_token=self.fencing_token, **vars(at)
-        )
+    def _save(self, data: Bytes, keep_history: bool = True) -> SnapshotInfo:
+        backend, at = self._lease.backend, next_position(self)
+        checked = validation.snapshot_data(data, backend.max_snapshot_bytes)
+        info = backend.run(Save(at, checked, self.fencing_token, keep_history=keep_history))
         self._record = replace(self._record, checkpoint_version=info.checkpoint_version)
         return info
 
@@ -135,6 +136,10 @@ def next_position(agent: Agent) -> Position:
     agent._last_version += 1
     record = agent.record
     return Position(record.identity, record.session_id, record.generation, agent._last_version)
+
+
+def save_state(agent: Agent, data: bytes, keep_history: bool) -> None:
+    agent._lease.write(partial(agent._save, data, keep_history))
 
 
 def delete_state(agent: Agent) -> None:

@@ -32,6 +32,7 @@ class Effects:
         self.message = claimed.message
         self.key = lease.identity, claimed.message.message_id, lease.fencing_token
         self.saved: bytes | None = None
+        self._keep_history = True
         self.is_closed = False
         """Once a commit has been tried."""
         self.is_stored = False
@@ -53,9 +54,10 @@ class Effects:
     def current_journal(self) -> Journal:
         return nesting.current_journal(self.journal)
 
-    def save(self, data: Bytes) -> None:
+    def save(self, data: Bytes, keep_history: bool = True) -> None:
         self._check_in_handler("save()")
         self.saved = validation.snapshot_data(data, self.lease.backend.max_snapshot_bytes)
+        self._keep_history &= keep_history
 
     def add_to_outbox(self, operation: Send | Cancel) -> None:
         self._check_open()
@@ -91,7 +93,8 @@ class Effects:
             self.is_closed = True
             save, token = None, self.lease.fencing_token
             if self.saved is not None:
-                save = Save(next_position(self.agent), self.saved, token)
+                at = next_position(self.agent)
+                save = Save(at, self.saved, token, keep_history=self._keep_history)
             with (tally := self.journal.tally).lock:
                 outbox = [each for each in self.journal.actions if isinstance(each, Send | Cancel)]
                 reached = sorted(tally.reached) if self.may_have_steps else None

@@ -205,6 +205,8 @@ class Save(Operation[SnapshotInfo]):
     """The revision that the sender computed, which shows whether the bytes changed on the way."""
     is_change: bool = False
     """Whether `data` is only a change to the stored snapshot. It then needs a revision."""
+    keep_history: bool = True
+    """If not, the session's earlier versions go, and with them whatever this one leaves out."""
 
     def authorise(self, access: Access) -> None:
         access.require(Level.WRITE, [self.at.identity])

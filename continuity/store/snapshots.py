@@ -1,5 +1,7 @@
 """Saving by compare-and-set, and deleting by revision."""
 
+from dataclasses import replace
+
 from continuity.conf import config
 from continuity.db.transactions import Transaction
 from continuity.db.values import first_value, narrowed
@@ -18,10 +20,12 @@ from continuity.types import Position, SnapshotInfo, revision_of
 def prepare(asked: Save) -> NewVersion:
     """Does all of a save that can be done before the lock is taken."""
     if asked.is_change:
-        return _checked_change(asked)
-    if asked.revision not in (None, revision := revision_of(asked.data)):
+        new = _checked_change(asked)
+    elif asked.revision in (None, revision := revision_of(asked.data)):
+        new = replacing.prepare(asked.at, revision, asked.data)
+    else:
         raise validation.invalid("revision", "does not match the bytes that arrived")
-    return replacing.prepare(asked.at, revision, asked.data)
+    return new if asked.keep_history else replace(new, keep_history=False)
 
 
 def save(transaction: Transaction, new: NewVersion, token: int) -> SnapshotInfo:

@@ -50,8 +50,8 @@ class Shouting(ContinuitySession):
 async def test_compaction_is_one_write_so_a_lost_hold_cannot_empty_it(
     store, monkeypatch, kind, wrap
 ):
-    def save_and_be_revoked(held, data):
-        save(held, data)
+    def save_and_be_revoked(held, data, **options):
+        save(held, data, **options)
         assert store.revoke_lease(IDENTITY, fencing_token=held.lease.fencing_token)
 
     save, is_loud = HeldSnapshot.save, kind is Shouting and wrap is not encrypted

@@ -24,7 +24,7 @@ T = TypeVar("T")
 class SnapshotAccess(Protocol):
     def load(self) -> bytes | None: ...
 
-    def save(self, data: bytes) -> None: ...
+    def save(self, data: bytes, keep_history: bool = True) -> None: ...
 
 
 @dataclass
@@ -32,12 +32,14 @@ class Draft:
     """A snapshot in memory, which collects changes that are then stored in one write."""
 
     data: bytes | None = None
+    keep_history: bool = True
 
     def load(self) -> bytes | None:
         return self.data
 
-    def save(self, data: bytes) -> None:
+    def save(self, data: bytes, keep_history: bool = True) -> None:
         self.data = data
+        self.keep_history &= keep_history
 
 
 _drafting: ContextVar[tuple["ItemsSession", Draft] | None] = ContextVar(
@@ -95,14 +97,14 @@ class ItemsSession(SessionABC):
                 return None
             if validate:
                 validate(items[-1])
-            _save(stored, items[:-1])
+            _remove_all_but(stored, items[:-1])
             return items[-1]
 
         return await self._change(pop)
 
     async def clear_session(self) -> None:
         if not replacing.defer_clear(self):
-            await self._change(lambda stored: _save(stored, []))
+            await self._change(lambda stored: _remove_all_but(stored, []))
 
     async def _atomic_replace_items(self, items: Items) -> bool:
         """Goes through a subclass's own clear and add, and then stores their result at once."""
@@ -147,6 +149,7 @@ class ItemsSession(SessionABC):
         return result
 
     async def _replace_with(self, draft: Draft) -> None:
+        """Compaction only shortens a conversation, so the history keeps what it replaces."""
         await self._store(lambda stored: stored.save(draft.data or document.encode([])))
 
     def _items_in(self, stored: SnapshotAccess) -> Items:
@@ -155,3 +158,8 @@ class ItemsSession(SessionABC):
 
 def _save(stored: SnapshotAccess, items: Items) -> None:
     stored.save(document.encode(items))
+
+
+def _remove_all_but(stored: SnapshotAccess, items: Items) -> None:
+    """The history goes too, because the removed items would still load from it."""
+    stored.save(document.encode(items), keep_history=False)

@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary, WeakSet, WeakValueDictionary
 
 from continuity.contrib.openai_agents.items import Draft, SnapshotAccess
 from continuity.inbox import Turn
+from continuity.inbox.turn import effects_of
 
 T = TypeVar("T")
 
@@ -29,6 +30,6 @@ async def change(
                 loaded = turn.load()
             result = call(draft := Draft(loaded))
             if draft.data is not None and draft.data is not loaded:
-                turn.save(draft.data)
+                effects_of(turn).save(draft.data, draft.keep_history)
                 _has_saved.add(turn)
             return result

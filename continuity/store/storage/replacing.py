@@ -21,6 +21,7 @@ class NewVersion:
     """Whether `content` is a change to the current version, and not yet checked."""
     sealed: list[bytes] | None = field(default=None, repr=False)
     """Its parts, if it was known before the lock that it would be stored whole."""
+    keep_history: bool = True
 
 
 def prepare(at: Position, revision: str, data: bytes) -> NewVersion:
@@ -30,7 +31,8 @@ def prepare(at: Position, revision: str, data: bytes) -> NewVersion:
 
 def write(transaction: Transaction, new: NewVersion, token: int) -> HistoryEntry:
     head = history.head(transaction, new.at.session_id)
-    is_needed = new.is_change or config().history_keep != 0
+    keep_history = new.keep_history and config().history_keep != 0
+    is_needed = new.is_change or keep_history
     current = bases.decode(transaction, head) if head and is_needed else bases.Decoded()
     data = _apply(new, current.data) if new.is_change else new.content
     info = HistoryEntry(
@@ -42,8 +44,10 @@ def write(transaction: Transaction, new: NewVersion, token: int) -> HistoryEntry
         entry=head.version.info.entry + 1 if head else 1,
     )
     bounds, only_part = HistoryBounds(1, 0), None
-    if head:
+    if head and keep_history:
         bounds, only_part = _supersede(transaction, head, current, info, data)
+    elif head:
+        bounds = retention.forget(transaction, head)
     sealed = new.sealed or payloads.seal(info, [only_part] if only_part else codec.encode(data))
     values = {**vars(info), **vars(bounds), "payload": payloads.store(transaction, info, sealed)}
     keys = {name: values.pop(name) for name in ("session_id", "identity")}

@@ -31,8 +31,6 @@ def supersede(
     successor, if there is one.
     """
     info, keep = head.version.info, config().history_keep
-    if keep == 0:
-        return _forget(transaction, head)
     bounds = head.bounds
     # At most `keep` apart, so that trimming always leaves a whole version.
     spacing = min(versions.LONGEST_CHAIN, keep or versions.LONGEST_CHAIN)
@@ -52,6 +50,18 @@ def supersede(
         oldest = max(min(trimmed.stop, bounds.whole_entry), info.entry - 2 * keep + 1)
         bounds = trim(transaction, info.session_id, bounds, oldest)
     return bounds
+
+
+def forget(transaction: Transaction, head: Head) -> HistoryBounds:
+    """In place of supersede(): keeps nothing of the current version or its history."""
+    info = head.version.info
+    # Raise for a missing key, although the bytes are not needed: the settings are wrong.
+    with suppress(Corruption), versions.reading(versions.name_of(info)):
+        cipher.key_for(head.payload)
+    if head.bounds.oldest_entry < info.entry or info.size >= bases.SMALLEST:
+        return trim(transaction, info.session_id, head.bounds, info.entry + 1)
+    payloads.discard(transaction, info)
+    return HistoryBounds(info.entry + 1, 0)
 
 
 def trimmed_by_next_save(oldest_entry: int, current_entry: int) -> range:
@@ -125,17 +135,6 @@ def _keep(transaction: Transaction, head: Head, parts: list[bytes]) -> bool:
         return False
     payloads.discard(transaction, info)
     return add(transaction, info, parts)
-
-
-def _forget(transaction: Transaction, head: Head) -> HistoryBounds:
-    info = head.version.info
-    # Raise for a missing key, although the bytes are not needed: the settings are wrong.
-    with suppress(Corruption), versions.reading(versions.name_of(info)):
-        cipher.key_for(head.payload)
-    if head.bounds.oldest_entry < info.entry or info.size >= bases.SMALLEST:
-        return trim(transaction, info.session_id, head.bounds, info.entry + 1)
-    payloads.discard(transaction, info)
-    return HistoryBounds(info.entry + 1, 0)
 
 
 def _insert(transaction: Transaction, info: HistoryEntry, is_delta: bool, payload: bytes) -> None:
