@@ -1,6 +1,7 @@
 """What an adapter can do with its tables inside one transaction. Payloads are encrypted here."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
 from typing import Any, Self, TypeVar
 from uuid import uuid4
 
@@ -8,7 +9,8 @@ from django.db.models import F, QuerySet
 
 from continuity.db import statements
 from continuity.db.transactions import Transaction, expect_rows
-from continuity.models import AuditEvent
+from continuity.models import AuditEvent, InboxMessage
+from continuity.models.messages import EXPIRING_STATES
 from continuity.store import events, fences, records
 from continuity.store.storage import adapter_tables
 from continuity.store.storage.adapter_tables import AdapterRow, AdapterTable, RowKey
@@ -103,6 +105,16 @@ class IdentityRows:
             return bool(fences.peek(self._transaction, [self.identity]))
         past = self._transaction.rows(AuditEvent).filter(identity=self.identity)
         return past.filter(kind=events.Kind.RECORD_DELETED).exists()
+
+    def unfinished_messages(self, message_ids: Sequence[str]) -> list[tuple[str, datetime]]:
+        """The id and time of each that may have another attempt, as a failed one may."""
+        own = self._transaction.rows(InboxMessage).filter(identity=self.identity)
+        unfinished = own.exclude(state__in=EXPIRING_STATES).values_list("message_id", "sent_at")
+        return [
+            each
+            for ids in self.chunks(message_ids)
+            for each in unfinished.filter(message_id__in=ids)
+        ]
 
     def _fence(self) -> int:
         return fences.lock(self._transaction, self.identity).fence
