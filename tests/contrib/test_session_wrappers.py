@@ -12,7 +12,7 @@ from cryptography.fernet import InvalidToken
 
 from continuity.contrib.held_snapshot import HeldSnapshot
 from continuity.contrib.openai_agents import ContinuitySession
-from continuity.contrib.openai_agents.replacing import ADDS_AFTER_CLEAR
+from continuity.contrib.openai_agents.replacing import ADDS_AFTER_CLEAR, COMPACTS
 from continuity.errors import StaleFencingToken, TooLarge
 from tests.contrib.sessions import IDENTITY, chat, run_agent, said
 from tests.contrib.tasks import in_a_loop, outside
@@ -124,12 +124,37 @@ async def test_a_summary_does_not_replace_what_was_added_while_it_was_made(store
     assert (len(items), items[-1:]) == (4, said("meanwhile"))
 
 
+@pytest.mark.parametrize("order", ["bare", "encrypted inside", "encrypted outside"])
+@pytest.mark.parametrize("when", ["while it is made", "just before it is stored"])
+@in_a_loop
+async def test_a_manual_compaction_loses_no_other_writers_item(store, order, when):
+    async def add_once():
+        if not added:
+            added.append(await outside(plain(chat(store)).add_items(said("meanwhile"))))
+
+    class Racing(ContinuitySession):
+        async def _store(self, change):
+            await add_once()
+            return await super()._store(change)
+
+    added, plain = [], (lambda session: session) if order == "bare" else encrypted
+    await plain(chat(store)).add_items(said(*"abc"))
+    inner, meanwhile = Racing("chat", store), add_once if when == "while it is made" else None
+    if order == "encrypted outside":
+        session = encrypted(compacting(inner, meanwhile))
+    else:
+        session = compacting(plain(inner), meanwhile)
+    await session.run_compaction({"force": True})
+    assert await plain(chat(store)).get_items() == said(*"abc", "meanwhile")
+
+
 def test_the_sdks_private_names_are_still_those_that_we_offer():
     def parameters(kind):
         return list(inspect.signature(kind._get_compaction_snapshot).parameters)
 
     assert parameters(ContinuitySession) == parameters(SQLiteSession)
     assert '"_atomic_replace_items"' in inspect.getsource(OpenAIResponsesCompactionSession)
+    assert hasattr(OpenAIResponsesCompactionSession, COMPACTS)
     clearing = {
         name: inspect.signature(method).parameters
         for name, method in vars(OpenAIResponsesCompactionSession).items()

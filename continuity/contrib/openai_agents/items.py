@@ -14,6 +14,7 @@ from agents import SessionSettings, TResponseInputItem
 from agents.memory import SessionABC, coerce_session_settings, resolve_session_limit
 from agents.memory import session as sdk
 
+from continuity.concurrency.logs import logger
 from continuity.contrib.openai_agents import document, replacing
 from continuity.contrib.openai_agents.document import Items
 from continuity.protocol import validation
@@ -72,6 +73,7 @@ class ItemsSession(SessionABC):
         if window := self._take_history_window():
             window.limit = latest
         items = [] if replacing.is_clear_deferred(self) else await self._read()
+        replacing.note_read(self, items)
         return items if latest is None or latest < 0 else items[max(len(items) - latest, 0) :]
 
     _windowed_get_items = get_items
@@ -150,7 +152,15 @@ class ItemsSession(SessionABC):
 
     async def _replace_with(self, draft: Draft) -> None:
         """Compaction only shortens a conversation, so the history keeps what it replaces."""
-        await self._store(lambda stored: stored.save(draft.data or document.encode([])))
+
+        def replace(stored: SnapshotAccess) -> None:
+            if summarised is None or summarised == self._items_in(stored):
+                stored.save(draft.data or document.encode([]))
+            else:
+                logger.warning("Skipped a compaction of %r, which has changed.", self.identity)
+
+        summarised = replacing.being_compacted(self)
+        await self._store(replace)
 
     def _items_in(self, stored: SnapshotAccess) -> Items:
         return document.decode(stored.load(), self.identity)
