@@ -3,21 +3,29 @@
 A signal handler can raise as `__exit__` is entered, before any `try` in it. But a `with` statement
 looks `__exit__` up first, keeps the only reference to it, and drops that when the statement ends.
 So each statement gets a callable of its own, and a weak reference tells when that has gone.
+
+An ExitStack registers `__exit__` only after `__enter__` has returned, and the traceback of an
+interrupt in between keeps that callable alive. So a block registers itself as it is entered.
+
+Without a `with` statement, a block also ends once nothing is left that could use it or leave it.
 """
 
 import asyncio
+import sys
 import threading
 import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from contextlib import AsyncExitStack, ExitStack, suppress
 from functools import partial
 from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
 B = TypeVar("B", bound="Block")
 
-# Has the `with` statement that looked up an exit last, until that statement enters its block.
+_STACKS_ENTER = ExitStack.enter_context.__code__, AsyncExitStack.enter_async_context.__code__
+
+# Has the statement that looked up an exit last, until that statement enters its block.
 _this_thread = threading.local()
 
 
@@ -31,46 +39,69 @@ class Block(ABC):
     def abandon(self) -> None:
         """Ends the block from any state that an exception left. Safe to call more than once."""
 
+    def abandon_dropped(self) -> None:
+        """The garbage collector calls this, in any thread and whatever locks that thread has."""
+        self.abandon()
+
+
+class _Lifeline:
+    """Ends a block once its context manager has gone, and what the block was given too."""
+
+    def __init__(self, block: Block, given: object) -> None:
+        self.ending = weakref.finalize(self, block.abandon_dropped)
+        self.ending.atexit = False
+        # A string has no weak references, and nobody can use a block through one.
+        with suppress(TypeError):
+            weakref.finalize(given, lambda _kept_until_now: None, self)
+
 
 class Blocks(Generic[B]):
     """A base for context managers that several threads or tasks may be inside at once."""
 
     def __init__(self) -> None:
-        self._open_blocks: list[B] = []
+        self._open_blocks: dict[B, _Lifeline | None] = {}
 
     def _enter(self, block: B, begin: Callable[[], T]) -> T:
         try:
-            self._open(block)
-            return begin()
+            return self._hand_over(block, self._open(block), begin())
         except BaseException:
             self._abandon(block)
             raise
 
     async def _aenter(self, block: B, begin: Callable[[], Awaitable[T]]) -> T:
         try:
-            self._open(block)
-            return await begin()
+            return self._hand_over(block, self._open(block), await begin())
         except BaseException:
             self._abandon(block)
             raise
 
-    def _open(self, block: B) -> None:
-        statement = vars(_this_thread).pop("statement", None)
+    def _open(self, block: B) -> "_Statement | None":
+        statement: _Statement | None = vars(_this_thread).pop("statement", None)
+        self._open_blocks[block] = None
         if statement and statement.manager is self and statement.is_running():
             statement.block = block
-        self._open_blocks.append(block)
+            return statement
+        return None
+
+    def _hand_over(self, block: B, statement: "_Statement | None", given: T) -> T:
+        if isinstance(statement, _StackEntry):
+            statement.register()
+        elif statement:
+            return given
+        self._open_blocks[block] = _Lifeline(block, given)
+        return given
 
     def _abandon(self, block: B) -> None:
         block.abandon()
         self._forget(block)
 
     def _forget(self, block: B) -> None:
-        with suppress(ValueError):
-            self._open_blocks.remove(block)
+        if lifeline := self._open_blocks.pop(block, None):
+            lifeline.ending.detach()
 
     def _block_to_leave(self) -> B:
-        """For an exit without a `with` statement, such as ExitStack's."""
-        here, blocks = _task_or_thread(), self._open_blocks.copy()
+        """For an exit that is called by hand."""
+        here, blocks = _task_or_thread(), list(self._open_blocks.copy())
         if not blocks:
             raise RuntimeError("This block has not been entered, or has been left already.")
         # When a generator is finalised, a task other than the one that entered leaves it.
@@ -113,6 +144,41 @@ class _Statement:
                 self.manager._abandon(self.block)
 
 
+class _StackEntry(_Statement):
+    """One call of enter_context() or enter_async_context()."""
+
+    def __init__(
+        self, manager: Blocks[Any], leave: Callable[..., Any], stack: Any, is_async: bool
+    ) -> None:
+        super().__init__(manager, leave)
+        self._stack, self._is_async = stack, is_async
+
+    def new_exit(self) -> Callable[..., Any]:
+        def callable_exit(_manager: object, *exc_info: Any) -> Any:
+            return (self._aexit_if_open if self._is_async else self._exit_if_open)(*exc_info)
+
+        # With no callback, because a program may drop the exit with pop_all() and leave by hand.
+        self._exit = weakref.ref(callable_exit)
+        return callable_exit
+
+    def register(self) -> None:
+        """Its callback runs after the stack's own, if that is missing or has been interrupted."""
+        # With a reference to the stack, a dropped stack would have to wait for the collector.
+        stack, self._stack = self._stack, None
+        if self._is_async:
+            stack.push_async_exit(self._aexit_if_open)
+        else:
+            stack.push(self._exit_if_open)
+
+    def _exit_if_open(self, *exc_info: Any) -> None:
+        if self.block in self.manager._open_blocks:
+            self.exit(*exc_info)
+
+    async def _aexit_if_open(self, *exc_info: Any) -> None:
+        if self.block in self.manager._open_blocks:
+            await self.exit(*exc_info)
+
+
 class Exit(Generic[T]):
     """Turns `leave(self, block, error)` into the `__exit__` or `__aexit__` of a Blocks subclass."""
 
@@ -120,9 +186,14 @@ class Exit(Generic[T]):
         self._leave = leave
 
     def __get__(self, manager: Blocks[Any] | None, owner: type) -> Callable[..., T]:
-        if manager is None:
+        if manager is not None:
+            statement = _Statement(manager, self._leave)
+        elif (caller := sys._getframe(1)).f_code in _STACKS_ENTER:
+            arguments, is_async = caller.f_locals, caller.f_code is _STACKS_ENTER[1]
+            statement = _StackEntry(arguments["cm"], self._leave, arguments["self"], is_async)
+        else:
             return lambda manager, *exc_info: _Statement(manager, self._leave).exit(*exc_info)
-        statement = _this_thread.statement = _Statement(manager, self._leave)
+        _this_thread.statement = statement
         return statement.new_exit()
 
 

@@ -1,5 +1,6 @@
 """Getting into a hold's block, and out of it from wherever an exception strikes."""
 
+import _thread
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
@@ -109,6 +110,12 @@ class HoldBlock(Block):
             self._leave_in_background()
         else:
             self.leave()
+
+    def abandon_dropped(self) -> None:
+        self._stop()
+        # A pool or a Thread would take locks. If no thread can start, the lease expires.
+        with suppress(RuntimeError):
+            _thread.start_new_thread(self._leave_in_background, ())
 
     def _leave_in_background(self) -> None:
         self._stop()

@@ -2,7 +2,7 @@
 
 import asyncio
 import sys
-from contextlib import suppress
+from contextlib import AsyncExitStack, ExitStack, suppress
 from functools import partial
 
 from django.contrib.auth.models import Group
@@ -77,6 +77,16 @@ def fenced(scene):
             scene.other.lock_fences()
             assert scene.has_group(name) == scene.is_stored(state)
         assert scene.is_stored(state)
+
+    return call
+
+
+def fenced_and_hold_on_a_stack(scene):
+    def call():
+        with ExitStack() as stack:
+            stack.enter_context(scene.backend.hold(scene.new("carol"), ttl=HOLD_TTL))
+            token = scene.alice.fencing_token
+            stack.enter_context(scene.backend.fenced("alice", fencing_token=token))
 
     return call
 
@@ -195,6 +205,14 @@ def async_hold(scene):
     async def call():
         async with scene.backend.hold(scene.new("carol"), ttl=HOLD_TTL) as agent:
             await agent.asave(b"state")
+
+    return _in_a_task(call)
+
+
+def async_hold_on_a_stack(scene):
+    async def call():
+        async with AsyncExitStack() as stack:
+            await stack.enter_async_context(scene.backend.hold(scene.new("carol"), ttl=HOLD_TTL))
 
     return _in_a_task(call)
 

@@ -96,13 +96,13 @@ def _is_finalising_a_file(frame):
 
 
 def choose(points, each_place, sample):
-    """Yields a point and the kind of exception to raise there."""
+    """Points, each with the kind of exception to raise there. `each_place` matches file names."""
     chance = random.Random(12)
     chosen = points
     if not EVERY_POINT:
         visits = {}
         for point in points:
-            if each_place and TRANSACTIONS_LOCKS_AND_HOLDS.search(point.place.file):
+            if each_place and each_place.search(point.place.file):
                 visits.setdefault(point.place, []).append(point)
         chosen = [chance.choice(each) for each in visits.values()]
         chosen += chance.sample(points, min(sample, len(points)))

@@ -5,6 +5,7 @@ sample of the rest. EVERY_POINT=1 strikes them all.
 """
 
 import gc
+import re
 import sys
 
 import pytest
@@ -13,7 +14,14 @@ from django.db import connection
 from continuity.models import Lease
 from tests.interrupts import calls
 from tests.interrupts.scene import set_scene
-from tests.interrupts.striking import INTERRUPTS, ControlC, SoftTimeLimit, Striker, choose
+from tests.interrupts.striking import (
+    INTERRUPTS,
+    TRANSACTIONS_LOCKS_AND_HOLDS,
+    ControlC,
+    SoftTimeLimit,
+    Striker,
+    choose,
+)
 from tests.support.concurrency import eventually
 from tests.support.connecting import needs_pool, pool_is_whole, pooled
 
@@ -45,7 +53,7 @@ def attempt(get_ready, scene, striker):
     return None
 
 
-def sweep(backend, get_ready, *, each_place=True, sample=25):
+def sweep(backend, get_ready, *, each_place=TRANSACTIONS_LOCKS_AND_HOLDS, sample=25):
     swallowed, kept_alive = [], []
     report, strikes = sys.unraisablehook, 0
 
@@ -120,6 +128,11 @@ def test_each_place_of_a_call_in_process(store, call):
     sweep(store, call)
 
 
+@by_name(calls.fenced_and_hold_on_a_stack, calls.async_hold_on_a_stack)
+def test_each_place_that_ties_a_block_to_an_exit_stack(store, call):
+    sweep(store, call, each_place=re.compile(r"/(blocks|contextlib|weakref)\.py"), sample=0)
+
+
 @by_name(
     calls.refused_save,
     calls.save_inside_nested_atomic,
@@ -128,21 +141,21 @@ def test_each_place_of_a_call_in_process(store, call):
     calls.adk_session,
 )
 def test_a_sample_of_a_call_in_process(store, call):
-    sweep(store, call, each_place=False, sample=60)
+    sweep(store, call, each_place=None, sample=60)
 
 
 @by_name(calls.reset, calls.async_calls, calls.agents_session, calls.watch)
 def test_a_sample_of_a_call_in_process_or_over_http(backend, call):
-    sweep(backend, call, each_place=False)
+    sweep(backend, call, each_place=None)
 
 
 def test_a_sample_of_a_send_and_its_turn(backend):
-    sweep(backend, calls.send_and_drain, each_place=False, sample=50)
+    sweep(backend, calls.send_and_drain, each_place=None, sample=50)
 
 
 @pytest.mark.parametrize("name", calls.OTHER_CALLS)
 def test_a_sample_of_each_other_call(backend, name):
-    sweep(backend, calls.OTHER_CALLS[name], each_place=False, sample=10)
+    sweep(backend, calls.OTHER_CALLS[name], each_place=None, sample=10)
 
 
 @pytest.mark.only_on("mysql")
