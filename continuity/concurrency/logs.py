@@ -1,4 +1,4 @@
-"""The `continuity` logger, for threads that an exception can interrupt at any point.
+"""The `continuity` logger. An interrupt cannot jam it, and a user's text cannot forge its lines.
 
 Before Python 3.13, logging takes its locks ahead of the `try` that frees them. An interrupt in
 between leaves one taken, and every other thread then hangs at its next log line, renewal included.
@@ -6,7 +6,10 @@ between leaves one taken, and every other thread then hangs at its next log line
 
 import logging
 from contextlib import suppress
+from traceback import TracebackException
 from typing import Any
+
+from continuity.concurrency import safe_text
 
 
 class _Logger(logging.LoggerAdapter[logging.Logger]):
@@ -25,4 +28,20 @@ def _logging_locks(own: logging.Logger) -> list[Any]:
     return [vars(logging)["_lock"], *(each.lock for each in handlers if each and each.lock)]
 
 
+def _make_safe(record: logging.LogRecord) -> bool:
+    """Leaves harmless text to the formatters, and `exc_info` as it is for error trackers."""
+    # If an argument cannot be formatted, the handlers report that.
+    with suppress(Exception):
+        if (safe := safe_text.line(message := record.getMessage())) != message:
+            record.msg, record.args = safe, ()
+    if record.exc_info and (error := record.exc_info[1]):
+        parsed = TracebackException(type(error), error, record.exc_info[2], compact=True)
+        plain = "".join(parsed.format())
+        if (safe := safe_text.traceback(parsed)) != plain:
+            # A formatter prints this in place of its own traceback.
+            record.exc_text = safe.removesuffix("\n")
+    return True
+
+
 logger = _Logger(logging.getLogger("continuity"))
+logger.logger.addFilter(_make_safe)

@@ -1,5 +1,6 @@
 from argparse import ArgumentParser
 
+from continuity.concurrency import safe_text
 from continuity.inbox import command
 
 if __name__ == "__main__":
@@ -9,4 +10,4 @@ if __name__ == "__main__":
     try:
         command.work(options.inbox, options.concurrency, options.grace)
     except command.CannotWork as error:
-        raise SystemExit(str(error)) from None
+        raise SystemExit(safe_text.line(str(error))) from None

@@ -12,9 +12,10 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from django import db
-from django.core.management.base import BaseCommand, CommandError, CommandParser
+from django.core.management.base import BaseCommand, CommandError, CommandParser, SystemCheckError
 from django.db.models import Model, QuerySet
 
+from continuity.concurrency import safe_text
 from continuity.db.outages import is_outage
 from continuity.db.routing import store_alias
 from continuity.db.transactions import Actor, Database
@@ -96,6 +97,16 @@ class ContinuityCommand(BaseCommand):
         # Django 6.1's checks would connect to every alias, and hang on one that is silent.
         return {**super().get_check_kwargs(options), "databases": []}
 
+    def execute(self, *args: Any, **options: Any) -> Any:
+        try:
+            return super().execute(*args, **options)
+        except SystemCheckError:
+            raise
+        except CommandError as error:
+            # It may quote a file, a row or a server's reply.
+            error.args = (safe_text.line(str(error)),)
+            raise
+
 
 class DatabaseCommand(ContinuityCommand):
     """Takes --database, and turns the errors of the store and the database into messages."""
@@ -118,10 +129,10 @@ class DatabaseCommand(ContinuityCommand):
                 aliases.check_usable(self.chosen_alias, self.needed_models())
             return super().execute(*args, **options)
         except ContinuityError as error:
-            raise CommandError(error.detail) from error
+            raise CommandError(safe_text.line(error.detail)) from error
         except db.Error as error:
             problem = "is not available" if is_outage(error) else "refused a query"
-            raise CommandError(f"The database {problem}: {error}") from error
+            raise CommandError(safe_text.line(f"The database {problem}: {error}")) from error
 
 
 class StoreCommand(DatabaseCommand):
@@ -159,7 +170,7 @@ class StoreCommand(DatabaseCommand):
 
     def warn(self, message: str) -> None:
         self._draw("")
-        self.stderr.write(message)
+        self.stderr.write(safe_text.line(message))
 
     @contextmanager
     def going_on_after_failure(self, identity: str) -> Iterator[None]:
