@@ -6,11 +6,12 @@ from django import db
 from django.core import checks
 from django.core.checks import CheckMessage, Error
 from django.core.exceptions import ImproperlyConfigured
-from django.db import connections
+from django.db import connections, router
 
 from continuity import conf
 from continuity.db.dialects import dialect_of, is_supported
 from continuity.db.routing import store_alias
+from continuity.errors import EncryptionKeyMissing, Unavailable
 
 
 def check_settings(**kwargs: object) -> list[Error]:
@@ -63,6 +64,29 @@ def _check_database(alias: str) -> Iterator[Error]:
             hint="Point CONTINUITY['DATABASE'] at an alias with AUTOCOMMIT on.",
             id="continuity.E005",
         )
+
+
+def check_keys(databases: Sequence[str] | None = None, **kwargs: object) -> list[CheckMessage]:
+    """Only a warning, because migrating needs no key."""
+    # The store imports the models, which are not ready when this module is imported.
+    from continuity.db.transactions import Database
+    from continuity.models import Encryption
+    from continuity.store.storage import encryption
+
+    found: list[CheckMessage] = []
+    for alias in () if check_settings() else databases or ():
+        if any(_check_database(alias)) or not router.allow_migrate_model(alias, Encryption):
+            continue
+        try:
+            if Encryption._meta.db_table in connections[alias].introspection.table_names():
+                Database(alias).read(encryption.check_keys)
+        except (db.Error, Unavailable):
+            continue  # check_topology() reports a database that is out of reach.
+        except EncryptionKeyMissing as error:
+            hint = "Give every process that uses this store the same ENCRYPTION_KEYS."
+            text = f"In the database {alias!r}: {error.detail}"
+            found.append(checks.Warning(text, hint=hint, id="continuity.W010"))
+    return found
 
 
 def check_packet_size(

@@ -11,7 +11,7 @@ from functools import partial
 from continuity.concurrency.bell import Bell
 from continuity.concurrency.logs import logger
 from continuity.concurrency.thread_pool import Job, ThreadPool
-from continuity.errors import Throttled, Unavailable
+from continuity.errors import EncryptionKeyMissing, Throttled, Unavailable
 from continuity.inbox.attempt import Attempt
 from continuity.inbox.claimer import Claimer
 from continuity.inbox.slots import Slots
@@ -94,7 +94,8 @@ class Worker:
     def _claim(self, room: int, longest: float) -> Pause:
         try:
             claimed = self._claimer.claim(room)
-        except (Unavailable, Throttled) as error:
+        # One server that lacks the key must not end every worker that reaches it.
+        except (Unavailable, Throttled, EncryptionKeyMissing) as error:
             if not self._is_in_outage:
                 logger.warning("The worker cannot claim turns, and keeps trying: %s", error)
             self._is_in_outage = True

@@ -26,6 +26,7 @@ from continuity.models.activity import WRITES_NOTED_EVERY
 from continuity.models.liveness import STANDING, is_live, stands
 from continuity.protocol import validation
 from continuity.store import clocks, hints
+from continuity.store.storage import encryption
 from continuity.types import Busy
 
 COLUMNS = [each.attname for each in Fence._meta.fields]
@@ -86,7 +87,7 @@ def lock_if_unwanted(transaction: Transaction, identity: str) -> dict[str, Fence
 
 
 def peek(transaction: Transaction, identities: Iterable[str]) -> dict[str, Fence]:
-    return _fetch(transaction, transaction.rows(Fence), identities)
+    return _in_order(transaction, transaction.rows(Fence), identities)
 
 
 def lock_or_create(transaction: Transaction, identities: Collection[str]) -> dict[str, Fence]:
@@ -228,7 +229,9 @@ def _lock_if_free(
     alias = transaction.dialect.connection.alias
     # Only an acquire has conditions, and it tells no watcher.
     watched = [hints.IS_WATCHED] if transaction.dialect.has_notifications and not conditions else []
-    for values in free.values_list(*COLUMNS, NOW, *watched):
+    recorded = encryption.column_for_lock(transaction)
+    for *values, column in free.values_list(*COLUMNS, NOW, *watched, recorded):
+        encryption.note_locked(transaction, column)
         row = Fence.from_db(alias, COLUMNS, values[: len(COLUMNS)])
         row.locked_at, *watchers = values[len(COLUMNS) :]
         if watched:
@@ -248,6 +251,16 @@ def _queue_for(transaction: Transaction, identities: Iterable[str]) -> dict[str,
 
 
 def _fetch(
+    transaction: Transaction, locking: QuerySet[Fence], identities: Iterable[str]
+) -> dict[str, Fence]:
+    rows = locking.annotate(encryption=encryption.column_for_lock(transaction))
+    locked = _in_order(transaction, rows, identities)
+    if locked:
+        encryption.note_locked(transaction, vars(locked[max(locked)])["encryption"])
+    return locked
+
+
+def _in_order(
     transaction: Transaction, rows: QuerySet[Fence], identities: Iterable[str]
 ) -> dict[str, Fence]:
     """Every batch locks in the same order, so none can deadlock with another."""

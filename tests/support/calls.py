@@ -8,6 +8,7 @@ import pytest
 from continuity.db.transactions import Database
 from continuity.models import (
     ContinuityRecord,
+    Encryption,
     Fence,
     Floor,
     Lease,
@@ -85,6 +86,7 @@ STORE_MODELS = (
     SessionOwner,
     Fence,
     Floor,
+    Encryption,
 )
 
 

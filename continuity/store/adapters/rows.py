@@ -12,7 +12,7 @@ from continuity.db.transactions import Transaction, expect_rows
 from continuity.models import AuditEvent, InboxMessage
 from continuity.models.messages import EXPIRING_STATES
 from continuity.store import events, fences, records
-from continuity.store.storage import adapter_tables
+from continuity.store.storage import adapter_tables, encryption
 from continuity.store.storage.adapter_tables import AdapterRow, AdapterTable, RowKey
 from continuity.types import Record
 
@@ -60,7 +60,7 @@ class IdentityRows:
     def as_rows(self, table: AdapterTable, selected: Iterable[Sequence[Any]]) -> list[AdapterRow]:
         """Each selected row has the table's key columns, and then the payload."""
         return [
-            adapter_tables.stored_row(table, self.identity, tuple(key), payload)
+            adapter_tables.stored_row(self._transaction, table, self.identity, tuple(key), payload)
             for *key, payload in selected
         ]
 
@@ -120,6 +120,7 @@ class IdentityRows:
         return fences.lock(self._transaction, self.identity).fence
 
     def _sealed(self, table: AdapterTable, payloads: Payloads) -> list[tuple[object, ...]]:
+        encryption.admit_write(self._transaction)
         return [table.sealed(self._transaction, self.identity, *each) for each in payloads]
 
 
@@ -129,6 +130,8 @@ class PrefixRows:
     def __init__(self, transaction: Transaction, prefixes: Sequence[str]) -> None:
         self._transaction = transaction
         self._prefixes = tuple(prefixes)
+        # Ask before any row is read, or a re-encryption meanwhile could make one look forged.
+        encryption.refuses_plain_rows(transaction)
 
     def of(self, identity: str) -> IdentityRows:
         return IdentityRows(self._transaction, identity)

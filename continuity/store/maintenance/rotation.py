@@ -1,19 +1,22 @@
 """Encrypting stored payloads with the first key, one row at a time."""
 
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from django.db.models import Model
 from django.db.models.functions import Substr
 
+from continuity.conf import config
 from continuity.db.transactions import Database, Transaction, expect_rows
 from continuity.errors import Corruption
 from continuity.fields import PayloadField
 from continuity.models import MessagePart, PastSnapshot, SessionSnapshot, SnapshotPart
 from continuity.store import fences, listing
 from continuity.store.messages import parts
-from continuity.store.storage import adapter_tables, cipher, codec, payloads
+from continuity.store.storage import adapter_tables, cipher, codec, encryption, payloads
 
 PLAIN, DAMAGED = "plain", "damaged"
 
@@ -59,7 +62,28 @@ def rows(database: Database) -> Iterator[FoundPayload]:
             yield FoundPayload(table, pk, identity, _label(bytes(start or b"")))
 
 
-def encrypt_again(transaction: Transaction, found: FoundPayload) -> bool:
+def begin(database: Database) -> bool:
+    """Records the first key. Returns whether it is certain that no plain row can still arrive."""
+
+    def record(transaction: Transaction) -> bool:
+        is_admitted = encryption.state(transaction).admits_this_process
+        if not is_admitted and not encryption.has_rows(transaction, encrypted=True):
+            # All that the lost keys encrypted has been deleted.
+            encryption.keep_only_first_key(transaction)
+        encryption.admit_write(transaction)
+        return encryption.state(transaction).plain_rows == encryption.REFUSED
+
+    if database.write(record):
+        return True
+    if database.has_several_primaries:
+        # Another node's writers cannot be seen, so they get the time that any call has.
+        time.sleep(config().longest_attempt)
+    return encryption.wait_for_keyless_writers(database, config().lock_timeout)
+
+
+def encrypt_again(
+    transaction: Transaction, found: FoundPayload, accept_plain: bool = False
+) -> bool:
     """False if a write has replaced or removed the payload since it was found."""
     fences.lock(transaction, found.identity)
     same = {"pk": found.pk, "identity": found.identity}
@@ -68,8 +92,10 @@ def encrypt_again(transaction: Transaction, found: FoundPayload) -> bool:
     row: Any = locked.filter(**same).defer(None).first()
     if row is None or _label(payload := bytes(row.payload)) != found.key_id:
         return False
+    place = found.table.place(row)
+    unseal = cipher.unseal if accept_plain else partial(encryption.unseal, transaction)
     try:
-        sealed = cipher.reseal(payload, found.table.place(row))
+        sealed = cipher.seal(unseal(payload, place), place)
     except codec.Damage as damage:
         raise Corruption(f"The payload of {str(row)!r} {damage}.") from None
     unchanged = transaction.rows(found.table.model).filter(**same)

@@ -18,6 +18,7 @@ from continuity.protocol.messages import Claim, Claimed, ClaimedTurn, Handled, l
 from continuity.store import fences, leases, records, work
 from continuity.store.messages import alarms, parts, removal, rows, turns
 from continuity.store.messages.rows import BEGUN, MessageRow
+from continuity.store.storage import encryption
 from continuity.store.work import Candidate
 from continuity.types import RUNNING, LeaseGrant
 
@@ -96,6 +97,9 @@ class _Claiming:
         candidates = [each for each in candidates if each.identity not in taken]
         existing = {each.identity for each in candidates if each.has_fence}
         locked = fences.lock_unless_locked(transaction, [c.identity for c in candidates], existing)
+        if locked:
+            # Without the store's key, each turn would fail, and use up an attempt.
+            encryption.check_keys(transaction)
         self._fences |= locked
         self._passed_over |= len(locked) < len(candidates)
         for each in (each for each in candidates if each.identity in locked):
@@ -197,10 +201,11 @@ def _as_turns(
         )
         data = unreadable = None
         try:
-            data = parts.content_of(row, parts.DATA, payloads[parts.DATA].get(row.id))
+            data = parts.content_of(transaction, row, parts.DATA, payloads[parts.DATA].get(row.id))
         except (Corruption, EncryptionKeyMissing) as error:
             unreadable = error.detail
-        grant, trace = grants[row.identity], _trace(row, payloads[parts.TRACE].get(row.id))
+        grant = grants[row.identity]
+        trace = _trace(transaction, row, payloads[parts.TRACE].get(row.id))
         alone, is_retry = _must_run_alone(row), row.id not in new_ids
         return ClaimedTurn(grant, record, row.shown(data), alone, unreadable, trace, is_retry)
 
@@ -209,9 +214,11 @@ def _as_turns(
     return list(map(as_turn, begun))
 
 
-def _trace(row: MessageRow, payload: bytes | None) -> str | None:
+def _trace(transaction: Transaction, row: MessageRow, payload: bytes | None) -> str | None:
     """None if it is unreadable. The turn then still runs, without a link to its sender's span."""
     if payload:
         with suppress(Corruption, EncryptionKeyMissing):
-            return tracing.valid(parts.content_of(row, parts.TRACE, payload).decode("latin-1"))
+            return tracing.valid(
+                parts.content_of(transaction, row, parts.TRACE, payload).decode("latin-1")
+            )
     return None

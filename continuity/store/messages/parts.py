@@ -1,7 +1,7 @@
 """The bytes that belong to a message, each in a slot. docs/storage.md has the format."""
 
 import hashlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from django.db.models import Func, IntegerField
 
@@ -10,7 +10,7 @@ from continuity.db.rows.plain import expect_own_answer
 from continuity.db.transactions import Transaction
 from continuity.models import MessagePart
 from continuity.store.messages.rows import MessageRow
-from continuity.store.storage import cipher, codec, payloads, versions
+from continuity.store.storage import cipher, codec, encryption, payloads, versions
 
 # Stored parts depend on all of these for ever.
 CHECKED = b"\x04"
@@ -56,13 +56,17 @@ def name_of(row: MessageRow, slot: str) -> str:
     return f"The {DESCRIPTIONS.get(slot.partition(':')[0], slot)} of {row}"
 
 
-def unseal(row: MessageRow, slot: str, payload: bytes) -> bytes:
-    return cipher.unseal(bytes(payload), place(row.identity, row.id, slot))
+def opener(
+    transaction: Transaction, row: MessageRow, slot: str, payload: bytes
+) -> Callable[[], bytes]:
+    return encryption.opener(transaction, bytes(payload), place(row.identity, row.id, slot))
 
 
-def content_of(row: MessageRow, slot: str, payload: bytes | None) -> bytes:
+def content_of(
+    transaction: Transaction, row: MessageRow, slot: str, payload: bytes | None
+) -> bytes:
     with versions.reading(name_of(row, slot)):
-        return decode(payload and unseal(row, slot, payload))
+        return decode(payload and opener(transaction, row, slot, payload)())
 
 
 def sealed(transaction: Transaction, row: MessageRow, slot: str, part: bytes) -> bytes:
@@ -71,6 +75,7 @@ def sealed(transaction: Transaction, row: MessageRow, slot: str, part: bytes) ->
 
 
 def add_encoded(transaction: Transaction, row: MessageRow, slot: str, part: bytes) -> None:
+    encryption.admit_write(transaction)
     values = row.identity, row.id, slot, sealed(transaction, row, slot, part)
     statements.insert(transaction, MessagePart, COLUMNS, [values])
 
@@ -81,6 +86,7 @@ def add(transaction: Transaction, row: MessageRow, slot: str, content: bytes) ->
 
 def add_several(transaction: Transaction, row: MessageRow, contents: Mapping[str, bytes]) -> None:
     """In one statement, so all but one of them have to be small."""
+    encryption.admit_write(transaction)
     values = [
         (row.identity, row.id, slot, sealed(transaction, row, slot, encode(content)))
         for slot, content in contents.items()
@@ -103,15 +109,17 @@ def fetch_several(
 ) -> dict[str, dict[str, bytes]]:
     """As fetch(), by slot."""
     found: dict[str, dict[str, bytes]] = {slot: {} for slot in slots}
+    recorded = encryption.COLUMN.sql(transaction.dialect.connection)
     for ids in transaction.chunks([row.id for row in owners]):
         sql = (
-            f"SELECT message, slot, {transaction.dialect.as_bytes_sql.format('payload')} "
-            "FROM continuity_messagepart "
+            f"SELECT message, slot, {transaction.dialect.as_bytes_sql.format('payload')}, "
+            f"{recorded} FROM continuity_messagepart "
             f"WHERE slot IN {statements.placeholders(slots)} AND message IN "
         )
         rows = statements.fetch(transaction, sql + statements.placeholders(ids), [*slots, *ids])
-        expect_own_answer(all(len(row) == 3 and row[0] in ids for row in rows))
-        for message, slot, payload in rows:
+        expect_own_answer(all(len(row) == 4 and row[0] in ids for row in rows))
+        for message, slot, payload, column in rows:
+            encryption.note_read(transaction, column)
             found[slot][message] = bytes(payload)
     return found
 
@@ -126,7 +134,7 @@ def read_several(
 ) -> dict[str, bytes]:
     """The content of each slot that has any."""
     return {
-        slot: content_of(row, slot, payloads[row.id])
+        slot: content_of(transaction, row, slot, payloads[row.id])
         for some in transaction.chunks(slots)
         for slot, payloads in fetch_several(transaction, [row], some).items()
         if payloads

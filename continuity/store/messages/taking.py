@@ -21,7 +21,10 @@ def take(transaction: Transaction, leader: MessageRow, call: int, limit: int) ->
             row for row in rows.by_id(transaction, json.loads(recorded)) if row.leader == leader.id
         ]
         data = parts.fetch(transaction, taken, parts.DATA)
-        return [row.shown(parts.content_of(row, parts.DATA, data.get(row.id))) for row in taken]
+        return [
+            row.shown(parts.content_of(transaction, row, parts.DATA, data.get(row.id)))
+            for row in taken
+        ]
     further = _further(transaction, leader, limit)
     joining = {"lane": FOLLOWING, "leader": leader.id, "attempts": leader.attempts}
     taken = [rows.update(transaction, row, state=RUNNING, **joining) for row in further]
@@ -64,7 +67,9 @@ def _further(transaction: Transaction, leader: MessageRow, limit: int) -> dict[M
         if row.fencing_token:
             break
         try:
-            further[row] = parts.content_of(row, parts.DATA, payloads.pop(row.id, None))
+            further[row] = parts.content_of(
+                transaction, row, parts.DATA, payloads.pop(row.id, None)
+            )
         except (Corruption, EncryptionKeyMissing):
             break
     return dict(list(further.items())[: _number_that_fit(list(map(len, further.values())))])

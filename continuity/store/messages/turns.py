@@ -13,6 +13,7 @@ from continuity.protocol.operations import Result
 from continuity.store import events, fences, hints, leases, snapshots
 from continuity.store.messages import parts, rows, sending, steps, taking
 from continuity.store.messages.rows import ENDED, MessageRow
+from continuity.store.storage import encryption
 from continuity.store.storage.replacing import NewVersion
 from continuity.types import DONE, FAILED, RUNNING, WAITING, Message
 
@@ -91,7 +92,8 @@ def end_attempt(transaction: Transaction, asked: messages.EndAttempt) -> str | N
     if not (found := _lock(transaction, asked)).is_claimed:
         return None if found.state == RUNNING else found.state
     row = found.claimed()
-    if asked.error is None:
+    # A process without the store's key may not store the error, which is no fault of the message.
+    if asked.error is None or not encryption.state(transaction).admits_this_process:
         rows.update_with_followers(transaction, row, state=WAITING, attempts=row.attempts - 1)
     elif row.attempts >= asked.attempts:
         if asked.handed is not None:

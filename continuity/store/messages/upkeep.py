@@ -47,7 +47,7 @@ def all_of(transaction: Transaction, identity: str) -> Iterator[KeptMessage]:
 
     def parts_of(row: MessageRow) -> Iterator[Part]:
         for slot, payload in parts.all_of(transaction, row):
-            yield slot, partial(parts.unseal, row, slot, payload)
+            yield slot, parts.opener(transaction, row, slot, payload)
 
     after, where = 0, f"WHERE identity = %s AND number > %s ORDER BY number LIMIT {PAGE_SIZE}"
     while page := rows.select(transaction, where, [identity, after]):

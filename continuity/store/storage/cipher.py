@@ -28,6 +28,10 @@ def id_of(key: bytes) -> str:
     return hmac.digest(key, b"continuity key id", "sha256")[:8].hex()
 
 
+def configured_ids() -> list[str]:
+    return [id_of(key) for key in config().encryption_keys]
+
+
 def key_id_in(payload: bytes) -> str | None:
     """None for a plain payload. The checksum tells a damaged id from a key that is missing."""
     if not payload.startswith(SEALED):
@@ -64,17 +68,7 @@ def seal(part: bytes, place: Place) -> bytes:
 
 
 def unseal(payload: bytes, place: Place) -> bytes:
-    if config().encryption_required and not payload.startswith(SEALED):
-        raise Damage("is not encrypted, although ENCRYPTION_REQUIRED is set")
-    return _decrypt(payload, place)
-
-
-def reseal(payload: bytes, place: Place) -> bytes:
-    """Encrypts with the first key. It takes a plain payload even if encryption is required."""
-    return seal(_decrypt(payload, place), place)
-
-
-def _decrypt(payload: bytes, place: Place) -> bytes:
+    """Leaves a plain payload as it is. So read the store's rows with encryption.unseal()."""
     if (key := key_for(payload)) is None:
         return payload
     from cryptography.exceptions import InvalidTag

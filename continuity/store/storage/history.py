@@ -12,7 +12,7 @@ from continuity.db.values import as_values, field_names, first_value
 from continuity.errors import Corruption
 from continuity.fields import DatabaseNow
 from continuity.models import PastSnapshot, SessionSnapshot, SnapshotPart
-from continuity.store.storage import codec, payloads
+from continuity.store.storage import codec, encryption, payloads
 from continuity.store.storage.versions import LONGEST_CHAIN, Version
 from continuity.types import HistoryEntry
 
@@ -61,7 +61,9 @@ def head(transaction: Transaction, session_id: str) -> Head | None:
 def for_loading(transaction: Transaction, session_id: str) -> Version | None:
     """The current version. The same statement reads the first part of its base, if it has one."""
     rows = transaction.compiled(SessionSnapshot).filter(pk=session_id)
-    for payload, base_start, *columns in rows.values_list("payload", BASE_START, *COLUMNS):
+    wanted = "payload", BASE_START, encryption.COLUMN, *COLUMNS
+    for payload, base_start, recorded, *columns in rows.values_list(*wanted):
+        encryption.note_read(transaction, recorded)
         return payloads.as_version(transaction, HistoryEntry(*columns), False, payload, base_start)
     return None
 

@@ -11,7 +11,7 @@ from itertools import chain
 from continuity.db.transactions import Transaction
 from continuity.errors import TooLarge
 from continuity.models import SnapshotPart
-from continuity.store.storage import cipher, codec
+from continuity.store.storage import cipher, codec, encryption
 from continuity.store.storage.codec import Base
 from continuity.store.storage.versions import Version
 from continuity.types import Bytes, HistoryEntry, Position, SnapshotInfo
@@ -43,13 +43,15 @@ def as_version(
 
     def read_base(base: Base) -> Iterator[Bytes]:
         read = [] if base_start is None else [bytes(base_start)]
-        return decode_base(info, base, chain(read, sealed_base(transaction, info, base, len(read))))
+        rest = sealed_base(transaction, info, base, len(read))
+        return decode_base(transaction, info, base, chain(read, rest))
 
     return Version(info, is_delta, partial(_parts, transaction, info, bytes(payload)), read_base)
 
 
 def store(transaction: Transaction, info: HistoryEntry, sealed: Iterable[bytes]) -> bytes:
     """Stores all but the first part, which it returns for the version's row."""
+    encryption.admit_write(transaction)
     parts = iter(sealed)
     first = check_fits(transaction, next(parts, b""))
     _insert(transaction, info, parts, 1)
@@ -63,6 +65,7 @@ def discard(transaction: Transaction, info: HistoryEntry) -> None:
 
 
 def store_base(transaction: Transaction, info: HistoryEntry, data: bytes) -> Base:
+    encryption.admit_write(transaction)
     _insert(transaction, info, seal(info, codec.encode(data), FIRST_OF_BASE), FIRST_OF_BASE)
     return Base(info.entry, info.generation, info.checkpoint_version, info.size)
 
@@ -74,9 +77,11 @@ def sealed_base(
     return _fetch(transaction, info.session_id, base.entry, numbers, "is missing some of its base")
 
 
-def decode_base(info: HistoryEntry, base: Base, sealed: Iterable[bytes]) -> Iterator[Bytes]:
+def decode_base(
+    transaction: Transaction, info: HistoryEntry, base: Base, sealed: Iterable[bytes]
+) -> Iterator[Bytes]:
     at = Position(info.identity, info.session_id, base.generation, base.checkpoint_version)
-    return codec.decode_each(_unseal(at, sealed, FIRST_OF_BASE), base.size)
+    return codec.decode_each(_unseal(transaction, at, sealed, FIRST_OF_BASE), base.size)
 
 
 def discard_base(transaction: Transaction, session_id: str, base: Base) -> None:
@@ -95,15 +100,18 @@ def check_fits(transaction: Transaction, payload: bytes, what: str = "a snapshot
 
 
 def _parts(transaction: Transaction, info: HistoryEntry, sealed_first: bytes) -> Iterator[bytes]:
-    yield (first := cipher.unseal(sealed_first, place(info, 0)))
+    yield (first := encryption.unseal(transaction, sealed_first, place(info, 0)))
     if not codec.is_only_part(first):
         numbers, missing = range(1, len(codec.offsets(info.size))), "is missing some of its bytes"
         others = _fetch(transaction, info.session_id, info.entry, numbers, missing)
-        yield from _unseal(info, others, 1)
+        yield from _unseal(transaction, info, others, 1)
 
 
-def _unseal(at: HasPosition, sealed: Iterable[bytes], first: int) -> Iterator[bytes]:
-    return (cipher.unseal(part, place(at, number)) for number, part in enumerate(sealed, first))
+def _unseal(
+    transaction: Transaction, at: HasPosition, sealed: Iterable[bytes], first: int
+) -> Iterator[bytes]:
+    for number, part in enumerate(sealed, first):
+        yield encryption.unseal(transaction, part, place(at, number))
 
 
 def _fetch(

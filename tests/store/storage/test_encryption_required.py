@@ -4,7 +4,7 @@ import pytest
 
 from continuity.contrib.langgraph.tables.rows import TABLES
 from continuity.errors import Corruption
-from continuity.models import PastSnapshot, SessionSnapshot, SnapshotPart
+from continuity.models import Encryption, PastSnapshot, SessionSnapshot, SnapshotPart
 from continuity.store.storage import cipher, payloads
 from continuity.store.storage.codec import PART_SIZE
 from tests.contrib.graphs import SAVER, long_chat, on
@@ -13,7 +13,6 @@ from tests.support.admin import page_url, text_of
 from tests.support.calls import bind, save
 from tests.support.stored import (
     KEY,
-    conversation,
     converse,
     loadable,
     payload_of,
@@ -22,7 +21,7 @@ from tests.support.stored import (
     wipe,
 )
 
-REFUSAL = "is not encrypted, although ENCRYPTION_REQUIRED is set"
+REFUSAL = "is not encrypted, although"
 LARGE = bytes(PART_SIZE) + b"the second part"
 # The row to make plain, and the version that needs it.
 PLACES = {
@@ -32,12 +31,15 @@ PLACES = {
 }
 
 
-@pytest.fixture(autouse=True)
-def required(store, configure):
-    configure(ENCRYPTION_KEYS=[KEY], ENCRYPTION_REQUIRED=True)
+@pytest.fixture(autouse=True, params=["by the store", "by the setting"])
+def required(request, store, configure):
+    configure(ENCRYPTION_KEYS=[KEY])
     bind(store)
     converse(store, 3)
     save(store, identity="b", session="large", data=LARGE)
+    if request.param == "by the setting":
+        Encryption.objects.all().delete()
+        configure(ENCRYPTION_REQUIRED=True)
 
 
 def make_plain(row, place):
@@ -57,12 +59,10 @@ def plain(request):
     return session, entry
 
 
-def test_loading_refuses_it_only_with_the_setting(store, configure, plain):
+def test_loading_refuses_it(store, plain):
     session, entry = plain
     with pytest.raises(Corruption, match=REFUSAL):
         store.load_session_snapshot(session, entry=entry)
-    configure(ENCRYPTION_REQUIRED=False)
-    assert store.load_session_snapshot(session, entry=entry).data in (conversation(entry), LARGE)
 
 
 def test_verify_and_export_name_it(plain, tmp_path):
@@ -79,8 +79,9 @@ def test_an_export_that_allows_damage_does_not_make_it_readable(store, plain, tm
     assert entry not in loadable(store, session)
 
 
-def test_only_reencrypting_accepts_it(store, plain):
-    assert "Rewrote 1 row" in run("reencrypt").out
+def test_reencrypting_accepts_it_only_when_told_to(store, plain):
+    assert "--accept-plain" in run("reencrypt", fails=True).err
+    assert "Rewrote 1 row" in run("reencrypt", "--accept-plain").out
     assert (loadable(store), loadable(store, "large")) == (turns([1, 2, 3]), {1: LARGE})
 
 
@@ -109,5 +110,5 @@ def test_a_plain_row_of_langgraph_is_refused_too(table, tmp_path):
         list(SAVER.list(on()))
     assert REFUSAL in run("verify", fails=True).err
     assert REFUSAL in run("export", tmp_path / "export", fails=True).err
-    run("reencrypt")
+    run("reencrypt", "--accept-plain")
     assert list(SAVER.list(on())) == history

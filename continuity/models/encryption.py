@@ -1,0 +1,52 @@
+from typing import Any, ClassVar
+
+from django.db import models
+from django.db.backends.base.base import BaseDatabaseWrapper
+
+from continuity.models.managers import StoreManager
+
+
+class Encryption(models.Model):
+    """It has one row once anything has been encrypted, and none before."""
+
+    ONLY_ROW = 1
+
+    class PlainRows(models.TextChoices):
+        ACCEPTED = "accepted"
+        # None was found, but a writer without keys may still commit one. They are accepted.
+        UNCERTAIN = "uncertain"
+        REFUSED = "refused"
+
+    id = models.PositiveSmallIntegerField(primary_key=True)
+    # Separated by spaces. A writer needs one of these keys.
+    key_ids = models.TextField()
+    plain_rows = models.CharField(max_length=16, choices=PlainRows)
+
+    objects: ClassVar[models.Manager["Encryption"]] = StoreManager()
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return self.key_ids
+
+
+class EncryptionColumn(models.Expression):
+    """The row as one text, or null, for a statement that runs anyway."""
+
+    output_field = models.TextField()
+
+    def __init__(self, *, shared_lock: bool = False) -> None:
+        super().__init__()
+        self.shared_lock = shared_lock
+
+    def sql(self, connection: BaseDatabaseWrapper) -> str:
+        row = f"FROM continuity_encryption WHERE id = {Encryption.ONLY_ROW}"
+        if connection.vendor != "mysql":
+            return f"(SELECT plain_rows || ' ' || key_ids {row})"
+        # Only on MySQL is a locking read newer than its transaction's snapshot.
+        locking = " LOCK IN SHARE MODE" if self.shared_lock else ""
+        return f"(SELECT CONCAT(plain_rows, ' ', key_ids) {row}{locking})"
+
+    def as_sql(self, compiler: Any, connection: BaseDatabaseWrapper) -> tuple[str, Any]:
+        return self.sql(connection), ()

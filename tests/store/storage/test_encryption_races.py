@@ -1,0 +1,129 @@
+"""A writer without keys is under way while its store becomes encrypted."""
+
+import pytest
+from django.db import connection, transaction
+from django.test import override_settings
+
+from continuity.errors import EncryptionKeyMissing
+from continuity.inbox import Inbox
+from continuity.models import Encryption
+from continuity.store import ContinuityStore
+from continuity.store.storage import encryption
+from tests.support.calls import save
+from tests.support.concurrency import PATIENCE, eventually, other_process
+from tests.support.stored import KEY, OTHER_KEY, run
+
+# SQLite has one writer at a time.
+pytestmark = pytest.mark.only_on("postgresql", "mysql")
+
+
+def write_slowly(pipe):
+    """It has been admitted, and waits before it stores its payload."""
+
+    def pause(execute, sql, *arguments):
+        if sql.startswith("INSERT") and "payload" in sql:
+            pipe.send("admitted")
+            pipe.recv()
+        return execute(sql, *arguments)
+
+    store, what = ContinuityStore(), pipe.recv()
+    with connection.execute_wrapper(pause):
+        if what == "save":
+            save(store, identity="late", session="late", data=b"plain")
+        else:
+            Inbox(store).send("late", b"plain", message_id="m")
+    pipe.send("committed")
+
+
+def hear(pipe):
+    assert pipe.poll(PATIENCE)
+    return pipe.recv()
+
+
+@pytest.mark.parametrize("what", ["save", "send"])
+def test_its_plain_row_stays_readable(store, configure, what):
+    def read():
+        if what == "save":
+            return store.load_session_snapshot("late").data
+        return Inbox(store).get("late", "m").data
+
+    with other_process(write_slowly) as (_, pipe):
+        pipe.send(what)
+        assert hear(pipe) == "admitted"
+        configure(ENCRYPTION_KEYS=[KEY], LOCK_TIMEOUT=1)
+        save(store)
+        assert "An older transaction" in run("reencrypt", fails=True).err
+        pipe.send("go on")
+        assert hear(pipe) == "committed"
+    configure(LOCK_TIMEOUT=30)
+    assert read() == b"plain"
+    assert "Rewrote 1 row" in run("reencrypt").out
+    assert (read(), Encryption.objects.get().plain_rows) == (b"plain", "refused")
+
+
+def test_if_it_writes_nothing_a_later_write_refuses_plain_rows(store, configure):
+    with other_process(write_slowly) as (_, pipe):
+        pipe.send("save")
+        assert hear(pipe) == "admitted"
+        configure(ENCRYPTION_KEYS=[KEY])
+        save(store)
+        assert Encryption.objects.get().plain_rows == "uncertain"
+    versions = iter(range(2, 10_000))
+
+    def is_settled_by_a_save():
+        encryption._settle_at.clear()
+        save(store, next(versions))
+        return Encryption.objects.get().plain_rows == "refused"
+
+    eventually(is_settled_by_a_save)
+
+
+def write_from_an_old_snapshot(pipe):
+    with transaction.atomic(), connection.cursor() as cursor:
+        cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+        cursor.execute("SELECT COUNT(*) FROM auth_user")
+        pipe.send("begun")
+        pipe.recv()
+        try:
+            Inbox(ContinuityStore()).send("late", b"plain", message_id="m")
+            outcome = "sent"
+        except EncryptionKeyMissing:
+            outcome = "refused"
+    pipe.send(outcome)
+
+
+def test_one_at_repeatable_read_is_refused_or_stays_readable(store, configure):
+    with other_process(write_from_an_old_snapshot) as (_, pipe):
+        assert hear(pipe) == "begun"
+        configure(ENCRYPTION_KEYS=[KEY])
+        save(store)
+        pipe.send("go on")
+        if connection.vendor == "mysql":
+            assert hear(pipe) == "refused"
+        else:
+            assert hear(pipe) == "sent"
+            assert Inbox(store).get("late", "m").data == b"plain"
+
+
+def save_first_with_the_other_key(pipe):
+    def pause(execute, sql, *arguments):
+        if sql.startswith("INSERT") and "continuity_encryption" in sql:
+            pipe.send("found no record")
+            pipe.recv()
+        return execute(sql, *arguments)
+
+    keys = {"ENCRYPTION_KEYS": [OTHER_KEY]}
+    with override_settings(CONTINUITY=keys), connection.execute_wrapper(pause):
+        try:
+            pipe.send(save(ContinuityStore(), identity="late", session="late"))
+        except EncryptionKeyMissing:
+            pipe.send("refused")
+
+
+def test_of_two_first_writers_with_unrelated_keys_one_is_refused(store, configure):
+    with other_process(save_first_with_the_other_key) as (_, pipe):
+        assert hear(pipe) == "found no record"
+        configure(ENCRYPTION_KEYS=[KEY])
+        save(store)
+        pipe.send("go on")
+        assert hear(pipe) == "refused"
