@@ -57,6 +57,10 @@ class Transaction:
     def __init__(self, dialect: Dialect, scope: Scope, actor: Actor) -> None:
         self.dialect = dialect
         self.actor = actor
+        self.is_read_committed = scope is Scope.OURS
+        """Otherwise the host has chosen the isolation level."""
+        self.notes: dict[type, Any] = {}
+        """What a statement has read on the side to spare a later query, by its type."""
         self._scope = scope
 
     # Django's, because Python 3.11's would make every thread wait for a query that hangs here.

@@ -1,6 +1,7 @@
 """The tables. Only those in `__all__` are public: the others are gathered here for the store."""
 
 from continuity.models.access import AccessGrant
+from continuity.models.encryption import Encryption as Encryption
 from continuity.models.events import AuditEvent as AuditEvent
 from continuity.models.fences import Fence as Fence
 from continuity.models.fences import Floor as Floor

@@ -20,6 +20,7 @@ from continuity.protocol.messages import Cancel, Send
 from continuity.store import hints
 from continuity.store.messages import alarms, parts, reading, removal, rows
 from continuity.store.messages.rows import BEGUN, ENDED, FOLLOWING, PROMPT, TIMER, MessageRow
+from continuity.store.storage import encryption
 from continuity.types import CANCELLED, FAILED, RUNNING, WAITING, Message
 
 # Counting the waiting messages is slow, so it runs this often in MAX_WAITING_MESSAGES sends.
@@ -56,13 +57,15 @@ class LockedMailbox:
 def lock_mailbox(transaction: Transaction, identity: str) -> LockedMailbox:
     def lock() -> list[list[Any]]:
         row = transaction.compiled(Mailbox).select_for_update().filter(pk=identity)
-        return row.values_list("identity", "last_number", "last_due_at", NOW)
+        recorded = encryption.column_for_lock(transaction)
+        return row.values_list("identity", "last_number", "last_due_at", NOW, recorded)
 
     # As with fences, MySQL would answer a lock on a missing row by locking a gap.
     if not (found := transaction.dialect.tries_lock_first and lock()):
         transaction.dialect.insert_missing(Mailbox, ["identity"], [[identity]])
         found = lock()
-    [(_, last_number, last_due_at, now)] = found
+    [(_, last_number, last_due_at, now, column)] = found
+    encryption.note_locked(transaction, column)
     # This time is from before any wait for the lock, which is exact enough for a send.
     transaction.note_time(now)
     return LockedMailbox(transaction, identity, last_number, last_due_at)

@@ -12,7 +12,7 @@ from functools import partial
 from django.db.models import Count, Max, Model, Q
 
 from continuity.db.transactions import Transaction
-from continuity.store.storage import cipher, codec, payloads
+from continuity.store.storage import cipher, codec, encryption, payloads
 
 LARGEST_PAYLOAD = codec.PART_SIZE + 64
 ROWS_AT_ONCE = 32
@@ -149,11 +149,13 @@ def rows_in(transaction: Transaction, table: AdapterTable, identity: str) -> Ite
     for start in range(0, len(ids), ROWS_AT_ONCE):
         some = rows.filter(pk__in=ids[start : start + ROWS_AT_ONCE])
         for *key, payload in some.values_list(*table.key, "payload"):
-            yield stored_row(table, identity, tuple(key), payload)
+            yield stored_row(transaction, table, identity, tuple(key), payload)
 
 
-def stored_row(table: AdapterTable, identity: str, key: RowKey, payload: bytes) -> AdapterRow:
-    unseal = partial(cipher.unseal, bytes(payload), table.place(identity, key))
+def stored_row(
+    transaction: Transaction, table: AdapterTable, identity: str, key: RowKey, payload: bytes
+) -> AdapterRow:
+    unseal = encryption.opener(transaction, bytes(payload), table.place(identity, key))
     return AdapterRow(table, identity, key, unseal)
 
 
@@ -167,6 +169,7 @@ def problems(rows: Callable[[], Iterable[AdapterRow]]) -> Iterator[str]:
 
 def insert(transaction: Transaction, rows: Iterable[AdapterRow]) -> None:
     for row in rows:
+        encryption.admit_write(transaction)
         values = row.table.sealed(transaction, row.identity, row.key, row.salvage())
         transaction.rows(row.table.model).create(**row.table.named(values))
 

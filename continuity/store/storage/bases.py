@@ -43,7 +43,7 @@ def decode(transaction: Transaction, head: Head) -> Decoded:
     def read_base(base: Base) -> list[Bytes]:
         nonlocal found
         sealed = list(payloads.sealed_base(transaction, info, base))
-        data = b"".join(payloads.decode_base(info, base, sealed))
+        data = b"".join(payloads.decode_base(transaction, info, base, sealed))
         # After a change of keys, none of a new version's bytes may stay under the old one.
         found = base, data if all(map(cipher.is_as_configured, sealed)) else None
         return [data]
