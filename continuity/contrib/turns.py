@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractContextManager, suppress
+from datetime import datetime
 
 from continuity.concurrency.context import bound
 from continuity.errors import TooLarge
@@ -24,7 +25,15 @@ def checked_turn(turn: object) -> Turn:
 
 def message_mark(message: Message) -> str:
     """The same in every attempt at a message, and new when its id is used again."""
-    return f"{message.message_id} {round(message.sent_at.timestamp() * 1000)}"
+    return mark_of(message.message_id, message.sent_at)
+
+
+def mark_of(message_id: str, sent_at: datetime) -> str:
+    return f"{message_id} {round(sent_at.timestamp() * 1000)}"
+
+
+def message_id_in(mark: str) -> str:
+    return mark.rpartition(" ")[0]
 
 
 def running_turn() -> Turn | None:

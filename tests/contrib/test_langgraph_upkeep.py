@@ -113,13 +113,6 @@ def test_the_admin_deletes_a_thread_and_cannot_reset_it(admin_client, store):
     assert is_empty()
 
 
-def test_prune_leaves_threads_alone():
-    long_chat(2)
-    before = stored_rows()
-    run("prune", "--keep", 0, "--older-than", "0s")
-    assert stored_rows() == before
-
-
 @pytest.mark.parametrize("model", [Checkpoint, Write, Part])
 def test_verify_names_a_damaged_row_and_export_refuses_it(model, tmp_path):
     long_chat(1)

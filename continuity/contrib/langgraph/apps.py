@@ -20,10 +20,12 @@ class LangGraphConfig(AppConfig):
     default_auto_field = "django.db.models.BigAutoField"
 
     def ready(self) -> None:
-        from continuity.contrib.langgraph.tables import checking, handlers, rows  # noqa: F401
+        from continuity.contrib.langgraph.tables import checking, handlers, pruning, rows  # noqa: F401
         from continuity.store import adapters
 
-        app = adapters.AdapterApp(rows.TABLES, checking.problems, f"{self.name}.api")
+        app = adapters.AdapterApp(
+            rows.TABLES, checking.problems, f"{self.name}.api", pruning.surplus
+        )
         adapters.register(LABEL, app)
         if router.routers and not any(isinstance(each, BesideTheStore) for each in router.routers):
             router.routers.insert(0, BesideTheStore())

@@ -4,7 +4,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -13,7 +13,7 @@ from langgraph.checkpoint.base import WRITES_IDX_MAP, CheckpointTuple
 from continuity.contrib.langgraph import operations
 from continuity.contrib.langgraph import translation as translate
 from continuity.contrib.langgraph.calls import SaverCalls, several
-from continuity.contrib.langgraph.operations import CheckpointName, Task
+from continuity.contrib.langgraph.operations import SUBGRAPH_CALL, CheckpointName, Task
 from continuity.contrib.langgraph.running import Call
 from continuity.contrib.langgraph.sources import Source
 from continuity.errors import LeaseHeld, StaleFencingToken, Unavailable
@@ -74,6 +74,7 @@ class ThreadCopy:
         self._identity = self.calls.identity(self.thread_id)
         self._versions: dict[str, tuple[str, dict[str, Any]]] = {}
         """By namespace, the checkpoint that was copied last, and its channels' versions."""
+        self._delta_channels: defaultdict[str, set[str]] = defaultdict(set)
 
     def run(self, even_if_deleted: bool) -> str:
         if not (names := self.source.names(self.thread_id)):
@@ -114,6 +115,9 @@ class ThreadCopy:
         new = translate.new_checkpoint(
             serde, at, found.checkpoint, found.metadata, changed, long_id
         )
+        # Pruning must know a checkpoint's DeltaChannels, and not every saver's metadata names them.
+        self._delta_channels[namespace].update(new.delta_channels)
+        new = replace(new, delta_channels=sorted(self._delta_channels[namespace]))
         return bool(self.calls.send(new, found.checkpoint, put))
 
     def _tasks(self, found: CheckpointTuple, name: CheckpointName) -> list[Task]:
@@ -151,9 +155,14 @@ class ThreadCopy:
 
 
 def _after(names: list[CheckpointName], heads: dict[str, str]) -> list[CheckpointName]:
-    """The checkpoints after their namespace's newest one here, or all if it has none here."""
+    """The checkpoints after their namespace's newest one here, or all if it has none here.
+
+    A subgraph's call that is missing here, though the root graph has gone past it, was pruned.
+    """
     not_reached, newer = dict(heads), []
     for namespace, checkpoint_id in names:
+        if SUBGRAPH_CALL in namespace and namespace not in heads and "" in not_reached:
+            continue
         if namespace not in not_reached:
             newer.append((namespace, checkpoint_id))
         elif not_reached[namespace] == checkpoint_id:

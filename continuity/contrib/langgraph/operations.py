@@ -15,6 +15,8 @@ LARGEST_INTEGER = 2**31 - 1
 DEEPEST_SUBGRAPH = 500
 # The log of a turn's runs is stored under this checkpoint id, and depends on it for ever.
 RUNS_ID = "continuity: runs"
+# In the namespace of one call of a subgraph. One with `checkpointer=True` has none, and lasts.
+SUBGRAPH_CALL = ":"
 STRATEGIES = ("keep_latest", "delete")
 
 
@@ -278,6 +280,10 @@ class ReviseRuns(Change[bool]):
     """The ids of those whose notes stay."""
     undone: list[CheckpointName]
     resets: list[Reset]
+    messages: list[str]
+    """The marks of the messages whose next attempt would go on from these runs."""
+    began_at: list[CheckpointId | None]
+    """For each run, the root graph's newest checkpoint before it."""
 
 
 @dataclass(frozen=True)

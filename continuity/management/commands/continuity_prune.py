@@ -12,6 +12,7 @@ from continuity.protocol import validation
 from continuity.store import listing
 from continuity.store.maintenance import expiry, pruning
 from continuity.store.maintenance.idle_sweep import IdleSweep
+from continuity.store.storage import adapter_tables
 
 LIMITS = (
     "keep",
@@ -31,7 +32,7 @@ class Command(StoreCommand):
             "--keep",
             type=base.whole_number,
             metavar="N",
-            help="Remove all but the newest N earlier versions of each session.",
+            help="Remove all but the newest N earlier versions of each session or thread.",
         )
         for flag, removed in {
             "--older-than": "earlier versions older than AGE, such as 30d, beyond --keep",
@@ -70,6 +71,9 @@ class Command(StoreCommand):
         if versions or keep is not None:
             policy = pruning.Policy(keep, versions)
             removed.append(counted(sum(self._history(policy, sessions)), "earlier version"))
+            for app in adapter_tables.apps():
+                if count := sum(self._adapter_history(app, policy)):
+                    removed.append(counted(count, str(app.tables[0].model._meta.verbose_name)))
         if events:
             removed.append(counted(self._events(events), "event"))
         if failed:
@@ -120,6 +124,17 @@ class Command(StoreCommand):
                     yield pruning.rehearse(self.database, identity, session_id, policy)
                 elif pruning.surplus(self.database, identity, session_id, policy):
                     yield from pruning.remove_history(self.database, identity, session_id, policy)
+
+    def _adapter_history(
+        self, app: adapter_tables.AdapterApp, policy: pruning.Policy
+    ) -> Iterator[int]:
+        records = listing.in_pages(self.database, pruning.kept_by(app, self._identities), "pk")
+        for (identity,) in self.progress("Threads", records):
+            if identity not in self._as_if_erased:
+                with self.going_on_after_failure(identity):
+                    yield pruning.remove_adapter_history(
+                        self.database, app, identity, policy, dry_run=self._dry_run
+                    )
 
     def _superseded(self, before: datetime) -> Iterator[bool]:
         for session_id, identity in self._each_session(

@@ -24,6 +24,7 @@ from continuity.store import fences, listing, loading, snapshots
 from continuity.store.messages import removal
 from continuity.store.messages import rows as message_rows
 from continuity.store.storage import bases, history, retention, versions
+from continuity.store.storage.adapter_tables import AdapterApp, Surplus
 from continuity.store.storage.history import HistoryBounds
 from continuity.types import FAILED, HistoryEntry, SnapshotInfo
 
@@ -99,6 +100,27 @@ def remove_history(
     removed = ROWS_AT_ONCE
     while removed >= ROWS_AT_ONCE:
         yield (removed := database.write(partial(_remove_some, identity, session_id, policy)))
+
+
+def kept_by(app: AdapterApp, identities: Q) -> QuerySet[ContinuityRecord]:
+    return ContinuityRecord.objects.filter(identities, has_own(app.tables[0].model))
+
+
+def remove_adapter_history(
+    database: Database, app: AdapterApp, identity: str, policy: Policy, *, dry_run: bool
+) -> int:
+    def find(transaction: Transaction) -> Surplus | None:
+        return app.surplus(transaction, identity, policy.keep or 0, policy.saved_before)
+
+    def remove(transaction: Transaction) -> int:
+        fences.lock(transaction, identity)
+        if found := find(transaction):
+            found.remove()
+        return found.versions if found else 0
+
+    if (found := database.read(find, at_one_moment=True)) is None:
+        return 0
+    return found.versions if dry_run else database.write(remove)
 
 
 def remove_superseded(

@@ -1,7 +1,7 @@
 """The registry of adapters' own tables, through which they join the store's upkeep.
 
-Their rows go with their identity's record, and are verified, re-encrypted, exported and imported.
-Pruning leaves them alone.
+Their rows go with their identity's record, and are verified, re-encrypted, exported, imported and
+pruned.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -77,6 +77,15 @@ class AdapterRow:
 
 
 @dataclass(frozen=True)
+class Surplus:
+    """What pruning would remove of one identity's rows."""
+
+    versions: int
+    remove: Callable[[], None]
+    """Only in the transaction that found the surplus, and only if that has locked the fence."""
+
+
+@dataclass(frozen=True)
 class AdapterApp:
     tables: Sequence[AdapterTable]
     """The first has a row for each version of an identity's state."""
@@ -84,6 +93,8 @@ class AdapterApp:
     """A sentence for each thing that is wrong with one identity's rows, which it may read twice."""
     urlconf: str
     """The module with its routes."""
+    surplus: Callable[[Transaction, str, int, datetime | None], Surplus | None]
+    """Of an identity, beyond that many earlier versions and those saved since that time."""
 
 
 _installed: dict[str, AdapterApp] = {}
@@ -91,6 +102,10 @@ _installed: dict[str, AdapterApp] = {}
 
 def register(app_label: str, app: AdapterApp) -> None:
     _installed[app_label] = app
+
+
+def apps() -> list[AdapterApp]:
+    return list(_installed.values())
 
 
 def tables() -> list[AdapterTable]:

@@ -17,6 +17,7 @@ from continuity.store.adapters import AdapterRow, Context, IdentityRows, LocalOp
 ROWS = 25
 LARGEST_IN_A_LIST = 64 * 1024
 UNREADABLE = (Corruption, EncryptionKeyMissing)
+PRUNED = "Pruned. It has only what later checkpoints rebuild a DeltaChannel from."
 
 Fetched = Serialised | Exception
 """A value, or why it was not loaded."""
@@ -142,6 +143,7 @@ def _listed(thread: IdentityRows, row: AdapterRow) -> StoredCheckpoint:
 
 def _outline(document: CheckpointDocument, graph: str, fetch: _Fetcher) -> StoredCheckpoint:
     own = {"metadata": fetch(document["metadata"]), "checkpoint": fetch(document["checkpoint"])}
+    problem = PRUNED if "trimmed" in document else ""
     return StoredCheckpoint(
-        document["id"], graph, document["namespace"], document["parent"], own=own
+        document["id"], graph, document["namespace"], document["parent"], problem, own
     )

@@ -93,6 +93,8 @@ class RunLog:
             *(self._identity, None, self._version, version := uuid4().hex),
             self._calls.serde.dumps_typed(json.dumps(log).encode()),
             *([each.id for each in runs], list(undone), list(resets)),
+            messages=sorted({message}.union(*(each.handed for each in runs))),
+            began_at=[each.before for each in runs],
         )
         if not Call(self._calls.backend, partial(self._calls.write, revise), self._identity).run():
             raise Unavailable(f"The runs of {self._identity!r} changed while this one began.")

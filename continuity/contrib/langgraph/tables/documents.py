@@ -29,6 +29,8 @@ class CheckpointDocument(TypedDict):
     channels: dict[str, Channel]
     thread: NotRequired[str]
     """The thread's id, escaped, if its identity has only the start of it."""
+    trimmed: NotRequired[bool]
+    """There if it was pruned, and has only what a later checkpoint's DeltaChannels need."""
 
 
 class WriteDocument(TypedDict):

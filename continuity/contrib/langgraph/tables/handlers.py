@@ -9,6 +9,7 @@ from continuity.contrib.langgraph.operations import Change, Heads, History, Load
 from continuity.contrib.langgraph.tables import (
     copying,
     listing,
+    pruning,
     reading,
     removal,
     revisions,
@@ -98,7 +99,7 @@ def _copy_thread(asked: operations.CopyThread, context: Context) -> None:
 @perform.register
 def _prune(asked: operations.Prune, context: Context) -> None:
     is_whole = asked.strategy == "delete"
-    _write(asked, context, IdentityRows.delete_everything if is_whole else removal.keep_latest)
+    _write(asked, context, IdentityRows.delete_everything if is_whole else pruning.keep_latest)
 
 
 @perform.register

@@ -23,7 +23,7 @@ def page(threads: PrefixRows, asked: Search) -> Matches:
     for _, identity, *stored in fetched:
         (row,) = (thread := threads.of(identity)).as_rows(CHECKPOINTS, [stored])
         document = documents.checkpoint_in(row)
-        if end is None or not _ran_under(thread, document, end):
+        if "trimmed" not in document and (end is None or not _ran_under(thread, document, end)):
             found.append(_match(thread, document))
     return Matches(found, fetched[-1][0] if len(fetched) == PAGE_SIZE else None)
 

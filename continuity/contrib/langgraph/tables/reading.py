@@ -33,7 +33,7 @@ def load(thread: IdentityRows, asked: Load) -> Loaded | None:
     found = writes_of(thread, asked.namespace, ids)
     if found[unfinished.MARK_ID] and not asked.even_if_partly_copied:
         raise unfinished.refusal(thread)
-    if document is None:
+    if document is None or "trimmed" in document:
         return None
     writes = found[document["id"]]
     return Loaded(

@@ -1,67 +1,96 @@
-"""Removing checkpoints, but none that a DeltaChannel is still rebuilt from."""
+"""Removing checkpoints, and all that only they had: their writes, and their values as bases."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Mapping, Sequence
 
-from continuity.contrib.langgraph.tables import documents, reading, values
-from continuity.contrib.langgraph.tables.documents import CheckpointDocument
-from continuity.contrib.langgraph.tables.rows import CHECKPOINTS, PARTS, WRITES, digest
+from continuity.contrib.langgraph.tables import documents, lineage, rows, values
+from continuity.contrib.langgraph.tables.lineage import Outline
+from continuity.contrib.langgraph.tables.rows import CHECKPOINTS, PARTS, WRITES
 from continuity.errors import InvalidRequest
 from continuity.store.adapters import AdapterTable, IdentityRows, RowKey
 
 NAME_COLUMNS = ("checkpoint_id", "namespace")
 
 
-def keep_latest(thread: IdentityRows) -> None:
-    stored = [documents.checkpoint_in(row) for row in thread.all_of(CHECKPOINTS)]
-    latest = {document["namespace"]: document for document in stored}.values()
-    kept = {_name(document) for document in latest} | _replayed_by(thread, latest)
-    remove(thread, {_name(document) for document in stored} - kept)
-
-
 def delete_runs(thread: IdentityRows, runs: Collection[str]) -> None:
-    stored = [(row.key[-1], documents.checkpoint_in(row)) for row in thread.all_of(CHECKPOINTS)]
-    doomed = {_name(document) for run, document in stored if run in runs}
-    # A checkpoint that needs one of the doomed ones descends from it through one of these.
-    orphans = [
-        document
-        for run, document in stored
-        if run not in runs and (document["parent"], digest(document["namespace"])) in doomed
-    ]
-    if _replayed_by(thread, orphans):
+    stored = lineage.outlines(thread)
+    kept = [each for each in stored if each.run not in runs and not each.is_trimmed]
+    replayed = lineage.replayed_by(kept, stored)
+    if any(each.name in replayed for each in stored if each.run in runs):
         raise InvalidRequest(
             f"A later checkpoint of {thread.identity!r} rebuilds a DeltaChannel from those runs, "
             "so none of that thread's were deleted. Delete the later runs too."
         )
-    remove(thread, doomed)
+    keep_only(thread, kept, stored)
 
 
-def _name(document: CheckpointDocument) -> RowKey:
-    return document["id"], digest(document["namespace"])
-
-
-def _replayed_by(thread: IdentityRows, kept: Iterable[CheckpointDocument]) -> set[RowKey]:
-    return {
-        _name(ancestor)
-        for document in kept
-        for ancestor, _ in reading.ancestors_to_replay(thread, document, document["replayed"])
+def keep_only(thread: IdentityRows, kept: Sequence[Outline], stored: Sequence[Outline]) -> None:
+    """An ancestor that a DeltaChannel is rebuilt from stays too, but only for that channel."""
+    names = {each.name for each in kept}
+    replayed = lineage.replayed_by(kept, stored)
+    trimmed = {name: channels for name, channels in replayed.items() if name not in names}
+    _delete(thread, {each.name for each in stored} - names - trimmed.keys())
+    _trim_writes(thread, trimmed)
+    own_blobs = {
+        chain[-1]
+        for each in stored
+        for channel, chain in each.blobs.items()
+        if chain and (each.name in names or channel in trimmed.get(each.name, ()))
     }
+    _rewrite_checkpoints(thread, trimmed, values.Rebaser(thread, own_blobs))
+    _delete_unused_parts(thread)
 
 
 def remove(thread: IdentityRows, doomed: set[RowKey]) -> None:
+    """Only for checkpoints from which no other descends."""
+    _delete(thread, doomed)
+    _delete_unused_parts(thread)
+
+
+def ids_by(
+    thread: IdentityRows, table: AdapterTable, columns: tuple[str, ...] = NAME_COLUMNS
+) -> list[tuple[int, RowKey]]:
+    return [(pk, tuple(key)) for pk, *key in thread.select(table).values_list("pk", *columns)]
+
+
+def _delete(thread: IdentityRows, doomed: set[RowKey]) -> None:
     for table in (CHECKPOINTS, WRITES):
-        ids = _ids_by(thread, table, NAME_COLUMNS)
-        thread.delete(table, [pk for pk, name in ids if name in doomed])
+        thread.delete(table, [pk for pk, name in ids_by(thread, table) if name in doomed])
+
+
+def _trim_writes(thread: IdentityRows, trimmed: Mapping[RowKey, set[str]]) -> None:
+    if not trimmed:
+        return
+    unneeded = {
+        row.key
+        for row in thread.all_of(WRITES)
+        if (channels := trimmed.get(row.key[: len(NAME_COLUMNS)]))
+        and documents.write_in(row)["channel"] not in channels
+    }
+    thread.delete(WRITES, [pk for pk, key in ids_by(thread, WRITES, WRITES.key) if key in unneeded])
+
+
+def _rewrite_checkpoints(
+    thread: IdentityRows, trimmed: Mapping[RowKey, set[str]], rebaser: values.Rebaser
+) -> None:
+    for row in thread.all_of(CHECKPOINTS):
+        before = documents.checkpoint_in(row)
+        after, needed = before.copy(), trimmed.get(row.key[: len(NAME_COLUMNS)])
+        after["channels"] = {
+            name: {**each, "value": rebaser.rebased(each["value"])}
+            for name, each in before["channels"].items()
+            if needed is None or name in needed
+        }
+        if needed:
+            after["trimmed"] = True
+        if after != before:
+            rows.replace(thread, CHECKPOINTS, row.key, row.key, documents.encode(after))
+
+
+def _delete_unused_parts(thread: IdentityRows) -> None:
     needed = values.parts_needed_by(
         value
         for table in (CHECKPOINTS, WRITES)
         for row in thread.all_of(table)
         for value in documents.values_in(row)
     )
-    unused = [pk for pk, key in _ids_by(thread, PARTS, PARTS.key) if key not in needed]
-    thread.delete(PARTS, unused)
-
-
-def _ids_by(
-    thread: IdentityRows, table: AdapterTable, columns: tuple[str, ...]
-) -> list[tuple[int, RowKey]]:
-    return [(pk, tuple(key)) for pk, *key in thread.select(table).values_list("pk", *columns)]
+    thread.delete(PARTS, [pk for pk, key in ids_by(thread, PARTS, PARTS.key) if key not in needed])

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from datetime import UTC, datetime, timedelta
 
 from django.db.models import Q
@@ -13,16 +14,22 @@ from continuity.store.adapters import AdapterRow, AdapterTable, IdentityRows, Ro
 FORMAT_VERSION = b"\x01"
 HEADER_SIZE = 5
 UUID_EPOCH = datetime(1582, 10, 15, tzinfo=UTC)
+# LangGraph's checkpoint ids are UUIDs of version 6, which begin with their time.
+TIMED_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-6[0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f]{12}")
+
+
+def made_before(checkpoint_id: str, instant: datetime) -> bool:
+    """False for an id that does not tell its time."""
+    return bool(TIMED_ID.fullmatch(checkpoint_id)) and checkpoint_id < _first_id_at(instant)
 
 
 def _made_between(start: datetime, end: datetime) -> Q:
-    """LangGraph's checkpoint ids are UUIDs of version 6, which begin with their time."""
+    return Q(checkpoint_id__range=(_first_id_at(start), _first_id_at(end)))
 
-    def first_id_at(instant: datetime) -> str:
-        ticks = f"{(instant - UUID_EPOCH) // timedelta(microseconds=1) * 10:015x}"
-        return f"{ticks[:8]}-{ticks[8:12]}-6{ticks[12:]}"
 
-    return Q(checkpoint_id__range=(first_id_at(start), first_id_at(end)))
+def _first_id_at(instant: datetime) -> str:
+    ticks = f"{(instant - UUID_EPOCH) // timedelta(microseconds=1) * 10:015x}"
+    return f"{ticks[:8]}-{ticks[8:12]}-6{ticks[12:]}"
 
 
 CHECKPOINTS = AdapterTable(Checkpoint, ("checkpoint_id", "namespace", "run"), _made_between)

@@ -1,10 +1,13 @@
 """The log of the runs that a thread's latest turn made, and the notes of those runs.
 
 They are writes that belong to no checkpoint. The log's channel is its version, and a note's channel
-is the id of its run. Their values are the client's business.
+is the id of its run. Their values are the client's business, so a second write beside the log has
+what pruning needs to know, as JSON.
 """
 
+import json
 from collections.abc import Callable
+from dataclasses import dataclass
 
 from continuity.contrib.langgraph.operations import (
     RUNS_ID,
@@ -16,13 +19,38 @@ from continuity.contrib.langgraph.operations import (
 from continuity.contrib.langgraph.tables import documents, reading, removal, values, writing
 from continuity.contrib.langgraph.tables.documents import WriteDocument
 from continuity.contrib.langgraph.tables.rows import PARTS, WRITES, digest
+from continuity.contrib.turns import mark_of, message_id_in
 from continuity.store.adapters import IdentityRows
+
+# The numbers of the two writes that have no task.
+LOG, SUMMARY = 0, 1
+
+
+@dataclass(frozen=True)
+class LatestTurn:
+    may_be_retried: bool
+    began_at: str | None
+    last_run_began_at: str | None
 
 
 def load(thread: IdentityRows) -> list[PendingWrite]:
-    return [
-        reading.pending(thread, each) for each in reading.writes_of(thread, "", [RUNS_ID])[RUNS_ID]
-    ]
+    writes = reading.writes_of(thread, "", [RUNS_ID])[RUNS_ID]
+    return [reading.pending(thread, each) for each in writes if each["number"] != SUMMARY]
+
+
+def latest_turn(thread: IdentityRows) -> LatestTurn | None:
+    for row in thread.fetch(WRITES, checkpoint_id=[RUNS_ID], task=[digest("")], number=[SUMMARY]):
+        summary = json.loads(values.load(thread, documents.write_in(row)["value"])[1])
+        marks, began_at = summary["messages"], summary["began_at"] or [None]
+        unfinished = thread.unfinished_messages([message_id_in(each) for each in marks])
+        may_be_retried = any(mark_of(*each) in marks for each in unfinished)
+        return LatestTurn(may_be_retried, began_at[0], began_at[-1])
+    return None
+
+
+def note_ids(thread: IdentityRows) -> list[int]:
+    notes = thread.select(WRITES, checkpoint_id=RUNS_ID).exclude(task=digest(""))
+    return list(notes.values_list("pk", flat=True))
 
 
 def revise(thread: IdentityRows, asked: ReviseRuns) -> bool:
@@ -31,7 +59,9 @@ def revise(thread: IdentityRows, asked: ReviseRuns) -> bool:
     if version != asked.replaces:
         return version == asked.version
     _delete_writes(thread, "", RUNS_ID, lambda write: write["channel"] in asked.runs)
-    writing.put_writes(thread, Task("", RUNS_ID, "", "", [NewWrite(0, asked.version, asked.log)]))
+    summary = "json", json.dumps({"messages": asked.messages, "began_at": asked.began_at}).encode()
+    writes = [NewWrite(LOG, asked.version, asked.log), NewWrite(SUMMARY, asked.version, summary)]
+    writing.put_writes(thread, Task("", RUNS_ID, "", "", writes))
     for reset in asked.resets:
         _delete_writes(thread, reset.namespace, reset.checkpoint_id, _is_of(reset.finished))
         for task in reset.paused:

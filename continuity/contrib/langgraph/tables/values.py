@@ -1,11 +1,11 @@
 """Serialised values: a small one stays in its document, and a large one becomes a delta.
 
 A channel's nth large value is a delta against number `n & (n - 1)`. So reading it takes about
-log2(n) blobs, and no blob is ever rewritten.
+log2(n) blobs. Pruning may store a blob whole, but what a blob decodes to never changes.
 """
 
 from base64 import b64decode, b64encode
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import NotRequired, TypedDict
 from uuid import uuid4
@@ -62,6 +62,26 @@ def load(thread: IdentityRows, value: Value) -> Serialised:
 
 def parts_needed_by(values: Iterable[Value]) -> set[RowKey]:
     return {key for value in values for blob in value.get("chain", ()) for key in _parts_of(blob)}
+
+
+class Rebaser:
+    """Frees values of the bases that no checkpoint has any more, and that may hold removed text."""
+
+    def __init__(self, thread: IdentityRows, kept_blobs: Collection[str]) -> None:
+        self._thread = thread
+        self._kept = kept_blobs
+        self._made_whole: set[str] = set()
+
+    def rebased(self, value: Value) -> Value:
+        chain = value.get("chain", [])
+        start = max((n + 1 for n, b in enumerate(chain) if b["id"] not in self._kept), default=0)
+        if not start:
+            return value
+        if (first := chain[start]["id"]) not in self._made_whole:
+            for at, part in enumerate(codec.encode(_decode(self._thread, chain[: start + 1]))):
+                rows.replace(self._thread, PARTS, (first, at), (first, at), part)
+            self._made_whole.add(first)
+        return {**value, "chain": chain[start:]}
 
 
 def _base_after(

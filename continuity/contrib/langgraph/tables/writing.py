@@ -6,19 +6,21 @@ from continuity.contrib.langgraph.operations import NewCheckpoint, NewWrite, Tas
 from continuity.contrib.langgraph.tables import documents, rows, unfinished, values
 from continuity.contrib.langgraph.tables.documents import Channel, CheckpointDocument, WriteDocument
 from continuity.contrib.langgraph.tables.rows import CHECKPOINTS, WRITES, digest
+from continuity.errors import InvalidRequest
 from continuity.store.adapters import AdapterRow, IdentityRows, RowKey
 
 
 def put_checkpoint(thread: IdentityRows, new: NewCheckpoint, *, is_in_order: bool = False) -> bool:
     """False, with nothing stored, if the parent lacks a value that was left out."""
-    namespace = digest(new.namespace)
+    namespace, is_copy = digest(new.namespace), is_in_order
     if near := _parent_if_it_has_the_last_id(thread, new):
         is_in_order = True
     else:
         near = thread.fetch(CHECKPOINTS, namespace=[namespace], checkpoint_id=[new.id, new.parent])
     found = {row.key[0]: row for row in near}
     parent = found.get(new.parent or "")
-    of_parent = documents.checkpoint_in(parent)["channels"] if parent else {}
+    before = documents.checkpoint_in(parent) if parent else None
+    of_parent = before["channels"] if before else {}
     if (channels := _channels(thread, new, of_parent)) is None:
         return False
     if parent is None:
@@ -39,6 +41,8 @@ def put_checkpoint(thread: IdentityRows, new: NewCheckpoint, *, is_in_order: boo
     if same := found.get(new.id):
         rows.replace(thread, CHECKPOINTS, same.key, key, documents.encode(document))
         return True
+    if document["replayed"] and not is_copy and (before is None or "trimmed" in before):
+        _refuse_if_parent_was_pruned(thread, new)
     is_late = not is_in_order and _is_late(thread, new, parent)
     rows.insert(thread, CHECKPOINTS, key, documents.encode(document))
     if is_late:
@@ -72,6 +76,16 @@ def _parent_if_it_has_the_last_id(thread: IdentityRows, new: NewCheckpoint) -> l
     namespace = digest(new.namespace)
     found = thread.fetch_from(CHECKPOINTS, "checkpoint_id", new.parent, 2, namespace=namespace)
     return found if [row.key[0] for row in found] == [new.parent] else []
+
+
+def _refuse_if_parent_was_pruned(thread: IdentityRows, new: NewCheckpoint) -> None:
+    """Its DeltaChannels would load empty. In a copy made newest first, the parent follows."""
+    newest = thread.fetch(CHECKPOINTS, newest=True, namespace=[digest(new.namespace)])
+    if new.parent and newest and new.id > str(newest[0].key[0]):
+        raise InvalidRequest(
+            f"Checkpoint {new.parent!r} of {thread.identity!r} has been removed, so nothing that "
+            "rebuilds a DeltaChannel from it can be stored. Begin at a checkpoint that is listed."
+        )
 
 
 def _is_late(thread: IdentityRows, new: NewCheckpoint, parent: AdapterRow | None) -> bool:
