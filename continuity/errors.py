@@ -27,6 +27,7 @@ __all__ = [
     "StaleCheckpointVersion",
     "StaleFencingToken",
     "StaleGeneration",
+    "StaleRequest",
     "Throttled",
     "TooLarge",
     "Unavailable",
@@ -108,6 +109,16 @@ class StaleCheckpointVersion(_Stale):
     code = "stale_checkpoint_version"
 
     snapshot: SnapshotInfo | None
+
+
+@dataclass(eq=False, kw_only=True)
+class StaleRequest(ContinuityError):
+    """Only over HTTP. A request with an id up to `last_stale` might undo a delete."""
+
+    code, status = "stale_request", 409
+
+    identity: str
+    last_stale: str
 
 
 @dataclass(eq=False, kw_only=True)

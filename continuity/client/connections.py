@@ -16,7 +16,7 @@ from urllib3.connection import port_by_scheme
 from urllib3.exceptions import ClosedPoolError, LocationParseError
 
 from continuity.concurrency.per_process import PerProcess, let_go_of
-from continuity.protocol import tracing
+from continuity.protocol import request_ids, tracing
 from continuity.protocol.validation import invalid
 
 KEPT_OPEN = 32
@@ -110,9 +110,12 @@ class Connections(PerProcess):
         body: bytes | None,
         media_type: str,
         timeout: urllib3.Timeout,
+        request_id: str = "",
     ) -> urllib3.BaseHTTPResponse:
         headers = self._headers.copy()
         headers.update(tracing.as_headers(tracing.current()))
+        if request_id:
+            headers[request_ids.HEADER] = request_id
         if body is not None:
             headers.update({"Content-Type": media_type, "Content-Length": str(len(body))})
         options: dict[str, Any] = {

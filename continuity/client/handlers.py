@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from datetime import datetime
 from functools import partial, singledispatch
 from typing import Any
 from urllib.parse import quote
@@ -176,13 +177,14 @@ def _save(asked: operations.Save, transport: Transport) -> SnapshotInfo:
         stored = refusal.snapshot if isinstance(refusal, StaleCheckpointVersion) else None
         return stored if stored and is_this_save(stored) else None
 
+    def first_answer(saved_at: datetime) -> SnapshotInfo:
+        return SnapshotInfo(**sent, size=len(asked.data), saved_at=saved_at)
+
     route, query = route_to("snapshots", asked.at.session_id), sent | {"session_id": None}
     if not asked.keep_history:
         query["keep_history"] = "false"
-    whole = Request(
-        "PUT", route, Effect.REPEATABLE, read, query, data=asked.data, recognise=recognise
-    )
-    request = whole
+    whole = Request("PUT", route, Effect.REPEATABLE, read, query, data=asked.data)
+    request = whole = replace(whole, recognise=recognise, first_answer=first_answer)
     if change := transport.memory.change_to(asked.at.identity, asked.data):
         request = replace(whole, method="PATCH", data=change, in_full=lambda: whole)
     info = transport.send(request)

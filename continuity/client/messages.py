@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from dataclasses import replace
+from datetime import datetime, timedelta
 from functools import partial
 from typing import Any, TypeVar
 
@@ -15,17 +16,22 @@ from continuity.errors import NotFound
 from continuity.protocol import messages, tracing
 from continuity.protocol.messages import Claimed, ClaimedTurn, InTurn, OnMessage, Send, Step
 from continuity.protocol.wire import PRIVATE
-from continuity.types import Message, revision_of
+from continuity.types import WAITING, Message, revision_of
 
 T = TypeVar("T")
 
 
 @send.register
 def _send(asked: Send, transport: Transport) -> Message:
+    def first_answer(sent_at: datetime) -> Message:
+        key = asked.identity, asked.message_id
+        due_at = sent_at + timedelta(milliseconds=asked.delay_ms)
+        return Message(*key, asked.data, WAITING, sent_at, due_at, 0, None, None)
+
     query = {"delay_ms": asked.delay_ms or None, **tracing.as_headers(asked.trace)}
     read = partial(_message, asked)
     request = Request("PUT", _route(asked), Effect.REPEATABLE, read, query, data=asked.data)
-    return transport.send(request)
+    return transport.send(replace(request, first_answer=first_answer))
 
 
 @send.register

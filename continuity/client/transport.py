@@ -7,6 +7,7 @@ import ssl
 import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 from enum import Enum, auto
 from typing import Generic, TypeVar
 from urllib.parse import urlencode
@@ -21,11 +22,12 @@ from continuity.errors import (
     ContinuityError,
     InvalidRequest,
     NotFound,
+    StaleRequest,
     Throttled,
     TooLarge,
     Unavailable,
 )
-from continuity.protocol import wire
+from continuity.protocol import request_ids, wire
 
 T = TypeVar("T")
 
@@ -34,11 +36,13 @@ LONGEST_BACKOFF = 2
 LONGEST_PAUSE = 65
 # How an older server, or a proxy that does not know PATCH, refuses it.
 METHOD_REFUSED = (403, 405, 501)
+# A request is refused for its id a second time only if yet another delete has come in between.
+MOST_NEW_IDS = 5
 
 
 class Effect(Enum):
     NONE = auto()
-    REPEATABLE = auto()  # A late duplicate replaces nothing, but a save can follow a delete.
+    REPEATABLE = auto()  # A late duplicate undoes nothing.
     ONCE = auto()
 
 
@@ -55,6 +59,8 @@ class Request(Generic[T]):
     """If a repeat is refused because the unanswered attempt succeeded, gives that result."""
     in_full: "Callable[[], Request[T]] | None" = None
     """If this sends a change, what to send when that is not taken."""
+    first_answer: Callable[[datetime], T] | None = None
+    """The result of an attempt that succeeded at that time, if what it wrote is deleted by now."""
 
     @property
     def body(self) -> bytes | None:
@@ -88,14 +94,23 @@ class Transport:
     def send(self, request: Request[T]) -> T:
         give_up_at = time.monotonic() + self.patience
         backoffs = _backoffs(self.retries)
-        unknown = False
+        unknown, new_ids = False, 0
+        request_id = "" if request.effect is Effect.NONE else request_ids.new()
         while True:
+            left = max(give_up_at - time.monotonic(), FIRST_BACKOFF)
             try:
-                return self._attempt(request, max(give_up_at - time.monotonic(), FIRST_BACKOFF))
+                return self._attempt(request, request_id, left)
             except _Failure as caught:
                 failure = caught
             if unknown and (result := request.recognise(failure.error)) is not None:
                 return result
+            if isinstance(stale := failure.error, StaleRequest):
+                if not unknown and new_ids < MOST_NEW_IDS:
+                    # No attempt can have run, so this is a new request, and its id was too low.
+                    request_id, new_ids = request_ids.after(stale.last_stale), new_ids + 1
+                    continue
+                if stale.last_stale == request_id and request.first_answer:
+                    return request.first_answer(request_ids.time_of(request_id))
             unknown |= failure.may_have_run and request.effect is not Effect.NONE
             if request.in_full and failure.rules_out_change:
                 request = request.in_full()
@@ -108,8 +123,8 @@ class Transport:
                 raise failure.error
             time.sleep(pause)
 
-    def _attempt(self, request: Request[T], left: float) -> T:
-        response = self._request(request, left)
+    def _attempt(self, request: Request[T], request_id: str, left: float) -> T:
+        response = self._request(request, request_id, left)
         try:
             if response.status in (200, 204):
                 return request.read(response)
@@ -127,7 +142,7 @@ class Transport:
         status = response.status
         raise _Failure(error, status >= 500, passing, _retry_after(response), status)
 
-    def _request(self, request: Request[T], left: float) -> BaseHTTPResponse:
+    def _request(self, request: Request[T], request_id: str, left: float) -> BaseHTTPResponse:
         given = {name: value for name, value in request.query.items() if value is not None}
         target = f"{request.route}?{urlencode(given, errors='replace')}" if given else request.route
         media_type = "application/octet-stream" if request.json is None else "application/json"
@@ -136,7 +151,7 @@ class Transport:
         )
         try:
             return self.connections.request(
-                request.method, target, request.body, media_type, timeout
+                request.method, target, request.body, media_type, timeout, request_id
             )
         # The last three come from absurd lengths in a reply.
         except (exceptions.HTTPError, ValueError, OverflowError, MemoryError) as cause:

@@ -8,6 +8,7 @@ from django.utils.translation import gettext_lazy as _
 from continuity.fields import DatabaseNow, ExactTextField, InstantField
 from continuity.models.liveness import STANDING, live_at
 from continuity.models.managers import StoreManager
+from continuity.protocol import request_ids
 
 
 class Fence(models.Model):
@@ -35,6 +36,10 @@ class Fence(models.Model):
     written_at = InstantField(null=True)
     # On Galera, the node whose clock set `expires_at`.
     timed_by = ExactTextField(max_length=16, db_default="")
+    # No request that wrote to an adapter's tables had a higher id.
+    last_request = ExactTextField(max_length=request_ids.LENGTH, db_default="")
+    # No request whose write was deleted had a higher id. See store/late_copies.py.
+    deleted_request = ExactTextField(max_length=request_ids.LENGTH, db_default="")
 
     may_be_watched = True
     """False if the statement that locked the row found no watcher, which spares a save a query."""

@@ -10,6 +10,7 @@ from django.utils.translation import gettext_lazy as _
 from continuity.conf import config
 from continuity.fields import ExactTextField, InstantField, PayloadField
 from continuity.models.managers import PayloadManager, StoreManager
+from continuity.protocol import request_ids
 from continuity.types import CANCELLED, DONE, FAILED, RUNNING, WAITING
 
 ID_LENGTH = 32
@@ -26,6 +27,8 @@ class Mailbox(models.Model):
     last_number = models.PositiveBigIntegerField(db_default=0)
     # Of the last send without a delay. The next is due no sooner, whatever the clock says.
     last_due_at = models.BigIntegerField(db_default=0)
+    # The highest id of the requests that sent to it.
+    last_request = ExactTextField(max_length=request_ids.LENGTH, db_default="")
 
     objects: ClassVar[models.Manager["Mailbox"]] = StoreManager()
 
@@ -34,6 +37,26 @@ class Mailbox(models.Model):
 
     def __str__(self) -> str:
         return self.identity
+
+
+class RemovedSend(models.Model):
+    """A request up to this id may have sent a message that has been removed since."""
+
+    id = models.BigAutoField(primary_key=True)
+    identity = ExactTextField()
+    request_id = ExactTextField(max_length=request_ids.LENGTH)
+
+    objects: ClassVar[models.Manager["RemovedSend"]] = StoreManager()
+
+    class Meta:
+        default_permissions = ()
+        indexes = [
+            models.Index(fields=["identity", "request_id"], name="continuity_removed_send"),
+            models.Index(fields=["request_id"], name="continuity_removed_send_age"),
+        ]
+
+    def __str__(self) -> str:
+        return self.request_id
 
 
 class InboxMessage(models.Model):

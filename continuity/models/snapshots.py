@@ -7,6 +7,7 @@ from django.utils.translation import gettext_lazy as _
 
 from continuity.fields import ExactTextField, InstantField, PayloadField
 from continuity.models.managers import PayloadManager
+from continuity.protocol import request_ids
 
 
 class VersionPosition(models.Model):
@@ -38,6 +39,8 @@ class SessionSnapshot(SavedVersion):
     oldest_entry = models.PositiveBigIntegerField()
     whole_entry = models.PositiveBigIntegerField()
     payload = PayloadField()
+    # The highest id of the requests that saved it. Nullable, or SQLite would copy the table.
+    last_request = ExactTextField(max_length=request_ids.LENGTH, null=True)  # type: ignore[misc]
 
     objects: ClassVar[models.Manager["SessionSnapshot"]] = PayloadManager()
 

@@ -31,10 +31,11 @@ class StoreBackend(Backend):
     """In place of CALL_TIMEOUT."""
     trace: str | None = None
     """Of the request that it serves."""
+    request_id: str = ""
 
     def run(self, operation: Operation[Result]) -> Result:
         timeout = self.timeout or config().longest_attempt
-        context = Context(self.actor, self.access, self.alias, timeout)
+        context = Context(self.actor, self.access, self.alias, timeout, self.request_id)
         with tracing.call(operation, caller=self.trace):
             operation.authorise(context.access)
             result: Result = perform(operation, context)

@@ -20,6 +20,8 @@ class Context:
     """The database."""
     timeout: float
     """The seconds that the database has to answer each attempt."""
+    request_id: str = ""
+    """What an HTTP request shares with its repeats."""
 
     @property
     def database(self) -> Database:

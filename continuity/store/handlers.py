@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -127,7 +128,7 @@ def _read_stats(asked: operations.ReadStats, context: Context) -> Stats:
 
 @perform.register
 def _save(asked: operations.Save, context: Context) -> SnapshotInfo:
-    new = snapshots.prepare(asked)
+    new = replace(snapshots.prepare(asked), request_id=context.request_id)
     return context.write_behind_fence(lambda txn: snapshots.save(txn, new, asked.fencing_token))
 
 

@@ -12,7 +12,7 @@ from continuity.db.transactions import Transaction, expect_rows
 from continuity.db.values import field_names, first_value
 from continuity.errors import StaleGeneration
 from continuity.models import ContinuityRecord, Fence, SessionOwner, SessionSnapshot
-from continuity.store import events, fences, hints, ownership
+from continuity.store import events, fences, hints, late_copies, ownership
 from continuity.store.storage import adapter_tables, retention
 from continuity.types import Record, SnapshotInfo
 
@@ -68,7 +68,9 @@ def delete(transaction: Transaction, identity: str, token: int) -> bool:
     fence = fences.admit(transaction, identity, token)
     stored = current(transaction, identity)
     saved = transaction.latest(SessionSnapshot).filter(identity=identity)
-    session_ids = list(saved.values_list("pk", flat=True))
+    last_requests = dict(saved.values_list("pk", "last_request"))
+    late_copies.note_deletion(transaction, fence, last_requests.values())
+    session_ids = list(last_requests)
     retention.erase(transaction, session_ids)
     adapter_tables.erase(transaction, identity)
     for model in (ContinuityRecord, SessionOwner):

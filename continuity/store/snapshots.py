@@ -10,7 +10,7 @@ from continuity.models import ContinuityRecord, Fence, SessionSnapshot
 from continuity.protocol import changes, validation
 from continuity.protocol.operations import Save
 from continuity.signals import snapshot_saved
-from continuity.store import events, fences, hints, ownership, records
+from continuity.store import events, fences, hints, late_copies, ownership, records
 from continuity.store.loading import OwnerCheck
 from continuity.store.storage import replacing, retention
 from continuity.store.storage.replacing import NewVersion
@@ -30,6 +30,7 @@ def prepare(asked: Save) -> NewVersion:
 
 def save(transaction: Transaction, new: NewVersion, token: int) -> SnapshotInfo:
     fence = fences.admit(transaction, new.at.identity, token, notes_write=False)
+    late_copies.check(fence.identity, new.request_id, fence.deleted_request)
     return save_admitted(transaction, fence, new, token)
 
 
@@ -70,6 +71,8 @@ def delete_if_current(
 
 
 def remove(transaction: Transaction, fence: Fence, stored: SnapshotInfo, token: int | None) -> None:
+    saved = transaction.latest(SessionSnapshot).filter(pk=stored.session_id)
+    late_copies.note_deletion(transaction, fence, saved.values_list("last_request", flat=True))
     retention.erase(transaction, [stored.session_id])
     hints.state_changed(transaction, fence)
     ownership.give_up_if_unused(transaction, stored.identity, stored.session_id)

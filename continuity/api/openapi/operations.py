@@ -25,7 +25,7 @@ from continuity.api import (
 from continuity.api.base import StoreView
 from continuity.api.lists import KeyPagination, ListView
 from continuity.api.openapi import examples, shapes
-from continuity.protocol import validation, wire
+from continuity.protocol import request_ids, validation, wire
 from continuity.store.messages.reading import FILTERS
 from continuity.types import ENDED_STATES, PENDING_STATES
 
@@ -94,7 +94,7 @@ def _post(name: str, request: type[inputs.Input], success: dict[Any, Any]) -> Op
 
 
 def adapter_call(name: str, *, writes: bool) -> Operation:
-    refusals = [*BODY, *UNREADABLE, *(BINDING if writes else ())]
+    refusals = [*BODY, *UNREADABLE, *([*BINDING, errors.StaleRequest] if writes else ())]
     success = {(200, BYTES): OpenApiTypes.BINARY}
     return Operation(name, success, {BYTES: OpenApiTypes.BINARY}, refusals=refusals)
 
@@ -102,6 +102,12 @@ def adapter_call(name: str, *, writes: bool) -> Operation:
 IDENTITY, SESSION_ID = _in_path("identity"), _in_path("session_id")
 MESSAGE = [IDENTITY, _in_path("message_id")]
 ENTRY = _in_path("entry", inputs.NUMBER_SCHEMA)
+REQUEST_ID = OpenApiParameter(
+    request_ids.HEADER,
+    {"type": "string", "pattern": f"^{request_ids.PATTERN}$"},
+    OpenApiParameter.HEADER,
+    description="A UUIDv7 that a request shares with its repeats, so that none undoes a delete.",
+)
 INFO_HEADERS = [
     OpenApiParameter(wire.header_for(name), str, OpenApiParameter.HEADER, response=[200])
     for name in replies.SnapshotInfoSerializer().get_fields()
@@ -164,15 +170,15 @@ OPERATIONS: dict[type[StoreView], dict[str, Operation]] = {
             "save_snapshot",
             {200: replies.SnapshotInfoSerializer},
             request={BYTES: OpenApiTypes.BINARY},
-            parameters=[SESSION_ID, inputs.SaveQuery],
-            refusals=SAVING,
+            parameters=[SESSION_ID, inputs.SaveQuery, REQUEST_ID],
+            refusals=[*SAVING, errors.StaleRequest],
         ),
         "patch": Operation(
             "save_change",
             {200: replies.SnapshotInfoSerializer},
             request={BYTES: OpenApiTypes.BINARY},
-            parameters=[SESSION_ID, inputs.SaveChangeQuery],
-            refusals=[*SAVING, errors.ChangeMismatch],
+            parameters=[SESSION_ID, inputs.SaveChangeQuery, REQUEST_ID],
+            refusals=[*SAVING, errors.StaleRequest, errors.ChangeMismatch],
         ),
         "delete": Operation(
             "delete_snapshot",
@@ -201,8 +207,8 @@ OPERATIONS: dict[type[StoreView], dict[str, Operation]] = {
             "send_message",
             {200: replies.MessageSerializer},
             request={BYTES: OpenApiTypes.BINARY},
-            parameters=[*MESSAGE, inbox_inputs.SendQuery],
-            refusals=SENDING,
+            parameters=[*MESSAGE, inbox_inputs.SendQuery, REQUEST_ID],
+            refusals=[*SENDING, errors.StaleRequest],
         ),
         "get": Operation(
             "get_message",
@@ -210,7 +216,12 @@ OPERATIONS: dict[type[StoreView], dict[str, Operation]] = {
             parameters=[*MESSAGE, inbox_inputs.GetQuery],
             refusals=UNREADABLE,
         ),
-        "delete": Operation("cancel_message", {200: shapes.CANCELLED}, parameters=MESSAGE),
+        "delete": Operation(
+            "cancel_message",
+            {200: shapes.CANCELLED},
+            parameters=[*MESSAGE, REQUEST_ID],
+            refusals=[errors.StaleRequest],
+        ),
     },
     inbox.RetryView: {"post": Operation("retry_message", {200: shapes.RETRIED}, None, MESSAGE)},
     turns.ClaimView: {

@@ -98,6 +98,7 @@ def _error(kind: type[errors.ContinuityError]) -> Any:
         "holder": HolderField(),
         "expires_in_ms": NumberField(),
         "limit": NumberField(),
+        "last_stale": serializers.CharField(),
     }
     carried = {name: fields[name] for name in carried_names(kind)}
     return shape(kind.__name__, code=Constant(kind.code), **carried)

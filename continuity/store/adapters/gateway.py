@@ -7,7 +7,7 @@ from django.core.exceptions import ImproperlyConfigured
 from continuity.db.transactions import Transaction
 from continuity.protocol.access import Level
 from continuity.protocol.operations import Result
-from continuity.store import fences
+from continuity.store import fences, late_copies
 from continuity.store.adapters.rows import IdentityRows, PrefixRows
 from continuity.store.context import Context
 
@@ -35,7 +35,9 @@ def write(
     def fenced(transaction: Transaction) -> Result:
         if also_reading:
             fences.lock_or_create(transaction, {identity, also_reading})
-        fences.admit(transaction, identity, fencing_token)
+        fence = fences.admit(transaction, identity, fencing_token, notes_write=False)
+        late_copies.check(identity, context.request_id, fence.deleted_request)
+        late_copies.note_write(transaction, fence, context.request_id)
         return change(IdentityRows(transaction, identity))
 
     if context.database.joined:

@@ -12,7 +12,9 @@ from continuity.types import DONE, Message
 
 @perform.register
 def _send(asked: messages.Send, context: Context) -> Message:
-    return context.database.write(lambda txn: sending.send(txn, asked, context.access))
+    return context.database.write(
+        lambda txn: sending.send(txn, asked, context.access, request_id=context.request_id)
+    )
 
 
 @perform.register
@@ -29,8 +31,9 @@ def _list(asked: messages.MessagePage, context: Context) -> Page[Message]:
 
 @perform.register
 def _cancel(asked: messages.Cancel, context: Context) -> bool:
+    key = asked.identity, asked.message_id
     return context.database.write(
-        lambda txn: sending.cancel(txn, asked.identity, asked.message_id, context.access)
+        lambda txn: sending.cancel(txn, *key, context.access, context.request_id)
     )
 
 

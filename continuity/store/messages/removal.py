@@ -8,7 +8,7 @@ from continuity.db.transactions import Database, Transaction
 from continuity.models import InboxMessage, MessagePart
 from continuity.models.messages import EXPIRING_STATES
 from continuity.store import hints
-from continuity.store.messages import rows
+from continuity.store.messages import late_sends, rows
 from continuity.store.messages.rows import MessageRow
 
 AT_ONCE = 500
@@ -19,6 +19,12 @@ _sweep_at: dict[str, float] = {}
 
 
 def remove(transaction: Transaction, ids: Sequence[str]) -> int:
+    _remember(transaction, rows.by_id(transaction, ids))
+    return delete(transaction, ids)
+
+
+def delete(transaction: Transaction, ids: Sequence[str]) -> int:
+    """Remembers nothing, so the caller has to see to late copies of their sends."""
     for some in transaction.chunks(ids):
         found = transaction.latest(MessagePart).filter(message__in=some)
         transaction.delete_by_key(MessagePart, list(found.values_list("pk", flat=True)))
@@ -32,13 +38,15 @@ def remove_with_followers(transaction: Transaction, ended: Sequence[MessageRow])
         sql = f"SELECT id FROM {rows.TABLE} WHERE state = %s AND ended_at = %s AND leader = %s"
         found = statements.fetch(transaction, sql, [row.state, row.ended_at, row.id])
         ids |= dict.fromkeys(key for (key,) in found)
-    return remove(transaction, list(ids))
+    _remember(transaction, ended)
+    return delete(transaction, list(ids))
 
 
 def erase(transaction: Transaction, identity: str) -> None:
     """Leaves the identity's alarms. A claim removes them when it finds no message."""
     found = transaction.latest(InboxMessage).filter(identity=identity)
-    if remove(transaction, list(found.values_list("pk", flat=True))):
+    if delete(transaction, list(found.values_list("pk", flat=True))):
+        late_sends.remember(transaction, [identity])
         hints.tell_watchers(transaction, identity)
 
 
@@ -56,10 +64,16 @@ def sweep_now_and_then(database: Database) -> None:
         return found
 
     def sweep(transaction: Transaction) -> int:
-        locking = statements.locking(transaction, skip_locked=True)
-        return remove_with_followers(transaction, expired(transaction, locking))
+        ended = expired(transaction, statements.locking(transaction, skip_locked=True))
+        late_sends.forget_old(transaction)
+        return remove_with_followers(transaction, ended)
 
     if time.monotonic() >= _sweep_at.get(database.alias, 0):
         _sweep_at[database.alias] = time.monotonic() + SWEEP_EVERY
         if database.read(expired) and database.write(sweep) >= AT_ONCE:
             _sweep_at[database.alias] = 0
+
+
+def _remember(transaction: Transaction, removed: Sequence[MessageRow]) -> None:
+    recent = (row for row in removed if late_sends.is_recent(transaction, row))
+    late_sends.remember(transaction, {row.identity for row in recent})

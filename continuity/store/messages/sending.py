@@ -14,11 +14,11 @@ from continuity.errors import InboxFull, MessageConflict, Unavailable
 from continuity.fields import DatabaseNow
 from continuity.models import Alarm, Mailbox
 from continuity.models.messages import replaced_id
-from continuity.protocol import tracing
+from continuity.protocol import request_ids, tracing
 from continuity.protocol.access import FULL_ACCESS, Access, Level
 from continuity.protocol.messages import Cancel, Send
-from continuity.store import hints
-from continuity.store.messages import alarms, parts, reading, removal, rows
+from continuity.store import hints, late_copies
+from continuity.store.messages import alarms, late_sends, parts, reading, removal, rows
 from continuity.store.messages.rows import BEGUN, ENDED, FOLLOWING, PROMPT, TIMER, MessageRow
 from continuity.store.storage import encryption
 from continuity.types import CANCELLED, FAILED, RUNNING, WAITING, Message
@@ -36,6 +36,8 @@ class LockedMailbox:
     identity: str
     last_number: int
     last_due_at: int
+    last_request: str
+    """move_to() stores it."""
 
     def take_place(self, delay_ms: int = 0) -> dict[str, int]:
         """The columns that put a message behind all that were sent before it."""
@@ -50,25 +52,26 @@ class LockedMailbox:
         unchanged = self.transaction.compiled(Mailbox).filter(
             pk=self.identity, last_number=self.last_number
         )
-        expect_rows(unchanged.update(last_number=number, last_due_at=due_at))
+        moved = {"last_number": number, "last_due_at": due_at, "last_request": self.last_request}
+        expect_rows(unchanged.update(**moved))
         self.last_number, self.last_due_at = number, due_at
 
 
 def lock_mailbox(transaction: Transaction, identity: str) -> LockedMailbox:
     def lock() -> list[list[Any]]:
         row = transaction.compiled(Mailbox).select_for_update().filter(pk=identity)
-        recorded = encryption.column_for_lock(transaction)
-        return row.values_list("identity", "last_number", "last_due_at", NOW, recorded)
+        columns = "identity", "last_number", "last_due_at", "last_request"
+        return row.values_list(*columns, NOW, encryption.column_for_lock(transaction))
 
     # As with fences, MySQL would answer a lock on a missing row by locking a gap.
     if not (found := transaction.dialect.tries_lock_first and lock()):
         transaction.dialect.insert_missing(Mailbox, ["identity"], [[identity]])
         found = lock()
-    [(_, last_number, last_due_at, now, column)] = found
+    [(_, last_number, last_due_at, last_request, now, column)] = found
     encryption.note_locked(transaction, column)
     # This time is from before any wait for the lock, which is exact enough for a send.
     transaction.note_time(now)
-    return LockedMailbox(transaction, identity, last_number, last_due_at)
+    return LockedMailbox(transaction, identity, last_number, last_due_at, last_request)
 
 
 def apply_outbox(transaction: Transaction, outbox: Sequence[Send | Cancel], access: Access) -> None:
@@ -86,12 +89,23 @@ def apply_outbox(transaction: Transaction, outbox: Sequence[Send | Cancel], acce
 
 
 def send(
-    transaction: Transaction, asked: Send, access: Access, *, replaces: bool = False
+    transaction: Transaction,
+    asked: Send,
+    access: Access,
+    *,
+    replaces: bool = False,
+    request_id: str = "",
 ) -> Message:
-    mailbox = lock_mailbox(transaction, asked.identity)
+    mailbox, first = lock_mailbox(transaction, asked.identity), None
     if replaces:
         _free_id(transaction, asked.identity, asked.message_id, access)
-    elif not asked.has_new_id and (first := _sent_before(transaction, asked, access)):
+    elif not asked.has_new_id:
+        first = _sent_before(mailbox, asked, access, request_id)
+    if request_id > mailbox.last_request:
+        mailbox.last_request = request_id
+        if first:
+            mailbox.move_to(mailbox.last_number, mailbox.last_due_at)
+    if first:
         return first
     _check_room(transaction, mailbox)
     key = uuid4().hex, asked.identity, asked.message_id
@@ -111,7 +125,11 @@ def send(
 
 
 def cancel(
-    transaction: Transaction, identity: str, message_id: str, access: Access = FULL_ACCESS
+    transaction: Transaction,
+    identity: str,
+    message_id: str,
+    access: Access = FULL_ACCESS,
+    request_id: str = "",
 ) -> bool:
     # Without a lock first, because a running message's row stays locked while its turn commits.
     for lock in (False, True):
@@ -121,6 +139,8 @@ def cancel(
         if row.state not in (WAITING, FAILED) or row.leader:
             return row.state == CANCELLED
     assert row
+    # A cancel that is older than the message was meant for an earlier one with that id.
+    late_copies.check(identity, request_id, request_ids.new(row.sent_at - 1))
     if not access.has(Level.WRITE, identity):
         # The messages that its turn has taken are cancelled with it.
         for taken in rows.followers(transaction, row):
@@ -175,7 +195,7 @@ def _free_id(transaction: Transaction, identity: str, message_id: str, access: A
             rows.by_id(transaction, [row.leader], statements.locking(transaction))
     assert row
     if not row.fencing_token:
-        removal.remove(transaction, [row.id])
+        removal.delete(transaction, [row.id])
         return
     # Its row stays for a repeat of its commit, and for the result of the messages that it took.
     if row.state in (WAITING, FAILED):
@@ -184,14 +204,20 @@ def _free_id(transaction: Transaction, identity: str, message_id: str, access: A
     rows.update(transaction, row, message_id=replaced_id(row.fencing_token))
 
 
-def _sent_before(transaction: Transaction, asked: Send, access: Access) -> Message | None:
-    if (row := rows.find(transaction, asked.identity, asked.message_id)) is None:
-        return None
-    found = None
-    if not row.has_expired(rows.now_ms(transaction)):
+def _sent_before(
+    mailbox: LockedMailbox, asked: Send, access: Access, request_id: str
+) -> Message | None:
+    """Raises if there is none, and the request may be a late copy of one that was removed."""
+    transaction, found = mailbox.transaction, None
+    row, last_stale = late_sends.find(transaction, asked.identity, asked.message_id)
+    if row and not row.has_expired(rows.now_ms(transaction)):
         found = reading.find_whole(transaction, asked.identity, asked.message_id)
     if found is None:
-        removal.remove_with_followers(transaction, [row])
+        if row or late_sends.may_be_forgotten(transaction, request_id):
+            last_stale = mailbox.last_request
+        late_copies.check(asked.identity, request_id, last_stale)
+        if row:
+            removal.remove_with_followers(transaction, [row])
         return None
     # Whoever may not read the message learns nothing of it, not even whether its data is equal.
     may_read = access.covers_message(Level.READ, asked.identity, found[0].sender)

@@ -5,8 +5,6 @@ outcome may do so at any time after its start, or never. The search keeps every 
 possible: a state, and which of the calls in flight are already in it.
 """
 
-from dataclasses import replace
-
 from tests.faults.judging.states import GRANTS, WRITES, Impossible, after
 from tests.faults.recording import UNKNOWN
 
@@ -32,8 +30,9 @@ def _events(calls):
         if _tells_of_the_state(call):
             yield call.start, False, call
             yield call.end, True, call
-        for attempt in _unanswered_attempts(call):
-            yield call.start, False, attempt
+        elif call.outcome == UNKNOWN and call.name in WRITES:
+            # Once at most, however many of its requests are still on their way.
+            yield call.start, False, call
 
 
 def _tells_of_the_state(call):
@@ -41,15 +40,6 @@ def _tells_of_the_state(call):
         return call.name != "release"
     is_stale = call.outcome != UNKNOWN and call.error == "stale_fencing_token"
     return is_stale and call.name not in GRANTS
-
-
-def _unanswered_attempts(call):
-    """The client repeats a save, and each earlier request may still be on its way."""
-    if call.name not in WRITES:
-        return []
-    repeats = call.attempts - 1 if call.name == "save" else 0
-    count = 1 + repeats if call.outcome == UNKNOWN else repeats if call.done else 0
-    return [replace(call, outcome=UNKNOWN) for _ in range(count)]
 
 
 def _worlds_after(ending, worlds, in_flight):

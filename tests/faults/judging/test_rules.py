@@ -182,10 +182,12 @@ class TestUnknownOutcomes:
     def test_it_cannot_get_past_a_later_version(self):
         assert broken(unknown(save(0, 1)), save(1, 2), load(2, saved(1))) == ["reads"]
 
-    def test_a_save_lands_at_most_once_for_each_request(self):
-        comes_back = call("delete_record", 1, token=1), load(2, saved(1))
-        assert broken(save(0, 1), *comes_back) == ["reads"]
-        assert broken(changed(save(0, 1), attempts=2), *comes_back) == []
+    def test_no_copy_of_a_repeated_save_outlasts_a_delete(self):
+        repeated = changed(save(0, 1), attempts=2)
+        comes_back = call("delete_record", 2, token=1), load(3, saved(1))
+        assert broken(repeated, *comes_back) == ["reads"]
+        assert broken(unknown(repeated), load(1, saved(1)), *comes_back) == ["reads"]
+        assert broken(unknown(repeated), load(1, None), *comes_back) == []
 
     def test_a_refusal_after_an_unanswered_request_proves_nothing(self):
         repeated = changed(unknown(save(1, 1)), error="stale_fencing_token", result=2)

@@ -6,7 +6,7 @@ import sys
 import threading
 import time
 from concurrent.futures import Future
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from functools import cache, partial
 from unittest import mock
 
@@ -14,6 +14,7 @@ from django.db import transaction
 
 from continuity.db.dialects.base import Dialect
 from continuity.db.dialects.galera import Galera
+from continuity.errors import ContinuityError
 from continuity.inbox import recorded
 from continuity.inbox.effects import Effects
 from continuity.models import Fence
@@ -140,6 +141,26 @@ def _interrupt_next_call():
     sys.settrace(trace)
 
 
+class LateCopyAfterADelete(Store):
+    """As release 0.2.0, when a proxy delivers a copy of the last save just after a delete."""
+
+    caught_by = {"reads"}
+
+    def __init__(self):
+        super().__init__()
+        self._copies = {}
+
+    def save_session_snapshot(self, identity, *args, **kwargs):
+        self._copies[identity] = partial(super().save_session_snapshot, identity, *args, **kwargs)
+        return self._copies[identity]()
+
+    def delete_continuity_record(self, identity, **kwargs):
+        super().delete_continuity_record(identity, **kwargs)
+        if identity in self._copies:
+            with suppress(ContinuityError):
+                self._copies.pop(identity)()
+
+
 class SaveApartFromItsMessage(InboxStore):
     caught_by = {"once"}
 
@@ -197,6 +218,7 @@ BROKEN_STORES = [
     StaleRead,
     ExpiryByTheWorkersClock,
     PlainAtomic,
+    LateCopyAfterADelete,
     SaveApartFromItsMessage,
     TakenMessagesNeverGoBack,
     StepThatIgnoresItsArguments,

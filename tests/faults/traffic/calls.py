@@ -97,7 +97,11 @@ class RawCalls:
     def _save(self, identity, token, record):
         at = record._replace(version=record.version + self._random.randint(1, 2))
         joined = hasattr(self._caller.backend, "fenced") and self._random.random() < 0.1
-        return self._caller.save(identity, token, at, self._payload(at), joined=joined), at
+        call = self._caller.save(identity, token, at, self._payload(at), joined=joined)
+        if call.done and call.attempts > 1 and self._random.random() < 0.5:
+            # Its first request may still be on its way.
+            return self._delete_record(identity, token, at)
+        return call, at
 
     def _save_again(self, identity, token, record):
         return self._caller.save(identity, token, record, self._payload(record)), record

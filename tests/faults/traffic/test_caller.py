@@ -23,7 +23,7 @@ def test_every_request_of_a_save_is_counted(caller, proxy, dropped):
 
 
 @pytest.mark.parametrize("acquires_again", [False, True])
-def test_the_record_explains_a_copy_that_arrives_after_a_delete(
+def test_a_copy_that_arrives_after_a_delete_leaves_a_sound_record(
     caller, proxy, tmp_path, acquires_again
 ):
     token = caller.acquire("a").result
@@ -35,5 +35,5 @@ def test_the_record_explains_a_copy_that_arrives_after_a_delete(
     assert caller.delete_record("a", token).done
 
     forward(proxy, copy)
-    assert (caller.load("a", AT.session).result is None) == acquires_again
+    assert caller.load("a", AT.session).result is None
     assert violations(Reader(tmp_path).catch_up()) == []
