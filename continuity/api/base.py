@@ -21,7 +21,7 @@ from continuity.db.dialects import family_of, is_supported
 from continuity.db.routing import grants_alias
 from continuity.db.transactions import Actor, Database
 from continuity.errors import NotAuthenticated, NotFound
-from continuity.protocol import tracing, validation
+from continuity.protocol import request_ids, tracing, validation
 from continuity.protocol.access import Level
 from continuity.store.backend import StoreBackend
 
@@ -97,7 +97,8 @@ class StoreView(APIView):
     def check_permissions(self, request: Request) -> None:
         access = access_of(request)
         actor, trace = Actor.of_user(request.user), tracing.from_headers(request.headers)
-        self.backend = StoreBackend(None, actor, access, trace=trace)
+        request_id = request_ids.from_header(request.headers.get(request_ids.HEADER))
+        self.backend = StoreBackend(None, actor, access, trace=trace, request_id=request_id)
 
     def check_throttles(self, request: Request) -> None:
         if not (self.keeps_leases and self.backend.access.prefixes(Level.WRITE)):

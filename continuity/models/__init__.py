@@ -10,6 +10,7 @@ from continuity.models.messages import Alarm as Alarm
 from continuity.models.messages import InboxMessage as InboxMessage
 from continuity.models.messages import Mailbox as Mailbox
 from continuity.models.messages import MessagePart as MessagePart
+from continuity.models.messages import RemovedSend as RemovedSend
 from continuity.models.overview import Overview as Overview
 from continuity.models.sessions import ContinuityRecord
 from continuity.models.sessions import SessionOwner as SessionOwner

@@ -11,7 +11,7 @@ from continuity.db import statements
 from continuity.db.transactions import Transaction, expect_rows
 from continuity.models import AuditEvent, InboxMessage
 from continuity.models.messages import EXPIRING_STATES
-from continuity.store import events, fences, records
+from continuity.store import events, fences, late_copies, records
 from continuity.store.storage import adapter_tables, encryption
 from continuity.store.storage.adapter_tables import AdapterRow, AdapterTable, RowKey
 from continuity.types import Record
@@ -88,6 +88,10 @@ class IdentityRows:
 
     def delete(self, table: AdapterTable, ids: Sequence[int]) -> None:
         self._transaction.delete_by_key(table.model, ids)
+
+    def refuse_late_copies(self) -> None:
+        """After a delete, so that no copy of an earlier request can write those rows again."""
+        late_copies.note_deletion(self._transaction, fences.lock(self._transaction, self.identity))
 
     def ensure_record(self) -> None:
         """The admin and the API show an identity only if it has a record."""

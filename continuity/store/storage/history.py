@@ -37,9 +37,11 @@ class Head:
     payload: bytes
     read_at: datetime
     """By the database's clock, which spares a save a statement."""
+    last_request: str
 
 
-HEAD_COLUMNS, NOW = ("payload", *field_names(HistoryBounds), *COLUMNS), DatabaseNow()
+HEAD_COLUMNS = "payload", "last_request", *field_names(HistoryBounds), *COLUMNS
+NOW = DatabaseNow()
 # A session has an older base only after damage, so the newest is the current version's.
 BASE_START: Any = Subquery(
     QuerySet(SnapshotPart)
@@ -52,9 +54,9 @@ BASE_START: Any = Subquery(
 def head(transaction: Transaction, session_id: str) -> Head | None:
     # One statement, so that the payload and its revision are of the same save.
     rows = transaction.compiled(SessionSnapshot).filter(pk=session_id)
-    for payload, oldest, whole, *columns, now in rows.values_list(*HEAD_COLUMNS, NOW):
+    for payload, request, oldest, whole, *columns, now in rows.values_list(*HEAD_COLUMNS, NOW):
         version = payloads.as_version(transaction, HistoryEntry(*columns), False, payload)
-        return Head(version, HistoryBounds(oldest, whole), bytes(payload), now)
+        return Head(version, HistoryBounds(oldest, whole), bytes(payload), now, request or "")
     return None
 
 

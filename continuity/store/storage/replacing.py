@@ -22,6 +22,7 @@ class NewVersion:
     sealed: list[bytes] | None = field(default=None, repr=False)
     """Its parts, if it was known before the lock that it would be stored whole."""
     keep_history: bool = True
+    request_id: str = ""
 
 
 def prepare(at: Position, revision: str, data: bytes) -> NewVersion:
@@ -50,6 +51,8 @@ def write(transaction: Transaction, new: NewVersion, token: int) -> HistoryEntry
         bounds = retention.forget(transaction, head)
     sealed = new.sealed or payloads.seal(info, [only_part] if only_part else codec.encode(data))
     values = {**vars(info), **vars(bounds), "payload": payloads.store(transaction, info, sealed)}
+    if new.request_id:
+        values["last_request"] = max(new.request_id, head.last_request if head else "")
     keys = {name: values.pop(name) for name in ("session_id", "identity")}
     rows = transaction.compiled(SessionSnapshot)
     if head:

@@ -53,6 +53,8 @@ def ids_by(
 
 
 def _delete(thread: IdentityRows, doomed: set[RowKey]) -> None:
+    if doomed:
+        thread.refuse_late_copies()
     for table in (CHECKPOINTS, WRITES):
         thread.delete(table, [pk for pk, name in ids_by(thread, table) if name in doomed])
 
