@@ -51,7 +51,8 @@ def prune(*arguments):
     before = stored_rows()
     rehearsed = run("prune", *arguments, "--dry-run").out
     assert stored_rows() == before
-    assert (printed := run("prune", *arguments).out) == rehearsed.replace("Would remove", "Removed")
+    printed = run("prune", *arguments).out
+    assert printed == rehearsed.replace("Would remove", "Removed")
     run("verify")
     return printed
 
