@@ -8,6 +8,7 @@ from google.adk import Agent, Workflow
 from google.adk.apps.app import EventsCompactionConfig, ResumabilityConfig
 from google.adk.events import Event, EventActions
 from google.adk.models import LlmResponse
+from google.adk.plugins import BasePlugin
 from google.adk.tools import FunctionTool, LongRunningFunctionTool
 from google.genai.types import FunctionResponse, Part, UserContent
 
@@ -15,9 +16,11 @@ from continuity import testing
 from continuity.contrib.adk.shared import SharedStates
 from continuity.contrib.turns import message_mark
 from continuity.errors import InvalidRequest
+from continuity.inbox import current_turn
 from tests.contrib.adk_chat import IDENTITY, IDS, USER, Chat, Ledger, abandoned
 from tests.contrib.scripted_adk import Model, call, counting_agent, fickle, texts_in
 from tests.contrib.tasks import outside
+from tests.support.stored import loadable
 
 CONFIRMATION = "adk_request_confirmation"
 
@@ -160,8 +163,38 @@ def test_a_session_that_its_turn_deletes_is_gone(store, has_run):
     assert (chat.session, chat.user_state) == (None, {"mine": 1 + has_run})
     assert asyncio.run(chat.service.list_sessions(**USER)).sessions == []
     assert len(list(store.list_snapshots(identity=IDENTITY))) == has_run
+    assert b"secret" not in every_version(store)
     chat.ask("c")
     assert chat.texts == said("c")
+
+
+@pytest.mark.parametrize("in_the_run", [False, True])
+def test_a_session_that_its_turn_deletes_and_creates_again_has_no_history(backend, in_the_run):
+    class StartOver(BasePlugin):
+        async def after_run_callback(self, *, invocation_context):
+            if in_the_run and current_turn().message.data == b"b":
+                await start_over()
+
+    async def start_over():
+        await chat.service.delete_session(**IDS)
+        await chat.service.create_session(**IDS, state={"fresh": True})
+
+    async def handle(turn):
+        await chat.run(turn)
+        if not in_the_run:
+            await start_over()
+
+    chat = Chat(backend, counting_agent(), plugins=[StartOver("start_over")])
+    chat.ask("secret")
+    assert b"secret" in every_version(backend)
+    assert chat.ask("b", handler=handle).state == "done"
+    assert (chat.texts, chat.session.state["fresh"]) == ([], True)
+    assert b"secret" not in every_version(backend)
+
+
+def every_version(backend):
+    sessions = [each.session_id for each in backend.list_snapshots()]
+    return b"".join(data for each in sessions for data in loadable(backend, each).values())
 
 
 def test_of_two_runs_at_once_in_a_turn_one_is_refused(store):

@@ -29,6 +29,7 @@ class RunDraft:
 
     stored: StoredSession | None
     deltas: Deltas = field(default_factory=dict)
+    has_deleted: bool = False
     is_closed: bool = False
 
 
@@ -72,6 +73,7 @@ class Sessions:
             if draft.is_closed:
                 raise InvalidRequest(f"The run on {identity!r} that began this task has ended.")
             draft.stored, deltas = edit(draft.stored)
+            draft.has_deleted |= draft.stored is None
             for shared, state in deltas.items():
                 draft.deltas.setdefault(shared, {}).update(state)
             return draft.stored
@@ -82,7 +84,7 @@ class Sessions:
             if own.saves or not is_in_a_step(turn):
                 if stored := await own.change(turn, edit):
                     return stored
-                # No commit can delete a record and its history, so that is done now.
+                # No commit can delete a record, so that is done now.
                 edit = _delete
         async with self._holding(identity) as held:
             return await self._change(held, edit)

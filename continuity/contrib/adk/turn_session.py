@@ -11,6 +11,7 @@ from continuity.contrib.adk.shared import SharedStates
 from continuity.contrib.adk.shared_document import Deltas, Update
 from continuity.contrib.turns import after_attempt
 from continuity.inbox import Turn
+from continuity.inbox.turn import effects_of
 from continuity.protocol.backend import Backend
 
 Edit = Callable[[StoredSession | None], tuple[StoredSession | None, Deltas]]
@@ -27,6 +28,8 @@ class TurnSession:
         self.deltas: Deltas = {}
         self.saves = 0
         self.has_run = False
+        self.has_deleted = False
+        """Whether it has deleted the session, whose history must then go with the commit."""
         self._shared = shared
         self._lock = threading.Lock()
 
@@ -45,7 +48,8 @@ class TurnSession:
             data = replace(stored or StoredSession.deleted(), updates=planned + kept).encode()
             with self._lock:
                 if saves == self.saves:
-                    turn.save(data)
+                    self.has_deleted |= stored is None
+                    effects_of(turn).save(data, keep_history=not self.has_deleted)
                     self.saves += 1
                     for identity, state in deltas.items():
                         self.deltas[identity] = self.deltas.get(identity, {}) | state

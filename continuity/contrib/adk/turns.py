@@ -61,6 +61,7 @@ async def run_turn(
                 f"Another task of the turn changed {identity!r} during this run. "
                 "Await one run_turn() after the other."
             )
+        own.has_deleted |= draft.has_deleted
         return draft.stored, draft.deltas
 
     draft, recorder = RunDraft(stored), Recorder(turn, runner)
