@@ -36,6 +36,7 @@ from tests.contrib.graphs import (
     says,
     stored_rows,
 )
+from tests.contrib.pages import examples_in
 from tests.support.admin import page_url, text_of
 from tests.support.ageing import DAY, let_pass
 from tests.support.concurrency import in_background
@@ -308,6 +309,14 @@ class TestRemovedText:
         assert (is_stored(SECRET), history(graph)) == (False, [kept])
         with SAVER.hold("t"):
             assert graph.invoke({"messages": ["more"]}, on())["messages"][:-2] == kept["messages"]
+
+    def test_the_manuals_example_erases_it(self):
+        graph = chain(SAVER, MessagesState, reply=lambda state: {"messages": ["noted"]})
+        graph.invoke({"messages": [HumanMessage(SECRET + long_line(0), id="0")]}, on())
+        example = next(each for each in examples_in("langgraph.md") if "def forget" in each)
+        exec(example, page := {"saver": SAVER, "graph": graph})
+        page["forget"]("t", "0")
+        assert (is_stored(SECRET), len(graph.get_state(on()).values["messages"])) == (False, 1)
 
     def test_the_command_removes_the_bases_that_an_earlier_release_left(self):
         def prune_as_0_2_0(transaction):

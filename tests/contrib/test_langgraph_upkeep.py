@@ -212,3 +212,22 @@ def test_the_tables_follow_the_store_to_its_database(tmp_path):
     code = HOST + "from tests.contrib.graphs import echo, say; print(say(echo(), 'a'))"
     done = run_python("-c", code, tmp_path, "continuity.contrib.langgraph")
     assert done.stdout == "['a', 're a']\n"
+
+
+def test_a_process_without_the_app_erases_a_thread_whole(store, monkeypatch):
+    long_chat(1, "other")
+    others = stored_rows()
+    long_chat(1)
+    monkeypatch.setattr(adapter_tables, "_installed", {})
+    assert store.erase(IDENTITY)
+    assert stored_rows() == others
+
+
+@pytest.mark.parametrize("command", ["export", "reencrypt", "verify", "prune"])
+def test_a_command_without_the_app_does_not_pass_over_threads(command, monkeypatch, tmp_path):
+    arguments = {"export": [tmp_path / "export"], "prune": ["--keep", 0]}.get(command, [])
+    long_chat(1)
+    monkeypatch.setattr(adapter_tables, "_installed", {})
+    assert "Add that app to INSTALLED_APPS" in run(command, *arguments, fails=True).err
+    empty_the_store()
+    run("verify")

@@ -11,11 +11,15 @@ from functools import partial
 
 from django.db.models import Count, Max, Model, Q
 
+from continuity.db import statements
 from continuity.db.transactions import Transaction
+from continuity.errors import InvalidRequest
 from continuity.store.storage import cipher, codec, encryption, payloads
 
 LARGEST_PAYLOAD = codec.PART_SIZE + 64
 ROWS_AT_ONCE = 32
+# By its label, each app that has such tables. Another process may have it, though this one has not.
+APPS = {"continuity_langgraph": "continuity.contrib.langgraph"}
 
 RowKey = tuple[str | int, ...]
 
@@ -192,6 +196,34 @@ def insert(transaction: Transaction, rows: Iterable[AdapterRow]) -> None:
 def erase(transaction: Transaction, identity: str) -> None:
     for table in tables():
         transaction.delete(table.model, identity=identity)
+    for _, name in _tables_without_app(transaction):
+        statements.change(transaction, f"DELETE FROM {name} WHERE identity = %s", [identity])
+
+
+def may_lack_an_app() -> bool:
+    return not _installed.keys() >= APPS.keys()
+
+
+def check_apps_are_installed(transaction: Transaction) -> None:
+    """A command would pass over their rows: an export would lack them, and a key stay in use."""
+    for app, name in _tables_without_app(transaction):
+        if statements.fetch(transaction, f"SELECT 1 FROM {name} LIMIT 1", []):
+            raise InvalidRequest(
+                f"The store has rows of {app!r}, which this command cannot read. "
+                "Add that app to INSTALLED_APPS."
+            )
+
+
+def _tables_without_app(transaction: Transaction) -> list[tuple[str, str]]:
+    """The app and the quoted name of each."""
+    connection = transaction.dialect.connection
+    return [
+        (app, connection.ops.quote_name(name))
+        for label, app in APPS.items()
+        if label not in _installed
+        for name in connection.introspection.table_names()
+        if name.startswith(f"{label}_")
+    ]
 
 
 def _only_in(
