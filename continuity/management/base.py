@@ -122,11 +122,15 @@ class DatabaseCommand(ContinuityCommand):
     def needed_models(self) -> Iterable[type[Model]]:
         raise NotImplementedError
 
+    def check_apps(self) -> None:
+        """Raises if the command needs an app that this process lacks."""
+
     def execute(self, *args: Any, **options: Any) -> Any:
         self.chosen_alias = options.get("database")
         try:
             if self.chosen_alias is not None:
                 aliases.check_usable(self.chosen_alias, self.needed_models())
+            self.check_apps()
             return super().execute(*args, **options)
         except ContinuityError as error:
             raise CommandError(safe_text.line(error.detail)) from error
@@ -146,6 +150,10 @@ class StoreCommand(DatabaseCommand):
 
     def needed_models(self) -> Iterable[type[Model]]:
         return [Fence, *(table.model for table in adapter_tables.tables())]
+
+    def check_apps(self) -> None:
+        if adapter_tables.may_lack_an_app():
+            self.database.read(adapter_tables.check_apps_are_installed)
 
     def execute(self, *args: Any, **options: Any) -> Any:
         self.problems = 0
