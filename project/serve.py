@@ -53,8 +53,8 @@ def main() -> None:
     )
     # Both workers have to sign sessions with the same key.
     os.environ["DJANGO_SECRET_KEY"] = settings.SECRET_KEY
-    options = ["--bind", address, "--workers", "2", "--threads", "4"]
-    os.execv(sys.executable, [sys.executable, "-m", "gunicorn", *options, "project.wsgi"])
+    options = ["--config", "python:deploy.gunicorn", "--bind", address]
+    os.execv(sys.executable, [sys.executable, "-m", "gunicorn", *options])
 
 
 if __name__ == "__main__":

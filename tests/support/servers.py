@@ -72,9 +72,9 @@ def listening(command, port, *, stdout=None, **variables):
 
 @contextmanager
 def app_server(kind, database_url, *options, **continuity):
-    port = free_port()
+    address = f"127.0.0.1:{(port := free_port())}"
     arguments = {
-        "gunicorn": ["project.wsgi", "--bind", f"127.0.0.1:{port}", "--threads", "8"],
+        "gunicorn": ["project.wsgi", f"--bind={address}", "--threads=8", "--no-control-socket"],
         "uvicorn": ["project.asgi:application", "--port", port],
     }[kind]
     with listening(
