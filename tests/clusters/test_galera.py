@@ -13,6 +13,7 @@ from continuity.contrib.langgraph.models import Write
 from continuity.contrib.langgraph.operations import NewWrite, PutWrites, Task
 from continuity.db.transactions import Database
 from continuity.errors import (
+    EncryptionKeyMissing,
     MessageConflict,
     SessionConflict,
     StaleCheckpointVersion,
@@ -28,6 +29,7 @@ from tests.contrib.graphs import echo, log_of, say
 from tests.support.calls import acquire, bind, delete_snapshot, renew, resolve, save
 from tests.support.concurrency import eventually, in_threads
 from tests.support.inbox import append, claim, send, state_of, states
+from tests.support.stored import KEY
 
 pytestmark = pytest.mark.cluster
 
@@ -371,3 +373,14 @@ def test_a_node_that_was_cut_off_catches_up_on_large_snapshots(slow, other):
     # Galera closes a node's connections when it leaves the cluster.
     slow.connection.close()
     assert revision_of(state_of(slow.store)) == revision_of(last)
+
+
+def test_a_new_stores_first_write_gives_keyless_writers_on_other_nodes_time(slow, other, configure):
+    with transaction.atomic(slow.alias):
+        save(slow.store, identity="late", session="late")
+        configure(ENCRYPTION_KEYS=[KEY])
+        save(other.store)
+    assert other.store.load_session_snapshot("late").data == b"state"
+    configure(ENCRYPTION_KEYS=None)
+    with pytest.raises(EncryptionKeyMissing):
+        save(slow.store, identity="b", session="b")

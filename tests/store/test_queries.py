@@ -7,12 +7,14 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from continuity.errors import TooLarge
+from continuity.inbox import Inbox
 from continuity.models import ContinuityRecord, Lease, SessionSnapshot
+from tests.contrib.graphs import SAVER, long_chat, on
 from tests.factories import AccessGrantFactory
 from tests.support.api import Caller
 from tests.support.calls import acquire, bind, fill, refused, renew, save
 from tests.support.databases import product, queries_of
-from tests.support.stored import conversation, converse
+from tests.support.stored import KEY, conversation, converse
 
 # All that reaches the database, with BEGIN, COMMIT and the timeouts.
 QUERIES = {
@@ -35,6 +37,30 @@ def test_the_frequent_calls_take_a_fixed_number_of_queries(store, versions):
         "acquire": lambda: acquire(store),
     }
     assert {name: len(queries_of(call)) for name, call in calls.items()} == QUERIES[product()]
+
+
+@pytest.mark.parametrize("rows", ["plain", "mixed", "encrypted"])
+def test_no_call_spends_a_query_on_the_stores_encryption(store, configure, rows):
+    def work():
+        inbox.send("a", b"data")
+        assert inbox.drain() == 1
+        long_chat(1)
+
+    @(inbox := Inbox(store)).handler("a")
+    def handle(turn):
+        turn.save((turn.load() or b"") + turn.step("name", str).encode())
+        return b"result"
+
+    configure(ENCRYPTION_KEYS=[KEY] if rows == "encrypted" else None)
+    work()
+    inbox.send("idle", b"data", message_id="m")
+    if rows == "mixed":
+        configure(ENCRYPTION_KEYS=[KEY])
+        save(store, identity="b", session="b")
+    sent = queries_of(lambda: (inbox.get("idle", "m"), SAVER.get(on()), work()))
+    asking = [sql for sql in sent if "continuity_encryption" in sql]
+    assert asking
+    assert [sql for sql in asking if sql.count("continuity_") == 1] == []
 
 
 @pytest.mark.only_on("postgresql")

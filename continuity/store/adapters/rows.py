@@ -1,6 +1,6 @@
 """What an adapter can do with its tables inside one transaction. Payloads are encrypted here."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any, Self, TypeVar
 from uuid import uuid4
@@ -44,9 +44,7 @@ class IdentityRows:
     ) -> list[AdapterRow]:
         """The rows that have one of the wanted values in each column, or the newest of them."""
         where = {"identity": [self.identity], **wanted}
-        rest = "ORDER BY id DESC LIMIT 1" if newest else ""
-        found = statements.select(self._transaction, table.model, table.key, where, rest)
-        return self.as_rows(table, found)
+        return self._fetch(table, where, "ORDER BY id DESC LIMIT 1" if newest else "")
 
     def fetch_from(
         self, table: AdapterTable, column: str, lowest: object, limit: int, **equal: object
@@ -54,8 +52,7 @@ class IdentityRows:
         """The first rows, in the order of that column, from its lowest value on."""
         where = {name: [value] for name, value in {"identity": self.identity, **equal}.items()}
         rest = f"AND {column} >= %s ORDER BY {column} LIMIT {limit}"
-        found = statements.select(self._transaction, table.model, table.key, where, rest, [lowest])
-        return self.as_rows(table, found)
+        return self._fetch(table, where, rest, lowest)
 
     def as_rows(self, table: AdapterTable, selected: Iterable[Sequence[Any]]) -> list[AdapterRow]:
         """Each selected row has the table's key columns, and then the payload."""
@@ -119,6 +116,16 @@ class IdentityRows:
             for ids in self.chunks(message_ids)
             for each in unfinished.filter(message_id__in=ids)
         ]
+
+    def _fetch(
+        self, table: AdapterTable, where: Mapping[str, Sequence[Any]], rest: str, *params: object
+    ) -> list[AdapterRow]:
+        transaction = self._transaction
+        also = [encryption.COLUMN.sql(transaction.dialect.connection)]
+        found = statements.select(transaction, table.model, table.key, where, rest, params, also)
+        if found:
+            encryption.note_read(transaction, found[0][-1])
+        return self.as_rows(table, (row[:-1] for row in found))
 
     def _fence(self) -> int:
         return fences.lock(self._transaction, self.identity).fence

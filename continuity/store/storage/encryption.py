@@ -35,7 +35,7 @@ PAYLOAD_TABLES = (
     "continuity_langgraph_part",
 )
 # The seconds that a new store's write waits, after its commit, for the writers beside it.
-BRIEF_WAIT = 0.25
+BRIEF_WAIT = 1
 
 _settle_at: dict[str, float] = {}
 """By alias, when this process may next try to settle a record that is uncertain."""

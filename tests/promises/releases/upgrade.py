@@ -14,6 +14,7 @@ from django.test import override_settings
 from langgraph.types import Command
 
 from continuity.errors import EncryptionKeyMissing, StaleFencingToken
+from continuity.inbox import Inbox
 from tests.promises.fixtures import story
 from tests.promises.releases import ENCRYPTED, dumps
 
@@ -33,6 +34,11 @@ def only_what_was_encrypted_needs_the_key():
         STORE.load_session_snapshot("encrypted:böb😀:会話")
     with pytest.raises(EncryptionKeyMissing):
         graph.SAVER.get(graph.on("encrypted 支援/1"))
+
+
+def nothing_is_written_without_the_key():
+    with pytest.raises(EncryptionKeyMissing, match="The store is encrypted"):
+        Inbox(STORE).send("new", b"secret")
 
 
 def the_floor_stands():
@@ -93,6 +99,7 @@ def main(dump, report):
     dumps.load(dump.read_text(encoding="utf-8"))
     call_command("migrate", verbosity=0)
     only_what_was_encrypted_needs_the_key()
+    nothing_is_written_without_the_key()
     with override_settings(CONTINUITY=ENCRYPTED):
         report.write_text(json.dumps(found := reading.everything()))
         call_command("continuity_verify")
@@ -105,6 +112,7 @@ def main(dump, report):
             # 0.1.0 had no inbox.
             if found["messages"]:
                 mid_work.finish(kind)
+        call_command("continuity_reencrypt")
         call_command("continuity_verify")
 
 

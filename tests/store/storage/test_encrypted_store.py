@@ -1,5 +1,7 @@
 """A store that is encrypted takes content only from a process that has one of its keys."""
 
+import json
+
 import pytest
 from django.core.checks import run_checks
 from django.db import transaction
@@ -12,9 +14,13 @@ from continuity.store.maintenance import rotation
 from continuity.store.messages import parts
 from continuity.store.storage import codec, encryption
 from tests.contrib.graphs import is_empty, long_chat
+from tests.factories import UserFactory
+from tests.support.admin import open_confirmation, page_url
 from tests.support.calls import bind, delete_snapshot, nothing_changes, save
 from tests.support.concurrency import eventually, in_background
-from tests.support.stored import KEY, OTHER_KEY, all_payloads, run, wipe
+from tests.support.databases import database_url
+from tests.support.servers import run_python
+from tests.support.stored import KEY, OTHER_KEY, all_payloads, converse, run, wipe
 
 STRANGERS = pytest.mark.parametrize("keys", [None, [OTHER_KEY]], ids=["no key", "another key"])
 
@@ -96,6 +102,42 @@ def test_a_server_that_was_running_without_keys_is_refused_from_then_on(
             call()
     assert store.load_session_snapshot("before").data == b"secret"
     assert inbox.get("before", "m").data == b"plain"
+
+
+def test_the_admin_restores_no_plain_version_without_the_key(client, store, configure):
+    bind(store)
+    converse(store, 2)
+    configure(ENCRYPTION_KEYS=[KEY])
+    save_new(store)
+    configure(ENCRYPTION_KEYS=None)
+    client.force_login(UserFactory(superuser=True))
+    _, confirm = open_confirmation(client, page_url("restore", session="s", entry=1))
+    with nothing_changes():
+        assert "The store is encrypted" in confirm()
+
+
+def test_each_database_has_its_own_record(encrypted, tmp_path):
+    code = (
+        "from django.core.management import call_command\n"
+        "from continuity.store import ContinuityStore\n"
+        "from tests.support.calls import save\n"
+        "call_command('migrate', 'continuity', verbosity=0)\n"
+        "call_command('check', databases=['default', 'other'])\n"
+        "for alias in ('default', 'other'):\n"
+        "    print(save(ContinuityStore(using=alias), identity='b', session='b').session_id)"
+    )
+    plain = {"ENGINE": "django.db.backends.sqlite3", "NAME": str(tmp_path / "db"), "OPTIONS": {}}
+    done = run_python(
+        *("manage.py", "shell", "--no-imports", "-c", code),
+        check=False,
+        DJANGO_SETTINGS_MODULE="tests.management.other_aliases",
+        DATABASE_URL=database_url(),
+        TEST_ALIASES=json.dumps({"default": plain}),
+    )
+    assert done.stdout.split() == ["b"]
+    assert done.stderr.count("continuity.W010") == 1
+    assert "In the database 'other': The store is encrypted" in done.stderr
+    assert "EncryptionKeyMissing: The store is encrypted" in done.stderr
 
 
 def test_deleting_needs_no_key(store, inbox, encrypted, configure):

@@ -10,11 +10,16 @@ from continuity.models import Encryption
 from continuity.store import ContinuityStore
 from continuity.store.storage import encryption
 from tests.support.calls import save
-from tests.support.concurrency import PATIENCE, eventually, other_process
+from tests.support.concurrency import PATIENCE, eventually, in_background, other_process
 from tests.support.stored import KEY, OTHER_KEY, run
 
 # SQLite has one writer at a time.
 pytestmark = pytest.mark.only_on("postgresql", "mysql")
+
+
+@pytest.fixture(autouse=True)
+def impatient(monkeypatch):
+    monkeypatch.setattr(encryption, "BRIEF_WAIT", 0.05)
 
 
 def write_slowly(pipe):
@@ -76,6 +81,17 @@ def test_if_it_writes_nothing_a_later_write_refuses_plain_rows(store, configure)
         return Encryption.objects.get().plain_rows == "refused"
 
     eventually(is_settled_by_a_save)
+
+
+@pytest.mark.parametrize("keys", [None, [KEY]])
+def test_reading_the_record_makes_no_writer_wait_for_another(store, configure, keys):
+    configure(ENCRYPTION_KEYS=keys)
+    save(store)
+    with transaction.atomic():
+        save(store, 2)
+        Inbox(store).send("a", b"data")
+        with in_background(lambda: save(store, identity="b", session="b")):
+            pass
 
 
 def write_from_an_old_snapshot(pipe):
