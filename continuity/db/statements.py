@@ -25,14 +25,16 @@ def select(
     wanted: Mapping[str, Sequence[Any]],
     rest: str = "",
     params: Sequence[Any] = (),
+    also: Sequence[str] = (),
 ) -> list[Sequence[Any]]:
     """The key and payload of each row that has one of the wanted values in each of the columns.
 
     `wanted` has to name the `identity` column, which every row is checked against. `rest` and its
-    `params` end the statement.
+    `params` end the statement. The SQL expressions in `also` are selected after the payload.
     """
     quote = transaction.dialect.connection.ops.quote_name
-    columns = [*map(quote, ("identity", *key)), transaction.dialect.as_bytes_sql.format("payload")]
+    payload = transaction.dialect.as_bytes_sql.format("payload")
+    columns = [*map(quote, ("identity", *key)), payload, *also]
     conditions = [f"{quote(name)} IN {placeholders(each)}" for name, each in wanted.items()]
     with transaction.dialect.connection.cursor() as cursor:
         cursor.execute(
