@@ -68,9 +68,11 @@ def allow_cancel(driver: Any) -> None:
 
 
 def pass_on_notifications(driver: Any, hear: Callable[[str], object]) -> None:
-    """For notifications that arrive during a query, which psycopg would otherwise drop."""
-    if hasattr(driver, "add_notify_handler"):
-        driver.add_notify_handler(lambda notification: hear(notification.payload))
+    """For notifications that arrive during a query, which psycopg would otherwise drop or keep."""
+    if hasattr(driver, "pgconn"):
+        # In place of psycopg's own handler, which in 3.2.9 keeps each one even if it is handled.
+        encoding = driver.info.encoding
+        driver.pgconn.notify_handler = lambda each: hear(each.extra.decode(encoding))
 
 
 def read_notifications(driver: Any) -> Iterator[str]:
