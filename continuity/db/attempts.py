@@ -76,7 +76,8 @@ class Attempt:
         self._is_as_found = True
         self._must_drop = False
         self._forbade_cancel = False
-        self._is_on_primary = False
+        self._needs_primary = True
+        self._leaves_server = False
         self._may_have_committed = False
         self._has_committed = False
         self._has_failed = False
@@ -119,12 +120,23 @@ class Attempt:
     def begin_reading(self, at_one_moment: bool) -> None:
         self._connect()
         self._confirm_primary()
+        self.dialect.confirm_primary_if_needed()
         self.dialect.begin_reading(at_one_moment and not self.joined, self._enter_block)
+        self._is_changing_state = False
+
+    def begin_polling(self) -> None:
+        """A poll commits nothing, so it has to notice a replaced primary in another way."""
+        self._connect()
+        self._needs_primary = False
+        if not self.joined and self.dialect.expects_standby and self._use.is_due_for_check():
+            self._leaves_server = self.dialect.has_lost_standby()
+        self.dialect.begin_reading(False, self._enter_block)
         self._is_changing_state = False
 
     def begin_autocommitting(self) -> None:
         self._connect()
         self._confirm_primary()
+        self.dialect.confirm_primary_if_needed()
         # Each statement is a commit.
         self._forbade_cancel = True
         drivers.forbid_cancel(self._connection.connection)
@@ -249,12 +261,12 @@ class Attempt:
     def _note_primary(self) -> None:
         # In the caller's transaction, only the caller's commit will tell.
         if self.dialect.may_be_replaced and not self.joined:
-            self._is_on_primary = True
+            self._needs_primary = False
             self._use.note_primary()
 
     def _confirm_refusal(self) -> None:
         """A refused write has no commit to show that it was judged by the latest rows."""
-        if self._has_connected and not self.joined and not self._is_on_primary:
+        if self._has_connected and not self.joined and self._needs_primary:
             was_as_found, self._is_as_found = self._is_as_found, False
             try:
                 self._confirm_primary()
@@ -359,6 +371,9 @@ class Attempt:
             drivers.allow_cancel(connection.connection)
         if self._has_connected:
             self.dialect.remove_wrappers()
+        if self._leaves_server:
+            self._use.try_other_hosts_first()
+            self._must_drop, self._leaves_server = True, False
         if self._must_drop or self.has_timed_out or not self._is_as_found:
             if self._has_connected:
                 self.dialect.close_cursors()

@@ -4,6 +4,7 @@
   If it had to borrow that from Django's pool, it gives it back.
 - A call that leaves a connection in an unknown state drops it.
 - A connection to a primary that has been replaced is dropped by the next call.
+- A poll drops its connection if the primary has lost its synchronous standby.
 - Our call threads keep their connections for CONN_MAX_AGE, and for a moment even if that is 0.
 - Renewal has connections of its own, outside Django's pool. It keeps one open while any hold
   lasts, and afterwards as a call thread would.
@@ -33,6 +34,9 @@ from continuity.db.dropped import DroppedConnection
 from continuity.db.hosts import Address, hosts_of
 
 T = TypeVar("T")
+
+# In seconds.
+CHECK_STANDBY_EVERY = 2
 
 
 class CallConnection:
@@ -65,6 +69,18 @@ class CallConnection:
         """Call this once the server has shown that it is the primary."""
         if self._hosts and self._address:
             self._hosts.note_primary(self._address)
+
+    def try_other_hosts_first(self) -> None:
+        if self._hosts:
+            self._hosts.note_silence(self._address)
+
+    def is_due_for_check(self) -> bool:
+        """True once in CHECK_STANDBY_EVERY, which also bounds how often a poll reconnects."""
+        known, now = vars(self._connection), time.monotonic()
+        if now < known.get("_continuity_checked_at", -math.inf) + CHECK_STANDBY_EVERY:
+            return False
+        known["_continuity_checked_at"] = now
+        return True
 
     def open(self, timeout: float) -> None:
         """Connects if need be, and gives the database that long to answer from now on."""
@@ -102,8 +118,8 @@ class CallConnection:
     def drop(self, *, inside_transaction: bool) -> None:
         self.stop_watching()
         self._stop_intercepting()
-        if self._hosts and self.has_timed_out:
-            self._hosts.note_silence(self._address)
+        if self.has_timed_out:
+            self.try_other_hosts_first()
         connection, driver, kept = self._connection, self._connection.connection, None
         if isinstance(driver, DroppedConnection):
             if not inside_transaction:

@@ -153,13 +153,11 @@ class Database:
         return family_of(self._connection).tries_lock_first
 
     def read(self, operation: Callable[[Transaction], T], *, at_one_moment: bool = False) -> T:
-        def step(attempt: Attempt) -> T:
-            attempt.begin_reading(at_one_moment)
-            result = operation(Transaction(attempt.dialect, Scope.OURS, self.actor))
-            attempt.commit(wrote=False)
-            return result
+        return self._read(operation, lambda attempt: attempt.begin_reading(at_one_moment))
 
-        return self._retrying(step)
+    def poll(self, operation: Callable[[Transaction], T]) -> T:
+        """A read whose answer is only a hint, so it may come from a primary that was replaced."""
+        return self._read(operation, Attempt.begin_polling)
 
     def write(self, operation: Callable[[Transaction], T], *, lock_wait: float = math.inf) -> T:
         """`lock_wait` shortens the wait for SQLite's one lock."""
@@ -259,6 +257,15 @@ class Database:
                 "its token out twice. Acquire outside atomic(); under ATOMIC_REQUESTS, decorate "
                 "the view with django.db.transaction.non_atomic_requests."
             )
+
+    def _read(self, operation: Callable[[Transaction], T], begin: Callable[[Attempt], None]) -> T:
+        def step(attempt: Attempt) -> T:
+            begin(attempt)
+            result = operation(Transaction(attempt.dialect, Scope.OURS, self.actor))
+            attempt.commit(wrote=False)
+            return result
+
+        return self._retrying(step)
 
     def _write(
         self, operation: Callable[[Transaction], T], lock_wait: float, attempt: Attempt

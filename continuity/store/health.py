@@ -1,6 +1,8 @@
-"""Whether the store's database answers."""
+"""Whether the store's database answers, and would take a write."""
 
 from continuity.db import statements
+from continuity.db.transactions import Transaction
+from continuity.errors import Unavailable
 from continuity.protocol.access import Access
 from continuity.store.context import Context, LocalOperation
 
@@ -12,6 +14,13 @@ class Ping(LocalOperation[None]):
         """Anybody may ask."""
 
     def perform(self, context: Context) -> None:
-        # With a table, because SQLite would answer `SELECT 1` without opening its file.
-        sql = "SELECT 1 FROM continuity_fence LIMIT 1"
-        context.database.read(lambda transaction: statements.fetch(transaction, sql, []))
+        # A poll, because each probe that waited for a missing standby would leave a session behind.
+        context.database.poll(_check)
+
+
+def _check(transaction: Transaction) -> None:
+    # With a table, because SQLite would answer `SELECT 1` without opening its file.
+    statements.fetch(transaction, "SELECT 1 FROM continuity_fence LIMIT 1", [])
+    transaction.dialect.check_writable()
+    if transaction.dialect.has_lost_standby():
+        raise Unavailable("The database has no synchronous standby, or has been replaced.")

@@ -23,7 +23,7 @@ def look(asked: Look, context: Context) -> Sight:
     if work := sorted({each for narrowed in writable.values() for each in narrowed}):
         allowed.add(WORK)
     wanted = replace(asked.wanted.only(allowed), work=work)
-    sight = context.database.read(lambda transaction: sights.look(transaction, wanted))
+    sight = context.database.poll(lambda transaction: sights.look(transaction, wanted))
     sight = replace(sight, forbidden=frozenset(asked.wanted.identities - allowed))
     if asked.wait_ms and allowed and not sight.has_news(wanted):
         close_before_waiting()
@@ -42,7 +42,7 @@ def _with_only_own_messages(wanted: Wanted, readable: set[str], context: Context
     keys = [each.partition("/")[::2] for each in wanted.endings]
     candidates = {identity for identity, _ in keys if context.access.has(Level.SEND, identity)}
     candidates -= {*readable, *wanted.tickets, *wanted.versions}
-    return candidates - context.database.read(read) if candidates else set()
+    return candidates - context.database.poll(read) if candidates else set()
 
 
 def _wait_for_news(alias: str, wanted: Wanted, seconds: float) -> Sight:

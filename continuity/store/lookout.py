@@ -62,7 +62,7 @@ class DatabaseLookout(Lookout):
         if due or (is_poll and self._watcher_rows):
             asked = wanted.only(due)
             look = partial(self._look, asked, wanted)
-            sight = Database(self._connection.alias).read(look)
+            sight = Database(self._connection.alias).poll(look)
             if sight.next_alarm_ms is not None:
                 self._alarm_at = time.monotonic() + sight.next_alarm_ms / 1000
             self._waker.report(asked, sight)

@@ -23,4 +23,4 @@ def threads_for(alias: str) -> BackendThreads:
 
 def _try_to_connect(alias: str) -> None:
     with suppress(Unavailable):
-        Database(alias).read(lambda transaction: None)
+        Database(alias).poll(lambda transaction: None)

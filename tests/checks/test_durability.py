@@ -83,6 +83,12 @@ def test_a_rollback_journal_needs_synchronous_extra(transactional_db, tmp_path, 
         assert [check_id for check_id, _ in warnings()] == ([] if is_safe else ["W101"])
 
 
+@on_mysql
+def test_a_server_without_a_binary_log_is_named(transactional_db):
+    named = [check_id for check_id, message in warnings() if "log_bin is off" in message]
+    assert named == ([] if scalar("SELECT @@log_bin") else ["W101"])
+
+
 def test_a_database_out_of_reach_does_not_pass(transactional_db):
     with database_away():
         assert [check_id for check_id, _ in warnings()] == ["W105"]

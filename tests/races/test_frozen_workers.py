@@ -7,12 +7,14 @@ import sys
 import pytest
 from django.contrib.auth.models import Group
 from django.db import Error, connection, transaction
+from django.db.backends.postgresql.psycopg_any import is_psycopg3
 from django.test import override_settings
 
 from continuity.errors import ContinuityError, Unavailable
 from continuity.store import ContinuityStore
 from tests.support.calls import acquire, refused, save
 from tests.support.concurrency import other_process
+from tests.support.connecting import connecting_with
 
 
 def pause_inside(open_transaction, pipe):
@@ -39,7 +41,6 @@ def pause_inside_atomic(pipe):
 
 
 @pytest.mark.only_on("postgresql", "mysql")
-@pytest.mark.usefixtures("ends_stalled_transactions")
 @pytest.mark.parametrize("worker", [pause_inside_fenced, pause_inside_atomic])
 def test_the_database_ends_a_frozen_workers_transaction(store, worker):
     with other_process(worker) as (pid, pipe):
@@ -89,3 +90,22 @@ def test_postgresql_ends_the_transaction_of_a_worker_that_stopped_reading(store)
         assert pipe.recv() == "inside"
         with store.hold("a", wait=20) as agent:
             assert agent.fencing_token == 2
+
+
+@pytest.mark.only_on("postgresql")
+@pytest.mark.skipif(not is_psycopg3, reason="needs psycopg 3")
+def test_a_write_sends_no_bound_parameter_in_which_a_worker_could_freeze(store):
+    def note(execute, sql, params, many, context):
+        if sql.startswith(("INSERT", "UPDATE")):
+            bound.append(not isinstance(context["cursor"].cursor, connection.Database.ClientCursor))
+        return execute(sql, params, many, context)
+
+    bound = []
+    with connecting_with({"server_side_binding": True}), connection.execute_wrapper(note):
+        with store.fenced("a", fencing_token=1):
+            bound.clear()
+            save(store)
+        save(store, 2)
+        assert set(bound) == {False}
+        Group.objects.create(name="the host's own")
+        assert bound[-1]

@@ -112,6 +112,7 @@ def stall_timeout_in_force():
     sql = {
         "postgresql": "SHOW idle_in_transaction_session_timeout",
         "mariadb": "SELECT @@idle_transaction_timeout",
+        "mysql": "SELECT @@wait_timeout",
     }
     return scalar(sql.get(product(), "SELECT 1"))
 
@@ -129,5 +130,11 @@ def test_the_hosts_own_timeouts_are_put_back(store, configure):
     with transaction.atomic():
         save(store, 2)
         transaction.set_rollback(True)
-    save(store, 2)
+    assert (timeouts_in_force(), stall_timeout_in_force()) == before
+    with transaction.atomic(), transaction.atomic():
+        save(store, 2)
+        transaction.set_rollback(True)
+    assert (timeouts_in_force(), stall_timeout_in_force()) == before
+    with store.fenced("a", fencing_token=1):
+        save(store, 2)
     assert (timeouts_in_force(), stall_timeout_in_force()) == before

@@ -1,5 +1,6 @@
 import getpass
 import os
+from contextlib import contextmanager
 
 import pytest
 from django.db import connection
@@ -10,6 +11,12 @@ from tests.support.servers import free_port, listening, program
 @pytest.fixture
 def pgbouncer(tmp_path):
     """Settings that reach the test database through a pooler in transaction mode."""
+    with pooler(tmp_path) as settings:
+        yield settings
+
+
+@contextmanager
+def pooler(directory):
     given, port = connection.settings_dict, free_port()
     server = {
         "host": given["HOST"],
@@ -17,7 +24,7 @@ def pgbouncer(tmp_path):
         "user": given["USER"] or getpass.getuser(),
         "password": given["PASSWORD"],
     }
-    settings = tmp_path / "pgbouncer.ini"
+    settings = directory / "pgbouncer.ini"
     settings.write_text(
         "[databases]\n"
         f"{given['NAME']} = {' '.join(f'{k}={v}' for k, v in server.items() if v)}\n"

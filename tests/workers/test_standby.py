@@ -73,7 +73,10 @@ def test_nothing_is_seen_or_acknowledged_before_the_standby_has_it(
 
         with pytest.raises(Unavailable, match="lock"):
             save(store, 2, data=b"waiting", **place)
-        assert store.load_session_snapshot(place["session"]).data == b"replicated"
+        assert primary.sql(
+            "SELECT checkpoint_version FROM continuity_sessionsnapshot "
+            f"WHERE session_id = '{place['session']}'"
+        ) == [(1,)]
         assert scalar(WAITING) == 1
         assert "canceling wait" not in (primary.directory / "log").read_text()
 
@@ -81,6 +84,7 @@ def test_nothing_is_seen_or_acknowledged_before_the_standby_has_it(
         configure(LOCK_TIMEOUT=PATIENCE, CALL_TIMEOUT=PATIENCE)
         with pytest.raises(StaleCheckpointVersion):
             save(store, 2, data=b"waiting", **place)
+    configure(AUTOMATIC_FAILOVER=False)
     with connecting_with(PORT=standby.port, **login):
         eventually(lambda: store.load_session_snapshot(place["session"]).data == b"waiting")
     standby.stop()

@@ -12,6 +12,9 @@ from django.db.backends.utils import CursorWrapper
 from django.db.models import Model
 from django.utils.functional import cached_property
 
+AT_ONE_MOMENT = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY"
+EMPTY_WRITE = "UPDATE continuity_fence SET fence = fence WHERE 1 = 0"
+
 
 class Failure(Enum):
     """Why the database could not serve a call that was sound in itself."""
@@ -146,7 +149,7 @@ class Dialect(ABC):
         """With `at_one_moment`, all of the reads see the same commits. They lock no row."""
         if at_one_moment:
             enter_atomic()
-            self._execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+            self._execute(AT_ONE_MOMENT)
 
     @property
     def may_be_replaced(self) -> bool:
@@ -158,6 +161,22 @@ class Dialect(ABC):
 
     def confirm_primary(self) -> None:  # noqa: B027
         """Returns only if this server has every write that was acknowledged before now."""
+
+    def confirm_primary_if_needed(self) -> None:  # noqa: B027
+        """Where may_be_replaced cannot tell yet, has the attempt's first query find out."""
+
+    @property
+    def expects_standby(self) -> bool:
+        """Whether has_lost_standby() is worth its query."""
+        return False
+
+    def has_lost_standby(self) -> bool:
+        """Whether no commit could end here now, as on a replaced primary. It commits nothing."""
+        return False
+
+    def check_writable(self) -> None:
+        """Raises a database error if a write would be refused. It changes and locks no row."""
+        self._execute(EMPTY_WRITE)
 
     def before_commit(self) -> None:  # noqa: B027
         """Undoes the settings that a rollback would undo by itself."""
@@ -171,7 +190,7 @@ class Dialect(ABC):
         """Needed after an exception, whose traceback keeps the attempt's cursors alive."""
 
     def remove_wrappers(self) -> None:  # noqa: B027
-        """Takes our execute wrappers off the connection. It may be called more than once."""
+        """Takes our execute wrappers and cursors off the connection. It may be called again."""
 
     @staticmethod
     @abstractmethod

@@ -1,9 +1,10 @@
+import math
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, ClassVar
 
-from django.db import DatabaseError, InterfaceError
+from django.db import DatabaseError, Error, InterfaceError
 from django.db.models import Model
 from django.utils.functional import cached_property
 
@@ -17,6 +18,8 @@ from continuity.db.dialects.base import (
     milliseconds,
     untested,
 )
+from continuity.db.transaction_end import after_transaction
+from continuity.errors import Unavailable
 
 RUNNING_CHANNELS = (
     "SELECT 1 FROM performance_schema.replication_applier_status "
@@ -31,6 +34,8 @@ class MySQL(Dialect):
     # With "=", and many deleted rows not yet purged, it ignores the range and reads them all.
     equal_before_range_sql = "{0} >= {1} AND {0} <= {1}"
     timeout_options = ("connect_timeout", "read_timeout")
+    idle_timeout: ClassVar[str] = "wait_timeout"
+    """The session variable that ends a stalled transaction. MySQL has none for that alone."""
     STATEMENT_OVERHEAD = 8192
     LONGEST_UNION = 250
     UNKNOWN_VARIABLE = 1193
@@ -50,6 +55,12 @@ class MySQL(Dialect):
         enter_atomic()
         if scope is Scope.OURS:
             self._execute("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
+
+    def check_writable(self) -> None:
+        super().check_writable()
+        # An administrator's write passes read_only. Newer MariaDB gives its value as a word.
+        if self._variable("read_only") not in (0, "OFF"):
+            raise Unavailable("The server has read_only set.")
 
     @contextmanager
     def queueing(self, seconds: float) -> Iterator[None]:
@@ -130,10 +141,32 @@ class MySQL(Dialect):
             pairs = zip(wanted, values, strict=True)
             return "SET " + ", ".join(f"@@session.{name} = {value}" for name, value in pairs)
 
+        # The host's value is kept in a variable, because several writes may join one transaction.
+        timeout, kept = f"@@session.{self.idle_timeout}", "@continuity_idle_timeout"
+        hosts = f"CAST(COALESCE({kept}, {timeout}) AS UNSIGNED)"
+        set_timeout = f"{kept} = {hosts}, {timeout} = {math.ceil(config().stall_timeout)}"
+        restore_timeout = f"{timeout} = {hosts}, {kept} = NULL"
+
         wanted = self._wanted_settings()
         previous = self._fetch("SELECT " + ", ".join(f"@@session.{name}" for name in wanted))
-        self._restoring.append(assign(previous))
-        self._execute(assign(list(wanted.values())))
+        if scope is Scope.JOINED:
+            self._restoring.append(assign(previous))
+            # The row lock lasts until the caller's transaction ends, so the timeout has to as well.
+            after_transaction(self.connection, lambda: self._try(f"SET {restore_timeout}"))
+        else:
+            self._restoring.append(f"{assign(previous)}, {restore_timeout}")
+        self._execute(f"{assign(list(wanted.values()))}, {set_timeout}")
+
+    def _try(self, sql: str) -> None:
+        """Failing to put a setting back must not make a committed write look failed."""
+        with suppress(Error):
+            try:
+                self._execute(sql)
+            except BaseException:
+                # No attempt covers this statement, and an interrupt may leave its reply unread.
+                with suppress(Error):
+                    self.connection.close()
+                raise
 
     @staticmethod
     def ends_transaction(driver_error: BaseException) -> bool:
@@ -174,6 +207,10 @@ class MySQL(Dialect):
         for name, value in flushes.items():
             if value != 1:
                 yield Finding(Risk.UNFLUSHED, f"{name} is {value}", f"Set {name} = 1.")
+        if not log_bin:
+            # A repeated save would find its first copy, and so be acknowledged.
+            cause = "log_bin is off, and InnoDB then shows a commit before it is on disk"
+            yield Finding(Risk.UNFLUSHED, cause, "Set log_bin, and sync_binlog = 1.")
         engines = dict(
             self._fetch_all(
                 "SELECT table_name, engine FROM information_schema.tables "

@@ -1,12 +1,14 @@
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any, ClassVar
 
 from django.db.backends.utils import CursorWrapper
 from django.db.models import Model
 
 from continuity.conf import config
 from continuity.db.dialects.base import (
+    AT_ONE_MOMENT,
     Dialect,
     Failure,
     Finding,
@@ -15,12 +17,15 @@ from continuity.db.dialects.base import (
     milliseconds,
     untested,
 )
+from continuity.db.dialects.postgresql_standby import (
+    REPLICATION,
+    WRITE_TO_LOG,
+    WRITE_TO_LOG_IF_NAMED,
+    confirming,
+    names_in,
+)
 from continuity.db.hosts import lists_several_hosts
 
-# A commit waits for the synchronous standby only if it has written to the log. This writes no row.
-# On a standby, txid_current() fails as a write does.
-WRITE_TO_LOG = "SELECT txid_current(), pg_logical_emit_message(true, 'continuity', '')"
-STANDBY_NAME = re.compile(r'"([^"]*)"|([^\s,()"]+)')
 # Any user may read these columns.
 CANNOT_BE_PROMOTED = """
     SELECT DISTINCT application_name FROM pg_stat_replication
@@ -50,6 +55,12 @@ class PostgreSQL(Dialect):
     # Connection, read-only standby, stalled transaction, login, resources, shutdown, I/O.
     AWAY_STATES = ("08", "25006", "25P03", "25P04", "28", "3D", "53", "57", "58")
     _hosts_lock_timeout: str | None = None
+    _hosts_cursors: tuple[Any, type] | None = None
+    _found_standby = False
+    _confirms_at_commit = False
+    _has_yet_to_ask = False
+    _last_had_standby: ClassVar[dict[object, bool]] = {}
+    """For each server, as this process's last transaction there found it. Only polls go by it."""
 
     def exact_text_type(self, length: int) -> str:
         # Spelled out, because Django gives a "varchar" key a second index that "C" does not need.
@@ -64,6 +75,8 @@ class PostgreSQL(Dialect):
             f"SET LOCAL tcp_user_timeout = {stall_ms}"
         )
         enter_atomic()
+        if scope is not Scope.SHARED:
+            self._bind_on_the_client()
         if scope is Scope.JOINED:
             # The row lock outlasts this block, so the stall timeout has to as well.
             self._execute_several(stall)
@@ -72,21 +85,83 @@ class PostgreSQL(Dialect):
             isolation = "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; "
             timeouts = f"SET LOCAL lock_timeout = {lock_ms}; {stall}"
             statements = isolation + timeouts if scope is Scope.OURS else timeouts
-            if self.may_be_replaced:
-                # In case the write finds nothing to change.
-                statements += f"; {WRITE_TO_LOG}"
-            self._execute_several(statements)
+            # It writes to the log in case the operation finds nothing to change.
+            if self._goes_by_the_server:
+                answer = self._execute_several(f"{statements}; SELECT {WRITE_TO_LOG_IF_NAMED}")
+                self._note_standby(answer is not None)
+            elif self.may_be_replaced:
+                self._execute_several(f"{statements}; SELECT {WRITE_TO_LOG}")
+            else:
+                self._execute_several(statements)
+
+    def begin_reading(self, at_one_moment: bool, enter_atomic: Callable[[], None]) -> None:
+        if at_one_moment and self._has_yet_to_ask:
+            self._has_yet_to_ask = False
+            enter_atomic()
+            # Unlike a SELECT, SHOW does not fix the transaction's moment.
+            names = self._execute_several(f"{AT_ONE_MOMENT}; SHOW synchronous_standby_names")
+            self._note_standby(bool(names))
+            self._confirms_at_commit = bool(names)
+        else:
+            super().begin_reading(at_one_moment, enter_atomic)
 
     @property
     def may_be_replaced(self) -> bool:
         chosen = config().automatic_failover
-        return lists_several_hosts(self.connection) if chosen is None else chosen
+        if chosen is None:
+            return self._found_standby or lists_several_hosts(self.connection)
+        return chosen
 
     def confirm_primary(self) -> None:
-        """A failover promotes the synchronous standby, so the old primary's commits never end."""
-        self._execute(WRITE_TO_LOG)
+        self._execute(f"SELECT {WRITE_TO_LOG}")
+
+    def confirm_primary_if_needed(self) -> None:
+        if self._goes_by_the_server:
+            self._has_yet_to_ask = True
+            self.connection.execute_wrappers.append(self._ask_with_first_query)
+
+    def remove_wrappers(self) -> None:
+        self._remove_wrapper(self._ask_with_first_query)
+        if self._hosts_cursors:
+            driver, factory = self._hosts_cursors
+            driver.cursor_factory = factory
+            self._hosts_cursors = None
+
+    @property
+    def expects_standby(self) -> bool:
+        return self.may_be_replaced or (
+            self._goes_by_the_server and self._last_had_standby.get(self._server, False)
+        )
+
+    def has_lost_standby(self) -> bool:
+        if config().automatic_failover is False:
+            return False
+        setting, does_not_wait, is_standby, attached = self._fetch(REPLICATION)
+        self._last_had_standby[self._server] = bool(names := names_in(setting))
+        is_attached = bool(attached) and not names.isdisjoint(["*", *attached])
+        return is_standby or (bool(names) and not does_not_wait and not is_attached)
+
+    @property
+    def _goes_by_the_server(self) -> bool:
+        """Whether only the server's own settings can tell if it may be replaced."""
+        return config().automatic_failover is None and not lists_several_hosts(self.connection)
+
+    @property
+    def _server(self) -> object:
+        given = self.connection.settings_dict
+        return self.connection.alias, given["HOST"], given["PORT"]
+
+    def _note_standby(self, is_named: bool) -> None:
+        self._found_standby = self._last_had_standby[self._server] = is_named
+
+    def _ask_with_first_query(self, execute: Callable[..., object], sql: str, *rest: Any) -> object:
+        if self._has_yet_to_ask and sql.lstrip("( \n").startswith(("SELECT", "WITH")):
+            self._has_yet_to_ask, sql = False, confirming(sql)
+        return execute(sql, *rest)
 
     def before_commit(self) -> None:
+        if self._confirms_at_commit:
+            self.confirm_primary()
         if self._hosts_lock_timeout is not None:
             self._swap_setting("lock_timeout", self._hosts_lock_timeout)
 
@@ -135,13 +210,28 @@ class PostgreSQL(Dialect):
             wrapper.cursor.format = driver.pq.Format.BINARY
         return wrapper
 
-    def _execute_several(self, statements: str) -> None:
+    def _bind_on_the_client(self) -> None:
+        """A worker that froze halfway through a bound parameter would not count as idle."""
+        driver, options = self.connection.connection, self.connection.settings_dict["OPTIONS"]
+        if options.get("server_side_binding") and hasattr(driver, "pgconn"):
+            # Django's backend needs its driver, which other databases' hosts do not have.
+            from django.db.backends.postgresql.base import Cursor
+
+            self._hosts_cursors = driver, driver.cursor_factory
+            driver.cursor_factory = Cursor
+
+    def _execute_several(self, statements: str) -> Any:
+        """Returns the last statement's first value, if it has one."""
         with self.connection.cursor() as wrapper:
             driver = self.connection.Database  # type: ignore[attr-defined]
             if driver.__name__ == "psycopg":
                 # Under server_side_binding, psycopg may prepare them, which takes only one.
                 wrapper.cursor = driver.ClientCursor(self.connection.connection)
             wrapper.execute(statements)
+            # psycopg 2 keeps only the last result.
+            while driver.__name__ == "psycopg" and wrapper.nextset():
+                pass
+            return wrapper.fetchone()[0] if wrapper.description else None
 
     def _swap_setting(self, name: str, value: object) -> str:
         sql = "SELECT current_setting(%s), set_config(%s, %s, true)"
@@ -178,7 +268,7 @@ class PostgreSQL(Dialect):
     def _unpromotable_standbys(self, setting: str) -> Iterator[Finding]:
         """Every replication client that matches a name counts, whatever it is."""
         remedy = "List only physical standbys in synchronous_standby_names, each by its name."
-        names = {quoted or bare for quoted, bare in STANDBY_NAME.findall(setting.lower())}
+        names = names_in(setting)
         if "*" in names:
             cause = "synchronous_standby_names has '*', which also counts logical subscribers"
             yield Finding(Risk.UNREPLICATED, cause, remedy)

@@ -1,3 +1,4 @@
+import os
 import sqlite3
 import time
 from collections import defaultdict
@@ -6,11 +7,13 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, ClassVar
 
+from django.db import OperationalError
 from django.db.backends.base.base import BaseDatabaseWrapper
 
 from continuity.conf import config
-from continuity.db.dialects.base import Dialect, Failure, Finding, Risk, Scope
-from continuity.db.dialects.sqlite_locks import BusyTimeout, Writers, set_pragma
+from continuity.db.dialects.base import EMPTY_WRITE, Dialect, Failure, Finding, Risk, Scope
+from continuity.db.dialects.sqlite_locks import BusyTimeout, Writers, is_busy, set_pragma
+from continuity.errors import Unavailable
 
 
 class SQLite(Dialect):
@@ -40,7 +43,7 @@ class SQLite(Dialect):
                 enter_atomic()
             # SQLite's one lock is taken by writing. A transaction that has read may not
             # wait for it, so this comes before anything else.
-            self._execute("UPDATE continuity_fence SET fence = fence WHERE 0")
+            self._execute(EMPTY_WRITE)
 
         def take_turn(patience: float) -> None:
             writers.leave_gap()
@@ -69,6 +72,19 @@ class SQLite(Dialect):
         """Removing a rollback journal is what commits, and only EXTRA waits for the disk then."""
         set_pragma(self.connection, "synchronous", "EXTRA")
 
+    def check_writable(self) -> None:
+        assert self._busy_timeout
+        if (file := self._file()) and not os.access(os.path.dirname(file), os.W_OK):
+            raise Unavailable("SQLite cannot create its journal in a read-only directory.")
+        self._only_reads = False
+        self._busy_timeout.set(0)
+        try:
+            super().check_writable()
+        except OperationalError as error:
+            # SQLite refuses a read-only file before it asks for the lock.
+            if not is_busy(error):
+                raise
+
     def restore_settings(self) -> None:
         self._only_reads = False
         if self._locked_at is not None:
@@ -86,6 +102,10 @@ class SQLite(Dialect):
             with suppress(sqlite3.Error):
                 self._cursors[-1].close()
             self._cursors.pop()
+
+    def _file(self) -> str:
+        """Empty for a database in memory."""
+        return str(self._fetch("SELECT file FROM pragma_database_list WHERE name = 'main'")[0])
 
     def _take_over(self) -> BusyTimeout:
         """Has the attempt's statements pass through _run_statement()."""
@@ -122,8 +142,7 @@ class SQLite(Dialect):
         }.get(primary_code, Failure.AWAY)
 
     def durability_findings(self, tables: Collection[str]) -> Iterator[Finding]:
-        [(file,)] = self._fetch_all("SELECT file FROM pragma_database_list WHERE name = 'main'")
-        if not file:
+        if not self._file():
             yield Finding(Risk.VOLATILE, "it is in memory", "Give it a file as its NAME.")
             return
         [(synchronous,)] = self._fetch_all("PRAGMA synchronous")

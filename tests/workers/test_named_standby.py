@@ -1,0 +1,162 @@
+"""With no setting and one address, the store finds out by itself that a standby is named."""
+
+import threading
+from contextlib import ExitStack, contextmanager
+
+import pytest
+from django.db import connection
+
+from continuity.db.transactions import Database
+from continuity.errors import Unavailable
+from continuity.models import Fence
+from continuity.protocol.calls import backend_of
+from continuity.protocol.operations import Look
+from continuity.waking.interests import Ticket
+from continuity.waking.sights import Wanted
+from continuity.waking.waker import Pause
+from tests.factories import AccessGrantFactory
+from tests.support.api import Caller
+from tests.support.calls import acquire, save
+from tests.support.concurrency import PATIENCE, eventually, in_background
+from tests.support.databases import scalar
+from tests.support.inbox import claim
+from tests.support.pgbouncer import pooler
+from tests.support.postgresql import connecting_to, own_servers, run
+
+pytestmark = pytest.mark.only_on("postgresql")
+
+NEXT_TRANSACTION = "SELECT txid_snapshot_xmax(txid_current_snapshot())"
+WAITING = "SELECT pid FROM pg_stat_activity WHERE wait_event = 'SyncRep'"
+
+
+@pytest.fixture(scope="module")
+def servers():
+    with own_servers() as servers:
+        old = servers.migrated_primary()
+        old.configure(autovacuum="off")
+        new, standby = (servers.standby_of(old, name) for name in ("new", "standby"))
+        standby.start()
+        new.start()
+        run("pg_ctl", "promote", "-D", new.directory)
+        old.await_replication_to("standby")
+        yield old, new, standby
+
+
+@contextmanager
+def naming(primary, name):
+    primary.configure(synchronous_standby_names=name)
+    try:
+        # The checkpointer tells the sessions that they have to wait.
+        primary.sql("CHECKPOINT")
+        yield
+    finally:
+        primary.configure(synchronous_standby_names="")
+        eventually(lambda: not primary.sql(WAITING))
+
+
+@contextmanager
+def ending_the_waits_on(primary):
+    """Stands in for CALL_TIMEOUT, which a slow machine would reach before the commit."""
+
+    def end_them():
+        ended.extend(primary.sql(f"SELECT pg_terminate_backend(pid) FROM ({WAITING}) AS waiting"))
+        return done.is_set()
+
+    ended, done = [], threading.Event()
+    with in_background(lambda: eventually(end_them)):
+        try:
+            yield ended
+        finally:
+            done.set()
+
+
+def health():
+    return Caller().send("GET", "health/").status_code
+
+
+def read_at_one_moment(store, grant):
+    return Database("default").read(lambda txn: txn.rows(Fence).count(), at_one_moment=True)
+
+
+CALLS = {
+    "load": lambda store, grant: store.load_session_snapshot("s"),
+    "read of nothing": lambda store, grant: store.resolve_many(["nobody"]),
+    "read at one moment": read_at_one_moment,
+    "write that changes nothing": lambda store, grant: store.renew_leases(
+        [{"identity": "nobody", "fencing_token": 1}]
+    ),
+    "refusal": lambda store, grant: save(store, token=grant.fencing_token, data=b"other"),
+}
+
+
+@pytest.mark.parametrize(
+    ("call", "is_pooled"), [*((call, False) for call in CALLS), ("load", True)]
+)
+def test_a_connection_from_before_the_standby_was_named_gets_no_old_answer(
+    store, servers, tmp_path, call, is_pooled
+):
+    old, *_ = servers
+    with ExitStack() as stack:
+        stack.enter_context(connecting_to(old))
+        if is_pooled:
+            connection.settings_dict.update(stack.enter_context(pooler(tmp_path)))
+        store.erase("a")
+        save(store, token=(grant := acquire(store)).fencing_token)
+        assert store.load_session_snapshot("s").data == b"state"
+        stack.enter_context(naming(old, "new"))
+        with ending_the_waits_on(old) as ended, pytest.raises(Unavailable):
+            CALLS[call](store, grant)
+        assert ended
+
+
+def test_false_turns_it_off(store, configure, servers):
+    configure(AUTOMATIC_FAILOVER=False)
+    with connecting_to(servers[0]), naming(servers[0], "new"):
+        assert store.resolve_many(["nobody"]) == {"nobody": None}
+
+
+def test_without_a_standby_a_read_commits_nothing(store, servers):
+    with connecting_to(servers[0]):
+        before = scalar(NEXT_TRANSACTION)
+        store.load_session_snapshot("s")
+        read_at_one_moment(store, None)
+        assert scalar(NEXT_TRANSACTION) == before
+
+
+@pytest.mark.parametrize("keys", [{}, {"AUTOMATIC_FAILOVER": True}])
+def test_an_idle_poll_commits_nothing(store, configure, servers, keys):
+    configure(**keys)
+    with connecting_to(servers[0]), naming(servers[0], "standby"):
+        api = Caller(AccessGrantFactory(level="read", prefix="x").user)
+        before = scalar(NEXT_TRANSACTION)
+        assert not claim(store).turns
+        wanted = Wanted(tickets={"polled": 1}, work=["polled"])
+        backend_of(store).run(Look(wanted))
+        backend_of(store).waker.wait(Pause(PATIENCE, [ticket := Ticket("polled", 1)]))
+        assert ticket.found
+        assert api.get("records/forbidden/").status_code == 403
+        assert health() == 200
+        assert scalar(NEXT_TRANSACTION) == before
+        # A read that is no poll does.
+        store.load_session_snapshot("s")
+        assert scalar(NEXT_TRANSACTION) == before + 1
+
+
+def test_an_idle_worker_leaves_a_replaced_primary_without_a_commit(store, servers):
+    def has_moved():
+        assert not claim(store).turns
+        return connection.connection and scalar("SHOW cluster_name") == "new"
+
+    old, new, _ = servers
+    with connecting_to(old, new), naming(old, "new"):
+        eventually(has_moved)
+        assert not old.sql(WAITING)
+
+
+def test_neither_a_standby_nor_a_replaced_primary_is_healthy(store, servers):
+    old, _, standby = servers
+    with connecting_to(standby):
+        assert health() == 503
+    with connecting_to(old), naming(old, "new"):
+        assert health() == 503
+        assert not old.sql(WAITING)
