@@ -11,7 +11,7 @@ from continuity.client import ContinuityClient
 from continuity.store import ContinuityStore, lookout
 from tests.factories import AccessGrantFactory, TokenFactory
 from tests.support.concurrency import background_threads, eventually
-from tests.support.databases import database_url, delete_all_rows, product
+from tests.support.databases import database_url, delete_all_rows
 from tests.support.pgbouncer import pgbouncer  # noqa: F401
 from tests.support.proxy import Proxy
 from tests.support.servers import api_url, app_server
@@ -95,12 +95,6 @@ def configure(settings):
         settings.CONTINUITY = {**getattr(settings, "CONTINUITY", {}), **keys}
 
     return set_keys
-
-
-@pytest.fixture
-def ends_stalled_transactions(transactional_db):
-    if product() == "mysql":
-        pytest.skip("MySQL has no timeout for idle transactions")
 
 
 @pytest.fixture

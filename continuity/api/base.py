@@ -50,7 +50,7 @@ def _is_unstorable_text(error: Exception) -> bool:
 def _within_call_timeout(alias: str, query: Callable[[], None]) -> None:
     """Otherwise a connection that has gone silent would cost the server a thread for good."""
     if is_supported(connection := connections[alias]) and not family_of(connection).is_embedded:
-        Database(alias).read(lambda transaction: query())
+        Database(alias).poll(lambda transaction: query())
     else:
         query()
 

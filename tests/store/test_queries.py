@@ -20,7 +20,7 @@ from tests.support.stored import KEY, conversation, converse
 QUERIES = {
     "postgresql": {"save": 8, "load": 1, "acquire": 6, "renew": 6},
     "sqlite": {"save": 10, "load": 2, "acquire": 9, "renew": 7},
-    "mariadb": {"save": 15, "load": 1, "acquire": 13, "renew": 11},
+    "mariadb": {"save": 13, "load": 1, "acquire": 11, "renew": 9},
     "mysql": {"save": 13, "load": 1, "acquire": 11, "renew": 9},
 }
 

@@ -38,13 +38,13 @@ def claim(database: Database, asked: Claim, access: Access) -> Claimed:
         return list(islice(found, asked.limit + SPARE_CANDIDATES))
 
     database.refuse_to_join()
-    if asked.may_be_a_repeat and database.read(lambda txn: _running(txn, asked, access)):
+    if asked.may_be_a_repeat and database.poll(lambda txn: _running(txn, asked, access)):
         return Claimed(database.write(lambda txn: _repeat_claim(txn, asked, access)), asked.after)
     removal.sweep_now_and_then(database)
-    found = database.read(find)
+    found = database.poll(find)
     is_due = _has_due_alarm(database, is_busy=any(not each.has_deserted_line for each in found))
     if rung := is_due and database.write(alarms.ring_the_due):
-        found = database.read(find)
+        found = database.poll(find)
     claimed = Claimed(after=asked.after)
     if free := [each for each in found if not each.has_deserted_line]:
         claimed = database.write(lambda transaction: _Claiming(transaction, asked).take(free))
@@ -61,7 +61,7 @@ def _has_due_alarm(database: Database, is_busy: bool) -> bool:
     """A process that has found other work asks only once in ALARMS_EVERY, to save a query."""
     if is_busy and time.monotonic() < _ask_for_alarms_at.get(database.alias, 0):
         return False
-    is_due = database.read(work.next_alarm_ms) == 0
+    is_due = database.poll(work.next_alarm_ms) == 0
     _ask_for_alarms_at[database.alias] = 0 if is_due else time.monotonic() + ALARMS_EVERY
     return is_due
 

@@ -70,7 +70,7 @@ def sweep_now_and_then(database: Database) -> None:
 
     if time.monotonic() >= _sweep_at.get(database.alias, 0):
         _sweep_at[database.alias] = time.monotonic() + SWEEP_EVERY
-        if database.read(expired) and database.write(sweep) >= AT_ONCE:
+        if database.poll(expired) and database.write(sweep) >= AT_ONCE:
             _sweep_at[database.alias] = 0
 
 
