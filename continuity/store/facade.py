@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from continuity.holding.facade import Facade
 from continuity.protocol import validation
 from continuity.protocol.access import Access, Level
-from continuity.store import fences, outside_writes
+from continuity.store import floor, outside_writes
 from continuity.store.backend import StoreBackend
 from continuity.store.context import Context, LocalOperation
 from continuity.store.fenced import BeginFenced, Fenced, FencedBlock
@@ -31,7 +31,7 @@ class ContinuityStore(Facade):
         return Fenced(begin)
 
     def raise_fencing_floor(self, n: int) -> None:
-        """Make every token up to and including n stale. For a store without traffic."""
+        """Make every token up to and including n stale."""
         last_stale = validation.number(n, "n", highest=validation.MAX_FLOOR)
         # It changes a row for each identity, which can take longer than CALL_TIMEOUT.
         StoreBackend(self._using, timeout=math.inf).run(RaiseFloor(last_stale))
@@ -45,4 +45,4 @@ class RaiseFloor(LocalOperation[None]):
         access.require_for_every_identity(Level.OPERATE)
 
     def perform(self, context: Context) -> None:
-        context.database.write(lambda txn: fences.raise_floor(txn, self.last_stale_token))
+        floor.raise_past(context.database, self.last_stale_token)

@@ -127,7 +127,7 @@ def test_an_import_overwrites_no_message(local, tmp_path):
     ],
 )
 def test_a_file_with_bad_messages_is_refused_whole(local, paid, tmp_path, change, cause):
-    run("export", tmp_path / "file")
+    run("export", tmp_path / "file", "--decrypt")
     delete_all_rows()
     with closing(sqlite3.connect(tmp_path / "file")) as file, file:
         file.execute(change)

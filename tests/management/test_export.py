@@ -16,8 +16,6 @@ from tests.support.calls import AWKWARD_KEYS, acquire, bind, fence, nothing_chan
 from tests.support.databases import database_away
 from tests.support.stored import (
     KEY,
-    OTHER_KEY,
-    all_payloads,
     contents,
     converse,
     damage,
@@ -64,7 +62,7 @@ def test_everything_but_leases_comes_back(store, filled, path):
     assert acquire(store, "deleted").fencing_token == 16
     with refused(StaleFencingToken), store.fenced("a"):
         pass
-    save(store, 2, session="t", generation=1)
+    save(store, 2, session="t", generation=1, token=acquire(store).fencing_token)
     run("verify")
     assert stat.S_IMODE(path.stat().st_mode) == 0o600
     assert list(path.parent.iterdir()) == [path]
@@ -103,18 +101,6 @@ def test_only_a_whole_export_carries_the_floor(store, filled, tmp_path):
     assert "Would raise the floor to 101" in run("import", tmp_path / "whole", "--dry-run").out
     run("import", tmp_path / "whole")
     assert (fence("new"), acquire(store, "newer").fencing_token) == (101, 102)
-
-
-def test_it_decrypts_says_so_and_is_encrypted_again_on_import(store, configure, path):
-    configure(ENCRYPTION_KEYS=[KEY])
-    converse(store, 3)
-    assert "decrypted" in run("export", path).out
-    configure(ENCRYPTION_KEYS=[OTHER_KEY])
-    assert "not in ENCRYPTION_KEYS" in run("export", f"{path}2", fails=True).err
-    wipe()
-    run("import", path)
-    assert {payload[0] for payload in all_payloads()} == {0x10}
-    assert loadable(store) == turns([1, 2, 3])
 
 
 def test_it_warns_of_live_leases(store, filled, tmp_path):

@@ -6,6 +6,7 @@ from contextlib import closing
 import pytest
 
 from continuity.models import Fence
+from continuity.store.maintenance.transfer.margin import MARGIN
 from tests.promises.fixtures import DIRECTORY, FENCES, FLOOR, KEY, ON_BASES, SESSIONS
 from tests.support.calls import acquire
 from tests.support.servers import run_python
@@ -16,7 +17,8 @@ def assert_imports_whole(store, path):
     run("import", path)
     for session, versions in SESSIONS.items():
         assert loadable(store, session) == dict(enumerate(versions, 1))
-    assert dict(Fence.objects.values_list("identity", "fence")) == FENCES
+    with_margin = FENCES | {"plain": FENCES["plain"] + MARGIN}
+    assert dict(Fence.objects.values_list("identity", "fence")) == with_margin
     assert [record.checkpoint_version for record in store.list_records()] == [7, 7]
     assert next(store.list_events(kind="lease_acquired")).details["holder"] == "worker"
     assert acquire(store, "unseen").fencing_token == FLOOR + 1
@@ -47,7 +49,7 @@ def migrate_and_export(directory, migration, rows):
         markers = sorted(marker for (marker,) in found)
     manage("migrate")
     manage("continuity_verify")
-    manage("continuity_export", directory / "export")
+    manage("continuity_export", directory / "export", "--decrypt")
     return directory / "export", markers
 
 

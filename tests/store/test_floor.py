@@ -1,7 +1,12 @@
+import threading
+
 import pytest
 from django.core.management import call_command
+from django.db import transaction
 
 from continuity.errors import InvalidRequest, StaleFencingToken
+from continuity.models import Floor
+from continuity.store.maintenance.transfer.margin import MARGIN
 from tests.support.calls import (
     STORE_MODELS,
     acquire,
@@ -13,6 +18,7 @@ from tests.support.calls import (
     renew,
     save,
 )
+from tests.support.concurrency import PATIENCE, eventually, in_background
 from tests.support.stored import contents, run, wipe
 
 
@@ -36,6 +42,26 @@ def test_after_a_restore_the_floor_shuts_out_tokens_that_the_backup_never_saw(st
         with refused(StaleFencingToken, presented=9, current=10):
             save(store, 2, token=latest.fencing_token, identity=identity)
         assert acquire(store, identity, "successor").fencing_token == 11
+
+
+@pytest.mark.only_on("postgresql", "mysql")
+def test_a_fence_that_is_created_while_the_floor_is_raised_does_not_stay_below_it(store, configure):
+    def save_until_the_floor_is_raised():
+        with transaction.atomic():
+            save(store, token=5)
+            saved.set()
+            eventually(Floor.objects.exists)
+            # With the fault, the call returns now. Otherwise it waits for this transaction.
+            raised.wait(0.3)
+
+    configure(LOCK_TIMEOUT=PATIENCE)
+    saved, raised = threading.Event(), threading.Event()
+    with in_background(save_until_the_floor_is_raised):
+        assert saved.wait(PATIENCE)
+        store.raise_fencing_floor(100)
+        raised.set()
+    with refused(StaleFencingToken, current=101):
+        save(store, 2, token=5)
 
 
 def test_the_floor_is_the_high_water_mark_of_an_empty_store_and_never_falls(store):
@@ -98,5 +124,5 @@ def test_every_identity_stays_usable_above_a_high_floor(store, tmp_path, n):
     run("import", tmp_path / "export")
 
     assert contents(store) == before
-    assert save(store, 3, token=acquire(store).fencing_token).fencing_token == n + 3
+    assert save(store, 3, token=acquire(store).fencing_token).fencing_token == n + MARGIN + 3
     save(store, 2, identity="outside", session="t", token=n + 2000)

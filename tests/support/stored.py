@@ -4,13 +4,14 @@ import io
 import json
 import random
 from base64 import urlsafe_b64encode
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 from django.core.management import CommandError, call_command
 
 from continuity.errors import Corruption
 from continuity.models import AuditEvent, Fence, PastSnapshot, SessionSnapshot, SnapshotPart
+from continuity.store.maintenance.transfer.margin import MARGIN
 from continuity.store.storage.payloads import FIRST_OF_BASE
 from tests.support.calls import STORE_MODELS, save
 
@@ -97,14 +98,14 @@ def damage(model=SessionSnapshot, **which):
 
 
 def contents(store):
-    """All that an export carries, as a user of the store sees it."""
-    records = list(store.list_records())
+    """All that an export carries, as a user of the store sees it. But for imports' margins."""
+    records = [replace(each, fence=each.fence % MARGIN) for each in store.list_records()]
     versions = [
         (entry, store.load_session_snapshot(info.session_id, entry=entry.entry).data)
         for info in store.list_snapshots()
         for entry in store.list_history(info.session_id)
     ]
-    fences = list(Fence.objects.order_by("pk").values_list("identity", "fence", "ever_leased"))
+    fences = [(row.pk, row.fence % MARGIN, row.ever_leased) for row in Fence.objects.order_by("pk")]
     events = [each for each in store.list_events() if each.kind != "identity_imported"]
     return records, versions, fences, sorted(events, key=lambda each: each.identity)
 

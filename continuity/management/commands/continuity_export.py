@@ -4,12 +4,11 @@ from pathlib import Path
 
 from django.core.management.base import CommandError, CommandParser
 
-from continuity.conf import config
-from continuity.db.transactions import Transaction
 from continuity.management.base import StoreCommand, add_prefix, counted, explaining_file_errors
 from continuity.protocol import validation
-from continuity.store import fences, listing
+from continuity.store import listing
 from continuity.store.maintenance import bundles, verification
+from continuity.store.maintenance.transfer import exporting, sealing, sqlite_copy
 from continuity.store.maintenance.transfer.destination import new_file
 from continuity.store.maintenance.transfer.export_reader import ExportFile
 from continuity.store.maintenance.transfer.export_writer import ExportWriter
@@ -26,41 +25,57 @@ class Command(StoreCommand):
             action="store_true",
             help="Write the file even if versions are damaged. An import keeps the damage.",
         )
+        parser.add_argument(
+            "--decrypt", action="store_true", help="Write an encrypted store's data in the clear."
+        )
 
     def handle(
-        self, *args: object, path: Path, prefix: str, allow_damage: bool, **options: object
+        self,
+        *args: object,
+        path: Path,
+        prefix: str,
+        allow_damage: bool,
+        decrypt: bool,
+        **options: object,
     ) -> None:
-        self._warn_of_live_leases(prefix)
-        with explaining_file_errors("write", path), new_file(path) as file:
-            exported = self._fill(file, prefix)
+        if self.database.open_transaction():
+            raise CommandError("An export needs a transaction of its own. Run it outside atomic().")
+        key_id = None if decrypt else sealing.first_key_id()
+        with (
+            explaining_file_errors("write", path),
+            new_file(path) as file,
+            sqlite_copy.without_blocking_writers(self.database, path.parent),
+        ):
+            self._warn_of_live_leases(prefix)
+            exported = self._fill(file, prefix, key_id)
             if self.problems and not allow_damage:
                 raise CommandError(
                     f"Found {counted(self.problems, 'problem')}, so nothing was written. "
                     "--allow-damage exports the store as it is."
                 )
         self.stdout.write(f"Exported {counted(exported, 'identity')} to {str(path)!r}.")
-        if config().encryption_keys:
-            self.stdout.write("The snapshots in it are decrypted. Protect it as you do the keys.")
+        if key_id:
+            self.stdout.write(f"It is encrypted with the key {key_id}. Keep that key to import it.")
+        elif sealing.first_key_id():
+            self.stdout.write("The data in it is decrypted. Protect it as you do the keys.")
 
-    def _fill(self, file: sqlite3.Connection, prefix: str) -> int:
-        def copy(identity: str, transaction: Transaction) -> None:
-            writer.add(bundles.read(transaction, identity))
-
-        writer = ExportWriter(file, prefix, 0 if prefix else self.database.read(fences.floor))
-        written = ExportFile(file, validation.MAX_NUMBER, validation.MAX_NUMBER)
+    def _fill(self, file: sqlite3.Connection, prefix: str, key_id: str | None) -> int:
+        writer, total = ExportWriter(file, key_id), bundles.count(self.database, prefix)
+        progress = partial(self.progress, "Exporting", total=total)
+        copy = partial(exporting.copy, writer=writer, prefix=prefix, progress=progress)
+        self.database.read(copy, at_one_moment=True)
         for stray in verification.strays(self.database, prefix):
             self.report(stray)
-        done = 0
-        for identity in self.each_identity("Exporting", prefix):
-            self.database.read(partial(copy, identity), at_one_moment=True)
-            # Checking the file, not the store, keeps the transaction short and tests the file too.
+        # Checking the file, not the store, keeps the transaction short and tests the file too.
+        written, done = ExportFile(file, validation.MAX_NUMBER, validation.MAX_NUMBER), 0
+        for identity in self.progress("Checking", written.identities(), total):
             if findings := list(verification.in_bundle(written.bundle(identity))):
                 # The file omits what could not be decrypted. Only the store can give the reason.
                 self.report(*(verification.in_store(self.database, identity) or findings))
                 writer.mark_damaged(identity)
             done += 1
         for problem in written.problems():
-            raise CommandError(f"{problem} Its owner changed during the export. Export again.")
+            raise CommandError(f"{problem} An import would refuse that, so nothing was written.")
         return done
 
     def _warn_of_live_leases(self, prefix: str) -> None:

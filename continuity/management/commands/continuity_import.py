@@ -7,8 +7,9 @@ from django.core.management.base import CommandError, CommandParser
 
 from continuity.errors import ContinuityError
 from continuity.management.base import StoreCommand, add_dry_run, counted, explaining_file_errors
-from continuity.store import fences
+from continuity.store import fences, floor
 from continuity.store.maintenance import importing, verification
+from continuity.store.maintenance.transfer import margin
 from continuity.store.maintenance.transfer.opening import open_source
 from continuity.store.maintenance.transfer.source import BadFile, Source
 
@@ -31,15 +32,41 @@ class Command(StoreCommand):
         with explaining_file_errors("read", path), open_source(path, self.now()) as source:
             self._list_unsupported(source, skip_unsupported)
             total, needed = self._validate(source)
+            lowest = source.floor if total and not needed else self._floor_for(source)
+            raises_floor = lowest > self.database.read(fences.floor)
             if not dry_run:
+                # First, because a second run no longer finds the store empty.
+                if raises_floor:
+                    floor.raise_past(self.database, lowest - 1)
+                    self.stdout.write(f"Raised the floor to {lowest}.")
                 needed = self._write(source, total)
-            raises_floor = source.floor > self.database.read(fences.floor)
         self.stdout.write(
             f"{'Would import' if dry_run else 'Imported'} {counted(needed, 'identity')}; "
             f"the store had {total - needed:,} already."
         )
-        if raises_floor:
-            self.stdout.write(f"Would raise the floor to {source.floor}.")
+        if raises_floor and dry_run:
+            self.stdout.write(f"Would raise the floor to {lowest}.")
+
+    def _floor_for(self, source: Source) -> int:
+        """Only the floor can shut out the tokens of identities that are newer than the export."""
+        wanted = source.floor + margin.MARGIN
+        if not source.is_whole_store or wanted <= self.database.read(fences.floor):
+            return source.floor
+        if obstacle := self._obstacle_to_floor(source):
+            self.warn(
+                f"The floor gets no margin, because {obstacle}. If the old store was in use after "
+                "the export, run continuity_raise_floor."
+            )
+            return source.floor
+        return wanted
+
+    def _obstacle_to_floor(self, source: Source) -> str | None:
+        if not self.database.read(importing.is_empty):
+            return "this store is not empty"
+        for identity in source.identities():
+            if margin.has_outside_tokens(source.bundle(identity), source.floor):
+                return f"{identity!r} has tokens from an outside provider"
+        return None
 
     def _list_unsupported(self, source: Source, may_skip: bool) -> None:
         for each in source.unsupported():
@@ -75,7 +102,9 @@ class Command(StoreCommand):
         tell = self.warn if is_damaged else self.report
         for finding in verification.in_bundle(bundle):
             tell(finding)
-        needed = self.database.read(partial(importing.is_needed, new=bundle), at_one_moment=True)
+        fence = margin.fence_for(bundle, source.floor)
+        is_needed = partial(importing.is_needed, new=bundle, fence=fence)
+        needed = self.database.read(is_needed, at_one_moment=True)
         if needed:
             self.database.read(partial(importing.check_fits, new=bundle))
         elif not is_damaged and verification.in_store(self.database, bundle.identity):
@@ -90,14 +119,16 @@ class Command(StoreCommand):
         try:
             for identity in self.progress("Importing", source.identities(), total):
                 new = source.bundle(identity)
+                fence = margin.fence_for(new, source.floor)
                 written += self.database.write(
-                    partial(importing.write, new=new, source=source.format_name)
+                    partial(importing.write, new=new, fence=fence, source=source.format_name)
                 )
-            if source.floor > self.database.read(fences.floor):
-                self.database.write(partial(importing.raise_floor, floor=source.floor))
-                self.stdout.write(f"Raised the floor to {source.floor}.")
+            self.database.write(
+                lambda txn: importing.start_messages(txn, source.identities_with_messages())
+            )
         except (importing.Conflict, ContinuityError) as error:
             raise CommandError(
-                f"{error} Stopped after {counted(written, 'identity')}. A second run skips them."
+                f"{error} Stopped after {counted(written, 'identity')}. A second run skips them, "
+                "and starts their messages."
             ) from error
         return written

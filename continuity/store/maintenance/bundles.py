@@ -1,10 +1,8 @@
 """All that is kept of one identity, in the same shape whether it is in the store or in a file."""
 
-import heapq
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import groupby
 
 from continuity.db.transactions import Database, Transaction
 from continuity.models import AuditEvent, Fence, Mailbox, SessionSnapshot
@@ -33,9 +31,26 @@ class Bundle:
 
 def identities(database: Database, prefix: str) -> Iterator[str]:
     """One that has only been sent messages has no fence. If it gets one, it still comes once."""
-    tables = (model.objects.filter(identity__has_prefix=prefix) for model in (Fence, Mailbox))
-    merged = heapq.merge(*(listing.in_pages(database, rows, "identity") for rows in tables))
-    return (identity for (identity,), _ in groupby(merged))
+    return _paged(lambda after: database.read(partial(_page, prefix=prefix, after=after)))
+
+
+def identities_in(transaction: Transaction, prefix: str) -> Iterator[str]:
+    return _paged(partial(_page, transaction, prefix))
+
+
+def _paged(page_after: Callable[[str], list[str]]) -> Iterator[str]:
+    after = ""
+    while page := page_after(after):
+        yield from page
+        after = page[-1]
+
+
+def _page(transaction: Transaction, prefix: str, after: str) -> list[str]:
+    found: set[str] = set()
+    for model in (Fence, Mailbox):
+        rows = transaction.rows(model).filter(identity__has_prefix=prefix, identity__gt=after)
+        found.update(rows.order_by("pk").values_list("pk", flat=True)[: listing.PAGE_SIZE])
+    return sorted(found)[: listing.PAGE_SIZE]
 
 
 def count(database: Database, prefix: str) -> int:

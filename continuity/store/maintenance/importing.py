@@ -1,6 +1,6 @@
 """Writing a bundle into the store, if that overwrites nothing and revives no old token."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice, zip_longest
 
 from continuity.db.transactions import Transaction, expect_rows
@@ -18,21 +18,27 @@ from continuity.models.liveness import stands
 from continuity.store import events, fences, ownership
 from continuity.store.maintenance import bundles
 from continuity.store.maintenance.bundles import Bundle
-from continuity.store.messages import parts, sending, upkeep
+from continuity.store.messages import alarms, parts, sending, upkeep
 from continuity.store.storage import adapter_tables, cipher, payloads, retention
 from continuity.store.storage.versions import Version
+
+# If an import is never finished, the messages that it wrote run after this long.
+MESSAGES_WAIT_MS = 24 * 60 * 60 * 1000
 
 
 class Conflict(Exception):
     pass
 
 
-def is_needed(transaction: Transaction, new: Bundle) -> bool:
-    """False if the store has all of it already. Raises if it has something else."""
+def is_needed(transaction: Transaction, new: Bundle, fence: int) -> bool:
+    """False if the store has all of it already. Raises if it has something else.
+
+    `fence` is the file's with its margin.
+    """
     row = transaction.latest(Fence).filter(pk=new.identity).first()
     stored = bundles.read(transaction, new.identity)
     same_data = _same_data(stored, new)
-    if row and same_data and row.fence >= new.fence and row.ever_leased >= new.ever_leased:
+    if row and same_data and _is_fenced_as_needed(row, new, fence):
         return False
     if not same_data and _has_data(stored):
         raise Conflict(f"{new.identity!r}: The store has other data for it.")
@@ -73,22 +79,27 @@ def check_fits(transaction: Transaction, new: Bundle) -> None:
         raise Conflict(f"{new.identity!r}: {error} Set it to 5M or more.") from None
 
 
-def write(transaction: Transaction, new: Bundle, source: str) -> bool:
+def write(transaction: Transaction, new: Bundle, fence: int, source: str) -> bool:
     """Says whether there was anything to write."""
     was_there = transaction.latest(Fence).filter(pk=new.identity).exists()
     row = fences.lock(transaction, new.identity)
     if any(new.messages()):
         # So that nothing is sent between the check and the copy.
         sending.lock_mailbox(transaction, new.identity)
-    if not is_needed(transaction, new) and was_there:
+    if not is_needed(transaction, new, fence) and was_there:
         return False
     if not _has_data(bundles.read(transaction, new.identity)):
         _write_data(transaction, new)
     # A file that is marked as damaged may have tokens above its fence.
     saved = transaction.latest(SessionSnapshot).filter(identity=new.identity)
-    fence = max(row.fence, new.fence, *saved.values_list("fencing_token", flat=True))
+    highest = max([new.fence, *saved.values_list("fencing_token", flat=True)])
+    margin = fence - new.fence
+    fence = max(row.fence, highest + margin)
+    # Otherwise the next import would take the margin for an outside provider's token.
+    ever_leased = row.ever_leased or new.ever_leased or (margin > 0 and fence > row.fence)
+    before_floor = max(row.before_floor, highest)
     unchanged = transaction.rows(Fence).filter(pk=new.identity, fence=row.fence)
-    expect_rows(unchanged.update(fence=fence, ever_leased=row.ever_leased or new.ever_leased))
+    expect_rows(unchanged.update(fence=fence, ever_leased=ever_leased, before_floor=before_floor))
     fences.note_write(transaction, row)
     _write_events(transaction, new)
     details = {"format": source, "snapshots": len(new.session_ids)}
@@ -104,9 +115,22 @@ def check_floor(transaction: Transaction, floor: int) -> None:
         raise Conflict(f"{lease.identity!r}: The file's floor would end the lease on it.")
 
 
-def raise_floor(transaction: Transaction, floor: int) -> None:
-    check_floor(transaction, floor)
-    fences.raise_floor(transaction, floor - 1)
+def is_empty(transaction: Transaction) -> bool:
+    return not transaction.rows(Fence).exists()
+
+
+def start_messages(transaction: Transaction, identities: Iterable[str]) -> None:
+    """All in one transaction, because an import cannot be run again once a turn has committed."""
+    remaining = iter(identities)
+    while some := list(islice(remaining, alarms.AT_ONCE)):
+        alarms.ring_now(transaction, some)
+
+
+def _is_fenced_as_needed(row: Fence, new: Bundle, fence: int) -> bool:
+    if row.fence < new.fence or row.ever_leased < new.ever_leased:
+        return False
+    # The store that the file came from needs no margin, and nor does one that is in use again.
+    return row.fence >= fence or row.fence == new.fence or stands(row.expires_at)
 
 
 def _own_fence(transaction: Transaction, row: Fence) -> int:
@@ -157,6 +181,10 @@ def _write_data(transaction: Transaction, new: Bundle) -> None:
     adapter_tables.insert(transaction, new.adapter_rows())
     if any(new.messages()):
         upkeep.insert(transaction, new.identity, new.messages())
+        # A turn could send to an identity that is not imported yet, which would then conflict.
+        until = transaction.dialect.now_ms() + MESSAGES_WAIT_MS
+        ringing = alarms.lock_ringing(transaction, new.identity)
+        alarms.put_off(transaction, new.identity, ringing, until)
 
 
 def _write_session(transaction: Transaction, newest_first: Iterator[Version]) -> None:

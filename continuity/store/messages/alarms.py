@@ -1,5 +1,7 @@
 """Adding alarms, setting them ringing, and removing those that are no longer needed."""
 
+from collections.abc import Sequence
+
 from continuity.db import statements
 from continuity.db.transactions import Transaction
 from continuity.models import Alarm
@@ -25,6 +27,13 @@ def ring_the_due(transaction: Transaction) -> int:
         _move(transaction, ids, Alarm.RINGING)
         hints.tell_watchers(transaction, WORK)
     return len(ids)
+
+
+def ring_now(transaction: Transaction, identities: Sequence[str]) -> None:
+    """Early does no harm: a claim that finds nothing due moves the alarm back."""
+    later = transaction.rows(Alarm).filter(rings_at__gt=Alarm.RINGING, identity__in=identities)
+    if later.update(rings_at=Alarm.RINGING):
+        hints.tell_watchers(transaction, WORK)
 
 
 def lock_ringing(transaction: Transaction, identity: str) -> list[int]:

@@ -88,18 +88,23 @@ def repeats(file: sqlite3.Connection) -> Iterator[str]:
 
 
 def messages_of(
-    file: sqlite3.Connection, version: int, largest: int, identity: str
+    file: sqlite3.Connection,
+    version: int,
+    largest: int,
+    unseal: Callable[..., bytes],
+    identity: str,
 ) -> Iterator[KeptMessage]:
     def parts_of(message: str) -> Iterator[Part]:
         query = (
             "SELECT slot, CASE WHEN typeof(payload) = 'blob' THEN payload END FROM message_parts"
         )
-        for slot, payload in file.execute(f"{query} WHERE message = ? ORDER BY slot", [message]):
+        for slot, stored in file.execute(f"{query} WHERE message = ? ORDER BY slot", [message]):
             with row_of("message_parts", (message, slot)):
                 own_limit = own_limits.get(_slot(slot, "slot").partition(":")[0])
-                size = len(payload or b"") - parts.HEAD_SIZE
+                payload = unseal(stored, "message_parts", identity, message, slot)
+                size = len(payload) - parts.HEAD_SIZE
                 validation.size_of("A part of a message", size, own_limit or largest)
-            yield slot, partial(bytes, payload or b"")
+            yield slot, partial(bytes, payload)
 
     own_limits = {**OWN_LIMITS, parts.JOURNAL: config().largest_journal}
     columns = ("''" if name == "sender" and version < 3 else name for name in CHECKS)

@@ -12,7 +12,7 @@ from continuity.db.instants import from_epoch_ms
 from continuity.models import AuditEvent
 from continuity.protocol import validation
 from continuity.store.maintenance.bundles import Bundle
-from continuity.store.maintenance.transfer import export_messages
+from continuity.store.maintenance.transfer import export_messages, sealing
 from continuity.store.maintenance.transfer.export_writer import FORMAT_VERSION
 from continuity.store.maintenance.transfer.source import (
     LATEST_MS,
@@ -23,7 +23,7 @@ from continuity.store.maintenance.transfer.source import (
     row_of,
     tables,
 )
-from continuity.store.storage import adapter_tables, codec
+from continuity.store.storage import adapter_tables, cipher, codec
 from continuity.store.storage.versions import Version
 from continuity.types import HistoryEntry
 
@@ -46,16 +46,32 @@ class ExportFile(Source):
         if not 1 <= version <= FORMAT_VERSION:
             raise BadFile(f"It has format version {version}, which needs a newer release.")
         self._message_tables = export_messages.TABLES if version >= 2 else set()
-        self._messages = partial(export_messages.messages_of, file, version, largest_message)
+        self._messages = partial(
+            export_messages.messages_of, file, version, largest_message, self._unseal
+        )
         if missing := (TABLES | self._message_tables) - tables(file):
             raise BadFile(f"It has no table {min(missing)}.")
-        (floor,) = file.execute("SELECT MAX(floor) FROM store").fetchone()
+        key_column = "key_id" if version >= 3 else "NULL"
+        query = f"SELECT MAX(floor), prefix, {key_column} FROM store"
+        floor, prefix, self._key_id = file.execute(query).fetchone()
+        self.is_whole_store = prefix == ""
+        self._overhead = 0 if self._key_id is None else cipher.OVERHEAD
+        if self._key_id is not None and not sealing.has_key(self._key_id):
+            raise BadFile(
+                f"It is encrypted with the key {brief(self._key_id)}, which is not in "
+                "ENCRYPTION_KEYS. Add that key, or export again with --decrypt."
+            )
         with row_of("store", 1):
             self.floor = validation.number(floor, "floor", highest=validation.MAX_IMPORTED_FENCE)
 
     def identities(self) -> Iterator[Any]:
         query = "SELECT DISTINCT identity FROM identities ORDER BY identity"
         return (identity for (identity,) in self._file.execute(query))
+
+    def identities_with_messages(self) -> Iterator[str]:
+        if self._message_tables:
+            query = "SELECT DISTINCT identity FROM messages"
+            yield from (identity for (identity,) in self._file.execute(query))
 
     def problems(self) -> Iterator[str]:
         yield from super().problems()
@@ -118,17 +134,22 @@ class ExportFile(Source):
             yield found
 
     def _parts(self, info: HistoryEntry) -> Iterator[bytes]:
+        key = info.identity, info.session_id, info.entry
         rows = self._file.execute(
             "SELECT CASE WHEN typeof(payload) = 'blob' AND length(payload) <= ? THEN payload END "
             "FROM parts WHERE identity = ? AND session_id = ? AND entry = ? "
             "ORDER BY number LIMIT ?",
             [
-                len(codec.PLAIN) + codec.PART_SIZE,
-                *(info.identity, info.session_id, info.entry),
+                len(codec.PLAIN) + codec.PART_SIZE + self._overhead,
+                *key,
                 len(codec.offsets(info.size)),
             ],
         )
-        return (payload or b"" for (payload,) in rows)
+        return (self._unseal(part, "parts", *key, number) for number, (part,) in enumerate(rows))
+
+    def _unseal(self, payload: bytes | None, *place: str | int) -> bytes:
+        """`place` is the table, and the row's other columns."""
+        return payload or b"" if self._key_id is None else sealing.unseal(payload or b"", place)
 
     def _events(self, identity: str) -> Iterator[AuditEvent]:
         rows = self._file.execute(
@@ -155,7 +176,7 @@ class ExportFile(Source):
             "SELECT number, model, key, "
             "CASE WHEN typeof(payload) = 'blob' AND length(payload) <= ? THEN payload END "
             "FROM extension_rows WHERE identity = ? ORDER BY number",
-            [adapter_tables.LARGEST_PAYLOAD, identity],
+            [adapter_tables.LARGEST_PAYLOAD + self._overhead, identity],
         )
         for number, label, key, payload in rows:
             if (table := installed.get(label)) is None:
@@ -165,9 +186,14 @@ class ExportFile(Source):
                 )
             with row_of("extension_rows", (identity, number)):
                 checked = _key(key, table)
-            yield adapter_tables.AdapterRow(
-                table, identity, checked, partial(bytes, payload or b"")
-            )
+                place = (
+                    identity,
+                    validation.number(number, "number", lowest=-LARGEST_INTEGER),
+                    label,
+                    key,
+                )
+            read = partial(self._unseal, payload, "extension_rows", *place)
+            yield adapter_tables.AdapterRow(table, identity, checked, read)
 
 
 def _instant(value: object, field: str) -> datetime:

@@ -2,19 +2,20 @@
 
 import json
 import sqlite3
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 
 from continuity.db.instants import to_epoch_ms
 from continuity.store.maintenance.bundles import Bundle
+from continuity.store.maintenance.transfer import sealing
 from continuity.store.messages import upkeep
-from continuity.store.storage import codec, versions
+from continuity.store.storage import cipher, codec, versions
 from continuity.store.storage.versions import Version
 
 # Released files depend on these for ever. A new table or column needs a new version.
 APPLICATION_ID = int.from_bytes(b"Cont")
 FORMAT_VERSION = 3
 SCHEMA = """
-CREATE TABLE store (prefix TEXT NOT NULL, floor INTEGER NOT NULL);
+CREATE TABLE store (prefix TEXT NOT NULL, floor INTEGER NOT NULL, key_id TEXT);
 CREATE TABLE identities (
     identity TEXT PRIMARY KEY, fence INTEGER, ever_leased INTEGER, damaged INTEGER
 ) WITHOUT ROWID;
@@ -52,38 +53,41 @@ CREATE TABLE message_parts (
 
 
 class ExportWriter:
-    def __init__(self, file: sqlite3.Connection, prefix: str, floor: int) -> None:
+    def __init__(self, file: sqlite3.Connection, key_id: str | None) -> None:
         self._file = file
+        self._key_id = key_id
         # Only a finished file gets its name, so there is no crash to recover from.
         file.executescript(
             f"PRAGMA synchronous = OFF; PRAGMA application_id = {APPLICATION_ID}; "
             f"PRAGMA user_version = {FORMAT_VERSION}; {SCHEMA}"
         )
-        with file:
-            self._insert("store", prefix, floor)
+
+    def at_once(self) -> AbstractContextManager[object]:
+        return self._file
+
+    def describe(self, prefix: str, floor: int) -> None:
+        self._insert("store", prefix, floor, self._key_id)
 
     def add(self, bundle: Bundle) -> None:
-        """All of it or none, so that a read that is tried again adds nothing twice."""
-        with self._file:
-            self._insert("identities", bundle.identity, bundle.fence, bundle.ever_leased, False)
-            if bundle.record:
-                self._insert("records", *vars(bundle.record).values())
-            for session_id in bundle.session_ids:
-                for version in bundle.versions(session_id):
-                    self._add_version(version)
-            for number, event in enumerate(bundle.events()):
-                self._insert(
-                    "events",
-                    *(event.identity, number, event.kind, to_epoch_ms(event.at), event.actor),
-                    *(event.by_operator, event.fencing_token, json.dumps(event.details)),
-                )
-            for number, row in enumerate(bundle.adapter_rows()):
-                columns = row.identity, number, row.table.label, json.dumps(row.key), row.salvage()
-                self._insert("extension_rows", *columns)
-            for message in bundle.messages():
-                self._insert("messages", *vars(upkeep.at_rest(message.row)).values())
-                for slot, part in message.salvaged_parts():
-                    self._insert("message_parts", bundle.identity, message.row.id, slot, part)
+        self._insert("identities", bundle.identity, bundle.fence, bundle.ever_leased, False)
+        if bundle.record:
+            self._insert("records", *vars(bundle.record).values())
+        for session_id in bundle.session_ids:
+            for version in bundle.versions(session_id):
+                self._add_version(version)
+        for number, event in enumerate(bundle.events()):
+            self._insert(
+                "events",
+                *(event.identity, number, event.kind, to_epoch_ms(event.at), event.actor),
+                *(event.by_operator, event.fencing_token, json.dumps(event.details)),
+            )
+        for number, row in enumerate(bundle.adapter_rows()):
+            columns = row.identity, number, row.table.label, json.dumps(row.key)
+            self._insert_payload("extension_rows", columns, row.salvage())
+        for message in bundle.messages():
+            self._insert("messages", *vars(upkeep.at_rest(message.row)).values())
+            for slot, part in message.salvaged_parts():
+                self._insert_payload("message_parts", (bundle.identity, message.row.id, slot), part)
 
     def mark_damaged(self, identity: str) -> None:
         with self._file:
@@ -96,7 +100,12 @@ class ExportWriter:
         # Damaged parts are left out, which the check of the finished file reports.
         with versions.reading(versions.name_of(info)), suppress(codec.Damage):
             for number, part in enumerate(version.parts_without_base()):
-                self._insert("parts", info.identity, info.session_id, info.entry, number, part)
+                key = info.identity, info.session_id, info.entry, number
+                self._insert_payload("parts", key, part)
+
+    def _insert_payload(self, table: str, columns: cipher.Place, payload: bytes) -> None:
+        sealed = sealing.seal(payload, [table, *columns]) if self._key_id else payload
+        self._insert(table, *columns, sealed)
 
     def _insert(self, table: str, *values: object) -> None:
         self._file.execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(values))})", values)

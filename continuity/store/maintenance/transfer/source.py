@@ -27,6 +27,8 @@ class Source(ABC):
     version_table: ClassVar[str]
 
     floor = 0
+    is_whole_store = False
+    """Whether it has every identity that Continuity had leased."""
 
     def __init__(self, file: sqlite3.Connection) -> None:
         self._file = file
@@ -38,6 +40,9 @@ class Source(ABC):
     @abstractmethod
     def bundle(self, identity: Any) -> Bundle:
         """Raises BadFile for a bad row, also later, while its versions and events are read."""
+
+    def identities_with_messages(self) -> Iterator[str]:
+        return iter(())
 
     def is_known_to_be_damaged(self, identity: str) -> bool:
         return False

@@ -1,0 +1,40 @@
+"""Raising the floor while others write."""
+
+import time
+
+from django.db.models import F
+
+from continuity.conf import config
+from continuity.db.transactions import Database, Transaction
+from continuity.errors import Unavailable
+from continuity.models import Fence
+from continuity.store import fences
+
+# In seconds.
+POLL_EVERY = 0.01
+
+
+def raise_past(database: Database, last_stale_token: int) -> None:
+    database.write(lambda transaction: fences.raise_floor(transaction, last_stale_token))
+    # A write that is creating its fence may have read the old floor, and the update missed its row.
+    database.read(_wait_for_open_writes)
+    database.write(_lift_new_fences)
+
+
+def _wait_for_open_writes(transaction: Transaction) -> None:
+    give_up_at = time.monotonic() + config().lock_timeout
+    still_open = transaction.dialect.hidden_writers(Fence)
+    while still_open:
+        if time.monotonic() > give_up_at:
+            raise Unavailable("A write that began below the new floor is still open. Try again.")
+        time.sleep(POLL_EVERY)
+        still_open &= transaction.dialect.hidden_writers(Fence)
+
+
+def _lift_new_fences(transaction: Transaction) -> None:
+    lowest = fences.floor(transaction)
+    low = transaction.rows(Fence).filter(fence__lt=lowest)
+    # On MySQL a locking read waits for a row that is being inserted, and an update does not.
+    if list(low.select_for_update().values_list("pk")):
+        # In this order, because MySQL lets an assignment see those before it.
+        low.update(before_floor=F("fence"), fence=lowest, **fences.NO_LEASE)

@@ -1,0 +1,49 @@
+"""Reads the whole store in one transaction, so that the export is of one moment."""
+
+import time
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from continuity.db.transactions import Transaction
+from continuity.errors import Unavailable
+from continuity.store import fences
+from continuity.store.maintenance import bundles
+from continuity.store.maintenance.transfer.export_writer import ExportWriter
+
+# In seconds. Workers wait about this long behind a migration that waits for the export.
+LOOK_FOR_MIGRATIONS_EVERY = 0.25
+
+
+def copy(
+    transaction: Transaction,
+    writer: ExportWriter,
+    prefix: str,
+    progress: Callable[[Iterable[str]], Iterable[str]],
+) -> None:
+    """The file gets all of it or none, so a transaction that is tried again adds nothing twice."""
+    connection = transaction.dialect.connection
+    with connection.execute_wrapper(_yielding_to_migrations(transaction)), writer.at_once():
+        writer.describe(prefix, 0 if prefix else fences.floor(transaction))
+        for identity in progress(bundles.identities_in(transaction, prefix)):
+            writer.add(bundles.read(transaction, identity))
+            # SQLite's dialect would keep every cursor until the transaction ends.
+            transaction.dialect.close_cursors()
+
+
+def _yielding_to_migrations(transaction: Transaction) -> Callable[..., Any]:
+    """A migration waits for the export's transaction, and every worker waits behind it."""
+    looked_at = time.monotonic()
+
+    def wrapper(execute: Callable[..., Any], *arguments: Any) -> Any:
+        nonlocal looked_at
+        if time.monotonic() >= looked_at + LOOK_FOR_MIGRATIONS_EVERY:
+            looked_at = float("inf")  # The look's own query passes through here too.
+            if transaction.dialect.blocks_table_lock():
+                raise Unavailable(
+                    "A migration or the like needs to lock a table, and workers would wait "
+                    "behind it until the export ends. Export again once it is done."
+                )
+            looked_at = time.monotonic()
+        return execute(*arguments)
+
+    return wrapper

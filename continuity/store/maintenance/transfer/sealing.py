@@ -1,0 +1,26 @@
+"""Encrypts an export's payloads, each bound to its row. docs/storage.md has the format."""
+
+from continuity.conf import config
+from continuity.errors import EncryptionKeyMissing
+from continuity.store.storage import cipher, codec
+
+
+def first_key_id() -> str | None:
+    keys = config().encryption_keys
+    return cipher.id_of(keys[0]) if keys else None
+
+
+def has_key(key_id: object) -> bool:
+    return key_id in map(cipher.id_of, config().encryption_keys)
+
+
+def seal(payload: bytes, place: cipher.Place) -> bytes:
+    return cipher.seal(payload, ["export", *place])
+
+
+def unseal(payload: bytes, place: cipher.Place) -> bytes:
+    """Empty if it is plain or was changed, which a check reports as damage."""
+    try:
+        return cipher.unseal(payload, ["export", *place]) if cipher.key_id_in(payload) else b""
+    except (codec.Damage, EncryptionKeyMissing):
+        return b""
