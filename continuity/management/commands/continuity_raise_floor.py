@@ -7,7 +7,7 @@ from continuity.store import ContinuityStore
 
 
 class Command(StoreCommand):
-    help = "Make every token up to and including N stale. Only for a store without traffic."
+    help = "Make every token up to and including N stale."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument(
@@ -42,6 +42,6 @@ class Command(StoreCommand):
 
 def _confirmed() -> bool:
     try:
-        return input("Is all traffic stopped? Type 'yes' to go on: ").strip().lower() == "yes"
+        return input("Type 'yes' to go on: ").strip().lower() == "yes"
     except EOFError:
         return False
