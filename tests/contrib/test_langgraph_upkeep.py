@@ -155,7 +155,7 @@ def test_a_thread_moves_to_a_store_with_another_key(configure, tmp_path):
     history = list(SAVER.list(on()))
     run("export", tmp_path / "export")
     empty_the_store()
-    configure(ENCRYPTION_KEYS=[OTHER_KEY])
+    configure(ENCRYPTION_KEYS=[OTHER_KEY, KEY])
     assert "Imported 1 identity" in run("import", tmp_path / "export").out
     assert list(SAVER.list(on())) == history
     assert {row[-1][:1] for rows in stored_rows().values() for row in rows} == {b"\x10"}

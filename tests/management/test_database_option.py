@@ -71,9 +71,9 @@ def test_export_import_and_raise_floor(store, configure, manage, tmp_path):
     wipe()
     manage("continuity_import", tmp_path / "x", "--database=other")
     assert contents(store) == before
-    done = manage("continuity_raise_floor", 100, "--no-input", "--database=other")
+    done = manage("continuity_raise_floor", 10**10, "--no-input", "--database=other")
     assert "raises 1 fence" in done.stdout
-    assert store.max_fencing_token() == 101
+    assert store.max_fencing_token() == 10**10 + 1
 
 
 def test_prune(store, manage):

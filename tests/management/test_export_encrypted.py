@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from continuity.inbox import Inbox
-from continuity.models import MessagePart, PastSnapshot
+from continuity.models import Encryption, MessagePart, PastSnapshot
 from continuity.store.maintenance.transfer.export_writer import ExportWriter
 from continuity.store.storage import cipher
 from continuity.store.storage.codec import PART_SIZE
@@ -95,6 +95,28 @@ def test_without_the_key_nothing_is_imported_or_exported(configure, mixed, path,
     assert "not in ENCRYPTION_KEYS" in refusal
 
 
+def test_a_process_without_keys_does_not_export_rows_that_are_still_plain(configure, mixed, path):
+    configure(ENCRYPTION_KEYS=None)
+    assert "ENCRYPTION_KEYS" in run("export", path, "--prefix", "b1", fails=True).err
+
+
+def test_an_import_is_a_write_to_an_encrypted_store(store, configure, path):
+    with store.hold("a") as agent:
+        agent.save(SECRET)
+    run("export", path)
+    delete_all_rows()
+    configure(ENCRYPTION_KEYS=[KEY])
+    Inbox(store).send("b", b"")
+    configure(ENCRYPTION_KEYS=None)
+    with nothing_changes():
+        assert "may not write" in run("import", path, fails=True).err
+    delete_all_rows()
+    configure(ENCRYPTION_KEYS=[KEY])
+    run("import", path)
+    assert {payload[:1] for payload in all_payloads()} == {cipher.SEALED}
+    assert Encryption.objects.get().key_ids == cipher.id_of(urlsafe_b64decode(KEY))
+
+
 def test_decrypting_is_the_way_to_stop_encrypting(store, configure, mixed, path):
     before = everything(store)
     assert "decrypted" in run("export", path, "--decrypt").out
@@ -104,6 +126,7 @@ def test_decrypting_is_the_way_to_stop_encrypting(store, configure, mixed, path)
     run("import", path)
     assert everything(store) == before
     save(store, 3)
+    assert not Encryption.objects.exists()
     assert cipher.SEALED not in {payload[:1] for payload in all_payloads()}
 
 

@@ -4,11 +4,12 @@ from pathlib import Path
 
 from django.core.management.base import CommandError, CommandParser
 
+from continuity.conf import config
 from continuity.management.base import StoreCommand, add_prefix, counted, explaining_file_errors
 from continuity.protocol import validation
 from continuity.store import listing
 from continuity.store.maintenance import bundles, verification
-from continuity.store.maintenance.transfer import exporting, sealing, sqlite_copy
+from continuity.store.maintenance.transfer import exporting, sqlite_copy
 from continuity.store.maintenance.transfer.destination import new_file
 from continuity.store.maintenance.transfer.export_reader import ExportFile
 from continuity.store.maintenance.transfer.export_writer import ExportWriter
@@ -40,7 +41,7 @@ class Command(StoreCommand):
     ) -> None:
         if self.database.open_transaction():
             raise CommandError("An export needs a transaction of its own. Run it outside atomic().")
-        key_id = None if decrypt else sealing.first_key_id()
+        key_id = None if decrypt else self.database.read(exporting.key_id)
         with (
             explaining_file_errors("write", path),
             new_file(path) as file,
@@ -56,7 +57,7 @@ class Command(StoreCommand):
         self.stdout.write(f"Exported {counted(exported, 'identity')} to {str(path)!r}.")
         if key_id:
             self.stdout.write(f"It is encrypted with the key {key_id}. Keep that key to import it.")
-        elif sealing.first_key_id():
+        elif config().encryption_keys:
             self.stdout.write("The data in it is decrypted. Protect it as you do the keys.")
 
     def _fill(self, file: sqlite3.Connection, prefix: str, key_id: str | None) -> int:

@@ -12,6 +12,7 @@ from continuity.store.maintenance import importing, verification
 from continuity.store.maintenance.transfer import margin
 from continuity.store.maintenance.transfer.opening import open_source
 from continuity.store.maintenance.transfer.source import BadFile, Source
+from continuity.store.storage import encryption
 
 
 class Command(StoreCommand):
@@ -29,6 +30,7 @@ class Command(StoreCommand):
     def handle(
         self, *args: object, path: Path, skip_unsupported: bool, dry_run: bool, **options: object
     ) -> None:
+        self.database.read(encryption.check_keys)
         with explaining_file_errors("read", path), open_source(path, self.now()) as source:
             self._list_unsupported(source, skip_unsupported)
             total, needed = self._validate(source)

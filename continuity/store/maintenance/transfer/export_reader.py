@@ -56,7 +56,7 @@ class ExportFile(Source):
         floor, prefix, self._key_id = file.execute(query).fetchone()
         self.is_whole_store = prefix == ""
         self._overhead = 0 if self._key_id is None else cipher.OVERHEAD
-        if self._key_id is not None and not sealing.has_key(self._key_id):
+        if self._key_id is not None and self._key_id not in cipher.configured_ids():
             raise BadFile(
                 f"It is encrypted with the key {brief(self._key_id)}, which is not in "
                 "ENCRYPTION_KEYS. Add that key, or export again with --decrypt."

@@ -5,13 +5,24 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from continuity.db.transactions import Transaction
-from continuity.errors import Unavailable
+from continuity.errors import EncryptionKeyMissing, Unavailable
 from continuity.store import fences
 from continuity.store.maintenance import bundles
 from continuity.store.maintenance.transfer.export_writer import ExportWriter
+from continuity.store.storage import cipher, encryption
 
 # In seconds. Workers wait about this long behind a migration that waits for the export.
 LOOK_FOR_MIGRATIONS_EVERY = 0.25
+
+
+def key_id(transaction: Transaction) -> str | None:
+    """Of the key to encrypt the file with. None if neither this process nor the store has one."""
+    if not (recorded := encryption.state(transaction)).admits_this_process:
+        raise EncryptionKeyMissing(
+            f"The store is encrypted with the key {' or '.join(recorded.key_ids)}, which is not "
+            "in ENCRYPTION_KEYS."
+        )
+    return next(iter(cipher.configured_ids()), None)
 
 
 def copy(

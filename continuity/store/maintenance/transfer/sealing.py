@@ -1,17 +1,7 @@
 """Encrypts an export's payloads, each bound to its row. docs/storage.md has the format."""
 
-from continuity.conf import config
 from continuity.errors import EncryptionKeyMissing
 from continuity.store.storage import cipher, codec
-
-
-def first_key_id() -> str | None:
-    keys = config().encryption_keys
-    return cipher.id_of(keys[0]) if keys else None
-
-
-def has_key(key_id: object) -> bool:
-    return key_id in map(cipher.id_of, config().encryption_keys)
 
 
 def seal(payload: bytes, place: cipher.Place) -> bytes:
