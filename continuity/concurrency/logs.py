@@ -30,16 +30,16 @@ def _logging_locks(own: logging.Logger) -> list[Any]:
 
 def _make_safe(record: logging.LogRecord) -> bool:
     """Leaves harmless text to the formatters, and `exc_info` as it is for error trackers."""
-    # If an argument cannot be formatted, the handlers report that.
+    # What cannot be formatted must not fail the caller. The handlers will report it.
     with suppress(Exception):
         if (safe := safe_text.line(message := record.getMessage())) != message:
             record.msg, record.args = safe, ()
-    if record.exc_info and (error := record.exc_info[1]):
-        parsed = TracebackException(type(error), error, record.exc_info[2], compact=True)
-        plain = "".join(parsed.format())
-        if (safe := safe_text.traceback(parsed)) != plain:
-            # A formatter prints this in place of its own traceback.
-            record.exc_text = safe.removesuffix("\n")
+        if record.exc_info and (error := record.exc_info[1]):
+            parsed = TracebackException(type(error), error, record.exc_info[2], compact=True)
+            plain = "".join(parsed.format())
+            if (safe := safe_text.traceback(parsed)) != plain:
+                # A formatter prints this in place of its own traceback.
+                record.exc_text = safe.removesuffix("\n")
     return True
 
 

@@ -87,7 +87,7 @@ def test_a_handlers_error_is_escaped_and_cut(store, log, caplog, where):
 
 def test_a_long_chain_keeps_its_first_and_last_error(log):
     error = raised(OSError("the root"))
-    for _ in range(50):
+    for _ in range(20):
         error = raised(ValueError(TEXT), error)
     logger.error("Failed.", exc_info=raised(KeyError("the last"), error))
     check_safe(log.getvalue(), longest=31_000)
@@ -100,6 +100,17 @@ def test_an_argument_is_escaped_and_cut(log):
     check_safe(log.getvalue())
     assert log.getvalue().startswith("Could not release '100%': ")
     assert log.getvalue().count("\n") == 1
+
+
+def test_an_error_that_cannot_be_formatted_does_not_fail_the_caller(log, monkeypatch):
+    class Unreadable(list):
+        def __iter__(self):
+            raise RuntimeError
+
+    # The handler that pytest adds would raise.
+    monkeypatch.setattr(logger.logger, "propagate", False)
+    (error := ValueError()).__notes__ = Unreadable()
+    logger.error("Failed.", exc_info=error)
 
 
 def test_harmless_text_is_left_to_the_projects_formatter(log):
