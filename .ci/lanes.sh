@@ -22,6 +22,7 @@ BY_VERSION=(
     tests/api/test_{access,bad_input,routes,schema,tokens}.py
     tests/client/test_connections.py tests/contrib/test_langgraph_storage.py
     tests/holding/test_{fork,sharing,thread_limit}.py
+    tests/interrupts/test_without_with.py tests/monitoring/test_log_text.py
     tests/inbox/test_{steps,worker}.py
     tests/management/test_{export,prune}.py tests/protocol/test_{async,hold,leases,snapshots}.py
 )
