@@ -5,7 +5,7 @@ from typing import Any
 
 from django.contrib import admin
 from django.contrib.admin.views.main import ChangeList
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.http import HttpRequest
 from django.template.defaultfilters import filesizeformat
 from django.urls import URLPattern, path
@@ -61,7 +61,8 @@ class RecordAdmin(AgentsListAdmin):
         return AgentList
 
     def matching(self, word: str) -> Q:
-        sessions = SessionOwner.objects.filter(containing(word, "session_id"))
+        is_hidden = Exists(QuerySet(SessionSnapshot).filter(pk=OuterRef("pk"), hidden=True))
+        sessions = SessionOwner.objects.filter(containing(word, "session_id"), ~is_hidden)
         runtimes = ContinuityRecord.objects.filter(containing(word, "agent_runtime_id"))
         return (
             containing(word, "identity", "holder")

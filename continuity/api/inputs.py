@@ -182,6 +182,7 @@ class RenewInput(Input):
     grants = GrantsField(source="tokens")
     ttl_ms = MillisecondsField(lowest=validation.MIN_TTL_MS)
     lock_wait_ms = MillisecondsField(lowest=0)
+    removes_hidden = BooleanField(required=False)
 
 
 class ReleaseInput(Input):
@@ -236,6 +237,7 @@ class RecordInput(Input):
 
 class DeleteRecordQuery(Input):
     fencing_token = QueryNumberField()
+    undoable = QueryBooleanField(required=False)
 
 
 class SaveQuery(Input):

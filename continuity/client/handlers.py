@@ -66,6 +66,8 @@ def _acquire(asked: operations.Acquire, transport: Transport) -> dict[str, Lease
 @send.register
 def _renew(asked: operations.Renew, transport: Transport) -> dict[str, LeaseGrant | None]:
     body = _grants(asked.tokens) | {"ttl_ms": asked.ttl_ms, "lock_wait_ms": asked.lock_wait_ms}
+    if asked.removes_hidden:
+        body["removes_hidden"] = True
     read = partial(replies.renewals, asked.tokens)
     return transport.send(Request("POST", "leases/renew/", Effect.REPEATABLE, read, json=body))
 
@@ -140,7 +142,8 @@ def _upsert_record(asked: operations.UpsertRecord, transport: Transport) -> Reco
 @send.register
 def _delete_record(asked: operations.DeleteRecord, transport: Transport) -> None:
     transport.memory.forget([asked.identity])
-    route, query = route_to("records", asked.identity), {"fencing_token": asked.fencing_token}
+    route = route_to("records", asked.identity)
+    query = {"fencing_token": asked.fencing_token, "undoable": "true" if asked.undoable else None}
     transport.send(Request("DELETE", route, Effect.ONCE, replies.nothing, query))
 
 

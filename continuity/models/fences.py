@@ -40,6 +40,8 @@ class Fence(models.Model):
     last_request = ExactTextField(max_length=request_ids.LENGTH, db_default="")
     # No request whose write was deleted had a higher id. See store/late_copies.py.
     deleted_request = ExactTextField(max_length=request_ids.LENGTH, db_default="")
+    # Set while it may have hidden snapshots. See store/hidden.py.
+    hidden_at = InstantField(null=True, db_index=True)
 
     may_be_watched = True
     """False if the statement that locked the row found no watcher, which spares a save a query."""

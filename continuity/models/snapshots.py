@@ -32,6 +32,14 @@ class SavedVersion(VersionPosition):
         abstract = True
 
 
+IS_SHOWN = models.ExpressionWrapper(models.Q(hidden=None), models.BooleanField())
+
+
+class SnapshotManager(PayloadManager["SessionSnapshot"]):
+    def get_queryset(self) -> models.QuerySet["SessionSnapshot"]:
+        return super().get_queryset().filter(hidden=None)
+
+
 class SessionSnapshot(SavedVersion):
     """A session's current snapshot. Load its bytes through the store."""
 
@@ -41,8 +49,10 @@ class SessionSnapshot(SavedVersion):
     payload = PayloadField()
     # The highest id of the requests that saved it. Nullable, or SQLite would copy the table.
     last_request = ExactTextField(max_length=request_ids.LENGTH, null=True)  # type: ignore[misc]
+    # True or NULL, which SQLite can tell without reading through the payload. See store/hidden.py.
+    hidden = models.BooleanField(null=True)
 
-    objects: ClassVar[models.Manager["SessionSnapshot"]] = PayloadManager()
+    objects: ClassVar[models.Manager["SessionSnapshot"]] = SnapshotManager()
 
     class Meta:
         default_permissions = ("view",)

@@ -64,6 +64,8 @@ class Renew(Operation[dict[str, LeaseGrant | None]]):
     tokens: Tokens
     ttl_ms: int | None = None
     lock_wait_ms: int | None = None
+    removes_hidden: bool = False
+    """Whether it also removes snapshots that were hidden under some lease that has expired."""
 
     def authorise(self, access: Access) -> None:
         access.require(Level.WRITE, self.tokens, name_all=True)
@@ -173,6 +175,8 @@ class UpsertRecord(Operation[Record]):
 class DeleteRecord(Operation[None]):
     identity: str
     fencing_token: int
+    undoable: bool = False
+    """Whether writing the record again, before the lease ends, brings its snapshots back."""
 
     def authorise(self, access: Access) -> None:
         access.require(Level.WRITE, [self.identity])

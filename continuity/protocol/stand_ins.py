@@ -50,7 +50,18 @@ def note_identity(stored: Record) -> str | None:
     keys = [getattr(stored, name) for name in FIELDS]
     if not any(map(_RESERVED.search, keys)):
         return None
-    return _start_of(stored.identity, NOTE_START) + NOTE + _digest("/".join(keys))
+    return notes_prefix(stored.identity) + _digest("/".join(keys))
+
+
+def notes_prefix(identity: str) -> str:
+    """Long identities that begin alike have the same."""
+    return _start_of(identity, NOTE_START) + NOTE
+
+
+def is_note_of(identity: str, note: bytes) -> bool:
+    with suppress(ValueError, TypeError, KeyError, RecursionError):
+        return bool(key_for(json.loads(note)["identity"]) == identity)
+    return False
 
 
 @dataclass(frozen=True)

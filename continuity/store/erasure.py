@@ -1,9 +1,13 @@
 """Removing all that an identity has, for erase(), pruning and the admin's Delete."""
 
+from contextlib import suppress
+
 from continuity.db.transactions import Transaction
-from continuity.models import AuditEvent, Fence, InboxMessage, SessionOwner
+from continuity.errors import Corruption, EncryptionKeyMissing
+from continuity.models import AuditEvent, ContinuityRecord, Fence, InboxMessage, SessionOwner
 from continuity.models.liveness import stands
-from continuity.store import fences, records
+from continuity.protocol import stand_ins
+from continuity.store import fences, loading, records
 from continuity.store.events import Kind
 from continuity.store.messages import removal
 
@@ -35,6 +39,21 @@ def remove_contents(transaction: Transaction, fence: Fence) -> None:
     if not records.delete(transaction, fence.identity, fence.fence):
         records.note_deletion(transaction, fence, fence.fence, None, 0)
     removal.erase(transaction, fence.identity)
+
+
+def erase_notes(transaction: Transaction, identity: str) -> bool:
+    """Erases the identities that spell out its long ids for MobKit. Says whether there were any."""
+    named = transaction.rows(ContinuityRecord).filter(
+        identity__has_prefix=stand_ins.notes_prefix(identity)
+    )
+    erased = False
+    for name, session_id in list(named.order_by("pk").values_list("pk", "session_id")):
+        # One that cannot be read may be another identity's, and must not stop the erasure.
+        with suppress(Corruption, EncryptionKeyMissing):
+            note = loading.read(transaction, session_id, None, lambda owner: None)
+            if note and stand_ins.is_note_of(identity, note.data):
+                erased |= erase(transaction, name)
+    return erased
 
 
 def _has(

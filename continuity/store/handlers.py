@@ -3,12 +3,14 @@
 import math
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from continuity.conf import config
 from continuity.db.transactions import Database, Transaction
+from continuity.errors import Unavailable
 from continuity.protocol import operations, validation
 from continuity.protocol.access import Level
 from continuity.protocol.operations import ByOwner, HistoryPage, ListPage, Page
@@ -27,6 +29,7 @@ from continuity.store import (
 )
 from continuity.store.context import Context
 from continuity.store.dispatch import perform
+from continuity.store.maintenance import abandoned
 from continuity.types import Busy, HistoryEntry, LeaseGrant, Record, Snapshot, SnapshotInfo, Stats
 from continuity.waking.sights import Sight
 
@@ -58,7 +61,12 @@ def _renew(asked: operations.Renew, context: Context) -> dict[str, LeaseGrant | 
         tokens = {identity: asked.tokens[identity] for identity in some}
         return leases.renew(transaction, tokens, asked.ttl_ms, asked.lock_wait_ms)
 
-    return context.database.write_divisible(renew, list(asked.tokens))
+    renewed = context.database.write_divisible(renew, list(asked.tokens))
+    if asked.removes_hidden:
+        # One identity at most, and no error, because the holder is waiting for its leases.
+        with suppress(Unavailable):
+            next(abandoned.remove_hidden(context.database), None)
+    return renewed
 
 
 @perform.register
@@ -112,12 +120,19 @@ def _upsert_record(asked: operations.UpsertRecord, context: Context) -> Record:
 
 @perform.register
 def _delete_record(asked: operations.DeleteRecord, context: Context) -> None:
-    context.write_behind_fence(lambda txn: records.delete(txn, asked.identity, asked.fencing_token))
+    token, undoable = asked.fencing_token, asked.undoable
+    context.write_behind_fence(
+        lambda txn: records.delete(txn, asked.identity, token, undoable=undoable)
+    )
 
 
 @perform.register
 def _erase(asked: operations.Erase, context: Context) -> bool:
-    return context.database.write(lambda txn: erasure.erase(txn, asked.identity))
+    def erase(transaction: Transaction) -> bool:
+        had_anything = erasure.erase(transaction, asked.identity)
+        return erasure.erase_notes(transaction, asked.identity) or had_anything
+
+    return context.database.write(erase)
 
 
 @perform.register

@@ -116,6 +116,7 @@ class Delete(Intervention[None]):
             if not (self.seen.session_id or self.seen.unversioned or self.seen.sends):
                 raise validation.invalid("identity", "has nothing to delete")
             erasure.remove_contents(transaction, fence)
+            erasure.erase_notes(transaction, self.identity)
             # A send takes no fence lock, so one may have committed since the first look.
             if (sends := _sends(transaction, self.identity)) != self.seen.sends:
                 raise Outdated(self.seen, replace(self.seen, sends=sends))

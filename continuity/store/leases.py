@@ -11,7 +11,7 @@ from continuity.db.transactions import Database, Transaction, expect_rows
 from continuity.models import Fence
 from continuity.models.liveness import STANDING, live_at, stands
 from continuity.protocol.operations import Acquire
-from continuity.store import clocks, entering, events, fences, hints, lines, sights
+from continuity.store import clocks, entering, events, fences, hidden, hints, lines, sights
 from continuity.types import Busy, LeaseGrant, Tokens
 
 # In this order, because MySQL lets an assignment see those before it.
@@ -75,6 +75,7 @@ def grant(
             free |= ~Q(timed_by=node)
         rising = {"fence": F("fence") + 1, **dict.fromkeys(COUNTS, F("acquisitions") + 1)}
         _update(transaction, granted, free, **rising, **lease)
+    hidden.remove(transaction, [rows[each] for each in granted])
     events.record_acquisitions(transaction, [rows[each] for each in granted], holder, ttl_ms)
     return results
 
@@ -116,7 +117,7 @@ def _release_if_unwanted(identity: str, token: int, transaction: Transaction) ->
         UPDATE continuity_fence SET {ENDED.format(now=transaction.dialect.now_ms_sql)}
         WHERE identity = (
             SELECT identity FROM continuity_fence
-            WHERE identity = %s AND fence = %s AND expires_at IS NOT NULL
+            WHERE identity = %s AND fence = %s AND expires_at IS NOT NULL AND hidden_at IS NULL
             {statements.locking(transaction, skip_locked=True)}
         ) AND NOT EXISTS (SELECT 1 FROM continuity_waiter WHERE identity = %s)
     """
@@ -129,6 +130,7 @@ def _release_under_lock(tokens: Tokens, transaction: Transaction) -> None:
         release_locked(transaction, *ending.values())
     else:
         _update(transaction, list(ending), STANDING, **fences.NO_LEASE)
+        hidden.remove(transaction, ending.values())
         hints.lines_moved(transaction, list(ending))
 
 
@@ -138,6 +140,7 @@ def release_locked(transaction: Transaction, row: Fence, *, has_written: bool = 
     ended = ENDED.format(now=now)
     sql = f"UPDATE continuity_fence SET {ended}{written} WHERE identity = %s AND fence = %s"
     expect_rows(statements.change(transaction, sql, [row.identity, row.fence]))
+    hidden.remove(transaction, [row])
     hints.lines_moved(transaction, [row.identity])
 
 

@@ -12,7 +12,8 @@ from continuity.db.transactions import Transaction, expect_rows
 from continuity.db.values import field_names, first_value
 from continuity.errors import StaleGeneration
 from continuity.models import ContinuityRecord, Fence, SessionOwner, SessionSnapshot
-from continuity.store import events, fences, hints, late_copies, ownership
+from continuity.models.liveness import stands
+from continuity.store import events, fences, hidden, hints, late_copies, ownership
 from continuity.store.storage import adapter_tables, retention
 from continuity.types import Record, SnapshotInfo
 
@@ -37,6 +38,7 @@ def current(transaction: Transaction, identity: str) -> Record | None:
 
 def upsert(transaction: Transaction, given: Record, token: int) -> Record:
     fence = fences.admit(transaction, given.identity, token)
+    hidden.settle(transaction, fence, given)
     stored = current(transaction, given.identity)
     snapshots = transaction.latest(SessionSnapshot).filter(identity=given.identity)
     if furthest := stored or _furthest(snapshots):
@@ -63,18 +65,25 @@ def start(transaction: Transaction, identity: str, token: int) -> Record:
     return upsert(transaction, Record(identity, str(uuid4()), str(uuid4()), generation, 0), token)
 
 
-def delete(transaction: Transaction, identity: str, token: int) -> bool:
-    """Returns whether there was a record or a snapshot."""
+def delete(transaction: Transaction, identity: str, token: int, *, undoable: bool = False) -> bool:
+    """Returns whether there was a record or a snapshot. If `undoable`, it only hides snapshots."""
     fence = fences.admit(transaction, identity, token)
     stored = current(transaction, identity)
     saved = transaction.latest(SessionSnapshot).filter(identity=identity)
     last_requests = dict(saved.values_list("pk", "last_request"))
     late_copies.note_deletion(transaction, fence, last_requests.values())
     session_ids = list(last_requests)
-    retention.erase(transaction, session_ids)
     adapter_tables.erase(transaction, identity)
-    for model in (ContinuityRecord, SessionOwner):
-        transaction.delete(model, identity=identity)
+    transaction.delete(ContinuityRecord, identity=identity)
+    has_lease = stands(fence.expires_at) and fence.fence == token
+    if undoable and (has_lease or not fence.ever_leased):
+        if stored:
+            ownership.give_up_if_unused(transaction, identity, stored.session_id)
+        hidden.hide(transaction, fence, session_ids)
+    else:
+        hidden.remove(transaction, [fence])
+        retention.erase(transaction, session_ids)
+        transaction.delete(SessionOwner, identity=identity)
     if stored or session_ids:
         note_deletion(transaction, fence, token, stored, len(session_ids))
         hints.state_changed(transaction, fence)

@@ -10,7 +10,7 @@ from continuity.models import ContinuityRecord, Fence, SessionSnapshot
 from continuity.protocol import changes, validation
 from continuity.protocol.operations import Save
 from continuity.signals import snapshot_saved
-from continuity.store import events, fences, hints, late_copies, ownership, records
+from continuity.store import events, fences, hidden, hints, late_copies, ownership, records
 from continuity.store.loading import OwnerCheck
 from continuity.store.storage import replacing, retention
 from continuity.store.storage.replacing import NewVersion
@@ -38,6 +38,7 @@ def save_admitted(
     transaction: Transaction, fence: Fence, new: NewVersion, token: int
 ) -> SnapshotInfo:
     if not _advance_record(transaction, new.at):
+        hidden.remove_session(transaction, fence, new.at.session_id)
         _check_unbound_save(transaction, new.at)
     info = narrowed(SnapshotInfo, replacing.write(transaction, new, token))
     hints.state_changed(transaction, fence)

@@ -17,6 +17,8 @@ from continuity import errors
 from continuity.contrib.mobkit import MobKitProvider
 from continuity.models import SessionSnapshot
 from continuity.protocol import stand_ins, validation
+from continuity.protocol.calls import backend_of
+from continuity.store import interventions
 from tests.factories import AccessGrantFactory, RecordFactory, TokenFactory
 from tests.management.test_import_mobkit import fill
 from tests.support import calls
@@ -347,3 +349,18 @@ def test_long_and_odd_ids_come_back_from_an_import(store, tmp_path):
         assert (gateway.load(session), gateway.acquire()["fencing_token"]) == (b"\7", 5)
         assert gateway.bind(5, **{each: record[each] for each in record if each != "identity"})
         assert gateway.resolve()["record"] == record
+
+
+@pytest.mark.parametrize("by", ["erase", "admin"])
+@pytest.mark.parametrize("start", ["x" * 230, "x" * 320], ids=["valid", "stand-in"])
+def test_an_erase_takes_the_agents_notes_and_leaves_those_of_a_similar_name(store, start, by):
+    erased, kept = Gateway(store, f"{start}1"), Gateway(store, f"{start}2")
+    for gateway, session in ((erased, "1"), (erased, "2"), (kept, "3")):
+        record = gateway.bind(session_id=session * 300)
+    key = stand_ins.key_for(erased.identity)
+    if by == "erase":
+        store.erase(key)
+    else:
+        backend_of(store).run(interventions.Delete(key, calls.as_an_operator_sees(key)))
+    assert SessionSnapshot.objects.count() == 1
+    assert kept.resolve()["record"] == record

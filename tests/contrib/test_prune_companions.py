@@ -163,7 +163,7 @@ def test_mobkits_note_stays_as_long_as_its_agent_does(store, identity):
 @pytest.mark.only_on("postgresql", "mysql")
 def test_an_agent_cannot_be_acquired_while_its_note_is_being_erased(store, monkeypatch):
     Gateway(store).bind(session_id="an odd id")
-    store.erase("a")
+    store.delete_continuity_record("a", fencing_token=1)
     let_pass(YEAR)
     with pruning_paused_before(monkeypatch, erasure, "erase") as output, transaction.atomic():
         assert not Fence.objects.select_for_update(skip_locked=True).filter(pk="a")

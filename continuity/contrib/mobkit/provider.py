@@ -1,7 +1,10 @@
 """Translates MobKit's provider calls into the store's."""
 
+from functools import partial
+
 from meerkat_mobkit import identity_first_providers as mobkit
 
+from continuity.concurrency import awaiting
 from continuity.contrib.mobkit.authority import Authority
 from continuity.contrib.mobkit.notes import Notes
 from continuity.contrib.mobkit.wording import worded_for_the_gateway
@@ -10,6 +13,7 @@ from continuity.holding.facade import Facade, checked_facade
 from continuity.holding.hold import check_can_write
 from continuity.protocol import validation
 from continuity.protocol.calls import backend_of
+from continuity.protocol.operations import DeleteRecord, Operation, Renew, Result
 from continuity.protocol.stand_ins import key_for, with_keys
 from continuity.types import Busy, Duration, GrantReference, LeaseGrant, Record
 
@@ -42,7 +46,8 @@ class MobKitProvider(mobkit.ContinuityStoreProvider, mobkit.LeaseProviderProtoco
         self, grants: list[mobkit.LeaseGrant]
     ) -> dict[str, mobkit.LeaseRenewResult]:
         with worded_for_the_gateway():
-            results = await self._calls.renew_leases(_references(grants))
+            tokens = validation.grants(_references(grants), self._backend.max_batch)
+            results = await self._run(Renew(tokens, removes_hidden=True))
         ids = _by_key([each.identity for each in grants])
         return {ids[key]: _renewed(ids[key], grant) for key, grant in results.items()}
 
@@ -79,9 +84,10 @@ class MobKitProvider(mobkit.ContinuityStoreProvider, mobkit.LeaseProviderProtoco
             )
 
     async def delete_continuity_record(self, identity: str, fencing_token: int) -> None:
+        """MobKit also calls this to undo a failed reset, and then writes the old record again."""
         with worded_for_the_gateway():
             key = await self._writable(identity, fencing_token)
-            await self._calls.delete_continuity_record(key, fencing_token=fencing_token)
+            await self._run(DeleteRecord(key, validation.token(fencing_token), undoable=True))
 
     async def load_session_snapshot(self, session_id: str) -> mobkit.SessionSnapshot | None:
         with worded_for_the_gateway():
@@ -118,6 +124,10 @@ class MobKitProvider(mobkit.ContinuityStoreProvider, mobkit.LeaseProviderProtoco
             return await self._calls.delete_session_snapshot_if_current_revision(
                 key, revision, fencing_token=token
             )
+
+    async def _run(self, operation: Operation[Result]) -> Result:
+        backend = self._backend.pinned()
+        return await awaiting.run(backend.threads.calls, partial(backend.run, operation))
 
     async def _writable(self, identity: str, fencing_token: int) -> str:
         """The identity's key, if this provider may present that token."""

@@ -1,0 +1,35 @@
+"""Removing the hidden snapshots of a holder that has died, which no release or takeover ends."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+from functools import partial
+
+from django.db.models import Q
+
+from continuity.db.transactions import Database, Transaction
+from continuity.fields import DatabaseNow
+from continuity.models import Fence
+from continuity.models.liveness import STANDING, abandoned_at
+from continuity.store import fences, hidden, listing
+
+# How long they stay under an outside provider's token, whose lease the store cannot see.
+WITHOUT_A_LEASE = timedelta(minutes=5)
+
+
+def remove_hidden(database: Database, identities: Q | None = None) -> Iterator[str]:
+    """Yields each identity that it has done. It passes over those that are locked."""
+    unheld = ~STANDING | abandoned_at(DatabaseNow())
+    rows = Fence.objects.filter(identities or Q(), unheld, hidden_at__isnull=False)
+    for (identity,) in listing.in_pages(database, rows, "pk"):
+        if database.write(partial(_remove_unless_held, identity)):
+            yield identity
+
+
+def _remove_unless_held(identity: str, transaction: Transaction) -> bool:
+    fence = fences.lock_unless_locked(transaction, [identity], [identity]).get(identity)
+    if fence is None or fence.hidden_at is None or fences.live_lease(transaction, fence):
+        return False
+    if not fence.ever_leased and transaction.now - fence.hidden_at < WITHOUT_A_LEASE:
+        return False
+    hidden.remove(transaction, [fence])
+    return True
