@@ -25,7 +25,7 @@ from continuity.models import Fence, Floor, Waiter
 from continuity.models.activity import WRITES_NOTED_EVERY
 from continuity.models.liveness import STANDING, is_live, stands
 from continuity.protocol import validation
-from continuity.store import clocks, hints
+from continuity.store import clocks, hidden, hints
 from continuity.store.storage import encryption
 from continuity.types import Busy
 
@@ -165,6 +165,7 @@ def advance(transaction: Transaction, row: Fence, token: int | None) -> None:
     if token is not None and token > row.fence:
         unchanged = transaction.rows(Fence).filter(pk=row.identity, fence=row.fence)
         expect_rows(unchanged.update(fence=token, **NO_LEASE))
+        hidden.remove(transaction, [row])
         if stands(row.expires_at):
             hints.lines_moved(transaction, [row.identity])
 

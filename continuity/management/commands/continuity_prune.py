@@ -10,7 +10,7 @@ from continuity.management import base
 from continuity.management.base import StoreCommand, counted
 from continuity.protocol import validation
 from continuity.store import listing
-from continuity.store.maintenance import expiry, pruning
+from continuity.store.maintenance import abandoned, expiry, pruning
 from continuity.store.maintenance.idle_sweep import IdleSweep
 from continuity.store.storage import adapter_tables
 
@@ -61,6 +61,8 @@ class Command(StoreCommand):
             None if age is None else now - base.as_timedelta(age, "AGE") for age in ages
         )
         keep = None if keep is None else validation.number(keep, "--keep")
+        if not dry_run:
+            list(abandoned.remove_hidden(self.database, self._identities))
         removed = []
         if idle:
             erased = self._erase_idle(idle, options["verbosity"] > 1)

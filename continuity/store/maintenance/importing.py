@@ -15,7 +15,7 @@ from continuity.models import (
     SessionSnapshot,
 )
 from continuity.models.liveness import stands
-from continuity.store import events, fences, ownership
+from continuity.store import events, fences, hidden, ownership
 from continuity.store.maintenance import bundles
 from continuity.store.maintenance.bundles import Bundle
 from continuity.store.messages import alarms, parts, sending, upkeep
@@ -89,6 +89,7 @@ def write(transaction: Transaction, new: Bundle, fence: int, source: str) -> boo
     if not is_needed(transaction, new, fence) and was_there:
         return False
     if not _has_data(bundles.read(transaction, new.identity)):
+        hidden.remove(transaction, [row])
         _write_data(transaction, new)
     # A file that is marked as damaged may have tokens above its fence.
     saved = transaction.latest(SessionSnapshot).filter(identity=new.identity)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from django.db.models import Model
+from django.db.models import Model, QuerySet
 from django.db.models.functions import Substr
 
 from continuity.conf import config
@@ -27,6 +27,10 @@ class PayloadTable:
 
     model: type[Model]
     place: Callable[[Any], cipher.Place]
+
+    def rows(self, alias: str) -> QuerySet[Any]:
+        """With hidden snapshots, which may be shown again."""
+        return QuerySet(self.model, using=alias)
 
 
 TABLES = [
@@ -51,13 +55,13 @@ def tables() -> list[PayloadTable]:
 
 
 def count(database: Database) -> int:
-    return database.read(lambda txn: sum(txn.rows(table.model).count() for table in tables()))
+    return database.read(lambda txn: sum(table.rows(database.alias).count() for table in tables()))
 
 
 def rows(database: Database) -> Iterator[FoundPayload]:
     header = Substr("payload", 1, cipher.HEADER_SIZE, output_field=PayloadField())
     for table in tables():
-        headed = table.model._default_manager.annotate(header=header)
+        headed = table.rows(database.alias).annotate(header=header)
         for pk, identity, start in listing.in_pages(database, headed, "pk", "identity", "header"):
             yield FoundPayload(table, pk, identity, _label(bytes(start or b"")))
 
@@ -88,8 +92,8 @@ def encrypt_again(
     fences.lock(transaction, found.identity)
     same = {"pk": found.pk, "identity": found.identity}
     # The fence's lock does not keep an expired message from being removed.
-    locked = transaction.rows(found.table.model).select_for_update()
-    row: Any = locked.filter(**same).defer(None).first()
+    stored = found.table.rows(transaction.dialect.connection.alias).filter(**same)
+    row: Any = stored.select_for_update().first()
     if row is None or _label(payload := bytes(row.payload)) != found.key_id:
         return False
     place = found.table.place(row)
@@ -98,8 +102,7 @@ def encrypt_again(
         sealed = cipher.seal(unseal(payload, place), place)
     except codec.Damage as damage:
         raise Corruption(f"The payload of {str(row)!r} {damage}.") from None
-    unchanged = transaction.rows(found.table.model).filter(**same)
-    expect_rows(unchanged.update(payload=payloads.check_fits(transaction, sealed)))
+    expect_rows(stored.update(payload=payloads.check_fits(transaction, sealed)))
     return True
 
 

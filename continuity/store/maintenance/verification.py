@@ -111,7 +111,7 @@ def _stray_messages(database: Database, prefix: str) -> Iterator[str]:
 
 def _lacks(model: type[Model], *columns: str, **lookups: object) -> Any:
     same = {column: OuterRef(column) for column in columns}
-    return ~Exists(model._default_manager.filter(**same, **lookups))
+    return ~Exists(QuerySet(model).filter(**same, **lookups))
 
 
 def _noting_broken_rules(

@@ -12,6 +12,7 @@ from continuity.db.values import as_values, field_names, first_value
 from continuity.errors import Corruption
 from continuity.fields import DatabaseNow
 from continuity.models import PastSnapshot, SessionSnapshot, SnapshotPart
+from continuity.models.snapshots import IS_SHOWN
 from continuity.store.storage import codec, encryption, payloads
 from continuity.store.storage.versions import LONGEST_CHAIN, Version
 from continuity.types import HistoryEntry
@@ -62,7 +63,7 @@ def head(transaction: Transaction, session_id: str) -> Head | None:
 
 def for_loading(transaction: Transaction, session_id: str) -> Version | None:
     """The current version. The same statement reads the first part of its base, if it has one."""
-    rows = transaction.compiled(SessionSnapshot).filter(pk=session_id)
+    rows = transaction.compiled(SessionSnapshot).filter(IS_SHOWN, pk=session_id)
     wanted = "payload", BASE_START, encryption.COLUMN, *COLUMNS
     for payload, base_start, recorded, *columns in rows.values_list(*wanted):
         encryption.note_read(transaction, recorded)
