@@ -26,7 +26,7 @@ def interrupt_after_entering():
     def see(frame, event, argument):
         nonlocal has_entered
         if frame.f_back.f_code.co_name in ("enter_context", "enter_async_context"):
-            if has_entered and event == "call" and frame.f_code.co_name != "__aenter__":
+            if has_entered and event == "call" and frame.f_code.co_name.startswith("_push"):
                 raise ControlC
             has_entered |= event == "return" and frame.f_code.co_name.endswith("enter__")
 
@@ -50,6 +50,14 @@ def fenced(scene):
 
 def leases(store):
     return [each.identity for each in store.list_leases()]
+
+
+def wait_until_dropped_holds_are_released(store):
+    def is_released():
+        gc.collect()
+        return not leases(store)
+
+    eventually(is_released)
 
 
 def adk_hold(backend):
@@ -141,6 +149,7 @@ def test_a_fenced_block_that_nobody_can_leave_is_rolled_back(scene, enter):
         (kept := ExitStack()).enter_context(fenced(scene))
     Group.objects.create(name="inside")
     del kept
+    gc.collect()
     scene.check_unharmed()
     assert not scene.has_group("inside")
 
@@ -155,16 +164,14 @@ def test_a_hold_that_is_entered_by_hand_lasts_until_nobody_can_use_it_or_leave_i
     gc.collect()
     assert not lease.has_ended
     del kept
-    gc.collect()
-    eventually(lambda: not leases(backend))
+    wait_until_dropped_holds_are_released(backend)
 
 
 @pytest.mark.parametrize("name", HOLDS)
 def test_an_async_hold_that_nobody_can_use_or_leave_is_released(store, name):
     async def main():
         await HOLDS[name](store).__aenter__()
-        gc.collect()
 
     asyncio.run(main())
-    eventually(lambda: not leases(store))
+    wait_until_dropped_holds_are_released(store)
     assert store.max_fencing_token() == 1
