@@ -80,17 +80,19 @@ def measure(label: str, data: Data) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="Only the first kind of data.")
+    parser.add_argument("--quick", action="store_true", help="Only one kind of data.")
     key = urlsafe_b64encode(os.urandom(32))
     cases = [
-        ("10% compressible, encrypted", Data(0.9), [key]),
+        # The plain case comes first, because an encrypted store takes no write without its key.
         ("incompressible", Data(1.0), []),
+        ("10% compressible, encrypted", Data(0.9), [key]),
         ("incompressible, encrypted", Data(1.0), [key]),
         ("alike, encrypted", Data(1.0, versions_are_alike=True), [key]),
     ]
-    with migrated():
+    # A database of its own, because the random key would lock others out of an existing one.
+    with migrated(scratch=True):
         print(f"{'64 MiB':32} {'step':9} peak")
-        for label, data, keys in cases[: 1 if parser.parse_args().quick else None]:
+        for label, data, keys in cases[1:2] if parser.parse_args().quick else cases:
             with override_settings(CONTINUITY={"ENCRYPTION_KEYS": keys}):
                 measure(label, data)
 
