@@ -115,8 +115,8 @@ def test_the_list_of_failed_messages_has_their_errors(admin, inbox):
 
 
 def test_a_damaged_message_is_explained_and_can_be_cancelled(admin, inbox):
-    MessagePart.objects.update(payload=b"\x04damaged")
-    assert "checksum" in text_of(admin.get(page_url("message", id="bad")))
+    MessagePart.objects.update(payload=b"\x10damaged")
+    assert "damaged key id" in text_of(admin.get(page_url("message", id="bad")))
     open_confirmation(admin, page_url("cancel", id="bad"))[1]()
     assert states(inbox)["bad"] == "cancelled"
 
