@@ -4,10 +4,7 @@ from project.settings import *  # noqa: F403
 from project.settings import database
 
 options = database.setdefault("OPTIONS", {})
-if database["ENGINE"] == "django.db.backends.sqlite3":
-    # Removing the journal is what commits, and only EXTRA waits for that to reach the disk.
-    options["init_command"] = "PRAGMA synchronous = EXTRA"
-else:
+if database["ENGINE"] != "django.db.backends.sqlite3":
     options["connect_timeout"] = 5
 
 if database["ENGINE"] == "django.db.backends.postgresql":
