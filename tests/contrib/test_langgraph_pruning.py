@@ -12,7 +12,7 @@ from langgraph.graph import MessagesState
 from langgraph.types import Command, Overwrite, interrupt
 
 from continuity.contrib.langgraph.models import Checkpoint, Part, Write
-from continuity.contrib.langgraph.tables import documents, removal, values
+from continuity.contrib.langgraph.tables import documents, pruning, removal, values
 from continuity.contrib.langgraph.tables.rows import CHECKPOINTS, PARTS, WRITES
 from continuity.db.transactions import Database
 from continuity.errors import InvalidRequest
@@ -309,6 +309,19 @@ class TestRemovedText:
         assert (is_stored(SECRET), history(graph)) == (False, [kept])
         with SAVER.hold("t"):
             assert graph.invoke({"messages": ["more"]}, on())["messages"][:-2] == kept["messages"]
+
+    def test_each_of_several_transactions_leaves_a_sound_thread(self, monkeypatch):
+        def checked(*arguments):
+            run("verify")
+            states.append(graph.get_state(on()).values)
+            return write(*arguments)
+
+        graph = chain(SAVER, Mixed, reply=lambda state: {"messages": ["noted"]})
+        kept, states, write = self.converse(graph), [], Database.write
+        monkeypatch.setattr(pruning, "REWRITES_AT_ONCE", 3)
+        monkeypatch.setattr(Database, "write", checked)
+        assert "9 checkpoints" in prune("--keep", 0)
+        assert (is_stored(SECRET), states) == (False, [kept] * 4)
 
     def test_the_manuals_example_erases_it(self):
         graph = chain(SAVER, MessagesState, reply=lambda state: {"messages": ["noted"]})

@@ -112,15 +112,19 @@ def remove_adapter_history(
     def find(transaction: Transaction) -> Surplus | None:
         return app.surplus(transaction, identity, policy.keep or 0, policy.saved_before)
 
-    def remove(transaction: Transaction) -> int:
+    def remove_some(transaction: Transaction) -> tuple[int, bool]:
         fences.lock(transaction, identity)
-        if found := find(transaction):
-            found.remove()
-        return found.versions if found else 0
+        found = find(transaction)
+        return (found.versions, found.remove_some()) if found else (0, True)
 
     if (found := database.read(find, at_one_moment=True)) is None:
         return 0
-    return found.versions if dry_run else database.write(remove)
+    if dry_run:
+        return found.versions
+    count, is_done = database.write(remove_some)
+    while not is_done:
+        _, is_done = database.write(remove_some)
+    return count
 
 
 def remove_superseded(

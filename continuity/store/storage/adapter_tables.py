@@ -85,8 +85,8 @@ class Surplus:
     """What pruning would remove of one identity's rows."""
 
     versions: int
-    remove: Callable[[], None]
-    """Only in the transaction that found the surplus, and only if that has locked the fence."""
+    remove_some: Callable[[], bool]
+    """True if that was all. Call it in the transaction that found the surplus, under the lock."""
 
 
 @dataclass(frozen=True)

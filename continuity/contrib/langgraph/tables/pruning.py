@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
-from functools import partial
 
 from continuity.contrib.langgraph.operations import SUBGRAPH_CALL
 from continuity.contrib.langgraph.tables import (
@@ -21,18 +20,25 @@ from continuity.store.adapters import IdentityRows, RowKey, Surplus, Transaction
 
 # The ids of the writes that belong to no checkpoint begin with this.
 OWN_WRITES = "continuity: "
+# In one transaction of the command, during which the thread's holder cannot renew its lease.
+REWRITES_AT_ONCE = 1000
 
 
 def keep_latest(thread: IdentityRows) -> None:
     stored = lineage.outlines(thread)
-    leftovers = _leftover_writes(thread, stored, runs.latest_turn(thread))
-    _prune(thread, _within_limits(stored, 0, None), stored, leftovers)
+    thread.delete(WRITES, _leftover_writes(thread, stored, runs.latest_turn(thread)))
+    removal.keep_only(thread, _within_limits(stored, 0, None), stored)
 
 
 def surplus(
     transaction: Transaction, identity: str, keep: int, saved_before: datetime | None
 ) -> Surplus | None:
     """The command has no hold, so a run may be under way or between two attempts."""
+
+    def remove_some() -> bool:
+        thread.delete(WRITES, leftovers)
+        return removal.keep_only(thread, kept, stored, REWRITES_AT_ONCE)
+
     if unfinished.is_marked(thread := IdentityRows(transaction, identity)):
         return None
     stored, turn = lineage.outlines(thread), runs.latest_turn(thread)
@@ -45,14 +51,7 @@ def surplus(
     if not (count or leftovers or _has_base_of_removed_value(stored)):
         return None
     _check_readable(thread, kept)
-    return Surplus(count, partial(_prune, thread, kept, stored, leftovers))
-
-
-def _prune(
-    thread: IdentityRows, kept: Sequence[Outline], stored: Sequence[Outline], leftovers: list[int]
-) -> None:
-    thread.delete(WRITES, leftovers)
-    removal.keep_only(thread, kept, stored)
+    return Surplus(count, remove_some)
 
 
 def _within_limits(

@@ -1,6 +1,7 @@
 """Removing checkpoints, and all that only they had: their writes, and their values as bases."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import islice
 
 from continuity.contrib.langgraph.tables import documents, lineage, rows, values
 from continuity.contrib.langgraph.tables.lineage import Outline
@@ -23,21 +24,32 @@ def delete_runs(thread: IdentityRows, runs: Collection[str]) -> None:
     keep_only(thread, kept, stored)
 
 
-def keep_only(thread: IdentityRows, kept: Sequence[Outline], stored: Sequence[Outline]) -> None:
-    """An ancestor that a DeltaChannel is rebuilt from stays too, but only for that channel."""
+def keep_only(
+    thread: IdentityRows,
+    kept: Sequence[Outline],
+    stored: Sequence[Outline],
+    most_rewrites: int | None = None,
+) -> bool:
+    """An ancestor that a DeltaChannel is rebuilt from stays too, but only for that channel.
+
+    Returns False if it stopped at `most_rewrites`. The thread is sound then too.
+    """
     names = {each.name for each in kept}
     replayed = lineage.replayed_by(kept, stored)
     trimmed = {name: channels for name, channels in replayed.items() if name not in names}
     _delete(thread, {each.name for each in stored} - names - trimmed.keys())
-    _trim_writes(thread, trimmed)
     own_blobs = {
         chain[-1]
         for each in stored
         for channel, chain in each.blobs.items()
         if chain and (each.name in names or channel in trimmed.get(each.name, ()))
     }
-    _rewrite_checkpoints(thread, trimmed, values.Rebaser(thread, own_blobs))
+    rewrites = _rewrite_checkpoints(thread, trimmed, values.Rebaser(thread, own_blobs))
+    rewritten = set(islice(rewrites, most_rewrites))
+    marked = rewritten | {each.name for each in stored if each.is_trimmed}
+    _trim_writes(thread, {name: trimmed[name] for name in marked & trimmed.keys()})
     _delete_unused_parts(thread)
+    return len(rewritten) != most_rewrites
 
 
 def remove(thread: IdentityRows, doomed: set[RowKey]) -> None:
@@ -73,7 +85,8 @@ def _trim_writes(thread: IdentityRows, trimmed: Mapping[RowKey, set[str]]) -> No
 
 def _rewrite_checkpoints(
     thread: IdentityRows, trimmed: Mapping[RowKey, set[str]], rebaser: values.Rebaser
-) -> None:
+) -> Iterator[RowKey]:
+    """Yields the name of each that it has changed."""
     for row in thread.all_of(CHECKPOINTS):
         before = documents.checkpoint_in(row)
         after, needed = before.copy(), trimmed.get(row.key[: len(NAME_COLUMNS)])
@@ -86,6 +99,7 @@ def _rewrite_checkpoints(
             after["trimmed"] = True
         if after != before:
             rows.replace(thread, CHECKPOINTS, row.key, row.key, documents.encode(after))
+            yield row.key[: len(NAME_COLUMNS)]
 
 
 def _delete_unused_parts(thread: IdentityRows) -> None:
