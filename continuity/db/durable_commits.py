@@ -30,9 +30,8 @@ def _may_hold_the_store(alias: str) -> bool:
 
 
 def _commit_durably(connection: Any) -> None:
-    (hosts_ms,) = connection.connection.execute("PRAGMA busy_timeout").fetchone()
-    patience = config().lock_timeout if attempts_on(connection) else hosts_ms / 1000
-    timeout = BusyTimeout(connection, hosts_ms)
+    timeout = BusyTimeout(connection)
+    patience = config().lock_timeout if attempts_on(connection) else timeout.hosts_seconds
     try:
         timeout.poll(SQLite(connection).commit_durably, patience)
         timeout.restore()

@@ -20,8 +20,7 @@ def test_ten_thousand_rows_are_paged_with_two_queries_each_and_no_payload(api):
         assert listed(api.get(route)) == keys[:100]
         with CaptureQueriesContext(connection) as captured:
             assert listed(api.get(route, page_size=5000)) == keys[:1000]
-        # SQLite's lock timeout is a setting of the connection, which a pragma reads.
-        sent = [query["sql"] for query in captured if query["sql"] != "PRAGMA busy_timeout"]
+        sent = [query["sql"] for query in captured]
         assert len(sent) == 2
         assert "payload" not in sent[1]
 

@@ -9,6 +9,8 @@ from django.db import OperationalError, connection, transaction
 from continuity.db.dialects import sqlite_locks
 from continuity.errors import Unavailable
 from continuity.models import Fence
+from tests.factories import AccessGrantFactory
+from tests.support.api import Caller
 from tests.support.calls import save
 from tests.support.concurrency import PATIENCE
 from tests.support.connecting import connecting_with
@@ -24,6 +26,23 @@ def rival(mode):
     with closing(sqlite3.connect(connection.settings_dict["NAME"])) as other:
         other.execute(f"BEGIN {mode}")
         yield other
+
+
+@contextmanager
+def locked_for_fifty_tries():
+    def count(sql):
+        if not sql.startswith("PRAGMA"):
+            tries.append(sql)
+        if len(tries) == 50:
+            other.rollback()
+
+    tries = []
+    with rival("EXCLUSIVE") as other:
+        connection.connection.set_trace_callback(count)
+        try:
+            yield
+        finally:
+            connection.close()
 
 
 def save_in_a_transaction(store):
@@ -43,20 +62,19 @@ CALLS = {
     [*((call, {}) for call in CALLS), ("write", {"transaction_mode": "IMMEDIATE"})],
 )
 def test_a_waiter_keeps_polling_for_a_gap_between_other_writes(store, configure, call, options):
-    def unlock_at_the_fiftieth_try(sql):
-        if not sql.startswith("PRAGMA"):
-            tries.append(sql)
-        if len(tries) == 50:
-            other.rollback()
-
-    tries = []
     configure(LOCK_TIMEOUT=PATIENCE)
     with connecting_with(options):
         save(store)
-        with rival("EXCLUSIVE") as other:
-            connection.connection.set_trace_callback(unlock_at_the_fiftieth_try)
+        with locked_for_fifty_tries():
             CALLS[call](store)
-        assert scalar("PRAGMA busy_timeout") == 5000
+            assert scalar("PRAGMA busy_timeout") == 5000
+
+
+def test_the_apis_login_polls_too(store, configure):
+    configure(LOCK_TIMEOUT=PATIENCE)
+    api = Caller(AccessGrantFactory(level="read").user)
+    with locked_for_fifty_tries():
+        assert api.get("records/").status_code == 200
 
 
 def test_a_process_leaves_a_gap_after_a_slow_write(monkeypatch):

@@ -12,7 +12,7 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 
 from continuity.conf import config
 from continuity.db.dialects.base import EMPTY_WRITE, Dialect, Failure, Finding, Risk, Scope
-from continuity.db.dialects.sqlite_locks import BusyTimeout, Writers, is_busy, set_pragma
+from continuity.db.dialects.sqlite_locks import BusyTimeout, Writers, is_busy, pragma
 from continuity.errors import Unavailable
 
 
@@ -70,7 +70,7 @@ class SQLite(Dialect):
 
     def commit_durably(self) -> None:
         """Removing a rollback journal is what commits, and only EXTRA waits for the disk then."""
-        set_pragma(self.connection, "synchronous", "EXTRA")
+        pragma(self.connection, "synchronous = EXTRA")
 
     def check_writable(self) -> None:
         assert self._busy_timeout
@@ -110,7 +110,7 @@ class SQLite(Dialect):
     def _take_over(self) -> BusyTimeout:
         """Has the attempt's statements pass through _run_statement()."""
         self.connection.execute_wrappers.append(self._run_statement)
-        self._busy_timeout = BusyTimeout(self.connection, self._fetch("PRAGMA busy_timeout")[0])
+        self._busy_timeout = BusyTimeout(self.connection)
         return self._busy_timeout
 
     def _run_statement(self, execute: Callable[..., object], sql: str, *arguments: Any) -> object:

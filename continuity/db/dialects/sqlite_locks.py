@@ -42,19 +42,19 @@ class Writers(ArrivalOrder):
 class BusyTimeout:
     """The connection's busy timeout, for the length of one attempt."""
 
-    def __init__(self, connection: Any, hosts_ms: int) -> None:
+    def __init__(self, connection: Any) -> None:
         self._connection = connection
-        self._hosts_ms = hosts_ms
-        self._current_ms: int | None = hosts_ms
+        self._current_ms: int | None = pragma(connection, "busy_timeout")
+        self.hosts_seconds = (self._current_ms or 0) / 1000
 
     def set(self, seconds: float) -> None:
         if (wanted := milliseconds(seconds)) != self._current_ms:
             self._current_ms = None
-            set_pragma(self._connection, "busy_timeout", wanted)
+            pragma(self._connection, f"busy_timeout = {wanted}")
             self._current_ms = wanted
 
     def restore(self) -> None:
-        self.set(self._hosts_ms / 1000)
+        self.set(self.hosts_seconds)
 
     def poll(self, statement: Callable[[], T], seconds: float, *, by_age: bool = False) -> T:
         """Repeats a statement that finds the file locked, for that long."""
@@ -79,8 +79,10 @@ def is_busy(error: BaseException) -> bool:
     return getattr(error.__cause__, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
 
 
-def set_pragma(connection: Any, name: str, value: object) -> None:
+def pragma(connection: Any, text: str) -> Any:
     """On the driver: it takes microseconds there, and works in a transaction that has failed."""
-    if (driver := connection.connection) is not None:
-        with connection.wrap_database_errors:
-            driver.execute(f"PRAGMA {name} = {value}").close()
+    if (driver := connection.connection) is None:
+        return None
+    with connection.wrap_database_errors:
+        rows = driver.execute(f"PRAGMA {text}").fetchall()
+    return rows[0][0] if rows else None
