@@ -17,7 +17,7 @@ from continuity.api.access import access_of
 from continuity.api.failures import error_response
 from continuity.api.inputs import Input
 from continuity.api.parsers import BoundedJSONParser
-from continuity.db.dialects import family_of, is_supported
+from continuity.db.dialects import is_supported
 from continuity.db.routing import grants_alias
 from continuity.db.transactions import Actor, Database
 from continuity.errors import NotAuthenticated, NotFound
@@ -48,8 +48,8 @@ def _is_unstorable_text(error: Exception) -> bool:
 
 
 def _within_call_timeout(alias: str, query: Callable[[], None]) -> None:
-    """Otherwise a connection that has gone silent would cost the server a thread for good."""
-    if is_supported(connection := connections[alias]) and not family_of(connection).is_embedded:
+    """Otherwise a silent server would keep the thread, or SQLite's writers would starve it."""
+    if is_supported(connections[alias]):
         Database(alias).poll(lambda transaction: query())
     else:
         query()

@@ -17,9 +17,10 @@ from tests.support.databases import product, queries_of
 from tests.support.stored import KEY, conversation, converse
 
 # All that reaches the database, with BEGIN, COMMIT and the timeouts.
+# SQLite's timeout is set on the driver, which touches no file, and is not counted.
 QUERIES = {
     "postgresql": {"save": 8, "load": 1, "acquire": 6, "renew": 6},
-    "sqlite": {"save": 10, "load": 2, "acquire": 9, "renew": 7},
+    "sqlite": {"save": 9, "load": 1, "acquire": 8, "renew": 6},
     "mariadb": {"save": 13, "load": 1, "acquire": 11, "renew": 9},
     "mysql": {"save": 13, "load": 1, "acquire": 11, "renew": 9},
 }
