@@ -25,7 +25,8 @@ from continuity.store.storage import adapter_tables
 # In seconds. The store is read for one slice, and then left to its writers for as long.
 SLICE = 0.02
 POLL_EVERY = 0.001
-ROWS_AT_ONCE = 16
+# Each may have 2 MiB.
+ROWS_AT_ONCE = 4
 LOG = "continuity_export_log"
 # The triggers trim the log, because those of an export that is killed stay until the next export.
 LOG_LENGTH = 100_000
@@ -77,6 +78,7 @@ class _Copier:
         self._columns: dict[str, list[str]] = {}
         self._has_log = False
         self._logged_up_to = 0
+        self._locked_at = 0.0
         copy.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
         copy.create_function("seal", 1, _seal)
         self._patiently("ATTACH ? AS store", source)
@@ -103,7 +105,8 @@ class _Copier:
             batches = self._batches({table: self._end_of(table) for table in self._columns})
             is_done = self._copy_for_one_slice(batches)
         while not is_done:
-            time.sleep(SLICE)
+            # On a slow disk or a busy machine, a slice takes longer than planned.
+            time.sleep(time.monotonic() - self._locked_at)
             with self._locking_store():
                 if self._version() != version:
                     raise _LostTrack
@@ -196,6 +199,7 @@ class _Copier:
         try:
             self._patiently("BEGIN IMMEDIATE" if to_write else "BEGIN")
             self._patiently("SELECT 1 FROM store.sqlite_master LIMIT 1")
+            self._locked_at = time.monotonic()
             yield
             self._patiently("COMMIT")
         except _LostTrack:
