@@ -9,13 +9,15 @@ from django.db import connection
 
 from continuity.db.dialects.mysql import MySQL
 from continuity.errors import StaleFencingToken
-from continuity.models import Fence, PastSnapshot
+from continuity.models import AuditEvent, Fence, PastSnapshot, SessionSnapshot
 from continuity.store.maintenance.transfer.destination import new_file
 from continuity.store.storage.codec import PART_SIZE
+from tests.contrib.test_mobkit_undo import deleted_in_a_reset
 from tests.support.calls import AWKWARD_KEYS, acquire, bind, fence, nothing_changes, refused, save
 from tests.support.databases import database_away
 from tests.support.stored import (
     KEY,
+    all_payloads,
     contents,
     converse,
     damage,
@@ -118,6 +120,19 @@ def test_damage_is_only_exported_when_asked_and_stays_damage(store, configure, p
     assert list(path.parent.iterdir()) == []
     assert "Entry 3 of session 's'" in move(path, "--allow-damage").err
     assert loadable(store) == turns([1, 4, 5])
+
+
+def test_an_event_that_no_import_would_take_is_damage(store, filled, path):
+    AuditEvent.objects.filter(identity="a", kind="lease_acquired").update(details=[])
+    assert "details must be" in run("export", path, fails=True).err
+    assert "Imported 3 identities" in move(path, "--allow-damage").out
+
+
+def test_snapshots_that_mobkits_delete_has_hidden_stay_deleted(store, path):
+    gateway = deleted_in_a_reset(store)
+    move(path)
+    gateway.bind(gateway.acquire()["fencing_token"], checkpoint_version=2)
+    assert (gateway.load(), all_payloads(), SessionSnapshot._base_manager.count()) == (None, [], 0)
 
 
 def test_it_replaces_nothing(store, path):

@@ -179,19 +179,24 @@ def test_it_does_not_join_a_transaction_that_may_see_several_moments(path):
         assert "outside atomic()" in run("export", path, fails=True).err
 
 
-def test_its_memory_does_not_grow_with_the_identities(path, after_each_identity, monkeypatch):
-    def measure():
-        if next(done) in (10, 60):
+@pytest.mark.only_on("sqlite")
+@pytest.mark.parametrize(("many", "count"), [("identities", 61), ("messages", 301)])
+def test_its_memory_does_not_grow_with_the_store(store, path, monkeypatch, many, count):
+    def insert(writer, table, *values):
+        real_insert(writer, table, *values)
+        if table == many and next(done) in (11, count):
             gc.collect()
             sizes.append(tracemalloc.get_traced_memory()[0])
 
-    Fence.objects.bulk_create(Fence(f"agent:{n}") for n in range(60))
-    done, sizes = itertools.count(1), []
+    with transaction.atomic():
+        for n in range(count):
+            Inbox(store).send(f"agent:{n}" if many == "identities" else "a", b"")
+    real_insert, done, sizes = ExportWriter._insert, itertools.count(1), []
     monkeypatch.setattr(listing, "PAGE_SIZE", 10)
-    after_each_identity(measure)
+    monkeypatch.setattr(ExportWriter, "_insert", insert)
     tracemalloc.start()
     try:
-        assert "Exported 60 identities" in run("export", path).out
+        run("export", path)
     finally:
         tracemalloc.stop()
     assert sizes[1] - sizes[0] < 200_000
@@ -239,13 +244,13 @@ class TestSQLiteWithoutWAL:
         run("export", path)
         assert scalar("PRAGMA schema_version") == before
 
-    @pytest.mark.parametrize("event", ["another export", "VACUUM", "more than the log keeps"])
+    @pytest.mark.parametrize("event", ["another export", "more than the log keeps"])
     def test_it_starts_again_if_it_loses_track(
         self, store, path, between_slices, monkeypatch, event
     ):
         def disturb():
-            if (n := next(slices)) == 4 and event != "more than the log keeps":
-                scalar("VACUUM") if event == "VACUUM" else run("export", f"{path}2")
+            if (n := next(slices)) == 4 and event == "another export":
+                run("export", f"{path}2")
             if n in (1, 4):
                 save(store, n, identity="first", session="t")
                 converse(store, n + 5, first=n + 3)

@@ -112,7 +112,7 @@ def contents(store):
 
 def wipe():
     for model in (*STORE_MODELS, AuditEvent):
-        model.objects.all().delete()
+        model._base_manager.all().delete()
 
 
 @dataclass

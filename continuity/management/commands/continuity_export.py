@@ -1,4 +1,5 @@
 import sqlite3
+from collections import deque
 from functools import partial
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from continuity.store.maintenance.transfer import exporting, sqlite_copy
 from continuity.store.maintenance.transfer.destination import new_file
 from continuity.store.maintenance.transfer.export_reader import ExportFile
 from continuity.store.maintenance.transfer.export_writer import ExportWriter
+from continuity.store.maintenance.transfer.source import BadFile
 
 
 class Command(StoreCommand):
@@ -70,7 +72,14 @@ class Command(StoreCommand):
         # Checking the file, not the store, keeps the transaction short and tests the file too.
         written, done = ExportFile(file, validation.MAX_NUMBER, validation.MAX_NUMBER), 0
         for identity in self.progress("Checking", written.identities(), total):
-            if findings := list(verification.in_bundle(written.bundle(identity))):
+            bundle = written.bundle(identity)
+            try:
+                deque(bundle.events(), maxlen=0)
+            except BadFile as problem:
+                # An import would refuse the whole file.
+                self.report(str(problem))
+                writer.drop_events(identity)
+            if findings := list(verification.in_bundle(bundle)):
                 # The file omits what could not be decrypted. Only the store can give the reason.
                 self.report(*(verification.in_store(self.database, identity) or findings))
                 writer.mark_damaged(identity)

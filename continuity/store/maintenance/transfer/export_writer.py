@@ -93,6 +93,10 @@ class ExportWriter:
         with self._file:
             self._file.execute("UPDATE identities SET damaged = 1 WHERE identity = ?", [identity])
 
+    def drop_events(self, identity: str) -> None:
+        with self._file:
+            self._file.execute("DELETE FROM events WHERE identity = ?", [identity])
+
     def _add_version(self, version: Version) -> None:
         info = version.info
         columns = vars(info) | {"saved_at": to_epoch_ms(info.saved_at)}

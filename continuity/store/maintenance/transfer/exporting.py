@@ -1,10 +1,12 @@
 """Reads the whole store in one transaction, so that the export is of one moment."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from continuity.db.transactions import Transaction
+from continuity.db.transactions import T, Transaction
 from continuity.errors import EncryptionKeyMissing, Unavailable
 from continuity.store import fences
 from continuity.store.maintenance import bundles
@@ -35,10 +37,18 @@ def copy(
     connection = transaction.dialect.connection
     with connection.execute_wrapper(_yielding_to_migrations(transaction)), writer.at_once():
         writer.describe(prefix, 0 if prefix else fences.floor(transaction))
-        for identity in progress(bundles.identities_in(transaction, prefix)):
-            writer.add(bundles.read(transaction, identity))
-            # SQLite's dialect would keep every cursor until the transaction ends.
-            transaction.dialect.close_cursors()
+        identities = partial(bundles.identities_in, transaction, prefix)
+        for identity in progress(_closing_cursors(transaction, identities)):
+            bundle = bundles.read(transaction, identity)
+            messages = partial(_closing_cursors, transaction, bundle.messages)
+            writer.add(replace(bundle, messages=messages))
+
+
+def _closing_cursors(transaction: Transaction, read: Callable[[], Iterable[T]]) -> Iterator[T]:
+    """SQLite's dialect would keep every cursor until the transaction ends."""
+    for each in read():
+        yield each
+        transaction.dialect.close_cursors()
 
 
 def _yielding_to_migrations(transaction: Transaction) -> Callable[..., Any]:
