@@ -58,6 +58,7 @@ def test_every_version_and_fence_survives(store, configure, tmp_path):
             manage(url, "continuity_import", path)
             manage(url, "continuity_export", path := tmp_path / variable)
     wipe()
+    configure(ENCRYPTION_KEYS=[KEY])
     run("import", path)
 
     assert contents(store) == before
