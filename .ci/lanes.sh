@@ -13,7 +13,8 @@ BY_DATABASE=(
     tests/contrib/test_langgraph_{holds,moving_in,pruning,storage,upkeep}.py
     tests/holding/test_{database_faults,entering,fork,waiters}.py
     tests/inbox/test_{campaign,messages,random_attempts,replacing,scale,steps,taking,turns,upkeep,worker}.py
-    tests/management/test_{backup,export,prune,prune_idle,raise_floor,reencrypt,verify}.py
+    tests/management/test_{backup,export,export_{beside_workers,encrypted},import_margin}.py
+    tests/management/test_{prune,prune_idle,raise_floor,reencrypt,verify}.py
     tests/monitoring/test_{activity,stats}.py
 )
 # By the version of Python or Django.
