@@ -59,7 +59,10 @@ def interrupting_at(text):
 
 @pytest.mark.parametrize("flags", [[], ["--prefix", "a"]], ids=["whole", "prefix"])
 @pytest.mark.parametrize("identity", ["a", "a:only-sent-to"])
-def test_a_token_that_was_revoked_after_the_export_is_refused(store, path, flags, identity):
+@pytest.mark.parametrize("floor", [None, MARGIN])
+def test_a_token_that_was_revoked_after_the_export_is_refused(store, path, flags, identity, floor):
+    if floor:
+        store.raise_fencing_floor(floor)
     use(store)
     send(Inbox(store), "m", identity="a:only-sent-to")
     run("export", path, *flags)

@@ -75,9 +75,9 @@ class Command(StoreCommand):
             bundle = written.bundle(identity)
             try:
                 deque(bundle.events(), maxlen=0)
-            except BadFile as problem:
+            except BadFile as error:
                 # An import would refuse the whole file.
-                self.report(str(problem))
+                self.report(str(error))
                 writer.drop_events(identity)
             if findings := list(verification.in_bundle(bundle)):
                 # The file omits what could not be decrypted. Only the store can give the reason.

@@ -34,7 +34,7 @@ class Command(StoreCommand):
         with explaining_file_errors("read", path), open_source(path, self.now()) as source:
             self._list_unsupported(source, skip_unsupported)
             total, needed = self._validate(source)
-            lowest = source.floor if total and not needed else self._floor_for(source)
+            lowest = source.needed_floor if total and not needed else self._floor_for(source)
             raises_floor = lowest > self.database.read(fences.floor)
             if not dry_run:
                 # First, because a second run no longer finds the store empty.
@@ -53,7 +53,7 @@ class Command(StoreCommand):
         """Only the floor can shut out the tokens of identities that are newer than the export."""
         wanted = source.floor + margin.MARGIN
         if not source.is_whole_store or wanted <= self.database.read(fences.floor):
-            return source.floor
+            return source.needed_floor
         if obstacle := self._obstacle_to_floor(source):
             self.warn(
                 f"The floor gets no margin, because {obstacle}. If the old store was in use after "
@@ -87,7 +87,7 @@ class Command(StoreCommand):
             except (BadFile, importing.Conflict) as problem:
                 self.report(str(problem))
         try:
-            self.database.read(partial(importing.check_floor, floor=source.floor))
+            self.database.read(partial(importing.check_floor, floor=source.needed_floor))
         except importing.Conflict as conflict:
             self.report(str(conflict))
         if self.problems:

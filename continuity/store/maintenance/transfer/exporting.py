@@ -36,7 +36,7 @@ def copy(
     """The file gets all of it or none, so a transaction that is tried again adds nothing twice."""
     connection = transaction.dialect.connection
     with connection.execute_wrapper(_yielding_to_migrations(transaction)), writer.at_once():
-        writer.describe(prefix, 0 if prefix else fences.floor(transaction))
+        writer.describe(prefix, fences.floor(transaction))
         identities = partial(bundles.identities_in, transaction, prefix)
         for identity in progress(_closing_cursors(transaction, identities)):
             bundle = bundles.read(transaction, identity)

@@ -25,4 +25,5 @@ def fence_for(bundle: Bundle, floor: int) -> int:
         any(each.row.state == WAITING for each in bundle.messages())
         and not has_outside_tokens(bundle, floor)
     )
-    return bundle.fence + MARGIN if is_ours else bundle.fence
+    # One that was only sent to has no fence yet, and would have started at the floor.
+    return max(bundle.fence, floor) + MARGIN if is_ours else bundle.fence

@@ -27,11 +27,16 @@ class Source(ABC):
     version_table: ClassVar[str]
 
     floor = 0
+    """Of the store that it came from."""
     is_whole_store = False
     """Whether it has every identity that Continuity had leased."""
 
     def __init__(self, file: sqlite3.Connection) -> None:
         self._file = file
+
+    @property
+    def needed_floor(self) -> int:
+        return self.floor if self.is_whole_store else 0
 
     @abstractmethod
     def identities(self) -> Iterator[Any]:
