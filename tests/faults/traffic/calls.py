@@ -129,7 +129,10 @@ class RawCalls:
         return call, record
 
     def _delete_record(self, identity, token, record):
-        return self._caller.delete_record(identity, token), None
+        call = self._caller.delete_record(identity, token)
+        # No record names its sessions now, so no other read would see one come back.
+        self._caller.list(identity)
+        return call, None
 
     def _payload(self, at):
         """Unique, but much like the session's other versions, as an agent's memory is."""
