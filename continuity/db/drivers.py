@@ -1,6 +1,7 @@
 """What differs between the database drivers: cutting a call short, and notifications."""
 
 import math
+import sqlite3
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -48,6 +49,10 @@ def disconnect(driver: Any) -> None:
     """Sends and reads nothing: the last statement may be half sent, or its reply half read."""
     if (descriptor := descriptor_of(driver)) is not None:
         watchdog.shut_down(descriptor)
+    if isinstance(driver, sqlite3.Connection):
+        # While any cursor still has a statement, close() leaves the transaction and its lock.
+        with suppress(driver.Error):
+            driver.rollback()
     with suppress(driver.Error):
         # psycopg's close() may hand a pooled connection back instead.
         close = driver.pgconn.finish if hasattr(driver, "pgconn") else driver.close
