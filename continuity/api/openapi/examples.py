@@ -33,6 +33,7 @@ BY_NAME: dict[str, Any] = {
     "limit": 10,
     "lock_wait_ms": 1000,
     "message_id": "message-1",
+    "removes_hidden": False,
     "revision": "sha256:2cf24dba5fb0a30e26e83b2ac5b9e29e1b161e5c1fa7425e73043362938b9824",
     "session_id": "example-session-1",
     "size": 5,
