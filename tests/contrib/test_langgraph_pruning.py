@@ -12,7 +12,7 @@ from langgraph.graph import MessagesState
 from langgraph.types import Command, Overwrite, interrupt
 
 from continuity.contrib.langgraph.models import Checkpoint, Part, Write
-from continuity.contrib.langgraph.tables import documents, pruning, removal, values
+from continuity.contrib.langgraph.tables import documents, lineage, pruning, removal, values
 from continuity.contrib.langgraph.tables.rows import CHECKPOINTS, PARTS, WRITES
 from continuity.db.transactions import Database
 from continuity.errors import InvalidRequest
@@ -146,7 +146,9 @@ class TestLimits:
     @pytest.mark.parametrize("flags", [[], ["--dry-run"]])
     def test_a_thread_whose_state_is_damaged_keeps_its_history(self, flags):
         long_chat(2)
-        damage(Part, pk=Part.objects.latest("pk").pk)
+        # Not the newest part, which may be a node's write that arrived after its checkpoint.
+        stored = Database("default").read(lambda txn: lineage.outlines(IdentityRows(txn, IDENTITY)))
+        damage(Part, blob=stored[-1].blobs["log"][-1], number=0)
         before = stored_rows()
         assert "checksum" in run("prune", "--keep", 0, *flags, fails=True).err
         assert stored_rows() == before
