@@ -11,7 +11,7 @@ from tests.faults.servers.databases import SQLite
 from tests.faults.traffic.caller import TTL
 from tests.faults.traffic.calls import IDENTITIES
 from tests.support import proxy
-from tests.support.concurrency import eventually
+from tests.support.concurrency import PATIENCE, eventually
 
 INTERRUPTS = 100
 
@@ -85,9 +85,23 @@ class ProcessFaults(Faults):
         victim.thaw()
 
     def _trap(self, candidates):
-        victim = self._random.choice(candidates)
-        victim.trap.touch()
-        eventually(victim.has_stopped)
+        """Moves on from a process that locks nothing, as a sender does while it only waits."""
+
+        def has_sprung():
+            nonlocal victim, move_on_at
+            if time.monotonic() > move_on_at:
+                # A process removes its trap just before it stops.
+                with suppress(FileNotFoundError):
+                    victim.trap.unlink()
+                    victim, move_on_at = set_trap()
+            return victim.has_stopped()
+
+        def set_trap():
+            (chosen := self._random.choice(candidates)).trap.touch()
+            return chosen, time.monotonic() + PATIENCE / 6
+
+        victim, move_on_at = set_trap()
+        eventually(has_sprung)
         return victim
 
     def _keep_frozen(self, victim):
