@@ -17,6 +17,7 @@ from urllib3 import BaseHTTPResponse, Retry, Timeout, exceptions
 from continuity.client import replies
 from continuity.client.connections import Connections
 from continuity.client.memory import SnapshotMemory
+from continuity.client.server_clock import ServerClock
 from continuity.errors import (
     ChangeMismatch,
     ContinuityError,
@@ -90,12 +91,13 @@ class Transport:
     retries: int
     patience: float = math.inf
     memory: SnapshotMemory = field(default_factory=SnapshotMemory)
+    clock: ServerClock = field(default_factory=ServerClock)
 
     def send(self, request: Request[T]) -> T:
         give_up_at = time.monotonic() + self.patience
         backoffs = _backoffs(self.retries)
         unknown, new_ids = False, 0
-        request_id = "" if request.effect is Effect.NONE else request_ids.new()
+        request_id = "" if request.effect is Effect.NONE else request_ids.new(self.clock.now_ms())
         while True:
             left = max(give_up_at - time.monotonic(), FIRST_BACKOFF)
             try:
@@ -107,7 +109,8 @@ class Transport:
             if isinstance(stale := failure.error, StaleRequest):
                 if not unknown and new_ids < MOST_NEW_IDS:
                     # No attempt can have run, so this is a new request, and its id was too low.
-                    request_id, new_ids = request_ids.after(stale.last_stale), new_ids + 1
+                    at_ms = max(self.clock.now_ms(), request_ids.ms_of(stale.last_stale) + 1)
+                    request_id, new_ids = request_ids.new(at_ms), new_ids + 1
                     continue
                 if stale.last_stale == request_id and request.first_answer:
                     return request.first_answer(request_ids.time_of(request_id))
@@ -127,7 +130,10 @@ class Transport:
         response = self._request(request, request_id, left)
         try:
             if response.status in (200, 204):
-                return request.read(response)
+                result = request.read(response)
+                # Only now, because a reply that is not Continuity's may have any date.
+                self.clock.note_date(response.headers.get("Date"))
+                return result
             error = replies.error(response)
         except ContinuityError as damaged:
             error = damaged

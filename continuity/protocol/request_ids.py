@@ -20,11 +20,7 @@ FURTHEST_AHEAD_MS = 2 * 86_400_000
 def new(ms: int | None = None) -> str:
     """`ms` is since 1970, and by default now."""
     random = f"7{secrets.randbits(12):03x}{2 << 62 | secrets.randbits(62):016x}"
-    return lowest_at(_now_ms() if ms is None else ms) + random
-
-
-def after(request_id: str) -> str:
-    return new(max(_now_ms(), ms_of(request_id) + 1))
+    return lowest_at(now_ms() if ms is None else ms) + random
 
 
 def lowest_at(ms: int) -> str:
@@ -47,8 +43,8 @@ def from_header(value: str | None) -> str:
     if not re.fullmatch(PATTERN, value):
         raise validation.invalid(HEADER, "must be a UUID of version 7")
     request_id = value.replace("-", "").lower()
-    return request_id if ms_of(request_id) <= _now_ms() + FURTHEST_AHEAD_MS else ""
+    return request_id if ms_of(request_id) <= now_ms() + FURTHEST_AHEAD_MS else ""
 
 
-def _now_ms() -> int:
+def now_ms() -> int:
     return int(time.time() * 1000)

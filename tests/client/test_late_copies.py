@@ -2,12 +2,13 @@
 
 import itertools
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from unittest import mock
 
 import pytest
 from django.db import connections
 
+from continuity.client.server_clock import ServerClock
 from continuity.contrib.langgraph import ContinuitySaver
 from continuity.db.transactions import Database
 from continuity.errors import StaleRequest, Unavailable
@@ -62,13 +63,29 @@ def meanwhile(action):
     return lambda: (action(), connections.close_all())
 
 
-def clock_off_by(days):
-    """Only this process's. The server's is right."""
+@contextmanager
+def clock_off_by(days, is_corrected=False):
+    """Only this process's. The server's is right, and a client that has had a reply goes by it."""
 
     def now_ms():
         return int((time.time() + days * 86_400) * 1000)
 
-    return mock.patch.object(request_ids, "_now_ms", now_ms)
+    with ExitStack() as patches:
+        patches.enter_context(mock.patch.object(request_ids, "now_ms", now_ms))
+        if not is_corrected:
+            patches.enter_context(mock.patch.object(ServerClock, "note_date"))
+        yield
+
+
+def test_a_client_whose_clock_is_behind_repeats_a_new_save_after_a_delete(remote, proxy, store):
+    with clock_off_by(-1 / 24):
+        save(remote)
+    DELETES["record"](store)
+    with clock_off_by(-1, is_corrected=True):
+        remote.max_fencing_token()
+        proxy.on("PUT", [drop_request])
+        save(remote, data=b"new")
+    assert store.load_session_snapshot("s").data == b"new"
 
 
 @pytest.mark.parametrize("delete", DELETES)

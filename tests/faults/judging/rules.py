@@ -30,6 +30,8 @@ RULES = {
 EXPECTED_ERRORS = {
     *(None, "held", "lost", "false", "unavailable", "interrupted", "planned"),
     *("stale_fencing_token", "stale_generation", "stale_checkpoint_version", "binding_mismatch"),
+    # A repeat that the store cannot tell from a late copy. Its outcome is unknown.
+    "stale_request",
 }
 # Leases expire by the database's wall clock, which is rounded and may be slewed.
 CLOCK_TOLERANCE = 0.01
