@@ -10,7 +10,7 @@ BY_DATABASE=(
     tests/admin/test_{actions,agent_page,inbox,lists,overview}.py
     tests/api/test_{access,database_errors,lists,monitor_and_send,tokens}.py
     tests/contrib/test_{in_a_transaction,mobkit_undo,prune_companions}.py
-    tests/contrib/test_langgraph_{holds,moving_in,pruning,storage,upkeep}.py
+    tests/contrib/test_langgraph_{holds,copy_from,pruning,storage,upkeep}.py
     tests/holding/test_{database_faults,entering,fork,waiters}.py
     tests/inbox/test_{campaign,messages,random_attempts,replacing,scale,steps,taking,turns,upkeep,worker}.py
     tests/management/test_{backup,export,export_{beside_workers,encrypted},import_margin}.py

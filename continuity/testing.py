@@ -7,9 +7,9 @@ from continuity.db.transactions import Transaction
 from continuity.holding.renewer import renewer_for
 from continuity.protocol import validation
 from continuity.protocol.access import Access, Level
-from continuity.store import fences
 from continuity.store.backend import StoreBackend
 from continuity.store.context import Context, LocalOperation
+from continuity.store.leases import fences
 from continuity.store.messages import sending
 from continuity.types import Key
 

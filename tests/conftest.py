@@ -8,7 +8,8 @@ from hypothesis import Phase
 from hypothesis import settings as hypothesis_settings
 
 from continuity.client import ContinuityClient
-from continuity.store import ContinuityStore, lookout
+from continuity.store import ContinuityStore
+from continuity.store.waiting import poller
 from tests.factories import AccessGrantFactory, TokenFactory
 from tests.support.concurrency import background_threads, eventually
 from tests.support.databases import database_url, delete_all_rows
@@ -102,9 +103,9 @@ def without_polls(monkeypatch):
     """Only a hint can wake anybody."""
     # An earlier test's lookout would count on watcher rows that have been flushed since.
     eventually(lambda: not background_threads())
-    monkeypatch.setattr(lookout.DatabaseLookout, "_time_to_next_poll", lambda *_, **__: 3600)
+    monkeypatch.setattr(poller.DatabaseLookout, "_time_to_next_poll", lambda *_, **__: 3600)
     yield
     monkeypatch.undo()
-    if running := lookout.waker_for("default").lookout:
+    if running := poller.waker_for("default").lookout:
         running._poll_at = 0
         running.poke("")

@@ -20,9 +20,9 @@ from continuity.errors import NotFound
 from continuity.models import AuditEvent, InboxMessage, SessionSnapshot
 from continuity.models.messages import kept_at
 from continuity.protocol import operations, validation
-from continuity.store import interventions
-from continuity.store.events import Kind
-from continuity.store.interventions import Outdated, State
+from continuity.store.maintenance import interventions
+from continuity.store.maintenance.interventions import Outdated, State
+from continuity.store.monitoring.events import Kind
 from continuity.store.storage import retention
 from continuity.types import PENDING_STATES
 

@@ -23,7 +23,7 @@ from continuity.models import InboxMessage
 from continuity.models.messages import kept_at
 from continuity.protocol import validation
 from continuity.protocol.messages import GetMessage
-from continuity.store.interventions import ChangeMessage
+from continuity.store.maintenance.interventions import ChangeMessage
 from continuity.store.messages import reading, sending
 from continuity.types import CANCELLED, FAILED, RUNNING, WAITING
 

@@ -5,7 +5,7 @@ from django.utils.translation import gettext as _
 
 from continuity.admin.formats import EVENT_LABELS, LeaseStatus, who_did
 from continuity.models import AuditEvent
-from continuity.store.interventions import Outdated, State
+from continuity.store.maintenance.interventions import Outdated, State
 
 MOST_EVENTS = 5
 

@@ -16,7 +16,7 @@ from continuity.errors import NotFound, Unavailable
 from continuity.protocol.access import Access, Level
 from continuity.protocol.operations import ReadStats
 from continuity.store.backend import StoreBackend
-from continuity.store.health import Ping
+from continuity.store.monitoring.health import Ping
 
 METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 # In seconds. A probe gives up long before CALL_TIMEOUT, and its thread should too.

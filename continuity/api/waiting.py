@@ -5,7 +5,7 @@ from continuity.api import inputs, long_polls
 from continuity.api.base import StoreView
 from continuity.api.parsers import LookJSONParser
 from continuity.protocol import operations
-from continuity.waking.sights import Wanted
+from continuity.waking.polls import Wanted
 
 
 class WaitingView(StoreView):

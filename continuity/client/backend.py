@@ -5,7 +5,7 @@ from functools import partial
 from typing import Self
 
 from continuity.client import handlers, messages  # noqa: F401
-from continuity.client.lookout import HttpLookout
+from continuity.client.poller import HttpLookout
 from continuity.client.transport import Transport
 from continuity.concurrency.backend_threads import BackendThreads
 from continuity.protocol import tracing

@@ -30,7 +30,7 @@ from continuity.types import (
     Tokens,
     revision_of,
 )
-from continuity.waking.sights import Sight
+from continuity.waking.polls import Sight
 
 PAGE_SIZE = 1000
 # Text cut to this still matches no snapshot, and fits in a URL.

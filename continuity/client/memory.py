@@ -5,7 +5,7 @@ They are a guess at what is stored. The server checks the result, so a wrong gue
 
 from collections.abc import Iterable
 
-from continuity.protocol import changes
+from continuity.protocol import deltas
 
 SMALLEST = 16 * 1024
 MOST_IN_ALL = 64 * 1024 * 1024
@@ -19,7 +19,7 @@ class SnapshotMemory:
 
     def change_to(self, identity: str, data: bytes) -> bytes | None:
         last = self._oldest_first.get(identity)
-        return changes.between(last, data) if last and len(data) >= SMALLEST else None
+        return deltas.between(last, data) if last and len(data) >= SMALLEST else None
 
     def remember(self, identity: str, data: bytes) -> None:
         self.forget([identity])

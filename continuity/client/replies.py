@@ -16,7 +16,7 @@ from continuity.errors import ContinuityError, Corruption
 from continuity.protocol import wire
 from continuity.protocol.operations import BoundGrant, Page
 from continuity.types import Busy, LeaseGrant, Record, Snapshot, SnapshotInfo, revision_of
-from continuity.waking.sights import Line, Sight
+from continuity.waking.polls import Line, Sight
 
 if TYPE_CHECKING:
     from _typeshed import DataclassInstance

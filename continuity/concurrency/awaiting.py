@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from continuity.concurrency.bell import Bell
+from continuity.concurrency.latch import Bell
 from continuity.concurrency.per_process import PerProcess
 from continuity.concurrency.thread_pool import Job, ThreadPool
 from continuity.concurrency.wakeup import Wakeup

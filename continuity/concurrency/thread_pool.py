@@ -10,9 +10,9 @@ from functools import partial
 from itertools import chain
 from typing import Any, Generic, TypeVar
 
-from continuity.concurrency.bell import Bell
 from continuity.concurrency.greenlets import start_thread
 from continuity.concurrency.keeper import IDLE_SECONDS, ConnectionKeeper
+from continuity.concurrency.latch import Bell
 from continuity.concurrency.per_process import PerProcess
 from continuity.concurrency.wakeup import Wakeup
 

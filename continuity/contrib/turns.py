@@ -6,7 +6,7 @@ from datetime import datetime
 
 from continuity.concurrency.context import bound
 from continuity.errors import TooLarge
-from continuity.holding.lending import lent
+from continuity.holding.turn_context import lent
 from continuity.inbox import Turn, nesting
 from continuity.inbox.journal import Journal
 from continuity.inbox.recorded import OpenStep as OpenStep

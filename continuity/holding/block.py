@@ -14,9 +14,9 @@ from continuity.errors import ContinuityError, Unavailable, lease_held
 from continuity.holding.agent import Agent
 from continuity.holding.lease import HeldLease
 from continuity.holding.options import HoldOptions, unique_holder
-from continuity.holding.patience import Locked, Patience
-from continuity.holding.place import Place
+from continuity.holding.queue_entry import Place
 from continuity.holding.renewal import lasts_from
+from continuity.holding.retry_policy import Locked, Patience
 from continuity.protocol import tracing
 from continuity.protocol.backend import Backend
 from continuity.protocol.calls import Calls, release_quietly

@@ -8,8 +8,8 @@ from continuity.concurrency import awaiting
 from continuity.concurrency.blocks import Blocks, Exit
 from continuity.holding.agent import Agent
 from continuity.holding.block import HoldBlock
-from continuity.holding.lending import block_for_adapter
 from continuity.holding.options import HoldOptions
+from continuity.holding.turn_context import block_for_adapter
 from continuity.protocol.backend import Backend
 
 T = TypeVar("T")

@@ -13,8 +13,8 @@ from functools import partial
 from continuity.concurrency.logs import logger
 from continuity.errors import ContinuityError, Corruption
 from continuity.holding.lease import HeldLease
-from continuity.holding.lending import lending
 from continuity.holding.renewal import lasts_from
+from continuity.holding.turn_context import lending
 from continuity.inbox.effects import Effects, Offload
 from continuity.inbox.handlers import Handler
 from continuity.inbox.turn import Turn, running

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from continuity.concurrency.bell import Bell
+from continuity.concurrency.latch import Bell
 from continuity.concurrency.logs import logger
 from continuity.concurrency.thread_pool import Job, ThreadPool
 from continuity.errors import EncryptionKeyMissing, Throttled, Unavailable
@@ -18,7 +18,7 @@ from continuity.inbox.slots import Slots
 from continuity.protocol import validation
 from continuity.protocol.backend import Backend
 from continuity.protocol.messages import Claimed
-from continuity.waking.interests import Work
+from continuity.waking.subscriptions import Work
 from continuity.waking.waker import Pause
 
 # In seconds.

@@ -11,10 +11,10 @@ from continuity.models.messages import InboxMessage as InboxMessage
 from continuity.models.messages import Mailbox as Mailbox
 from continuity.models.messages import MessagePart as MessagePart
 from continuity.models.messages import RemovedSend as RemovedSend
+from continuity.models.observed_leases import Sighting as Sighting
 from continuity.models.overview import Overview as Overview
 from continuity.models.sessions import ContinuityRecord
 from continuity.models.sessions import SessionOwner as SessionOwner
-from continuity.models.sightings import Sighting as Sighting
 from continuity.models.snapshots import PastSnapshot as PastSnapshot
 from continuity.models.snapshots import SessionSnapshot
 from continuity.models.snapshots import SnapshotPart as SnapshotPart

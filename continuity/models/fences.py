@@ -38,9 +38,9 @@ class Fence(models.Model):
     timed_by = ExactTextField(max_length=16, db_default="")
     # No request that wrote to an adapter's tables had a higher id.
     last_request = ExactTextField(max_length=request_ids.LENGTH, db_default="")
-    # No request whose write was deleted had a higher id. See store/late_copies.py.
+    # No request whose write was deleted had a higher id. See store/sessions/late_copies.py.
     deleted_request = ExactTextField(max_length=request_ids.LENGTH, db_default="")
-    # Set while it may have hidden snapshots. See store/hidden.py.
+    # Set while it may have hidden snapshots. See store/storage/hidden.py.
     hidden_at = InstantField(null=True, db_index=True)
 
     may_be_watched = True

@@ -49,7 +49,7 @@ class SessionSnapshot(SavedVersion):
     payload = PayloadField()
     # The highest id of the requests that saved it. Nullable, or SQLite would copy the table.
     last_request = ExactTextField(max_length=request_ids.LENGTH, null=True)  # type: ignore[misc]
-    # True or NULL, which SQLite can tell without reading through the payload. See store/hidden.py.
+    # True or NULL, which SQLite reads without passing the payload. See store/storage/hidden.py.
     hidden = models.BooleanField(null=True)
 
     objects: ClassVar[models.Manager["SessionSnapshot"]] = SnapshotManager()

@@ -9,7 +9,7 @@ from continuity.protocol.backend import Backend
 from continuity.protocol.messages import GetMessage
 from continuity.protocol.watch import POLL_IN_TRANSACTION
 from continuity.types import PENDING_STATES, Message
-from continuity.waking.interests import Ending
+from continuity.waking.subscriptions import Ending
 from continuity.waking.waker import PAUSE_AFTER_FAILURE, Pause
 
 

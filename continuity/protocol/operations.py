@@ -17,7 +17,7 @@ from continuity.types import (
     Stats,
     Tokens,
 )
-from continuity.waking.sights import Sight, Wanted
+from continuity.waking.polls import Sight, Wanted
 
 Result = TypeVar("Result")
 Item = TypeVar("Item")

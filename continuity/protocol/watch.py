@@ -10,8 +10,8 @@ from continuity.protocol import tracing, validation
 from continuity.protocol.backend import Backend
 from continuity.protocol.operations import LoadCurrent, Look
 from continuity.types import Duration, Key, Snapshot
-from continuity.waking.interests import Change
-from continuity.waking.sights import Wanted, version_of
+from continuity.waking.polls import Wanted, version_of
+from continuity.waking.subscriptions import Change
 from continuity.waking.waker import PAUSE_AFTER_FAILURE, Pause
 
 POLL_IN_TRANSACTION = 0.05

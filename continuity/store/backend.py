@@ -12,12 +12,13 @@ from continuity.protocol import tracing
 from continuity.protocol.access import FULL_ACCESS, Access
 from continuity.protocol.backend import Backend
 from continuity.protocol.operations import Operation, Result
-from continuity.store import handlers, outside_writes  # noqa: F401
+from continuity.store import handlers  # noqa: F401
 from continuity.store.context import Context
 from continuity.store.dispatch import perform
-from continuity.store.lookout import waker_for
+from continuity.store.leases import outside_writes
 from continuity.store.messages import handlers as message_handlers  # noqa: F401
 from continuity.store.threads import threads_for
+from continuity.store.waiting.poller import waker_for
 from continuity.waking.waker import Waker
 
 

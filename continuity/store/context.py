@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from continuity.db.transactions import Actor, Database, T, Transaction
 from continuity.protocol.access import Access
 from continuity.protocol.operations import Operation, Result
-from continuity.store import refusals
+from continuity.store.leases import refusals
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from continuity.holding.facade import Facade
 from continuity.protocol import validation
 from continuity.protocol.access import Access, Level
-from continuity.store import floor, outside_writes
 from continuity.store.backend import StoreBackend
 from continuity.store.context import Context, LocalOperation
-from continuity.store.fenced import BeginFenced, Fenced, FencedBlock
+from continuity.store.leases import floor, outside_writes
+from continuity.store.leases.fenced import BeginFenced, Fenced, FencedBlock
 from continuity.types import Key
 
 

@@ -14,24 +14,16 @@ from continuity.errors import Unavailable
 from continuity.protocol import operations, validation
 from continuity.protocol.access import Level
 from continuity.protocol.operations import ByOwner, HistoryPage, ListPage, Page
-from continuity.store import (
-    clocks,
-    erasure,
-    fences,
-    leases,
-    lines,
-    listing,
-    loading,
-    looking,
-    records,
-    snapshots,
-    stats,
-)
+from continuity.store import listing
 from continuity.store.context import Context
 from continuity.store.dispatch import perform
-from continuity.store.maintenance import abandoned
+from continuity.store.leases import clocks, fences, leases
+from continuity.store.maintenance import abandoned, erasure
+from continuity.store.monitoring import stats
+from continuity.store.sessions import loading, records, snapshots
+from continuity.store.waiting import polls, queue
 from continuity.types import Busy, HistoryEntry, LeaseGrant, Record, Snapshot, SnapshotInfo, Stats
-from continuity.waking.sights import Sight
+from continuity.waking.polls import Sight
 
 
 @perform.register
@@ -83,22 +75,22 @@ def _revoke(asked: operations.Revoke, context: Context) -> bool:
 
 @perform.register
 def _join_line(asked: operations.JoinLine, context: Context) -> int:
-    return lines.join(context.database, asked)
+    return queue.join(context.database, asked)
 
 
 @perform.register
 def _leave_line(asked: operations.LeaveLine, context: Context) -> None:
-    lines.leave(context.database, asked)
+    queue.leave(context.database, asked)
 
 
 @perform.register
 def _roll_call(asked: operations.RollCall, context: Context) -> bool:
-    return lines.roll_call(context.database, asked)
+    return queue.roll_call(context.database, asked)
 
 
 @perform.register
 def _look(asked: operations.Look, context: Context) -> Sight:
-    return looking.look(asked, context)
+    return polls.look(asked, context)
 
 
 @perform.register

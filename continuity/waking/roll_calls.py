@@ -15,8 +15,8 @@ from functools import partial
 
 from continuity.concurrency.logs import logger
 from continuity.concurrency.thread_pool import ThreadPool
-from continuity.waking.interests import Interest, Ticket
-from continuity.waking.sights import Line, Sight, Wanted
+from continuity.waking.polls import Line, Sight, Wanted
+from continuity.waking.subscriptions import Interest, Ticket
 
 # In seconds. Longer than the longest pause between two looks, so every live process can answer.
 TIME_TO_ANSWER = 1.0

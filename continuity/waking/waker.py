@@ -9,16 +9,16 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from continuity.concurrency import awaiting
-from continuity.concurrency.bell import Bell
 from continuity.concurrency.greenlets import start_thread
 from continuity.concurrency.keeper import IDLE_SECONDS
+from continuity.concurrency.latch import Bell
 from continuity.concurrency.logs import logger
 from continuity.concurrency.per_process import PerProcess
 from continuity.concurrency.thread_pool import ThreadPool
 from continuity.errors import ContinuityError
-from continuity.waking.interests import Interest
+from continuity.waking.polls import Sight, Wanted
 from continuity.waking.roll_calls import RollCalls
-from continuity.waking.sights import Sight, Wanted
+from continuity.waking.subscriptions import Interest
 
 # In seconds. While looks fail, every waiter is woken this often to make its own call.
 PAUSE_AFTER_FAILURE = 0.5

@@ -2,7 +2,7 @@
 
 import pytest
 
-from continuity.protocol.changes import STEP
+from continuity.protocol.deltas import STEP
 from continuity.types import revision_of
 from tests.factories import AccessGrantFactory
 from tests.support.api import SAVE, Caller, error_of

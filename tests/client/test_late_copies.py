@@ -15,7 +15,7 @@ from continuity.errors import StaleRequest, Unavailable
 from continuity.inbox import Inbox
 from continuity.protocol import request_ids
 from continuity.protocol.calls import backend_of
-from continuity.store import interventions
+from continuity.store.maintenance import interventions
 from continuity.store.messages import removal
 from continuity.types import revision_of
 from tests.contrib.graphs import IDENTITY, SAVER, echo, is_empty, log_of, on, put, say, stored_rows

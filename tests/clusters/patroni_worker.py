@@ -22,7 +22,8 @@ django.setup()
 
 from continuity.errors import Unavailable  # noqa: E402
 from continuity.inbox import Inbox  # noqa: E402
-from continuity.store import ContinuityStore, lookout  # noqa: E402
+from continuity.store import ContinuityStore  # noqa: E402
+from continuity.store.waiting import poller  # noqa: E402
 from tests.support.concurrency import eventually  # noqa: E402
 
 NAME = sys.argv[1]
@@ -97,7 +98,7 @@ def watch_the_gate():
 
 def hear_a_notification():
     """With no poll to fall back on."""
-    looking = lookout.waker_for("default").lookout
+    looking = poller.waker_for("default").lookout
     eventually(lambda: looking.listener.is_listening)
     looking._time_to_next_poll = lambda took: 3600
     eventually(lambda: looking._poll_at > time.monotonic() + 60)

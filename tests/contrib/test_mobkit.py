@@ -16,9 +16,9 @@ from meerkat_mobkit.agent_builder import CallbackDispatcher
 from continuity import errors
 from continuity.contrib.mobkit import MobKitProvider
 from continuity.models import SessionSnapshot
-from continuity.protocol import stand_ins, validation
+from continuity.protocol import mobkit_ids, validation
 from continuity.protocol.calls import backend_of
-from continuity.store import interventions
+from continuity.store.maintenance import interventions
 from tests.factories import AccessGrantFactory, RecordFactory, TokenFactory
 from tests.management.test_import_mobkit import fill
 from tests.support import calls
@@ -309,13 +309,13 @@ def test_ids_that_fit_are_their_own_keys_and_no_two_ids_share_one():
         return hashlib.sha256(text.encode()).hexdigest()[:32]
 
     fitting = ["a%2Fb", "%%", "支援", "x" * 255]
-    assert list(map(stand_ins.key_for, fitting)) == fitting
-    long = stand_ins.key_for("x" * 256)
+    assert list(map(mobkit_ids.key_for, fitting)) == fitting
+    long = mobkit_ids.key_for("x" * 256)
     assert long == f"{'x' * 180}%%id:{digest('x' * 256)}"
-    note = stand_ins.note_identity(RecordFactory(identity=long, agent_runtime_id="r"))
+    note = mobkit_ids.note_identity(RecordFactory(identity=long, agent_runtime_id="r"))
     assert note == f"{long}%%ids:{digest(f'{long}/r/s')}"
     ids = [*fitting, "x" * 256, "x" * 257, long, note, "", ".", "\0", "\1"]
-    assert len({validation.key(stand_ins.key_for(each), "key") for each in ids}) == len(ids)
+    assert len({validation.key(mobkit_ids.key_for(each), "key") for each in ids}) == len(ids)
 
 
 def test_a_lost_note_breaks_only_its_own_agent_and_the_next_write_mends_it(store):
@@ -357,7 +357,7 @@ def test_an_erase_takes_the_agents_notes_and_leaves_those_of_a_similar_name(stor
     erased, kept = Gateway(store, f"{start}1"), Gateway(store, f"{start}2")
     for gateway, session in ((erased, "1"), (erased, "2"), (kept, "3")):
         record = gateway.bind(session_id=session * 300)
-    key = stand_ins.key_for(erased.identity)
+    key = mobkit_ids.key_for(erased.identity)
     if by == "erase":
         store.erase(key)
     else:

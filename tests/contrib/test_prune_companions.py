@@ -11,7 +11,7 @@ from continuity.contrib.adk import ContinuitySessionService
 from continuity.contrib.adk.shared import SharedStates
 from continuity.inbox import Inbox
 from continuity.models import Fence
-from continuity.store import erasure
+from continuity.store.maintenance import erasure
 from tests.contrib.adk_chat import Chat
 from tests.contrib.test_adk_turns import counting_agent
 from tests.contrib.test_mobkit import Gateway

@@ -14,7 +14,7 @@ from continuity.protocol.calls import backend_of
 from continuity.protocol.operations import Look
 from continuity.store import ContinuityStore
 from continuity.store.messages import removal, rows
-from continuity.waking.sights import Wanted
+from continuity.waking.polls import Wanted
 from tests.support.calls import acquire
 from tests.support.databases import observer, scalar
 from tests.support.inbox import append, send

@@ -12,13 +12,14 @@ from django.db import transaction
 
 from continuity import testing
 from continuity.errors import InvalidRequest, LeaseHeld
-from continuity.holding.patience import ONE_ROLL_CALL
-from continuity.holding.place import Place
+from continuity.holding.queue_entry import Place
+from continuity.holding.retry_policy import ONE_ROLL_CALL
 from continuity.inbox import Inbox
 from continuity.models import Fence
 from continuity.protocol.calls import backend_of
 from continuity.protocol.messages import EndAttempt
-from continuity.store import ContinuityStore, work
+from continuity.store import ContinuityStore
+from continuity.store.messages import work
 from tests.support.calls import fence
 from tests.support.concurrency import in_threads
 from tests.support.inbox import append, claim, fail, send, state_of, states

@@ -10,7 +10,7 @@ from continuity.db.transactions import Database
 from continuity.errors import Corruption, EncryptionKeyMissing
 from continuity.models import Fence, MessagePart
 from continuity.protocol.calls import backend_of
-from continuity.store import interventions
+from continuity.store.maintenance import interventions
 from continuity.store.messages import turns
 from tests.support.databases import delete_all_rows
 from tests.support.inbox import claim, send, state_of, states

@@ -15,8 +15,8 @@ from django.db import connection, connections, transaction
 from continuity.inbox.claimer import Claimer
 from continuity.models import Watcher
 from continuity.protocol.calls import backend_of
-from continuity.waking.interests import Ending, Work
-from continuity.waking.sights import WORK
+from continuity.waking.polls import WORK
+from continuity.waking.subscriptions import Ending, Work
 from tests.support.concurrency import PATIENCE, background_threads, eventually, in_background
 from tests.support.connecting import needs_pool, pool_is_whole, pooled
 from tests.support.databases import fence_locked, kill_connections, other_connections

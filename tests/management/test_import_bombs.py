@@ -10,8 +10,8 @@ from continuity.contrib.langgraph.models import Write
 from continuity.contrib.langgraph.tables import documents
 from continuity.contrib.langgraph.tables.rows import WRITES, insert
 from continuity.db.transactions import Database
-from continuity.store import fences
 from continuity.store.adapters import IdentityRows
+from continuity.store.leases import fences
 from continuity.store.storage import codec
 from tests.management.test_import_mobkit import assert_imported, fill
 from tests.support.calls import bind, nothing_changes, save

@@ -15,8 +15,7 @@ from continuity.contrib.langgraph import ContinuitySaver
 from continuity.contrib.langgraph.models import Checkpoint
 from continuity.inbox import Inbox
 from continuity.models import Fence, Lease
-from continuity.store import erasure
-from continuity.store.maintenance import expiry
+from continuity.store.maintenance import erasure, expiry
 from tests.support.ageing import DAY, acquire_as_0_1_0, let_pass, release_as_0_1_0
 from tests.support.calls import acquire, bind, expire, nothing_changes, resolve, save
 from tests.support.concurrency import PATIENCE, in_background

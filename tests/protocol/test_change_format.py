@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from continuity.protocol import changes
-from continuity.protocol.changes import STEP, BadChange
+from continuity.protocol import deltas
+from continuity.protocol.deltas import STEP, BadChange
 from tests.support.stored import noise
 
 TEXT = noise(50_000).hex().encode()
@@ -28,10 +28,10 @@ def pieces_of(data, size):
 @settings(max_examples=200)
 @given(sources, st.lists(edits, max_size=4), st.sampled_from([999, 4096, 10**6]))
 def test_a_few_edits_give_a_change_that_makes_the_target(source, edits, piece_size):
-    change = changes.between(source, target := edited(source, edits))
-    assert changes.size_of(change) == len(target)
-    assert changes.apply(change, source) == target
-    assert changes.apply_in_pieces(change, pieces_of(source, piece_size)) == target
+    change = deltas.between(source, target := edited(source, edits))
+    assert deltas.size_of(change) == len(target)
+    assert deltas.apply(change, source) == target
+    assert deltas.apply_in_pieces(change, pieces_of(source, piece_size)) == target
 
 
 @pytest.mark.parametrize(
@@ -47,14 +47,14 @@ def test_a_few_edits_give_a_change_that_makes_the_target(source, edits, piece_si
     ids=["added", "put first", "both ends", "inserted", "oldest dropped", "halves swapped"],
 )
 def test_a_change_is_about_as_long_as_what_is_new(target):
-    change = changes.between(TEXT, target)
-    assert changes.apply(change, TEXT) == target
+    change = deltas.between(TEXT, target)
+    assert deltas.apply(change, TEXT) == target
     assert len(change) < 2 * len(MESSAGE)
 
 
 @pytest.mark.parametrize("target", [noise(100_000, 1), TEXT + noise(20_000), b"short"])
 def test_there_is_none_between_versions_that_are_not_alike(target):
-    assert changes.between(TEXT, target) is None
+    assert deltas.between(TEXT, target) is None
 
 
 @pytest.mark.parametrize(
@@ -63,15 +63,15 @@ def test_there_is_none_between_versions_that_are_not_alike(target):
         (STEP.pack(0, 0, 1)[:-1], "middle of a step"),
         (STEP.pack(4, 0, 0) + b"abc", "middle of a step"),
         (STEP.pack(0, 3, 4), "source does not have"),
-        (STEP.pack(0, 0, 1) * (changes.MOST_STEPS + 1), "more than 4096 steps"),
+        (STEP.pack(0, 0, 1) * (deltas.MOST_STEPS + 1), "more than 4096 steps"),
     ],
     ids=["cut step", "cut bytes", "beyond the source", "too many steps"],
 )
 def test_a_bad_change_is_refused(change, cause):
     with pytest.raises(BadChange, match=cause):
-        changes.apply(change, b"source")
+        deltas.apply(change, b"source")
     with pytest.raises(BadChange, match=cause):
-        changes.apply_in_pieces(change, [b"sou", b"rce"])
+        deltas.apply_in_pieces(change, [b"sou", b"rce"])
 
 
 def test_the_format_is_as_specified():
@@ -79,4 +79,4 @@ def test_the_format_is_as_specified():
         "0000000000000002 0000000000000001 0000000000000003 6869"
         "0000000000000001 0000000000000000 0000000000000000 21"
     )
-    assert changes.apply(change, b"source") == b"hiour!"
+    assert deltas.apply(change, b"source") == b"hiour!"

@@ -7,8 +7,8 @@ from functools import partial
 import pytest
 
 from continuity.errors import InvalidRequest
-from continuity.store import interventions
 from continuity.store.backend import StoreBackend
+from continuity.store.maintenance import interventions
 from tests.support.calls import (
     AWKWARD_KEYS,
     as_an_operator_sees,

@@ -8,7 +8,8 @@ from django.db import transaction
 
 from continuity.errors import StaleCheckpointVersion
 from continuity.signals import snapshot_saved
-from continuity.store import ContinuityStore, loading
+from continuity.store import ContinuityStore
+from continuity.store.sessions import loading
 from tests.support.calls import bind, save
 from tests.support.concurrency import PATIENCE, in_background
 from tests.support.databases import database_away, observer

@@ -8,8 +8,9 @@ from django.db import OperationalError, connection, transaction
 from continuity.db.transactions import Actor
 from continuity.errors import StaleFencingToken
 from continuity.signals import event_recorded
-from continuity.store import events, interventions
 from continuity.store.backend import StoreBackend
+from continuity.store.maintenance import interventions
+from continuity.store.monitoring import events
 from tests.support.calls import acquire, as_an_operator_sees, bind, expire, save
 from tests.support.concurrency import eventually, in_background
 

@@ -17,7 +17,7 @@ from continuity.models import (
     SessionSnapshot,
     SnapshotPart,
 )
-from continuity.store import interventions
+from continuity.store.maintenance import interventions
 from tests.factories import RecordFactory
 
 AWKWARD_KEYS = [

@@ -14,7 +14,7 @@ from continuity.errors import Forbidden
 from continuity.models import AccessGrant, Waiter
 from continuity.protocol.calls import backend_of
 from continuity.protocol.operations import Look
-from continuity.waking.sights import NO_SNAPSHOT, Wanted
+from continuity.waking.polls import NO_SNAPSHOT, Wanted
 from tests.factories import AccessGrantFactory, TokenFactory
 from tests.support import proxy as faults
 from tests.support.calls import acquire, bind, save

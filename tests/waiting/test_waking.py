@@ -11,8 +11,8 @@ from continuity.db import drivers
 from continuity.db.transactions import Database
 from continuity.models import Waiter, Watcher
 from continuity.protocol.calls import backend_of
-from continuity.store import sights
-from continuity.waking.sights import Wanted
+from continuity.store.waiting import readers
+from continuity.waking.polls import Wanted
 from tests.support.calls import acquire, bind, fill, save
 from tests.support.concurrency import PATIENCE, background_threads, eventually, in_background
 from tests.support.connecting import connecting_with, needs_pool, pool_is_whole, pooled
@@ -209,7 +209,7 @@ def test_one_query_looks_at_all_of_them(store):
     wanted = Wanted(dict.fromkeys(keys[:600], 1), dict.fromkeys(keys[300:]))
     found = []
     queries = queries_of(
-        lambda: found.append(Database("default").read(lambda txn: sights.look(txn, wanted)))
+        lambda: found.append(Database("default").read(lambda txn: readers.look(txn, wanted)))
     )
     assert len([sql for sql in queries if "SELECT" in sql]) == 1
     assert (len(found[0].lines), len(found[0].versions)) == (600, 600)

@@ -11,8 +11,8 @@ from continuity.errors import Unavailable
 from continuity.models import Fence
 from continuity.protocol.calls import backend_of
 from continuity.protocol.operations import Look
-from continuity.waking.interests import Ticket
-from continuity.waking.sights import Wanted
+from continuity.waking.polls import Wanted
+from continuity.waking.subscriptions import Ticket
 from continuity.waking.waker import Pause
 from tests.factories import AccessGrantFactory
 from tests.support.api import Caller

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
-from continuity.concurrency.bell import Bell
+from continuity.concurrency.latch import Bell
 from continuity.contrib.langgraph.operations import NewCheckpoint, Task
 from continuity.errors import TooLarge, Unavailable
 from continuity.holding.lease import HeldLease

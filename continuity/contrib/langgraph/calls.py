@@ -14,7 +14,7 @@ from langgraph.checkpoint.base import (
 )
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
-from continuity.concurrency.bell import Bell
+from continuity.concurrency.latch import Bell
 from continuity.contrib import naming
 from continuity.contrib.langgraph import claims, holds, hooks, operations
 from continuity.contrib.langgraph import translation as translate

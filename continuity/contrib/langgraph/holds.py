@@ -19,8 +19,8 @@ from continuity.holding.agent import Agent
 from continuity.holding.block import HoldBlock
 from continuity.holding.hold import AdapterHold
 from continuity.holding.lease import HeldLease
-from continuity.holding.lending import lent_leases
 from continuity.holding.options import HoldOptions
+from continuity.holding.turn_context import lent_leases
 from continuity.protocol.backend import Backend
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from continuity.concurrency import awaiting
-from continuity.concurrency.bell import Bell
+from continuity.concurrency.latch import Bell
 from continuity.contrib.langgraph.batching import LONGEST_WAIT, WaitingTask
 from continuity.protocol.backend import Backend
 

@@ -29,7 +29,13 @@ from langgraph.checkpoint.serde.base import SerializerProtocol
 
 from continuity.client.backend import HttpBackend
 from continuity.contrib import naming
-from continuity.contrib.langgraph import claims, client, holds, moving_in, routing  # noqa: F401
+from continuity.contrib.langgraph import (
+    claims,
+    client,  # noqa: F401
+    copy_from,
+    holds,
+    routing,
+)
 from continuity.contrib.langgraph.calls import SaverCalls, several
 from continuity.contrib.langgraph.hooks import Writes
 from continuity.contrib.langgraph.running import Call, T, WritesCall
@@ -87,7 +93,7 @@ class ContinuitySaver(BaseCheckpointSaver[int]):
     ) -> dict[object, str]:
         """Copies the threads that have not moved on here. Returns what became of each."""
         source = source_for(other_saver)
-        copy = moving_in.SaverCopy(
+        copy = copy_from.SaverCopy(
             source, even_if_deleted, self.identity, self._calls_for, self.hold
         )
         return copy.copy_threads(thread_ids, progress)

@@ -21,7 +21,7 @@ from continuity.contrib.langgraph.saver import ContinuitySaver
 from continuity.contrib.langgraph.translation import setting
 from continuity.contrib.turns import checked_turn, journals_from, message_mark
 from continuity.errors import InvalidRequest
-from continuity.holding.lending import lent
+from continuity.holding.turn_context import lent
 from continuity.inbox import Turn
 from continuity.protocol import validation
 

@@ -6,10 +6,10 @@ from continuity.concurrency import awaiting
 from continuity.contrib import held_snapshot
 from continuity.contrib.held_snapshot import HeldSnapshot, ShortHolds
 from continuity.holding.options import HoldOptions
-from continuity.protocol import stand_ins
+from continuity.protocol import mobkit_ids
 from continuity.protocol.backend import Backend
 from continuity.protocol.calls import Calls
-from continuity.protocol.stand_ins import Note
+from continuity.protocol.mobkit_ids import Note
 from continuity.types import Record
 
 # In seconds. A runtime that dies while it writes a note keeps the next one waiting for one TTL.
@@ -33,15 +33,15 @@ class Notes:
                 await held.run(partial(HeldSnapshot.save, data=note.data))
 
     async def with_ids(self, stored: Record) -> Record:
-        if (identity := stand_ins.note_identity(stored)) is None:
+        if (identity := mobkit_ids.note_identity(stored)) is None:
             return stored
-        decode = partial(stand_ins.with_ids, stored)
+        decode = partial(mobkit_ids.with_ids, stored)
         return await held_snapshot.read(self._backend, identity, decode)
 
 
 def _is_needed(calls: Calls, note: Note, given: Record, fencing_token: int) -> bool:
     """False if the note is stored already, or if the record's write will be refused as stale."""
-    identity = stand_ins.key_for(given.identity)
+    identity = mobkit_ids.key_for(given.identity)
     bound = next(calls.list_records(prefix=identity), None)
     if bound and bound.identity == identity and bound.fence > fencing_token:
         return False

@@ -6,15 +6,15 @@ from meerkat_mobkit import identity_first_providers as mobkit
 
 from continuity.concurrency import awaiting
 from continuity.contrib.mobkit.authority import Authority
+from continuity.contrib.mobkit.error_messages import worded_for_the_gateway
 from continuity.contrib.mobkit.notes import Notes
-from continuity.contrib.mobkit.wording import worded_for_the_gateway
 from continuity.errors import Corruption
 from continuity.holding.facade import Facade, checked_facade
 from continuity.holding.hold import check_can_write
 from continuity.protocol import validation
 from continuity.protocol.calls import backend_of
+from continuity.protocol.mobkit_ids import key_for, with_keys
 from continuity.protocol.operations import DeleteRecord, Operation, Renew, Result
-from continuity.protocol.stand_ins import key_for, with_keys
 from continuity.types import Busy, Duration, GrantReference, LeaseGrant, Record
 
 

@@ -20,8 +20,8 @@ from continuity.holding.block import HoldBlock
 from continuity.holding.facade import Facade, checked_facade
 from continuity.holding.hold import aenter_for_adapter, check_can_write
 from continuity.holding.lease import HeldLease
-from continuity.holding.lending import block_for_adapter, lent
 from continuity.holding.options import HoldOptions
+from continuity.holding.turn_context import block_for_adapter, lent
 from continuity.inbox import Turn
 from continuity.protocol.calls import backend_of
 from continuity.types import Duration

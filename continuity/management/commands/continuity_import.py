@@ -7,7 +7,7 @@ from django.core.management.base import CommandError, CommandParser
 
 from continuity.errors import ContinuityError
 from continuity.management.base import StoreCommand, add_dry_run, counted, explaining_file_errors
-from continuity.store import fences, floor
+from continuity.store.leases import fences, floor
 from continuity.store.maintenance import importing, verification
 from continuity.store.maintenance.transfer import margin
 from continuity.store.maintenance.transfer.opening import open_source

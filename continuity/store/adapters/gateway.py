@@ -7,9 +7,10 @@ from django.core.exceptions import ImproperlyConfigured
 from continuity.db.transactions import Transaction
 from continuity.protocol.access import Level
 from continuity.protocol.operations import Result
-from continuity.store import fences, late_copies
 from continuity.store.adapters.rows import IdentityRows, PrefixRows
 from continuity.store.context import Context
+from continuity.store.leases import fences
+from continuity.store.sessions import late_copies
 
 
 def read(context: Context, identity: str, use: Callable[[IdentityRows], Result]) -> Result:

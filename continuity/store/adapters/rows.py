@@ -11,7 +11,9 @@ from continuity.db import statements
 from continuity.db.transactions import Transaction, expect_rows
 from continuity.models import AuditEvent, InboxMessage
 from continuity.models.messages import EXPIRING_STATES
-from continuity.store import events, fences, late_copies, records
+from continuity.store.leases import fences
+from continuity.store.monitoring import events
+from continuity.store.sessions import late_copies, records
 from continuity.store.storage import adapter_tables, encryption
 from continuity.store.storage.adapter_tables import AdapterRow, AdapterTable, RowKey
 from continuity.types import Record

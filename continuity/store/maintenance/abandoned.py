@@ -10,7 +10,9 @@ from continuity.db.transactions import Database, Transaction
 from continuity.fields import DatabaseNow
 from continuity.models import Fence
 from continuity.models.liveness import STANDING, abandoned_at
-from continuity.store import fences, hidden, listing
+from continuity.store import listing
+from continuity.store.leases import fences
+from continuity.store.storage import hidden
 
 # How long they stay under an outside provider's token, whose lease the store cannot see.
 WITHOUT_A_LEASE = timedelta(minutes=5)

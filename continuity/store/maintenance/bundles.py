@@ -6,8 +6,9 @@ from functools import partial
 
 from continuity.db.transactions import Database, Transaction
 from continuity.models import AuditEvent, Fence, Mailbox, SessionSnapshot
-from continuity.store import listing, records
+from continuity.store import listing
 from continuity.store.messages import upkeep
+from continuity.store.sessions import records
 from continuity.store.storage import adapter_tables, history
 from continuity.store.storage.versions import Version
 from continuity.types import Record

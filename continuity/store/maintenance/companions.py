@@ -13,22 +13,22 @@ from django.db.models import Q
 
 from continuity.db.transactions import Transaction
 from continuity.errors import Corruption
-from continuity.protocol import stand_ins
-from continuity.store import loading, records
+from continuity.protocol import mobkit_ids
+from continuity.store.sessions import loading, records
 
 ADK_SEPARATOR = ":"
 ADK_SHARED_STATE = re.compile(rb'\{"format": ?"adk-shared-state"')
-NOTE = re.compile(rf"(.*){stand_ins.NOTE}[0-9a-f]{{{stand_ins.DIGEST_LENGTH}}}")
+NOTE = re.compile(rf"(.*){mobkit_ids.NOTE}[0-9a-f]{{{mobkit_ids.DIGEST_LENGTH}}}")
 LONGEST_CHARACTER = 4
 
 
 def users_of(identity: str) -> Q | None:
     """The identities that it would be kept for, if its name is like a companion's."""
     if note := NOTE.fullmatch(identity):
-        if len(note[1].encode()) + LONGEST_CHARACTER <= stand_ins.NOTE_START:
+        if len(note[1].encode()) + LONGEST_CHARACTER <= mobkit_ids.NOTE_START:
             return Q(identity=note[1])
         # The note's name may have only the start of its agent's.
-        return Q(identity__has_prefix=note[1]) & ~Q(identity__has_prefix=note[1] + stand_ins.NOTE)
+        return Q(identity__has_prefix=note[1]) & ~Q(identity__has_prefix=note[1] + mobkit_ids.NOTE)
     if identity.endswith(ADK_SEPARATOR):
         return Q(identity__has_prefix=identity) & ~Q(identity=identity)
     return None

@@ -9,9 +9,10 @@ from continuity.db.transactions import Transaction
 from continuity.models import AuditEvent, Fence, SessionSnapshot
 from continuity.models.activity import HAS_STATE, LAST_LEASE_IS_TIMED, has_messages, has_own
 from continuity.models.liveness import STANDING
-from continuity.store import erasure, fences
-from continuity.store.events import Kind
+from continuity.store.leases import fences
+from continuity.store.maintenance import erasure
 from continuity.store.messages import sending
+from continuity.store.monitoring.events import Kind
 from continuity.store.storage import adapter_tables
 
 # How far a worker's clock may be ahead. An adapter's id that seems later than that is ignored.

@@ -11,7 +11,8 @@ from continuity.models import Fence, InboxMessage
 from continuity.models.activity import HAS_STATE
 from continuity.models.liveness import STANDING
 from continuity.models.messages import kept_at
-from continuity.store import fences, listing
+from continuity.store import listing
+from continuity.store.leases import fences
 from continuity.store.maintenance import companions, expiry
 
 

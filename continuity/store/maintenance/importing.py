@@ -15,11 +15,13 @@ from continuity.models import (
     SessionSnapshot,
 )
 from continuity.models.liveness import stands
-from continuity.store import events, fences, hidden, ownership
+from continuity.store.leases import fences
 from continuity.store.maintenance import bundles
 from continuity.store.maintenance.bundles import Bundle
-from continuity.store.messages import alarms, parts, sending, upkeep
-from continuity.store.storage import adapter_tables, cipher, payloads, retention
+from continuity.store.messages import markers, parts, sending, upkeep
+from continuity.store.monitoring import events
+from continuity.store.sessions import ownership
+from continuity.store.storage import adapter_tables, cipher, hidden, payloads, retention
 from continuity.store.storage.versions import Version
 
 # If an import is never finished, the messages that it wrote run after this long.
@@ -123,8 +125,8 @@ def is_empty(transaction: Transaction) -> bool:
 def start_messages(transaction: Transaction, identities: Iterable[str]) -> None:
     """All in one transaction, because an import cannot be run again once a turn has committed."""
     remaining = iter(identities)
-    while some := list(islice(remaining, alarms.AT_ONCE)):
-        alarms.ring_now(transaction, some)
+    while some := list(islice(remaining, markers.AT_ONCE)):
+        markers.ring_now(transaction, some)
 
 
 def _is_fenced_as_needed(row: Fence, new: Bundle, fence: int) -> bool:
@@ -184,8 +186,8 @@ def _write_data(transaction: Transaction, new: Bundle) -> None:
         upkeep.insert(transaction, new.identity, new.messages())
         # A turn could send to an identity that is not imported yet, which would then conflict.
         until = transaction.dialect.now_ms() + MESSAGES_WAIT_MS
-        ringing = alarms.lock_ringing(transaction, new.identity)
-        alarms.put_off(transaction, new.identity, ringing, until)
+        ringing = markers.lock_ringing(transaction, new.identity)
+        markers.put_off(transaction, new.identity, ringing, until)
 
 
 def _write_session(transaction: Transaction, newest_first: Iterator[Version]) -> None:

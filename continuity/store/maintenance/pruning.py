@@ -20,9 +20,11 @@ from continuity.models import (
 )
 from continuity.models.activity import has_own
 from continuity.models.liveness import live_at
-from continuity.store import fences, listing, loading, snapshots
+from continuity.store import listing
+from continuity.store.leases import fences
 from continuity.store.messages import removal
 from continuity.store.messages import rows as message_rows
+from continuity.store.sessions import loading, snapshots
 from continuity.store.storage import bases, history, retention, versions
 from continuity.store.storage.adapter_tables import AdapterApp, Surplus
 from continuity.store.storage.history import HistoryBounds

@@ -14,7 +14,8 @@ from continuity.db.transactions import Database, Transaction, expect_rows
 from continuity.errors import Corruption
 from continuity.fields import PayloadField
 from continuity.models import MessagePart, PastSnapshot, SessionSnapshot, SnapshotPart
-from continuity.store import fences, listing
+from continuity.store import listing
+from continuity.store.leases import fences
 from continuity.store.messages import parts
 from continuity.store.storage import adapter_tables, cipher, codec, encryption, payloads
 

@@ -15,11 +15,12 @@ from continuity.models import Fence
 from continuity.protocol import tracing, validation
 from continuity.protocol.access import Access, Level
 from continuity.protocol.messages import Claim, Claimed, ClaimedTurn, Handled, longest_match
-from continuity.store import fences, leases, records, work
-from continuity.store.messages import alarms, parts, removal, rows, turns
+from continuity.store.leases import fences, leases
+from continuity.store.messages import markers, parts, removal, rows, turns, work
 from continuity.store.messages.rows import BEGUN, MessageRow
+from continuity.store.messages.work import Candidate
+from continuity.store.sessions import records
 from continuity.store.storage import encryption
-from continuity.store.work import Candidate
 from continuity.types import RUNNING, LeaseGrant
 
 # Candidates beyond the claim's limit, in case other workers take some of them first.
@@ -43,7 +44,7 @@ def claim(database: Database, asked: Claim, access: Access) -> Claimed:
     removal.sweep_now_and_then(database)
     found = database.poll(find)
     is_due = _has_due_alarm(database, is_busy=any(not each.has_deserted_line for each in found))
-    if rung := is_due and database.write(alarms.ring_the_due):
+    if rung := is_due and database.write(markers.ring_the_due):
         found = database.poll(find)
     claimed = Claimed(after=asked.after)
     if free := [each for each in found if not each.has_deserted_line]:
@@ -111,11 +112,11 @@ class _Claiming:
                 continue
             self._begin(row)
             if each.has_spare_alarms:
-                alarms.keep_one(transaction, alarms.lock_ringing(transaction, each.identity))
+                markers.keep_one(transaction, markers.lock_ringing(transaction, each.identity))
 
     def _put_alarms_off(self, identity: str) -> None:
         transaction = self._transaction
-        if not (ringing := alarms.lock_ringing(transaction, identity)):
+        if not (ringing := markers.lock_ringing(transaction, identity)):
             self._passed_over = True
             return
         self._tidied = True
@@ -124,7 +125,7 @@ class _Claiming:
         # Read again, because a send may have come between the first reading and the alarms.
         row = rows.next_of(transaction, identity)
         if row is None or row.runs_at > rows.now_ms(transaction):
-            alarms.put_off(transaction, identity, ringing, row.runs_at if row else None)
+            markers.put_off(transaction, identity, ringing, row.runs_at if row else None)
 
     def _begin(self, seen: MessageRow) -> None:
         transaction, fence = self._transaction, self._fences[seen.identity]

@@ -3,10 +3,11 @@
 from continuity.conf import config
 from continuity.protocol import messages, validation
 from continuity.protocol.operations import Page
-from continuity.store import refusals, snapshots
 from continuity.store.context import Context
 from continuity.store.dispatch import perform
+from continuity.store.leases import refusals
 from continuity.store.messages import claiming, reading, sending, turns
+from continuity.store.sessions import snapshots
 from continuity.types import DONE, Message
 
 

@@ -7,9 +7,9 @@ from continuity.db import statements
 from continuity.db.transactions import Database, Transaction
 from continuity.models import InboxMessage, MessagePart
 from continuity.models.messages import EXPIRING_STATES
-from continuity.store import hints
 from continuity.store.messages import late_sends, rows
 from continuity.store.messages.rows import MessageRow
+from continuity.store.waiting import notifications
 
 AT_ONCE = 500
 # In seconds, for each process.
@@ -47,7 +47,7 @@ def erase(transaction: Transaction, identity: str) -> None:
     found = transaction.latest(InboxMessage).filter(identity=identity)
     if delete(transaction, list(found.values_list("pk", flat=True))):
         late_sends.remember(transaction, [identity])
-        hints.tell_watchers(transaction, identity)
+        notifications.tell_watchers(transaction, identity)
 
 
 def sweep_now_and_then(database: Database) -> None:

@@ -17,10 +17,11 @@ from continuity.models.messages import replaced_id
 from continuity.protocol import request_ids, tracing
 from continuity.protocol.access import FULL_ACCESS, Access, Level
 from continuity.protocol.messages import Cancel, Send
-from continuity.store import hints, late_copies
-from continuity.store.messages import alarms, late_sends, parts, reading, removal, rows
+from continuity.store.messages import late_sends, markers, parts, reading, removal, rows
 from continuity.store.messages.rows import BEGUN, ENDED, FOLLOWING, PROMPT, TIMER, MessageRow
+from continuity.store.sessions import late_copies
 from continuity.store.storage import encryption
+from continuity.store.waiting import notifications
 from continuity.types import CANCELLED, FAILED, RUNNING, WAITING, Message
 
 # Counting the waiting messages is slow, so it runs this often in MAX_WAITING_MESSAGES sends.
@@ -45,7 +46,7 @@ class LockedMailbox:
         if not delay_ms:
             due_at = max(due_at, self.last_due_at)
         self.move_to(self.last_number + 1, self.last_due_at if delay_ms else due_at)
-        alarms.add(self.transaction, self.identity, due_at if delay_ms else Alarm.RINGING)
+        markers.add(self.transaction, self.identity, due_at if delay_ms else Alarm.RINGING)
         return {"number": self.last_number, "due_at": due_at, "lane": TIMER if delay_ms else PROMPT}
 
     def move_to(self, number: int, due_at: int) -> None:
@@ -149,8 +150,8 @@ def cancel(
     rows.update_with_followers(transaction, row, state=CANCELLED, lane=ENDED, **ended)
     if row.lane == BEGUN:
         # Those behind it need no longer wait for its next attempt.
-        alarms.add(transaction, identity)
-    hints.tell_watchers(transaction, identity)
+        markers.add(transaction, identity)
+    notifications.tell_watchers(transaction, identity)
     return True
 
 
@@ -173,7 +174,7 @@ def make_due(transaction: Transaction, identity: str) -> None:
     for row in rows.select(transaction, f"{where} {statements.locking(transaction)}", [identity]):
         if row.lane == BEGUN:
             rows.update_with_followers(transaction, row, retry_at=None)
-            alarms.add(transaction, identity)
+            markers.add(transaction, identity)
         elif row.due_at > rows.now_ms(transaction):
             rows.update(transaction, row, **mailbox.take_place())
 

@@ -5,10 +5,10 @@ from collections.abc import Collection
 from continuity.db.transactions import Transaction
 from continuity.models import Fence, MessagePart
 from continuity.protocol.messages import ForgetStep, RecordStep, Step, step_slot_digest
-from continuity.store import events
 from continuity.store.messages import parts
 from continuity.store.messages.parts import JOURNAL, NAME, STEP
 from continuity.store.messages.rows import MessageRow
+from continuity.store.monitoring import events
 from continuity.types import revision_of
 
 

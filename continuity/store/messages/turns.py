@@ -10,11 +10,14 @@ from continuity.protocol import messages
 from continuity.protocol.access import Access
 from continuity.protocol.messages import InTurn, Step
 from continuity.protocol.operations import Result
-from continuity.store import events, fences, hints, leases, snapshots
+from continuity.store.leases import fences, leases
 from continuity.store.messages import parts, rows, sending, steps, taking
 from continuity.store.messages.rows import ENDED, MessageRow
+from continuity.store.monitoring import events
+from continuity.store.sessions import snapshots
 from continuity.store.storage import encryption
 from continuity.store.storage.replacing import NewVersion
+from continuity.store.waiting import notifications
 from continuity.types import DONE, FAILED, RUNNING, WAITING, Message
 
 FIRST_BACKOFF_MS, LONGEST_BACKOFF_MS = 1000, 300_000
@@ -79,7 +82,7 @@ def commit(
     if save:
         snapshots.save_admitted(transaction, found.fence, save, asked.fencing_token)
     else:
-        hints.state_changed(transaction, found.fence)
+        notifications.state_changed(transaction, found.fence)
     sending.apply_outbox(transaction, asked.outbox, access)
     leases.release_locked(transaction, found.fence, has_written=True)
 
@@ -117,7 +120,7 @@ def give_up(transaction: Transaction, fence: Fence, row: MessageRow, error: str)
         details = {"message_id": each.message_id, "attempts": each.attempts}
         events.record(transaction, fence, events.Kind.MESSAGE_FAILED, row.fencing_token, **details)
     fences.advance(transaction, fence, row.fencing_token + 1)
-    hints.state_changed(transaction, fence)
+    notifications.state_changed(transaction, fence)
 
 
 def _lock(transaction: Transaction, asked: InTurn[Result]) -> _Found:

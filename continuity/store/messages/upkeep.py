@@ -7,7 +7,7 @@ from functools import partial
 from continuity.db.transactions import Transaction
 from continuity.errors import Corruption, EncryptionKeyMissing
 from continuity.models import Mailbox
-from continuity.store.messages import alarms, parts, rows, sending
+from continuity.store.messages import markers, parts, rows, sending
 from continuity.store.messages.rows import BEGUN, ENDED, FOLLOWING, PROMPT, TIMER, MessageRow
 from continuity.store.storage import codec, versions
 from continuity.types import CANCELLED, DONE, FAILED, RUNNING, WAITING
@@ -103,7 +103,7 @@ def insert(transaction: Transaction, identity: str, messages: Iterable[KeptMessa
         due_at = max(due_at, row.due_at) if row.lane == PROMPT else due_at
     mailbox.move_to(number, due_at)
     # One ringing alarm is enough: the claim that finds it sets another for the next timer.
-    alarms.add(transaction, identity)
+    markers.add(transaction, identity)
 
 
 def _unreadable(message: KeptMessage, slots: set[str]) -> Iterator[str]:

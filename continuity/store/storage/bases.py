@@ -10,7 +10,7 @@ from continuity.conf import config
 from continuity.db.transactions import Transaction, expect_rows
 from continuity.errors import Corruption
 from continuity.models import SessionSnapshot
-from continuity.protocol import changes
+from continuity.protocol import deltas
 from continuity.store.storage import cipher, codec, payloads, versions
 from continuity.store.storage.codec import Base
 from continuity.store.storage.history import Head
@@ -61,7 +61,7 @@ def reuse(current: Decoded, info: HistoryEntry, data: bytes, oldest_entry: int) 
     base = current.base
     if base is None or current.base_data is None or base.entry < oldest_entry:
         return None
-    if (change := changes.between(current.base_data, data)) is None:
+    if (change := deltas.between(current.base_data, data)) is None:
         return None
     # Each save writes all that has changed since the base. In sum, that has now cost a new one.
     if len(change) * (info.entry - base.entry) > 2 * len(data):
@@ -72,7 +72,7 @@ def reuse(current: Decoded, info: HistoryEntry, data: bytes, oldest_entry: int) 
 def start(transaction: Transaction, info: HistoryEntry, data: bytes) -> bytes:
     """Makes the new version the base, and returns its only part."""
     base = payloads.store_base(transaction, info, data)
-    return codec.encode_on_base(base, changes.copying_all(len(data)))
+    return codec.encode_on_base(base, deltas.copying_all(len(data)))
 
 
 def give_up_if_older(transaction: Transaction, head: Head, data: bytes, oldest_entry: int) -> None:

@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from itertools import chain
 from typing import NamedTuple
 
-from continuity.protocol import changes
+from continuity.protocol import deltas
 from continuity.types import Bytes
 
 if sys.version_info >= (3, 14):
@@ -95,13 +95,13 @@ def decode(
         if successor is None:
             raise Damage("is a delta against a version that cannot be read")
         with _checking(change := _content_of(first), size):
-            return changes.apply(change, successor)
+            return deltas.apply(change, successor)
     if first.startswith(ON_BASE) and read_base:
         base, change = split_on_base(first)
         with _checking(change, size):
             if base.size > PART_SIZE:
-                return changes.apply_in_pieces(change, read_base(base))
-            return changes.apply(change, next(iter(read_base(base))))
+                return deltas.apply_in_pieces(change, read_base(base))
+            return deltas.apply(change, next(iter(read_base(base))))
     pieces = decode_each(chain([first], remaining), size, successor)
     if size <= PART_SIZE:
         return bytes(next(pieces))  # The only part, which is spared a copy.
@@ -166,10 +166,10 @@ def _content_of(only_part: bytes) -> bytes:
 @contextmanager
 def _checking(change: bytes, size: int) -> Iterator[None]:
     try:
-        if changes.size_of(change) != size:
+        if deltas.size_of(change) != size:
             raise Damage("does not have its recorded size")
         yield
-    except changes.BadChange as error:
+    except deltas.BadChange as error:
         raise Damage(f"has a change that {error}") from None
 
 

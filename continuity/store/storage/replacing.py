@@ -6,7 +6,7 @@ from continuity.conf import config
 from continuity.db.transactions import Transaction, expect_rows
 from continuity.errors import ChangeMismatch
 from continuity.models import SessionSnapshot
-from continuity.protocol import changes
+from continuity.protocol import deltas
 from continuity.store.storage import bases, codec, history, payloads, retention
 from continuity.store.storage.history import Head, HistoryBounds
 from continuity.types import HistoryEntry, Position, revision_of
@@ -68,7 +68,7 @@ def _supersede(
     """Returns the history's new bounds, and the new version's only part if that has a base."""
     way_back = None
     if current.data is not None and bases.suits(len(data)):
-        way_back = changes.between(data, current.data)
+        way_back = deltas.between(data, current.data)
     bounds = retention.supersede(transaction, head, current.data, data, way_back)
     if way_back and (part := bases.reuse(current, info, data, bounds.oldest_entry)):
         return bounds, part
@@ -81,10 +81,10 @@ def _supersede(
 def _apply(new: NewVersion, current: bytes | None) -> bytes:
     try:
         if current is not None:
-            data = changes.apply(new.content, current)
+            data = deltas.apply(new.content, current)
             if revision_of(data) == new.revision:
                 return data
-    except changes.BadChange:
+    except deltas.BadChange:
         pass
     raise ChangeMismatch(
         f"The change does not turn the stored snapshot of {new.at.session_id!r} into the given "

@@ -18,7 +18,8 @@ from continuity.errors import ContinuityError
 from continuity.inbox import recorded
 from continuity.inbox.effects import Effects
 from continuity.models import Fence
-from continuity.store import ContinuityStore, fences
+from continuity.store import ContinuityStore
+from continuity.store.leases import fences
 from continuity.store.messages import parts, taking
 from tests.faults.judging.rules import violations
 from tests.faults.stage import Stage

@@ -30,7 +30,7 @@ steps = st.one_of(
 def test_any_sequence(store, configure, tmp_path, monkeypatch, on_bases):
     if on_bases:
         monkeypatch.setattr("continuity.store.storage.bases.SMALLEST", 512)
-        monkeypatch.setattr("continuity.protocol.changes.SHORTEST_COPY", 16)
+        monkeypatch.setattr("continuity.protocol.deltas.SHORTEST_COPY", 16)
     # Small parts, so that most versions have several.
     monkeypatch.setattr("continuity.store.storage.codec.PART_SIZE", 256)
     monkeypatch.setattr("continuity.store.storage.codec.REACH", 128)

@@ -8,7 +8,7 @@ from typing import Any
 
 from continuity.db.transactions import T, Transaction
 from continuity.errors import EncryptionKeyMissing, Unavailable
-from continuity.store import fences
+from continuity.store.leases import fences
 from continuity.store.maintenance import bundles
 from continuity.store.maintenance.transfer.export_writer import ExportWriter
 from continuity.store.storage import cipher, encryption

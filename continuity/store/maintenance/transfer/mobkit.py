@@ -9,8 +9,8 @@ from functools import partial
 from typing import Any
 
 from continuity.conf import config
-from continuity.protocol import stand_ins, validation
-from continuity.protocol.stand_ins import Note, key_for
+from continuity.protocol import mobkit_ids, validation
+from continuity.protocol.mobkit_ids import Note, key_for
 from continuity.store.maintenance.bundles import Bundle
 from continuity.store.maintenance.transfer import schema
 from continuity.store.maintenance.transfer.source import BadFile, Source, brief, row_of, tables
@@ -116,7 +116,7 @@ class MobKitFile(Source):
     def _record(self, identity: object) -> Record | None:
         given = self._record_as_given(identity)
         with row_of(self.record_table, identity):
-            return given and stand_ins.with_keys(given)
+            return given and mobkit_ids.with_keys(given)
 
     def _note_for(self, identity: object) -> Note | None:
         # A bad row is reported with its own identity's bundle.

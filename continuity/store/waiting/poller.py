@@ -11,11 +11,11 @@ from django.db import connections
 from continuity.db.connections import connection_outside_pool
 from continuity.db.listener import Listener
 from continuity.db.transactions import Database, Transaction
-from continuity.store import sights
 from continuity.store.threads import threads_for
-from continuity.store.watchers import WatcherRows
-from continuity.waking.interests import wanted_by
-from continuity.waking.sights import WORK, Sight, Wanted
+from continuity.store.waiting import readers
+from continuity.store.waiting.watchers import WatcherRows
+from continuity.waking.polls import WORK, Sight, Wanted
+from continuity.waking.subscriptions import wanted_by
 from continuity.waking.waker import Lookout, Waker
 
 # In seconds.
@@ -82,7 +82,7 @@ class DatabaseLookout(Lookout):
         if self.listener.is_listening or self._watcher_rows:
             watched = wanted.watched if self.listener.is_listening else ()
             self._watcher_rows.keep_for(transaction, watched)
-        return sights.look(transaction, asked)
+        return readers.look(transaction, asked)
 
     def _time_to_next_poll(self, took: float) -> float:
         is_quiet = self.listener.is_listening and not self._waker.roll_calls.any_lease_is_free

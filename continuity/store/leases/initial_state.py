@@ -10,7 +10,7 @@ from continuity.db.transactions import Transaction
 from continuity.db.values import field_names
 from continuity.errors import Corruption, EncryptionKeyMissing
 from continuity.protocol.operations import Acquire, BoundGrant
-from continuity.store import records
+from continuity.store.sessions import records
 from continuity.store.storage import bases, payloads, versions
 from continuity.types import Busy, HistoryEntry, LeaseGrant, Record, Snapshot
 

@@ -8,7 +8,7 @@ from continuity.db.rows.plain import expect_own_answer
 from continuity.db.transactions import Database, Transaction
 from continuity.models import Waiter
 from continuity.protocol.operations import JoinLine, LeaveLine, RollCall
-from continuity.store import hints, sights
+from continuity.store.waiting import notifications, readers
 
 # In seconds, for SQLite's lock. It is short, because giving up only costs the others a roll call.
 BRIEF_WAIT = 0.25
@@ -42,7 +42,7 @@ def join(database: Database, asked: JoinLine) -> int:
 def leave(database: Database, asked: LeaveLine) -> None:
     def remove_and_tell(transaction: Transaction) -> None:
         remove(transaction, asked.identity, asked.holder)
-        hints.lines_moved(transaction, [asked.identity])
+        notifications.lines_moved(transaction, [asked.identity])
 
     own, _ = database.read(lambda txn: _own_and_last_ticket(txn, asked.identity, asked.holder))
     if own is not None:
@@ -69,7 +69,7 @@ def roll_call(database: Database, asked: RollCall) -> bool:
 
 def _pass_over_the_silent(transaction: Transaction, asked: RollCall) -> None:
     """Removes the first waiter even if it has answered, because it has not taken the lease."""
-    line = sights.read(transaction, [asked.identity])[asked.identity].line
+    line = readers.read(transaction, [asked.identity])[asked.identity].line
     as_asked = asked.fence, asked.first_ticket, asked.first_beats
     if line.free_ms is None or (line.fence, line.first_ticket, line.first_beats) != as_asked:
         return
@@ -83,7 +83,7 @@ def _pass_over_the_silent(transaction: Transaction, asked: RollCall) -> None:
     alive.update(answered_at_fence=None)
     delete = "DELETE FROM continuity_waiter WHERE identity = %s AND ticket >= %s AND ticket < %s"
     statements.change(transaction, delete, [asked.identity, line.first_ticket, first_alive])
-    hints.lines_moved(transaction, [asked.identity])
+    notifications.lines_moved(transaction, [asked.identity])
 
 
 def _claim_roll_call(transaction: Transaction, asked: RollCall) -> bool:

@@ -10,7 +10,7 @@ from continuity.db.statements import placeholders
 from continuity.db.transactions import Transaction
 from continuity.fields import DatabaseNow
 from continuity.models import Fence, Watcher
-from continuity.store.lookout import lookout_without_notifications
+from continuity.store.waiting.poller import lookout_without_notifications
 
 IS_WATCHED: Any = Exists(
     QuerySet(Watcher).filter(identity=OuterRef("pk"), expires_at__gt=DatabaseNow())

@@ -8,8 +8,9 @@ from continuity.concurrency.logs import logger
 from continuity.db.transactions import Actor, Database, Transaction
 from continuity.errors import LeaseHeld, StaleFencingToken, Unavailable
 from continuity.models import AuditEvent
-from continuity.store import clocks, events, fences
-from continuity.store.events import Kind
+from continuity.store.leases import clocks, fences
+from continuity.store.monitoring import events
+from continuity.store.monitoring.events import Kind
 from continuity.store.threads import threads_for
 
 

@@ -9,7 +9,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, StateGraph
 from langgraph.types import Command, interrupt
 
-from continuity.contrib.langgraph import ContinuitySaver, moving_in
+from continuity.contrib.langgraph import ContinuitySaver, copy_from
 from continuity.errors import InvalidRequest
 from tests.contrib.graphs import (
     SAVER,
@@ -125,7 +125,7 @@ def test_a_thread_that_was_deleted_here_stays_deleted_unless_that_is_asked_for(b
 
 
 def test_a_thread_that_a_worker_holds_is_left_for_later(store, monkeypatch):
-    monkeypatch.setattr(moving_in, "WAIT_FOR_HOLD", 0)
+    monkeypatch.setattr(copy_from, "WAIT_FOR_HOLD", 0)
     say(echo(theirs := InMemorySaver()), "a")
     told = []
     with store.hold(SAVER.identity("t")):

@@ -6,7 +6,8 @@ from contextlib import suppress
 from continuity.db.transactions import Database, Transaction
 from continuity.errors import Corruption
 from continuity.models import ContinuityRecord
-from continuity.store import fences, ownership
+from continuity.store.leases import fences
+from continuity.store.sessions import ownership
 from continuity.store.storage import history, versions
 from continuity.types import HistoryEntry, Snapshot
 

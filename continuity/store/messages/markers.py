@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from continuity.db import statements
 from continuity.db.transactions import Transaction
 from continuity.models import Alarm
-from continuity.store import hints
-from continuity.waking.sights import WORK
+from continuity.store.waiting import notifications
+from continuity.waking.polls import WORK
 
 AT_ONCE = 500
 OF_IDENTITY = "SELECT id FROM continuity_alarm WHERE rings_at = %s AND identity = %s"
@@ -14,7 +14,7 @@ OF_IDENTITY = "SELECT id FROM continuity_alarm WHERE rings_at = %s AND identity 
 
 def add(transaction: Transaction, identity: str, rings_at: int = Alarm.RINGING) -> None:
     statements.insert(transaction, Alarm, ["identity", "rings_at"], [[identity, rings_at]])
-    hints.tell_watchers(transaction, WORK)
+    notifications.tell_watchers(transaction, WORK)
 
 
 def ring_the_due(transaction: Transaction) -> int:
@@ -25,7 +25,7 @@ def ring_the_due(transaction: Transaction) -> int:
     )
     if ids := _lock(transaction, due):
         _move(transaction, ids, Alarm.RINGING)
-        hints.tell_watchers(transaction, WORK)
+        notifications.tell_watchers(transaction, WORK)
     return len(ids)
 
 
@@ -33,7 +33,7 @@ def ring_now(transaction: Transaction, identities: Sequence[str]) -> None:
     """Early does no harm: a claim that finds nothing due moves the alarm back."""
     later = transaction.rows(Alarm).filter(rings_at__gt=Alarm.RINGING, identity__in=identities)
     if later.update(rings_at=Alarm.RINGING):
-        hints.tell_watchers(transaction, WORK)
+        notifications.tell_watchers(transaction, WORK)
 
 
 def lock_ringing(transaction: Transaction, identity: str) -> list[int]:

@@ -11,7 +11,10 @@ from continuity.db.transactions import Database, Transaction, expect_rows
 from continuity.models import Fence
 from continuity.models.liveness import STANDING, live_at, stands
 from continuity.protocol.operations import Acquire
-from continuity.store import clocks, entering, events, fences, hidden, hints, lines, sights
+from continuity.store.leases import clocks, fences, initial_state
+from continuity.store.monitoring import events
+from continuity.store.storage import hidden
+from continuity.store.waiting import notifications, queue, readers
 from continuity.types import Busy, LeaseGrant, Tokens
 
 # In this order, because MySQL lets an assignment see those before it.
@@ -35,12 +38,12 @@ def acquire_unless_locked(
     def try_the_lock_first(transaction: Transaction) -> dict[str, LeaseGrant | Busy]:
         if rows := fences.lock_if_unwanted(transaction, *asked.identities):
             return _answer(transaction, rows, asked, ttl_ms)
-        seen = sights.read(transaction, asked.identities)
+        seen = readers.read(transaction, asked.identities)
         return (busy := _refusals(seen, asked)) or _take(transaction, seen, busy, asked, ttl_ms)
 
     if len(asked.identities) == 1 and database.tries_lock_first:
         return database.write(try_the_lock_first)
-    seen = database.read(lambda transaction: sights.read(transaction, asked.identities))
+    seen = database.read(lambda transaction: readers.read(transaction, asked.identities))
     if len(busy := _refusals(seen, asked)) == len(seen):
         return busy
     return database.write(lambda txn: _take(txn, seen, busy, asked, ttl_ms), lock_wait=lock_wait)
@@ -131,7 +134,7 @@ def _release_under_lock(tokens: Tokens, transaction: Transaction) -> None:
     else:
         _update(transaction, list(ending), STANDING, **fences.NO_LEASE)
         hidden.remove(transaction, ending.values())
-        hints.lines_moved(transaction, list(ending))
+        notifications.lines_moved(transaction, list(ending))
 
 
 def release_locked(transaction: Transaction, row: Fence, *, has_written: bool = False) -> None:
@@ -141,7 +144,7 @@ def release_locked(transaction: Transaction, row: Fence, *, has_written: bool = 
     sql = f"UPDATE continuity_fence SET {ended}{written} WHERE identity = %s AND fence = %s"
     expect_rows(statements.change(transaction, sql, [row.identity, row.fence]))
     hidden.remove(transaction, [row])
-    hints.lines_moved(transaction, [row.identity])
+    notifications.lines_moved(transaction, [row.identity])
 
 
 def revoke(transaction: Transaction, identity: str, token: int, holder: str | None = None) -> bool:
@@ -153,7 +156,7 @@ def revoke(transaction: Transaction, identity: str, token: int, holder: str | No
     return True
 
 
-def _refusals(seen: Mapping[str, sights.Seen], asked: Acquire) -> dict[str, LeaseGrant | Busy]:
+def _refusals(seen: Mapping[str, readers.Seen], asked: Acquire) -> dict[str, LeaseGrant | Busy]:
     results: dict[str, LeaseGrant | Busy] = {}
     for identity in asked.identities:
         ahead, waiter = seen[identity].lease, seen[identity].first_waiter
@@ -166,7 +169,7 @@ def _refusals(seen: Mapping[str, sights.Seen], asked: Acquire) -> dict[str, Leas
 
 def _take(
     transaction: Transaction,
-    seen: Mapping[str, sights.Seen],
+    seen: Mapping[str, readers.Seen],
     refusals: dict[str, LeaseGrant | Busy],
     asked: Acquire,
     ttl_ms: int,
@@ -177,7 +180,7 @@ def _take(
     results = _answer(transaction, rows, asked, ttl_ms)
     for identity, result in results.items():
         if result and seen[identity].first_waiter is not None:
-            lines.remove(transaction, identity, asked.holder)
+            queue.remove(transaction, identity, asked.holder)
     return refusals | results
 
 
@@ -189,7 +192,7 @@ def _answer(
         transaction.note_time(locked_at)
     results = grant(transaction, rows, locked, asked.holder, ttl_ms)
     if asked.with_records:
-        results |= entering.bound_grants(transaction, results, asked)
+        results |= initial_state.bound_grants(transaction, results, asked)
     return results
 
 

@@ -10,8 +10,8 @@ from continuity.concurrency.thread_pool import Job, ThreadPool
 from continuity.concurrency.wakeup import Wakeup
 from continuity.protocol.operations import Look
 from continuity.protocol.validation import MAX_LOOK_IDENTITIES
-from continuity.waking.interests import wanted_by
-from continuity.waking.sights import Sight, Wanted
+from continuity.waking.polls import Sight, Wanted
+from continuity.waking.subscriptions import wanted_by
 from continuity.waking.waker import Lookout, Waker
 
 # A poll cannot be taken back, so what comes up meanwhile needs another. Beyond these, one more

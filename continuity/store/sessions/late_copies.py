@@ -14,7 +14,7 @@ from continuity.errors import StaleRequest
 from continuity.models import Fence
 from continuity.models.activity import WRITES_NOTED_EVERY
 from continuity.protocol import request_ids
-from continuity.store import fences
+from continuity.store.leases import fences
 
 NOTED_AHEAD_MS = 2 * WRITES_NOTED_EVERY // MILLISECOND
 

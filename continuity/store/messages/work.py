@@ -10,8 +10,8 @@ from continuity.db.transactions import Transaction
 from continuity.fields import first_text_after
 from continuity.models import Alarm
 from continuity.models.liveness import is_live
-from continuity.store import clocks
-from continuity.waking.sights import DESERTED_AFTER_MS
+from continuity.store.leases import clocks
+from continuity.waking.polls import DESERTED_AFTER_MS
 
 # Alarms for each query. The next starts after the last identity, however many more alarms that has.
 PAGE_SIZE = 100

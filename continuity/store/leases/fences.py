@@ -25,8 +25,9 @@ from continuity.models import Fence, Floor, Waiter
 from continuity.models.activity import WRITES_NOTED_EVERY
 from continuity.models.liveness import STANDING, is_live, stands
 from continuity.protocol import validation
-from continuity.store import clocks, hidden, hints
-from continuity.store.storage import encryption
+from continuity.store.leases import clocks
+from continuity.store.storage import encryption, hidden
+from continuity.store.waiting import notifications
 from continuity.types import Busy
 
 COLUMNS = [each.attname for each in Fence._meta.fields]
@@ -167,7 +168,7 @@ def advance(transaction: Transaction, row: Fence, token: int | None) -> None:
         expect_rows(unchanged.update(fence=token, **NO_LEASE))
         hidden.remove(transaction, [row])
         if stands(row.expires_at):
-            hints.lines_moved(transaction, [row.identity])
+            notifications.lines_moved(transaction, [row.identity])
 
 
 def admit(
@@ -229,7 +230,11 @@ def _lock_if_free(
     free = rows.filter(*conditions, pk=identity)
     alias = transaction.dialect.connection.alias
     # Only an acquire has conditions, and it tells no watcher.
-    watched = [hints.IS_WATCHED] if transaction.dialect.has_notifications and not conditions else []
+    watched = (
+        [notifications.IS_WATCHED]
+        if transaction.dialect.has_notifications and not conditions
+        else []
+    )
     recorded = encryption.column_for_lock(transaction)
     for *values, column in free.values_list(*COLUMNS, NOW, *watched, recorded):
         encryption.note_locked(transaction, column)

@@ -10,9 +10,12 @@ from continuity.models import Fence, InboxMessage, Mailbox, SessionSnapshot
 from continuity.protocol import validation
 from continuity.protocol.access import Access, Level
 from continuity.protocol.operations import Result
-from continuity.store import erasure, events, fences, records, snapshots
 from continuity.store.context import Context, LocalOperation
+from continuity.store.leases import fences
+from continuity.store.maintenance import erasure
 from continuity.store.messages import sending
+from continuity.store.monitoring import events
+from continuity.store.sessions import records, snapshots
 from continuity.store.storage import adapter_tables, replacing
 from continuity.types import Position, Record, Snapshot
 

@@ -10,9 +10,10 @@ from continuity.db.rows.plain import expect_own_answer
 from continuity.db.transactions import Transaction
 from continuity.models.liveness import is_live
 from continuity.protocol.validation import MAX_TTL_MS
-from continuity.store import clocks, work
+from continuity.store.leases import clocks
+from continuity.store.messages import work
 from continuity.types import PENDING_STATES, Busy
-from continuity.waking.sights import NO_SNAPSHOT, Line, Sight, Wanted, version_at
+from continuity.waking.polls import NO_SNAPSHOT, Line, Sight, Wanted, version_at
 
 MESSAGES_AT_ONCE = 400
 NEVER_LEASED = Line(0, MAX_TTL_MS, None, 0)

@@ -6,8 +6,8 @@ from continuity.concurrency.logs import logger
 from continuity.errors import ContinuityError, InvalidRequest
 from continuity.protocol.backend import Backend
 from continuity.protocol.operations import JoinLine, LeaveLine, Look, RollCall
-from continuity.waking.interests import Ticket
-from continuity.waking.sights import DESERTED_AFTER_MS, Line, Wanted
+from continuity.waking.polls import DESERTED_AFTER_MS, Line, Wanted
+from continuity.waking.subscriptions import Ticket
 
 # In seconds. A client soon stops repeating a request about the line, because a hold can also poll.
 GIVE_UP_AFTER = 1

@@ -15,7 +15,7 @@ from continuity.db.outages import failure_of
 from continuity.db.test_cases import is_rolled_back_after_test
 from continuity.db.transactions import Database, Transaction
 from continuity.errors import Unavailable
-from continuity.store import fences
+from continuity.store.leases import fences
 
 # In seconds. Another worker's write ends sooner, so a longer lock is taken to be the caller's own.
 LONGEST_WAIT = 0.5

@@ -4,7 +4,7 @@ import random
 import time
 
 from continuity.errors import ContinuityError, LeaseHeld, Unavailable
-from continuity.holding.place import Place
+from continuity.holding.queue_entry import Place
 from continuity.protocol import validation
 from continuity.waking.roll_calls import TIME_TO_ANSWER
 from continuity.waking.waker import Pause

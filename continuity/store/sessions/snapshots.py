@@ -7,13 +7,16 @@ from continuity.db.transactions import Transaction
 from continuity.db.values import first_value, narrowed
 from continuity.errors import BindingMismatch, StaleCheckpointVersion
 from continuity.models import ContinuityRecord, Fence, SessionSnapshot
-from continuity.protocol import changes, validation
+from continuity.protocol import deltas, validation
 from continuity.protocol.operations import Save
 from continuity.signals import snapshot_saved
-from continuity.store import events, fences, hidden, hints, late_copies, ownership, records
-from continuity.store.loading import OwnerCheck
-from continuity.store.storage import replacing, retention
+from continuity.store.leases import fences
+from continuity.store.monitoring import events
+from continuity.store.sessions import late_copies, ownership, records
+from continuity.store.sessions.loading import OwnerCheck
+from continuity.store.storage import hidden, replacing, retention
 from continuity.store.storage.replacing import NewVersion
+from continuity.store.waiting import notifications
 from continuity.types import Position, SnapshotInfo, revision_of
 
 
@@ -41,7 +44,7 @@ def save_admitted(
         hidden.remove_session(transaction, fence, new.at.session_id)
         _check_unbound_save(transaction, new.at)
     info = narrowed(SnapshotInfo, replacing.write(transaction, new, token))
-    hints.state_changed(transaction, fence)
+    notifications.state_changed(transaction, fence)
     if snapshot_saved.has_listeners(SnapshotInfo):
         _announce_after_commit(transaction, info)
     return info
@@ -75,7 +78,7 @@ def remove(transaction: Transaction, fence: Fence, stored: SnapshotInfo, token: 
     saved = transaction.latest(SessionSnapshot).filter(pk=stored.session_id)
     late_copies.note_deletion(transaction, fence, saved.values_list("last_request", flat=True))
     retention.erase(transaction, [stored.session_id])
-    hints.state_changed(transaction, fence)
+    notifications.state_changed(transaction, fence)
     ownership.give_up_if_unused(transaction, stored.identity, stored.session_id)
     events.record(
         transaction,
@@ -90,8 +93,8 @@ def remove(transaction: Transaction, fence: Fence, stored: SnapshotInfo, token: 
 
 def _checked_change(asked: Save) -> NewVersion:
     try:
-        size = changes.size_of(asked.data)
-    except changes.BadChange as error:
+        size = deltas.size_of(asked.data)
+    except deltas.BadChange as error:
         raise validation.invalid("body", f"is a change that {error}") from None
     validation.snapshot_size(size, config().max_snapshot_bytes)
     return NewVersion(asked.at, validation.revision(asked.revision), asked.data, is_change=True)

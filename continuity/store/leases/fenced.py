@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from continuity.concurrency.blocks import Block, Blocks, Exit
 from continuity.db.attempts import Attempt
 from continuity.protocol.access import Access, Level
-from continuity.store import fences, refusals
 from continuity.store.context import Context, LocalOperation
+from continuity.store.leases import fences, refusals
 
 
 class FencedBlock(Block):

@@ -8,7 +8,7 @@ from continuity.conf import config
 from continuity.db.transactions import Database, Transaction
 from continuity.errors import Unavailable
 from continuity.models import Fence
-from continuity.store import fences
+from continuity.store.leases import fences
 
 # In seconds.
 POLL_EVERY = 0.01

@@ -6,10 +6,11 @@ from continuity.db.transactions import Transaction
 from continuity.errors import Corruption, EncryptionKeyMissing
 from continuity.models import AuditEvent, ContinuityRecord, Fence, InboxMessage, SessionOwner
 from continuity.models.liveness import stands
-from continuity.protocol import stand_ins
-from continuity.store import fences, loading, records
-from continuity.store.events import Kind
+from continuity.protocol import mobkit_ids
+from continuity.store.leases import fences
 from continuity.store.messages import removal
+from continuity.store.monitoring.events import Kind
+from continuity.store.sessions import loading, records
 
 
 def erase(transaction: Transaction, identity: str) -> bool:
@@ -44,14 +45,14 @@ def remove_contents(transaction: Transaction, fence: Fence) -> None:
 def erase_notes(transaction: Transaction, identity: str) -> bool:
     """Erases the identities that spell out its long ids for MobKit. Says whether there were any."""
     named = transaction.rows(ContinuityRecord).filter(
-        identity__has_prefix=stand_ins.notes_prefix(identity)
+        identity__has_prefix=mobkit_ids.notes_prefix(identity)
     )
     erased = False
     for name, session_id in list(named.order_by("pk").values_list("pk", "session_id")):
         # One that cannot be read may be another identity's, and must not stop the erasure.
         with suppress(Corruption, EncryptionKeyMissing):
             note = loading.read(transaction, session_id, None, lambda owner: None)
-            if note and stand_ins.is_note_of(identity, note.data):
+            if note and mobkit_ids.is_note_of(identity, note.data):
                 erased |= erase(transaction, name)
     return erased
 

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from continuity.waking.sights import WORK, Line, Sight, Wanted
+from continuity.waking.polls import WORK, Line, Sight, Wanted
 
 
 @dataclass(eq=False)

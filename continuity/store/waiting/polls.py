@@ -6,12 +6,12 @@ from continuity.db.connections import close_before_waiting
 from continuity.db.transactions import Transaction
 from continuity.protocol.access import Level
 from continuity.protocol.operations import Look
-from continuity.store import sights
 from continuity.store.context import Context
-from continuity.store.lookout import waker_for
 from continuity.store.messages import rows
-from continuity.waking.interests import Change, Ending, Ticket, Work
-from continuity.waking.sights import WORK, Sight, Wanted
+from continuity.store.waiting import readers
+from continuity.store.waiting.poller import waker_for
+from continuity.waking.polls import WORK, Sight, Wanted
+from continuity.waking.subscriptions import Change, Ending, Ticket, Work
 from continuity.waking.waker import Pause
 
 
@@ -23,7 +23,7 @@ def look(asked: Look, context: Context) -> Sight:
     if work := sorted({each for narrowed in writable.values() for each in narrowed}):
         allowed.add(WORK)
     wanted = replace(asked.wanted.only(allowed), work=work)
-    sight = context.database.poll(lambda transaction: sights.look(transaction, wanted))
+    sight = context.database.poll(lambda transaction: readers.look(transaction, wanted))
     sight = replace(sight, forbidden=frozenset(asked.wanted.identities - allowed))
     if asked.wait_ms and allowed and not sight.has_news(wanted):
         close_before_waiting()

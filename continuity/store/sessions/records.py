@@ -13,8 +13,11 @@ from continuity.db.values import field_names, first_value
 from continuity.errors import StaleGeneration
 from continuity.models import ContinuityRecord, Fence, SessionOwner, SessionSnapshot
 from continuity.models.liveness import stands
-from continuity.store import events, fences, hidden, hints, late_copies, ownership
-from continuity.store.storage import adapter_tables, retention
+from continuity.store.leases import fences
+from continuity.store.monitoring import events
+from continuity.store.sessions import late_copies, ownership
+from continuity.store.storage import adapter_tables, hidden, retention
+from continuity.store.waiting import notifications
 from continuity.types import Record, SnapshotInfo
 
 RESOLVE = (
@@ -54,7 +57,7 @@ def upsert(transaction: Transaction, given: Record, token: int) -> Record:
     if kind := _kind_of_change(stored, record):
         previous = {f"previous_{name}": value for name, value in _binding(stored).items()}
         events.record(transaction, fence, kind, token, **_binding(record), **previous)
-        hints.state_changed(transaction, fence)
+        notifications.state_changed(transaction, fence)
     return record
 
 
@@ -86,7 +89,7 @@ def delete(transaction: Transaction, identity: str, token: int, *, undoable: boo
         transaction.delete(SessionOwner, identity=identity)
     if stored or session_ids:
         note_deletion(transaction, fence, token, stored, len(session_ids))
-        hints.state_changed(transaction, fence)
+        notifications.state_changed(transaction, fence)
     return bool(stored or session_ids)
 
 

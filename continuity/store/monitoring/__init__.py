@@ -1,0 +1,1 @@
+"""What operators watch: events, statistics and the health check."""

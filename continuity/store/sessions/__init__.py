@@ -1,0 +1,1 @@
+"""The records that bind identities to sessions, and the sessions' snapshots."""

@@ -1,0 +1,1 @@
+"""The queue of holds that wait for an identity, polling, and notifications."""
