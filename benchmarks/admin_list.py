@@ -30,7 +30,7 @@ def add_agents(numbers: range) -> None:
     saved |= {"entry": 1, "oldest_entry": 1, "whole_entry": 0, "payload": bytes(1000)}
     event = {"kind": "lease_acquired", "at": before, "by_operator": False, "fencing_token": 1}
     message = {"state": "waiting", "lane": 1, "sent_at": before, "due_at": before, "number": 1}
-    message |= dict.fromkeys(["attempts", "deaths", "fencing_token"], 0)
+    message |= dict.fromkeys(["attempts", "crashes", "fencing_token"], 0)
     message |= {"message_id": "m", "has_followers": False, "has_result": False}
     sent_to = [key + twin for key in keys[::10] for twin in ("", ":new")]
     tables: list[list[Any]] = [

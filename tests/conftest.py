@@ -101,11 +101,11 @@ def configure(settings):
 @pytest.fixture
 def without_polls(monkeypatch):
     """Only a hint can wake anybody."""
-    # An earlier test's lookout would count on watcher rows that have been flushed since.
+    # An earlier test's poller would count on watcher rows that have been flushed since.
     eventually(lambda: not background_threads())
-    monkeypatch.setattr(poller.DatabaseLookout, "_time_to_next_poll", lambda *_, **__: 3600)
+    monkeypatch.setattr(poller.DatabasePoller, "_time_to_next_poll", lambda *_, **__: 3600)
     yield
     monkeypatch.undo()
-    if running := poller.waker_for("default").lookout:
+    if running := poller.waker_for("default").poller:
         running._poll_at = 0
-        running.poke("")
+        running.poll_soon("")

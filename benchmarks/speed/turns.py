@@ -17,7 +17,7 @@ from benchmarks.speed.queues import QUEUES, Queue
 from benchmarks.speed.timing import WARM_UP, Call, Timing, expect, interleaved, summary
 from continuity.db.transactions import Database, Transaction
 from continuity.inbox import Inbox
-from continuity.models import Alarm, MessagePart
+from continuity.models import Marker, MessagePart
 from continuity.store import ContinuityStore
 from continuity.store.messages import parts, rows
 from examples.takeover.transcript import Message
@@ -114,4 +114,6 @@ def _fill(count: int, transaction: Transaction) -> None:
         for row in made
     )
     timers = (row for row in made if row.lane == rows.TIMER)
-    transaction.rows(Alarm).bulk_create(Alarm(identity=t.identity, rings_at=later) for t in timers)
+    transaction.rows(Marker).bulk_create(
+        Marker(identity=t.identity, ready_at=later) for t in timers
+    )

@@ -141,8 +141,8 @@ class ClaimedTurnSerializer(Reply):
 class ClaimedSerializer(Reply):
     turns = ClaimedTurnSerializer(many=True)
     after = serializers.CharField(allow_blank=True)
-    tidied = serializers.BooleanField()
-    passed_over = serializers.BooleanField()
+    retry_now = serializers.BooleanField()
+    skipped_locked = serializers.BooleanField()
     deserted = serializers.ListField(child=KeyField())
 
 

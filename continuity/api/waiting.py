@@ -5,7 +5,7 @@ from continuity.api import inputs, long_polls
 from continuity.api.base import StoreView
 from continuity.api.parsers import LookJSONParser
 from continuity.protocol import operations
-from continuity.waking.polls import Wanted
+from continuity.waking.polls import PollRequest
 
 
 class WaitingView(StoreView):
@@ -45,7 +45,9 @@ class LookView(WaitingView):
         asked = self.read_body(inputs.LookInput)
         wait_ms = asked.pop("wait_ms", None) or 0
         with long_polls.room_for(request._request) as may_wait:
-            sight = self.backend.run(operations.Look(Wanted(**asked), wait_ms if may_wait else 0))
+            sight = self.backend.run(
+                operations.Poll(PollRequest(**asked), wait_ms if may_wait else 0)
+            )
         lines = {identity: vars(line) for identity, line in sight.lines.items()}
         reply = {name: getattr(sight, name) for name in ("versions", "waited", "endings", "work")}
         return Response({**reply, "lines": lines, "forbidden": sorted(sight.forbidden)})

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Self
 
 from continuity.client import handlers, messages  # noqa: F401
-from continuity.client.poller import HttpLookout
+from continuity.client.poller import HttpPoller
 from continuity.client.transport import Transport
 from continuity.concurrency.backend_threads import BackendThreads
 from continuity.protocol import tracing
@@ -42,4 +42,4 @@ class HttpBackend(Backend):
 def _new_waker(transport: Transport, threads: BackendThreads) -> Waker:
     # Repeating a look, after ever longer pauses, would leave its waiters deaf meanwhile.
     look = partial(handlers.send, transport=replace(transport, retries=0))
-    return Waker(partial(HttpLookout, look), threads.calls)
+    return Waker(partial(HttpPoller, look), threads.calls)

@@ -30,7 +30,7 @@ from continuity.types import (
     Tokens,
     revision_of,
 )
-from continuity.waking.polls import Sight
+from continuity.waking.polls import PollResult
 
 PAGE_SIZE = 1000
 # Text cut to this still matches no snapshot, and fits in a URL.
@@ -113,7 +113,7 @@ def _roll_call(asked: operations.RollCall, transport: Transport) -> bool:
 
 
 @send.register
-def _look(asked: operations.Look, transport: Transport) -> Sight:
+def _look(asked: operations.Poll, transport: Transport) -> PollResult:
     body = {**vars(asked.wanted), "wait_ms": asked.wait_ms}
     timeout = asked.wait_ms / 1000 + min(transport.read_timeout, LOOK_MARGIN)
     request = Request("POST", f"{PRIVATE}waiting/look/", Effect.NONE, replies.sight, json=body)

@@ -63,8 +63,8 @@ def _claim(asked: messages.Claim, transport: Transport) -> Claimed:
         return Claimed(
             [replies.value(ClaimedTurn, each) for each in replies.exactly(list, data["turns"])],
             replies.exactly(str, data["after"]),
-            replies.exactly(bool, data["tidied"]),
-            replies.exactly(bool, data["passed_over"]),
+            replies.exactly(bool, data["retry_now"]),
+            replies.exactly(bool, data["skipped_locked"]),
             replies.exactly(list, data["deserted"]),
         )
 

@@ -8,11 +8,11 @@ from functools import partial
 
 from continuity.concurrency.thread_pool import Job, ThreadPool
 from continuity.concurrency.wakeup import Wakeup
-from continuity.protocol.operations import Look
+from continuity.protocol.operations import Poll
 from continuity.protocol.validation import MAX_LOOK_IDENTITIES
-from continuity.waking.polls import Sight, Wanted
+from continuity.waking.polls import PollRequest, PollResult
 from continuity.waking.subscriptions import wanted_by
-from continuity.waking.waker import Lookout, Waker
+from continuity.waking.waker import Poller, Waker
 
 # A poll cannot be taken back, so what comes up meanwhile needs another. Beyond these, one more
 # request at a time asks for an answer at once.
@@ -26,14 +26,14 @@ PAUSE_PER_LATENCY = 20
 
 @dataclass(eq=False)
 class _Request:
-    wanted: Wanted
+    wanted: PollRequest
     wait: float
     sent_at: float
-    job: Job[list[tuple[Wanted, Sight]]]
+    job: Job[list[tuple[PollRequest, PollResult]]]
 
 
-class HttpLookout(Lookout):
-    def __init__(self, send: Callable[[Look], Sight], waker: Waker) -> None:
+class HttpPoller(Poller):
+    def __init__(self, send: Callable[[Poll], PollResult], waker: Waker) -> None:
         self._send = send
         self._waker = waker
         self._pool = ThreadPool(LONG_POLLS + 1, "continuity-long-poll")
@@ -42,7 +42,7 @@ class HttpLookout(Lookout):
         self._is_poked = False
         self._pause_until = 0.0
 
-    def poke(self, identity: str) -> None:
+    def poll_soon(self, identity: str) -> None:
         self._is_poked = True
         self._wakeup.notify()
 
@@ -75,16 +75,16 @@ class HttpLookout(Lookout):
         may_wait = long_polls < LONG_POLLS and len(wanted.identities) <= MAX_LOOK_IDENTITIES
         wait = min(max(needed_for, 0), LONGEST_POLL) if may_wait else 0
         job = self._pool.submit(partial(self._look, wanted, wait))
-        job.ended.when_rung(self._wakeup.notify)
+        job.ended.when_set(self._wakeup.notify)
         self._open.append(_Request(wanted, wait, now, job))
 
-    def _look(self, wanted: Wanted, wait: float) -> list[tuple[Wanted, Sight]]:
+    def _look(self, wanted: PollRequest, wait: float) -> list[tuple[PollRequest, PollResult]]:
         keys = sorted(wanted.identities)
         parts = (
             wanted.only(set(keys[start : start + MAX_LOOK_IDENTITIES]))
             for start in range(0, len(keys), MAX_LOOK_IDENTITIES)
         )
-        return [(part, self._send(Look(part, round(wait * 1000)))) for part in parts]
+        return [(part, self._send(Poll(part, round(wait * 1000)))) for part in parts]
 
     def _report(self, request: _Request) -> None:
         before = self._waker.waiting().keys()

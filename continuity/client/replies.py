@@ -16,7 +16,7 @@ from continuity.errors import ContinuityError, Corruption
 from continuity.protocol import wire
 from continuity.protocol.operations import BoundGrant, Page
 from continuity.types import Busy, LeaseGrant, Record, Snapshot, SnapshotInfo, revision_of
-from continuity.waking.polls import Line, Sight
+from continuity.waking.polls import PollResult, QueueHead
 
 if TYPE_CHECKING:
     from _typeshed import DataclassInstance
@@ -119,10 +119,10 @@ def page(kind: type[V], response: BaseHTTPResponse) -> Page[V]:
     return Page([value(kind, item) for item in exactly(list, data["results"])], cursor)
 
 
-def sight(response: BaseHTTPResponse) -> Sight:
+def sight(response: BaseHTTPResponse) -> PollResult:
     data = body(response)
-    return Sight(
-        {identity: value(Line, entry) for identity, entry in data["lines"].items()},
+    return PollResult(
+        {identity: value(QueueHead, entry) for identity, entry in data["lines"].items()},
         {identity: exactly(str, version) for identity, version in data["versions"].items()},
         frozenset(exactly(list, data["forbidden"])),
         exactly(bool, data["waited"]),

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from continuity.concurrency.latch import Bell
+from continuity.concurrency.latch import Latch
 from continuity.concurrency.per_process import PerProcess
 from continuity.concurrency.thread_pool import Job, ThreadPool
 from continuity.concurrency.wakeup import Wakeup
@@ -34,7 +34,7 @@ class _Cleanups(PerProcess):
 
         job = pool.submit(call, lane, urgent=True)
         self._pending.add(job)
-        job.ended.when_rung(forget)
+        job.ended.when_set(forget)
         return job
 
     def finish(self) -> None:
@@ -88,27 +88,27 @@ async def take(pool: ThreadPool, call: Callable[[], T], give_back: Callable[[T],
 async def finish_cleanup(job: Job[Any] | None, *, cancelled: bool) -> None:
     if job is None:
         return
-    await hear(job.ended, CANCEL_GRACE if cancelled else math.inf)
+    await wait_for_latch(job.ended, CANCEL_GRACE if cancelled else math.inf)
     if job.is_done:
         job.result()
 
 
-async def hear(bell: Bell, timeout: float) -> None:
-    """Waits until the bell rings, or for `timeout` seconds."""
-    await asyncio.wait([_future_for(bell)], timeout=None if timeout == math.inf else timeout)
+async def wait_for_latch(latch: Latch, timeout: float) -> None:
+    """Waits until the latch is set, or for `timeout` seconds."""
+    await asyncio.wait([_future_for(latch)], timeout=None if timeout == math.inf else timeout)
 
 
-def _future_for(bell: Bell) -> asyncio.Future[None]:
+def _future_for(latch: Latch) -> asyncio.Future[None]:
     loop = asyncio.get_running_loop()
-    rung: asyncio.Future[None] = loop.create_future()
+    was_set: asyncio.Future[None] = loop.create_future()
 
     def wake() -> None:
-        if not rung.done():
-            rung.set_result(None)
+        if not was_set.done():
+            was_set.set_result(None)
 
     def tell_the_loop() -> None:
         with suppress(RuntimeError):  # The loop has been closed.
             loop.call_soon_threadsafe(wake)
 
-    bell.when_rung(tell_the_loop)
-    return rung
+    latch.when_set(tell_the_loop)
+    return was_set

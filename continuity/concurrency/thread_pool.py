@@ -12,7 +12,7 @@ from typing import Any, Generic, TypeVar
 
 from continuity.concurrency.greenlets import start_thread
 from continuity.concurrency.keeper import IDLE_SECONDS, ConnectionKeeper
-from continuity.concurrency.latch import Bell
+from continuity.concurrency.latch import Latch
 from continuity.concurrency.per_process import PerProcess
 from continuity.concurrency.wakeup import Wakeup
 
@@ -30,14 +30,14 @@ class Job(Generic[T]):
     def __init__(self, call: Callable[[], T], lane: object, urgent: bool) -> None:
         self.lane = lane
         self.urgent = urgent
-        self.ended = Bell()
+        self.ended = Latch()
         self._not_begun = [call]
         """Running and cancelling both empty this list, so only the first of them takes effect."""
         self._error: BaseException | None = None
 
     @property
     def is_done(self) -> bool:
-        return self.ended.has_rung
+        return self.ended.is_set
 
     def cancel(self) -> None:
         """Drops a call that has not begun. One that has runs to its end."""
@@ -120,9 +120,9 @@ class ThreadPool(PerProcess):
             job._run()
             with self._lock:
                 del self._running[job.lane]
-                # Before ringing the bell, so that the caller's next call comes to this thread.
+                # Before setting the latch, so that the caller's next call comes to this thread.
                 worker.is_idle = True
-            job.ended.ring()
+            job.ended.set()
             # An idle thread must not keep the last snapshot alive.
             del job
 

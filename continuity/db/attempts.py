@@ -30,13 +30,13 @@ T = TypeVar("T")
 EXPLANATIONS = {
     Failure.COLLISION: "The call collided with another transaction.",
     Failure.LOCK_TIMEOUT: "A lock could not be taken in time.",
-    Failure.AWAY: "The database is not available.",
+    Failure.UNAVAILABLE: "The database is not available.",
 }
 
 
-def attempts_on(connection: Any) -> list["Attempt"]:
+def attempts_on(connection: Any) -> list["CallAttempt"]:
     """The connection's attempts that have not ended, outermost first."""
-    attempts: list[Attempt] = vars(connection).setdefault("_continuity_attempts", [])
+    attempts: list[CallAttempt] = vars(connection).setdefault("_continuity_attempts", [])
     return attempts
 
 
@@ -50,7 +50,7 @@ def in_transaction(connection: Any) -> bool:
     return bool(connection.in_atomic_block or not connection.autocommit)
 
 
-class Attempt:
+class CallAttempt:
     dialect: Dialect
 
     def __init__(self, connection: Any, timeout: float) -> None:
@@ -70,7 +70,7 @@ class Attempt:
         self._outer_savepoints = len(connection.savepoint_ids)
         self._block = atomic(connection.alias)
         self._is_in_block = False
-        self._witness: str | None = None
+        self._probe_savepoint: str | None = None
         self._is_changing_state = False
         """True while the attempt begins or ends its transaction, and not during the operation."""
         self._is_as_found = True
@@ -101,7 +101,7 @@ class Attempt:
             self.joined or self._has_committed or self.has_timed_out
         )
 
-    def run(self, step: Callable[["Attempt"], T]) -> T:
+    def run(self, step: Callable[["CallAttempt"], T]) -> T:
         """Rolls back if the step raises. The attempt then ends, unless it is to stay open."""
         with self._running:
             try:
@@ -147,7 +147,7 @@ class Attempt:
         lock_wait = min(lock_wait, config().lock_timeout)
         self.dialect.begin(Scope.JOINED if self.joined else scope, self._enter_block, lock_wait)
         if scope is Scope.SHARED:
-            self._witness = self._connection.savepoint()
+            self._probe_savepoint = self._connection.savepoint()
         self._is_changing_state = False
 
     def stop_clock(self) -> None:
@@ -187,7 +187,7 @@ class Attempt:
         self._must_drop |= (
             self.has_timed_out
             or (self._is_changing_state and not isinstance(error, db.Error))
-            or (not self.joined and (failure is Failure.AWAY or not self._has_connected))
+            or (not self.joined and (failure is Failure.UNAVAILABLE or not self._has_connected))
             or self._has_lost_callers_transaction(error)
             or drivers.interrupt_inside_driver(error, self._older_error)
         )
@@ -207,8 +207,8 @@ class Attempt:
             and failure is Failure.COLLISION
             and not self._is_still_member()
         ):
-            failure = Failure.AWAY
-        unknown = self._may_have_committed and failure is Failure.AWAY
+            failure = Failure.UNAVAILABLE
+        unknown = self._may_have_committed and failure is Failure.UNAVAILABLE
         raise Unavailable(self._explain(failure), outcome_unknown=unknown) from error
 
     def end(self) -> None:
@@ -228,7 +228,7 @@ class Attempt:
         fork_guard.begin_call(self, self._connection)
         self._is_as_found, self._is_changing_state = False, True
         if not self.joined and isinstance(self._connection.connection, DroppedConnection):
-            self._connection.connection.make_way()
+            self._connection.connection.restore()
         if not self.joined:
             self._use.leave_replaced_primary()
         if self._is_timed or self._connection.connection is None:
@@ -271,7 +271,7 @@ class Attempt:
             try:
                 self._confirm_primary()
             except db.Error as error:
-                raise Unavailable(self._explain(Failure.AWAY)) from error
+                raise Unavailable(self._explain(Failure.UNAVAILABLE)) from error
             self._is_as_found = was_as_found
 
     def _enter_block(self) -> None:
@@ -282,8 +282,8 @@ class Attempt:
         """Otherwise Django would roll back silently, or MySQL commit writes without the fence."""
         connection, cause = self._connection, None
         try:
-            if self._witness:
-                connection.savepoint_commit(self._witness)
+            if self._probe_savepoint:
+                connection.savepoint_commit(self._probe_savepoint)
             if not connection.needs_rollback and connection.atomic_blocks[-1:] == [self._block]:
                 return
         except db.Error as error:

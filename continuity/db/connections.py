@@ -29,7 +29,7 @@ from continuity.concurrency.per_process import PerProcess
 from continuity.concurrency.watchdog import SocketDeadline
 from continuity.db import drivers
 from continuity.db.dialects import family_of
-from continuity.db.django_pool import Loan, pool_of
+from continuity.db.django_pool import PooledConnection, pool_of
 from continuity.db.dropped import DroppedConnection
 from continuity.db.hosts import Address, hosts_of
 
@@ -45,7 +45,7 @@ class CallConnection:
     def __init__(self, connection: Any) -> None:
         self._connection = connection
         self._borrows = connection.connection is None and bool(pool_of(connection))
-        self._loan: Loan | None = None
+        self._loan: PooledConnection | None = None
         self._deadline: SocketDeadline | None = None
         self._timed_out = False
         self._earlier_override = vars(connection).get("get_new_connection")
@@ -123,7 +123,7 @@ class CallConnection:
         connection, driver, kept = self._connection, self._connection.connection, None
         if isinstance(driver, DroppedConnection):
             if not inside_transaction:
-                driver.make_way()
+                driver.restore()
         elif driver is not None:
             if family_of(connection).is_in_memory(connection):
                 driver.rollback()
@@ -138,7 +138,7 @@ class CallConnection:
     def _replace_with(self, replacement: object) -> None:
         driver = self._connection.connection
         if driver is not None and not self._loan and (pool := getattr(driver, "_pool", None)):
-            self._loan = Loan(pool, driver)
+            self._loan = PooledConnection(pool, driver)
         self._connection.connection = replacement
         if self._loan:
             self._loan.end()
@@ -150,7 +150,7 @@ class CallConnection:
         params = {**params, **order}
         try:
             if pool := pool_of(self._connection):
-                self._loan = Loan(pool)
+                self._loan = PooledConnection(pool)
                 driver = self._loan.take(lambda: connect(params), deadline, order)
             else:
                 driver = drivers.connect_within(deadline.seconds, self._connection, connect, params)

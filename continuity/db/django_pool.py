@@ -28,7 +28,7 @@ def pool_of(connection: Any) -> Any:
     return getattr(connection, "pool", None)
 
 
-class Loan:
+class PooledConnection:
     """One connection that is out of the pool, or is being asked for."""
 
     def __init__(self, pool: Any, *taken: Any) -> None:

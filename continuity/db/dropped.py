@@ -31,15 +31,15 @@ class DroppedConnection:
             raise AttributeError(name)
         raise self._connection.Database.OperationalError(EXPLANATION)
 
-    def make_way(self) -> None:
+    def restore(self) -> None:
         self._connection.connection = self._kept
 
     def commit(self) -> None:
-        self.make_way()
+        self.restore()
         raise Unavailable(EXPLANATION)
 
     def rollback(self) -> None:
-        self.make_way()
+        self.restore()
         # Django also rolls back a block that ends without an error, if an inner one has failed.
         if sys.exception() is None and self._in_atomic_block:
             raise Unavailable(EXPLANATION)

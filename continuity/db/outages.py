@@ -12,7 +12,7 @@ def failure_of(error: BaseException | None, connection: BaseDatabaseWrapper) -> 
     if not isinstance(error, db.OperationalError | db.InterfaceError | db.InternalError):
         return None
     if not is_supported(connection):
-        return Failure.AWAY
+        return Failure.UNAVAILABLE
     return family_of(connection).classify(error.__cause__ or error)
 
 

@@ -15,7 +15,7 @@ from django.db.models import Model, QuerySet
 from django.utils.functional import cached_property
 
 from continuity.conf import config
-from continuity.db.attempts import Attempt, in_transaction
+from continuity.db.attempts import CallAttempt, in_transaction
 from continuity.db.dialects import family_of
 from continuity.db.dialects.base import Dialect, Failure, Scope
 from continuity.db.django_pool import pool_of
@@ -157,7 +157,7 @@ class Database:
 
     def poll(self, operation: Callable[[Transaction], T]) -> T:
         """A read whose answer is only a hint, so it may come from a primary that was replaced."""
-        return self._read(operation, Attempt.begin_polling)
+        return self._read(operation, CallAttempt.begin_polling)
 
     def write(self, operation: Callable[[Transaction], T], *, lock_wait: float = math.inf) -> T:
         """`lock_wait` shortens the wait for SQLite's one lock."""
@@ -188,7 +188,7 @@ class Database:
         because that is how its writers queue.
         """
 
-        def step(attempt: Attempt) -> T:
+        def step(attempt: CallAttempt) -> T:
             attempt.begin_autocommitting()
             result = operation(Transaction(attempt.dialect, Scope.OURS, self.actor))
             attempt.commit()
@@ -198,7 +198,7 @@ class Database:
             return self.write(operation, lock_wait=lock_wait)
         return self._retrying(step)
 
-    def write_by_shortcut(
+    def write_with_fast_path(
         self, shortcut: Callable[[Transaction], bool], in_full: Callable[[Transaction], None]
     ) -> None:
         """The shortcut is one statement that commits by itself, and says whether that was enough.
@@ -222,11 +222,11 @@ class Database:
             raise
 
     def begin_with(
-        self, operation: Callable[[Transaction], object], keep_open: Callable[[Attempt], None]
+        self, operation: Callable[[Transaction], object], keep_open: Callable[[CallAttempt], None]
     ) -> None:
         """Runs the operation, and leaves its transaction for keep_open() to take over."""
 
-        def step(attempt: Attempt) -> None:
+        def step(attempt: CallAttempt) -> None:
             attempt.begin_writing(Scope.SHARED)
             operation(Transaction(attempt.dialect, Scope.SHARED, self.actor))
             attempt.stop_clock()
@@ -258,8 +258,10 @@ class Database:
                 "the view with django.db.transaction.non_atomic_requests."
             )
 
-    def _read(self, operation: Callable[[Transaction], T], begin: Callable[[Attempt], None]) -> T:
-        def step(attempt: Attempt) -> T:
+    def _read(
+        self, operation: Callable[[Transaction], T], begin: Callable[[CallAttempt], None]
+    ) -> T:
+        def step(attempt: CallAttempt) -> T:
             begin(attempt)
             result = operation(Transaction(attempt.dialect, Scope.OURS, self.actor))
             attempt.commit(wrote=False)
@@ -268,7 +270,7 @@ class Database:
         return self._retrying(step)
 
     def _write(
-        self, operation: Callable[[Transaction], T], lock_wait: float, attempt: Attempt
+        self, operation: Callable[[Transaction], T], lock_wait: float, attempt: CallAttempt
     ) -> T:
         attempt.begin_writing(Scope.OURS, lock_wait)
         scope = Scope.JOINED if attempt.joined else Scope.OURS
@@ -276,7 +278,7 @@ class Database:
         attempt.commit()
         return result
 
-    def _retrying(self, step: Callable[[Attempt], T], may_divide: bool = False) -> T:
+    def _retrying(self, step: Callable[[CallAttempt], T], may_divide: bool = False) -> T:
         """Repeats only what certainly did not commit, and never a part of the caller's work."""
         connection = self._connection
         # Counted from the first collision, which on a node that lags comes after a long wait.
@@ -285,14 +287,14 @@ class Database:
         pool = pool_of(connection)
         may_be_dead = pool.max_size if pool else int(connection.connection is not None)
         while True:
-            attempt = Attempt(connection, self._timeout)
+            attempt = CallAttempt(connection, self._timeout)
             try:
                 return attempt.run(step)
             except Unavailable as error:
                 if not attempt.may_be_repeated or error.outcome_unknown:
                     raise
                 failure = failure_of(error.__cause__, connection)
-                if failure is Failure.AWAY and may_be_dead:
+                if failure is Failure.UNAVAILABLE and may_be_dead:
                     may_be_dead -= 1
                 elif failure is not Failure.COLLISION:
                     raise

@@ -14,9 +14,9 @@ from continuity.errors import ContinuityError, Unavailable, lease_held
 from continuity.holding.agent import Agent
 from continuity.holding.lease import HeldLease
 from continuity.holding.options import HoldOptions, unique_holder
-from continuity.holding.queue_entry import Place
+from continuity.holding.queue_entry import QueueEntry
 from continuity.holding.renewal import lasts_from
-from continuity.holding.retry_policy import Locked, Patience
+from continuity.holding.retry_policy import Locked, RetryPolicy
 from continuity.protocol import tracing
 from continuity.protocol.backend import Backend
 from continuity.protocol.calls import Calls, release_quietly
@@ -37,8 +37,8 @@ class HoldBlock(Block):
         """An adapter's own cleaning up. It may be called more than once."""
         self._options = options
         self._name = unique_holder(options.label)
-        self._place = Place(self.backend, options.identity, self._name)
-        self._patience = Patience(self._place, options.wait, backend.lock_timeout)
+        self._place = QueueEntry(self.backend, options.identity, self._name)
+        self._patience = RetryPolicy(self._place, options.wait, backend.lock_timeout)
         self._lane: object = self
         self._fresh_starts = FRESH_STARTS
         self._outcome_unknown = False
@@ -85,7 +85,7 @@ class HoldBlock(Block):
     async def _attempt_after_pause(self) -> Agent | None:
         await self.backend.waker.await_(pause := self._patience.pause)
         # A waiter whose turn has come is passed over if it takes too long.
-        calls, urgent = self.backend.threads.calls, pause.bell.has_rung
+        calls, urgent = self.backend.threads.calls, pause.latch.is_set
         return await awaiting.run(calls, self._attempt, self, urgent=urgent)
 
     async def _arrive(self) -> Agent | None:

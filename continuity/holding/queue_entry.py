@@ -5,15 +5,15 @@ from contextlib import suppress
 from continuity.concurrency.logs import logger
 from continuity.errors import ContinuityError, InvalidRequest
 from continuity.protocol.backend import Backend
-from continuity.protocol.operations import JoinLine, LeaveLine, Look, RollCall
-from continuity.waking.polls import DESERTED_AFTER_MS, Line, Wanted
+from continuity.protocol.operations import JoinLine, LeaveLine, Poll, RollCall
+from continuity.waking.polls import DESERTED_AFTER_MS, PollRequest, QueueHead
 from continuity.waking.subscriptions import Ticket
 
 # In seconds. A client soon stops repeating a request about the line, because a hold can also poll.
 GIVE_UP_AFTER = 1
 
 
-class Place:
+class QueueEntry:
     def __init__(self, backend: Backend, identity: str, holder: str) -> None:
         self.may_be_taken = False
         """Whether the store may have this hold in line, so that it has to leave."""
@@ -59,12 +59,12 @@ class Place:
 
     def line_seems_deserted(self) -> bool:
         with suppress(ContinuityError):
-            look = Look(Wanted(tickets={self._identity: 0}))
+            look = Poll(PollRequest(tickets={self._identity: 0}))
             line = self._backend.giving_up_after(GIVE_UP_AFTER).run(look).lines.get(self._identity)
             return line is not None and (line.free_ms or 0) >= DESERTED_AFTER_MS
         return False
 
-    def _answer_roll_call(self, line: Line, pass_over: bool) -> bool:
+    def _answer_roll_call(self, line: QueueHead, pass_over: bool) -> bool:
         silent = (line.first_ticket, line.first_beats) if pass_over else ()
         answer = RollCall(self._identity, self._holder, line.fence, *silent)
         return self._backend.giving_up_after(GIVE_UP_AFTER).run(answer)

@@ -4,7 +4,7 @@ import random
 import time
 
 from continuity.errors import ContinuityError, LeaseHeld, Unavailable
-from continuity.holding.queue_entry import Place
+from continuity.holding.queue_entry import QueueEntry
 from continuity.protocol import validation
 from continuity.waking.roll_calls import TIME_TO_ANSWER
 from continuity.waking.waker import Pause
@@ -21,8 +21,8 @@ class Locked(Unavailable):
     """Another transaction has locked the identity."""
 
 
-class Patience:
-    def __init__(self, place: Place, wait: float, lock_timeout: float) -> None:
+class RetryPolicy:
+    def __init__(self, place: QueueEntry, wait: float, lock_timeout: float) -> None:
         self.pause = Pause(0)
         """What to wait for before the next attempt."""
         self._place = place

@@ -45,7 +45,7 @@ class Claimer:
                 self._unanswered = replace(claim, may_be_a_repeat=True)
             raise
         # If this claim left no work behind, the next starts from the beginning, saving a query.
-        left_some = len(claimed.turns) == claim.limit or claimed.passed_over or claimed.deserted
+        left_some = len(claimed.turns) == claim.limit or claimed.skipped_locked or claimed.deserted
         self._unanswered, self._after = None, claimed.after if left_some else ""
         return claimed
 

@@ -26,11 +26,11 @@ def drain(claimer: Claimer) -> int:
         for attempt in claimer.attempts(claimed):
             _run(attempt)
             turns, pauses = turns + 1, iter(PAUSES)
-        if claimed.turns or claimed.tidied:
+        if claimed.turns or claimed.retry_now:
             continue
         if not any(map(claimer.pass_over_dead_waiters, claimed.deserted)):
             # A line may still be deserted, if its roll call took longer than the hold waited.
-            may_have_work = claimed.passed_over or claimed.deserted
+            may_have_work = claimed.skipped_locked or claimed.deserted
             if not may_have_work or (pause := next(pauses, None)) is None:
                 return turns
             time.sleep(pause)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from continuity.concurrency.latch import Bell
+from continuity.concurrency.latch import Latch
 from continuity.concurrency.logs import logger
 from continuity.concurrency.thread_pool import Job, ThreadPool
 from continuity.errors import EncryptionKeyMissing, Throttled, Unavailable
@@ -43,9 +43,9 @@ class Worker:
         self._claimer = claimer
         self._concurrency = concurrency
         self._grace = grace
-        self._slots = Slots(backend, concurrency, lambda: self._bell.ring())
+        self._slots = Slots(backend, concurrency, lambda: self._latch.set())
         self._helpers = ThreadPool(HELPERS, "continuity-worker", backend.threads.keeper)
-        self._bell = Bell()
+        self._latch = Latch()
         self._stop_by = math.inf
         self._is_stopping = False
         self._poll = 0.0
@@ -57,8 +57,8 @@ class Worker:
         with self._stopping_on_signals():
             try:
                 while not self._is_stopping:
-                    # A new bell before reading any state, so that no change can be missed.
-                    self._bell = Bell()
+                    # A new latch before reading any state, so that no change can be missed.
+                    self._latch = Latch()
                     if not self._is_stopping:
                         self._backend.waker.wait(self._start_turns())
             finally:
@@ -69,7 +69,7 @@ class Worker:
         """From any thread, or from a signal handler."""
         self._stop_by = min(self._stop_by, time.monotonic() + self._grace)
         self._is_stopping = True
-        self._bell.ring()
+        self._latch.set()
 
     def _start_turns(self) -> Pause:
         """Starts what it can, and returns what to wait for."""
@@ -88,7 +88,7 @@ class Worker:
             return Pause(0)
         is_reserved = self._waiting_to_run_alone or any(each.must_run_alone for each in active)
         if is_reserved or not (room := self._concurrency - len(running)):
-            return Pause(longest, bell=self._bell)
+            return Pause(longest, latch=self._latch)
         return self._claim(min(room, validation.MAX_INBOX_BATCH), longest)
 
     def _claim(self, room: int, longest: float) -> Pause:
@@ -104,17 +104,17 @@ class Worker:
             logger.warning("The worker can claim turns again.")
         self._is_in_outage = False
         self._start(claimed)
-        if claimed.turns or not (claimed.passed_over or claimed.deserted):
+        if claimed.turns or not (claimed.skipped_locked or claimed.deserted):
             self._poll = 0
         if len(claimed.turns) == room or self._waiting_to_run_alone:
             return Pause(0)
-        if claimed.passed_over or claimed.deserted:
+        if claimed.skipped_locked or claimed.deserted:
             return self._polling(LONGEST_POLL)
-        return Pause(longest, [Work(self._claimer.prefixes)], self._bell)
+        return Pause(longest, [Work(self._claimer.prefixes)], self._latch)
 
     def _polling(self, longest: float) -> Pause:
         self._poll = min(max(2 * self._poll, FIRST_POLL), longest)
-        return Pause(self._poll, bell=self._bell)
+        return Pause(self._poll, latch=self._latch)
 
     def _start(self, claimed: Claimed) -> None:
         for attempt in self._claimer.attempts(claimed):
@@ -146,10 +146,10 @@ class Worker:
             jobs.append(self._helpers.submit(self._waiting_to_run_alone.hand_back))
         try:
             while True:
-                self._bell = Bell()
+                self._latch = Latch()
                 if not has_turn_in_time() or (left := self._stop_by - time.monotonic()) <= 0:
                     break
-                self._bell.wait(min(left, LONGEST_POLL))
+                self._latch.wait(min(left, LONGEST_POLL))
         finally:
             jobs += [self._helpers.submit(each.hand_back) for each in self._slots.running]
             give_up_at = time.monotonic() + LONGEST_HANDING_BACK

@@ -6,12 +6,12 @@ from continuity.models.events import AuditEvent as AuditEvent
 from continuity.models.fences import Fence as Fence
 from continuity.models.fences import Floor as Floor
 from continuity.models.fences import Lease
-from continuity.models.messages import Alarm as Alarm
 from continuity.models.messages import InboxMessage as InboxMessage
 from continuity.models.messages import Mailbox as Mailbox
+from continuity.models.messages import Marker as Marker
 from continuity.models.messages import MessagePart as MessagePart
 from continuity.models.messages import RemovedSend as RemovedSend
-from continuity.models.observed_leases import Sighting as Sighting
+from continuity.models.observed_leases import ObservedLease as ObservedLease
 from continuity.models.overview import Overview as Overview
 from continuity.models.sessions import ContinuityRecord
 from continuity.models.sessions import SessionOwner as SessionOwner

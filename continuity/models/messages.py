@@ -64,7 +64,7 @@ class InboxMessage(models.Model):
         """The next message is the first of one of the first three, each found with one probe."""
 
         BEGUN = 0
-        PROMPT = 1
+        IMMEDIATE = 1
         TIMER = 2
         FOLLOWING = 3  # Taken into its leader's turn.
         ENDED = 4
@@ -82,7 +82,7 @@ class InboxMessage(models.Model):
     ended_at = InstantField(null=True)
     attempts = models.PositiveIntegerField()
     # The attempts that neither committed nor reported a failure.
-    deaths = models.PositiveIntegerField()
+    crashes = models.PositiveIntegerField()
     # Of its latest attempt as a leader, or 0.
     fencing_token = models.PositiveBigIntegerField()
     leader = ExactTextField(max_length=ID_LENGTH)
@@ -164,24 +164,24 @@ class MessagePart(models.Model):
         return f"{self.identity}: {self.slot} of a message"
 
 
-class Alarm(models.Model):
+class Marker(models.Model):
     """Tells workers to look at an identity. Each that has a message to run has one, in time.
 
-    Senders only add alarms, and claims remove them, so neither waits for the other.
+    Senders only add markers, and claims remove them, so neither waits for the other.
     """
 
-    RINGING = 0
+    READY = 0
 
     id = models.BigAutoField(primary_key=True)
     identity = ExactTextField()
-    # In milliseconds since 1970. Once due it becomes RINGING, and the index sorts it by identity.
-    rings_at = models.BigIntegerField()
+    # In milliseconds since 1970. Once due it becomes READY, and the index sorts it by identity.
+    ready_at = models.BigIntegerField()
 
-    objects: ClassVar[models.Manager["Alarm"]] = StoreManager()
+    objects: ClassVar[models.Manager["Marker"]] = StoreManager()
 
     class Meta:
         default_permissions = ()
-        indexes = [models.Index(fields=["rings_at", "identity"], name="continuity_alarm_order")]
+        indexes = [models.Index(fields=["ready_at", "identity"], name="continuity_marker_order")]
 
     def __str__(self) -> str:
         return self.identity

@@ -6,7 +6,7 @@ from continuity.fields import ExactTextField
 from continuity.models.managers import StoreManager
 
 
-class Sighting(models.Model):
+class ObservedLease(models.Model):
     """When another node's lease ends by this node's clock. Only Galera has any."""
 
     # A digest of the identity and this node.
@@ -16,7 +16,7 @@ class Sighting(models.Model):
     # In milliseconds since 1970.
     ends_at = models.BigIntegerField()
 
-    objects: ClassVar[models.Manager["Sighting"]] = StoreManager()
+    objects: ClassVar[models.Manager["ObservedLease"]] = StoreManager()
 
     class Meta:
         default_permissions = ()

@@ -29,7 +29,7 @@ class BadChange(ValueError):
     """Its text lacks a subject."""
 
 
-class Step(NamedTuple):
+class Instruction(NamedTuple):
     own: Bytes
     offset: int
     length: int
@@ -59,13 +59,13 @@ def copying_all(size: int) -> bytes:
 
 def size_of(change: bytes) -> int:
     """Of its target. Check this before apply(), because a few bytes can ask for any size."""
-    return sum(len(step.own) + step.length for step in _steps(change))
+    return sum(len(step.own) + step.length for step in _instructions(change))
 
 
 def apply(change: bytes, source: Bytes) -> bytes:
     view = memoryview(source)
     pieces: list[Bytes] = []
-    for own, offset, length in _steps(change):
+    for own, offset, length in _instructions(change):
         _check_within(offset + length, len(source))
         pieces += own, view[offset : offset + length]
     return b"".join(pieces)
@@ -77,7 +77,7 @@ def apply_in_pieces(change: bytes, source: Iterable[Bytes]) -> bytes:
     # Sized at once, because growing it would copy it.
     target.seek(size_of(change))
     target.write(b"\0")
-    for own, offset, length in _steps(change):
+    for own, offset, length in _instructions(change):
         target.seek(position)
         position += target.write(own) + length
         copies.append((position - length, offset, offset + length))
@@ -98,7 +98,7 @@ def _check_within(end: int, source_size: int) -> None:
         raise BadChange("copies bytes that its source does not have")
 
 
-def _steps(change: bytes) -> Iterator[Step]:
+def _instructions(change: bytes) -> Iterator[Instruction]:
     at = 0
     for _ in range(MOST_STEPS):
         if at == len(change):
@@ -109,7 +109,7 @@ def _steps(change: bytes) -> Iterator[Step]:
         start, at = at + STEP.size, at + STEP.size + own_length
         if at > len(change):
             raise BadChange("ends in the middle of a step")
-        yield Step(memoryview(change)[start:at], offset, length)
+        yield Instruction(memoryview(change)[start:at], offset, length)
     if at < len(change):
         raise BadChange(f"has more than {MOST_STEPS} steps")
 

@@ -91,9 +91,9 @@ class Claimed:
     turns: Sequence[ClaimedTurn] = ()
     after: str = ""
     """For the next claim, so that identities take turns."""
-    tidied: bool = False
+    retry_now: bool = False
     """Whether it changed something besides, so that another claim may find more."""
-    passed_over: bool = False
+    skipped_locked: bool = False
     """Whether there was work that it could not lock. Nothing tells of the end of a lock."""
     deserted: Sequence[str] = ()
     """Identities with work, whose free lease is kept for a waiter that may be dead."""

@@ -17,7 +17,7 @@ from continuity.types import (
     Stats,
     Tokens,
 )
-from continuity.waking.polls import Sight, Wanted
+from continuity.waking.polls import PollRequest, PollResult
 
 Result = TypeVar("Result")
 Item = TypeVar("Item")
@@ -126,12 +126,12 @@ class RollCall(InLine[bool]):
 
 
 @dataclass(frozen=True)
-class Look(Operation[Sight]):
+class Poll(Operation[PollResult]):
     """It names the identities that the caller may not read, and answers for the others."""
 
     is_poll = True
 
-    wanted: Wanted
+    wanted: PollRequest
     wait_ms: int = 0
     """How long it may wait for news. It may also answer without any, and sooner."""
 

@@ -8,9 +8,9 @@ from continuity.concurrency import awaiting
 from continuity.errors import Throttled, Unavailable
 from continuity.protocol import tracing, validation
 from continuity.protocol.backend import Backend
-from continuity.protocol.operations import LoadCurrent, Look
+from continuity.protocol.operations import LoadCurrent, Poll
 from continuity.types import Duration, Key, Snapshot
-from continuity.waking.polls import Wanted, version_of
+from continuity.waking.polls import PollRequest, version_of
 from continuity.waking.subscriptions import Change
 from continuity.waking.waker import PAUSE_AFTER_FAILURE, Pause
 
@@ -65,8 +65,8 @@ class Watch:
         backend = self._backend.giving_up_after(max(self._ends_at - time.monotonic(), 1))
         try:
             if self._change.found is None:
-                wanted = Wanted(versions={self._identity: seen})
-                if not backend.run(Look(wanted)).has_news(wanted):
+                wanted = PollRequest(versions={self._identity: seen})
+                if not backend.run(Poll(wanted)).has_news(wanted):
                     return []
             return self._load()
         except (Unavailable, Throttled):

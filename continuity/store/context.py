@@ -1,13 +1,11 @@
 """What an operation is given besides its arguments."""
 
 from abc import abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass
 
-from continuity.db.transactions import Actor, Database, T, Transaction
+from continuity.db.transactions import Actor, Database
 from continuity.protocol.access import Access
 from continuity.protocol.operations import Operation, Result
-from continuity.store.leases import refusals
 
 
 @dataclass(frozen=True)
@@ -26,11 +24,6 @@ class Context:
     @property
     def database(self) -> Database:
         return Database(self.alias, self.actor, self.timeout)
-
-    def write_behind_fence(self, write: Callable[[Transaction], T]) -> T:
-        """For a write that begins with the fence check. A stale token is logged and recorded."""
-        with refusals.noted(database := self.database):
-            return database.write(write)
 
 
 class LocalOperation(Operation[Result]):

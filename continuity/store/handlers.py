@@ -17,13 +17,13 @@ from continuity.protocol.operations import ByOwner, HistoryPage, ListPage, Page
 from continuity.store import listing
 from continuity.store.context import Context
 from continuity.store.dispatch import perform
-from continuity.store.leases import clocks, fences, leases
+from continuity.store.leases import clocks, fences, leases, refusals
 from continuity.store.maintenance import abandoned, erasure
 from continuity.store.monitoring import stats
 from continuity.store.sessions import loading, records, snapshots
 from continuity.store.waiting import polls, queue
 from continuity.types import Busy, HistoryEntry, LeaseGrant, Record, Snapshot, SnapshotInfo, Stats
-from continuity.waking.polls import Sight
+from continuity.waking.polls import PollResult
 
 
 @perform.register
@@ -89,7 +89,7 @@ def _roll_call(asked: operations.RollCall, context: Context) -> bool:
 
 
 @perform.register
-def _look(asked: operations.Look, context: Context) -> Sight:
+def _look(asked: operations.Poll, context: Context) -> PollResult:
     return polls.look(asked, context)
 
 
@@ -105,16 +105,16 @@ def _resolve(asked: operations.Resolve, context: Context) -> dict[str, Record | 
 
 @perform.register
 def _upsert_record(asked: operations.UpsertRecord, context: Context) -> Record:
-    return context.write_behind_fence(
-        lambda txn: records.upsert(txn, asked.record, asked.fencing_token)
+    return refusals.write(
+        context.database, lambda txn: records.upsert(txn, asked.record, asked.fencing_token)
     )
 
 
 @perform.register
 def _delete_record(asked: operations.DeleteRecord, context: Context) -> None:
     token, undoable = asked.fencing_token, asked.undoable
-    context.write_behind_fence(
-        lambda txn: records.delete(txn, asked.identity, token, undoable=undoable)
+    refusals.write(
+        context.database, lambda txn: records.delete(txn, asked.identity, token, undoable=undoable)
     )
 
 
@@ -136,7 +136,9 @@ def _read_stats(asked: operations.ReadStats, context: Context) -> Stats:
 @perform.register
 def _save(asked: operations.Save, context: Context) -> SnapshotInfo:
     new = replace(snapshots.prepare(asked), request_id=context.request_id)
-    return context.write_behind_fence(lambda txn: snapshots.save(txn, new, asked.fencing_token))
+    return refusals.write(
+        context.database, lambda txn: snapshots.save(txn, new, asked.fencing_token)
+    )
 
 
 @perform.register
@@ -153,10 +155,11 @@ def _load_current(asked: operations.LoadCurrent, context: Context) -> Snapshot |
 @perform.register
 def _delete_snapshot(asked: operations.DeleteSnapshot, context: Context) -> bool:
     check_owner = _owner_check(asked, context)
-    return context.write_behind_fence(
+    return refusals.write(
+        context.database,
         lambda txn: snapshots.delete_if_current(
             txn, asked.session_id, asked.revision, asked.fencing_token, check_owner
-        )
+        ),
     )
 
 

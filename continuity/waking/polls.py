@@ -15,7 +15,7 @@ WORK = "/work"
 
 
 @dataclass(frozen=True)
-class Line:
+class QueueHead:
     """The front of an identity's line of waiters."""
 
     fence: int
@@ -40,7 +40,7 @@ class Line:
 
 
 @dataclass(frozen=True)
-class Wanted:
+class PollRequest:
     tickets: Mapping[str, int] = field(default_factory=dict)
     """By identity, the lowest ticket among the waiters that this look is for."""
     versions: Mapping[str, str | None] = field(default_factory=dict)
@@ -59,8 +59,8 @@ class Wanted:
     def identities(self) -> set[str]:
         return {*self.tickets, *self.watched}
 
-    def only(self, identities: set[str]) -> "Wanted":
-        return Wanted(
+    def only(self, identities: set[str]) -> "PollRequest":
+        return PollRequest(
             {key: ticket for key, ticket in self.tickets.items() if key in identities},
             {key: version for key, version in self.versions.items() if key in identities},
             [each for each in self.endings if identity_in(each) in identities],
@@ -73,8 +73,8 @@ def identity_in(message_key: str) -> str:
 
 
 @dataclass(frozen=True)
-class Sight:
-    lines: Mapping[str, Line] = field(default_factory=dict)
+class PollResult:
+    lines: Mapping[str, QueueHead] = field(default_factory=dict)
     """The lines whose lease is free, or that have passed over the wanted ticket."""
     versions: Mapping[str, str] = field(default_factory=dict)
     """The current versions that differ from those that were seen."""
@@ -85,10 +85,10 @@ class Sight:
     """The messages that have ended or are gone."""
     work: Sequence[str] = ()
     """The prefixes under which a claim may find a message."""
-    next_alarm_ms: int | None = None
+    next_marker_ms: int | None = None
     """If work was asked about, how soon the next timer or retry is due."""
 
-    def has_news(self, wanted: Wanted) -> bool:
+    def has_news(self, wanted: PollRequest) -> bool:
         return bool(self.versions or self.forbidden or self.endings or self.work) or any(
             line.is_stalled or line.calls(wanted.tickets[identity])
             for identity, line in self.lines.items()

@@ -15,8 +15,8 @@ from functools import partial
 
 from continuity.concurrency.logs import logger
 from continuity.concurrency.thread_pool import ThreadPool
-from continuity.waking.polls import Line, Sight, Wanted
-from continuity.waking.subscriptions import Interest, Ticket
+from continuity.waking.polls import PollRequest, PollResult, QueueHead
+from continuity.waking.subscriptions import Subscription, Ticket
 
 # In seconds. Longer than the longest pause between two looks, so every live process can answer.
 TIME_TO_ANSWER = 1.0
@@ -26,7 +26,7 @@ FORGET_AFTER = 3
 
 @dataclass
 class _Stall:
-    front: Line
+    front: QueueHead
     began_at: float = field(default_factory=time.monotonic)
     seen_at: float = field(default_factory=time.monotonic)
     answered_for: str | None = None
@@ -35,7 +35,7 @@ class _Stall:
 
 
 class RollCalls:
-    def __init__(self, pool: ThreadPool, wake: Callable[[Interest], None]) -> None:
+    def __init__(self, pool: ThreadPool, wake: Callable[[Subscription], None]) -> None:
         self._pool = pool
         self._wake = wake
         self._stalls: dict[str, _Stall] = {}
@@ -44,7 +44,9 @@ class RollCalls:
     def any_lease_is_free(self) -> bool:
         return bool(self._stalls)
 
-    def follow(self, wanted: Wanted, sight: Sight, waiting: Iterable[Interest]) -> None:
+    def follow(
+        self, wanted: PollRequest, sight: PollResult, waiting: Iterable[Subscription]
+    ) -> None:
         now = time.monotonic()
         free = {key: line for key, line in sight.lines.items() if line.free_ms is not None}
         self._stalls = {
@@ -59,7 +61,7 @@ class RollCalls:
         for identity, behind in tickets.items():
             self._follow_line(identity, free[identity], behind)
 
-    def _follow_line(self, identity: str, line: Line, behind: list[Ticket]) -> None:
+    def _follow_line(self, identity: str, line: QueueHead, behind: list[Ticket]) -> None:
         front, now = replace(line, free_ms=None), time.monotonic()
         if (stall := self._stalls.get(identity)) is None or stall.front != front:
             stall = self._stalls[identity] = _Stall(front)
@@ -79,7 +81,7 @@ class RollCalls:
                 call = partial(self._call, stall, first, line, pass_over=has_answered)
                 self._pool.submit(call, urgent=True)
 
-    def _call(self, stall: _Stall, ticket: Ticket, line: Line, pass_over: bool) -> None:
+    def _call(self, stall: _Stall, ticket: Ticket, line: QueueHead, pass_over: bool) -> None:
         assert ticket.answer_roll_call
         try:
             is_in_line = ticket.answer_roll_call(line, pass_over)

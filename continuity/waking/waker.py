@@ -11,14 +11,14 @@ from functools import partial
 from continuity.concurrency import awaiting
 from continuity.concurrency.greenlets import start_thread
 from continuity.concurrency.keeper import IDLE_SECONDS
-from continuity.concurrency.latch import Bell
+from continuity.concurrency.latch import Latch
 from continuity.concurrency.logs import logger
 from continuity.concurrency.per_process import PerProcess
 from continuity.concurrency.thread_pool import ThreadPool
 from continuity.errors import ContinuityError
-from continuity.waking.polls import Sight, Wanted
+from continuity.waking.polls import PollRequest, PollResult
 from continuity.waking.roll_calls import RollCalls
-from continuity.waking.subscriptions import Interest
+from continuity.waking.subscriptions import Subscription
 
 # In seconds. While looks fail, every waiter is woken this often to make its own call.
 PAUSE_AFTER_FAILURE = 0.5
@@ -26,17 +26,17 @@ PAUSE_AFTER_FAILURE = 0.5
 
 @dataclass(eq=False)
 class Pause:
-    """A wait that ends when one of its interests is woken, its bell rings, or `seconds` pass."""
+    """A wait that ends when one of its interests is woken, its latch rings, or `seconds` pass."""
 
     seconds: float
-    interests: Sequence[Interest] = ()
-    bell: Bell = field(default_factory=Bell)
+    interests: Sequence[Subscription] = ()
+    latch: Latch = field(default_factory=Latch)
 
     def __post_init__(self) -> None:
         self.ends_at = time.monotonic() + self.seconds
 
 
-class Lookout(ABC):
+class Poller(ABC):
     """Asks one backend about the waker's interests. The waker's thread makes and closes it."""
 
     @abstractmethod
@@ -44,7 +44,7 @@ class Lookout(ABC):
         """Reports any news to the waker. It may wait for news, but for one second at most."""
 
     @abstractmethod
-    def poke(self, identity: str) -> None:
+    def poll_soon(self, identity: str) -> None:
         """From any thread: that identity needs a look now."""
 
     def close(self) -> None:  # noqa: B027
@@ -55,32 +55,32 @@ class Lookout(ABC):
 
 
 class Waker(PerProcess):
-    def __init__(self, new_lookout: Callable[["Waker"], Lookout], pool: ThreadPool) -> None:
-        self._new_lookout = new_lookout
+    def __init__(self, new_poller: Callable[["Waker"], Poller], pool: ThreadPool) -> None:
+        self._new_poller = new_poller
         self._pool = pool
         super().__init__()
 
     def _start_afresh(self) -> None:
         self._lock = threading.Lock()
-        self._pauses: dict[Interest, Pause] = {}
+        self._pauses: dict[Subscription, Pause] = {}
         self._thread: object = None
-        self.lookout: Lookout | None = None
+        self.poller: Poller | None = None
         self.roll_calls = RollCalls(self._pool, self._wake)
 
     def _leave_parent(self) -> None:
-        if self.lookout:
-            self.lookout.leave_parent()
+        if self.poller:
+            self.poller.leave_parent()
         super()._leave_parent()
 
     def wait(self, pause: Pause) -> None:
         try:
-            pause.bell.wait(self._begin(pause))
+            pause.latch.wait(self._begin(pause))
         finally:
             self.forget(pause)
 
     async def await_(self, pause: Pause) -> None:
         try:
-            await awaiting.hear(pause.bell, self._begin(pause))
+            await awaiting.wait_for_latch(pause.latch, self._begin(pause))
         finally:
             self.forget(pause)
 
@@ -89,10 +89,10 @@ class Waker(PerProcess):
         for each in pause.interests:
             self._pauses.pop(each, None)
 
-    def waiting(self) -> dict[Interest, Pause]:
+    def waiting(self) -> dict[Subscription, Pause]:
         return self._pauses.copy()
 
-    def report(self, wanted: Wanted, sight: Sight) -> None:
+    def report(self, wanted: PollRequest, sight: PollResult) -> None:
         noticed = [
             each
             for each in self.waiting()
@@ -102,7 +102,7 @@ class Waker(PerProcess):
         self.roll_calls.follow(wanted, sight, self.waiting())
 
     def _begin(self, pause: Pause) -> float:
-        """Returns how long to wait for the bell."""
+        """Returns how long to wait for the latch."""
         if pause.interests:
             with self._lock:
                 if self._thread is None:
@@ -113,16 +113,16 @@ class Waker(PerProcess):
                         return min(pause.seconds, PAUSE_AFTER_FAILURE)
                     self._thread = thread
                 self._pauses.update(dict.fromkeys(pause.interests, pause))
-            if lookout := self.lookout:
+            if poller := self.poller:
                 for each in pause.interests:
-                    lookout.poke(each.identity)
+                    poller.poll_soon(each.identity)
         return pause.seconds
 
-    def _wake(self, interest: Interest) -> None:
+    def _wake(self, interest: Subscription) -> None:
         if pause := self._pauses.pop(interest, None):
-            pause.bell.ring()
+            pause.latch.set()
 
-    def _wake_all(self, interests: Iterable[Interest]) -> None:
+    def _wake_all(self, interests: Iterable[Subscription]) -> None:
         for each in interests:
             self._wake(each)
 
@@ -131,23 +131,23 @@ class Waker(PerProcess):
             if self._thread is not thread:
                 # _begin() was interrupted just after it had started this thread.
                 return
-        lookout, busy_at = None, time.monotonic()
+        poller, busy_at = None, time.monotonic()
         while self._is_needed(busy_at):
             try:
-                self.lookout = lookout = lookout or self._new_lookout(self)
-                lookout.look_out()
+                self.poller = poller = poller or self._new_poller(self)
+                poller.look_out()
             except Exception as error:
                 self._recover_from(error)
             if self._pauses:
                 busy_at = time.monotonic()
-        if lookout:
-            lookout.close()
+        if poller:
+            poller.close()
 
     def _is_needed(self, busy_at: float) -> bool:
         with self._lock:
             if self._pauses or time.monotonic() < busy_at + IDLE_SECONDS:
                 return True
-            self._thread = self.lookout = None
+            self._thread = self.poller = None
             return False
 
     def _recover_from(self, error: Exception) -> None:

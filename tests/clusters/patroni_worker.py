@@ -98,7 +98,7 @@ def watch_the_gate():
 
 def hear_a_notification():
     """With no poll to fall back on."""
-    looking = poller.waker_for("default").lookout
+    looking = poller.waker_for("default").poller
     eventually(lambda: looking.listener.is_listening)
     looking._time_to_next_poll = lambda took: 3600
     eventually(lambda: looking._poll_at > time.monotonic() + 60)

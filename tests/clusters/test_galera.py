@@ -20,7 +20,7 @@ from continuity.errors import (
     StaleFencingToken,
     Unavailable,
 )
-from continuity.models import Alarm
+from continuity.models import Marker
 from continuity.protocol import messages
 from continuity.protocol.calls import backend_of
 from continuity.store.maintenance import expiry, verification
@@ -339,7 +339,7 @@ def test_an_overtaken_turn_changes_nothing(slow, other, operation):
     assert states(other.inbox) == {"m": "running", "n": "waiting"}
 
 
-def test_tidying_leaves_the_alarm_of_a_turn_that_begins_elsewhere(slow, other):
+def test_tidying_leaves_the_marker_of_a_turn_that_begins_elsewhere(slow, other):
     def send_and_claim():
         send(other.inbox, "m")
         assert claim(other.store).turns
@@ -350,7 +350,7 @@ def test_tidying_leaves_the_alarm_of_a_turn_that_begins_elsewhere(slow, other):
     slow.inbox.cancel("a", "cancelled")
     with slow.overtaken(send_and_claim):
         claim(slow.store, "tidier")
-    assert Alarm.objects.using(slow.alias).count() == 1
+    assert Marker.objects.using(slow.alias).count() == 1
 
 
 def test_waiters_on_every_node_take_turns(sites):

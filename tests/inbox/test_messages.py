@@ -13,7 +13,7 @@ from continuity import testing
 from continuity.db.dialects import dialect_of
 from continuity.errors import InboxFull, InvalidRequest, MessageConflict, TooLarge
 from continuity.inbox import Inbox
-from continuity.models import Alarm, Fence, InboxMessage, MessagePart
+from continuity.models import Fence, InboxMessage, Marker, MessagePart
 from continuity.protocol.calls import backend_of
 from continuity.protocol.messages import MessagePage
 from continuity.store.messages import removal
@@ -115,10 +115,10 @@ def test_a_clock_that_jumps_changes_no_order_and_loses_no_timer(local, store, mo
         send(local, name)
     clock_is_off_by(0)
     # As if a node whose clock is ahead had found the timer due.
-    Alarm.objects.update(rings_at=Alarm.RINGING)
+    Marker.objects.update(ready_at=Marker.READY)
     assert (local.drain(), state_of(store)) == (3, b"123")
     clock_is_off_by(601_000)
-    assert (local.drain(), state_of(store), Alarm.objects.count()) == (1, b"123t", 0)
+    assert (local.drain(), state_of(store), Marker.objects.count()) == (1, b"123t", 0)
 
 
 def test_a_send_commits_with_the_callers_row(local):
@@ -188,7 +188,7 @@ def test_cancelling_a_message_between_attempts_lets_the_next_go_on(local, store)
     send(local, "bad", "next")
     local.drain()
     InboxMessage.objects.filter(message_id="bad").update(retry_at=F("retry_at") + 3_600_000)
-    Alarm.objects.update(rings_at=F("rings_at") + 3_600_000)
+    Marker.objects.update(ready_at=F("ready_at") + 3_600_000)
     assert (local.cancel("a", "bad"), local.drain(), state_of(store)) == (True, 1, b"next")
 
 
@@ -246,7 +246,7 @@ def test_sending_makes_no_fence_and_holding_makes_no_message(local, store):
     send(local, "m", identity="b")
     with store.hold("a") as agent:
         agent.save(b"state")
-    assert [each.identity for each in (*Fence.objects.all(), *Alarm.objects.all())] == ["a", "b"]
+    assert [each.identity for each in (*Fence.objects.all(), *Marker.objects.all())] == ["a", "b"]
 
 
 def test_make_due_brings_timers_forward_in_their_order(local, store):

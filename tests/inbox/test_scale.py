@@ -9,12 +9,12 @@ from django.db import connection
 from continuity.db import statements
 from continuity.db.transactions import Database
 from continuity.inbox import Inbox
-from continuity.models import Alarm, MessagePart
+from continuity.models import Marker, MessagePart
 from continuity.protocol.calls import backend_of
-from continuity.protocol.operations import Look
+from continuity.protocol.operations import Poll
 from continuity.store import ContinuityStore
 from continuity.store.messages import removal, rows
-from continuity.waking.polls import Wanted
+from continuity.waking.polls import PollRequest
 from tests.support.calls import acquire
 from tests.support.databases import observer, scalar
 from tests.support.inbox import append, send
@@ -25,14 +25,14 @@ CLUTTER = {
     "ended messages": lambda n: ("s:idle", "done", rows.ENDED, None),
     "timers of many": lambda n: (f"s:{n}", "waiting", rows.TIMER, DAY),
     "timers of one": lambda n: ("s:idle", "waiting", rows.TIMER, DAY),
-    "a busy identity's backlog": lambda n: ("s:busy", "waiting", rows.PROMPT, 0),
-    "another prefix's backlog": lambda n: (f"{'rt'[n % 2]}:{n}", "waiting", rows.PROMPT, 0),
+    "a busy identity's backlog": lambda n: ("s:busy", "waiting", rows.IMMEDIATE, 0),
+    "another prefix's backlog": lambda n: (f"{'rt'[n % 2]}:{n}", "waiting", rows.IMMEDIATE, 0),
 }
 
 
 def add(clutter, numbers):
     def write(txn):
-        now, messages, alarms = rows.now_ms(txn), [], []
+        now, messages, markers = rows.now_ms(txn), [], []
         for number in numbers:
             identity, state, lane, due_in = CLUTTER[clutter](number)
             key = uuid4().hex, identity, f"old-{number}", 1_000_000 + number
@@ -41,12 +41,12 @@ def add(clutter, numbers):
                 rows.MessageRow(*key, state, lane, now, now + (due_in or 0), None, ended_at)
             )
             if due_in is not None:
-                alarms.append([identity, due_in and now + due_in])
+                markers.append([identity, due_in and now + due_in])
         rows.insert(txn, messages)
-        statements.insert(txn, Alarm, ["identity", "rings_at"], alarms)
+        statements.insert(txn, Marker, ["identity", "ready_at"], markers)
 
     Database("default", timeout=3600).write(write)
-    for table in (rows.TABLE, "continuity_alarm"):
+    for table in (rows.TABLE, "continuity_marker"):
         scalar(f"ANALYZE {'TABLE' if connection.vendor == 'mysql' else ''} {table}")
 
 
@@ -57,7 +57,7 @@ def rows_read_by(call):
         if connection.vendor == "postgresql":
             return scalar(
                 "SELECT SUM(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class "
-                "WHERE relname ~ '^continuity_(inboxmessage|message|alarm)'"
+                "WHERE relname ~ '^continuity_(inboxmessage|message|marker)'"
             )
         with connection.cursor() as cursor:
             cursor.execute("SHOW SESSION STATUS LIKE 'Handler_read%%'")
@@ -79,7 +79,7 @@ def rows_read_by(call):
 def test_a_look_and_a_turn_read_no_more_with_five_times_the_clutter(clutter, monkeypatch):
     def find_and_run():
         monkeypatch.setattr(removal, "_sweep_at", {})
-        assert not backend_of(store).run(Look(Wanted(work=["s:"]))).work
+        assert not backend_of(store).run(Poll(PollRequest(work=["s:"]))).work
         send(inbox, uuid4().hex, identity="s:idle")
         assert inbox.drain() == 1
 
@@ -112,14 +112,14 @@ def test_reading_a_shared_result_reads_no_other_messages_parts():
 
 
 @pytest.mark.only_on("mysql")
-def test_deleted_alarms_that_are_not_yet_purged_do_not_make_a_look_read_all_others(store):
+def test_deleted_markers_that_are_not_yet_purged_do_not_make_a_look_read_all_others(store):
     def look():
-        assert not backend_of(store).run(Look(Wanted(work=["s:"]))).work
+        assert not backend_of(store).run(Poll(PollRequest(work=["s:"]))).work
 
     with observer() as long_reader:
         long_reader.scalar("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
         long_reader.scalar("START TRANSACTION WITH CONSISTENT SNAPSHOT")
         add("a busy identity's backlog", range(5000))
-        Alarm.objects.all().delete()
+        Marker.objects.all().delete()
         add("another prefix's backlog", range(1000))
         assert 0 < rows_read_by(look) < 50

@@ -12,7 +12,7 @@ from django.db import transaction
 
 from continuity import testing
 from continuity.errors import InvalidRequest, LeaseHeld
-from continuity.holding.queue_entry import Place
+from continuity.holding.queue_entry import QueueEntry
 from continuity.holding.retry_policy import ONE_ROLL_CALL
 from continuity.inbox import Inbox
 from continuity.models import Fence
@@ -120,13 +120,13 @@ def test_dead_waiters_keep_out_no_turn(inbox, store):
 
 
 def test_dead_waiters_keep_out_no_turn_when_a_roll_call_is_slow(inbox, store, monkeypatch):
-    answer, delays = Place._answer_roll_call, [ONE_ROLL_CALL]
+    answer, delays = QueueEntry._answer_roll_call, [ONE_ROLL_CALL]
 
     def answer_late(*arguments, **keywords):
         time.sleep(delays.pop() if delays else 0)
         return answer(*arguments, **keywords)
 
-    monkeypatch.setattr(Place, "_answer_roll_call", answer_late)
+    monkeypatch.setattr(QueueEntry, "_answer_roll_call", answer_late)
     inbox.handler("")(append)
     leave_dead_waiters(store, "dead", "gone")
     send(inbox, "m")

@@ -51,7 +51,7 @@ def test_a_worker_handles_messages_timers_and_retries_with_a_log_line_each(inbox
     assert state_of(store) == b"1t"
 
 
-def test_hints_and_alarms_alone_wake_a_worker_and_the_one_who_waits(local, store, without_polls):
+def test_hints_and_markers_alone_wake_a_worker_and_the_one_who_waits(local, store, without_polls):
     def settle(kind):
         """A write that began before somebody waited would notify nobody."""
         eventually(lambda: kind in map(type, backend_of(store).waker.waiting()))

@@ -13,8 +13,8 @@ import pytest
 from continuity.errors import Forbidden
 from continuity.models import AccessGrant, Waiter
 from continuity.protocol.calls import backend_of
-from continuity.protocol.operations import Look
-from continuity.waking.polls import NO_SNAPSHOT, Wanted
+from continuity.protocol.operations import Poll
+from continuity.waking.polls import NO_SNAPSHOT, PollRequest
 from tests.factories import AccessGrantFactory, TokenFactory
 from tests.support import proxy as faults
 from tests.support.calls import acquire, bind, save
@@ -23,11 +23,11 @@ from tests.support.databases import database_url, other_connections
 from tests.support.servers import ROOT, app_server
 from tests.support.waiting import line, somebody_is_waiting, waiter
 
-UNSAVED = Wanted(versions={"a": NO_SNAPSHOT})
+UNSAVED = PollRequest(versions={"a": NO_SNAPSHOT})
 
 
 def look(client, wait):
-    return backend_of(client).run(Look(UNSAVED, round(wait * 1000)))
+    return backend_of(client).run(Poll(UNSAVED, round(wait * 1000)))
 
 
 @pytest.mark.parametrize("kind", ["gunicorn", "uvicorn"])
@@ -72,7 +72,9 @@ def test_a_poll_never_acquires(store, connect, port_of):
     first = acquire(store)
     client = connect(port_of("gunicorn"))
     Waiter.objects.create(identity="a", holder="absent", ticket=1)
-    with in_background(lambda: backend_of(client).run(Look(Wanted({"a": 1}), 25_000))) as sight:
+    with in_background(
+        lambda: backend_of(client).run(Poll(PollRequest({"a": 1}), 25_000))
+    ) as sight:
         store.release_leases([first])
         eventually(sight.done)
     assert (list(store.list_leases()), line()) == ([], ["absent"])

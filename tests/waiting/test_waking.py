@@ -12,7 +12,7 @@ from continuity.db.transactions import Database
 from continuity.models import Waiter, Watcher
 from continuity.protocol.calls import backend_of
 from continuity.store.waiting import readers
-from continuity.waking.polls import Wanted
+from continuity.waking.polls import PollRequest
 from tests.support.calls import acquire, bind, fill, save
 from tests.support.concurrency import PATIENCE, background_threads, eventually, in_background
 from tests.support.connecting import connecting_with, needs_pool, pool_is_whole, pooled
@@ -34,9 +34,9 @@ def no_waker_yet():
 
 
 def settled(store):
-    """Returns the lookout, once it has taken its first looks."""
+    """Returns the poller, once it has taken its first looks."""
     eventually(lambda: somebody_is_waiting(store))
-    running = eventually(lambda: backend_of(store).waker.lookout)
+    running = eventually(lambda: backend_of(store).waker.poller)
     eventually(lambda: running.identities)
     time.sleep(0.5)
     return running
@@ -113,7 +113,7 @@ def test_nothing_is_sent_or_stored_unless_somebody_waits(store):
         queries = " ".join(queries_of(turn))
         assert sent() == []
         assert 'INSERT INTO "continuity_wa' not in queries
-        assert not background_threads() or not backend_of(store).waker.lookout
+        assert not background_threads() or not backend_of(store).waker.poller
         first = acquire(store)
         with waiter(store, "next"):
             store.release_leases([first])
@@ -206,7 +206,7 @@ def test_three_hundred_waiters_and_watchers_share_a_few_threads_and_connections(
 
 def test_one_query_looks_at_all_of_them(store):
     keys = fill(900)
-    wanted = Wanted(dict.fromkeys(keys[:600], 1), dict.fromkeys(keys[300:]))
+    wanted = PollRequest(dict.fromkeys(keys[:600], 1), dict.fromkeys(keys[300:]))
     found = []
     queries = queries_of(
         lambda: found.append(Database("default").read(lambda txn: readers.look(txn, wanted)))

@@ -10,8 +10,8 @@ from continuity.db.transactions import Database
 from continuity.errors import Unavailable
 from continuity.models import Fence
 from continuity.protocol.calls import backend_of
-from continuity.protocol.operations import Look
-from continuity.waking.polls import Wanted
+from continuity.protocol.operations import Poll
+from continuity.waking.polls import PollRequest
 from continuity.waking.subscriptions import Ticket
 from continuity.waking.waker import Pause
 from tests.factories import AccessGrantFactory
@@ -130,8 +130,8 @@ def test_an_idle_poll_commits_nothing(store, configure, servers, keys):
         api = Caller(AccessGrantFactory(level="read", prefix="x").user)
         before = scalar(NEXT_TRANSACTION)
         assert not claim(store).turns
-        wanted = Wanted(tickets={"polled": 1}, work=["polled"])
-        backend_of(store).run(Look(wanted))
+        wanted = PollRequest(tickets={"polled": 1}, work=["polled"])
+        backend_of(store).run(Poll(wanted))
         backend_of(store).waker.wait(Pause(PATIENCE, [ticket := Ticket("polled", 1)]))
         assert ticket.found
         assert api.get("records/forbidden/").status_code == 403

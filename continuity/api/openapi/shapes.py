@@ -58,7 +58,7 @@ REVOKED = shape("RevokeReply", revoked=serializers.BooleanField())
 JOINED = shape("JoinReply", ticket=NumberField())
 ANSWERED = shape("RollCallReply", in_line=serializers.BooleanField())
 _LINE = shape(
-    "Line",
+    "QueueHead",
     fence=NumberField(),
     free_ms=NumberField(allow_null=True),
     first_ticket=NumberField(allow_null=True),

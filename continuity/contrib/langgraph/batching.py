@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
-from continuity.concurrency.latch import Bell
+from continuity.concurrency.latch import Latch
 from continuity.contrib.langgraph.operations import NewCheckpoint, Task
 from continuity.errors import TooLarge, Unavailable
 from continuity.holding.lease import HeldLease
@@ -25,9 +25,9 @@ Send = Callable[[list[Task]], bool]
 @dataclass(frozen=True)
 class WaitingTask:
     task: Task
-    caller_has_left: Bell
+    caller_has_left: Latch
     """Once this rings, the task must not be stored: a later run may have loaded without it."""
-    stored: Bell = field(default_factory=Bell)
+    stored: Latch = field(default_factory=Latch)
 
 
 class Batch:
@@ -39,7 +39,7 @@ class Batch:
         self._is_open = is_open
         self._unanswered: Send | None = None
 
-    def admit(self, task: Task, caller_has_left: Bell) -> WaitingTask | None:
+    def admit(self, task: Task, caller_has_left: Latch) -> WaitingTask | None:
         """None if the task should be stored at once."""
         is_overtaken = task.checkpoint_id <= self._last_parent
         is_large = sum(len(each.value[1]) for each in task.writes) > LARGEST_TO_WAIT
@@ -54,7 +54,7 @@ class Batch:
             # Repeat the unanswered put, or it could arrive after this one and become the newest.
             self._send(self._unanswered, [])
         self._last_parent = new.parent or ""
-        waiting = [each for each in self._waiting if not each.caller_has_left.has_rung]
+        waiting = [each for each in self._waiting if not each.caller_has_left.is_set]
         self._waiting = []
         try:
             is_stored = self._send(send, [each.task for each in waiting])
@@ -63,7 +63,7 @@ class Batch:
                 raise
             return self._send(send, [])
         for each in waiting if is_stored else ():
-            each.stored.ring()
+            each.stored.set()
         return is_stored
 
     def close(self) -> None:

@@ -14,7 +14,7 @@ from langgraph.checkpoint.base import (
 )
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
-from continuity.concurrency.latch import Bell
+from continuity.concurrency.latch import Latch
 from continuity.contrib import naming
 from continuity.contrib.langgraph import claims, holds, hooks, operations
 from continuity.contrib.langgraph import translation as translate
@@ -159,7 +159,7 @@ class SaverCalls:
         writes: Sequence[tuple[str, Any]],
         task_id: str,
         path: str,
-        caller_has_left: Bell,
+        caller_has_left: Latch,
     ) -> WaitingTask | None:
         """Returns None if the writes are stored, or else a task that waits for its checkpoint."""
         identity = self.identity_in(config)
@@ -178,7 +178,7 @@ class SaverCalls:
         return waiting
 
     def stop_waiting(self, config: "RunnableConfig", waiting: WaitingTask) -> None:
-        if not waiting.stored.has_rung:
+        if not waiting.stored.is_set:
             self._batch(identity := self.identity_in(config), config).close()
             self.write(operations.PutWrites(identity, None, waiting.task), config)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from continuity.concurrency import awaiting
-from continuity.concurrency.latch import Bell
+from continuity.concurrency.latch import Latch
 from continuity.contrib.langgraph.batching import LONGEST_WAIT, WaitingTask
 from continuity.protocol.backend import Backend
 
@@ -43,23 +43,23 @@ class Call(Generic[T]):
 class WritesCall:
     """A put_writes(). It waits for a checkpoint here, where it keeps none of our threads busy."""
 
-    begin: Callable[[Bell], Call[WaitingTask | None]]
+    begin: Callable[[Latch], Call[WaitingTask | None]]
     stop_waiting: Callable[[WaitingTask], Call[None]]
 
     def run(self) -> None:
-        has_left = Bell()
+        has_left = Latch()
         try:
             if (waiting := self.begin(has_left).run()) and not waiting.stored.wait(LONGEST_WAIT):
                 self.stop_waiting(waiting).run()
         finally:
-            has_left.ring()
+            has_left.set()
 
     async def arun(self) -> None:
-        has_left = Bell()
+        has_left = Latch()
         try:
             if waiting := await self.begin(has_left).arun():
-                await awaiting.hear(waiting.stored, LONGEST_WAIT)
-                if not waiting.stored.has_rung:
+                await awaiting.wait_for_latch(waiting.stored, LONGEST_WAIT)
+                if not waiting.stored.is_set:
                     await self.stop_waiting(waiting).arun()
         finally:
-            has_left.ring()
+            has_left.set()

@@ -21,7 +21,7 @@ class Failure(Enum):
 
     COLLISION = auto()  # A deadlock or the like. Nothing was committed, and a retry may work.
     LOCK_TIMEOUT = auto()
-    AWAY = auto()
+    UNAVAILABLE = auto()
 
 
 class Scope(Enum):

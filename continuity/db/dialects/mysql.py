@@ -192,7 +192,7 @@ class MySQL(Dialect):
             1205: Failure.LOCK_TIMEOUT,
             1969: Failure.LOCK_TIMEOUT,  # max_statement_time
             3024: Failure.LOCK_TIMEOUT,  # MAX_EXECUTION_TIME
-        }.get(code or 0, Failure.AWAY if away else None)
+        }.get(code or 0, Failure.UNAVAILABLE if away else None)
 
     def durability_findings(self, tables: Collection[str]) -> Iterator[Finding]:
         [(flush, log_bin, sync_binlog, default_engine)] = self._fetch_all(

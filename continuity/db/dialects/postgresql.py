@@ -247,7 +247,7 @@ class PostgreSQL(Dialect):
             "40P01": Failure.COLLISION,
             "55P03": Failure.LOCK_TIMEOUT,
             "57014": Failure.LOCK_TIMEOUT,
-        }.get(sqlstate or "", Failure.AWAY if away else None)
+        }.get(sqlstate or "", Failure.UNAVAILABLE if away else None)
 
     def durability_findings(self, tables: Collection[str]) -> Iterator[Finding]:
         settings = dict(self._fetch_all("SELECT name, setting FROM pg_settings"))

@@ -139,7 +139,7 @@ class SQLite(Dialect):
             sqlite3.SQLITE_BUSY: Failure.LOCK_TIMEOUT,
             # A shared in-memory database refuses at once instead of waiting.
             sqlite3.SQLITE_LOCKED: Failure.COLLISION,
-        }.get(primary_code, Failure.AWAY)
+        }.get(primary_code, Failure.UNAVAILABLE)
 
     def durability_findings(self, tables: Collection[str]) -> Iterator[Finding]:
         if not self._file():

@@ -9,7 +9,7 @@ from continuity.protocol.access import Level
 from continuity.protocol.operations import Result
 from continuity.store.adapters.rows import IdentityRows, PrefixRows
 from continuity.store.context import Context
-from continuity.store.leases import fences
+from continuity.store.leases import fences, refusals
 from continuity.store.sessions import late_copies
 
 
@@ -43,4 +43,4 @@ def write(
 
     if context.database.joined:
         raise ImproperlyConfigured("An adapter needs a database with AUTOCOMMIT.")
-    return context.write_behind_fence(fenced)
+    return refusals.write(context.database, fenced)

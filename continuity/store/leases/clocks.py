@@ -12,7 +12,7 @@ from datetime import datetime, timedelta
 from continuity.db import statements
 from continuity.db.instants import MILLISECOND, from_epoch_ms, to_epoch_ms
 from continuity.db.transactions import Transaction
-from continuity.models import Fence, Sighting
+from continuity.models import Fence, ObservedLease
 from continuity.models.liveness import STANDING, is_live, stands
 
 # A look for work notes no lease younger than this. Most turns end sooner, which saves a write.
@@ -31,9 +31,9 @@ def expiries(transaction: Transaction, rows: Iterable[Fence]) -> dict[str, datet
     if not (node := transaction.dialect.node):
         return {}
     others = [row for row in rows if stands(row.expires_at) and row.timed_by != node]
-    found = _sighted_expiries(transaction, others)
+    found = _observed_expiries(transaction, others)
     if new := [row for row in others if row.identity not in found]:
-        found |= _add_sightings(transaction, new)
+        found |= _observe(transaction, new)
     return found
 
 
@@ -72,23 +72,23 @@ def _seems_young(row: Fence, now: datetime) -> bool:
     return NO_TIME <= age < min(TOO_YOUNG_TO_NOTE, ttl / 4)
 
 
-def _sighted_expiries(transaction: Transaction, rows: Sequence[Fence]) -> dict[str, datetime]:
+def _observed_expiries(transaction: Transaction, rows: Sequence[Fence]) -> dict[str, datetime]:
     by_key = {_key(transaction, row): row for row in rows}
     return {
         by_key[each.id].identity: from_epoch_ms(each.ends_at)
         for chunk in transaction.chunks(list(by_key))
-        for each in transaction.rows(Sighting).filter(pk__in=chunk)
+        for each in transaction.rows(ObservedLease).filter(pk__in=chunk)
         if each.term == _term(by_key[each.id])
     }
 
 
-def _add_sightings(transaction: Transaction, rows: Sequence[Fence]) -> dict[str, datetime]:
+def _observe(transaction: Transaction, rows: Sequence[Fence]) -> dict[str, datetime]:
     # Not transaction.now, which may be from before the rows were read.
     now = transaction.dialect.now_ms()
     values = sorted((_key(transaction, row), _term(row), now + row.ttl_ms) for row in rows)
     statements.change(
         transaction,
-        "INSERT INTO continuity_sighting (id, term, ends_at) "
+        "INSERT INTO continuity_observedlease (id, term, ends_at) "
         f"VALUES {', '.join(map(statements.placeholders, values))} ON DUPLICATE KEY UPDATE "
         "ends_at = IF(term = VALUES(term), ends_at, VALUES(ends_at)), term = VALUES(term)",
         [value for each in values for value in each],

@@ -6,7 +6,7 @@ from contextlib import ContextDecorator
 from dataclasses import dataclass
 
 from continuity.concurrency.blocks import Block, Blocks, Exit
-from continuity.db.attempts import Attempt
+from continuity.db.attempts import CallAttempt
 from continuity.protocol.access import Access, Level
 from continuity.store.context import Context, LocalOperation
 from continuity.store.leases import fences, refusals
@@ -16,15 +16,15 @@ class FencedBlock(Block):
     def __init__(self) -> None:
         super().__init__()
         self._thread = threading.get_ident()
-        self._attempt: Attempt | None = None
+        self._attempt: CallAttempt | None = None
         self._is_open = True
 
-    def keep_open(self, attempt: Attempt) -> None:
+    def keep_open(self, attempt: CallAttempt) -> None:
         self._attempt = attempt
         attempt.stays_open = lambda: self._is_open
 
     def leave(self, error: BaseException | None) -> None:
-        def step(attempt: Attempt) -> None:
+        def step(attempt: CallAttempt) -> None:
             self._is_open = False
             attempt.start_clock()
             if error is None:

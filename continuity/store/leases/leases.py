@@ -100,8 +100,8 @@ def renew(
         for identity, row in standing.items()
     }
     # A lease that has ended never stands again, so it takes no lock to call it lost.
-    passed_over = () if lock_wait_ms is None else tokens.keys() - rows.keys()
-    skipped = _standing(fences.peek(transaction, passed_over), tokens)
+    skipped_locked = () if lock_wait_ms is None else tokens.keys() - rows.keys()
+    skipped = _standing(fences.peek(transaction, skipped_locked), tokens)
     return {identity: renewed.get(identity) for identity in tokens if identity not in skipped}
 
 
@@ -109,7 +109,7 @@ def release(database: Database, tokens: Tokens) -> None:
     in_full = partial(_release_under_lock, tokens)
     presented = [(identity, token) for identity in tokens for token in tokens[identity]]
     if len(presented) == 1 and database.tries_lock_first:
-        database.write_by_shortcut(partial(_release_if_unwanted, *presented[0]), in_full)
+        database.write_with_fast_path(partial(_release_if_unwanted, *presented[0]), in_full)
     else:
         database.write(in_full)
 

@@ -5,13 +5,19 @@ from contextlib import contextmanager, suppress
 from functools import partial
 
 from continuity.concurrency.logs import logger
-from continuity.db.transactions import Actor, Database, Transaction
+from continuity.db.transactions import Actor, Database, T, Transaction
 from continuity.errors import LeaseHeld, StaleFencingToken, Unavailable
 from continuity.models import AuditEvent
 from continuity.store.leases import clocks, fences
 from continuity.store.monitoring import events
 from continuity.store.monitoring.events import Kind
 from continuity.store.threads import threads_for
+
+
+def write(database: Database, operation: Callable[[Transaction], T]) -> T:
+    """Runs a write that begins with the fence check. A stale token is logged and recorded."""
+    with noted(database):
+        return database.write(operation)
 
 
 @contextmanager
@@ -27,7 +33,7 @@ def noted(database: Database) -> Iterator[None]:
     except LeaseHeld as refusal:
         if database.has_several_primaries:
             _outside_callers_transaction(
-                database, partial(_note_sighting, database.alias, refusal.identity)
+                database, partial(_observe_lease, database.alias, refusal.identity)
             )
         raise
 
@@ -40,7 +46,7 @@ def _outside_callers_transaction(database: Database, note: Callable[[], None]) -
         note()
 
 
-def _note_sighting(alias: str, identity: str) -> None:
+def _observe_lease(alias: str, identity: str) -> None:
     """Notes the lease again after the rollback. Without a sighting, it never ends on this node."""
     with suppress(Unavailable):
         Database(alias).read(lambda transaction: clocks.expiries_ms(transaction, [identity]))

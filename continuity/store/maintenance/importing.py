@@ -126,7 +126,7 @@ def start_messages(transaction: Transaction, identities: Iterable[str]) -> None:
     """All in one transaction, because an import cannot be run again once a turn has committed."""
     remaining = iter(identities)
     while some := list(islice(remaining, markers.AT_ONCE)):
-        markers.ring_now(transaction, some)
+        markers.mark_ready(transaction, some)
 
 
 def _is_fenced_as_needed(row: Fence, new: Bundle, fence: int) -> bool:
@@ -186,8 +186,8 @@ def _write_data(transaction: Transaction, new: Bundle) -> None:
         upkeep.insert(transaction, new.identity, new.messages())
         # A turn could send to an identity that is not imported yet, which would then conflict.
         until = transaction.dialect.now_ms() + MESSAGES_WAIT_MS
-        ringing = markers.lock_ringing(transaction, new.identity)
-        markers.put_off(transaction, new.identity, ringing, until)
+        ready = markers.lock_ready(transaction, new.identity)
+        markers.reschedule(transaction, new.identity, ready, until)
 
 
 def _write_session(transaction: Transaction, newest_first: Iterator[Version]) -> None:

@@ -30,7 +30,7 @@ DIED = "Its worker died or froze, or the turn was taken over."
 # In seconds.
 ALARMS_EVERY = 0.1
 
-_ask_for_alarms_at: dict[str, float] = {}
+_ask_for_markers_at: dict[str, float] = {}
 
 
 def claim(database: Database, asked: Claim, access: Access) -> Claimed:
@@ -43,8 +43,8 @@ def claim(database: Database, asked: Claim, access: Access) -> Claimed:
         return Claimed(database.write(lambda txn: _repeat_claim(txn, asked, access)), asked.after)
     removal.sweep_now_and_then(database)
     found = database.poll(find)
-    is_due = _has_due_alarm(database, is_busy=any(not each.has_deserted_line for each in found))
-    if rung := is_due and database.write(markers.ring_the_due):
+    is_due = _has_due_marker(database, is_busy=any(not each.has_deserted_line for each in found))
+    if promoted := is_due and database.write(markers.mark_due_as_ready):
         found = database.poll(find)
     claimed = Claimed(after=asked.after)
     if free := [each for each in found if not each.has_deserted_line]:
@@ -52,18 +52,18 @@ def claim(database: Database, asked: Claim, access: Access) -> Claimed:
     return replace(
         claimed,
         after=claimed.after if free or not found else found[-1].identity,
-        tidied=claimed.tidied or bool(rung),
-        passed_over=claimed.passed_over or (is_due and not rung),
+        retry_now=claimed.retry_now or bool(promoted),
+        skipped_locked=claimed.skipped_locked or (is_due and not promoted),
         deserted=[each.identity for each in found if each.has_deserted_line],
     )
 
 
-def _has_due_alarm(database: Database, is_busy: bool) -> bool:
+def _has_due_marker(database: Database, is_busy: bool) -> bool:
     """A process that has found other work asks only once in ALARMS_EVERY, to save a query."""
-    if is_busy and time.monotonic() < _ask_for_alarms_at.get(database.alias, 0):
+    if is_busy and time.monotonic() < _ask_for_markers_at.get(database.alias, 0):
         return False
-    is_due = database.poll(work.next_alarm_ms) == 0
-    _ask_for_alarms_at[database.alias] = 0 if is_due else time.monotonic() + ALARMS_EVERY
+    is_due = database.poll(work.next_marker_ms) == 0
+    _ask_for_markers_at[database.alias] = 0 if is_due else time.monotonic() + ALARMS_EVERY
     return is_due
 
 
@@ -108,24 +108,24 @@ class _Claiming:
             if fences.live_lease(transaction, locked[each.identity]) is not None:
                 continue
             if row is None or row.runs_at > rows.now_ms(transaction):
-                self._put_alarms_off(each.identity)
+                self._put_markers_off(each.identity)
                 continue
             self._begin(row)
-            if each.has_spare_alarms:
-                markers.keep_one(transaction, markers.lock_ringing(transaction, each.identity))
+            if each.has_spare_markers:
+                markers.keep_one(transaction, markers.lock_ready(transaction, each.identity))
 
-    def _put_alarms_off(self, identity: str) -> None:
+    def _put_markers_off(self, identity: str) -> None:
         transaction = self._transaction
-        if not (ringing := markers.lock_ringing(transaction, identity)):
+        if not (ready := markers.lock_ready(transaction, identity)):
             self._passed_over = True
             return
         self._tidied = True
-        # A claim on another node may be beginning a turn, and counting on one of these alarms.
+        # A claim on another node may be beginning a turn, and counting on one of these markers.
         fences.exclude_other_nodes(transaction, identity)
-        # Read again, because a send may have come between the first reading and the alarms.
+        # Read again, because a send may have come between the first reading and the markers.
         row = rows.next_of(transaction, identity)
         if row is None or row.runs_at > rows.now_ms(transaction):
-            markers.put_off(transaction, identity, ringing, row.runs_at if row else None)
+            markers.reschedule(transaction, identity, ready, row.runs_at if row else None)
 
     def _begin(self, seen: MessageRow) -> None:
         transaction, fence = self._transaction, self._fences[seen.identity]
@@ -134,13 +134,13 @@ class _Claiming:
         if rows.by_id(transaction, [seen.id], unless_locked) != [seen]:
             self._passed_over = True
             return
-        deaths = seen.deaths + (seen.state == RUNNING)
+        crashes = seen.crashes + (seen.state == RUNNING)
         if seen.state == RUNNING and seen.attempts >= self._handler(seen.identity).attempts:
             fences.exclude_other_nodes(transaction, seen.identity)
             turns.give_up(transaction, fence, seen, DIED)
             self._tidied = True
-        elif deaths < DEATHS_TO_RUN_ALONE or not any(map(_must_run_alone, self._begun)):
-            counts = {"attempts": seen.attempts + 1, "deaths": deaths}
+        elif crashes < DEATHS_TO_RUN_ALONE or not any(map(_must_run_alone, self._begun)):
+            counts = {"attempts": seen.attempts + 1, "crashes": crashes}
             begun = {"lane": BEGUN, "retry_at": None, "fencing_token": fence.fence + 1}
             first, *_ = rows.update_with_followers(
                 transaction, seen, state=RUNNING, **counts, **begun
@@ -165,7 +165,7 @@ class _Claiming:
 
 
 def _must_run_alone(row: MessageRow) -> bool:
-    return row.deaths >= DEATHS_TO_RUN_ALONE
+    return row.crashes >= DEATHS_TO_RUN_ALONE
 
 
 def _running(transaction: Transaction, asked: Claim, access: Access) -> list[MessageRow]:

@@ -58,24 +58,24 @@ def _begin_step(asked: messages.BeginStep, context: Context) -> messages.Step:
 def _record_step(asked: messages.RecordStep, context: Context) -> messages.Step:
     validation.size_of("A step's result", len(asked.result), config().max_message_bytes)
     validation.size_of("A step's journal", len(asked.journal or b""), config().largest_journal)
-    return context.write_behind_fence(lambda txn: turns.record_step(txn, asked))
+    return refusals.write(context.database, lambda txn: turns.record_step(txn, asked))
 
 
 @perform.register
 def _forget_step(asked: messages.ForgetStep, context: Context) -> None:
-    context.write_behind_fence(lambda txn: turns.forget_step(txn, asked))
+    refusals.write(context.database, lambda txn: turns.forget_step(txn, asked))
 
 
 @perform.register
 def _take_more(asked: messages.TakeMore, context: Context) -> list[Message]:
-    return context.write_behind_fence(lambda txn: turns.take_more(txn, asked))
+    return refusals.write(context.database, lambda txn: turns.take_more(txn, asked))
 
 
 @perform.register
 def _commit(asked: messages.CommitTurn, context: Context) -> None:
     _check_sizes(asked)
     save = snapshots.prepare(asked.save) if asked.save else None
-    context.write_behind_fence(lambda txn: turns.commit(txn, asked, save, context.access))
+    refusals.write(context.database, lambda txn: turns.commit(txn, asked, save, context.access))
 
 
 @perform.register

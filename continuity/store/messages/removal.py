@@ -43,7 +43,7 @@ def remove_with_followers(transaction: Transaction, ended: Sequence[MessageRow])
 
 
 def erase(transaction: Transaction, identity: str) -> None:
-    """Leaves the identity's alarms. A claim removes them when it finds no message."""
+    """Leaves the identity's markers. A claim removes them when it finds no message."""
     found = transaction.latest(InboxMessage).filter(identity=identity)
     if delete(transaction, list(found.values_list("pk", flat=True))):
         late_sends.remember(transaction, [identity])

@@ -14,7 +14,7 @@ from continuity.models.messages import EXPIRING_STATES
 from continuity.types import Message
 
 Lane = InboxMessage.Lane
-BEGUN, PROMPT, TIMER, FOLLOWING, ENDED = map(int, Lane)
+BEGUN, IMMEDIATE, TIMER, FOLLOWING, ENDED = map(int, Lane)
 # Keeps a statement below SQLite's limit on parameters.
 ROWS_AT_ONCE = 50
 
@@ -34,7 +34,7 @@ class MessageRow:
     retry_at: int | None = None
     ended_at: int | None = None
     attempts: int = 0
-    deaths: int = 0
+    crashes: int = 0
     fencing_token: int = 0
     leader: str = ""
     sender: str = ""

@@ -12,13 +12,13 @@ from continuity.db import statements
 from continuity.db.transactions import Transaction, expect_rows
 from continuity.errors import InboxFull, MessageConflict, Unavailable
 from continuity.fields import DatabaseNow
-from continuity.models import Alarm, Mailbox
+from continuity.models import Mailbox, Marker
 from continuity.models.messages import replaced_id
 from continuity.protocol import request_ids, tracing
 from continuity.protocol.access import FULL_ACCESS, Access, Level
 from continuity.protocol.messages import Cancel, Send
 from continuity.store.messages import late_sends, markers, parts, reading, removal, rows
-from continuity.store.messages.rows import BEGUN, ENDED, FOLLOWING, PROMPT, TIMER, MessageRow
+from continuity.store.messages.rows import BEGUN, ENDED, FOLLOWING, IMMEDIATE, TIMER, MessageRow
 from continuity.store.sessions import late_copies
 from continuity.store.storage import encryption
 from continuity.store.waiting import notifications
@@ -46,8 +46,12 @@ class LockedMailbox:
         if not delay_ms:
             due_at = max(due_at, self.last_due_at)
         self.move_to(self.last_number + 1, self.last_due_at if delay_ms else due_at)
-        markers.add(self.transaction, self.identity, due_at if delay_ms else Alarm.RINGING)
-        return {"number": self.last_number, "due_at": due_at, "lane": TIMER if delay_ms else PROMPT}
+        markers.add(self.transaction, self.identity, due_at if delay_ms else Marker.READY)
+        return {
+            "number": self.last_number,
+            "due_at": due_at,
+            "lane": TIMER if delay_ms else IMMEDIATE,
+        }
 
     def move_to(self, number: int, due_at: int) -> None:
         unchanged = self.transaction.compiled(Mailbox).filter(
@@ -162,7 +166,7 @@ def retry(transaction: Transaction, identity: str, message_id: str) -> bool:
     mailbox = lock_mailbox(transaction, identity)
     for first in rows.by_id(transaction, [row.leader or row.id], statements.locking(transaction)):
         if first.state == FAILED:
-            fresh = {"attempts": 0, "deaths": 0, "ended_at": None, **mailbox.take_place()}
+            fresh = {"attempts": 0, "crashes": 0, "ended_at": None, **mailbox.take_place()}
             rows.update_with_followers(transaction, first, state=WAITING, **fresh)
             return True
     return False
@@ -237,7 +241,9 @@ def _check_room(transaction: Transaction, mailbox: LockedMailbox) -> None:
     limit = config().max_waiting_messages
     if mailbox.last_number < limit or mailbox.last_number % max(limit // COUNTS_PER_LIMIT, 1):
         return
-    sql = f"SELECT COUNT(*) FROM {rows.TABLE} WHERE identity = %s AND lane IN ({PROMPT}, {TIMER})"
+    sql = (
+        f"SELECT COUNT(*) FROM {rows.TABLE} WHERE identity = %s AND lane IN ({IMMEDIATE}, {TIMER})"
+    )
     if statements.fetch(transaction, sql, [mailbox.identity])[0][0] >= limit:
         raise InboxFull(
             f"{mailbox.identity!r} has {limit} messages waiting (MAX_WAITING_MESSAGES).",

@@ -10,7 +10,7 @@ from continuity.errors import Corruption, EncryptionKeyMissing
 from continuity.models import MessagePart
 from continuity.protocol import validation
 from continuity.store.messages import parts, rows
-from continuity.store.messages.rows import FOLLOWING, PROMPT, TIMER, MessageRow
+from continuity.store.messages.rows import FOLLOWING, IMMEDIATE, TIMER, MessageRow
 from continuity.types import RUNNING, WAITING, Message
 
 
@@ -43,7 +43,7 @@ def put_back_unhanded(transaction: Transaction, leader: MessageRow, handed: Sequ
     for row in rows.followers(transaction, leader):
         if row.id not in seen:
             # Its due time and number are unchanged, and put it before all that came later.
-            fresh = {"lane": PROMPT, "leader": "", "attempts": 0, "retry_at": None}
+            fresh = {"lane": IMMEDIATE, "leader": "", "attempts": 0, "retry_at": None}
             rows.update(transaction, row, state=WAITING, **fresh)
             transaction.delete(MessagePart, message=row.id, slot=parts.ERROR)
 
@@ -51,10 +51,10 @@ def put_back_unhanded(transaction: Transaction, leader: MessageRow, handed: Sequ
 def _further(transaction: Transaction, leader: MessageRow, limit: int) -> dict[MessageRow, bytes]:
     """The next due messages with their data, up to the first that needs a turn of its own."""
     now, due = rows.now_ms(transaction), []
-    for lane in (PROMPT, TIMER):
+    for lane in (IMMEDIATE, TIMER):
         where = f"WHERE identity = %s AND lane = {lane} {rows.IN_ORDER} LIMIT {limit}"
         first = rows.select(transaction, where, [leader.identity])
-        due += [row for row in first if lane == PROMPT or row.due_at <= now]
+        due += [row for row in first if lane == IMMEDIATE or row.due_at <= now]
     due = sorted(due, key=lambda row: row.order)[:limit]
     # By their stored sizes first, so that no more data is read than can be handed over.
     sizes = parts.least_sizes(transaction, due, parts.DATA) if len(due) > 1 else {}

@@ -8,13 +8,13 @@ from continuity.db.transactions import Transaction
 from continuity.errors import Corruption, EncryptionKeyMissing
 from continuity.models import Mailbox
 from continuity.store.messages import markers, parts, rows, sending
-from continuity.store.messages.rows import BEGUN, ENDED, FOLLOWING, PROMPT, TIMER, MessageRow
+from continuity.store.messages.rows import BEGUN, ENDED, FOLLOWING, IMMEDIATE, TIMER, MessageRow
 from continuity.store.storage import codec, versions
 from continuity.types import CANCELLED, DONE, FAILED, RUNNING, WAITING
 
 PAGE_SIZE = 500
 LANES = {
-    WAITING: (BEGUN, PROMPT, TIMER, FOLLOWING),
+    WAITING: (BEGUN, IMMEDIATE, TIMER, FOLLOWING),
     RUNNING: (BEGUN, FOLLOWING),
     FAILED: (ENDED, FOLLOWING),
     DONE: (ENDED,),
@@ -100,9 +100,9 @@ def insert(transaction: Transaction, identity: str, messages: Iterable[KeptMessa
         for slot, part in message.salvaged_parts():
             parts.add_encoded(transaction, row, slot, part)
         number = max(number, row.number)
-        due_at = max(due_at, row.due_at) if row.lane == PROMPT else due_at
+        due_at = max(due_at, row.due_at) if row.lane == IMMEDIATE else due_at
     mailbox.move_to(number, due_at)
-    # One ringing alarm is enough: the claim that finds it sets another for the next timer.
+    # One ready marker is enough: the claim that finds it sets another for the next timer.
     markers.add(transaction, identity)
 
 

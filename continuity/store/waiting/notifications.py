@@ -10,7 +10,7 @@ from continuity.db.statements import placeholders
 from continuity.db.transactions import Transaction
 from continuity.fields import DatabaseNow
 from continuity.models import Fence, Watcher
-from continuity.store.waiting.poller import lookout_without_notifications
+from continuity.store.waiting.poller import poller_without_notifications
 
 IS_WATCHED: Any = Exists(
     QuerySet(Watcher).filter(identity=OuterRef("pk"), expires_at__gt=DatabaseNow())
@@ -45,8 +45,8 @@ def tell_watchers(transaction: Transaction, identity: str, may_be_watched: bool 
 
 def _tell_this_process(transaction: Transaction, identities: Sequence[str]) -> None:
     connection = transaction.dialect.connection
-    lookout = lookout_without_notifications(connection.alias)
+    poller = poller_without_notifications(connection.alias)
     # Django has no hooks for a transaction that is managed by hand.
-    if lookout and (connection.in_atomic_block or connection.get_autocommit()):
-        for identity in lookout.identities.intersection(identities):
-            connection.on_commit(partial(lookout.poke, identity))
+    if poller and (connection.in_atomic_block or connection.get_autocommit()):
+        for identity in poller.identities.intersection(identities):
+            connection.on_commit(partial(poller.poll_soon, identity))

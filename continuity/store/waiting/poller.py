@@ -14,9 +14,9 @@ from continuity.db.transactions import Database, Transaction
 from continuity.store.threads import threads_for
 from continuity.store.waiting import readers
 from continuity.store.waiting.watchers import WatcherRows
-from continuity.waking.polls import WORK, Sight, Wanted
+from continuity.waking.polls import WORK, PollRequest, PollResult
 from continuity.waking.subscriptions import wanted_by
-from continuity.waking.waker import Lookout, Waker
+from continuity.waking.waker import Poller, Waker
 
 # In seconds.
 POLL_EVERY = 0.05
@@ -28,7 +28,7 @@ LOOK_AGAIN_AFTER = 0.02
 SHARE_OF_TIME, RAREST_POLL = 0.1, 0.5
 
 
-class DatabaseLookout(Lookout):
+class DatabasePoller(Poller):
     def __init__(self, alias: str, waker: Waker) -> None:
         self.identities: set[str] = set()
         """The identities that were waited for at the last look."""
@@ -39,17 +39,17 @@ class DatabaseLookout(Lookout):
         self._poll_at = 0.0
         self._new: set[str] = set()
         self._look_again_at = math.inf
-        self._alarm_at = math.inf
+        self._marker_at = math.inf
 
-    def poke(self, identity: str) -> None:
+    def poll_soon(self, identity: str) -> None:
         self.listener.hint(identity)
 
     def look_out(self) -> None:
-        wake_at = min(self._poll_at, self._look_again_at, self._alarm_at)
+        wake_at = min(self._poll_at, self._look_again_at, self._marker_at)
         hinted = self.listener.wait(wake_at - time.monotonic())
         wanted, now = wanted_by(self._waker.waiting()), time.monotonic()
-        if now >= self._alarm_at:
-            hinted, self._alarm_at = hinted | {WORK}, math.inf
+        if now >= self._marker_at:
+            hinted, self._marker_at = hinted | {WORK}, math.inf
         identities = wanted.identities
         new, self.identities = identities - self.identities, identities
         is_poll = now >= self._poll_at
@@ -63,8 +63,8 @@ class DatabaseLookout(Lookout):
             asked = wanted.only(due)
             look = partial(self._look, asked, wanted)
             sight = Database(self._connection.alias).poll(look)
-            if sight.next_alarm_ms is not None:
-                self._alarm_at = time.monotonic() + sight.next_alarm_ms / 1000
+            if sight.next_marker_ms is not None:
+                self._marker_at = time.monotonic() + sight.next_marker_ms / 1000
             self._waker.report(asked, sight)
         if is_poll:
             self._poll_at = now + self._time_to_next_poll(took=time.monotonic() - now)
@@ -77,7 +77,9 @@ class DatabaseLookout(Lookout):
     def leave_parent(self) -> None:
         self.listener.close()
 
-    def _look(self, asked: Wanted, wanted: Wanted, transaction: Transaction) -> Sight:
+    def _look(
+        self, asked: PollRequest, wanted: PollRequest, transaction: Transaction
+    ) -> PollResult:
         self.listener.listen_on(transaction.dialect)
         if self.listener.is_listening or self._watcher_rows:
             watched = wanted.watched if self.listener.is_listening else ()
@@ -95,13 +97,13 @@ _wakers: dict[str, Waker] = {}
 
 def waker_for(alias: str) -> Waker:
     if alias not in _wakers:
-        _wakers.setdefault(alias, Waker(partial(DatabaseLookout, alias), threads_for(alias).calls))
+        _wakers.setdefault(alias, Waker(partial(DatabasePoller, alias), threads_for(alias).calls))
     return _wakers[alias]
 
 
-def lookout_without_notifications(alias: str) -> DatabaseLookout | None:
-    """This process's lookout, if it is running and gets no notifications from the database."""
-    lookout = _wakers[alias].lookout if alias in _wakers else None
-    if isinstance(lookout, DatabaseLookout) and not lookout.listener.is_listening:
-        return lookout
+def poller_without_notifications(alias: str) -> DatabasePoller | None:
+    """This process's poller, if it is running and gets no notifications from the database."""
+    poller = _wakers[alias].poller if alias in _wakers else None
+    if isinstance(poller, DatabasePoller) and not poller.listener.is_listening:
+        return poller
     return None

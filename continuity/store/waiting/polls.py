@@ -5,17 +5,17 @@ from dataclasses import replace
 from continuity.db.connections import close_before_waiting
 from continuity.db.transactions import Transaction
 from continuity.protocol.access import Level
-from continuity.protocol.operations import Look
+from continuity.protocol.operations import Poll
 from continuity.store.context import Context
 from continuity.store.messages import rows
 from continuity.store.waiting import readers
 from continuity.store.waiting.poller import waker_for
-from continuity.waking.polls import WORK, Sight, Wanted
+from continuity.waking.polls import WORK, PollRequest, PollResult
 from continuity.waking.subscriptions import Change, Ending, Ticket, Work
 from continuity.waking.waker import Pause
 
 
-def look(asked: Look, context: Context) -> Sight:
+def look(asked: Poll, context: Context) -> PollResult:
     prefixes = context.access.prefixes(Level.READ)
     allowed = {each for each in asked.wanted.identities - {WORK} if each.startswith(prefixes)}
     allowed |= _with_only_own_messages(asked.wanted, allowed, context)
@@ -32,7 +32,7 @@ def look(asked: Look, context: Context) -> Sight:
     return replace(sight, work=[each for each in writable if found.intersection(writable[each])])
 
 
-def _with_only_own_messages(wanted: Wanted, readable: set[str], context: Context) -> set[str]:
+def _with_only_own_messages(wanted: PollRequest, readable: set[str], context: Context) -> set[str]:
     """The identities of which a sender asks nothing but the end of messages that it has sent."""
 
     def read(transaction: Transaction) -> set[str]:
@@ -45,13 +45,13 @@ def _with_only_own_messages(wanted: Wanted, readable: set[str], context: Context
     return candidates - context.database.poll(read) if candidates else set()
 
 
-def _wait_for_news(alias: str, wanted: Wanted, seconds: float) -> Sight:
+def _wait_for_news(alias: str, wanted: PollRequest, seconds: float) -> PollResult:
     tickets = [Ticket(identity, ticket) for identity, ticket in wanted.tickets.items()]
     changes = [Change(identity, seen) for identity, seen in wanted.versions.items()]
     endings = [Ending(*each.split("/")) for each in wanted.endings]  # type: ignore[arg-type]
     work = {prefix: Work([prefix]) for prefix in wanted.work}
     waker_for(alias).wait(Pause(seconds, [*tickets, *changes, *endings, *work.values()]))
-    return Sight(
+    return PollResult(
         {each.identity: each.found for each in tickets if each.found is not None},
         {each.identity: each.found for each in changes if each.found is not None},
         waited=True,

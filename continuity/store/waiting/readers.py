@@ -13,10 +13,10 @@ from continuity.protocol.validation import MAX_TTL_MS
 from continuity.store.leases import clocks
 from continuity.store.messages import work
 from continuity.types import PENDING_STATES, Busy
-from continuity.waking.polls import NO_SNAPSHOT, Line, Sight, Wanted, version_at
+from continuity.waking.polls import NO_SNAPSHOT, PollRequest, PollResult, QueueHead, version_at
 
 MESSAGES_AT_ONCE = 400
-NEVER_LEASED = Line(0, MAX_TTL_MS, None, 0)
+NEVER_LEASED = QueueHead(0, MAX_TTL_MS, None, 0)
 
 IS_FIRST = """w.ticket = (
     SELECT ticket FROM continuity_waiter WHERE identity = {}.identity ORDER BY ticket LIMIT 1
@@ -47,7 +47,7 @@ class Seen:
 
     has_fence: bool = False
     lease: Busy | None = None
-    line: Line = NEVER_LEASED
+    line: QueueHead = NEVER_LEASED
     first_waiter: str | None = None
     version: str = NO_SNAPSHOT
 
@@ -61,12 +61,12 @@ def read(
     return {identity: found.get(identity) or Seen() for identity in identities}
 
 
-def look(transaction: Transaction, wanted: Wanted) -> Sight:
+def look(transaction: Transaction, wanted: PollRequest) -> PollResult:
     seen = read(transaction, wanted.tickets, wanted.versions)
     with_work = work.prefixes_with(transaction, wanted.work)
     # Whoever is woken looks again later, and learns of the next timer then.
-    next_alarm_ms = work.next_alarm_ms(transaction) if len(with_work) < len(wanted.work) else None
-    return Sight(
+    next_marker_ms = work.next_marker_ms(transaction) if len(with_work) < len(wanted.work) else None
+    return PollResult(
         {
             identity: line
             for identity, ticket in wanted.tickets.items()
@@ -78,9 +78,9 @@ def look(transaction: Transaction, wanted: Wanted) -> Sight:
             if seen[identity].version != version
         },
         endings=_ended(transaction, wanted.endings),
-        # Only a claim finds out whose alarm is due.
-        work=wanted.work if next_alarm_ms == 0 else with_work,
-        next_alarm_ms=next_alarm_ms or None,
+        # Only a claim finds out whose marker is due.
+        work=wanted.work if next_marker_ms == 0 else with_work,
+        next_marker_ms=next_marker_ms or None,
     )
 
 
@@ -134,7 +134,7 @@ def _seen(
     else:
         free_ms = min(max(now_ms - (expires_ms or freed_ms or 0), 0), MAX_TTL_MS)
     version = version_at(*snapshot) if any(snapshot) else NO_SNAPSHOT
-    return Seen(True, lease, Line(fence, free_ms, ticket, beats or 0), waiter, version)
+    return Seen(True, lease, QueueHead(fence, free_ms, ticket, beats or 0), waiter, version)
 
 
 def _without_fence(transaction: Transaction, identities: list[str]) -> dict[str, Seen]:

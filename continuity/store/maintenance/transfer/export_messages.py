@@ -65,7 +65,7 @@ CHECKS: dict[str, Callable[[Any, str], Any]] = {
     "retry_at": _optional_time,
     "ended_at": _optional_time,
     "attempts": _count,
-    "deaths": _count,
+    "crashes": _count,
     "fencing_token": validation.number,
     "leader": _matching("([0-9a-f]{32})?"),
     "sender": _matching("([0-9a-f]{32})?"),
@@ -107,7 +107,8 @@ def messages_of(
             yield slot, partial(bytes, payload)
 
     own_limits = {**OWN_LIMITS, parts.JOURNAL: config().largest_journal}
-    columns = ("''" if name == "sender" and version < 3 else name for name in CHECKS)
+    in_file = {"crashes": "deaths", "sender": "sender" if version >= 3 else "''"}
+    columns = (in_file.get(name, name) for name in CHECKS)
     query = f"SELECT {', '.join(columns)} FROM messages WHERE identity = ? ORDER BY number"
     for values in file.execute(query, [identity]):
         with row_of("messages", values[1:3]):
