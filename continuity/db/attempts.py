@@ -163,6 +163,8 @@ class CallAttempt:
         hooks = []
         if self._is_in_block:
             self._may_have_committed = wrote and not self.joined
+            if self._probe_savepoint:
+                self._confirm_in_sync()  # The host has run its own queries in this transaction.
             self._confirm_not_aborted()
             self.dialect.before_commit()
             if self.joined:
@@ -172,6 +174,7 @@ class CallAttempt:
                 self._note_primary()
         self._has_committed = True
         self._restore()
+        drivers.note_in_sync(self._connection.connection)
         if hooks:
             # The on_commit hooks run last, so that they find the connection as it is between calls.
             self._end_transaction()
@@ -231,14 +234,22 @@ class CallAttempt:
             self._connection.connection.restore()
         if not self.joined:
             self._use.leave_replaced_primary()
-        if self._is_timed or self._connection.connection is None:
+        was_open = self._connection.connection is not None
+        if self._is_timed or not was_open:
             self._use.open(self._timeout)
         if not self._is_timed:
             self.stop_clock()
         self.dialect = dialect_of(self._connection)
         self._has_connected = True
+        if was_open:
+            self._confirm_in_sync()
         self.dialect = for_its_node(self.dialect)
         self.dialect.catch_up()
+
+    def _confirm_in_sync(self) -> None:
+        if drivers.is_out_of_sync(self._connection.connection):
+            self._must_drop = True
+            raise db.InterfaceError("The connection is closed, or has an unread reply.")
 
     def _has_lost_callers_transaction(self, error: BaseException) -> bool:
         """The connection must then go, or the caller could commit the rest of its writes alone."""

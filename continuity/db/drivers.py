@@ -59,6 +59,30 @@ def disconnect(driver: Any) -> None:
         close()
 
 
+def is_out_of_sync(driver: Any) -> bool:
+    """Whether the next query would get the reply to an earlier one.
+
+    That happens on PyMySQL after an interrupt in one of the host's own queries. The other drivers
+    refuse to send a query while a reply is unread. The test costs a round trip, so it is skipped
+    if nothing was sent since note_in_sync().
+    """
+    if not _is_pymysql(type(driver)):
+        return False
+    # PyMySQL clears `_result` before it sends anything.
+    if getattr(driver._result, "continuity_in_sync", False):
+        return False
+    with suppress(driver.Error):
+        cursor = driver.cursor()
+        cursor.execute("SELECT 'continuity is in sync'")
+        return bool(cursor.fetchone() != ("continuity is in sync",))
+    return True
+
+
+def note_in_sync(driver: Any) -> None:
+    if _is_pymysql(type(driver)) and driver._result is not None:
+        driver._result.continuity_in_sync = True
+
+
 def forbid_cancel(driver: Any) -> None:
     """On Ctrl-C, psycopg cancels the statement and waits for its result.
 

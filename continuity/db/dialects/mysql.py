@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, ClassVar
 
-from django.db import DatabaseError, Error, InterfaceError
+from django.db import DatabaseError, Error
 from django.db.models import Model
 from django.utils.functional import cached_property
 
@@ -113,11 +113,7 @@ class MySQL(Dialect):
         return deleted
 
     def _ask(self, expressions: str, prefix: str = "") -> Sequence[Any]:
-        """After an interrupt in one of the host's queries, PyMySQL can be one reply behind."""
-        row = self._fetch(f"{prefix} SELECT 'asked', {expressions}")
-        if not row or row[0] != "asked":
-            raise InterfaceError("The connection gave the answer to another query.")
-        return row[1:]
+        return self._fetch(f"{prefix} SELECT {expressions}")
 
     def _variable(self, name: str) -> Any:
         """None if the server has no such variable."""
