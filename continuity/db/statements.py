@@ -9,7 +9,6 @@ from typing import Any
 
 from django.db.models import Model
 
-from continuity.db.rows.plain import expect_own_answer
 from continuity.db.transactions import Transaction
 
 # Keeps a statement of small rows below any max_allowed_packet, and SQLite's limit on parameters.
@@ -43,9 +42,6 @@ def select(
             [*(value for each in wanted.values() for value in each), *params],
         )
         rows = cursor.fetchall()
-    expect_own_answer(
-        all(len(row) == len(columns) and row[0] in wanted["identity"] for row in rows)
-    )
     return [row[1:] for row in rows]
 
 

@@ -61,7 +61,6 @@ class CompiledRows(Rows):
         with self._cursor_for(statement) as cursor:
             cursor.execute(statement.sql, statement.bind([*self.lookups.values()], connection))
             rows = [list(row) for row in cursor.fetchall()]
-        self._check_answer(columns, rows)
         for position, column in enumerate(statement.selected):
             backends = connection.ops.get_db_converters(column)
             for convert in (*backends, *column.get_db_converters(connection)):

@@ -1,18 +1,11 @@
 """A few QuerySet methods, through Django's public API."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from django.db import InterfaceError
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.models import Expression, Model, QuerySet
-
-
-def expect_own_answer(fits_the_query: bool) -> None:
-    """After an interrupt in any query, even one of the host's, PyMySQL can be one reply behind."""
-    if not fits_the_query:
-        raise InterfaceError("The connection gave the answer to another query.")
 
 
 @dataclass(frozen=True)
@@ -39,12 +32,7 @@ class Rows:
         return type(self)(self.model, self.connection, True, skip_locked, *same)
 
     def values_list(self, *columns: str | Expression) -> list[list[Any]]:
-        try:
-            rows = [list(row) for row in self._queryset(self.lookups).values_list(*columns)]
-        except IndexError:
-            raise InterfaceError("The connection gave a row that lacks a column.") from None
-        self._check_answer(columns, rows)
-        return rows
+        return [list(row) for row in self._queryset(self.lookups).values_list(*columns)]
 
     def update(self, **values: object) -> int:
         return self._queryset(self.lookups).update(**values)
@@ -56,11 +44,3 @@ class Rows:
         rows: QuerySet[Any] = QuerySet(self.model, using=self.connection.alias)
         rows = rows.filter(*self.conditions, **lookups)
         return rows.select_for_update(skip_locked=self.skip_locked) if self.for_update else rows
-
-    def _check_answer(self, columns: Sequence[object], rows: Sequence[Sequence[object]]) -> None:
-        key = self.model._meta.pk.attname
-        for row in rows:
-            fits = len(row) == len(columns)
-            if fits and "pk" in self.lookups and key in columns:
-                fits = row[columns.index(key)] == self.lookups["pk"]
-            expect_own_answer(fits)

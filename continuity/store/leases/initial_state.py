@@ -5,7 +5,6 @@ from contextlib import suppress
 from typing import Any
 
 from continuity.db.instants import from_epoch_ms
-from continuity.db.rows.plain import expect_own_answer
 from continuity.db.transactions import Transaction
 from continuity.db.values import field_names
 from continuity.errors import Corruption, EncryptionKeyMissing
@@ -47,7 +46,6 @@ def _record_and_snapshot(
     with transaction.dialect.cursor_for_reading_bytes() as cursor:
         cursor.execute(sql, [identity])
         rows = cursor.fetchall()
-    expect_own_answer(all(len(row) == len(COLUMNS) + 1 and row[0] == identity for row in rows))
     middle = len(RECORD_COLUMNS)
     return [
         (Record(*row[:middle]), _snapshot(transaction, row[middle:-1], row[-1])) for row in rows

@@ -7,7 +7,6 @@ hour. It does so in a table of its own, because a removal must not wait for a se
 from collections.abc import Collection
 
 from continuity.db import statements
-from continuity.db.rows.plain import expect_own_answer
 from continuity.db.transactions import Transaction
 from continuity.models import Mailbox, RemovedSend
 from continuity.protocol import request_ids
@@ -31,10 +30,8 @@ def find(
 ) -> tuple[MessageRow | None, str | None]:
     """The message, and the highest request id that the identity's removals have remembered."""
     found = statements.fetch(transaction, FIND, [identity, identity, message_id])
-    expect_own_answer(len(found) == 1 and len(found[0]) == len(rows.NAMES) + 1)
     last_stale, *columns = found[0]
     row = None if columns[0] is None else rows.from_columns(columns)
-    expect_own_answer(row is None or (row.identity, row.message_id) == (identity, message_id))
     return row, last_stale
 
 

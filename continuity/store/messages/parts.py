@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from django.db.models import Func, IntegerField
 
 from continuity.db import statements
-from continuity.db.rows.plain import expect_own_answer
 from continuity.db.transactions import Transaction
 from continuity.models import MessagePart
 from continuity.store.messages.rows import MessageRow
@@ -117,7 +116,6 @@ def fetch_several(
             f"WHERE slot IN {statements.placeholders(slots)} AND message IN "
         )
         rows = statements.fetch(transaction, sql + statements.placeholders(ids), [*slots, *ids])
-        expect_own_answer(all(len(row) == 4 and row[0] in ids for row in rows))
         for message, slot, payload, column in rows:
             encryption.note_read(transaction, column)
             found[slot][message] = bytes(payload)

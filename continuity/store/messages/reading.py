@@ -6,7 +6,6 @@ from datetime import datetime
 
 from continuity.db import statements
 from continuity.db.instants import to_epoch_ms
-from continuity.db.rows.plain import expect_own_answer
 from continuity.db.transactions import Database, Transaction
 from continuity.errors import Corruption, EncryptionKeyMissing
 from continuity.models import InboxMessage
@@ -46,7 +45,6 @@ def find_whole(
     if not (found := statements.fetch(transaction, sql, [*slots, identity, message_id])):
         return None
     row = rows.from_columns(found[0][4:])
-    expect_own_answer((row.identity, row.message_id) == (identity, message_id))
     encryption.note_read(transaction, found[0][3])
     payloads = {(message, slot): payload for slot, payload, message, *_ in found}
     data = parts.content_of(transaction, row, parts.DATA, payloads.get((row.id, parts.DATA)))

@@ -7,7 +7,6 @@ from typing import Any
 from continuity.conf import config
 from continuity.db import statements
 from continuity.db.instants import from_epoch_ms, to_epoch_ms
-from continuity.db.rows.plain import expect_own_answer
 from continuity.db.transactions import Transaction, expect_rows
 from continuity.models import InboxMessage
 from continuity.models.messages import EXPIRING_STATES
@@ -89,7 +88,6 @@ def expired_before(now: int) -> int:
 
 
 def from_columns(values: Sequence[Any]) -> MessageRow:
-    expect_own_answer(len(values) == len(NAMES))
     return MessageRow(*values[:-2], *map(bool, values[-2:]))
 
 
@@ -107,7 +105,6 @@ def find(
 ) -> MessageRow | None:
     locking = statements.locking(transaction) if lock else ""
     for row in select(transaction, f"WHERE {BY_MESSAGE_ID} {locking}", [identity, message_id]):
-        expect_own_answer((row.identity, row.message_id) == (identity, message_id))
         return row
     return None
 
@@ -124,7 +121,6 @@ def next_of(transaction: Transaction, identity: str) -> MessageRow | None:
     if not (found := statements.fetch(transaction, sql, [identity] * sql.count("%s"))):
         return None
     firsts = [from_columns(each[1:]) for each in found]
-    expect_own_answer(all(row.identity == identity for row in firsts))
     transaction.note_time(from_epoch_ms(found[0][0]))
     now = now_ms(transaction)
     return min(firsts, key=lambda row: (row.lane != BEGUN, row.runs_at > now, row.order))

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from continuity.db import statements
 from continuity.db.instants import from_epoch_ms
-from continuity.db.rows.plain import expect_own_answer
 from continuity.db.transactions import Transaction
 from continuity.fields import first_text_after
 from continuity.models import Marker
@@ -77,7 +76,6 @@ def next_marker_ms(transaction: Transaction) -> int | None:
         f"WHERE ready_at > {Marker.READY} ORDER BY ready_at LIMIT 1"
     )
     rows = statements.fetch(transaction, sql, [])
-    expect_own_answer(all(len(row) == 2 for row in rows))
     return next((max(ready_at - now_ms, 0) for ready_at, now_ms in rows), None)
 
 
@@ -87,7 +85,6 @@ def _in_span(transaction: Transaction, low: str, high: str | None) -> Iterator[C
     sql = SELECT.format(now=transaction.dialect.now_ms_sql, is_ready=is_ready, below=below)
     while high is None or low < high:
         rows = statements.fetch(transaction, sql, [low, *end])
-        expect_own_answer(all(len(row) == 7 for row in rows))
         rows.sort(key=lambda row: row[0])
         leased = [row[0] for row in rows if row[3] is not None]
         by_our_clock = clocks.expiries_ms(transaction, leased, skip_young=True)

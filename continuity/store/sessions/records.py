@@ -7,7 +7,6 @@ from uuid import uuid4
 from django.db.models import QuerySet
 
 from continuity.db import statements
-from continuity.db.rows.plain import expect_own_answer
 from continuity.db.transactions import Transaction, expect_rows
 from continuity.db.values import field_names, first_value
 from continuity.errors import StaleGeneration
@@ -29,9 +28,7 @@ def resolve(transaction: Transaction, identities: Sequence[str]) -> dict[str, Re
     found: dict[str, Record] = {}
     for chunk in transaction.chunks(identities):
         rows = statements.fetch(transaction, RESOLVE + statements.placeholders(chunk), chunk)
-        expect_own_answer(all(len(row) == len(field_names(Record)) for row in rows))
         found |= {row[0]: Record(*row) for row in rows}
-    expect_own_answer(found.keys() <= set(identities))
     return {identity: found.get(identity) for identity in identities}
 
 

@@ -4,7 +4,6 @@ None of this locks the fence. The line only decides who tries next, and grants n
 """
 
 from continuity.db import statements
-from continuity.db.rows.plain import expect_own_answer
 from continuity.db.transactions import Database, Transaction
 from continuity.models import Waiter
 from continuity.protocol.operations import JoinLine, LeaveLine, RollCall
@@ -100,10 +99,8 @@ def _own_and_last_ticket(
     transaction: Transaction, identity: str, holder: str
 ) -> tuple[int | None, int]:
     select = (
-        f"SELECT 'tickets', (SELECT ticket FROM continuity_waiter WHERE {OWN_ROW}), "
+        f"SELECT (SELECT ticket FROM continuity_waiter WHERE {OWN_ROW}), "
         "(SELECT MAX(ticket) FROM continuity_waiter WHERE identity = %s)"
     )
-    rows = statements.fetch(transaction, select, [identity, holder, identity])
-    expect_own_answer(len(rows) == 1 and rows[0][0] == "tickets")
-    [(_, own, last)] = rows
+    [(own, last)] = statements.fetch(transaction, select, [identity, holder, identity])
     return own, last or 0

@@ -6,7 +6,6 @@ from typing import Any
 
 from continuity.db import statements
 from continuity.db.instants import from_epoch_ms
-from continuity.db.rows.plain import expect_own_answer
 from continuity.db.transactions import Transaction
 from continuity.models.liveness import is_live
 from continuity.protocol.validation import MAX_TTL_MS
@@ -91,7 +90,6 @@ def _ended(transaction: Transaction, message_keys: Sequence[str]) -> list[str]:
         among = " OR ".join(["(identity = %s AND message_id = %s)"] * len(pairs))
         sql = f"SELECT identity, message_id, state FROM continuity_inboxmessage WHERE {among}"
         rows = statements.fetch(transaction, sql, [key for pair in pairs for key in pair])
-        expect_own_answer(all(len(row) == 3 for row in rows))
         pending.update(f"{row[0]}/{row[1]}" for row in rows if row[2] in PENDING_STATES)
     return [each for each in message_keys if each not in pending]
 
@@ -106,9 +104,7 @@ def _with_fence(
             version_tables=VERSION_TABLES if with_versions else "",
             identities=statements.placeholders(chunk),
         )
-        rows, asked = statements.fetch(transaction, sql, chunk), set(chunk)
-        width = 13 if with_versions else 9
-        expect_own_answer(all(len(row) == width and row[0] in asked for row in rows))
+        rows = statements.fetch(transaction, sql, chunk)
         leased = [row[0] for row in rows if row[3] is not None and row[0] in waited_for]
         by_our_clock = clocks.expiries_ms(transaction, leased)
         for identity, fence, holder, expires_ms, *rest in rows:
@@ -142,7 +138,6 @@ def _without_fence(transaction: Transaction, identities: list[str]) -> dict[str,
     for chunk in transaction.chunks(identities):
         sql = SELECT_WITHOUT_FENCE.format(identities=statements.placeholders(chunk))
         rows = statements.fetch(transaction, sql, chunk)
-        expect_own_answer(all(len(row) == 4 and row[0] in chunk for row in rows))
         for identity, waiter, ticket, beats in rows:
             line = replace(NEVER_LEASED, first_ticket=ticket, first_beats=beats)
             found[identity] = Seen(line=line, first_waiter=waiter)
