@@ -7,7 +7,7 @@ import pytest
 from django.db import connection
 
 from continuity.contrib.langgraph.models import Checkpoint, Part, Write
-from continuity.contrib.langgraph.tables.recent import MOST_BYTES, RecentBlobs
+from continuity.contrib.langgraph.tables.blob_cache import MOST_BYTES, RecentBlobs
 from continuity.contrib.langgraph.tables.rows import TABLES
 from continuity.db.dialects.mysql import MySQL
 from continuity.errors import Corruption, EncryptionKeyMissing, InvalidRequest, TooLarge

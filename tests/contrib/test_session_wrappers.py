@@ -12,7 +12,7 @@ from cryptography.fernet import InvalidToken
 
 from continuity.contrib.held_snapshot import HeldSnapshot
 from continuity.contrib.openai_agents import ContinuitySession
-from continuity.contrib.openai_agents.replacing import ADDS_AFTER_CLEAR, COMPACTS
+from continuity.contrib.openai_agents.compaction import ADDS_AFTER_CLEAR, COMPACTS
 from continuity.errors import StaleFencingToken, TooLarge
 from tests.contrib.sessions import IDENTITY, chat, run_agent, said
 from tests.contrib.tasks import in_a_loop, outside

@@ -8,12 +8,12 @@ from functools import partial
 from types import MappingProxyType
 
 from continuity.contrib import held_snapshot, task_holds
-from continuity.contrib.adk import turn_session
+from continuity.contrib.adk import turn_draft
 from continuity.contrib.adk.document import StoredSession
 from continuity.contrib.adk.holds import key_of
 from continuity.contrib.adk.shared import SharedStates, UpdatePlan
 from continuity.contrib.adk.shared_document import Deltas, State, Update
-from continuity.contrib.adk.turn_session import Edit
+from continuity.contrib.adk.turn_draft import Edit
 from continuity.contrib.held_snapshot import HeldSnapshot, ShortHolds
 from continuity.contrib.turns import running_turn, turn_on
 from continuity.errors import InvalidRequest, StaleFencingToken
@@ -52,7 +52,7 @@ class Sessions:
         if draft := drafts.get().get(key_of(self.backend, identity)):
             return draft.stored
         if turn := self._turn(identity):
-            stored = await turn_session.load(turn)
+            stored = await turn_draft.load(turn)
         elif held := self._held(identity):
             stored = await held.run(_load)
         else:
@@ -63,7 +63,7 @@ class Sessions:
     def uncommitted(self, shared_identity: str) -> State:
         """What the caller's turn has set in a shared state."""
         deltas = [each.deltas for each in drafts.get().values()]
-        own = turn_session.find(self.carried_turn or running_turn())
+        own = turn_draft.find(self.carried_turn or running_turn())
         if own and own.backend.threads is self.backend.threads:
             deltas.insert(0, own.deltas)
         return {k: v for each in deltas for k, v in each.get(shared_identity, {}).items()}
@@ -78,7 +78,7 @@ class Sessions:
                 draft.deltas.setdefault(shared, {}).update(state)
             return draft.stored
         if turn := self._turn(identity):
-            own = turn_session.of(turn, self.backend, self.shared)
+            own = turn_draft.of(turn, self.backend, self.shared)
             # A retry skips a step's call, so a change in one is stored at once. If a save of the
             # turn would overwrite that change, turn.save() refuses it instead.
             if own.saves or not is_in_a_step(turn):

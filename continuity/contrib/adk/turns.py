@@ -9,7 +9,7 @@ from google.adk.runners import Runner
 from google.genai.types import Content
 
 from continuity.concurrency.context import bound
-from continuity.contrib.adk import turn_session
+from continuity.contrib.adk import turn_draft
 from continuity.contrib.adk.answers import without_late_answers
 from continuity.contrib.adk.document import StoredSession, as_event
 from continuity.contrib.adk.holds import key_of
@@ -36,7 +36,7 @@ async def run_turn(
     """As runner.run_async() on the turn's session. Returns the complete events that it yields."""
     identity, service = checked_turn(turn).identity, _checked_service(runner, turn)
     sessions = service._sessions
-    own = turn_session.of(turn, sessions.backend, sessions.shared)
+    own = turn_draft.of(turn, sessions.backend, sessions.shared)
     stored = await sessions.read(identity)
     ids = _checked_ids(runner, service, turn, stored, user_id, session_id)
     version = stored and stored.last_update_time

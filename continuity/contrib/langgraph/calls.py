@@ -16,7 +16,7 @@ from langgraph.checkpoint.serde.base import SerializerProtocol
 
 from continuity.concurrency.latch import Latch
 from continuity.contrib import naming
-from continuity.contrib.langgraph import claims, holds, hooks, operations
+from continuity.contrib.langgraph import base_revisions, holds, hooks, operations
 from continuity.contrib.langgraph import translation as translate
 from continuity.contrib.langgraph.batching import Batch, WaitingTask, batch_of
 from continuity.contrib.langgraph.operations import Change, Match, NewCheckpoint, Task
@@ -51,12 +51,14 @@ class SaverCalls:
         return naming.escaped(thread_id, "thread_id") if is_shortened else None
 
     def get_tuple(
-        self, config: "RunnableConfig", read: claims.Read | None = None
+        self, config: "RunnableConfig", read: base_revisions.Read | None = None
     ) -> CheckpointTuple | None:
         load = partial(self._load, config, read)
         return hooks.in_config(config, self.identity_in(config)).load(config, load)
 
-    def _load(self, config: "RunnableConfig", read: claims.Read | None) -> CheckpointTuple | None:
+    def _load(
+        self, config: "RunnableConfig", read: base_revisions.Read | None
+    ) -> CheckpointTuple | None:
         place = translate.namespace_in(config), translate.checkpoint_id_in(config)
         loaded = self.backend.run(operations.Load(self.identity_in(config), *place, False))
         if read:
@@ -129,9 +131,9 @@ class SaverCalls:
             return translate.address(thread, new.namespace, new.id)
 
         identity = self.identity(thread_id := translate.setting(config, "thread_id"))
-        claim = claims.of_run(config, identity)
+        claim = base_revisions.of_run(config, identity)
         if claim is None and metadata.get("source") == "update":
-            claim = claims.of_update(config, identity)
+            claim = base_revisions.of_update(config, identity)
         given = hooks.in_config(config, identity).put(
             translate.namespace_in(config), hooks.ToPut(checkpoint, metadata, new_versions)
         )
@@ -173,7 +175,7 @@ class SaverCalls:
         )
         waiting = None if note else self._batch(identity, config).admit(task, caller_has_left)
         if not waiting:
-            claim = claims.of_run(config, identity)
+            claim = base_revisions.of_run(config, identity)
             self.write(operations.PutWrites(identity, None, task, claim, note), config)
         return waiting
 

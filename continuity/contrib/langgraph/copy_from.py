@@ -14,7 +14,7 @@ from continuity.contrib.langgraph import operations
 from continuity.contrib.langgraph import translation as translate
 from continuity.contrib.langgraph.calls import SaverCalls, several
 from continuity.contrib.langgraph.operations import SUBGRAPH_CALL, CheckpointName, Task
-from continuity.contrib.langgraph.running import Call
+from continuity.contrib.langgraph.pooled_calls import Call
 from continuity.contrib.langgraph.sources import Source
 from continuity.errors import LeaseHeld, StaleFencingToken, Unavailable
 from continuity.protocol.operations import Operation, Result

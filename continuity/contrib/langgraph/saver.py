@@ -30,7 +30,7 @@ from langgraph.checkpoint.serde.base import SerializerProtocol
 from continuity.client.backend import HttpBackend
 from continuity.contrib import naming
 from continuity.contrib.langgraph import (
-    claims,
+    base_revisions,
     client,  # noqa: F401
     copy_from,
     holds,
@@ -38,7 +38,7 @@ from continuity.contrib.langgraph import (
 )
 from continuity.contrib.langgraph.calls import SaverCalls, several
 from continuity.contrib.langgraph.hooks import Writes
-from continuity.contrib.langgraph.running import Call, T, WritesCall
+from continuity.contrib.langgraph.pooled_calls import Call, T, WritesCall
 from continuity.contrib.langgraph.sources import source_for
 from continuity.holding.facade import Facade, checked_facade
 from continuity.holding.options import HoldOptions
@@ -224,7 +224,7 @@ class ContinuitySaver(BaseCheckpointSaver[int]):
 
     def _get_tuple(self, config: "RunnableConfig") -> Call[CheckpointTuple | None]:
         calls = self._routed(routing.for_first_read, config)
-        read = claims.begin_read(identity := calls.identity_in(config))
+        read = base_revisions.begin_read(identity := calls.identity_in(config))
         # A run that could store nothing should fail before its first node, not after its last.
         will_write = identity if routing.begins_a_run(config) else None
         return Call(calls.backend, partial(calls.get_tuple, config, read), will_write)

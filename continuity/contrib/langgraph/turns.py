@@ -11,12 +11,12 @@ from langgraph.types import Command
 
 from continuity.contrib import naming
 from continuity.contrib.langgraph import hooks
-from continuity.contrib.langgraph.runs.attempt import MARK, Attempt, Invocation, Outcome, Planner
 from continuity.contrib.langgraph.runs.history import History
 from continuity.contrib.langgraph.runs.in_turn import TurnView
 from continuity.contrib.langgraph.runs.log import RunLog
+from continuity.contrib.langgraph.runs.planner import MARK, Attempt, Invocation, Outcome, Planner
+from continuity.contrib.langgraph.runs.run_hooks import RUN
 from continuity.contrib.langgraph.runs.states import Graph, States
-from continuity.contrib.langgraph.runs.watching import RUN
 from continuity.contrib.langgraph.saver import ContinuitySaver
 from continuity.contrib.langgraph.translation import setting
 from continuity.contrib.turns import checked_turn, journals_from, message_mark

@@ -15,7 +15,7 @@ from agents.memory import SessionABC, coerce_session_settings, resolve_session_l
 from agents.memory import session as sdk
 
 from continuity.concurrency.logs import logger
-from continuity.contrib.openai_agents import document, replacing
+from continuity.contrib.openai_agents import compaction, document
 from continuity.contrib.openai_agents.document import Items
 from continuity.protocol import validation
 
@@ -72,8 +72,8 @@ class ItemsSession(SessionABC):
         # Tell the Runner the limit, so that it drops any tool output whose call is cut off.
         if window := self._take_history_window():
             window.limit = latest
-        items = [] if replacing.is_clear_deferred(self) else await self._read()
-        replacing.note_read(self, items)
+        items = [] if compaction.is_clear_deferred(self) else await self._read()
+        compaction.note_read(self, items)
         return items if latest is None or latest < 0 else items[max(len(items) - latest, 0) :]
 
     _windowed_get_items = get_items
@@ -105,7 +105,7 @@ class ItemsSession(SessionABC):
         return await self._change(pop)
 
     async def clear_session(self) -> None:
-        if not replacing.defer_clear(self):
+        if not compaction.defer_clear(self):
             await self._change(lambda stored: _remove_all_but(stored, []))
 
     async def _atomic_replace_items(self, items: Items) -> bool:
@@ -144,7 +144,7 @@ class ItemsSession(SessionABC):
     async def _change(self, change: Callable[[SnapshotAccess], T]) -> T:
         if (drafting := _drafting.get()) and drafting[0] is self:
             return change(drafting[1])
-        if not replacing.take_deferred_clear(self):
+        if not compaction.take_deferred_clear(self):
             return await self._store(change)
         result = change(draft := Draft())
         await self._replace_with(draft)
@@ -159,7 +159,7 @@ class ItemsSession(SessionABC):
             else:
                 logger.warning("Skipped a compaction of %r, which has changed.", self.identity)
 
-        summarised = replacing.being_compacted(self)
+        summarised = compaction.being_compacted(self)
         await self._store(replace)
 
     def _items_in(self, stored: SnapshotAccess) -> Items:

@@ -25,7 +25,7 @@ from agents.retry import ModelRetryAdvice, ModelRetryAdviceRequest
 from agents.run_config import CallModelData, ModelInputData, ToolErrorFormatterArgs
 from agents.tool import FunctionTool, get_function_tool_origin
 
-from continuity.contrib.openai_agents import replies, sdk_internals
+from continuity.contrib.openai_agents import internals, replies
 from continuity.contrib.openai_agents.progress import ModelCall, Progress, current_call
 from continuity.contrib.turns import OpenStep, begin_model_call, record_reply
 from continuity.errors import StaleFencingToken, Throttled, Unavailable
@@ -109,10 +109,10 @@ class RecordingModel(Model):
         return _call().model.get_retry_advice(request)
 
     def _supports_default_prompt_cache_key(self) -> bool:
-        return sdk_internals.takes_prompt_cache_key(_call().model)
+        return internals.takes_prompt_cache_key(_call().model)
 
     async def _before_call(self, data: CallModelData[Any]) -> ModelInputData:
-        self._progress.begin_call(data.agent, sdk_internals.model_of(data.agent, self._config))
+        self._progress.begin_call(data.agent, internals.model_of(data.agent, self._config))
         if _call().depth == 0:
             self.run_config.tool_execution = self._config.tool_execution
         own = self._config.call_model_input_filter
@@ -128,7 +128,7 @@ class RecordingModel(Model):
 
     def _settings(self, chosen: ModelSettings, has_tools: bool, options: Any) -> ModelSettings:
         call, request = _call(), {"has_tools": has_tools, "prompt": options.get("prompt")}
-        return sdk_internals.with_model_defaults(
+        return internals.with_model_defaults(
             chosen, call.agent, self._config, call.model, self, **request
         )
 
@@ -150,7 +150,7 @@ class RecordingModel(Model):
             call.is_running = False
 
     async def _begin(self, items: Input, tools: list[Tool], options: dict[str, Any]) -> OpenStep:
-        if tool := next(filter(sdk_internals.has_own_run_config, tools), None):
+        if tool := next(filter(internals.has_own_run_config, tools), None):
             raise validation.invalid(
                 "run_config",
                 f"of the agent tool {tool.name!r} would keep its replies from being recorded. "

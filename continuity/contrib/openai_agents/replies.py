@@ -13,7 +13,7 @@ from openai.types import responses
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
-from continuity.contrib.openai_agents import sdk_internals
+from continuity.contrib.openai_agents import internals
 
 Reply = dict[str, Any]
 
@@ -53,14 +53,14 @@ def arguments_of(call: dict[str, Any]) -> object:
 
 
 def from_response(response: ModelResponse) -> Reply:
-    output = sdk_internals.whole_output(response)
+    output = internals.whole_output(response)
     return _reply(response.response_id, output, response.usage, response)
 
 
 def to_response(reply: Reply) -> ModelResponse:
     parsed = _parsed(reply)
     usage = {name: getattr(parsed.usage, name) for name in reply["usage"] or ()}
-    return sdk_internals.new_response(
+    return internals.new_response(
         output=parsed.output,
         usage=Usage(requests=1, **usage),
         response_id=reply["id"],
@@ -87,7 +87,7 @@ class StreamedReply:
         """None if the stream was cut short."""
         if self._last is None:
             return None
-        response, decision = self._last.response, sdk_internals.decision_of(self._last)
+        response, decision = self._last.response, internals.decision_of(self._last)
         output = response.output or [each.item for each in self._items]
         return _reply(response.id, output, response.usage, decision)
 

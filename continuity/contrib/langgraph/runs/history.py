@@ -9,7 +9,7 @@ from langgraph.checkpoint.base import CheckpointTuple
 from continuity.contrib.langgraph.operations import CheckpointName, Reset
 from continuity.contrib.langgraph.runs import pauses, questions
 from continuity.contrib.langgraph.runs.log import Run, RunLog
-from continuity.contrib.langgraph.runs.watching import RUN
+from continuity.contrib.langgraph.runs.run_hooks import RUN
 from continuity.contrib.langgraph.saver import ContinuitySaver
 from continuity.contrib.langgraph.translation import namespace_in
 

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from continuity.contrib.langgraph.running import Call
+from continuity.contrib.langgraph.pooled_calls import Call
 from continuity.contrib.turns import message_mark
 from continuity.inbox import Turn, nesting
 from continuity.inbox.journal import Journal, Use

@@ -11,7 +11,7 @@ from uuid import uuid4
 from continuity.contrib.langgraph import operations
 from continuity.contrib.langgraph.calls import SaverCalls
 from continuity.contrib.langgraph.operations import RUNS_ID, CheckpointName, NewWrite, Reset, Task
-from continuity.contrib.langgraph.running import Call
+from continuity.contrib.langgraph.pooled_calls import Call
 from continuity.errors import Unavailable
 
 INPUT, ANSWER, CONTINUE = "input", "answer", "continue"

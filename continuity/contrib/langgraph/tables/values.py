@@ -13,7 +13,7 @@ from uuid import uuid4
 from continuity.conf import config
 from continuity.contrib.langgraph.operations import Serialised
 from continuity.contrib.langgraph.tables import rows
-from continuity.contrib.langgraph.tables.recent import RecentBlobs
+from continuity.contrib.langgraph.tables.blob_cache import RecentBlobs
 from continuity.contrib.langgraph.tables.rows import PARTS, body_of
 from continuity.errors import Corruption
 from continuity.protocol import validation

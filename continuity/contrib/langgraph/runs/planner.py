@@ -17,8 +17,8 @@ from continuity.contrib.langgraph.runs.history import History
 from continuity.contrib.langgraph.runs.in_turn import TurnView
 from continuity.contrib.langgraph.runs.journals import JOURNAL, TaskJournals
 from continuity.contrib.langgraph.runs.log import ANSWER, CONTINUE, INPUT, Run, RunLog
+from continuity.contrib.langgraph.runs.run_hooks import RUN, RunHooks
 from continuity.contrib.langgraph.runs.states import States
-from continuity.contrib.langgraph.runs.watching import RUN, RunHooks
 
 # In the metadata of each checkpoint that a message's run stores.
 MARK = "continuity_message"
