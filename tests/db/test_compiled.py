@@ -8,12 +8,14 @@ from datetime import UTC, datetime
 import django
 import pytest
 from django.db import IntegrityError, connection, transaction
+from django.db.models import F, Q
 
-from continuity.db.rows import rows_of
+from continuity.db.rows import compiled, rows_of
 from continuity.db.rows.compiled import CompiledRows
-from continuity.db.rows.plain import Rows
+from continuity.db.rows.plain import INSERTS_AT_ONCE, Rows
 from continuity.errors import LeaseHeld
-from continuity.models import PastSnapshot
+from continuity.fields import DatabaseNow
+from continuity.models import Fence, PastSnapshot
 from continuity.store.storage.codec import PART_SIZE
 from tests.factories import AccessGrantFactory
 from tests.support.api import Caller
@@ -48,7 +50,10 @@ def use(rows, key, number):
     ours = rows.filter(entry__lt=number + 1, session_id=key)
     changed = ours.update(size=number, payload=b"\xff'%s\\\x00" * number)
     (columns,) = ours.select_for_update().values_list(*[*values][:-1])
-    return changed, list(columns)
+    listed = rows.filter(~Q(size=77), session_id__in=[key, "none"], entry__in=range(number + 1))
+    changed *= listed.update(entry=F("entry") + 100, generation=number, size=F("fencing_token"))
+    newest = rows.filter(size=F("fencing_token"), saved_at__isnull=False).order_by("-entry")[:2]
+    return changed, list(columns), [list(each) for each in newest.values_list("entry", "saved_at")]
 
 
 def results_and_sql(rows):
@@ -64,9 +69,9 @@ def results_and_sql(rows):
     return results, [re.sub(r"[()]| RETURNING .*", "", sql) for sql in sent]
 
 
-def test_it_sends_and_returns_the_same_as_a_queryset():
+def test_compiled_rows_send_and_return_the_same_as_a_queryset():
     results, sql = results_and_sql(PastSnapshot.objects)
-    assert [changed for changed, _ in results] == [1] * len(AWKWARD_KEYS)
+    assert [changed for changed, *_ in results] == [1] * len(AWKWARD_KEYS)
     assert results_and_sql(COMPILED) == (results, sql)
 
 
@@ -85,6 +90,42 @@ def test_shapes_that_differ_only_slightly_are_not_confused():
     assert COMPILED.filter(entry=1, size=0).update(entry=5, size=6) == 1
     assert COMPILED.filter(entry=5, size=6).update(size=7, entry=8) == 1
     assert PastSnapshot.objects.values_list("entry", "size").get() == (8, 7)
+
+
+@pytest.mark.parametrize("kind", [Rows, CompiledRows])
+def test_none_and_expressions_are_not_confused_with_plain_values(kind):
+    fences, then = kind(Fence, connection), datetime(2001, 1, 1, tzinfo=UTC)
+    Fence.objects.create(identity="a")
+    for freed_at in (then, DatabaseNow(), None, then):
+        assert fences.filter(pk="a").update(freed_at=freed_at) == 1
+        assert bool(fences.filter(freed_at=then).values_list("pk")) == (freed_at is then)
+        assert bool(fences.filter(freed_at=None).values_list("pk")) == (freed_at is None)
+        for is_null in (True, False):
+            found = fences.filter(freed_at__isnull=is_null).values_list("pk")
+            assert bool(found) == (is_null == (freed_at is None))
+
+
+@pytest.mark.parametrize("kind", [Rows, CompiledRows])
+def test_many_rows_are_created_and_read_back_by_lists_of_any_length(kind):
+    rows, count = kind(PastSnapshot, connection), INSERTS_AT_ONCE + 2
+    rows.create_many([])
+    rows.create_many([row(f"s{entry}", 0) | {"entry": entry} for entry in range(count)])
+    for length in (0, 1, count):
+        listed = rows.filter(entry__in=range(length)).order_by("entry")
+        assert listed.values_list("entry", "session_id") == [[n, f"s{n}"] for n in range(length)]
+        assert listed.update(size=1) == length
+
+
+def test_the_cache_of_shapes_is_bounded_and_ignores_the_length_of_a_list(monkeypatch):
+    monkeypatch.setattr(compiled, "_statements", {})
+    monkeypatch.setattr(compiled, "MAX_SHAPES", 3)
+    COMPILED.create_many([row("a", number) for number in range(8)])
+    for length in range(8):
+        assert len(COMPILED.filter(entry__in=range(length)).values_list("entry")) == length
+    assert len(compiled._statements) == 2
+    for limit in range(1, 8):
+        assert len(COMPILED[:limit].values_list("entry")) == limit
+        assert len(compiled._statements) <= 3
 
 
 def test_a_failed_statement_spoils_the_transaction():

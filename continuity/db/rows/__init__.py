@@ -1,4 +1,4 @@
-"""The simple statements of every save and load: compiled once where we can, else by the ORM."""
+"""Frequent statements: compiled once on a tested Django version, and otherwise by the ORM."""
 
 from functools import cache
 

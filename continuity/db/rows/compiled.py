@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from django.db.backends.base.base import BaseDatabaseWrapper
-from django.db.backends.utils import CursorWrapper
-from django.db.models import BinaryField, Expression, Field, QuerySet, Value
+from django.db.models import BinaryField, Expression, Field, Value
+from django.db.models.expressions import Combinable
 from django.db.models.sql import InsertQuery, UpdateQuery
 from django.db.models.sql.compiler import SQLCompiler
 from django.db.transaction import mark_for_rollback_on_error
@@ -17,15 +17,22 @@ from django.db.transaction import mark_for_rollback_on_error
 from continuity.db.dialects import dialect_of
 from continuity.db.rows.plain import Rows
 
+MAX_SHAPES = 1000
+# Stands for the placeholders of an IN list, so that lists of all lengths share one shape.
+LIST = "<list>"
+
 
 class _Slot(Expression):
     """A placeholder in the compiled parameters, which the value at `position` replaces."""
 
-    def __init__(self, position: int, column: "Field[Any, Any]") -> None:
+    def __init__(self, position: int, column: "Field[Any, Any]", is_list: bool) -> None:
         super().__init__(column)
         self.position = position
+        self.is_list = is_list
 
     def as_sql(self, compiler: SQLCompiler, connection: BaseDatabaseWrapper) -> tuple[str, Any]:
+        if self.is_list:
+            return f"({LIST})", (self,)
         if isinstance(self.output_field, BinaryField):
             # MySQL's placeholder for bytes is not a plain one.
             return compiler.compile(Value(b"", self.output_field))[0], (self,)
@@ -36,15 +43,23 @@ class _Slot(Expression):
 class _Statement:
     sql: str
     params: Sequence[object]
-    selected: Sequence[Any] = ()
+    converted: Sequence[tuple[int, Any]] = ()
+    """The position and expression of each selected column that has converters."""
+    reads_bytes: bool = False
 
-    def bind(self, values: Sequence[object], connection: BaseDatabaseWrapper) -> list[Any]:
-        return [
-            each.output_field.get_db_prep_save(values[each.position], connection)
-            if isinstance(each, _Slot)
-            else each
-            for each in self.params
-        ]
+    def bind(self, values: Sequence[Any], connection: BaseDatabaseWrapper) -> tuple[str, list[Any]]:
+        sql, params = self.sql, []
+        for param in self.params:
+            if not isinstance(param, _Slot):
+                params.append(param)
+                continue
+            value, prepare = values[param.position], param.output_field.get_db_prep_save
+            if param.is_list:
+                sql = sql.replace(LIST, ", ".join(["%s"] * len(value)) or "NULL", 1)
+                params += [prepare(item, connection) for item in value]
+            else:
+                params.append(prepare(value, connection))
+        return sql, params
 
 
 _statements: dict[Hashable, _Statement] = {}
@@ -53,66 +68,92 @@ _statements: dict[Hashable, _Statement] = {}
 class CompiledRows(Rows):
     def values_list(self, *columns: str | Expression) -> list[list[Any]]:
         def compile_select() -> _Statement:
-            compiler = self._compiler(self._queryset_with_slots().values_list(*columns).query)
+            compiler = self._compiler(self._select(self._lookups_with_slots(), columns).query)
             sql, params = compiler.as_sql()
-            return _Statement(sql, params, [expression for expression, *_ in compiler.select])
+            selected = [expression for expression, *_ in compiler.select]
+            converted = [(at, each) for at, each in enumerate(selected) if self._converters(each)]
+            has_bytes = any(isinstance(each.output_field, BinaryField) for each in selected)
+            # The cursor for bytes must not send much, and a list can be long.
+            return _Statement(sql, params, converted, has_bytes and LIST not in sql)
 
         connection, statement = self.connection, self._once(compile_select, columns)
-        with self._cursor_for(statement) as cursor:
-            cursor.execute(statement.sql, statement.bind([*self.lookups.values()], connection))
+        if statement.reads_bytes:
+            cursor = dialect_of(connection).cursor_for_reading_bytes()
+        else:
+            cursor = connection.cursor()
+        with cursor:
+            cursor.execute(*statement.bind([*self.lookups.values()], connection))
             rows = [list(row) for row in cursor.fetchall()]
-        for position, column in enumerate(statement.selected):
-            backends = connection.ops.get_db_converters(column)
-            for convert in (*backends, *column.get_db_converters(connection)):
+        for position, column in statement.converted if rows else ():
+            for convert in self._converters(column):
                 for row in rows:
                     row[position] = convert(row[position], column, connection)
         return rows
 
     def update(self, **values: object) -> int:
         def compile_update() -> _Statement:
-            query: Any = self._queryset_with_slots().query.chain(UpdateQuery)
-            query.add_update_values(self._slots(values, after=len(self.lookups)))
+            query: Any = self._queryset(self._lookups_with_slots()).query.chain(UpdateQuery)
+            query.add_update_values(self._slots(values, len(self.lookups)) | expressions)
             return _Statement(*self._compiler(query).as_sql())
 
-        return self._change(compile_update, values)
+        expressions = {name: each for name, each in values.items() if isinstance(each, Combinable)}
+        statement = self._once(compile_update, (*values, *expressions.items()))
+        return self._write(statement, [*self.lookups.values(), *values.values()])
 
-    def create(self, **values: object) -> None:
+    def _insert(self, rows: Sequence[Mapping[str, object]]) -> None:
         def compile_insert() -> _Statement:
             query: Any = InsertQuery(self.model)
-            slots = self._slots(values, after=len(self.lookups))
-            query.insert_values([self._column(name) for name in values], [self.model(**slots)])
+            new = [self.model(**self._slots(names, at * len(names))) for at in range(len(rows))]
+            query.insert_values([self._column(name) for name in names], new)
             return _Statement(*self._compiler(query).as_sql()[0])
 
-        self._change(compile_insert, values)
+        names = rows[0]
+        statement = self._once(compile_insert, (len(rows), *names))
+        self._write(statement, [row[name] for row in rows for name in names])
 
-    def _cursor_for(self, select: _Statement) -> CursorWrapper:
-        if any(isinstance(each.output_field, BinaryField) for each in select.selected):
-            return dialect_of(self.connection).cursor_for_reading_bytes()
-        return self.connection.cursor()
-
-    def _change(self, compile_it: Callable[[], _Statement], values: Mapping[str, object]) -> int:
-        statement = self._once(compile_it, tuple(values))
-        params = statement.bind([*self.lookups.values(), *values.values()], self.connection)
+    def _write(self, statement: _Statement, values: Sequence[object]) -> int:
+        sql, params = statement.bind(values, self.connection)
         with mark_for_rollback_on_error(self.connection.alias), self.connection.cursor() as cursor:
-            cursor.execute(statement.sql, params)
+            cursor.execute(sql, params)
             return int(cursor.rowcount)
 
     def _once(self, compile_it: Callable[[], _Statement], columns: Hashable) -> _Statement:
-        database = self.connection.alias, self.connection.vendor
-        rows = self.model, self.for_update, self.skip_locked, tuple(self.lookups), self.conditions
-        if (shape := (database, rows, compile_it.__name__, columns)) not in _statements:
-            _statements[shape] = compile_it()
-        return _statements[shape]
+        shape = (
+            (self.connection.alias, self.connection.vendor, self.model),
+            (*self.lookups, *self._constant_lookups().items(), *self.conditions),
+            (self.for_update, self.skip_locked, self.ordering, self.limit),
+            (compile_it.__name__, columns),
+        )
+        if (statement := _statements.get(shape)) is None:
+            if len(_statements) >= MAX_SHAPES:
+                _statements.clear()
+            statement = _statements[shape] = compile_it()
+        return statement
 
-    def _queryset_with_slots(self) -> QuerySet[Any]:
-        return self._queryset(self._slots(self.lookups, after=0))
+    def _constant_lookups(self) -> dict[str, object]:
+        """The lookups whose value changes the SQL."""
+        return {
+            name: value
+            for name, value in self.lookups.items()
+            if value is None or isinstance(value, Combinable) or "__isnull" in name
+        }
 
-    def _compiler(self, query: Any) -> Any:
-        return query.get_compiler(connection=self.connection)
+    def _lookups_with_slots(self) -> dict[str, object]:
+        return self._slots(self.lookups, 0) | self._constant_lookups()
 
-    def _slots(self, names: Mapping[str, object], after: int) -> dict[str, _Slot]:
-        return {name: _Slot(at, self._column(name)) for at, name in enumerate(names, after)}
+    def _slots(self, names: Mapping[str, object], start: int) -> dict[str, object]:
+        return {
+            name: _Slot(position, self._column(name), name.endswith("__in"))
+            for position, name in enumerate(names, start)
+        }
 
     def _column(self, lookup: str) -> Any:
         name, meta = lookup.partition("__")[0], self.model._meta
         return meta.pk if name == "pk" else meta.get_field(name)
+
+    def _compiler(self, query: Any) -> Any:
+        return query.get_compiler(connection=self.connection)
+
+    def _converters(self, column: Any) -> list[Any]:
+        connection = self.connection
+        return [*connection.ops.get_db_converters(column), *column.get_db_converters(connection)]
