@@ -1,4 +1,4 @@
-"""The API finds a token's user and grants in one query, and judges it as DRF would."""
+"""TokenWithGrants reads a token's user and grants in one query, and judges tokens as DRF does."""
 
 import pytest
 from rest_framework.authentication import TokenAuthentication
@@ -34,7 +34,9 @@ def test_tokens_are_judged_as_drf_judges_them(db):
     assert [isinstance(each, str) for each in outcomes] == [False] * 2 + [True] * 6
 
 
-def test_a_withdrawn_grant_counts_from_the_next_request(store):
+@pytest.mark.parametrize("kind", [TokenAuthentication, TokenWithGrants])
+def test_a_withdrawn_grant_counts_from_the_next_request(store, monkeypatch, kind):
+    monkeypatch.setattr(StoreView, "authentication_classes", [kind])
     kept = AccessGrantFactory(prefix="a", level="read")
     withdrawn = AccessGrantFactory(user=kept.user, prefix="b", level="read")
     api = Caller(kept.user)
@@ -45,10 +47,35 @@ def test_a_withdrawn_grant_counts_from_the_next_request(store):
 
 
 @pytest.mark.django_db
-def test_a_hosts_subclass_still_has_its_say(monkeypatch):
-    class Expiring(TokenAuthentication):
+@pytest.mark.parametrize("base", [TokenAuthentication, TokenWithGrants])
+def test_a_projects_subclass_can_refuse_a_token(monkeypatch, base):
+    class Expiring(base):
         def authenticate_credentials(self, key):
             raise AuthenticationFailed("Expired.")
 
     monkeypatch.setattr(StoreView, "authentication_classes", [Expiring])
     assert Caller(AccessGrantFactory().user).get("records/").json()["detail"] == "Expired."
+
+
+def test_a_subclass_that_returns_another_user_gets_that_users_grants(store, monkeypatch):
+    other = AccessGrantFactory(prefix="b", level="read").user
+
+    class Impersonating(TokenWithGrants):
+        def authenticate_credentials(self, key):
+            return other, super().authenticate_credentials(key)[1]
+
+    monkeypatch.setattr(StoreView, "authentication_classes", [Impersonating])
+    api = Caller(AccessGrantFactory(prefix="a", level="read").user)
+    assert error_of(api.get("records/a/")) == (403, "forbidden")
+    assert error_of(api.get("records/b/")) == (404, "not_found")
+
+
+def test_the_api_uses_the_class_that_the_project_lists(store, monkeypatch):
+    monkeypatch.setattr(StoreView, "authentication_classes", [TokenAuthentication])
+    request = Caller(AccessGrantFactory().user).get("records/").renderer_context["request"]
+    assert type(request.successful_authenticator) is TokenAuthentication
+
+
+def test_a_token_with_nul_is_refused(store):
+    reply = Caller().send("GET", "records/", HTTP_AUTHORIZATION="Token a\x00b")
+    assert error_of(reply) == (401, "not_authenticated")
