@@ -12,7 +12,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from continuity.api import reading, tokens
+from continuity.api import reading
 from continuity.api.access import access_of
 from continuity.api.failures import error_response
 from continuity.api.inputs import Input
@@ -85,7 +85,6 @@ class StoreView(APIView):
         reading.check_path_keys(request, kwargs)
 
     def perform_authentication(self, request: Request) -> None:
-        request.authenticators = [tokens.quicker(each) for each in request.authenticators or ()]
         try:
             super().perform_authentication(request)
         except (DatabaseError, ValueError) as error:
