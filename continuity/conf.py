@@ -34,7 +34,6 @@ class Config:
     max_waiting_messages: int = 10_000
     message_retention: float = 7 * 24 * 60 * 60
     history_keep: int | None = 20
-    store_changes: bool = True
     encryption_keys: tuple[bytes, ...] = field(default=(), repr=False)
     encryption_required: bool = False
 
@@ -113,9 +112,15 @@ PARSERS: dict[str, Callable[[object, str], Any]] = {
     "MAX_WAITING_MESSAGES": _limit,
     "MESSAGE_RETENTION": _retention,
     "HISTORY_KEEP": _count_or_none,
-    "STORE_CHANGES": validation.boolean,
     "ENCRYPTION_KEYS": _keys,
     "ENCRYPTION_REQUIRED": validation.boolean,
+}
+# What the system check tells a project that still has a key of an earlier release.
+REMOVED = {
+    "STORE_CHANGES": (
+        "Release 0.3.0 removed this key, so delete it. Large snapshots are always stored as "
+        "deltas, which 0.1.0 cannot read: stop every process of an earlier release before migrate."
+    ),
 }
 
 

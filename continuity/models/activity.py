@@ -1,13 +1,9 @@
-"""When an identity was last held and written, and whether it has anything, for queries on Fence.
-
-Release 0.1.0 notes none of the fence's times, and its workers may still run after `migrate`. So a
-time that is not known is NULL here, and NULL is never taken for idle.
-"""
+"""When an identity was last held and written, and whether it has state, for queries on Fence."""
 
 from datetime import datetime, timedelta
 from typing import Any
 
-from django.db.models import Case, Exists, Expression, F, OuterRef, Q, QuerySet, Subquery, When
+from django.db.models import Case, Exists, Expression, OuterRef, Q, QuerySet, Subquery, When
 from django.db.models.functions import Coalesce, Greatest
 from django.db.models.lookups import LessThanOrEqual
 
@@ -38,13 +34,11 @@ def _later(one: Any, other: Any) -> Expression:
     return Greatest(Coalesce(one, other), Coalesce(other, one), output_field=InstantField())
 
 
-LAST_LEASE_IS_TIMED = Q(timed_acquisitions=F("acquisitions"))
-_HELD = STANDING & LAST_LEASE_IS_TIMED
 _LAST_SAVED = Subquery(_own(SessionSnapshot).order_by("-saved_at").values("saved_at")[:1])
 
-HELD_SINCE = Case(When(_HELD, then="acquired_at"))
+HELD_SINCE = Case(When(STANDING, then="acquired_at"))
 LAST_WROTE = _later("written_at", _LAST_SAVED)
-IDLE_SINCE = Case(When(_HELD, then=_later(_later("acquired_at", "written_at"), _LAST_SAVED)))
+IDLE_SINCE = Case(When(STANDING, then=_later(_later("acquired_at", "written_at"), _LAST_SAVED)))
 """Of a lease that stands: the later of its grant and the last write."""
 
 HAS_STATE = has_own(SessionOwner)

@@ -27,11 +27,9 @@ class Fence(models.Model):
     # The fence before the floor lifted it. It tells an import whether the identity was in use.
     before_floor = models.PositiveBigIntegerField(db_default=0)
     acquisitions = models.PositiveBigIntegerField(db_default=0)
-    # When its last lease ended, at the latest. Read these four through models/activity.py.
+    # When its last lease ended, at the latest. Read these three through models/activity.py.
     freed_at = InstantField(null=True)
     acquired_at = InstantField(null=True)
-    # Below `acquisitions` if 0.1.0, which notes no times, has granted the last lease.
-    timed_acquisitions = models.PositiveBigIntegerField(db_default=0)
     # Of anything but a snapshot, which has its own time.
     written_at = InstantField(null=True)
     # On Galera, the node whose clock set `expires_at`.

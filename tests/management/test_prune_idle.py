@@ -2,21 +2,17 @@ import threading
 import time
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from importlib import import_module
-from types import SimpleNamespace
 
 import pytest
-import time_machine
-from django.apps import apps
-from django.db import connection, transaction
+from django.db import transaction
 from langgraph.checkpoint.base import empty_checkpoint
 
 from continuity.contrib.langgraph import ContinuitySaver
 from continuity.contrib.langgraph.models import Checkpoint
 from continuity.inbox import Inbox
-from continuity.models import Fence, Lease
+from continuity.models import Lease
 from continuity.store.maintenance import erasure, expiry
-from tests.support.ageing import DAY, acquire_as_0_1_0, let_pass, release_as_0_1_0
+from tests.support.ageing import DAY, let_pass
 from tests.support.calls import acquire, bind, expire, nothing_changes, resolve, save
 from tests.support.concurrency import PATIENCE, in_background
 from tests.support.inbox import append, fail, send, state_of, states
@@ -89,58 +85,27 @@ def test_it_is_refused_inside_a_transaction(idle):
         assert "inside a transaction" in run("prune", "--idle", "30d", fails=True).err
 
 
-class TestAfterAnUpgrade:
-    def test_idle_time_counts_from_the_migration(self, store, idle, monkeypatch):
-        talk(store, "b", "c")
-        let_pass(YEAR)
-        Fence.objects.update(acquired_at=None, written_at=None, freed_at=None, timed_acquisitions=0)
-        migration = import_module("continuity.migrations.0006_idle_from_now")
-        monkeypatch.setattr(migration, "AT_ONCE", 2)
-        migration.start_idle_time(apps, SimpleNamespace(connection=connection))
-        assert prune() == NONE
-        let_pass(MONTH)
-        assert prune() == "Removed 3 idle identities.\n"
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda store: save(store, 3, session=resolve(store).session_id),
+        lambda store: bind(store, generation=1),
+    ],
+    ids=["save", "upsert"],
+)
+def test_a_write_without_a_lease_restarts_the_idle_time(store, idle, write):
+    write(store)
+    assert prune() == NONE
+    let_pass(MONTH)
+    assert prune() == ONE
 
-    @pytest.mark.parametrize("granted_by", ["0.1.0", "this release"])
-    def test_a_hold_that_0_1_0_ended_counts_from_the_first_run(self, store, idle, granted_by):
-        acquire_as_0_1_0() if granted_by == "0.1.0" else acquire(store)
-        let_pass(YEAR)
-        release_as_0_1_0()
-        with nothing_changes():
-            assert "would start now for 1 identity" in prune("--dry-run")
-        assert prune() == f"Idle time starts now for 1 identity last used by release 0.1.0.\n{NONE}"
-        assert prune() == NONE
-        let_pass(MONTH)
-        assert prune() == ONE
 
-    def test_an_identity_that_0_1_0_made_has_no_times_and_stays(self, store):
-        bind(store, token=0)
-        let_pass(YEAR)
-        Fence.objects.update(written_at=None)
-        assert prune().endswith(NONE)
-
-    @pytest.mark.parametrize(
-        "write",
-        [
-            lambda store: save(store, 3, session=resolve(store).session_id),
-            lambda store: bind(store, generation=1),
-        ],
-    )
-    def test_a_write_that_leaves_the_fence_alone_counts(self, store, idle, write):
-        write(store)
-        Fence.objects.update(written_at=datetime.now(UTC) - YEAR)
-        assert prune() == NONE
-        let_pass(MONTH)
-        assert prune() == ONE
-
-    @pytest.mark.parametrize(("days", "outcome"), [(29, NONE), (31, ONE)])
-    def test_so_does_a_checkpoint(self, store, monkeypatch, days, outcome):
-        monkeypatch.setattr("langgraph.checkpoint.base.id._last_v6_timestamp", None)
-        with time_machine.travel(datetime.now(UTC) - days * DAY):
-            put_checkpoint()
-        let_pass(YEAR)
-        assert prune() == outcome
-        assert Checkpoint.objects.exists() == (outcome == NONE)
+@pytest.mark.parametrize(("days", "outcome"), [(29, NONE), (31, ONE)])
+def test_a_thread_is_idle_from_its_last_checkpoint(store, days, outcome):
+    put_checkpoint()
+    let_pass(days * DAY)
+    assert prune() == outcome
+    assert Checkpoint.objects.exists() == (outcome == NONE)
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from langgraph.checkpoint.base import empty_checkpoint
 from continuity.contrib.langgraph import ContinuitySaver
 from continuity.inbox import Inbox
 from continuity.models import Fence, activity
-from tests.support.ageing import DAY, HOUR, acquire_as_0_1_0, let_pass
+from tests.support.ageing import DAY, HOUR, let_pass
 from tests.support.calls import acquire, bind, delete_snapshot, expire, renew, save
 
 
@@ -87,12 +87,3 @@ def test_an_agent_that_has_just_woken_is_not_idle(store, identities):
     assert idle() == identities
     expire("a")
     assert idle() == identities[1:]
-
-
-def test_a_lease_that_0_1_0_granted_is_never_idle(store):
-    store.release_leases([acquire(store)])
-    let_pass(DAY)
-    acquire_as_0_1_0("a")
-    assert (idle(), hours_since(activity.HELD_SINCE)) == ([], None)
-    acquire(store, holder="old")
-    assert hours_since(activity.HELD_SINCE) == 0

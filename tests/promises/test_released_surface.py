@@ -6,15 +6,17 @@ test_public_surface.py ties today's docs/reference.md to the code, and this ties
 import inspect
 
 import pytest
-from django.core.management import get_commands, load_command_class
+from django.core.management import call_command, get_commands, load_command_class
+from django.core.management.base import SystemCheckError
 
 from continuity import types
 from tests.promises.compatibility import broken, parse
 from tests.promises.releases import RELEASES, frozen
 from tests.promises.test_public_surface import promised
 
-# In 0.3.0, whose changelog has the upgrade step.
+# Both in 0.3.0, whose changelog has the upgrade steps.
 MADE_PRIVATE = " v1/turns/", " v1/waiting/"
+REMOVED_SETTINGS = ["STORE_CHANGES"]
 LISTS = [(release, heading) for release in RELEASES for heading in frozen(release, "public")]
 
 
@@ -22,7 +24,16 @@ LISTS = [(release, heading) for release in RELEASES for heading in frozen(releas
 def test_nothing_released_is_gone_or_changed(release, heading):
     released = frozen(release, "public")[heading]
     kept = [each for each in released if not any(route in each for route in MADE_PRIVATE)]
-    assert broken(heading, kept, promised()[heading]) == []
+    gone = broken(heading, kept, promised()[heading])
+    assert gone == [each for each in released if each in REMOVED_SETTINGS]
+
+
+@pytest.mark.parametrize("value", [True, False])
+@pytest.mark.parametrize("name", REMOVED_SETTINGS)
+def test_the_check_says_to_delete_a_removed_setting(settings, name, value):
+    settings.CONTINUITY = {name: value}
+    with pytest.raises(SystemCheckError, match=f"(?s)E002.*{name}.*removed this key, so delete it"):
+        call_command("check")
 
 
 @pytest.mark.parametrize("release", RELEASES)

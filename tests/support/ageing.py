@@ -1,6 +1,6 @@
-"""Stands in for time passing, and for workers of 0.1.0."""
+"""Stands in for time passing."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
 from django.db.models import F
 
@@ -20,14 +20,3 @@ def let_pass(time, **only):
     """Leases are renewed meanwhile."""
     for model, names in PAST_TIMES.items():
         model.objects.filter(**only).update(**{n: F(n) - time // MILLISECOND for n in names})
-
-
-def acquire_as_0_1_0(identity="a"):
-    rising = {"fence": F("fence") + 1, "acquisitions": F("acquisitions") + 1}
-    lease = {"holder": "old", "ttl_ms": 3_600_000, "expires_at": datetime.now(UTC) + HOUR}
-    Fence.objects.get_or_create(pk=identity)
-    Fence.objects.filter(pk=identity).update(ever_leased=True, **rising, **lease)
-
-
-def release_as_0_1_0(identity="a"):
-    Fence.objects.filter(pk=identity).update(holder="", ttl_ms=0, expires_at=None)

@@ -1,4 +1,4 @@
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from datetime import datetime
 from functools import partial
 from typing import Any
@@ -10,7 +10,7 @@ from continuity.management import base
 from continuity.management.base import StoreCommand, counted
 from continuity.protocol import validation
 from continuity.store import listing
-from continuity.store.maintenance import abandoned, expiry, pruning
+from continuity.store.maintenance import abandoned, pruning
 from continuity.store.maintenance.idle_sweep import IdleSweep
 from continuity.store.storage import adapter_tables
 
@@ -88,32 +88,15 @@ class Command(StoreCommand):
     def _erase_idle(self, since: datetime, is_verbose: bool) -> int:
         if self.database.open_transaction():
             raise CommandError("--idle cannot run inside a transaction, which may miss a write.")
-        untimed = listing.in_pages(self.database, expiry.untimed(self._identities), "pk")
-        started = self._change_each((each for (each,) in untimed), self._start_idle_time)
-        if count := sum(1 for _ in started):
-            self.stdout.write(
-                f"Idle time {'would start' if self._dry_run else 'starts'} now for "
-                f"{counted(count, 'identity')} last used by release 0.1.0."
-            )
         sweep = IdleSweep(self.database, self._identities, since, self._now, dry_run=self._dry_run)
         erased, self._as_if_erased = 0, sweep.would_erase
-        for identity in self._change_each(sweep.candidates(), sweep.erase):
-            if is_verbose:
-                self.stdout.write(repr(identity))
-            erased += 1
-        return erased
-
-    def _start_idle_time(self, identity: str) -> bool:
-        start = partial(expiry.start_idle_time, identity=identity)
-        return self._dry_run or self.database.write(start)
-
-    def _change_each(
-        self, identities: Iterable[str], change: Callable[[str], bool]
-    ) -> Iterator[str]:
-        for identity in self.progress("Identities", identities):
+        for identity in self.progress("Identities", sweep.candidates()):
             with self.going_on_after_failure(identity):
-                if change(identity):
-                    yield identity
+                if sweep.erase(identity):
+                    erased += 1
+                    if is_verbose:
+                        self.stdout.write(repr(identity))
+        return erased
 
     def _history(self, policy: pruning.Policy, superseded: datetime | None) -> Iterator[int]:
         sessions = pruning.sessions_with_history(self._identities)

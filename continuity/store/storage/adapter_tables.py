@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 
-from django.db.models import Count, Max, Model, Q
+from django.db.models import Count, Max, Model
 
 from continuity.db import statements
 from continuity.db.transactions import Transaction
@@ -33,8 +33,6 @@ class AdapterTable:
 
     model: type[Model]
     key: tuple[str, ...]
-    written_between: Callable[[datetime, datetime], Q] | None = None
-    """If its keys tell when a row was written. Pruning needs that for the writes of 0.1.0."""
 
     @property
     def label(self) -> str:

@@ -33,7 +33,7 @@ class Decoded:
 
 def suits(size: int) -> bool:
     """Whether versions of this size are stored as changes, where they are alike."""
-    return size >= SMALLEST and config().store_changes and config().history_keep != 0
+    return size >= SMALLEST and config().history_keep != 0
 
 
 def decode(transaction: Transaction, head: Head) -> Decoded:

@@ -1,6 +1,8 @@
 """A large snapshot is stored as a change to a base, and keeps every promise of a whole one."""
 
+import math
 from functools import partial
+from unittest import mock
 
 import pytest
 
@@ -75,17 +77,13 @@ class TestWhatASaveWrites:
         assert not base_parts().exists()
         assert loadable(store) == long_turns([1, 2, 3]) | {4: later}
 
-    def test_only_the_first_releases_formats_without_store_changes(self, store, configure):
-        configure(STORE_CHANGES=False)
-        converse_at_length(store, 4)
+    def test_a_large_snapshot_that_an_earlier_release_stored_whole_moves_onto_a_base(self, store):
+        with mock.patch("continuity.store.storage.bases.SMALLEST", math.inf):
+            converse_at_length(store, 4)
         assert {each[:1] for each in all_payloads()} == {codec.COMPRESSED, codec.DELTA}
-        configure(STORE_CHANGES=True)
         converse_at_length(store, 6, first=5)
-        configure(STORE_CHANGES=False)
-        converse_at_length(store, 7, first=7)
-        assert payload_of(SessionSnapshot.objects)[:1] == codec.COMPRESSED
-        assert not base_parts().exists()
-        assert loadable(store) == long_turns(range(1, 8))
+        assert base_parts().exists()
+        assert loadable(store) == long_turns(range(1, 7))
 
 
 def test_a_load_takes_as_many_queries_as_that_of_a_small_snapshot(store):

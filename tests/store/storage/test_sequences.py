@@ -1,6 +1,7 @@
 """Any sequence of saves, prunes, rotations, exports and imports gives back the exact bytes."""
 
 import itertools
+import math
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -18,7 +19,7 @@ edits = st.tuples(
 steps = st.one_of(
     st.tuples(st.just("save"), st.lists(edits, min_size=1, max_size=5)),
     st.tuples(st.just("keep"), st.sampled_from([None, 0, 1, 3])),
-    st.tuples(st.just("changes"), st.booleans()),
+    st.tuples(st.just("bases"), st.booleans()),
     st.tuples(st.just("prune"), st.integers(0, 4)),
     st.tuples(st.just("keys"), st.permutations([KEY, OTHER_KEY])),
     st.tuples(st.just("rotate"), st.permutations([KEY, OTHER_KEY])),
@@ -29,7 +30,6 @@ steps = st.one_of(
 @pytest.mark.parametrize("on_bases", [False, True], ids=["whole", "on bases"])
 def test_any_sequence(store, configure, tmp_path, monkeypatch, on_bases):
     if on_bases:
-        monkeypatch.setattr("continuity.store.storage.bases.SMALLEST", 512)
         monkeypatch.setattr("continuity.protocol.deltas.SHORTEST_COPY", 16)
     # Small parts, so that most versions have several.
     monkeypatch.setattr("continuity.store.storage.codec.PART_SIZE", 256)
@@ -41,6 +41,10 @@ def test_any_sequence(store, configure, tmp_path, monkeypatch, on_bases):
             last = saved[len(saved)]
             saved[len(saved) + 1] = last[:start] + new + last[start + length :]
             save(store, len(saved), data=saved[len(saved)])
+
+    def use_bases(is_on):
+        smallest = 512 if on_bases and is_on else math.inf
+        monkeypatch.setattr("continuity.store.storage.bases.SMALLEST", smallest)
 
     def rotate(keys):
         configure(ENCRYPTION_KEYS=keys)
@@ -58,7 +62,8 @@ def test_any_sequence(store, configure, tmp_path, monkeypatch, on_bases):
     @given(st.lists(steps, min_size=4, max_size=10))
     def check(sequence):
         wipe()
-        configure(HISTORY_KEEP=20, ENCRYPTION_KEYS=None, STORE_CHANGES=True)
+        configure(HISTORY_KEEP=20, ENCRYPTION_KEYS=None)
+        use_bases(True)
         saved = {1: noise(700)}
         save(store, data=saved[1])
         save_after([(0, 1, b"a"), (300, 0, b"b"), (600, 9, b"")], saved)
@@ -67,7 +72,7 @@ def test_any_sequence(store, configure, tmp_path, monkeypatch, on_bases):
             {
                 "save": lambda edits: save_after(edits, saved),
                 "keep": lambda keep: configure(HISTORY_KEEP=keep),
-                "changes": lambda is_on: configure(STORE_CHANGES=is_on),
+                "bases": use_bases,
                 "prune": lambda keep: run("prune", "--keep", keep),
                 "keys": lambda keys: configure(ENCRYPTION_KEYS=keys),
                 "rotate": rotate,
