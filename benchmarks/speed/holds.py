@@ -10,7 +10,6 @@ from unittest import mock
 from uuid import uuid4
 
 from django.db import connection
-from django.test import override_settings
 
 from benchmarks.speed.by_hand.contenders import PlainDjango
 from benchmarks.speed.contender import TTL, Addresses, Leasing
@@ -20,6 +19,7 @@ from benchmarks.speed.timing import Call, Timing, expect, interleaved
 from continuity.client import ContinuityClient
 from continuity.holding.agent import Agent
 from continuity.store import ContinuityStore
+from continuity.store.storage import bases
 
 CONTENDERS: tuple[type[Leasing], ...] = InProcess, PlainDjango, OverHTTP, Gateway
 AS_CHANGE, WHOLE = "stored as a change", "stored whole"
@@ -96,7 +96,7 @@ def loads(addresses: Addresses, versions: Iterator[bytes], rounds: int) -> dict[
     stored = {name: InProcess(addresses, str(uuid4())) for name in (AS_CHANGE, WHOLE)}
     for data in islice(versions, 12):
         for name, each in stored.items():
-            with override_settings(CONTINUITY={"STORE_CHANGES": name == AS_CHANGE}):
+            with mock.patch.object(bases, "SMALLEST", len(data) + 1 if name == WHOLE else 0):
                 each.save(data)
     expect(all(each.load() == data for each in stored.values()), "What was saved is lost.")
     return interleaved(rounds, lambda: {name: each.load for name, each in stored.items()})

@@ -34,7 +34,6 @@ def fences_and_mailboxes(now: datetime) -> list[QuerySet[Any]]:
     unset = Cast(Value(None), InstantField())
     mailboxes = Mailbox.objects.alias(
         **dict.fromkeys(["expires_at", "acquired_at", "written_at"], unset),
-        **dict.fromkeys(["acquisitions", "timed_acquisitions"], Value(0)),
         holder=Value(""),
     )
     has_fence = Exists(Fence.objects.filter(pk=OuterRef("pk")))

@@ -28,11 +28,8 @@ def check_settings(**kwargs: object) -> list[Error]:
 def _check_entries(given: Mapping[str, object]) -> Iterator[Error]:
     for name, value in given.items():
         if name not in conf.PARSERS:
-            yield Error(
-                f"CONTINUITY has an unknown key {name!r}.",
-                hint=f"The keys are {', '.join(conf.PARSERS)}.",
-                id="continuity.E002",
-            )
+            hint = conf.REMOVED.get(name, f"The keys are {', '.join(conf.PARSERS)}.")
+            yield Error(f"CONTINUITY has an unknown key {name!r}.", hint=hint, id="continuity.E002")
             continue
         try:
             conf.parse(name, value)

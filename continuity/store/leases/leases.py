@@ -17,8 +17,6 @@ from continuity.store.storage import hidden
 from continuity.store.waiting import notifications, queue, readers
 from continuity.types import Busy, LeaseGrant, Tokens
 
-# In this order, because MySQL lets an assignment see those before it.
-COUNTS = "timed_acquisitions", "acquisitions"
 ENDED = "holder = '', ttl_ms = 0, expires_at = NULL, freed_at = {now}"
 
 
@@ -70,13 +68,13 @@ def grant(
     if len(granted) == 1:
         row = rows[granted[0]]
         unchanged = transaction.compiled(Fence).filter(pk=row.identity, fence=row.fence)
-        counts = dict.fromkeys(COUNTS, row.acquisitions + 1)
-        expect_rows(unchanged.update(fence=row.fence + 1, **counts, **lease))
+        counts = {"fence": row.fence + 1, "acquisitions": row.acquisitions + 1}
+        expect_rows(unchanged.update(**counts, **lease))
     else:
         free = ~live_at(transaction.now) | Q(holder=holder)
         if node := transaction.dialect.node:
             free |= ~Q(timed_by=node)
-        rising = {"fence": F("fence") + 1, **dict.fromkeys(COUNTS, F("acquisitions") + 1)}
+        rising = {"fence": F("fence") + 1, "acquisitions": F("acquisitions") + 1}
         _update(transaction, granted, free, **rising, **lease)
     hidden.remove(transaction, [rows[each] for each in granted])
     events.record_acquisitions(transaction, [rows[each] for each in granted], holder, ttl_ms)

@@ -5,8 +5,6 @@ import json
 import re
 from datetime import UTC, datetime, timedelta
 
-from django.db.models import Q
-
 from continuity.contrib.langgraph.models import DIGEST_LENGTH, Checkpoint, Part, Write
 from continuity.store.adapters import AdapterRow, AdapterTable, IdentityRows, RowKey, codec, reading
 
@@ -23,16 +21,12 @@ def made_before(checkpoint_id: str, instant: datetime) -> bool:
     return bool(TIMED_ID.fullmatch(checkpoint_id)) and checkpoint_id < _first_id_at(instant)
 
 
-def _made_between(start: datetime, end: datetime) -> Q:
-    return Q(checkpoint_id__range=(_first_id_at(start), _first_id_at(end)))
-
-
 def _first_id_at(instant: datetime) -> str:
     ticks = f"{(instant - UUID_EPOCH) // timedelta(microseconds=1) * 10:015x}"
     return f"{ticks[:8]}-{ticks[8:12]}-6{ticks[12:]}"
 
 
-CHECKPOINTS = AdapterTable(Checkpoint, ("checkpoint_id", "namespace", "run"), _made_between)
+CHECKPOINTS = AdapterTable(Checkpoint, ("checkpoint_id", "namespace", "run"))
 WRITES = AdapterTable(Write, ("checkpoint_id", "namespace", "task", "number"))
 PARTS = AdapterTable(Part, ("blob", "number"))
 TABLES = (CHECKPOINTS, WRITES, PARTS)
