@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any, Self, TypeVar
 
 from django import db
+from django.apps import apps
 from django.db import connections
 from django.db.models import Model, QuerySet
 from django.utils.functional import cached_property
@@ -20,6 +21,7 @@ from continuity.db.dialects import family_of
 from continuity.db.dialects.base import Dialect, Failure, Scope
 from continuity.db.django_pool import pool_of
 from continuity.db.instants import from_epoch_ms
+from continuity.db.locked_fences import LockedFences
 from continuity.db.outages import failure_of
 from continuity.db.rows import rows_of
 from continuity.db.rows.plain import Rows
@@ -61,7 +63,20 @@ class Transaction:
         """Otherwise the host has chosen the isolation level."""
         self.notes: dict[type, Any] = {}
         """What a statement has read on the side to spare a later query, by its type."""
+        self.locked_fences = LockedFences(dialect)
         self._scope = scope
+
+    def run(self, operation: Callable[["Transaction"], T]) -> T:
+        """Runs a write. On Galera, it then writes the fences that the operation only locked."""
+        if not self.dialect.has_several_primaries:
+            return operation(self)
+        has_written = self.dialect.watch_for_writes()
+        result = operation(self)
+        # Unless the transaction is ours alone, the caller may still write in it.
+        if has_written() or self._scope is not Scope.OURS:
+            for chunk in self.chunks(self.locked_fences.unwritten()):
+                self.dialect.rewrite(apps.get_model("continuity", "Fence"), "acquisitions", chunk)
+        return result
 
     # Django's, because Python 3.11's would make every thread wait for a query that hangs here.
     @cached_property
@@ -228,7 +243,7 @@ class Database:
 
         def step(attempt: CallAttempt) -> None:
             attempt.begin_writing(Scope.SHARED)
-            operation(Transaction(attempt.dialect, Scope.SHARED, self.actor))
+            Transaction(attempt.dialect, Scope.SHARED, self.actor).run(operation)
             attempt.stop_clock()
             keep_open(attempt)
 
@@ -274,7 +289,7 @@ class Database:
     ) -> T:
         attempt.begin_writing(Scope.OURS, lock_wait)
         scope = Scope.JOINED if attempt.joined else Scope.OURS
-        result = operation(Transaction(attempt.dialect, scope, self.actor))
+        result = Transaction(attempt.dialect, scope, self.actor).run(operation)
         attempt.commit()
         return result
 

@@ -23,6 +23,7 @@ from continuity.errors import (
 from continuity.models import Marker
 from continuity.protocol import messages
 from continuity.protocol.calls import backend_of
+from continuity.store.leases import fences
 from continuity.store.maintenance import expiry, verification
 from continuity.types import revision_of
 from tests.contrib.graphs import echo, log_of, say
@@ -231,6 +232,59 @@ def test_calls_that_change_nothing_do_not_abort_the_holder(slow, other, held):
         with pytest.raises(StaleFencingToken):
             save(other.store, 2)
         backend_of(other.store).run(messages.EndAttempt("a", "m", 1, None, 12))
+        slow.notes()
+        slow.write_note("kept")
+    assert other.notes() == {"kept"}
+
+
+def test_a_batch_does_not_abort_the_holder_of_a_lease_that_it_has_lost(slow, other, held):
+    kept = acquire(other.store, "b", ttl=3600)
+    token = take_over(other).fencing_token
+    with slow.store.fenced("a", fencing_token=token):
+        assert other.store.renew_leases([held, kept])["b"]
+        other.store.release_leases([held, kept])
+        assert other.store.acquire_leases(["a", "b"], "rival")["b"]
+        slow.notes()
+        slow.write_note("kept")
+    assert other.notes() == {"kept"}
+
+
+LOCKS = {
+    "lock": lambda txn: fences.lock(txn, "a"),
+    "lock_all": lambda txn: fences.lock_all(txn, ["a"])["a"],
+    "lock_existing": lambda txn: fences.lock_existing(txn, ["a"])["a"],
+    "lock_existing, skipping": lambda txn: fences.lock_existing(txn, ["a"], 1)["a"],
+    "try_lock": lambda txn: fences.try_lock(txn, ["a"], existing=())["a"],
+    "try_lock_if": lambda txn: fences.try_lock_if(txn, "a")["a"],
+}
+
+
+@pytest.mark.parametrize("lock", LOCKS.values(), ids=LOCKS)
+def test_code_that_only_locks_a_fence_and_writes_another_row_is_fenced(slow, other, held, lock):
+    def write_note(txn):
+        fences.check(txn, lock(txn), 1)
+        slow.write_note("stale")
+
+    with slow.overtaken(partial(take_over, other)), pytest.raises(StaleFencingToken):
+        Database(slow.alias).write(write_note)
+    assert not other.notes()
+
+
+def test_a_callers_write_after_a_call_that_only_locks_a_fence_is_fenced(slow, other, held):
+    def lock_and_write():
+        with transaction.atomic(slow.alias):
+            Database(slow.alias).write(LOCKS["lock"])
+            slow.write_note("stale")
+
+    with slow.overtaken(partial(take_over, other)), pytest.raises((Unavailable, OperationalError)):
+        lock_and_write()
+    assert not other.notes()
+
+
+@pytest.mark.parametrize("lock", LOCKS.values(), ids=LOCKS)
+def test_code_that_locks_a_fence_and_writes_nothing_spares_the_holder(slow, other, held, lock):
+    with slow.store.fenced("a", fencing_token=1):
+        Database(other.alias).write(lambda txn: fences.live_lease(txn, lock(txn)))
         slow.notes()
         slow.write_note("kept")
     assert other.notes() == {"kept"}

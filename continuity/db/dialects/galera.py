@@ -4,7 +4,7 @@ import hashlib
 import math
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from typing import Any
 
@@ -20,6 +20,10 @@ from continuity.db.dialects.mariadb import MariaDB
 CAUGHT_UP = "SET STATEMENT wsrep_sync_wait = 1, wsrep_dirty_reads = 0 FOR"
 NODE = "CONCAT_WS('/', @@hostname, @@port, @@wsrep_node_name, @@wsrep_node_address)"
 POSITION = "SHOW STATUS LIKE 'wsrep_last_committed'"
+# Any other statement counts as a write. These inserts create a fence, or note a lease's expiry.
+NEEDS_NO_FENCE = re.compile(
+    r"\s*(SELECT|SAVEPOINT|ROLLBACK|RELEASE|INSERT INTO `?continuity_(fence|observedlease))\b"
+)
 NOT_READY, WAIT_FAILED = 1047, 1205
 # In seconds.
 POLL_EVERY = 0.01
@@ -48,6 +52,19 @@ class Galera(MariaDB):
             )
         self.node = hashlib.sha256(node.encode()).hexdigest()[:16]
 
+    def watch_for_writes(self) -> Callable[[], bool]:
+        def stop() -> bool:
+            self._remove_wrapper(self._notice_write)
+            return self._has_written
+
+        self._has_written = False
+        self.connection.execute_wrappers.append(self._notice_write)
+        return stop
+
+    def remove_wrappers(self) -> None:
+        super().remove_wrappers()
+        self._remove_wrapper(self._notice_write)
+
     def rewrite(self, model: type[Model], counter: str, keys: Sequence[str]) -> None:
         # Add 1 and subtract it again, because an UPDATE that changes no value is not replicated.
         quote = self.connection.ops.quote_name
@@ -62,6 +79,10 @@ class Galera(MariaDB):
     def is_still_member(self) -> bool:
         self._fetch(f"{CAUGHT_UP} SELECT 1")
         return True
+
+    def _notice_write(self, execute: Callable[..., object], sql: str, *arguments: object) -> object:
+        self._has_written |= not NEEDS_NO_FENCE.match(sql)
+        return execute(sql, *arguments)
 
     def _cluster_findings(self) -> Iterator[Finding]:
         options = self._variable("wsrep_provider_options") or ""

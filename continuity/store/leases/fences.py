@@ -45,54 +45,12 @@ IS_UNWANTED = ExpressionWrapper(
 BRIEF_WAIT = 0.1
 
 
-def lock_existing(transaction: Transaction, identities: Collection[str]) -> dict[str, Fence]:
-    return _lock_at_once(transaction, identities) or _queue_for(transaction, identities)
+def lock(transaction: Transaction, identity: str) -> Fence:
+    return lock_all(transaction, [identity])[identity]
 
 
-def lock_available(
-    transaction: Transaction, identities: Collection[str], wait: float
-) -> dict[str, Fence]:
-    """Waits that long for all of the rows, and then passes over those that are locked."""
-    if not transaction.dialect.connection.features.has_select_for_update_skip_locked:
-        return lock_existing(transaction, identities)
-    rows = transaction.rows(Fence)
-    if wait:
-        queue = partial(_fetch, transaction, rows.select_for_update(), identities)
-        locked = transaction.giving_up_after(min(wait, config().lock_timeout), queue)
-        if locked is not None:
-            return locked
-    return _fetch(transaction, rows.select_for_update(skip_locked=True), identities)
-
-
-def lock_unless_locked(
-    transaction: Transaction, identities: Collection[str], existing: Collection[str]
-) -> dict[str, Fence]:
-    """As lock_or_create(), without the rows that another transaction has locked or is creating."""
-    features = transaction.dialect.connection.features
-    if not features.has_select_for_update:
-        return lock_or_create(transaction, identities)
-    rows: dict[str, Fence] = {}
-    for identity in sorted(identities):
-        if identity in existing and features.has_select_for_update_skip_locked:
-            rows |= _lock_if_free(transaction, identity)
-        else:
-            create = partial(_create_and_lock, transaction, identity)
-            rows |= transaction.giving_up_after(BRIEF_WAIT, create) or {}
-    _start_at_floor(transaction, [row for row in rows.values() if row.fence == 0])
-    return rows
-
-
-def lock_if_unwanted(transaction: Transaction, identity: str) -> dict[str, Fence]:
-    """Empty if it has a lease or a waiter. The row is then not locked, so it delays nobody."""
-    return _lock_if_free(transaction, identity, IS_UNWANTED)
-
-
-def peek(transaction: Transaction, identities: Iterable[str]) -> dict[str, Fence]:
-    return _in_order(transaction, transaction.rows(Fence), identities)
-
-
-def lock_or_create(transaction: Transaction, identities: Collection[str]) -> dict[str, Fence]:
-    """Inserts before it waits, because MySQL answers a lock on a missing row by locking a gap."""
+def lock_all(transaction: Transaction, identities: Collection[str]) -> dict[str, Fence]:
+    """Creates missing fences first, because MySQL would lock the gap where a row is missing."""
     if rows := _lock_at_once(transaction, identities):
         return rows
     ordered = sorted(identities)
@@ -104,23 +62,66 @@ def lock_or_create(transaction: Transaction, identities: Collection[str]) -> dic
     return rows
 
 
-def lock(transaction: Transaction, identity: str) -> Fence:
-    row = lock_on_this_node(transaction, identity)
-    exclude_other_nodes(transaction, identity)
-    return row
+def lock_existing(
+    transaction: Transaction, identities: Collection[str], skip_after: float | None = None
+) -> dict[str, Fence]:
+    """Creates no fence. After `skip_after` seconds, it skips the rows that are still locked."""
+    features = transaction.dialect.connection.features
+    if skip_after is None or not features.has_select_for_update_skip_locked:
+        return _lock_at_once(transaction, identities) or _queue_for(transaction, identities)
+    if skip_after:
+        queue = partial(_fetch, transaction, identities)
+        locked = transaction.giving_up_after(min(skip_after, config().lock_timeout), queue)
+        if locked is not None:
+            return locked
+    return _fetch(transaction, identities, skip_locked=True)
 
 
-def lock_on_this_node(transaction: Transaction, identity: str) -> Fence:
-    """For a call that may change nothing, and must then not abort the holder's transaction."""
-    return lock_or_create(transaction, [identity])[identity]
+def try_lock(
+    transaction: Transaction, identities: Collection[str], existing: Collection[str]
+) -> dict[str, Fence]:
+    """As lock_all(), but skips the rows that another transaction has locked or is creating."""
+    features = transaction.dialect.connection.features
+    if not features.has_select_for_update:
+        return lock_all(transaction, identities)
+    rows: dict[str, Fence] = {}
+    for identity in sorted(identities):
+        if identity in existing and features.has_select_for_update_skip_locked:
+            rows |= try_lock_if(transaction, identity)
+        else:
+            create = partial(_create_and_lock, transaction, identity)
+            rows |= transaction.giving_up_after(BRIEF_WAIT, create) or {}
+    _start_at_floor(transaction, [row for row in rows.values() if row.fence == 0])
+    return rows
 
 
-def exclude_other_nodes(transaction: Transaction, identity: str) -> None:
-    """Between a cluster's nodes, only written rows conflict.
+def try_lock_if(
+    transaction: Transaction, identity: str, *conditions: Expression
+) -> dict[str, Fence]:
+    """Empty if the row is missing, is locked or fails a condition. It never waits."""
+    rows = transaction.compiled(Fence).select_for_update(skip_locked=True)
+    free = rows.filter(*conditions, pk=identity)
+    alias = transaction.dialect.connection.alias
+    # Only an acquire has conditions, and it tells no watcher.
+    watched = (
+        [notifications.IS_WATCHED]
+        if transaction.dialect.has_notifications and not conditions
+        else []
+    )
+    recorded = encryption.column_for_lock(transaction)
+    for *values, column in free.values_list(*COLUMNS, NOW, *watched, recorded):
+        encryption.note_locked(transaction, column)
+        row = Fence.from_db(alias, COLUMNS, values[: len(COLUMNS)])
+        row.locked_at, *watchers = values[len(COLUMNS) :]
+        if watched:
+            row.may_be_watched = any(watchers)
+        transaction.locked_fences.add([identity])
+        return {identity: row}
+    return {}
 
-    So whoever relies on a fence that is only locked on this node must change it, or call this.
-    """
-    transaction.dialect.rewrite(Fence, "acquisitions", [identity])
+
+def peek(transaction: Transaction, identities: Iterable[str]) -> dict[str, Fence]:
+    return _in_order(transaction, transaction.rows(Fence), identities)
 
 
 def live_lease(transaction: Transaction, row: Fence) -> Busy | None:
@@ -166,6 +167,7 @@ def advance(transaction: Transaction, row: Fence, token: int | None) -> None:
     if token is not None and token > row.fence:
         unchanged = transaction.rows(Fence).filter(pk=row.identity, fence=row.fence)
         expect_rows(unchanged.update(fence=token, **NO_LEASE))
+        transaction.locked_fences.mark_written([row.identity])
         hidden.remove(transaction, [row])
         if stands(row.expires_at):
             notifications.lines_moved(transaction, [row.identity])
@@ -220,49 +222,28 @@ def _lock_at_once(transaction: Transaction, identities: Collection[str]) -> dict
     """A free row needs no timeout statements. Batches queue instead, to lock in key order."""
     if len(identities) != 1 or not transaction.dialect.tries_lock_first:
         return {}
-    return _lock_if_free(transaction, next(iter(identities)))
-
-
-def _lock_if_free(
-    transaction: Transaction, identity: str, *conditions: Expression
-) -> dict[str, Fence]:
-    rows = transaction.compiled(Fence).select_for_update(skip_locked=True)
-    free = rows.filter(*conditions, pk=identity)
-    alias = transaction.dialect.connection.alias
-    # Only an acquire has conditions, and it tells no watcher.
-    watched = (
-        [notifications.IS_WATCHED]
-        if transaction.dialect.has_notifications and not conditions
-        else []
-    )
-    recorded = encryption.column_for_lock(transaction)
-    for *values, column in free.values_list(*COLUMNS, NOW, *watched, recorded):
-        encryption.note_locked(transaction, column)
-        row = Fence.from_db(alias, COLUMNS, values[: len(COLUMNS)])
-        row.locked_at, *watchers = values[len(COLUMNS) :]
-        if watched:
-            row.may_be_watched = any(watchers)
-        return {identity: row}
-    return {}
+    return try_lock_if(transaction, next(iter(identities)))
 
 
 def _create_and_lock(transaction: Transaction, identity: str) -> dict[str, Fence]:
     transaction.dialect.insert_missing(Fence, ["identity"], [[identity]])
-    return _fetch(transaction, transaction.rows(Fence).select_for_update(), [identity])
+    return _fetch(transaction, [identity])
 
 
 def _queue_for(transaction: Transaction, identities: Iterable[str]) -> dict[str, Fence]:
     with transaction.dialect.queueing(config().lock_timeout):
-        return _fetch(transaction, transaction.rows(Fence).select_for_update(), identities)
+        return _fetch(transaction, identities)
 
 
 def _fetch(
-    transaction: Transaction, locking: QuerySet[Fence], identities: Iterable[str]
+    transaction: Transaction, identities: Iterable[str], *, skip_locked: bool = False
 ) -> dict[str, Fence]:
+    locking = transaction.rows(Fence).select_for_update(skip_locked=skip_locked)
     rows = locking.annotate(encryption=encryption.column_for_lock(transaction))
     locked = _in_order(transaction, rows, identities)
     if locked:
         encryption.note_locked(transaction, vars(locked[max(locked)])["encryption"])
+    transaction.locked_fences.add(locked)
     return locked
 
 

@@ -23,7 +23,7 @@ ENDED = "holder = '', ttl_ms = 0, expires_at = NULL, freed_at = {now}"
 def acquire(transaction: Transaction, asked: Acquire, ttl_ms: int) -> dict[str, LeaseGrant | Busy]:
     live = fences.not_worth_locking(transaction, asked.identities)
     busy = {identity: each for identity, each in live.items() if each.holder != asked.holder}
-    rows = fences.lock_or_create(transaction, [key for key in asked.identities if key not in busy])
+    rows = fences.lock_all(transaction, [key for key in asked.identities if key not in busy])
     results = _answer(transaction, rows, asked, ttl_ms) | busy
     return {identity: results[identity] for identity in asked.identities}
 
@@ -34,7 +34,7 @@ def acquire_unless_locked(
     """Leaves out those that another transaction has locked, so that no waiter blocks a thread."""
 
     def try_the_lock_first(transaction: Transaction) -> dict[str, LeaseGrant | Busy]:
-        if rows := fences.lock_if_unwanted(transaction, *asked.identities):
+        if rows := fences.try_lock_if(transaction, asked.identities[0], fences.IS_UNWANTED):
             return _answer(transaction, rows, asked, ttl_ms)
         seen = readers.read(transaction, asked.identities)
         return (busy := _refusals(seen, asked)) or _take(transaction, seen, busy, asked, ttl_ms)
@@ -76,6 +76,7 @@ def grant(
             free |= ~Q(timed_by=node)
         rising = {"fence": F("fence") + 1, "acquisitions": F("acquisitions") + 1}
         _update(transaction, granted, free, **rising, **lease)
+    transaction.locked_fences.mark_written(granted)
     hidden.remove(transaction, [rows[each] for each in granted])
     events.record_acquisitions(transaction, [rows[each] for each in granted], holder, ttl_ms)
     return results
@@ -84,15 +85,20 @@ def grant(
 def renew(
     transaction: Transaction, tokens: Tokens, ttl_ms: int | None, lock_wait_ms: int | None
 ) -> dict[str, LeaseGrant | None]:
-    if lock_wait_ms is None:
-        rows = fences.lock_existing(transaction, tokens)
-    else:
-        rows = fences.lock_available(transaction, tokens, lock_wait_ms / 1000)
+    skip_after = None if lock_wait_ms is None else lock_wait_ms / 1000
+    rows = fences.lock_existing(transaction, tokens, skip_after)
     standing = _standing(rows, tokens)
+    transaction.locked_fences.mark_unused(rows.keys() - standing.keys())
     ttl = F("ttl_ms") if ttl_ms is None else Value(ttl_ms)
     expires_at = ttl + Value(to_epoch_ms(transaction.now), BigIntegerField())
     term = {"ttl_ms": ttl, "expires_at": expires_at, **clocks.stamp(transaction)}
     _update(transaction, list(standing), STANDING, **term)
+    transaction.locked_fences.mark_written(
+        identity
+        for identity, row in standing.items()
+        # A second renewal within a millisecond changes nothing.
+        if row.expires_at != transaction.now + (ttl_ms or row.ttl_ms) * MILLISECOND
+    )
     renewed = {
         identity: LeaseGrant(identity, row.fence, row.holder, ttl_ms or row.ttl_ms, "renewed")
         for identity, row in standing.items()
@@ -131,6 +137,7 @@ def _release_under_lock(tokens: Tokens, transaction: Transaction) -> None:
         release_locked(transaction, *ending.values())
     else:
         _update(transaction, list(ending), STANDING, **fences.NO_LEASE)
+        transaction.locked_fences.mark_written(ending)
         hidden.remove(transaction, ending.values())
         notifications.lines_moved(transaction, list(ending))
 
@@ -141,6 +148,8 @@ def release_locked(transaction: Transaction, row: Fence, *, has_written: bool = 
     ended = ENDED.format(now=now)
     sql = f"UPDATE continuity_fence SET {ended}{written} WHERE identity = %s AND fence = %s"
     expect_rows(statements.change(transaction, sql, [row.identity, row.fence]))
+    if stands(row.expires_at):
+        transaction.locked_fences.mark_written([row.identity])
     hidden.remove(transaction, [row])
     notifications.lines_moved(transaction, [row.identity])
 
@@ -174,7 +183,7 @@ def _take(
 ) -> dict[str, LeaseGrant | Busy]:
     free = [each for each in asked.identities if each not in refusals]
     existing = {each for each in free if seen[each].has_fence}
-    rows = fences.lock_unless_locked(transaction, free, existing)
+    rows = fences.try_lock(transaction, free, existing)
     results = _answer(transaction, rows, asked, ttl_ms)
     for identity, result in results.items():
         if result and seen[identity].first_waiter is not None:
@@ -189,13 +198,17 @@ def _answer(
     if len(rows) == 1 and (locked_at := rows[locked[0]].locked_at):
         transaction.note_time(locked_at)
     results = grant(transaction, rows, locked, asked.holder, ttl_ms)
+    transaction.locked_fences.mark_unused(each for each in locked if not results[each])
     if asked.with_records:
         results |= initial_state.bound_grants(transaction, results, asked)
     return results
 
 
 def _lock_standing(transaction: Transaction, tokens: Tokens) -> dict[str, Fence]:
-    return _standing(fences.lock_existing(transaction, tokens), tokens)
+    rows = fences.lock_existing(transaction, tokens)
+    standing = _standing(rows, tokens)
+    transaction.locked_fences.mark_unused(rows.keys() - standing.keys())
+    return standing
 
 
 def _standing(rows: Mapping[str, Fence], tokens: Tokens) -> dict[str, Fence]:

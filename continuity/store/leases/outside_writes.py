@@ -48,7 +48,7 @@ def check_for(alias: str, identity: str) -> Callable[[], None] | None:
 
 def _refuse_if_locked(alias: str, identity: str) -> None:
     def lock(transaction: Transaction) -> object:
-        return fences.lock_unless_locked(transaction, [identity], existing=())
+        return fences.try_lock(transaction, [identity], existing=())
 
     give_up_at = time.monotonic() + LONGEST_WAIT
     while time.monotonic() < give_up_at:

@@ -68,7 +68,9 @@ def _is_noted(refusal: StaleFencingToken, transaction: Transaction) -> bool:
 
 def _record(refusal: StaleFencingToken, transaction: Transaction) -> None:
     identity, token = refusal.identity, refusal.presented
-    fences.lock_on_this_node(transaction, identity)
+    fences.lock(transaction, identity)
+    # On Galera, a duplicate event is better than aborting the new holder's transaction.
+    transaction.locked_fences.mark_unused([identity])
     if _is_noted(refusal, transaction):
         return
     granted = transaction.rows(AuditEvent).filter(

@@ -20,7 +20,8 @@ def load(
     def locked(transaction: Transaction) -> Snapshot | None:
         while owner := ownership.owner_of(transaction, session_id):
             check_owner(owner)
-            fences.lock_on_this_node(transaction, owner)
+            fences.lock(transaction, owner)
+            transaction.locked_fences.mark_unused([owner])
             if ownership.owner_of(transaction, session_id) == owner:
                 break
         return read(transaction, session_id, entry, check_owner)

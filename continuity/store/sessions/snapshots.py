@@ -60,14 +60,13 @@ def delete_if_current(
     if (identity := ownership.owner_of(transaction, session_id)) is None:
         return False
     check_owner(identity)
-    fence = fences.lock_on_this_node(transaction, identity)
+    fence = fences.lock(transaction, identity)
     # The session may have changed hands before the lock was taken.
     if (stored := _stored(transaction, identity, session_id)) is None:
         return False
     fences.check(transaction, fence, token)
     if revision != stored.revision:
         return False
-    fences.exclude_other_nodes(transaction, identity)
     fences.advance(transaction, fence, token)
     fences.note_write(transaction, fence)
     remove(transaction, fence, stored, token)
