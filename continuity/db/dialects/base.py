@@ -110,6 +110,10 @@ class Dialect(ABC):
     def catch_up(self) -> None:  # noqa: B027
         """Before each attempt. Its reads then see every write that has been acknowledged."""
 
+    def watch_for_writes(self) -> Callable[[], bool]:
+        """Returns a function that stops watching, and says whether a row may have been written."""
+        return lambda: True
+
     def rewrite(self, model: type[Model], counter: str, keys: Sequence[str]) -> None:  # noqa: B027
         """Makes locks on these rows count on every primary. `counter` is any integer column."""
 

@@ -69,7 +69,7 @@ class MySQL(Dialect):
         try:
             yield
         finally:
-            self.remove_wrappers()
+            self._remove_wrapper(self._bounded)
 
     def remove_wrappers(self) -> None:
         self._remove_wrapper(self._bounded)

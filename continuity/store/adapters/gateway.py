@@ -35,7 +35,7 @@ def write(
 
     def fenced(transaction: Transaction) -> Result:
         if also_reading:
-            fences.lock_or_create(transaction, {identity, also_reading})
+            fences.lock_all(transaction, {identity, also_reading})
         fence = fences.admit(transaction, identity, fencing_token, notes_write=False)
         late_copies.check(identity, context.request_id, fence.deleted_request)
         late_copies.note_write(transaction, fence, context.request_id)

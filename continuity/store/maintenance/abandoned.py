@@ -28,7 +28,7 @@ def remove_hidden(database: Database, identities: Q | None = None) -> Iterator[s
 
 
 def _remove_unless_held(identity: str, transaction: Transaction) -> bool:
-    fence = fences.lock_unless_locked(transaction, [identity], [identity]).get(identity)
+    fence = fences.try_lock(transaction, [identity], [identity]).get(identity)
     if fence is None or fence.hidden_at is None or fences.live_lease(transaction, fence):
         return False
     if not fence.ever_leased and transaction.now - fence.hidden_at < WITHOUT_A_LEASE:

@@ -23,7 +23,7 @@ def idle(identities: Q, since: datetime, now: datetime) -> QuerySet[Fence]:
 
 def erase_if_idle(transaction: Transaction, identity: str, since: datetime) -> bool:
     """Gives up if the fence or the mailbox is locked, because the identity is then in use."""
-    locked = fences.lock_unless_locked(transaction, [identity], existing=[identity])
+    locked = fences.try_lock(transaction, [identity], existing=[identity])
     # On Galera, a node with a fast clock could otherwise take a live lease for an idle one.
     if not locked or fences.live_leases(transaction, locked.values()):
         return False

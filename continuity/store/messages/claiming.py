@@ -97,7 +97,7 @@ class _Claiming:
         taken = fences.not_worth_locking(transaction, [each.identity for each in candidates])
         candidates = [each for each in candidates if each.identity not in taken]
         existing = {each.identity for each in candidates if each.has_fence}
-        locked = fences.lock_unless_locked(transaction, [c.identity for c in candidates], existing)
+        locked = fences.try_lock(transaction, [c.identity for c in candidates], existing)
         if locked:
             # Without the store's key, each turn would fail, and use up an attempt.
             encryption.check_keys(transaction)
@@ -106,6 +106,7 @@ class _Claiming:
         for each in (each for each in candidates if each.identity in locked):
             row = rows.next_of(transaction, each.identity)
             if fences.live_lease(transaction, locked[each.identity]) is not None:
+                transaction.locked_fences.mark_unused([each.identity])
                 continue
             if row is None or row.runs_at > rows.now_ms(transaction):
                 self._put_markers_off(each.identity)
@@ -120,8 +121,6 @@ class _Claiming:
             self._passed_over = True
             return
         self._tidied = True
-        # A claim on another node may be beginning a turn, and counting on one of these markers.
-        fences.exclude_other_nodes(transaction, identity)
         # Read again, because a send may have come between the first reading and the markers.
         row = rows.next_of(transaction, identity)
         if row is None or row.runs_at > rows.now_ms(transaction):
@@ -136,7 +135,6 @@ class _Claiming:
             return
         crashes = seen.crashes + (seen.state == RUNNING)
         if seen.state == RUNNING and seen.attempts >= self._handler(seen.identity).attempts:
-            fences.exclude_other_nodes(transaction, seen.identity)
             turns.give_up(transaction, fence, seen, DIED)
             self._tidied = True
         elif crashes < DEATHS_TO_RUN_ALONE or not any(map(_must_run_alone, self._begun)):

@@ -124,10 +124,10 @@ def give_up(transaction: Transaction, fence: Fence, row: MessageRow, error: str)
 
 
 def _lock(transaction: Transaction, asked: InTurn[Result]) -> _Found:
-    fence = fences.lock_on_this_node(transaction, asked.identity)
+    fence = fences.lock(transaction, asked.identity)
     row = _message_of(transaction, asked, lock=True)
-    if (found := _Found(fence, row, asked.fencing_token)).is_claimed:
-        fences.exclude_other_nodes(transaction, asked.identity)
+    if not (found := _Found(fence, row, asked.fencing_token)).is_claimed:
+        transaction.locked_fences.mark_unused([asked.identity])
     return found
 
 
