@@ -15,8 +15,8 @@ from tempfile import TemporaryDirectory
 
 from django.db import connection
 
-from benchmarks.host import migrated
-from benchmarks.speed import servers
+from benchmarks.harness import servers
+from benchmarks.harness.host import migrated
 
 STATE_SIZE, MESSAGE_SIZE = 4096, 200
 AGENTS_EACH = 25

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from django.test import override_settings
 
-from benchmarks import conversations
-from benchmarks.host import migrated
+from benchmarks.harness import conversations
+from benchmarks.harness.host import migrated
 from examples.takeover.transcript import Message
 
 VERSIONS = 1000

@@ -24,8 +24,8 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.graph import START, MessagesState, StateGraph
 
-from benchmarks.host import api_token, migrated
-from benchmarks.speed import servers
+from benchmarks.harness import servers
+from benchmarks.harness.host import api_token, migrated
 from continuity.client import ContinuityClient
 from continuity.contrib.langgraph import ContinuitySaver
 

@@ -17,7 +17,7 @@ from uuid import uuid4
 from django.db import connections
 from django.test import override_settings
 
-from benchmarks.host import migrated
+from benchmarks.harness.host import migrated
 
 SIZE = 64 * 1024 * 1024
 BLOCK = 64 * 1024

@@ -6,7 +6,7 @@ from pathlib import Path
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from benchmarks.speed.timing import Timing
+from benchmarks.harness.timing import Timing
 
 OURS, OTHERS = "#0b6e4f", "#a9b1b8"
 

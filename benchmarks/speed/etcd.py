@@ -7,8 +7,8 @@ import grpc
 import urllib3
 from aetcd import rpc
 
+from benchmarks.harness.timing import expect
 from benchmarks.speed.contender import HOLDER, TTL, Addresses, Leasing
-from benchmarks.speed.timing import expect
 
 
 class Gateway(Leasing):

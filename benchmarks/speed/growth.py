@@ -10,8 +10,8 @@ from django.apps import apps
 from django.db import connections
 from django.test import override_settings
 
+from benchmarks.harness.timing import WARM_UP, Call, Timing, expect, interleaved
 from benchmarks.speed.contender import HOLDER, TTL
-from benchmarks.speed.timing import WARM_UP, Call, Timing, expect, interleaved
 from continuity.store import ContinuityStore
 from continuity.types import Record
 

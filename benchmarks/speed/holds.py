@@ -11,11 +11,11 @@ from uuid import uuid4
 
 from django.db import connection
 
+from benchmarks.harness.timing import Call, Timing, expect, interleaved
 from benchmarks.speed.by_hand.contenders import PlainDjango
 from benchmarks.speed.contender import TTL, Addresses, Leasing
 from benchmarks.speed.etcd import Gateway
 from benchmarks.speed.ours import InProcess, OverHTTP
-from benchmarks.speed.timing import Call, Timing, expect, interleaved
 from continuity.client import ContinuityClient
 from continuity.holding.agent import Agent
 from continuity.store import ContinuityStore

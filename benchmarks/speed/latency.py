@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from functools import partial
 from uuid import uuid4
 
+from benchmarks.harness.timing import Call, Timing, expect, interleaved
 from benchmarks.speed.by_hand.contenders import OneStatement, PlainDjango
 from benchmarks.speed.contender import HOLDER, TTL, Addresses, Contender, Leasing
 from benchmarks.speed.etcd import Gateway, OverGRPC
 from benchmarks.speed.ours import InProcess, OverHTTP
-from benchmarks.speed.timing import Call, Timing, expect, interleaved
 from continuity.store import ContinuityStore
 from continuity.types import LeaseGrant
 

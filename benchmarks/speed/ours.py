@@ -1,7 +1,7 @@
 """Continuity with its default settings: fence, digest and history."""
 
+from benchmarks.harness.timing import expect
 from benchmarks.speed.contender import HOLDER, TTL, Addresses, Leasing
-from benchmarks.speed.timing import expect
 from continuity.client import ContinuityClient
 from continuity.store import ContinuityStore
 from continuity.types import LeaseGrant, Record

@@ -3,14 +3,15 @@
 from dataclasses import dataclass
 from functools import partial
 
-from benchmarks.speed import growth, holds, latency, payloads, tables, throughput, turns, waking
+from benchmarks.harness import tables
+from benchmarks.harness.timing import Timing
+from benchmarks.speed import growth, holds, latency, payloads, throughput, turns, waking
 from benchmarks.speed.by_hand.contenders import PlainDjango
 from benchmarks.speed.contender import Addresses
 from benchmarks.speed.etcd import Gateway
 from benchmarks.speed.ours import InProcess, OverHTTP
 from benchmarks.speed.payloads import KIB, LARGE_SIZES, SIZES
 from benchmarks.speed.queues import Dbos, OurInbox
-from benchmarks.speed.timing import Timing
 from benchmarks.speed.waiters import Listening, Polling
 from examples.takeover.transcript import Message
 

@@ -10,8 +10,8 @@ import django
 from django.core.management import call_command
 from django.db import connection, connections
 
-from benchmarks.host import api_token
-from benchmarks.speed import servers
+from benchmarks.harness import servers
+from benchmarks.harness.host import api_token
 from benchmarks.speed.contender import Addresses
 
 
@@ -20,7 +20,9 @@ def running() -> Iterator[Addresses]:
     with TemporaryDirectory(prefix="continuity-bench-") as directory:
         scratch = Path(directory)
         with servers.etcd(scratch) as etcd, servers.postgresql(scratch) as url:
-            os.environ.update(DATABASE_URL=url, DJANGO_SETTINGS_MODULE="benchmarks.speed.settings")
+            os.environ.update(
+                DATABASE_URL=url, DJANGO_SETTINGS_MODULE="benchmarks.harness.settings"
+            )
             os.environ.pop("DJANGO_DEBUG", None)
             # As the rivals keep theirs. Otherwise the inbox's worker would connect for each turn.
             os.environ["DJANGO_CONN_MAX_AGE"] = "600"

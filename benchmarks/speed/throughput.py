@@ -11,10 +11,10 @@ from uuid import uuid4
 
 import django
 
+from benchmarks.harness.timing import WARM_UP, expect
 from benchmarks.speed import payloads
 from benchmarks.speed.contender import Addresses, Contender
 from benchmarks.speed.latency import CONTENDERS
-from benchmarks.speed.timing import WARM_UP, expect
 from examples.takeover.transcript import Message
 
 WORKERS = (1, 4, 16)

@@ -12,9 +12,9 @@ from uuid import uuid4
 
 import django
 
+from benchmarks.harness.timing import WARM_UP, Call, Timing, expect, interleaved, summary
 from benchmarks.speed import payloads
 from benchmarks.speed.queues import QUEUES, Queue
-from benchmarks.speed.timing import WARM_UP, Call, Timing, expect, interleaved, summary
 from continuity.db.transactions import Database, Transaction
 from continuity.inbox import Inbox
 from continuity.models import Marker, MessagePart

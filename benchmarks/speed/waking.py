@@ -16,8 +16,8 @@ from uuid import uuid4
 import django
 from django.db.backends.signals import connection_created
 
+from benchmarks.harness.timing import WARM_UP, Timing, expect, summary
 from benchmarks.speed.contender import HOLDER, TTL, Addresses
-from benchmarks.speed.timing import WARM_UP, Timing, expect, summary
 from benchmarks.speed.waiters import WAITERS, Waiting
 from continuity.models import Waiter
 from continuity.store import ContinuityStore

@@ -11,9 +11,9 @@ from tempfile import TemporaryDirectory
 
 import pymysql
 
+from devtools.processes import Process
 from tests.support.concurrency import PATIENCE, eventually
 from tests.support.hosts import HERE
-from tests.support.processes import Process
 from tests.support.servers import ROOT, free_port, program
 
 PROVIDER = "/usr/lib/galera/libgalera_smm.so"

@@ -12,9 +12,9 @@ from urllib.request import ProxyHandler, build_opener
 
 import psycopg
 
+from devtools.processes import Process, Server, listens
 from tests.support.concurrency import eventually
 from tests.support.hosts import HERE
-from tests.support.processes import Process, Server, listens
 from tests.support.servers import ROOT, free_port, program
 
 # In seconds. A failover takes about 25 on an idle machine.

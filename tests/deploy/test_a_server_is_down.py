@@ -6,10 +6,10 @@ from http.client import HTTPConnection
 
 import pytest
 
+from devtools.processes import listens
 from tests.deploy.conftest import gunicorn
 from tests.support.calls import bind, save
 from tests.support.concurrency import PATIENCE, eventually, in_background
-from tests.support.processes import listens
 from tests.support.servers import free_port
 
 

@@ -6,9 +6,9 @@ from hashlib import sha256
 from django.db import connection, transaction
 from django.utils import timezone
 
+from benchmarks.harness.timing import expect
 from benchmarks.speed.by_hand.models import Blob, Lease, Record
 from benchmarks.speed.contender import HOLDER, TTL, Addresses, Contender, Leasing
-from benchmarks.speed.timing import expect
 
 
 class PlainDjango(Leasing):

@@ -6,11 +6,11 @@ import sys
 from django.db import connections
 from gunicorn.app import wsgiapp
 
+from devtools.processes import Process, listens
 from tests.faults.servers.databases import DEPLOY
 from tests.faults.traffic import traps
 from tests.faults.traffic.workers import forking
 from tests.support.concurrency import eventually
-from tests.support.processes import Process, listens
 
 
 class AppServer(Process):

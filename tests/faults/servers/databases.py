@@ -9,11 +9,11 @@ from contextlib import closing
 
 from django.db import connection
 
+from devtools.processes import Server, listens, run, succeeds
 from tests.clusters.galera import ROOT_FROM_ANY_HOST
 from tests.faults.servers import network
 from tests.faults.servers.sandbox import Disk
 from tests.support.concurrency import eventually
-from tests.support.processes import Server, listens, run, succeeds
 from tests.support.servers import ROOT
 
 DEPLOY = ROOT / "deploy"

@@ -6,13 +6,13 @@ from django.contrib.auth import get_user_model
 from rest_framework.authtoken.models import Token
 
 from continuity.models import AccessGrant
+from devtools.processes import Server, listens
 from tests.faults.servers.app_server import AppServer
 from tests.faults.servers.databases import DEPLOY
 from tests.faults.traffic.calls import RawCalls
 from tests.faults.traffic.holds import AsyncGraphRunner, AsyncHolder, GraphRunner, Holder
 from tests.faults.traffic.messages import Drainer, InboxWorker, Sender
 from tests.faults.traffic.workers import WorkerProcess, over_http
-from tests.support.processes import Server, listens
 from tests.support.proxy import Proxy
 from tests.support.servers import api_url
 

@@ -6,8 +6,8 @@ They have addresses of the loopback range, and no route out of the sandbox.
 import itertools
 from contextlib import contextmanager
 
+from devtools.processes import run
 from tests.support.hosts import HERE, Host
-from tests.support.processes import run
 
 BRIDGE = "127.1.0.254"
 """The address of the workers, the app servers and the campaign itself."""

@@ -8,9 +8,9 @@ import shutil
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from devtools.processes import run, succeeds
 from tests.faults.servers import network
 from tests.support.concurrency import eventually
-from tests.support.processes import run, succeeds
 
 # Servers refuse to be root, so the caller appears as nobody.
 ENTER = [

@@ -13,9 +13,9 @@ from django.db import connections
 
 from continuity.client import ContinuityClient
 from continuity.store import ContinuityStore
+from devtools.processes import Process
 from tests.faults.recording import Log
 from tests.faults.traffic import interrupts, traps
-from tests.support.processes import Process
 
 forking = multiprocessing.get_context("forkserver")
 forking.set_forkserver_preload(["tests.faults.preload"])

@@ -12,7 +12,7 @@ from django.db import connection
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
-from benchmarks.host import migrated
+from benchmarks.harness.host import migrated
 
 SIZES = (1000, 100_000)
 REPEATS = 5

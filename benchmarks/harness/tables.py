@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from benchmarks.speed.timing import Timing
+from benchmarks.harness.timing import Timing
 
 Row = Sequence[str]
 

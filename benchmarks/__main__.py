@@ -6,8 +6,8 @@ import platform
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import conversations
-from benchmarks.speed import servers, stack
+from benchmarks.harness import conversations, servers
+from benchmarks.speed import stack
 
 PACKAGES = (
     "Django",

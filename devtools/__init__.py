@@ -1,0 +1,1 @@
+"""What the tests, the benchmarks and CI share. It needs only the standard library."""
