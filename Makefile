@@ -44,7 +44,7 @@ faults: $(VENV)/.installed
 	@$(BIN)/python -m tests.faults $(ARGS)
 
 bench: $(VENV)/.bench-installed
-	@$(BIN)/python -m benchmarks.speed $(ARGS) $${TRANSCRIPT:+"$$TRANSCRIPT"}
+	@$(BIN)/python -m benchmarks $(ARGS) $${TRANSCRIPT:+--transcript "$$TRANSCRIPT"}
 
 serve: $(VENV)/.host-installed
 	@$(BIN)/python -m project.serve --port $(PORT) $(if $(SAMPLES),--samples)

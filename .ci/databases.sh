@@ -1,6 +1,6 @@
 # Sets POSTGRESQL_URL and MARIADB_URL: to what the caller gave, or to a running server that lets
 # its administrator in without a password, or to a server that lasts as long as this script.
-# OWN_SERVERS=1 passes over the running ones.
+# OWN_SERVERS=1 ignores the running servers.
 
 SERVER_PIDS=()
 SERVER_DIR=$(mktemp -d)
@@ -14,7 +14,7 @@ stop_servers() {
 }
 trap stop_servers EXIT
 
-# Neither server runs as root.
+# MariaDB does not run as root.
 UNPRIVILEGED=()
 if [ "$(id -u)" = 0 ]; then
     UNPRIVILEGED=(setpriv --reuid nobody --regid "$(id -g nobody)" --clear-groups)
@@ -22,7 +22,7 @@ if [ "$(id -u)" = 0 ]; then
 fi
 
 free_port() {
-    python3 -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])'
+    python3 -c 'from devtools.processes import free_port; print(free_port())'
 }
 
 # start_server NAME PORT COMMAND...
@@ -30,7 +30,7 @@ start_server() {
     local name=$1 port=$2
     shift 2
     echo "Starting $name on port $port."
-    (cd "$SERVER_DIR" && exec "${UNPRIVILEGED[@]}" "$@") >"$SERVER_DIR/$name.log" 2>&1 &
+    "$@" >"$SERVER_DIR/$name.log" 2>&1 &
     SERVER_PIDS+=($!)
     for _ in $(seq 120); do
         "${name}_answers" "$port" && return
@@ -50,14 +50,12 @@ mariadb_answers() {
 
 use_postgresql() {
     [ -z "${POSTGRESQL_URL:-}" ] || return 0
-    local port=5432 data=$SERVER_DIR/postgresql
+    local port=5432
     require psql postgresql-client
     if [ -n "${OWN_SERVERS:-}" ] || ! postgresql_answers $port; then
         require_postgresql_server
-        PATH=$PATH$(printf ':%s' /usr/lib/postgresql/*/bin)
         port=$(free_port)
-        (cd "$SERVER_DIR" && "${UNPRIVILEGED[@]}" initdb -D "$data" -U postgres -A trust -E UTF8 --no-locale) >/dev/null
-        start_server postgresql "$port" postgres -D "$data" -h 127.0.0.1 -p "$port" -k "$data"
+        start_server postgresql "$port" python3 -m devtools.postgresql "$port"
     fi
     POSTGRESQL_URL=postgresql://postgres@127.0.0.1:$port/continuity
 }
@@ -71,7 +69,7 @@ use_mariadb() {
         port=$(free_port)
         (cd "$SERVER_DIR" && "${UNPRIVILEGED[@]}" mariadb-install-db --no-defaults --datadir="$data" \
             --auth-root-authentication-method=normal) >/dev/null
-        start_server mariadb "$port" mariadbd --no-defaults --datadir="$data" \
+        start_server mariadb "$port" "${UNPRIVILEGED[@]}" mariadbd --no-defaults --datadir="$data" \
             --bind-address=127.0.0.1 --port="$port" --socket="$data/socket"
     fi
     MARIADB_URL=mysql://root@127.0.0.1:$port/continuity

@@ -18,8 +18,7 @@ mysql_answers() {
     mysql --no-defaults -h 127.0.0.1 -P "$1" -u root -e 'SELECT 1' >/dev/null 2>&1
 }
 
-# It stays this user, because another may not be able to read the checkout.
-UNPRIVILEGED=()
+# The server runs as this user, because another may not be able to read the checkout.
 port=$(free_port)
 server=(mysqld --no-defaults --user="$(id -un)" --datadir="$SERVER_DIR/mysql")
 mysqld --version

@@ -4,7 +4,9 @@ import re
 import statistics
 import time
 import timeit
+from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
+from itertools import pairwise
 from typing import Any
 
 from django.contrib.auth import get_user_model
@@ -12,16 +14,18 @@ from django.db import connection
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
-from benchmarks.harness.host import migrated
+from benchmarks.harness import tables
+from benchmarks.harness.host import Host, Options
+from benchmarks.harness.timing import expect
+from continuity import models
+from continuity.store import ContinuityStore
 
 SIZES = (1000, 100_000)
 REPEATS = 5
 
 
 def add_agents(numbers: range) -> None:
-    """Each has a record, a snapshot and an event. One in ten has a message, as has a new twin."""
-    from continuity import models
-
+    """Each agent has a record, a snapshot and an event. For one in ten it sends two messages."""
     now, keys = datetime.now(UTC), [f"agent:{n:06}" for n in numbers]
     before = now - timedelta(days=2)
     expiries = [now + timedelta(days=1), now - timedelta(days=1), None]
@@ -33,7 +37,7 @@ def add_agents(numbers: range) -> None:
     message |= dict.fromkeys(["attempts", "crashes", "fencing_token"], 0)
     message |= {"message_id": "m", "has_followers": False, "has_result": False}
     sent_to = [key + twin for key in keys[::10] for twin in ("", ":new")]
-    tables: list[list[Any]] = [
+    by_table: list[list[Any]] = [
         [
             models.Fence(key, 1, True, "worker", 1000, expiries[n % 3], acquired_at=before)
             for n, key in enumerate(keys)
@@ -45,18 +49,18 @@ def add_agents(numbers: range) -> None:
         [models.Mailbox(key, 1) for key in sent_to],
         [models.InboxMessage(key, key, **message) for key in sent_to],
     ]
-    for rows in tables:
+    for rows in by_table:
         type(rows[0]).objects.bulk_create(rows, 1000)
     if connection.vendor == "postgresql":
         # As autovacuum would soon.
         connection.cursor().execute("VACUUM ANALYZE")
     elif connection.vendor == "mysql":
         # As InnoDB would soon.
-        names = ", ".join(rows[0]._meta.db_table for rows in tables)
+        names = ", ".join(rows[0]._meta.db_table for rows in by_table)
         connection.cursor().execute(f"ANALYZE TABLE {names}")
 
 
-def measure(client: Client, size: int) -> None:
+def measure(client: Client, size: int) -> Iterator[tables.Row]:
     queries = "", f"p={size // 100}", "lease=expired", "lease=live&stale=300", "o=-4", "q=000777"
     others = "overview/", "continuityrecord/agent_3A000770/change/", "inboxmessage/?state=late"
     for address in (*(f"continuityrecord/?{each}" for each in queries), *others):
@@ -66,30 +70,16 @@ def measure(client: Client, size: int) -> None:
                 started = time.perf_counter()
                 page = client.get(f"/admin/continuity/{address}")
                 seconds.append(time.perf_counter() - started)
-        if not re.search(rb"agent:|need a look", page.content):
-            raise SystemExit(f"{address} showed nothing.")
+        expect(re.search(rb"agent:|need a look", page.content), f"{address} showed nothing.")
         selects = [each["sql"] for each in captured if re.match(r"\(?SELECT", each["sql"])]
-        median = statistics.median(seconds) * 1000
-        print(f"{size:8,} {address:42} {len(selects):8} {median:9.0f}")
-
-
-def measure_stats(size: int) -> None:
-    from continuity.store import ContinuityStore
-
+        yield address, str(len(selects)), f"{statistics.median(seconds) * 1000:.0f}"
     seconds = timeit.repeat(ContinuityStore().stats, number=1, repeat=REPEATS)
-    print(f"{size:8,} {'stats()':42} {'':8} {statistics.median(seconds) * 1000:9.0f}")
+    yield "stats()", "", f"{statistics.median(seconds) * 1000:.0f}"
 
 
-def main() -> None:
-    with migrated(scratch=True):
-        client = Client(SERVER_NAME="localhost")
-        client.force_login(get_user_model().objects.create_superuser("operator"))
-        print(f"{'agents':>8} {'page':42} {'queries':>8} {'ms':>9}")
-        for start, size in zip((0, *SIZES), SIZES, strict=False):
-            add_agents(range(start, size))
-            measure(client, size)
-            measure_stats(size)
-
-
-if __name__ == "__main__":
-    main()
+def run(host: Host, options: Options) -> None:
+    client = Client(SERVER_NAME="localhost")
+    client.force_login(get_user_model().objects.create_superuser("operator"))
+    for start, size in pairwise((0, *(SIZES[:1] if options.quick else SIZES))):
+        add_agents(range(start, size))
+        tables.show(f"{size:,} agents", ["page", "queries", "ms"], measure(client, size))

@@ -1,25 +1,26 @@
 """What one primary carries: turns a second, and what each turn costs PostgreSQL itself.
 
-It starts a server of its own, and reads its processor time from Linux's /proc.
+It reads the server's processor time from Linux's /proc.
 """
 
-import argparse
 import multiprocessing
 import os
 import random
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from django.db import connection
 
-from benchmarks.harness import servers
-from benchmarks.harness.host import migrated
+from benchmarks.harness import tables
+from benchmarks.harness.host import Host, Options
+from benchmarks.harness.timing import expect
+from continuity.inbox import Inbox
+from continuity.store import ContinuityStore
 
 STATE_SIZE, MESSAGE_SIZE = 4096, 200
-AGENTS_EACH = 25
+WORKERS, AGENTS_EACH = 4, 25
 
 Turn = Callable[[str], object]
 
@@ -29,8 +30,6 @@ def think(state: bytes | None) -> bytes:
 
 
 def in_a_hold() -> Turn:
-    from continuity.store import ContinuityStore
-
     def turn(identity: str) -> None:
         with ContinuityStore().hold(identity) as agent:
             agent.save(think(agent.load()))
@@ -39,13 +38,9 @@ def in_a_hold() -> Turn:
 
 
 def through_the_inbox() -> Turn:
-    from continuity.inbox import Inbox
-    from continuity.store import ContinuityStore
-
     def turn(identity: str) -> None:
         inbox.send(identity, random.randbytes(MESSAGE_SIZE))
-        if inbox.drain(identity) != 1:
-            raise RuntimeError("The turn did not run.")
+        expect(inbox.drain(identity) == 1, "The turn did not run.")
 
     inbox = Inbox(ContinuityStore())
     inbox.handler("")(lambda turn: turn.save(think(turn.load())))
@@ -76,34 +71,18 @@ def bytes_logged() -> int:
         return int(cursor.fetchone()[0])
 
 
-def measure(postmaster: str, workers: int, seconds: float) -> None:
-    print(f"{'':20}{'turns a second':>16}{'server ms a turn':>18}{'log KB a turn':>15}")
+def measure(postmaster: str, seconds: float) -> Iterator[tables.Row]:
     connection.close()
-    with multiprocessing.get_context("fork").Pool(workers) as pool:
+    with multiprocessing.get_context("fork").Pool(WORKERS) as pool:
         for kind in (in_a_hold, through_the_inbox):
-            pool.starmap(take_turns, [(kind, n, seconds / 5) for n in range(workers)], 1)
+            pool.starmap(take_turns, [(kind, n, seconds / 5) for n in range(WORKERS)], 1)
             used, logged = processor_seconds(postmaster), bytes_logged()
-            turns = sum(pool.starmap(take_turns, [(kind, n, seconds) for n in range(workers)], 1))
+            turns = sum(pool.starmap(take_turns, [(kind, n, seconds) for n in range(WORKERS)], 1))
             used, logged = processor_seconds(postmaster) - used, bytes_logged() - logged
-            figures = (
-                f"{turns / seconds:16.0f}{used / turns * 1e3:18.2f}{logged / turns / 1e3:15.1f}"
-            )
-            print(f"{kind.__name__.replace('_', ' '):20}{figures}")
+            each_turn = f"{used / turns * 1e3:.2f}", f"{logged / turns / 1e3:.1f}"
+            yield kind.__name__.replace("_", " "), f"{turns / seconds:.0f}", *each_turn
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--workers", type=int, default=4)
-    parser.add_argument("--seconds", type=float, default=15)
-    options = parser.parse_args()
-    if options.workers < 1 or options.seconds <= 0:
-        parser.error("--workers and --seconds must be above 0.")
-    with TemporaryDirectory() as scratch, servers.postgresql(Path(scratch)) as url:
-        os.environ.update(DATABASE_URL=url, DJANGO_CONN_MAX_AGE="600")
-        with migrated():
-            postmaster = Path(scratch, "postgresql", "postmaster.pid").read_text().split()[0]
-            measure(postmaster, options.workers, options.seconds)
-
-
-if __name__ == "__main__":
-    main()
+def run(host: Host, options: Options) -> None:
+    rows = measure(str(host.postgresql.pid), 0.2 if options.quick else 15)
+    tables.show("One primary", ["", "turns a second", "server ms a turn", "log KB a turn"], rows)

@@ -1,21 +1,13 @@
-"""200 turns of chat on the official PostgreSQL saver and on ours, in process and over HTTP.
+"""200 turns of chat on the official PostgreSQL saver and on ours, in process and over HTTP."""
 
-DATABASE_URL=postgresql://... python -m benchmarks.langgraph
-"""
-
-import argparse
-import os
 import random
 import time
 from base64 import b64encode
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
-from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
-from uuid import uuid4
 
 import psycopg
 from langchain_core.messages import AIMessage, HumanMessage
@@ -24,8 +16,9 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.graph import START, MessagesState, StateGraph
 
-from benchmarks.harness import servers
-from benchmarks.harness.host import api_token, migrated
+from benchmarks.harness import tables
+from benchmarks.harness.host import Host, Options
+from benchmarks.harness.timing import expect
 from continuity.client import ContinuityClient
 from continuity.contrib.langgraph import ContinuitySaver
 
@@ -71,17 +64,6 @@ class Chat:
         return [each.content for each in self._graph.get_state(self._config).values["messages"]]
 
 
-@contextmanager
-def scratch_database(url: str) -> Iterator[str]:
-    name = f"continuity_benchmark_{uuid4().hex}"
-    with psycopg.connect(url, autocommit=True) as server:
-        server.execute(f"CREATE DATABASE {name}")
-        try:
-            yield urlsplit(url)._replace(path=f"/{name}").geturl()
-        finally:
-            server.execute(f"DROP DATABASE {name} WITH (FORCE)")
-
-
 def measure(chats: list[Chat], turns: int, model_seconds: float) -> None:
     order = random.Random(0)
     # While one waits for a slow model, the next may begin.
@@ -95,25 +77,26 @@ def measure(chats: list[Chat], turns: int, model_seconds: float) -> None:
                 wait(running, HEAD_START if overlaps else None)
             for each in running:
                 each.result()
-    if len(texts := chats[0].texts()) != 2 * turns or any(each.texts() != texts for each in chats):
-        raise SystemExit("The savers did not all end with the same whole conversation.")
+    texts = chats[0].texts()
+    expect(len(texts) == 2 * turns, "The official saver lost a message.")
+    expect(all(each.texts() == texts for each in chats), "The savers' conversations differ.")
 
 
-def megabytes(url: str, tables: str) -> float:
+def megabytes(url: str, pattern: str) -> float:
     with psycopg.connect(url) as database:
-        return float(database.execute(SIZE, [tables]).fetchall()[0][0]) / 1e6
+        return float(database.execute(SIZE, [pattern]).fetchall()[0][0]) / 1e6
 
 
-def show(label: str, theirs: float, *ours: float) -> None:
-    cells = [f"{theirs:.2f}", *(f"{each:.2f} ({each / theirs:.3f})" for each in ours)]
-    print(f"{label:<24}", *(f"{each:>16}" for each in cells), sep="  ")
+def row(label: str, theirs: float, *ours: float) -> tables.Row:
+    return label, f"{theirs:.2f}", *(f"{each:.2f} ({each / theirs:.3f})" for each in ours)
 
 
-def compare(url: str, scratch: Path, turns: int, model_seconds: float) -> None:
+def run(host: Host, options: Options) -> None:
+    url, model_seconds = host.postgresql.url, options.model_seconds
+    turns = 25 if options.quick else 200
     with (
         PostgresSaver.from_conn_string(url) as official,
-        servers.gunicorn(scratch) as api,
-        ContinuityClient(api, api_token()) as client,
+        ContinuityClient(host.api, host.api_token) as client,
     ):
         official.setup()
         local, remote = ContinuitySaver(), ContinuitySaver(backend=client)
@@ -123,29 +106,13 @@ def compare(url: str, scratch: Path, turns: int, model_seconds: float) -> None:
             Chat(remote, "remote", model_seconds, remote.hold),
         ]
         measure(chats, turns, model_seconds)
-    names = "PostgresSaver", "in process", "over HTTP"
-    print(f"{f'{turns} turns':<24}", *(f"{each:>16}" for each in names), sep="  ")
-    # Ours have two threads in the same tables.
-    show("disk, MB", megabytes(url, "checkpoint%"), megabytes(url, "continuity%") / 2)
-    show("time, s", *(each.seconds for each in chats))
+    # Our two savers each have a thread in the same tables.
+    our_disk = megabytes(url, "continuity%") / 2
+    rows = [
+        row("disk, MB", megabytes(url, "checkpoint%"), our_disk, our_disk),
+        row("time, s", *(each.seconds for each in chats)),
+    ]
     if model_seconds:
-        show("without the model's, s", *(each.seconds - turns * model_seconds for each in chats))
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--turns", type=int, default=200)
-    parser.add_argument("--model-seconds", type=float, default=0, help="How long a reply takes.")
-    options = parser.parse_args()
-    if options.turns < 1 or options.model_seconds < 0:
-        parser.error("--turns must be at least 1, and --model-seconds at least 0.")
-    if not os.environ.get("DATABASE_URL", "").startswith("postgres"):
-        parser.error("DATABASE_URL must name a PostgreSQL server, to make a scratch database on.")
-    with scratch_database(os.environ["DATABASE_URL"]) as url:
-        os.environ.update(DATABASE_URL=url, DJANGO_CONN_MAX_AGE="600")
-        with migrated() as unused:
-            compare(url, unused.parent, options.turns, options.model_seconds)
-
-
-if __name__ == "__main__":
-    main()
+        own_times = (each.seconds - turns * model_seconds for each in chats)
+        rows.append(row("without the model's, s", *own_times))
+    tables.show(f"{turns} turns", ["", "PostgresSaver", "in process", "over HTTP"], rows)

@@ -3,7 +3,6 @@
 Each step runs in a new process, and counts the snapshot's own bytes too.
 """
 
-import argparse
 import multiprocessing
 import os
 import re
@@ -17,7 +16,9 @@ from uuid import uuid4
 from django.db import connections
 from django.test import override_settings
 
-from benchmarks.harness.host import migrated
+from benchmarks.harness import tables
+from benchmarks.harness.host import Host, Options
+from continuity.store import ContinuityStore
 
 SIZE = 64 * 1024 * 1024
 BLOCK = 64 * 1024
@@ -40,8 +41,6 @@ def kibibytes(field: str) -> int:
 
 
 def peak_of(step: str, session: str, data: Data) -> float:
-    from continuity.store import ContinuityStore
-
     store = ContinuityStore()
     newest = next(store.list_history(session), None)
     Path("/proc/self/clear_refs").write_text("5")
@@ -68,19 +67,16 @@ def in_new_process(step: str, session: str, data: Data) -> float:
         return process.submit(peak_of, step, session, data).result()
 
 
-def measure(label: str, data: Data) -> None:
+def measure(data: Data) -> list[float]:
     session = f"memory:{uuid4()}"
     # The third save is the first to make a delta.
-    saves = [in_new_process("save", session, data) for _ in range(3)]
-    print(f"{label:32} {'save':9} {max(saves):.1f}")
-    for step in ("load", "load-old"):
-        print(f"{label:32} {step:9} {in_new_process(step, session, data):.1f}")
+    save = max(in_new_process("save", session, data) for _ in range(3))
+    loads = [in_new_process(step, session, data) for step in ("load", "load-old")]
     in_new_process("delete", session, data)
+    return [save, *loads]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="Only one kind of data.")
+def run(host: Host, options: Options) -> None:
     key = urlsafe_b64encode(os.urandom(32))
     cases = [
         # The plain case comes first, because an encrypted store takes no write without its key.
@@ -89,13 +85,8 @@ def main() -> None:
         ("incompressible, encrypted", Data(1.0), [key]),
         ("alike, encrypted", Data(1.0, versions_are_alike=True), [key]),
     ]
-    # A database of its own, because the random key would lock others out of an existing one.
-    with migrated(scratch=True):
-        print(f"{'64 MiB':32} {'step':9} peak")
-        for label, data, keys in cases[1:2] if parser.parse_args().quick else cases:
-            with override_settings(CONTINUITY={"ENCRYPTION_KEYS": keys}):
-                measure(label, data)
-
-
-if __name__ == "__main__":
-    main()
+    rows = []
+    for label, data, keys in cases[1:2] if options.quick else cases:
+        with override_settings(CONTINUITY={"ENCRYPTION_KEYS": keys}):
+            rows.append([label, *(f"{peak:.1f}" for peak in measure(data))])
+    tables.show("Peak memory, in multiples of 64 MiB", ["", "save", "load", "load old"], rows)

@@ -103,7 +103,7 @@ def hear_a_notification():
     looking._time_to_next_poll = lambda took: 3600
     eventually(lambda: looking._poll_at > time.monotonic() + 60)
     sent = inbox.send(f"{NAME}:inbox-notified", b"hello")
-    eventually(lambda: inbox.get(sent.identity, sent.message_id).state == "done", patience=45)
+    eventually(lambda: inbox.get(sent.identity, sent.message_id).state == "done", timeout=45)
 
 
 def or_exit(function):

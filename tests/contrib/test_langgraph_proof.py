@@ -5,7 +5,6 @@ import re
 import pytest
 
 from tests.contrib.pages import how_to
-from tests.support.databases import database_url
 from tests.support.servers import run_python
 
 
@@ -33,7 +32,7 @@ def test_the_comparison_shows_the_difference():
 
 
 @pytest.mark.only_on("postgresql")
-def test_the_benchmark_finds_less_disk_used_after_a_few_turns(transactional_db):
-    done = run_python("-m", "benchmarks.langgraph", "--turns", 25, DATABASE_URL=database_url())
-    theirs, ours = (float(each.split()[0]) for each in rows_of(done.stdout)["disk, MB"])
+def test_the_benchmark_finds_less_disk_used_after_a_few_turns():
+    printed = run_python("-m", "benchmarks", "langgraph", "--quick").stdout
+    theirs, ours = map(float, re.findall(r"disk, MB *\| (\S+) *\| (\S+)", printed)[0])
     assert 0 < ours < theirs

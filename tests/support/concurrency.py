@@ -2,24 +2,16 @@
 
 import multiprocessing
 import threading
-import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager
 
 from django.db import connection, connections
 
-PATIENCE = 60
+from devtools.processes import TIMEOUT as PATIENCE
+from devtools.processes import eventually as eventually
 
 _context = multiprocessing.get_context("forkserver")
 _context.set_forkserver_preload(["tests.support.django_ready"])
-
-
-def eventually(condition, patience=PATIENCE, every=0.02):
-    give_up_at = time.monotonic() + patience
-    while not (result := condition()):
-        assert time.monotonic() < give_up_at, "it never happened"
-        time.sleep(every)
-    return result
 
 
 def background_threads():

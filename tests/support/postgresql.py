@@ -1,41 +1,16 @@
 """PostgreSQL servers of a test's own, on loopback."""
 
-import os
-import shutil
-import subprocess
-import tempfile
 from contextlib import ExitStack, closing, contextmanager
-from pathlib import Path
 
 from django.db import connection
 
+from devtools.postgresql import PostgreSQL, data_directory
 from tests.support.concurrency import eventually
 from tests.support.connecting import connecting_with
-from tests.support.servers import free_port, program, run_python
-
-# PostgreSQL refuses to be root.
-USER = "nobody" if os.geteuid() == 0 else None
+from tests.support.servers import program, run_python
 
 
-def run(name, *arguments):
-    command = [program(name), *map(str, arguments)]
-    subprocess.run(command, user=USER, cwd="/", check=True, stdout=subprocess.DEVNULL)
-
-
-class Server:
-    def __init__(self, directory):
-        self.directory, self.port = directory, free_port()
-        self.url = f"postgresql://postgres@127.0.0.1:{self.port}/postgres"
-
-    def start(self):
-        """Its directory's name is its name as a standby."""
-        options = f"-h 127.0.0.1 -p {self.port} -k '' -F -c cluster_name={self.directory.name}"
-        run("pg_ctl", "start", "-D", self.directory, "-l", self.directory / "log", "-o", options)
-
-    def stop(self):
-        if (self.directory / "postmaster.pid").exists():
-            run("pg_ctl", "stop", "-D", self.directory, "-m", "immediate")
-
+class Server(PostgreSQL):
     @contextmanager
     def cursor(self):
         """In a session of its own, which does not wait for a standby."""
@@ -66,9 +41,7 @@ class Servers:
 
     def migrated_primary(self):
         server = self._add("primary")
-        run("initdb", "-D", server.directory, "-U", "postgres", "-A", "trust", "-E", "UTF8", "-N")
-        with (server.directory / "postgresql.conf").open("a") as conf:
-            conf.write("wal_level = logical\n")
+        server.create("wal_level = logical", "fsync = off")
         server.start()
         run_python("manage.py", "migrate", DATABASE_URL=server.url)
         return server
@@ -76,7 +49,7 @@ class Servers:
     def standby_of(self, primary, name):
         """It is not started."""
         server = self._add(name)
-        run("pg_basebackup", "-d", primary.url, "-D", server.directory, "-RNc", "fast")
+        server.copy(primary)
         return server
 
     def _add(self, name):
@@ -86,10 +59,8 @@ class Servers:
 
 @contextmanager
 def own_servers():
-    with ExitStack() as stack:
-        directory = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        if USER:
-            shutil.chown(directory, USER)
+    program("postgres")
+    with data_directory() as directory, ExitStack() as stack:
         yield Servers(directory, stack)
 
 

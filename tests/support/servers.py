@@ -2,18 +2,16 @@
 
 import json
 import os
-import shutil
-import socket
 import subprocess
 import sys
 from contextlib import contextmanager
-from pathlib import Path
 
 import pytest
 
+from devtools import processes
+from devtools.processes import ROOT as ROOT
+from devtools.processes import free_port as free_port
 from tests.support.concurrency import PATIENCE, eventually
-
-ROOT = Path(__file__).resolve().parents[2]
 
 
 def environment(**variables):
@@ -35,29 +33,18 @@ def run_python(*arguments, check=True, cwd=ROOT, timeout=4 * PATIENCE, **variabl
 
 def program(name):
     """Skips the test if it is not installed, except in CI."""
-    # Debian keeps servers off the PATH.
-    hidden = [
-        "/usr/sbin",
-        *sorted(map(str, Path("/usr/lib/postgresql").glob("*/bin")), reverse=True),
-    ]
-    if (found := shutil.which(name, path=os.pathsep.join([os.environ["PATH"], *hidden]))) is None:
+    try:
+        return processes.program(name)
+    except FileNotFoundError as missing:
         assert not os.environ.get("CI"), f"CI must install {name}"
-        pytest.skip(f"{name} is not installed")
-    return found
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+        pytest.skip(str(missing))
 
 
 @contextmanager
 def listening(command, port, *, stdout=None, **variables):
     def accepts():
         assert process.poll() is None, f"{command} exited"
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", port)) == 0
+        return processes.listens(port)
 
     process = subprocess.Popen(
         list(map(str, command)), cwd=ROOT, env=environment(**variables), stdout=stdout

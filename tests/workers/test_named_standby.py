@@ -21,7 +21,7 @@ from tests.support.concurrency import PATIENCE, eventually, in_background
 from tests.support.databases import scalar
 from tests.support.inbox import claim
 from tests.support.pgbouncer import pooler
-from tests.support.postgresql import connecting_to, own_servers, run
+from tests.support.postgresql import connecting_to, own_servers
 
 pytestmark = pytest.mark.only_on("postgresql")
 
@@ -37,7 +37,7 @@ def servers():
         new, standby = (servers.standby_of(old, name) for name in ("new", "standby"))
         standby.start()
         new.start()
-        run("pg_ctl", "promote", "-D", new.directory)
+        new.promote()
         old.await_replication_to("standby")
         yield old, new, standby
 

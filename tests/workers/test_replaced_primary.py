@@ -10,7 +10,7 @@ from continuity.errors import StaleFencingToken, Unavailable
 from tests.support.calls import acquire, renew, save
 from tests.support.concurrency import PATIENCE, eventually
 from tests.support.databases import scalar
-from tests.support.postgresql import connecting_to, own_servers, run
+from tests.support.postgresql import connecting_to, own_servers
 
 pytestmark = pytest.mark.only_on("postgresql")
 
@@ -26,7 +26,7 @@ def failed_over():
         old.configure(synchronous_standby_names="new")
         standby.start()
         new.start()
-        run("pg_ctl", "promote", "-D", new.directory)
+        new.promote()
         yield old, new, standby
 
 

@@ -9,6 +9,7 @@ from contextlib import closing
 
 from django.db import connection
 
+from devtools import postgresql
 from devtools.processes import Server, listens, run, succeeds
 from tests.clusters.galera import ROOT_FROM_ANY_HOST
 from tests.faults.servers import network
@@ -135,25 +136,16 @@ class PostgreSQL(Database):
         self._port, self._standby_port = ports = 5432, 5433
         self._disks = {port: Disk(self._scratch / f"tables-{port}") for port in ports}
         self._hosts = {port: network.new_host() for port in ports}
-        data, wal = self._directories(self._port)
-        run(
-            "initdb",
-            "-D",
-            data,
-            "--waldir",
-            wal,
-            "--wal-segsize=1",
-            "-U",
-            "postgres",
-            "-A",
-            "trust",
+        self.server = self._new_server(self._port)
+        self.server.create(
+            f"include '{DEPLOY / 'postgresql.conf'}'",
+            "wal_keep_size = 64MB",
+            "wal_retrieve_retry_interval = 100ms",
+            options=["--waldir", self._wal(self._port), "--wal-segsize=1"],
         )
-        with (data / "postgresql.conf").open("a") as conf:
-            conf.write(f"include '{DEPLOY / 'postgresql.conf'}'\n")
-            conf.write("unix_socket_directories = ''\nwal_keep_size = 64MB\n")
-            conf.write("wal_retrieve_retry_interval = 100ms\n")
-        (data / "pg_hba.conf").write_text("host all,replication all 127.0.0.0/8 trust\n")
-        self.server = self._start_server(self._port)
+        trusted = "host all,replication all 127.0.0.0/8 trust\n"
+        (self.server.directory / "pg_hba.conf").write_text(trusted)
+        self.server.start()
         self._add_standby()
         self.sql("CREATE DATABASE continuity ENCODING UTF8 TEMPLATE template0")
         password = secrets.token_hex()
@@ -180,7 +172,7 @@ class PostgreSQL(Database):
     def promote_standby(self):
         assert not self.server.is_running()
         self.server, self._port, self._standby_port = self.standby, self._standby_port, self._port
-        run("pg_ctl", "promote", "-D", self._directories(self._port)[0])
+        self.server.promote()
         self._configure_pooler()
         os.kill(self.pooler.pid, signal.SIGHUP)
         self._add_standby()
@@ -189,24 +181,17 @@ class PostgreSQL(Database):
         eventually(lambda: self.sql("SELECT sync_state FROM pg_stat_replication") == "sync")
 
     def _add_standby(self):
-        data, wal = self._directories(self._standby_port)
-        for directory in (data, wal):
+        self.standby, wal = self._new_server(self._standby_port), self._wal(self._standby_port)
+        for directory in (self.standby.directory, wal):
             shutil.rmtree(directory, ignore_errors=True)
-        options = ["--write-recovery-conf", "--checkpoint=fast", "--no-manifest"]
-        run("pg_basebackup", *self._login(), *options, "-D", data, "--waldir", wal)
-        self.standby = self._start_server(self._standby_port)
+        self.standby.copy(self.server, options=["--waldir", wal])
+        self.standby.start()
         self.await_standby()
 
-    def _start_server(self, port):
-        host, name = self._hosts[port], f"--cluster_name=db{port - 5431}"
-        address = "-h", host.address, "-p", port
-        server = Server(
-            [*host.enter, "postgres", "-D", self._directories(port)[0], *address, name],
-            self._logs / f"postgresql-{port}.log",
-            lambda: succeeds("pg_isready", *address, "-U", "postgres"),
-        )
-        server.start()
-        return server
+    def _new_server(self, port):
+        host, log = self._hosts[port], self._logs / f"postgresql-{port}.log"
+        directory = self._disks[port].path / f"db{port - 5431}"
+        return postgresql.PostgreSQL(directory, port, host.address, log, host.enter)
 
     def _configure_pooler(self):
         settings = (DEPLOY / "pgbouncer.ini").read_text()
@@ -215,9 +200,9 @@ class PostgreSQL(Database):
         (path := self._scratch / "pgbouncer.ini").write_text(settings)
         return path
 
-    def _directories(self, port):
+    def _wal(self, port):
         # The log has a disk of its own. Without room for it the server stops.
-        return self._disks[port].path / "data", self._scratch / f"wal-{port}"
+        return self._scratch / f"wal-{port}"
 
     def _login(self):
         return "-h", self.host.address, "-p", self._port, "-U", "postgres"

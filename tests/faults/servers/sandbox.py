@@ -6,9 +6,8 @@ So it can reach no server but its own, deploy/ keeps its ports, and nothing outl
 import os
 import shutil
 from contextlib import contextmanager, suppress
-from pathlib import Path
 
-from devtools.processes import run, succeeds
+from devtools.processes import run, search_path, succeeds
 from tests.faults.servers import network
 from tests.support.concurrency import eventually
 
@@ -23,8 +22,7 @@ DISK_SIZE = "4g"
 
 def furnish():
     assert os.getpid() == 1, "A run belongs in the namespaces that `make faults` gives it."
-    postgresql = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
-    os.environ["PATH"] = os.pathsep.join([*map(str, postgresql), os.environ["PATH"], "/usr/sbin"])
+    os.environ["PATH"] = search_path()
     # What the caller has set for their own servers must not apply to these.
     for name in [name for name in os.environ if name.startswith(("PG", "MYSQL_", "MARIADB_"))]:
         del os.environ[name]

@@ -14,8 +14,8 @@ from tests.support.stored import noise
 
 @pytest.mark.skipif(sys.platform != "linux", reason="It reads the peak from /proc")
 def test_64_mib_are_saved_and_loaded_in_less_than_six_times_that(store):
-    done = run_python("-m", "benchmarks.memory", "--quick", DATABASE_URL=database_url())
-    peaks = [float(line.split()[-1]) for line in done.stdout.splitlines()[1:]]
+    done = run_python("-m", "benchmarks", "memory", "--quick", "--database", database_url())
+    peaks = [float(cell) for cell in done.stdout.splitlines()[-1].split("|")[2:-1]]
     assert len(peaks) == 3
     assert all(1 <= peak < 6 for peak in peaks), done.stdout
 

@@ -1,11 +1,17 @@
-"""The whole benchmark, in the order in which it is printed."""
+"""Continuity against plain Django, etcd, DBOS and procrastinate, section by section."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+
+from django.db import connection, connections
 
 from benchmarks.harness import tables
+from benchmarks.harness.host import Host, Options
 from benchmarks.harness.timing import Timing
-from benchmarks.speed import growth, holds, latency, payloads, throughput, turns, waking
+from benchmarks.speed import chart, growth, holds, latency, payloads, throughput, turns, waking
 from benchmarks.speed.by_hand.contenders import PlainDjango
 from benchmarks.speed.contender import Addresses
 from benchmarks.speed.etcd import Gateway
@@ -13,8 +19,10 @@ from benchmarks.speed.ours import InProcess, OverHTTP
 from benchmarks.speed.payloads import KIB, LARGE_SIZES, SIZES
 from benchmarks.speed.queues import Dbos, OurInbox
 from benchmarks.speed.waiters import Listening, Polling
+from devtools import processes
 from examples.takeover.transcript import Message
 
+PACKAGES = "Django", "djangorestframework", "psycopg", "gunicorn", "grpcio", "dbos", "procrastinate"
 RIVALS = {InProcess.name: PlainDjango.name, OverHTTP.name: Gateway.name}
 SAVE_TARGETS = {
     InProcess.name: dict(zip(SIZES, (1.1, 0.75, 0.3), strict=True)),
@@ -61,23 +69,38 @@ QUICK = Effort(
 )
 
 
-def everything(
-    addresses: Addresses, messages: list[Message], effort: Effort, only_storage: bool
-) -> Columns:
-    """Returns the saves of the conversation."""
-    _holds(addresses, messages, effort)
-    _small_changes(addresses, messages, effort)
-    saves = _saves_and_loads(addresses, messages, effort)
-    _saves_and_loads(addresses, None, effort)
-    _contest("Leases", latency.leases(addresses, effort.rounds))
-    if not only_storage:
-        _renewals(effort)
-        _waking(addresses, messages, effort)
-        _cost_of_waiting(effort)
-        _inbox(messages, effort)
-        _throughput(addresses, messages, effort)
-        _growth(messages, effort)
-    return saves
+def run(host: Host, options: Options) -> None:
+    effort, messages = QUICK if options.quick else Effort(), options.messages
+    _create_databases()
+    addresses = Addresses(host.api, host.api_token, host.etcd)
+    sections: dict[str, Callable[[], object]] = {
+        "holds": partial(_holds, addresses, messages, effort),
+        "deltas": partial(_deltas, addresses, messages, effort),
+        "saves": partial(_saves_and_loads, addresses, messages, effort, options.chart),
+        "incompressible": partial(_saves_and_loads, addresses, None, effort),
+        "leases": partial(_leases, addresses, effort),
+        "waking": partial(_waking, addresses, messages, effort),
+        "waiters": partial(_cost_of_waiting, effort),
+        "inbox": partial(_inbox, messages, effort),
+        "throughput": partial(_throughput, addresses, messages, effort),
+        "growth": partial(_growth, messages, effort),
+    }
+    if unknown := set(options.only or ()) - sections.keys():
+        raise SystemExit(f"No section {min(unknown)!r}. Choose from {', '.join(sections)}.")
+    for name in ("postgres", "etcd"):
+        print(processes.run(processes.program(name), "--version").stdout.splitlines()[0])
+    print(*(f"{name} {version(name)}" for name in PACKAGES), sep=", ")
+    print("Times are in ms: the median, and in brackets the 99th percentile.")
+    for name in options.only or sections:
+        sections[name]()
+
+
+def _create_databases() -> None:
+    """Copies of the empty store, for the sections that compare a small store with a large one."""
+    with connection.cursor() as cursor:
+        for alias in connections:
+            if alias != connection.alias:
+                cursor.execute(f"CREATE DATABASE {alias} TEMPLATE postgres")
 
 
 def _holds(addresses: Addresses, messages: list[Message], effort: Effort) -> None:
@@ -88,7 +111,7 @@ def _holds(addresses: Addresses, messages: list[Message], effort: Effort) -> Non
     _contest("Hold, load, save and release", columns, HOLD_TARGETS)
 
 
-def _small_changes(addresses: Addresses, messages: list[Message], effort: Effort) -> None:
+def _deltas(addresses: Addresses, messages: list[Message], effort: Effort) -> None:
     versions, count = partial(payloads.growing, messages), effort.large_rounds
     ours, plain = InProcess.name, PlainDjango.name
     saves = {
@@ -129,8 +152,8 @@ def _small_changes(addresses: Addresses, messages: list[Message], effort: Effort
 
 
 def _saves_and_loads(
-    addresses: Addresses, messages: list[Message] | None, effort: Effort
-) -> Columns:
+    addresses: Addresses, messages: list[Message] | None, effort: Effort, svg: Path | None = None
+) -> None:
     versions = partial(payloads.growing, messages) if messages else payloads.incompressible
     what = "a conversation" if messages else "incompressible bytes"
     saves: Columns = {}
@@ -140,7 +163,8 @@ def _saves_and_loads(
         saves[label], loads[label] = measured
     _contest(f"Saving {what}", saves, SAVE_TARGETS if messages else None)
     _contest(f"Loading {what}", loads)
-    return saves
+    if svg:
+        chart.draw(saves, svg)
 
 
 def _contest(
@@ -156,7 +180,8 @@ def _contest(
     tables.show(title, ["", *columns], [*tables.by_contender(columns), *compared])
 
 
-def _renewals(effort: Effort) -> None:
+def _leases(addresses: Addresses, effort: Effort) -> None:
+    _contest("Leases", latency.leases(addresses, effort.rounds))
     _small_and_large(
         "Leases in one call", {"renew": latency.renewals(effort.rounds)}, RENEWAL_TARGET
     )
