@@ -52,10 +52,10 @@ def add_agents(numbers: range) -> None:
     for rows in by_table:
         type(rows[0]).objects.bulk_create(rows, 1000)
     if connection.vendor == "postgresql":
-        # As autovacuum would soon.
+        # Autovacuum would soon gather these statistics.
         connection.cursor().execute("VACUUM ANALYZE")
     elif connection.vendor == "mysql":
-        # As InnoDB would soon.
+        # InnoDB would soon gather these statistics.
         names = ", ".join(rows[0]._meta.db_table for rows in by_table)
         connection.cursor().execute(f"ANALYZE TABLE {names}")
 

@@ -56,7 +56,7 @@ def take_turns(kind: Callable[[], Turn], worker: int, seconds: float) -> int:
 
 
 def processor_seconds(pid: str) -> float:
-    """With its children, those that have ended too."""
+    """Of the process and its children, including the children that have ended."""
     with suppress(FileNotFoundError, ProcessLookupError):
         ticks = Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split()[11:15]
         children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()

@@ -17,7 +17,7 @@ VERSIONS = 1000
 
 
 def versions(messages: list[Message]) -> Iterator[bytes]:
-    """The start, the middle and the end all change from one to the next."""
+    """The start, the middle and the end of the JSON all change in every version."""
     for turn in range(1, len(messages) + 1):
         state = {"turn": turn, "messages": messages[:turn], "usage": {"tokens": 311 * turn}}
         yield json.dumps(state).encode()

@@ -25,7 +25,7 @@ from continuity.contrib.langgraph import ContinuitySaver
 MESSAGE_LENGTH = 1000
 # In seconds. Long enough to keep one saver's work apart from another's.
 HEAD_START = 0.3
-# With their indexes and TOAST. Ours include the fence, the record and the events.
+# Tables with their indexes and TOAST. Ours include the fence, the record and the events.
 SIZE = (
     "SELECT SUM(pg_total_relation_size(oid)) FROM pg_class WHERE relkind = 'r' AND relname LIKE %s"
 )
@@ -66,12 +66,12 @@ class Chat:
 
 def measure(chats: list[Chat], turns: int, model_seconds: float) -> None:
     order = random.Random(0)
-    # While one waits for a slow model, the next may begin.
+    # While one chat waits for a slow model, the next chat may begin.
     overlaps = model_seconds > len(chats) * HEAD_START
     with ThreadPoolExecutor(len(chats) if overlaps else 1) as threads:
         for turn in range(turns):
             running = []
-            # They take turns in a new order, so that a busy machine slows all alike.
+            # The chats run in a new order each turn, so that a busy machine slows all alike.
             for chat in order.sample(chats, len(chats)):
                 running.append(threads.submit(chat.take_turn, turn))
                 wait(running, HEAD_START if overlaps else None)

@@ -65,7 +65,7 @@ class NotAuthenticated(ContinuityError):
 
 @dataclass(eq=False, kw_only=True)
 class Forbidden(ContinuityError):
-    """A refused renewal names the identities at fault, so that the others can be sent again."""
+    """A refused renewal names the forbidden identities, so that the rest can be retried."""
 
     code, status = "forbidden", 403
 
@@ -74,7 +74,7 @@ class Forbidden(ContinuityError):
 
 @dataclass(eq=False, kw_only=True)
 class NotFound(ContinuityError):
-    """Names the identity, session or message that is missing. With none, the URL was wrong."""
+    """Names the missing identity, session or message. If it names none, the URL was wrong."""
 
     code, status = "not_found", 404
 
@@ -158,7 +158,7 @@ class SessionConflict(_WrongSession):
 
 
 class ChangeMismatch(ContinuityError):
-    """Only over HTTP. The client answers it by sending the whole snapshot."""
+    """Only over HTTP: a delta does not fit. The client then sends the whole snapshot."""
 
     code, status = "change_mismatch", 409
 

@@ -79,7 +79,7 @@ class Busy:
 
 @dataclass(frozen=True)
 class LeaseInfo:
-    """A standing lease, as listed."""
+    """A lease as listed. It may have expired, but has not been released or replaced."""
 
     identity: str
     holder: str
@@ -150,7 +150,7 @@ class Message:
 
 @dataclass(frozen=True)
 class Stats:
-    """An age is None if there is nothing to have one."""
+    """An age is None if there is no message or hold to measure it on."""
 
     identities: int
     live_leases: int

@@ -18,7 +18,7 @@ def work(client: ContinuityClient) -> None:
     with client.hold("example:sync", ttl=30, wait=10) as agent:
         state = json.loads(agent.load() or '{"step": 0}')
         for _ in range(STEPS_PER_RUN):
-            # The fence cannot take back an email or a payment, so look before such a step.
+            # The fence cannot take back an email or a payment, so check before such a step.
             if agent.lost.is_set():
                 sys.exit("The lease may be gone; stopping.")
             state["step"] += 1

@@ -100,7 +100,7 @@ def configure(settings):
 
 @pytest.fixture
 def without_polls(monkeypatch):
-    """Only a hint can wake anybody."""
+    """Turns polling off, so that only a notification can wake a waiter."""
     # An earlier test's poller would count on watcher rows that have been flushed since.
     eventually(lambda: not background_threads())
     monkeypatch.setattr(poller.DatabasePoller, "_time_to_next_poll", lambda *_, **__: 3600)

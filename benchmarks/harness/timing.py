@@ -1,4 +1,4 @@
-"""Times calls in turns, so that whatever else the machine does slows them all alike."""
+"""Interleaves the calls that it times, so that other load on the machine slows all alike."""
 
 import random
 import statistics

@@ -16,7 +16,7 @@ class Addresses:
 
 
 class Contender(ABC):
-    """Once made, it may save. Every call raises unless it did its work."""
+    """A new contender is ready to save. Every call raises unless it did its work."""
 
     name: ClassVar[str]
 
@@ -32,7 +32,7 @@ class Contender(ABC):
 
 
 class Leasing(Contender):
-    """Once made, it holds the identity's lease."""
+    """A new contender holds the identity's lease."""
 
     @abstractmethod
     def acquire(self) -> None: ...
@@ -41,7 +41,7 @@ class Leasing(Contender):
     def release(self) -> None: ...
 
     def replace(self, data: bytes) -> bytes:
-        """Under a lease of its own. Returns what was there."""
+        """Acquires, loads, saves and releases. Returns what it loaded."""
         self.acquire()
         loaded = self.load()
         self.save(data)

@@ -23,7 +23,7 @@ Comparison = dict[str, dict[str, Timing]]
 
 
 class Population:
-    """A store whose agents all begin as copies of one. Each call is for an agent at random."""
+    """A store whose agents all begin as copies of one agent. Each call picks one at random."""
 
     def __init__(self, alias: str, versions: Iterator[bytes], agents: int, saves: int) -> None:
         self._store, self._versions, self._agents = ContinuityStore(alias), versions, agents
@@ -114,6 +114,6 @@ def _copy_first_agent(alias: str, copies: int) -> None:
                     f"FROM generate_series(1, %s) AS n, {model._meta.db_table}",
                     [copies],
                 )
-        # Or the server would be catching up on these while it is timed.
+        # Otherwise the server would be catching up on the new rows while it is timed.
         cursor.execute("VACUUM ANALYZE")
         cursor.execute("CHECKPOINT")

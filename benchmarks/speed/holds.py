@@ -22,11 +22,11 @@ from continuity.store import ContinuityStore
 from continuity.store.storage import bases
 
 CONTENDERS: tuple[type[Leasing], ...] = InProcess, PlainDjango, OverHTTP, Gateway
-AS_CHANGE, WHOLE = "stored as a change", "stored whole"
+AS_DELTA, WHOLE = "stored as a delta", "stored whole"
 
 
 def whole_holds(addresses: Addresses, versions: Iterator[bytes], rounds: int) -> dict[str, Timing]:
-    """Each takes the lease, loads, saves and releases."""
+    """Times holds that take the lease, load, save and release."""
     contenders = [kind(addresses, str(uuid4())) for kind in CONTENDERS]
     last = next(versions)
     for each in contenders:
@@ -73,7 +73,7 @@ def log_bytes(addresses: Addresses, versions: Iterator[bytes], saves: int) -> di
 
 
 def uploaded_bytes(addresses: Addresses, versions: Iterator[bytes], saves: int) -> float:
-    """For each save, on average, with the request's headers."""
+    """The mean size of a save's request, with its headers."""
     sizes, send = [], HTTPConnection.send
 
     def counted(self: HTTPConnection, data: Any) -> None:
@@ -92,8 +92,8 @@ def uploaded_bytes(addresses: Addresses, versions: Iterator[bytes], saves: int) 
 
 
 def loads(addresses: Addresses, versions: Iterator[bytes], rounds: int) -> dict[str, Timing]:
-    """Of the same bytes, ten saves after their base."""
-    stored = {name: InProcess(addresses, str(uuid4())) for name in (AS_CHANGE, WHOLE)}
+    """Times loads of the same bytes, stored whole and as a delta ten saves after its base."""
+    stored = {name: InProcess(addresses, str(uuid4())) for name in (AS_DELTA, WHOLE)}
     for data in islice(versions, 12):
         for name, each in stored.items():
             with mock.patch.object(bases, "SMALLEST", len(data) + 1 if name == WHOLE else 0):

@@ -13,7 +13,7 @@ LARGE_SIZES = {"1 MiB": 1024 * KIB, "16 MiB": 16 * 1024 * KIB}
 
 
 def growing(messages: list[Message], size: int) -> Iterator[bytes]:
-    """Each has one more message and new counters, and loses as many of its oldest bytes."""
+    """Each version gains a message and new counters, and loses as many of its oldest bytes."""
     said = bytearray()
     for turn, message in enumerate(cycle(messages), 1):
         said += json.dumps({"n": turn, **message}).encode() + b", "

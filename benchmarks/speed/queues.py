@@ -19,7 +19,7 @@ Committed = Callable[[], None]
 
 
 class Queue(ABC):
-    """Once made, its worker is running in this process's threads."""
+    """Making a queue starts its worker, in this process's threads."""
 
     name: ClassVar[str]
 

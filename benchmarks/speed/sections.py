@@ -144,7 +144,7 @@ def _deltas(addresses: Addresses, messages: list[Message], effort: Effort) -> No
         for label, size in {"128 KiB": 128 * KIB, **LARGE_SIZES}.items()
     }
     ratios = [
-        tables.ratio(each[holds.AS_CHANGE] / each[holds.WHOLE], LOAD_TARGET)
+        tables.ratio(each[holds.AS_DELTA] / each[holds.WHOLE], LOAD_TARGET)
         for each in loads.values()
     ]
     rows = [*tables.by_contender(loads), ["ratio", *ratios]]

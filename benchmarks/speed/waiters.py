@@ -21,11 +21,11 @@ class Waiting(Contender, ABC):
 
     @abstractmethod
     def locked(self, name: str) -> AbstractContextManager[object]:
-        """Waits in line for the lock."""
+        """Waits in the queue for the lock."""
 
     @abstractmethod
     def changes(self, identity: str) -> Iterator[bytes]:
-        """Begins with an empty item, once it will miss no change."""
+        """First yields an empty item, which says that the watch will miss no change."""
 
 
 class Listening(InProcess, Waiting):
@@ -41,7 +41,7 @@ class Polling(Listening):
 
     @classmethod
     def prepare_process(cls) -> None:
-        # As it answers behind PgBouncer, whose own delay would otherwise be measured too.
+        # Behaves as behind PgBouncer. A real PgBouncer would add its own delay.
         PostgreSQL.listen = lambda self: False  # type: ignore[method-assign]
 
 

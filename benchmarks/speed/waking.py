@@ -64,7 +64,7 @@ class _Pair:
             time.sleep(pause)
             expect(not self._follower.poll(), "The follower did not wait.")
             began = time.monotonic()
-        took = {HAND_OVER: self.hear()[0] - began}
+        took = {HAND_OVER: self.receive()[0] - began}
         time.sleep(pause / 2)
         began = time.monotonic()
         self._unwatched.save(data)
@@ -72,11 +72,11 @@ class _Pair:
         time.sleep(pause / 2)
         began = time.monotonic()
         self.leader.save(data)
-        heard_at, heard = self.hear()
-        expect(heard == data, "The watcher did not get what was saved.")
-        return took | {WATCH: heard_at - began}
+        received_at, received = self.receive()
+        expect(received == data, "The watcher did not get what was saved.")
+        return took | {WATCH: received_at - began}
 
-    def hear(self) -> Any:
+    def receive(self) -> Any:
         expect(self._follower.poll(PATIENCE), "The follower is silent.")
         return self._follower.recv()
 
@@ -89,7 +89,7 @@ def _pair(kind: type[Waiting], addresses: Addresses) -> Iterator[_Pair]:
     with pool:
         pool.apply_async(_follow, (kind, addresses, leader.identity, theirs), error_callback=print)
         pair = _Pair(leader, kind(addresses, str(uuid4())), ours)
-        pair.hear()
+        pair.receive()
         yield pair
 
 
@@ -108,7 +108,7 @@ def _follow(kind: type[Waiting], addresses: Addresses, watched: str, leader: Con
 
 
 def queries_a_second(kind: type[Waiting], tasks: int, seconds: float) -> float:
-    """Of a process in which that many tasks wait, each for an identity of its own."""
+    """Counts in a process where that many tasks wait, each for an identity of its own."""
     identities = [str(uuid4()) for _ in range(tasks)]
     ContinuityStore().acquire_leases(identities, HOLDER, ttl=TTL)
     with ProcessPoolExecutor(1, SPAWNING, django.setup) as pool:

@@ -47,7 +47,7 @@ def collide(contender: Contender, a: Worker, b: Worker) -> list[str]:
     kept_out = b.do(Job(contender, "race", [1], Terms(wait=0)))
     refusals = a.finish()
     if kept_out == [LeaseHeld.__name__]:
-        # As if it had waited for the hold, which we could not have told from being slow.
+        # Give a store with holds time to wait. From outside, waiting looks like being slow.
         return refusals + b.do(Job(contender, "race", [1]))
     return refusals + kept_out
 

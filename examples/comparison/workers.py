@@ -77,12 +77,12 @@ def reply_to(texts: list[str]) -> str:
     return texts[-1] + AFTER + (seen[-1][0] if seen else THE_START)
 
 
-def _do(name: str, job: Job, director: Connection) -> list[str]:
+def _do(name: str, job: Job, parent: Connection) -> list[str]:
     """Returns the errors with which turns were refused."""
 
     def stall(texts: list[str]) -> str:
-        director.send([])
-        director.recv()
+        parent.send([])
+        parent.recv()
         return reply_to(texts)
 
     model = stall if job.stall else reply_to
@@ -96,15 +96,15 @@ def _do(name: str, job: Job, director: Connection) -> list[str]:
     return refusals
 
 
-def _work(name: str, set_up: Callable[[], None], director: Connection) -> None:
+def _work(name: str, set_up: Callable[[], None], parent: Connection) -> None:
     set_up()
-    director.send([])
+    parent.send([])
     while True:
-        director.send(_do(name, director.recv(), director))
+        parent.send(_do(name, parent.recv(), parent))
 
 
 class Worker:
-    """The director's end of one process, which first calls `set_up`."""
+    """The parent's end of one process, which first calls `set_up`."""
 
     def __init__(self, name: str, set_up: Callable[[], None]) -> None:
         self._name = name
@@ -119,7 +119,7 @@ class Worker:
         self._pipe.send(job)
 
     def wait(self) -> list[str]:
-        """Until it is ready, stalls or ends its job. Returns the job's refusals."""
+        """Waits until the worker is ready, stalls or ends its job. Returns the job's refusals."""
         try:
             if self._pipe.poll(PATIENCE):
                 return list(self._pipe.recv())

@@ -47,21 +47,21 @@ def state_after(messages: list[Message]) -> bytes:
     return json.dumps({"turn": len(messages), "messages": messages}).encode()
 
 
-def work(name: str, database: Path, messages: list[Message], director: Connection) -> None:
-    """Takes a turn whenever the director says so, as if a model had just answered."""
+def work(name: str, database: Path, messages: list[Message], parent: Connection) -> None:
+    """Takes a turn whenever the parent says so, as if a model had just answered."""
     set_up_django(database)
     from continuity.store import ContinuityStore
 
     with ContinuityStore().hold(IDENTITY, holder=name, ttl=TTL, wait=PATIENCE) as agent:
         state = agent.load()
-        director.send(Holding(agent.fencing_token, state))
+        parent.send(Holding(agent.fencing_token, state))
         so_far = json.loads(state)["messages"] if state else []
-        while director.recv():
+        while parent.recv():
             so_far.append(messages[len(so_far)])
             had_lost = agent.lost.is_set()
             try:
                 info = agent.save(state_after(so_far))
             except StaleFencingToken as error:
-                director.send(Refused(str(error), had_lost))
+                parent.send(Refused(str(error), had_lost))
             else:
-                director.send(Saved(len(so_far), info.checkpoint_version))
+                parent.send(Saved(len(so_far), info.checkpoint_version))

@@ -18,7 +18,7 @@ POD = "support-worker-7d9f8c6b54-"
 
 
 def load() -> None:
-    """Does nothing if they are there already."""
+    """Does nothing if the samples are there already."""
     if Fence.objects.filter(identity__has_prefix=PREFIX).exists():
         return
     # The takeover, the refused write and the failure are staged, and no cause for a warning.

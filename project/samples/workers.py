@@ -1,4 +1,4 @@
-"""A scripted worker, and a past for what it does."""
+"""A scripted worker for the samples, and backdating of what it stores."""
 
 import json
 from datetime import timedelta
@@ -30,7 +30,7 @@ TIMES: dict[Any, tuple[str, ...]] = {
 }
 
 Lines = list[tuple[str, str]]
-"""The role and the text of each."""
+"""The role and the text of each message."""
 
 
 def conversation(turns: int) -> Lines:
@@ -39,7 +39,7 @@ def conversation(turns: int) -> Lines:
 
 
 def let_pass(identity: str, span: timedelta) -> None:
-    """Goes around the store, to give the samples a past without waiting for it."""
+    """Backdates rows directly, so that the samples have a past."""
     for model, columns in TIMES.items():
         earlier = {name: F(name) - span // MILLISECOND for name in columns}
         model.objects.filter(identity=identity).update(**earlier)

@@ -1,4 +1,4 @@
-"""nginx passes over a server that it cannot reach, and repeats nothing that one has received."""
+"""nginx skips a server that it cannot reach, and repeats no request that a server received."""
 
 import socket
 from contextlib import ExitStack, closing

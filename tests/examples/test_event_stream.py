@@ -67,7 +67,7 @@ def test_a_bad_identity_and_a_user_without_the_permission_are_refused(get, viewe
 
 
 @pytest.mark.only_on("postgresql", "mysql")
-def test_open_streams_share_one_connection_which_goes_when_they_do(get):
+def test_open_streams_share_one_connection_which_closes_with_the_last_stream(get):
     others = other_connections()
     streams = [get() for _ in range(20)]
     assert [next_event(each) for each in streams] == [None] * 20

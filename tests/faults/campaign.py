@@ -68,7 +68,7 @@ def _strike(database, deployment, stage, size):
     chance = random.Random(size.seed)
     groups = ProcessFaults, FAULTS[type(database)]
     kinds = [kind for each in groups for kind in each(database, deployment, stage, chance).kinds()]
-    # Whole shuffled decks, so that even the shortest run has every kind.
+    # Shuffle whole rounds of all kinds, so that even the shortest run has every kind.
     decks = range(0, size.faults, len(kinds))
     schedule = [fault for _ in decks for fault in chance.sample(kinds, len(kinds))]
     with (stage.directory / "faults.log").open("w", buffering=1) as log:

@@ -19,7 +19,7 @@ def now():
 
 @dataclass(eq=False)
 class Call:
-    """As it stands, this is a call whose worker died before it returned."""
+    """The defaults describe a call whose worker died before it returned."""
 
     worker: str
     name: str
@@ -107,7 +107,7 @@ class Reader:
     def _follow(self, name):
         with (self.directory / name).open("rb") as file:
             file.seek(self._read.setdefault(name, 0))
-            # In one piece: line by line, one that is being written could come as two.
+            # Read all at once. Read line by line, a line that is being written could come as two.
             *lines, _unfinished = file.read().split(b"\n")
         self._read[name] += sum(len(line) + 1 for line in lines)
         worker = name.removesuffix(".jsonl")

@@ -1,4 +1,4 @@
-"""`check --deploy` must pass deploy/, and notice settings that are spoilt for a whole server."""
+"""`check --deploy` must pass deploy/, and notice unsafe settings of a whole server."""
 
 from django.core.checks import run_checks
 from django.db import connection
@@ -19,7 +19,7 @@ SPOILERS = {
 
 
 def check_deployment(database):
-    """It leaves the database unsafe, so it comes last."""
+    """This leaves the database unsafe, so it runs last."""
     assert not _warnings(), _warnings()
     for statement, check_id, cause in SPOILERS.get(type(database), []):
         database.sql(statement)

@@ -53,7 +53,7 @@ class Stage:
         return {identity: self._read(identity) for identity in identities}
 
     def await_empty_inboxes(self, prefix):
-        """Once nobody sends any more. If it has to give up, the record shows that."""
+        """Call it once sending has stopped. If it times out, the log shows the pending messages."""
         # The proxy may still be about to deliver a send.
         time.sleep(1)
         give_up_at = now() + PATIENCE

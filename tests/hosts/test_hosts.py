@@ -9,7 +9,7 @@ pytestmark = pytest.mark.only_on("sqlite")
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
-def test_the_app_works_in(variant, tmp_path):
+def test_the_app_works_in_each_kind_of_project(variant, tmp_path):
     done = run_python("-m", "tests.hosts.journey", variant, tmp_path)
     assert done.stdout.endswith("the journey ended\n")
 

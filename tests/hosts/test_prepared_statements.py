@@ -89,12 +89,12 @@ def prepared_by(use, number):
 
 
 @pytest.mark.parametrize("use", [use_the_store, use_the_saver])
-def test_in_process(transactional_db, use):
+def test_the_store_works_with_prepared_statements(transactional_db, use):
     options = connection.settings_dict["OPTIONS"] | OPTIONS
     (statements,) = in_processes(1, partial(prepared_by, use), OPTIONS=options)
     assert statements > 0
 
 
-def test_over_http(connect):
+def test_the_api_works_with_prepared_statements(connect):
     with app_server("gunicorn", f"{database_url()}?{urlencode(OPTIONS)}") as port:
         use_every_call(connect(port, retries=0))

@@ -91,7 +91,7 @@ STORE_MODELS = (
 
 
 def everything_stored():
-    """But for events, and for fences at the floor, which are the same as none."""
+    """Leaves out events, and fences at the floor, which act as missing fences do."""
     untouched = {"fence__in": Floor.objects.values("fence"), "ever_leased": False}
     tables = [model.objects.order_by("pk") for model in STORE_MODELS]
     return [

@@ -25,7 +25,7 @@ def connecting_with(options=(), **settings):
     try:
         yield
     finally:
-        # Idle threads would wait for it to run out.
+        # Idle threads would keep their connections until this timeout.
         given["CONN_MAX_AGE"] = 0
         _start_afresh()
         given.update(before)

@@ -67,7 +67,7 @@ def kill_connections(ids):
     assert ids
     kill = "SELECT pg_terminate_backend({})" if connection.vendor == "postgresql" else "KILL {}"
     for each in ids:
-        with suppress(OperationalError):  # It has just ended by itself.
+        with suppress(OperationalError):  # The connection has just ended by itself.
             scalar(kill.format(each))
 
 
@@ -135,7 +135,7 @@ def events_locked():
 
 
 def queries_of(call):
-    """Without the one that asks a new connection whether it has reached a cluster."""
+    """Leaves out the query that asks a new connection whether it has reached a cluster."""
     connection.ensure_connection()
     for_its_node(dialect_of(connection))
     with CaptureQueriesContext(connection) as captured:

@@ -47,7 +47,7 @@ class Servers:
         return server
 
     def standby_of(self, primary, name):
-        """It is not started."""
+        """The caller has to start the standby."""
         server = self._add(name)
         server.copy(primary)
         return server

@@ -22,14 +22,14 @@ class GaleraFaults(Faults):
         node.restart()
 
     def node_frozen(self):
-        """Sometimes for so long that the others go on without it."""
+        """Sometimes freezes the node for so long that the others go on without it."""
         (node := self._any_node()).freeze()
         time.sleep(self._random.uniform(TTL, 10))
         node.thaw()
         self._await_all()
 
     def node_cut_off(self):
-        """From its peers only, so that its workers go on asking it."""
+        """Cuts a node off from its peers only, so that its workers go on calling it."""
         with network.cut_off((node := self._any_node()).host, from_workers=False):
             eventually(lambda: node.status("wsrep_ready") == "OFF")
             self._stage.await_calls(20, acknowledged)
@@ -56,7 +56,7 @@ class PatroniFaults(Faults):
         self._cluster.await_health()
 
     def leader_frozen(self):
-        """Its PostgreSQL wakes first, and for a while takes itself for the primary."""
+        """The old leader's PostgreSQL wakes first, and for a while acts as the primary."""
         (old := self._cluster.leader()).freeze()
         self._await_writes_without(old)
         old.thaw_postgresql()

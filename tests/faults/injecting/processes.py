@@ -73,7 +73,7 @@ class ProcessFaults(Faults):
         self._spoil_writes([_deliver_after(self._random.uniform(0, 3 * TTL)) for _ in range(6)])
 
     def clock_skewed(self):
-        """It stays wrong until that worker is killed or skewed again."""
+        """The clock stays wrong until that worker is killed or skewed again."""
         seconds = self._random.choice([-1, 1]) * self._random.choice([1, 180, 86_400])
         self._random.choice(self._deployment.direct_workers).skew_clock(seconds)
         self._random.choice(self._deployment.workers).skew_clock(-seconds)

@@ -18,7 +18,7 @@ def fingerprint(state):
 
 
 def violations(calls):
-    """Yields each one's rule and evidence."""
+    """Yields each violation's rule and evidence."""
     named = _by_name(calls)
     commits = attempts.committed(named["turn"], named["endings"])
     states = {call.identity: call.result for call in named["applied"]}

@@ -1,4 +1,4 @@
-"""Judges a record. It knows nothing of the store but what the calls returned."""
+"""Judges a run's log. It knows nothing of the store but what the calls returned."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
@@ -37,7 +37,7 @@ EXPECTED_ERRORS = {
 CLOCK_TOLERANCE = 0.01
 # At least one call in so many must be of that kind.
 RAREST = {"acknowledged writes": 20, "loads": 40, "takeovers": 200, "stale writes refused": 200}
-# In bytes. From here on a snapshot is stored as a change.
+# In bytes. From this size on, a snapshot is stored as a delta.
 LARGE = 128 * 1024
 TRAFFIC = {
     "leases in a batch": lambda call: call.rides_along and call.name not in messages.CALLS,
@@ -135,7 +135,7 @@ def _early_takeovers(calls):
 
 
 def _holds_taken_before_they_were_lost(calls):
-    """Its renewals are not logged, so a hold is taken at its word: live until `lost` is set."""
+    """A hold's renewals are not logged, so its lease counts as live until `lost` is set."""
     held_at = defaultdict(float)
     for call in calls:
         held_at[call.token] = max(held_at[call.token], call.held_at)

@@ -37,7 +37,7 @@ class Value(NamedTuple):
 
     token: int = 0
     number: int = 0
-    """Of the write within its hold."""
+    """The number of the write within its hold."""
     text: str | None = None
 
 

@@ -85,11 +85,11 @@ def stepped(token, which, recorded_by, result_of=None):
 
 @pytest.mark.parametrize("other", [step(order=8), step(nth=1), step(message="n")])
 class TestOtherSteps:
-    def test_each_has_its_own_result(self, other):
+    def test_steps_with_other_arguments_have_their_own_results(self, other):
         assert broken(stepped(1, step(), 1), stepped(2, other, 2)) == []
         assert broken(stepped(1, step(), 1), stepped(2, other, 1, step())) == ["arguments"]
 
-    def test_each_has_its_own_key(self, other):
+    def test_steps_with_other_arguments_have_their_own_keys(self, other):
         assert broken(effect(1, "k", step()), effect(2, "l", other)) == []
         assert broken(effect(1, "k", step()), effect(2, "k", other)) == ["keys"]
 

@@ -59,17 +59,17 @@ def broken(*calls, **initial):
 
 
 class TestTokens:
-    def test_they_may_skip_and_identities_count_apart(self):
+    def test_tokens_may_skip_and_each_identity_has_its_own(self):
         assert broken(grant(0, 1), grant(1, 5), grant(2, 1, identity="y")) == []
 
-    def test_none_is_handed_out_twice_even_at_once(self):
+    def test_no_token_is_handed_out_twice_even_at_once(self):
         assert broken(grant((0, 5), 1), grant((0, 5), 1)) == ["tokens"]
 
-    def test_they_rise_unless_the_calls_overlap(self):
+    def test_tokens_rise_unless_the_acquires_overlap(self):
         assert broken(grant(0, 2), grant(1, 1)) == ["tokens"]
         assert broken(grant((0, 2), 2), grant(1, 1)) == []
 
-    def test_a_revocation_uses_one_up(self):
+    def test_a_revocation_uses_up_a_token(self):
         revoked = grant(0, 1), call("revoke", 1, token=1)
         assert broken(*revoked, grant(2, 2)) == ["tokens"]
         assert broken(*revoked, grant(2, 3)) == []
@@ -86,7 +86,7 @@ class TestTokens:
     def test_the_token_at_the_fence_is_not_stale(self):
         assert broken(grant(0, 1), refused(save(1, 1), "stale_fencing_token", 1)) == ["tokens"]
 
-    def test_they_go_on_from_the_initial_state(self):
+    def test_tokens_go_on_from_the_initial_state(self):
         assert broken(grant(0, 7), x=State(fence=7)) == ["tokens"]
 
 
@@ -112,7 +112,7 @@ class TestFence:
     def test_a_write_that_overlaps_the_grant_may_have_come_first(self):
         assert broken(*self.taken_over, save((19, 30), 1), load(21, saved(1))) == []
 
-    def test_but_not_if_it_was_still_missing_after_the_grant(self):
+    def test_a_write_that_was_missing_after_the_grant_cannot_have_come_first(self):
         assert broken(*self.taken_over, save((19, 30), 1), load(21, None)) == ["fence"]
 
     def test_an_unanswered_write_cannot_land_after_the_grant(self):
@@ -135,13 +135,13 @@ class TestReads:
     def test_a_read_during_a_write_sees_either_state(self, seen):
         assert broken(save((0, 5), 1), load(1, seen)) == []
 
-    def test_what_was_seen_stays(self):
+    def test_a_write_that_was_read_cannot_disappear(self):
         assert broken(save((0, 5), 1), load(1, saved(1)), load(2, None)) == ["reads"]
 
-    def test_bytes_that_nobody_wrote(self):
+    def test_reading_bytes_that_nobody_wrote_is_a_violation(self):
         assert broken(save(0, 1), load(1, saved(1)._replace(revision="other"))) == ["reads"]
 
-    def test_bytes_that_nobody_has_written_yet(self):
+    def test_reading_bytes_before_they_are_written_is_a_violation(self):
         assert broken(load(0, saved(1)), save(1, 1)) == ["reads"]
 
     @pytest.mark.parametrize("error", ["unavailable", "stale_checkpoint_version"])
@@ -165,7 +165,7 @@ class TestReads:
             call("delete_snapshot", 1, token=1, session="s", revision=saved(1).revision),
         ],
     )
-    def test_what_is_deleted_stays_away(self, delete):
+    def test_deleted_state_does_not_come_back(self, delete):
         assert broken(save(0, 1), delete, load(2, None)) == []
         assert broken(save(0, 1), delete, load(2, saved(1))) == ["reads"]
 
@@ -173,13 +173,13 @@ class TestReads:
 class TestUnknownOutcomes:
     @pytest.mark.parametrize("seen", [(None, None), (None, saved(1)), (saved(1), saved(1))])
     @pytest.mark.parametrize("end", [0.5, math.inf], ids=["unanswered", "killed"])
-    def test_it_may_happen_at_any_later_time_or_never(self, seen, end):
+    def test_an_unanswered_write_may_land_at_any_later_time_or_never(self, seen, end):
         assert broken(unknown(save((0, end), 1)), load(1, seen[0]), load(2, seen[1])) == []
 
-    def test_it_cannot_be_undone(self):
+    def test_an_unanswered_write_that_landed_cannot_be_undone(self):
         assert broken(unknown(save(0, 1)), load(1, saved(1)), load(2, None)) == ["reads"]
 
-    def test_it_cannot_get_past_a_later_version(self):
+    def test_an_unanswered_write_cannot_replace_a_later_version(self):
         assert broken(unknown(save(0, 1)), save(1, 2), load(2, saved(1))) == ["reads"]
 
     def test_no_copy_of_a_repeated_save_outlasts_a_delete(self):
@@ -193,7 +193,7 @@ class TestUnknownOutcomes:
         repeated = changed(unknown(save(1, 1)), error="stale_fencing_token", result=2)
         assert broken(repeated, load(2, saved(1))) == []
 
-    def test_many_of_them_do_not_overwhelm_the_search(self):
+    def test_many_unanswered_writes_do_not_overwhelm_the_search(self):
         tenures = [(grant(2 * n, n), unknown(save(2 * n + 1, n, n))) for n in range(1, 500)]
         assert broken(*(each for tenure in tenures for each in tenure)) == []
 
@@ -236,7 +236,7 @@ class TestLeases:
         assert broken(grant(0, 1), unknown(renewal), grant(12, 2, "b")) == []
 
     @pytest.mark.parametrize("name", ["release", "revoke"])
-    def test_it_may_have_been_ended(self, name):
+    def test_a_lease_that_may_have_been_ended_may_be_taken_early(self, name):
         ending, taken = call(name, 1, token=1), (grant(0, 1), grant(5, 3, "b"))
         assert broken(*taken, ending) == broken(*taken, unknown(ending)) == []
         assert broken(*taken, refused(ending)) == ["leases"]
@@ -248,7 +248,7 @@ class TestLeases:
 
 
 @pytest.mark.parametrize("error", ["corruption", "crash", "session_conflict"])
-def test_no_fault_excuses_these_errors(error):
+def test_no_fault_excuses_an_unexpected_error(error):
     assert broken(refused(load(0, None), error)) == ["errors"]
 
 
@@ -261,7 +261,7 @@ class TestTraffic:
     def lacking(self, *calls, operations=5):
         return [each.evidence.partition(",")[0] for each in shortfalls(tally(calls), operations)]
 
-    def test_enough(self):
+    def test_a_run_with_enough_traffic_passes(self):
         assert self.lacking(*self.busy) == []
 
     def test_calls_that_got_no_answer_do_not_count(self):
@@ -312,7 +312,7 @@ class TestMessages:
         assert broken(sends[0], self.applied()) == ["lost"]
         assert broken(*sends, self.applied("m", "m")) == ["once"]
 
-    def test_an_unanswered_one_may_be_applied_and_a_refused_one_may_not(self):
+    def test_an_unanswered_send_may_be_applied_and_a_refused_send_may_not(self):
         assert broken(unknown(self.send(0, "m")), self.applied("m")) == []
         assert broken(unknown(self.send(0, "m")), self.applied()) == []
         assert broken(refused(self.send(0, "m")), self.applied("m")) == ["once"]
@@ -329,6 +329,6 @@ class TestMessages:
         turn = call("turn", 1, {"loaded": fingerprint(loaded)})
         assert broken(self.send(0, "m"), turn, self.applied("m")) == rules
 
-    def test_all_have_to_end(self):
+    def test_every_message_has_to_end(self):
         assert broken(call("unended", 0, 2), call("unended", 1, 0)) == []
         assert broken(call("unended", 0, 2), call("unended", 1, 1)) == ["ended"]

@@ -65,7 +65,7 @@ class Program:
         self._note("took", messages=[each.message_id for each in taken])
 
     def _step_with_arguments(self):
-        # So few, that attempts often share some of them, and that one attempt repeats some.
+        # There are so few that attempts often share steps, and one attempt repeats a step.
         self._step("refund", self._random.choice([7, 8, {"order": 7}]))
 
     def _step_without_arguments(self):
@@ -95,7 +95,7 @@ class Program:
         self._sent.append([identity, message])
 
     def _cancel_timer(self):
-        """The one that the turn before this one may have set."""
+        """The id of the timer that the previous turn may have set."""
         self._turn.cancel_message(self._turn.identity, timer := self._timer_after(self._state))
         self._cancelled.append(timer)
 

@@ -36,7 +36,7 @@ MOST_ROUNDS = 12
 
 
 class Store(ContinuityStore):
-    """The sound one, and how a round tries it."""
+    """The correct store, and the traffic of one round."""
 
     roles = [RawCalls] * 3
     is_interrupted = False
@@ -128,7 +128,7 @@ class PlainAtomic(Store):
     def save_session_snapshot(self, *args, **kwargs):
         with transaction.atomic():
             saved = super().save_session_snapshot(*args, **kwargs)
-            # About one random interrupt in a hundred would strike there.
+            # About one random interrupt in a hundred would arrive there.
             if random.random() < 0.03:
                 _interrupt_next_call()
             return saved
@@ -228,7 +228,7 @@ BROKEN_STORES = [
 
 
 def catch_broken_stores(database, records, seed):
-    """Returns what went wrong. The sound store goes first, to show that the rounds are fair."""
+    """Returns what went wrong. The correct store runs first, to show that it passes."""
     play = partial(_round, database, records, seed, nullcontext)
     problems = play(Store, 2) + play(InboxStore, 1)
     return problems + [problem for store in BROKEN_STORES for problem in _catch(store, play)]

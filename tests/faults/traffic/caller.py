@@ -158,7 +158,7 @@ class Caller:
         def counted(*args):
             self._requests += 1
             response = send(*args)
-            # A change that was refused for its base cannot take effect later.
+            # A delta that was refused for its base cannot take effect later.
             if response.status == 409 and ChangeMismatch.code.encode() in response.data:
                 self._requests -= 1
             return response

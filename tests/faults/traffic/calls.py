@@ -99,7 +99,7 @@ class RawCalls:
         joined = hasattr(self._caller.backend, "fenced") and self._random.random() < 0.1
         call = self._caller.save(identity, token, at, self._payload(at), joined=joined)
         if call.done and call.attempts > 1 and self._random.random() < 0.5:
-            # Its first request may still be on its way.
+            # The call's first request may still be on its way.
             return self._delete_record(identity, token, at)
         return call, at
 

@@ -1,4 +1,4 @@
-"""hold() as users write it: waiting in line, and going on after an error or an interrupt."""
+"""hold() as users write it: waiting in the queue, and going on after an error or interrupt."""
 
 import asyncio
 import itertools
@@ -74,7 +74,7 @@ class Holder(_Holder):
 
 
 class AsyncHolder(_Holder):
-    """Its interrupts are cancellations."""
+    """An interrupt cancels this holder's task."""
 
     rest = 0.4
     """The seconds between a task's holds."""

@@ -7,7 +7,7 @@ from continuity.store.storage import bases
 
 # Too large for a checkpoint's row in LangGraph.
 SMALL = " and all that it remembers" * 100
-# Large enough to be stored and uploaded as a change.
+# Large enough to be stored and uploaded as a delta.
 LARGE = random.Random(0).randbytes(bases.SMALLEST // 2 + 4000).hex()
 
 

@@ -16,7 +16,7 @@ def install(trap):
         if locking and context["connection"].in_atomic_block and random.random() < 0.3:
             with suppress(FileNotFoundError):
                 trap.unlink()
-                # To this thread, which might run on if the signal went to another.
+                # Signal this thread, which might run on if another thread got the signal.
                 signal.raise_signal(signal.SIGSTOP)
         return result
 
