@@ -54,6 +54,7 @@ def settle_idle_times(apps: Apps, editor: BaseDatabaseSchemaEditor) -> None:
 
 
 def _settle_leases(apps: Apps, fences: QuerySet[Any], now: datetime) -> None:
+    """Each condition finds the fences in which 0.1.0 did what its name says."""
     granted = ~Q(timed_acquisitions=F("acquisitions"))
     released = Q(acquired_at__gte=F("freed_at")) | Q(acquired_at__isnull=False, freed_at=None)
     # Under 0.2.0, only a save could create an identity's state and leave no time in its fence.
@@ -66,8 +67,10 @@ def _settle_leases(apps: Apps, fences: QuerySet[Any], now: datetime) -> None:
 def _settle_writes(apps: Apps, fences: QuerySet[Any], checkpoints: dict[str, datetime]) -> None:
     """A save has its own time. Other writes of 0.1.0 are dated by their event or checkpoint."""
     saves = _own(apps, "SessionSnapshot").order_by("-saved_at").values("saved_at")
-    events = _own(apps, "AuditEvent").filter(kind__in=WRITE_EVENTS).order_by("-at").values("at")
-    # With no known write, the admin shows none. That is safer than one that may not be the last.
+    is_write = Q(kind__in=WRITE_EVENTS) & ~Q(actor="continuity_prune")
+    events = _own(apps, "AuditEvent").filter(is_write).order_by("-at").values("at")
+    # If no write is known and a later `freed_at` covers the event, the admin goes on showing no
+    # write. That is safer than showing a write that may not be the last.
     known = Coalesce("written_at", Subquery(saves[:1]), "freed_at")
     for identity, known_at, event_at in list(fences.values_list("pk", known, Subquery(events[:1]))):
         written_at = max(filter(None, [event_at, checkpoints.get(identity)]), default=None)

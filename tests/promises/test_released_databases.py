@@ -23,6 +23,12 @@ def empty_database(transactional_db, tmp_path):
     scalar(f"DROP DATABASE {name}")
 
 
+def dump_of(release):
+    if product() == "mysql":
+        pytest.skip("There is no dump from MySQL, and MariaDB's has other collations")
+    return DIRECTORY / release / f"{product()}.sql"
+
+
 def without_additions(found, recorded):
     """A later release may add fields to a value, and keys to an event's details."""
     if isinstance(found, dict) and isinstance(recorded, dict):
@@ -32,9 +38,7 @@ def without_additions(found, recorded):
 
 @pytest.mark.parametrize("release", RELEASES)
 def test_all_that_a_release_stored_is_there_and_usable(release, empty_database, tmp_path):
-    if product() == "mysql":
-        pytest.skip("There is no dump from MySQL, and MariaDB's has other collations")
-    dump, report = DIRECTORY / release / f"{product()}.sql", tmp_path / "read.json"
+    dump, report = dump_of(release), tmp_path / "read.json"
     run_python(
         *("-m", "tests.promises.releases.upgrade", dump, report),
         DJANGO_SETTINGS_MODULE="tests.settings",
@@ -44,3 +48,14 @@ def test_all_that_a_release_stored_is_there_and_usable(release, empty_database, 
     for name, recorded in frozen(release, product()).items():
         assert len(found[name]) == len(recorded) > 0, name
         assert list(map(without_additions, found[name], recorded)) == recorded, name
+
+
+@pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
+def test_nothing_that_0_1_0_used_is_idle_too_early(release, empty_database, tmp_path):
+    default = {"ENGINE": "django.db.backends.sqlite3", "NAME": str(tmp_path / "x"), "OPTIONS": {}}
+    run_python(
+        *("-m", "tests.promises.releases.idle_times", dump_of(release)),
+        DJANGO_SETTINGS_MODULE="tests.management.other_aliases",
+        DATABASE_URL=empty_database,
+        TEST_ALIASES=json.dumps({"default": default}),
+    )

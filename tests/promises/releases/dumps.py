@@ -29,7 +29,7 @@ def dump():
     return NOT_FOR_THE_SERVER.sub("", sql)
 
 
-def load(sql):
+def load(sql, connection=connection):
     with connection.constraint_checks_disabled(), connection.cursor() as cursor:
         for statement in sql.removesuffix(";\n").split(";\n"):
             cursor.execute(statement)
