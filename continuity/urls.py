@@ -4,6 +4,7 @@ from django.apps import apps
 from django.urls import include, path, re_path
 
 from continuity.api import (
+    endpoints,
     events,
     history,
     inbox,
@@ -11,13 +12,10 @@ from continuity.api import (
     monitoring,
     records,
     snapshots,
-    turns,
-    waiting,
 )
 from continuity.api.base import UnknownRouteView
 from continuity.api.mismatch import MismatchView
 from continuity.protocol import wire
-from continuity.store.storage import adapter_tables
 
 if apps.is_installed("drf_spectacular"):
     import_module("continuity.api.openapi")
@@ -27,18 +25,7 @@ app_name = "continuity"
 # Keys match any text here, so that a bad one is refused by name instead of missing its route.
 _SESSION = r"^snapshots/(?P<session_id>[\s\S]*)/"
 _MESSAGE = r"(?P<identity>[^/]*)/(?P<message_id>[^/]*)/"
-_private = [
-    path("waiting/join/", waiting.JoinView.as_view(), name="join"),
-    path("waiting/leave/", waiting.LeaveView.as_view(), name="leave"),
-    path("waiting/roll-call/", waiting.RollCallView.as_view(), name="roll-call"),
-    path("waiting/look/", waiting.LookView.as_view(), name="look"),
-    path("turns/claim/", turns.ClaimView.as_view(), name="claim"),
-    re_path(rf"^turns/{_MESSAGE}step/\Z", turns.StepView.as_view(), name="step"),
-    re_path(rf"^turns/{_MESSAGE}more/\Z", turns.TakeMoreView.as_view(), name="take-more"),
-    re_path(rf"^turns/{_MESSAGE}commit/\Z", turns.CommitView.as_view(), name="commit"),
-    re_path(rf"^turns/{_MESSAGE}end/\Z", turns.EndAttemptView.as_view(), name="end-attempt"),
-    *(route for module in adapter_tables.urlconfs() for route in import_module(module).urlpatterns),
-]
+_private = list(endpoints.url_patterns(endpoints.all_endpoints()))
 _v1 = [
     path("leases/", leases.LeaseListView.as_view(), name="leases"),
     path("leases/acquire/", leases.AcquireView.as_view(), name="acquire"),

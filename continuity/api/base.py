@@ -14,9 +14,10 @@ from rest_framework.views import APIView
 
 from continuity.api import reading
 from continuity.api.access import access_of
+from continuity.api.bodies import BoundedJSONParser
 from continuity.api.failures import error_response
 from continuity.api.inputs import Input
-from continuity.api.parsers import BoundedJSONParser
+from continuity.conf import config
 from continuity.db.dialects import is_supported
 from continuity.db.routing import grants_alias
 from continuity.db.transactions import Actor, Database
@@ -65,6 +66,7 @@ class StoreView(APIView):
 
     backend: StoreBackend
     authenticated = False
+    takes_batch = False
     keeps_leases = False
     """Whether a worker needs this route to keep or end its leases, or calls it while idle.
 
@@ -102,6 +104,10 @@ class StoreView(APIView):
     def check_throttles(self, request: Request) -> None:
         if not (self.keeps_leases and self.backend.access.prefixes(Level.WRITE)):
             super().check_throttles(request)
+
+    def max_items(self) -> int:
+        """How many items the lists in a body need room for."""
+        return config().max_batch if self.takes_batch else 0
 
     def refuse_early(self, identity: str, level: Level = Level.WRITE) -> None:
         """The backend would refuse too, but only after the rest of the request has been read."""

@@ -1,4 +1,3 @@
-from functools import partial
 from typing import Any
 
 from rest_framework.request import Request
@@ -50,8 +49,7 @@ class MessageView(OnMessageView):
         asked = self.read_query(inbox_inputs.SendQuery)
         trace = tracing.from_headers(asked) or self.backend.trace
         self.refuse_early(self.key[0], Level.SEND)
-        check_size = partial(validation.size_of, "A message", limit=self.backend.max_message_bytes)
-        data = reading.body(request, check_size)
+        data = reading.body(request, "A message", self.backend.max_message_bytes)
         send = messages.Send(*self.key, data, asked.get("delay_ms") or 0, trace=trace)
         return Response(MessageSerializer.of(self.backend.run(send)))
 

@@ -1,7 +1,7 @@
 """Serializers for what callers send. The rules themselves are in continuity.protocol.validation."""
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 from typing import Any, Self
 
 from rest_framework import serializers
@@ -124,34 +124,6 @@ class QueryBooleanField(BooleanField):
         return validation.boolean(BOOLEANS.get(str(value).lower()), name)
 
 
-class ByIdentityField(CheckedField):
-    """An optional object with a value for each identity."""
-
-    def __init__(
-        self, check_value: Callable[[object, str], object], schema: dict[str, Any]
-    ) -> None:
-        super().__init__(required=False)
-        self.check = partial(validation.by_identity, check_value)
-        self.json_schema = {
-            "type": "object",
-            "additionalProperties": schema,
-            "maxProperties": validation.MAX_LOOK_IDENTITIES,
-        }
-
-
-class ListField(CheckedField):
-    """An optional list."""
-
-    def __init__(self, check_item: Callable[[object, str], object], schema: dict[str, Any]) -> None:
-        super().__init__(required=False)
-        self.check = partial(validation.list_of, check_item)
-        self.json_schema = {
-            "type": "array",
-            "items": schema,
-            "maxItems": validation.MAX_INBOX_BATCH,
-        }
-
-
 class Shared(serializers.Serializer[Any]):
     @classmethod
     @cache
@@ -193,30 +165,6 @@ class RevokeInput(Input):
     identity = KeyField()
     fencing_token = NumberField()
     holder = HolderField(required=False, allow_null=True)
-
-
-class LeaveInput(Input):
-    identity = KeyField()
-    holder = HolderField()
-
-
-class JoinInput(LeaveInput):
-    ticket = NumberField(required=False, allow_null=True)
-    lock_wait_ms = MillisecondsField(lowest=0)
-
-
-class RollCallInput(LeaveInput):
-    fence = NumberField()
-    first_ticket = NumberField(required=False, allow_null=True)
-    first_beats = NumberField(required=False, allow_null=True)
-
-
-class LookInput(Input):
-    tickets = ByIdentityField(validation.number, NUMBER_SCHEMA)
-    versions = ByIdentityField(validation.optional_version, {"type": "string", "nullable": True})
-    wait_ms = MillisecondsField(lowest=0, highest=validation.MAX_LOOK_WAIT_MS)
-    endings = ListField(validation.message_key, {"type": "string"})
-    work = ListField(validation.prefix, {"type": "string"})
 
 
 class ResolveInput(Input):

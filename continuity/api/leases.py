@@ -7,7 +7,6 @@ from rest_framework.response import Response
 from continuity.api import inputs, replies
 from continuity.api.base import StoreView
 from continuity.api.lists import ListView
-from continuity.api.parsers import BatchJSONParser
 from continuity.protocol import operations
 from continuity.store import listing
 
@@ -22,7 +21,7 @@ class LeaseListView(ListView):
 class AcquireView(StoreView):
     """Take each identity that no other holder has a live lease on, raising its fence."""
 
-    parser_classes = [BatchJSONParser]
+    takes_batch = True
 
     def post(self, request: Request) -> Response:
         asked = operations.Acquire(**self.read_body(inputs.AcquireInput))
@@ -38,7 +37,7 @@ class RenewView(StoreView):
     """Extend each lease that still stands, even an expired one."""
 
     keeps_leases = True
-    parser_classes = [BatchJSONParser]
+    takes_batch = True
 
     def post(self, request: Request) -> Response:
         asked = operations.Renew(**self.read_body(inputs.RenewInput))
@@ -53,7 +52,7 @@ class ReleaseView(StoreView):
     """End each lease that still stands."""
 
     keeps_leases = True
-    parser_classes = [BatchJSONParser]
+    takes_batch = True
 
     def post(self, request: Request) -> Response:
         self.backend.run(operations.Release(**self.read_body(inputs.ReleaseInput)))

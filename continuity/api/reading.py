@@ -1,6 +1,6 @@
 """Gets the query and the body out of a request, exactly as they were sent or not at all."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from urllib.parse import unquote
 
 from django.conf import settings
@@ -50,10 +50,10 @@ def declared_length(request: Request) -> int:
     return validation.number(validation.integer_or_text(declared), "Content-Length")
 
 
-def body(request: Request, check_length: Callable[[int], None]) -> bytes:
+def body(request: Request, what: str, limit: int) -> bytes:
     """Reads the stream, so that Django's upload limit does not apply."""
     length = declared_length(request)
-    check_length(length)
+    validation.size_of(what, length, limit)
     try:
         data = request._request.read(length)
     except OSError:

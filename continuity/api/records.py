@@ -4,7 +4,6 @@ from rest_framework.response import Response
 from continuity.api import inputs, replies
 from continuity.api.base import StoreView
 from continuity.api.lists import ListView
-from continuity.api.parsers import BatchJSONParser
 from continuity.errors import NotFound
 from continuity.protocol import operations, validation
 from continuity.store import listing
@@ -21,7 +20,7 @@ class RecordListView(ListView):
 class ResolveView(StoreView):
     """Look up the records of many identities."""
 
-    parser_classes = [BatchJSONParser]
+    takes_batch = True
 
     def post(self, request: Request) -> Response:
         asked = operations.Resolve(**self.read_body(inputs.ResolveInput))

@@ -118,34 +118,6 @@ class MessageSerializer(Reply):
     error = serializers.CharField(allow_null=True, allow_blank=True)
 
 
-class StepSerializer(Reply):
-    key = serializers.CharField()
-    result = Base64Field(allow_null=True)
-    journal = Base64Field(allow_null=True)
-
-
-class TurnGrantSerializer(GrantSerializer):
-    identity = KeyField()
-
-
-class ClaimedTurnSerializer(Reply):
-    grant = TurnGrantSerializer()
-    record = RecordSerializer()
-    message = MessageSerializer()
-    must_run_alone = serializers.BooleanField()
-    unreadable = serializers.CharField(allow_null=True)
-    trace = serializers.CharField(allow_null=True)
-    may_have_steps = serializers.BooleanField()
-
-
-class ClaimedSerializer(Reply):
-    turns = ClaimedTurnSerializer(many=True)
-    after = serializers.CharField(allow_blank=True)
-    retry_now = serializers.BooleanField()
-    skipped_locked = serializers.BooleanField()
-    deserted = serializers.ListField(child=KeyField())
-
-
 class StatsSerializer(Reply):
     """Its help texts are those of the gauges too."""
 

@@ -1,4 +1,3 @@
-from functools import partial
 from urllib.parse import quote
 
 from django.http import HttpResponse
@@ -41,7 +40,7 @@ class SnapshotView(StoreView):
         asked = self.read_query(query)
         self.refuse_early(asked["identity"])
         limit = self.backend.max_snapshot_bytes
-        data = reading.body(self.request, partial(validation.snapshot_size, limit=limit))
+        data = reading.body(self.request, "A snapshot", limit)
         token, revision = asked.pop("fencing_token"), asked.pop("revision", None)
         keep_history = asked.pop("keep_history", True)
         at = Position(session_id=session_id, **asked)

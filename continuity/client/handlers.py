@@ -10,11 +10,12 @@ from urllib.parse import quote
 from urllib3 import BaseHTTPResponse
 
 from continuity.client import replies
-from continuity.client.transport import Effect, Request, Transport
+from continuity.client.requests import request_for
+from continuity.client.transport import Request, Transport
 from continuity.errors import ContinuityError, NotFound, StaleCheckpointVersion
 from continuity.protocol import operations
 from continuity.protocol.operations import BoundGrant, HistoryPage, ListPage, Operation, Page
-from continuity.protocol.wire import PRIVATE
+from continuity.protocol.routes import Effect, PrivateRoute
 from continuity.types import (
     Busy,
     Event,
@@ -30,13 +31,12 @@ from continuity.types import (
     Tokens,
     revision_of,
 )
-from continuity.waking.polls import PollResult
 
 PAGE_SIZE = 1000
 # Text cut to this still matches no snapshot, and fits in a URL.
 LONGER_THAN_ANY_REVISION = 100
 # The seconds by which a long poll may be late before it counts as lost.
-LOOK_MARGIN = 5
+LONG_POLL_MARGIN = 5
 LIST_ROUTES = {
     FencedRecord: "records/",
     LeaseInfo: "leases/",
@@ -48,14 +48,18 @@ LIST_ROUTES = {
 
 @singledispatch
 def send(operation: Operation[Any], transport: Transport) -> Any:
-    raise TypeError(f"{type(operation).__name__} has no route.")
+    route = operation.route
+    if isinstance(route, PrivateRoute) and route.is_long_poll:
+        margin = min(transport.read_timeout, LONG_POLL_MARGIN)
+        transport = replace(transport, read_timeout=vars(operation)["wait_ms"] / 1000 + margin)
+    return transport.send(request_for(operation))
 
 
 @send.register
 def _acquire(asked: operations.Acquire, transport: Transport) -> dict[str, LeaseGrant | Busy]:
     read = partial(replies.acquisitions, asked.identities)
     results = transport.send(
-        Request("POST", "leases/acquire/", Effect.REPEATABLE, read, json=vars(asked))
+        Request("POST", "leases/acquire/", Effect.IDEMPOTENT, read, json=vars(asked))
     )
     for each in results.values():
         if isinstance(each, BoundGrant) and each.snapshot:
@@ -69,7 +73,7 @@ def _renew(asked: operations.Renew, transport: Transport) -> dict[str, LeaseGran
     if asked.removes_hidden:
         body["removes_hidden"] = True
     read = partial(replies.renewals, asked.tokens)
-    return transport.send(Request("POST", "leases/renew/", Effect.REPEATABLE, read, json=body))
+    return transport.send(Request("POST", "leases/renew/", Effect.IDEMPOTENT, read, json=body))
 
 
 @send.register
@@ -77,66 +81,35 @@ def _release(asked: operations.Release, transport: Transport) -> None:
     transport.memory.forget(asked.tokens)
     body = _grants(asked.tokens)
     transport.send(
-        Request("POST", "leases/release/", Effect.REPEATABLE, replies.nothing, json=body)
+        Request("POST", "leases/release/", Effect.IDEMPOTENT, replies.nothing, json=body)
     )
 
 
 @send.register
 def _revoke(asked: operations.Revoke, transport: Transport) -> bool:
     read = partial(replies.field, "revoked", bool)
-    return transport.send(Request("POST", "leases/revoke/", Effect.ONCE, read, json=vars(asked)))
-
-
-@send.register
-def _join_line(asked: operations.JoinLine, transport: Transport) -> int:
-    read = partial(replies.field, "ticket", int)
     return transport.send(
-        Request("POST", f"{PRIVATE}waiting/join/", Effect.REPEATABLE, read, json=vars(asked))
+        Request("POST", "leases/revoke/", Effect.NOT_IDEMPOTENT, read, json=vars(asked))
     )
-
-
-@send.register
-def _leave_line(asked: operations.LeaveLine, transport: Transport) -> None:
-    transport.send(
-        Request(
-            "POST", f"{PRIVATE}waiting/leave/", Effect.REPEATABLE, replies.nothing, json=vars(asked)
-        )
-    )
-
-
-@send.register
-def _roll_call(asked: operations.RollCall, transport: Transport) -> bool:
-    read = partial(replies.field, "in_line", bool)
-    return transport.send(
-        Request("POST", f"{PRIVATE}waiting/roll-call/", Effect.REPEATABLE, read, json=vars(asked))
-    )
-
-
-@send.register
-def _look(asked: operations.Poll, transport: Transport) -> PollResult:
-    body = {**vars(asked.wanted), "wait_ms": asked.wait_ms}
-    timeout = asked.wait_ms / 1000 + min(transport.read_timeout, LOOK_MARGIN)
-    request = Request("POST", f"{PRIVATE}waiting/look/", Effect.NONE, replies.sight, json=body)
-    return replace(transport, read_timeout=timeout).send(request)
 
 
 @send.register
 def _highest_fence(asked: operations.HighestFence, transport: Transport) -> int:
     read = partial(replies.field, "max_fencing_token", int)
-    return transport.send(Request("GET", "fencing/", Effect.NONE, read))
+    return transport.send(Request("GET", "fencing/", Effect.READ_ONLY, read))
 
 
 @send.register
 def _resolve(asked: operations.Resolve, transport: Transport) -> dict[str, Record | None]:
     read = partial(replies.results, asked.identities, replies.resolved)
-    return transport.send(Request("POST", "resolve/", Effect.NONE, read, json=vars(asked)))
+    return transport.send(Request("POST", "resolve/", Effect.READ_ONLY, read, json=vars(asked)))
 
 
 @send.register
 def _upsert_record(asked: operations.UpsertRecord, transport: Transport) -> Record:
     body = {**vars(asked.record), "fencing_token": asked.fencing_token}
     route, read = route_to("records", body.pop("identity")), partial(replies.whole, Record)
-    return transport.send(Request("PUT", route, Effect.ONCE, read, json=body))
+    return transport.send(Request("PUT", route, Effect.NOT_IDEMPOTENT, read, json=body))
 
 
 @send.register
@@ -144,20 +117,20 @@ def _delete_record(asked: operations.DeleteRecord, transport: Transport) -> None
     transport.memory.forget([asked.identity])
     route = route_to("records", asked.identity)
     query = {"fencing_token": asked.fencing_token, "undoable": "true" if asked.undoable else None}
-    transport.send(Request("DELETE", route, Effect.ONCE, replies.nothing, query))
+    transport.send(Request("DELETE", route, Effect.NOT_IDEMPOTENT, replies.nothing, query))
 
 
 @send.register
 def _erase(asked: operations.Erase, transport: Transport) -> bool:
     transport.memory.forget([asked.identity])
     read = partial(replies.field, "erased", bool)
-    return transport.send(Request("POST", "erase/", Effect.ONCE, read, json=vars(asked)))
+    return transport.send(Request("POST", "erase/", Effect.NOT_IDEMPOTENT, read, json=vars(asked)))
 
 
 @send.register
 def _read_stats(asked: operations.ReadStats, transport: Transport) -> Stats:
     read = partial(replies.whole, Stats)
-    return transport.send(Request("GET", "stats/", Effect.NONE, read, vars(asked)))
+    return transport.send(Request("GET", "stats/", Effect.READ_ONLY, read, vars(asked)))
 
 
 @send.register
@@ -186,7 +159,7 @@ def _save(asked: operations.Save, transport: Transport) -> SnapshotInfo:
     route, query = route_to("snapshots", asked.at.session_id), sent | {"session_id": None}
     if not asked.keep_history:
         query["keep_history"] = "false"
-    whole = Request("PUT", route, Effect.REPEATABLE, read, query, data=asked.data)
+    whole = Request("PUT", route, Effect.IDEMPOTENT, read, query, data=asked.data)
     request = whole = replace(whole, recognise=recognise, first_answer=first_answer)
     if change := transport.memory.change_to(asked.at.identity, asked.data):
         request = replace(whole, method="PATCH", data=change, in_full=lambda: whole)
@@ -202,7 +175,7 @@ def _load(asked: operations.Load, transport: Transport) -> Snapshot | None:
         route += f"history/{asked.entry}/"
     read = partial(replies.snapshot, "session_id", asked.session_id)
     try:
-        snapshot = transport.send(Request("GET", route, Effect.NONE, read))
+        snapshot = transport.send(Request("GET", route, Effect.READ_ONLY, read))
     except NotFound as missing:
         # Any other 404 is about the URL, and says nothing of the snapshot.
         if missing.session_id != asked.session_id:
@@ -218,7 +191,7 @@ def _load_current(asked: operations.LoadCurrent, transport: Transport) -> Snapsh
     route = route_to("current", asked.identity)
     read = partial(replies.snapshot, "identity", asked.identity)
     try:
-        return transport.send(Request("GET", route, Effect.NONE, read))
+        return transport.send(Request("GET", route, Effect.READ_ONLY, read))
     except NotFound as missing:
         if missing.identity != asked.identity:
             raise
@@ -232,20 +205,20 @@ def _delete_snapshot(asked: operations.DeleteSnapshot, transport: Transport) -> 
         "fencing_token": asked.fencing_token,
     }
     route, read = route_to("snapshots", asked.session_id), partial(replies.field, "deleted", bool)
-    return transport.send(Request("DELETE", route, Effect.ONCE, read, query))
+    return transport.send(Request("DELETE", route, Effect.NOT_IDEMPOTENT, read, query))
 
 
 @send.register(ListPage)
 def _list_page(asked: ListPage[Any], transport: Transport) -> Page[Any]:
     query, read = {**asked.filters, **_paging(asked)}, partial(replies.page, asked.kind)
-    return transport.send(Request("GET", LIST_ROUTES[asked.kind], Effect.NONE, read, query))
+    return transport.send(Request("GET", LIST_ROUTES[asked.kind], Effect.READ_ONLY, read, query))
 
 
 @send.register
 def _history_page(asked: HistoryPage, transport: Transport) -> Page[HistoryEntry]:
     route = route_to("snapshots", asked.session_id) + "history/"
     read = partial(replies.page, HistoryEntry)
-    return transport.send(Request("GET", route, Effect.NONE, read, _paging(asked)))
+    return transport.send(Request("GET", route, Effect.READ_ONLY, read, _paging(asked)))
 
 
 def route_to(collection: str, *keys: str) -> str:

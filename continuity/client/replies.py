@@ -10,13 +10,13 @@ from types import UnionType
 from typing import TYPE_CHECKING, Any, TypeVar, get_args, get_origin
 from urllib.parse import parse_qs, unquote, urlsplit
 
+import msgspec
 from urllib3 import BaseHTTPResponse
 
 from continuity.errors import ContinuityError, Corruption
 from continuity.protocol import wire
 from continuity.protocol.operations import BoundGrant, Page
 from continuity.types import Busy, LeaseGrant, Record, Snapshot, SnapshotInfo, revision_of
-from continuity.waking.polls import PollResult, QueueHead
 
 if TYPE_CHECKING:
     from _typeshed import DataclassInstance
@@ -25,7 +25,7 @@ T = TypeVar("T")
 V = TypeVar("V", bound="DataclassInstance")
 
 # What reading a reply of the wrong shape runs into.
-MALFORMED = (ValueError, KeyError, TypeError, AttributeError, RecursionError)
+MALFORMED = (ValueError, KeyError, TypeError, AttributeError, RecursionError, msgspec.DecodeError)
 ERROR_CODE = re.compile(r"[a-z][a-z0-9_]{0,63}")
 # Only a proxy answers with these, even if its JSON looks like ours.
 GATEWAY_STATUSES = (502, 504)
@@ -117,18 +117,6 @@ def page(kind: type[V], response: BaseHTTPResponse) -> Page[V]:
     data = body(response)
     cursor = None if data["next"] is None else parse_qs(urlsplit(data["next"]).query)["cursor"][0]
     return Page([value(kind, item) for item in exactly(list, data["results"])], cursor)
-
-
-def sight(response: BaseHTTPResponse) -> PollResult:
-    data = body(response)
-    return PollResult(
-        {identity: value(QueueHead, entry) for identity, entry in data["lines"].items()},
-        {identity: exactly(str, version) for identity, version in data["versions"].items()},
-        frozenset(exactly(list, data["forbidden"])),
-        exactly(bool, data["waited"]),
-        exactly(list, data["endings"]),
-        exactly(list, data["work"]),
-    )
 
 
 def snapshot(asked_by: str, key: str, response: BaseHTTPResponse) -> Snapshot:

@@ -8,7 +8,6 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from enum import Enum, auto
 from typing import Generic, TypeVar
 from urllib.parse import urlencode
 
@@ -29,6 +28,7 @@ from continuity.errors import (
     Unavailable,
 )
 from continuity.protocol import request_ids, wire
+from continuity.protocol.routes import Effect
 
 T = TypeVar("T")
 
@@ -41,12 +41,6 @@ METHOD_REFUSED = (403, 405, 501)
 MOST_NEW_IDS = 5
 
 
-class Effect(Enum):
-    NONE = auto()
-    REPEATABLE = auto()  # A late duplicate undoes nothing.
-    ONCE = auto()
-
-
 @dataclass(frozen=True)
 class Request(Generic[T]):
     method: str
@@ -56,6 +50,7 @@ class Request(Generic[T]):
     query: Mapping[str, object] = field(default_factory=dict)
     json: Mapping[str, object] | None = None
     data: bytes | None = field(default=None, repr=False)
+    media_type: str = "application/octet-stream"
     recognise: Callable[[ContinuityError], T | None] = lambda refusal: None
     """If a repeat is refused because the unanswered attempt succeeded, gives that result."""
     in_full: "Callable[[], Request[T]] | None" = None
@@ -97,7 +92,9 @@ class Transport:
         give_up_at = time.monotonic() + self.patience
         backoffs = _backoffs(self.retries)
         unknown, new_ids = False, 0
-        request_id = "" if request.effect is Effect.NONE else request_ids.new(self.clock.now_ms())
+        request_id = (
+            "" if request.effect is Effect.READ_ONLY else request_ids.new(self.clock.now_ms())
+        )
         while True:
             left = max(give_up_at - time.monotonic(), FIRST_BACKOFF)
             try:
@@ -114,12 +111,12 @@ class Transport:
                     continue
                 if stale.last_stale == request_id and request.first_answer:
                     return request.first_answer(request_ids.time_of(request_id))
-            unknown |= failure.may_have_run and request.effect is not Effect.NONE
+            unknown |= failure.may_have_run and request.effect is not Effect.READ_ONLY
             if request.in_full and failure.rules_out_change:
                 request = request.in_full()
                 continue
             failure.error.outcome_unknown = unknown
-            safe = not (unknown and request.effect is Effect.ONCE)
+            safe = not (unknown and request.effect is Effect.NOT_IDEMPOTENT)
             pause = failure.retry_after + next(backoffs, math.inf)
             in_time = pause <= min(LONGEST_PAUSE, give_up_at - time.monotonic())
             if not (failure.passing and safe and in_time):
@@ -151,7 +148,7 @@ class Transport:
     def _request(self, request: Request[T], request_id: str, left: float) -> BaseHTTPResponse:
         given = {name: value for name, value in request.query.items() if value is not None}
         target = f"{request.route}?{urlencode(given, errors='replace')}" if given else request.route
-        media_type = "application/octet-stream" if request.json is None else "application/json"
+        media_type = request.media_type if request.json is None else "application/json"
         timeout = Timeout(
             connect=min(self.connect_timeout, left), read=min(self.read_timeout, left)
         )

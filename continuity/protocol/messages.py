@@ -3,40 +3,56 @@
 import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from typing import Annotated
 
 from continuity.errors import Forbidden
+from continuity.protocol import codec, tracing, validation
 from continuity.protocol.access import Access, Level
-from continuity.protocol.operations import ListPage, Operation, Result, Save
+from continuity.protocol.arguments import (
+    Holder,
+    Identity,
+    MessageId,
+    Prefix,
+    Revision,
+    Rule,
+    TtlMs,
+    between,
+)
+from continuity.protocol.operations import ListPage, OnIdentity, Operation, Result, Save
+from continuity.protocol.routes import Effect, Limits, PrivateRoute
 from continuity.types import LeaseGrant, Message, Record
 
 STEP_DIGEST_LENGTH = 32
+_TURN = "turns/{identity}/{message_id}/"
+
+AttemptLimit = Annotated[int, between(1, validation.MAX_ATTEMPTS)]
+BatchLimit = Annotated[int, between(1, validation.MAX_INBOX_BATCH)]
+CallNumber = Annotated[int, between(1)]
 
 
 @dataclass(frozen=True)
-class OnMessage(Operation[Result]):
-    identity: str
-    message_id: str
+class OnMessage(OnIdentity[Result]):
+    level = Level.WRITE
 
-    def authorise(self, access: Access) -> None:
-        access.require(Level.WRITE, [self.identity])
+    message_id: MessageId
 
 
 @dataclass(frozen=True)
 class BySender(OnMessage[Result]):
     """With only the level `send`, the store also checks who sent the message that it finds."""
 
-    def authorise(self, access: Access) -> None:
-        access.require(Level.SEND, [self.identity])
+    level = Level.SEND
 
 
 @dataclass(frozen=True)
 class Send(BySender[Message]):
     data: bytes = field(repr=False)
-    delay_ms: int = 0
-    has_new_id: bool = False
-    """Whether the id was just made up, so that a store need not look for it. It is never sent."""
-    trace: str | None = None
-    """Of the span in which it was sent, which its turns link to."""
+    delay_ms: Annotated[int, between(0, validation.MAX_DELAY_MS)] = 0
+    has_new_id: Annotated[bool, Rule(lambda given, name: False)] = False
+    """Whether the id was just made up, so that a store need not look for it. The API ignores it."""
+    trace: Annotated[str, Rule(lambda given, name: tracing.valid(given))] | None = None
+    """Of the span in which the message was sent, which its turns link to."""
 
 
 @dataclass(frozen=True)
@@ -64,9 +80,9 @@ class Retry(OnMessage[bool]):
 class Handled:
     """What a claim needs to know of a handler."""
 
-    prefix: str
-    attempts: int
-    ttl_ms: int | None = None
+    prefix: Prefix
+    attempts: AttemptLimit
+    ttl_ms: TtlMs | None = None
 
 
 def longest_match(prefixes: Iterable[str], identity: str) -> str | None:
@@ -99,18 +115,29 @@ class Claimed:
     """Identities with work, whose free lease is kept for a waiter that may be dead."""
 
 
+def _inbox_batch(limits: Limits) -> int:
+    return validation.MAX_INBOX_BATCH
+
+
 @dataclass(frozen=True)
 class Claim(Operation[Claimed]):
     """Begins up to `limit` turns, each under a new lease. At most one of them must run alone."""
 
+    route = PrivateRoute(
+        "turns/claim/",
+        Effect.IDEMPOTENT,
+        keeps_leases=True,
+        max_items=_inbox_batch,
+        omits=["may_be_a_repeat"],
+    )
     is_poll = True
 
-    holder: str
-    """Also the claim's id: a repeat returns the turns that are running under it."""
-    handlers: Sequence[Handled]
-    limit: int
-    after: str = ""
-    identity: str | None = None
+    holder: Holder
+    """Also the claim's id: a retry returns the turns that are running under it."""
+    handlers: Annotated[Sequence[Handled], codec.list_of(Handled)]
+    limit: BatchLimit
+    after: Prefix = ""
+    identity: Identity | None = None
     may_be_a_repeat: bool = True
 
     def authorise(self, access: Access) -> None:
@@ -122,7 +149,7 @@ class Claim(Operation[Claimed]):
 
 @dataclass(frozen=True)
 class InTurn(OnMessage[Result]):
-    """Each of these may be repeated, and then gives its first answer."""
+    """These operations are idempotent: a retry gets the first answer."""
 
     fencing_token: int
 
@@ -138,7 +165,7 @@ class Step:
 
 @dataclass(frozen=True)
 class OnStep(InTurn[Result]):
-    step: str
+    step: Annotated[str, Rule(validation.step)]
     """Its name. If it has arguments, two more lines have their digest and its number."""
 
 
@@ -148,40 +175,88 @@ def step_slot_digest(step: str) -> str:
 
 @dataclass(frozen=True)
 class BeginStep(OnStep[Step]):
-    pass
+    """Passes the fence check, and returns the step's key and any result that it has recorded."""
+
+    route = PrivateRoute(_TURN + "begin-step/", Effect.READ_ONLY, keeps_leases=True)
 
 
 @dataclass(frozen=True)
 class RecordStep(OnStep[Step]):
+    """Records a step's result, unless the step already has one."""
+
+    route = PrivateRoute(
+        _TURN + "record-step/",
+        Effect.IDEMPOTENT,
+        keeps_leases=True,
+        max_bytes=lambda limits: limits.max_message_bytes + limits.largest_journal,
+    )
+
     result: bytes = field(repr=False)
     journal: bytes | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True)
 class ForgetStep(OnStep[None]):
-    revision: str
+    route = PrivateRoute(_TURN + "forget-step/", Effect.IDEMPOTENT, keeps_leases=True)
+
+    revision: Revision
     """Of the result to delete, so that a late copy of this request spares a newer one."""
 
 
 @dataclass(frozen=True)
 class TakeMore(InTurn[list[Message]]):
-    call: int
+    """Makes the identity's further due messages part of the turn."""
+
+    route = PrivateRoute(_TURN + "more/", Effect.IDEMPOTENT, keeps_leases=True)
+
+    call: CallNumber
     """Counts the attempt's calls from 1."""
-    limit: int
+    limit: BatchLimit
+
+
+def _read_send_or_cancel(given: object, name: str) -> Send | Cancel:
+    kind = Send if isinstance(given, dict) and "data" in given else Cancel
+    outgoing: Send | Cancel = codec.read(kind, given, name)
+    return outgoing
+
+
+def _split_digests(given: object, name: str) -> list[str]:
+    joined = codec.read(bytes, given, name).decode("latin-1")
+    starts = range(0, len(joined), STEP_DIGEST_LENGTH)
+    return [joined[start : start + STEP_DIGEST_LENGTH] for start in starts]
+
+
+Outbox = Annotated[Sequence[Send | Cancel], Rule(partial(validation.list_of, _read_send_or_cancel))]
+# Sent as one `bytes`, so that the limit on a body's values does not limit a turn's steps.
+Digests = Annotated[Sequence[str], Rule(_split_digests, dump=lambda each: "".join(each).encode())]
 
 
 @dataclass(frozen=True)
 class CommitTurn(InTurn[None]):
+    """Stores all that a turn has done, ends its messages, and releases its lease."""
+
+    route = PrivateRoute(
+        _TURN + "commit/",
+        Effect.IDEMPOTENT,
+        keeps_leases=True,
+        max_items=_inbox_batch,
+        max_bytes=lambda limits: (
+            limits.max_snapshot_bytes + limits.max_message_bytes + limits.largest_outbox
+        ),
+    )
+
     save: Save | None
-    outbox: Sequence[Send | Cancel]
+    outbox: Outbox
     result: bytes | None = field(repr=False)
-    handed: Sequence[int] = ()
+    handed: Sequence[CallNumber] = ()
     """The calls of take_more() whose messages this attempt was given. The others' go back."""
-    reached: Sequence[str] | None = None
+    reached: Digests | None = None
     """The slot digests of this attempt's steps, or None if no other attempt can have left any."""
 
     def authorise(self, access: Access) -> None:
         super().authorise(access)
+        if self.save and self.save.at.identity != self.identity:
+            raise Forbidden("A turn can save only the state of its own identity.")
         access.require(Level.SEND, (each.identity for each in self.outbox))
 
 
@@ -192,9 +267,13 @@ class EndAttempt(InTurn[str | None]):
     Returns the state that this attempt has left its message in, or None if it was superseded.
     """
 
-    error: str | None = field(repr=False)
+    route = PrivateRoute(
+        _TURN + "end/", Effect.IDEMPOTENT, keeps_leases=True, max_items=_inbox_batch
+    )
+
+    error: Annotated[str, Rule(validation.error_text)] | None = field(repr=False)
     """None hands the message back, without counting the attempt."""
-    attempts: int
+    attempts: AttemptLimit
     """The handler's limit."""
-    handed: Sequence[int] | None = None
+    handed: Sequence[CallNumber] | None = None
     """As in a commit, for a message that now fails for good. With None, all fail with it."""

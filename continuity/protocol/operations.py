@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from typing import ClassVar, Generic, TypeVar
 
 from continuity.protocol.access import Access, Level
+from continuity.protocol.arguments import Identity
+from continuity.protocol.routes import Effect, Route
 from continuity.types import (
     Busy,
     HistoryEntry,
@@ -17,19 +19,35 @@ from continuity.types import (
     Stats,
     Tokens,
 )
-from continuity.waking.polls import PollRequest, PollResult
 
 Result = TypeVar("Result")
 Item = TypeVar("Item")
 
 
 class Operation(ABC, Generic[Result]):
+    route: ClassVar[Route]
+    """An operation without a route runs only in process."""
     is_poll: ClassVar[bool] = False
-    """Whether it is repeated while nothing happens, so that it should begin no trace."""
+    """Whether it is sent over and over while nothing happens, so that it should begin no trace."""
+
+    @property
+    def effect(self) -> Effect:
+        return self.route.effect
 
     @abstractmethod
     def authorise(self, access: Access) -> None:
         """Raises Forbidden if the caller may not ask for this."""
+
+
+@dataclass(frozen=True)
+class OnIdentity(Operation[Result]):
+    level: ClassVar[Level]
+    """What the caller needs on the identity."""
+
+    identity: Identity
+
+    def authorise(self, access: Access) -> None:
+        access.require(self.level, [self.identity])
 
 
 @dataclass(frozen=True)
@@ -88,56 +106,6 @@ class Revoke(Operation[bool]):
     def authorise(self, access: Access) -> None:
         # A writer who knows the holder's name could shut it out anyway, by acquiring as it.
         access.require(Level.WRITE if self.holder else Level.OPERATE, [self.identity])
-
-
-@dataclass(frozen=True)
-class InLine(Operation[Result]):
-    identity: str
-    holder: str
-
-    def authorise(self, access: Access) -> None:
-        access.require(Level.WRITE, [self.identity])
-
-
-@dataclass(frozen=True)
-class JoinLine(InLine[int]):
-    """Returns the waiter's ticket. For one that is in line already, it is a sign of life."""
-
-    ticket: int | None = None
-    """The one that it had, in case it has been passed over."""
-    lock_wait_ms: int | None = None
-
-
-@dataclass(frozen=True)
-class LeaveLine(InLine[None]):
-    pass
-
-
-@dataclass(frozen=True)
-class RollCall(InLine[bool]):
-    """Says that the waiter was alive at that fence. Returns whether it is still in line."""
-
-    is_poll = True
-
-    fence: int
-    first_ticket: int | None = None
-    """If given, and the line still begins so, the silent waiters at its front are passed over."""
-    first_beats: int | None = None
-
-
-@dataclass(frozen=True)
-class Poll(Operation[PollResult]):
-    """It names the identities that the caller may not read, and answers for the others."""
-
-    is_poll = True
-
-    wanted: PollRequest
-    wait_ms: int = 0
-    """How long it may wait for news. It may also answer without any, and sooner."""
-
-    def authorise(self, access: Access) -> None:
-        if not (self.wanted.endings and access.prefixes(Level.SEND)):
-            access.require_for_some_identity(Level.READ)
 
 
 @dataclass(frozen=True)

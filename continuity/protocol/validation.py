@@ -221,11 +221,6 @@ def list_of(check: Callable[[object, str], T], values: object, field: str) -> li
     return checked
 
 
-def calls(values: object, field: str) -> list[int]:
-    """Numbers of take_more()'s calls. The size of the request limits how many."""
-    return [number(each, field, 1) for each in _batch(values, field)]
-
-
 def message_key(value: object, field: str) -> str:
     """An identity and a message id, with a slash between them."""
     if not isinstance(value, str):

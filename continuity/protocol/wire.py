@@ -5,7 +5,7 @@ from dataclasses import fields
 from continuity import errors
 
 # Raise it in each release that changes a private route, so that a mismatch is an error.
-PROTOCOL = 2
+PROTOCOL = 3
 PRIVATE = f"private/{PROTOCOL}/"
 
 ERRORS: dict[str, type[errors.ContinuityError]] = {

@@ -18,6 +18,7 @@ from continuity.store.dispatch import perform
 from continuity.store.leases import outside_writes
 from continuity.store.messages import handlers as message_handlers  # noqa: F401
 from continuity.store.threads import threads_for
+from continuity.store.waiting import handlers as waiting_handlers  # noqa: F401
 from continuity.store.waiting.poller import waker_for
 from continuity.waking.waker import Waker
 

@@ -21,9 +21,7 @@ from continuity.store.leases import clocks, fences, leases, refusals
 from continuity.store.maintenance import abandoned, erasure
 from continuity.store.monitoring import stats
 from continuity.store.sessions import loading, records, snapshots
-from continuity.store.waiting import polls, queue
 from continuity.types import Busy, HistoryEntry, LeaseGrant, Record, Snapshot, SnapshotInfo, Stats
-from continuity.waking.polls import PollResult
 
 
 @perform.register
@@ -71,26 +69,6 @@ def _revoke(asked: operations.Revoke, context: Context) -> bool:
     return context.database.write(
         lambda txn: leases.revoke(txn, asked.identity, asked.fencing_token, asked.holder)
     )
-
-
-@perform.register
-def _join_line(asked: operations.JoinLine, context: Context) -> int:
-    return queue.join(context.database, asked)
-
-
-@perform.register
-def _leave_line(asked: operations.LeaveLine, context: Context) -> None:
-    queue.leave(context.database, asked)
-
-
-@perform.register
-def _roll_call(asked: operations.RollCall, context: Context) -> bool:
-    return queue.roll_call(context.database, asked)
-
-
-@perform.register
-def _look(asked: operations.Poll, context: Context) -> PollResult:
-    return polls.look(asked, context)
 
 
 @perform.register

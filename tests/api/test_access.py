@@ -14,9 +14,8 @@ from rest_framework.authentication import (
 
 from continuity.api.base import StoreView
 from continuity.models import AccessGrant
-from continuity.protocol.wire import PRIVATE
 from tests.factories import AccessGrantFactory, UserFactory
-from tests.support.api import Caller, error_of
+from tests.support.api import Caller, error_of, result_of
 from tests.support.calls import acquire, bind, nothing_changes, save
 from tests.support.databases import scalar
 
@@ -46,17 +45,15 @@ CALLS = {
     "release": ("write", lambda api, key: api.post("leases/release/", grants=[grant(key)])),
     "join": (
         "write",
-        lambda api, key: api.post(f"{PRIVATE}waiting/join/", identity=key, holder="me"),
+        lambda api, key: api.private("waiting/join/", identity=key, holder="me"),
     ),
     "leave": (
         "write",
-        lambda api, key: api.post(f"{PRIVATE}waiting/leave/", identity=key, holder="me"),
+        lambda api, key: api.private("waiting/leave/", identity=key, holder="me"),
     ),
     "roll call": (
         "write",
-        lambda api, key: api.post(
-            f"{PRIVATE}waiting/roll-call/", identity=key, holder="me", fence=1
-        ),
+        lambda api, key: api.private("waiting/roll-call/", identity=key, holder="me", fence=1),
     ),
     "upsert": ("write", lambda api, key: api.bind(key, session_id=key)),
     "delete record": ("write", lambda api, key: api.delete(f"records/{key}/", fencing_token=1)),
@@ -120,10 +117,10 @@ def test_lists_show_only_what_the_caller_may_read(route):
 def test_a_look_says_nothing_of_the_identities_that_the_caller_may_not_read():
     keys = ["team_a:1", *OUTSIDE]
     asked = {"tickets": dict.fromkeys(keys, 1), "versions": dict.fromkeys(keys)}
-    assert error_of(Caller(UserFactory()).post(f"{PRIVATE}waiting/look/", **asked)) == FORBIDDEN
-    sight = caller("read").post(f"{PRIVATE}waiting/look/", **asked).json()
+    assert error_of(Caller(UserFactory()).poll(**asked)) == FORBIDDEN
+    sight = result_of(caller("read").poll(**asked))
     assert (list(sight["lines"]), list(sight["versions"])) == (["team_a:1"], ["team_a:1"])
-    assert sight["forbidden"] == sorted(OUTSIDE)
+    assert sorted(sight["forbidden"]) == sorted(OUTSIDE)
 
 
 def test_each_grant_has_its_own_level():

@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 from rest_framework.throttling import UserRateThrottle
 
 from continuity.api.base import StoreView
-from continuity.protocol.wire import PRIVATE
 from tests.support.api import RECORD, SAVE, error_of, segment
 from tests.support.calls import nothing_changes, save
 
@@ -198,11 +197,11 @@ def test_no_json_is_a_server_error(api, identities, grant):
         ({"tickets": {"a/b": 1}}, (400, "invalid_request", "tickets")),
         ({"tickets": {"a": "1"}}, (400, "invalid_request", "tickets")),
         ({"versions": {"a": 1}}, (400, "invalid_request", "versions")),
-        ({"versions": {"a\ud800": ""}}, (400, "invalid_request", "versions")),
+        ({"versions": {"a\x00": ""}}, (400, "invalid_request", "versions")),
         ({"wait_ms": 25_001}, (400, "invalid_request", "wait_ms")),
         ({"versions": dict.fromkeys(map(str, range(1001)))}, (413, "too_large")),
     ],
     ids=lambda value: ascii(value)[:30],
 )
 def test_a_bad_look(api, body, expected):
-    assert error_of(api.post(f"{PRIVATE}waiting/look/", **body)) == expected
+    assert error_of(api.poll(**body)) == expected

@@ -8,8 +8,7 @@ from tests.support.calls import resolve
 
 IN_ORDER = """
     acquire_leases upsert_record save_snapshot load_snapshot load_entry load_current renew_leases
-    resolve_many look join_line roll_call leave_line release_leases send_message get_message
-    claim_turns
+    resolve_many release_leases send_message get_message
 """
 
 

@@ -32,4 +32,4 @@ def test_generated_requests(store, api_token, tmp_path):
             timeout=10 * PATIENCE,
             no_proxy="*",
         )
-    assert "Tested: 53" in done.stdout
+    assert "Tested: 29" in done.stdout

@@ -1,15 +1,12 @@
 """The two access levels that read no conversation."""
 
-from functools import partial
-
 import pytest
 
 from continuity.errors import Forbidden, MessageConflict
 from continuity.inbox import Inbox
 from continuity.models import AccessGrant
-from continuity.protocol.wire import PRIVATE
 from tests.factories import AccessGrantFactory, TokenFactory, UserFactory
-from tests.support.api import Caller, error_of
+from tests.support.api import Caller, error_of, result_of
 from tests.support.concurrency import PATIENCE, eventually, in_background
 from tests.support.databases import delete_all_rows
 from tests.support.inbox import append, fail, send, states
@@ -61,10 +58,8 @@ def test_neither_level_lists_watches_or_claims_anything(local, level):
         *map(api.get, [*LISTS, "inbox/a/m/"]),
         api.delete("inbox/a/m/"),
         api.post("inbox/a/m/retry/"),
-        api.post(f"{PRIVATE}waiting/look/", versions={"a": None}, work=[""]),
-        api.post(
-            f"{PRIVATE}turns/claim/", holder="me", limit=1, handlers=[{"prefix": "", "attempts": 1}]
-        ),
+        api.poll(versions={"a": None}, work=[""]),
+        api.private("turns/claim/", holder="me", limit=1, handlers=[{"prefix": "", "attempts": 1}]),
     ]
     assert [error_of(reply) for reply in replies] == [FORBIDDEN] * len(replies)
     assert states(local) == {"m": "waiting"}
@@ -99,7 +94,7 @@ def test_a_senders_wait_is_woken_by_the_end_of_its_message(store, local, configu
     api.send("PUT", "inbox/a/m/", b"hi")
     local.handler("a")(append)
     with in_background(handle_once_waited_for):
-        sight = api.post(f"{PRIVATE}waiting/look/", endings=["a/m"], wait_ms=25_000).json()
+        sight = result_of(api.poll(endings=["a/m"], wait_ms=25_000))
     assert (sight["endings"], sight["forbidden"]) == (["a/m"], [])
 
 
@@ -109,10 +104,10 @@ def test_a_senders_poll_tells_nothing_but_the_end_of_its_own_messages(local):
     send(local, "other")
     local.handler("a")(append)
     local.drain()
-    look = partial(api.post, f"{PRIVATE}waiting/look/")
-    assert look(endings=["a/own"]).json()["endings"] == ["a/own"]
+    look = api.poll
+    assert result_of(look(endings=["a/own"]))["endings"] == ["a/own"]
     for more in ({"endings": ["a/other"]}, {"versions": {"a": None}}, {"tickets": {"a": 1}}):
-        sight = look(**{"endings": ["a/own"]} | more).json()
+        sight = result_of(look(**{"endings": ["a/own"]} | more))
         assert (sight["endings"], sight["versions"], sight["lines"]) == ([], {}, {})
         assert sight["forbidden"] == ["a"]
 

@@ -4,9 +4,8 @@ from rest_framework.throttling import UserRateThrottle
 
 from continuity.api.base import StoreView
 from continuity.inbox import Inbox
-from continuity.protocol.wire import PRIVATE
 from tests.factories import AccessGrantFactory
-from tests.support.api import Caller, error_of
+from tests.support.api import Caller, error_of, result_of
 from tests.support.inbox import send, states
 
 THROTTLED = (429, "throttled")
@@ -27,21 +26,20 @@ def throttle(store, monkeypatch):
 def work(api, message_id):
     """All that a worker asks for in a hold's wait and in a turn. Returns the statuses."""
     handlers, waiter = [{"prefix": "a", "attempts": 1}], {"identity": "b", "holder": "me"}
-    claim = api.post(f"{PRIVATE}turns/claim/", holder=message_id, limit=1, handlers=handlers)
-    token = {"fencing_token": claim.json()["turns"][0]["grant"]["fencing_token"]}
-    turn, grants = f"{PRIVATE}turns/a/{message_id}", [{"identity": "a", **token}]
-    commit = b'{"fencing_token": %d}\n' % token["fencing_token"]
+    claim = api.private("turns/claim/", holder=message_id, limit=1, handlers=handlers)
+    token = {"fencing_token": result_of(claim)["turns"][0]["grant"]["fencing_token"]}
+    turn, grants = f"turns/a/{message_id}", [{"identity": "a", **token}]
     replies = [
         api.post("leases/renew/", grants=grants),
-        api.get(f"{turn}/step/", step="pay", **token),
-        api.post(f"{turn}/more/", call=1, limit=1, **token),
-        api.send("POST", f"{turn}/commit/", commit, "application/octet-stream"),
-        api.post(f"{turn}/end/", error=None, attempts=1, **token),
+        api.private(f"{turn}/begin-step/", step="pay", **token),
+        api.private(f"{turn}/more/", call=1, limit=1, **token),
+        api.private(f"{turn}/commit/", save=None, outbox=[], result=None, **token),
+        api.private(f"{turn}/end/", error=None, attempts=1, **token),
         api.post("leases/release/", grants=grants),
-        api.post(f"{PRIVATE}waiting/look/", work=["a"]),
-        api.post(f"{PRIVATE}waiting/join/", **waiter),
-        api.post(f"{PRIVATE}waiting/roll-call/", fence=0, **waiter),
-        api.post(f"{PRIVATE}waiting/leave/", **waiter),
+        api.poll(work=["a"]),
+        api.private("waiting/join/", **waiter),
+        api.private("waiting/roll-call/", fence=0, **waiter),
+        api.private("waiting/leave/", **waiter),
     ]
     return {reply.status_code for reply in replies}
 
@@ -58,6 +56,6 @@ def test_a_throttle_neither_counts_nor_refuses_what_keeps_a_workers_leases(store
 
 def test_a_caller_who_can_hold_no_lease_is_throttled_on_every_route():
     api = Caller(AccessGrantFactory(level="read").user)
-    assert api.post(f"{PRIVATE}waiting/look/", versions={"a": None}).status_code == 200
-    assert error_of(api.post(f"{PRIVATE}waiting/look/", versions={"a": None})) == THROTTLED
+    assert api.poll(versions={"a": None}).status_code == 200
+    assert error_of(api.poll(versions={"a": None})) == THROTTLED
     assert error_of(api.post("leases/renew/", grants=[])) == THROTTLED

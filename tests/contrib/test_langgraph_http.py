@@ -9,8 +9,9 @@ from functools import partial
 import pytest
 from rest_framework.test import APIClient
 
-from continuity.contrib.langgraph import ContinuitySaver, operations, wire
+from continuity.contrib.langgraph import ContinuitySaver
 from continuity.errors import Forbidden, TooLarge, Unavailable
+from continuity.protocol.codec import MSGPACK, pack
 from continuity.protocol.wire import PRIVATE
 from examples.comparison import harness
 from examples.comparison.workers import Worker
@@ -82,7 +83,7 @@ def test_the_server_stores_and_returns_a_pickle_without_loading_it(connect, port
 def test_a_run_whose_replies_are_lost_is_stored_once(connect, proxy):
     saver = ContinuitySaver(backend=connect(proxy.port))
     for route in ("load", "put", "put-writes"):
-        proxy.on(f"langgraph/{route}/", itertools.chain([drop_reply], itertools.repeat(forward)))
+        proxy.on(f"langgraph/.*/{route}/", itertools.chain([drop_reply], itertools.repeat(forward)))
     with saver.hold("t"):
         say(echo(saver), "a")
     assert (log_of(echo()), len(list(SAVER.list(on())))) == (["a", "re a"], 3)
@@ -118,44 +119,46 @@ def test_unchanged_values_are_sent_only_if_the_server_lacks_them(connect, proxy)
         assert values_at(at) == {"x": noise(9000)}
 
 
-GOOD = wire.encode(
-    operations.PutWrites(
-        "langgraph:t",
-        None,
-        operations.Task("", "1", "task", "", [operations.NewWrite(0, "x", ("bytes", b"abc"))]),
-    )
-)
+WRITE = {"number": 0, "channel": "x", "value": ("bytes", b"abc")}
+TASK = {"namespace": "", "checkpoint_id": "1", "id": "task", "path": "", "writes": [WRITE]}
+
+
+def put_writes_body(task=TASK, fencing_token=None):
+    return pack({"fencing_token": fencing_token, "task": task})
+
+
+GOOD = put_writes_body()
 
 
 @pytest.mark.parametrize(
     ("body", "field"),
     [
-        (b"[]", "body"),
-        (b"\xff", "body"),
+        (pack([]), "body"),
+        (b"\xc1", "body"),
         (GOOD + b"d", "body"),
-        (GOOD[:-1], "value"),
-        (GOOD.replace(b'["bytes",3]', b"[3]"), "value"),
-        (GOOD.replace(b"langgraph:t", b"a b"), "identity"),
-        (GOOD.replace(b"null", b"true"), "fencing_token"),
-        (GOOD.replace(b'"1"', b'"\\u0000"'), "checkpoint_id"),
-        (GOOD.replace(b'"number":0', b'"number":2147483648'), "number"),
-        (GOOD.replace(b'"path":"",', b""), "path"),
+        (GOOD[:-1], "body"),
+        (put_writes_body(TASK | {"writes": [WRITE | {"value": [b"abc"]}]}), "value"),
+        (GOOD, "identity"),
+        (put_writes_body(fencing_token=True), "fencing_token"),
+        (put_writes_body(TASK | {"checkpoint_id": "\0"}), "checkpoint_id"),
+        (put_writes_body(TASK | {"writes": [WRITE | {"number": 2**31}]}), "number"),
+        (put_writes_body({name: TASK[name] for name in TASK if name != "path"}), "path"),
     ],
 )
 def test_a_bad_body_is_refused_by_its_field(api_token, body, field):
-    post = partial(
-        APIClient(headers={"Authorization": f"Token {api_token}"}).post,
-        f"{BASE}{PRIVATE}langgraph/put-writes/",
-        content_type="application/octet-stream",
-    )
-    reply = post(body)
+    def post(body, identity="langgraph:t"):
+        return APIClient(headers={"Authorization": f"Token {api_token}"}).post(
+            f"{BASE}{PRIVATE}langgraph/{identity}/put-writes/", body, content_type=MSGPACK
+        )
+
+    reply = post(body, "a%20b") if field == "identity" else post(body)
     assert (reply.status_code, list(reply.json()["fields"]), is_empty()) == (400, [field], True)
-    assert (post(GOOD).status_code, is_empty()) == (200, False)
+    assert (post(GOOD).status_code, is_empty()) == (204, False)
 
 
 def test_a_body_past_the_limit_is_refused_unread(api_token):
     reply = APIClient(headers={"Authorization": f"Token {api_token}"}).post(
-        f"{BASE}{PRIVATE}langgraph/put/", b"{}", content_type="a/b", CONTENT_LENGTH=str(2**30)
+        f"{BASE}{PRIVATE}langgraph/t/put/", b"{}", content_type="a/b", CONTENT_LENGTH=str(2**30)
     )
     assert reply.json()["code"] == TooLarge.code
 

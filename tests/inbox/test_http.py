@@ -1,6 +1,5 @@
 """The inbox's routes: lost replies, access, and what other languages send."""
 
-import json
 from base64 import b64encode
 from itertools import repeat
 
@@ -9,10 +8,12 @@ import urllib3
 
 from continuity.errors import Forbidden, Unavailable
 from continuity.inbox import Inbox
+from continuity.protocol.codec import pack
 from continuity.protocol.wire import PRIVATE
 from tests.factories import AccessGrantFactory, TokenFactory
 from tests.support import proxy as faults
-from tests.support.api import Caller, error_of
+from tests.support.api import Caller, error_of, result_of
+from tests.support.calls import nothing_changes
 from tests.support.concurrency import eventually, in_background
 from tests.support.inbox import append, claim, ended, fail, send, state_of, states, working
 from tests.support.servers import api_url
@@ -38,7 +39,7 @@ def test_a_repeat_after_a_lost_reply_changes_nothing_twice(remote, proxy, store)
         turn.save(b"%d %r" % (turn.step("pay", lambda key: calls.append(key) or 7), taken))
 
     calls = []
-    routes = ["PUT .*inbox", "DELETE", "claim", "more", "GET .*step", "PUT .*step", "commit"]
+    routes = ["PUT .*inbox", "DELETE", "claim", "more", "begin-step", "record-step", "commit"]
     for route in routes:
         proxy.on(route, [faults.drop_reply])
     remote.send("a", b"1")
@@ -140,13 +141,15 @@ def test_all_of_it_works_under_asgi(connect, port_of, store):
     assert state_of(store) == b"1t"
 
 
+CLAIM, COMMIT_ROUTE = f"{PRIVATE}turns/claim/", f"{PRIVATE}turns/a/m/commit/"
+COMMIT = {"fencing_token": 1, "save": None, "outbox": [], "result": None}
 CALLS = {
     "get": ("read", "GET", "inbox/a/m/"),
     "send": ("write", "PUT", "inbox/a/m/"),
     "cancel": ("write", "DELETE", "inbox/a/m/"),
     "retry": ("write", "POST", "inbox/a/m/retry/"),
-    "begin a step": ("write", "GET", f"{PRIVATE}turns/a/m/step/"),
-    "record a step": ("write", "PUT", f"{PRIVATE}turns/a/m/step/"),
+    "begin a step": ("write", "POST", f"{PRIVATE}turns/a/m/begin-step/"),
+    "record a step": ("write", "POST", f"{PRIVATE}turns/a/m/record-step/"),
     "take more": ("write", "POST", f"{PRIVATE}turns/a/m/more/"),
     "commit": ("write", "POST", f"{PRIVATE}turns/a/m/commit/"),
     "end": ("write", "POST", f"{PRIVATE}turns/a/m/end/"),
@@ -157,15 +160,34 @@ CALLS = {
 def test_each_route_needs_its_level(local, store, name):
     def status(prefix, level):
         caller = Caller(AccessGrantFactory(prefix=prefix, level=level).user)
-        return caller.send(method, route, body, query={"fencing_token": 1, "step": "n"}).status_code
+        return caller.send(method, route, body).status_code
 
     needed, method, route = CALLS[name]
-    body = json.dumps({"fencing_token": 1, "call": 1, "limit": 1, "attempts": 1, "error": None})
-    local.send("a", body.encode(), message_id="m")
+    fields = {"step": "n", "result": b"1", "call": 1, "limit": 1, "attempts": 1, "error": None}
+    body = pack(COMMIT | fields)
+    local.send("a", body, message_id="m")
     claim(store)
     assert status("b", "operate") == 403
     assert needed == "read" or status("a", "read") == 403
     assert status("a", needed) in (200, 204)
+
+
+def test_a_commit_cannot_save_the_state_of_another_identity(api, local, store):
+    send(local, "m")
+    claim(store)
+    at = {"identity": "b", "session_id": "s", "generation": 0, "checkpoint_version": 1}
+    commit = COMMIT | {"save": {"at": at, "data": b"forged", "fencing_token": 1}}
+    with nothing_changes():
+        assert error_of(api.private("turns/a/m/commit/", **commit)) == (403, "forbidden")
+
+
+def test_a_send_in_a_commit_cannot_claim_to_have_a_new_id(api, local, store):
+    send(local, "m")
+    local.send("b", b"first", message_id="m")
+    claim(store, prefix="a")
+    again = {"identity": "b", "message_id": "m", "data": b"first", "has_new_id": True}
+    assert api.private("turns/a/m/commit/", **COMMIT | {"outbox": [again]}).status_code == 204
+    assert states(local, "b") == {"m": "waiting"}
 
 
 def test_a_list_and_a_repeated_claim_show_nothing_beyond_the_callers_grants(local, store):
@@ -175,10 +197,10 @@ def test_a_list_and_a_repeated_claim_show_nothing_beyond_the_callers_grants(loca
     caller = Caller(AccessGrantFactory(prefix="b", level="write").user)
     assert [each["identity"] for each in caller.get("inbox/").json()["results"]] == ["b"]
     asked = {"holder": "known", "handlers": [{"prefix": "", "attempts": 1}], "limit": 9}
-    turns = caller.post(f"{PRIVATE}turns/claim/", **asked).json()["turns"]
+    turns = result_of(caller.private("turns/claim/", **asked))["turns"]
     assert [each["grant"]["identity"] for each in turns] == ["b"]
-    sight = caller.post(f"{PRIVATE}waiting/look/", endings=["a/x", "b/x"], work=["a"]).json()
-    assert (sight["endings"], sight["forbidden"]) == (["b/x"], ["/work", "a"])
+    sight = result_of(caller.poll(endings=["a/x", "b/x"], work=["a"]))
+    assert (sight["endings"], sorted(sight["forbidden"])) == (["b/x"], ["/work", "a"])
 
 
 def test_a_get_with_wait_ms_answers_when_the_message_has_ended(local, connect, port_of, api_token):
@@ -202,29 +224,12 @@ def test_a_get_with_wait_ms_answers_when_the_message_has_ended(local, connect, p
         ("GET", "inbox/a/m/", {"wait_ms": "25001"}, b"", "wait_ms"),
         ("GET", "inbox/", {"state": "lost"}, b"", "state"),
         ("GET", "inbox/", {"cursor": "cD1h"}, b"", "cursor"),
-        (
-            "POST",
-            f"{PRIVATE}turns/claim/",
-            {},
-            b'{"holder": "h", "limit": 1, "handlers": [7]}',
-            "handlers",
-        ),
-        ("POST", f"{PRIVATE}turns/a/m/commit/", {}, b"[]\n", "body"),
-        ("POST", f"{PRIVATE}turns/a/m/commit/", {}, b'{"fencing_token": 1}\nmore', "body"),
-        (
-            "POST",
-            f"{PRIVATE}turns/a/m/commit/",
-            {},
-            b'{"fencing_token": 1, "result_size": 2}\n1',
-            "result_size",
-        ),
-        (
-            "POST",
-            f"{PRIVATE}turns/a/m/commit/",
-            {},
-            b'{"fencing_token": 1, "outbox": [{}]}\n',
-            "outbox",
-        ),
+        ("POST", CLAIM, {}, pack({"holder": "h", "limit": 1, "handlers": [7]}), "handlers"),
+        ("POST", COMMIT_ROUTE, {}, pack([]), "body"),
+        ("POST", COMMIT_ROUTE, {}, pack(COMMIT) + b"more", "body"),
+        ("POST", COMMIT_ROUTE, {}, pack(COMMIT | {"result": b"12"})[:-1], "body"),
+        ("POST", COMMIT_ROUTE, {}, pack(COMMIT | {"result": "text"}), "result"),
+        ("POST", COMMIT_ROUTE, {}, pack(COMMIT | {"outbox": [{}]}), "outbox"),
     ],
 )
 def test_bad_input_names_its_field(api, method, route, query, body, field):

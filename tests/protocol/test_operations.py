@@ -4,7 +4,6 @@ import inspect
 
 import pytest
 
-from continuity.client import handlers as client_handlers
 from continuity.contrib.langgraph import operations as langgraph
 from continuity.errors import Forbidden
 from continuity.protocol import operations
@@ -20,10 +19,9 @@ KINDS = [
 ]
 
 
-@pytest.mark.parametrize("dispatcher", [store_handlers.perform, client_handlers.send])
-def test_the_store_and_the_client_handle_every_operation(dispatcher):
+def test_the_store_handles_every_operation():
     assert operations.Save in KINDS
-    assert set(KINDS) <= dispatcher.registry.keys()
+    assert set(KINDS) <= store_handlers.perform.registry.keys()
 
 
 @pytest.mark.parametrize(

@@ -4,11 +4,13 @@ import json
 from functools import cache
 from urllib.parse import quote, urlencode
 
+import msgspec
 from django.test import Client
 from drf_spectacular.generators import SchemaGenerator
 from jsonschema import Draft4Validator
 from rest_framework.authtoken.models import Token
 
+from continuity.protocol.codec import MSGPACK
 from continuity.protocol.wire import PRIVATE
 
 BASE = "/api/continuity/v1/"
@@ -50,8 +52,6 @@ def assert_in_schema(response):
     keyed |= {"history": "snapshots/{session_id}/history/", "current": "current/{identity}/"}
     keyed |= {"entry": "snapshots/{session_id}/history/{entry}/"}
     keyed |= {"message": f"inbox/{MESSAGE}", "retry": f"inbox/{MESSAGE}retry/"}
-    actions = {"step": "step", "take-more": "more", "commit": "commit", "end-attempt": "end"}
-    keyed |= {name: f"{PRIVATE}turns/{MESSAGE}{action}/" for name, action in actions.items()}
     path = BASE + keyed[name] if name in keyed else response.request["PATH_INFO"]
     operation = schema()["paths"][path][response.request["REQUEST_METHOD"].lower()]
     described = operation["responses"][str(response.status_code)]
@@ -86,6 +86,12 @@ class Caller:
     def post(self, route, **body):
         return self.send("POST", route, json.dumps(body).encode())
 
+    def private(self, route, **body):
+        return self.send("POST", PRIVATE + route, msgspec.msgpack.encode(body), MSGPACK)
+
+    def poll(self, wait_ms=0, **wanted):
+        return self.private("waiting/look/", wanted=wanted, wait_ms=wait_ms)
+
     def bind(self, identity="a", **fields):
         body = json.dumps(RECORD | fields).encode()
         return self.send("PUT", f"records/{segment(identity)}/", body)
@@ -93,6 +99,12 @@ class Caller:
     def save(self, data=b"state", session="s", meta=None, **query):
         route = f"snapshots/{segment(session)}/"
         return self.send("PUT", route, data, "application/octet-stream", SAVE | query, **meta or {})
+
+
+def result_of(response):
+    """Of a private route."""
+    assert response.status_code == 200, response.content
+    return msgspec.msgpack.decode(response.content)
 
 
 def error_of(response):

@@ -47,6 +47,8 @@ class StoreViewExtension(OpenApiViewExtension):
     match_subclasses = True
 
     def view_replacement(self) -> Any:
+        if self.target.schema is None:
+            return self.target
         described = {method: _describe(each) for method, each in OPERATIONS[self.target].items()}
         stand_in = type(self.target.__name__, (self.target,), {"__doc__": self.target.__doc__})
         return extend_schema_view(**described)(stand_in)

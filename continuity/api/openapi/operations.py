@@ -19,8 +19,6 @@ from continuity.api import (
     records,
     replies,
     snapshots,
-    turns,
-    waiting,
 )
 from continuity.api.base import StoreView
 from continuity.api.lists import KeyPagination, ListView
@@ -93,12 +91,6 @@ def _post(name: str, request: type[inputs.Input], success: dict[Any, Any]) -> Op
     return Operation(name, success, request, refusals=JSON_BODY)
 
 
-def adapter_call(name: str, *, writes: bool) -> Operation:
-    refusals = [*BODY, *UNREADABLE, *([*BINDING, errors.StaleRequest] if writes else ())]
-    success = {(200, BYTES): OpenApiTypes.BINARY}
-    return Operation(name, success, {BYTES: OpenApiTypes.BINARY}, refusals=refusals)
-
-
 IDENTITY, SESSION_ID = _in_path("identity"), _in_path("session_id")
 MESSAGE = [IDENTITY, _in_path("message_id")]
 ENTRY = _in_path("entry", inputs.NUMBER_SCHEMA)
@@ -121,12 +113,6 @@ OPERATIONS: dict[type[StoreView], dict[str, Operation]] = {
     leases.RenewView: {"post": _post("renew_leases", inputs.RenewInput, {200: shapes.RENEWED})},
     leases.ReleaseView: {"post": _post("release_leases", inputs.ReleaseInput, {204: None})},
     leases.RevokeView: {"post": _post("revoke_lease", inputs.RevokeInput, {200: shapes.REVOKED})},
-    waiting.JoinView: {"post": _post("join_line", inputs.JoinInput, {200: shapes.JOINED})},
-    waiting.LeaveView: {"post": _post("leave_line", inputs.LeaveInput, {204: None})},
-    waiting.RollCallView: {
-        "post": _post("roll_call", inputs.RollCallInput, {200: shapes.ANSWERED})
-    },
-    waiting.LookView: {"post": _post("look", inputs.LookInput, {200: shapes.SIGHT})},
     leases.FencingView: {"get": Operation("max_fencing_token", {200: shapes.FENCING})},
     records.ResolveView: {
         "post": _post("resolve_many", inputs.ResolveInput, {200: shapes.RESOLVED})
@@ -224,57 +210,6 @@ OPERATIONS: dict[type[StoreView], dict[str, Operation]] = {
         ),
     },
     inbox.RetryView: {"post": Operation("retry_message", {200: shapes.RETRIED}, None, MESSAGE)},
-    turns.ClaimView: {
-        "post": _post("claim_turns", inbox_inputs.ClaimInput, {200: replies.ClaimedSerializer})
-    },
-    turns.StepView: {
-        "get": Operation(
-            "begin_step",
-            {200: replies.StepSerializer},
-            parameters=[*MESSAGE, inbox_inputs.StepQuery],
-            refusals=IN_TURN,
-        ),
-        "put": Operation(
-            "record_step",
-            {200: replies.StepSerializer},
-            request={BYTES: OpenApiTypes.BINARY},
-            parameters=[*MESSAGE, inbox_inputs.RecordStepQuery],
-            refusals=[*BODY, *IN_TURN],
-        ),
-        "delete": Operation(
-            "forget_step",
-            {204: None},
-            parameters=[*MESSAGE, inbox_inputs.ForgetStepQuery],
-            refusals=IN_TURN,
-        ),
-    },
-    turns.TakeMoreView: {
-        "post": Operation(
-            "take_more",
-            {200: shapes.TAKEN},
-            request=inbox_inputs.TakeMoreInput,
-            parameters=MESSAGE,
-            refusals=[*JSON_BODY, *IN_TURN],
-        )
-    },
-    turns.CommitView: {
-        "post": Operation(
-            "commit_turn",
-            {204: None},
-            request={BYTES: OpenApiTypes.BINARY},
-            parameters=MESSAGE,
-            refusals=[*SENDING, *BINDING, *COMPARE_AND_SET, errors.ChangeMismatch],
-        )
-    },
-    turns.EndAttemptView: {
-        "post": Operation(
-            "end_attempt",
-            {200: shapes.ENDED},
-            request=inbox_inputs.EndAttemptInput,
-            parameters=MESSAGE,
-            refusals=JSON_BODY,
-        )
-    },
     records.EraseView: {"post": _post("erase", inputs.EraseInput, {200: shapes.ERASED})},
     monitoring.StatsView: {
         "get": Operation(

@@ -55,28 +55,8 @@ RESOLVED = _by_identity(
     "Resolve", "state", ready={"record": replies.RecordSerializer()}, uninitialized={}
 )
 REVOKED = shape("RevokeReply", revoked=serializers.BooleanField())
-JOINED = shape("JoinReply", ticket=NumberField())
-ANSWERED = shape("RollCallReply", in_line=serializers.BooleanField())
-_LINE = shape(
-    "QueueHead",
-    fence=NumberField(),
-    free_ms=NumberField(allow_null=True),
-    first_ticket=NumberField(allow_null=True),
-    first_beats=NumberField(),
-)
-SIGHT = shape(
-    "LookReply",
-    lines=serializers.DictField(child=_LINE),
-    versions=serializers.DictField(child=serializers.CharField(allow_blank=True)),
-    forbidden=serializers.ListField(child=serializers.CharField()),
-    waited=serializers.BooleanField(),
-    endings=serializers.ListField(child=serializers.CharField()),
-    work=serializers.ListField(child=serializers.CharField(allow_blank=True)),
-)
 CANCELLED = shape("CancelReply", cancelled=serializers.BooleanField())
 RETRIED = shape("RetryReply", retried=serializers.BooleanField())
-TAKEN = shape("TakeMoreReply", messages=replies.MessageSerializer(many=True))
-ENDED = shape("EndAttemptReply", state=serializers.CharField(allow_null=True))
 DELETED = shape("DeleteReply", deleted=serializers.BooleanField())
 ERASED = shape("EraseReply", erased=serializers.BooleanField())
 HEALTHY = shape("HealthReply", status=Constant("ok"))

@@ -23,9 +23,7 @@ class LangGraphConfig(AppConfig):
         from continuity.contrib.langgraph.tables import checking, handlers, pruning, rows  # noqa: F401
         from continuity.store import adapters
 
-        app = adapters.AdapterApp(
-            rows.TABLES, checking.problems, f"{self.name}.api", pruning.surplus
-        )
+        app = adapters.AdapterApp(rows.TABLES, checking.problems, pruning.surplus)
         adapters.register(LABEL, app)
         if router.routers and not any(isinstance(each, BesideTheStore) for each in router.routers):
             router.routers.insert(0, BesideTheStore())

@@ -1,15 +1,13 @@
-"""What the saver asks of a backend. Values stay serialised, so a server needs no LangGraph.
-
-The API checks a request against these annotations.
-"""
+"""What the saver asks of a backend. Values stay serialised, so a server needs no LangGraph."""
 
 from dataclasses import dataclass, field
-from functools import partial
-from typing import Annotated, ClassVar
+from typing import Annotated
 
-from continuity.protocol import validation
+from continuity.protocol import codec, validation
 from continuity.protocol.access import Access, Level
-from continuity.protocol.operations import Operation, Result
+from continuity.protocol.arguments import Holder, Identity, Rule, between
+from continuity.protocol.operations import OnIdentity, Operation, Result
+from continuity.protocol.routes import Effect, PrivateRoute, max_batch
 
 LARGEST_INTEGER = 2**31 - 1
 DEEPEST_SUBGRAPH = 500
@@ -26,15 +24,25 @@ def checked_strategy(value: object, field: str = "strategy") -> str:
     return str(value)
 
 
-def _few(values: list[str], field: str) -> None:
-    if len(values) > DEEPEST_SUBGRAPH:
+def _read_enclosing(given: object, field: str) -> list[str]:
+    ids: list[str] = codec.read(list[CheckpointId], given, field)
+    if len(ids) > DEEPEST_SUBGRAPH:
         raise validation.invalid(field, f"may have {DEEPEST_SUBGRAPH} items")
+    return ids
 
 
-Identity = Annotated[str, validation.key]
+def _route(path: str, effect: Effect, snapshots: int = 0) -> PrivateRoute:
+    """`snapshots` is how many times MAX_SNAPSHOT_BYTES the serialised values may have."""
+    return PrivateRoute(
+        f"langgraph/{path}/",
+        effect,
+        max_items=max_batch,
+        max_bytes=lambda limits: snapshots * limits.max_snapshot_bytes,
+    )
+
+
 # Stored in a text column, so it has the same limits as a holder's name.
-CheckpointId = Annotated[str, validation.holder]
-Position = Annotated[int, partial(validation.number, lowest=-validation.MAX_NUMBER)]
+CheckpointId = Holder
 Serialised = tuple[str, bytes]
 """As LangGraph's serialisers give it: a type, and bytes."""
 PendingWrite = tuple[str, str, Serialised]
@@ -51,7 +59,7 @@ class NewCheckpoint:
     long_thread_id: str | None
     """The thread's id, escaped, if its identity has only the start of it."""
     run_id: str | None
-    enclosing: Annotated[list[CheckpointId], _few]
+    enclosing: Annotated[list[str], Rule(_read_enclosing)]
     delta_channels: list[str]
     checkpoint: Serialised
     metadata: Serialised
@@ -63,9 +71,7 @@ class NewCheckpoint:
 
 @dataclass(frozen=True)
 class NewWrite:
-    number: Annotated[
-        int, partial(validation.number, lowest=-LARGEST_INTEGER, highest=LARGEST_INTEGER)
-    ]
+    number: Annotated[int, between(-LARGEST_INTEGER, LARGEST_INTEGER)]
     """Below 0 for the special channels, whose writes replace earlier ones."""
     channel: str
     value: Serialised
@@ -99,8 +105,8 @@ class Reset:
 class Claim:
     """Without a hold, a run may write while the thread is as it loaded it or as it left it."""
 
-    writer: Annotated[str, validation.holder]
-    revision: Annotated[int, validation.number] | None
+    writer: Holder
+    revision: int | None
     """None if the thread had no checkpoint."""
 
 
@@ -153,72 +159,62 @@ class Heads:
     is_deleted: bool
 
 
-class SaverOperation(Operation[Result]):
-    route: ClassVar[str]
-
-    @property
-    def may_be_repeated(self) -> bool:
-        """Whether a duplicate that arrives late can undo no other work."""
-        return True
+@dataclass(frozen=True)
+class ThreadRead(OnIdentity[Result]):
+    level = Level.READ
 
 
 @dataclass(frozen=True)
-class _OnThread(SaverOperation[Result]):
-    identity: Identity
-
-    def authorise(self, access: Access) -> None:
-        access.require(Level.READ, [self.identity])
-
-
-@dataclass(frozen=True)
-class Change(_OnThread[Result]):
+class Change(OnIdentity[Result]):
     """One transaction behind the fence check."""
 
-    fencing_token: Annotated[int, validation.number] | None
+    level = Level.WRITE
 
-    def authorise(self, access: Access) -> None:
-        access.require(Level.WRITE, [self.identity])
+    fencing_token: int | None
 
 
 @dataclass(frozen=True)
-class Load(_OnThread[Loaded | None]):
+class Load(ThreadRead[Loaded | None]):
     """Load a checkpoint, or the namespace's newest, with its pending writes."""
 
-    route = "load"
+    route = _route("{identity}/load", Effect.READ_ONLY)
+
     namespace: str
     checkpoint_id: CheckpointId | None
     even_if_partly_copied: bool
 
 
 @dataclass(frozen=True)
-class LoadHistories(_OnThread[dict[str, History]]):
+class LoadHistories(ThreadRead[dict[str, History]]):
     """Load what a checkpoint's DeltaChannels are rebuilt from."""
 
-    route = "histories"
+    route = _route("{identity}/histories", Effect.READ_ONLY)
+
     namespace: str
     checkpoint_id: CheckpointId | None
     channels: list[str]
 
 
 @dataclass(frozen=True)
-class LoadRuns(_OnThread[list[PendingWrite]]):
+class LoadRuns(ThreadRead[list[PendingWrite]]):
     """Load the log of the latest turn's runs, and their notes."""
 
-    route = "load-runs"
+    route = _route("{identity}/load-runs", Effect.READ_ONLY)
 
 
 @dataclass(frozen=True)
-class FindHeads(_OnThread[Heads]):
+class FindHeads(ThreadRead[Heads]):
     """Name each namespace's newest checkpoint."""
 
-    route = "heads"
+    route = _route("{identity}/heads", Effect.READ_ONLY)
 
 
 @dataclass(frozen=True)
-class Search(SaverOperation[Matches]):
+class Search(Operation[Matches]):
     """List a page of checkpoints, newest first, of one thread or of all that may be read."""
 
-    route = "search"
+    route = _route("search", Effect.READ_ONLY)
+
     prefix: Identity
     identity: Identity | None
     namespace: str | None
@@ -226,17 +222,18 @@ class Search(SaverOperation[Matches]):
     before: CheckpointId | None
     before_in: Identity | None
     """The identity whose checkpoint `before` is, if that is known."""
-    below: Position | None
+    below: Annotated[int, between(-validation.MAX_NUMBER)] | None
 
     def authorise(self, access: Access) -> None:
         access.require(Level.READ, filter(None, (self.identity, self.before_in)))
 
 
 @dataclass(frozen=True)
-class FindRuns(SaverOperation[list[str]]):
+class FindRuns(Operation[list[str]]):
     """Name the threads that may be read and have a checkpoint of one of these runs."""
 
-    route = "runs"
+    route = _route("runs", Effect.READ_ONLY)
+
     prefix: Identity
     run_ids: list[str]
 
@@ -248,7 +245,8 @@ class FindRuns(SaverOperation[list[str]]):
 class Put(Change[bool]):
     """Store a checkpoint and any writes. False, with nothing stored, if it lacks a value."""
 
-    route = "put"
+    route = _route("{identity}/put", Effect.IDEMPOTENT, snapshots=1)
+
     checkpoint: NewCheckpoint
     tasks: list[Task]
     claim: Claim | None = None
@@ -258,21 +256,24 @@ class Put(Change[bool]):
 class PutWrites(Change[None]):
     """Store a task's pending writes."""
 
-    route = "put-writes"
+    route = _route("{identity}/put-writes", Effect.IDEMPOTENT, snapshots=1)
+
     task: Task
     claim: Claim | None = None
     note: Task | None = None
 
     @property
-    def may_be_repeated(self) -> bool:
-        return not self.task.has_special_write
+    def effect(self) -> Effect:
+        """A late duplicate of a special write would replace a newer one."""
+        return Effect.NOT_IDEMPOTENT if self.task.has_special_write else Effect.IDEMPOTENT
 
 
 @dataclass(frozen=True)
 class ReviseRuns(Change[bool]):
     """Replace the log of a turn's runs, and undo some. False if the log has another version."""
 
-    route = "revise-runs"
+    route = _route("{identity}/revise-runs", Effect.IDEMPOTENT, snapshots=1)
+
     replaces: str | None
     version: str
     log: Serialised
@@ -290,7 +291,9 @@ class ReviseRuns(Change[bool]):
 class CopyIn(Change[bool | None]):
     """As a put with its writes, for a copy. None if the thread's last checkpoint is not `after`."""
 
-    route = "copy-in"
+    # A copy has a checkpoint and its writes.
+    route = _route("{identity}/copy-in", Effect.IDEMPOTENT, snapshots=2)
+
     checkpoint: NewCheckpoint
     tasks: list[Task]
     after: CheckpointName | None
@@ -298,17 +301,11 @@ class CopyIn(Change[bool | None]):
 
 
 @dataclass(frozen=True)
-class _Once(Change[None]):
-    @property
-    def may_be_repeated(self) -> bool:
-        return False
-
-
-@dataclass(frozen=True)
-class CopyThread(_Once):
+class CopyThread(Change[None]):
     """Fill an empty thread from another."""
 
-    route = "copy-thread"
+    route = _route("{identity}/copy-thread", Effect.NOT_IDEMPOTENT)
+
     source: Identity
     long_thread_id: str | None
 
@@ -318,22 +315,18 @@ class CopyThread(_Once):
 
 
 @dataclass(frozen=True)
-class Prune(_Once):
+class Prune(Change[None]):
     """Delete a thread, or all of it but the newest checkpoints."""
 
-    route = "prune"
-    strategy: Annotated[str, checked_strategy]
+    route = _route("{identity}/prune", Effect.NOT_IDEMPOTENT)
+
+    strategy: Annotated[str, Rule(checked_strategy)]
 
 
 @dataclass(frozen=True)
-class DeleteRuns(_Once):
+class DeleteRuns(Change[None]):
     """Delete the checkpoints that these runs made in a thread."""
 
-    route = "delete-runs"
+    route = _route("{identity}/delete-runs", Effect.NOT_IDEMPOTENT)
+
     run_ids: list[str]
-
-
-ALL = (
-    *(Load, LoadHistories, LoadRuns, FindHeads, Search, FindRuns),
-    *(Put, PutWrites, ReviseRuns, CopyIn, CopyThread, Prune, DeleteRuns),
-)
