@@ -8,8 +8,8 @@ from functools import partial
 
 from continuity.concurrency.thread_pool import Job, ThreadPool
 from continuity.concurrency.wakeup import Wakeup
-from continuity.protocol.operations import Poll
 from continuity.protocol.validation import MAX_LOOK_IDENTITIES
+from continuity.protocol.waiting import Poll
 from continuity.waking.polls import PollRequest, PollResult
 from continuity.waking.subscriptions import wanted_by
 from continuity.waking.waker import Poller, Waker

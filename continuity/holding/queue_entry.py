@@ -5,7 +5,7 @@ from contextlib import suppress
 from continuity.concurrency.logs import logger
 from continuity.errors import ContinuityError, InvalidRequest
 from continuity.protocol.backend import Backend
-from continuity.protocol.operations import JoinLine, LeaveLine, Poll, RollCall
+from continuity.protocol.waiting import JoinLine, LeaveLine, Poll, RollCall
 from continuity.waking.polls import DESERTED_AFTER_MS, PollRequest, QueueHead
 from continuity.waking.subscriptions import Ticket
 

@@ -8,7 +8,8 @@ from continuity.concurrency import awaiting
 from continuity.errors import Throttled, Unavailable
 from continuity.protocol import tracing, validation
 from continuity.protocol.backend import Backend
-from continuity.protocol.operations import LoadCurrent, Poll
+from continuity.protocol.operations import LoadCurrent
+from continuity.protocol.waiting import Poll
 from continuity.types import Duration, Key, Snapshot
 from continuity.waking.polls import PollRequest, version_of
 from continuity.waking.subscriptions import Change

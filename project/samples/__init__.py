@@ -9,7 +9,7 @@ from continuity.inbox import Inbox, Turn
 from continuity.models import Fence
 from continuity.protocol.calls import backend_of
 from continuity.protocol.messages import Claim, Handled
-from continuity.protocol.operations import JoinLine
+from continuity.protocol.waiting import JoinLine
 from continuity.store import ContinuityStore
 from project.samples import frameworks
 from project.samples.workers import LONG_TTL, PREFIX, Worker, let_pass

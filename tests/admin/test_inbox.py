@@ -9,7 +9,7 @@ from django.test.utils import CaptureQueriesContext
 from continuity.inbox import Inbox
 from continuity.models import MessagePart
 from continuity.protocol.calls import backend_of
-from continuity.protocol.operations import JoinLine
+from continuity.protocol.waiting import JoinLine
 from tests.support.admin import (
     form_in,
     links_in,

@@ -9,7 +9,6 @@ import pytest
 
 from continuity.client import handlers
 from continuity.conf import config
-from continuity.contrib.langgraph.operations import CopyIn
 from continuity.inbox import Inbox
 from continuity.protocol.wire import PRIVATE
 from continuity.types import Record
@@ -88,5 +87,5 @@ def test_nginx_takes_the_largest_body_of_any_route_and_little_more(nginx, app_po
             return int(proxy.recv(100).split()[1])
 
     port, step = nginx(app_port, app_port), config().largest_journal + config().max_message_bytes
-    largest = max(step, limit_of("turns/a/m/commit"), limit_of(f"langgraph/{CopyIn.route}"))
+    largest = max(step, limit_of("turns/a/m/commit"), limit_of("langgraph/a/copy-in"))
     assert [first_status(largest), first_status(largest + 2**20)] == [100, 413]

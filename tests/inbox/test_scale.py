@@ -11,7 +11,7 @@ from continuity.db.transactions import Database
 from continuity.inbox import Inbox
 from continuity.models import Marker, MessagePart
 from continuity.protocol.calls import backend_of
-from continuity.protocol.operations import Poll
+from continuity.protocol.waiting import Poll
 from continuity.store import ContinuityStore
 from continuity.store.messages import removal, rows
 from continuity.waking.polls import PollRequest

@@ -17,7 +17,7 @@ from continuity.models import MessagePart
 from continuity.store import ContinuityStore
 from tests.support.concurrency import PATIENCE
 from tests.support.inbox import attempt_twice, fail, in_attempts, send, state_of, states
-from tests.support.proxy import answer
+from tests.support.proxy import answer, forward
 
 
 def test_a_step_runs_once_and_gives_every_attempt_the_same_json(inbox):
@@ -343,9 +343,12 @@ def test_an_attempt_cannot_commit_after_an_outage_has_cut_a_step_short(connect, 
         except Unavailable:
             return "The refund failed."
 
+    def refuse_the_refund(proxy, request):
+        return (answer(503) if b"refund\n" in request.body else forward)(proxy, request)
+
     inbox = Inbox(connect(proxy.port, retries=0))
     inbox.handler("", ttl=2)(lambda turn: json.dumps(turn.step("tool", tool)).encode())
-    proxy.on("PUT .*step=refund", takewhile(lambda _: is_down, repeat(answer(503))))
+    proxy.on("record-step", takewhile(lambda _: is_down, repeat(refuse_the_refund)))
     is_down = True
     send(inbox, "m")
     inbox.drain()

@@ -10,10 +10,9 @@ from django.db.models import F
 from continuity import testing
 from continuity.errors import Corruption
 from continuity.models import InboxMessage, MessagePart
-from continuity.protocol.wire import PRIVATE
 from continuity.store.messages import removal, taking
 from tests.factories import AccessGrantFactory
-from tests.support.api import Caller
+from tests.support.api import Caller, result_of
 from tests.support.inbox import append, attempt_twice, claim, fail, send, state_of, states
 from tests.support.stored import KEY, damage, run
 
@@ -175,10 +174,10 @@ def test_the_servers_memory_for_a_take_does_not_grow_with_the_backlog(local, sto
         for _ in range(backlog):
             local.send(identity, bytes(MIB))
         (turn,) = claim(store, identity, prefix=identity).turns
-        take = partial(caller.post, fencing_token=turn.grant.fencing_token, call=1, limit=100)
+        take = partial(caller.private, fencing_token=turn.grant.fencing_token, call=1, limit=100)
         tracemalloc.start()
         try:
-            assert len(take(f"{PRIVATE}turns/{identity}/m/more/").json()["messages"]) == 16
+            assert len(result_of(take(f"turns/{identity}/m/more/"))) == 16
             return tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from continuity.models import Waiter
 from continuity.protocol.calls import backend_of
-from continuity.protocol.operations import JoinLine
+from continuity.protocol.waiting import JoinLine
 from tests.support.concurrency import PATIENCE, eventually, in_background
 
 

@@ -13,7 +13,7 @@ import pytest
 from continuity.errors import Forbidden
 from continuity.models import AccessGrant, Waiter
 from continuity.protocol.calls import backend_of
-from continuity.protocol.operations import Poll
+from continuity.protocol.waiting import Poll
 from continuity.waking.polls import NO_SNAPSHOT, PollRequest
 from tests.factories import AccessGrantFactory, TokenFactory
 from tests.support import proxy as faults

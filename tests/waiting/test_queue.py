@@ -13,7 +13,7 @@ from continuity.contrib.openai_agents import ContinuitySession
 from continuity.errors import LeaseHeld, Unavailable
 from continuity.models import Fence, Waiter
 from continuity.protocol.calls import backend_of
-from continuity.protocol.operations import JoinLine, RollCall
+from continuity.protocol.waiting import JoinLine, RollCall
 from continuity.store import ContinuityStore
 from continuity.waking.roll_calls import TIME_TO_ANSWER
 from tests.contrib.graphs import SAVER

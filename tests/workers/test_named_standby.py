@@ -10,7 +10,7 @@ from continuity.db.transactions import Database
 from continuity.errors import Unavailable
 from continuity.models import Fence
 from continuity.protocol.calls import backend_of
-from continuity.protocol.operations import Poll
+from continuity.protocol.waiting import Poll
 from continuity.waking.polls import PollRequest
 from continuity.waking.subscriptions import Ticket
 from continuity.waking.waker import Pause

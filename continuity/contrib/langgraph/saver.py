@@ -31,7 +31,6 @@ from continuity.client.backend import HttpBackend
 from continuity.contrib import naming
 from continuity.contrib.langgraph import (
     base_revisions,
-    client,  # noqa: F401
     copy_from,
     holds,
     routing,

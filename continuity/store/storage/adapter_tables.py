@@ -93,8 +93,6 @@ class AdapterApp:
     """The first has a row for each version of an identity's state."""
     problems: Callable[[Callable[[], Iterable[AdapterRow]]], Iterable[str]]
     """A sentence for each thing that is wrong with one identity's rows, which it may read twice."""
-    urlconf: str
-    """The module with its routes."""
     surplus: Callable[[Transaction, str, int, datetime | None], Surplus | None]
     """Of an identity, beyond that many earlier versions and those saved since that time."""
 
@@ -112,10 +110,6 @@ def apps() -> list[AdapterApp]:
 
 def tables() -> list[AdapterTable]:
     return [table for _, each in sorted(_installed.items()) for table in each.tables]
-
-
-def urlconfs() -> list[str]:
-    return [each.urlconf for each in _installed.values()]
 
 
 def keeps_rows_of(transaction: Transaction, identity: str) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from continuity.db.connections import close_before_waiting
 from continuity.db.transactions import Transaction
 from continuity.protocol.access import Level
-from continuity.protocol.operations import Poll
+from continuity.protocol.waiting import Poll
 from continuity.store.context import Context
 from continuity.store.messages import rows
 from continuity.store.waiting import readers

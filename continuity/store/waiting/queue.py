@@ -6,7 +6,7 @@ None of this locks the fence. The line only decides who tries next, and grants n
 from continuity.db import statements
 from continuity.db.transactions import Database, Transaction
 from continuity.models import Waiter
-from continuity.protocol.operations import JoinLine, LeaveLine, RollCall
+from continuity.protocol.waiting import JoinLine, LeaveLine, RollCall
 from continuity.store.waiting import notifications, readers
 
 # In seconds, for SQLite's lock. It is short, because giving up only costs the others a roll call.
