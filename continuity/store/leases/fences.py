@@ -9,15 +9,14 @@ from django.db.models import (
     Exists,
     Expression,
     ExpressionWrapper,
-    F,
     Max,
     OuterRef,
     QuerySet,
 )
 
 from continuity.conf import config
-from continuity.db import statements
 from continuity.db.instants import MILLISECOND
+from continuity.db.rows.plain import Rows
 from continuity.db.transactions import Transaction, expect_rows
 from continuity.errors import StaleFencingToken, lease_held
 from continuity.fields import DatabaseNow
@@ -57,7 +56,7 @@ def lock_all(transaction: Transaction, identities: Collection[str]) -> dict[str,
     with transaction.dialect.queueing(config().lock_timeout):
         for chunk in transaction.chunks(ordered):
             transaction.dialect.insert_missing(Fence, ["identity"], [[each] for each in chunk])
-    rows = _queue_for(transaction, ordered)
+    rows = _wait_for_locks(transaction, ordered)
     _start_at_floor(transaction, [row for row in rows.values() if row.fence == 0])
     return rows
 
@@ -68,13 +67,13 @@ def lock_existing(
     """Creates no fence. After `skip_after` seconds, it skips the rows that are still locked."""
     features = transaction.dialect.connection.features
     if skip_after is None or not features.has_select_for_update_skip_locked:
-        return _lock_at_once(transaction, identities) or _queue_for(transaction, identities)
+        return _lock_at_once(transaction, identities) or _wait_for_locks(transaction, identities)
     if skip_after:
-        queue = partial(_fetch, transaction, identities)
-        locked = transaction.giving_up_after(min(skip_after, config().lock_timeout), queue)
+        wait = partial(_select_for_update, transaction, identities)
+        locked = transaction.giving_up_after(min(skip_after, config().lock_timeout), wait)
         if locked is not None:
             return locked
-    return _fetch(transaction, identities, skip_locked=True)
+    return _select_for_update(transaction, identities, skip_locked=True)
 
 
 def try_lock(
@@ -100,28 +99,17 @@ def try_lock_if(
 ) -> dict[str, Fence]:
     """Empty if the row is missing, is locked or fails a condition. It never waits."""
     rows = transaction.compiled(Fence).select_for_update(skip_locked=True)
-    free = rows.filter(*conditions, pk=identity)
-    alias = transaction.dialect.connection.alias
-    # Only an acquire has conditions, and it tells no watcher.
-    watched = (
-        [notifications.IS_WATCHED]
-        if transaction.dialect.has_notifications and not conditions
-        else []
-    )
-    recorded = encryption.column_for_lock(transaction)
-    for *values, column in free.values_list(*COLUMNS, NOW, *watched, recorded):
-        encryption.note_locked(transaction, column)
-        row = Fence.from_db(alias, COLUMNS, values[: len(COLUMNS)])
-        row.locked_at, *watchers = values[len(COLUMNS) :]
-        if watched:
-            row.may_be_watched = any(watchers)
-        transaction.locked_fences.add([identity])
-        return {identity: row}
-    return {}
+    # Since the statement does not wait, what it reads on the side is still current after the lock.
+    extras: dict[str, Expression] = {"locked_at": NOW}
+    # Only an acquire has conditions, and an acquire notifies no watcher.
+    if transaction.dialect.has_notifications and not conditions:
+        extras["may_be_watched"] = notifications.IS_WATCHED
+    return _select(transaction, rows.filter(*conditions, pk=identity), **extras)
 
 
 def peek(transaction: Transaction, identities: Iterable[str]) -> dict[str, Fence]:
-    return _in_order(transaction, transaction.rows(Fence), identities)
+    """Reads the fences without locking them."""
+    return _select_in_order(transaction, transaction.compiled(Fence).without_lock(), identities)
 
 
 def live_lease(transaction: Transaction, row: Fence) -> Busy | None:
@@ -189,9 +177,7 @@ def note_write(transaction: Transaction, row: Fence) -> None:
     """Every write but a save calls this, so that its identity does not look idle."""
     if row.locked_at and row.written_at and row.locked_at - row.written_at < WRITES_NOTED_EVERY:
         return
-    now = transaction.dialect.now_ms_sql
-    sql = f"UPDATE continuity_fence SET written_at = {now} WHERE identity = %s"
-    statements.change(transaction, sql, [row.identity])
+    transaction.compiled(Fence).filter(pk=row.identity).update(written_at=NOW)
 
 
 def highest(transaction: Transaction) -> int:
@@ -201,15 +187,6 @@ def highest(transaction: Transaction) -> int:
 
 def floor(transaction: Transaction) -> int:
     return transaction.rows(Floor).values_list("fence", flat=True).first() or 0
-
-
-def raise_floor(transaction: Transaction, last_stale_token: int) -> None:
-    lowest = last_stale_token + 1
-    own = transaction.rows(Fence).filter(fence__gt=floor(transaction), fence__lte=lowest)
-    own.update(before_floor=F("fence"))
-    transaction.dialect.insert_missing(Floor, ["id", "fence"], [[Floor.ONLY_ROW, lowest]])
-    transaction.rows(Floor).filter(fence__lt=lowest).update(fence=lowest)
-    transaction.rows(Fence).filter(fence__lt=lowest).update(fence=lowest, **NO_LEASE)
 
 
 def _highest_to_present(transaction: Transaction) -> int:
@@ -227,35 +204,44 @@ def _lock_at_once(transaction: Transaction, identities: Collection[str]) -> dict
 
 def _create_and_lock(transaction: Transaction, identity: str) -> dict[str, Fence]:
     transaction.dialect.insert_missing(Fence, ["identity"], [[identity]])
-    return _fetch(transaction, [identity])
+    return _select_for_update(transaction, [identity])
 
 
-def _queue_for(transaction: Transaction, identities: Iterable[str]) -> dict[str, Fence]:
+def _wait_for_locks(transaction: Transaction, identities: Iterable[str]) -> dict[str, Fence]:
     with transaction.dialect.queueing(config().lock_timeout):
-        return _fetch(transaction, identities)
+        return _select_for_update(transaction, identities)
 
 
-def _fetch(
+def _select_for_update(
     transaction: Transaction, identities: Iterable[str], *, skip_locked: bool = False
 ) -> dict[str, Fence]:
-    locking = transaction.rows(Fence).select_for_update(skip_locked=skip_locked)
-    rows = locking.annotate(encryption=encryption.column_for_lock(transaction))
-    locked = _in_order(transaction, rows, identities)
-    if locked:
-        encryption.note_locked(transaction, vars(locked[max(locked)])["encryption"])
-    transaction.locked_fences.add(locked)
-    return locked
+    rows = transaction.compiled(Fence).select_for_update(skip_locked=skip_locked)
+    return _select_in_order(transaction, rows, identities)
 
 
-def _in_order(
-    transaction: Transaction, rows: QuerySet[Fence], identities: Iterable[str]
+def _select_in_order(
+    transaction: Transaction, rows: Rows, identities: Iterable[str]
 ) -> dict[str, Fence]:
-    """Every batch locks in the same order, so none can deadlock with another."""
-    return {
-        row.identity: row
-        for chunk in transaction.chunks(sorted(identities))
-        for row in rows.filter(identity__in=chunk).order_by("identity")
-    }
+    """Every batch locks in the same order, so no two batches can deadlock."""
+    found: dict[str, Fence] = {}
+    for chunk in transaction.chunks(sorted(identities)):
+        found |= _select(transaction, rows.filter(identity__in=chunk).order_by("identity"))
+    return found
+
+
+def _select(transaction: Transaction, rows: Rows, **extras: Expression) -> dict[str, Fence]:
+    """Every lock is taken here, and noted in the transaction. `extras` become attributes."""
+    if rows.for_update:
+        extras["encryption"] = encryption.column_for_lock(transaction)
+    found = {}
+    for values in rows.values_list(*COLUMNS, *extras.values()):
+        row = Fence.from_db(rows.connection.alias, COLUMNS, values[: len(COLUMNS)])
+        vars(row).update(zip(extras, values[len(COLUMNS) :], strict=True))
+        found[row.identity] = row
+    if found and rows.for_update:
+        encryption.note_locked(transaction, vars(row)["encryption"])
+        transaction.locked_fences.add(found)
+    return found
 
 
 def _start_at_floor(transaction: Transaction, rows: list[Fence]) -> None:

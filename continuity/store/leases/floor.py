@@ -7,7 +7,7 @@ from django.db.models import F
 from continuity.conf import config
 from continuity.db.transactions import Database, Transaction
 from continuity.errors import Unavailable
-from continuity.models import Fence
+from continuity.models import Fence, Floor
 from continuity.store.leases import fences
 
 # In seconds.
@@ -15,10 +15,19 @@ POLL_EVERY = 0.01
 
 
 def raise_past(database: Database, last_stale_token: int) -> None:
-    database.write(lambda transaction: fences.raise_floor(transaction, last_stale_token))
+    database.write(lambda transaction: _raise_floor_and_fences(transaction, last_stale_token))
     # A write that is creating its fence may have read the old floor, and the update missed its row.
     database.read(_wait_for_open_writes)
     database.write(_lift_new_fences)
+
+
+def _raise_floor_and_fences(transaction: Transaction, last_stale_token: int) -> None:
+    lowest = last_stale_token + 1
+    own = transaction.rows(Fence).filter(fence__gt=fences.floor(transaction), fence__lte=lowest)
+    own.update(before_floor=F("fence"))
+    transaction.dialect.insert_missing(Floor, ["id", "fence"], [[Floor.ONLY_ROW, lowest]])
+    transaction.rows(Floor).filter(fence__lt=lowest).update(fence=lowest)
+    transaction.rows(Fence).filter(fence__lt=lowest).update(fence=lowest, **fences.NO_LEASE)
 
 
 def _wait_for_open_writes(transaction: Transaction) -> None:

@@ -1,6 +1,7 @@
 """Acquiring, renewing, releasing and revoking."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 from django.db.models import BigIntegerField, F, Q, Value
@@ -11,40 +12,53 @@ from continuity.db.transactions import Database, Transaction, expect_rows
 from continuity.models import Fence
 from continuity.models.liveness import STANDING, live_at, stands
 from continuity.protocol.operations import Acquire
-from continuity.store.leases import clocks, fences, initial_state
+from continuity.store.leases import clocks, fences
 from continuity.store.monitoring import events
 from continuity.store.storage import hidden
 from continuity.store.waiting import notifications, queue, readers
 from continuity.types import Busy, LeaseGrant, Tokens
 
-ENDED = "holder = '', ttl_ms = 0, expires_at = NULL, freed_at = {now}"
+Results = dict[str, LeaseGrant | Busy]
 
 
-def acquire(transaction: Transaction, asked: Acquire, ttl_ms: int) -> dict[str, LeaseGrant | Busy]:
-    live = fences.not_worth_locking(transaction, asked.identities)
-    busy = {identity: each for identity, each in live.items() if each.holder != asked.holder}
-    rows = fences.lock_all(transaction, [key for key in asked.identities if key not in busy])
-    results = _answer(transaction, rows, asked, ttl_ms) | busy
-    return {identity: results[identity] for identity in asked.identities}
+def acquire(
+    database: Database,
+    asked: Acquire,
+    ttl_ms: int,
+    add_state: Callable[[Transaction, Results], Results],
+) -> Results:
+    """`add_state` runs last in the transaction that grants, and may replace the grants.
 
+    A fair acquire, or one with a `lock_wait_ms`, leaves out the identities that another transaction
+    has locked, so that no waiter blocks a thread.
+    """
 
-def acquire_unless_locked(
-    database: Database, asked: Acquire, ttl_ms: int, lock_wait: float
-) -> dict[str, LeaseGrant | Busy]:
-    """Leaves out those that another transaction has locked, so that no waiter blocks a thread."""
+    def write(rule: Callable[[Transaction], Results], lock_wait: float = math.inf) -> Results:
+        return database.write(lambda txn: add_state(txn, rule(txn)), lock_wait=lock_wait)
 
-    def try_the_lock_first(transaction: Transaction) -> dict[str, LeaseGrant | Busy]:
+    def try_the_lock_first(transaction: Transaction) -> Results:
         if rows := fences.try_lock_if(transaction, asked.identities[0], fences.IS_UNWANTED):
             return _answer(transaction, rows, asked, ttl_ms)
         seen = readers.read(transaction, asked.identities)
         return (busy := _refusals(seen, asked)) or _take(transaction, seen, busy, asked, ttl_ms)
 
+    if asked.lock_wait_ms is None and not asked.fair:
+        return write(lambda txn: _wait_and_acquire(txn, asked, ttl_ms))
     if len(asked.identities) == 1 and database.tries_lock_first:
-        return database.write(try_the_lock_first)
+        return write(try_the_lock_first)
     seen = database.read(lambda transaction: readers.read(transaction, asked.identities))
     if len(busy := _refusals(seen, asked)) == len(seen):
         return busy
-    return database.write(lambda txn: _take(txn, seen, busy, asked, ttl_ms), lock_wait=lock_wait)
+    lock_wait = math.inf if asked.lock_wait_ms is None else asked.lock_wait_ms / 1000
+    return write(lambda txn: _take(txn, seen, busy, asked, ttl_ms), lock_wait)
+
+
+def _wait_and_acquire(transaction: Transaction, asked: Acquire, ttl_ms: int) -> Results:
+    live = fences.not_worth_locking(transaction, asked.identities)
+    busy = {identity: each for identity, each in live.items() if each.holder != asked.holder}
+    rows = fences.lock_all(transaction, [key for key in asked.identities if key not in busy])
+    results = _answer(transaction, rows, asked, ttl_ms) | busy
+    return {identity: results[identity] for identity in asked.identities}
 
 
 def grant(
@@ -53,8 +67,8 @@ def grant(
     identities: Sequence[str],
     holder: str,
     ttl_ms: int,
-) -> dict[str, LeaseGrant | Busy]:
-    results: dict[str, LeaseGrant | Busy] = {}
+) -> Results:
+    results: Results = {}
     live = fences.live_leases(transaction, [rows[identity] for identity in identities])
     for identity in identities:
         busy = live.get(identity)
@@ -120,12 +134,14 @@ def release(database: Database, tokens: Tokens) -> None:
 
 def _release_if_unwanted(identity: str, token: int, transaction: Transaction) -> bool:
     """It waits for no lock and has no waiter to wake, so it needs no other statement."""
+    # Plain SQL, because the ORM refuses FOR UPDATE outside a transaction.
     sql = f"""
-        UPDATE continuity_fence SET {ENDED.format(now=transaction.dialect.now_ms_sql)}
+        UPDATE continuity_fence
+        SET holder = '', ttl_ms = 0, expires_at = NULL, freed_at = {transaction.dialect.now_ms_sql}
         WHERE identity = (
             SELECT identity FROM continuity_fence
             WHERE identity = %s AND fence = %s AND expires_at IS NOT NULL AND hidden_at IS NULL
-            {statements.locking(transaction, skip_locked=True)}
+            FOR UPDATE SKIP LOCKED
         ) AND NOT EXISTS (SELECT 1 FROM continuity_waiter WHERE identity = %s)
     """
     return bool(statements.change(transaction, sql, [identity, token, identity]))
@@ -143,11 +159,9 @@ def _release_under_lock(tokens: Tokens, transaction: Transaction) -> None:
 
 
 def release_locked(transaction: Transaction, row: Fence, *, has_written: bool = False) -> None:
-    now = transaction.dialect.now_ms_sql
-    written = f", written_at = {now}" if has_written else ""
-    ended = ENDED.format(now=now)
-    sql = f"UPDATE continuity_fence SET {ended}{written} WHERE identity = %s AND fence = %s"
-    expect_rows(statements.change(transaction, sql, [row.identity, row.fence]))
+    unchanged = transaction.compiled(Fence).filter(pk=row.identity, fence=row.fence)
+    written = {"written_at": fences.NOW} if has_written else {}
+    expect_rows(unchanged.update(**fences.NO_LEASE, **written))
     if stands(row.expires_at):
         transaction.locked_fences.mark_written([row.identity])
     hidden.remove(transaction, [row])
@@ -163,8 +177,8 @@ def revoke(transaction: Transaction, identity: str, token: int, holder: str | No
     return True
 
 
-def _refusals(seen: Mapping[str, readers.Seen], asked: Acquire) -> dict[str, LeaseGrant | Busy]:
-    results: dict[str, LeaseGrant | Busy] = {}
+def _refusals(seen: Mapping[str, readers.Seen], asked: Acquire) -> Results:
+    results: Results = {}
     for identity in asked.identities:
         ahead, waiter = seen[identity].lease, seen[identity].first_waiter
         if ahead is None and asked.fair and waiter is not None:
@@ -177,10 +191,10 @@ def _refusals(seen: Mapping[str, readers.Seen], asked: Acquire) -> dict[str, Lea
 def _take(
     transaction: Transaction,
     seen: Mapping[str, readers.Seen],
-    refusals: dict[str, LeaseGrant | Busy],
+    refusals: Results,
     asked: Acquire,
     ttl_ms: int,
-) -> dict[str, LeaseGrant | Busy]:
+) -> Results:
     free = [each for each in asked.identities if each not in refusals]
     existing = {each for each in free if seen[each].has_fence}
     rows = fences.try_lock(transaction, free, existing)
@@ -193,14 +207,12 @@ def _take(
 
 def _answer(
     transaction: Transaction, rows: Mapping[str, Fence], asked: Acquire, ttl_ms: int
-) -> dict[str, LeaseGrant | Busy]:
+) -> Results:
     locked = [each for each in asked.identities if each in rows]
     if len(rows) == 1 and (locked_at := rows[locked[0]].locked_at):
         transaction.note_time(locked_at)
     results = grant(transaction, rows, locked, asked.holder, ttl_ms)
     transaction.locked_fences.mark_unused(each for each in locked if not results[each])
-    if asked.with_records:
-        results |= initial_state.bound_grants(transaction, results, asked)
     return results
 
 

@@ -1,8 +1,8 @@
 """Whether the store's database answers, and would take a write."""
 
-from continuity.db import statements
 from continuity.db.transactions import Transaction
 from continuity.errors import Unavailable
+from continuity.models import Fence
 from continuity.protocol.access import Access
 from continuity.store.context import Context, LocalOperation
 
@@ -20,7 +20,7 @@ class Ping(LocalOperation[None]):
 
 def _check(transaction: Transaction) -> None:
     # With a table, because SQLite would answer `SELECT 1` without opening its file.
-    statements.fetch(transaction, "SELECT 1 FROM continuity_fence LIMIT 1", [])
+    transaction.rows(Fence).exists()
     transaction.dialect.check_writable()
     if transaction.dialect.has_lost_standby():
         raise Unavailable("The database has no synchronous standby, or has been replaced.")

@@ -1,6 +1,6 @@
 """Gives a grant the identity's state, so that a hold begins with one call."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -9,13 +9,15 @@ from continuity.db.transactions import Transaction
 from continuity.db.values import field_names
 from continuity.errors import Corruption, EncryptionKeyMissing
 from continuity.protocol.operations import Acquire, BoundGrant
+from continuity.store.leases.leases import Results
 from continuity.store.sessions import records
 from continuity.store.storage import bases, payloads, versions
-from continuity.types import Busy, HistoryEntry, LeaseGrant, Record, Snapshot
+from continuity.types import HistoryEntry, Record, Snapshot
 
 RECORD_COLUMNS, VERSION_COLUMNS = field_names(Record), field_names(HistoryEntry)
 COLUMNS = [*(f"r.{name}" for name in RECORD_COLUMNS), *(f"s.{name}" for name in VERSION_COLUMNS)]
-# A hold may never load, so it is given only a small snapshot, which has no base or further part.
+# Plain SQL, because the ORM joins only along foreign keys. A hold may never load, so it is given
+# only a small snapshot, which has no base or further part.
 SELECT_STATE = f"""
     SELECT {", ".join(COLUMNS)}, {{payload}}
     FROM continuity_continuityrecord r
@@ -25,15 +27,15 @@ SELECT_STATE = f"""
 """
 
 
-def bound_grants(
-    transaction: Transaction, results: Mapping[str, LeaseGrant | Busy], asked: Acquire
-) -> dict[str, BoundGrant]:
+def add_to_grants(asked: Acquire, transaction: Transaction, results: Results) -> Results:
+    if not asked.with_records:
+        return results
     granted = [identity for identity, result in results.items() if result]
     if granted and asked.with_snapshot and len(asked.identities) == 1:
         states = _record_and_snapshot(transaction, granted[0])
     else:
         states = [(each, None) for each in records.resolve(transaction, granted).values() if each]
-    return {
+    return results | {
         record.identity: BoundGrant(**vars(results[record.identity]), record=record, snapshot=found)
         for record, found in states
     }

@@ -7,7 +7,6 @@ from clients, so a wrong clock cannot let a copy through.
 
 from collections.abc import Iterable
 
-from continuity.db import statements
 from continuity.db.instants import MILLISECOND
 from continuity.db.transactions import Transaction
 from continuity.errors import StaleRequest
@@ -37,9 +36,8 @@ def note_write(transaction: Transaction, fence: Fence, request_id: str) -> None:
     if fence.locked_at:
         # Here the next writes may skip their note, so this one has to cover their ids too.
         request_id = request_ids.new(request_ids.ms_of(request_id) + NOTED_AHEAD_MS)
-    now = transaction.dialect.now_ms_sql
-    sql = f"UPDATE continuity_fence SET written_at = {now}, last_request = %s WHERE identity = %s"
-    statements.change(transaction, sql, [request_id, fence.identity])
+    row = transaction.compiled(Fence).filter(pk=fence.identity)
+    row.update(written_at=fences.NOW, last_request=request_id)
 
 
 def note_deletion(transaction: Transaction, fence: Fence, saves: Iterable[str | None] = ()) -> None:

@@ -6,7 +6,6 @@ from uuid import uuid4
 
 from django.db.models import QuerySet
 
-from continuity.db import statements
 from continuity.db.transactions import Transaction, expect_rows
 from continuity.db.values import field_names, first_value
 from continuity.errors import StaleGeneration
@@ -19,15 +18,12 @@ from continuity.store.storage import adapter_tables, hidden, retention
 from continuity.store.waiting import notifications
 from continuity.types import Record, SnapshotInfo
 
-RESOLVE = (
-    f"SELECT {', '.join(field_names(Record))} FROM continuity_continuityrecord WHERE identity IN "
-)
-
 
 def resolve(transaction: Transaction, identities: Sequence[str]) -> dict[str, Record | None]:
     found: dict[str, Record] = {}
+    records = transaction.compiled(ContinuityRecord).without_lock()
     for chunk in transaction.chunks(identities):
-        rows = statements.fetch(transaction, RESOLVE + statements.placeholders(chunk), chunk)
+        rows = records.filter(identity__in=chunk).values_list(*field_names(Record))
         found |= {row[0]: Record(*row) for row in rows}
     return {identity: found.get(identity) for identity in identities}
 
