@@ -1,6 +1,5 @@
 """Which rules each operation runs, and in what kind of transaction."""
 
-import math
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -20,7 +19,7 @@ from continuity.store.dispatch import perform
 from continuity.store.leases import clocks, fences, leases, refusals
 from continuity.store.maintenance import abandoned, erasure
 from continuity.store.monitoring import stats
-from continuity.store.sessions import loading, records, snapshots
+from continuity.store.sessions import initial_state, loading, records, snapshots
 from continuity.types import Busy, HistoryEntry, LeaseGrant, Record, Snapshot, SnapshotInfo, Stats
 
 
@@ -39,10 +38,7 @@ def _acquire(asked: operations.Acquire, context: Context) -> dict[str, LeaseGran
 
 def _try_to_acquire(database: Database, asked: operations.Acquire) -> dict[str, LeaseGrant | Busy]:
     ttl_ms = asked.ttl_ms or validation.ttl_ms(config().lease_ttl)
-    if asked.lock_wait_ms is None and not asked.fair:
-        return database.write(lambda txn: leases.acquire(txn, asked, ttl_ms))
-    lock_wait = math.inf if asked.lock_wait_ms is None else asked.lock_wait_ms / 1000
-    return leases.acquire_unless_locked(database, asked, ttl_ms, lock_wait)
+    return leases.acquire(database, asked, ttl_ms, partial(initial_state.add_to_grants, asked))
 
 
 @perform.register
