@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from continuity.admin.reading import conversation, outline
+from continuity.admin.reading import conversation, message_lists
 from tests.support.admin import links_in, page_url, text_of
 from tests.support.calls import save
 
@@ -154,7 +154,7 @@ HELLO = b'{"role":"user","content":"hello"}'
     ids=lambda each: each[:20] if isinstance(each, str) else "",
 )
 def test_odd_content_gives_a_sensible_page(preview, monkeypatch, data, shown):
-    monkeypatch.setattr(outline, "MOST_STEPS", 500_000)
+    monkeypatch.setattr(message_lists, "MOST_STEPS", 500_000)
     page = preview(data)
     assert shown in text_of(page)
     assert len(page.content) < 3 * MIB
@@ -168,7 +168,7 @@ def test_a_place_beyond_the_ends_gives_the_nearest_page(preview, query):
 def test_finding_the_messages_builds_none_of_the_document():
     data = b'{"messages":[%b,{"role":"user","content":[%b1]}]}' % (HELLO, b"[]," * 50_000)
     tracemalloc.start()
-    (found,) = outline.message_lists(data)
+    (found,) = message_lists.message_lists(data)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert (len(found), peak < len(data)) == (2, True)

@@ -13,7 +13,7 @@ from langchain_core.load import dumpd
 from openai.types import chat, responses
 from pydantic_ai import messages as pydantic_ai
 
-from continuity.admin.reading import conversation, outline
+from continuity.admin.reading import conversation, message_lists
 from continuity.contrib.adk import ContinuitySessionService
 from continuity.contrib.openai_agents import ContinuitySession
 
@@ -27,8 +27,10 @@ EXCHANGE = [
 
 
 def read(data):
-    starts = outline.message_lists(data)[0].starts
-    spans = (outline.span_of_item(data, *starts[at : at + 2]) for at in range(len(starts) - 1))
+    starts = message_lists.message_lists(data)[0].starts
+    spans = (
+        message_lists.span_of_item(data, *starts[at : at + 2]) for at in range(len(starts) - 1)
+    )
     return [conversation.shown(data, span) for span in spans]
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from django.utils.translation import gettext_lazy as _
 
-from continuity.admin import content
-from continuity.admin.reading import exact_json, shapes
+from continuity.admin import content, exact_json
+from continuity.admin.reading import shapes
 
 LONGEST_PART = 20_000
 LONGEST_MESSAGE = 50_000

@@ -8,8 +8,8 @@ from django.utils.translation import gettext as _
 
 from continuity.admin import content
 from continuity.admin.pages import Page
-from continuity.admin.reading import conversation, outline
-from continuity.admin.reading.outline import MessageList
+from continuity.admin.reading import conversation, message_lists
+from continuity.admin.reading.message_lists import MessageList
 
 MESSAGES = 50
 RAW_BYTES = {"json": 64 * 1024, "text": 64 * 1024, "binary": 16 * 1024}
@@ -29,8 +29,8 @@ class Viewer:
         lists, is_too_intricate = [], False
         try:
             if self.document.kind == "json":
-                lists = outline.message_lists(self.document.data)
-        except outline.TooIntricate:
+                lists = message_lists.message_lists(self.document.data)
+        except message_lists.TooIntricate:
             is_too_intricate = True
         if lists and self.page.request.GET.get("view") != "raw":
             return {"chat": self._chat(lists)}
@@ -62,7 +62,7 @@ class Viewer:
             return self.url(list=which, to=to) + f"#message-{anchor}" * bool(anchor)
 
         def row(number: int) -> Context:
-            span = outline.span_of_item(data, *messages.starts[number - 1 : number + 1])
+            span = message_lists.span_of_item(data, *messages.starts[number - 1 : number + 1])
             return {
                 "number": number,
                 "message": conversation.shown(data, span),

@@ -8,8 +8,8 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 
+from continuity.admin import exact_json
 from continuity.admin.content import Content
-from continuity.admin.reading import exact_json
 from continuity.conf import config
 from continuity.contrib.langgraph.admin.queries import Fetched, OverLimit, StoredCheckpoint
 from continuity.contrib.langgraph.admin.transcoding import TooMuch, Transcoder

@@ -7,10 +7,11 @@ from functools import partial
 from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext as _
 
+from continuity.admin import exact_json
 from continuity.admin.content import Content, shortened, visible
 from continuity.admin.formats import in_utc
 from continuity.admin.pages import SEE_CONTENT, Page
-from continuity.admin.reading import Links, diff_view, exact_json
+from continuity.admin.reading import Links, diff_view
 from continuity.admin.reading.versions import attachment
 from continuity.admin.reading.viewer import Context, Viewer, number_in, pager
 from continuity.contrib.langgraph.admin import queries

@@ -9,8 +9,9 @@ from array import array
 from contextlib import suppress
 from dataclasses import dataclass
 
+from continuity.admin import exact_json
 from continuity.admin.content import JSON_STRING, shortened
-from continuity.admin.reading import exact_json, shapes
+from continuity.admin.reading import shapes
 
 DEEPEST_LIST = 6
 ITEMS_PROBED = 20
