@@ -113,7 +113,7 @@ class MessagePage(Page):
         parts = {_("Data"): message.data, _("Result"): message.result} if message else {}
         return {
             "parts": [
-                (label, content.readable(data, **SHOWN))
+                (label, content.preview(data, **SHOWN))
                 for label, data in parts.items()
                 if data is not None
             ]

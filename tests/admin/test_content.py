@@ -20,13 +20,13 @@ documents = st.recursive(
 
 @given(documents)
 def test_json_is_laid_out_as_the_standard_library_would(document):
-    lines = content.readable(json.dumps([document]).encode(), most_lines=9999).lines
+    lines = content.preview(json.dumps([document]).encode(), most_lines=9999).lines
     assert lines == json.dumps([document], indent=2, ensure_ascii=False).split("\n")
 
 
 @pytest.mark.parametrize("unit", [b"[", b'["\\', b"[ ", b"[1 ", b"x", b"\n", b"\xff", "é".encode()])
 def test_a_huge_snapshot_gives_a_short_preview(unit):
-    shown = content.readable(unit * (9 * MIB), most_lines=100, most_characters=20_000)
+    shown = content.preview(unit * (9 * MIB), most_lines=100, most_characters=20_000)
     assert shown.is_cut
     assert 0 < len(shown.lines) <= 100
     assert sum(map(len, shown.lines)) <= 20_000
@@ -44,23 +44,29 @@ def numbered(**replaced):
 def test_only_the_changes_and_their_surroundings_are_shown():
     result = diff.compare(numbered(), numbered(at0="x", at19="19\ny"))
     assert changes(result) == ["-0", "+x", " 1", " 2", " 3", "...", " 17", " 18", " 19", "+y"]
-    assert (result.lines[-1].new_number, result.is_coarse, result.is_cut) == (21, False, False)
+    assert (result.lines[-1].new_number, result.is_coarse, result.is_too_large) == (
+        21,
+        False,
+        False,
+    )
 
 
+@pytest.mark.parametrize("steps", [0, 500, diff.MOST_STEPS])
 @given(*[st.lists(st.sampled_from(["a", "b", "same\n" * 20, "many\n" * 150]), max_size=9)] * 2)
-def test_the_changes_turn_one_version_into_the_other(old, new):
+def test_the_changes_turn_one_version_into_the_other(steps, old, new):
     old, new = ("\n".join(each).encode() for each in (old, new))
-    result, lines = diff.compare(old, new), old.decode().splitlines()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(diff, "MOST_STEPS", steps)
+        result, lines = diff.compare(old, new), old.decode().splitlines()
     removed = {line.old_number for line in result.lines if line.change == "removed"}
     patched = [line for number, line in enumerate(lines, 1) if number not in removed]
     for line in result.lines:
         if line.change == "added":
             patched.insert(line.new_number - 1, line.text)
-    assert patched == new.decode().splitlines() or result.is_cut
+    assert patched == new.decode().splitlines()
 
 
-def test_a_turn_at_the_end_of_a_long_conversation_is_found(monkeypatch):
-    monkeypatch.setattr(diff, "SECONDS_FOR_LINES", 60)
+def test_a_turn_at_the_end_of_a_long_conversation_is_found():
     old, new = (
         json.dumps({"turn": turns, "messages": [{"role": "user", "n": n} for n in range(turns)]})
         for turns in (30_000, 30_001)
@@ -72,12 +78,12 @@ def test_a_turn_at_the_end_of_a_long_conversation_is_found(monkeypatch):
 
 def test_a_large_log_that_starts_with_a_bracket_is_text():
     line = "[2026-01-01 12:00:00] the user did not consent"
-    shown = content.readable(f"{line}\n".encode() * 50_000, most_lines=1)
+    shown = content.preview(f"{line}\n".encode() * 50_000, most_lines=1)
     assert (shown.kind, shown.lines) == ("text", [line])
 
 
-def test_when_time_runs_out_the_answer_is_coarse_and_says_so(monkeypatch):
-    monkeypatch.setattr(diff, "SECONDS_FOR_LINES", 0)
+def test_past_its_budget_a_comparison_is_coarse_and_says_so(monkeypatch):
+    monkeypatch.setattr(diff, "MOST_STEPS", 0)
     result = diff.compare(numbered(), numbered(at5="x", at7="y"))
     replaced = ["-5", "-6", "-7", "+x", "+6", "+y"]
     assert (changes(result), result.is_coarse) == (
@@ -103,26 +109,26 @@ def test_a_difference_that_is_not_shown_is_never_called_none():
 def test_the_pages_of_json_join_up_wherever_they_are_cut(texts, as_ascii, indent, size):
     data = json.dumps({"k": [texts, 7]}, ensure_ascii=as_ascii, indent=indent).encode()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(content, "CHUNK", 5)
         patch.setattr(content, "REACH", 16)
-        laid_out = content.Content(data)
-        pages = [line for at in range(0, len(data), size) for line in laid_out.lines(at, at + size)]
-    whole = content.Content(data).lines(0, len(data))
+        document = content.Content(data)
+        starts = range(0, len(document.laid_out), size)
+        pages = [line for at in starts for line in document.lines(at, at + size)]
+    whole = content.Content(data).lines()
     assert "".join("".join(pages).split()) == "".join("".join(whole).split())
 
 
 @pytest.mark.parametrize("wrap", [str, lambda text: json.dumps([text])], ids=["text", "JSON"])
 def test_no_page_splits_a_word(wrap):
     words = [f"wörd{n}" for n in range(30_000)]
-    laid_out = content.Content(wrap(" ".join(words)).encode())
-    starts = range(0, len(laid_out.data), content.CHUNK)
-    pages = " ".join(line for at in starts for line in laid_out.lines(at, at + content.CHUNK))
+    document = content.Content(wrap(" ".join(words)).encode())
+    starts = range(0, len(document.laid_out), content.CHUNK)
+    pages = " ".join(line for at in starts for line in document.lines(at, at + content.CHUNK))
     assert re.findall(r"\w+", pages) == words
 
 
 def test_line_breaks_are_shown_as_such_and_json_lines_stay_apart():
     data = b'{"a":"one\\ntwo \\\\n"}\n{}\n[1]\n'
-    assert content.readable(data, most_lines=99).lines == [
+    assert content.preview(data, most_lines=99).lines == [
         *("{", '  "a": "one', '      two \\\\n"', "}"),
         *("{}", "[", "  1", "]"),
     ]
@@ -153,12 +159,52 @@ def test_every_change_in_versions_of_many_megabytes_is_found():
     result = diff.compare(old.encode(), new[:-2].encode() + b', "the last"]}')
     assert marked(result) == ["1", "2", "number", "figure", ","]
     assert '+    "the last"' in changes(result)
-    assert (result.is_cut, len(result.lines) < 30) == (False, True)
+    assert (result.is_too_large, len(result.lines) < 30) == (False, True)
 
 
-def test_what_replaced_a_huge_version_is_shown_and_what_was_skipped_is_said(monkeypatch):
-    monkeypatch.setattr(diff, "MOST_BYTES", 50_000)
-    result = diff.compare(b"an old line\n" * MIB, b"wiped")
-    assert result.is_cut
-    assert [line.change for line in result.lines].count("skipped") == 1
-    assert result.lines[-1].text == "wiped"
+@pytest.mark.parametrize(
+    ("unit", "count"),
+    [(b"a line\n", diff.MOST_LINES + 1), (b"x", 16 * MIB + 1), (b"[", 50_000), (b"\xff", 5 * MIB)],
+    ids=["lines", "bytes", "depth", "binary"],
+)
+def test_a_version_past_a_limit_is_not_compared(unit, count):
+    huge, refused = unit * count, diff.Diff([], is_too_large=True)
+    assert diff.compare(huge, b"wiped") == diff.compare(b"wiped", huge) == refused
+    assert diff.compare(huge, huge).same_bytes
+
+
+def test_lines_that_would_take_difflib_hours_are_compared_coarsely(monkeypatch):
+    monkeypatch.setattr(diff, "MOST_STEPS", 100_000)
+    old, new = ("".join(f"{n * step % 211}\n" for n in range(50_000)) for step in (1, 2))
+    assert diff.compare(old.encode(), new.encode()).is_coarse
+
+
+def test_a_common_line_between_two_changed_lines_is_not_shown_as_changed():
+    old, new = ("".join(f"{word} {n}\n}},\n" for n in range(40)) + "},\n" * 300 for word in "ab")
+    assert {"-},", "+},"}.isdisjoint(changes(diff.compare(old.encode(), new.encode())))
+
+
+def test_a_small_change_is_found_among_too_many_repeats_to_search():
+    middle = "".join(f"{n % 211}\n" for n in range(100_000))
+    result = diff.compare(f"a\n{middle}b".encode(), f"x\n{middle}y".encode())
+    assert [line for line in changes(result) if line[0] in "+-"] == ["-a", "+x", "-b", "+y"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("1.10", "1.1"),
+        ("1e999", "2e999"),
+        ("9" * 5000, "9" * 4999 + "8"),
+        ("NaN", "-Infinity"),
+        (r'"\ud800"', r'"\ud801"'),
+        (r'"\ud800"', r'"\\ud800"'),
+        ('{"a": 1, "a": 3}', '{"a": 2, "a": 3}'),
+    ],
+    ids=lambda each: each[:16],
+)
+def test_values_that_plain_json_loads_would_confuse_are_told_apart(old, new):
+    found = changes(diff.compare(f"[{old}]".encode(), f"[{new}]".encode()))
+    for marks, value in (("- ", old), ("+ ", new)):
+        shown = "".join(line[1:] for line in found if line[0] in marks)
+        assert shown.replace(" ", "") == f"[{value}]".replace(" ", "")

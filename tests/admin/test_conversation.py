@@ -3,13 +3,13 @@
 import html
 import json
 import re
-import tracemalloc
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from continuity.admin.reading import conversation, message_lists
+from continuity.admin import exact_json
+from continuity.admin.reading import conversation
 from tests.support.admin import links_in, page_url, text_of
 from tests.support.calls import save
 
@@ -128,7 +128,7 @@ values = st.recursive(
 )
 def test_no_word_of_any_message_is_left_out(role, fields, body):
     data = json.dumps({**role, "content": body, **fields}).encode()
-    shown = repr(conversation.shown(data, slice(0, len(data))))
+    shown = repr(conversation.shown(*exact_json.parse(data)))
     assert [each for each in WORDS if each.encode() in data and each not in shown] == []
 
 
@@ -141,37 +141,48 @@ HELLO = b'{"role":"user","content":"hello"}'
         (b"[%b,%b]" % (HELLO, b"[" * 50_000 + b"]" * 50_000), "hello"),
         (b"[%b,%b]" % (HELLO, b'{"role":"user","content":%b}' % (b"[" * 700 + b"]" * 700)), "#2"),
         (b'[%b,{"role":"user","content":[%b1]}]' % (HELLO, b"[]," * 30_000), "too long to show"),
-        (b'{"numbers":[%b1],"messages":[%b]}' % (b"1," * MIB, HELLO), "User #1 hello"),
+        (b'{"numbers":[%b1],"messages":[%b]}' % (b"1," * 400_000, HELLO), "User #1 hello"),
+        (b'{"numbers":[%b1],"messages":[%b]}' % (b"1," * MIB, HELLO), "too many values"),
+        (b'[%b,"%b"]' % (HELLO, b"\\n" * MIB), "too many values"),
+        (b'[%b,"%b"]' % (HELLO, b"x" * 16 * MIB), "too large"),
+        (b'[{"role":"user","content":[NaN,%b]}]' % (b"9" * 5000), "NaN"),
         (b"\xef\xbb\xbf [ %b ]" % HELLO, "User #1 hello"),
         (HELLO, "User #1 hello"),
         (b"[%b,%b" % (HELLO, HELLO[:20]), "as text"),
-        (b'{"messages":[%b' % (HELLO + b",") * 70_000, "as JSON"),
+        (b'{"messages":[%b' % (HELLO + b",") * 70_000, "as text"),
         (b'{"users":[{"role":"admin","name":"Ann"}]}', "as JSON"),
         (b"[" * 3 * MIB, "too many values"),
-        (b'["' + b"\\" * 3 * MIB, "as JSON"),
+        (b'["' + b"\\" * 3 * MIB, "as text"),
         (b"\x80\x04cos\nsystem\n", "as hexadecimal"),
     ],
     ids=lambda each: each[:20] if isinstance(each, str) else "",
 )
-def test_odd_content_gives_a_sensible_page(preview, monkeypatch, data, shown):
-    monkeypatch.setattr(message_lists, "MOST_STEPS", 500_000)
+def test_odd_content_gives_a_sensible_page(preview, data, shown):
     page = preview(data)
     assert shown in text_of(page)
     assert len(page.content) < 3 * MIB
 
 
-@pytest.mark.parametrize("query", [{"to": 0}, {"to": 99, "list": 9}, {"view": "raw", "p": 99}])
-def test_a_place_beyond_the_ends_gives_the_nearest_page(preview, query):
+@pytest.mark.parametrize(
+    "query",
+    [{"to": 0}, {"to": 99, "list": 9}, {"view": "raw", "p": 99}, {"view": "raw", "message": 99}],
+)
+def test_a_page_number_out_of_range_gives_the_nearest_page(preview, query):
     assert numbers_on(preview(chat(2), **query)) == [1, 2]
 
 
-def test_finding_the_messages_builds_none_of_the_document():
-    data = b'{"messages":[%b,{"role":"user","content":[%b1]}]}' % (HELLO, b"[]," * 50_000)
-    tracemalloc.start()
-    (found,) = message_lists.message_lists(data)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert (len(found), peak < len(data)) == (2, True)
+def test_versions_too_large_to_compare_can_be_read_and_downloaded(admin, compare):
+    page = compare([1] * 600_000, [2])
+    assert "too large to compare" in text_of(page)
+    assert "[1, 1, 1," in text_of(admin.get(links_in(page, "Preview")[0]))
+    downloads = [json.loads(admin.get(link).content) for link in links_in(page, "Download")]
+    assert downloads == [[1] * 600_000, [2]]
+
+
+def test_a_comparison_escapes_markup_and_invisible_characters(compare):
+    page = compare(["<b> and some more words \ud800"], ["<i> and some more words \u202e"])
+    assert not re.search("<[bi]> and|\u202e", page.content.decode())
+    assert [each in text_of(page) for each in ("ud800", r"\u202e")] == [True, True]
 
 
 def test_a_wipe_shows_what_replaced_the_messages_and_all_that_went(admin, compare):

@@ -3,6 +3,8 @@
 import json
 import pickle
 import sys
+import tracemalloc
+from base64 import b64decode
 from datetime import UTC, datetime
 from typing import Annotated, TypedDict
 
@@ -17,9 +19,10 @@ from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.graph import MessagesState
 from langgraph.types import interrupt
 
+from continuity.admin import exact_json
 from continuity.contrib.langgraph import ContinuitySaver
 from continuity.contrib.langgraph.admin import document
-from continuity.contrib.langgraph.admin.transcoding import TooMuch, Transcoder
+from continuity.contrib.langgraph.admin.transcoding import DELTA_SNAPSHOT, Transcoder
 from continuity.contrib.langgraph.models import Checkpoint, Part
 from tests.contrib.graphs import IDENTITY, SAVER, chain, concatenate, on, put
 from tests.support.admin import links_in, page_url, staff_with, text_of
@@ -117,7 +120,13 @@ def extension(code, *payload):
         (("msgpack", extension(99)), '"$type": "extension 99"'),
         (("msgpack", b"\x92\x01"), "not valid msgpack"),
         (("msgpack", b"\x91" * 5000 + b"\x01"), "too deeply nested"),
-        (("msgpack", b"\xdd\xff\xff\xff\xff" + b"\x90" * 5000), "too large"),
+        (("msgpack", b"\xdd\xff\xff\xff\xff" + b"\x90" * 5000), "not valid msgpack"),
+        (("msgpack", b"\xdc\x13\x88" + b"\x90" * 5000), "too large"),
+        (("msgpack", b"\xa3\xed\xa0\x80"), "not valid msgpack"),
+        (("msgpack", b"\x81\x80\x01"), "not valid msgpack"),
+        (("msgpack", b"\x82\x01\x02\xa11\x03"), '"1": 2, "1": 3'),
+        (("msgpack", b"\x81\x92\x01\x02\xca\x7f\xc0\0\0"), '"[1,2]": NaN'),
+        (("msgpack", b"\xd6\xff\0\0\0\1"), "1970-01-01T00:00:01"),
         (("json", b' [{"role": "user", "content": "hi"}] '), "User #1 hi"),
         (("json", b"1.10"), '"odd": 1.10'),
         (("json", b'{"a": '), "not valid json"),
@@ -158,9 +167,19 @@ def test_damage_and_bad_addresses_are_explained(admin):
     assert "Graph must" in text_of(latest(admin, graph="\0"))
 
 
-def transcoded(data, most_bytes=10**7):
-    Transcoder(out := bytearray(), 10**6, most_bytes).msgpack(data)
-    return json.loads(out)
+def test_a_value_too_large_to_show_is_still_compared_and_downloaded(admin):
+    old, new = (letter * document.LARGEST_VALUE for letter in "ab")
+    put(put(checkpoint_id="c1", large=old), checkpoint_id="c2", mood="calm", large=new)
+    page = latest(admin)
+    assert ("too large" in text_of(page), '"mood": "calm"' in text_of(page)) == (True, True)
+    changes = admin.get(*links_in(page, "Changes")).context["diff"].lines
+    assert [line.change for line in changes if "sha256" in line.text] == ["removed", "added"]
+    large = json.loads(admin.get(*links_in(page, "Download")).content)["values"]["large"]
+    assert SAVER.serde.loads_typed((large["$type"], b64decode(large["base64"]))) == new
+
+
+def transcoded(data):
+    return json.loads(exact_json.write(Transcoder(10**6).msgpack(data)))
 
 
 def test_msgpack_gives_the_json_of_the_same_value():
@@ -184,6 +203,20 @@ def test_damaged_msgpack_is_refused_or_gives_json(at, wrong):
         assert is_refusal
 
 
+def test_millions_of_containers_are_refused_before_they_are_built():
+    packed = ormsgpack.packb([[]] * 2_000_000)
+    tracemalloc.start()
+    try:
+        with pytest.raises(exact_json.TooLargeToParse):
+            transcoded(packed)
+        assert tracemalloc.get_traced_memory()[1] < 2 * len(packed)
+    finally:
+        tracemalloc.stop()
+
+
 def test_keys_inside_keys_cannot_swell_without_limit():
-    with pytest.raises(TooMuch):
-        transcoded(b"\x81" * 60 + b"\xa1k" + b"\x01" * 60, most_bytes=100_000)
+    packed = b"\xa1k"
+    for _ in range(60):
+        packed = b"\x81%b\x01" % ormsgpack.packb(ormsgpack.Ext(DELTA_SNAPSHOT, packed))
+    with pytest.raises(exact_json.TooLargeToParse):
+        transcoded(packed)

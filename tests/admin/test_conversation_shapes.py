@@ -13,6 +13,7 @@ from langchain_core.load import dumpd
 from openai.types import chat, responses
 from pydantic_ai import messages as pydantic_ai
 
+from continuity.admin import exact_json
 from continuity.admin.reading import conversation, message_lists
 from continuity.contrib.adk import ContinuitySessionService
 from continuity.contrib.openai_agents import ContinuitySession
@@ -27,11 +28,7 @@ EXCHANGE = [
 
 
 def read(data):
-    starts = message_lists.message_lists(data)[0].starts
-    spans = (
-        message_lists.span_of_item(data, *starts[at : at + 2]) for at in range(len(starts) - 1)
-    )
-    return [conversation.shown(data, span) for span in spans]
+    return list(map(conversation.shown, message_lists.find(exact_json.parse(data))[0].items))
 
 
 def gist(data):

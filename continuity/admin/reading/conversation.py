@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 
 from django.utils.translation import gettext_lazy as _
 
@@ -11,9 +12,11 @@ from continuity.admin.reading import shapes
 LONGEST_PART = 20_000
 LONGEST_MESSAGE = 50_000
 MOST_PARTS = 100
+# A message with more lines of JSON is shown as JSON, and not taken apart.
+MOST_LINES = 5000
 # A longer part starts folded, unless it is the text of a message.
 OPEN_LINES, OPEN_CHARACTERS = 12, 800
-GLIMPSE = 200
+LONGEST_SUMMARY = 200
 
 ROLE_LABELS = {
     "user": _("User"),
@@ -53,8 +56,8 @@ class ShownPart:
         return is_short and self.kind != "rest"
 
     @property
-    def glimpse(self) -> str:
-        return content.shortened(" ".join(self.text.split()), GLIMPSE)
+    def summary(self) -> str:
+        return content.shortened(" ".join(self.text.split()), LONGEST_SUMMARY)
 
 
 @dataclass(frozen=True)
@@ -73,42 +76,41 @@ class ShownMessage:
         return self.role if self.role in ROLE_LABELS else ""
 
 
-def shown(data: bytes, span: slice) -> ShownMessage:
-    with suppress(ValueError, RecursionError):
-        if message := shapes.message_in(exact_json.parse(data, span)):
+def shown(item: object) -> ShownMessage:
+    is_small = not any(islice(exact_json.lines(item), MOST_LINES, None))
+    with suppress(RecursionError):
+        if is_small and (message := shapes.message_in(item)):
             return _message(message)
-    start = data[span.start : min(span.stop, span.start + content.MOST_BYTES)]
-    part = _json_part("unknown", start, LONGEST_PART)
-    return ShownMessage("", "", [part], part.is_cut or len(start) < span.stop - span.start)
+    part = _json_part("unknown", [item], LONGEST_PART)
+    return ShownMessage("", "", [part], part.is_cut)
 
 
-def _message(message: shapes.Message) -> ShownMessage:
+def _message(message: shapes.ChatMessage) -> ShownMessage:
     parts, room = [], LONGEST_MESSAGE
     for part in message.parts[:MOST_PARTS]:
         kind = "system" if (message.role, part.kind) == ("system", "text") else part.kind
         parts.append(_part(kind, part, min(room, LONGEST_PART)))
-        room = max(GLIMPSE, room - len(parts[-1].text))
+        room = max(LONGEST_SUMMARY, room - len(parts[-1].text))
     if message.rest:
-        parts.append(_json_part("rest", exact_json.write(message.rest).encode(), LONGEST_PART))
+        parts.append(_json_part("rest", [message.rest], LONGEST_PART))
     is_cut = len(message.parts) > MOST_PARTS or any(part.is_cut for part in parts)
     role = content.visible(content.shortened(message.role, shapes.LONGEST_NAME))
     return ShownMessage(role, content.visible(message.name), parts, is_cut)
 
 
-def _part(kind: str, part: shapes.Part, room: int) -> ShownPart:
+def _part(kind: str, part: shapes.ChatPart, room: int) -> ShownPart:
     names = content.visible(part.name), content.visible(part.call_id)
     value = "" if part.value is None else part.value
     if not isinstance(value, str):
-        return _json_part(kind, exact_json.write(value).encode(), room, *names)
+        return _json_part(kind, [value], room, *names)
     # A tool's arguments and results are often JSON inside a string.
-    encoded = value[:room].encode(errors="surrogatepass")
-    is_of_tool = kind in ("call", "result", "error")
-    if is_of_tool and len(value) <= room and content.Content(encoded).kind == "json":
-        return _json_part(kind, encoded, room, *names)
+    may_be_json = kind in ("call", "result", "error") and len(value) <= room
+    if may_be_json and (values := content.Content(value.encode(errors="surrogatepass")).values):
+        return _json_part(kind, values, room, *names)
     text = content.visible(content.shortened(value, room).replace("\r\n", "\n"))
     return ShownPart(kind, text, False, len(value) > room, *names)
 
 
-def _json_part(kind: str, data: bytes, room: int, *names: str) -> ShownPart:
-    laid_out = content.readable(data, most_lines=room, most_characters=room)
-    return ShownPart(kind, "\n".join(laid_out.lines), True, laid_out.is_cut, *names)
+def _json_part(kind: str, values: list[object], room: int, *names: str) -> ShownPart:
+    preview = content.preview_json(values, most_lines=room, most_characters=room)
+    return ShownPart(kind, "\n".join(preview.lines), True, preview.is_cut, *names)

@@ -1,66 +1,62 @@
-"""Matches two lists of lines or words, and settles for a coarse answer when time runs out."""
+"""difflib's matcher, with a limit on its work. Without one it takes cubic time on repeats."""
 
-import time
-from difflib import SequenceMatcher
-from typing import Any
+from dataclasses import dataclass
+from difflib import Match, SequenceMatcher
+from itertools import accumulate, takewhile
+from operator import eq
 
-FIRST_WINDOW = 100
-# This many equal items in a row mean that the two sides are in step again.
-SURE_RUN = 16
-
-Change = tuple[str, int, int, int, int]
-
-
-class _UntilDeadline(list[str]):
-    """A list that raises when it is read after the deadline: the only way to stop difflib."""
-
-    deadline: float
-
-    def __getitem__(self, index: Any) -> Any:
-        if time.monotonic() >= self.deadline:
-            raise TimeoutError
-        return super().__getitem__(index)
+# If a range costs too much to search, only this many of its first items are looked for.
+WINDOW = 100
+STEPS_PER_ITEM = 2
 
 
-class Matcher(SequenceMatcher[str]):
-    """Walks over what is equal, and gives difflib only a window from each difference on."""
+@dataclass
+class Budget:
+    """A step is one pass through the inner loop of difflib's search."""
 
-    def __init__(self, old: list[str], new: list[str], deadline: float) -> None:
-        super().__init__()
-        self._old, self._new, self._deadline = old, new, deadline
-        self.is_coarse = False
+    steps: int
 
-    def get_opcodes(self) -> list[Any]:
-        changes: list[Change] = []
-        i = j = 0
-        while i < len(self._old) or j < len(self._new):
-            if run := _in_common(self._old, self._new, i, j):
-                changes.append(("equal", i, i + run, j, j + run))
-            else:
-                changes += self._up_to_the_next_run(i, j)
-            _, _, i, _, j = changes[-1]
-        return changes
-
-    def _up_to_the_next_run(self, i: int, j: int) -> list[Change]:
-        window = FIRST_WINDOW
-        while True:
-            old = _UntilDeadline(self._old[i : i + window])
-            old.deadline = self._deadline
-            try:
-                found = SequenceMatcher(None, old, self._new[j : j + window]).get_opcodes()
-            except TimeoutError:
-                self.is_coarse = True
-                tail = _in_common(self._old[i:][::-1], self._new[j:][::-1], 0, 0)
-                return [("replace", i, len(self._old) - tail, j, len(self._new) - tail)]
-            changes = [(kind, i + a, i + b, j + c, j + d) for kind, a, b, c, d in found]
-            for position, (kind, start, end, _, _) in enumerate(changes):
-                if position and kind == "equal" and end - start >= SURE_RUN:
-                    return list(changes[:position])
-            if i + window >= len(self._old) and j + window >= len(self._new):
-                return list(changes)
-            window *= 4
+    def spend(self, steps: int) -> bool:
+        if is_affordable := steps <= self.steps:
+            self.steps -= steps
+        return is_affordable
 
 
-def _in_common(old: list[str], new: list[str], i: int, j: int) -> int:
-    most = min(len(old) - i, len(new) - j)
-    return next((n for n in range(most) if old[i + n] != new[j + n]), most)
+class BoundedMatcher(SequenceMatcher[str]):
+    """Past its budget it finds fewer matches, so the differences get longer but stay correct."""
+
+    a: list[str]
+    b: list[str]
+    b2j: dict[str, list[int]]
+
+    def __init__(self, old: list[str], new: list[str], budget: Budget) -> None:
+        super().__init__(None, old, new)
+        self._budget, self.is_coarse = budget, False
+        # To look for an item, difflib visits every place where the new side has that item.
+        steps = (STEPS_PER_ITEM + len(self.b2j.get(item, ())) for item in old)
+        self._steps_before = list(accumulate(steps, initial=0))
+
+    def find_longest_match(
+        self, alo: int = 0, ahi: int | None = None, blo: int = 0, bhi: int | None = None
+    ) -> Match:
+        """difflib calls this for the whole, and then for the ranges on both sides of each match."""
+        old, new = range(len(self.a))[alo:ahi], range(len(self.b))[blo:bhi]
+        # An equal start or end needs no search.
+        if size := self._equal_run(old, new):
+            return Match(alo, blo, size)
+        if size := self._equal_run(old[::-1], new[::-1]):
+            return Match(old.stop - size, new.stop - size, size)
+        # In a long list difflib skips common items, such as "}," in JSON. Short ranges need them.
+        if (pairs := len(old) * len(new)) <= WINDOW**2 and self._budget.spend(pairs):
+            short = SequenceMatcher(None, self.a[alo:ahi], self.b[blo:bhi], autojunk=False)
+            i, j, size = short.find_longest_match()
+            return Match(alo + i, blo + j, size)
+        for searched in (old, old[:WINDOW]):
+            if self._budget.spend(self._steps_before[searched.stop] - self._steps_before[alo]):
+                return super().find_longest_match(alo, searched.stop, blo, new.stop)
+            self.is_coarse = True
+        return Match(alo, blo, 0)
+
+    def _equal_run(self, old: range, new: range) -> int:
+        are_equal = map(eq, map(self.a.__getitem__, old), map(self.b.__getitem__, new))
+        return sum(takewhile(bool, are_equal))

@@ -1,12 +1,15 @@
 """The shapes in which frameworks store chat messages.
 
-Reading a message takes out of it the fields that become its parts. What remains is shown too, so
-a field that no shape knows is never lost.
+Each field that becomes a part is removed from a copy of the message. The remaining fields are shown
+too, so a field that no shape knows is never lost.
 """
 
 from collections.abc import Iterable
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any, Literal
+
+from continuity.admin.exact_json import DistinctKey
 
 Fields = dict[str, Any]
 Kind = Literal["text", "system", "thinking", "call", "result", "error", "unknown"]
@@ -54,7 +57,7 @@ MOST_COMPARED = 100
 
 
 @dataclass(frozen=True)
-class Part:
+class ChatPart:
     kind: Kind
     value: object
     name: str = ""
@@ -62,17 +65,22 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Message:
+class ChatMessage:
     role: str
-    """One of the values of ROLES, or as it is stored."""
+    """One of the values of ROLES, or else the role as it is stored."""
     name: str
-    parts: list[Part]
+    parts: list[ChatPart]
     rest: Fields
 
 
-def message_in(value: object) -> Message | None:
-    """None unless the value is a chat message. This removes the fields that it reads."""
+def is_message(value: object) -> bool:
     fields = _unwrapped(value)
+    return bool(_take_role(fields) or _item_type(fields))
+
+
+def message_in(value: object) -> ChatMessage | None:
+    """None unless the value is a chat message."""
+    fields = _unwrapped(deepcopy(value))
     name = ""
     if role := _take_role(fields):
         if role == "tool" and "content" in fields:
@@ -81,17 +89,17 @@ def message_in(value: object) -> Message | None:
             name = _take_text(fields, "name", "author")
             parts = _take_parts(fields, BODIES)
             parts += _take_calls(fields, parts)
-    elif isinstance(kind := fields.get("type"), str) and kind.endswith(ITEM_ENDINGS):
+    elif kind := _item_type(fields):
         role, parts = "tool" if kind.endswith("_output") else "assistant", _block(fields)
     else:
         return None
     if parts and all(part.kind in ("result", "error") for part in parts):
         role = "tool"
-    return Message(role, "" if name == role else name, parts, _pruned(fields) or {})
+    return ChatMessage(role, "" if name == role else name, parts, _pruned(fields) or {})
 
 
 def _unwrapped(value: Any) -> Fields:
-    """The message's own fields, and those of any object that it is wrapped in."""
+    """A new dict of the message's own fields, and the fields of any object that wraps it."""
     match value:
         case [str(role), content] if role in ROLES:  # LangChain's pairs
             return {"role": role, "content": content}
@@ -105,15 +113,18 @@ def _unwrapped(value: Any) -> Fields:
             return _joined(value["message"], outer)
         case {"content": {"parts": list()}, **outer} if "author" in outer:  # ADK's events
             return _joined({"role": "model", **value["content"]}, outer)
-    return value if isinstance(value, dict) else {}
+    return dict(value) if isinstance(value, dict) else {}
 
 
 def _joined(inner: Fields, outer: dict[Any, Any]) -> Fields:
-    for key, value in outer.items():
-        while key in inner:
-            key = f"outer {key}"
-        inner[key] = value
-    return inner
+    return inner | {
+        DistinctKey(f"outer {key}") if key in inner else key: outer[key] for key in outer
+    }
+
+
+def _item_type(fields: Fields) -> str | None:
+    kind = fields.get("type")
+    return kind if isinstance(kind, str) and kind.endswith(ITEM_ENDINGS) else None
 
 
 def _take_role(fields: Fields) -> str | None:
@@ -129,7 +140,7 @@ def _take_role(fields: Fields) -> str | None:
     return None
 
 
-def _take_parts(fields: Fields, keys: Iterable[str]) -> list[Part]:
+def _take_parts(fields: Fields, keys: Iterable[str]) -> list[ChatPart]:
     """Blocks stay in place, with the fields that were not read."""
     parts = []
     for key in filter(fields.__contains__, keys):
@@ -138,13 +149,13 @@ def _take_parts(fields: Fields, keys: Iterable[str]) -> list[Part]:
             if isinstance(item, dict):
                 parts += _block(item)
             elif item not in EMPTY:
-                parts.append(Part("text" if isinstance(item, str) else "unknown", item))
+                parts.append(ChatPart("text" if isinstance(item, str) else "unknown", item))
         fields[key] = [item for item in items if isinstance(item, dict)]
     return parts
 
 
-def _take_calls(fields: Fields, parts: list[Part]) -> list[Part]:
-    """LangChain repeats here the calls that a model gave as content."""
+def _take_calls(fields: Fields, parts: list[ChatPart]) -> list[ChatPart]:
+    """Skips the calls that are already among the parts: LangChain stores them in both places."""
     calls = []
     for key in CALLS:
         for call in fields[key] if isinstance(fields.get(key), list) else [fields.get(key)]:
@@ -155,12 +166,12 @@ def _take_calls(fields: Fields, parts: list[Part]) -> list[Part]:
     return [call for call in calls if not (call.call_id and call in parts[:MOST_COMPARED])]
 
 
-def _block(block: Fields) -> list[Part]:
+def _block(block: Fields) -> list[ChatPart]:
     match _take_kind(block):
         case "unknown", _:
             whole = dict(block)
             block.clear()
-            return [Part("unknown", whole)]
+            return [ChatPart("unknown", whole)]
         case "call", fields:
             return [_call(fields, block)]
         case "result" | "error" as kind, fields:
@@ -168,7 +179,7 @@ def _block(block: Fields) -> list[Part]:
         case kind, fields:
             parts = _take_parts(fields, TEXTS)
     return [replace(part, kind=kind) if part.kind == "text" else part for part in parts] or (
-        [] if kind == "text" else [Part(kind, "")]
+        [] if kind == "text" else [ChatPart(kind, "")]
     )
 
 
@@ -189,18 +200,18 @@ def _take_kind(block: Fields) -> tuple[Kind, Fields]:
     return "result" if "tool_use_id" in block else "unknown", block
 
 
-def _call(fields: Fields, outer: Fields) -> Part:
+def _call(fields: Fields, outer: Fields) -> ChatPart:
     call_id = _take_text(fields, *CALL_IDS) or _take_text(outer, *CALL_IDS)
-    return Part("call", _take(fields, *ARGUMENTS), _take_text(fields, *TOOL_NAMES), call_id)
+    return ChatPart("call", _take(fields, *ARGUMENTS), _take_text(fields, *TOOL_NAMES), call_id)
 
 
-def _result(fields: Fields, kind: Kind) -> Part:
+def _result(fields: Fields, kind: Kind) -> ChatPart:
     if any(fields.get(key) == value for key, value in FAILURES):
         kind = "error"
     match output := _take(fields, *OUTPUTS):
         case [{"type": "text" | "input_text", "text": str(text), **others}] if not _pruned(others):
             output = text
-    return Part(kind, output, _take_text(fields, *TOOL_NAMES), _take_text(fields, *CALL_IDS))
+    return ChatPart(kind, output, _take_text(fields, *TOOL_NAMES), _take_text(fields, *CALL_IDS))
 
 
 def _take(fields: Fields, *keys: str) -> object:
@@ -208,7 +219,7 @@ def _take(fields: Fields, *keys: str) -> object:
 
 
 def _take_text(fields: Fields, *keys: str) -> str:
-    """A name or an id. One that is too long for a heading stays among the fields."""
+    """Takes a name or an id, unless it is too long for a heading."""
     for key in keys:
         if isinstance(text := fields.get(key), str) and len(text) <= LONGEST_NAME:
             return str(fields.pop(key))
@@ -216,7 +227,7 @@ def _take_text(fields: Fields, *keys: str) -> str:
 
 
 def _pruned(value: Any) -> Any:
-    """Without the fields that say nothing, and the blocks that have been read to the end."""
+    """The value without its empty fields, and without the blocks whose fields were all taken."""
     if isinstance(value, dict):
         return {key: kept for key, each in value.items() if (kept := _pruned(each)) not in EMPTY}
     if isinstance(value, list):

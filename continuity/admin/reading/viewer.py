@@ -1,4 +1,4 @@
-"""What a page shows of a document: a stretch of its conversation, or of its raw content."""
+"""What a page shows of a document: some messages of its conversation, or a page of raw content."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -26,35 +26,35 @@ class Viewer:
     document: content.Content
 
     def context(self) -> Context:
-        lists, is_too_intricate = [], False
-        try:
-            if self.document.kind == "json":
-                lists = message_lists.message_lists(self.document.data)
-        except message_lists.TooIntricate:
-            is_too_intricate = True
+        lists = message_lists.find(self.document.values)
+        which = min(number_in(self.page, "list", 0), len(lists) - 1)
         if lists and self.page.request.GET.get("view") != "raw":
-            return {"chat": self._chat(lists)}
+            return {"chat": self._chat(lists, which)}
         return {
-            "raw": self._raw(),
+            "raw": self._raw(lists[which].items if lists else []),
             "chat_url": bool(lists) and self.url(),
-            "is_too_intricate": is_too_intricate,
+            "is_too_large_to_parse": self.document.is_too_large_to_parse,
         }
 
-    def _raw(self) -> Context:
-        size, total = RAW_BYTES[self.document.kind], len(self.document.data)
-        last = max(1, -(-total // size))
-        number = max(1, min(number_in(self.page, "p", 1), last))
+    def _raw(self, messages: list[object]) -> Context:
+        """The page whose number is asked for, or the page on which a given message starts."""
+        size, total = RAW_BYTES[self.document.kind], len(self.document.laid_out)
+        last, number = max(1, -(-total // size)), number_in(self.page, "p", 1)
+        if 0 < (message := number_in(self.page, "message", 0)) <= len(messages):
+            offset = self.document.offset_of(messages[message - 1])
+            number = offset // size + (offset >= self.document.cut_from(offset // size * size))
+        number = max(1, min(number, last))
+        lines = self.document.lines((number - 1) * size, number * size)
         return {
             "kind": content.KIND_LABELS[self.document.kind],
-            "text": "\n".join(self.document.lines((number - 1) * size, number * size)),
+            "text": content.visible("\n".join(lines)),
             "is_empty": not total,
             "pager": pager(number, last, lambda to: self.url(view="raw", p=to)),
         }
 
-    def _chat(self, lists: list[MessageList]) -> Context:
-        which = min(number_in(self.page, "list", 0), len(lists) - 1)
-        messages, data = lists[which], self.document.data
-        total = len(messages)
+    def _chat(self, lists: list[MessageList], which: int) -> Context:
+        messages = lists[which]
+        total = len(messages.items)
         last = max(min(MESSAGES, total), min(number_in(self.page, "to", total), total))
         first = max(1, last - MESSAGES + 1)
 
@@ -62,12 +62,11 @@ class Viewer:
             return self.url(list=which, to=to) + f"#message-{anchor}" * bool(anchor)
 
         def row(number: int) -> Context:
-            span = message_lists.span_of_item(data, *messages.starts[number - 1 : number + 1])
             return {
                 "number": number,
-                "message": conversation.shown(data, span),
+                "message": conversation.shown(messages.items[number - 1]),
                 "url": url(last, number),
-                "raw_url": self._raw_url(span.start),
+                "raw_url": self.url(view="raw", list=which, message=number),
             }
 
         rows = [row(number) for number in range(first, last + 1)]
@@ -81,27 +80,21 @@ class Viewer:
             "newer": last < total and url(last + MESSAGES, last + 1),
             "newest": last < total and url(total),
             "lists": [
-                (content.visible(each.label), len(each), each is not messages and self.url(list=at))
+                (content.visible(each.label), len(each.items), at != which and self.url(list=at))
                 for at, each in enumerate(lists)
             ],
             "raw_url": rows[-1]["raw_url"],
             "around": self._around(messages),
         }
 
-    def _raw_url(self, offset: int) -> str:
-        size = RAW_BYTES[self.document.kind]
-        page = offset // size
-        return self.url(view="raw", p=page + (offset >= self.document.cut_from(page * size)))
-
-    def _around(self, messages: MessageList) -> content.Readable | None:
-        """The rest of the document."""
+    def _around(self, messages: MessageList) -> content.Preview | None:
+        """The rest of the document. Call this last: it replaces the messages with a placeholder."""
         if not messages.path:
             return None
-        data, most = self.document.data, content.LARGEST_PARSED + 1
-        start, end = messages.starts[0], messages.starts[-1]
-        stand_in = '"({})"'.format(_("the conversation")).encode()
-        rest = data[: min(start, most)] + stand_in + data[end : end + most]
-        return content.readable(rest, most_lines=OTHER_LINES, most_characters=OTHER_CHARACTERS)
+        messages.items[:] = ["({})".format(_("the conversation"))]
+        return content.preview_json(
+            self.document.values, most_lines=OTHER_LINES, most_characters=OTHER_CHARACTERS
+        )
 
 
 def number_in(page: Page, name: str, default: int) -> int:

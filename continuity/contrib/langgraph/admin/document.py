@@ -1,23 +1,20 @@
 """A checkpoint as one JSON document, which the admin then shows as it does a snapshot."""
 
-import json
-from collections.abc import Iterable
-from contextlib import suppress
+import hashlib
 from dataclasses import dataclass
 from typing import Any
 
 from django.utils.translation import gettext as _
 
 from continuity.admin import exact_json
-from continuity.admin.content import Content
-from continuity.conf import config
+from continuity.admin.exact_json import TooLargeToParse
 from continuity.contrib.langgraph.admin.queries import Fetched, OverLimit, StoredCheckpoint
-from continuity.contrib.langgraph.admin.transcoding import TooMuch, Transcoder
-from continuity.contrib.langgraph.operations import Serialised
+from continuity.contrib.langgraph.admin.transcoding import Transcoder, tagged_bytes
 
-# About 150,000 of LangChain's messages.
-MOST_VALUES = 4_000_000
-ROOM_FOR_NAMES = 1024 * 1024
+# Decoded, a byte of msgpack can take 40 bytes of memory even if it opens no container.
+LARGEST_VALUE = 4 * 1024 * 1024
+MOST_VALUES = exact_json.MOST_VALUES
+KNOWN_TYPES = ("msgpack", "json", "bytes", "bytearray", "null")
 
 
 @dataclass(frozen=True)
@@ -27,122 +24,92 @@ class Document:
     """The reasons why some values were left out."""
 
 
-@dataclass(frozen=True)
-class _Joined:
-    """Lists to be written as one. A value that is not a list counts as one item."""
-
-    values: list[Fetched]
-
-
-def document_of(stored: StoredCheckpoint) -> Document:
+def document_of(stored: StoredCheckpoint, for_download: bool = False) -> Document:
+    """A download has the stored bytes of each value that is too large to decode."""
+    decoder = _Decoder(keeps_large_values=for_download)
+    own = {name: decoder.decode(value) for name, value in stored.own.items()}
+    values = decoder.channels(stored)
     pending = [
-        {"task": [write["task_path"], write["task_id"]], "writes": {write["channel"]: value}}
+        {
+            "task": [write["task_path"], write["task_id"]],
+            "writes": {write["channel"]: decoder.decode(value)},
+        }
         for write, value in stored.writes
     ]
-    return _written({"values": _values(stored), "pending_writes": pending, **stored.own})
+    return decoder.document({"values": values, "pending_writes": pending, **own})
 
 
 def state_of(stored: StoredCheckpoint) -> Document:
     """For comparing. A parent's pending writes would make what a step added look removed."""
-    return _written(_values(stored))
-
-
-def _values(stored: StoredCheckpoint) -> dict[str, object]:
-    """Sorted, because the order of the channels differs from one checkpoint to the next."""
-    values = stored.channels | {name: _Joined(each) for name, each in stored.updates.items()}
-    return {name: values[name] for name in sorted(values)}
-
-
-def _written(fields: dict[str, object]) -> Document:
-    (writer := _Writer(MOST_VALUES)).write(fields)
-    return Document(bytes(writer.out), list(writer.omissions))
+    decoder = _Decoder()
+    return decoder.document(decoder.channels(stored))
 
 
 def fields_of(value: Fetched | None) -> dict[str, Any]:
-    """The fields of a small value that is a dict. Empty for any other value."""
-    with suppress(ValueError):
-        (writer := _Writer(exact_json.MOST_VALUES)).write(value)
-        fields = exact_json.parse(bytes(writer.out), slice(0, len(writer.out)))
-        return fields if isinstance(fields, dict) else {}
-    return {}
+    """The fields of a value that is a dict. Empty for any other value."""
+    fields = value and _Decoder().decode(value)
+    return fields if isinstance(fields, dict) else {}
 
 
-class _Writer:
-    def __init__(self, most_values: int) -> None:
-        self.out = bytearray()
-        self.omissions: dict[str, None] = {}
-        most_bytes = 3 * config().max_snapshot_bytes + ROOM_FOR_NAMES
-        self._transcoder = Transcoder(self.out, most_values, most_bytes)
+class _Decoder:
+    """Decodes the values of one document, within limits that they share."""
 
-    def write(self, value: object) -> None:
-        match value:
-            case dict():
-                self.out += b"{"
-                for name, each in value.items():
-                    self.out += json.dumps(name).encode() + b":"
-                    self.write(each)
-                    self.out += b","
-                self._close(b"}")
-            case list():
-                self._list(value, is_joined=False)
-            case _Joined(values):
-                self._list(values, is_joined=True)
-            case tuple():
-                self._serialised(value)
-            case OverLimit() | TooMuch():
-                self._omit(_("A value is too large or too deeply nested to show."))
-            case Exception():
-                self._omit(str(value))
-            case _:
-                self.out += json.dumps(value).encode()
+    def __init__(self, keeps_large_values: bool = False) -> None:
+        self._keeps_large_values = keeps_large_values
+        self._bytes_left = exact_json.MOST_BYTES
+        self._transcoder = Transcoder(MOST_VALUES)
+        self._omissions: dict[str, None] = {}
 
-    def _list(self, values: Iterable[object], is_joined: bool) -> None:
-        self.out += b"["
-        for each in values:
-            start = len(self.out)
-            self.write(each)
-            if is_joined and self.out.startswith(b"[", start):
-                del self.out[-1], self.out[start]
-            self.out += b"," * (len(self.out) > start)
-        self._close(b"]")
+    def document(self, fields: dict[str, object]) -> Document:
+        return Document(exact_json.write(fields), list(self._omissions))
 
-    def _close(self, bracket: bytes) -> None:
-        self.out[len(self.out) - self.out.endswith(b",") :] = bracket
+    def channels(self, stored: StoredCheckpoint) -> dict[str, object]:
+        """Sorted, because the order of the channels differs from one checkpoint to the next."""
+        return {
+            name: self._joined(stored.updates[name])
+            if name in stored.updates
+            else self.decode(stored.channels[name])
+            for name in sorted(stored.channels | stored.updates)
+        }
 
-    def _serialised(self, value: Serialised) -> None:
+    def _joined(self, updates: list[Fetched]) -> list[object]:
+        """One list of all the updates' items. An update that is not a list counts as one item."""
+        decoded = map(self.decode, updates)
+        return [item for each in decoded for item in (each if isinstance(each, list) else [each])]
+
+    def decode(self, value: Fetched) -> object:
+        too_large = _("A value is too large or too deeply nested to show.")
+        if isinstance(value, Exception):
+            return self._omit(too_large if isinstance(value, OverLimit) else str(value))
         kind, data = value
-        start = len(self.out)
         try:
-            if kind == "msgpack":
-                self._transcoder.msgpack(data)
-            elif kind == "json":
-                self.out += _checked_json(data)
-            elif kind in ("bytes", "bytearray"):
-                self._transcoder.binary(data)
-            elif kind == "null":
-                self.out += b"null"
-            else:
-                self._omit(_why_unknown(kind))
-        except TooMuch as error:
-            del self.out[start:]
-            self.write(error)
+            if kind in KNOWN_TYPES:
+                return self._decode(kind, data)
+            reason = _why_unknown(kind)
+        except TooLargeToParse:
+            if self._keeps_large_values:
+                return tagged_bytes(data, kind)
+            reason = f"{too_large} {_('The download has its stored bytes.')}"
         except ValueError:
-            del self.out[start:]
-            self._omit(_("A value is not valid %s.") % kind)
+            reason = _("A value is not valid %s.") % kind
+        # With its digest, a value that is left out still shows in a comparison if it has changed.
+        return self._omit(reason) | {"sha256": hashlib.sha256(data).hexdigest()}
 
-    def _omit(self, reason: str) -> None:
-        self.omissions[reason] = None
-        self.write({"$not shown": reason})
+    def _decode(self, kind: str, data: bytes) -> object:
+        if len(data) > min(LARGEST_VALUE, self._bytes_left):
+            raise TooLargeToParse
+        self._bytes_left -= len(data)
+        if kind == "msgpack":
+            return self._transcoder.msgpack(data)
+        if kind == "json":
+            self._transcoder.count(exact_json.count_values(data))
+            (value,) = exact_json.parse(data)
+            return value
+        return None if kind == "null" else tagged_bytes(data)
 
-
-def _checked_json(data: bytes) -> bytes:
-    data = data.strip()
-    if (
-        Content(data if data.startswith((b"[", b"{")) else b"[%b]" % data).kind != "json"
-        or not data
-    ):
-        raise ValueError("no JSON")
-    return data
+    def _omit(self, reason: str) -> dict[str, object]:
+        self._omissions[reason] = None
+        return {"$not shown": reason}
 
 
 def _why_unknown(kind: str) -> str:

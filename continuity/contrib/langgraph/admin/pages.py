@@ -84,7 +84,8 @@ class CheckpointPage(_ThreadPage):
         given, show = request.GET.get("id"), request.GET.get("show")
         stored = self._read(validation.holder(given, "id") if given else None)
         if show == "download":
-            return attachment(document_of(stored).data, self.identity, stored.id, ending="json")
+            data = document_of(stored, for_download=True).data
+            return attachment(data, self.identity, stored.id, ending="json")
         url = partial(self.url, "checkpoint", graph=stored.graph, id=stored.id)
         about = self.describe(stored)
         title = _("Checkpoint of step %s") % about["step"] if about["step"] else _("Checkpoint")
@@ -116,8 +117,8 @@ class CheckpointPage(_ThreadPage):
 
 def _cell(value: object) -> str:
     """A short text for a string, a number, or a list of channels."""
-    if isinstance(value, exact_json.Number):
-        value = value.spelled
+    if isinstance(value, int | float | exact_json.Verbatim):
+        value = exact_json.write(value).decode()
     if isinstance(value, list):
         value = ", ".join(each for each in value if isinstance(each, str))
     return visible(shortened(value, LONGEST_CELL)) if isinstance(value, str) else ""
