@@ -16,12 +16,13 @@ from django import db
 from django.db.transaction import TransactionManagementError, atomic
 
 from continuity.conf import config
-from continuity.db import drivers, fork_guard
+from continuity.db import fork_guard
 from continuity.db.connections import CallConnection
 from continuity.db.dialects import dialect_of, for_its_node
 from continuity.db.dialects.base import Dialect, Failure, Scope
-from continuity.db.django_pool import pool_of
 from continuity.db.dropped import DroppedConnection
+from continuity.db.libraries import drivers
+from continuity.db.libraries.django_pool import pool_of
 from continuity.db.outages import failure_of, has_ended_transaction
 from continuity.errors import ContinuityError, Unavailable
 

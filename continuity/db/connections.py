@@ -27,11 +27,11 @@ from django.dispatch import receiver
 from continuity.concurrency.keeper import ConnectionKeeper
 from continuity.concurrency.per_process import PerProcess
 from continuity.concurrency.watchdog import SocketDeadline
-from continuity.db import drivers
 from continuity.db.dialects import family_of
-from continuity.db.django_pool import PooledConnection, pool_of
 from continuity.db.dropped import DroppedConnection
 from continuity.db.hosts import Address, hosts_of
+from continuity.db.libraries import drivers
+from continuity.db.libraries.django_pool import PooledConnection, pool_of
 
 T = TypeVar("T")
 

@@ -1,7 +1,7 @@
 import sqlite3
 from contextlib import closing
 
-from continuity.db import drivers
+from continuity.db.libraries import drivers
 
 
 def test_a_dropped_sqlite_connection_gives_up_its_lock_although_a_cursor_is_left(tmp_path):

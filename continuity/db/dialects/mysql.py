@@ -18,7 +18,7 @@ from continuity.db.dialects.base import (
     milliseconds,
     untested,
 )
-from continuity.db.transaction_end import after_transaction
+from continuity.db.libraries.django_state import after_transaction
 from continuity.errors import Unavailable
 
 RUNNING_CHANNELS = (

@@ -14,7 +14,7 @@ from django import db
 
 from continuity.concurrency.thread_pool import ThreadPool
 from continuity.concurrency.watchdog import SocketDeadline
-from continuity.db import drivers
+from continuity.db.libraries import drivers
 
 LONGEST_WAIT_TO_GIVE_BACK = 1
 
