@@ -13,6 +13,7 @@ from continuity.conf import config
 from continuity.db.attempts import attempts_on
 from continuity.db.dialects.sqlite import SQLite
 from continuity.db.dialects.sqlite_locks import BusyTimeout, is_busy
+from continuity.db.routing import may_hold_the_store
 
 
 def prepare_connection(connection: Any, **kwargs: object) -> None:
@@ -20,13 +21,8 @@ def prepare_connection(connection: Any, **kwargs: object) -> None:
         return
     # A system check reports bad settings, and needs a connection for its other findings.
     with suppress(ImproperlyConfigured):
-        if attempts_on(connection) or _may_hold_the_store(connection.alias):
+        if attempts_on(connection) or may_hold_the_store(connection.alias):
             _commit_durably(connection)
-
-
-def _may_hold_the_store(alias: str) -> bool:
-    chosen = config().database
-    return alias == chosen if chosen else db.router.allow_migrate(alias, "continuity")
 
 
 def _commit_durably(connection: Any) -> None:

@@ -16,6 +16,12 @@ def store_alias() -> str:
     return config().database or router.db_for_write(apps.get_model("continuity", "Fence"))
 
 
+def may_hold_the_store(alias: str) -> bool:
+    """With a router, that can be true of several databases."""
+    chosen = config().database
+    return alias == chosen if chosen else router.allow_migrate(alias, "continuity")
+
+
 def grants_alias() -> str:
     return router.db_for_write(get_user_model())
 

@@ -117,4 +117,5 @@ def test_every_warning_is_documented():
     def ids_in(path):
         return set(re.findall(r"continuity\.[EW]\d{3}", (ROOT / path).read_text()))
 
-    assert ids_in("continuity/checks/durability.py") == ids_in("docs/deployment.md") != set()
+    in_code = ids_in("continuity/checks/durability.py") | ids_in("continuity/checks/versions.py")
+    assert in_code == ids_in("docs/deployment.md") != set()
