@@ -208,10 +208,6 @@ class Dialect(ABC):
         """Whether something like a migration waits to lock a table that this transaction read."""
         return False
 
-    def hidden_writers(self, model: type[Model]) -> set[object]:
-        """Other open transactions that may have inserted a row that no lock would wait for."""
-        return set()
-
     def listen(self) -> bool:
         """Has this connection receive notifications, and returns whether it will."""
         return False

@@ -4,7 +4,6 @@ from contextlib import contextmanager
 from typing import Any, ClassVar
 
 from django.db.backends.utils import CursorWrapper
-from django.db.models import Model
 
 from continuity.conf import config
 from continuity.db.dialects.base import (
@@ -176,15 +175,6 @@ class PostgreSQL(Dialect):
     def blocks_table_lock(self) -> bool:
         waiting = "SELECT 1 FROM pg_locks WHERE locktype = 'relation' AND NOT granted"
         return bool(self._fetch_all(f"{waiting} AND pg_backend_pid() = ANY(pg_blocking_pids(pid))"))
-
-    def hidden_writers(self, model: type[Model]) -> set[object]:
-        return set(
-            self._fetch_all(
-                "SELECT virtualtransaction FROM pg_locks JOIN pg_database ON oid = database "
-                "WHERE datname = current_database() AND mode = 'RowExclusiveLock' "
-                f"AND relation = '{model._meta.db_table}'::regclass AND pid <> pg_backend_pid()"
-            )
-        )
 
     def listen(self) -> bool:
         # A pooler makes up the pid that it tells the driver. Behind one, LISTEN would stay on a
