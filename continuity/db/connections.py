@@ -13,7 +13,10 @@
 """
 
 import math
+import os
+import threading
 import time
+import weakref
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -26,149 +29,12 @@ from django.dispatch import receiver
 
 from continuity.concurrency.keeper import ConnectionKeeper
 from continuity.concurrency.per_process import PerProcess
-from continuity.concurrency.watchdog import SocketDeadline
-from continuity.db.dialects import family_of
-from continuity.db.dropped import DroppedConnection
-from continuity.db.hosts import Address, hosts_of
-from continuity.db.libraries import drivers
-from continuity.db.libraries.django_pool import PooledConnection, pool_of
+from continuity.db.libraries.django_pool import pool_of
+from continuity.db.libraries.django_state import is_past_max_age
 
 T = TypeVar("T")
 
-# In seconds.
-CHECK_STANDBY_EVERY = 2
-
-
-class CallConnection:
-    """One attempt's use of its thread's connection. It can be ended after any interrupt."""
-
-    def __init__(self, connection: Any) -> None:
-        self._connection = connection
-        self._borrows = connection.connection is None and bool(pool_of(connection))
-        self._loan: PooledConnection | None = None
-        self._deadline: SocketDeadline | None = None
-        self._timed_out = False
-        self._earlier_override = vars(connection).get("get_new_connection")
-        """Set if the project has patched this connection too. It is put back afterwards."""
-        self._hosts = hosts_of(connection)
-        self._address: Address | None = None
-
-    @property
-    def has_timed_out(self) -> bool:
-        return self._timed_out or bool(self._deadline and self._deadline.has_passed)
-
-    def leave_replaced_primary(self) -> None:
-        """Drops a connection to a former primary, which may be frozen and cost a whole timeout."""
-        if self._hosts:
-            self._address = self._hosts.address_of(self._connection.connection)
-            if self._hosts.is_replaced(self._address):
-                self.drop(inside_transaction=False)
-                self._address = None
-
-    def note_primary(self) -> None:
-        """Call this once the server has shown that it is the primary."""
-        if self._hosts and self._address:
-            self._hosts.note_primary(self._address)
-
-    def try_other_hosts_first(self) -> None:
-        if self._hosts:
-            self._hosts.note_silence(self._address)
-
-    def is_due_for_check(self) -> bool:
-        """True once in CHECK_STANDBY_EVERY, which also bounds how often a poll reconnects."""
-        known, now = vars(self._connection), time.monotonic()
-        if now < known.get("_continuity_checked_at", -math.inf) + CHECK_STANDBY_EVERY:
-            return False
-        known["_continuity_checked_at"] = now
-        return True
-
-    def open(self, timeout: float) -> None:
-        """Connects if need be, and gives the database that long to answer from now on."""
-        connection = self._connection
-        self.watch_for(timeout)
-        if connection.connection is not None:
-            # Skip Django's health check: a call on a dead connection is repeated on a new one.
-            connection.health_check_done = True
-            return
-        connect = connection.get_new_connection
-        # Django's connect() already sends queries, so the deadline needs the socket earlier.
-        connection.get_new_connection = lambda params: self._connect(connect, params)
-        connection.ensure_connection()
-        self._loan = None
-        self._stop_intercepting()
-
-    def watch_for(self, timeout: float) -> None:
-        self.stop_watching()
-        self._deadline = SocketDeadline(timeout)
-        if (driver := self._connection.connection) is not None:
-            self._deadline.cover(_descriptor_of(driver))
-
-    def stop_watching(self) -> None:
-        if self._deadline:
-            self._deadline.stop()
-            self._timed_out = self.has_timed_out
-            self._deadline = None
-
-    def give_back(self) -> None:
-        self.stop_watching()
-        self._stop_intercepting()
-        if self._borrows and not self._connection.in_atomic_block:
-            self._replace_with(None)
-
-    def drop(self, *, inside_transaction: bool) -> None:
-        self.stop_watching()
-        self._stop_intercepting()
-        if self.has_timed_out:
-            self.try_other_hosts_first()
-        connection, driver, kept = self._connection, self._connection.connection, None
-        if isinstance(driver, DroppedConnection):
-            if not inside_transaction:
-                driver.restore()
-        elif driver is not None:
-            if family_of(connection).is_in_memory(connection):
-                driver.rollback()
-                driver.isolation_level, kept = None, driver
-                connection.autocommit = connection.autocommit or not inside_transaction
-            else:
-                drivers.disconnect(driver)
-            self._replace_with(DroppedConnection(connection, kept) if inside_transaction else kept)
-        if self._loan:
-            self._loan.end()
-
-    def _replace_with(self, replacement: object) -> None:
-        driver = self._connection.connection
-        if driver is not None and not self._loan and (pool := getattr(driver, "_pool", None)):
-            self._loan = PooledConnection(pool, driver)
-        self._connection.connection = replacement
-        if self._loan:
-            self._loan.end()
-
-    def _connect(self, connect: Callable[[drivers.Params], Any], params: drivers.Params) -> Any:
-        assert self._deadline
-        deadline = self._deadline
-        order = self._hosts.params if self._hosts else {}
-        params = {**params, **order}
-        try:
-            if pool := pool_of(self._connection):
-                self._loan = PooledConnection(pool)
-                driver = self._loan.take(lambda: connect(params), deadline, order)
-            else:
-                driver = drivers.connect_within(deadline.seconds, self._connection, connect, params)
-        finally:
-            self._timed_out = deadline.left <= 0
-        deadline.cover(drivers.descriptor_of(driver))
-        if self._hosts:
-            self._address = self._hosts.address_of(driver)
-        return driver
-
-    def _stop_intercepting(self) -> None:
-        vars(self._connection).pop("get_new_connection", None)
-        if self._earlier_override:
-            self._connection.get_new_connection = self._earlier_override
-
-
-def _descriptor_of(driver: Any) -> int | None:
-    return None if isinstance(driver, DroppedConnection) else drivers.descriptor_of(driver)
+_thread_lifetimes = threading.local()
 
 
 class BackgroundConnections(ConnectionKeeper, PerProcess):
@@ -192,8 +58,7 @@ class BackgroundConnections(ConnectionKeeper, PerProcess):
 
     def run_call(self, call: Callable[[], T]) -> T:
         connection = connections[self._alias]
-        max_age, close_at = connection.settings_dict["CONN_MAX_AGE"], connection.close_at
-        if max_age and close_at is not None and time.monotonic() >= close_at:
+        if is_past_max_age(connection):
             _close(connection)
         try:
             return call()
@@ -254,6 +119,33 @@ def close_before_waiting() -> None:
     for each in connections.all(initialized_only=True):
         if not each.in_atomic_block and each.settings_dict["CONN_MAX_AGE"] == 0:
             _close(each)
+
+
+class _Lifetime:
+    """Only a thread-local refers to this, so it is finalised as soon as its thread ends."""
+
+
+def close_with_this_thread(connection: Any) -> None:
+    """Django closes connections only at the end of a request.
+
+    A thread that serves no request leaves them to the garbage collector, which may not run before
+    the database is out of connections.
+    """
+    if threading.current_thread() is threading.main_thread() or connection.allow_thread_sharing:
+        return
+    if (key := f"connection {id(connection)}") not in vars(_thread_lifetimes):
+        lifetime = vars(_thread_lifetimes)[key] = _Lifetime()
+        weakref.finalize(lifetime, _close_if_owner, connection, _this_thread())
+
+
+def _this_thread() -> tuple[int, int]:
+    return os.getpid(), threading.get_ident()
+
+
+def _close_if_owner(connection: Any, owner: tuple[int, int]) -> None:
+    # After a fork or at exit, this runs in a thread that does not own the connection.
+    if _this_thread() == owner:
+        _close(connection)
 
 
 @receiver(connection_created)

@@ -9,6 +9,7 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 from continuity.concurrency.per_process import PerProcess, let_go_of, on_fork
 from continuity.concurrency.wakeup import Wakeup
 from continuity.db.dialects import family_of
+from continuity.db.libraries import django_pool, django_state, drivers
 
 # In seconds. How long a fork waits for other threads' SQLite calls to end.
 LONGEST_DELAY = 5
@@ -76,15 +77,11 @@ def _disown(connection: Any) -> None:
     if family_of(connection).is_in_memory(connection):
         return
     # Django's PostgreSQL pool has the parent's sockets too, and threads that are gone.
-    _inherited.append(getattr(connection, "_connection_pools", {}).pop(connection.alias, None))
-    if (driver := connection.connection) is None:
-        return
-    _inherited.append(driver)
-    # PyMySQL has no fileno() of its own.
-    let_go_of(getattr(driver, "_sock", driver))
-    connection.connection = None
-    if connection.in_atomic_block:
-        connection.closed_in_transaction = connection.needs_rollback = True
+    _inherited.append(django_pool.detach_pool(connection))
+    if (driver := connection.connection) is not None:
+        _inherited.append(driver)
+        let_go_of(drivers.socket_of(driver))
+        django_state.note_closed(connection)
 
 
 _guard = _Guard()

@@ -6,7 +6,9 @@ from weakref import WeakValueDictionary
 from django.db import connections
 from django.db.backends.base.base import BaseDatabaseWrapper
 
-# Tests run in the main thread, and neither other threads nor coroutines can ask Django for these.
+from continuity.db.libraries.django_state import is_in_test_case
+
+# Tests run in the main thread, whose connections Django hides from threads and coroutines.
 _of_main_thread: WeakValueDictionary[str, BaseDatabaseWrapper] = WeakValueDictionary()
 
 
@@ -14,14 +16,6 @@ def note_connection(connection: BaseDatabaseWrapper, **signal: object) -> None:
     is_main = threading.current_thread() is threading.main_thread()
     if is_main and connection in connections.all(initialized_only=True):
         _of_main_thread[connection.alias] = connection
-
-
-def is_test_block(block: object) -> bool:
-    return getattr(block, "_from_testcase", False)
-
-
-def is_in_test_case(connection: BaseDatabaseWrapper) -> bool:
-    return any(map(is_test_block, connection.atomic_blocks))
 
 
 def is_rolled_back_after_test(alias: str) -> bool:

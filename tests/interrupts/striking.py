@@ -48,7 +48,8 @@ class Point(NamedTuple):
 class Striker:
     """Raises at the target. Without one, it notes the points that its block passes."""
 
-    def __init__(self, target=None, kind=None):
+    def __init__(self, target=None, kind=None, inside="continuity."):
+        self._inside = inside
         self.points, self.has_struck, self.struck_in_finaliser = [], False, False
         self._target, self._kind = target, kind
         self._visits = Counter()
@@ -62,7 +63,7 @@ class Striker:
     def _see(self, frame, event, argument):
         if self._target and frame.f_code.co_filename != self._target.place.file:
             return
-        if event not in ("call", "c_return") or not _is_inside_continuity(frame):
+        if event not in ("call", "c_return") or not _is_inside(self._inside, frame):
             return
         called = argument.__name__ if event == "c_return" else ""
         place = Place(frame.f_code.co_filename, frame.f_lineno, called)
@@ -75,13 +76,13 @@ class Striker:
             raise self._kind
 
 
-def _is_inside_continuity(frame):
+def _is_inside(package, frame):
     """Not in a test's own lines, or between two steps of a task, where asyncio itself may hang."""
     if (loop := asyncio._get_running_loop()) and not asyncio.current_task(loop):
         return False
-    while frame and not frame.f_globals["__name__"].startswith(("continuity.", "tests.")):
+    while frame and not frame.f_globals["__name__"].startswith((package, "tests.")):
         frame = frame.f_back
-    return bool(frame) and frame.f_globals["__name__"].startswith("continuity.")
+    return bool(frame) and frame.f_globals["__name__"].startswith(package)
 
 
 def _is_finalising_a_file(frame):

@@ -6,8 +6,18 @@ from contextlib import ExitStack
 import pytest
 from django.db import connection, transaction
 
+from continuity.errors import Unavailable
 from continuity.store import ContinuityStore
 from tests.support.calls import bind, resolve, save
+
+
+def leave_reply_unread(sql):
+    """As if the host had been interrupted between sending a query and reading its reply."""
+    driver = connection.connection
+    if hasattr(driver, "send_query"):
+        driver.send_query(sql.encode())
+    else:
+        driver._execute_command(3, sql)
 
 
 @pytest.mark.only_on("mysql")
@@ -23,15 +33,21 @@ def test_the_reply_to_an_earlier_query_is_not_taken_for_the_answer(store, reads)
     sent = []
     with connection.execute_wrapper(lambda run, *query: sent.append(query[:2]) or run(*query)):
         assert read("alice") == "alice"
-    driver = connection.connection
-    with driver.cursor() as cursor:
-        unanswered = cursor.mogrify(*sent[-1])
-    # As if the host had been interrupted between sending a query and reading its reply.
-    if hasattr(driver, "send_query"):
-        driver.send_query(unanswered.encode())
-    else:
-        driver._execute_command(3, unanswered)
+    with connection.connection.cursor() as cursor:
+        leave_reply_unread(cursor.mogrify(*sent[-1]))
     assert [read("bob"), read("alice")] == ["bob", "alice"]
+
+
+@pytest.mark.only_on("mysql")
+def test_fenced_does_not_take_an_earlier_reply_for_that_of_its_commit(store):
+    def write():
+        with store.fenced("a", fencing_token=1):
+            save(store)
+            leave_reply_unread("DO 0")
+
+    with pytest.raises(Unavailable):
+        write()
+    assert store.load_session_snapshot("s") is None
 
 
 def errors(caplog):

@@ -7,13 +7,14 @@ sample of the rest. EVERY_POINT=1 strikes them all.
 import gc
 import re
 import sys
+from contextlib import suppress
 
 import pytest
 from django.db import connection
 
 from continuity.models import Lease
 from tests.interrupts import calls
-from tests.interrupts.scene import set_scene
+from tests.interrupts.scene import BOBS, set_scene
 from tests.interrupts.striking import (
     INTERRUPTS,
     TRANSACTIONS_LOCKS_AND_HOLDS,
@@ -169,6 +170,30 @@ def test_an_interrupt_between_a_query_and_its_reply_comes_out_as_itself(store):
             came_out = attempt(calls.agent_save, scene, striker := Striker(point, SoftTimeLimit))
             assert isinstance(came_out, SoftTimeLimit) or not striker.has_struck
             scene.check_unharmed()
+
+
+HOSTS_QUERIES = {"no rows": "SELECT 1 WHERE 0", "no result": "DO 0", "an error": "SELECT nothing"}
+
+
+@pytest.mark.only_on("mysql")
+@pytest.mark.parametrize("sql", HOSTS_QUERIES.values(), ids=HOSTS_QUERIES)
+def test_a_load_gets_its_own_reply_after_any_interrupt_in_the_hosts_query(store, sql):
+    def hosts_query(scene):
+        cursor = connection.cursor().cursor.cursor  # The driver's own.
+
+        def query():
+            with suppress(connection.Database.Error):
+                cursor.execute(sql)
+
+        return query
+
+    driver = f"{connection.Database.__name__}."
+    with set_scene(store) as scene:
+        attempt(hosts_query, scene, rehearsal := Striker(inside=driver))
+        assert rehearsal.points
+        for point in rehearsal.points:
+            attempt(hosts_query, scene, Striker(point, SoftTimeLimit, inside=driver))
+            assert scene.bob.load() == BOBS, point
 
 
 @needs_pool

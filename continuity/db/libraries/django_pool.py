@@ -28,6 +28,16 @@ def pool_of(connection: Any) -> Any:
     return getattr(connection, "pool", None)
 
 
+def lender_of(driver: Any) -> Any:
+    """The pool that the driver connection was borrowed from, if any."""
+    return getattr(driver, "_pool", None)
+
+
+def detach_pool(connection: Any) -> Any:
+    """Returns the pool, if any, which Django then replaces. It closes nothing."""
+    return getattr(connection, "_connection_pools", {}).pop(connection.alias, None)
+
+
 class PooledConnection:
     """One connection that is out of the pool, or is being asked for."""
 
@@ -76,37 +86,51 @@ class PooledConnection:
 
 def _follow_primary(pool: Any, hosts: drivers.Params) -> None:
     """When the order of the hosts changes, drops old connections, whose server may be frozen."""
-    if not hosts:
+    if not hosts or not hosts.items() - pool.kwargs.items():
         return
-    if "_connect" not in vars(pool):
-        pool._connect = partial(_connect_and_mark, pool, pool._connect)
-    if hosts.items() - pool.kwargs.items():
-        pool.kwargs = {**pool.kwargs, **hosts}
-        pool._continuity_order = _order_of(pool) + 1
-        # Before psycopg-pool 3.3, they are dropped one by one as they are borrowed.
-        if hasattr(pool, "drain") and not pool.closed:
-            pool.drain()
+    if not _notes_hosts(pool):
+        pool.connection_class = _noting_hosts(pool.connection_class)
+    pool.kwargs = {**pool.kwargs, **hosts}
+    # Before psycopg-pool 3.3, old connections are only dropped as they are borrowed.
+    if hasattr(pool, "drain") and not pool.closed:
+        pool.drain()
 
 
-def _connect_and_mark(pool: Any, connect: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-    """Notes which order of hosts a connection used, because drain() misses unfinished ones."""
-    order = _order_of(pool)
-    driver = connect(*args, **kwargs)
-    driver._continuity_order = order
-    return driver
+def _noting_hosts(base: Any) -> type:
+    """Each connection notes its order of hosts, because drain() misses one that is being opened."""
+
+    class Connection(base):  # type: ignore[misc]
+        continuity_hosts: object = None
+
+        @classmethod
+        def connect(cls, *args: Any, **kwargs: Any) -> Any:
+            driver = super().connect(*args, **kwargs)
+            driver.continuity_hosts = _host_order(kwargs)
+            return driver
+
+    return Connection
 
 
-def _order_of(pool_or_driver: Any) -> int:
-    """How often the order of the hosts had changed: by now, or when the connection was opened."""
-    return getattr(pool_or_driver, "_continuity_order", 0)
+def _notes_hosts(pool: Any) -> bool:
+    return hasattr(pool.connection_class, "continuity_hosts")
+
+
+def _host_order(params: drivers.Params) -> tuple[object, object]:
+    return params.get("host"), params.get("port")
 
 
 def _is_outdated(pool: Any, driver: Any) -> bool:
-    return _order_of(driver) < _order_of(pool)
+    """Whether the connection was opened with an earlier order of the hosts."""
+    opened_with = getattr(driver, "continuity_hosts", None)
+    return _notes_hosts(pool) and opened_with != _host_order(pool.kwargs)
 
 
 def _bound_health_check(pool: Any) -> None:
-    """Under CONN_HEALTH_CHECKS, the pool would wait for ever on a connection that is silent."""
+    """Under CONN_HEALTH_CHECKS, the pool would wait for ever on a connection that is silent.
+
+    Django passes the pool's `check` option itself, so the callback can only be wrapped afterwards.
+    Only our own borrowing gets the timeout.
+    """
     check = getattr(pool, "_check", None)
     if check and getattr(check, "func", None) is not _check_in_time:
         pool._check = partial(_check_in_time, pool, check)

@@ -11,7 +11,6 @@ from typing import Any
 from django import db
 
 from continuity.concurrency import watchdog
-from continuity.db.dialects import family_of
 
 Params = dict[str, Any]
 
@@ -19,12 +18,15 @@ Params = dict[str, Any]
 PYTHON_DRIVERS = frozenset({"psycopg", "pymysql", "MySQLdb"})
 
 
+def socket_of(driver: Any) -> Any:
+    """The object that has the connection's fileno(). PyMySQL has no such method of its own."""
+    return driver._sock if _is_pymysql(type(driver)) else driver
+
+
 def descriptor_of(driver: Any) -> int | None:
     """None for SQLite, and for a connection that is closed."""
-    if _is_pymysql(type(driver)):
-        return None if driver._sock is None else int(driver._sock.fileno())
     try:
-        return int(driver.fileno())
+        return int(socket_of(driver).fileno())
     except (AttributeError, driver.Error):
         return None
 
@@ -33,7 +35,7 @@ def connect_within(
     seconds: float, connection: Any, connect: Callable[[Params], Any], params: Params
 ) -> Any:
     """Sets the driver's own timeout, as there is no socket to shut down yet. A lower one wins."""
-    if family_of(connection).is_embedded:
+    if connection.vendor == "sqlite":
         return connect(params)
     configured = float(params.get("connect_timeout") or math.inf)
     bounded = {**params, "connect_timeout": math.ceil(min(seconds, configured))}

@@ -1,8 +1,9 @@
-"""What stands in for a connection that was dropped inside a caller's transaction."""
+"""A placeholder for a driver connection that was dropped inside a caller's transaction."""
 
 import sys
 from typing import Any, NoReturn
 
+from continuity.db.libraries import django_state
 from continuity.errors import Unavailable
 
 EXPLANATION = (
@@ -12,7 +13,7 @@ EXPLANATION = (
 
 
 class DroppedConnection:
-    """Makes the transaction fail loudly, and then makes way for a new connection.
+    """Makes the transaction fail loudly, and then lets Django open a new connection.
 
     After Django's own close(), the caller's atomic() block would end as if it had committed.
     """
@@ -21,7 +22,7 @@ class DroppedConnection:
         """`kept` is an in-memory database's connection, which cannot be replaced."""
         self._connection = connection
         self._kept = kept
-        self._in_atomic_block = connection.in_atomic_block and connection.commit_on_exit
+        self._in_atomic_block = django_state.is_ended_by_atomic(connection)
         self.Error = connection.Database.Error
         # Django closes a pooled connection with `connection._pool.putconn(connection)`.
         self._pool = self
@@ -32,7 +33,7 @@ class DroppedConnection:
         raise self._connection.Database.OperationalError(EXPLANATION)
 
     def restore(self) -> None:
-        self._connection.connection = self._kept
+        django_state.replace_driver(self._connection, self._kept)
 
     def commit(self) -> None:
         self.restore()
