@@ -5,6 +5,7 @@ from django.utils.translation import gettext_lazy as _
 
 from continuity.checks.durability import check_durability, check_topology
 from continuity.checks.settings import check_keys, check_packet_size, check_settings
+from continuity.checks.versions import check_versions
 from continuity.db.durable_commits import prepare_connection
 from continuity.db.routing import route_grants_with_users
 from continuity.db.test_cases import note_connection
@@ -17,6 +18,7 @@ class ContinuityConfig(AppConfig):
 
     def ready(self) -> None:
         register(check_settings, "continuity")
+        register(check_versions, "continuity")
         register(check_packet_size, "continuity", Tags.database)
         register(check_keys, "continuity", Tags.database)
         register(check_topology, "continuity", Tags.database)

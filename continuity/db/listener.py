@@ -5,8 +5,8 @@ import socket
 from contextlib import suppress
 from typing import Any
 
-from continuity.db import drivers
 from continuity.db.dialects.base import Dialect
+from continuity.db.libraries import drivers
 
 
 class Listener:

@@ -17,16 +17,16 @@ from django.utils.functional import cached_property
 
 from continuity.conf import config
 from continuity.db.attempts import CallAttempt, in_transaction
+from continuity.db.connections import close_with_this_thread
 from continuity.db.dialects import family_of
 from continuity.db.dialects.base import Dialect, Failure, Scope
-from continuity.db.django_pool import pool_of
 from continuity.db.instants import from_epoch_ms
+from continuity.db.libraries import django_state
+from continuity.db.libraries.django_pool import pool_of
 from continuity.db.locked_fences import LockedFences
 from continuity.db.outages import failure_of
 from continuity.db.rows import rows_of
 from continuity.db.rows.plain import Rows
-from continuity.db.test_cases import is_in_test_case, is_test_block
-from continuity.db.thread_exit import close_with_this_thread
 from continuity.errors import Unavailable
 from continuity.protocol.validation import MAX_TEXT
 
@@ -123,7 +123,7 @@ class Transaction:
         except db.Error as error:
             if failure_of(error, connection) is not Failure.LOCK_TIMEOUT:
                 raise
-        connection.needs_rollback = False
+        connection.set_rollback(False)
         connection.savepoint_rollback(str(savepoint))
         return None
 
@@ -251,22 +251,15 @@ class Database:
 
     @property
     def in_test_case(self) -> bool:
-        return is_in_test_case(self._connection)
+        return django_state.is_in_test_case(self._connection)
 
     def open_transaction(self) -> Callable[[], bool] | None:
         """If a write would join a transaction, a function that tells whether that is still open."""
-        connection = self._connection
-        if not self.joined:
-            return None
-        if not connection.in_atomic_block or not connection.commit_on_exit:
-            return lambda: connection.connection is not None and not connection.autocommit
-        blocks = [each for each in connection.atomic_blocks if not is_test_block(each)]
-        return (lambda: blocks[0] in connection.atomic_blocks) if blocks else None
+        return django_state.track_transaction(self._connection) if self.joined else None
 
     def refuse_to_join(self) -> None:
         """Judges nesting as atomic(durable=True) does, which overlooks a TestCase's own block."""
-        blocks = self._connection.atomic_blocks
-        if self.joined and not (blocks and is_test_block(blocks[-1])):
+        if self.joined and not django_state.is_directly_in_test_case(self._connection):
             raise RuntimeError(
                 "A lease cannot be acquired inside a transaction, because a rollback would hand "
                 "its token out twice. Acquire outside atomic(); under ATOMIC_REQUESTS, decorate "

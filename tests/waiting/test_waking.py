@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import pytest
 from django.db import connection
 
-from continuity.db import drivers
+from continuity.db.libraries import drivers
 from continuity.db.transactions import Database
 from continuity.models import Waiter, Watcher
 from continuity.protocol.calls import backend_of

@@ -7,9 +7,7 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.models import Model
 
 from continuity.db.rows.plain import Rows
-
-# Compiling uses Django's private classes. Add a version only once the suite has passed on it.
-TESTED_DJANGO_VERSIONS = frozenset({(5, 2), (6, 0), (6, 1)})
+from continuity.versions import NEWEST_TESTED
 
 
 def rows_of(model: type[Model], connection: BaseDatabaseWrapper, for_update: bool = False) -> Rows:
@@ -18,7 +16,8 @@ def rows_of(model: type[Model], connection: BaseDatabaseWrapper, for_update: boo
 
 @cache
 def _kind_for(django_version: tuple[int, int]) -> type[Rows]:
-    if django_version not in TESTED_DJANGO_VERSIONS:
+    # Compiling uses Django's private classes.
+    if django_version > NEWEST_TESTED["Django"]:
         return Rows
     # Not imported sooner, because another version may lack the classes that it imports.
     from continuity.db.rows.compiled import CompiledRows

@@ -1,23 +1,20 @@
 """Raising the floor while others write."""
 
-import time
-
 from django.db.models import F
 
 from continuity.conf import config
+from continuity.db import barrier
 from continuity.db.transactions import Database, Transaction
 from continuity.errors import Unavailable
 from continuity.models import Fence, Floor
 from continuity.store.leases import fences
 
-# In seconds.
-POLL_EVERY = 0.01
-
 
 def raise_past(database: Database, last_stale_token: int) -> None:
     database.write(lambda transaction: _raise_floor_and_fences(transaction, last_stale_token))
     # A write that is creating its fence may have read the old floor, and the update missed its row.
-    database.read(_wait_for_open_writes)
+    if not barrier.wait_for_hidden_inserts(database, Fence._meta.db_table, config().lock_timeout):
+        raise Unavailable("A write that began below the new floor is still open. Try again.")
     database.write(_lift_new_fences)
 
 
@@ -28,16 +25,6 @@ def _raise_floor_and_fences(transaction: Transaction, last_stale_token: int) -> 
     transaction.dialect.insert_missing(Floor, ["id", "fence"], [[Floor.ONLY_ROW, lowest]])
     transaction.rows(Floor).filter(fence__lt=lowest).update(fence=lowest)
     transaction.rows(Fence).filter(fence__lt=lowest).update(fence=lowest, **fences.NO_LEASE)
-
-
-def _wait_for_open_writes(transaction: Transaction) -> None:
-    give_up_at = time.monotonic() + config().lock_timeout
-    still_open = transaction.dialect.hidden_writers(Fence)
-    while still_open:
-        if time.monotonic() > give_up_at:
-            raise Unavailable("A write that began below the new floor is still open. Try again.")
-        time.sleep(POLL_EVERY)
-        still_open &= transaction.dialect.hidden_writers(Fence)
 
 
 def _lift_new_fences(transaction: Transaction) -> None:

@@ -14,7 +14,7 @@ from django import db
 
 from continuity.conf import config
 from continuity.db import barrier, statements
-from continuity.db.test_cases import is_in_test_case
+from continuity.db.libraries.django_state import is_in_test_case
 from continuity.db.transactions import Database, Transaction
 from continuity.errors import EncryptionKeyMissing, Unavailable
 from continuity.models import Encryption, Fence, Mailbox
