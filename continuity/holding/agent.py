@@ -25,7 +25,7 @@ class Agent:
     _last_version: int
 
     def __init__(self, lease: HeldLease, record: Record | None = None) -> None:
-        """Unless it is given the identity's record, it finds or creates that."""
+        """Without `record`, it finds or creates the identity's record."""
         self._lease = lease
         self._calls = Calls(lease.backend)
         self._reset_may_be_undone = self._record_is_deleted = False
@@ -71,7 +71,7 @@ class Agent:
         return await self._in_order(self.reset)
 
     async def _in_order(self, call: Callable[[], T]) -> T:
-        """In one lane, so that a save whose task was cancelled cannot land after a later one."""
+        """Runs an agent's calls one at a time, so a cancelled save cannot follow a later one."""
         return await awaiting.run(self._lease.backend.threads.calls, call, lane=self)
 
     def _save(self, data: Bytes, keep_history: bool = True) -> SnapshotInfo:
@@ -130,9 +130,9 @@ class Agent:
 
 
 def next_position(agent: Agent) -> Position:
-    """Where its next save goes. A function, because a method would be part of what is public."""
+    """Where the agent's next save goes. Not a method, because Agent's methods are public."""
     agent._follow_binding()
-    # A failed save may still arrive, so its version is spent whatever happens.
+    # A failed save may still arrive, so its version is never used again.
     agent._last_version += 1
     record = agent.record
     return Position(record.identity, record.session_id, record.generation, agent._last_version)

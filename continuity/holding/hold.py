@@ -51,7 +51,7 @@ class BaseHold(Blocks[HoldBlock], ABC, Generic[T]):
 
 
 class AdapterHold(BaseHold[T]):
-    """Inside a turn on its identity, it is the turn's hold."""
+    """An adapter's hold. Inside a turn on the same identity, it uses the turn's lease."""
 
     def _new_block(self) -> HoldBlock:
         return block_for_adapter(self._backend, self._options)
@@ -71,6 +71,6 @@ async def aenter_for_adapter(block: HoldBlock, identity: str) -> Agent:
 
 
 async def check_can_write(backend: Backend, identity: str) -> None:
-    """Raises if the caller's own transaction is in the way of an adapter's threads."""
+    """Raises if the caller's open transaction would block an adapter's writing threads."""
     if check := backend.check_for_outside_writes(identity):
         await awaiting.run(backend.threads.calls, check)

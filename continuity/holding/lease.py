@@ -1,4 +1,4 @@
-"""A hold's lease, from its grant until it is given back."""
+"""A hold's lease, from its grant until it is released."""
 
 import os
 import threading
@@ -22,7 +22,7 @@ SNAPSHOT_STAYS_FRESH = 0.25
 
 
 class HeldLease:
-    """Agents and adapters make all of their writes through it, from any thread."""
+    """Agents and adapters make all of their writes through this, from any thread."""
 
     def __init__(
         self,
@@ -65,7 +65,7 @@ class HeldLease:
         return not self._was_given_back and os.getpid() == self._pid
 
     def take_granted_snapshot(self) -> Snapshot | None:
-        """The one that came with the grant, once, and only while nothing can have replaced it."""
+        """Returns the grant's snapshot once, and only while nothing can have replaced it."""
         snapshot, self._snapshot = self._snapshot, None
         is_fresh = time.monotonic() < self._snapshot_is_fresh_until
         return snapshot if is_fresh and not (self.has_ended or self.lost.is_set()) else None
@@ -101,7 +101,7 @@ class HeldLease:
         self._renewer.remove(self._renewal)
 
     def give_back(self) -> None:
-        """If this is interrupted, it can be called again."""
+        """Releases the lease, or revokes it after max_duration. Idempotent."""
         self.stop()
         if not self.must_be_given_back:
             return

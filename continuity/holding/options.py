@@ -1,4 +1,4 @@
-"""What a hold asks for, and the name that it asks under."""
+"""A hold's validated options, and its unique holder name."""
 
 import math
 import os

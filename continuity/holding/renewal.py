@@ -13,10 +13,10 @@ from continuity.protocol.calls import Calls
 from continuity.protocol.operations import Operation, Revoke
 from continuity.types import LeaseGrant
 
-# As parts of a lease's TTL.
+# As fractions of a lease's TTL.
 RENEW_AFTER = 1 / 3
-RIDE_ALONG_AFTER = 1 / 6  # From then on, it joins any batch that is sent for another lease.
-ANSWER_WITHIN = 1 / 4  # Then it is sent again, in case the first request hangs.
+JOIN_BATCH_AFTER = 1 / 6  # The lease then joins any batch that is sent for another lease.
+ANSWER_WITHIN = 1 / 4  # The renewal is then sent again, in case the first request hangs.
 RETRY_AFTER = 1 / 10
 LOCK_WAIT = 1 / 4
 # In seconds, so that a long TTL is not spent waiting after the database has come back.
@@ -26,7 +26,7 @@ LONGEST_PAUSE_IN_OUTAGE = 2
 def lasts_from(backend: Backend, grant: LeaseGrant, sent_at: float) -> float | None:
     """The monotonic time from which a new lease surely lasts its TTL, or None if it is lost.
 
-    That is when it was asked for. If the answer was slow, this renews the lease for a later time.
+    That is when the acquire was sent. After a slow answer, this renews first, to get a later time.
     """
     answered_at = time.monotonic()
     if answered_at - sent_at <= grant.ttl_ms / 1000 * RENEW_AFTER:
@@ -35,7 +35,7 @@ def lasts_from(backend: Backend, grant: LeaseGrant, sent_at: float) -> float | N
 
 
 class Renewal:
-    """One lease's place in the schedule."""
+    """One lease's entry in the renewal schedule."""
 
     def __init__(
         self,
@@ -45,7 +45,7 @@ class Renewal:
         max_duration: float,
         revocation: Operation[Any] | None = None,
     ) -> None:
-        """`revocation` shuts out the token after max_duration, in place of a plain revoke."""
+        """`revocation` invalidates the token after max_duration. The default is a Revoke."""
         self._revocation = revocation or Revoke(grant.identity, grant.fencing_token, grant.holder)
         self.backend = backend
         self.grant = grant
@@ -78,14 +78,14 @@ class Renewal:
     def confirm(self, sent_at: float) -> None:
         self.lost.postpone(min(sent_at + self.ttl, self._ends_at))
         self.forbidden = False
-        self.ready_at = sent_at + self.ttl * RIDE_ALONG_AFTER
+        self.ready_at = sent_at + self.ttl * JOIN_BATCH_AFTER
         self.due_at = sent_at + self.ttl * RENEW_AFTER
 
     def take_answer(self, results: Mapping[str, LeaseGrant | None], sent_at: float) -> None:
         renewed = results.get(self.grant.identity)
         if self.grant.identity not in results:
             self.send_again_after(RETRY_AFTER)
-        # A superseded hold can share a batch with its successor, so the token has to be its own.
+        # A superseded hold can share a batch with its successor, so compare the tokens.
         elif renewed and renewed.fencing_token == self.grant.fencing_token:
             self.confirm(sent_at)
         else:
@@ -94,5 +94,5 @@ class Renewal:
     def send_again_in_outage(self) -> None:
         self.send_again_after(min(RETRY_AFTER, LONGEST_PAUSE_IN_OUTAGE / self.ttl))
 
-    def send_again_after(self, part_of_ttl: float) -> None:
-        self.ready_at = self.due_at = time.monotonic() + self.ttl * part_of_ttl
+    def send_again_after(self, fraction_of_ttl: float) -> None:
+        self.ready_at = self.due_at = time.monotonic() + self.ttl * fraction_of_ttl

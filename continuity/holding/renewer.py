@@ -1,4 +1,4 @@
-"""Renews all of a process's held leases in batches. One lease's trouble must not cost another."""
+"""Renews a process's held leases in batches. A failure of one lease must not affect the others."""
 
 import math
 import random
@@ -23,7 +23,7 @@ LARGEST_BATCH = 1000
 BATCHES_AT_ONCE = 3
 # In seconds. A slower request may be hanging, so it no longer counts towards BATCHES_AT_ONCE.
 SLOW_AFTER = 1
-# Including the slow ones.
+# Including the slow requests.
 MOST_BATCHES = 12
 LOCK_WAITS_AT_ONCE = 2
 REVOCATIONS_AT_ONCE = 2
@@ -72,7 +72,7 @@ class Renewer(PerProcess):
         self._wakeup.wait_for(lambda: not self._wait_to_connect_until, left)
 
     def remove(self, renewal: Renewal) -> None:
-        # Without the lock: the garbage collector can end a hold in a thread that has it.
+        # Without the lock: the garbage collector can end a hold in a thread that has the lock.
         self._renewals.discard(renewal)
         self._time_limited.discard(renewal)
         renewal.end()
@@ -133,7 +133,7 @@ class Renewer(PerProcess):
             self._wakeup.notify()
 
     def _revoke_what_is_due(self, now: float) -> float:
-        """Returns when to look again."""
+        """Returns when to run again."""
         for each in sorted(self._time_limited - self._revoking, key=lambda each: each.revoke_at):
             if each.revoke_at > now:
                 return each.revoke_at
@@ -157,7 +157,7 @@ class Renewer(PerProcess):
                 self._wake()
 
     def _send_what_is_due(self) -> float:
-        """Returns when to look again. A batch that ends wakes the schedule sooner."""
+        """Returns when to run again. A batch that ends wakes the schedule sooner."""
         while len(self._slow_at) < MOST_BATCHES:
             now = time.monotonic()
             in_time = [at for at in self._slow_at.values() if at > now]
@@ -173,7 +173,7 @@ class Renewer(PerProcess):
         return math.inf
 
     def _next_batch(self, now: float) -> list[Renewal]:
-        """The API refuses a whole batch for one forbidden lease, so such leases go last, apart."""
+        """The API refuses a whole batch for one forbidden lease, so those are sent separately."""
         renewals = self._renewals.copy()
         forbidden = min((each.forbidden for each in renewals if each.due_at <= now), default=None)
         ready = [each for each in renewals if each.forbidden == forbidden and each.ready_at <= now]
@@ -222,7 +222,7 @@ class Renewer(PerProcess):
         return [each for each in held if each.grant.identity not in results]
 
     def _reschedule_after(self, batch: Sequence[Renewal], error: Exception) -> Sequence[Renewal]:
-        """Returns the leases that the error is about. The batch's others are sent again at once."""
+        """Returns the leases that the error is about. The rest of the batch is retried at once."""
         failed = batch
         if isinstance(error, TooLarge) and len(batch) > 1:
             self._batch_size = max(1, min(error.limit, len(batch) // 2))
@@ -246,5 +246,5 @@ _renewers: WeakKeyDictionary[BackendThreads, Renewer] = WeakKeyDictionary()
 
 
 def renewer_for(threads: BackendThreads) -> Renewer:
-    """One for each database, and one for each client."""
+    """There is one renewer for each database, and one for each client."""
     return _renewers.get(threads) or _renewers.setdefault(threads, Renewer(threads.keeper))

@@ -7,7 +7,7 @@ from continuity.models.managers import StoreManager
 
 
 class ObservedLease(models.Model):
-    """When another node's lease ends by this node's clock. Only Galera has any."""
+    """When another node's lease ends by this node's clock. Used only on Galera."""
 
     # A digest of the identity and this node.
     id = ExactTextField(primary_key=True, max_length=32)

@@ -88,7 +88,7 @@ class Node(Process):
         """)
 
     def start(self, *options):
-        """Returns once it is in step with the others."""
+        """Returns once the node has caught up with the cluster."""
         with self.log.open("a") as log:
             self._process = subprocess.Popen(
                 self._command(*options),
@@ -101,13 +101,13 @@ class Node(Process):
         eventually(self.is_synced)
 
     def kill(self):
-        """With the programs that it has started for a state transfer."""
+        """Also kills the programs that the node has started for a state transfer."""
         if self._process and self._process.poll() is None:
             os.killpg(self.pid, signal.SIGKILL)
             self._process.wait()
 
     def restart(self):
-        """From where it had got to, so that it fetches only the writes that it has missed."""
+        """Recovers the node's position, so that it fetches only the writes that it missed."""
         self.kill()
         command = self._command("--wsrep-recover")
         log = subprocess.run(command, capture_output=True, text=True, user=USER, timeout=PATIENCE)
@@ -116,7 +116,7 @@ class Node(Process):
 
     @contextmanager
     def lagging(self):
-        """It applies none of the others' writes during the block, and serves its own clients."""
+        """During the block, the node serves its clients but applies no other node's writes."""
         with self.connect() as blocker:
             # A replicated write aborts whatever is in its way, except a session like this one.
             _run(blocker, "SET wsrep_on = OFF")
@@ -127,7 +127,7 @@ class Node(Process):
 
     @contextmanager
     def cut_off(self):
-        """It is outside the primary component during the block."""
+        """The node is outside the primary component during the block."""
         self.sql("SET GLOBAL wsrep_provider_options = 'gmcast.isolate=1'")
         try:
             eventually(lambda: self.status("wsrep_ready") == "OFF")

@@ -25,7 +25,7 @@ def alias_for(port, name, **options):
     if "MySQLdb" not in sys.modules:
         pymysql.install_as_MySQLdb()
     if sys.modules["MySQLdb"] is pymysql:
-        # It would load the system's certificates for every connection.
+        # PyMySQL would load the system's certificates for every connection.
         options["ssl_disabled"] = True
     given = {"ENGINE": "django.db.backends.mysql", "NAME": DATABASE, "USER": "root"}
     given |= {"HOST": "127.0.0.1", "PORT": port, "OPTIONS": options}
@@ -62,7 +62,7 @@ class Site:
 
     @contextmanager
     def lagging(self):
-        """Until one of its clients waits, for the lag or behind it."""
+        """The node lags until one of its clients has to wait because of the lag."""
         is_over = threading.Event()
 
         def end_when_waited_for():
@@ -79,7 +79,7 @@ class Site:
 
     @contextmanager
     def overtaken(self, rival, at="FOR UPDATE"):
-        """Just before that statement, the node begins to lag, and `rival` runs elsewhere."""
+        """Just before the first statement with `at`, the node begins to lag and `rival` runs."""
 
         def interpose(execute, sql, *arguments):
             if at in sql and not results:

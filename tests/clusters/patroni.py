@@ -37,14 +37,14 @@ ON_A_SHARED_MACHINE = {
 
 
 class Postmaster(Process):
-    """Patroni detaches it, so it is not among Patroni's children."""
+    """PostgreSQL's main process. Patroni detaches it, so it is not among Patroni's children."""
 
     def __init__(self, pid):
         self.pid = pid
 
 
 class Node:
-    """A fault strikes Patroni and PostgreSQL together, as it would strike their machine."""
+    """A fault affects Patroni and PostgreSQL together, as a fault of their machine would."""
 
     def __init__(self, name, host, directory, logs, shared_variables):
         self.host = host
@@ -112,7 +112,7 @@ class Node:
 
     def _postmaster(self):
         with suppress(FileNotFoundError, IndexError):
-            # It is negative while a server in single-user mode recovers from a crash.
+            # The process id is negative while a server in single-user mode recovers from a crash.
             if (pid := int(self._pid_file.read_text().split()[0])) > 0:
                 return [Postmaster(pid)]
         return []
@@ -189,7 +189,7 @@ class Cluster:
         return _until(lambda: next((node for node in nodes if node.is_a("primary")), None))
 
     def await_health(self):
-        """Until both standbys stream from the leader, and Patroni may promote one of them."""
+        """Waits until both standbys stream from the leader, and Patroni may promote one of them."""
 
         def is_healthy():
             streaming = "SELECT sync_state FROM pg_stat_replication WHERE state = 'streaming'"
@@ -203,7 +203,7 @@ class Cluster:
         _until(is_healthy)
 
     def sql(self, statement, node=None, database="continuity"):
-        """As the superuser, and by default on the leader."""
+        """Runs as the superuser, and by default on the leader."""
         login = {"user": "postgres", "password": self._password, "dbname": database}
         node = node or self.leader()
         address = {"host": node.host.address, "port": node.port}

@@ -97,7 +97,7 @@ def watch_the_gate():
 
 
 def hear_a_notification():
-    """With no poll to fall back on."""
+    """Stops polling, so that only a notification can wake the watch."""
     looking = poller.waker_for("default").poller
     eventually(lambda: looking.listener.is_listening)
     looking._time_to_next_poll = lambda took: 3600

@@ -1,4 +1,4 @@
-"""One node lags behind another. Every case is put in order by pausing its applier."""
+"""One node lags behind another. Each test orders its calls by pausing that node's applier."""
 
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
@@ -47,7 +47,7 @@ def other(sites):
 
 @pytest.fixture
 def held(slow):
-    """With token 1, and version 1 saved."""
+    """The grant of "a", with token 1. Version 1 has been saved."""
     grant = acquire(slow.store, ttl=3600)
     bind(slow.store)
     save(slow.store, data=b"old")
@@ -112,7 +112,7 @@ def test_an_overtaken_renewal_reports_the_lease_lost(slow, other, held):
         assert renew(slow.store, held) is None
 
 
-def test_a_conflict_with_a_renewal_costs_a_save_nothing(slow, other, held):
+def test_a_save_that_conflicts_with_a_renewal_is_retried_and_stored_once(slow, other, held):
     with slow.overtaken(partial(renew, other.store, held)):
         save(slow.store, 2, data=b"new")
     assert [each.checkpoint_version for each in other.store.list_history("s")] == [2, 1]
@@ -124,7 +124,7 @@ def test_two_nodes_never_grant_one_identity(slow, other):
     assert (granted[0].fencing_token, bool(refused), refused.holder) == (1, False, "first")
 
 
-def test_two_saves_of_one_version(slow, other, held):
+def test_of_two_saves_of_one_version_on_two_nodes_only_the_first_is_stored(slow, other, held):
     rival = partial(save, other.store, 2, data=b"first")
     with slow.overtaken(rival), pytest.raises(StaleCheckpointVersion):
         save(slow.store, 2, data=b"second")
@@ -153,7 +153,7 @@ def test_a_read_sees_what_another_node_has_acknowledged(slow, other, held, read)
     assert slow.sql("SELECT @@wsrep_sync_wait") == 0
 
 
-def test_so_does_a_read_in_a_transaction_that_has_begun(slow, other, held):
+def test_a_read_in_an_open_transaction_sees_what_another_node_has_acknowledged(slow, other, held):
     with transaction.atomic(slow.alias):
         slow.write_note("begun")
         with slow.lagging():
@@ -168,7 +168,7 @@ def test_a_token_from_another_node_is_not_refused(slow, other, held):
     assert state_of(other.store) == b"new"
 
 
-def test_a_release_through_a_node_that_has_not_seen_the_grant(slow, other):
+def test_a_release_works_through_a_node_that_has_not_seen_the_grant(slow, other):
     with slow.lagging():
         slow.store.release_leases([acquire(other.store, ttl=3600)])
     assert acquire(other.store, holder="next")
@@ -181,7 +181,9 @@ def abort_from(other, slow):
 
 
 @pytest.mark.parametrize("call", [lambda store: save(store, 3), resolve], ids=["write", "read"])
-def test_a_caller_that_ignores_the_conflict_commits_no_half(sites, slow, other, held, call):
+def test_a_caller_that_ignores_a_conflict_commits_no_part_of_its_transaction(
+    sites, slow, other, held, call
+):
     def carry_on():
         with transaction.atomic(slow.alias):
             save(slow.store, 2)
@@ -212,7 +214,7 @@ def test_a_conflict_in_a_calls_last_statements_is_not_swallowed(sites, slow, oth
     assert_unchanged(sites)
 
 
-def test_a_conflict_inside_a_nested_block_is_reported_as_one(sites, slow, other, held):
+def test_a_conflict_inside_a_nested_block_is_reported_as_a_collision(sites, slow, other, held):
     def write():
         with slow.store.fenced("a", fencing_token=1), transaction.atomic(slow.alias):
             abort_from(other, slow)
@@ -393,7 +395,7 @@ def test_an_overtaken_turn_changes_nothing(slow, other, operation):
     assert states(other.inbox) == {"m": "running", "n": "waiting"}
 
 
-def test_tidying_leaves_the_marker_of_a_turn_that_begins_elsewhere(slow, other):
+def test_a_claim_that_removes_markers_keeps_that_of_a_turn_beginning_on_another_node(slow, other):
     def send_and_claim():
         send(other.inbox, "m")
         assert claim(other.store).turns
@@ -403,7 +405,7 @@ def test_tidying_leaves_the_marker_of_a_turn_that_begins_elsewhere(slow, other):
     send(slow.inbox, "cancelled")
     slow.inbox.cancel("a", "cancelled")
     with slow.overtaken(send_and_claim):
-        claim(slow.store, "tidier")
+        claim(slow.store, "second")
     assert Marker.objects.using(slow.alias).count() == 1
 
 

@@ -1,4 +1,4 @@
-"""The nodes' clocks differ. Each is stopped and moved by hand, for this thread's connection."""
+"""The nodes' clocks differ. The tests freeze and set each clock, for this thread's connection."""
 
 import time
 from datetime import UTC, datetime, timedelta
@@ -43,7 +43,7 @@ def test_a_lease_lasts_its_ttl_from_its_last_renewal_and_then_ends(sites, at):
     assert acquire(holder, ttl=TTL).holder == "rival"
 
 
-def test_so_does_each_of_a_batch(sites, at):
+def test_each_lease_of_a_batch_lasts_its_ttl_and_then_ends(sites, at):
     sites[1].store.acquire_leases(["a", "b"], "worker", ttl=TTL)
     assert not any(sites[0].store.acquire_leases(["a", "b"], "rival").values())
     at(TTL - 1)
@@ -58,7 +58,7 @@ def test_the_node_that_timed_a_lease_ends_it_at_once(sites, at):
     assert acquire(sites[1].store, holder="rival")
 
 
-def test_a_token_from_outside_waits_for_the_lease_too(sites, at):
+def test_an_outside_token_is_refused_until_another_nodes_lease_ends(sites, at):
     acquire(sites[0].store, ttl=TTL)
     with pytest.raises(LeaseHeld):
         save(sites[1].store, token=9)
@@ -76,7 +76,7 @@ def test_a_dead_workers_message_runs_again_only_after_its_lease(sites, at):
     assert claim(sites[1].store, "rival").turns
 
 
-def test_messages_keep_their_order(sites, at):
+def test_messages_keep_their_order_when_the_nodes_clocks_differ(sites, at):
     for number, site in enumerate(sites * 2):
         send(site.inbox, str(number))
     sites[1].inbox.handler("")(append)

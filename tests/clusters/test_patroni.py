@@ -60,7 +60,7 @@ def test_the_recipe_passes_the_checks(cluster):
 
 
 @pytest.mark.parametrize(("fault", "repair"), [("kill", "start"), ("freeze", "thaw")])
-def test_workers_go_on_and_keep_their_holds(cluster, fault, repair):
+def test_workers_go_on_and_keep_their_holds_through_a_fault(cluster, fault, repair):
     def expiries():
         held = f"identity ~ '^{fault}.*:(sync|async|gate)$'"
         return dict(cluster.sql(f"SELECT identity, expires_at FROM continuity_fence WHERE {held}"))

@@ -16,7 +16,7 @@ from tests.support.databases import (
 )
 
 
-def test_a_hanging_renewal_does_not_delay_lost(store, configure):
+def test_lost_is_set_on_time_while_a_renewal_hangs(store, configure):
     configure(LOCK_TIMEOUT=PATIENCE)
     with store.hold("a", ttl=0.5) as agent, fence_locked():
         assert isinstance(agent.lost, threading.Event)
@@ -40,7 +40,7 @@ def test_a_hold_that_waited_out_its_ttl_for_the_lock_is_not_lost(store):
 
 
 @pytest.mark.only_on("postgresql", "mysql")
-def test_renewal_gets_over_a_dead_connection(store):
+def test_renewal_recovers_from_a_dead_connection(store):
     eventually(lambda: not background_threads())
     before = other_connections()
     with store.hold("a", ttl=2) as agent:
@@ -59,7 +59,7 @@ def test_waiting_goes_on_while_the_store_is_unavailable(store, configure):
             assert agent.fencing_token == 2
 
 
-def test_a_failed_release_is_logged_and_hides_nothing(store, configure, caplog):
+def test_a_failed_release_is_logged_and_neither_raises_nor_suppresses(store, configure, caplog):
     configure(LOCK_TIMEOUT=0.1)
     hold = store.hold("a")
     hold.__enter__().save(b"acknowledged")

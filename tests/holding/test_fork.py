@@ -8,7 +8,9 @@ from tests.support.databases import database_url
 from tests.support.servers import api_url, run_python
 
 
-def test_a_child_leaves_its_parent_alone(request, backend, api_token, port_of):
+def test_a_forked_child_leaves_its_parents_leases_and_sockets_alone(
+    request, backend, api_token, port_of
+):
     over_http = [api_url(port_of("gunicorn")), api_token] if "client" in request.node.name else []
     done = run_python("-m", "tests.holding.forking_worker", *over_http, DATABASE_URL=database_url())
     assert json.loads(done.stdout) == {

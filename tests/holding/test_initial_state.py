@@ -11,7 +11,7 @@ from tests.support.stored import damage, long_conversation
 
 @pytest.fixture(autouse=True)
 def stays_fresh(monkeypatch):
-    """However slow the machine is."""
+    """Keeps the granted snapshot fresh, however slow the machine is."""
     monkeypatch.setattr(lease, "SNAPSHOT_STAYS_FRESH", 3600)
 
 
@@ -22,7 +22,7 @@ def session(store):
     return agent.record.session_id
 
 
-def test_a_turn_over_http_takes_three_requests(session, connect, proxy):
+def test_a_hold_that_loads_and_saves_takes_three_http_requests(session, connect, proxy):
     with connect(proxy.port).hold("a") as agent:
         agent.save(agent.load() + b" second")
     routes = [each.line.split()[1].partition("/v1/")[2].split("?")[0] for each in proxy.requests]
@@ -56,7 +56,9 @@ def test_a_large_snapshot_is_not_fetched_until_it_is_loaded(store):
     ],
     ids=["save", "reset", "with its token"],
 )
-def test_what_the_holder_replaced_is_not_loaded(store, backend, session, replace, expected):
+def test_a_snapshot_that_the_holder_has_replaced_is_not_loaded(
+    store, backend, session, replace, expected
+):
     with backend.hold("a") as agent:
         replace(agent, store, session)
         assert agent.load() == expected

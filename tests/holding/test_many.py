@@ -29,7 +29,7 @@ def test_a_thousand_holds_share_a_few_threads_and_connections(backend):
     eventually(lambda: not background_threads())
     others = other_connections()
 
-    def look():
+    def count_resources():
         # Renewals in one batch end at the same millisecond.
         expiries = set(Lease.objects.values_list("expires_at", flat=True))
         live = Lease.objects.filter(live=True).count()
@@ -43,8 +43,8 @@ def test_a_thousand_holds_share_a_few_threads_and_connections(backend):
             agents = await asyncio.gather(*map(stack.enter_async_context, holds))
             threads = len(background_threads())
             await asyncio.sleep(8.5)
-            with in_background(look) as looking:
-                return sum(agent.lost.is_set() for agent in agents), threads, *looking.result()
+            with in_background(count_resources) as counting:
+                return sum(agent.lost.is_set() for agent in agents), threads, *counting.result()
 
     lost, threads, live, batches, connections = asyncio.run(main())
     assert (lost, live) == (0, 1000)
@@ -54,7 +54,7 @@ def test_a_thousand_holds_share_a_few_threads_and_connections(backend):
 
 
 @on_servers
-def test_locked_identities_cost_no_other_its_lease(backend):
+def test_locked_identities_do_not_stop_the_renewal_of_other_leases(backend):
     keys = [f"agent:{n:02}" for n in range(40)]
     with ExitStack() as stack:
         agents = hold_all(stack, backend, keys, ttl=2)
@@ -75,7 +75,7 @@ def test_an_identity_that_is_locked_nearly_all_the_time_is_still_renewed(store):
         assert lost_among(agents) == []
 
 
-def test_withdrawn_access_costs_no_other_its_lease(connect, proxy):
+def test_withdrawn_access_to_one_identity_does_not_stop_the_renewal_of_other_leases(connect, proxy):
     user = TokenFactory().user
     keys = [f"agent:{n:03}" for n in range(200)]
     grants = {key: AccessGrantFactory(user=user, prefix=key) for key in keys}
@@ -88,7 +88,7 @@ def test_withdrawn_access_costs_no_other_its_lease(connect, proxy):
         assert Lease.objects.filter(live=True).count() == 2
 
 
-def test_batches_shrink_to_the_stores_limit(store, configure):
+def test_renewal_batches_shrink_to_the_stores_limit(store, configure):
     configure(MAX_BATCH=3)
     with ExitStack() as stack:
         agents = hold_all(stack, store, list("abcdefghij"), ttl=2)

@@ -29,7 +29,7 @@ def test_a_hung_worker_loses_its_agent_and_changes_nothing_when_it_wakes(backend
     assert backend.renew_leases([successor])["a"]
 
 
-def test_it_is_renewed_until_then_also_while_the_loop_is_blocked(backend):
+def test_a_hold_is_renewed_until_its_max_duration_while_the_loop_is_blocked(backend):
     async def main():
         async with backend.aio.hold("a", ttl=1.5, max_duration=3) as agent:
             assert not agent.lost.wait(2)
@@ -39,7 +39,7 @@ def test_it_is_renewed_until_then_also_while_the_loop_is_blocked(backend):
     assert fence() == 2
 
 
-def test_a_save_is_refused_before_the_revocation_has_got_through(store, configure):
+def test_an_overdue_save_is_refused_before_the_revocation_reaches_the_store(store, configure):
     configure(LOCK_TIMEOUT=0.1)
     with store.hold("a", max_duration=1) as agent:
         with fence_locked():
@@ -69,6 +69,6 @@ def test_a_writer_may_revoke_its_own_lease_but_needs_the_holders_name(store, con
 
 
 @pytest.mark.parametrize("value", [0, -1, "1", float("nan"), True])
-def test_a_bad_value_is_named(store, value):
+def test_a_bad_max_duration_is_refused_by_name(store, value):
     with pytest.raises(InvalidRequest, match="max_duration"):
         store.hold("a", max_duration=value)

@@ -52,7 +52,7 @@ def test_tasks_that_share_a_hold_take_turns(backend):
     assert sorted(asyncio.run(main())) == [b"x", b"xx", b"xxx", b"xxxx"]
 
 
-def test_fenced_still_works_as_a_decorator(store):
+def test_fenced_works_as_a_decorator(store):
     @store.fenced("a", fencing_token=4)
     def highest():
         return store.max_fencing_token()

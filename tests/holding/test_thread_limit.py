@@ -10,7 +10,7 @@ from continuity.store.threads import threads_for
 from tests.support.concurrency import PATIENCE, background_threads, eventually
 
 
-def test_a_hold_that_found_no_thread_is_not_taken_later(store, monkeypatch):
+def test_a_hold_that_could_not_start_a_thread_does_not_acquire_later(store, monkeypatch):
     def refuse(thread):
         raise RuntimeError("can't start new thread")
 

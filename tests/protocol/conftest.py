@@ -21,7 +21,7 @@ def store(way, connect, port_of):
 
 @pytest.fixture
 def store_with(way, connect, configure):
-    """store_with(MAX_BATCH=3) has those settings, on a server of its own if it takes one."""
+    """store_with(MAX_BATCH=3) is a store with those settings. A client gets its own server."""
     with ExitStack() as servers:
 
         def store_with(**keys):

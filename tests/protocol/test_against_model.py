@@ -20,7 +20,7 @@ sessions = st.sampled_from(SESSIONS)
 generations = st.integers(0, 2)
 versions = st.integers(0, 4)
 contents = st.sampled_from([b"", b"x"])
-# Relative to the fence, so that most calls get past it.
+# Relative to the fence, so that most calls pass the fence check.
 offsets = st.sampled_from([0, 0, 0, 0, -1, 1])
 
 
@@ -153,7 +153,7 @@ def test_the_store_agrees_with_the_model(store):
             assert store.max_fencing_token() == max(model.floor, *map(model.fence, IDENTITIES))
 
     run_state_machine_as_test(Machine, settings=settings(max_examples=30, stateful_step_count=40))
-    # A run that never reached some rule would agree about it for nothing.
+    # Agreement proves nothing about a rule that the run never reached.
     assert seen == {
         "stale_fencing_token",
         "lease_held",

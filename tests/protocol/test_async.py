@@ -20,7 +20,7 @@ def test_aio_has_every_shared_call_with_the_same_arguments(store):
         assert inspect.signature(twin).parameters == inspect.signature(sync).parameters
 
 
-def test_the_calls_as_coroutines(store):
+def test_the_calls_work_as_coroutines(store):
     async def main(aio):
         grant = (await aio.acquire_leases(["a"], "worker"))["a"]
         assert await aio.renew_leases([grant]) == {"a": grant}
@@ -42,7 +42,7 @@ def test_the_calls_as_coroutines(store):
     assert asyncio.run(main(store.aio)) == (2, [])
 
 
-def test_a_long_list_comes_whole(store):
+def test_a_long_async_list_is_complete(store):
     async def main():
         return [record.identity async for record in store.aio.list_records()]
 

@@ -1,4 +1,4 @@
-"""A change makes exactly its target from its source, and is about as long as what differs."""
+"""A delta rebuilds its target from its source, and is about as long as their difference."""
 
 import pytest
 from hypothesis import given, settings
@@ -27,11 +27,11 @@ def pieces_of(data, size):
 
 @settings(max_examples=200)
 @given(sources, st.lists(edits, max_size=4), st.sampled_from([999, 4096, 10**6]))
-def test_a_few_edits_give_a_change_that_makes_the_target(source, edits, piece_size):
-    change = deltas.between(source, target := edited(source, edits))
-    assert deltas.size_of(change) == len(target)
-    assert deltas.apply(change, source) == target
-    assert deltas.apply_in_pieces(change, pieces_of(source, piece_size)) == target
+def test_a_few_edits_give_a_delta_that_rebuilds_the_target(source, edits, piece_size):
+    delta = deltas.between(source, target := edited(source, edits))
+    assert deltas.size_of(delta) == len(target)
+    assert deltas.apply(delta, source) == target
+    assert deltas.apply_in_pieces(delta, pieces_of(source, piece_size)) == target
 
 
 @pytest.mark.parametrize(
@@ -46,19 +46,19 @@ def test_a_few_edits_give_a_change_that_makes_the_target(source, edits, piece_si
     ],
     ids=["added", "put first", "both ends", "inserted", "oldest dropped", "halves swapped"],
 )
-def test_a_change_is_about_as_long_as_what_is_new(target):
-    change = deltas.between(TEXT, target)
-    assert deltas.apply(change, TEXT) == target
-    assert len(change) < 2 * len(MESSAGE)
+def test_a_delta_is_about_as_long_as_what_is_new(target):
+    delta = deltas.between(TEXT, target)
+    assert deltas.apply(delta, TEXT) == target
+    assert len(delta) < 2 * len(MESSAGE)
 
 
 @pytest.mark.parametrize("target", [noise(100_000, 1), TEXT + noise(20_000), b"short"])
-def test_there_is_none_between_versions_that_are_not_alike(target):
+def test_there_is_no_delta_between_versions_that_are_not_alike(target):
     assert deltas.between(TEXT, target) is None
 
 
 @pytest.mark.parametrize(
-    ("change", "cause"),
+    ("delta", "cause"),
     [
         (STEP.pack(0, 0, 1)[:-1], "middle of a step"),
         (STEP.pack(4, 0, 0) + b"abc", "middle of a step"),
@@ -67,16 +67,16 @@ def test_there_is_none_between_versions_that_are_not_alike(target):
     ],
     ids=["cut step", "cut bytes", "beyond the source", "too many steps"],
 )
-def test_a_bad_change_is_refused(change, cause):
+def test_a_bad_delta_is_refused(delta, cause):
     with pytest.raises(BadChange, match=cause):
-        deltas.apply(change, b"source")
+        deltas.apply(delta, b"source")
     with pytest.raises(BadChange, match=cause):
-        deltas.apply_in_pieces(change, [b"sou", b"rce"])
+        deltas.apply_in_pieces(delta, [b"sou", b"rce"])
 
 
-def test_the_format_is_as_specified():
-    change = bytes.fromhex(
+def test_the_delta_format_is_as_specified():
+    delta = bytes.fromhex(
         "0000000000000002 0000000000000001 0000000000000003 6869"
         "0000000000000001 0000000000000000 0000000000000000 21"
     )
-    assert deltas.apply(change, b"source") == b"hiour!"
+    assert deltas.apply(delta, b"source") == b"hiour!"

@@ -13,7 +13,7 @@ def kinds(store, identity="a"):
     return [each.kind for each in store.list_events(identity=identity)]
 
 
-def test_all_goes_but_the_fence_and_one_event(store):
+def test_erase_removes_everything_but_the_fence_and_one_event(store):
     inbox = Inbox(store)
     for identity in ("a", "ab"):
         acquire(store, identity)
@@ -38,7 +38,7 @@ def test_all_goes_but_the_fence_and_one_event(store):
 
 
 @pytest.mark.parametrize("has_released", [False, True])
-def test_every_holder_is_shut_out_and_a_repeat_finds_nothing(store, has_released):
+def test_erase_invalidates_every_token_and_a_second_erase_finds_nothing(store, has_released):
     grant = acquire(store)
     save(store)
     if has_released:
@@ -63,7 +63,7 @@ def test_an_identity_with_only_a_message_is_erased_and_an_unknown_one_is_not_sto
         store.erase("a/b")
 
 
-def test_a_running_turn_commits_nothing(store):
+def test_a_turn_that_runs_during_an_erase_commits_nothing(store):
     inbox = Inbox(store)
 
     @inbox.handler("a")

@@ -7,7 +7,7 @@ from continuity.errors import BindingMismatch, StaleFencingToken
 from tests.support.calls import acquire, bind, delete_snapshot, expire, renew, save
 
 
-def test_an_identitys_life_is_told_newest_first_and_outlives_its_record(store, way):
+def test_an_identitys_events_are_listed_newest_first_and_outlive_its_record(store, way):
     acquire(store, holder="one", ttl=5)
     bind(store)
     bind(store, session_id="t")
@@ -46,7 +46,7 @@ def test_an_identitys_life_is_told_newest_first_and_outlives_its_record(store, w
     assert all(abs(event.at - datetime.now(UTC)) < timedelta(minutes=5) for event in events)
 
 
-def test_what_is_ordinary_or_changes_nothing_is_not_recorded(store):
+def test_routine_calls_and_calls_that_change_nothing_record_no_event(store):
     grant = acquire(store)
     bind(store)
     before = list(store.list_events())

@@ -58,7 +58,7 @@ def test_a_higher_token_ends_an_expired_lease(store, write):
     assert list(store.list_leases()) == []
 
 
-def test_a_presented_token_cannot_use_up_the_numbers(write):
+def test_a_token_that_would_exhaust_the_range_of_tokens_is_refused(write):
     with refused(InvalidRequest) as caught:
         write(2**52 + 1)
     assert list(caught.value.fields) == ["fencing_token"]

@@ -26,7 +26,7 @@ def test_every_version_is_listed_newest_first_and_comes_back_as_it_was_saved(sto
         assert store.load_session_snapshot("s", entry=n) == Snapshot(**vars(info), data=data)
 
 
-def test_what_was_never_saved_is_none(store):
+def test_an_entry_that_was_never_saved_loads_as_none(store):
     assert entries(store) == []
     assert store.load_session_snapshot("s", entry=1) is None
     converse(store, 2)
@@ -42,7 +42,7 @@ def test_awkward_session_ids_have_histories_of_their_own(store):
         assert loadable(store, key) == {n: f"{key}{n}".encode() for n in (1, 2)}
 
 
-def test_versions_of_several_parts(store):
+def test_earlier_versions_with_several_parts_can_be_loaded(store):
     large = noise(PART_SIZE + 5000)
     states = [large, large[:PART_SIZE], b"new start" + large + large, large + large, b"small"]
     for version, data in enumerate(states, 1):
@@ -51,7 +51,7 @@ def test_versions_of_several_parts(store):
 
 
 @pytest.mark.parametrize("what", ["snapshot", "record"])
-def test_a_delete_takes_the_history_along(store, what):
+def test_a_delete_removes_the_history_too(store, what):
     bind(store)
     save(store, 1, data=bytes(PART_SIZE + 1))
     last = save(store, 2, data=bytes(PART_SIZE + 2))

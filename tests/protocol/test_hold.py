@@ -43,7 +43,7 @@ def test_a_hold_waits_for_the_lease_to_end(store):
 
 
 @pytest.mark.parametrize("options", [{"wait": -1}, {"wait": None}, {"ttl": 0}, {"holder": ""}])
-def test_bad_options_are_named(store, options):
+def test_bad_hold_options_are_refused_by_name(store, options):
     with refused(InvalidRequest) as caught:
         store.hold("a", **options).__enter__()
     assert list(caught.value.fields) == list(options)
@@ -64,7 +64,7 @@ def test_the_lease_is_renewed_beyond_its_ttl(store):
 def test_a_renewal_reports_a_takeover(store):
     with store.hold("a", ttl=6) as agent:
         store.revoke_lease("a", fencing_token=agent.fencing_token)
-        # Well before the deadline, which would set it too.
+        # Well before the lease's deadline, which would also set `lost`.
         assert agent.lost.wait(5)
 
 
@@ -80,7 +80,7 @@ def test_a_superseded_hold_changes_nothing_and_leaves_its_successor_alone(store)
     assert renew(store, successor) == successor
 
 
-def test_a_failed_save_spends_its_version(store):
+def test_the_version_of_a_failed_save_is_not_used_again(store):
     with store.hold("a") as agent:
         with refused(TooLarge):
             agent.save(bytes(64 * 2**20 + 1))
@@ -128,7 +128,7 @@ def test_a_first_hold_is_not_barred_by_snapshots_without_a_record(store):
         assert (agent.record.generation, agent.save(b"new").checkpoint_version) == (2, 5)
 
 
-def test_a_hold_that_is_entered_twice_keeps_the_first_block_whole(store):
+def test_entering_a_hold_again_is_refused_and_does_not_disturb_the_first_block(store):
     hold = store.hold("a")
     with hold as agent:
         with refused(LeaseHeld):

@@ -36,30 +36,30 @@ def assert_refused_by_name(field, call, values):
 
 
 @pytest.mark.parametrize("field", KEY_USES)
-def test_bad_keys(store, field):
+def test_bad_keys_are_refused_by_name(store, field):
     assert_refused_by_name(field, lambda key: KEY_USES[field](store, key), BAD_KEYS)
 
 
 @pytest.mark.parametrize("field", NUMBER_USES)
-def test_bad_numbers(store, field):
+def test_bad_numbers_are_refused_by_name(store, field):
     assert_refused_by_name(field, lambda n: NUMBER_USES[field](store, n), BAD_NUMBERS)
 
 
-def test_bad_holders(store):
+def test_bad_holders_are_refused_by_name(store):
     holders = ["", "x" * 256, "a\n", "a\x00", "\ud800", 5, None]
     assert_refused_by_name("holder", lambda holder: acquire(store, holder=holder), holders)
 
 
-def test_bad_ttls(store):
+def test_bad_ttls_are_refused_by_name(store):
     ttls = [0, 0.099, -1, 86_400.001, timedelta(days=2), 10**400, float("nan"), True, "30"]
     assert_refused_by_name("ttl", lambda ttl: acquire(store, ttl=ttl), ttls)
 
 
-def test_bad_data(store):
+def test_data_that_is_not_bytes_is_refused_by_name(store):
     assert_refused_by_name("data", lambda data: save(store, data=data), ["text", None, 5, [1]])
 
 
-def test_what_is_not_a_batch(store):
+def test_a_batch_of_the_wrong_type_is_refused_by_name(store):
     assert_refused_by_name("identities", store.resolve_many, ["abc", b"abc", None, {"a": 1}])
     results = store.acquire_leases(["a"], "worker")
     busy = acquire(store, holder="rival")

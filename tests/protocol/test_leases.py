@@ -56,7 +56,7 @@ def test_a_lease_expires_by_itself(store):
     assert acquire(store, holder="rival").fencing_token == 2
 
 
-def test_a_takeover_shuts_the_old_holder_out_before_the_new_one_writes(store):
+def test_a_takeover_invalidates_the_old_token_before_the_new_holder_writes(store):
     acquire(store)
     expire()
     acquire(store, holder="rival")
@@ -93,7 +93,7 @@ def test_a_renewals_ttl_becomes_the_leases_own(store):
     assert renew(store, grant).ttl_ms == 500_000
 
 
-def test_renewals_do_not_add_up(store):
+def test_repeated_renewals_do_not_extend_a_lease_beyond_one_ttl(store):
     grant = acquire(store, ttl=10)
     for _ in range(5):
         renew(store, grant, ttl=10)
@@ -105,7 +105,7 @@ def test_a_renewal_succeeds_if_any_of_its_tokens_does(store):
     assert store.renew_leases([old, new, old]) == {"a": new}
 
 
-def test_skipping_locked_rows_changes_nothing_when_none_is(store):
+def test_lock_wait_makes_no_difference_to_a_renewal_when_no_row_is_locked(store):
     live, ended = acquire(store, "a"), acquire(store, "b")
     store.release_leases([ended])
     unknown = LeaseGrant("c", 1, "worker", 1000)
@@ -152,7 +152,7 @@ def test_a_lease_that_no_longer_stands_is_lost(store, ending):
 
 
 @pytest.mark.parametrize("known", [True, False])
-def test_a_token_that_was_never_a_lease_is_lost(store, known):
+def test_a_token_that_was_never_granted_renews_releases_and_revokes_nothing(store, known):
     if known:
         bind(store, token=1)
     grant = LeaseGrant("a", 1, "worker", 1000)

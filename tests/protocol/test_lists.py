@@ -50,7 +50,7 @@ def test_snapshots_are_listed_as_info(store):
     assert list(store.list_snapshots(identity="a", session_id="t")) == [second]
 
 
-def test_long_lists_come_whole_while_the_caller_writes(store):
+def test_long_lists_are_complete_while_the_caller_writes(store):
     keys = fill(2001)
     seen = []
     for record in store.list_records():

@@ -57,7 +57,7 @@ def test_an_upsert_can_raise_the_version_and_change_the_runtime(store):
     assert resolve(store) == Record("a", "new", "s", 0, 5)
 
 
-def test_a_late_registration_takes_the_highest_version_of_its_generation(store):
+def test_a_record_created_after_saves_takes_the_highest_version_of_its_generation(store):
     save(store, 50, session="earlier", generation=0)
     save(store, 4, session="s", generation=1)
     save(store, 6, session="other", generation=1)

@@ -85,7 +85,7 @@ def test_a_version_must_rise(store, with_record, version):
         save(store, version, token=9)
 
 
-def test_a_stale_version_has_no_snapshot_to_show_before_the_first_save(store):
+def test_a_stale_version_error_has_no_snapshot_before_the_first_save(store):
     bind(store, checkpoint_version=3)
     with refused(StaleCheckpointVersion, presented=3, current=3, snapshot=None):
         save(store, 3)
@@ -97,7 +97,7 @@ def test_a_save_without_a_record_creates_none(store):
     assert store.load_session_snapshot("s").checkpoint_version == 0
 
 
-def test_without_a_record_the_snapshots_generation_counts(store):
+def test_a_save_without_a_record_is_checked_against_the_snapshots_generation(store):
     save(store, 9, generation=1)
     with refused(StaleGeneration, identity="a", presented=0, current=1):
         save(store, 10, generation=0)
@@ -148,7 +148,7 @@ def test_deleting_by_revision_keeps_the_record_and_its_version(store):
         lambda text: text * 99,
     ],
 )
-def test_another_revision_deletes_nothing_and_leaves_the_fence(store, alter):
+def test_deleting_with_the_wrong_revision_changes_neither_snapshot_nor_fence(store, alter):
     revision = save(store).revision
     with nothing_changes():
         assert delete_snapshot(store, alter(revision), token=9) is False

@@ -36,7 +36,7 @@ def acquire_new_identities(number):
     return [acquire(store, f"new:{n}", f"worker {number}") for n in rounds()]
 
 
-def test_one_of_eight_acquires_a_new_identity(race):
+def test_only_one_of_eight_processes_acquires_a_new_identity(race):
     results = race(8, acquire_new_identities)
     for row in zip(*results, strict=True):
         (winner,) = filter(None, row)
@@ -74,7 +74,7 @@ def create_neighbours(number):
     return in_threads(8, create)
 
 
-def test_sixteen_threads_create_neighbouring_identities(race):
+def test_sixteen_threads_create_neighbouring_identities_without_an_error(race):
     race(2, create_neighbours)
     assert len(list(store.list_snapshots())) == 48
 

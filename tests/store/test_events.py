@@ -32,7 +32,7 @@ def listen():
         event_recorded.disconnect(receiver)
 
 
-def test_routine_events_stay_bounded_and_push_out_no_operators(store, monkeypatch):
+def test_routine_events_stay_bounded_and_do_not_push_out_an_operators_events(store, monkeypatch):
     monkeypatch.setattr(events, "KEEP", 4)
     monkeypatch.setattr(events, "ACQUISITIONS_BETWEEN_TRIMS", 3)
     store.revoke_lease("a", fencing_token=acquire(store).fencing_token)

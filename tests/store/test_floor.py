@@ -22,7 +22,7 @@ from tests.support.concurrency import PATIENCE, eventually, in_background
 from tests.support.stored import contents, run, wipe
 
 
-def test_after_a_restore_the_floor_shuts_out_tokens_that_the_backup_never_saw(store, tmp_path):
+def test_after_a_restore_the_floor_invalidates_tokens_that_the_backup_never_saw(store, tmp_path):
     bind(store, token=4)
     acquire(store)
     save(store, token=5, data=bytes(range(256)))
@@ -51,7 +51,7 @@ def test_a_fence_that_is_created_while_the_floor_is_raised_does_not_stay_below_i
             save(store, token=5)
             saved.set()
             eventually(Floor.objects.exists)
-            # With the fault, the call returns now. Otherwise it waits for this transaction.
+            # A faulty call would return now. A correct one waits for this transaction.
             raised.wait(0.3)
 
     configure(LOCK_TIMEOUT=PATIENCE)
@@ -71,14 +71,14 @@ def test_the_floor_is_the_high_water_mark_of_an_empty_store_and_never_falls(stor
     assert store.max_fencing_token() == 101
 
 
-def test_higher_fences_and_their_leases_are_left_alone(store):
+def test_raising_the_floor_leaves_higher_fences_and_their_leases_alone(store):
     bind(store, token=20)
     grant = acquire(store)
     store.raise_fencing_floor(20)
     assert renew(store, grant) == grant
 
 
-def test_an_identity_first_met_without_a_token_starts_at_the_floor(store):
+def test_an_identity_first_used_without_a_token_starts_at_the_floor(store):
     store.raise_fencing_floor(0)
     with store.fenced("a"):
         assert fence() == 1
@@ -87,7 +87,7 @@ def test_an_identity_first_met_without_a_token_starts_at_the_floor(store):
 
 
 @pytest.mark.parametrize("n", [7 * 2**50 + 1, -1, True])
-def test_the_floor_leaves_tokens_to_acquire(store, n):
+def test_a_floor_outside_the_allowed_range_is_refused(store, n):
     with refused(InvalidRequest):
         store.raise_fencing_floor(n)
 

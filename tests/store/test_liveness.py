@@ -18,7 +18,7 @@ NOW = datetime(2030, 1, 1, tzinfo=UTC)
         (NOW + MILLISECOND, True, True),
     ],
 )
-def test_a_row_and_a_query_are_judged_alike(db, expires_at, standing, live):
+def test_the_liveness_rules_for_a_row_and_for_a_query_agree(db, expires_at, standing, live):
     Fence.objects.create(identity="a", expires_at=expires_at)
     assert stands(expires_at) == Fence.objects.filter(STANDING).exists() == standing
     assert is_live(expires_at, NOW) == Fence.objects.filter(live_at(NOW)).exists() == live

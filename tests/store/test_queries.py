@@ -93,7 +93,7 @@ def batch_query_counts(store, size):
     return [len(queries_of(call)) for call in calls]
 
 
-def test_a_batch_takes_as_many_queries_as_two_identities(store):
+def test_a_large_batch_takes_as_many_queries_as_a_batch_of_two(store):
     # Django 5.2 gives SQLite 999 parameters, and each event takes seven.
     size = 140 if connection.vendor == "sqlite" else 900
     assert batch_query_counts(store, size) == batch_query_counts(store, 2)

@@ -40,7 +40,7 @@ def send(api, request_id, message_id="m", identity="a"):
     return api.send("PUT", f"inbox/{identity}/{message_id}/", b"secret", **header(request_id))
 
 
-def test_an_id_is_a_uuid_of_version_7_with_or_without_its_dashes(api, store):
+def test_a_request_id_is_a_uuid_of_version_7_with_or_without_its_dashes(api, store):
     given = uuid.UUID(request_ids.new())
     assert given.version == 7
     assert api.save(meta=header(str(given).upper())).status_code == 200
@@ -52,13 +52,13 @@ def test_an_id_is_a_uuid_of_version_7_with_or_without_its_dashes(api, store):
     assert api.save().status_code == 200
 
 
-def test_an_id_from_the_far_future_does_not_shut_out_other_senders(api, store):
+def test_a_request_id_from_the_far_future_does_not_block_other_senders(api, store):
     assert send(api, "f" * 12 + "7" + "f" * 19).status_code == 200
     store.erase("a")
     assert send(api, from_hours_ago()).status_code == 200
 
 
-def test_an_id_adds_no_query_even_after_a_delete(api, store):
+def test_a_request_id_adds_no_query_even_after_a_delete(api, store):
     def counts(version, new_id):
         return [
             len(queries_of(lambda: api.save(checkpoint_version=version, meta=header(new_id())))),
@@ -85,7 +85,7 @@ def test_an_erase_remembers_one_id_for_all_that_was_saved_and_one_for_all_sent(a
 
 
 @pytest.mark.parametrize("by", ["erase", "sweep"])
-def test_an_old_id_is_forgotten_and_its_copy_is_refused_all_the_same(api, store, by):
+def test_an_old_request_id_is_forgotten_and_its_late_copy_is_still_refused(api, store, by):
     send(api, old := from_hours_ago(2))
     with mock.patch.object(late_sends, "forget_old"):
         store.erase("a")
@@ -97,7 +97,7 @@ def test_an_old_id_is_forgotten_and_its_copy_is_refused_all_the_same(api, store,
         let_pass(365 * DAY)
         with mock.patch.object(removal, "_sweep_at", {}):
             removal.sweep_now_and_then(Database("default"))
-    # A message that ended long ago needs no memory either.
+    # The request id of a message that ended long ago is not kept either.
     kept = list(RemovedSend.objects.values_list("identity", flat=True))
     assert kept == (["b"] if by == "erase" else [])
     assert error_of(send(api, old)) == STALE

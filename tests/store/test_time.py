@@ -14,7 +14,7 @@ from tests.support.databases import fence_locked, product, scalar
 
 
 @pytest.mark.parametrize("minutes", [3, -3])
-def test_the_apps_clock_does_not_count(store, minutes):
+def test_the_applications_clock_does_not_affect_a_lease(store, minutes):
     acquire(store, ttl=60)
     with time_machine.travel(datetime.now(UTC) + timedelta(minutes=minutes)):
         assert 0 < seconds_left(store) <= 60
@@ -23,7 +23,7 @@ def test_the_apps_clock_does_not_count(store, minutes):
 
 
 @pytest.mark.parametrize("use_tz", [True, False])
-def test_time_zones_do_not_count(store, settings, use_tz):
+def test_time_zones_do_not_affect_a_lease(store, settings, use_tz):
     acquire(store, ttl=60)
     settings.USE_TZ, settings.TIME_ZONE = use_tz, "Asia/Tokyo"
     at_nine = {"postgresql": "SET TIME ZONE 'Asia/Tokyo'", "mysql": "SET time_zone = '+09:00'"}
@@ -63,7 +63,7 @@ WAITS = {
 
 
 @pytest.mark.parametrize("call", WAITS)
-def test_a_lock_wait_gives_up(store, configure, call):
+def test_a_lock_wait_gives_up_after_the_lock_timeout(store, configure, call):
     grant = acquire(store)
     configure(LOCK_TIMEOUT=0.2)
     # The lock is freed before any database's own timeout, when a waiter would succeed.
@@ -72,7 +72,7 @@ def test_a_lock_wait_gives_up(store, configure, call):
     assert save(store).checkpoint_version == 1
 
 
-def test_moving_up_the_queue_does_not_restart_the_wait(store, configure):
+def test_moving_up_the_databases_lock_queue_does_not_restart_the_lock_timeout(store, configure):
     bind(store)
     configure(LOCK_TIMEOUT=2)
 
@@ -87,7 +87,7 @@ def test_moving_up_the_queue_does_not_restart_the_wait(store, configure):
 
 @pytest.mark.only_on("postgresql", "mysql")
 @pytest.mark.parametrize("count", [1, 3, 1500])
-def test_a_locked_identity_holds_up_no_other(store, configure, count):
+def test_a_locked_identity_delays_no_other_identity(store, configure, count):
     bind(store, identity="agent:1-locked")
     others = [f"agent:{n}" for n in range(count)]
     configure(LOCK_TIMEOUT=2)

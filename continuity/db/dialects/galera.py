@@ -45,7 +45,7 @@ class Galera(MariaDB):
             if error.args[:1] != (WAIT_FAILED,):
                 raise
             # Report an outage, not a lock timeout: a new connection may reach a working node.
-            raise _not_in_step() from None
+            raise _not_synced() from None
         if not replicates:
             raise ImproperlyConfigured(
                 "This connection has wsrep_on = OFF, so no other node would get its writes."
@@ -91,7 +91,7 @@ class Galera(MariaDB):
             yield Finding(Risk.OTHER_WRITERS, cause, f"Set {name} = false.")
 
     def _position_of_cluster(self) -> int:
-        """Asked on a second connection, because wsrep_sync_wait does nothing in a transaction."""
+        """Uses a second connection, because wsrep_sync_wait does nothing in a transaction."""
         connection: Any = self.connection
         timeouts = dict.fromkeys(self.timeout_options, math.ceil(config().longest_attempt))
         with (
@@ -106,13 +106,13 @@ class Galera(MariaDB):
             return int(cursor.fetchone()[1])
 
     def _wait_until_applied(self, position: int) -> None:
-        """A load balancer may have given the other connection another node."""
+        """Needed because a load balancer may have sent the second connection to another node."""
         give_up_at = time.monotonic() + config().longest_attempt
         while int(self._fetch(POSITION)[1]) < position:
             if time.monotonic() > give_up_at:
-                raise _not_in_step()
+                raise _not_synced()
             time.sleep(POLL_EVERY)
 
 
-def _not_in_step() -> db.OperationalError:
+def _not_synced() -> db.OperationalError:
     return db.OperationalError(NOT_READY, "The node is cut off from its cluster, or far behind.")

@@ -1,6 +1,6 @@
 """When a lease ends, in a cluster whose nodes each have a clock.
 
-A node never compares its clock with an expiry that another node has set. It notes when it first
+A node never compares its clock with an expiry that another node has set. It records when it first
 sees that grant or renewal, and counts a whole TTL from then. So a lease may end late, but never
 early. With a single primary, nothing here makes a query.
 """
@@ -15,8 +15,8 @@ from continuity.db.transactions import Transaction
 from continuity.models import Fence, ObservedLease
 from continuity.models.liveness import STANDING, is_live, stands
 
-# A look for work notes no lease younger than this. Most turns end sooner, which saves a write.
-TOO_YOUNG_TO_NOTE = timedelta(seconds=1)
+# A poll for work records no lease younger than this. Most turns end sooner, which saves a write.
+TOO_YOUNG_TO_OBSERVE = timedelta(seconds=1)
 NO_TIME, LONGEST_WAIT = timedelta(0), timedelta(seconds=2)
 
 
@@ -27,7 +27,10 @@ def stamp(transaction: Transaction) -> dict[str, str]:
 
 
 def expiries(transaction: Transaction, rows: Iterable[Fence]) -> dict[str, datetime]:
-    """When the leases that other nodes have timed end by this node's clock. Notes new ones."""
+    """The expiry, by this node's clock, of each lease that another node granted or renewed.
+
+    Records an ObservedLease for each grant or renewal that this node sees for the first time.
+    """
     if not (node := transaction.dialect.node):
         return {}
     others = [row for row in rows if stands(row.expires_at) and row.timed_by != node]
@@ -40,7 +43,7 @@ def expiries(transaction: Transaction, rows: Iterable[Fence]) -> dict[str, datet
 def expiries_ms(
     transaction: Transaction, identities: Collection[str], *, skip_young: bool = False
 ) -> dict[str, int]:
-    """As expiries(), for a look without a lock."""
+    """As expiries(), but in milliseconds, and for a poll that has not read the fences."""
     rows = _timed_elsewhere(transaction, identities)
     if skip_young:
         rows = [row for row in rows if not _seems_young(row, transaction.now)]
@@ -48,7 +51,7 @@ def expiries_ms(
 
 
 def worth_waiting(transaction: Transaction, identities: Collection[str]) -> float:
-    """Seconds until expired leases also end by this node's count, up to LONGEST_WAIT; else 0."""
+    """The seconds until leases that seem expired end for this node. 0 if beyond LONGEST_WAIT."""
     now = transaction.now
     rows = _timed_elsewhere(transaction, identities)
     expired = [row for row in rows if not is_live(row.expires_at, now)]
@@ -69,7 +72,7 @@ def _timed_elsewhere(transaction: Transaction, identities: Collection[str]) -> l
 def _seems_young(row: Fence, now: datetime) -> bool:
     ttl = row.ttl_ms * MILLISECOND
     age: timedelta = now - (row.expires_at - ttl)
-    return NO_TIME <= age < min(TOO_YOUNG_TO_NOTE, ttl / 4)
+    return NO_TIME <= age < min(TOO_YOUNG_TO_OBSERVE, ttl / 4)
 
 
 def _observed_expiries(transaction: Transaction, rows: Sequence[Fence]) -> dict[str, datetime]:
@@ -86,6 +89,7 @@ def _observe(transaction: Transaction, rows: Sequence[Fence]) -> dict[str, datet
     # Not transaction.now, which may be from before the rows were read.
     now = transaction.dialect.now_ms()
     values = sorted((_key(transaction, row), _term(row), now + row.ttl_ms) for row in rows)
+    # Plain SQL, because the ORM has no conditional upsert.
     statements.change(
         transaction,
         "INSERT INTO continuity_observedlease (id, term, ends_at) "

@@ -1,4 +1,4 @@
-"""fenced(): a transaction that begins with the fence check, and in which the caller goes on."""
+"""fenced(): a transaction that begins with the fence check, and then runs the caller's block."""
 
 import threading
 from collections.abc import Callable
@@ -37,7 +37,7 @@ class FencedBlock(Block):
 
     def abandon(self) -> None:
         self._is_open = False
-        # Only the connection's own thread may end the attempt. If not now, its next call will.
+        # Only the connection's own thread may end the attempt. Otherwise its next call does.
         if self._attempt and self._thread == threading.get_ident():
             self._attempt.end()
 

@@ -17,7 +17,7 @@ from continuity.db.transactions import Database, Transaction
 from continuity.errors import Unavailable
 from continuity.store.leases import fences
 
-# In seconds. Another worker's write ends sooner, so a longer lock is taken to be the caller's own.
+# In seconds. Other workers' writes end sooner, so a longer lock is taken to be the caller's own.
 LONGEST_WAIT = 0.5
 
 # The caller's fenced() blocks: each one's alias, and a function that tells whether it is open.
@@ -33,7 +33,7 @@ def note_fenced_block(alias: str) -> None:
 
 
 def check_for(alias: str, identity: str) -> Callable[[], None] | None:
-    """If the caller has a transaction open, a check for the writing thread to run first."""
+    """If the caller has a transaction open, returns a check for the writing thread to run first."""
     if is_rolled_back_after_test(alias):
         raise RuntimeError(
             "An adapter writes on connections of its own, so its writes would outlast this test's "

@@ -1,4 +1,4 @@
-"""Notes a stale write once it has been refused and rolled back."""
+"""Logs and records a stale write once it has been refused and rolled back."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -27,7 +27,7 @@ def noted(database: Database) -> Iterator[None]:
     except StaleFencingToken as refusal:
         logger.warning("Refused a write. %s", refusal.detail)
         _outside_callers_transaction(
-            database, partial(_note_refusal, database.alias, database.actor, refusal)
+            database, partial(_record_once, database.alias, database.actor, refusal)
         )
         raise
     except LeaseHeld as refusal:
@@ -38,30 +38,30 @@ def noted(database: Database) -> Iterator[None]:
         raise
 
 
-def _outside_callers_transaction(database: Database, note: Callable[[], None]) -> None:
+def _outside_callers_transaction(database: Database, record: Callable[[], None]) -> None:
     if database.joined and not database.in_test_case:
-        # In the caller's transaction, the note would keep the fence locked, and be rolled back.
-        threads_for(database.alias).calls.submit(note)
+        # In the caller's transaction, the write would keep the fence locked, and be rolled back.
+        threads_for(database.alias).calls.submit(record)
     else:
-        note()
+        record()
 
 
 def _observe_lease(alias: str, identity: str) -> None:
-    """Notes the lease again after the rollback. Without a sighting, it never ends on this node."""
+    """The rollback undid the ObservedLease, without which the lease never ends on this node."""
     with suppress(Unavailable):
         Database(alias).read(lambda transaction: clocks.expiries_ms(transaction, [identity]))
 
 
-def _note_refusal(alias: str, actor: Actor, refusal: StaleFencingToken) -> None:
+def _record_once(alias: str, actor: Actor, refusal: StaleFencingToken) -> None:
     try:
         database = Database(alias, actor)
-        if not database.read(partial(_is_noted, refusal)):
+        if not database.read(partial(_is_recorded, refusal)):
             database.write(partial(_record, refusal))
     except Exception:
         logger.exception("Could not record the refusal for %r.", refusal.identity)
 
 
-def _is_noted(refusal: StaleFencingToken, transaction: Transaction) -> bool:
+def _is_recorded(refusal: StaleFencingToken, transaction: Transaction) -> bool:
     same = {"identity": refusal.identity, "fencing_token": refusal.presented}
     return transaction.rows(AuditEvent).filter(**same, kind=Kind.WRITE_REFUSED).exists()
 
@@ -71,7 +71,7 @@ def _record(refusal: StaleFencingToken, transaction: Transaction) -> None:
     fences.lock(transaction, identity)
     # On Galera, a duplicate event is better than aborting the new holder's transaction.
     transaction.locked_fences.mark_unused([identity])
-    if _is_noted(refusal, transaction):
+    if _is_recorded(refusal, transaction):
         return
     granted = transaction.rows(AuditEvent).filter(
         identity=identity,

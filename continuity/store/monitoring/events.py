@@ -14,7 +14,7 @@ from continuity.types import Event
 
 Kind = AuditEvent.Kind
 
-# For each identity and kind. Operators' events count apart, so routine ones cannot push them out.
+# For each identity and kind. Operators' events count separately, so routine events evict none.
 KEEP = 100
 ACQUISITIONS_BETWEEN_TRIMS = 50
 ROWS_AT_ONCE = 4000
@@ -24,7 +24,7 @@ COLUMNS = [each.attname for each in AuditEvent._meta.fields if not each.primary_
 def record(
     transaction: Transaction, fence: Fence, kind: Kind, token: int | None, **details: object
 ) -> None:
-    """`fence` is the row as it was locked. With no token, the event has the fence."""
+    """`fence` is the row as it was locked. Without a token, the event records the fence."""
     by_holder = token == fence.fence and kind != Kind.LEASE_REVOKED
     presented = fence.fence if token is None else token
     holder = fence.holder if by_holder else ""

@@ -14,12 +14,12 @@ class Ping(LocalOperation[None]):
         """Anybody may ask."""
 
     def perform(self, context: Context) -> None:
-        # A poll, because each probe that waited for a missing standby would leave a session behind.
+        # A poll, because a read would wait for a missing standby and leave a session behind.
         context.database.poll(_check)
 
 
 def _check(transaction: Transaction) -> None:
-    # With a table, because SQLite would answer `SELECT 1` without opening its file.
+    # Read a table, because SQLite would answer `SELECT 1` without opening its file.
     transaction.rows(Fence).exists()
     transaction.dialect.check_writable()
     if transaction.dialect.has_lost_standby():

@@ -1,4 +1,4 @@
-"""Counts for monitoring. They come from the tables, so every process gives the same."""
+"""Counts for monitoring. They come from the tables, so all processes agree."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -25,7 +25,7 @@ def read(transaction: Transaction, prefixes: Sequence[str]) -> Stats:
         abandoned_leases=Count("pk", filter=abandoned_at(now)),
         idle_since=Min(activity.IDLE_SINCE, filter=live_at(now)),
     )
-    # A query for each state, so that every database passes over the many that are done.
+    # A query for each state, so that every database skips the many messages that are done.
     inbox = rows(InboxMessage)
     waiting = inbox.filter(state=WAITING).aggregate(
         due_messages=Count("pk", filter=messages.due_at(now)),
@@ -48,7 +48,7 @@ def read(transaction: Transaction, prefixes: Sequence[str]) -> Stats:
 
 
 def _count_only_sent_to(mailboxes: QuerySet[Mailbox], now: datetime) -> int:
-    """Identities with messages, but no state or lease. Those with state skip the subquery."""
+    """Identities with messages, but no state or lease. The subquery runs only for those."""
     own: QuerySet[InboxMessage] = QuerySet(InboxMessage)
     own = own.filter(messages.kept_at(now), identity=OuterRef("identity"))
     unleased = When(~activity.has_own(Fence, STANDING), then=Subquery(own.values("number")[:1]))

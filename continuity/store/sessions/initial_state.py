@@ -59,7 +59,7 @@ def _snapshot(transaction: Transaction, columns: Sequence[Any], payload: Any) ->
         values = dict(zip(VERSION_COLUMNS, columns, strict=True))
         values["saved_at"] = from_epoch_ms(values["saved_at"])
         info = HistoryEntry(**values)
-        # The hold must still begin, so that it can save. Its load will raise the error.
+        # The hold must still begin, so that it can save. A load will raise the error.
         with suppress(Corruption, EncryptionKeyMissing):
             return versions.load(payloads.as_version(transaction, info, False, payload))
     return None

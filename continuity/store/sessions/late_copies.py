@@ -1,6 +1,6 @@
 """Keeps a delayed copy of a save or an adapter's write from undoing a delete.
 
-A write notes its request's id in a row that it changes anyway. A delete copies the highest of those
+A write stores its request id in a row that it changes anyway. A delete copies the highest of those
 ids to the fence, which then refuses that id and all below it. Both sides of the comparison come
 from clients, so a wrong clock cannot let a copy through.
 """
@@ -29,18 +29,18 @@ def check(identity: str, request_id: str, last_stale: str | None) -> None:
 
 
 def note_write(transaction: Transaction, fence: Fence, request_id: str) -> None:
-    """As fences.note_write(), for a write that has no snapshot to note its request in."""
+    """As fences.note_write(), for a write that has no snapshot row to store its request id in."""
     if request_id <= fence.last_request:
         fences.note_write(transaction, fence)
         return
     if fence.locked_at:
-        # Here the next writes may skip their note, so this one has to cover their ids too.
+        # The next writes may skip fences.note_write(), so store an id that is above theirs too.
         request_id = request_ids.new(request_ids.ms_of(request_id) + NOTED_AHEAD_MS)
     row = transaction.compiled(Fence).filter(pk=fence.identity)
     row.update(written_at=fences.NOW, last_request=request_id)
 
 
 def note_deletion(transaction: Transaction, fence: Fence, saves: Iterable[str | None] = ()) -> None:
-    """`saves` has the `last_request` of each snapshot that goes."""
+    """`saves` has the `last_request` of each snapshot that is deleted."""
     if (highest := max([fence.last_request, *filter(None, saves)])) > fence.deleted_request:
         transaction.rows(Fence).filter(pk=fence.identity).update(deleted_request=highest)

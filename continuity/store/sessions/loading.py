@@ -1,4 +1,4 @@
-"""Loading and listing a session's versions, without a lock unless a write gets in the way."""
+"""Loading and listing a session's versions, without a lock unless a write interferes."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -29,12 +29,12 @@ def load(
     try:
         return database.read(lambda txn: read(txn, session_id, entry, check_owner))
     except Corruption:
-        # A write between two of the statements looks like damage. Under the lock there is none.
+        # A write between two of the statements looks like damage, so retry under the lock.
         pass
     return database.write(locked)
 
 
-class _ChangedHands(Exception):
+class _OwnerChanged(Exception):
     pass
 
 
@@ -45,12 +45,12 @@ def load_current(database: Database, identity: str) -> Snapshot | None:
 
     def check_owner(owner: str) -> None:
         if owner != identity:
-            raise _ChangedHands
+            raise _OwnerChanged
 
     # A session without a snapshot is the answer only if the identity is still bound to it.
     tried = None
     while (session_id := database.read(bound_session)) not in (None, tried):
-        with suppress(_ChangedHands):
+        with suppress(_OwnerChanged):
             if snapshot := load(database, str(session_id), None, check_owner):
                 return snapshot
         tried = session_id

@@ -55,7 +55,7 @@ def upsert(transaction: Transaction, given: Record, token: int) -> Record:
 
 
 def start(transaction: Transaction, identity: str, token: int) -> Record:
-    """The first record, in a generation that no snapshot saved without one has passed."""
+    """Creates the first record, in the highest generation of the identity's snapshots."""
     furthest = _furthest(transaction.latest(SessionSnapshot).filter(identity=identity))
     generation = furthest.generation if furthest else 0
     return upsert(transaction, Record(identity, str(uuid4()), str(uuid4()), generation, 0), token)

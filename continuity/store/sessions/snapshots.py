@@ -23,7 +23,7 @@ from continuity.types import Position, SnapshotInfo, revision_of
 def prepare(asked: Save) -> NewVersion:
     """Does all of a save that can be done before the lock is taken."""
     if asked.is_change:
-        new = _checked_change(asked)
+        new = _checked_delta(asked)
     elif asked.revision in (None, revision := revision_of(asked.data)):
         new = replacing.prepare(asked.at, revision, asked.data)
     else:
@@ -61,7 +61,7 @@ def delete_if_current(
         return False
     check_owner(identity)
     fence = fences.lock(transaction, identity)
-    # The session may have changed hands before the lock was taken.
+    # The session's owner may have changed before the lock was taken.
     if (stored := _stored(transaction, identity, session_id)) is None:
         return False
     fences.check(transaction, fence, token)
@@ -90,7 +90,7 @@ def remove(transaction: Transaction, fence: Fence, stored: SnapshotInfo, token: 
     )
 
 
-def _checked_change(asked: Save) -> NewVersion:
+def _checked_delta(asked: Save) -> NewVersion:
     try:
         size = deltas.size_of(asked.data)
     except deltas.BadChange as error:
@@ -108,7 +108,7 @@ def _announce_after_commit(transaction: Transaction, info: SnapshotInfo) -> None
 
 
 def _advance_record(transaction: Transaction, at: Position) -> bool:
-    """The compare-and-set. False if there is no record; it is only read to explain a refusal."""
+    """The compare-and-set. False if there is no record. Reads the record only if it fails."""
     behind = transaction.compiled(ContinuityRecord).filter(
         pk=at.identity,
         session_id=at.session_id,
