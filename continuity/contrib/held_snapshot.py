@@ -1,15 +1,14 @@
 """For async adapters that keep a conversation in one snapshot: reading and changing it."""
 
-import asyncio
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar
-from weakref import WeakValueDictionary
 
 from continuity.concurrency import awaiting
+from continuity.contrib.loop_locks import LoopLocks
 from continuity.errors import ContinuityError, InvalidRequest, StaleFencingToken
 from continuity.holding.agent import Agent, delete_state, save_state
 from continuity.holding.block import HoldBlock
@@ -107,14 +106,12 @@ class ShortHolds:
     """For changes that are made outside a hold. They queue here, and keep their order."""
 
     def __init__(self) -> None:
-        self._queues: WeakValueDictionary[object, asyncio.Lock] = WeakValueDictionary()
+        self._locks = LoopLocks()
 
     @asynccontextmanager
     async def hold(self, backend: Backend, options: HoldOptions) -> AsyncIterator[HeldSnapshot]:
         backend, give_up_at = backend.pinned(), time.monotonic() + options.wait
-        # An asyncio.Lock works in only one event loop, so each loop has its own.
-        place = asyncio.get_running_loop(), backend.threads, options.identity
-        async with self._queues.setdefault(place, asyncio.Lock()):
+        async with self._locks.of(backend.threads, options.identity):
             left = max(give_up_at - time.monotonic(), 0)
             async with SnapshotHold(backend, replace(options, wait=left)) as held:
                 yield held

@@ -14,7 +14,7 @@ from google.genai.types import FunctionResponse, Part, UserContent
 
 from continuity import testing
 from continuity.contrib.adk.shared import SharedStates
-from continuity.contrib.turns import message_mark
+from continuity.contrib.turns import unique_message_id
 from continuity.errors import InvalidRequest
 from continuity.inbox import current_turn
 from tests.contrib.adk_chat import IDENTITY, IDS, USER, Chat, Ledger, abandoned
@@ -277,7 +277,7 @@ def test_a_run_that_release_0_2_0_stored_is_applied_once(store, has_failed):
         await chat.runner.run_debug("a", user_id="u", session_id="s", quiet=True)
         await turn.astep("made by a tool", str)
         document = json.loads(await turn.aload())
-        document["messages"] = {message_mark(turn.message): [0, len(document["events"])]}
+        document["messages"] = {unique_message_id(turn.message): [0, len(document["events"])]}
         documents.append(json.dumps(document).encode())
         raise ValueError
 

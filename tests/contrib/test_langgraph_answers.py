@@ -10,7 +10,7 @@ from langgraph.types import Command, RetryPolicy, interrupt
 from pydantic import BaseModel
 
 from continuity.contrib.langgraph import late_answers, run_turn
-from continuity.contrib.turns import message_mark
+from continuity.contrib.turns import unique_message_id
 from tests.contrib.graph_turns import Flaky, once, twice
 from tests.contrib.graphs import IDENTITY, Log, chain, log_of, on, says
 from tests.contrib.pages import examples_in
@@ -247,7 +247,7 @@ def test_an_answer_that_0_2_0_left_between_attempts_is_given_once(
     chat, is_nested, failure, asks_in_the_turn
 ):
     def as_in_0_2_0(turn):
-        config = {**on(), "metadata": {"continuity_message": message_mark(turn.message)}}
+        config = {**on(), "metadata": {"continuity_message": unique_message_id(turn.message)}}
         if asks_in_the_turn:
             graph.invoke({"log": ["hi"]}, config, durability="sync")
         ids = [each.id for each in graph.get_state(on()).interrupts]

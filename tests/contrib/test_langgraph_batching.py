@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import pytest
 
 from continuity import testing
-from continuity.contrib.langgraph import ContinuitySaver, batching, running
+from continuity.contrib.langgraph import ContinuitySaver, batching, pooled_calls
 from continuity.errors import StaleFencingToken, TooLarge, Unavailable
 from tests.contrib.graphs import IDENTITY, SAVER, put
 from tests.support.concurrency import PATIENCE, eventually, in_background
@@ -16,7 +16,7 @@ from tests.support.stored import noise
 
 @pytest.fixture
 def patient(monkeypatch):
-    monkeypatch.setattr(running, "LONGEST_WAIT", PATIENCE)
+    monkeypatch.setattr(pooled_calls, "LONGEST_WAIT", PATIENCE)
 
 
 def waiting_tasks():
@@ -68,7 +68,7 @@ def test_only_small_ordinary_writes_of_the_newest_checkpoint_wait(store, patient
 
 
 def test_a_refused_checkpoint_acknowledges_no_write(store, monkeypatch):
-    monkeypatch.setattr(running, "LONGEST_WAIT", 1)
+    monkeypatch.setattr(pooled_calls, "LONGEST_WAIT", 1)
     with SAVER.hold("t") as held:
         first = put(held.config)
         testing.take_over(IDENTITY)
@@ -81,7 +81,7 @@ def test_a_refused_checkpoint_acknowledges_no_write(store, monkeypatch):
 def test_a_write_that_is_too_large_does_not_take_the_checkpoint_with_it(
     store, monkeypatch, configure
 ):
-    monkeypatch.setattr(running, "LONGEST_WAIT", 1)
+    monkeypatch.setattr(pooled_calls, "LONGEST_WAIT", 1)
     configure(MAX_SNAPSHOT_BYTES=1000)
     with SAVER.hold("t") as held:
         first = put(held.config)

@@ -11,9 +11,9 @@ from agents.testing import assistant_message, function_call
 from cryptography.fernet import InvalidToken
 
 from continuity.contrib.held_snapshot import HeldSnapshot
-from continuity.contrib.openai_agents import ContinuitySession
-from continuity.contrib.openai_agents.compaction import ADDS_AFTER_CLEAR, COMPACTS
-from continuity.errors import StaleFencingToken, TooLarge
+from continuity.contrib.openai_agents import ContinuitySession, internals
+from continuity.contrib.openai_agents.internals import ADDS_AFTER_CLEAR, COMPACTS
+from continuity.errors import InvalidRequest, StaleFencingToken, TooLarge
 from tests.contrib.sessions import IDENTITY, chat, run_agent, said
 from tests.contrib.tasks import in_a_loop, outside
 
@@ -39,13 +39,23 @@ def compacting(session, meanwhile=None, output=(SUMMARY,)):
     )
 
 
+class OwnWrapper:
+    """Passes on only the four public methods, so the SDK finds no atomic replacement."""
+
+    def __init__(self, inner):
+        self.get_items, self.add_items = inner.get_items, inner.add_items
+        self.pop_item, self.clear_session = inner.pop_item, inner.clear_session
+
+
 class Shouting(ContinuitySession):
     async def add_items(self, items):
         await super().add_items([{**each, "loud": True} for each in items])
 
 
 @pytest.mark.parametrize("kind", [ContinuitySession, Shouting])
-@pytest.mark.parametrize("wrap", [lambda session: session, encrypted], ids=["bare", "encrypted"])
+@pytest.mark.parametrize(
+    "wrap", [lambda session: session, encrypted, OwnWrapper], ids=["bare", "encrypted", "own"]
+)
 @in_a_loop
 async def test_compaction_is_one_write_so_a_lost_hold_cannot_empty_it(
     store, monkeypatch, kind, wrap
@@ -146,6 +156,19 @@ async def test_a_manual_compaction_loses_no_other_writers_item(store, order, whe
         session = compacting(plain(inner), meanwhile)
     await session.run_compaction({"force": True})
     assert await plain(chat(store)).get_items() == said(*"abc", "meanwhile")
+
+
+@in_a_loop
+async def test_an_unknown_way_of_compacting_is_refused_before_it_clears(store, monkeypatch):
+    monkeypatch.setattr(internals, "ADDS_AFTER_CLEAR", {"_renamed_by_a_later_version": "items"})
+    await (session := encrypted(chat(store))).add_items(said("a"))
+    with pytest.raises(InvalidRequest, match="Install the version"):
+        await compacting(session).run_compaction({"force": True})
+    assert await session.get_items() == said("a")
+    await compacting(chat(store)).run_compaction({"force": True})
+    assert await chat(store).get_items() == [SUMMARY]
+    await compacting(session).clear_session()
+    assert await chat(store).get_items() == []
 
 
 def test_the_sdks_private_names_are_still_those_that_we_offer():

@@ -11,9 +11,7 @@ from google.adk.models.llm_request import LlmRequest
 from google.genai.types import Content
 from pydantic import BaseModel
 
-# ADK gives these to the model as messages of the user, and only their text tells them apart.
-INSTRUCTION_MARKS = "<<<BEGIN_SYSTEM_INSTRUCTION>>>", "<PAST_CONVERSATIONS>"
-RELAYED_START = "For context:"
+from continuity.contrib.adk.internals import INSTRUCTION_TAGS, RELAYED_START
 
 
 def of_request(context: CallbackContext, request: LlmRequest) -> list[Any]:
@@ -28,7 +26,7 @@ def of_request(context: CallbackContext, request: LlmRequest) -> list[Any]:
     def is_instruction(content: Content) -> bool:
         if (text := _first_text(content)) and text in said:
             return False
-        return content in extra or any(mark in text for mark in INSTRUCTION_MARKS)
+        return content in extra or any(tag in text for tag in INSTRUCTION_TAGS)
 
     contents = [each for each in request.contents if not is_instruction(each)]
     conversation: list[Any] = [context.agent_name]

@@ -11,7 +11,7 @@ from google.adk.sessions.base_session_service import GetSessionConfig
 from pydantic import BaseModel
 from pydantic_core import PydanticSerializationError
 
-from continuity.contrib.adk.shared_document import State, Update
+from continuity.contrib.adk.shared_document import StateValues, Update
 from continuity.contrib.json_document import Format
 from continuity.protocol import validation
 
@@ -36,7 +36,7 @@ class StoredSession:
     id: str
     last_update_time: float
     """It rises with every event, so it is also the version that a copy of the session has."""
-    state: State = field(default_factory=dict)
+    state: StateValues = field(default_factory=dict)
     events: list[StoredEvent] = field(default_factory=list)
     updates: list[Update] = field(default_factory=list)
     """The last write's updates to shared state, in case its writer died before applying them."""
@@ -76,7 +76,7 @@ class StoredSession:
         # The caller built this Session. ADK's database service also compares its last event.
         return [each.id for each in copy.events[-1:]] == [each["id"] for each in self.events[-1:]]
 
-    def as_session(self, shared: State, config: GetSessionConfig | None) -> Session:
+    def as_session(self, shared: StateValues, config: GetSessionConfig | None) -> Session:
         events = self.events
         if config and config.after_timestamp is not None:
             events = [each for each in events if each["timestamp"] >= config.after_timestamp]

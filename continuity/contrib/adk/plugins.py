@@ -1,9 +1,7 @@
 """The two plugins that run_turn() puts around a runner's own, on a copy of that runner."""
 
 import copy
-import json
 from contextvars import ContextVar
-from traceback import walk_tb
 from typing import Any
 
 from google.adk.agents import BaseAgent
@@ -15,14 +13,13 @@ from google.adk.plugins import BasePlugin, PluginManager
 from google.adk.runners import Runner
 from google.adk.tools.agent_tool import AgentTool
 from google.adk.tools.tool_context import ToolContext
-from pydantic import ValidationError
 
+from continuity.contrib.adk import internals
 from continuity.contrib.adk.question_ids import QuestionIds
 from continuity.contrib.adk.replies import Replies
 from continuity.contrib.adk.summaries import RecordingSummarizer
-from continuity.contrib.turns import new_journal
+from continuity.contrib.turns import Journal, enclosing_journal
 from continuity.inbox import Turn
-from continuity.inbox.journal import Journal
 
 # ADK runs each call of a tool in a task of its own.
 _tool_journal: ContextVar[Journal | None] = ContextVar("continuity_adk_tool", default=None)
@@ -34,7 +31,7 @@ class Recorder(BasePlugin):
     def __init__(self, turn: Turn, runner: Runner) -> None:
         super().__init__("continuity_recorder")
         self.replies = Replies(turn)
-        self.journal = new_journal(turn, scope="")
+        self.journal = Journal(enclosing_journal(turn), scope="")
         self._question_ids = QuestionIds(turn)
         self._replayer = _Replayer(self.replies)
         self.runner = copy.copy(runner)
@@ -91,7 +88,7 @@ class Recorder(BasePlugin):
             _tool_journal.set(Journal(outer, f"{outer.scope}/{agent}/{repeat}"))
 
     async def after_failure(self, error: BaseException) -> None:
-        if _is_from_a_schema(error):
+        if internals.is_from_a_schema(error):
             await self.replies.forget_rejected()
 
     def _around(self, plugins: list[BasePlugin]) -> PluginManager:
@@ -127,20 +124,6 @@ class _Replayer(BasePlugin):
         self, *, callback_context: CallbackContext, llm_request: LlmRequest
     ) -> LlmResponse | None:
         return await self._replies.replay(callback_context, llm_request)
-
-
-def unwrapped(error: BaseException) -> BaseException:
-    """ADK wraps what a plugin raises. Through ours come the store's errors and the callbacks'."""
-    is_ours = str(error).startswith("Error in plugin 'continuity_")
-    return error.__cause__ if is_ours and error.__cause__ else error
-
-
-def _is_from_a_schema(error: BaseException) -> bool:
-    """Whether ADK rejected some output. The same error in a user's code may be a passing one."""
-    modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_tb(error.__traceback__))
-    callers = [each for each in modules if each.partition(".")[0] not in ("json", "pydantic")]
-    is_invalid = isinstance(error, ValidationError | json.JSONDecodeError)
-    return is_invalid and callers[-1].startswith("google.adk.")
 
 
 def _equal_calls_before(context: ToolContext) -> int:

@@ -6,16 +6,11 @@ An attempt may have passed it to a person, in a step. That person's answer has t
 import json
 
 from google.adk.events import Event
-from google.adk.flows.llm_flows.functions import (
-    REQUEST_CONFIRMATION_FUNCTION_CALL_NAME,
-    REQUEST_EUC_FUNCTION_CALL_NAME,
-)
 from google.genai.types import FunctionCall
 
 from continuity.contrib.adk.conversation import as_plain_json
+from continuity.contrib.adk.internals import QUESTION_NAMES
 from continuity.inbox import Turn
-
-NAMES = REQUEST_CONFIRMATION_FUNCTION_CALL_NAME, REQUEST_EUC_FUNCTION_CALL_NAME
 
 
 class QuestionIds:
@@ -27,7 +22,7 @@ class QuestionIds:
         """Changes the event in place, before any other plugin has seen it."""
         waiting = event.long_running_tool_ids or set()
         for call in event.get_function_calls():
-            if call.name in NAMES and call.id and call.id in waiting:
+            if call.name in QUESTION_NAMES and call.id and call.id in waiting:
                 new, first = call.id, await self._first_id(event, call)
                 waiting.remove(new)
                 waiting.add(first)

@@ -7,20 +7,18 @@ from typing import Any
 from google.adk.agents.callback_context import CallbackContext
 from google.adk.agents.run_config import StreamingMode  # type: ignore[attr-defined]
 from google.adk.events import Event
-from google.adk.flows.llm_flows.functions import generate_client_function_call_id
 from google.adk.models.llm_request import LlmRequest
 from google.adk.models.llm_response import LlmResponse
 from google.genai.types import Content, Part
 
-from continuity.contrib.adk import conversation
+from continuity.contrib.adk import conversation, internals
 from continuity.contrib.adk.callbacks import run_model_callbacks
-from continuity.contrib.turns import OpenStep, begin_model_call, record_reply
+from continuity.contrib.turns import OpenStep, begin_model_call, count_steps_reached, record_reply
 from continuity.inbox import Turn
-from continuity.inbox.turn import effects_of
 
 
 @dataclass(eq=False)
-class _Call:
+class _ModelCall:
     context: CallbackContext
     conversation: list[Any]
     events_before: int
@@ -43,7 +41,7 @@ class Replies:
     """Of one run, with its sub-agents and its agents as tools."""
 
     turn: Turn
-    _calls: list[_Call] = field(default_factory=list)
+    _calls: list[_ModelCall] = field(default_factory=list)
     _last_text: tuple[OpenStep, int] | None = None
     """The last reply if it calls no tool, and the number of steps that the turn had reached."""
 
@@ -51,7 +49,7 @@ class Replies:
         """Before any callback has added its own instructions to the request."""
         await self.finish(context)
         asked = conversation.of_request(context, request)
-        self._calls.append(_Call(context, asked, len(context.session.events)))
+        self._calls.append(_ModelCall(context, asked, len(context.session.events)))
 
     async def replay(self, context: CallbackContext, request: LlmRequest) -> LlmResponse | None:
         """The recorded reply, or None if the model has to be asked."""
@@ -69,7 +67,7 @@ class Replies:
         if (call := self._call_of(context)) and not response.partial:
             for each in response.get_function_calls():
                 # As ADK would do later. A tool then sees the same id in every attempt.
-                each.id = each.id or generate_client_function_call_id()
+                each.id = each.id or internals.new_function_call_id()
             call.has_failed |= response.error_code is not None
             call.received, call.received_content = response.model_copy(deep=True), response.content
 
@@ -98,10 +96,10 @@ class Replies:
 
     async def forget_rejected(self) -> None:
         """After a schema has rejected some output. A reply that a step has followed stays."""
-        if self._last_text and self._last_text[1] == self._steps_reached():
+        if self._last_text and self._last_text[1] == count_steps_reached(self.turn):
             await self._last_text[0].aforget()
 
-    async def _record(self, call: _Call) -> None:
+    async def _record(self, call: _ModelCall) -> None:
         step, reply = call.step, call.accepted
         call.step = call.accepted = None
         # ADK runs a reply's calls also if it is an error or a fallback, so a retry must as well.
@@ -115,7 +113,7 @@ class Replies:
         elif step:
             step.release()
 
-    async def _begin_continuation(self, call: _Call) -> OpenStep:
+    async def _begin_continuation(self, call: _ModelCall) -> OpenStep:
         """A stream gave more calls after the first had run. A retry meets them as a next reply."""
         context = call.context
         since = (
@@ -126,16 +124,14 @@ class Replies:
         return await begin_model_call(self.turn, call.conversation + conversation.parts_of(since))
 
     def _note(self, step: OpenStep, reply: LlmResponse) -> None:
-        self._last_text = None if reply.get_function_calls() else (step, self._steps_reached())
+        is_text = not reply.get_function_calls()
+        self._last_text = (step, count_steps_reached(self.turn)) if is_text else None
 
-    def _steps_reached(self) -> int:
-        return len(effects_of(self.turn).journal.tally.reached)
-
-    def _call_of(self, context: CallbackContext) -> _Call | None:
+    def _call_of(self, context: CallbackContext) -> _ModelCall | None:
         actions = context.actions
         return next((each for each in self._calls if each.actions is actions), None)
 
-    def _source_of(self, event: Event) -> _Call | None:
+    def _source_of(self, event: Event) -> _ModelCall | None:
         for call in self._calls:
             # A code executor makes an event of its own from the reply's content.
             has_content = event.content is not None and event.content is call.received_content

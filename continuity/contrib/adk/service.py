@@ -1,6 +1,5 @@
 """ADK's session service, on a store or a client."""
 
-import asyncio
 import copy
 import threading
 import time
@@ -8,7 +7,6 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 from uuid import uuid4
-from weakref import WeakValueDictionary
 
 from google.adk.errors import StaleSessionError
 from google.adk.errors.already_exists_error import AlreadyExistsError
@@ -25,6 +23,7 @@ from continuity.contrib.adk.names import Names
 from continuity.contrib.adk.shared import SharedStates
 from continuity.contrib.adk.shared_document import Deltas, SharedState
 from continuity.contrib.held_snapshot import HeldSnapshot
+from continuity.contrib.loop_locks import LoopLocks
 from continuity.contrib.turns import turn_on
 from continuity.holding.facade import Facade, checked_facade
 from continuity.holding.options import HoldOptions
@@ -50,7 +49,7 @@ class ContinuitySessionService(BaseSessionService):
         self._sessions = sessions.Sessions(
             backend_of(checked_facade(backend)), options, SharedStates()
         )
-        self._appending: WeakValueDictionary[object, asyncio.Lock] = WeakValueDictionary()
+        self._appending = LoopLocks()
 
     def identity(self, *, app_name: str, user_id: str, session_id: str) -> str:
         """The session's identity, for sending it a message."""
@@ -159,8 +158,7 @@ class ContinuitySessionService(BaseSessionService):
         if not (complete := [(each, _to_store(each)) for each in events if not each.partial]):
             return list(events)
         # Tasks may share a copy, which is outdated between an append's write and its return.
-        place = asyncio.get_running_loop(), id(session)
-        async with self._appending.setdefault(place, asyncio.Lock()):
+        async with self._appending.of(id(session)):
             stored = await self._sessions.change(self._identity_of(session), append)
             assert stored
             for event in added:

@@ -12,14 +12,13 @@ from continuity.contrib.adk import turn_draft
 from continuity.contrib.adk.document import StoredSession
 from continuity.contrib.adk.holds import key_of
 from continuity.contrib.adk.shared import SharedStates, UpdatePlan
-from continuity.contrib.adk.shared_document import Deltas, State, Update
+from continuity.contrib.adk.shared_document import Deltas, StateValues, Update
 from continuity.contrib.adk.turn_draft import Edit
 from continuity.contrib.held_snapshot import HeldSnapshot, ShortHolds
-from continuity.contrib.turns import running_turn, turn_on
+from continuity.contrib.turns import is_in_a_step, running_turn, turn_on
 from continuity.errors import InvalidRequest, StaleFencingToken
 from continuity.holding.options import HoldOptions
 from continuity.inbox import Turn
-from continuity.inbox.turn import effects_of
 from continuity.protocol.backend import Backend
 
 
@@ -60,7 +59,7 @@ class Sessions:
             stored = await held_snapshot.read(self.backend, identity, decode)
         return stored and stored.unless_deleted()
 
-    def uncommitted(self, shared_identity: str) -> State:
+    def uncommitted(self, shared_identity: str) -> StateValues:
         """What the caller's turn has set in a shared state."""
         deltas = [each.deltas for each in drafts.get().values()]
         own = turn_draft.find(self.carried_turn or running_turn())
@@ -149,10 +148,6 @@ class _SessionWrite:
         else:
             held.delete()
         return True
-
-
-def is_in_a_step(turn: Turn) -> bool:
-    return (effects := effects_of(turn)).current_journal() is not effects.journal
 
 
 def _delete(stored: StoredSession | None) -> tuple[None, Deltas]:

@@ -17,7 +17,7 @@ from uuid import uuid4
 
 from continuity.contrib import held_snapshot
 from continuity.contrib.adk.document import StoredSession
-from continuity.contrib.adk.shared_document import Deltas, SharedState, State, Update
+from continuity.contrib.adk.shared_document import Deltas, SharedState, StateValues, Update
 from continuity.contrib.held_snapshot import HeldSnapshot, ShortHolds
 from continuity.errors import Corruption, TooLarge
 from continuity.holding.options import HoldOptions
@@ -41,7 +41,7 @@ class UpdatePlan:
     """
     holds: dict[str, HeldSnapshot] = field(default_factory=dict)
 
-    def add(self, state: State, held: HeldSnapshot) -> None:
+    def add(self, state: StateValues, held: HeldSnapshot) -> None:
         if not (shared := _settle_turns(held)).id:
             held.save((shared := SharedState(uuid4().hex)).encode())
         update, padded_size = _plan(shared, state, held)
@@ -88,7 +88,7 @@ class SharedStates:
     ) -> list[Update]:
         """The updates for the turn to save in its session. Raises if a state would be too large."""
 
-        def plan(state: State, held: HeldSnapshot) -> Update:
+        def plan(state: StateValues, held: HeldSnapshot) -> Update:
             shared = _settle_turns(held)
             shared.id = shared.id or uuid4().hex
             # A superseded turn must not replace the entry of its successor.
@@ -128,7 +128,7 @@ async def _read(backend: Backend, identity: str) -> SharedState:
     return await held_snapshot.read(backend, identity, decode)
 
 
-def _plan(shared: SharedState, state: State, held: HeldSnapshot) -> tuple[Update, int]:
+def _plan(shared: SharedState, state: StateValues, held: HeldSnapshot) -> tuple[Update, int]:
     """Also gives the size that a client still has to prove, or 0."""
     limit, after = held.lease.backend.max_snapshot_bytes, shared.copy()
     after.apply(update := Update(held.lease.identity, state, shared.id, shared.version))

@@ -13,15 +13,15 @@ FORMAT = Format(
     optional=("turns",),
 )
 
-State = dict[str, Any]
-Deltas = dict[str, State]
+StateValues = dict[str, Any]
+Deltas = dict[str, StateValues]
 """By the identity of the shared state."""
 
 
 @dataclass(frozen=True)
 class Update:
     identity: str
-    state: State
+    state: StateValues
     seen_id: str
     seen_version: int
     """The shared state's id and version, before the session's write."""
@@ -31,7 +31,7 @@ class Update:
 class SharedState:
     id: str = ""
     """New after a deletion, so that no earlier update brings a deleted value back."""
-    state: State = field(default_factory=dict)
+    state: StateValues = field(default_factory=dict)
     versions: dict[str, int] = field(default_factory=dict)
     turns: dict[str, int] = field(default_factory=dict)
     """The sessions whose turns may commit an update to this state, with the turns' tokens."""

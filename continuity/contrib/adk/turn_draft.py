@@ -9,18 +9,17 @@ from weakref import WeakKeyDictionary
 from continuity.contrib.adk.document import StoredSession
 from continuity.contrib.adk.shared import SharedStates
 from continuity.contrib.adk.shared_document import Deltas, Update
-from continuity.contrib.turns import after_attempt
+from continuity.contrib.turns import after_attempt, save_with_commit
 from continuity.inbox import Turn
-from continuity.inbox.turn import effects_of
 from continuity.protocol.backend import Backend
 
 Edit = Callable[[StoredSession | None], tuple[StoredSession | None, Deltas]]
 """Gives the session as it is to be, or None to delete it. It may be called more than once."""
 
-_of_turns: WeakKeyDictionary[Turn, "TurnSession"] = WeakKeyDictionary()
+_of_turns: WeakKeyDictionary[Turn, "TurnDraft"] = WeakKeyDictionary()
 
 
-class TurnSession:
+class TurnDraft:
     """What one attempt has done to its session. It has no reference to the Turn, its weak key."""
 
     def __init__(self, backend: Backend, shared: SharedStates) -> None:
@@ -49,7 +48,7 @@ class TurnSession:
             with self._lock:
                 if saves == self.saves:
                     self.has_deleted |= stored is None
-                    effects_of(turn).save(data, keep_history=not self.has_deleted)
+                    save_with_commit(turn, data, keep_history=not self.has_deleted)
                     self.saves += 1
                     for identity, state in deltas.items():
                         self.deltas[identity] = self.deltas.get(identity, {}) | state
@@ -63,11 +62,11 @@ class TurnSession:
         )
 
 
-def of(turn: Turn, backend: Backend, shared: SharedStates) -> TurnSession:
-    return _of_turns.setdefault(turn, TurnSession(backend, shared))
+def of(turn: Turn, backend: Backend, shared: SharedStates) -> TurnDraft:
+    return _of_turns.setdefault(turn, TurnDraft(backend, shared))
 
 
-def find(turn: Turn | None) -> TurnSession | None:
+def find(turn: Turn | None) -> TurnDraft | None:
     return _of_turns.get(turn) if turn else None
 
 

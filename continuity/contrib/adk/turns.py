@@ -13,14 +13,21 @@ from continuity.contrib.adk import turn_draft
 from continuity.contrib.adk.answers import without_late_answers
 from continuity.contrib.adk.document import StoredSession, as_event
 from continuity.contrib.adk.holds import key_of
-from continuity.contrib.adk.plugins import Recorder, unwrapped
+from continuity.contrib.adk.internals import unwrapped
+from continuity.contrib.adk.plugins import Recorder
 from continuity.contrib.adk.service import ContinuitySessionService
-from continuity.contrib.adk.sessions import RunDraft, Sessions, drafts, is_in_a_step
+from continuity.contrib.adk.sessions import RunDraft, Sessions, drafts
 from continuity.contrib.adk.shared_document import Deltas
-from continuity.contrib.turns import checked_turn, journals_from, message_mark, turn_on
+from continuity.contrib.turns import (
+    checked_turn,
+    ignore_abandoned_steps,
+    is_in_a_step,
+    journals_from,
+    turn_on,
+    unique_message_id,
+)
 from continuity.errors import InvalidRequest
 from continuity.inbox import Turn
-from continuity.inbox.turn import effects_of
 from continuity.protocol import validation
 
 
@@ -40,7 +47,8 @@ async def run_turn(
     stored = await sessions.read(identity)
     ids = _checked_ids(runner, service, turn, stored, user_id, session_id)
     version = stored and stored.last_update_time
-    if stored and not own.has_run and (span := stored.messages.get(message_mark(turn.message))):
+    span = stored.messages.get(unique_message_id(turn.message)) if stored else None
+    if stored and span and not own.has_run:
         # Release 0.2.0 stored the message's first run, in an attempt that did not commit.
         events = await _stored_run(turn, sessions, stored, span)
         if not (events and events[-1].error_code):
@@ -99,7 +107,7 @@ async def _stored_run(
 ) -> list[Event]:
     await sessions.shared.settle(sessions.backend, stored.updates)
     # There is no list of the steps that the run's tools made, and those are not abandoned.
-    effects_of(turn).may_have_steps = False
+    ignore_abandoned_steps(turn)
     return [as_event(each) for each in stored.events[slice(*span)] if each["author"] != "user"]
 
 

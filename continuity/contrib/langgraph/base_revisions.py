@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 from uuid import uuid4
 
-from continuity.contrib.langgraph import routing
+from continuity.contrib.langgraph import internals
 from continuity.contrib.langgraph.operations import Claim, Loaded
 from continuity.contrib.langgraph.translation import namespace_in, setting
 
@@ -31,7 +31,7 @@ class Read:
         if not setting(config, "checkpoint_id") and not namespace_in(config):
             self.checkpoint_id = loaded.id if loaded else None
             self.claim = Claim(uuid4().hex, loaded.revision if loaded else None)
-        if routing.begins_a_run(config):
+        if internals.begins_a_run(config):
             # This is the run's own copy of the config, which its writes and subgraphs will carry.
             claim = self.claim and [self.identity, self.claim.writer, self.claim.revision]
             config["configurable"][SETTING] = claim
@@ -47,7 +47,7 @@ def begin_read(identity: str) -> Read:
 
 def of_run(config: "RunnableConfig", identity: str) -> Claim | None:
     # A config from a debug stream keeps our setting after its run, but not LangGraph's own.
-    carried = setting(config, SETTING) if routing.is_in_a_run(config) else None
+    carried = setting(config, SETTING) if internals.is_in_a_run(config) else None
     return Claim(*carried[1:]) if carried and carried[0] == identity else None
 
 

@@ -18,7 +18,7 @@ LONGEST_WAIT = 0.02
 # In bytes. More is worth a transaction of its own.
 LARGEST_TO_WAIT = 64 * 1024
 
-Send = Callable[[list[Task]], bool]
+PutWithTasks = Callable[[list[Task]], bool]
 """Stores one checkpoint, with these tasks."""
 
 
@@ -37,7 +37,7 @@ class Batch:
         self._waiting: list[WaitingTask] = []
         self._last_parent = ""
         self._is_open = is_open
-        self._unanswered: Send | None = None
+        self._unanswered: PutWithTasks | None = None
 
     def admit(self, task: Task, caller_has_left: Latch) -> WaitingTask | None:
         """None if the task should be stored at once."""
@@ -49,7 +49,7 @@ class Batch:
         self._waiting.append(waiting := WaitingTask(task, caller_has_left))
         return waiting
 
-    def put(self, new: NewCheckpoint, send: Send) -> bool:
+    def put(self, new: NewCheckpoint, send: PutWithTasks) -> bool:
         if self._unanswered:
             # Repeat the unanswered put, or it could arrive after this one and become the newest.
             self._send(self._unanswered, [])
@@ -71,7 +71,7 @@ class Batch:
         self._is_open = False
         self._waiting = []
 
-    def _send(self, send: Send, tasks: list[Task]) -> bool:
+    def _send(self, send: PutWithTasks, tasks: list[Task]) -> bool:
         earlier, self._unanswered = self._unanswered, None
         try:
             return send(tasks)

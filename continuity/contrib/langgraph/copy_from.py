@@ -14,8 +14,8 @@ from continuity.contrib.langgraph import operations
 from continuity.contrib.langgraph import translation as translate
 from continuity.contrib.langgraph.calls import SaverCalls, several
 from continuity.contrib.langgraph.operations import SUBGRAPH_CALL, CheckpointName, Task
-from continuity.contrib.langgraph.pooled_calls import Call
-from continuity.contrib.langgraph.sources import Source
+from continuity.contrib.langgraph.pooled_calls import PooledCall
+from continuity.contrib.langgraph.sources import SourceSaver
 from continuity.errors import LeaseHeld, StaleFencingToken, Unavailable
 from continuity.protocol.operations import Operation, Result
 
@@ -25,21 +25,21 @@ DELETED, HELD, MISSING = "deleted", "held", "missing"
 # In seconds. A short wait is enough: a worker that finds a thread partly copied releases it.
 WAIT_FOR_HOLD = 2
 
-Progress = Callable[[int, int, object, str], object]
+OnProgress = Callable[[int, int, object, str], object]
 
 
 @dataclass(frozen=True)
 class SaverCopy:
     """One call of copy_from(). The three callables are methods of the saver that receives."""
 
-    source: Source
+    source: SourceSaver
     even_if_deleted: bool
     identity: Callable[[object], str]
     calls_for: Callable[[str], SaverCalls]
     hold: Callable[..., AbstractContextManager[object]]
 
     def copy_threads(
-        self, thread_ids: Iterable[object] | None, progress: Progress | bool
+        self, thread_ids: Iterable[object] | None, progress: OnProgress | bool
     ) -> dict[object, str]:
         given = self.source.thread_ids() if thread_ids is None else thread_ids
         wanted, outcomes = dict.fromkeys(several(given, "thread_ids")), {}
@@ -67,7 +67,7 @@ class SaverCopy:
 @dataclass
 class ThreadCopy:
     calls: SaverCalls
-    source: Source
+    source: SourceSaver
     thread_id: object
 
     def __post_init__(self) -> None:
@@ -100,7 +100,9 @@ class ThreadCopy:
     def _copy(self, name: CheckpointName, after: CheckpointName | None, *, is_last: bool) -> bool:
         def put(new: operations.NewCheckpoint) -> bool | None:
             asked = operations.CopyIn(self._identity, None, new, tasks, after, is_last)
-            return Call(self.calls.backend, partial(self.calls.write, asked), self._identity).run()
+            return PooledCall(
+                self.calls.backend, partial(self.calls.write, asked), self._identity
+            ).run()
 
         found, serde, (namespace, _) = self._load(name), self.calls.serde, name
         parent = translate.checkpoint_id_in(found.parent_config)
@@ -151,7 +153,7 @@ class ThreadCopy:
         return found
 
     def _ask(self, operation: Operation[Result]) -> Result:
-        return Call(self.calls.backend, lambda: self.calls.backend.run(operation)).run()
+        return PooledCall(self.calls.backend, lambda: self.calls.backend.run(operation)).run()
 
 
 def _after(names: list[CheckpointName], heads: dict[str, str]) -> list[CheckpointName]:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 SETTING = "__continuity_hooks"
 
 Writes = Sequence[tuple[str, Any]]
-Load = Callable[[], CheckpointTuple | None]
+LoadTuple = Callable[[], CheckpointTuple | None]
 
 
 @dataclass
@@ -38,7 +38,7 @@ class Hooks:
 
     identity: str | None = None
 
-    def load(self, config: "RunnableConfig", load: Load) -> CheckpointTuple | None:
+    def load(self, config: "RunnableConfig", load: LoadTuple) -> CheckpointTuple | None:
         return load()
 
     def put(self, namespace: str, given: ToPut) -> ToPut:

@@ -13,7 +13,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Call(Generic[T]):
+class PooledCall(Generic[T]):
     backend: Backend
     call: Callable[[], T]
     writes_to: str | None = None
@@ -27,7 +27,7 @@ class Call(Generic[T]):
     @property
     def _lane(self) -> object:
         """A thread's writes queue here, instead of filling the pool while they wait for a lock."""
-        return self.writes_to and (Call, self.writes_to)
+        return self.writes_to and (PooledCall, self.writes_to)
 
     def _checked(self) -> Callable[[], T]:
         def checked() -> T:
@@ -40,11 +40,11 @@ class Call(Generic[T]):
 
 
 @dataclass(frozen=True)
-class WritesCall:
+class PutWritesCall:
     """A put_writes(). It waits for a checkpoint here, where it keeps none of our threads busy."""
 
-    begin: Callable[[Latch], Call[WaitingTask | None]]
-    stop_waiting: Callable[[WaitingTask], Call[None]]
+    begin: Callable[[Latch], PooledCall[WaitingTask | None]]
+    stop_waiting: Callable[[WaitingTask], PooledCall[None]]
 
     def run(self) -> None:
         has_left = Latch()

@@ -6,15 +6,11 @@ which get the caller's context variables, but not the thread-locals that a route
 
 import threading
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, NamedTuple
-
-from langgraph.config import get_config
+from typing import NamedTuple
 
 from continuity.contrib.langgraph import holds
+from continuity.contrib.langgraph.internals import is_inside_a_task
 from continuity.protocol.backend import Backend
-
-if TYPE_CHECKING:
-    from langchain_core.runnables import RunnableConfig
 
 # One caller can step through several streams in turn.
 RUNS_REMEMBERED = 64
@@ -36,7 +32,7 @@ _choices: ContextVar[RouterChoices] = ContextVar("continuity_langgraph_routes", 
 
 def for_first_read(backend: Backend, identity: str) -> Backend:
     """Outside a graph's task, a read may be the start of a run."""
-    if not backend.is_pinned and not _inside_a_task():
+    if not backend.is_pinned and not is_inside_a_task():
         others = [each for each in _choices.get() if each.identity != identity]
         new = RouterChoice(identity, threading.get_ident(), backend.pinned())
         _choices.set((new, *others[: RUNS_REMEMBERED - 1]))
@@ -48,7 +44,7 @@ def for_run(backend: Backend, identity: str | None, noted: RouterChoices | None 
         return backend
     choices = noted or _choices.get()
     choice = next((each for each in choices if each.identity == identity), None)
-    if choice is None and choices and (noted or _inside_a_task()):
+    if choice is None and choices and (noted or is_inside_a_task()):
         choice = choices[0]
     # In the caller's own thread the router is right, and the choice may be from an earlier run.
     is_elsewhere = choice is not None and choice.thread != threading.get_ident()
@@ -59,29 +55,13 @@ def for_run(backend: Backend, identity: str | None, noted: RouterChoices | None 
 
 def for_call(backend: Backend, identity: str | None) -> Backend:
     """For a call that is part of a run only if one of the graph's nodes makes it."""
-    if backend.is_pinned or _inside_a_task():
+    if backend.is_pinned or is_inside_a_task():
         return for_run(backend, identity)
     return holds.backend_for(identity, backend.pinned())
 
 
 def noted(backend: Backend) -> RouterChoices:
     """The current choices, to pass to calls that will be made outside this context."""
-    if _inside_a_task():
+    if is_inside_a_task():
         return _choices.get()
     return (RouterChoice(None, threading.get_ident(), backend.pinned()),)
-
-
-def begins_a_run(config: "RunnableConfig") -> bool:
-    """Whether a read with this config is invoke()'s or stream()'s first, and not get_state()'s."""
-    return is_in_a_run(config) and "__pregel_task_id" not in config["configurable"]
-
-
-def is_in_a_run(config: "RunnableConfig") -> bool:
-    return "__pregel_runtime" in config.get("configurable", {})
-
-
-def _inside_a_task() -> bool:
-    try:
-        return "__pregel_task_id" in get_config().get("configurable", {})
-    except RuntimeError:
-        return False

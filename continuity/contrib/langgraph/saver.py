@@ -33,11 +33,12 @@ from continuity.contrib.langgraph import (
     base_revisions,
     copy_from,
     holds,
+    internals,
     routing,
 )
 from continuity.contrib.langgraph.calls import SaverCalls, several
 from continuity.contrib.langgraph.hooks import Writes
-from continuity.contrib.langgraph.pooled_calls import Call, T, WritesCall
+from continuity.contrib.langgraph.pooled_calls import PooledCall, PutWritesCall, T
 from continuity.contrib.langgraph.sources import source_for
 from continuity.holding.facade import Facade, checked_facade
 from continuity.holding.options import HoldOptions
@@ -137,13 +138,13 @@ class ContinuitySaver(BaseCheckpointSaver[int]):
         self, *, config: "RunnableConfig", channels: Sequence[str]
     ) -> Mapping[str, DeltaChannelHistory]:
         calls = self._routed(routing.for_run, config)
-        return Call(calls.backend, partial(calls.histories, config, channels)).run()
+        return PooledCall(calls.backend, partial(calls.histories, config, channels)).run()
 
     async def aget_delta_channel_history(
         self, *, config: "RunnableConfig", channels: Sequence[str]
     ) -> Mapping[str, DeltaChannelHistory]:
         calls = self._routed(routing.for_run, config)
-        return await Call(calls.backend, partial(calls.histories, config, channels)).arun()
+        return await PooledCall(calls.backend, partial(calls.histories, config, channels)).arun()
 
     def put(
         self,
@@ -154,7 +155,7 @@ class ContinuitySaver(BaseCheckpointSaver[int]):
     ) -> "RunnableConfig":
         calls = self._routed(routing.for_run, config)
         put = calls.prepare_put(config, checkpoint, metadata, new_versions)
-        return Call(calls.backend, put, calls.identity_in(config)).run()
+        return PooledCall(calls.backend, put, calls.identity_in(config)).run()
 
     async def aput(
         self,
@@ -165,7 +166,9 @@ class ContinuitySaver(BaseCheckpointSaver[int]):
     ) -> "RunnableConfig":
         calls = self._routed(routing.for_run, config)
         prepare = partial(calls.prepare_put, config, checkpoint, metadata, new_versions)
-        return await Call(calls.backend, lambda: prepare()(), calls.identity_in(config)).arun()
+        return await PooledCall(
+            calls.backend, lambda: prepare()(), calls.identity_in(config)
+        ).arun()
 
     # LangGraph looks these up when a run begins, and calls them for parallel tasks from callbacks
     # that have lost the run's context. So it is the look-up that notes the caller's holds and
@@ -199,13 +202,17 @@ class ContinuitySaver(BaseCheckpointSaver[int]):
 
     def delete_for_runs(self, run_ids: Sequence[str]) -> None:
         calls, runs = self._calls_for(None), several(run_ids, "run_ids")
-        for identity in Call(calls.backend, partial(calls.threads_of_runs, runs)).run():
-            Call(calls.backend, partial(calls.delete_runs, identity, runs), identity).run()
+        for identity in PooledCall(calls.backend, partial(calls.threads_of_runs, runs)).run():
+            PooledCall(calls.backend, partial(calls.delete_runs, identity, runs), identity).run()
 
     async def adelete_for_runs(self, run_ids: Sequence[str]) -> None:
         calls, runs = self._calls_for(None), several(run_ids, "run_ids")
-        for identity in await Call(calls.backend, partial(calls.threads_of_runs, runs)).arun():
-            await Call(calls.backend, partial(calls.delete_runs, identity, runs), identity).arun()
+        for identity in await PooledCall(
+            calls.backend, partial(calls.threads_of_runs, runs)
+        ).arun():
+            await PooledCall(
+                calls.backend, partial(calls.delete_runs, identity, runs), identity
+            ).arun()
 
     def copy_thread(self, source_thread_id: str, target_thread_id: str) -> None:
         self._copy_thread(source_thread_id, target_thread_id).run()
@@ -221,12 +228,12 @@ class ContinuitySaver(BaseCheckpointSaver[int]):
         for each in self._prunings(thread_ids, strategy):
             await each.arun()
 
-    def _get_tuple(self, config: "RunnableConfig") -> Call[CheckpointTuple | None]:
+    def _get_tuple(self, config: "RunnableConfig") -> PooledCall[CheckpointTuple | None]:
         calls = self._routed(routing.for_first_read, config)
         read = base_revisions.begin_read(identity := calls.identity_in(config))
         # A run that could store nothing should fail before its first node, not after its last.
-        will_write = identity if routing.begins_a_run(config) else None
-        return Call(calls.backend, partial(calls.get_tuple, config, read), will_write)
+        will_write = identity if internals.begins_a_run(config) else None
+        return PooledCall(calls.backend, partial(calls.get_tuple, config, read), will_write)
 
     def _list(
         self,
@@ -234,13 +241,13 @@ class ContinuitySaver(BaseCheckpointSaver[int]):
         wanted: Mapping[str, Any] | None,
         before: "RunnableConfig | None",
         limit: int | None,
-    ) -> Call[CheckpointTuple | None]:
+    ) -> PooledCall[CheckpointTuple | None]:
         """A call that returns the next checkpoint each time it is run, and None at the end."""
         has_thread = self._unrouted.identity_if_any(config) is not None
         calls = self._routed(routing.for_call, config) if has_thread else self._calls_for(None)
         most = None if limit is None else validation.number(limit, "limit")
         some = islice(calls.search(config, wanted, before), most)
-        return Call(calls.backend, lambda: next(some, None))
+        return PooledCall(calls.backend, lambda: next(some, None))
 
     def _put_writes(
         self,
@@ -250,28 +257,28 @@ class ContinuitySaver(BaseCheckpointSaver[int]):
         writes: Writes,
         task_id: str,
         task_path: str,
-    ) -> WritesCall:
-        def in_lane(call: Callable[[], T]) -> Call[T]:
-            return Call(calls.backend, partial(holds.run_with, held, call), identity)
+    ) -> PutWritesCall:
+        def in_lane(call: Callable[[], T]) -> PooledCall[T]:
+            return PooledCall(calls.backend, partial(holds.run_with, held, call), identity)
 
         route = partial(routing.for_run, noted=noted)
         calls = holds.run_with(held, partial(self._routed, route, config))
         identity = calls.identity_in(config)
-        return WritesCall(
+        return PutWritesCall(
             lambda left: in_lane(
                 partial(calls.put_writes, config, writes, task_id, task_path, left)
             ),
             lambda waiting: in_lane(partial(calls.stop_waiting, config, waiting)),
         )
 
-    def _copy_thread(self, source_id: str, target_id: str) -> Call[None]:
+    def _copy_thread(self, source_id: str, target_id: str) -> PooledCall[None]:
         calls = self._calls_for(target := self.identity(target_id))
-        return Call(calls.backend, partial(calls.copy_thread, source_id, target_id), target)
+        return PooledCall(calls.backend, partial(calls.copy_thread, source_id, target_id), target)
 
-    def _prunings(self, thread_ids: Sequence[str], strategy: str) -> Iterator[Call[None]]:
+    def _prunings(self, thread_ids: Sequence[str], strategy: str) -> Iterator[PooledCall[None]]:
         for identity in self._unrouted.to_prune(thread_ids, strategy):
             calls = self._calls_for(identity)
-            yield Call(calls.backend, partial(calls.prune, identity, strategy), identity)
+            yield PooledCall(calls.backend, partial(calls.prune, identity, strategy), identity)
 
     @property
     def _unrouted(self) -> SaverCalls:

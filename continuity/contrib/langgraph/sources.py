@@ -9,11 +9,12 @@ from typing import Any
 from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
 
 from continuity.contrib.langgraph import translation as translate
+from continuity.contrib.langgraph.internals import query_postgres_saver
 from continuity.contrib.langgraph.operations import CheckpointName
 from continuity.protocol import validation
 
 
-class Source:
+class SourceSaver:
     def __init__(self, saver: BaseCheckpointSaver[Any]) -> None:
         self._saver = saver
 
@@ -41,11 +42,12 @@ class Source:
             yield translate.namespace_in(each.config), each.checkpoint["id"]
 
 
-class PostgresSource(Source):
+class PostgresSourceSaver(SourceSaver):
     """PostgresSaver.list() would fetch all values of all checkpoints before it gave the first."""
 
     def thread_ids(self) -> list[object]:
-        return [each for (each,) in self._ask("SELECT DISTINCT thread_id FROM checkpoints")]
+        sql = "SELECT DISTINCT thread_id FROM checkpoints"
+        return [each for (each,) in query_postgres_saver(self._saver, sql)]
 
     def task_paths(self, thread_id: object, found: CheckpointTuple) -> dict[str, str]:
         place = str(thread_id), translate.namespace_in(found.config), found.checkpoint["id"]
@@ -53,20 +55,20 @@ class PostgresSource(Source):
             "SELECT task_id, task_path FROM checkpoint_writes "
             "WHERE thread_id = %s AND checkpoint_ns = %s AND checkpoint_id = %s"
         )
-        return super().task_paths(thread_id, found) | dict(self._ask(sql, *place))
+        stored = dict(query_postgres_saver(self._saver, sql, *place))
+        return super().task_paths(thread_id, found) | stored
 
     def _newest_first(self, thread_id: object) -> Iterable[CheckpointName]:
         sql = "SELECT checkpoint_ns, checkpoint_id FROM checkpoints WHERE thread_id = %s"
-        return self._ask(f"{sql} ORDER BY checkpoint_id DESC", str(thread_id))
-
-    def _ask(self, sql: str, *params: str) -> list[Any]:
-        with self._saver._cursor() as cursor:  # type: ignore[attr-defined]
-            return [tuple(row.values()) for row in cursor.execute(sql, params)]
+        return query_postgres_saver(
+            self._saver, f"{sql} ORDER BY checkpoint_id DESC", str(thread_id)
+        )
 
 
-def source_for(saver: BaseCheckpointSaver[Any]) -> Source:
+def source_for(saver: BaseCheckpointSaver[Any]) -> SourceSaver:
     if not isinstance(saver, BaseCheckpointSaver):
         raise validation.invalid("other_saver", "must be a LangGraph checkpointer")
     # Not a subclass, which may keep its threads in another way.
     postgres = sys.modules.get("langgraph.checkpoint.postgres")
-    return (PostgresSource if postgres and type(saver) is postgres.PostgresSaver else Source)(saver)
+    is_postgres = postgres and type(saver) is postgres.PostgresSaver
+    return PostgresSourceSaver(saver) if is_postgres else SourceSaver(saver)

@@ -11,15 +11,21 @@ from langgraph.types import Command
 
 from continuity.contrib import naming
 from continuity.contrib.langgraph import hooks
-from continuity.contrib.langgraph.runs.history import History
+from continuity.contrib.langgraph.runs.history import ThreadHistory
 from continuity.contrib.langgraph.runs.in_turn import TurnView
 from continuity.contrib.langgraph.runs.log import RunLog
-from continuity.contrib.langgraph.runs.planner import MARK, Attempt, Invocation, Outcome, Planner
+from continuity.contrib.langgraph.runs.planner import (
+    MESSAGE,
+    FinishedRun,
+    Invocation,
+    Planner,
+    TurnRuns,
+)
 from continuity.contrib.langgraph.runs.run_hooks import RUN
 from continuity.contrib.langgraph.runs.states import Graph, States
 from continuity.contrib.langgraph.saver import ContinuitySaver
 from continuity.contrib.langgraph.translation import setting
-from continuity.contrib.turns import checked_turn, journals_from, message_mark
+from continuity.contrib.turns import checked_turn, journals_from, unique_message_id
 from continuity.errors import InvalidRequest
 from continuity.holding.turn_context import lent
 from continuity.inbox import Turn
@@ -30,20 +36,17 @@ if TYPE_CHECKING:
 
 STEP = "continuity: interrupts"
 
-_attempts: WeakKeyDictionary[Turn, Attempt] = WeakKeyDictionary()
+_turn_runs: WeakKeyDictionary[Turn, TurnRuns] = WeakKeyDictionary()
 
 
 def run_turn(
     graph: Graph, turn: Turn, given: Any, config: "RunnableConfig | None" = None, **options: Any
 ) -> Any:
     """As graph.invoke() on the turn's thread. All attempts together apply the input once."""
-    saver, config = _prepared(graph, turn, given, config, options)
-    with _planning(graph, saver, turn, given, config, options) as planner:
-        planner.load()
-        if planner.needs_first_asked:
-            waiting = planner.waiting()
-            _attempts[turn].first_asked = turn.step(STEP, lambda key: waiting)
-        if isinstance(plan := planner.decide(), Outcome):
+    with _planning(graph, turn, given, config, options) as (planner, config):
+        if (waiting := planner.load()) is not None:
+            _turn_runs[turn].first_asked = turn.step(STEP, lambda key: waiting)
+        if isinstance(plan := planner.decide(), FinishedRun):
             return plan.result
         with _invoking(turn, planner, plan, config) as config:
             return graph.invoke(plan.given, config, durability="sync", **options)
@@ -53,13 +56,10 @@ async def arun_turn(
     graph: Graph, turn: Turn, given: Any, config: "RunnableConfig | None" = None, **options: Any
 ) -> Any:
     """As run_turn(), with graph.ainvoke()."""
-    saver, config = _prepared(graph, turn, given, config, options)
-    with _planning(graph, saver, turn, given, config, options) as planner:
-        await asyncio.to_thread(planner.load)
-        if planner.needs_first_asked:
-            waiting = await asyncio.to_thread(planner.waiting)
-            _attempts[turn].first_asked = await turn.astep(STEP, lambda key: waiting)
-        if isinstance(plan := await asyncio.to_thread(planner.decide), Outcome):
+    with _planning(graph, turn, given, config, options) as (planner, config):
+        if (waiting := await asyncio.to_thread(planner.load)) is not None:
+            _turn_runs[turn].first_asked = await turn.astep(STEP, lambda key: waiting)
+        if isinstance(plan := await asyncio.to_thread(planner.decide), FinishedRun):
             return plan.result
         with _invoking(turn, planner, plan, config) as config:
             return await graph.ainvoke(plan.given, config, durability="sync", **options)
@@ -70,32 +70,29 @@ def late_answers(turn: Turn) -> dict[str | None, Any]:
 
     The key is None for an answer that named no id.
     """
-    attempt = _attempts.get(checked_turn(turn))
-    return dict(attempt.late_answers) if attempt else {}
+    turn_runs = _turn_runs.get(checked_turn(turn))
+    return dict(turn_runs.late_answers) if turn_runs else {}
 
 
 @contextmanager
 def _planning(
-    graph: Graph,
-    saver: ContinuitySaver,
-    turn: Turn,
-    given: Any,
-    config: "RunnableConfig",
-    options: dict[str, Any],
-) -> Iterator[Planner]:
+    graph: Graph, turn: Turn, given: Any, config: "RunnableConfig | None", options: dict[str, Any]
+) -> Iterator[tuple[Planner, "RunnableConfig"]]:
+    saver, config = _prepared(graph, turn, given, config, options)
     log = RunLog(saver._calls_for(turn.identity), turn.identity, turn.fencing_token)
-    attempt = _attempts.setdefault(turn, Attempt(log))
-    if not attempt.is_running.acquire(blocking=False):
+    turn_runs = _turn_runs.setdefault(turn, TurnRuns(log))
+    if not turn_runs.is_running.acquire(blocking=False):
         raise InvalidRequest(f"Another run on {turn.identity!r} has not ended. Make one at a time.")
     try:
-        attempt.late_answers = {}
+        turn_runs.late_answers = {}
         thread: RunnableConfig = {"configurable": {"thread_id": setting(config, "thread_id")}}
-        history, states = History(saver, thread, attempt.log), States(graph, thread, turn.identity)
-        view = TurnView(turn, attempt.taken)
-        yield (planner := Planner(attempt, view, history, states, given, options))
+        history = ThreadHistory(saver, thread, turn_runs.log)
+        states = States(graph, thread, turn.identity)
+        view = TurnView(turn, turn_runs.taken)
+        yield (planner := Planner(turn_runs, view, history, states, given, options)), config
         planner.finish()
     finally:
-        attempt.is_running.release()
+        turn_runs.is_running.release()
 
 
 @contextmanager
@@ -107,7 +104,8 @@ def _invoking(
         (callbacks := callbacks.copy()).add_handler(tracker)
     else:
         callbacks = [*(callbacks or ()), tracker]
-    metadata = {**config.get("metadata", {}), MARK: message_mark(turn.message), RUN: planner.run.id}
+    ours = {MESSAGE: unique_message_id(turn.message), RUN: planner.run.id}
+    metadata = {**config.get("metadata", {}), **ours}
     with journals_from(turn, tracker.find_journal):
         yield hooks.added_to({**config, "callbacks": callbacks, "metadata": metadata}, plan.hooks)
 

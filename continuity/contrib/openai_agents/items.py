@@ -1,7 +1,4 @@
-"""All that the SDK asks of a session, on top of one snapshot that is changed atomically.
-
-Some methods have private names of the SDK, because its wrappers look for them on a session.
-"""
+"""The SDK's session interface, on top of one snapshot that is changed atomically."""
 
 from abc import abstractmethod
 from collections.abc import Callable
@@ -12,10 +9,9 @@ from typing import Any, Protocol, TypeVar
 
 from agents import SessionSettings, TResponseInputItem
 from agents.memory import SessionABC, coerce_session_settings, resolve_session_limit
-from agents.memory import session as sdk
 
 from continuity.concurrency.logs import logger
-from continuity.contrib.openai_agents import compaction, document
+from continuity.contrib.openai_agents import compaction, document, internals
 from continuity.contrib.openai_agents.document import Items
 from continuity.protocol import validation
 
@@ -48,6 +44,7 @@ _drafting: ContextVar[tuple["ItemsSession", Draft] | None] = ContextVar(
 )
 
 
+@internals.with_hooks
 class ItemsSession(SessionABC):
     def __init__(
         self,
@@ -69,14 +66,10 @@ class ItemsSession(SessionABC):
     async def get_items(self, limit: int | None = None) -> list[TResponseInputItem]:
         """The latest `limit` items, oldest first."""
         latest = resolve_session_limit(limit, self.session_settings)
-        # Tell the Runner the limit, so that it drops any tool output whose call is cut off.
-        if window := self._take_history_window():
-            window.limit = latest
+        internals.tell_runner_the_limit(self, latest)
         items = [] if compaction.is_clear_deferred(self) else await self._read()
         compaction.note_read(self, items)
         return items if latest is None or latest < 0 else items[max(len(items) - latest, 0) :]
-
-    _windowed_get_items = get_items
 
     async def add_items(self, items: list[TResponseInputItem]) -> None:
         if not isinstance(items, list | tuple):
@@ -85,11 +78,9 @@ class ItemsSession(SessionABC):
             await self._change(lambda stored: _save(stored, self._items_in(stored) + added))
 
     async def pop_item(self) -> TResponseInputItem | None:
-        return await self._pop_item_with_validation()
+        return await self._pop_validated()
 
-    _validatable_pop = pop_item
-
-    async def _pop_item_with_validation(
+    async def _pop_validated(
         self, validate: Callable[[TResponseInputItem], None] | None = None
     ) -> TResponseInputItem | None:
         """Under the wrong key, EncryptedSession would otherwise pop every item."""
@@ -105,10 +96,10 @@ class ItemsSession(SessionABC):
         return await self._change(pop)
 
     async def clear_session(self) -> None:
-        if not compaction.defer_clear(self):
+        if self._own_draft() or not compaction.defer_clear(self):
             await self._change(lambda stored: _remove_all_but(stored, []))
 
-    async def _atomic_replace_items(self, items: Items) -> bool:
+    async def _replace_all(self, items: Items) -> bool:
         """Goes through a subclass's own clear and add, and then stores their result at once."""
         before = _drafting.set((self, draft := Draft()))
         try:
@@ -119,7 +110,7 @@ class ItemsSession(SessionABC):
         await self._replace_with(draft)
         return True
 
-    async def _get_compaction_snapshot(
+    async def _newest_for_compaction(
         self, limit: int, *, prune_prefix: Callable[[TResponseInputItem], bool] | None = None
     ) -> Any:
         async def replace_suffix(start: int, summary: Items) -> bool:
@@ -138,17 +129,19 @@ class ItemsSession(SessionABC):
             # A subclass may store items in another form.
             return None
         newest = (seen := await self._read())[max(len(seen) - limit, 0) :]
-        # The SDK's own class, which gains fields from one version to the next.
-        return sdk._CompactionSnapshot(list(newest), len(newest) == len(seen), replace_suffix)
+        return internals.compaction_snapshot(list(newest), len(newest) == len(seen), replace_suffix)
 
     async def _change(self, change: Callable[[SnapshotAccess], T]) -> T:
-        if (drafting := _drafting.get()) and drafting[0] is self:
-            return change(drafting[1])
+        if own := self._own_draft():
+            return change(own)
         if not compaction.take_deferred_clear(self):
             return await self._store(change)
         result = change(draft := Draft())
         await self._replace_with(draft)
         return result
+
+    def _own_draft(self) -> Draft | None:
+        return drafting[1] if (drafting := _drafting.get()) and drafting[0] is self else None
 
     async def _replace_with(self, draft: Draft) -> None:
         """Compaction only shortens a conversation, so the history keeps what it replaces."""
@@ -159,7 +152,7 @@ class ItemsSession(SessionABC):
             else:
                 logger.warning("Skipped a compaction of %r, which has changed.", self.identity)
 
-        summarised = compaction.being_compacted(self)
+        summarised = compaction.summarised_items(self)
         await self._store(replace)
 
     def _items_in(self, stored: SnapshotAccess) -> Items:

@@ -26,16 +26,17 @@ from agents.run_config import CallModelData, ModelInputData, ToolErrorFormatterA
 from agents.tool import FunctionTool, get_function_tool_origin
 
 from continuity.contrib.openai_agents import internals, replies
-from continuity.contrib.openai_agents.progress import ModelCall, Progress, current_call
+from continuity.contrib.openai_agents.progress import ModelCall, RunProgress, current_call
 from continuity.contrib.turns import OpenStep, begin_model_call, record_reply
 from continuity.errors import StaleFencingToken, Throttled, Unavailable
 from continuity.protocol import validation
 
-Input = str | list[TResponseInputItem]
+ModelInput = str | list[TResponseInputItem]
 
 
+@internals.with_hooks
 class RecordingModel(Model):
-    def __init__(self, config: RunConfig, progress: Progress, scope: object) -> None:
+    def __init__(self, config: RunConfig, progress: RunProgress, scope: object) -> None:
         self._config = config
         self._progress = progress
         self._scope = scope
@@ -49,7 +50,7 @@ class RecordingModel(Model):
     async def get_response(
         self,
         system_instructions: str | None,
-        input: Input,  # noqa: A002
+        input: ModelInput,  # noqa: A002
         model_settings: ModelSettings,
         tools: list[Tool],
         output_schema: Any,
@@ -76,7 +77,7 @@ class RecordingModel(Model):
     async def stream_response(
         self,
         system_instructions: str | None,
-        input: Input,  # noqa: A002
+        input: ModelInput,  # noqa: A002
         model_settings: ModelSettings,
         tools: list[Tool],
         output_schema: Any,
@@ -108,7 +109,7 @@ class RecordingModel(Model):
     def get_retry_advice(self, request: ModelRetryAdviceRequest) -> ModelRetryAdvice | None:
         return _call().model.get_retry_advice(request)
 
-    def _supports_default_prompt_cache_key(self) -> bool:
+    def _takes_prompt_cache_key(self) -> bool:
         return internals.takes_prompt_cache_key(_call().model)
 
     async def _before_call(self, data: CallModelData[Any]) -> ModelInputData:
@@ -134,7 +135,7 @@ class RecordingModel(Model):
 
     @asynccontextmanager
     async def _step(
-        self, items: Input, tools: list[Tool], options: dict[str, Any]
+        self, items: ModelInput, tools: list[Tool], options: dict[str, Any]
     ) -> AsyncIterator[OpenStep]:
         """One try at the current call. The SDK's retry settings can make several."""
         call = _call()
@@ -149,7 +150,9 @@ class RecordingModel(Model):
         finally:
             call.is_running = False
 
-    async def _begin(self, items: Input, tools: list[Tool], options: dict[str, Any]) -> OpenStep:
+    async def _begin(
+        self, items: ModelInput, tools: list[Tool], options: dict[str, Any]
+    ) -> OpenStep:
         if tool := next(filter(internals.has_own_run_config, tools), None):
             raise validation.invalid(
                 "run_config",
@@ -165,13 +168,17 @@ class RecordingModel(Model):
         }
         return await begin_model_call(self._progress.turn, conversation)
 
-    async def _record(self, step: OpenStep, reply: replies.Reply, tools: list[Tool]) -> None:
+    async def _record(
+        self, step: OpenStep, reply: replies.RecordedReply, tools: list[Tool]
+    ) -> None:
         await record_reply(step, reply)
         self._progress.add_reply(_call(), step, calls_tools=bool(replies.calls_in(reply)))
         self._keep_equal_calls_in_order(reply, tools)
 
-    def _replay(self, step: OpenStep, tools: list[Tool], handoffs: list[Handoff]) -> replies.Reply:
-        reply: replies.Reply = step.result
+    def _replay(
+        self, step: OpenStep, tools: list[Tool], handoffs: list[Handoff]
+    ) -> replies.RecordedReply:
+        reply: replies.RecordedReply = step.result
         calls = replies.calls_in(reply)
         known = {tool.name for tool in tools} | {each.tool_name for each in handoffs}
         runs_no_tool = not calls or (
@@ -184,7 +191,7 @@ class RecordingModel(Model):
         self._keep_equal_calls_in_order(reply, tools)
         return reply
 
-    def _keep_equal_calls_in_order(self, reply: replies.Reply, tools: list[Tool]) -> None:
+    def _keep_equal_calls_in_order(self, reply: replies.RecordedReply, tools: list[Tool]) -> None:
         """Equal steps are numbered as they begin, so a retry could otherwise swap their results."""
         origins = (t for t in tools if isinstance(t, FunctionTool))
         agents = {t.name: o.agent_name for t in origins if (o := get_function_tool_origin(t))}

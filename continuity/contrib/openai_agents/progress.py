@@ -19,7 +19,7 @@ from continuity.inbox import Turn
 
 @dataclass(eq=False)
 class ModelCall:
-    progress: "Progress"
+    progress: "RunProgress"
     agent: Agent[Any]
     model: Model
     depth: int
@@ -40,7 +40,7 @@ def depth_of_caller() -> int:
     return call.depth if call.task is asyncio.current_task() else call.depth + 1
 
 
-class Progress:
+class RunProgress:
     def __init__(self, turn: Turn) -> None:
         self.turn = turn
         self._failure: Exception | None = None

@@ -15,7 +15,7 @@ from pydantic_core import to_jsonable_python
 
 from continuity.contrib.openai_agents import internals
 
-Reply = dict[str, Any]
+RecordedReply = dict[str, Any]
 
 TOKEN_COUNTS = "input_tokens", "output_tokens", "total_tokens"
 TOKEN_DETAILS = "input_tokens_details", "output_tokens_details"
@@ -41,7 +41,7 @@ def conversation(items: str | list[TResponseInputItem]) -> Any:
     return [without_ids(_as_json(item)) for item in items]
 
 
-def calls_in(reply: Reply) -> list[dict[str, Any]]:
+def calls_in(reply: RecordedReply) -> list[dict[str, Any]]:
     return [item for item in reply["output"] if "call_id" in item]
 
 
@@ -52,12 +52,12 @@ def arguments_of(call: dict[str, Any]) -> object:
         return call["arguments"]
 
 
-def from_response(response: ModelResponse) -> Reply:
+def from_response(response: ModelResponse) -> RecordedReply:
     output = internals.whole_output(response)
     return _reply(response.response_id, output, response.usage, response)
 
 
-def to_response(reply: Reply) -> ModelResponse:
+def to_response(reply: RecordedReply) -> ModelResponse:
     parsed = _parsed(reply)
     usage = {name: getattr(parsed.usage, name) for name in reply["usage"] or ()}
     return internals.new_response(
@@ -83,7 +83,7 @@ class StreamedReply:
         ):
             self._last = event
 
-    def reply(self) -> Reply | None:
+    def reply(self) -> RecordedReply | None:
         """None if the stream was cut short."""
         if self._last is None:
             return None
@@ -92,7 +92,7 @@ class StreamedReply:
         return _reply(response.id, output, response.usage, decision)
 
 
-def to_events(reply: Reply) -> Iterator[Any]:
+def to_events(reply: RecordedReply) -> Iterator[Any]:
     """The reply as a stream, with the whole of each text in one delta."""
     numbers, response = count(), _parsed(reply)
 
@@ -131,7 +131,9 @@ def to_events(reply: Reply) -> Iterator[Any]:
     yield Model.with_turn_decision(last, **reply["decision"]) if reply["decision"] else last
 
 
-def _reply(response_id: str | None, output: list[Any], usage: object, decision: object) -> Reply:
+def _reply(
+    response_id: str | None, output: list[Any], usage: object, decision: object
+) -> RecordedReply:
     tokens = {name: getattr(usage, name, None) for name in TOKEN_COUNTS + TOKEN_DETAILS}
     decided = {name: getattr(decision, name, None) for name in DECISIONS}
     return {
@@ -142,7 +144,7 @@ def _reply(response_id: str | None, output: list[Any], usage: object, decision: 
     }
 
 
-def _parsed(reply: Reply) -> responses.Response:
+def _parsed(reply: RecordedReply) -> responses.Response:
     # Without validation, as the OpenAI client reads a reply: providers leave fields out.
     return responses.Response.model_construct(
         id=reply["id"], status="completed", output=reply["output"], usage=reply["usage"]

@@ -1,20 +1,20 @@
 """The conversation that a turn will commit. All sessions of the turn read and change this one."""
 
-import asyncio
 import threading
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
-from weakref import WeakKeyDictionary, WeakSet, WeakValueDictionary
+from weakref import WeakKeyDictionary, WeakSet
 
+from continuity.contrib.loop_locks import LoopLocks
 from continuity.contrib.openai_agents.items import Draft, SnapshotAccess
+from continuity.contrib.turns import save_with_commit
 from continuity.inbox import Turn
-from continuity.inbox.turn import effects_of
 
 T = TypeVar("T")
 
 # A sync tool runs in a thread, and so reaches a session from an event loop of its own.
 _thread_locks: WeakKeyDictionary[Turn, threading.Lock] = WeakKeyDictionary()
-_task_queues: WeakValueDictionary[object, asyncio.Lock] = WeakValueDictionary()
+_task_locks = LoopLocks()
 _has_saved: WeakSet[Turn] = WeakSet()
 
 
@@ -22,7 +22,7 @@ async def change(
     turn: Turn, load: Callable[[], Awaitable[bytes | None]], call: Callable[[SnapshotAccess], T]
 ) -> T:
     """Changes run one at a time, and those of one event loop keep their order."""
-    async with _task_queues.setdefault((asyncio.get_running_loop(), turn), asyncio.Lock()):
+    async with _task_locks.of(turn):
         loaded = await load()
         with _thread_locks.setdefault(turn, threading.Lock()):
             if turn in _has_saved:
@@ -30,6 +30,6 @@ async def change(
                 loaded = turn.load()
             result = call(draft := Draft(loaded))
             if draft.data is not None and draft.data is not loaded:
-                effects_of(turn).save(draft.data, draft.keep_history)
+                save_with_commit(turn, draft.data, keep_history=draft.keep_history)
                 _has_saved.add(turn)
             return result

@@ -26,7 +26,7 @@ from agents import (
 
 from continuity.contrib.openai_agents import replies
 from continuity.contrib.openai_agents.model import RecordingModel, awaited
-from continuity.contrib.openai_agents.progress import Progress, current_call, depth_of_caller
+from continuity.contrib.openai_agents.progress import RunProgress, current_call, depth_of_caller
 from continuity.contrib.openai_agents.turn_session import TurnSession
 from continuity.contrib.turns import checked_turn, enclosing_step_key, watching_steps
 from continuity.inbox import Turn
@@ -69,7 +69,7 @@ async def run_turn(
             # A tool has called this. As with as_tool(), the run has no session by default.
             progress, depth = outer.progress, depth_of_caller()
         else:
-            progress, depth = Progress(turn), 0
+            progress, depth = RunProgress(turn), 0
             current_call.set(None)
             options.setdefault("session", TurnSession(turn))
             stack.enter_context(watching_steps(turn, progress.watch))

@@ -15,10 +15,9 @@ from pydantic_ai.exceptions import ToolRetriesExceeded, ToolRetryError
 
 from continuity.concurrency.context import bound
 from continuity.contrib.pydantic_ai.arguments import as_argument, conversation
-from continuity.contrib.turns import OpenStep, enclosing_step_key
+from continuity.contrib.turns import OpenStep, enclosing_step_key, work_locals
 from continuity.errors import ContinuityError
 from continuity.inbox import Turn
-from continuity.inbox.turn import effects_of
 
 
 @dataclass(eq=False)
@@ -32,18 +31,20 @@ class ToolCall:
 
 
 @dataclass
-class _Slot:
+class _RunSlot:
     """The place of a run among those with the same agent and conversation."""
 
     deps: object
     is_free: bool = False
 
 
-current_run: ContextVar["Run | None"] = ContextVar("continuity_pydantic_ai_run", default=None)
+current_run: ContextVar["DurableRun | None"] = ContextVar(
+    "continuity_pydantic_ai_run", default=None
+)
 current_call: ContextVar[ToolCall | None] = ContextVar("continuity_pydantic_ai_call", default=None)
 
 
-class Run:
+class DurableRun:
     def __init__(self, turn: Turn, scope: str = "") -> None:
         self.turn = turn
         self.scope = scope
@@ -103,18 +104,20 @@ class Run:
 
 
 @contextmanager
-def started(turn: Turn, agent_name: str, ctx: RunContext[Any]) -> Iterator[Run]:
+def started(turn: Turn, agent_name: str, ctx: RunContext[Any]) -> Iterator[DurableRun]:
     """Equal runs are counted in the order in which they start, within the work around them."""
     outer, call = run_in(turn), current_call.get()
     caller = [outer.scope, call.arguments] if call and outer.scope else None
     given = [agent_name, conversation(ctx.messages), as_argument(ctx.prompt)]
     start = [enclosing_step_key(turn), caller, *given]
     digest = hashlib.sha256(json.dumps(start, sort_keys=True).encode()).hexdigest()
-    # Not in a WeakKeyDictionary, whose values would keep the turn alive if it is among the deps.
-    slots = vars(effects_of(turn).current_journal()).setdefault("pydantic_ai_slots", {})
+    slots = work_locals(turn).setdefault("pydantic_ai_slots", {})
     number, slot = _take_slot(slots.setdefault(digest, []), ctx.deps)
     try:
-        with bound(current_run, run := Run(turn, f"{digest} {number}")), bound(current_call, None):
+        with (
+            bound(current_run, run := DurableRun(turn, f"{digest} {number}")),
+            bound(current_call, None),
+        ):
             yield run
     except Exception:
         # A loop that tries the run again must record what a retry's first try will look for.
@@ -122,18 +125,18 @@ def started(turn: Turn, agent_name: str, ctx: RunContext[Any]) -> Iterator[Run]:
         raise
 
 
-def run_in(turn: Turn) -> Run:
+def run_in(turn: Turn) -> DurableRun:
     """Some operations, such as a workspace's, also happen before or after a run."""
     run = current_run.get()
-    return run if run and run.turn is turn else Run(turn)
+    return run if run and run.turn is turn else DurableRun(turn)
 
 
-def _take_slot(slots: list[_Slot], deps: object) -> tuple[int, _Slot]:
+def _take_slot(slots: list[_RunSlot], deps: object) -> tuple[int, _RunSlot]:
     for number, slot in enumerate(slots):
         if slot.is_free and (slot.deps is deps or (slot.deps == deps) is True):
             slot.is_free = False
             return number, slot
-    slots.append(slot := _Slot(deps))
+    slots.append(slot := _RunSlot(deps))
     return len(slots) - 1, slot
 
 

@@ -9,12 +9,12 @@ from pydantic_ai import durable_exec as kit
 from pydantic_core import PydanticSerializationError
 
 from continuity.contrib.pydantic_ai.arguments import as_argument, conversation
-from continuity.contrib.pydantic_ai.runs import Run, ToolCall, current_call, run_in
+from continuity.contrib.pydantic_ai.runs import DurableRun, ToolCall, current_call, run_in
 from continuity.contrib.turns import OpenStep, begin_model_call, open_step
 from continuity.errors import TooLarge
 from continuity.inbox import current_turn
 
-Operation = kit.DurableOperation[Any, Any, Any]
+DurableOperation = kit.DurableOperation[Any, Any, Any]
 
 # These decide nothing, so each attempt does them again.
 NOT_RECORDED = (
@@ -27,11 +27,11 @@ NOT_RECORDED = (
 
 
 class StepBackend(kit.DurableOperationBackend[dict[str, Any]]):
-    def bind(self, operation: Operation) -> "BoundStep":
+    def bind(self, operation: DurableOperation) -> "BoundStep":
         return BoundStep(operation)
 
     def config_for_tool(
-        self, operation: Operation, *, tool: object | None, tool_name: str
+        self, operation: DurableOperation, *, tool: object | None, tool_name: str
     ) -> dict[str, Any]:
         return {}
 
@@ -43,11 +43,11 @@ class StepBackend(kit.DurableOperationBackend[dict[str, Any]]):
 
 
 class BoundStep(kit.BoundDurableOperation[Any, Any, Any]):
-    def __init__(self, operation: Operation) -> None:
+    def __init__(self, operation: DurableOperation) -> None:
         self._operation = operation
 
     @property
-    def operation(self) -> Operation:
+    def operation(self) -> DurableOperation:
         return self._operation
 
     async def __call__(self, params: Any, *, config: object | None = None) -> Any:
@@ -75,7 +75,7 @@ class BoundStep(kit.BoundDurableOperation[Any, Any, Any]):
                 call.may_have_effects = any(each.has_inner_steps for each in call.steps)
         return self._operation.result_codec.load(recorded)
 
-    async def _begin(self, run: Run, params: Any) -> OpenStep:
+    async def _begin(self, run: DurableRun, params: Any) -> OpenStep:
         kind = self._operation.operation_id
         if isinstance(kind, kit.ModelRequestId):
             # Not the model's name: if a fallback replied, that reply stands when the first is back.
@@ -106,7 +106,7 @@ class BoundStep(kit.BoundDurableOperation[Any, Any, Any]):
         # A later release may add other kinds.
         return type(kind).__name__, as_argument(self._operation.cache_identity.project(params))
 
-    async def _call(self, run: Run, step: OpenStep, params: Any) -> Any:
+    async def _call(self, run: DurableRun, step: OpenStep, params: Any) -> Any:
         with step.released_on_error():
             # Let the calls that started with this one be looked up. The steps inside those that
             # are recorded are then counted, and an equal step inside this one gets its own key.
@@ -117,7 +117,7 @@ class BoundStep(kit.BoundDurableOperation[Any, Any, Any]):
 
 
 @contextmanager
-def _failing(run: Run) -> Iterator[None]:
+def _failing(run: DurableRun) -> Iterator[None]:
     try:
         yield
     except Exception as error:

@@ -8,7 +8,7 @@ from langgraph.checkpoint.base import CheckpointTuple
 
 from continuity.contrib.langgraph.operations import CheckpointName, Reset
 from continuity.contrib.langgraph.runs import pauses, questions
-from continuity.contrib.langgraph.runs.log import Run, RunLog
+from continuity.contrib.langgraph.runs.log import GraphRun, RunLog
 from continuity.contrib.langgraph.runs.run_hooks import RUN
 from continuity.contrib.langgraph.saver import ContinuitySaver
 from continuity.contrib.langgraph.translation import namespace_in
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Stored:
+class CheckpointSummary:
     namespace: str
     id: str
     run_id: object
@@ -26,25 +26,25 @@ class Stored:
 
 
 @dataclass(frozen=True)
-class Since:
+class CheckpointsSince:
     """The checkpoints that were stored after a run began, newest first."""
 
-    checkpoints: list[Stored]
+    checkpoints: list[CheckpointSummary]
     is_whole: bool
     """False if the checkpoint that the run began at has been removed."""
 
-    def last_of(self, run: Run) -> str | None:
+    def last_of(self, run: GraphRun) -> str | None:
         """The root graph's."""
         own = (each.id for each in self.checkpoints if each.run_id == run.id and not each.namespace)
         return next(own, None)
 
-    def by_others_than(self, runs: Sequence[Run]) -> list[Stored]:
+    def by_others_than(self, runs: Sequence[GraphRun]) -> list[CheckpointSummary]:
         ids = {each.id for each in runs}
         return [each for each in self.checkpoints if each.run_id not in ids and not each.namespace]
 
 
 @dataclass(frozen=True)
-class History:
+class ThreadHistory:
     saver: ContinuitySaver
     config: "RunnableConfig"
     log: RunLog
@@ -54,17 +54,19 @@ class History:
         place = {"checkpoint_ns": namespace, "checkpoint_id": checkpoint_id}
         return self.saver.get_tuple({"configurable": {**thread, **place}})
 
-    def since(self, run: Run) -> Since:
-        found: list[Stored] = []
+    def since(self, run: GraphRun) -> CheckpointsSince:
+        found: list[CheckpointSummary] = []
         for each in self.saver.list({"configurable": self.config["configurable"]}):
             name = namespace_in(each.config), each.checkpoint["id"]
             if name == ("", run.before):
-                return Since(found, True)
+                return CheckpointsSince(found, True)
             is_update = each.metadata.get("source") == "update"
-            found.append(Stored(*name, each.metadata.get(RUN), is_update))
-        return Since(found, run.before is None)
+            found.append(CheckpointSummary(*name, each.metadata.get(RUN), is_update))
+        return CheckpointsSince(found, run.before is None)
 
-    def end_of(self, run: Run, since: Since, later: Sequence[Run]) -> CheckpointTuple | None:
+    def end_of(
+        self, run: GraphRun, since: CheckpointsSince, later: Sequence[GraphRun]
+    ) -> CheckpointTuple | None:
         """The root graph's checkpoint, as it was before the later runs."""
         if (last := since.last_of(run) or run.before) is None:
             return None
@@ -74,7 +76,7 @@ class History:
             return self.get()
         return pauses.as_noted(saved, note) if note else saved
 
-    def answered(self, run: Run, newest: CheckpointTuple | None) -> list[str]:
+    def answered(self, run: GraphRun, newest: CheckpointTuple | None) -> list[str]:
         """The interrupts that the root graph still lists, though this run or an earlier used their
         answers. A subgraph that fails or is killed leaves its parent's copy behind.
         """
@@ -85,7 +87,7 @@ class History:
                 used |= given & set(pauses.no_longer_waiting(note, now))
         return [each for each in waiting if each in used]
 
-    def undoing(self, runs: Sequence[Run]) -> tuple[list[CheckpointName], list[Reset]] | None:
+    def undoing(self, runs: Sequence[GraphRun]) -> tuple[list[CheckpointName], list[Reset]] | None:
         """None if somebody else has built on those runs, or has pruned what was before them."""
         since, ids = self.since(runs[0]), {each.id for each in runs}
         if not since.is_whole or since.by_others_than(runs):

@@ -1,41 +1,27 @@
-"""What a run needs to know of the turn that makes it."""
+"""What a run needs to know about its turn."""
 
 from functools import partial
 
-from continuity.contrib.langgraph.pooled_calls import Call
-from continuity.contrib.turns import message_mark
-from continuity.inbox import Turn, nesting
-from continuity.inbox.journal import Journal, Use
-from continuity.inbox.turn import effects_of
-from continuity.protocol import messages, validation
+from continuity.contrib import turns
+from continuity.contrib.langgraph.pooled_calls import PooledCall
+from continuity.inbox import Turn
 
 
 class TurnView:
+    """The turn as it was when run_turn() was called."""
+
     def __init__(self, turn: Turn, taken: dict[int, list[str]]) -> None:
-        """`taken` is the attempt's cache: for each call of take_more(), its messages' marks."""
-        self._effects = effects_of(turn)
+        """`taken` caches the unique ids of the messages that each call of take_more() gave."""
+        self.turn = turn
         self._taken = taken
-        self.mark = message_mark(turn.message)
-        self.journal = self.current_call()
-        self.step = self.current_step()
-
-    def current_call(self) -> Journal:
-        """The journal of the step whose call is running, or else the handler's."""
-        return nesting.enclosing_call(self._effects.journal)
-
-    def current_step(self) -> str | None:
-        step = self.current_call().parent
-        return (
-            next((each.step for each in step.actions if isinstance(each, Use)), None)
-            if step
-            else None
-        )
+        self.unique_id = turns.unique_message_id(turn.message)
+        self.journal = turns.enclosing_journal(turn)
+        self.step = turns.enclosing_step_name(turn)
 
     def handed(self) -> list[str]:
-        """The marks of the turn's own message, and of those that take_more() has given so far."""
-        effects, calls = self._effects, self._effects.handed
+        """The unique ids of the turn's own message, and of those from take_more() so far."""
+        calls, backend = turns.take_more_calls(self.turn), turns.backend_of_turn(self.turn)
         for call in set(calls) - self._taken.keys():
-            again = messages.TakeMore(*effects.key, call, validation.MAX_INBOX_BATCH)
-            taken = Call(effects.lease.backend, partial(effects.persist, again)).run()
-            self._taken[call] = list(map(message_mark, taken))
-        return [self.mark, *(mark for call in calls for mark in self._taken[call])]
+            taken = PooledCall(backend, partial(turns.messages_taken_by, self.turn, call)).run()
+            self._taken[call] = list(map(turns.unique_message_id, taken))
+        return [self.unique_id, *(each for call in calls for each in self._taken[call])]

@@ -4,14 +4,14 @@ import json
 import threading
 from dataclasses import dataclass
 
-from continuity.contrib.langgraph.runs.log import Note, Run
-from continuity.inbox.journal import TAKES, Journal, Use
+from continuity.contrib.langgraph.runs.log import GraphRun, RunNote
+from continuity.contrib.turns import Journal, has_taken_more
 
 JOURNAL = "journal"
 
 
 @dataclass
-class _Work:
+class _TaskJournal:
     run_id: str
     journal: Journal
     is_noted: bool = False
@@ -25,21 +25,25 @@ class TaskJournals:
 
     def __init__(self) -> None:
         self._lock = threading.RLock()
-        self._by_scope: dict[str, _Work] = {}
+        self._by_scope: dict[str, _TaskJournal] = {}
         self._owned: dict[str, dict[str, None]] = {}
 
-    def begin(self, run: Run, parent: Journal, scope: str, owner: str | None = None) -> Journal:
+    def begin(
+        self, run: GraphRun, parent: Journal, scope: str, owner: str | None = None
+    ) -> Journal:
         with self._lock:
             if before := self._by_scope.get(scope):
                 for each in self._with_owned(scope):
                     self._by_scope[each].journal.undo()
             journal = Journal(parent, scope)
-            self._by_scope[scope] = _Work(run.id, journal, bool(before and before.is_noted), owner)
+            self._by_scope[scope] = _TaskJournal(
+                run.id, journal, bool(before and before.is_noted), owner
+            )
             if owner:
                 self._owned.setdefault(owner, {})[scope] = None
             return journal
 
-    def note(self, scope: str, call: object) -> Note | None:
+    def note(self, scope: str, call: object) -> RunNote | None:
         """For a task whose writes are being stored, with the inner tasks whose writes are not."""
         with self._lock:
             work = self._by_scope[scope]
@@ -53,11 +57,11 @@ class TaskJournals:
                 "kind": JOURNAL,
                 "scope": scope,
                 "done": json.dumps(dumps),
-                "took": any(map(_has_taken, done.values())),
+                "took": any(map(has_taken_more, done.values())),
                 "call": call,
             }
 
-    def replay(self, run: Run, parent: Journal, note: Note) -> None:
+    def replay(self, run: GraphRun, parent: Journal, note: RunNote) -> None:
         with self._lock:
             done, scope = json.loads(note["done"]), note["scope"]
             self.begin(run, parent, scope).replay(done.pop(scope, []))
@@ -65,7 +69,7 @@ class TaskJournals:
             for inner, dumped in done.items():
                 self.begin(run, parent, inner, scope).replay(dumped)
 
-    def undo(self, run: Run) -> None:
+    def undo(self, run: GraphRun) -> None:
         with self._lock:
             for work in self._by_scope.values():
                 if work.run_id == run.id:
@@ -74,7 +78,3 @@ class TaskJournals:
     def _with_owned(self, scope: str) -> list[str]:
         inner = (each for each in self._owned.get(scope, ()) if self._by_scope[each].owner == scope)
         return [scope, *(each for owned in inner for each in self._with_owned(owned))]
-
-
-def _has_taken(journal: Journal) -> bool:
-    return any(isinstance(each, Use) and each.series == TAKES for each in journal.actions)

@@ -11,16 +11,16 @@ from uuid import uuid4
 from continuity.contrib.langgraph import operations
 from continuity.contrib.langgraph.calls import SaverCalls
 from continuity.contrib.langgraph.operations import RUNS_ID, CheckpointName, NewWrite, Reset, Task
-from continuity.contrib.langgraph.pooled_calls import Call
+from continuity.contrib.langgraph.pooled_calls import PooledCall
 from continuity.errors import Unavailable
 
 INPUT, ANSWER, CONTINUE = "input", "answer", "continue"
 
-Note = dict[str, Any]
+RunNote = dict[str, Any]
 
 
 @dataclass
-class Run:
+class GraphRun:
     kind: str
     input: str
     """Its digest."""
@@ -50,40 +50,40 @@ class RunLog:
         self._fencing_token = fencing_token
         self._numbers = count()
         self._version: str | None = None
-        self._notes: list[tuple[str, Note]] = []
+        self._notes: list[tuple[str, RunNote]] = []
         self.message: str | None = None
         self.first_step = 0
         """LangGraph's number of the step before the turn's first."""
-        self.runs: list[Run] = []
+        self.runs: list[GraphRun] = []
 
     def load(self) -> None:
         self._version, self._notes, self.message, self.runs = None, [], None, []
         load = partial(self._calls.backend.run, operations.LoadRuns(self._identity))
-        for task_id, channel, value in Call(self._calls.backend, load).run():
+        for task_id, channel, value in PooledCall(self._calls.backend, load).run():
             content = self._calls.serde.loads_typed(value)
             if task_id:
                 self._notes.append((channel, content))
             else:
                 log, self._version = json.loads(content), channel
                 self.message, self.first_step = log["message"], log["first_step"]
-                self.runs = [Run(**each) for each in log["runs"]]
+                self.runs = [GraphRun(**each) for each in log["runs"]]
 
-    def notes_of(self, run: Run, kind: str) -> list[Note]:
+    def notes_of(self, run: GraphRun, kind: str) -> list[RunNote]:
         """Oldest first."""
         return [note for run_id, note in self._notes if run_id == run.id and note["kind"] == kind]
 
-    def new_note(self, run: Run, note: Note) -> Task:
+    def new_note(self, run: GraphRun, note: RunNote) -> Task:
         write = NewWrite(0, run.id, self._calls.serde.dumps_typed(note))
         return Task("", RUNS_ID, f"{self._fencing_token:020} {next(self._numbers):09}", "", [write])
 
-    def add_note(self, run: Run, note: Note) -> None:
+    def add_note(self, run: GraphRun, note: RunNote) -> None:
         """Only for code that is in one of the backend's threads already."""
         self._calls.write(operations.PutWrites(self._identity, None, self.new_note(run, note)))
 
     def store(
         self,
         message: str,
-        runs: list[Run],
+        runs: list[GraphRun],
         undone: Sequence[CheckpointName] = (),
         resets: Sequence[Reset] = (),
     ) -> None:
@@ -96,6 +96,8 @@ class RunLog:
             messages=sorted({message}.union(*(each.handed for each in runs))),
             began_at=[each.before for each in runs],
         )
-        if not Call(self._calls.backend, partial(self._calls.write, revise), self._identity).run():
+        if not PooledCall(
+            self._calls.backend, partial(self._calls.write, revise), self._identity
+        ).run():
             raise Unavailable(f"The runs of {self._identity!r} changed while this one began.")
         self._version, self.message, self.runs = version, message, runs

@@ -13,23 +13,23 @@ from langgraph.checkpoint.base import CheckpointTuple
 from langgraph.types import Command, StateSnapshot
 
 from continuity.contrib.langgraph.runs import inputs, questions, tool_results
-from continuity.contrib.langgraph.runs.history import History
+from continuity.contrib.langgraph.runs.history import ThreadHistory
 from continuity.contrib.langgraph.runs.in_turn import TurnView
 from continuity.contrib.langgraph.runs.journals import JOURNAL, TaskJournals
-from continuity.contrib.langgraph.runs.log import ANSWER, CONTINUE, INPUT, Run, RunLog
+from continuity.contrib.langgraph.runs.log import ANSWER, CONTINUE, INPUT, GraphRun, RunLog
 from continuity.contrib.langgraph.runs.run_hooks import RUN, RunHooks
 from continuity.contrib.langgraph.runs.states import States
 
 # In the metadata of each checkpoint that a message's run stores.
-MARK = "continuity_message"
+MESSAGE = "continuity_message"
 
 
 @dataclass
-class Attempt:
+class TurnRuns:
     log: RunLog
     journals: TaskJournals = field(default_factory=TaskJournals)
     taken: dict[int, list[str]] = field(default_factory=dict)
-    made: list[Run] = field(default_factory=list)
+    made: list[GraphRun] = field(default_factory=list)
     """The runs that have returned. One that raised keeps no place."""
     replayed: set[str] = field(default_factory=set)
     """The ids of the runs whose journals are part of this attempt."""
@@ -46,7 +46,7 @@ class Invocation:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class FinishedRun:
     """Of a run that has nothing left to do."""
 
     result: Any
@@ -55,19 +55,19 @@ class Outcome:
 class Planner:
     """Decides what one call of run_turn() has to do. Its methods block."""
 
-    run: Run
+    run: GraphRun
 
     def __init__(
         self,
-        attempt: Attempt,
+        turn_runs: TurnRuns,
         turn: TurnView,
-        history: History,
+        history: ThreadHistory,
         states: States,
         given: Any,
         options: Mapping[str, Any],
     ) -> None:
-        self._attempt = attempt
-        self._log = attempt.log
+        self._runs = turn_runs
+        self._log = turn_runs.log
         self._turn = turn
         self._history = history
         self._states = states
@@ -75,14 +75,15 @@ class Planner:
         self._options = options
         self._kind = ANSWER if isinstance(given, Command) else CONTINUE if given is None else INPUT
         self._digest = inputs.digest_of(given)
-        self._earlier: list[Run] = []
+        self._earlier: list[GraphRun] = []
         self._newest: CheckpointTuple | None = None
         self._answered: list[str] = []
         self._has_no_log = False
 
-    def load(self) -> None:
+    def load(self) -> list[str] | None:
+        """Returns the waiting interrupts if the caller has to record them, in a step."""
         self._log.load()
-        made, runs = self._attempt.made, self._own_runs()
+        made, runs = self._runs.made, self._own_runs()
         self._has_no_log = self._log.message is None or any(each.was_begun for each in made)
         earlier = runs[len(made) :]
         # A retry skips a recorded step's call, and with it the runs that the call made.
@@ -95,60 +96,59 @@ class Planner:
             earlier = []
         self._earlier, self._newest = earlier, self._history.get()
         self._answered = self._history.answered(last, self._newest) if last else []
-
-    @property
-    def needs_first_asked(self) -> bool:
-        return self._kind == ANSWER and self._is_first and self._attempt.first_asked is None
+        is_first_answer = self._kind == ANSWER and self._is_first
+        return self._waiting() if is_first_answer and self._runs.first_asked is None else None
 
     @property
     def _is_first(self) -> bool:
         """Whether no run before it can be undone, which would give the interrupts new ids."""
-        return all(each.was_begun for each in self._attempt.made)
+        return all(each.was_begun for each in self._runs.made)
 
-    def waiting(self) -> list[str]:
+    def _waiting(self) -> list[str]:
         waiting = questions.waiting_in(self._newest)
         if waiting and self._has_no_log:
             outdated = set(_outdated_copies(self._states.at(self._newest, subgraphs=True)))
             return [each for each in waiting if each not in outdated]
         return [each for each in waiting if each not in self._answered]
 
-    def decide(self) -> Invocation | Outcome:
+    def decide(self) -> Invocation | FinishedRun:
         return (self._earlier and self._go_on(*self._earlier)) or self._begin()
 
     def finish(self) -> None:
-        self._attempt.made.append(self.run)
+        self._runs.made.append(self.run)
         if self._kind == ANSWER:
-            self._attempt.late_answers = questions.late_in(self._given.resume, self.run.questions)
+            self._runs.late_answers = questions.late_in(self._given.resume, self.run.questions)
 
-    def _own_runs(self) -> list[Run]:
+    def _own_runs(self) -> list[GraphRun]:
         """Also those made for this message by a turn that took it, and then put it back."""
-        runs, mark = self._log.runs, self._turn.mark
-        if self._log.message == mark:
+        runs, unique_id = self._log.runs, self._turn.unique_id
+        if self._log.message == unique_id:
             return list(runs)
-        return runs[next((n for n, each in enumerate(runs) if mark in each.handed), len(runs)) :]
+        first = next((n for n, each in enumerate(runs) if unique_id in each.handed), len(runs))
+        return runs[first:]
 
-    def _is_same(self, earlier: list[Run]) -> bool:
+    def _is_same(self, earlier: list[GraphRun]) -> bool:
         # What take_more() gave in a node belongs to the turn that called it.
         notes = (note for each in earlier for note in self._log.notes_of(each, JOURNAL))
-        if self._log.message != self._turn.mark and any(note["took"] for note in notes):
+        if self._log.message != self._turn.unique_id and any(note["took"] for note in notes):
             return False
         return earlier[0].input == self._digest
 
-    def _undo(self, runs: list[Run]) -> bool:
+    def _undo(self, runs: list[GraphRun]) -> bool:
         # A step that has been recorded would not make its run again.
-        unrecorded = None, self._turn.step if self._log.message == self._turn.mark else None
+        unrecorded = None, self._turn.step if self._log.message == self._turn.unique_id else None
         if any(each.step not in unrecorded for each in runs):
             return False
         if (undoing := self._history.undoing(runs)) is None:
             return False
         for each in runs:
-            self._attempt.journals.undo(each)
+            self._runs.journals.undo(each)
         # Until the next run is logged, this stands for the state that the thread is back in.
-        blank = Run(ANSWER, "", runs[0].before, [], None, runs[0].answered)
-        self._log.store(self._turn.mark, [*self._attempt.made, blank], *undoing)
+        blank = GraphRun(ANSWER, "", runs[0].before, [], None, runs[0].answered)
+        self._log.store(self._turn.unique_id, [*self._runs.made, blank], *undoing)
         return True
 
-    def _go_on(self, run: Run, *later: Run) -> Invocation | Outcome | None:
+    def _go_on(self, run: GraphRun, *later: GraphRun) -> Invocation | FinishedRun | None:
         """None if the run has to begin anew."""
         since = self._history.since(run)
         others = since.by_others_than([run, *later])
@@ -160,34 +160,34 @@ class Planner:
             end = self._history.end_of(run, since, later)
             if later or run.is_late or self._has_ended(end):
                 answered = [*run.answered, *run.questions]
-                outcome = Outcome(self._states.result_at(end, answered, self._options))
+                outcome = FinishedRun(self._states.result_at(end, answered, self._options))
             elif not all(each.is_update for each in others):
                 return None
         self._store([run, *later])
-        if run.id not in self._attempt.replayed:
+        if run.id not in self._runs.replayed:
             for note in self._log.notes_of(run, JOURNAL):
-                self._attempt.journals.replay(run, self._turn.journal, note)
-        self._attempt.replayed.add(run.id)
+                self._runs.journals.replay(run, self._turn.journal, note)
+        self._runs.replayed.add(run.id)
         return outcome or self._resume()
 
-    def _begin(self) -> Invocation | Outcome:
-        made, newest, turn = self._attempt.made, self._newest, self._turn
+    def _begin(self) -> Invocation | FinishedRun:
+        made, newest, turn = self._runs.made, self._newest, self._turn
         metadata: Mapping[str, Any] = newest.metadata if newest else {}
         before = newest.checkpoint["id"] if newest else None
-        run = Run(self._kind, self._digest, before, turn.handed(), turn.step, self._answered)
+        run = GraphRun(self._kind, self._digest, before, turn.handed(), turn.step, self._answered)
         if self._kind == ANSWER:
             run.questions = questions.answered_by(self._given.resume, self._open_questions())
         elif self._kind == INPUT and not made:
-            run.was_begun = metadata.get(MARK) == turn.mark and RUN not in metadata
-        if self._log.message != turn.mark:
+            run.was_begun = metadata.get(MESSAGE) == turn.unique_id and RUN not in metadata
+        if self._log.message != turn.unique_id:
             self._log.first_step = metadata.get("step", -2)
         self.run = run
-        self._attempt.replayed.add(run.id)
+        self._runs.replayed.add(run.id)
         # A late answer leaves another message's log, so that a retry of that one can still go on.
-        if not run.is_late or made or self._log.message == turn.mark:
+        if not run.is_late or made or self._log.message == turn.unique_id:
             self._store([run])
         if run.is_late:
-            return Outcome(self._states.result_at(newest, self._answered, self._options))
+            return FinishedRun(self._states.result_at(newest, self._answered, self._options))
         if run.kind == INPUT and not run.was_begun:
             return self._invoke(
                 self._given, tool_results.in_root(self._states, newest, self._given)
@@ -195,18 +195,18 @@ class Planner:
         return self._resume()
 
     def _open_questions(self) -> list[str]:
-        waiting, asked = self.waiting(), self._attempt.first_asked
+        waiting, asked = self._waiting(), self._runs.first_asked
         if asked is None or not self._is_first:
             return waiting
         # With no log, those that no longer wait were answered by an earlier attempt.
         return asked if self._has_no_log else [each for each in asked if each in waiting]
 
-    def _resume(self) -> Invocation | Outcome:
+    def _resume(self) -> Invocation | FinishedRun:
         run, newest = self.run, self._newest
-        if ids := [each for each in self.waiting() if each in run.questions]:
+        if ids := [each for each in self._waiting() if each in run.questions]:
             return self._invoke(Command(resume=questions.answers_for(self._given.resume, ids)))
         if run.kind != CONTINUE and newest and self._states.is_paused(newest, run.questions):
-            return Outcome(self._states.result_at(newest, self._answered, self._options))
+            return FinishedRun(self._states.result_at(newest, self._answered, self._options))
         return self._invoke(None)
 
     def _has_ended(self, saved: CheckpointTuple | None) -> bool:
@@ -216,14 +216,14 @@ class Planner:
 
     def _invoke(self, given: Any, completed: tool_results.Completed | None = None) -> Invocation:
         hooks = RunHooks(
-            self._turn, self.run, self._log, self._attempt.journals, self._states, completed
+            self._turn, self.run, self._log, self._runs.journals, self._states, completed
         )
         return Invocation(given, hooks)
 
-    def _store(self, runs: list[Run]) -> None:
-        runs = [*self._attempt.made, *runs]
-        if (self._log.message, self._log.runs) != (self._turn.mark, runs):
-            self._log.store(self._turn.mark, runs)
+    def _store(self, runs: list[GraphRun]) -> None:
+        runs = [*self._runs.made, *runs]
+        if (self._log.message, self._log.runs) != (self._turn.unique_id, runs):
+            self._log.store(self._turn.unique_id, runs)
 
 
 def _outdated_copies(state: StateSnapshot) -> Iterator[str]:

@@ -1,22 +1,22 @@
 """What a checkpoint's pending writes say about interrupts, and which of those an answer names."""
 
-import re
 from collections.abc import Collection, Iterable
 from typing import Any
 
 from langgraph.checkpoint.base import CheckpointTuple, PendingWrite
 from langgraph.checkpoint.serde.types import ERROR, INTERRUPT, RESUME, TASKS
-from langgraph.types import Interrupt
 
+from continuity.contrib.langgraph.internals import (
+    HANDLED_ERROR,
+    INTERRUPT_ID,
+    TRIGGER_PREFIX,
+    interrupt_id,
+)
 from continuity.contrib.langgraph.translation import namespace_in
 from continuity.protocol import validation
 
-# Beside the error of a task that has an error handler. Such a task does not run again.
-HANDLED = "__error_source_node__"
 # A task has finished once it has a write to any other channel.
-CONTROL_CHANNELS = frozenset((ERROR, HANDLED, INTERRUPT, RESUME))
-TRIGGER_PREFIX = "branch:to:"
-INTERRUPT_ID = re.compile("[0-9a-f]{32}")
+CONTROL_CHANNELS = frozenset((ERROR, HANDLED_ERROR, INTERRUPT, RESUME))
 
 
 def finished_tasks(writes: Iterable[PendingWrite] | None) -> set[str]:
@@ -25,7 +25,7 @@ def finished_tasks(writes: Iterable[PendingWrite] | None) -> set[str]:
 
 def waiting_by_task(writes: list[PendingWrite] | None) -> dict[str, list[str]]:
     """The ids of interrupts. A task that runs a subgraph has a copy of the subgraph's."""
-    over = finished_tasks(writes) | {each[0] for each in writes or () if each[1] == HANDLED}
+    over = finished_tasks(writes) | {each[0] for each in writes or () if each[1] == HANDLED_ERROR}
     return {
         task_id: [each.id for each in value]
         for task_id, channel, value in writes or ()
@@ -76,7 +76,11 @@ def without_stale_answers(saved: CheckpointTuple, root_nodes: Iterable[str]) -> 
             kept.append((task_id, channel, value))
         elif task_id in waiting:
             namespaces = _possible_namespaces(saved, root_nodes, task_id)
-            asked = (n for n in range(len(value)) if _ids_at(n, namespaces) & {*waiting[task_id]})
+            asked = (
+                answers
+                for answers in range(len(value))
+                if any(interrupt_id(each, answers) in waiting[task_id] for each in namespaces)
+            )
             kept.append((task_id, channel, value[: next(asked, None)]))
     return saved._replace(pending_writes=kept)
 
@@ -90,9 +94,3 @@ def _possible_namespaces(saved: CheckpointTuple, root_nodes: Iterable[str], task
     }
     outer = namespace_in(saved.config)
     return [f"{outer}|{name}:{task}" if outer else f"{name}:{task}" for name in names]
-
-
-def _ids_at(answers: int, namespaces: list[str]) -> set[str]:
-    """An interrupt's id comes from its task's namespace and the number of answers before it."""
-    suffix = f"|{answers}" if answers else ""
-    return {Interrupt.from_ns(None, each + suffix).id for each in namespaces}

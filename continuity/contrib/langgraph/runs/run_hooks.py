@@ -5,15 +5,16 @@ from typing import TYPE_CHECKING, cast
 from langgraph.checkpoint.base import CheckpointMetadata, CheckpointTuple
 from langgraph.checkpoint.serde.types import ERROR, RESUME
 
-from continuity.contrib.langgraph import hooks, routing
+from continuity.contrib.langgraph import hooks, internals
 from continuity.contrib.langgraph.operations import Task
 from continuity.contrib.langgraph.runs import pauses, questions, tool_results
 from continuity.contrib.langgraph.runs.in_turn import TurnView
 from continuity.contrib.langgraph.runs.journals import TaskJournals
-from continuity.contrib.langgraph.runs.log import INPUT, Run, RunLog
+from continuity.contrib.langgraph.runs.log import INPUT, GraphRun, RunLog
 from continuity.contrib.langgraph.runs.states import States
 from continuity.contrib.langgraph.runs.tasks import TaskTracker
 from continuity.contrib.langgraph.translation import namespace_in, setting
+from continuity.contrib.turns import enclosing_step_name
 
 if TYPE_CHECKING:
     from langchain_core.runnables import RunnableConfig
@@ -22,14 +23,13 @@ if TYPE_CHECKING:
 RUN = "continuity_run"
 # And in that of a graph that is called inside one of the turn's steps.
 STEP = "continuity_step"
-RESUMING = "__pregel_resuming"
 
 
 class RunHooks(hooks.Hooks):
     def __init__(
         self,
         turn: TurnView,
-        run: Run,
+        run: GraphRun,
         log: RunLog,
         journals: TaskJournals,
         states: States,
@@ -38,7 +38,7 @@ class RunHooks(hooks.Hooks):
         """`completed` has the root graph's missing tool results, if the run brings new input."""
         self.identity = states.identity
         self.tracker = TaskTracker(turn, run, journals, log)
-        self._turn = turn
+        self._turn = turn.turn
         self._run = run
         self._log = log
         self._journals = journals
@@ -47,18 +47,18 @@ class RunHooks(hooks.Hooks):
         self._completed = {} if completed is None else {"": completed}
         self._steps: dict[str, str | None] = {}
 
-    def load(self, config: "RunnableConfig", load: hooks.Load) -> CheckpointTuple | None:
-        if not routing.is_in_a_run(config):
+    def load(self, config: "RunnableConfig", load: hooks.LoadTuple) -> CheckpointTuple | None:
+        if not internals.is_in_a_run(config):
             return load()
         if namespace := namespace_in(config):
             self.tracker.add_subgraph(namespace)
-        self._steps[namespace] = step = self._turn.current_step()
+        self._steps[namespace] = step = enclosing_step_name(self._turn)
         if (saved := load()) is None:
             return None
         is_own = saved.metadata.get(RUN) == self._run.id
         if self._is_earlier_call(config, saved):
             # In a retry, LangGraph would go on with that call and drop this one's input.
-            config["configurable"][RESUMING] = False
+            internals.stop_resuming(config)
             self._completed[namespace] = tool_results.in_subgraph(saved)
         elif namespace and is_own and saved.metadata.get(STEP) != step:
             # LangGraph numbers a node's subgraphs, and a skipped step has moved the numbers up.
@@ -87,7 +87,7 @@ class RunHooks(hooks.Hooks):
 
     def put_writes(self, task_id: str, writes: hooks.Writes) -> tuple[hooks.Writes, Task | None]:
         channels = {channel for channel, _ in writes}
-        if ERROR in channels and channels <= questions.CONTROL_CHANNELS - {questions.HANDLED}:
+        if ERROR in channels and channels <= questions.CONTROL_CHANNELS - {internals.HANDLED_ERROR}:
             # The task runs again, and gets its answer again. A kept one would count twice.
             return [each for each in writes if each[0] != RESUME], None
         return writes, self._note_of(task_id)

@@ -20,12 +20,12 @@ if TYPE_CHECKING:
 Graph = Pregel[Any, Any, Any, Any]
 
 
-class _Loaded(hooks.Hooks):
+class _FixedCheckpoint(hooks.Hooks):
     def __init__(self, identity: str, saved: CheckpointTuple | None) -> None:
         self.identity = identity
         self.saved = saved
 
-    def load(self, config: "RunnableConfig", load: hooks.Load) -> CheckpointTuple | None:
+    def load(self, config: "RunnableConfig", load: hooks.LoadTuple) -> CheckpointTuple | None:
         if namespace_in(config):
             return load()
         # LangGraph changes the checkpoint that it is given.
@@ -39,7 +39,7 @@ class States:
     identity: str
 
     def at(self, saved: CheckpointTuple | None, *, subgraphs: bool = False) -> StateSnapshot:
-        config = hooks.added_to(self.config, _Loaded(self.identity, saved))
+        config = hooks.added_to(self.config, _FixedCheckpoint(self.identity, saved))
         return self.graph.get_state(config, subgraphs=subgraphs)
 
     def by_channel(self, state: StateSnapshot) -> Mapping[str, Any]:

@@ -16,17 +16,18 @@ from uuid import UUID
 from langchain_core.callbacks import BaseCallbackHandler
 from langgraph.config import get_config
 
+from continuity.contrib.langgraph.internals import task_call_number
 from continuity.contrib.langgraph.runs.in_turn import TurnView
 from continuity.contrib.langgraph.runs.journals import JOURNAL, TaskJournals
-from continuity.contrib.langgraph.runs.log import Run, RunLog
-from continuity.inbox.journal import Journal
+from continuity.contrib.langgraph.runs.log import GraphRun, RunLog
+from continuity.contrib.turns import Journal, enclosing_journal
 
 NAMESPACE = "langgraph_checkpoint_ns"
 SUBGRAPHS, CALLS = "subgraphs", "calls"
 
 
 @dataclass
-class Counts:
+class CallCounts:
     """LangGraph numbers a task's subgraphs and its @task calls, and goes on counting in a retry."""
 
     retries: int = 0
@@ -37,8 +38,8 @@ class Counts:
         self.seen[kind] = max(self.seen[kind], number + 1)
         return number - self.before[kind]
 
-    def for_retry(self) -> "Counts":
-        return Counts(self.retries + 1, self.seen.copy(), self.seen)
+    def for_retry(self) -> "CallCounts":
+        return CallCounts(self.retries + 1, self.seen.copy(), self.seen)
 
 
 @dataclass
@@ -46,7 +47,7 @@ class RunningTask:
     journal: Journal
     is_stored: bool
     """Whether its writes are stored in the turn's thread."""
-    counts: Counts
+    counts: CallCounts
     callback_run: UUID | None
     """None once it has ended."""
     call: list[Any] | None = None
@@ -57,7 +58,7 @@ class TaskTracker(BaseCallbackHandler):
     run_inline = raise_error = True
     ignore_llm = ignore_chat_model = ignore_custom_event = True
 
-    def __init__(self, turn: TurnView, run: Run, journals: TaskJournals, log: RunLog) -> None:
+    def __init__(self, turn: TurnView, run: GraphRun, journals: TaskJournals, log: RunLog) -> None:
         self._turn = turn
         self._run = run
         self._journals = journals
@@ -141,7 +142,7 @@ class TaskTracker(BaseCallbackHandler):
         before: RunningTask | None,
     ) -> RunningTask:
         graph, _, name = (namespace := metadata[NAMESPACE]).rpartition("|")
-        counts = before.counts.for_retry() if before else Counts()
+        counts = before.counts.for_retry() if before else CallCounts()
         if before:
             before.journal.undo()
         if outer is None or self._is_stored(graph, metadata, outer):
@@ -150,38 +151,34 @@ class TaskTracker(BaseCallbackHandler):
             journal = self._journals.begin(self._run, self._turn.journal, scope, owner)
             counts.seen |= Counter({CALLS: self._calls_made.get((scope, counts.retries), 0)})
             task = RunningTask(journal, True, counts, callback_run)
-            if outer and _is_call(metadata):
-                task.call = [owner, outer.counts.retries, metadata["langgraph_path"][2]]
+            if outer and (number := task_call_number(metadata)) is not None:
+                task.call = [owner, outer.counts.retries, number]
             self._by_id[task_id := name.rpartition(":")[2]] = task
             self._by_step.setdefault((graph, metadata["langgraph_step"]), []).append(task_id)
         else:
             # No retry skips it by itself, so it is part of the task or the step that runs it.
-            call = self._turn.current_call()
+            call = enclosing_journal(self._turn.turn)
             journal = Journal(call if outer.journal in call.lineage() else outer.journal)
             task = RunningTask(journal, False, counts, callback_run)
         self._by_namespace[namespace] = task
         return task
 
     def _is_stored(self, graph: str, metadata: dict[str, Any], outer: RunningTask) -> bool:
-        return outer.is_stored and (_is_call(metadata) or graph in self._stored_graphs)
+        is_call = task_call_number(metadata) is not None
+        return outer.is_stored and (is_call or graph in self._stored_graphs)
 
     def _scope_of(self, graph: str, metadata: dict[str, Any], outer: RunningTask | None) -> str:
         step, path = metadata["langgraph_step"], metadata["langgraph_path"]
         if outer is None:
             place = [step - self._first_step, path]
-        elif _is_call(metadata):
-            place = [outer.journal.scope, outer.counts.place_of(CALLS, path[2])]
+        elif (call := task_call_number(metadata)) is not None:
+            place = [outer.journal.scope, outer.counts.place_of(CALLS, call)]
         else:
             number = outer.counts.place_of(SUBGRAPHS, _split_number(graph)[1])
             place = [outer.journal.scope, number, step, path]
         # Recorded steps depend on this for ever.
         text = json.dumps([metadata["langgraph_node"], *place], default=str)
         return hashlib.sha256(text.encode()).hexdigest()[:32]
-
-
-def _is_call(metadata: dict[str, Any]) -> bool:
-    """Of a function with @task."""
-    return metadata["langgraph_path"][-1] is True
 
 
 def _split_number(graph: str) -> tuple[str, int]:

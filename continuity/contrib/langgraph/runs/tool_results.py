@@ -10,7 +10,7 @@ from langgraph.checkpoint.base import CheckpointTuple, PendingWrite
 from langgraph.checkpoint.serde.types import TASKS
 from pydantic import BaseModel
 
-from continuity.contrib.langgraph.runs.questions import TRIGGER_PREFIX
+from continuity.contrib.langgraph.internals import TRIGGER_PREFIX
 from continuity.contrib.langgraph.runs.states import States
 
 UNFINISHED = "This call did not finish. It is not known whether it had any effect."

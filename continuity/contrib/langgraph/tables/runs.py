@@ -19,7 +19,7 @@ from continuity.contrib.langgraph.operations import (
 from continuity.contrib.langgraph.tables import documents, reading, removal, values, writing
 from continuity.contrib.langgraph.tables.documents import WriteDocument
 from continuity.contrib.langgraph.tables.rows import PARTS, WRITES, digest
-from continuity.contrib.turns import mark_of, message_id_in
+from continuity.contrib.turns import message_id_in, unique_id_of
 from continuity.store.adapters import IdentityRows
 
 # The numbers of the two writes that have no task.
@@ -43,7 +43,7 @@ def latest_turn(thread: IdentityRows) -> LatestTurn | None:
         summary = json.loads(values.load(thread, documents.write_in(row)["value"])[1])
         marks, began_at = summary["messages"], summary["began_at"] or [None]
         unfinished = thread.unfinished_messages([message_id_in(each) for each in marks])
-        may_be_retried = any(mark_of(*each) in marks for each in unfinished)
+        may_be_retried = any(unique_id_of(*each) in marks for each in unfinished)
         return LatestTurn(may_be_retried, began_at[0], began_at[-1])
     return None
 
