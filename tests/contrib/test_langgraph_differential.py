@@ -14,7 +14,7 @@ from langgraph.graph import START, StateGraph
 from langgraph.types import Command, interrupt
 
 from continuity.contrib.langgraph import late_answers
-from continuity.contrib.langgraph.operations import Change
+from continuity.contrib.langgraph.operations import ThreadWrite
 from continuity.inbox import current_turn
 from continuity.protocol.calls import backend_of
 from tests.contrib.graph_turns import Chat, Flaky, Ledger
@@ -163,7 +163,7 @@ def test_a_graph_pauses_and_pays_as_in_plain_langgraph(
     failures, ledger, paid = Failures(chat, kind, random.Random(seed)), Ledger(), []
 
     def run(self, operation):
-        if isinstance(operation, Change):
+        if isinstance(operation, ThreadWrite):
             failures.before_write()
         return real_run(self, operation)
 

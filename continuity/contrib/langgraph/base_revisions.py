@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING
 from uuid import uuid4
 
 from continuity.contrib.langgraph import internals
-from continuity.contrib.langgraph.operations import Claim, Loaded
+from continuity.contrib.langgraph.operations import BaseRevision, Loaded
 from continuity.contrib.langgraph.translation import namespace_in, setting
 
 if TYPE_CHECKING:
     from langchain_core.runnables import RunnableConfig
 
 # LangGraph stores no setting whose name starts with two underscores.
-SETTING = "__continuity_claim"
+SETTING = "__continuity_base_revision"
 
 
 @dataclass
@@ -25,16 +25,16 @@ class Read:
 
     identity: str
     checkpoint_id: str | None = None
-    claim: Claim | None = None
+    base: BaseRevision | None = None
 
     def finish(self, config: "RunnableConfig", loaded: Loaded | None) -> None:
         if not setting(config, "checkpoint_id") and not namespace_in(config):
             self.checkpoint_id = loaded.id if loaded else None
-            self.claim = Claim(uuid4().hex, loaded.revision if loaded else None)
+            self.base = BaseRevision(uuid4().hex, loaded.revision if loaded else None)
         if internals.begins_a_run(config):
             # This is the run's own copy of the config, which its writes and subgraphs will carry.
-            claim = self.claim and [self.identity, self.claim.writer, self.claim.revision]
-            config["configurable"][SETTING] = claim
+            base = self.base and [self.identity, self.base.writer, self.base.revision]
+            config["configurable"][SETTING] = base
 
 
 _last_read: ContextVar[Read | None] = ContextVar("continuity_langgraph_read", default=None)
@@ -45,15 +45,13 @@ def begin_read(identity: str) -> Read:
     return read
 
 
-def of_run(config: "RunnableConfig", identity: str) -> Claim | None:
+def of_run(config: "RunnableConfig", identity: str) -> BaseRevision | None:
     # A config from a debug stream keeps our setting after its run, but not LangGraph's own.
     carried = setting(config, SETTING) if internals.is_in_a_run(config) else None
-    return Claim(*carried[1:]) if carried and carried[0] == identity else None
+    return BaseRevision(*carried[1:]) if carried and carried[0] == identity else None
 
 
-def of_update(config: "RunnableConfig", identity: str) -> Claim | None:
+def of_update(config: "RunnableConfig", identity: str) -> BaseRevision | None:
     """update_state() reads and then puts in one context."""
     read, parent = _last_read.get(), setting(config, "checkpoint_id")
-    return (
-        read.claim if read and (read.identity, read.checkpoint_id) == (identity, parent) else None
-    )
+    return read.base if read and (read.identity, read.checkpoint_id) == (identity, parent) else None

@@ -19,7 +19,7 @@ from continuity.contrib import naming
 from continuity.contrib.langgraph import base_revisions, holds, hooks, operations
 from continuity.contrib.langgraph import translation as translate
 from continuity.contrib.langgraph.batching import Batch, WaitingTask, batch_of
-from continuity.contrib.langgraph.operations import Change, Match, NewCheckpoint, Task
+from continuity.contrib.langgraph.operations import Match, NewCheckpoint, Task, ThreadWrite
 from continuity.errors import StaleFencingToken
 from continuity.protocol import validation
 from continuity.protocol.backend import Backend
@@ -121,7 +121,7 @@ class SaverCalls:
         def put(new: NewCheckpoint) -> bool:
             def with_tasks(tasks: list[Task]) -> bool:
                 tasks = [*tasks, *given.notes]
-                return self.write(operations.Put(identity, None, new, tasks, claim), config)
+                return self.write(operations.Put(identity, None, new, tasks, base), config)
 
             return self._batch(identity, config).put(new, with_tasks)
 
@@ -131,9 +131,9 @@ class SaverCalls:
             return translate.address(thread, new.namespace, new.id)
 
         identity = self.identity(thread_id := translate.setting(config, "thread_id"))
-        claim = base_revisions.of_run(config, identity)
-        if claim is None and metadata.get("source") == "update":
-            claim = base_revisions.of_update(config, identity)
+        base = base_revisions.of_run(config, identity)
+        if base is None and metadata.get("source") == "update":
+            base = base_revisions.of_update(config, identity)
         given = hooks.in_config(config, identity).put(
             translate.namespace_in(config), hooks.ToPut(checkpoint, metadata, new_versions)
         )
@@ -175,8 +175,8 @@ class SaverCalls:
         )
         waiting = None if note else self._batch(identity, config).admit(task, caller_has_left)
         if not waiting:
-            claim = base_revisions.of_run(config, identity)
-            self.write(operations.PutWrites(identity, None, task, claim, note), config)
+            base = base_revisions.of_run(config, identity)
+            self.write(operations.PutWrites(identity, None, task, base, note), config)
         return waiting
 
     def stop_waiting(self, config: "RunnableConfig", waiting: WaitingTask) -> None:
@@ -201,16 +201,16 @@ class SaverCalls:
     def delete_runs(self, identity: str, run_ids: Sequence[object]) -> None:
         self.write(operations.DeleteRuns(identity, None, list(map(str, run_ids))))
 
-    def write(self, change: Change[Result], config: "RunnableConfig | None" = None) -> Result:
+    def write(self, asked: ThreadWrite[Result], config: "RunnableConfig | None" = None) -> Result:
         """With the token of the caller's hold, or with none if the caller has no hold."""
-        if lease := holds.for_write(self.backend, change.identity, config):
-            held = replace(change, fencing_token=lease.fencing_token)
+        if lease := holds.for_write(self.backend, asked.identity, config):
+            held = replace(asked, fencing_token=lease.fencing_token)
             return lease.write(partial(self.backend.run, held))
         try:
-            return self.backend.run(change)
+            return self.backend.run(asked)
         except StaleFencingToken as refusal:
             refusal.detail = (
-                f"{change.identity!r} has been held, so it can only be written inside "
+                f"{asked.identity!r} has been held, so it can only be written inside "
                 "`with saver.hold(thread_id):` or `async with`, or with the config that it yields."
             )
             raise

@@ -17,7 +17,7 @@ from langgraph.checkpoint.base import (
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
 from continuity.contrib.langgraph import operations
-from continuity.contrib.langgraph.operations import History, Loaded, NewCheckpoint, NewWrite
+from continuity.contrib.langgraph.operations import ChannelHistory, Loaded, NewCheckpoint, NewWrite
 from continuity.protocol import validation
 
 if TYPE_CHECKING:
@@ -113,7 +113,7 @@ def as_tuple(
     )
 
 
-def as_history(serde: SerializerProtocol, history: History) -> DeltaChannelHistory:
+def as_history(serde: SerializerProtocol, history: ChannelHistory) -> DeltaChannelHistory:
     found: DeltaChannelHistory = {"writes": _as_writes(serde, history.writes)}
     if history.seed is not None:
         found["seed"] = serde.loads_typed(history.seed)

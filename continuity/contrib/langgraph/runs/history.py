@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from langgraph.checkpoint.base import CheckpointTuple
 
-from continuity.contrib.langgraph.operations import CheckpointName, Reset
+from continuity.contrib.langgraph.operations import CheckpointName, PauseReset
 from continuity.contrib.langgraph.runs import pauses, questions
 from continuity.contrib.langgraph.runs.log import GraphRun, RunLog
 from continuity.contrib.langgraph.runs.run_hooks import RUN
@@ -87,13 +87,15 @@ class ThreadHistory:
                 used |= given & set(pauses.no_longer_waiting(note, now))
         return [each for each in waiting if each in used]
 
-    def undoing(self, runs: Sequence[GraphRun]) -> tuple[list[CheckpointName], list[Reset]] | None:
+    def undoing(
+        self, runs: Sequence[GraphRun]
+    ) -> tuple[list[CheckpointName], list[PauseReset]] | None:
         """None if somebody else has built on those runs, or has pruned what was before them."""
         since, ids = self.since(runs[0]), {each.id for each in runs}
         if not since.is_whole or since.by_others_than(runs):
             return None
         undone = [(each.namespace, each.id) for each in since.checkpoints if each.run_id in ids]
-        resets: dict[CheckpointName, Reset] = {}
+        resets: dict[CheckpointName, PauseReset] = {}
         for note in (note for each in runs for note in self.log.notes_of(each, pauses.PAUSE)):
             if (name := (note["namespace"], note["checkpoint_id"])) not in (*undone, *resets):
                 if self.get(*name) is None:

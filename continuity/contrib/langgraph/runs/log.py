@@ -10,7 +10,13 @@ from uuid import uuid4
 
 from continuity.contrib.langgraph import operations
 from continuity.contrib.langgraph.calls import SaverCalls
-from continuity.contrib.langgraph.operations import RUNS_ID, CheckpointName, NewWrite, Reset, Task
+from continuity.contrib.langgraph.operations import (
+    RUNS_ID,
+    CheckpointName,
+    NewWrite,
+    PauseReset,
+    Task,
+)
 from continuity.contrib.langgraph.pooled_calls import PooledCall
 from continuity.errors import Unavailable
 
@@ -85,7 +91,7 @@ class RunLog:
         message: str,
         runs: list[GraphRun],
         undone: Sequence[CheckpointName] = (),
-        resets: Sequence[Reset] = (),
+        resets: Sequence[PauseReset] = (),
     ) -> None:
         """Also deletes the notes of all other runs."""
         log = {"message": message, "first_step": self.first_step, "runs": list(map(asdict, runs))}

@@ -9,7 +9,7 @@ from langgraph.checkpoint.base import CheckpointTuple
 from langgraph.checkpoint.serde.base import SerializerProtocol
 from langgraph.checkpoint.serde.types import INTERRUPT, RESUME
 
-from continuity.contrib.langgraph.operations import Reset, Task
+from continuity.contrib.langgraph.operations import PauseReset, Task
 from continuity.contrib.langgraph.runs import questions
 from continuity.contrib.langgraph.runs.log import RunNote
 from continuity.contrib.langgraph.translation import namespace_in, new_writes
@@ -44,10 +44,10 @@ def no_longer_waiting(note: RunNote, newest: CheckpointTuple | None) -> Iterator
         yield from (each for each in ids if each not in now.get(task_id, ()))
 
 
-def reset_to(note: RunNote, serde: SerializerProtocol) -> Reset:
+def reset_to(note: RunNote, serde: SerializerProtocol) -> PauseReset:
     place = note["namespace"], note["checkpoint_id"]
     paused = [
         Task(*place, task_id, "", new_writes(serde, [(channel, value)]))
         for task_id, channel, value in note["paused"]
     ]
-    return Reset(*place, note["finished"], paused)
+    return PauseReset(*place, note["finished"], paused)

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 
 from continuity.contrib.langgraph.operations import (
-    History,
+    ChannelHistory,
     Load,
     Loaded,
     LoadHistories,
@@ -48,9 +48,9 @@ def load(thread: IdentityRows, asked: Load) -> Loaded | None:
     )
 
 
-def histories(thread: IdentityRows, asked: LoadHistories) -> dict[str, History]:
+def histories(thread: IdentityRows, asked: LoadHistories) -> dict[str, ChannelHistory]:
     namespace, channels = asked.namespace, asked.channels
-    found = {name: History() for name in channels}
+    found = {name: ChannelHistory() for name in channels}
     start = find(thread, namespace, asked.checkpoint_id)
     lineage = list(ancestors_to_replay(thread, start, channels)) if start else []
     writes = writes_of(thread, namespace, [ancestor["id"] for ancestor, _ in lineage])

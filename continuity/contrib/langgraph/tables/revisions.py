@@ -6,7 +6,7 @@ The count is a write that belongs to no checkpoint, so it is exported and verifi
 import json
 from collections.abc import Sequence
 
-from continuity.contrib.langgraph.operations import Claim, NewWrite, Task
+from continuity.contrib.langgraph.operations import BaseRevision, NewWrite, Task
 from continuity.contrib.langgraph.tables import documents, values, writing
 from continuity.contrib.langgraph.tables.documents import WriteDocument
 from continuity.contrib.langgraph.tables.rows import CHECKPOINTS, WRITES, digest
@@ -23,25 +23,25 @@ def read(thread: IdentityRows, writes: Sequence[WriteDocument]) -> tuple[int, st
     return count, writer
 
 
-def advance(thread: IdentityRows, claim: Claim | None) -> None:
+def advance(thread: IdentityRows, base: BaseRevision | None) -> None:
     """Refuses a run if anybody else has written since it loaded the thread."""
     stored = thread.fetch(WRITES, checkpoint_id=[REVISION_ID])
     count, writer = read(thread, [documents.write_in(row) for row in stored])
-    if claim and claim.writer != writer and not _is_current(thread, claim, count):
+    if base and base.writer != writer and not _is_current(thread, base, count):
         raise StaleCheckpointVersion(
             f"Another run has written {thread.identity!r} since this one loaded it. Run this one "
             "again, or let runs take turns with `saver.hold(thread_id, wait=...)`.",
             identity=thread.identity,
-            presented=claim.revision or 0,
+            presented=base.revision or 0,
             current=count,
             snapshot=None,
         )
-    if claim or stored:
-        value = "json", json.dumps([count + 1, claim and claim.writer]).encode()
+    if base or stored:
+        value = "json", json.dumps([count + 1, base and base.writer]).encode()
         writing.put_writes(thread, Task("", REVISION_ID, "", "", [NewWrite(-1, "", value)]))
 
 
-def _is_current(thread: IdentityRows, claim: Claim, count: int) -> bool:
-    if claim.revision is None:
+def _is_current(thread: IdentityRows, base: BaseRevision, count: int) -> bool:
+    if base.revision is None:
         return not thread.select(CHECKPOINTS, namespace=digest("")).exists()
-    return claim.revision == count
+    return base.revision == count
