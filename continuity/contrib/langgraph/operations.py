@@ -91,7 +91,7 @@ class Task:
 
 
 @dataclass(frozen=True)
-class Reset:
+class PauseReset:
     """Takes a checkpoint's pending writes back to what they were."""
 
     namespace: str
@@ -102,7 +102,7 @@ class Reset:
 
 
 @dataclass(frozen=True)
-class Claim:
+class BaseRevision:
     """Without a hold, a run may write while the thread is as it loaded it or as it left it."""
 
     writer: Holder
@@ -123,7 +123,7 @@ class Loaded:
 
 
 @dataclass
-class History:
+class ChannelHistory:
     """What a DeltaChannel is rebuilt from."""
 
     seed: Serialised | None = None
@@ -165,7 +165,7 @@ class ThreadRead(OnIdentity[Result]):
 
 
 @dataclass(frozen=True)
-class Change(OnIdentity[Result]):
+class ThreadWrite(OnIdentity[Result]):
     """One transaction behind the fence check."""
 
     level = Level.WRITE
@@ -185,7 +185,7 @@ class Load(ThreadRead[Loaded | None]):
 
 
 @dataclass(frozen=True)
-class LoadHistories(ThreadRead[dict[str, History]]):
+class LoadHistories(ThreadRead[dict[str, ChannelHistory]]):
     """Load what a checkpoint's DeltaChannels are rebuilt from."""
 
     route = _route("{identity}/histories", Effect.READ_ONLY)
@@ -242,24 +242,24 @@ class FindRuns(Operation[list[str]]):
 
 
 @dataclass(frozen=True)
-class Put(Change[bool]):
+class Put(ThreadWrite[bool]):
     """Store a checkpoint and any writes. False, with nothing stored, if it lacks a value."""
 
     route = _route("{identity}/put", Effect.IDEMPOTENT, snapshots=1)
 
     checkpoint: NewCheckpoint
     tasks: list[Task]
-    claim: Claim | None = None
+    base_revision: BaseRevision | None = None
 
 
 @dataclass(frozen=True)
-class PutWrites(Change[None]):
+class PutWrites(ThreadWrite[None]):
     """Store a task's pending writes."""
 
     route = _route("{identity}/put-writes", Effect.IDEMPOTENT, snapshots=1)
 
     task: Task
-    claim: Claim | None = None
+    base_revision: BaseRevision | None = None
     note: Task | None = None
 
     @property
@@ -269,7 +269,7 @@ class PutWrites(Change[None]):
 
 
 @dataclass(frozen=True)
-class ReviseRuns(Change[bool]):
+class ReviseRuns(ThreadWrite[bool]):
     """Replace the log of a turn's runs, and undo some. False if the log has another version."""
 
     route = _route("{identity}/revise-runs", Effect.IDEMPOTENT, snapshots=1)
@@ -280,7 +280,7 @@ class ReviseRuns(Change[bool]):
     runs: list[str]
     """The ids of those whose notes stay."""
     undone: list[CheckpointName]
-    resets: list[Reset]
+    resets: list[PauseReset]
     messages: list[str]
     """The marks of the messages whose next attempt would go on from these runs."""
     began_at: list[CheckpointId | None]
@@ -288,7 +288,7 @@ class ReviseRuns(Change[bool]):
 
 
 @dataclass(frozen=True)
-class CopyIn(Change[bool | None]):
+class CopyIn(ThreadWrite[bool | None]):
     """As a put with its writes, for a copy. None if the thread's last checkpoint is not `after`."""
 
     # A copy has a checkpoint and its writes.
@@ -301,7 +301,7 @@ class CopyIn(Change[bool | None]):
 
 
 @dataclass(frozen=True)
-class CopyThread(Change[None]):
+class CopyThread(ThreadWrite[None]):
     """Fill an empty thread from another."""
 
     route = _route("{identity}/copy-thread", Effect.NOT_IDEMPOTENT)
@@ -315,7 +315,7 @@ class CopyThread(Change[None]):
 
 
 @dataclass(frozen=True)
-class Prune(Change[None]):
+class Prune(ThreadWrite[None]):
     """Delete a thread, or all of it but the newest checkpoints."""
 
     route = _route("{identity}/prune", Effect.NOT_IDEMPOTENT)
@@ -324,7 +324,7 @@ class Prune(Change[None]):
 
 
 @dataclass(frozen=True)
-class DeleteRuns(Change[None]):
+class DeleteRuns(ThreadWrite[None]):
     """Delete the checkpoints that these runs made in a thread."""
 
     route = _route("{identity}/delete-runs", Effect.NOT_IDEMPOTENT)

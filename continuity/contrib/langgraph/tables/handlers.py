@@ -5,7 +5,13 @@ from functools import partial
 from typing import Any
 
 from continuity.contrib.langgraph import operations
-from continuity.contrib.langgraph.operations import Change, Heads, History, Loaded, Matches
+from continuity.contrib.langgraph.operations import (
+    ChannelHistory,
+    Heads,
+    Loaded,
+    Matches,
+    ThreadWrite,
+)
 from continuity.contrib.langgraph.tables import (
     copying,
     listing,
@@ -27,7 +33,7 @@ def _load(asked: operations.Load, context: Context) -> Loaded | None:
 
 
 @perform.register
-def _histories(asked: operations.LoadHistories, context: Context) -> dict[str, History]:
+def _histories(asked: operations.LoadHistories, context: Context) -> dict[str, ChannelHistory]:
     return gateway.read(context, asked.identity, partial(reading.histories, asked=asked))
 
 
@@ -56,7 +62,7 @@ def _find_runs(asked: operations.FindRuns, context: Context) -> list[str]:
 def _put(asked: operations.Put, context: Context) -> bool:
     def put(thread: IdentityRows) -> bool:
         if asked.fencing_token is None:
-            revisions.advance(thread, asked.claim)
+            revisions.advance(thread, asked.base_revision)
         if is_stored := writing.put_checkpoint(thread, asked.checkpoint):
             for task in asked.tasks:
                 writing.put_writes(thread, task)
@@ -71,8 +77,8 @@ def _put_writes(asked: operations.PutWrites, context: Context) -> None:
         # Taking a hold has made the record already.
         if asked.fencing_token is None:
             thread.ensure_record()
-            if asked.claim:
-                revisions.advance(thread, asked.claim)
+            if asked.base_revision:
+                revisions.advance(thread, asked.base_revision)
         for task in filter(None, (asked.task, asked.note)):
             writing.put_writes(thread, task)
 
@@ -108,6 +114,6 @@ def _delete_runs(asked: operations.DeleteRuns, context: Context) -> None:
 
 
 def _write(
-    asked: Change[Any], context: Context, change: Callable[[IdentityRows], Result]
+    asked: ThreadWrite[Any], context: Context, change: Callable[[IdentityRows], Result]
 ) -> Result:
     return gateway.write(context, asked.identity, asked.fencing_token, change)
