@@ -13,8 +13,8 @@ from continuity.contrib.openai_agents import ContinuitySession
 from continuity.errors import BindingMismatch, LeaseHeld, StaleFencingToken, Unavailable
 from continuity.inbox import Inbox
 from tests.contrib.graphs import SAVER, on, put
+from tests.interrupts.injector import INTERRUPTS
 from tests.interrupts.scene import BOBS
-from tests.interrupts.striking import INTERRUPTS
 from tests.support.calls import acquire, bind, save
 from tests.support.concurrency import eventually
 from tests.support.inbox import append, send, state_of

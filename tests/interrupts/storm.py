@@ -15,7 +15,7 @@ from contextlib import contextmanager
 import django
 from django.db import connection
 
-from tests.interrupts.striking import INTERRUPTS
+from tests.interrupts.injector import INTERRUPTS
 
 chance = random.Random(12)
 

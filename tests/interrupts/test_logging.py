@@ -4,7 +4,7 @@ import threading
 import pytest
 
 from continuity.concurrency.logs import logger
-from tests.interrupts.striking import ControlC, Striker
+from tests.interrupts.injector import ControlC, Striker
 from tests.support.concurrency import PATIENCE
 
 

@@ -14,8 +14,7 @@ from django.db import connection
 
 from continuity.models import Lease
 from tests.interrupts import calls
-from tests.interrupts.scene import BOBS, set_scene
-from tests.interrupts.striking import (
+from tests.interrupts.injector import (
     INTERRUPTS,
     TRANSACTIONS_LOCKS_AND_HOLDS,
     ControlC,
@@ -23,6 +22,7 @@ from tests.interrupts.striking import (
     Striker,
     choose,
 )
+from tests.interrupts.scene import BOBS, set_scene
 from tests.support.concurrency import eventually
 from tests.support.connecting import needs_pool, pool_is_whole, pooled
 

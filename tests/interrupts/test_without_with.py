@@ -10,8 +10,8 @@ from django.contrib.auth.models import Group
 
 from continuity.contrib.openai_agents import ContinuitySession
 from tests.contrib.graphs import SAVER
+from tests.interrupts.injector import ControlC
 from tests.interrupts.scene import set_scene
-from tests.interrupts.striking import ControlC
 from tests.support.concurrency import eventually
 
 # So long that only a release can end the lease.
