@@ -19,25 +19,25 @@ __all__ = ["make_due", "take_over"]
 def take_over(identity: Key, *, using: str | None = None) -> None:
     """Acts as if another worker had taken the identity. Its holder's `lost` is set at once."""
     backend, checked = StoreBackend(using).pinned(), validation.key(identity, "identity")
-    backend.run(_TestChange(checked, _raise_fence))
+    backend.run(_TestWrite(checked, _raise_fence))
     renewer_for(backend.threads).lose(checked)
 
 
 def make_due(identity: Key, *, using: str | None = None) -> None:
-    """The identity's timers and retries fall due now, in their order."""
-    StoreBackend(using).run(_TestChange(validation.key(identity, "identity"), sending.make_due))
+    """Makes the identity's timers and retries due now. They keep their order."""
+    StoreBackend(using).run(_TestWrite(validation.key(identity, "identity"), sending.make_due))
 
 
 @dataclass(frozen=True)
-class _TestChange(LocalOperation[None]):
+class _TestWrite(LocalOperation[None]):
     identity: str
-    change: Callable[[Transaction, str], None]
+    write: Callable[[Transaction, str], None]
 
     def authorise(self, access: Access) -> None:
         access.require(Level.OPERATE, [self.identity])
 
     def perform(self, context: Context) -> None:
-        context.database.write(lambda transaction: self.change(transaction, self.identity))
+        context.database.write(lambda transaction: self.write(transaction, self.identity))
 
 
 def _raise_fence(transaction: Transaction, identity: str) -> None:

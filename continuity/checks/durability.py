@@ -33,7 +33,7 @@ def check_topology(databases: Sequence[str] | None = None, **kwargs: object) -> 
 def check_durability(**kwargs: object) -> list[CheckMessage]:
     """Connects even without --database, so that a plain `check --deploy` checks something."""
     if check_settings():
-        return []  # Another check reports those errors, and with them the database is not known.
+        return []  # The database is unknown until the settings are valid.
     return _messages(chain(_topology(), _durability()))
 
 

@@ -19,7 +19,7 @@ def check_settings(**kwargs: object) -> list[Error]:
         given = conf.given()
     except ImproperlyConfigured as error:
         return [Error(str(error), hint="Remove it to use the defaults.", id="continuity.E001")]
-    # The database is only known once the settings are sound.
+    # The database is only known once the settings are valid.
     return (
         list(_check_entries(given)) or _check_encryption() or list(_check_database(store_alias()))
     )
@@ -78,7 +78,7 @@ def check_keys(databases: Sequence[str] | None = None, **kwargs: object) -> list
             if Encryption._meta.db_table in connections[alias].introspection.table_names():
                 Database(alias).read(encryption.check_keys)
         except (db.Error, Unavailable):
-            continue  # check_topology() reports a database that is out of reach.
+            continue  # check_topology() reports a database that is unreachable.
         except EncryptionKeyMissing as error:
             hint = "Give every process that uses this store the same ENCRYPTION_KEYS."
             text = f"In the database {alias!r}: {error.detail}"
@@ -97,7 +97,7 @@ def check_packet_size(
     try:
         largest = dialect_of(connections[store_alias()]).largest_payload
     except db.Error:
-        return []  # check_topology() reports a database that is out of reach.
+        return []  # check_topology() reports a database that is unreachable.
     limit = conf.config().max_snapshot_bytes
     if largest is None or min(limit, codec.PART_SIZE) + payloads.OVERHEAD <= largest:
         return []

@@ -16,7 +16,7 @@ DATABASE_LIBRARIES = frozenset({"psycopg", "psycopg-pool", "pymysql"})
 
 def check_versions(**kwargs: object) -> list[checks.CheckMessage]:
     if check_settings():
-        return []  # Another check reports those errors, and with them the database is not known.
+        return []  # The database is unknown until the settings are valid.
     unused = DATABASE_LIBRARIES - set(_database_libraries_in_use())
     return [
         checks.Warning(

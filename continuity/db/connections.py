@@ -7,8 +7,8 @@
 - A poll drops its connection if the primary has lost its synchronous standby.
 - Our call threads keep their connections for CONN_MAX_AGE, and for a moment even if that is 0.
 - Renewal has connections of its own, outside Django's pool. It keeps one open while any hold
-  lasts, and afterwards as a call thread would.
-- The waker has one, also outside the pool, while anybody waits or watches.
+  lasts, and then for as long as a call thread would.
+- The waker has one connection, also outside the pool, while anybody waits or watches.
 - A long poll closes its request's connection before it waits, if CONN_MAX_AGE is 0.
 """
 
@@ -150,7 +150,7 @@ def _close_if_owner(connection: Any, owner: tuple[int, int]) -> None:
 
 @receiver(connection_created)
 def _dismiss_idle_threads(connection: Any, **kwargs: object) -> None:
-    """Django opens this connection to drop a test database. Our idle ones would block that."""
+    """Django opens this connection to drop a test database. Our idle connections block that."""
     if connection.alias == NO_DB_ALIAS:
         BackgroundConnections.dismissed_at = time.monotonic()
 

@@ -27,9 +27,9 @@ def prepare_connection(connection: Any, **kwargs: object) -> None:
 
 def _commit_durably(connection: Any) -> None:
     timeout = BusyTimeout(connection)
-    patience = config().lock_timeout if attempts_on(connection) else timeout.hosts_seconds
+    seconds = config().lock_timeout if attempts_on(connection) else timeout.hosts_seconds
     try:
-        timeout.poll(SQLite(connection).commit_durably, patience)
+        timeout.poll(SQLite(connection).commit_durably, seconds)
         timeout.restore()
     except BaseException as error:
         if isinstance(error, db.Error) and not is_busy(error):

@@ -14,7 +14,7 @@ from continuity.db.libraries import django_pool, django_state, drivers
 # In seconds. How long a fork waits for other threads' SQLite calls to end.
 LONGEST_DELAY = 5
 
-# A child keeps inherited connections here: collecting one would close it for the parent too.
+# A child keeps inherited connections here: garbage collection would close them for the parent too.
 _inherited: list[object] = []
 
 
@@ -28,7 +28,7 @@ class _Guard(PerProcess):
         self._at_fork: list[BaseDatabaseWrapper] = []
 
     def begin_call(self, call: object, connection: BaseDatabaseWrapper) -> None:
-        """Waits out a fork. SQLite keeps its locks in memory, so a child would inherit them."""
+        """Waits for a fork to end. SQLite keeps locks in memory, which a child would inherit."""
 
         is_embedded = family_of(connection).is_embedded
 

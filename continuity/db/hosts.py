@@ -1,7 +1,7 @@
 """Which of the servers in a PostgreSQL HOST list is the primary, as far as this process has seen.
 
-libpq tries them in their order, and takes the first that says it is a primary. It would wait for a
-frozen one each time, and would go back for ever to one that does not know it has been replaced.
+libpq tries the hosts in order, and takes the first that says it is a primary. It would wait for a
+frozen server each time, and keep returning to a primary that does not know it has been replaced.
 """
 
 from functools import cache

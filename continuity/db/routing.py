@@ -27,13 +27,13 @@ def grants_alias() -> str:
 
 
 def is_home_of_grants(store: str) -> bool:
-    """Whether the caller's grants that name no store are for this one.
+    """Whether grants that name no store apply to this store.
 
-    They are not if a router has chosen it for a tenant, and has left the users where they were.
+    They do not if a router chose the store for a tenant, while the tenants share their users.
     """
     if config().database or (grants := grants_alias()) == store:
         return True
-    # A router finds its tenant in a thread-local or a context variable, and here both are unset.
+    # A router finds its tenant in a thread-local or a context variable, so ask with both unset.
     with ThreadPoolExecutor(1) as outside:
         usual = outside.submit(Context().run, lambda: (store_alias(), grants_alias())).result()
     return store == usual[0] or grants != usual[1]

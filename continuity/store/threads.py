@@ -1,4 +1,4 @@
-"""Our own threads for each database, so that making a store for each task costs none."""
+"""Our own threads for each database, shared so that a new store object starts no thread."""
 
 from contextlib import suppress
 from functools import partial

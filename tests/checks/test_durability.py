@@ -59,7 +59,7 @@ def spoilt(sql, undo):
         pytest.param("SET default_storage_engine = MyISAM", None, "W102", "create", marks=on_mysql),
     ],
 )
-def test_an_unsafe_setting_is_named(transactional_db, sql, undo, expected, named):
+def test_an_unsafe_database_setting_is_reported(transactional_db, sql, undo, expected, named):
     before = warnings()  # The server that the tests were given may be tuned for speed.
     with spoilt(sql, undo):
         [(check_id, message)] = warnings() - before
@@ -84,18 +84,18 @@ def test_a_rollback_journal_needs_synchronous_extra(transactional_db, tmp_path, 
 
 
 @on_mysql
-def test_a_server_without_a_binary_log_is_named(transactional_db):
+def test_a_server_without_a_binary_log_is_reported(transactional_db):
     named = [check_id for check_id, message in warnings() if "log_bin is off" in message]
     assert named == ([] if scalar("SELECT @@log_bin") else ["W101"])
 
 
-def test_a_database_out_of_reach_does_not_pass(transactional_db):
+def test_an_unreachable_database_fails_the_deployment_check(transactional_db):
     with database_away():
         assert [check_id for check_id, _ in warnings()] == ["W105"]
 
 
 @on_mysql
-def test_a_database_out_of_reach_is_also_reported_when_it_is_named(transactional_db):
+def test_an_unreachable_database_is_reported_by_the_database_check(transactional_db):
     with database_away():
         messages = run_checks(tags=["continuity"], databases=["default"])
     assert [each.id for each in messages] == ["continuity.W105"]

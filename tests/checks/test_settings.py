@@ -17,7 +17,7 @@ def reported():
     return [message.id.removeprefix("continuity.") for message in messages]
 
 
-def test_sound_settings_pass(settings, db):
+def test_valid_settings_pass_the_checks(settings, db):
     assert reported() == []
     settings.CONTINUITY = {
         "DATABASE": "default",
@@ -78,13 +78,13 @@ def test_encryption_cannot_be_required_without_a_key(settings, keys):
         ContinuityStore().max_fencing_token()
 
 
-def test_an_unsupported_database(monkeypatch):
+def test_an_unsupported_database_is_an_error(monkeypatch):
     monkeypatch.setattr(type(connections["default"]), "vendor", "oracle")
     monkeypatch.setitem(vars(connections["default"]), "display_name", "Oracle")
     assert reported() == ["E004"]
 
 
-def test_autocommit_off(monkeypatch):
+def test_autocommit_off_is_an_error(monkeypatch):
     monkeypatch.setitem(connections["default"].settings_dict, "AUTOCOMMIT", False)
     assert reported() == ["E005"]
 

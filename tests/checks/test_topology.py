@@ -24,7 +24,7 @@ def reported(deploy=True, **options):
     return list(dict.fromkeys(texts))
 
 
-def test_a_single_server_passes(transactional_db):
+def test_a_single_server_passes_the_topology_check(transactional_db):
     assert reported(deploy=False, databases=["default"]) == []
 
 
@@ -37,7 +37,9 @@ def test_a_single_server_passes(transactional_db):
         ("CrateDB 5.9", "CrateDB 5.9"),
     ],
 )
-def test_a_server_that_calls_itself_something_else(transactional_db, version, name):
+def test_another_engine_behind_djangos_backend_is_reported_as_untested(
+    transactional_db, version, name
+):
     with transaction.atomic():
         scalar(f"CREATE FUNCTION public.version() RETURNS text LANGUAGE sql RETURN '{version}'")
         scalar("SET LOCAL search_path = public, pg_catalog")

@@ -15,7 +15,7 @@ on_servers = pytest.mark.only_on("postgresql", "mysql")
 
 
 @on_servers
-def test_a_worker_that_serves_no_request_gets_over_a_dead_connection(store):
+def test_a_worker_that_serves_no_request_recovers_from_a_dead_connection(store):
     save(store, 1)
     kill_this_connection()
     save(store, 2, data=b"second")
@@ -66,13 +66,13 @@ def test_short_lived_threads_leave_no_connections(store):
     [save, acquire, resolve, lambda store: store.load_session_snapshot("s")],
     ids=["save", "acquire", "resolve", "load"],
 )
-def test_a_database_that_is_away_never_reads_as_none(store, call):
+def test_an_unreachable_database_never_reads_as_none(store, call):
     with database_away(), pytest.raises(Unavailable) as caught:
         call(store)
     assert caught.value.outcome_unknown is False
 
 
-def test_a_missing_table_is_not_passed_off_as_an_outage(store):
+def test_a_missing_table_is_not_reported_as_an_outage(store):
     scalar("ALTER TABLE continuity_continuityrecord RENAME TO not_migrated")
     try:
         with pytest.raises((OperationalError, ProgrammingError), match="continuityrecord"):

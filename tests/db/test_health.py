@@ -32,7 +32,7 @@ def test_a_read_only_database_is_not_healthy(store):
     assert health() == 200
 
 
-def test_a_write_in_progress_does_not_make_it_unhealthy(store):
+def test_a_write_in_progress_does_not_make_the_database_unhealthy(store):
     bind(store)
     with fence_locked():
         assert health() == 200

@@ -70,7 +70,7 @@ def test_a_waiter_keeps_polling_for_a_gap_between_other_writes(store, configure,
             assert scalar("PRAGMA busy_timeout") == 5000
 
 
-def test_the_apis_login_polls_too(store, configure):
+def test_the_apis_login_polls_for_sqlites_lock(store, configure):
     configure(LOCK_TIMEOUT=PATIENCE)
     api = Caller(AccessGrantFactory(level="read").user)
     with locked_for_fifty_tries():
@@ -105,7 +105,7 @@ def test_a_new_connection_commits_durably(store, call, options):
         assert scalar("PRAGMA synchronous") == EXTRA
 
 
-def test_the_first_write_undoes_what_a_hosts_receiver_has_lowered(store):
+def test_the_first_write_raises_synchronous_again_after_the_host_lowered_it(store):
     connection.close()
     scalar("PRAGMA synchronous = OFF")
     save(store)
@@ -120,7 +120,7 @@ def test_a_connection_that_finds_the_file_locked_does_not_stay_open_at_a_lower_l
         assert scalar("PRAGMA synchronous") == EXTRA
 
 
-def test_a_database_without_the_store_keeps_its_level(transactional_db, settings):
+def test_a_database_without_the_store_keeps_its_synchronous_level(transactional_db, settings):
     class Elsewhere:
         def allow_migrate(self, db, app_label, **hints):
             return app_label != "continuity"

@@ -43,7 +43,7 @@ def test_fenced_needs_no_token_for_an_identity_that_was_never_leased(store):
     assert (fence(), Group.objects.count()) == (5, 1)
 
 
-def test_an_error_in_the_body_comes_out_as_it_is_and_undoes_everything(store):
+def test_an_error_in_a_fenced_block_propagates_and_rolls_everything_back(store):
     def write_twice():
         with store.fenced("a", fencing_token=4):
             Group.objects.create(name="twice")
@@ -77,7 +77,7 @@ def test_a_fenced_block_that_cannot_commit_does_not_end_as_if_it_had(store, abor
         save_and_carry_on()
 
 
-def test_the_hosts_own_mistake_is_not_passed_off_as_an_outage(store):
+def test_the_hosts_own_mistake_is_not_reported_as_an_outage(store):
     with pytest.raises(Error, match="mistyped"), store.fenced("a"):
         scalar("SELECT mistyped FROM auth_group")
 
@@ -127,7 +127,7 @@ def test_writes_are_undone_with_the_callers_transaction(store):
         transaction.set_rollback(True)
 
 
-def test_a_refusal_undoes_only_itself(store):
+def test_a_refusal_does_not_roll_back_the_callers_transaction(store):
     with transaction.atomic():
         save(store, 2)
         with pytest.raises(StaleCheckpointVersion):
@@ -154,7 +154,7 @@ def test_acquiring_refuses_to_join_a_transaction(store, enter):
         enter(store)
 
 
-def test_acquiring_refuses_manual_transactions_too(store):
+def test_acquiring_refuses_to_join_a_manual_transaction(store):
     transaction.set_autocommit(False)
     try:
         with pytest.raises(RuntimeError, match="non_atomic_requests"):

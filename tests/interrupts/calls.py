@@ -1,4 +1,4 @@
-"""What the sweep interrupts. Each function gets ready, and returns the call to strike."""
+"""What the sweep interrupts. Each function gets ready, and returns the call to interrupt."""
 
 import asyncio
 import sys
@@ -48,7 +48,7 @@ def refused_save(scene):
 
 
 def refused_save_that_raised_the_fence(scene):
-    """The rollback must take the fence back, wherever it is struck."""
+    """The rollback must take the fence back, wherever the interrupt is raised."""
     bind(scene.backend, identity="dave", session_id="daves")
 
     def call():
@@ -156,14 +156,14 @@ def hold_again(scene):
 
 
 def hold_that_waits_in_vain(scene):
-    """Whatever happens, it leaves the line."""
+    """Whatever happens, the hold leaves the queue."""
 
     def call():
         try:
             with suppress(LeaseHeld), scene.backend.hold("bob", wait=0.05):
                 pass
         finally:
-            # A leave that was struck is made again as the exception passes the hold.
+            # An interrupted leave is retried as the exception passes the hold.
             assert scene.other.scalar("SELECT COUNT(*) FROM continuity_waiter") == 0
 
     return call
@@ -257,7 +257,7 @@ def langgraph_saver(scene):
 
 
 def send_and_drain(scene):
-    """Whatever is struck, the message is applied once or was never sent."""
+    """Wherever the interrupt is raised, the message is applied once or was never sent."""
 
     def call():
         try:

@@ -45,12 +45,12 @@ class Point(NamedTuple):
     visit: int
 
 
-class Striker:
+class Injector:
     """Raises at the target. Without one, it notes the points that its block passes."""
 
     def __init__(self, target=None, kind=None, inside="continuity."):
         self._inside = inside
-        self.points, self.has_struck, self.struck_in_finaliser = [], False, False
+        self.points, self.has_raised, self.raised_in_finaliser = [], False, False
         self._target, self._kind = target, kind
         self._visits = Counter()
 
@@ -72,7 +72,7 @@ class Striker:
         if not self._target:
             self.points.append(point)
         elif point == self._target:
-            self.has_struck, self.struck_in_finaliser = True, _is_finalising_a_file(frame)
+            self.has_raised, self.raised_in_finaliser = True, _is_finalising_a_file(frame)
             raise self._kind
 
 

@@ -34,7 +34,7 @@ def signal_after(seconds):
 
 
 def switch_at_each_query(execute, *arguments):
-    """A gevent.Timeout strikes only where greenlets switch, which a driver in C never does."""
+    """A gevent.Timeout is raised only where greenlets switch, which a driver in C never does."""
     time.sleep(0.0001)
     return execute(*arguments)
 
@@ -62,20 +62,20 @@ def storm(interrupt_after, kinds, wanted):
         with store.hold(scene.new("carol"), ttl=3) as agent:
             agent.load()
 
-    store, takes, struck, kept_alive = ContinuityStore(), {}, 0, []
+    store, takes, interrupts, kept_alive = ContinuityStore(), {}, 0, []
     with set_scene(store) as scene:
         for call in [save, load, save_fenced, hold] * 2:
             started = time.monotonic()
             call(scene.new_state())
             takes[call] = time.monotonic() - started
-        while struck < wanted:
+        while interrupts < wanted:
             call, state, acknowledged = chance.choice(list(takes)), scene.new_state(), False
             try:
                 with interrupt_after(chance.uniform(0.00001, takes[call])):
                     call(state)
                     acknowledged = call in (save, save_fenced)
             except kinds as interrupt:
-                struck += 1
+                interrupts += 1
                 kept_alive = [*kept_alive[-20:], interrupt]
             # Waits for a commit that was on its way.
             scene.other.lock_fences()
@@ -83,7 +83,7 @@ def storm(interrupt_after, kinds, wanted):
             assert scene.has_group(state.hex()) == (scene.is_stored(state) and call is save_fenced)
             scene.check_unharmed()
         eventually(lambda: not Lease.objects.filter(identity__contains="carol", live=True))
-    print(struck, "interrupts did no harm")
+    print(interrupts, "interrupts did no harm")
 
 
 if __name__ == "__main__":

@@ -71,7 +71,7 @@ def test_a_hold_that_outlasts_the_transaction_logs_nothing(store, caplog):
 
 
 @pytest.mark.django_db
-def test_a_test_cases_own_transaction_does_not_count(caplog):
+def test_a_hold_inside_a_test_cases_transaction_logs_nothing(caplog):
     with ContinuityStore().hold("a") as agent:
         agent.save(b"state")
     assert errors(caplog) == []

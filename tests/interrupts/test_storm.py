@@ -11,7 +11,7 @@ COUNT = int(os.environ.get("STORM", "100"))
 
 
 @pytest.mark.parametrize("source", ["signals", "gevent"])
-def test_nothing_is_lost_misread_or_stuck(transactional_db, source):
+def test_random_interrupts_lose_no_write_and_block_no_later_call(transactional_db, source):
     done = run_python(
         *("-m", "tests.interrupts.storm", source, COUNT),
         timeout=240 + COUNT,

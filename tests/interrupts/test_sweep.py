@@ -1,7 +1,7 @@
 """An exception at point after point of each call harms no later call.
 
-By default it strikes each place in the code for transactions, locks and holds once, and a seeded
-sample of the rest. EVERY_POINT=1 strikes them all.
+By default it interrupts each place in the code for transactions, locks and holds once, and a seeded
+sample of the rest. EVERY_POINT=1 interrupts every point.
 """
 
 import gc
@@ -18,8 +18,8 @@ from tests.interrupts.injector import (
     INTERRUPTS,
     TRANSACTIONS_LOCKS_AND_HOLDS,
     ControlC,
+    Injector,
     SoftTimeLimit,
-    Striker,
     choose,
 )
 from tests.interrupts.scene import BOBS, set_scene
@@ -41,22 +41,22 @@ def _collected_while_those_warnings_are_ignored():
     gc.collect()
 
 
-def attempt(get_ready, scene, striker):
+def attempt(get_ready, scene, injector):
     """Returns the exception that came out, if one did."""
     call = get_ready(scene)
     try:
-        striker.start()
+        injector.start()
         call()
     except INTERRUPTS as interrupt:
         return interrupt
     finally:
-        striker.stop()
+        injector.stop()
     return None
 
 
 def sweep(backend, get_ready, *, each_place=TRANSACTIONS_LOCKS_AND_HOLDS, sample=25):
     swallowed, kept_alive = [], []
-    report, strikes = sys.unraisablehook, 0
+    report, injected = sys.unraisablehook, 0
 
     def note_unraisable(unraisable):
         """Python itself drops an exception that is raised in a finaliser."""
@@ -70,23 +70,27 @@ def sweep(backend, get_ready, *, each_place=TRANSACTIONS_LOCKS_AND_HOLDS, sample
         with set_scene(backend) as scene:
             # The first rounds fill caches, and so pass points that no later one does.
             for _ in range(3):
-                rehearsal = Striker()
+                rehearsal = Injector()
                 assert attempt(get_ready, scene, rehearsal) is None
                 scene.check_unharmed()
             chosen = choose(rehearsal.points, each_place, sample)
             for point, kind in chosen:
                 swallowed.clear()
                 try:
-                    kept_alive.append(attempt(get_ready, scene, striker := Striker(point, kind)))
-                    if striker.has_struck and kind is ControlC and not striker.struck_in_finaliser:
+                    kept_alive.append(attempt(get_ready, scene, injector := Injector(point, kind)))
+                    if (
+                        injector.has_raised
+                        and kind is ControlC
+                        and not injector.raised_in_finaliser
+                    ):
                         assert kept_alive[-1] or swallowed, "Ctrl-C was swallowed"
                     scene.check_unharmed()
                 except Exception as error:
                     error.add_note(f"After {kind.__name__} at {point}")
                     raise
-                strikes += striker.has_struck
-            print(f"{strikes} strikes")
-            assert strikes > 0.8 * len(chosen)
+                injected += injector.has_raised
+            print(f"{injected} injected")
+            assert injected > 0.8 * len(chosen)
             eventually(lambda: not Lease.objects.filter(identity__contains="carol", live=True))
             drop_tracebacks_inside_a_write(scene, kept_alive)
     finally:
@@ -94,7 +98,7 @@ def sweep(backend, get_ready, *, each_place=TRANSACTIONS_LOCKS_AND_HOLDS, sample
 
 
 def drop_tracebacks_inside_a_write(scene, interrupts):
-    """What they kept alive is finalised at the worst moment."""
+    """What the tracebacks kept alive is finalised at the worst moment."""
 
     def collect(execute, sql, *arguments):
         if interrupts and "continuity_sessionsnapshot" in sql:
@@ -112,7 +116,7 @@ def by_name(*functions):
 
 
 @by_name(calls.agent_save, calls.agent_load, calls.hold)
-def test_each_place_of_a_call_in_process_or_over_http(backend, call):
+def test_an_interrupt_at_each_place_is_harmless_on_either_backend(backend, call):
     sweep(backend, call)
 
 
@@ -125,12 +129,12 @@ def test_each_place_of_a_call_in_process_or_over_http(backend, call):
     calls.async_hold,
     calls.hold_that_waits_in_vain,
 )
-def test_each_place_of_a_call_in_process(store, call):
+def test_an_interrupt_at_each_place_is_harmless_in_process(store, call):
     sweep(store, call)
 
 
 @by_name(calls.fenced_and_hold_on_a_stack, calls.async_hold_on_a_stack)
-def test_each_place_that_ties_a_block_to_an_exit_stack(store, call):
+def test_an_interrupt_is_harmless_while_a_block_is_put_on_an_exit_stack(store, call):
     sweep(store, call, each_place=re.compile(r"/(blocks|contextlib|weakref)\.py"), sample=0)
 
 
@@ -141,21 +145,21 @@ def test_each_place_that_ties_a_block_to_an_exit_stack(store, call):
     calls.langgraph_saver,
     calls.adk_session,
 )
-def test_a_sample_of_a_call_in_process(store, call):
+def test_sampled_interrupts_are_harmless_in_process(store, call):
     sweep(store, call, each_place=None, sample=60)
 
 
 @by_name(calls.reset, calls.async_calls, calls.agents_session, calls.watch)
-def test_a_sample_of_a_call_in_process_or_over_http(backend, call):
+def test_sampled_interrupts_are_harmless_on_either_backend(backend, call):
     sweep(backend, call, each_place=None)
 
 
-def test_a_sample_of_a_send_and_its_turn(backend):
+def test_sampled_interrupts_of_a_send_and_its_turn_are_harmless(backend):
     sweep(backend, calls.send_and_drain, each_place=None, sample=50)
 
 
 @pytest.mark.parametrize("name", calls.OTHER_CALLS)
-def test_a_sample_of_each_other_call(backend, name):
+def test_sampled_interrupts_of_the_remaining_calls_are_harmless(backend, name):
     sweep(backend, calls.OTHER_CALLS[name], each_place=None, sample=10)
 
 
@@ -163,12 +167,12 @@ def test_a_sample_of_each_other_call(backend, name):
 def test_an_interrupt_between_a_query_and_its_reply_comes_out_as_itself(store):
     with set_scene(store) as scene:
         for _ in range(2):
-            attempt(calls.agent_save, scene, rehearsal := Striker())
+            attempt(calls.agent_save, scene, rehearsal := Injector())
         sent = [each for each in rehearsal.points if each.place.called in ("query", "sendall")]
         assert sent
         for point in sent:
-            came_out = attempt(calls.agent_save, scene, striker := Striker(point, SoftTimeLimit))
-            assert isinstance(came_out, SoftTimeLimit) or not striker.has_struck
+            came_out = attempt(calls.agent_save, scene, injector := Injector(point, SoftTimeLimit))
+            assert isinstance(came_out, SoftTimeLimit) or not injector.has_raised
             scene.check_unharmed()
 
 
@@ -189,16 +193,16 @@ def test_a_load_gets_its_own_reply_after_any_interrupt_in_the_hosts_query(store,
 
     driver = f"{connection.Database.__name__}."
     with set_scene(store) as scene:
-        attempt(hosts_query, scene, rehearsal := Striker(inside=driver))
+        attempt(hosts_query, scene, rehearsal := Injector(inside=driver))
         assert rehearsal.points
         for point in rehearsal.points:
-            attempt(hosts_query, scene, Striker(point, SoftTimeLimit, inside=driver))
+            attempt(hosts_query, scene, Injector(point, SoftTimeLimit, inside=driver))
             assert scene.bob.load() == BOBS, point
 
 
 @needs_pool
 @by_name(calls.agent_save, calls.save_inside_atomic)
-def test_djangos_pool_loses_no_connection(store, call):
+def test_djangos_pool_loses_no_connection_to_an_interrupt(store, call):
     with pooled():
         sweep(store, call)
         connection.close()

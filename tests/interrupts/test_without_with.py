@@ -20,7 +20,7 @@ TTL = 3600
 
 @contextmanager
 def interrupt_after_entering():
-    """Strikes at the stack's first call after `__enter__`. Keeps the traceback, as Celery may."""
+    """Interrupts the stack's first call after `__enter__`. Keeps the traceback, as Celery may."""
     has_entered = False
 
     def see(frame, event, argument):

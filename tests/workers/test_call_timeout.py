@@ -42,7 +42,7 @@ def timing_out(outcome_unknown=False):
     )
 
 
-def test_the_default_leaves_time_for_a_lock_wait(settings):
+def test_the_default_call_timeout_leaves_time_for_a_lock_wait(settings):
     settings.CONTINUITY = {"LOCK_TIMEOUT": 40}
     assert config().longest_attempt == 65
 
@@ -62,7 +62,7 @@ def test_work_goes_on_after_the_open_connections_fall_silent(store, relay):
         assert not agent.lost.wait(3)
 
 
-def test_a_server_that_accepts_and_says_nothing(store, relay):
+def test_a_call_times_out_on_a_server_that_accepts_and_says_nothing(store, relay):
     relay.new_ones_are_silent = True
     with timing_out():
         resolve(store)
@@ -70,7 +70,7 @@ def test_a_server_that_accepts_and_says_nothing(store, relay):
     assert resolve(store) is None
 
 
-def test_a_server_that_falls_silent_after_the_login(store, relay):
+def test_a_call_times_out_on_a_server_that_falls_silent_after_the_login(store, relay):
     """As PgBouncer does while its database is frozen."""
     connection.settings_dict["OPTIONS"] |= {
         "postgresql": {"assume_role": connection.settings_dict["USER"]},
@@ -91,7 +91,7 @@ def test_an_unanswered_commit_has_an_unknown_outcome_and_is_not_repeated(store, 
 
 
 @pytest.mark.parametrize("saves_again", [False, True])
-def test_fenced_ends_too(store, relay, saves_again):
+def test_fenced_times_out_on_a_silent_server(store, relay, saves_again):
     def write():
         with store.fenced("a", fencing_token=1):
             save(store, 1)
@@ -106,7 +106,7 @@ def test_fenced_ends_too(store, relay, saves_again):
 
 @needs_pool
 @pytest.mark.parametrize("checks_health", [False, True])
-def test_djangos_pool_gets_over_silent_connections(store, checks_health):
+def test_djangos_pool_recovers_from_silent_connections(store, checks_health):
     def answers():
         try:
             return resolve(store)
@@ -123,7 +123,7 @@ def test_djangos_pool_gets_over_silent_connections(store, checks_health):
         eventually(answers)
 
 
-def test_the_apis_own_queries_end_too(store, relay):
+def test_the_apis_own_queries_time_out_on_a_silent_server(store, relay):
     api = Caller(AccessGrantFactory(level="read").user)
     relay.silence_open_connections()
     assert [api.get("records/").status_code for _ in range(2)] == [503, 200]
@@ -135,7 +135,7 @@ def slowly(execute, sql, *arguments):
     return execute(sql, *arguments)
 
 
-def test_it_does_not_cut_the_callers_transaction(store):
+def test_call_timeout_does_not_apply_to_the_callers_transaction(store):
     with connection.execute_wrapper(slowly):
         with timing_out():
             store.max_fencing_token()
@@ -147,7 +147,7 @@ def test_it_does_not_cut_the_callers_transaction(store):
     assert store.load_session_snapshot("s")
 
 
-def test_it_does_not_cut_a_wait_or_an_idle_connection(store):
+def test_call_timeout_does_not_apply_to_a_wait_or_an_idle_connection(store):
     acquire(store, ttl=TIMEOUT + 0.5)
     driver = connection.connection
     with store.hold("a", wait=30) as agent:
@@ -155,7 +155,7 @@ def test_it_does_not_cut_a_wait_or_an_idle_connection(store):
     assert connection.connection is driver
 
 
-def test_it_does_not_cut_a_commands_long_read(store):
+def test_call_timeout_does_not_apply_to_a_commands_long_read(store):
     with connection.execute_wrapper(slowly):
         call_command("continuity_verify", stdout=(out := StringIO()))
     assert "0 identities" in out.getvalue()

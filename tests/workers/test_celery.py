@@ -49,7 +49,7 @@ def test_a_save_after_the_soft_time_limit_is_stored(store):
             identity, limit = f"agent:{number}", chance.uniform(0.5, 1)
             task = app.send_task("work", [identity], soft_time_limit=limit)
             outcome = task.get(PATIENCE, propagate=False)
-            # On a busy machine, the limit can strike before the first save.
+            # On a busy machine, the limit can be reached before the first save.
             if not isinstance(outcome, SoftTimeLimitExceeded):
                 assert other.sees(outcome, identity.encode())
                 saved += 1

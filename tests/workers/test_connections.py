@@ -49,7 +49,7 @@ def test_workers_that_use_up_the_pool_lose_no_lease(store):
 
 
 @needs_pool
-def test_as_many_held_graphs_as_the_pool_has_connections(store):
+def test_as_many_held_graphs_as_the_pool_has_connections_can_run(store):
     def run(number):
         graph = chain(SAVER, reply=lambda state: think() or {"log": ["thought"]})
         with SAVER.hold(number, ttl=TTL) as held:

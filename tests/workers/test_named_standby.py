@@ -109,7 +109,7 @@ def test_a_connection_from_before_the_standby_was_named_gets_no_old_answer(
         assert ended
 
 
-def test_false_turns_it_off(store, configure, servers):
+def test_automatic_failover_false_lets_a_read_skip_the_standby(store, configure, servers):
     configure(AUTOMATIC_FAILOVER=False)
     with connecting_to(servers[0]), naming(servers[0], "new"):
         assert store.resolve_many(["nobody"]) == {"nobody": None}
@@ -137,7 +137,7 @@ def test_an_idle_poll_commits_nothing(store, configure, servers, keys):
         assert api.get("records/forbidden/").status_code == 403
         assert health() == 200
         assert scalar(NEXT_TRANSACTION) == before
-        # A read that is no poll does.
+        # An ordinary read does commit.
         store.load_session_snapshot("s")
         assert scalar(NEXT_TRANSACTION) == before + 1
 

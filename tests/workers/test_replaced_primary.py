@@ -49,7 +49,7 @@ CALLS = {
 
 
 @pytest.mark.parametrize("call", CALLS)
-def test_it_answers_nothing(store, configure, old_new_and_standby, call):
+def test_a_replaced_primary_answers_no_call(store, configure, old_new_and_standby, call):
     old, _, standby, grant = old_new_and_standby
     old.sql("INSERT INTO continuity_floor VALUES (1, 1) ON CONFLICT DO NOTHING")
     configure(AUTOMATIC_FAILOVER=True)

@@ -11,7 +11,7 @@ from continuity.db.dialects.mysql import MySQL
 from continuity.db.dialects.postgresql import PostgreSQL
 from continuity.db.dialects.sqlite import SQLite
 
-# By Django's vendor. A connection gets the last one that recognises its server.
+# By Django's vendor. A connection gets the last dialect that recognises its server.
 _DIALECTS: dict[str, list[type[Dialect]]] = {
     "sqlite": [SQLite],
     "postgresql": [PostgreSQL],
@@ -25,7 +25,7 @@ def is_supported(connection: BaseDatabaseWrapper) -> bool:
 
 
 def family_of(connection: BaseDatabaseWrapper) -> type[Dialect]:
-    """What holds for all of the vendor's servers. Unlike dialect_of(), it never connects."""
+    """The base dialect of the connection's vendor. Unlike dialect_of(), it never connects."""
     return _candidates(connection)[0]
 
 
@@ -39,7 +39,7 @@ def for_its_node(dialect: Dialect) -> Dialect:
     if (in_cluster := _IN_A_CLUSTER.get(type(dialect))) is None:
         return dialect
     clustered = in_cluster(dialect.connection)
-    # Kept with the driver's connection, because the next one may reach another server.
+    # Kept with the driver's connection, because the next connection may reach another server.
     known = vars(dialect.connection.connection)
     if "_continuity_in_cluster" not in known:
         known["_continuity_in_cluster"] = clustered.is_in_use()

@@ -25,7 +25,7 @@ class Failure(Enum):
 
 
 class Scope(Enum):
-    """Whose transaction a change runs in."""
+    """Whose transaction a write runs in."""
 
     OURS = auto()  # Read committed: it takes no gap locks, and sees all that preceded the lock.
     SHARED = auto()  # We begin it, the host writes in it: its isolation level is the host's.
@@ -87,7 +87,7 @@ class Dialect(ABC):
     """Whether other nodes write too. They know nothing of this one's locks and clock."""
 
     node = ""
-    """With several primaries, which one this is. catch_up() finds that out."""
+    """With several primaries, the name of the connected one. catch_up() sets it."""
 
     def __init__(self, connection: BaseDatabaseWrapper) -> None:
         self.connection = connection
@@ -95,7 +95,7 @@ class Dialect(ABC):
 
     @staticmethod
     def recognises(connection: BaseDatabaseWrapper) -> bool:
-        """Tells apart the servers that Django gives one vendor. It may connect."""
+        """Tells apart servers that share one Django vendor. It may connect."""
         return True
 
     @staticmethod
@@ -104,11 +104,11 @@ class Dialect(ABC):
         return False
 
     def is_in_use(self) -> bool:
-        """Asked of a cluster's dialect, once for each connection."""
+        """Whether the server is in this dialect's cluster. Asked once for each connection."""
         return True
 
     def catch_up(self) -> None:  # noqa: B027
-        """Before each attempt. Its reads then see every write that has been acknowledged."""
+        """Runs before each attempt, so that its reads see every acknowledged write."""
 
     def watch_for_writes(self) -> Callable[[], bool]:
         """Returns a function that stops watching, and says whether a row may have been written."""
@@ -123,11 +123,11 @@ class Dialect(ABC):
 
     @staticmethod
     def ends_transaction(driver_error: BaseException) -> bool:
-        """Whether the server has rolled all of it back, and would go on in a new one."""
+        """Whether the server has rolled back the whole transaction, and would begin a new one."""
         return False
 
     def other_engine(self) -> str | None:
-        """What the server is, if it only speaks this database's protocol."""
+        """The server's product name, if it only imitates this database."""
         return None
 
     def topology_findings(self, tables: Collection[str]) -> Iterator[Finding]:
@@ -136,7 +136,7 @@ class Dialect(ABC):
 
     @abstractmethod
     def durability_findings(self, tables: Collection[str]) -> Iterator[Finding]:
-        """As this connection sees them, so with the settings of its role and its OPTIONS."""
+        """Unsafe settings, including those of this connection's role and OPTIONS."""
 
     @abstractmethod
     def exact_text_type(self, length: int) -> str:
@@ -167,7 +167,7 @@ class Dialect(ABC):
         """Returns only if this server has every write that was acknowledged before now."""
 
     def confirm_primary_if_needed(self) -> None:  # noqa: B027
-        """Where may_be_replaced cannot tell yet, has the attempt's first query find out."""
+        """If only the server knows whether it may be replaced, the first query confirms it."""
 
     @property
     def expects_standby(self) -> bool:
@@ -175,7 +175,7 @@ class Dialect(ABC):
         return False
 
     def has_lost_standby(self) -> bool:
-        """Whether no commit could end here now, as on a replaced primary. It commits nothing."""
+        """Whether a commit would hang now, as on a replaced primary. This commits nothing."""
         return False
 
     def check_writable(self) -> None:
@@ -194,7 +194,7 @@ class Dialect(ABC):
         """Needed after an exception, whose traceback keeps the attempt's cursors alive."""
 
     def remove_wrappers(self) -> None:  # noqa: B027
-        """Takes our execute wrappers and cursors off the connection. It may be called again."""
+        """Takes our execute wrappers and cursors off the connection. It is idempotent."""
 
     @staticmethod
     @abstractmethod

@@ -16,7 +16,7 @@ class GroupMember(MySQL):
         return bool(self._variable("group_replication_group_name"))
 
     def catch_up(self) -> None:
-        # In every call, because a group can change its mode while connections stay open.
+        # Checked in every call, because a group can change its mode while connections stay open.
         if not self._variable("group_replication_single_primary_mode"):
             raise ImproperlyConfigured(
                 f"The database {self.connection.alias!r} {MULTI_PRIMARY}, where a superseded "

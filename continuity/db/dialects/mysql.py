@@ -31,16 +31,16 @@ class MySQL(Dialect):
     now_ms_sql = "(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) DIV 1000)"
     # utf8mb4_bin would ignore a holder's trailing spaces.
     collation: ClassVar[str] = "utf8mb4_0900_bin"
-    # With "=", and many deleted rows not yet purged, it ignores the range and reads them all.
+    # With "=", and many deleted rows not yet purged, MySQL ignores the range and reads every row.
     equal_before_range_sql = "{0} >= {1} AND {0} <= {1}"
     timeout_options = ("connect_timeout", "read_timeout")
     idle_timeout: ClassVar[str] = "wait_timeout"
-    """The session variable that ends a stalled transaction. MySQL has none for that alone."""
+    """The session variable that ends a stalled transaction. MySQL has no dedicated one."""
     STATEMENT_OVERHEAD = 8192
     LONGEST_UNION = 250
     UNKNOWN_VARIABLE = 1193
     # Drivers raise OperationalError for a mistyped column too, so outages have to be listed.
-    AWAY_CODES = frozenset(
+    UNAVAILABLE_CODES = frozenset(
         {3, 1021, 1030, 1114, 1180}  # Storage is full or failing.
         | {1040, 1044, 1045, 1049, 1129, 1130, 1203, 1226}  # No connection is allowed.
         | {1047, 1053, 1290, 1792, 1836}  # Not ready, shutting down, or read-only.
@@ -83,7 +83,7 @@ class MySQL(Dialect):
     @cached_property
     def largest_payload(self) -> int:
         (packet,) = self._fetch("SELECT @@max_allowed_packet")
-        # Drivers send bytes as text, at up to two characters for each.
+        # Drivers send bytes as text, at up to two characters a byte.
         return (int(packet) - self.STATEMENT_OVERHEAD) // 2
 
     def blocks_table_lock(self) -> bool:
@@ -172,7 +172,7 @@ class MySQL(Dialect):
                 return True
             case (1180, str(text)):
                 return " 149 " in text  # InnoDB's own number for a deadlock.
-            # After either, Django fails to roll back to a savepoint, and raises that error instead.
+            # After those errors, Django fails to roll back to a savepoint, and raises 1305 instead.
             case (1305, *_) if driver_error.__context__:
                 return MySQL.ends_transaction(driver_error.__context__)
         return False
@@ -182,13 +182,13 @@ class MySQL(Dialect):
         if MySQL.ends_transaction(driver_error):
             return Failure.COLLISION
         code = driver_error.args[0] if driver_error.args else None
-        away = not code or not isinstance(code, int) or code in MySQL.AWAY_CODES
+        is_outage = not code or not isinstance(code, int) or code in MySQL.UNAVAILABLE_CODES
         return {
             1020: Failure.COLLISION,  # The row changed since the transaction's snapshot.
             1205: Failure.LOCK_TIMEOUT,
             1969: Failure.LOCK_TIMEOUT,  # max_statement_time
             3024: Failure.LOCK_TIMEOUT,  # MAX_EXECUTION_TIME
-        }.get(code or 0, Failure.UNAVAILABLE if away else None)
+        }.get(code or 0, Failure.UNAVAILABLE if is_outage else None)
 
     def durability_findings(self, tables: Collection[str]) -> Iterator[Finding]:
         [(flush, log_bin, sync_binlog, default_engine)] = self._fetch_all(
@@ -204,7 +204,7 @@ class MySQL(Dialect):
             if value != 1:
                 yield Finding(Risk.UNFLUSHED, f"{name} is {value}", f"Set {name} = 1.")
         if not log_bin:
-            # A repeated save would find its first copy, and so be acknowledged.
+            # A retried save would find its first copy before that is on disk, and be acknowledged.
             cause = "log_bin is off, and InnoDB then shows a commit before it is on disk"
             yield Finding(Risk.UNFLUSHED, cause, "Set log_bin, and sync_binlog = 1.")
         engines = dict(

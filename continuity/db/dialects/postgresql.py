@@ -52,14 +52,14 @@ class PostgreSQL(Dialect):
     has_notifications = True
     timeout_options = ("connect_timeout",)
     # Connection, read-only standby, stalled transaction, login, resources, shutdown, I/O.
-    AWAY_STATES = ("08", "25006", "25P03", "25P04", "28", "3D", "53", "57", "58")
+    UNAVAILABLE_STATES = ("08", "25006", "25P03", "25P04", "28", "3D", "53", "57", "58")
     _hosts_lock_timeout: str | None = None
     _hosts_cursors: tuple[Any, type] | None = None
     _found_standby = False
     _confirms_at_commit = False
     _has_yet_to_ask = False
     _last_had_standby: ClassVar[dict[object, bool]] = {}
-    """For each server, as this process's last transaction there found it. Only polls go by it."""
+    """Whether each server named a standby in this process's last transaction. Only for polls."""
 
     def exact_text_type(self, length: int) -> str:
         # Spelled out, because Django gives a "varchar" key a second index that "C" does not need.
@@ -84,8 +84,8 @@ class PostgreSQL(Dialect):
             isolation = "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; "
             timeouts = f"SET LOCAL lock_timeout = {lock_ms}; {stall}"
             statements = isolation + timeouts if scope is Scope.OURS else timeouts
-            # It writes to the log in case the operation finds nothing to change.
-            if self._goes_by_the_server:
+            # Write to the log, so that the commit waits for the standby even if no row changes.
+            if self._must_ask_server:
                 answer = self._execute_several(f"{statements}; SELECT {WRITE_TO_LOG_IF_NAMED}")
                 self._note_standby(answer is not None)
             elif self.may_be_replaced:
@@ -97,7 +97,7 @@ class PostgreSQL(Dialect):
         if at_one_moment and self._has_yet_to_ask:
             self._has_yet_to_ask = False
             enter_atomic()
-            # Unlike a SELECT, SHOW does not fix the transaction's moment.
+            # Unlike a SELECT, SHOW does not take the transaction's snapshot.
             names = self._execute_several(f"{AT_ONE_MOMENT}; SHOW synchronous_standby_names")
             self._note_standby(bool(names))
             self._confirms_at_commit = bool(names)
@@ -115,7 +115,7 @@ class PostgreSQL(Dialect):
         self._execute(f"SELECT {WRITE_TO_LOG}")
 
     def confirm_primary_if_needed(self) -> None:
-        if self._goes_by_the_server:
+        if self._must_ask_server:
             self._has_yet_to_ask = True
             self.connection.execute_wrappers.append(self._ask_with_first_query)
 
@@ -129,7 +129,7 @@ class PostgreSQL(Dialect):
     @property
     def expects_standby(self) -> bool:
         return self.may_be_replaced or (
-            self._goes_by_the_server and self._last_had_standby.get(self._server, False)
+            self._must_ask_server and self._last_had_standby.get(self._server, False)
         )
 
     def has_lost_standby(self) -> bool:
@@ -141,7 +141,7 @@ class PostgreSQL(Dialect):
         return is_standby or (bool(names) and not does_not_wait and not is_attached)
 
     @property
-    def _goes_by_the_server(self) -> bool:
+    def _must_ask_server(self) -> bool:
         """Whether only the server's own settings can tell if it may be replaced."""
         return config().automatic_failover is None and not lists_several_hosts(self.connection)
 
@@ -215,7 +215,7 @@ class PostgreSQL(Dialect):
         with self.connection.cursor() as wrapper:
             driver = self.connection.Database  # type: ignore[attr-defined]
             if driver.__name__ == "psycopg":
-                # Under server_side_binding, psycopg may prepare them, which takes only one.
+                # Under server_side_binding, psycopg may prepare the SQL as a single statement.
                 wrapper.cursor = driver.ClientCursor(self.connection.connection)
             wrapper.execute(statements)
             # psycopg 2 keeps only the last result.
@@ -231,13 +231,13 @@ class PostgreSQL(Dialect):
     def classify(driver_error: BaseException) -> Failure | None:
         # psycopg and psycopg2 both have diag, but not on errors from the client's side.
         sqlstate = getattr(getattr(driver_error, "diag", None), "sqlstate", None)
-        away = not sqlstate or sqlstate.startswith(PostgreSQL.AWAY_STATES)
+        is_outage = not sqlstate or sqlstate.startswith(PostgreSQL.UNAVAILABLE_STATES)
         return {
             "40001": Failure.COLLISION,
             "40P01": Failure.COLLISION,
             "55P03": Failure.LOCK_TIMEOUT,
             "57014": Failure.LOCK_TIMEOUT,
-        }.get(sqlstate or "", Failure.UNAVAILABLE if away else None)
+        }.get(sqlstate or "", Failure.UNAVAILABLE if is_outage else None)
 
     def durability_findings(self, tables: Collection[str]) -> Iterator[Finding]:
         settings = dict(self._fetch_all("SELECT name, setting FROM pg_settings"))
@@ -256,7 +256,7 @@ class PostgreSQL(Dialect):
                 yield Finding(Risk.VOLATILE, f"{table} is unlogged", remedy)
 
     def _unpromotable_standbys(self, setting: str) -> Iterator[Finding]:
-        """Every replication client that matches a name counts, whatever it is."""
+        """PostgreSQL counts any replication client with a listed name as a standby."""
         remedy = "List only physical standbys in synchronous_standby_names, each by its name."
         names = names_in(setting)
         if "*" in names:

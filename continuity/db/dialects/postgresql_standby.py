@@ -1,6 +1,6 @@
 """SQL that shows whether a PostgreSQL server is still the primary.
 
-A failover promotes the synchronous standby, so a commit on the old primary never ends. A standby
+A failover promotes the synchronous standby, so a commit on the old primary hangs. A standby
 can be named at any time, so the call's own statements ask for the setting.
 """
 

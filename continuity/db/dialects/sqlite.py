@@ -41,27 +41,27 @@ class SQLite(Dialect):
             if scope is not Scope.JOINED and not self.connection.in_atomic_block:
                 self._commit_durably_from_now_on()
                 enter_atomic()
-            # SQLite's one lock is taken by writing. A transaction that has read may not
-            # wait for it, so this comes before anything else.
+            # SQLite's one lock is taken by writing. A transaction that has already read
+            # cannot wait for the lock, so this is the first statement.
             self._execute(EMPTY_WRITE)
 
-        def take_turn(patience: float) -> None:
+        def take_lock(time_left: float) -> None:
             writers.leave_gap()
-            timeout.poll(try_lock, patience, by_age=True)
+            timeout.poll(try_lock, time_left, by_age=True)
             self._locked_at = time.perf_counter()
 
-        writers, timeout = self._writers[self.connection.alias], self._take_over()
+        writers, timeout = self._writers[self.connection.alias], self._wrap_statements()
         if scope is Scope.JOINED:
             # The caller may have the lock already, and must not queue behind its waiters.
             enter_atomic()
             timeout.poll(try_lock, lock_wait, by_age=True)
         else:
-            writers.run(lock_wait, take_turn)
-        # The commit waits for readers. It keeps new ones out meanwhile, so it need not poll.
+            writers.run(lock_wait, take_lock)
+        # The commit waits for readers. It blocks new readers meanwhile, so it need not poll.
         timeout.set(config().lock_timeout)
 
     def begin_reading(self, at_one_moment: bool, enter_atomic: Callable[[], None]) -> None:
-        self._take_over()
+        self._wrap_statements()
         if at_one_moment:
             # Not atomic(), which takes the write lock under transaction_mode IMMEDIATE.
             self._execute("BEGIN DEFERRED")
@@ -107,7 +107,7 @@ class SQLite(Dialect):
         """Empty for a database in memory."""
         return str(self._fetch("SELECT file FROM pragma_database_list WHERE name = 'main'")[0])
 
-    def _take_over(self) -> BusyTimeout:
+    def _wrap_statements(self) -> BusyTimeout:
         """Has the attempt's statements pass through _run_statement()."""
         self.connection.execute_wrappers.append(self._run_statement)
         self._busy_timeout = BusyTimeout(self.connection)
@@ -119,7 +119,7 @@ class SQLite(Dialect):
             if sql.lstrip("( \n").startswith(("SELECT", "WITH")):
                 statement = partial(execute, sql, *arguments)
                 return self._busy_timeout.poll(statement, config().lock_timeout)
-            # A commit may follow, which no wrapper could repeat.
+            # A commit may follow, which no wrapper could retry.
             self._only_reads = False
             self._busy_timeout.set(config().lock_timeout)
         return execute(sql, *arguments)

@@ -21,7 +21,7 @@ T = TypeVar("T")
 POLL_EVERY = 0.001
 # A new writer pauses up to this long between polls, and less as it ages, so older writers win.
 LONGEST_BACKOFF, FULL_PRIORITY_AFTER = 0.02, 0.5
-# After a write, a process leaves the lock free for this share of the time that it had it.
+# After a write, a process leaves the lock free for this share of the time it held the lock.
 SHARE_LEFT_FREE, LONGEST_GAP = 0.05, 3 * POLL_EVERY
 
 
@@ -57,7 +57,7 @@ class BusyTimeout:
         self.set(self.hosts_seconds)
 
     def poll(self, statement: Callable[[], T], seconds: float, *, by_age: bool = False) -> T:
-        """Repeats a statement that finds the file locked, for that long."""
+        """Retries a statement for up to `seconds` while the file is locked."""
         began_at = time.perf_counter()
         while (tried_at := time.perf_counter()) + POLL_EVERY < began_at + seconds:
             self.set(POLL_EVERY)
@@ -80,7 +80,7 @@ def is_busy(error: BaseException) -> bool:
 
 
 def pragma(connection: Any, text: str) -> Any:
-    """On the driver: it takes microseconds there, and works in a transaction that has failed."""
+    """Bypasses Django, which is slower and refuses queries in a failed transaction."""
     if (driver := connection.connection) is None:
         return None
     with connection.wrap_database_errors:

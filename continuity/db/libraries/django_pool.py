@@ -1,7 +1,7 @@
 """Borrowing from Django's pool, and giving back, in threads that no signal can interrupt.
 
-The pool is written in Python. An interrupt inside it would cost it a connection for good, or
-leave it locked.
+The pool is written in Python. An interrupt in its code would leak a connection for good, or
+leave the pool locked.
 """
 
 from collections.abc import Callable
@@ -18,7 +18,7 @@ from continuity.db.libraries import drivers
 
 LONGEST_WAIT_TO_GIVE_BACK = 1
 
-# Two pools, so that borrowers that wait for a connection cannot block its return.
+# Two thread pools, so that borrowers that wait for a connection cannot block its return.
 _borrowers = ThreadPool(32, "continuity-borrow")
 _returners = ThreadPool(2, "continuity-return")
 _check_timeout: ContextVar[float | None] = ContextVar("continuity_check_timeout", default=None)
@@ -54,7 +54,7 @@ class PooledConnection:
         return job.result()
 
     def end(self) -> None:
-        """It may be called again."""
+        """Gives the connection back, now or when it arrives. It is idempotent."""
         self._ended = True
         if not self._taken:
             return

@@ -1,4 +1,4 @@
-"""What differs between the database drivers: cutting a call short, and notifications."""
+"""What differs between the database drivers: timeouts, interrupts and notifications."""
 
 import math
 import sqlite3
@@ -14,7 +14,7 @@ from continuity.concurrency import watchdog
 
 Params = dict[str, Any]
 
-# Drivers whose Python code an interrupt can stop between a query and its reply. Others are all C.
+# Drivers whose Python code an interrupt can stop between a query and its reply. The rest are in C.
 PYTHON_DRIVERS = frozenset({"psycopg", "pymysql", "MySQLdb"})
 
 
@@ -34,7 +34,7 @@ def descriptor_of(driver: Any) -> int | None:
 def connect_within(
     seconds: float, connection: Any, connect: Callable[[Params], Any], params: Params
 ) -> Any:
-    """Sets the driver's own timeout, as there is no socket to shut down yet. A lower one wins."""
+    """Sets the driver's timeout, unless it is lower already. There is no socket to watch yet."""
     if connection.vendor == "sqlite":
         return connect(params)
     configured = float(params.get("connect_timeout") or math.inf)
@@ -101,7 +101,7 @@ def allow_cancel(driver: Any) -> None:
 def pass_on_notifications(driver: Any, hear: Callable[[str], object]) -> None:
     """For notifications that arrive during a query, which psycopg would otherwise drop or keep."""
     if hasattr(driver, "pgconn"):
-        # In place of psycopg's own handler, which in 3.2.9 keeps each one even if it is handled.
+        # In place of psycopg's own handler, which in 3.2.9 also keeps handled notifications.
         encoding = driver.info.encoding
         driver.pgconn.notify_handler = lambda each: hear(each.extra.decode(encoding))
 
@@ -119,7 +119,7 @@ def read_notifications(driver: Any) -> Iterator[str]:
 
 
 def interrupt_inside_driver(error: BaseException, older: BaseException | None) -> bool:
-    """Whether the error, or one that led to it, left a driver in the middle of an exchange.
+    """Whether the error or any of its causes left a driver in the middle of an exchange.
 
     `older` is the exception that was being handled before the call began.
     """

@@ -41,7 +41,7 @@ class DroppedConnection:
 
     def rollback(self) -> None:
         self.restore()
-        # Django also rolls back a block that ends without an error, if an inner one has failed.
+        # Django also rolls back a block that ends without an error, after an inner block failed.
         if sys.exception() is None and self._in_atomic_block:
             raise Unavailable(EXPLANATION)
 
