@@ -8,10 +8,11 @@ from django.db.models.lookups import LessThanOrEqual
 from django.utils.translation import gettext_lazy as _
 
 from continuity.conf import config
+from continuity.db.instants import EPOCH
 from continuity.fields import ExactTextField, InstantField, PayloadField
 from continuity.models.managers import PayloadManager, StoreManager
 from continuity.protocol import request_ids
-from continuity.types import CANCELLED, DONE, FAILED, RUNNING, WAITING
+from continuity.types import CANCELLED, DONE, FAILED, RUNNING, WAITING, Message
 
 ID_LENGTH = 32
 # A failed message stays.
@@ -111,6 +112,25 @@ class InboxMessage(models.Model):
     def __str__(self) -> str:
         return f"{self.identity}/{self.message_id}"
 
+    @property
+    def run_order(self) -> tuple[datetime, int]:
+        return self.due_at, self.number
+
+    @property
+    def runs_at(self) -> datetime:
+        """When it may run, once it is first. Without a delay or a retry, that is at any time."""
+        earliest: datetime = self.due_at if self.lane == self.Lane.TIMER else self.retry_at or EPOCH
+        return earliest
+
+    def has_expired(self, now: datetime) -> bool:
+        return self.state in EXPIRING_STATES and (self.ended_at or EPOCH) < expired_before(now)
+
+    def as_message(
+        self, data: bytes | None = None, result: bytes | None = None, error: str | None = None
+    ) -> Message:
+        key, times = (self.identity, self.message_id), (self.sent_at, self.retry_at or self.due_at)
+        return Message(*key, data, self.state, *times, self.attempts, result, error)
+
 
 IS_RUNNING, IS_FAILED = Q(state=RUNNING), Q(state=FAILED)
 DUE_SINCE = Coalesce("retry_at", "due_at", output_field=InstantField())
@@ -136,10 +156,13 @@ def replaced_id(fencing_token: int) -> str:
     return f"{REPLACED}{fencing_token}"
 
 
+def expired_before(now: datetime) -> datetime:
+    return now - timedelta(seconds=config().message_retention)
+
+
 def kept_at(now: datetime) -> Q:
     """Neither replaced nor past MESSAGE_RETENTION. The rest stay until a worker sweeps."""
-    before = now - timedelta(seconds=config().message_retention)
-    is_gone = Q(ended_at__lt=before) | Q(message_id__startswith=REPLACED)
+    is_gone = Q(ended_at__lt=expired_before(now)) | Q(message_id__startswith=REPLACED)
     return ~(Q(state__in=EXPIRING_STATES) & is_gone)
 
 

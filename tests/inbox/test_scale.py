@@ -6,7 +6,7 @@ from uuid import uuid4
 import pytest
 from django.db import connection
 
-from continuity.db import statements
+from continuity.db.instants import MILLISECOND, to_epoch_ms
 from continuity.db.transactions import Database
 from continuity.inbox import Inbox
 from continuity.models import Marker, MessagePart
@@ -32,21 +32,29 @@ CLUTTER = {
 
 def add(clutter, numbers):
     def write(txn):
-        now, messages, markers = rows.now_ms(txn), [], []
+        messages, markers = [], []
         for number in numbers:
             identity, state, lane, due_in = CLUTTER[clutter](number)
-            key = uuid4().hex, identity, f"old-{number}", 1_000_000 + number
-            ended_at = now if due_in is None else None
-            messages.append(
-                rows.MessageRow(*key, state, lane, now, now + (due_in or 0), None, ended_at)
+            due_at = txn.now + (due_in or 0) * MILLISECOND
+            message = rows.new(
+                id=uuid4().hex,
+                identity=identity,
+                message_id=f"old-{number}",
+                number=1_000_000 + number,
+                state=state,
+                lane=lane,
+                sent_at=txn.now,
+                due_at=due_at,
+                ended_at=txn.now if due_in is None else None,
             )
+            messages.append(message)
             if due_in is not None:
-                markers.append([identity, due_in and now + due_in])
+                markers.append(Marker(identity=identity, ready_at=due_in and to_epoch_ms(due_at)))
         rows.insert(txn, messages)
-        statements.insert(txn, Marker, ["identity", "ready_at"], markers)
+        txn.rows(Marker).bulk_create(markers)
 
     Database("default", timeout=3600).write(write)
-    for table in (rows.TABLE, "continuity_marker"):
+    for table in ("continuity_inboxmessage", "continuity_marker"):
         scalar(f"ANALYZE {'TABLE' if connection.vendor == 'mysql' else ''} {table}")
 
 
@@ -99,8 +107,10 @@ def test_a_look_and_a_turn_read_no_more_with_five_times_the_clutter(clutter, mon
 @pytest.mark.django_db(transaction=connection.vendor == "mysql")
 def test_reading_a_shared_result_reads_no_other_messages_parts():
     def add_parts(txn):
-        parts = [["b", uuid4().hex, "result", b""] for _ in range(MANY)]
-        statements.insert(txn, MessagePart, ["identity", "message", "slot", "payload"], parts)
+        txn.rows(MessagePart).bulk_create(
+            MessagePart(identity="b", message=uuid4().hex, slot="result", payload=b"")
+            for _ in range(MANY)
+        )
 
     inbox = Inbox(ContinuityStore())
     inbox.handler("")(lambda turn: turn.take_more()[0].data)

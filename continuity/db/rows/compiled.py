@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from django.db.backends.base.base import BaseDatabaseWrapper
-from django.db.models import BinaryField, Expression, Field, Value
+from django.db.models import BinaryField, CharField, Expression, Field, Value
 from django.db.models.expressions import Combinable
 from django.db.models.sql import InsertQuery, UpdateQuery
 from django.db.models.sql.compiler import SQLCompiler
@@ -29,6 +29,7 @@ class _Slot(Expression):
         super().__init__(column)
         self.position = position
         self.is_list = is_list
+        self.is_text = isinstance(column, CharField)
 
     def as_sql(self, compiler: SQLCompiler, connection: BaseDatabaseWrapper) -> tuple[str, Any]:
         if self.is_list:
@@ -50,15 +51,18 @@ class _Statement:
     def bind(self, values: Sequence[Any], connection: BaseDatabaseWrapper) -> tuple[str, list[Any]]:
         sql, params = self.sql, []
         for param in self.params:
-            if not isinstance(param, _Slot):
+            if type(param) is not _Slot:
                 params.append(param)
                 continue
-            value, prepare = values[param.position], param.output_field.get_db_prep_save
+            value, column = values[param.position], param.output_field
             if param.is_list:
                 sql = sql.replace(LIST, ", ".join(["%s"] * len(value)) or "NULL", 1)
-                params += [prepare(item, connection) for item in value]
+                params += [column.get_db_prep_save(item, connection) for item in value]
+            elif param.is_text and type(value) is str:
+                # Most values are text, which takes five calls to come back unchanged.
+                params.append(value)
             else:
-                params.append(prepare(value, connection))
+                params.append(column.get_db_prep_save(value, connection))
         return sql, params
 
 

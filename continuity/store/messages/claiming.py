@@ -9,15 +9,16 @@ from itertools import islice
 
 from continuity.conf import config
 from continuity.db import statements
+from continuity.db.instants import to_epoch_ms
 from continuity.db.transactions import Database, Transaction
 from continuity.errors import Corruption, EncryptionKeyMissing
-from continuity.models import Fence
+from continuity.models import Fence, InboxMessage
 from continuity.protocol import tracing, validation
 from continuity.protocol.access import Access, Level
 from continuity.protocol.messages import Claim, Claimed, ClaimedTurn, Handled, longest_match
 from continuity.store.leases import fences, leases
 from continuity.store.messages import markers, parts, removal, rows, turns, work
-from continuity.store.messages.rows import BEGUN, MessageRow
+from continuity.store.messages.rows import BEGUN
 from continuity.store.messages.work import Candidate
 from continuity.store.sessions import records
 from continuity.store.storage import encryption
@@ -80,7 +81,7 @@ class _Claiming:
         self._asked = asked
         self._handlers = {each.prefix: each for each in asked.handlers}
         self._fences: dict[str, Fence] = {}
-        self._begun: list[MessageRow] = []
+        self._begun: list[InboxMessage] = []
         self._never_begun_before: set[str] = set()
         self._tidied = self._passed_over = False
 
@@ -108,7 +109,7 @@ class _Claiming:
             if fences.live_lease(transaction, locked[each.identity]) is not None:
                 transaction.locked_fences.mark_unused([each.identity])
                 continue
-            if row is None or row.runs_at > rows.now_ms(transaction):
+            if row is None or row.runs_at > transaction.now:
                 self._put_markers_off(each.identity)
                 continue
             self._begin(row)
@@ -123,14 +124,15 @@ class _Claiming:
         self._tidied = True
         # Read again, because a send may have come between the first reading and the markers.
         row = rows.next_of(transaction, identity)
-        if row is None or row.runs_at > rows.now_ms(transaction):
-            markers.reschedule(transaction, identity, ready, row.runs_at if row else None)
+        if row is None or row.runs_at > transaction.now:
+            markers.reschedule(
+                transaction, identity, ready, to_epoch_ms(row.runs_at) if row else None
+            )
 
-    def _begin(self, seen: MessageRow) -> None:
+    def _begin(self, seen: InboxMessage) -> None:
         transaction, fence = self._transaction, self._fences[seen.identity]
         # Skip the message if it is locked or has changed, as when somebody is cancelling it.
-        unless_locked = statements.locking(transaction, skip_locked=True)
-        if rows.by_id(transaction, [seen.id], unless_locked) != [seen]:
+        if not rows.lock_if_unchanged(transaction, seen):
             self._passed_over = True
             return
         crashes = seen.crashes + (seen.state == RUNNING)
@@ -162,18 +164,21 @@ class _Claiming:
         return self._handlers[longest_match(self._handlers, identity) or ""]
 
 
-def _must_run_alone(row: MessageRow) -> bool:
+def _must_run_alone(row: InboxMessage) -> bool:
     return row.crashes >= DEATHS_TO_RUN_ALONE
 
 
-def _running(transaction: Transaction, asked: Claim, access: Access) -> list[MessageRow]:
+def _running(transaction: Transaction, asked: Claim, access: Access) -> list[InboxMessage]:
     """The messages that are running under this claim already."""
-    running = rows.select(
+    # Plain SQL, because every claim over HTTP runs this, and compiled rows cannot join.
+    found = statements.fetch(
         transaction,
+        f"SELECT {rows.COLUMNS_SQL} FROM continuity_inboxmessage m "
         "JOIN continuity_fence f ON f.identity = m.identity AND f.fence = m.fencing_token "
         "WHERE m.state = %s AND m.ended_at IS NULL AND f.holder = %s",
         [RUNNING, asked.holder],
     )
+    running = map(rows.from_plain_sql, found)
     return [row for row in running if row.identity.startswith(access.prefixes(Level.WRITE))]
 
 
@@ -190,11 +195,11 @@ def _repeat_claim(transaction: Transaction, asked: Claim, access: Access) -> lis
 
 def _as_turns(
     transaction: Transaction,
-    begun: Sequence[MessageRow],
+    begun: Sequence[InboxMessage],
     grants: dict[str, LeaseGrant],
     new_ids: Container[str],
 ) -> list[ClaimedTurn]:
-    def as_turn(row: MessageRow) -> ClaimedTurn:
+    def as_turn(row: InboxMessage) -> ClaimedTurn:
         record = bound.get(row.identity) or records.start(
             transaction, row.identity, row.fencing_token
         )
@@ -206,14 +211,14 @@ def _as_turns(
         grant = grants[row.identity]
         trace = _trace(transaction, row, payloads[parts.TRACE].get(row.id))
         alone, is_retry = _must_run_alone(row), row.id not in new_ids
-        return ClaimedTurn(grant, record, row.shown(data), alone, unreadable, trace, is_retry)
+        return ClaimedTurn(grant, record, row.as_message(data), alone, unreadable, trace, is_retry)
 
     bound = records.resolve(transaction, [row.identity for row in begun])
     payloads = parts.fetch_several(transaction, begun, [parts.DATA, parts.TRACE])
     return list(map(as_turn, begun))
 
 
-def _trace(transaction: Transaction, row: MessageRow, payload: bytes | None) -> str | None:
+def _trace(transaction: Transaction, row: InboxMessage, payload: bytes | None) -> str | None:
     """None if it is unreadable. The turn then still runs, without a link to its sender's span."""
     if payload:
         with suppress(Corruption, EncryptionKeyMissing):

@@ -6,61 +6,60 @@ hour. It does so in a table of its own, because a removal must not wait for a se
 
 from collections.abc import Collection
 
+from django.db.models import F
+
 from continuity.db import statements
+from continuity.db.instants import to_epoch_ms
 from continuity.db.transactions import Transaction
-from continuity.models import Mailbox, RemovedSend
+from continuity.models import InboxMessage, Mailbox, RemovedSend
 from continuity.protocol import request_ids
 from continuity.store.messages import rows
-from continuity.store.messages.rows import MessageRow
 
 MEMORY_MS = 3_600_000
 # A little longer, because the clocks of a cluster's nodes differ.
 KEPT_MS = MEMORY_MS + 300_000
 FORGOTTEN_AT_ONCE = 2000
 # One statement, so that it sees either a message or what its removal has remembered.
+# Plain SQL, because the ORM cannot select from an aggregate.
 FIND = f"""
-    SELECT r.last_stale, {rows.COLUMNS}
+    SELECT r.last_stale, {rows.COLUMNS_SQL}
     FROM (SELECT MAX(request_id) AS last_stale FROM continuity_removedsend WHERE identity = %s) r
-    LEFT JOIN {rows.TABLE} m ON {rows.BY_MESSAGE_ID}
+    LEFT JOIN continuity_inboxmessage m ON identity = %s AND message_id = %s
 """
 
 
 def find(
     transaction: Transaction, identity: str, message_id: str
-) -> tuple[MessageRow | None, str | None]:
+) -> tuple[InboxMessage | None, str | None]:
     """The message, and the highest request id that the identity's removals have remembered."""
-    found = statements.fetch(transaction, FIND, [identity, identity, message_id])
-    last_stale, *columns = found[0]
-    row = None if columns[0] is None else rows.from_columns(columns)
-    return row, last_stale
+    [(last_stale, *columns)] = statements.fetch(transaction, FIND, [identity, identity, message_id])
+    return rows.from_plain_sql(columns) if any(columns) else None, last_stale
 
 
 def may_be_forgotten(transaction: Transaction, request_id: str) -> bool:
-    return request_id < request_ids.lowest_at(rows.now_ms(transaction) - MEMORY_MS)
+    return request_id < request_ids.lowest_at(to_epoch_ms(transaction.now) - MEMORY_MS)
 
 
-def is_recent(transaction: Transaction, row: MessageRow) -> bool:
+def is_recent(transaction: Transaction, row: InboxMessage) -> bool:
     """Whether its removal has to be remembered. A copy of an older send is refused for its age."""
     # By its end, because its send may have been repeated until then, and its followers sent.
-    return (row.ended_at or row.sent_at) >= rows.now_ms(transaction) - KEPT_MS
+    return to_epoch_ms(row.ended_at or row.sent_at) >= to_epoch_ms(transaction.now) - KEPT_MS
 
 
 def remember(transaction: Transaction, identities: Collection[str]) -> None:
     """Call this after finding the messages to remove, so that their mailboxes have their ids."""
     for some in transaction.chunks(list(identities)):
         noted = transaction.rows(Mailbox).filter(pk__in=some).exclude(last_request="")
-        if found := list(noted.values_list("identity", "last_request")):
-            statements.insert(transaction, RemovedSend, ["identity", "request_id"], found)
+        if found := list(noted.values("identity", request_id=F("last_request"))):
+            transaction.compiled(RemovedSend).create_many(found)
             forget_old(transaction)
 
 
 def forget_old(transaction: Transaction) -> None:
-    oldest = request_ids.lowest_at(rows.now_ms(transaction) - KEPT_MS)
+    oldest = request_ids.lowest_at(to_epoch_ms(transaction.now) - KEPT_MS)
     old = transaction.rows(RemovedSend).filter(request_id__lt=oldest).values_list("pk", flat=True)
     # Locked by key, so that MySQL locks no gap, and skipped if another removal is at them.
     for keys in transaction.chunks(list(old[:FORGOTTEN_AT_ONCE])):
-        among = f"id IN {statements.placeholders(keys)}"
-        locking = statements.locking(transaction, skip_locked=True)
-        sql = f"SELECT id FROM continuity_removedsend WHERE {among} {locking}"
-        free = [key for (key,) in statements.fetch(transaction, sql, keys)]
-        transaction.delete_by_key(RemovedSend, free)
+        free = transaction.compiled(RemovedSend).select_for_update(skip_locked=True)
+        locked = [key for (key,) in free.filter(pk__in=keys).values_list("pk")]
+        transaction.delete_by_key(RemovedSend, locked)

@@ -1,36 +1,33 @@
-"""Adding markers, setting them ready, and removing those that are no longer needed."""
+"""Adds markers, makes them ready, reschedules them, and removes those that are not needed."""
 
 from collections.abc import Sequence
 
-from continuity.db import statements
+from continuity.db.rows.plain import Rows
 from continuity.db.transactions import Transaction
 from continuity.models import Marker
 from continuity.store.waiting import notifications
 from continuity.waking.polls import WORK
 
 AT_ONCE = 500
-OF_IDENTITY = "SELECT id FROM continuity_marker WHERE ready_at = %s AND identity = %s"
 
 
 def add(transaction: Transaction, identity: str, ready_at: int = Marker.READY) -> None:
-    statements.insert(transaction, Marker, ["identity", "ready_at"], [[identity, ready_at]])
+    transaction.compiled(Marker).create(identity=identity, ready_at=ready_at)
     notifications.tell_watchers(transaction, WORK)
 
 
 def mark_due_as_ready(transaction: Transaction) -> int:
-    """Sets due markers ready for every prefix, so that none is read twice. Returns how many."""
-    due = (
-        f"SELECT id FROM continuity_marker WHERE ready_at > {Marker.READY} AND ready_at <= "
-        f"{transaction.dialect.now_ms()} ORDER BY ready_at LIMIT {AT_ONCE}"
-    )
-    if ids := _lock(transaction, due):
-        _move(transaction, ids, Marker.READY)
+    """Covers every prefix, so that no due marker is read twice. Returns the number of markers."""
+    now = transaction.dialect.now_ms()
+    due = transaction.compiled(Marker).filter(ready_at__gt=Marker.READY, ready_at__lte=now)
+    if ids := _lock_unless_locked(due.order_by("ready_at")[:AT_ONCE]):
+        transaction.compiled(Marker).filter(pk__in=ids).update(ready_at=Marker.READY)
         notifications.tell_watchers(transaction, WORK)
     return len(ids)
 
 
 def mark_ready(transaction: Transaction, identities: Sequence[str]) -> None:
-    """Early does no harm: a claim that finds nothing due moves the marker back."""
+    """Too early does no harm: a claim that finds no message due reschedules the marker."""
     later = transaction.rows(Marker).filter(ready_at__gt=Marker.READY, identity__in=identities)
     if later.update(ready_at=Marker.READY):
         notifications.tell_watchers(transaction, WORK)
@@ -38,7 +35,8 @@ def mark_ready(transaction: Transaction, identities: Sequence[str]) -> None:
 
 def lock_ready(transaction: Transaction, identity: str) -> list[int]:
     """Needs the fence's lock. Otherwise two claims could between them remove every marker."""
-    return _lock(transaction, OF_IDENTITY, Marker.READY, identity)
+    ready = transaction.compiled(Marker).filter(ready_at=Marker.READY, identity=identity)
+    return _lock_unless_locked(ready)
 
 
 def keep_one(transaction: Transaction, ready: list[int]) -> None:
@@ -52,18 +50,13 @@ def reschedule(
 
     Read `until` after locking the markers, so that it accounts for every message that added one.
     """
-    if until is not None and not statements.fetch(
-        transaction, f"{OF_IDENTITY} LIMIT 1", [until, identity]
-    ):
-        _move(transaction, ready[:1], until)
+    markers = transaction.compiled(Marker).without_lock()
+    at_that_time = markers.filter(ready_at=until, identity=identity)[:1]
+    if until is not None and not at_that_time.values_list("pk"):
+        markers.filter(pk=ready[0]).update(ready_at=until)
         ready = ready[1:]
     transaction.delete_by_key(Marker, ready)
 
 
-def _lock(transaction: Transaction, select: str, *params: object) -> list[int]:
-    sql = f"{select} {statements.locking(transaction, skip_locked=True)}"
-    return [key for (key,) in statements.fetch(transaction, sql, params)]
-
-
-def _move(transaction: Transaction, ids: list[int], ready_at: int) -> None:
-    transaction.rows(Marker).filter(pk__in=ids).update(ready_at=ready_at)
+def _lock_unless_locked(markers: Rows) -> list[int]:
+    return [key for (key,) in markers.select_for_update(skip_locked=True).values_list("pk")]

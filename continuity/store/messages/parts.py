@@ -5,10 +5,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from django.db.models import Func, IntegerField
 
-from continuity.db import statements
 from continuity.db.transactions import Transaction
-from continuity.models import MessagePart
-from continuity.store.messages.rows import MessageRow
+from continuity.models import InboxMessage, MessagePart
 from continuity.store.storage import cipher, codec, encryption, payloads, versions
 
 # Stored parts depend on all of these for ever.
@@ -24,14 +22,13 @@ DESCRIPTIONS = {
     JOURNAL: "journal of a step",
     "more": "record of take_more()",
 }
-COLUMNS = "identity", "message", "slot", "payload"
 
 
 def more_slot(call: int) -> str:
     return f"more:{call}"
 
 
-def step_key(row: MessageRow, step: str) -> str:
+def step_key(row: InboxMessage, step: str) -> str:
     return hashlib.sha256(f"{row.id}/{step}".encode()).hexdigest()[:32]
 
 
@@ -51,84 +48,76 @@ def decode(part: bytes | None) -> bytes:
     return content
 
 
-def name_of(row: MessageRow, slot: str) -> str:
-    return f"The {DESCRIPTIONS.get(slot.partition(':')[0], slot)} of {row}"
+def name_of(row: InboxMessage, slot: str) -> str:
+    return f"The {DESCRIPTIONS.get(slot.partition(':')[0], slot)} of message {row.message_id!r}"
 
 
 def opener(
-    transaction: Transaction, row: MessageRow, slot: str, payload: bytes
+    transaction: Transaction, row: InboxMessage, slot: str, payload: bytes
 ) -> Callable[[], bytes]:
     return encryption.opener(transaction, bytes(payload), place(row.identity, row.id, slot))
 
 
 def content_of(
-    transaction: Transaction, row: MessageRow, slot: str, payload: bytes | None
+    transaction: Transaction, row: InboxMessage, slot: str, payload: bytes | None
 ) -> bytes:
     with versions.reading(name_of(row, slot)):
         return decode(payload and opener(transaction, row, slot, payload)())
 
 
-def sealed(transaction: Transaction, row: MessageRow, slot: str, part: bytes) -> bytes:
+def sealed(transaction: Transaction, row: InboxMessage, slot: str, part: bytes) -> bytes:
     payload = cipher.seal(part, place(row.identity, row.id, slot))
     return payloads.check_fits(transaction, payload, "a message")
 
 
-def add_encoded(transaction: Transaction, row: MessageRow, slot: str, part: bytes) -> None:
+def add(transaction: Transaction, row: InboxMessage, slot: str, content: bytes) -> None:
+    add_encoded(transaction, row, {slot: encode(content)})
+
+
+def add_encoded(transaction: Transaction, row: InboxMessage, by_slot: Mapping[str, bytes]) -> None:
+    """In one statement, so all parts but one have to be small."""
     encryption.admit_write(transaction)
-    values = row.identity, row.id, slot, sealed(transaction, row, slot, part)
-    statements.insert(transaction, MessagePart, COLUMNS, [values])
-
-
-def add(transaction: Transaction, row: MessageRow, slot: str, content: bytes) -> None:
-    add_encoded(transaction, row, slot, encode(content))
-
-
-def add_several(transaction: Transaction, row: MessageRow, contents: Mapping[str, bytes]) -> None:
-    """In one statement, so all but one of them have to be small."""
-    encryption.admit_write(transaction)
-    values = [
-        (row.identity, row.id, slot, sealed(transaction, row, slot, encode(content)))
-        for slot, content in contents.items()
+    owner = {"identity": row.identity, "message": row.id}
+    new = [
+        {**owner, "slot": slot, "payload": sealed(transaction, row, slot, part)}
+        for slot, part in by_slot.items()
     ]
-    statements.insert(transaction, MessagePart, COLUMNS, values)
+    transaction.compiled(MessagePart).create_many(new)
 
 
-def replace(transaction: Transaction, row: MessageRow, slot: str, content: bytes) -> None:
+def replace(transaction: Transaction, row: InboxMessage, slot: str, content: bytes) -> None:
     transaction.delete(MessagePart, message=row.id, slot=slot)
     add(transaction, row, slot, content)
 
 
-def fetch(transaction: Transaction, owners: Sequence[MessageRow], slot: str) -> dict[str, bytes]:
+def fetch(transaction: Transaction, owners: Sequence[InboxMessage], slot: str) -> dict[str, bytes]:
     """The stored payloads, by the id of their message."""
     return fetch_several(transaction, owners, [slot])[slot]
 
 
 def fetch_several(
-    transaction: Transaction, owners: Sequence[MessageRow], slots: Sequence[str]
+    transaction: Transaction, owners: Sequence[InboxMessage], slots: Sequence[str]
 ) -> dict[str, dict[str, bytes]]:
     """As fetch(), by slot."""
     found: dict[str, dict[str, bytes]] = {slot: {} for slot in slots}
-    recorded = encryption.COLUMN.sql(transaction.dialect.connection)
+    in_slots = transaction.compiled(MessagePart).without_lock().filter(slot__in=slots)
+    columns = "message", "slot", "payload", encryption.COLUMN
     for ids in transaction.chunks([row.id for row in owners]):
-        sql = (
-            f"SELECT message, slot, {transaction.dialect.as_bytes_sql.format('payload')}, "
-            f"{recorded} FROM continuity_messagepart "
-            f"WHERE slot IN {statements.placeholders(slots)} AND message IN "
-        )
-        rows = statements.fetch(transaction, sql + statements.placeholders(ids), [*slots, *ids])
-        for message, slot, payload, column in rows:
+        for message, slot, payload, column in in_slots.filter(message__in=ids).values_list(
+            *columns
+        ):
             encryption.note_read(transaction, column)
             found[slot][message] = bytes(payload)
     return found
 
 
-def read(transaction: Transaction, row: MessageRow, slot: str) -> bytes | None:
+def read(transaction: Transaction, row: InboxMessage, slot: str) -> bytes | None:
     """None if the slot is empty."""
     return read_several(transaction, row, [slot]).get(slot)
 
 
 def read_several(
-    transaction: Transaction, row: MessageRow, slots: Sequence[str]
+    transaction: Transaction, row: InboxMessage, slots: Sequence[str]
 ) -> dict[str, bytes]:
     """The content of each slot that has any."""
     return {
@@ -140,7 +129,7 @@ def read_several(
 
 
 def least_sizes(
-    transaction: Transaction, owners: Sequence[MessageRow], slot: str
+    transaction: Transaction, owners: Sequence[InboxMessage], slot: str
 ) -> dict[str, int]:
     """By the id of their message, without reading them. Exact if they are encrypted."""
     # Django's Length would count characters on MySQL.
@@ -152,7 +141,7 @@ def least_sizes(
     return sizes
 
 
-def all_of(transaction: Transaction, row: MessageRow) -> Iterator[tuple[str, bytes]]:
+def all_of(transaction: Transaction, row: InboxMessage) -> Iterator[tuple[str, bytes]]:
     """Each slot and its stored payload."""
     found = transaction.rows(MessagePart).filter(message=row.id).order_by("slot")
     return iter(found.values_list("slot", "payload"))

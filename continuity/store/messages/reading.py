@@ -1,20 +1,18 @@
 """Reading messages, without a lock."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from datetime import datetime
+from typing import Any
 
-from continuity.db import statements
-from continuity.db.instants import to_epoch_ms
+from django.db.models import OuterRef, QuerySet, Subquery
+
 from continuity.db.transactions import Database, Transaction
 from continuity.errors import Corruption, EncryptionKeyMissing
-from continuity.models import InboxMessage
+from continuity.models import InboxMessage, MessagePart
 from continuity.models.messages import kept_at
 from continuity.protocol.access import Access, Level
 from continuity.protocol.operations import ListPage, Page
 from continuity.store import listing
 from continuity.store.messages import parts, rows
-from continuity.store.messages.rows import MessageRow
 from continuity.store.storage import encryption
 from continuity.types import DONE, Message
 
@@ -22,9 +20,22 @@ FILTERS = ("identity", "prefix", "state")
 PAGE_SIZE = 1000
 
 
+def _payload(owner: str, slot: str) -> Any:
+    part: Any = QuerySet(MessagePart).filter(message=OuterRef(owner), slot=slot)
+    return Subquery(part.values("payload"))
+
+
+PAYLOADS = (
+    _payload("pk", parts.DATA),
+    _payload("pk", parts.ERROR),
+    _payload("pk", parts.RESULT),
+    _payload("leader", parts.RESULT),
+)
+
+
 def get(transaction: Transaction, identity: str, message_id: str, access: Access) -> Message | None:
     found = find_whole(transaction, identity, message_id)
-    if found is None or found[0].has_expired(rows.now_ms(transaction)):
+    if found is None or found[0].has_expired(transaction.now):
         return None
     access.require_for_message(Level.READ, identity, found[0].sender)
     return found[1]
@@ -32,30 +43,22 @@ def get(transaction: Transaction, identity: str, message_id: str, access: Access
 
 def find_whole(
     transaction: Transaction, identity: str, message_id: str
-) -> tuple[MessageRow, Message] | None:
+) -> tuple[InboxMessage, Message] | None:
     """In one statement, so that a commit or a removal meanwhile cannot look like damage."""
-    sql = (
-        f"SELECT p.slot, {transaction.dialect.as_bytes_sql.format('p.payload')}, p.message, "
-        f"{encryption.COLUMN.sql(transaction.dialect.connection)}, "
-        f"{rows.COLUMNS} FROM {rows.TABLE} m LEFT JOIN continuity_messagepart p "
-        "ON p.message IN (m.id, m.leader) AND p.slot IN (%s, %s, %s) "
-        "AND (p.message = m.id OR p.slot = %s) WHERE m.identity = %s AND m.message_id = %s"
-    )
-    slots = parts.DATA, parts.RESULT, parts.ERROR, parts.RESULT
-    if not (found := statements.fetch(transaction, sql, [*slots, identity, message_id])):
+    query = rows.where(transaction, identity=identity, message_id=message_id)
+    if not (found := query.values_list(*PAYLOADS, encryption.COLUMN, *rows.COLUMNS)):
         return None
-    row = rows.from_columns(found[0][4:])
-    encryption.note_read(transaction, found[0][3])
-    payloads = {(message, slot): payload for slot, payload, message, *_ in found}
-    data = parts.content_of(transaction, row, parts.DATA, payloads.get((row.id, parts.DATA)))
-    result = None
-    if row.has_result:
-        # A taken message has its leader's result, unless 0.2.0 stored a copy with it.
-        owner = row.id if (row.id, parts.RESULT) in payloads else row.leader or row.id
-        payload = payloads.get((owner, parts.RESULT))
-        result = parts.content_of(transaction, replace(row, id=owner), parts.RESULT, payload)
-    error = _error(transaction, row, payloads.get((row.id, parts.ERROR)))
-    return row, row.shown(data, result, error)
+    [(data, error, own_result, leaders_result, recorded, *columns)] = found
+    encryption.note_read(transaction, recorded)
+    row, result = rows.from_columns(columns), None
+    data = parts.content_of(transaction, row, parts.DATA, data)
+    # A follower has its leader's result, unless 0.2.0 stored a copy with the follower.
+    if row.has_result and row.leader and own_result is None:
+        as_leader = rows.with_values(row, id=row.leader)
+        result = parts.content_of(transaction, as_leader, parts.RESULT, leaders_result)
+    elif row.has_result:
+        result = parts.content_of(transaction, row, parts.RESULT, own_result)
+    return row, row.as_message(data, result, _error(transaction, row, error))
 
 
 def page(database: Database, asked: ListPage[Message], access: Access) -> Page[Message]:
@@ -68,11 +71,12 @@ def page(database: Database, asked: ListPage[Message], access: Access) -> Page[M
             identity, _, number = str(asked.after).partition("/")
             wanted = wanted.filter(identity__gte=identity)
             wanted = wanted.exclude(identity=identity, number__lte=int(number))
-        found = [_as_row(each) for each in wanted.values_list(*rows.NAMES)[: size + 1]]
+        found = rows.fetch(transaction, wanted[: size + 1])
         tried = [row for row in found[:size] if row.state != DONE]
         errors = parts.fetch(transaction, tried, parts.ERROR)
         items = [
-            row.shown(error=_error(transaction, row, errors.get(row.id))) for row in found[:size]
+            row.as_message(error=_error(transaction, row, errors.get(row.id)))
+            for row in found[:size]
         ]
         last = found[size - 1] if len(found) > size else None
         return Page(items, f"{last.identity}/{last.number}" if last else None)
@@ -82,17 +86,12 @@ def page(database: Database, asked: ListPage[Message], access: Access) -> Page[M
 
 
 def errors_of(transaction: Transaction, ids: Sequence[str]) -> dict[str, str | None]:
-    wanted = transaction.rows(InboxMessage).filter(pk__in=ids).values_list(*rows.NAMES)
-    found = [_as_row(each) for each in wanted]
+    found = rows.fetch(transaction, rows.where(transaction, pk__in=ids))
     errors = parts.fetch(transaction, found, parts.ERROR)
     return {row.id: _error(transaction, row, errors.get(row.id)) for row in found}
 
 
-def _as_row(values: Sequence[object]) -> MessageRow:
-    return rows.from_columns([to_epoch_ms(v) if isinstance(v, datetime) else v for v in values])
-
-
-def _error(transaction: Transaction, row: MessageRow, payload: bytes | None) -> str | None:
+def _error(transaction: Transaction, row: InboxMessage, payload: bytes | None) -> str | None:
     if payload is None or row.state == DONE:
         return None
     try:

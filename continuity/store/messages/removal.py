@@ -2,13 +2,15 @@
 
 import time
 from collections.abc import Sequence
+from typing import Any
 
-from continuity.db import statements
+from django.db.models import F, Lookup
+
+from continuity.db.dialects import dialect_of
 from continuity.db.transactions import Database, Transaction
 from continuity.models import InboxMessage, MessagePart
-from continuity.models.messages import EXPIRING_STATES
+from continuity.models.messages import EXPIRING_STATES, expired_before
 from continuity.store.messages import late_sends, rows
-from continuity.store.messages.rows import MessageRow
 from continuity.store.waiting import notifications
 
 AT_ONCE = 500
@@ -18,9 +20,24 @@ SWEEP_EVERY = 1
 _sweep_at: dict[str, float] = {}
 
 
-def remove(transaction: Transaction, ids: Sequence[str]) -> int:
-    _remember(transaction, rows.by_id(transaction, ids))
-    return delete(transaction, ids)
+class _EqualBeforeRange(Lookup):
+    """Equality on an index's first column, written so that the next column's range is used."""
+
+    def as_sql(self, compiler: Any, connection: Any) -> tuple[str, Any]:
+        column, _ = self.process_lhs(compiler, connection)
+        value, params = self.process_rhs(compiler, connection)
+        sql = dialect_of(connection).equal_before_range_sql.format(column, value)
+        return sql, [*params] * sql.count("%s")
+
+
+IN_EXPIRING_STATE = [_EqualBeforeRange(F("state"), state) for state in EXPIRING_STATES]
+
+
+def remove(transaction: Transaction, ended: Sequence[InboxMessage]) -> int:
+    """Deletes the messages, and remembers enough to refuse late copies of their sends."""
+    recent = (row for row in ended if late_sends.is_recent(transaction, row))
+    late_sends.remember(transaction, {row.identity for row in recent})
+    return delete(transaction, list(dict.fromkeys(row.id for row in ended)))
 
 
 def delete(transaction: Transaction, ids: Sequence[str]) -> int:
@@ -31,15 +48,13 @@ def delete(transaction: Transaction, ids: Sequence[str]) -> int:
     return transaction.delete_by_key(InboxMessage, ids)
 
 
-def remove_with_followers(transaction: Transaction, ended: Sequence[MessageRow]) -> int:
+def remove_with_followers(transaction: Transaction, ended: Sequence[InboxMessage]) -> int:
     """A turn's result is stored with its first message, so the others cannot outlast that one."""
-    ids = dict.fromkeys(row.id for row in ended)
+    together = list(ended)
     for row in (each for each in ended if each.has_followers):
-        sql = f"SELECT id FROM {rows.TABLE} WHERE state = %s AND ended_at = %s AND leader = %s"
-        found = statements.fetch(transaction, sql, [row.state, row.ended_at, row.id])
-        ids |= dict.fromkeys(key for (key,) in found)
-    _remember(transaction, ended)
-    return delete(transaction, list(ids))
+        followers = rows.where(transaction, state=row.state, ended_at=row.ended_at, leader=row.id)
+        together += rows.fetch(transaction, followers)
+    return remove(transaction, together)
 
 
 def erase(transaction: Transaction, identity: str) -> None:
@@ -53,18 +68,18 @@ def erase(transaction: Transaction, identity: str) -> None:
 def sweep_now_and_then(database: Database) -> None:
     """Removes some expired messages. While more are left, the next call does so again."""
 
-    def expired(transaction: Transaction, locking: str = "") -> list[MessageRow]:
-        before = rows.expired_before(rows.now_ms(transaction))
-        found = []
-        for state in EXPIRING_STATES:
-            in_state = transaction.dialect.equal_before_range_sql.format("state", f"'{state}'")
-            oldest = f"ORDER BY state, ended_at LIMIT {AT_ONCE} {locking}"
-            where = f"WHERE {in_state} AND ended_at < %s {oldest}"
-            found += rows.select(transaction, where, [before])
-        return found
+    def expired(transaction: Transaction, lock: bool = False) -> list[InboxMessage]:
+        old = rows.where(transaction, ended_at__lt=expired_before(transaction.now))
+        oldest = old.order_by("state", "ended_at")[:AT_ONCE]
+        query = oldest.select_for_update(skip_locked=True) if lock else oldest
+        return [
+            row
+            for state in IN_EXPIRING_STATE
+            for row in rows.fetch(transaction, query.filter(state))
+        ]
 
     def sweep(transaction: Transaction) -> int:
-        ended = expired(transaction, statements.locking(transaction, skip_locked=True))
+        ended = expired(transaction, lock=True)
         late_sends.forget_old(transaction)
         return remove_with_followers(transaction, ended)
 
@@ -72,8 +87,3 @@ def sweep_now_and_then(database: Database) -> None:
         _sweep_at[database.alias] = time.monotonic() + SWEEP_EVERY
         if database.poll(expired) and database.write(sweep) >= AT_ONCE:
             _sweep_at[database.alias] = 0
-
-
-def _remember(transaction: Transaction, removed: Sequence[MessageRow]) -> None:
-    recent = (row for row in removed if late_sends.is_recent(transaction, row))
-    late_sends.remember(transaction, {row.identity for row in recent})

@@ -1,164 +1,142 @@
-"""Reads and changes messages' rows. Plain SQL, because every turn runs several of these."""
+"""Reads and changes the rows of InboxMessage."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from copy import copy
 from typing import Any
 
-from continuity.conf import config
+from django.db.models import QuerySet
+
 from continuity.db import statements
-from continuity.db.instants import from_epoch_ms, to_epoch_ms
+from continuity.db.instants import from_epoch_ms
+from continuity.db.rows.plain import Rows
 from continuity.db.transactions import Transaction, expect_rows
+from continuity.fields import DatabaseNow
 from continuity.models import InboxMessage
 from continuity.models.messages import EXPIRING_STATES
-from continuity.types import Message
 
-Lane = InboxMessage.Lane
-BEGUN, IMMEDIATE, TIMER, FOLLOWING, ENDED = map(int, Lane)
-# Keeps a statement below SQLite's limit on parameters.
-ROWS_AT_ONCE = 50
-
-
-@dataclass(frozen=True)
-class MessageRow:
-    """The columns of InboxMessage, with times in milliseconds since 1970."""
-
-    id: str
-    identity: str
-    message_id: str
-    number: int
-    state: str
-    lane: int
-    sent_at: int
-    due_at: int
-    retry_at: int | None = None
-    ended_at: int | None = None
-    attempts: int = 0
-    crashes: int = 0
-    fencing_token: int = 0
-    leader: str = ""
-    sender: str = ""
-    has_followers: bool = False
-    has_result: bool = False
-
-    def __str__(self) -> str:
-        return f"message {self.message_id!r}"
-
-    @property
-    def order(self) -> tuple[int, int]:
-        return self.due_at, self.number
-
-    @property
-    def runs_at(self) -> int:
-        """When it may run once it is first. 0 without a delay or retry, whatever the clock says."""
-        return self.due_at if self.lane == TIMER else self.retry_at or 0
-
-    def has_expired(self, now: int) -> bool:
-        return self.state in EXPIRING_STATES and (self.ended_at or 0) < expired_before(now)
-
-    def shown(
-        self, data: bytes | None = None, result: bytes | None = None, error: str | None = None
-    ) -> Message:
-        sent_at, due_at = map(from_epoch_ms, (self.sent_at, self.retry_at or self.due_at))
-        key = self.identity, self.message_id
-        return Message(*key, data, self.state, sent_at, due_at, self.attempts, result, error)
-
-
-NAMES = [each.name for each in fields(MessageRow)]
-COLUMNS = ", ".join(f"m.{name}" for name in NAMES)
-TABLE = InboxMessage._meta.db_table
-BY_MESSAGE_ID = "identity = %s AND message_id = %s"
-IN_ORDER = "ORDER BY due_at, number"
-# The message that has begun or else the first without a delay, and the first timer.
+BEGUN, IMMEDIATE, TIMER, FOLLOWING, ENDED = map(int, InboxMessage.Lane)
+NOW = DatabaseNow()
+COLUMNS = [each.attname for each in InboxMessage._meta.fields]
+COLUMNS_SQL = ", ".join(f"m.{name}" for name in COLUMNS)
+LOADERS = [getattr(each, "from_db_value", each.to_python) for each in InboxMessage._meta.fields]
+RUN_ORDER = "due_at", "number"
+# What followers have in common with their leader.
+SHARED_COLUMNS = "state", "retry_at", "ended_at", "attempts", "has_result"
+# The message that has begun, or else the first without a delay; and the first timer.
+# Plain SQL, because on SQLite the ORM allows no LIMIT inside a UNION.
 FIRSTS = f"""
     SELECT {{now}}, a.* FROM (
-        SELECT {COLUMNS} FROM {TABLE} m WHERE {{of_identity}} AND lane < {TIMER}
+        SELECT {COLUMNS_SQL} FROM continuity_inboxmessage m WHERE {{of_identity}} AND lane < {TIMER}
         ORDER BY identity, lane, due_at, number LIMIT 1
     ) a UNION ALL SELECT {{now}}, b.* FROM (
-        SELECT {COLUMNS} FROM {TABLE} m WHERE identity = %s AND lane = {TIMER} {IN_ORDER} LIMIT 1
+        SELECT {COLUMNS_SQL} FROM continuity_inboxmessage m WHERE identity = %s AND lane = {TIMER}
+        ORDER BY due_at, number LIMIT 1
     ) b
 """
 
 
-def now_ms(transaction: Transaction) -> int:
-    return to_epoch_ms(transaction.now)
+def new(**columns: Any) -> InboxMessage:
+    """An unsaved message that has had no attempt."""
+    counts = {"attempts": 0, "crashes": 0, "fencing_token": 0}
+    flags = {"has_followers": False, "has_result": False}
+    return InboxMessage(**{**counts, **flags, "sender": "", **columns})
 
 
-def expired_before(now: int) -> int:
-    return now - round(config().message_retention * 1000)
+def columns_of(row: InboxMessage) -> dict[str, Any]:
+    """Compare these, because two model instances are equal whenever their keys are."""
+    return {name: getattr(row, name) for name in COLUMNS}
 
 
-def from_columns(values: Sequence[Any]) -> MessageRow:
-    return MessageRow(*values[:-2], *map(bool, values[-2:]))
+def with_values(row: InboxMessage, **values: Any) -> InboxMessage:
+    """A changed copy. It writes nothing."""
+    vars(changed := copy(row)).update(values)
+    return changed
 
 
-def select(transaction: Transaction, rest: str, params: Sequence[object]) -> list[MessageRow]:
-    sql = f"SELECT {transaction.dialect.now_ms_sql}, {COLUMNS} FROM {TABLE} m {rest}"
-    found = statements.fetch(transaction, sql, params)
-    rows = [from_columns(each[1:]) for each in found]
-    if found:
-        transaction.note_time(from_epoch_ms(found[0][0]))
-    return rows
+def where(transaction: Transaction, *conditions: Any, **lookups: object) -> Rows:
+    """A query for fetch(). It takes no lock unless asked to."""
+    return transaction.compiled(InboxMessage).without_lock().filter(*conditions, **lookups)
+
+
+def fetch(transaction: Transaction, query: Rows | QuerySet[InboxMessage]) -> list[InboxMessage]:
+    """Also reads the database's clock, which saves `transaction.now` a query."""
+    found = []
+    for *values, now in query.values_list(*COLUMNS, NOW):
+        transaction.note_time(now)
+        found.append(from_columns(values))
+    return found
+
+
+def from_columns(values: Sequence[Any]) -> InboxMessage:
+    """From the values of COLUMNS."""
+    return InboxMessage.from_db(None, COLUMNS, values)
+
+
+def from_plain_sql(values: Sequence[Any]) -> InboxMessage:
+    """From the values of COLUMNS_SQL. QuerySet.raw() would add a tenth to a send's CPU time."""
+    return from_columns([load(each) for load, each in zip(LOADERS, values, strict=True)])
 
 
 def find(
     transaction: Transaction, identity: str, message_id: str, *, lock: bool = False
-) -> MessageRow | None:
-    locking = statements.locking(transaction) if lock else ""
-    for row in select(transaction, f"WHERE {BY_MESSAGE_ID} {locking}", [identity, message_id]):
-        return row
-    return None
+) -> InboxMessage | None:
+    query = where(transaction, identity=identity, message_id=message_id)
+    return next(iter(fetch(transaction, query.select_for_update() if lock else query)), None)
 
 
-def by_id(transaction: Transaction, ids: Sequence[str], locking: str = "") -> list[MessageRow]:
+def by_id(
+    transaction: Transaction, ids: Sequence[str], *, lock: bool = False
+) -> list[InboxMessage]:
     """In the order of the ids. One at a time, so that MySQL locks no other row on its way."""
-    return [row for each in ids for row in select(transaction, f"WHERE id = %s {locking}", [each])]
+    query = where(transaction).select_for_update() if lock else where(transaction)
+    return [row for each in ids for row in fetch(transaction, query.filter(pk=each))]
 
 
-def next_of(transaction: Transaction, identity: str) -> MessageRow | None:
+def lock_if_unchanged(transaction: Transaction, seen: InboxMessage) -> bool:
+    """False if another transaction has locked the row, or has changed it since it was seen."""
+    found = fetch(transaction, where(transaction, pk=seen.id).select_for_update(skip_locked=True))
+    return [columns_of(row) for row in found] == [columns_of(seen)]
+
+
+def next_of(transaction: Transaction, identity: str) -> InboxMessage | None:
     """The message that runs next, even if its time has not come."""
     of_identity = transaction.dialect.equal_before_range_sql.format("identity", "%s")
     sql = FIRSTS.format(now=transaction.dialect.now_ms_sql, of_identity=of_identity)
     if not (found := statements.fetch(transaction, sql, [identity] * sql.count("%s"))):
         return None
-    firsts = [from_columns(each[1:]) for each in found]
     transaction.note_time(from_epoch_ms(found[0][0]))
-    now = now_ms(transaction)
-    return min(firsts, key=lambda row: (row.lane != BEGUN, row.runs_at > now, row.order))
+    firsts = [from_plain_sql(each[1:]) for each in found]
+    now = transaction.now
+    return min(firsts, key=lambda row: (row.lane != BEGUN, row.runs_at > now, row.run_order))
 
 
-def insert(transaction: Transaction, new: Sequence[MessageRow]) -> None:
-    for start in range(0, len(new), ROWS_AT_ONCE):
-        values = [list(vars(row).values()) for row in new[start : start + ROWS_AT_ONCE]]
-        statements.insert(transaction, InboxMessage, NAMES, values)
+def insert(transaction: Transaction, rows: Sequence[InboxMessage]) -> None:
+    transaction.compiled(InboxMessage).create_many([columns_of(row) for row in rows])
 
 
-def update(transaction: Transaction, row: MessageRow, **values: Any) -> MessageRow:
-    """The row has to be locked."""
-    sql = f"UPDATE {TABLE} SET {_assignments(values)} WHERE id = %s AND state = %s"
-    expect_rows(statements.change(transaction, sql, [*values.values(), row.id, row.state]))
-    return replace(row, **values)
+def update(transaction: Transaction, row: InboxMessage, **values: Any) -> InboxMessage:
+    """Returns a changed copy of the row, which has to be locked."""
+    unchanged = transaction.compiled(InboxMessage).filter(pk=row.id, state=row.state)
+    expect_rows(unchanged.update(**values))
+    return with_values(row, **values)
 
 
-def followers(transaction: Transaction, leader: MessageRow) -> list[MessageRow]:
+def followers(transaction: Transaction, leader: InboxMessage) -> list[InboxMessage]:
+    """The messages that the leader's turn has taken, until they are done or cancelled."""
     if not leader.has_followers:
         return []
-    where = f"WHERE identity = %s AND lane = {FOLLOWING} AND leader = %s {IN_ORDER}"
-    return select(transaction, where, [leader.identity, leader.id])
+    query = where(transaction, identity=leader.identity, lane=FOLLOWING, leader=leader.id)
+    return fetch(transaction, query.order_by(*RUN_ORDER))
 
 
 def update_with_followers(
-    transaction: Transaction, leader: MessageRow, **values: Any
-) -> list[MessageRow]:
+    transaction: Transaction, leader: InboxMessage, **values: Any
+) -> list[InboxMessage]:
     """Returns the rows, leader first. Followers keep their lane until done or cancelled."""
     shared = {
         name: value
         for name, value in values.items()
-        if name in ("state", "retry_at", "ended_at", "attempts", "has_result")
-        or (name == "lane" and values["state"] in EXPIRING_STATES)
+        if name in SHARED_COLUMNS or (name == "lane" and values["state"] in EXPIRING_STATES)
     }
     others = [update(transaction, each, **shared) for each in followers(transaction, leader)]
     return [update(transaction, leader, **values), *others]
-
-
-def _assignments(values: dict[str, Any]) -> str:
-    return ", ".join(f"{name} = %s" for name in values)

@@ -1,24 +1,23 @@
 """Sending, cancelling and retrying. None of it locks a fence."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 from uuid import uuid4
 
 from django.db import IntegrityError
 
 from continuity.conf import config
-from continuity.db import statements
+from continuity.db.instants import from_epoch_ms, to_epoch_ms
 from continuity.db.transactions import Transaction, expect_rows
 from continuity.errors import InboxFull, MessageConflict, Unavailable
-from continuity.fields import DatabaseNow
-from continuity.models import Mailbox, Marker
+from continuity.models import InboxMessage, Mailbox, Marker
 from continuity.models.messages import replaced_id
 from continuity.protocol import request_ids, tracing
 from continuity.protocol.access import FULL_ACCESS, Access, Level
 from continuity.protocol.messages import Cancel, Send
 from continuity.store.messages import late_sends, markers, parts, reading, removal, rows
-from continuity.store.messages.rows import BEGUN, ENDED, FOLLOWING, IMMEDIATE, TIMER, MessageRow
+from continuity.store.messages.rows import BEGUN, ENDED, FOLLOWING, IMMEDIATE, TIMER
 from continuity.store.sessions import late_copies
 from continuity.store.storage import encryption
 from continuity.store.waiting import notifications
@@ -26,7 +25,6 @@ from continuity.types import CANCELLED, FAILED, RUNNING, WAITING, Message
 
 # Counting the waiting messages is slow, so it runs this often in MAX_WAITING_MESSAGES sends.
 COUNTS_PER_LIMIT = 100
-NOW = DatabaseNow()
 
 
 @dataclass
@@ -38,35 +36,33 @@ class LockedMailbox:
     last_number: int
     last_due_at: int
     last_request: str
-    """move_to() stores it."""
 
-    def take_place(self, delay_ms: int = 0) -> dict[str, int]:
+    def take_place(self, delay_ms: int = 0, request_id: str = "") -> dict[str, Any]:
         """The columns that put a message behind all that were sent before it."""
-        due_at = rows.now_ms(self.transaction) + delay_ms
+        due_at = to_epoch_ms(self.transaction.now) + delay_ms
         if not delay_ms:
             due_at = max(due_at, self.last_due_at)
-        self.move_to(self.last_number + 1, self.last_due_at if delay_ms else due_at)
-        markers.add(self.transaction, self.identity, due_at if delay_ms else Marker.READY)
-        return {
-            "number": self.last_number,
-            "due_at": due_at,
-            "lane": TIMER if delay_ms else IMMEDIATE,
-        }
-
-    def move_to(self, number: int, due_at: int) -> None:
-        unchanged = self.transaction.compiled(Mailbox).filter(
-            pk=self.identity, last_number=self.last_number
+        self.update(
+            last_number=self.last_number + 1,
+            last_due_at=self.last_due_at if delay_ms else due_at,
+            last_request=max(self.last_request, request_id),
         )
-        moved = {"last_number": number, "last_due_at": due_at, "last_request": self.last_request}
-        expect_rows(unchanged.update(**moved))
-        self.last_number, self.last_due_at = number, due_at
+        markers.add(self.transaction, self.identity, due_at if delay_ms else Marker.READY)
+        lane = TIMER if delay_ms else IMMEDIATE
+        return {"number": self.last_number, "due_at": from_epoch_ms(due_at), "lane": lane}
+
+    def update(self, **columns: object) -> None:
+        mailboxes = self.transaction.compiled(Mailbox)
+        unchanged = mailboxes.filter(pk=self.identity, last_number=self.last_number)
+        expect_rows(unchanged.update(**columns))
+        vars(self).update(columns)
 
 
 def lock_mailbox(transaction: Transaction, identity: str) -> LockedMailbox:
     def lock() -> list[list[Any]]:
         row = transaction.compiled(Mailbox).select_for_update().filter(pk=identity)
         columns = "identity", "last_number", "last_due_at", "last_request"
-        return row.values_list(*columns, NOW, encryption.column_for_lock(transaction))
+        return row.values_list(*columns, rows.NOW, encryption.column_for_lock(transaction))
 
     # As with fences, MySQL would answer a lock on a missing row by locking a gap.
     if not (found := transaction.dialect.tries_lock_first and lock()):
@@ -101,22 +97,23 @@ def send(
     replaces: bool = False,
     request_id: str = "",
 ) -> Message:
-    mailbox, first = lock_mailbox(transaction, asked.identity), None
+    mailbox = lock_mailbox(transaction, asked.identity)
     if replaces:
         _free_id(transaction, asked.identity, asked.message_id, access)
-    elif not asked.has_new_id:
-        first = _sent_before(mailbox, asked, access, request_id)
-    if request_id > mailbox.last_request:
-        mailbox.last_request = request_id
-        if first:
-            mailbox.move_to(mailbox.last_number, mailbox.last_due_at)
-    if first:
+    elif not asked.has_new_id and (first := _sent_before(mailbox, asked, access, request_id)):
+        if request_id > mailbox.last_request:
+            mailbox.update(last_request=request_id)
         return first
     _check_room(transaction, mailbox)
-    key = uuid4().hex, asked.identity, asked.message_id
-    place = mailbox.take_place(asked.delay_ms)
-    sent_at = rows.now_ms(transaction)
-    row = MessageRow(*key, state=WAITING, sent_at=sent_at, sender=access.user, **place)  # type: ignore[arg-type]
+    row = rows.new(
+        id=uuid4().hex,
+        identity=asked.identity,
+        message_id=asked.message_id,
+        state=WAITING,
+        sent_at=transaction.now,
+        sender=access.user,
+        **mailbox.take_place(asked.delay_ms, request_id),
+    )
     try:
         rows.insert(transaction, [row])
     except IntegrityError:
@@ -126,7 +123,7 @@ def send(
     parts.add(transaction, row, parts.DATA, asked.data)
     if (trace := asked.trace or tracing.current()) and tracing.is_sampled(trace):
         parts.add(transaction, row, parts.TRACE, trace.encode())
-    return row.shown(asked.data)
+    return row.as_message(asked.data)
 
 
 def cancel(
@@ -145,12 +142,12 @@ def cancel(
             return row.state == CANCELLED
     assert row
     # A cancel that is older than the message was meant for an earlier one with that id.
-    late_copies.check(identity, request_id, request_ids.new(row.sent_at - 1))
+    late_copies.check(identity, request_id, request_ids.new(to_epoch_ms(row.sent_at) - 1))
     if not access.has(Level.WRITE, identity):
         # The messages that its turn has taken are cancelled with it.
         for taken in rows.followers(transaction, row):
             access.require_for_message(Level.WRITE, identity, taken.sender)
-    ended = {"ended_at": rows.now_ms(transaction), "retry_at": None}
+    ended = {"ended_at": transaction.now, "retry_at": None}
     rows.update_with_followers(transaction, row, state=CANCELLED, lane=ENDED, **ended)
     if row.lane == BEGUN:
         # Those behind it need no longer wait for its next attempt.
@@ -164,7 +161,7 @@ def retry(transaction: Transaction, identity: str, message_id: str) -> bool:
     if row is None or row.state != FAILED:
         return False
     mailbox = lock_mailbox(transaction, identity)
-    for first in rows.by_id(transaction, [row.leader or row.id], statements.locking(transaction)):
+    for first in rows.by_id(transaction, [row.leader or row.id], lock=True):
         if first.state == FAILED:
             fresh = {"attempts": 0, "crashes": 0, "ended_at": None, **mailbox.take_place()}
             rows.update_with_followers(transaction, first, state=WAITING, **fresh)
@@ -174,12 +171,12 @@ def retry(transaction: Transaction, identity: str, message_id: str) -> bool:
 
 def make_due(transaction: Transaction, identity: str) -> None:
     mailbox = lock_mailbox(transaction, identity)
-    where = f"WHERE identity = %s AND lane IN ({BEGUN}, {TIMER}) {rows.IN_ORDER}"
-    for row in rows.select(transaction, f"{where} {statements.locking(transaction)}", [identity]):
+    delayed = rows.where(transaction, identity=identity, lane__in=[BEGUN, TIMER])
+    for row in rows.fetch(transaction, delayed.order_by(*rows.RUN_ORDER).select_for_update()):
         if row.lane == BEGUN:
             rows.update_with_followers(transaction, row, retry_at=None)
             markers.add(transaction, identity)
-        elif row.due_at > rows.now_ms(transaction):
+        elif row.due_at > transaction.now:
             rows.update(transaction, row, **mailbox.take_place())
 
 
@@ -197,7 +194,7 @@ def _free_id(transaction: Transaction, identity: str, message_id: str, access: A
             )
         if row.lane == FOLLOWING and not lock:
             # Whoever changes a follower has locked its leader.
-            rows.by_id(transaction, [row.leader], statements.locking(transaction))
+            rows.by_id(transaction, [row.leader], lock=True)
     assert row
     if not row.fencing_token:
         removal.delete(transaction, [row.id])
@@ -205,7 +202,7 @@ def _free_id(transaction: Transaction, identity: str, message_id: str, access: A
     # Its row stays for a repeat of its commit, and for the result of the messages that it took.
     if row.state in (WAITING, FAILED):
         cancel(transaction, identity, message_id, access)
-        row = replace(row, state=CANCELLED)
+        row = rows.with_values(row, state=CANCELLED)
     rows.update(transaction, row, message_id=replaced_id(row.fencing_token))
 
 
@@ -215,7 +212,7 @@ def _sent_before(
     """Raises if there is none, and the request may be a late copy of one that was removed."""
     transaction, found = mailbox.transaction, None
     row, last_stale = late_sends.find(transaction, asked.identity, asked.message_id)
-    if row and not row.has_expired(rows.now_ms(transaction)):
+    if row and not row.has_expired(transaction.now):
         found = reading.find_whole(transaction, asked.identity, asked.message_id)
     if found is None:
         if row or late_sends.may_be_forgotten(transaction, request_id):
@@ -241,10 +238,8 @@ def _check_room(transaction: Transaction, mailbox: LockedMailbox) -> None:
     limit = config().max_waiting_messages
     if mailbox.last_number < limit or mailbox.last_number % max(limit // COUNTS_PER_LIMIT, 1):
         return
-    sql = (
-        f"SELECT COUNT(*) FROM {rows.TABLE} WHERE identity = %s AND lane IN ({IMMEDIATE}, {TIMER})"
-    )
-    if statements.fetch(transaction, sql, [mailbox.identity])[0][0] >= limit:
+    of_identity = transaction.rows(InboxMessage).filter(identity=mailbox.identity)
+    if of_identity.filter(lane__in=[IMMEDIATE, TIMER]).count() >= limit:
         raise InboxFull(
             f"{mailbox.identity!r} has {limit} messages waiting (MAX_WAITING_MESSAGES).",
             identity=mailbox.identity,

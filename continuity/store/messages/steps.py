@@ -3,32 +3,33 @@
 from collections.abc import Collection
 
 from continuity.db.transactions import Transaction
-from continuity.models import Fence, MessagePart
+from continuity.models import Fence, InboxMessage, MessagePart
 from continuity.protocol.messages import ForgetStep, RecordStep, Step, step_slot_digest
 from continuity.store.messages import parts
 from continuity.store.messages.parts import JOURNAL, NAME, STEP
-from continuity.store.messages.rows import MessageRow
 from continuity.store.monitoring import events
 from continuity.types import revision_of
 
 
-def read(transaction: Transaction, row: MessageRow, step: str) -> Step:
+def read(transaction: Transaction, row: InboxMessage, step: str) -> Step:
     slots = [_slot(STEP, step), _slot(JOURNAL, step)]
     found = parts.read_several(transaction, row, slots)
     return Step(parts.step_key(row, step), *map(found.get, slots))
 
 
-def record(transaction: Transaction, row: MessageRow, asked: RecordStep) -> Step:
+def record(transaction: Transaction, row: InboxMessage, asked: RecordStep) -> Step:
     if (stored := read(transaction, row, asked.step)).result is not None:
         return stored
-    named = {_slot(STEP, asked.step): asked.result, _slot(NAME, asked.step): asked.step.encode()}
-    parts.add_several(transaction, row, named)
+    result, name = parts.encode(asked.result), parts.encode(asked.step.encode())
+    parts.add_encoded(
+        transaction, row, {_slot(STEP, asked.step): result, _slot(NAME, asked.step): name}
+    )
     if asked.journal:
         parts.add(transaction, row, _slot(JOURNAL, asked.step), asked.journal)
     return Step(stored.key, asked.result, asked.journal)
 
 
-def forget(transaction: Transaction, row: MessageRow, asked: ForgetStep) -> None:
+def forget(transaction: Transaction, row: InboxMessage, asked: ForgetStep) -> None:
     result = read(transaction, row, asked.step).result
     if result is not None and revision_of(result) == asked.revision:
         for kind in (STEP, NAME, JOURNAL):
@@ -36,7 +37,7 @@ def forget(transaction: Transaction, row: MessageRow, asked: ForgetStep) -> None
 
 
 def report_abandoned(
-    transaction: Transaction, fence: Fence, row: MessageRow, reached: Collection[str]
+    transaction: Transaction, fence: Fence, row: InboxMessage, reached: Collection[str]
 ) -> None:
     """Records an event for each recorded step whose digest is not among those reached."""
 

@@ -4,17 +4,16 @@ import json
 from collections.abc import Sequence
 from itertools import accumulate
 
-from continuity.db import statements
 from continuity.db.transactions import Transaction
 from continuity.errors import Corruption, EncryptionKeyMissing
-from continuity.models import MessagePart
+from continuity.models import InboxMessage, MessagePart
 from continuity.protocol import validation
 from continuity.store.messages import parts, rows
-from continuity.store.messages.rows import FOLLOWING, IMMEDIATE, TIMER, MessageRow
+from continuity.store.messages.rows import FOLLOWING, IMMEDIATE, TIMER
 from continuity.types import RUNNING, WAITING, Message
 
 
-def take(transaction: Transaction, leader: MessageRow, call: int, limit: int) -> list[Message]:
+def take(transaction: Transaction, leader: InboxMessage, call: int, limit: int) -> list[Message]:
     if (recorded := parts.read(transaction, leader, slot := parts.more_slot(call))) is not None:
         # Some may have gone back when the leader failed for good, or have been replaced.
         taken = [
@@ -22,7 +21,7 @@ def take(transaction: Transaction, leader: MessageRow, call: int, limit: int) ->
         ]
         data = parts.fetch(transaction, taken, parts.DATA)
         return [
-            row.shown(parts.content_of(transaction, row, parts.DATA, data.get(row.id)))
+            row.as_message(parts.content_of(transaction, row, parts.DATA, data.get(row.id)))
             for row in taken
         ]
     further = _further(transaction, leader, limit)
@@ -31,10 +30,12 @@ def take(transaction: Transaction, leader: MessageRow, call: int, limit: int) ->
     if taken:
         rows.update(transaction, leader, has_followers=True)
     parts.add(transaction, leader, slot, json.dumps([row.id for row in taken]).encode())
-    return [row.shown(data) for row, data in zip(taken, further.values(), strict=True)]
+    return [row.as_message(data) for row, data in zip(taken, further.values(), strict=True)]
 
 
-def put_back_unhanded(transaction: Transaction, leader: MessageRow, handed: Sequence[int]) -> None:
+def put_back_unhanded(
+    transaction: Transaction, leader: InboxMessage, handed: Sequence[int]
+) -> None:
     """`handed` has the calls of take_more() whose messages the ending attempt was given."""
     if not leader.has_followers:
         return
@@ -48,18 +49,20 @@ def put_back_unhanded(transaction: Transaction, leader: MessageRow, handed: Sequ
             transaction.delete(MessagePart, message=row.id, slot=parts.ERROR)
 
 
-def _further(transaction: Transaction, leader: MessageRow, limit: int) -> dict[MessageRow, bytes]:
+def _further(
+    transaction: Transaction, leader: InboxMessage, limit: int
+) -> dict[InboxMessage, bytes]:
     """The next due messages with their data, up to the first that needs a turn of its own."""
-    now, due = rows.now_ms(transaction), []
+    now, due = transaction.now, []
     for lane in (IMMEDIATE, TIMER):
-        where = f"WHERE identity = %s AND lane = {lane} {rows.IN_ORDER} LIMIT {limit}"
-        first = rows.select(transaction, where, [leader.identity])
+        in_lane = rows.where(transaction, identity=leader.identity, lane=lane)
+        first = rows.fetch(transaction, in_lane.order_by(*rows.RUN_ORDER)[:limit])
         due += [row for row in first if lane == IMMEDIATE or row.due_at <= now]
-    due = sorted(due, key=lambda row: row.order)[:limit]
+    due = sorted(due, key=lambda row: row.run_order)[:limit]
     # By their stored sizes first, so that no more data is read than can be handed over.
     sizes = parts.least_sizes(transaction, due, parts.DATA) if len(due) > 1 else {}
     due = due[: _number_that_fit([sizes.get(row.id, 0) for row in due])]
-    locked = rows.by_id(transaction, [row.id for row in due], statements.locking(transaction))
+    locked = rows.by_id(transaction, [row.id for row in due], lock=True)
     payloads = parts.fetch(transaction, locked, parts.DATA)
     further = {}
     for row in (each for each in locked if each.state == WAITING):

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
+from continuity.db.instants import MILLISECOND
 from continuity.db.transactions import Transaction
 from continuity.errors import StaleFencingToken
-from continuity.models import Fence
+from continuity.models import Fence, InboxMessage
 from continuity.models.messages import replaced_id
 from continuity.protocol import messages
 from continuity.protocol.access import Access
@@ -12,7 +13,7 @@ from continuity.protocol.messages import InTurn, Step
 from continuity.protocol.operations import Result
 from continuity.store.leases import fences, leases
 from continuity.store.messages import parts, rows, sending, steps, taking
-from continuity.store.messages.rows import ENDED, MessageRow
+from continuity.store.messages.rows import ENDED
 from continuity.store.monitoring import events
 from continuity.store.sessions import snapshots
 from continuity.store.storage import encryption
@@ -26,7 +27,7 @@ FIRST_BACKOFF_MS, LONGEST_BACKOFF_MS = 1000, 300_000
 @dataclass(frozen=True)
 class _Found:
     fence: Fence
-    row: MessageRow | None
+    row: InboxMessage | None
     token: int
 
     @property
@@ -38,7 +39,7 @@ class _Found:
     def is_claimed(self) -> bool:
         return self.state == RUNNING and self.fence.fence == self.token
 
-    def claimed(self) -> MessageRow:
+    def claimed(self) -> InboxMessage:
         if self.row and self.is_claimed:
             return self.row
         identity, current = self.fence.identity, self.fence.fence
@@ -73,7 +74,7 @@ def commit(
         return
     row = found.claimed()
     taking.put_back_unhanded(transaction, row, asked.handed)
-    ending = {"ended_at": rows.now_ms(transaction), "has_result": asked.result is not None}
+    ending = {"ended_at": transaction.now, "has_result": asked.result is not None}
     rows.update_with_followers(transaction, row, state=DONE, lane=ENDED, **ending)
     if asked.result is not None:
         parts.add(transaction, row, parts.RESULT, asked.result)
@@ -105,16 +106,16 @@ def end_attempt(transaction: Transaction, asked: messages.EndAttempt) -> str | N
         return FAILED
     else:
         backoff = min(FIRST_BACKOFF_MS << min(row.attempts - 1, 20), LONGEST_BACKOFF_MS)
-        retry_at = rows.now_ms(transaction) + backoff
+        retry_at = transaction.now + backoff * MILLISECOND
         for each in rows.update_with_followers(transaction, row, state=WAITING, retry_at=retry_at):
             parts.replace(transaction, each, parts.ERROR, asked.error.encode())
     fences.advance(transaction, found.fence, asked.fencing_token + 1)
     return WAITING
 
 
-def give_up(transaction: Transaction, fence: Fence, row: MessageRow, error: str) -> None:
+def give_up(transaction: Transaction, fence: Fence, row: InboxMessage, error: str) -> None:
     """Marks a running message as failed, and shuts out its token."""
-    ending = {"ended_at": rows.now_ms(transaction), "lane": ENDED}
+    ending = {"ended_at": transaction.now, "lane": ENDED}
     for each in rows.update_with_followers(transaction, row, state=FAILED, **ending):
         parts.replace(transaction, each, parts.ERROR, error.encode())
         details = {"message_id": each.message_id, "attempts": each.attempts}
@@ -131,7 +132,7 @@ def _lock(transaction: Transaction, asked: InTurn[Result]) -> _Found:
     return found
 
 
-def _lock_to_write(transaction: Transaction, asked: InTurn[Result]) -> MessageRow:
+def _lock_to_write(transaction: Transaction, asked: InTurn[Result]) -> InboxMessage:
     row = (found := _lock(transaction, asked)).claimed()
     fences.note_write(transaction, found.fence)
     return row
@@ -145,7 +146,7 @@ def _peek(transaction: Transaction, asked: InTurn[Result]) -> _Found:
 
 def _message_of(
     transaction: Transaction, asked: InTurn[Result], *, lock: bool = False
-) -> MessageRow | None:
+) -> InboxMessage | None:
     row = rows.find(transaction, asked.identity, asked.message_id, lock=lock)
     if row is None or row.fencing_token != asked.fencing_token:
         # A repeated commit has to find its message, even if that id has a new one by now.

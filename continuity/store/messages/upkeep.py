@@ -1,14 +1,16 @@
 """An identity's messages as a whole, for verifying, exporting and importing."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
+from continuity.db.instants import to_epoch_ms
 from continuity.db.transactions import Transaction
 from continuity.errors import Corruption, EncryptionKeyMissing
-from continuity.models import Mailbox
+from continuity.models import InboxMessage, Mailbox
 from continuity.store.messages import markers, parts, rows, sending
-from continuity.store.messages.rows import BEGUN, ENDED, FOLLOWING, IMMEDIATE, TIMER, MessageRow
+from continuity.store.messages.rows import BEGUN, ENDED, FOLLOWING, IMMEDIATE, TIMER
 from continuity.store.storage import codec, versions
 from continuity.types import CANCELLED, DONE, FAILED, RUNNING, WAITING
 
@@ -27,7 +29,7 @@ Part = tuple[str, Callable[[], bytes]]
 
 @dataclass(frozen=True)
 class KeptMessage:
-    row: MessageRow
+    row: InboxMessage
     parts: Callable[[], Iterable[Part]]
     """In the order of their slots."""
 
@@ -45,12 +47,12 @@ class KeptMessage:
 def all_of(transaction: Transaction, identity: str) -> Iterator[KeptMessage]:
     """In the order of their numbers."""
 
-    def parts_of(row: MessageRow) -> Iterator[Part]:
+    def parts_of(row: InboxMessage) -> Iterator[Part]:
         for slot, payload in parts.all_of(transaction, row):
             yield slot, parts.opener(transaction, row, slot, payload)
 
-    after, where = 0, f"WHERE identity = %s AND number > %s ORDER BY number LIMIT {PAGE_SIZE}"
-    while page := rows.select(transaction, where, [identity, after]):
+    after, in_order = 0, rows.where(transaction, identity=identity).order_by("number")
+    while page := rows.fetch(transaction, in_order.filter(number__gt=after)[:PAGE_SIZE]):
         yield from (KeptMessage(row, partial(parts_of, row)) for row in page)
         after = page[-1].number
 
@@ -68,7 +70,7 @@ def problems(messages: Iterable[KeptMessage]) -> Iterator[str]:
         elif row.has_result:
             sharing_result.append(row)
         if row.lane not in LANES.get(row.state, ()):
-            yield f"The state of {row} does not fit its place in the order."
+            yield f"The state of message {row.message_id!r} does not fit its place in the order."
         if row.lane == BEGUN:
             begun.append(row)
         if row.lane == FOLLOWING:
@@ -79,15 +81,17 @@ def problems(messages: Iterable[KeptMessage]) -> Iterator[str]:
         if row.leader not in with_result:
             yield f"{parts.name_of(row, parts.RESULT)} is missing."
     for row in begun[1:]:
-        yield f"Both {begun[0]} and {row} have begun."
+        yield f"Both message {begun[0].message_id!r} and message {row.message_id!r} have begun."
     for row in followers:
         if leaders.get(row.leader) != row.state:
-            yield f"The turn that took {row} has no message in the same state."
+            yield (
+                f"The turn that took message {row.message_id!r} has no message in the same state."
+            )
 
 
-def at_rest(row: MessageRow) -> MessageRow:
-    """The row as it is exported. A running message becomes waiting, to run again after import."""
-    return replace(row, state=WAITING) if row.state == RUNNING else row
+def at_rest(row: InboxMessage) -> dict[str, Any]:
+    """The columns to export. A running message becomes waiting, to run again after an import."""
+    return rows.columns_of(row) | {"state": WAITING if row.state == RUNNING else row.state}
 
 
 def insert(transaction: Transaction, identity: str, messages: Iterable[KeptMessage]) -> None:
@@ -98,10 +102,10 @@ def insert(transaction: Transaction, identity: str, messages: Iterable[KeptMessa
     for message in messages:
         rows.insert(transaction, [row := message.row])
         for slot, part in message.salvaged_parts():
-            parts.add_encoded(transaction, row, slot, part)
+            parts.add_encoded(transaction, row, {slot: part})
         number = max(number, row.number)
-        due_at = max(due_at, row.due_at) if row.lane == IMMEDIATE else due_at
-    mailbox.move_to(number, due_at)
+        due_at = max(due_at, to_epoch_ms(row.due_at)) if row.lane == IMMEDIATE else due_at
+    mailbox.update(last_number=number, last_due_at=due_at)
     # One ready marker is enough: the claim that finds it sets another for the next timer.
     markers.add(transaction, identity)
 
