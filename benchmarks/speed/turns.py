@@ -6,6 +6,7 @@ import statistics
 import threading
 import time
 from collections import defaultdict
+from datetime import timedelta
 from functools import partial
 from queue import SimpleQueue
 from uuid import uuid4
@@ -15,6 +16,7 @@ import django
 from benchmarks.harness.timing import WARM_UP, Call, Timing, expect, interleaved, summary
 from benchmarks.speed import payloads
 from benchmarks.speed.queues import QUEUES, Queue
+from continuity.db.instants import to_epoch_ms
 from continuity.db.transactions import Database, Transaction
 from continuity.inbox import Inbox
 from continuity.models import Marker, MessagePart
@@ -99,13 +101,14 @@ def by_messages(few: int, rounds: int) -> dict[str, Timing]:
 
 
 def _fill(count: int, transaction: Transaction) -> None:
-    now = rows.now_ms(transaction)
-    later, made = now + 86_400_000, []
+    now, made = transaction.now, []
+    later = now + timedelta(days=1)
+    ended = {"state": "done", "lane": rows.ENDED, "due_at": now, "ended_at": now}
+    timer = {"state": "waiting", "lane": rows.TIMER, "due_at": later}
     for number in range(count):
-        key = uuid4().hex, f"agent:{number % AGENTS}", str(number), number
-        ended = rows.MessageRow(*key, "done", rows.ENDED, now, now, ended_at=now)
+        key = {"id": uuid4().hex, "identity": f"agent:{number % AGENTS}", "message_id": str(number)}
         made.append(
-            ended if number % 10 else rows.MessageRow(*key, "waiting", rows.TIMER, now, later)
+            rows.new(**key, number=number, sent_at=now, **(ended if number % 10 else timer))
         )
     rows.insert(transaction, made)
     payload = parts.encode(b"hello")
@@ -115,5 +118,5 @@ def _fill(count: int, transaction: Transaction) -> None:
     )
     timers = (row for row in made if row.lane == rows.TIMER)
     transaction.rows(Marker).bulk_create(
-        Marker(identity=t.identity, ready_at=later) for t in timers
+        Marker(identity=t.identity, ready_at=to_epoch_ms(later)) for t in timers
     )

@@ -148,10 +148,10 @@ def add_identities():
 
 def add_ended_messages(numbers):
     def write(txn):
-        now = rows.now_ms(txn)
-        keys = ((uuid4().hex, f"agent:{n}", "m", 1) for n in numbers)
-        ended = "done", rows.ENDED, now, now, None, now
-        rows.insert(txn, [rows.MessageRow(*key, *ended) for key in keys])
+        times = dict.fromkeys(["sent_at", "due_at", "ended_at"], txn.now)
+        ended = {"message_id": "m", "number": 1, "state": "done", "lane": rows.ENDED, **times}
+        new = [rows.new(id=uuid4().hex, identity=f"agent:{n}", **ended) for n in numbers]
+        rows.insert(txn, new)
 
     Database("default", timeout=3600).write(write)
     for table in ("fence", "mailbox", "sessionowner", "inboxmessage", "sessionsnapshot"):

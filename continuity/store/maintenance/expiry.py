@@ -34,5 +34,5 @@ def erase_if_idle(transaction: Transaction, identity: str, since: datetime) -> b
     if not still.using(transaction.dialect.connection.alias).exists():
         return False
     # Change the mailbox, so that a send through another Galera node conflicts with this.
-    mailbox.move_to(mailbox.last_number + 1, mailbox.last_due_at)
+    mailbox.update(last_number=mailbox.last_number + 1)
     return erasure.erase(transaction, identity)

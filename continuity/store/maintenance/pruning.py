@@ -73,11 +73,10 @@ def remove_failed(database: Database, failed: QuerySet[InboxMessage]) -> Iterato
     def remove(key: str, transaction: Transaction) -> int:
         # It may have been retried meanwhile.
         still = failed.using(database.alias).filter(pk=key).select_for_update()
-        leaders = message_rows.by_id(transaction, list(still.values_list("pk", flat=True)))
         together = [
-            each for row in leaders for each in (row, *message_rows.followers(transaction, row))
+            each for row in still for each in (row, *message_rows.followers(transaction, row))
         ]
-        return removal.remove(transaction, [each.id for each in together])
+        return removal.remove(transaction, together)
 
     for (key,) in listing.in_pages(database, failed.filter(leader=""), "pk"):
         yield database.write(partial(remove, key))

@@ -6,8 +6,7 @@ from contextlib import AbstractContextManager, suppress
 
 from continuity.db.instants import to_epoch_ms
 from continuity.store.maintenance.bundles import Bundle
-from continuity.store.maintenance.transfer import sealing
-from continuity.store.messages import upkeep
+from continuity.store.maintenance.transfer import export_messages, sealing
 from continuity.store.storage import cipher, codec, versions
 from continuity.store.storage.versions import Version
 
@@ -85,7 +84,7 @@ class ExportWriter:
             columns = row.identity, number, row.table.label, json.dumps(row.key)
             self._insert_payload("extension_rows", columns, row.salvage())
         for message in bundle.messages():
-            self._insert("messages", *vars(upkeep.at_rest(message.row)).values())
+            export_messages.write(self._file, message.row)
             for slot, part in message.salvaged_parts():
                 self._insert_payload("message_parts", (bundle.identity, message.row.id, slot), part)
 
