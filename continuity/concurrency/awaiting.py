@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 # In seconds. How long a cancelled task waits for its cleanup, such as releasing its lease.
 CANCEL_GRACE = 1
-# How long an exiting process waits for one more of its pending cleanups to end.
+# How long an exiting process waits for the next of its pending cleanups to end.
 EXIT_GRACE = 5
 
 
@@ -55,7 +55,7 @@ start_cleanup = _cleanups.start
 async def run(
     pool: ThreadPool, call: Callable[[], T], lane: object = None, *, urgent: bool = False
 ) -> T:
-    """Cancelling drops a call that has not begun. One that has runs to its end."""
+    """Cancelling drops a call that has not begun. A call that has begun runs to its end."""
     job = pool.submit(call, lane, urgent=urgent)
     try:
         await _future_for(job.ended)
@@ -70,13 +70,13 @@ async def take(pool: ThreadPool, call: Callable[[], T], give_back: Callable[[T],
     taken: list[T] = []
     begun = False
 
-    def take_it() -> None:
+    def call_and_keep() -> None:
         nonlocal begun
         begun = True
         taken.append(call())
 
     try:
-        await run(pool, take_it, lane)
+        await run(pool, call_and_keep, lane)
     except asyncio.CancelledError:
         undo = start_cleanup(pool, lambda: [give_back(each) for each in taken], lane)
         if begun:
@@ -106,9 +106,9 @@ def _future_for(latch: Latch) -> asyncio.Future[None]:
         if not was_set.done():
             was_set.set_result(None)
 
-    def tell_the_loop() -> None:
+    def notify_loop() -> None:
         with suppress(RuntimeError):  # The loop has been closed.
             loop.call_soon_threadsafe(wake)
 
-    latch.when_set(tell_the_loop)
+    latch.when_set(notify_loop)
     return was_set

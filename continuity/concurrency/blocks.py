@@ -2,12 +2,12 @@
 
 A signal handler can raise as `__exit__` is entered, before any `try` in it. But a `with` statement
 looks `__exit__` up first, keeps the only reference to it, and drops that when the statement ends.
-So each statement gets a callable of its own, and a weak reference tells when that has gone.
+So each statement gets its own exit callable, and a weak reference reports when it is dropped.
 
 An ExitStack registers `__exit__` only after `__enter__` has returned, and the traceback of an
 interrupt in between keeps that callable alive. So a block registers itself as it is entered.
 
-Without a `with` statement, a block also ends once nothing is left that could use it or leave it.
+Without a `with` statement, a block also ends once no reference remains that could use or exit it.
 """
 
 import asyncio
@@ -25,7 +25,7 @@ B = TypeVar("B", bound="Block")
 
 _STACKS_ENTER = ExitStack.enter_context.__code__, AsyncExitStack.enter_async_context.__code__
 
-# Has the statement that looked up an exit last, until that statement enters its block.
+# Holds the `with` statement that last looked up `__exit__`, until that statement enters its block.
 _this_thread = threading.local()
 
 
@@ -40,26 +40,26 @@ class Block(ABC):
         """Ends the block from any state that an exception left. Safe to call more than once."""
 
     def abandon_dropped(self) -> None:
-        """The garbage collector calls this, in any thread and whatever locks that thread has."""
+        """The garbage collector calls this, in any thread, and that thread may hold any lock."""
         self.abandon()
 
 
-class _Lifeline:
-    """Ends a block once its context manager has gone, and what the block was given too."""
+class _Finalizer:
+    """Ends a block once both its context manager and the value it yielded are unreferenced."""
 
-    def __init__(self, block: Block, given: object) -> None:
-        self.ending = weakref.finalize(self, block.abandon_dropped)
-        self.ending.atexit = False
-        # A string has no weak references, and nobody can use a block through one.
+    def __init__(self, block: Block, yielded: object) -> None:
+        self.callback = weakref.finalize(self, block.abandon_dropped)
+        self.callback.atexit = False
+        # A yielded string cannot be weakly referenced, but gives no access to the block either.
         with suppress(TypeError):
-            weakref.finalize(given, lambda _kept_until_now: None, self)
+            weakref.finalize(yielded, lambda _kept_until_now: None, self)
 
 
 class Blocks(Generic[B]):
     """A base for context managers that several threads or tasks may be inside at once."""
 
     def __init__(self) -> None:
-        self._open_blocks: dict[B, _Lifeline | None] = {}
+        self._open_blocks: dict[B, _Finalizer | None] = {}
 
     def _enter(self, block: B, begin: Callable[[], T]) -> T:
         try:
@@ -75,40 +75,40 @@ class Blocks(Generic[B]):
             self._abandon(block)
             raise
 
-    def _open(self, block: B) -> "_Statement | None":
-        statement: _Statement | None = vars(_this_thread).pop("statement", None)
+    def _open(self, block: B) -> "_WithStatement | None":
+        statement: _WithStatement | None = vars(_this_thread).pop("statement", None)
         self._open_blocks[block] = None
         if statement and statement.manager is self and statement.is_running():
             statement.block = block
             return statement
         return None
 
-    def _hand_over(self, block: B, statement: "_Statement | None", given: T) -> T:
+    def _hand_over(self, block: B, statement: "_WithStatement | None", yielded: T) -> T:
         if isinstance(statement, _StackEntry):
             statement.register()
         elif statement:
-            return given
-        self._open_blocks[block] = _Lifeline(block, given)
-        return given
+            return yielded
+        self._open_blocks[block] = _Finalizer(block, yielded)
+        return yielded
 
     def _abandon(self, block: B) -> None:
         block.abandon()
         self._forget(block)
 
     def _forget(self, block: B) -> None:
-        if lifeline := self._open_blocks.pop(block, None):
-            lifeline.ending.detach()
+        if finalizer := self._open_blocks.pop(block, None):
+            finalizer.callback.detach()
 
     def _block_to_leave(self) -> B:
-        """For an exit that is called by hand."""
+        """Chooses the block for an `__exit__` that is called directly, without `with`."""
         here, blocks = _task_or_thread(), list(self._open_blocks.copy())
         if not blocks:
             raise RuntimeError("This block has not been entered, or has been left already.")
-        # When a generator is finalised, a task other than the one that entered leaves it.
+        # When a generator is finalised, its block is left by a task that did not enter it.
         return next((each for each in reversed(blocks) if each._entered_by == here), blocks[0])
 
 
-class _Statement:
+class _WithStatement:
     """One `with` statement, which ties its exit to the block that it entered."""
 
     def __init__(self, manager: Blocks[Any], leave: Callable[..., Any]) -> None:
@@ -144,7 +144,7 @@ class _Statement:
                 self.manager._abandon(self.block)
 
 
-class _StackEntry(_Statement):
+class _StackEntry(_WithStatement):
     """One call of enter_context() or enter_async_context()."""
 
     def __init__(
@@ -157,13 +157,13 @@ class _StackEntry(_Statement):
         def callable_exit(_manager: object, *exc_info: Any) -> Any:
             return (self._aexit_if_open if self._is_async else self._exit_if_open)(*exc_info)
 
-        # With no callback, because a program may drop the exit with pop_all() and leave by hand.
+        # No callback, because a program may drop the exit with pop_all() and call __exit__ itself.
         self._exit = weakref.ref(callable_exit)
         return callable_exit
 
     def register(self) -> None:
-        """Its callback runs after the stack's own, if that is missing or has been interrupted."""
-        # With a reference to the stack, a dropped stack would have to wait for the collector.
+        """Pushes a fallback exit, in case the stack's own exit is missing or gets interrupted."""
+        # Break the reference cycle, or a dropped stack would wait for the garbage collector.
         stack, self._stack = self._stack, None
         if self._is_async:
             stack.push_async_exit(self._aexit_if_open)
@@ -187,12 +187,12 @@ class Exit(Generic[T]):
 
     def __get__(self, manager: Blocks[Any] | None, owner: type) -> Callable[..., T]:
         if manager is not None:
-            statement = _Statement(manager, self._leave)
+            statement = _WithStatement(manager, self._leave)
         elif (caller := sys._getframe(1)).f_code in _STACKS_ENTER:
             arguments, is_async = caller.f_locals, caller.f_code is _STACKS_ENTER[1]
             statement = _StackEntry(arguments["cm"], self._leave, arguments["self"], is_async)
         else:
-            return lambda manager, *exc_info: _Statement(manager, self._leave).exit(*exc_info)
+            return lambda manager, *exc_info: _WithStatement(manager, self._leave).exit(*exc_info)
         _this_thread.statement = statement
         return statement.new_exit()
 

@@ -8,7 +8,7 @@ T = TypeVar("T")
 
 @contextmanager
 def bound(variable: ContextVar[T], value: T) -> Iterator[None]:
-    """Gives the variable that value within the block."""
+    """Sets the context variable for the duration of the block."""
     before = variable.set(value)
     try:
         yield

@@ -20,7 +20,7 @@ def start_thread(name: str, work: Callable[[], None]) -> None:
 
 
 class _LoopHider:
-    """Hides the running loop from our greenlets, because Django refuses queries while one runs."""
+    """Hides the running loop from our greenlets, because Django refuses queries in a loop."""
 
     def __init__(self, next_tracer: Any) -> None:
         self._next_tracer = next_tracer
@@ -44,7 +44,7 @@ class _LoopHider:
 
 
 _hiders: dict[int, _LoopHider] = {}
-"""By the id of the real thread, because greenlet keeps one tracer for each."""
+"""By the id of the real thread, because greenlet keeps one tracer for each real thread."""
 
 
 def _run_without_loop(work: Callable[[], None]) -> None:

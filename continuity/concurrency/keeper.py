@@ -1,4 +1,4 @@
-"""Hooks through which our threads look after their database connections. A client needs none."""
+"""Hooks with which our threads manage their database connections. A client needs no hooks."""
 
 from collections.abc import Callable
 from typing import TypeVar

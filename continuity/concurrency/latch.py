@@ -4,7 +4,7 @@ from continuity.concurrency.wakeup import Wakeup
 
 
 class Latch:
-    """An event that is set once, from any thread. A task waits with awaiting.wait_for_latch()."""
+    """An interrupt-safe event that stays set. Async code uses awaiting.wait_for_latch()."""
 
     def __init__(self) -> None:
         self.is_set = False

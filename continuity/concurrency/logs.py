@@ -1,7 +1,7 @@
-"""The `continuity` logger. An interrupt cannot jam it, and a user's text cannot forge its lines.
+"""The `continuity` logger. An interrupt cannot deadlock it, and users' text cannot forge lines.
 
-Before Python 3.13, logging takes its locks ahead of the `try` that frees them. An interrupt in
-between leaves one taken, and every other thread then hangs at its next log line, renewal included.
+Before Python 3.13, logging acquires its locks before the `try` that releases them. An interrupt in
+between leaves a lock held. Every other thread, renewal included, then hangs at its next log line.
 """
 
 import logging
@@ -29,8 +29,8 @@ def _logging_locks(own: logging.Logger) -> list[Any]:
 
 
 def _make_safe(record: logging.LogRecord) -> bool:
-    """Leaves harmless text to the formatters, and `exc_info` as it is for error trackers."""
-    # What cannot be formatted must not fail the caller. The handlers will report it.
+    """Rewrites only unsafe text. `exc_info` stays unchanged, for error trackers."""
+    # A record that cannot be formatted must not fail the caller. The handlers will report it.
     with suppress(Exception):
         if (safe := safe_text.line(message := record.getMessage())) != message:
             record.msg, record.args = safe, ()

@@ -31,7 +31,7 @@ def _enter_child() -> None:
 
 
 def let_go_of(socket: Any) -> None:
-    """In a forked child, points an inherited socket at the null device, to spare the parent's."""
+    """Points a child's inherited socket at the null device, so the parent's connection survives."""
     # A closed connection has no descriptor, and each library has its own error for that.
     with suppress(Exception), open(os.devnull, "r+b") as nowhere:
         os.dup2(nowhere.fileno(), socket.fileno(), inheritable=False)

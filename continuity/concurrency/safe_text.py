@@ -1,4 +1,4 @@
-"""Text for a log or a terminal, in which a user's words can forge no line and fill no disk."""
+"""Escapes and shortens text for logs, so that users' input cannot forge lines or fill a disk."""
 
 from traceback import TracebackException
 
@@ -17,14 +17,14 @@ def line(text: str) -> str:
 
 
 def traceback(error: TracebackException) -> str:
-    """As Python prints it, but with one line for each message. It changes `error`."""
+    """The traceback as Python prints it, but with one line for each message. Mutates `error`."""
     unvisited = [error]
     while unvisited:
         _flatten(each := unvisited.pop())
         unvisited += filter(None, [each.__cause__, each.__context__, *(each.exceptions or ())])
     if len(text := "".join(error.format())) <= LONGEST_TRACEBACK:
         return text
-    # Between lines, so that no line begins inside a message.
+    # Cut between lines, so that no line begins inside a message.
     half = LONGEST_TRACEBACK // 2
     start, end = text[:half].rpartition("\n")[0], text[-half:].partition("\n")[2]
     return f"{start}\n{_gap(len(text) - len(start) - len(end))}\n{end}"

@@ -1,4 +1,4 @@
-"""A few threads for blocking calls. An exception in a caller, at any point, leaves them working."""
+"""A few threads for blocking calls. An interrupt in a caller, at any point, leaves them working."""
 
 import math
 import threading
@@ -23,7 +23,7 @@ SPARE_THREADS = 1
 
 
 class Job(Generic[T]):
-    """Like a Future, but without a lock that an interrupted caller could leave taken."""
+    """Like a Future, but without a lock that an interrupted caller could leave held."""
 
     _result: T
 
@@ -32,7 +32,7 @@ class Job(Generic[T]):
         self.urgent = urgent
         self.ended = Latch()
         self._not_begun = [call]
-        """Running and cancelling both empty this list, so only the first of them takes effect."""
+        """Running and cancelling both empty this list, so only the earlier one takes effect."""
         self._error: BaseException | None = None
 
     @property
@@ -40,7 +40,7 @@ class Job(Generic[T]):
         return self.ended.is_set
 
     def cancel(self) -> None:
-        """Drops a call that has not begun. One that has runs to its end."""
+        """Drops a call that has not begun. A call that has begun runs to its end."""
         self._not_begun.clear()
 
     def wait(self, timeout: float = math.inf) -> bool:
@@ -70,7 +70,7 @@ class _PoolThread:
 
 
 class ThreadPool(PerProcess):
-    """Unlike an executor, it lets idle threads end, and their database connections with them."""
+    """Unlike an executor, this pool ends idle threads, which closes their database connections."""
 
     def __init__(self, size: int, name: str, keeper: ConnectionKeeper | None = None) -> None:
         self._size = size
@@ -88,7 +88,7 @@ class ThreadPool(PerProcess):
     def submit(self, call: Callable[[], T], lane: object = None, *, urgent: bool = False) -> Job[T]:
         """Calls that share a lane run one at a time, in the order they were submitted.
 
-        An urgent call goes first, and finds a thread even when ordinary ones hang in all of theirs.
+        An urgent call goes first, and gets a spare thread if ordinary calls occupy all the others.
         """
         in_context = partial(copy_context().run, self._keeper.run_call, call)
         job: Job[T] = Job(in_context, lane or object(), urgent)
@@ -120,7 +120,7 @@ class ThreadPool(PerProcess):
             job._run()
             with self._lock:
                 del self._running[job.lane]
-                # Before setting the latch, so that the caller's next call comes to this thread.
+                # Become idle before the caller wakes, so that the next call reuses this thread.
                 worker.is_idle = True
             job.ended.set()
             # An idle thread must not keep the last snapshot alive.

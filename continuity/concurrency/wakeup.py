@@ -1,7 +1,7 @@
-"""Waiting for another thread, in a way that an exception at any point cannot jam.
+"""Waiting for another thread, in a way that an interrupt at any point cannot deadlock.
 
-Condition, Event and Future take their locks in Python code. An exception from a signal handler
-can land between taking and releasing, and the lock then stays taken. A plain lock that is used
+Condition, Event and Future acquire their locks in Python code. An exception from a signal handler
+can arrive between acquire and release, and the lock then stays held. A plain lock that is used
 directly in a `with` statement has no such gap.
 """
 
@@ -19,7 +19,7 @@ class Wakeup:
     def notify(self) -> None:
         """Call this after making the change that the waiters' is_ready() tests for."""
         for sleeper in self._sleepers.copy():
-            with suppress(RuntimeError):  # It has been woken already.
+            with suppress(RuntimeError):  # That waiter has been woken already.
                 sleeper.release()
 
     def wait_for(self, is_ready: Callable[[], object], timeout: float = math.inf) -> bool:

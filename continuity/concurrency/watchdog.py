@@ -20,7 +20,7 @@ class SocketDeadline:
         self._ends_at = time.monotonic() + seconds
         self.has_passed = False
         self._descriptors: list[int] = []
-        """Only the thread that pops one may touch it, so no socket is shut down after stop()."""
+        """Only the thread that pops a descriptor may use it, so none is shut down after stop()."""
 
     @property
     def left(self) -> float:
