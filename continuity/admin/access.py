@@ -21,7 +21,7 @@ USERNAME = get_user_model().USERNAME_FIELD
 
 
 class UserField(ModelChoiceField):
-    """Takes a user's name, or else their id."""
+    """Accepts a user's name, or else their id."""
 
     widget = AdminTextInputWidget
     default_error_messages = {"invalid_choice": _("There is no user “%(value)s”.")}

@@ -1,4 +1,4 @@
-"""Revoke, restore, reset and delete. Each raises the fence, and records an event."""
+"""Revoke, restore, reset and delete. Each action raises the fence and records an event."""
 
 from abc import abstractmethod
 from dataclasses import fields
@@ -13,7 +13,7 @@ from continuity.admin import outdated
 from continuity.admin.base import database_now
 from continuity.admin.confirmations import Confirmation, Refused
 from continuity.admin.outside_tokens import seem_in_use
-from continuity.admin.pages import Page
+from continuity.admin.pages import IdentityPage
 from continuity.db.routing import store_alias
 from continuity.db.transactions import Database
 from continuity.errors import NotFound
@@ -35,7 +35,7 @@ class Action(Confirmation):
 
     @staticmethod
     @abstractmethod
-    def obstacle(page: Page) -> str | None:
+    def obstacle(page: IdentityPage) -> str | None:
         """Why the action is not possible now, or None if it is."""
 
     @abstractmethod
@@ -45,18 +45,18 @@ class Action(Confirmation):
     def done(self) -> str: ...
 
     @classmethod
-    def is_offered(cls, page: Page) -> bool:
+    def is_offered(cls, page: IdentityPage) -> bool:
         return page.may(cls.permission) and cls.obstacle(page) is None
 
     def extra_context(self, state: State) -> dict[str, object]:
         return {}
 
     def event_lookups(self) -> dict[str, object]:
-        """Lookups that tell this confirmation's event from others of its kind."""
+        """Lookups that distinguish this confirmation's event from other events of its kind."""
         return {"fencing_token": self.seen.fence + 1}
 
     def question(self) -> dict[str, object]:
-        # Read before all that is shown, so that a change in between makes the page outdated.
+        # Read this first, so that any change while the page is built makes the page outdated.
         last_event = self._events.order_by("pk").values_list("pk", flat=True).last() or 0
         state = Database(store_alias()).read(lambda txn: interventions.state_of(txn, self.identity))
         self.read_lease()
@@ -74,7 +74,7 @@ class Action(Confirmation):
             self.perform()
         except (Outdated, Refused, NotFound) as refusal:
             since = self._events.filter(pk__gt=self.number("last_event"))
-            if not self._has_just_done_it(since):
+            if not self._is_double_click(since):
                 self.read_lease()
                 raise Refused(outdated.explain(refusal, since, self.lease)) from None
         return self.done()
@@ -88,17 +88,17 @@ class Action(Confirmation):
     def _events(self) -> QuerySet[AuditEvent]:
         return AuditEvent.objects.filter(identity=self.identity)
 
-    def _has_just_done_it(self, events: QuerySet[AuditEvent]) -> bool:
+    def _is_double_click(self, events: QuerySet[AuditEvent]) -> bool:
         own = events.filter(by_operator=True, actor=self.backend.actor.name, kind=self.kind)
         return own.filter(at__gt=database_now() - DOUBLE_CLICK, **self.event_lookups()).exists()
 
 
-class Revoke(Action):
+class RevokePage(Action):
     name, title, permission = "revoke", gettext_lazy("Revoke the lease"), "revoke_lease"
     kind = Kind.LEASE_REVOKED
 
     @staticmethod
-    def obstacle(page: Page) -> str | None:
+    def obstacle(page: IdentityPage) -> str | None:
         return _("There is no lease to revoke.") if page.lease.state == "free" else None
 
     def event_lookups(self) -> dict[str, object]:
@@ -112,12 +112,12 @@ class Revoke(Action):
         return _("The lease was revoked. Token %d is stale now.") % self.seen.fence
 
 
-class Reset(Action):
+class ResetPage(Action):
     name, title = "reset", gettext_lazy("Reset to a new session")
     permission, kind = "reset_continuityrecord", Kind.RECORD_RESET
 
     @staticmethod
-    def obstacle(page: Page) -> str | None:
+    def obstacle(page: IdentityPage) -> str | None:
         if page.is_kept_by_adapter:
             return _("An adapter keeps this identity's state, so it cannot be reset or restored.")
         return None if page.record else _("The identity has no record, so no session is bound.")
@@ -131,10 +131,10 @@ class Reset(Action):
         )
 
 
-class Restore(Action):
+class RestorePage(Action):
     name, title, permission = "restore", gettext_lazy("Restore a version"), "restore_version"
     kind = Kind.SNAPSHOT_RESTORED
-    obstacle = staticmethod(Reset.obstacle)
+    obstacle = staticmethod(ResetPage.obstacle)
 
     def extra_context(self, state: State) -> dict[str, object]:
         source, entry = self.load()
@@ -173,12 +173,12 @@ class Restore(Action):
         return int(self.request.GET["entry"])
 
 
-class Delete(Action):
+class DeletePage(Action):
     name, title, permission = "delete", gettext_lazy("Delete"), "delete_continuityrecord"
     kind = Kind.RECORD_DELETED
 
     @staticmethod
-    def obstacle(page: Page) -> str | None:
+    def obstacle(page: IdentityPage) -> str | None:
         if page.record or _sessions(page).exists() or _messages(page).exists():
             return None
         return _("The identity has no record, snapshot or message to delete.")
@@ -199,9 +199,9 @@ class Delete(Action):
         return _("All that the identity had stored was deleted.")
 
 
-def _sessions(page: Page) -> QuerySet[SessionSnapshot]:
+def _sessions(page: IdentityPage) -> QuerySet[SessionSnapshot]:
     return SessionSnapshot.objects.filter(identity=page.identity)
 
 
-def _messages(page: Page) -> QuerySet[InboxMessage]:
+def _messages(page: IdentityPage) -> QuerySet[InboxMessage]:
     return InboxMessage.objects.filter(kept_at(page.lease.now), identity=page.identity)

@@ -12,7 +12,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 
 from continuity.admin import actions, chart, inbox, reading
 from continuity.admin.formats import EVENT_LABELS, ago, in_utc
-from continuity.admin.pages import SEE_CONTENT, Page
+from continuity.admin.pages import SEE_CONTENT, IdentityPage
 from continuity.errors import ContinuityError
 from continuity.models import AuditEvent, SessionSnapshot, Waiter, activity
 from continuity.models.messages import (
@@ -31,12 +31,12 @@ ROWS = 12
 CHARTED_VERSIONS = 200
 
 
-class AgentPage(Page):
+class AgentPage(IdentityPage):
     def get(self, request: HttpRequest) -> HttpResponse:
         sessions = SessionSnapshot.objects.filter(identity=self.identity)
         sessions = sessions.order_by("-generation", "-checkpoint_version", "pk")
         waiters = Waiter.objects.filter(activity.is_in_line(self.lease.now), identity=self.identity)
-        offered = actions.Revoke, actions.Reset, actions.Delete
+        offered = actions.RevokePage, actions.ResetPage, actions.DeletePage
         return self.render(
             "agent",
             self.identity,
@@ -97,7 +97,7 @@ class AgentPage(Page):
             return self._version_links(version, version.entry > current.oldest_entry, restorable)
 
         entries = self.backend.run(HistoryPage(current.pk, below, CHARTED_VERSIONS)).items
-        restorable = actions.Restore.is_offered(self)
+        restorable = actions.RestorePage.is_offered(self)
         return {
             "session_id": session_id,
             "chart": chart.of_sizes(
@@ -187,7 +187,7 @@ class AgentPage(Page):
         }
 
     def _link(self, anchor: str, **changes: object) -> str:
-        """This page's URL with those parameters changed, and the others kept. None removes one."""
+        """This page's URL with the given parameters changed. A value of None removes one."""
         query = self.request.GET.copy()
         for name, value in changes.items():
             query.setlist(name, [] if value is None else [str(value)])

@@ -36,7 +36,7 @@ def database_now() -> datetime:
 
 
 def search_words(term: str) -> set[str] | None:
-    """None if there are too many, or one is too long."""
+    """None if there are too many words, or a word is too long."""
     words = set(term.split())
     too_long = any(len(word) > validation.MAX_TEXT for word in words)
     return None if too_long or len(words) > MOST_WORDS else words
@@ -47,7 +47,7 @@ def containing(word: str, *fields: str) -> Q:
 
 
 def _in_any_case(word: str) -> str:
-    """A regex for the word in any case. Our columns are exact, and databases differ in LOWER()."""
+    """A case-insensitive regex. Our columns compare exactly, and LOWER() differs by database."""
     spellings = (sorted({each, each.lower(), each.upper()}) for each in word)
     return "".join(f"({'|'.join(map(re.escape, each))})" for each in spellings)
 
@@ -78,7 +78,7 @@ class KeySearchAdmin(ModelAdmin):
 
 
 class ReadOnlyAdmin(KeySearchAdmin):
-    """A write from here would go around the fence, so not even a superuser may make one."""
+    """A write from the admin's forms would bypass the fence, so not even a superuser may write."""
 
     change_list_template = "admin/continuity/list.html"
     show_full_result_count = False

@@ -1,4 +1,4 @@
-"""A bar for each version's size. They are spaced evenly, because saves come in bursts."""
+"""A bar for each version's size. The bars are spaced evenly, because saves come in bursts."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ class Chart:
     bars: list[Bar]
     largest: int
     jump: tuple[Bar, Bar] | None
-    """The neighbours whose sizes differ most."""
+    """The two neighbouring bars whose sizes differ most."""
 
 
 def of_sizes(

@@ -1,4 +1,4 @@
-"""What every action does: ask, act on the state that the question showed, and say how it went."""
+"""The base of every action: ask, act on the state that the page showed, and report the outcome."""
 
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar
@@ -7,7 +7,7 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.utils.translation import gettext as _
 
-from continuity.admin.pages import Page
+from continuity.admin.pages import IdentityPage
 from continuity.errors import ContinuityError
 
 
@@ -15,7 +15,7 @@ class Refused(Exception):
     """Says why nothing was changed."""
 
 
-class Confirmation(Page, ABC):
+class Confirmation(IdentityPage, ABC):
     title: ClassVar[Any]
     name: ClassVar[str]
 
@@ -25,7 +25,7 @@ class Confirmation(Page, ABC):
 
     @abstractmethod
     def act(self) -> str:
-        """Returns what to tell the operator. A double click calls it twice."""
+        """Returns what to tell the operator. A double click calls this twice."""
 
     def get(self, request: HttpRequest) -> HttpResponse:
         try:

@@ -30,7 +30,7 @@ from continuity.types import FAILED, WAITING
 
 
 def fences_and_mailboxes(now: datetime) -> list[QuerySet[Any]]:
-    """Each identity that is in use is in one of the two. Both take the same lookups."""
+    """Every identity in use is in exactly one of the two querysets, which take the same lookups."""
     unset = Cast(Value(None), InstantField())
     mailboxes = Mailbox.objects.alias(
         **dict.fromkeys(["expires_at", "acquired_at", "written_at"], unset),
@@ -81,7 +81,7 @@ class AgentList(ChangeList):
 
 
 def _in_one_order(fences: QuerySet[Any], mailboxes: QuerySet[Any]) -> QuerySet[Any]:
-    """A union is sorted by columns that it selects, so each sort key becomes one."""
+    """A union is sorted only by columns that it selects, so select each sort key."""
     keys, ordering = {}, []
     for term in map(str, fences.query.order_by):
         name = "identity" if (name := term.lstrip("-")) == "pk" else name

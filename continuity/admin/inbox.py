@@ -15,7 +15,7 @@ from continuity.admin.base import may
 from continuity.admin.confirmations import Confirmation, Refused
 from continuity.admin.filters import MessageStateFilter
 from continuity.admin.formats import ago, ago_or_in, badge
-from continuity.admin.pages import SEE_CONTENT, Page
+from continuity.admin.pages import SEE_CONTENT, IdentityPage
 from continuity.db.routing import store_alias
 from continuity.db.transactions import Database
 from continuity.errors import ContinuityError, NotFound
@@ -33,7 +33,7 @@ TONES = {"late": "bad", FAILED: "bad", RUNNING: "good"}
 
 
 def kept(now: datetime) -> QuerySet[Any]:
-    """The messages, each with the state that it is shown in."""
+    """The messages. A waiting message is annotated as a timer, late or due."""
     waiting = [
         When(MessageStateFilter.condition(name, now), then=Value(name))
         for name in ("timer", "late", "due")
@@ -51,7 +51,7 @@ def due(row: InboxMessage, now: datetime) -> str | None:
 
 
 def errors_of(request: HttpRequest, rows: Sequence[InboxMessage]) -> dict[str, str | None]:
-    """By primary key. The text may quote a message, so it needs the permission to view content."""
+    """By primary key. An error may quote a message, so its text needs the content permission."""
     ids = [row.pk for row in rows]
     errors = Database(store_alias()).read(lambda txn: reading.errors_of(txn, ids))
     if may(request, SEE_CONTENT):
@@ -59,7 +59,7 @@ def errors_of(request: HttpRequest, rows: Sequence[InboxMessage]) -> dict[str, s
     return {key: error and _without_its_text(error) for key, error in errors.items()}
 
 
-def describe(page: Page, rows: Sequence[InboxMessage]) -> list[dict[str, object]]:
+def describe(page: IdentityPage, rows: Sequence[InboxMessage]) -> list[dict[str, object]]:
     errors, now = errors_of(page.request, rows), page.lease.now
     return [
         {
@@ -72,7 +72,7 @@ def describe(page: Page, rows: Sequence[InboxMessage]) -> list[dict[str, object]
             "error": errors.get(row.pk),
             "actions": [
                 (action.label, page.url(action.name, id=row.message_id))
-                for action in (Retry, Cancel)
+                for action in (RetryPage, CancelPage)
                 if page.may(action.permission) and action.applies_to(row)
             ],
         }
@@ -85,7 +85,7 @@ def _without_its_text(error: str) -> str:
     return f"{name[0]}: …" if name else _("(needs the permission to view content)")
 
 
-def _named_in_query(page: Page) -> InboxMessage:
+def _named_in_query(page: IdentityPage) -> InboxMessage:
     message_id = validation.key(page.request.GET.get("id"), "id")
     row: InboxMessage | None = (
         kept(page.lease.now).filter(identity=page.identity, message_id=message_id).first()
@@ -95,7 +95,7 @@ def _named_in_query(page: Page) -> InboxMessage:
     return row
 
 
-class MessagePage(Page):
+class MessageDetailPage(IdentityPage):
     def get(self, request: HttpRequest) -> HttpResponse:
         row = _named_in_query(self)
         return self.render(
@@ -126,7 +126,7 @@ class MessageAction(Confirmation):
 
     @classmethod
     def applies_to(cls, row: InboxMessage) -> bool:
-        """Not to a message that take_more() took. That is retried or cancelled with its leader."""
+        """A message that take_more() took is retried or cancelled only with its leader."""
         return row.state in cls.states and not row.leader
 
     def question(self) -> dict[str, object]:
@@ -135,7 +135,7 @@ class MessageAction(Confirmation):
         return {"row": describe(self, [row])[0], "seen": {"number": row.number}}
 
 
-class Retry(MessageAction):
+class RetryPage(MessageAction):
     name, permission, states = "retry", "retry_message", (FAILED,)
     label, title = gettext_lazy("Retry"), gettext_lazy("Retry a message")
 
@@ -147,10 +147,10 @@ class Retry(MessageAction):
                 raise Refused(_why_refused(row))
             if row.state == FAILED:
                 return _("Message %s has been retried, and has failed again.") % message_id
-        return _("Message %s has been put back in line.") % message_id
+        return _("Message %s has been put back in the queue.") % message_id
 
 
-class Cancel(MessageAction):
+class CancelPage(MessageAction):
     name, permission, states = "cancel", "cancel_message", (WAITING, FAILED)
     label, title = gettext_lazy("Cancel"), gettext_lazy("Cancel a message")
 

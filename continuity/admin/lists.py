@@ -30,7 +30,7 @@ class LinksToIdentity(ReadOnlyAdmin):
         return self._as_permitted(request, self.fields)
 
     def _as_permitted(self, request: HttpRequest, columns: Any) -> list[str]:
-        """Without the link, for a user who may not follow it."""
+        """The columns, without the link to the identity for a user who may not follow it."""
         plain = {} if may(request, SEE_AGENTS) else {"identity_page": "identity"}
         return [plain.get(each, each) for each in columns]
 

@@ -1,4 +1,4 @@
-"""The page that is shown while the database is locked or away."""
+"""The page that is shown while the database is locked or unreachable."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -14,7 +14,7 @@ from continuity.errors import Unavailable
 
 
 def page_for(error: BaseException | None) -> HttpResponse | None:
-    """None unless it is an outage. Rendered without the request, whose user needs the database."""
+    """None unless the error is an outage. Uses no request: loading its user needs the database."""
     if not (isinstance(error, Unavailable) or (isinstance(error, db.Error) and is_outage(error))):
         return None
     page = render_to_string("admin/continuity/outage.html")

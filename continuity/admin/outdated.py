@@ -41,7 +41,7 @@ def _change(seen: State, found: State) -> str:
 
 
 def _describe_events(events: QuerySet[AuditEvent]) -> list[str]:
-    """If there are too many, operators' events are named before workers'."""
+    """If there are too many events, operators' events are chosen before workers'."""
     chosen = sorted(events.order_by("-by_operator", "-pk")[:MOST_EVENTS], key=lambda row: row.pk)
     described = [_describe_event(each) for each in chosen]
     if more := events.count() - len(chosen):

@@ -1,22 +1,22 @@
-"""Whether an identity's tokens come from an outside provider, as far as the store can tell."""
+"""Guesses from the events whether an outside provider issues an identity's fencing tokens."""
 
 from django.db.models import Max, Q
 
-from continuity.admin.pages import Page
+from continuity.admin.pages import IdentityPage
 from continuity.models import AuditEvent, Floor, SessionSnapshot
 
 Kind = AuditEvent.Kind
-GRANTS = [Kind.LEASE_ACQUIRED, Kind.LEASE_TAKEN_OVER, Kind.IDENTITY_IMPORTED]
-WRITES = [Kind.RECORD_CREATED, Kind.RECORD_REBOUND, Kind.RECORD_RESET]
+TOKEN_EVENTS = [Kind.LEASE_ACQUIRED, Kind.LEASE_TAKEN_OVER, Kind.IDENTITY_IMPORTED]
+RECORD_EVENTS = [Kind.RECORD_CREATED, Kind.RECORD_REBOUND, Kind.RECORD_RESET]
 
 
-def seem_in_use(page: Page) -> bool:
-    """True only if some token was not ours. A missing event proves nothing: it may be pruned."""
+def seem_in_use(page: IdentityPage) -> bool:
+    """True only if a token was not the store's. Events get pruned, so a gap proves nothing."""
     if page.lease.state != "free" or page.is_kept_by_adapter:
         return False
     tokens = AuditEvent.objects.filter(identity=page.identity).aggregate(
-        ours=Max("fencing_token", filter=Q(kind__in=GRANTS) | Q(by_operator=True)),
-        bound=Max("fencing_token", filter=Q(kind__in=WRITES), default=0),
+        ours=Max("fencing_token", filter=Q(kind__in=TOKEN_EVENTS) | Q(by_operator=True)),
+        bound=Max("fencing_token", filter=Q(kind__in=RECORD_EVENTS), default=0),
     )
     saves = SessionSnapshot.objects.filter(identity=page.identity)
     written = max(tokens["bound"], saves.aggregate(token=Max("fencing_token", default=0))["token"])
@@ -24,6 +24,6 @@ def seem_in_use(page: Page) -> bool:
         return bool(written or page.record)
     if (ours := tokens["ours"]) is None:
         return False
-    # A revocation or a failed turn leaves the fence one above our last token.
+    # A revocation or a failed turn leaves the fence one above the store's last token.
     fence = page.lease.row.fence
     return bool(written > ours or (fence > ours + 1 and not Floor.objects.filter(fence=fence)))

@@ -1,4 +1,4 @@
-"""What the pages about one identity share."""
+"""The base of every page about one identity."""
 
 from functools import cached_property
 from typing import Any
@@ -58,7 +58,7 @@ def frame(
     }
 
 
-class Page(View):
+class IdentityPage(View):
     model_admin: Any = None
     permission = SEE_AGENTS
 

@@ -17,18 +17,18 @@ from continuity.admin import actions, agent, filters, inbox, reading
 from continuity.admin.base import AgentsListAdmin, containing
 from continuity.admin.formats import badge, counted
 from continuity.admin.identities import AgentList
-from continuity.admin.pages import Page
+from continuity.admin.pages import IdentityPage
 from continuity.models import ContinuityRecord, SessionOwner, SessionSnapshot
 
-PAGES: dict[str, type[Page]] = {
+PAGES: dict[str, type[IdentityPage]] = {
     "change": agent.AgentPage,
-    "revoke": actions.Revoke,
-    "restore": actions.Restore,
-    "reset": actions.Reset,
-    "delete": actions.Delete,
-    "message": inbox.MessagePage,
-    "retry": inbox.Retry,
-    "cancel": inbox.Cancel,
+    "revoke": actions.RevokePage,
+    "restore": actions.RestorePage,
+    "reset": actions.ResetPage,
+    "delete": actions.DeletePage,
+    "message": inbox.MessageDetailPage,
+    "retry": inbox.RetryPage,
+    "cancel": inbox.CancelPage,
 }
 # hold() adds 32 random digits to a holder's name. The first six tell two holds apart.
 RANDOM_END = re.compile(r"(#[0-9a-f]{6})[0-9a-f]{26}\Z")
@@ -48,7 +48,7 @@ class RecordAdmin(AgentsListAdmin):
     ordering = ("identity",)
 
     def get_urls(self) -> list[URLPattern]:
-        def route(name: str, page: type[Page]) -> URLPattern:
+        def route(name: str, page: type[IdentityPage]) -> URLPattern:
             view = self.admin_site.admin_view(page.as_view(model_admin=self))
             return path(
                 f"<str:object_id>/{name}/", view, name=f"continuity_continuityrecord_{name}"

@@ -87,7 +87,7 @@ def no_change_and_no_event(store):
 
 
 @pytest.mark.parametrize("action", ADDRESSES)
-def test_each_action_shuts_the_holder_out_and_is_recorded(store, grant, ask, action):
+def test_each_action_invalidates_the_holders_token_and_is_recorded(store, grant, ask, action):
     with no_change_and_no_event(store):
         question, confirm = ask(action)
     assert "The lease of pod-7 ends" in question
@@ -120,7 +120,7 @@ def test_restore_saves_the_bytes_as_the_next_version_of_the_session_bound_now(st
     }
 
 
-def test_a_snapshot_on_a_base_is_shown_restored_and_deleted(admin, store):
+def test_a_snapshot_stored_as_a_delta_is_shown_restored_and_deleted(admin, store):
     bind(store)
     converse_at_length(store, 4)
     assert "turn 4" in text_of(admin.get(page_url("version", session="s", entry=4)))
@@ -201,14 +201,14 @@ def test_a_stale_page_changes_nothing_and_says_why(store, ask, action, why):
 
 @pytest.fixture
 def colleague(store):
-    """colleague(action) confirms it in another browser."""
+    """colleague(action) confirms the action in another browser."""
     client = Client()
     client.force_login(UserFactory(superuser=True, username="colleague"))
     return lambda action: open_confirmation(client, ADDRESSES[action]())[1]()
 
 
 @pytest.mark.parametrize("action", ADDRESSES)
-def test_a_stale_page_shuts_out_no_new_worker_and_names_who_acted(store, ask, colleague, action):
+def test_a_stale_page_spares_a_new_workers_lease_and_names_who_acted(store, ask, colleague, action):
     _, confirm = ask(action)
     colleague("revoke")
     acquire(store, holder="pod-8")
@@ -274,7 +274,7 @@ def test_a_restore_names_what_it_trims(
     assert "was restored" in confirm()
 
 
-def test_delete_names_the_messages_and_takes_none_that_it_did_not_show(admin, store):
+def test_delete_counts_the_messages_and_removes_none_that_it_did_not_show(admin, store):
     inbox = Inbox(store)
     send(inbox, "first")
     _, confirm = open_confirmation(admin, page_url("delete"))
@@ -288,7 +288,7 @@ def test_delete_names_the_messages_and_takes_none_that_it_did_not_show(admin, st
 
 
 @pytest.mark.only_on("postgresql", "mysql")
-def test_nor_one_that_is_sent_while_it_deletes(store, ask):
+def test_delete_removes_no_message_that_is_sent_while_it_runs(store, ask):
     def send_before_the_record_goes(execute, sql, *args):
         if sql.startswith("DELETE") and "continuityrecord" in sql:
             with in_background(lambda: send(inbox, "late")):
@@ -365,7 +365,7 @@ def test_an_identity_that_stays_locked_is_an_error_message(ask, configure):
 @pytest.mark.parametrize("leased_before", [False, True])
 def test_the_page_warns_where_outside_tokens_are_in_use(admin, store, leased_before):
     def warns():
-        return "higher token is not shut out" in text_of(admin.get(page_url("reset")))
+        return "higher token is not fenced off" in text_of(admin.get(page_url("reset")))
 
     if leased_before:
         grant = acquire(store)
@@ -376,7 +376,7 @@ def test_the_page_warns_where_outside_tokens_are_in_use(admin, store, leased_bef
     assert warns()
 
 
-def test_neither_pruned_events_nor_a_failed_turn_bring_that_warning(admin, store):
+def test_pruned_events_and_failed_turns_cause_no_warning_of_outside_tokens(admin, store):
     def warns():
         return "outside provider" in text_of(admin.get(page_url("reset")))
 
@@ -393,7 +393,7 @@ def test_neither_pruned_events_nor_a_failed_turn_bring_that_warning(admin, store
 
 
 @pytest.mark.parametrize("action", ADDRESSES)
-def test_what_has_nothing_to_act_on_is_not_offered(admin, store, action):
+def test_an_action_with_nothing_to_act_on_is_not_offered(admin, store, action):
     store.release_leases([acquire(store)])
     assert not links_in(admin.get(page_url()), action.title())
     assert admin.get(ADDRESSES[action]()).url == page_url()

@@ -18,7 +18,7 @@ CONTENT_PAGES = {
 }
 
 
-def test_it_shows_the_lease_the_sessions_the_versions_and_the_events(admin, store):
+def test_an_agents_page_shows_its_lease_sessions_versions_and_events(admin, store):
     acquire(store, holder="pod-7")
     bind(store, session_id="first")
     converse(store, 2, session="first")
@@ -134,7 +134,7 @@ def test_seeing_content_is_a_permission_of_its_own(client, store, name):
         ("change", {"session": "another's", "events": "-1"}, "Nothing is saved"),
     ],
 )
-def test_what_cannot_be_shown_is_explained(admin, store, name, query, said):
+def test_a_version_that_cannot_be_shown_is_explained(admin, store, name, query, said):
     converse(store, 2)
     damage()
     save(store, identity="b", session="another's")

@@ -49,7 +49,7 @@ def chromium():
 
 @pytest.fixture
 def browsing(chromium, port_of, admin):
-    """Django refuses queries in a thread where Playwright runs, so a test enters this late."""
+    """Django refuses queries in a thread where Playwright runs, so a test enters this last."""
     site = f"http://127.0.0.1:{port_of('gunicorn')}"
     login = admin.cookies[settings.SESSION_COOKIE_NAME]
     fetched, failed = [], []
@@ -91,7 +91,7 @@ def restore_the_first_version(page):
     expect(page.locator(".diff .added")).to_contain_text('"customer": "<unknown>"')
     page.locator("#entry-1").get_by_role("link", name="Restore").click()
     expect(page.locator("#content")).to_contain_text("The lease of pod-7")
-    # The first click of two, whose answer the browser drops.
+    # The first click of a double click. The browser drops its response.
     page.evaluate("""() => fetch("", {method: "POST", redirect: "manual",
         body: new FormData(document.querySelector("#content form"))}).then(() => {})""")
     page.get_by_role("button", name="Yes").click()

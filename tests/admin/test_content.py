@@ -92,7 +92,7 @@ def test_past_its_budget_a_comparison_is_coarse_and_says_so(monkeypatch):
     )
 
 
-def test_a_difference_that_is_not_shown_is_never_called_none():
+def test_different_bytes_are_never_reported_as_the_same():
     spacing = diff.compare(b"[1]", b"[ 1 ]")
     assert (spacing.lines, spacing.same_bytes) == ([], False)
     far_away = diff.compare(b"x" * 9 * MIB, b"x" * 9 * MIB + b"y")

@@ -185,7 +185,7 @@ def test_a_comparison_escapes_markup_and_invisible_characters(compare):
     assert [each in text_of(page) for each in ("ud800", r"\u202e")] == [True, True]
 
 
-def test_a_wipe_shows_what_replaced_the_messages_and_all_that_went(admin, compare):
+def test_a_wipe_shows_the_removed_messages_and_what_replaced_them(admin, compare):
     page = compare({"messages": chat(450)}, {"messages": [], "summary": "Forgotten."})
     assert '"summary": "Forgotten."' in text_of(page)
     assert len(page.context["rows"]) < 60

@@ -72,7 +72,7 @@ def test_every_checkpoint_is_listed_and_reads_as_langgraph_loads_it(admin, confi
     assert downloaded["values"]["messages"][-1]["value"]["content"] == "re <q8>"
 
 
-def test_a_subgraph_that_waits_at_an_interrupt(admin):
+def test_a_subgraph_at_an_interrupt_shows_its_messages_and_pending_writes(admin):
     inner = chain(None, MessagesState, reply=reply, ask=lambda state: interrupt("Refund <b>it?"))
     converse(chain(SAVER, MessagesState, billing=inner), 1)
     listed = admin.get(page_url("checkpoints", IDENTITY))
@@ -85,7 +85,7 @@ def test_a_subgraph_that_waits_at_an_interrupt(admin):
     assert said(latest(admin)) == [("user", "<q0>")]
 
 
-def test_the_agents_page_leads_there_and_it_needs_the_content_permission(client, store):
+def test_checkpoints_are_linked_and_shown_only_with_the_content_permission(client, store):
     put(mood="calm")
     for permissions, status in ((["view_snapshot_content"], 200), ([], 403)):
         client.force_login(staff_with("view_continuityrecord", *permissions))

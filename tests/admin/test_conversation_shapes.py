@@ -65,7 +65,7 @@ def anthropic():
 
 
 def mobkit():
-    """Its Python package has no types for these, which its Rust runtime writes."""
+    """MobKit's Rust runtime writes these messages. Its Python package has no types for them."""
 
     def assistant(kind, **data):
         return {"role": "block_assistant", "blocks": [{"block_type": kind, "data": data}]}
@@ -119,7 +119,7 @@ SHAPES = {
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-def test_a_snapshot_in_a_usual_shape(shape):
+def test_each_usual_shape_reads_as_the_same_conversation(shape):
     assert gist(SHAPES[shape]().encode()) == EXCHANGE
 
 
@@ -128,7 +128,7 @@ def only_snapshot(store):
     return store.load_session_snapshot(info.session_id).data
 
 
-def test_a_session_of_the_agents_sdk(store):
+def test_a_session_of_the_agents_sdk_reads_as_a_conversation(store):
     agent = OpenAIAgent(name="assistant")
     call = responses.ResponseFunctionToolCall(
         type="function_call", call_id="c1", name="look_up", arguments=json.dumps(ARGUMENTS)
@@ -156,7 +156,7 @@ def test_a_session_of_the_agents_sdk(store):
     ]
 
 
-def test_a_session_of_adk(store):
+def test_a_session_of_adk_reads_as_a_conversation(store):
     call = genai.Part.from_function_call(name="look_up", args=ARGUMENTS)
     result = genai.Part.from_function_response(name="look_up", response={"sky": "wet"})
     events = [

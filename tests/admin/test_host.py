@@ -20,7 +20,7 @@ def tokens(view="changelist", *args):
     return reverse(f"admin:authtoken_tokenproxy_{view}", args=args)
 
 
-def test_a_key_is_shown_once_and_then_on_no_page(admin):
+def test_an_api_key_is_shown_only_when_it_is_created(admin):
     owner = UserFactory(superuser=True, username="owner")
     made = admin.post(tokens("add"), {"user": owner.pk})
     key = Token.objects.get(user=owner).key
@@ -63,7 +63,7 @@ def assert_explains(response):
     assert re.search(rb"<h1>The database is not answering", response.content)
 
 
-def test_every_page_explains_a_database_that_is_away(admin, store):
+def test_every_page_explains_an_unreachable_database(admin, store):
     bind(store)
     with database_away():
         for address in (url("continuityrecord"), url("accessgrant"), url("lease"), page_url()):
@@ -74,7 +74,7 @@ def test_every_page_explains_a_database_that_is_away(admin, store):
 
 
 @pytest.mark.only_on("sqlite")
-def test_so_they_do_while_sqlite_is_locked(admin, store):
+def test_pages_explain_the_outage_while_sqlite_is_locked(admin, store):
     bind(store)
     scalar("PRAGMA busy_timeout = 10")
     with closing(sqlite3.connect(connection.settings_dict["NAME"])) as other:

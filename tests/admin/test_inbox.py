@@ -124,7 +124,7 @@ def test_a_damaged_message_is_explained_and_can_be_cancelled(admin, inbox):
 @pytest.mark.parametrize(
     ("action", "other", "state"), [("retry", "cancel", "waiting"), ("cancel", "retry", "cancelled")]
 )
-def test_each_has_its_own_permission_and_a_double_click_acts_once(
+def test_retry_and_cancel_have_own_permissions_and_a_double_click_acts_once(
     client, inbox, action, other, state
 ):
     address = page_url(action, id="bad")
@@ -164,6 +164,6 @@ def test_a_message_that_was_taken_into_a_turn_goes_with_its_leader(admin, inbox)
 
 
 @pytest.mark.parametrize("name", ["message", "retry", "cancel"])
-def test_a_message_that_is_not_there_is_explained(admin, inbox, name):
+def test_a_missing_message_is_explained(admin, inbox, name):
     for query, why in (({"id": "gone"}, "not kept"), ({"id": "\0"}, "must not"), ({}, "must be")):
         assert why in said(admin.get(page_url(name, **query), follow=True))[0]

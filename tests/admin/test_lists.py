@@ -84,7 +84,7 @@ def test_exactly_the_hung_agents_are_held_and_idle(admin, store):
     ]
 
 
-def test_an_identity_is_listed_once_and_only_while_it_has_something(admin, store):
+def test_an_identity_is_listed_once_and_only_while_it_is_in_use(admin, store):
     inbox = Inbox(store)
     for key in ("both", "deleted"):
         add_agent(store, key)
@@ -98,7 +98,7 @@ def test_an_identity_is_listed_once_and_only_while_it_has_something(admin, store
     assert shown(admin.get(url("continuityrecord"), {"q": "SENT"})) == keys
 
 
-def test_every_choice_of_the_leases_filter_can_find_one(admin, three_states):
+def test_every_choice_of_the_leases_filter_can_find_a_lease(admin, three_states):
     choices = re.findall(r'href="(\?lease=\w+)"', admin.get(url("lease")).content.decode())
     assert [shown(admin.get(url("lease") + each)) for each in choices] == [["a"], ["b"]]
 
@@ -200,7 +200,7 @@ def test_events_are_found_by_the_holder_behind_an_api_user(admin, store, client,
 @pytest.mark.parametrize(
     "permission", ["continuityrecord", "lease", "sessionsnapshot", "auditevent", "accessgrant"]
 )
-def test_no_link_leads_to_a_refusal(client, store, permission):
+def test_lists_link_to_no_page_that_the_user_may_not_open(client, store, permission):
     add_agent(store, "a")
     send(Inbox(store), "hello")
     adding = ["add_accessgrant"] if permission == "accessgrant" else []

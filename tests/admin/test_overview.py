@@ -11,7 +11,7 @@ def figures(page):
     return {str(e["label"]): e for e in (*page.context["troubles"], *page.context["totals"])}
 
 
-def test_ordinary_work_is_no_trouble(admin, store):
+def test_the_overview_reports_no_trouble_after_ordinary_work(admin, store):
     acquire(store)
     send(Inbox(store), "now")
     send(Inbox(store), "tomorrow", delay=86400)
@@ -50,7 +50,7 @@ def test_the_samples_have_each_trouble_and_each_figure_leads_to_its_list(admin):
     assert figures(admin.get(url("overview")))["Recent takeovers"]["count"] == 0
 
 
-def test_it_needs_the_permission_to_view_agents(client, store):
+def test_the_overview_needs_the_permission_to_view_agents(client, store):
     for permission, status in (("view_lease", 403), ("view_continuityrecord", 200)):
         client.force_login(staff_with(permission))
         for model in ("overview", "inboxmessage"):

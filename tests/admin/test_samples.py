@@ -26,7 +26,7 @@ def test_each_frameworks_sample_reads_as_a_conversation_from_its_agents_page(adm
         ], identity
 
 
-def test_the_frameworks_load_them(store):
+def test_the_frameworks_load_their_samples(store):
     frameworks.load()
     checkpoint = ContinuitySaver().get({"configurable": {"thread_id": "sample"}})
     session = ContinuitySessionService(store).get_session(

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 
 from continuity.admin.content import shortened, visible
-from continuity.admin.pages import Page
+from continuity.admin.pages import IdentityPage
 from continuity.admin.reading import diff
-from continuity.admin.reading.viewer import Context, number_in, pager
+from continuity.admin.reading.viewer import TemplateContext, number_in, pager
 
 PAGE_LINES, PAGE_CHARACTERS = 2000, 400_000
 LONGEST_RUN, ENDS_OF_RUN = 60, 12
@@ -26,7 +26,7 @@ class DiffRow:
     """How many lines the row stands for, if it is a fold."""
 
 
-def context(page: Page, url: Callable[..., str], old: bytes, new: bytes) -> Context:
+def context(page: IdentityPage, url: Callable[..., str], old: bytes, new: bytes) -> TemplateContext:
     result = diff.compare(old, new)
     is_unfolded = page.request.GET.get("view") == "all"
     rows = [DiffRow(*each) for each in enumerate(result.lines)]

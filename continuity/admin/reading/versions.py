@@ -10,7 +10,7 @@ from django.utils.translation import gettext as _
 from continuity.admin import actions
 from continuity.admin.content import Content
 from continuity.admin.formats import in_utc
-from continuity.admin.pages import SEE_CONTENT, Page
+from continuity.admin.pages import SEE_CONTENT, IdentityPage
 from continuity.admin.reading import diff_view
 from continuity.admin.reading.viewer import Viewer
 from continuity.models import SessionSnapshot
@@ -19,8 +19,8 @@ from continuity.types import Snapshot
 SESSIONS_OFFERED = 100
 
 
-def links(page: Page) -> list[tuple[str, str]]:
-    """A link to the bound session's latest version. Without a record, to the newest session's."""
+def links(page: IdentityPage) -> list[tuple[str, str]]:
+    """A link to the bound session's latest version. Without a record, uses the newest session."""
     saved = SessionSnapshot.objects.filter(identity=page.identity)
     if page.record:
         saved = saved.filter(pk=page.record.session_id)
@@ -31,7 +31,7 @@ def links(page: Page) -> list[tuple[str, str]]:
     ]
 
 
-class ContentPage(Page):
+class ContentPage(IdentityPage):
     permission = SEE_CONTENT
 
     def describe(self, snapshot: Snapshot, entry: int) -> dict[str, object]:
@@ -42,7 +42,7 @@ class ContentPage(Page):
             "saved": in_utc(snapshot.saved_at),
             "preview": self.url("version", **which),
             "download": self.url("download", **which),
-            "restore": actions.Restore.is_offered(self) and self.url("restore", **which),
+            "restore": actions.RestorePage.is_offered(self) and self.url("restore", **which),
         }
 
     def comparison_form(self, session_id: str, entry: int) -> dict[str, object]:
@@ -83,7 +83,7 @@ class ComparePage(ContentPage):
         )
 
 
-class Download(ContentPage):
+class DownloadPage(ContentPage):
     def get(self, request: HttpRequest) -> HttpResponse:
         snapshot, entry = self.load()
         return attachment(snapshot.data, self.identity, snapshot.session_id, entry, ending="bin")

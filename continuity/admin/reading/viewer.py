@@ -7,7 +7,7 @@ from typing import Any
 from django.utils.translation import gettext as _
 
 from continuity.admin import content
-from continuity.admin.pages import Page
+from continuity.admin.pages import IdentityPage
 from continuity.admin.reading import conversation, message_lists
 from continuity.admin.reading.message_lists import MessageList
 
@@ -15,17 +15,17 @@ MESSAGES = 50
 RAW_BYTES = {"json": 64 * 1024, "text": 64 * 1024, "binary": 16 * 1024}
 OTHER_LINES, OTHER_CHARACTERS = 500, 50_000
 
-Context = Mapping[str, Any]
+TemplateContext = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
 class Viewer:
-    page: Page
+    page: IdentityPage
     url: Callable[..., str]
     """Makes this document's URL. Keyword arguments become further query parameters."""
     document: content.Content
 
-    def context(self) -> Context:
+    def context(self) -> TemplateContext:
         lists = message_lists.find(self.document.values)
         which = min(number_in(self.page, "list", 0), len(lists) - 1)
         if lists and self.page.request.GET.get("view") != "raw":
@@ -36,7 +36,7 @@ class Viewer:
             "is_too_large_to_parse": self.document.is_too_large_to_parse,
         }
 
-    def _raw(self, messages: list[object]) -> Context:
+    def _raw(self, messages: list[object]) -> TemplateContext:
         """The page whose number is asked for, or the page on which a given message starts."""
         size, total = RAW_BYTES[self.document.kind], len(self.document.laid_out)
         last, number = max(1, -(-total // size)), number_in(self.page, "p", 1)
@@ -52,7 +52,7 @@ class Viewer:
             "pager": pager(number, last, lambda to: self.url(view="raw", p=to)),
         }
 
-    def _chat(self, lists: list[MessageList], which: int) -> Context:
+    def _chat(self, lists: list[MessageList], which: int) -> TemplateContext:
         messages = lists[which]
         total = len(messages.items)
         last = max(min(MESSAGES, total), min(number_in(self.page, "to", total), total))
@@ -61,7 +61,7 @@ class Viewer:
         def url(to: int, anchor: int = 0) -> str:
             return self.url(list=which, to=to) + f"#message-{anchor}" * bool(anchor)
 
-        def row(number: int) -> Context:
+        def row(number: int) -> TemplateContext:
             return {
                 "number": number,
                 "message": conversation.shown(messages.items[number - 1]),
@@ -97,11 +97,11 @@ class Viewer:
         )
 
 
-def number_in(page: Page, name: str, default: int) -> int:
+def number_in(page: IdentityPage, name: str, default: int) -> int:
     return page.number(name) if name in page.request.GET else default
 
 
-def pager(number: int, last: int, url: Callable[[int], str]) -> Context:
+def pager(number: int, last: int, url: Callable[[int], str]) -> TemplateContext:
     return {
         "number": number,
         "count": last,

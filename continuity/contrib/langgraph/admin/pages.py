@@ -10,10 +10,10 @@ from django.utils.translation import gettext as _
 from continuity.admin import exact_json
 from continuity.admin.content import Content, shortened, visible
 from continuity.admin.formats import in_utc
-from continuity.admin.pages import SEE_CONTENT, Page
+from continuity.admin.pages import SEE_CONTENT, IdentityPage
 from continuity.admin.reading import Links, diff_view
 from continuity.admin.reading.versions import attachment
-from continuity.admin.reading.viewer import Context, Viewer, number_in, pager
+from continuity.admin.reading.viewer import TemplateContext, Viewer, number_in, pager
 from continuity.contrib.langgraph.admin import queries
 from continuity.contrib.langgraph.admin.document import document_of, fields_of, state_of
 from continuity.contrib.langgraph.admin.queries import StoredCheckpoint
@@ -25,7 +25,7 @@ ROOT = digest("")
 LONGEST_CELL = 300
 
 
-def links(page: Page) -> Links:
+def links(page: IdentityPage) -> Links:
     if not page.backend.run(queries.HasCheckpoints(page.identity)):
         return []
     return [
@@ -34,7 +34,7 @@ def links(page: Page) -> Links:
     ]
 
 
-class _ThreadPage(Page):
+class _ThreadPage(IdentityPage):
     permission = SEE_CONTENT
 
     @property
@@ -42,7 +42,7 @@ class _ThreadPage(Page):
         given = self.request.GET.get("graph")
         return validation.key(given, "graph") if given else None
 
-    def describe(self, stored: StoredCheckpoint) -> Context:
+    def describe(self, stored: StoredCheckpoint) -> TemplateContext:
         metadata, checkpoint = (
             fields_of(stored.own.get(key)) for key in ("metadata", "checkpoint")
         )

@@ -17,7 +17,7 @@ from continuity.store.adapters import AdapterRow, Context, IdentityRows, LocalOp
 ROWS = 25
 LARGEST_IN_A_LIST = 64 * 1024
 UNREADABLE = (Corruption, EncryptionKeyMissing)
-PRUNED = "Pruned. It has only what later checkpoints rebuild a DeltaChannel from."
+PRUNED = "Pruned. It keeps only what later checkpoints need to rebuild a DeltaChannel."
 
 Fetched = Serialised | Exception
 """A value, or why it was not loaded."""
@@ -31,12 +31,12 @@ class OverLimit(Exception):
 class StoredCheckpoint:
     id: str
     graph: str
-    """The digest of its namespace."""
+    """The digest of the checkpoint's namespace."""
     namespace: str = ""
     parent: str | None = None
     problem: str = ""
     own: dict[str, Fetched] = field(default_factory=dict)
-    """Its "metadata", and the "checkpoint" without its values."""
+    """The "metadata", and the "checkpoint" without its values."""
     channels: dict[str, Fetched] = field(default_factory=dict)
     updates: dict[str, list[Fetched]] = field(default_factory=dict)
     """For each DeltaChannel without a value here: its last stored value, and the writes since."""
@@ -52,7 +52,7 @@ class PageOfCheckpoints:
 
 
 @dataclass(frozen=True)
-class _OnThread(LocalOperation[Result]):
+class _ThreadQuery(LocalOperation[Result]):
     identity: str
 
     def authorise(self, access: Access) -> None:
@@ -66,13 +66,13 @@ class _OnThread(LocalOperation[Result]):
 
 
 @dataclass(frozen=True)
-class HasCheckpoints(_OnThread[bool]):
+class HasCheckpoints(_ThreadQuery[bool]):
     def read(self, thread: IdentityRows) -> bool:
         return copying.has_checkpoints(thread)
 
 
 @dataclass(frozen=True)
-class ListCheckpoints(_OnThread[PageOfCheckpoints]):
+class ListCheckpoints(_ThreadQuery[PageOfCheckpoints]):
     graph: str | None
     page: int
 
@@ -88,10 +88,10 @@ class ListCheckpoints(_OnThread[PageOfCheckpoints]):
 
 
 @dataclass(frozen=True)
-class ReadCheckpoint(_OnThread[StoredCheckpoint | None]):
+class ReadCheckpoint(_ThreadQuery[StoredCheckpoint | None]):
     graph: str
     checkpoint_id: str | None
-    """Without one, the graph's newest."""
+    """None means the graph's newest checkpoint."""
 
     def read(self, thread: IdentityRows) -> StoredCheckpoint | None:
         named = {"checkpoint_id": [self.checkpoint_id]} if self.checkpoint_id else {}
@@ -100,7 +100,7 @@ class ReadCheckpoint(_OnThread[StoredCheckpoint | None]):
         document = documents.checkpoint_in(rows[0])
         # Twice the largest value, since a channel's value may also be among the pending writes.
         fetch = _Fetcher(thread, 2 * config().max_snapshot_bytes)
-        found = _outline(document, self.graph, fetch)
+        found = _without_values(document, self.graph, fetch)
         found.is_partly_copied = unfinished.is_marked(thread)
         found.channels = {name: fetch(each["value"]) for name, each in document["channels"].items()}
         lineage = list(reading.ancestors_to_replay(thread, document, document["replayed"]))[::-1]
@@ -136,12 +136,14 @@ class _Fetcher:
 def _listed(thread: IdentityRows, row: AdapterRow) -> StoredCheckpoint:
     checkpoint_id, graph, _ = map(str, row.key)
     try:
-        return _outline(documents.checkpoint_in(row), graph, _Fetcher(thread, LARGEST_IN_A_LIST))
+        return _without_values(
+            documents.checkpoint_in(row), graph, _Fetcher(thread, LARGEST_IN_A_LIST)
+        )
     except UNREADABLE as error:
         return StoredCheckpoint(checkpoint_id, graph, problem=error.detail)
 
 
-def _outline(document: CheckpointDocument, graph: str, fetch: _Fetcher) -> StoredCheckpoint:
+def _without_values(document: CheckpointDocument, graph: str, fetch: _Fetcher) -> StoredCheckpoint:
     own = {"metadata": fetch(document["metadata"]), "checkpoint": fetch(document["checkpoint"])}
     problem = PRUNED if "trimmed" in document else ""
     return StoredCheckpoint(
