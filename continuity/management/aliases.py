@@ -77,7 +77,7 @@ def _describe_store(alias: str) -> str:
 
 
 def _is_missing_file(connection: BaseDatabaseWrapper) -> bool:
-    """Whether it is an SQLite file that does not exist, which connecting would create."""
+    """Whether the database is a missing SQLite file, which connecting would create."""
     name = str(connection.settings_dict["NAME"])
     return (
         family_of(connection).is_embedded

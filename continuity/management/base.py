@@ -1,4 +1,4 @@
-"""What the commands that look after the store share."""
+"""The base classes and argument parsers of the management commands."""
 
 import math
 import re
@@ -103,7 +103,7 @@ class ContinuityCommand(BaseCommand):
         except SystemCheckError:
             raise
         except CommandError as error:
-            # It may quote a file, a row or a server's reply.
+            # The message may quote a file, a row or a server's reply.
             error.args = (safe_text.line(str(error)),)
             raise
 
@@ -181,8 +181,8 @@ class StoreCommand(DatabaseCommand):
         self.stderr.write(safe_text.line(message))
 
     @contextmanager
-    def going_on_after_failure(self, identity: str) -> Iterator[None]:
-        """One identity that is locked or damaged must not hold up all the others."""
+    def skipping_on_error(self, identity: str) -> Iterator[None]:
+        """Reports the error and continues, so one locked or damaged identity stops no others."""
         try:
             yield
         except ContinuityError as error:

@@ -1,4 +1,4 @@
-"""The tables. Only those in `__all__` are public: the others are gathered here for the store."""
+"""The tables. Only those in `__all__` are public: the others are exported for the store."""
 
 from continuity.models.access import AccessGrant
 from continuity.models.encryption import Encryption as Encryption

@@ -14,7 +14,7 @@ from continuity.models.messages import InboxMessage, kept_at
 from continuity.models.sessions import SessionOwner
 from continuity.models.snapshots import SessionSnapshot
 
-# A write may leave `written_at` as it is, if that is younger than this.
+# A write may leave `written_at` unchanged if it is more recent than this.
 WRITES_NOTED_EVERY = timedelta(milliseconds=100)
 # A live waiter takes a free lease sooner than this.
 LONGEST_HANDOVER = timedelta(seconds=5)
@@ -39,10 +39,10 @@ _LAST_SAVED = Subquery(_own(SessionSnapshot).order_by("-saved_at").values("saved
 HELD_SINCE = Case(When(STANDING, then="acquired_at"))
 LAST_WROTE = _later("written_at", _LAST_SAVED)
 IDLE_SINCE = Case(When(STANDING, then=_later(_later("acquired_at", "written_at"), _LAST_SAVED)))
-"""Of a lease that stands: the later of its grant and the last write."""
+"""For a standing lease: the later of its grant and the last write. Otherwise NULL."""
 
 HAS_STATE = has_own(SessionOwner)
-"""A record or a snapshot. An adapter's rows always have a record."""
+"""The identity has a record or a snapshot. An adapter's rows always have a record."""
 
 
 def held_but_idle(now: datetime, at_least: timedelta) -> Q:
@@ -60,5 +60,5 @@ def is_in_line(now: datetime) -> Q:
 
 
 def in_use(now: datetime) -> Q:
-    """The fences that count as identities. So does a mailbox with messages and no fence."""
+    """The fences that count as identities. A mailbox with messages and no fence counts too."""
     return HAS_STATE | STANDING | has_messages(now)

@@ -7,13 +7,13 @@ from continuity.models.managers import StoreManager
 
 
 class Encryption(models.Model):
-    """It has one row once anything has been encrypted, and none before."""
+    """The store's encryption record. The only row exists once anything has been encrypted."""
 
     ONLY_ROW = 1
 
     class PlainRows(models.TextChoices):
         ACCEPTED = "accepted"
-        # None was found, but a writer without keys may still commit one. They are accepted.
+        # No plain row was found, but a writer without keys may still commit one, so they load.
         UNCERTAIN = "uncertain"
         REFUSED = "refused"
 
@@ -32,7 +32,7 @@ class Encryption(models.Model):
 
 
 class EncryptionColumn(models.Expression):
-    """The row as one text, or null, for a statement that runs anyway."""
+    """The record as one text column, or NULL, to add to a statement that runs anyway."""
 
     output_field = models.TextField()
 

@@ -12,10 +12,10 @@ from continuity.protocol import request_ids
 
 
 class Fence(models.Model):
-    """An identity's fence and lease. Every change locks this row first, and none deletes it.
+    """An identity's fence and lease. Every change locks this row first, and it is never deleted.
 
-    A lease has no token of its own: it stands while `expires_at` is set, and whatever else moves
-    the fence clears that.
+    A lease has no token of its own: it stands while `expires_at` is set, and anything else that
+    raises the fence clears `expires_at`.
     """
 
     identity = ExactTextField(_("identity"), primary_key=True)
@@ -27,18 +27,19 @@ class Fence(models.Model):
     # The fence before the floor lifted it. It tells an import whether the identity was in use.
     before_floor = models.PositiveBigIntegerField(db_default=0)
     acquisitions = models.PositiveBigIntegerField(db_default=0)
-    # When its last lease ended, at the latest. Read these three through models/activity.py.
+    # When the last lease ended, at the latest. models/activity.py interprets these three times.
     freed_at = InstantField(null=True)
     acquired_at = InstantField(null=True)
-    # Of anything but a snapshot, which has its own time.
+    # The last write other than a save. A snapshot has its own time.
     written_at = InstantField(null=True)
     # On Galera, the node whose clock set `expires_at`.
     timed_by = ExactTextField(max_length=16, db_default="")
-    # No request that wrote to an adapter's tables had a higher id.
+    # At least the highest id of the requests that wrote to an adapter's tables.
     last_request = ExactTextField(max_length=request_ids.LENGTH, db_default="")
-    # No request whose write was deleted had a higher id. See store/sessions/late_copies.py.
+    # At least the highest id of the requests whose writes were deleted.
+    # See store/sessions/late_copies.py.
     deleted_request = ExactTextField(max_length=request_ids.LENGTH, db_default="")
-    # Set while it may have hidden snapshots. See store/storage/hidden.py.
+    # Set while the identity may have hidden snapshots. See store/storage/hidden.py.
     hidden_at = InstantField(null=True, db_index=True)
 
     may_be_watched = True
@@ -62,7 +63,7 @@ class LeaseManager(StoreManager["Lease"]):
 
 
 class Lease(Fence):
-    """The fences whose lease is standing. `live` says whether it had expired when it was read."""
+    """The fences whose lease is standing. `live` is false if it had expired when it was read."""
 
     objects: ClassVar[LeaseManager] = LeaseManager()
 
@@ -74,7 +75,7 @@ class Lease(Fence):
 
 
 class Floor(models.Model):
-    """Where new fences start. It has one row once an operator has raised it, and none before."""
+    """Where new fences start. The only row exists once an operator has raised the floor."""
 
     ONLY_ROW = 1
 

@@ -1,4 +1,4 @@
-"""Whether a lease stands, and whether it is live: each rule for a row and for a query.
+"""Whether a lease stands, and whether it is live: each rule as a function and as a filter.
 
 A lease stands from its grant until it is released or the fence moves. It is live until it expires.
 """

@@ -36,7 +36,8 @@ class ContinuityRecord(models.Model):
 class SessionOwner(models.Model):
     """Exists while a record binds the session or a snapshot of it is stored.
 
-    Two identities lock different fences, so only this primary key keeps them from one session.
+    Two identities lock different fences, so only this primary key keeps them from claiming the
+    same session.
     """
 
     session_id = ExactTextField(primary_key=True)

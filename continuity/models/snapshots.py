@@ -1,4 +1,4 @@
-"""Payloads are encoded, and come last: SQLite reads through a value to reach those after it."""
+"""Payloads are encoded, and come last: SQLite reads through a column to reach later ones."""
 
 from typing import ClassVar
 

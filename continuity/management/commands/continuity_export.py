@@ -67,8 +67,8 @@ class Command(StoreCommand):
         progress = partial(self.progress, "Exporting", total=total)
         copy = partial(exporting.copy, writer=writer, prefix=prefix, progress=progress)
         self.database.read(copy, at_one_moment=True)
-        for stray in verification.strays(self.database, prefix):
-            self.report(stray)
+        for orphan in verification.orphans(self.database, prefix):
+            self.report(orphan)
         # Checking the file, not the store, keeps the transaction short and tests the file too.
         written, done = ExportFile(file, validation.MAX_NUMBER, validation.MAX_NUMBER), 0
         for identity in self.progress("Checking", written.identities(), total):

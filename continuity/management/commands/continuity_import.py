@@ -50,7 +50,7 @@ class Command(StoreCommand):
             self.stdout.write(f"Would raise the floor to {lowest}.")
 
     def _floor_for(self, source: Source) -> int:
-        """Only the floor can shut out the tokens of identities that are newer than the export."""
+        """Only the floor can invalidate the tokens of identities that are newer than the export."""
         wanted = source.floor + margin.MARGIN
         if not source.is_whole_store or wanted <= self.database.read(fences.floor):
             return source.needed_floor
@@ -101,9 +101,9 @@ class Command(StoreCommand):
         # Read only so that a bad row raises now.
         deque(bundle.events(), maxlen=0)
         is_damaged = source.is_known_to_be_damaged(identity)
-        tell = self.warn if is_damaged else self.report
+        report = self.warn if is_damaged else self.report
         for finding in verification.in_bundle(bundle):
-            tell(finding)
+            report(finding)
         fence = margin.fence_for(bundle, source.floor)
         is_needed = partial(importing.is_needed, new=bundle, fence=fence)
         needed = self.database.read(is_needed, at_one_moment=True)

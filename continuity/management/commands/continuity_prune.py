@@ -53,7 +53,7 @@ class Command(StoreCommand):
             raise CommandError(f"Say what to remove, with at least one of {flags}.")
         self._identities, self._dry_run = Q(identity__has_prefix=prefix), dry_run
         self._now = now = self.now()
-        # A real run would have erased these, so the other options must not count their rows.
+        # A real run would have erased these identities, so other options must not count their rows.
         self._as_if_erased: set[str] = set()
         if options["identity"] is not None:
             self._identities &= Q(identity=validation.key(options["identity"], "--identity"))
@@ -91,7 +91,7 @@ class Command(StoreCommand):
         sweep = IdleSweep(self.database, self._identities, since, self._now, dry_run=self._dry_run)
         erased, self._as_if_erased = 0, sweep.would_erase
         for identity in self.progress("Identities", sweep.candidates()):
-            with self.going_on_after_failure(identity):
+            with self.skipping_on_error(identity):
                 if sweep.erase(identity):
                     erased += 1
                     if is_verbose:
@@ -104,9 +104,9 @@ class Command(StoreCommand):
             gone = pruning.superseded_sessions(self._identities, superseded, self._now)
             sessions = sessions.exclude(pk__in=gone.using(self.database.alias).values("pk"))
         for session_id, identity in self._each_session(sessions):
-            with self.going_on_after_failure(identity):
+            with self.skipping_on_error(identity):
                 if self._dry_run:
-                    yield pruning.rehearse(self.database, identity, session_id, policy)
+                    yield pruning.count_for_dry_run(self.database, identity, session_id, policy)
                 elif pruning.surplus(self.database, identity, session_id, policy):
                     yield from pruning.remove_history(self.database, identity, session_id, policy)
 
@@ -116,7 +116,7 @@ class Command(StoreCommand):
         records = listing.in_pages(self.database, pruning.kept_by(app, self._identities), "pk")
         for (identity,) in self.progress("Threads", records):
             if identity not in self._as_if_erased:
-                with self.going_on_after_failure(identity):
+                with self.skipping_on_error(identity):
                     yield pruning.remove_adapter_history(
                         self.database, app, identity, policy, dry_run=self._dry_run
                     )
@@ -131,7 +131,7 @@ class Command(StoreCommand):
                 session_id=session_id,
                 saved_before=before,
             )
-            with self.going_on_after_failure(identity):
+            with self.skipping_on_error(identity):
                 yield self._dry_run or self.database.write(remove)
 
     def _events(self, before: datetime) -> int:

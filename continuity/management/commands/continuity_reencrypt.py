@@ -62,7 +62,7 @@ class Command(StoreCommand):
         rewritten = 0
         for row in self._rows("Encrypting"):
             if row.key_id != first_key_id:
-                with self.going_on_after_failure(row.identity):
+                with self.skipping_on_error(row.identity):
                     again = partial(rotation.encrypt_again, found=row, accept_plain=accept_plain)
                     rewritten += self.database.write(again)
         return rewritten

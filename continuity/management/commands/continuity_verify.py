@@ -11,8 +11,8 @@ class Command(StoreCommand):
         add_prefix(parser)
 
     def handle(self, *args: object, prefix: str, **options: object) -> None:
-        for stray in verification.strays(self.database, prefix):
-            self.report(stray)
+        for orphan in verification.orphans(self.database, prefix):
+            self.report(orphan)
         checked = 0
         for identity in self.each_identity("Checking", prefix):
             self.report(*verification.in_store(self.database, identity))

@@ -6,7 +6,7 @@ from continuity.management.base import ContinuityCommand
 
 
 class Command(ContinuityCommand):
-    """It has no --database: the inbox's own store says which database its handlers share."""
+    """Has no --database option, because the inbox's own store decides the database."""
 
     help = command.HELP
 

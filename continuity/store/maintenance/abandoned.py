@@ -1,4 +1,4 @@
-"""Removing the hidden snapshots of a holder that has died, which no release or takeover ends."""
+"""Removing hidden snapshots whose holder has died, so that no release will remove them."""
 
 from collections.abc import Iterator
 from datetime import timedelta
@@ -14,12 +14,12 @@ from continuity.store import listing
 from continuity.store.leases import fences
 from continuity.store.storage import hidden
 
-# How long they stay under an outside provider's token, whose lease the store cannot see.
+# How long hidden snapshots stay under an outside provider's token, whose lease is not in the store.
 WITHOUT_A_LEASE = timedelta(minutes=5)
 
 
 def remove_hidden(database: Database, identities: Q | None = None) -> Iterator[str]:
-    """Yields each identity that it has done. It passes over those that are locked."""
+    """Yields each identity whose hidden snapshots were removed. Skips locked identities."""
     unheld = ~STANDING | abandoned_at(DatabaseNow())
     rows = Fence.objects.filter(identities or Q(), unheld, hidden_at__isnull=False)
     for (identity,) in listing.in_pages(database, rows, "pk"):

@@ -21,9 +21,9 @@ class Bundle:
     ever_leased: bool
     record: Record | None
     session_ids: Sequence[str]
-    """Those with a snapshot, in order."""
+    """The sessions that have a snapshot, in order."""
     versions: Callable[[str], Iterable[Version]]
-    """Of one session, newest first."""
+    """The versions of one session, newest first."""
     events: Callable[[], Iterable[AuditEvent]]
     """Oldest first."""
     adapter_rows: Callable[[], Iterable[adapter_tables.AdapterRow]] = tuple
@@ -31,7 +31,7 @@ class Bundle:
 
 
 def identities(database: Database, prefix: str) -> Iterator[str]:
-    """One that has only been sent messages has no fence. If it gets one, it still comes once."""
+    """Each identity with a fence or a mailbox, once, even if it gets its fence meanwhile."""
     return _paged(lambda after: database.read(partial(_page, prefix=prefix, after=after)))
 
 
@@ -66,7 +66,7 @@ def count(database: Database, prefix: str) -> int:
 
 
 def read(transaction: Transaction, identity: str) -> Bundle:
-    """Its versions, events and rows have to be read before the transaction ends."""
+    """The bundle's versions, events and rows have to be read before the transaction ends."""
     fence = transaction.latest(Fence).filter(pk=identity).first()
     saved = transaction.latest(SessionSnapshot).filter(identity=identity).order_by("pk")
     return Bundle(

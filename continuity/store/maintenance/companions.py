@@ -1,7 +1,8 @@
-"""Identities that an adapter keeps for other identities, which read them without a hold.
+"""Companions: identities that an adapter keeps for other identities, their dependents.
 
-Reading is not counted as use, so these look idle while they are needed. They are recognised by what
-docs/adk.md and docs/mobkit.md say is stored, because the process that prunes may lack the adapter.
+ADK's shared state and MobKit's notes are companions. Dependents read them without a hold, which
+does not count as use, so a companion looks idle while it is needed. The process that prunes may
+lack the adapter, so this module goes by the stored formats in docs/adk.md and docs/mobkit.md.
 """
 
 import json
@@ -19,15 +20,15 @@ from continuity.store.sessions import loading, records
 ADK_SEPARATOR = ":"
 ADK_SHARED_STATE = re.compile(rb'\{"format": ?"adk-shared-state"')
 NOTE = re.compile(rf"(.*){mobkit_ids.NOTE}[0-9a-f]{{{mobkit_ids.DIGEST_LENGTH}}}")
-LONGEST_CHARACTER = 4
+MAX_UTF8_BYTES = 4
 
 
-def users_of(identity: str) -> Q | None:
-    """The identities that it would be kept for, if its name is like a companion's."""
+def dependents_of(identity: str) -> Q | None:
+    """Selects the identity's dependents. None unless its name is like a companion's."""
     if note := NOTE.fullmatch(identity):
-        if len(note[1].encode()) + LONGEST_CHARACTER <= mobkit_ids.NOTE_START:
+        if len(note[1].encode()) + MAX_UTF8_BYTES <= mobkit_ids.NOTE_START:
             return Q(identity=note[1])
-        # The note's name may have only the start of its agent's.
+        # The note's name may have only the start of its agent's name.
         return Q(identity__has_prefix=note[1]) & ~Q(identity__has_prefix=note[1] + mobkit_ids.NOTE)
     if identity.endswith(ADK_SEPARATOR):
         return Q(identity__has_prefix=identity) & ~Q(identity=identity)
@@ -44,14 +45,14 @@ def is_companion(transaction: Transaction, identity: str) -> bool:
 
 
 def shared_states_of(session: str) -> Iterator[str]:
-    """The names that its user's and its app's state have, if it is a session of ADK."""
+    """The identities of the user's and the app's state, supposing that this is an ADK session."""
     start, *ids = session.rsplit(ADK_SEPARATOR, 2)
     if len(ids) == 2 and ids[1]:
         yield from (session.removesuffix(ids[1]), start + ADK_SEPARATOR)
 
 
 def sessions_listed_in(transaction: Transaction, identity: str) -> frozenset[str]:
-    """Those that may have the only copy of a committed update to this shared state."""
+    """The sessions that may have the only copy of a committed update to this shared state."""
     with suppress(Corruption, ValueError):
         if data := _shared_state(transaction, identity):
             return frozenset(json.loads(data).get("turns", ()))

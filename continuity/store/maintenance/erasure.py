@@ -36,20 +36,20 @@ def erase(transaction: Transaction, identity: str) -> bool:
 
 
 def remove_contents(transaction: Transaction, fence: Fence) -> None:
-    """Removes the record, snapshots, adapters' rows and messages. `fence` is locked and raised."""
+    """Removes the record, snapshots, adapters' rows and messages. Lock and raise `fence` first."""
     if not records.delete(transaction, fence.identity, fence.fence):
         records.note_deletion(transaction, fence, fence.fence, None, 0)
     removal.erase(transaction, fence.identity)
 
 
 def erase_notes(transaction: Transaction, identity: str) -> bool:
-    """Erases the identities that spell out its long ids for MobKit. Says whether there were any."""
+    """Erases the MobKit notes that hold the identity's long ids. Returns whether there were any."""
     named = transaction.rows(ContinuityRecord).filter(
         identity__has_prefix=mobkit_ids.notes_prefix(identity)
     )
     erased = False
     for name, session_id in list(named.order_by("pk").values_list("pk", "session_id")):
-        # One that cannot be read may be another identity's, and must not stop the erasure.
+        # An unreadable note may be another identity's, and must not stop the erasure.
         with suppress(Corruption, EncryptionKeyMissing):
             note = loading.read(transaction, session_id, None, lambda owner: None)
             if note and mobkit_ids.is_note_of(identity, note.data):

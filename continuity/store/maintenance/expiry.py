@@ -22,7 +22,7 @@ def idle(identities: Q, since: datetime, now: datetime) -> QuerySet[Fence]:
 
 
 def erase_if_idle(transaction: Transaction, identity: str, since: datetime) -> bool:
-    """Gives up if the fence or the mailbox is locked, because the identity is then in use."""
+    """Skips the identity if its fence or mailbox is locked, because it is then in use."""
     locked = fences.try_lock(transaction, [identity], existing=[identity])
     # On Galera, a node with a fast clock could otherwise take a live lease for an idle one.
     if not locked or fences.live_leases(transaction, locked.values()):

@@ -33,9 +33,9 @@ class Conflict(Exception):
 
 
 def is_needed(transaction: Transaction, new: Bundle, fence: int) -> bool:
-    """False if the store has all of it already. Raises if it has something else.
+    """False if the store already has the whole bundle. Raises if the store has other data.
 
-    `fence` is the file's with its margin.
+    `fence` is the file's fence plus the margin.
     """
     row = transaction.latest(Fence).filter(pk=new.identity).first()
     stored = bundles.read(transaction, new.identity)
@@ -64,7 +64,7 @@ def is_needed(transaction: Transaction, new: Bundle, fence: int) -> bool:
 
 
 def check_fits(transaction: Transaction, new: Bundle) -> None:
-    """Raises if the database takes no statement as large as one of its payloads needs."""
+    """Raises if one of the bundle's payloads exceeds the database's largest statement."""
     largest = transaction.dialect.largest_payload
     if largest is None or largest >= adapter_tables.LARGEST_PAYLOAD + cipher.OVERHEAD:
         return
@@ -82,7 +82,7 @@ def check_fits(transaction: Transaction, new: Bundle) -> None:
 
 
 def write(transaction: Transaction, new: Bundle, fence: int, source: str) -> bool:
-    """Says whether there was anything to write."""
+    """Returns whether there was anything to write."""
     was_there = transaction.latest(Fence).filter(pk=new.identity).exists()
     row = fences.lock(transaction, new.identity)
     if any(new.messages()):
@@ -132,7 +132,7 @@ def start_messages(transaction: Transaction, identities: Iterable[str]) -> None:
 def _is_fenced_as_needed(row: Fence, new: Bundle, fence: int) -> bool:
     if row.fence < new.fence or row.ever_leased < new.ever_leased:
         return False
-    # The store that the file came from needs no margin, and nor does one that is in use again.
+    # The store that the file came from needs no margin. Nor does an identity in use again.
     return row.fence >= fence or row.fence == new.fence or stands(row.expires_at)
 
 

@@ -1,4 +1,4 @@
-"""What operators do without a token. Each acts on the state that they saw, or not at all."""
+"""Operators' actions, which need no token. Each is refused if the state they saw has changed."""
 
 import hashlib
 from collections.abc import Callable, Sequence
@@ -29,7 +29,7 @@ class State:
     unversioned: int
     """A digest of an adapter's rows, or of snapshots without a record. 0 if there are none."""
     fence: int
-    """It moves with each new lease, and with each operator's action."""
+    """Rises with each new lease, and with each operator's action."""
     sends: int
     """How many messages have been sent or retried."""
 
@@ -120,7 +120,7 @@ class Delete(Intervention[None]):
                 raise validation.invalid("identity", "has nothing to delete")
             erasure.remove_contents(transaction, fence)
             erasure.erase_notes(transaction, self.identity)
-            # A send takes no fence lock, so one may have committed since the first look.
+            # A send takes no fence lock, so one may have committed since the state was read.
             if (sends := _sends(transaction, self.identity)) != self.seen.sends:
                 raise Outdated(self.seen, replace(self.seen, sends=sends))
 

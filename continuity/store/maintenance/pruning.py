@@ -71,7 +71,7 @@ def failed_messages(identities: Q, before: datetime) -> QuerySet[InboxMessage]:
 
 def remove_failed(database: Database, failed: QuerySet[InboxMessage]) -> Iterator[int]:
     def remove(key: str, transaction: Transaction) -> int:
-        # It may have been retried meanwhile.
+        # The message may have been retried meanwhile.
         still = failed.using(database.alias).filter(pk=key).select_for_update()
         together = [
             each for row in still for each in (row, *message_rows.followers(transaction, row))
@@ -87,8 +87,8 @@ def surplus(database: Database, identity: str, session_id: str, policy: Policy) 
     return plan.oldest_to_keep - plan.bounds.oldest_entry if plan else 0
 
 
-def rehearse(database: Database, identity: str, session_id: str, policy: Policy) -> int:
-    """For a dry run, which fails on a damaged snapshot as the real one would."""
+def count_for_dry_run(database: Database, identity: str, session_id: str, policy: Policy) -> int:
+    """Raises for a damaged snapshot, as a real run would."""
     if count := surplus(database, identity, session_id, policy):
         loading.load(database, session_id, None, lambda owner: None)
     return count
@@ -172,10 +172,10 @@ def _remove_some(identity: str, session_id: str, policy: Policy, transaction: Tr
     if (plan := _plan(transaction, identity, session_id, policy)) is None:
         return 0
     bounds = plan.bounds
-    # Raises if the current version is damaged: those about to go may be the last good ones.
+    # Raises if the current version is damaged: the versions to prune may be the last good ones.
     if head := history.head(transaction, session_id):
         data = versions.load(head.version).data
-        bases.give_up_if_older(transaction, head, data, plan.oldest_to_keep)
+        bases.drop_if_pruned(transaction, head, data, plan.oldest_to_keep)
     if bounds.whole_entry < plan.oldest_to_keep < plan.current.entry:
         bounds = replace(bounds, whole_entry=retention.make_newest_whole(transaction, plan.current))
     oldest = min(plan.oldest_to_keep, bounds.oldest_entry + ROWS_AT_ONCE)

@@ -30,7 +30,7 @@ class PayloadTable:
     place: Callable[[Any], cipher.Place]
 
     def rows(self, alias: str) -> QuerySet[Any]:
-        """With hidden snapshots, which may be shown again."""
+        """Includes hidden snapshots, which may be unhidden later."""
         return QuerySet(self.model, using=alias)
 
 
@@ -48,7 +48,7 @@ class FoundPayload:
     pk: object
     identity: str
     key_id: str
-    """Or PLAIN or DAMAGED."""
+    """A key's id, or PLAIN, or DAMAGED."""
 
 
 def tables() -> list[PayloadTable]:
@@ -73,7 +73,7 @@ def begin(database: Database) -> bool:
     def record(transaction: Transaction) -> bool:
         is_admitted = encryption.state(transaction).admits_this_process
         if not is_admitted and not encryption.has_rows(transaction, encrypted=True):
-            # All that the lost keys encrypted has been deleted.
+            # Everything that was encrypted with the lost keys has been deleted.
             encryption.keep_only_first_key(transaction)
         encryption.admit_write(transaction)
         return encryption.state(transaction).plain_rows == encryption.REFUSED
@@ -81,7 +81,7 @@ def begin(database: Database) -> bool:
     if database.write(record):
         return True
     if database.has_several_primaries:
-        # Another node's writers cannot be seen, so they get the time that any call has.
+        # Writers on other Galera nodes cannot be seen, so wait until their calls have timed out.
         time.sleep(config().longest_attempt)
     return encryption.wait_for_keyless_writers(database, config().lock_timeout)
 

@@ -29,7 +29,7 @@ from continuity.store.storage.versions import LONGEST_CHAIN, Version
 
 
 def in_store(database: Database, identity: str) -> list[str]:
-    def look(transaction: Transaction) -> list[str]:
+    def find_problems(transaction: Transaction) -> list[str]:
         return [
             *in_bundle(bundles.read(transaction, identity)),
             *_bookkeeping(transaction, identity),
@@ -37,10 +37,10 @@ def in_store(database: Database, identity: str) -> list[str]:
 
     # A consistent read blocks SQLite's writers, so it is only used to confirm a finding.
     try:
-        suspect = bool(database.read(look))
+        suspect = bool(database.read(find_problems))
     except Corruption:
         suspect = True
-    return database.read(look, at_one_moment=True) if suspect else []
+    return database.read(find_problems, at_one_moment=True) if suspect else []
 
 
 def in_bundle(bundle: Bundle) -> Iterator[str]:
@@ -54,7 +54,7 @@ def in_bundle(bundle: Bundle) -> Iterator[str]:
         yield f"{bundle.identity!r}: {problem}"
 
 
-def strays(database: Database, prefix: str) -> Iterator[str]:
+def orphans(database: Database, prefix: str) -> Iterator[str]:
     """Rows that lack a row they depend on. Each check is one statement, so writes cannot race."""
     owner = ("session_id", "identity")
     version = (*owner, "entry", "generation", "checkpoint_version")
@@ -88,7 +88,7 @@ def strays(database: Database, prefix: str) -> Iterator[str]:
         )
         for (identity,) in listing.in_pages(database, rows.distinct(), "identity"):
             yield f"{identity!r}: It has rows in {table.label}, but no fence."
-    yield from _stray_messages(database, prefix)
+    yield from _orphaned_messages(database, prefix)
     low = Fence.objects.filter(
         Exists(Floor.objects.filter(fence__gt=OuterRef("fence"))), identity__has_prefix=prefix
     )
@@ -96,14 +96,14 @@ def strays(database: Database, prefix: str) -> Iterator[str]:
         yield f"{identity!r}: The fence is below the floor."
 
 
-def _stray_messages(database: Database, prefix: str) -> Iterator[str]:
-    strays: dict[str, QuerySet[Any]] = {
+def _orphaned_messages(database: Database, prefix: str) -> Iterator[str]:
+    orphans: dict[str, QuerySet[Any]] = {
         "has messages but no mailbox": InboxMessage.objects.filter(_lacks(Mailbox, "identity")),
         "has a part of no message": MessagePart.objects.filter(
             _lacks(InboxMessage, "identity", pk=OuterRef("message"))
         ),
     }
-    for problem, rows in strays.items():
+    for problem, rows in orphans.items():
         wanted = rows.filter(identity__has_prefix=prefix).distinct()
         for (identity,) in listing.in_pages(database, wanted, "identity"):
             yield f"{identity!r}: It {problem}."
@@ -117,10 +117,10 @@ def _lacks(model: type[Model], *columns: str, **lookups: object) -> Any:
 def _noting_broken_rules(
     bundle: Bundle, newest_first: Iterable[Version], findings: list[str]
 ) -> Iterator[Version]:
-    later, links, count, wholes = None, 0, 0, 0
+    later, chain_length, count, wholes = None, 0, 0, 0
     for version in newest_first:
         info, record = version.info, bundle.record
-        links = links + 1 if version.is_delta else 1
+        chain_length = chain_length + 1 if version.is_delta else 1
         count, wholes = count + 1, wholes + (not version.is_delta)
         rules = {
             "has a token above the fence": info.fencing_token > bundle.fence,
@@ -128,7 +128,7 @@ def _noting_broken_rules(
             and info.generation == record.generation
             and info.checkpoint_version > record.checkpoint_version,
             "is followed by a gap": later is not None and later.entry != info.entry + 1,
-            "ends a chain that is too long": links == LONGEST_CHAIN + 1,
+            "ends a chain that is too long": chain_length == LONGEST_CHAIN + 1,
         }
         name = versions.name_of(info)
         findings += [f"{name} {problem}." for problem, broken in rules.items() if broken]

@@ -1,7 +1,7 @@
-"""The registry of adapters' own tables, through which they join the store's upkeep.
+"""The registry of adapters' own tables, through which the store's commands cover them.
 
-Their rows go with their identity's record, and are verified, re-encrypted, exported, imported and
-pruned.
+An adapter's rows are deleted with their identity's record. They are also verified, re-encrypted,
+exported, imported and pruned.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -18,7 +18,7 @@ from continuity.store.storage import cipher, codec, encryption, payloads
 
 LARGEST_PAYLOAD = codec.PART_SIZE + 64
 ROWS_AT_ONCE = 32
-# By its label, each app that has such tables. Another process may have it, though this one has not.
+# The apps that have such tables, by label. The tables may exist though this process lacks the app.
 APPS = {"continuity_langgraph": "continuity.contrib.langgraph"}
 
 RowKey = tuple[str | int, ...]
@@ -28,7 +28,7 @@ RowKey = tuple[str | int, ...]
 class AdapterTable:
     """A model with a rising `id`, an `identity`, the text or integer `key` columns and a `payload`.
 
-    It is written under the fence's lock. No plain payload may start with cipher.SEALED.
+    Rows are written under the fence's lock. No plain payload may start with cipher.SEALED.
     """
 
     model: type[Model]
@@ -71,7 +71,7 @@ class AdapterRow:
         return f"Row {list(self.key)} of {self.table.label}"
 
     def salvage(self) -> bytes:
-        """The payload for a copy. It is empty if it cannot be decrypted, which a check reports."""
+        """The payload to copy. Empty if it cannot be decrypted, which verification reports."""
         try:
             return self.read()
         except codec.Damage:
@@ -84,17 +84,17 @@ class Surplus:
 
     versions: int
     remove_some: Callable[[], bool]
-    """True if that was all. Call it in the transaction that found the surplus, under the lock."""
+    """Returns True if nothing is left. Call it under the lock, in the transaction that found it."""
 
 
 @dataclass(frozen=True)
 class AdapterApp:
     tables: Sequence[AdapterTable]
-    """The first has a row for each version of an identity's state."""
+    """The first table has a row for each version of an identity's state."""
     problems: Callable[[Callable[[], Iterable[AdapterRow]]], Iterable[str]]
-    """A sentence for each thing that is wrong with one identity's rows, which it may read twice."""
+    """Describes each problem in one identity's rows. It may read the rows twice."""
     surplus: Callable[[Transaction, str, int, datetime | None], Surplus | None]
-    """Of an identity, beyond that many earlier versions and those saved since that time."""
+    """Takes an identity, how many earlier versions to keep, and the time from which to keep all."""
 
 
 _installed: dict[str, AdapterApp] = {}
@@ -120,7 +120,7 @@ def keeps_rows_of(transaction: Transaction, identity: str) -> bool:
 
 
 def extent(transaction: Transaction, identity: str) -> list[dict[str, int]]:
-    """Changes whenever one of the identity's rows is added or removed."""
+    """A fingerprint that changes whenever one of the identity's rows is added or removed."""
     found = (
         transaction.rows(table.model).filter(identity=identity).aggregate(Count("pk"), Max("pk"))
         for table in tables()
@@ -138,7 +138,7 @@ def counts(transaction: Transaction, identity: str) -> dict[type[Model], int]:
 def version_counts(
     transaction: Transaction, identities: Sequence[str]
 ) -> dict[str, tuple[type[Model], int]]:
-    """For those that an adapter keeps, the table of their versions, and how many there are."""
+    """For each identity that an adapter keeps: the table of its versions, and their number."""
     return {
         identity: (model, count)
         for model in (app.tables[0].model for app in _installed.values())
@@ -172,7 +172,7 @@ def stored_row(
 
 def problems(rows: Callable[[], Iterable[AdapterRow]]) -> Iterator[str]:
     if not _installed:
-        # Reading a file's rows is what refuses those of an app that is not installed.
+        # Reading an export's rows raises if their app is not installed.
         list(rows())
     for app in _installed.values():
         yield from app.problems(partial(_only_in, app.tables, rows))
@@ -197,7 +197,7 @@ def may_lack_an_app() -> bool:
 
 
 def check_apps_are_installed(transaction: Transaction) -> None:
-    """A command would pass over their rows: an export would lack them, and a key stay in use."""
+    """Without the app, an export would lack its rows, and re-encrypting would skip them."""
     for app, name in _tables_without_app(transaction):
         if statements.fetch(transaction, f"SELECT 1 FROM {name} LIMIT 1", []):
             raise InvalidRequest(
@@ -207,7 +207,7 @@ def check_apps_are_installed(transaction: Transaction) -> None:
 
 
 def _tables_without_app(transaction: Transaction) -> list[tuple[str, str]]:
-    """The app and the quoted name of each."""
+    """The app and the quoted name of each table whose app is not installed."""
     connection = transaction.dialect.connection
     return [
         (app, connection.ops.quote_name(name))

@@ -1,7 +1,7 @@
-"""Keeping a large current snapshot as one change against a base, so that a save writes little.
+"""Keeping a large current snapshot as one delta against a base, so that a save writes little.
 
-A save reads the stored base, and never a remembered copy, so it cannot build on a damaged one. A
-base lasts no longer than its version does in the history, so pruning leaves no cut bytes behind.
+A save reads the stored base, never a cached copy, so it cannot build on a damaged base. A base is
+removed with its version at the latest, so pruning leaves no bytes that later versions deleted.
 """
 
 from dataclasses import dataclass, field
@@ -25,14 +25,14 @@ class Decoded:
     """The current version, as a save finds it."""
 
     data: bytes | None = field(default=None, repr=False)
-    """None if it is damaged."""
+    """None if the version is damaged."""
     base: Base | None = None
     base_data: bytes | None = field(default=None, repr=False)
     """None unless the next version may be stored against the same base."""
 
 
-def suits(size: int) -> bool:
-    """Whether versions of this size are stored as changes, where they are alike."""
+def are_used_for(size: int) -> bool:
+    """Whether a version of this size is stored on a base, if it is like the version before."""
     return size >= SMALLEST and config().history_keep != 0
 
 
@@ -57,16 +57,17 @@ def decode(transaction: Transaction, head: Head) -> Decoded:
 
 
 def reuse(current: Decoded, info: HistoryEntry, data: bytes, oldest_entry: int) -> bytes | None:
-    """The new version's only part, unless the base has served its time."""
+    """The new version's only part, as a delta against the base. None if a new base is due."""
     base = current.base
     if base is None or current.base_data is None or base.entry < oldest_entry:
         return None
-    if (change := deltas.between(current.base_data, data)) is None:
+    if (delta := deltas.between(current.base_data, data)) is None:
         return None
-    # Each save writes all that has changed since the base. In sum, that has now cost a new one.
-    if len(change) * (info.entry - base.entry) > 2 * len(data):
+    # Each save writes all that has changed since the base, so the deltas grow about linearly.
+    # Start a new base once the deltas together exceed its size.
+    if len(delta) * (info.entry - base.entry) > 2 * len(data):
         return None
-    return codec.encode_on_base(base, change)
+    return codec.encode_on_base(base, delta)
 
 
 def start(transaction: Transaction, info: HistoryEntry, data: bytes) -> bytes:
@@ -75,8 +76,8 @@ def start(transaction: Transaction, info: HistoryEntry, data: bytes) -> bytes:
     return codec.encode_on_base(base, deltas.copying_all(len(data)))
 
 
-def give_up_if_older(transaction: Transaction, head: Head, data: bytes, oldest_entry: int) -> None:
-    """Before pruning: stores the current version whole, if its base would outlast its entry."""
+def drop_if_pruned(transaction: Transaction, head: Head, data: bytes, oldest_entry: int) -> None:
+    """Stores the current version whole, if pruning is about to remove its base's entry."""
     info, first = head.version.info, next(iter(head.version.parts()))
     if not first.startswith(codec.ON_BASE):
         return

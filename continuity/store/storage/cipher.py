@@ -18,7 +18,7 @@ HEADER_SIZE = 13
 SALT_SIZE = 24
 TAG_SIZE = 16
 OVERHEAD = HEADER_SIZE + SALT_SIZE + TAG_SIZE
-# Each derived key encrypts one part, so no nonce can repeat however many there are.
+# Each derived key encrypts one part, so a fixed nonce never repeats under one key.
 NONCE = bytes(12)
 
 Place = Sequence[str | int]
@@ -53,7 +53,7 @@ def key_for(payload: bytes) -> bytes | None:
 
 
 def is_as_configured(payload: bytes) -> bool:
-    """Whether it is encrypted, or plain, as a new one would be."""
+    """Whether the payload is under the first key, or is plain while there are no keys."""
     keys = config().encryption_keys
     return key_id_in(payload) == (id_of(keys[0]) if keys else None)
 

@@ -23,11 +23,11 @@ else:
 
 # Stored payloads depend on all of these for ever: add markers, but never change what one means.
 PLAIN, COMPRESSED, DELTA = b"\x01", b"\x02", b"\x03"
-# Each of these is its version's only part. 04 is a message's.
-CHANGE, ON_BASE = b"\x05", b"\x06"
+# A part in either of these formats is its version's only part. Marker 04 is for messages.
+COPY_DELTA, ON_BASE = b"\x05", b"\x06"
 BASE = struct.Struct(">QQQQ")
 PART_SIZE = 2 * 1024 * 1024
-LONGEST_CHANGE = 2 * 1024 * 1024
+LONGEST_COPY_DELTA = 2 * 1024 * 1024
 REACH = 1024 * 1024
 SHORTEST_DICTIONARY = 8
 
@@ -35,17 +35,17 @@ LEVEL = 1
 DELTA_OPTIONS: dict[int, int] = {
     zstd.CompressionParameter.compression_level: LEVEL,
     zstd.CompressionParameter.window_log: (2 * (PART_SIZE + REACH)).bit_length(),
-    # Without it, level 1 remembers only the end of the dictionary.
+    # Without this option, level 1 remembers only the end of the dictionary.
     zstd.CompressionParameter.enable_long_distance_matching: True,
 }
 
 
 class Damage(Exception):
-    """Its text lacks a subject. versions.reading() puts the name of what was read before it."""
+    """The message is a predicate, such as "is damaged". versions.reading() adds the subject."""
 
 
 class Base(NamedTuple):
-    """The version whose separate copy the current one is stored against."""
+    """Names the version of which the store keeps a second copy, as the source of a delta."""
 
     entry: int
     generation: int
@@ -57,29 +57,29 @@ BaseReader = Callable[[Base], Iterable[Bytes]]
 
 
 def offsets(size: int) -> range:
-    """Where each part starts. An empty snapshot has one too."""
+    """Where each part starts. An empty snapshot has one part."""
     return range(0, max(size, 1), PART_SIZE)
 
 
 def encode(data: bytes, successor: bytes | None = None) -> Iterator[bytes]:
     for start in offsets(len(data)):
         plain = memoryview(data)[start : start + PART_SIZE]
-        if near := _dictionary(successor, start):
+        if dictionary := _dictionary(successor, start):
             marker = DELTA
-            frame = zstd.compress(plain, options=DELTA_OPTIONS, zstd_dict=near.as_prefix)
+            frame = zstd.compress(plain, options=DELTA_OPTIONS, zstd_dict=dictionary.as_prefix)
         else:
             marker, frame = COMPRESSED, zstd.compress(plain, LEVEL)
         head = marker + checksum(marker, frame)
         yield head + frame if len(head) + len(frame) <= len(plain) else PLAIN + plain
 
 
-def encode_change(change: bytes) -> bytes:
-    """For an earlier version, as a change to its successor."""
-    return _compress(CHANGE, change)
+def encode_copy_delta(delta: bytes) -> bytes:
+    """The only part of an earlier version. The delta's source is the version's successor."""
+    return _compress(COPY_DELTA, delta)
 
 
-def encode_on_base(base: Base, change: bytes) -> bytes:
-    return _compress(ON_BASE, BASE.pack(*base) + change)
+def encode_on_base(base: Base, delta: bytes) -> bytes:
+    return _compress(ON_BASE, BASE.pack(*base) + delta)
 
 
 def decode(
@@ -88,23 +88,23 @@ def decode(
     successor: bytes | None = None,
     read_base: BaseReader | None = None,
 ) -> bytes:
-    """Holds no more than `size`, and only what the parts really describe."""
+    """Allocates no more than `size`, and no more than the parts really contain."""
     remaining = iter(parts)
     first = next(remaining, b"")
-    if first.startswith(CHANGE):
+    if first.startswith(COPY_DELTA):
         if successor is None:
             raise Damage("is a delta against a version that cannot be read")
-        with _checking(change := _content_of(first), size):
-            return deltas.apply(change, successor)
+        with _checking(delta := _content_of(first), size):
+            return deltas.apply(delta, successor)
     if first.startswith(ON_BASE) and read_base:
-        base, change = split_on_base(first)
-        with _checking(change, size):
+        base, delta = split_on_base(first)
+        with _checking(delta, size):
             if base.size > PART_SIZE:
-                return deltas.apply_in_pieces(change, read_base(base))
-            return deltas.apply(change, next(iter(read_base(base))))
+                return deltas.apply_in_pieces(delta, read_base(base))
+            return deltas.apply(delta, next(iter(read_base(base))))
     pieces = decode_each(chain([first], remaining), size, successor)
     if size <= PART_SIZE:
-        return bytes(next(pieces))  # The only part, which is spared a copy.
+        return bytes(next(pieces))  # A single part needs no copy into a buffer.
     data = io.BytesIO()
     data.writelines(pieces)
     return data.getvalue()
@@ -128,11 +128,11 @@ def split_on_base(part: bytes) -> tuple[Base, bytes]:
 
 
 def is_delta(parts: Iterable[bytes]) -> bool:
-    return any(part.startswith((DELTA, CHANGE)) for part in parts)
+    return any(part.startswith((DELTA, COPY_DELTA)) for part in parts)
 
 
 def is_only_part(first: bytes) -> bool:
-    return first.startswith((CHANGE, ON_BASE))
+    return first.startswith((COPY_DELTA, ON_BASE))
 
 
 def checksum(marker: bytes, body: Bytes) -> bytes:
@@ -154,23 +154,23 @@ def _decode_part(part: bytes, size: int, successor: bytes | None, start: int) ->
     frame = _checked_frame(part)
     if marker == COMPRESSED:
         return _decompress(frame, size, size)
-    if not (near := _dictionary(successor, start)):
+    if not (dictionary := _dictionary(successor, start)):
         raise Damage("is a delta against a version that cannot be read")
-    return _decompress(frame, size, size, near)
+    return _decompress(frame, size, size, dictionary)
 
 
 def _content_of(only_part: bytes) -> bytes:
-    return _decompress(_checked_frame(only_part), 0, LONGEST_CHANGE)
+    return _decompress(_checked_frame(only_part), 0, LONGEST_COPY_DELTA)
 
 
 @contextmanager
-def _checking(change: bytes, size: int) -> Iterator[None]:
+def _checking(delta: bytes, size: int) -> Iterator[None]:
     try:
-        if deltas.size_of(change) != size:
+        if deltas.size_of(delta) != size:
             raise Damage("does not have its recorded size")
         yield
     except deltas.BadChange as error:
-        raise Damage(f"has a change that {error}") from None
+        raise Damage(f"has a delta that {error}") from None
 
 
 def _checked_frame(part: bytes) -> memoryview:
@@ -180,19 +180,19 @@ def _checked_frame(part: bytes) -> memoryview:
 
 
 def _decompress(
-    frame: memoryview, least: int, most: int, near: zstd.ZstdDict | None = None
+    frame: memoryview, least: int, most: int, dictionary: zstd.ZstdDict | None = None
 ) -> bytes:
     try:
         # zstd sizes its own buffers by what the frame declares.
         size = zstd.get_frame_info(frame).decompressed_size
         if size is None or not least <= size <= most:
             raise Damage("does not have its recorded size")
-        decompressor = zstd.ZstdDecompressor(near.as_prefix if near else None)
+        decompressor = zstd.ZstdDecompressor(dictionary.as_prefix if dictionary else None)
         return decompressor.decompress(frame, size + 1)
     except zstd.ZstdError:
         raise Damage("cannot be decompressed") from None
 
 
 def _dictionary(successor: bytes | None, start: int) -> zstd.ZstdDict | None:
-    near = memoryview(successor or b"")[max(0, start - REACH) : start + PART_SIZE + REACH]
-    return zstd.ZstdDict(near, is_raw=True) if len(near) >= SHORTEST_DICTIONARY else None
+    window = memoryview(successor or b"")[max(0, start - REACH) : start + PART_SIZE + REACH]
+    return zstd.ZstdDict(window, is_raw=True) if len(window) >= SHORTEST_DICTIONARY else None

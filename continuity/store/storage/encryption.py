@@ -1,7 +1,7 @@
-"""What a store records of its encryption: whose writes it takes, and whether plain rows load.
+"""The store's encryption record: which keys may write, and whether plain rows load.
 
-No process remembers the record, because a restore or a test's rollback can take it back. The
-statement that locks a fence or a mailbox reads it, and so do the frequent reads of payloads.
+No process caches the record, because a restore or a test's rollback can undo it. The statement
+that locks a fence or a mailbox also reads the record, and so do the frequent reads of payloads.
 """
 
 import time
@@ -34,11 +34,11 @@ PAYLOAD_TABLES = (
     "continuity_langgraph_write",
     "continuity_langgraph_part",
 )
-# The seconds that a new store's write waits, after its commit, for the writers beside it.
+# In seconds: how long a write to a new store waits, after its commit, for concurrent writers.
 BRIEF_WAIT = 1
 
 _settle_at: dict[str, float] = {}
-"""By alias, when this process may next try to settle a record that is uncertain."""
+"""By alias, when this process may next try to resolve a record that says UNCERTAIN."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,10 @@ def note_locked(transaction: Transaction, column: str | None) -> None:
 
 
 def note_read(transaction: Transaction, column: str | None) -> None:
-    """Read with a payload, so that a re-encryption meanwhile cannot make that look forged."""
+    """Read the column in the payload's own statement.
+
+    Otherwise a re-encryption between the two reads would make a valid plain payload look forged.
+    """
     transaction.notes.setdefault(State, _parse(column))
 
 
@@ -86,7 +89,7 @@ def check_keys(transaction: Transaction) -> None:
 
 
 def admit_write(transaction: Transaction) -> None:
-    """Before each payload is stored, under the lock of its fence or its mailbox."""
+    """Call this before storing each payload, under the lock of its fence or its mailbox."""
     own = cipher.configured_ids()
     if own and not state(transaction).key_ids:
         _begin(transaction, own[0])
@@ -100,7 +103,7 @@ def admit_write(transaction: Transaction) -> None:
 def refuses_plain_rows(transaction: Transaction) -> bool:
     if config().encryption_required:
         return True
-    # A process without keys spends no query on it, or every read of a plain store would.
+    # A process without keys does not query the record, or every read of a plain store would pay.
     may_ask = bool(config().encryption_keys) or State in transaction.notes
     return may_ask and state(transaction).plain_rows == REFUSED
 
@@ -110,7 +113,7 @@ def unseal(transaction: Transaction, payload: bytes, place: cipher.Place) -> byt
 
 
 def opener(transaction: Transaction, payload: bytes, place: cipher.Place) -> Callable[[], bytes]:
-    """Decrypts the payload when it is called, which may be after the transaction."""
+    """A function that decrypts the payload. It can be called after the transaction has ended."""
     if not payload.startswith(cipher.SEALED) and refuses_plain_rows(transaction):
         return _refuse
     return partial(cipher.unseal, payload, place)
@@ -134,7 +137,7 @@ def wait_for_keyless_writers(database: Database, wait: float) -> bool:
 
 
 def settle(transaction: Transaction) -> None:
-    """Records whether plain rows are left. Only after wait_for_keyless_writers()."""
+    """Records whether plain rows are left. Call wait_for_keyless_writers() first."""
     plain_rows = ACCEPTED if has_rows(transaction, encrypted=False) else REFUSED
     transaction.rows(Encryption).exclude(plain_rows=REFUSED).update(plain_rows=plain_rows)
 
@@ -170,7 +173,7 @@ def _begin(transaction: Transaction, key_id: str) -> None:
 
 
 def _add_key(transaction: Transaction, key_id: str) -> None:
-    """Waits for nobody. If the row is locked, a later write adds the key."""
+    """Never waits. If the row is locked, a later write adds the key."""
     features = transaction.dialect.connection.features
     rows = transaction.rows(Encryption)
     for row in rows.select_for_update(skip_locked=features.has_select_for_update_skip_locked):
@@ -190,7 +193,7 @@ def _settle_after_commit(transaction: Transaction) -> None:
 
     connection, now = transaction.dialect.connection, time.monotonic()
     later = now + config().longest_attempt
-    # Another node's writers cannot be seen, so they get the time that any call has.
+    # Writers on other Galera nodes cannot be seen, so wait until their calls must have timed out.
     first = later if transaction.dialect.has_several_primaries else now
     # Django has no hooks for a transaction that is managed by hand.
     if connection.in_atomic_block and _settle_at.setdefault(connection.alias, first) <= now:

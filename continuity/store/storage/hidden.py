@@ -1,7 +1,8 @@
-"""The snapshots of a deleted record that its holder may still write again, as MobKit does.
+"""Snapshots that stay hidden after a delete, because MobKit may undo it by upserting the record.
 
-No query of the store finds them. They keep their owner, so that no other identity takes their
-session ids. The fence's `hidden_at` says that there may be some, and the lease's end removes them.
+The store's queries do not find hidden snapshots. Their SessionOwner rows stay, so that no other
+identity takes their session ids. The fence's `hidden_at` is set while an identity may have hidden
+snapshots, and they are removed when its lease ends.
 """
 
 from collections.abc import Iterable
@@ -21,7 +22,7 @@ def hide(transaction: Transaction, fence: Fence, session_ids: list[str]) -> None
 
 
 def sessions(transaction: Transaction, fence: Fence) -> dict[str, int]:
-    """The generation of each."""
+    """The generation of each hidden session, by session id."""
     if fence.hidden_at is None:
         return {}
     rows = _every_snapshot(transaction).filter(identity=fence.identity, hidden=True)
@@ -29,7 +30,10 @@ def sessions(transaction: Transaction, fence: Fence) -> dict[str, int]:
 
 
 def settle(transaction: Transaction, fence: Fence, record: Record) -> None:
-    """If the record is back, shows the snapshots up to its generation. Removes all the others."""
+    """Unhides the snapshots up to the record's generation, if it binds one of them.
+
+    All other hidden snapshots are removed.
+    """
     found = sessions(transaction, fence)
     earlier = [each for each, generation in found.items() if generation <= record.generation]
     if record.session_id in earlier:
@@ -46,7 +50,7 @@ def remove(transaction: Transaction, locked: Iterable[Fence]) -> None:
 
 
 def remove_session(transaction: Transaction, fence: Fence, session_id: str) -> None:
-    """Before a save, which begins that session anew."""
+    """Call this before a save, which starts a hidden session afresh."""
     if session_id in sessions(transaction, fence):
         _erase(transaction, [session_id])
 
@@ -58,7 +62,7 @@ def _erase(transaction: Transaction, session_ids: list[str]) -> None:
 
 
 def _mark(transaction: Transaction, session_ids: list[str], *, hidden: bool | None) -> None:
-    # One at a time, so that MySQL locks no other identity's row on its way.
+    # One at a time, because MySQL might lock other identities' rows while it scans.
     for session_id in session_ids:
         _every_snapshot(transaction).filter(pk=session_id).update(hidden=hidden)
 

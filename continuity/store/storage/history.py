@@ -1,4 +1,4 @@
-"""Reading a session's versions. The current one needs no other, and most others are deltas."""
+"""Reading a session's versions. Most earlier versions are deltas against their successor."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -28,7 +28,7 @@ class HistoryBounds:
 
     oldest_entry: int
     whole_entry: int
-    """The newest earlier version that is no delta, or 0."""
+    """The newest earlier version that is not a delta, or 0."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Head:
 
 HEAD_COLUMNS = "payload", "last_request", *field_names(HistoryBounds), *COLUMNS
 NOW = DatabaseNow()
-# A session has an older base only after damage, so the newest is the current version's.
+# A session has several bases only after damage. The newest belongs to the current version.
 BASE_START: Any = Subquery(
     QuerySet(SnapshotPart)
     .filter(session_id=OuterRef("pk"), number=payloads.FIRST_OF_BASE)
@@ -86,7 +86,7 @@ def page(
 
 
 def chain_to(transaction: Transaction, current: HistoryEntry, entry: int) -> Iterator[Version]:
-    """The nearest whole version, and each back from it to that entry. Empty if that is not kept."""
+    """The versions from the nearest whole one back to `entry`. Empty if `entry` is not kept."""
     upwards = _earlier(transaction, current).filter(entry__gte=entry).order_by("entry")
     links = list(upwards.values_list("entry", "size", "is_delta")[:LONGEST_CHAIN])
     if not links or links[0][0] != entry:
@@ -115,7 +115,7 @@ def all_of(transaction: Transaction, session_id: str) -> Iterator[Version]:
 
 
 def _earlier(transaction: Transaction, current: HistoryEntry) -> QuerySet[PastSnapshot]:
-    # The identity too, because a session that is deleted meanwhile may change hands.
+    # Filter by identity too: a session that is deleted meanwhile may get another owner.
     return transaction.latest(PastSnapshot).filter(
         session_id=current.session_id, identity=current.identity, entry__lt=current.entry
     )
@@ -124,7 +124,7 @@ def _earlier(transaction: Transaction, current: HistoryEntry) -> QuerySet[PastSn
 def _fetch(
     transaction: Transaction, current: HistoryEntry, links: Sequence[tuple[int, int, bool]]
 ) -> Iterator[Version]:
-    """As many in each query as are sure to be small together."""
+    """Each query reads as many versions as are sure to fit into the size of PARTS_AT_ONCE parts."""
     largest = min(codec.PART_SIZE, max(1, *(size for _, size, _ in links)))
     step = PARTS_AT_ONCE * codec.PART_SIZE // largest
     for start in range(0, len(links), step):
@@ -138,5 +138,5 @@ def _fetch(
 
 
 def _gone(current: HistoryEntry) -> Corruption:
-    """Only a read outside the lock can get this, and it then tries again."""
+    """Only a read without the fence's lock can get this error, and that read is retried."""
     return Corruption(f"The history of session {current.session_id!r} changed while it was read.")

@@ -18,7 +18,7 @@ from continuity.types import Bytes, HistoryEntry, Position, SnapshotInfo
 
 # What a stored part may have besides the snapshot's bytes.
 OVERHEAD = len(codec.PLAIN) + cipher.OVERHEAD
-# Stored bases depend on it for ever. No version has this many parts of its own.
+# Stored bases depend on this number for ever. No version has this many parts of its own.
 FIRST_OF_BASE = 2**30
 
 HasPosition = Position | SnapshotInfo | SnapshotPart
@@ -39,7 +39,7 @@ def as_version(
     payload: bytes,
     base_start: bytes | None = None,
 ) -> Version:
-    """`base_start` is the first part of its base, if that has been read already."""
+    """`base_start` is the first part of the version's base, if it has been read already."""
 
     def read_base(base: Base) -> Iterator[Bytes]:
         read = [] if base_start is None else [bytes(base_start)]

@@ -18,23 +18,23 @@ class NewVersion:
     revision: str
     content: bytes = field(repr=False)
     is_change: bool = False
-    """Whether `content` is a change to the current version, and not yet checked."""
+    """Whether `content` is a delta against the current version. It has not been checked yet."""
     sealed: list[bytes] | None = field(default=None, repr=False)
-    """Its parts, if it was known before the lock that it would be stored whole."""
+    """The encrypted parts, if it was known before the lock that the version is stored whole."""
     keep_history: bool = True
     request_id: str = ""
 
 
 def prepare(at: Position, revision: str, data: bytes) -> NewVersion:
-    sealed = None if bases.suits(len(data)) else list(payloads.seal(at, codec.encode(data)))
+    sealed = None if bases.are_used_for(len(data)) else list(payloads.seal(at, codec.encode(data)))
     return NewVersion(at, revision, data, sealed=sealed)
 
 
 def write(transaction: Transaction, new: NewVersion, token: int) -> HistoryEntry:
     head = history.head(transaction, new.at.session_id)
     keep_history = new.keep_history and config().history_keep != 0
-    is_needed = new.is_change or keep_history
-    current = bases.decode(transaction, head) if head and is_needed else bases.Decoded()
+    needs_current = new.is_change or keep_history
+    current = bases.decode(transaction, head) if head and needs_current else bases.Decoded()
     data = _apply(new, current.data) if new.is_change else new.content
     info = HistoryEntry(
         **vars(new.at),
@@ -65,17 +65,17 @@ def write(transaction: Transaction, new: NewVersion, token: int) -> HistoryEntry
 def _supersede(
     transaction: Transaction, head: Head, current: bases.Decoded, info: HistoryEntry, data: bytes
 ) -> tuple[HistoryBounds, bytes | None]:
-    """Returns the history's new bounds, and the new version's only part if that has a base."""
-    way_back = None
-    if current.data is not None and bases.suits(len(data)):
-        way_back = deltas.between(data, current.data)
-    bounds = retention.supersede(transaction, head, current.data, data, way_back)
-    if way_back and (part := bases.reuse(current, info, data, bounds.oldest_entry)):
+    """Returns the history's new bounds, and the new version's only part if it is on a base."""
+    reverse_delta = None
+    if current.data is not None and bases.are_used_for(len(data)):
+        reverse_delta = deltas.between(data, current.data)
+    bounds = retention.supersede(transaction, head, current.data, data, reverse_delta)
+    if reverse_delta and (part := bases.reuse(current, info, data, bounds.oldest_entry)):
         return bounds, part
     if current.base:
         payloads.discard_base(transaction, info.session_id, current.base)
-    # A base pays only where each version is like the one before.
-    return bounds, bases.start(transaction, info, data) if way_back else None
+    # A base only saves writes if each version is like the one before.
+    return bounds, bases.start(transaction, info, data) if reverse_delta else None
 
 
 def _apply(new: NewVersion, current: bytes | None) -> bytes:
@@ -87,6 +87,6 @@ def _apply(new: NewVersion, current: bytes | None) -> bytes:
     except deltas.BadChange:
         pass
     raise ChangeMismatch(
-        f"The change does not turn the stored snapshot of {new.at.session_id!r} into the given "
+        f"The delta does not turn the stored snapshot of {new.at.session_id!r} into the given "
         "revision. Send the whole snapshot."
     )

@@ -1,4 +1,4 @@
-"""Turning the current snapshot into history, and trimming that."""
+"""Moving the current snapshot into the history, and trimming the history."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -23,25 +23,29 @@ def supersede(
     head: Head,
     data: bytes | None,
     successor: bytes,
-    way_back: bytes | None,
+    reverse_delta: bytes | None,
 ) -> HistoryBounds:
-    """Moves the current version into the history, trims that, and returns its new bounds.
+    """Moves the current version into the history, trims the history, and returns its new bounds.
 
-    `data` is its bytes, unless it is damaged. `way_back` is the change that makes them from the
-    successor, if there is one.
+    `data` is the current version's bytes, or None if it is damaged. `reverse_delta` makes those
+    bytes from the successor, and is None if no such delta was computed.
     """
     info, keep = head.version.info, config().history_keep
     bounds = head.bounds
-    # At most `keep` apart, so that trimming always leaves a whole version.
+    # Whole versions are at most `keep` entries apart, so that trimming always leaves one.
     spacing = min(versions.LONGEST_CHAIN, keep or versions.LONGEST_CHAIN)
     must_be_whole = not bounds.whole_entry or info.entry - bounds.whole_entry >= spacing
     if must_be_whole:
         parts = _encode(info, data)
     else:
-        parts = [codec.encode_change(way_back)] if way_back else _encode(info, data, successor)
+        parts = (
+            [codec.encode_copy_delta(reverse_delta)]
+            if reverse_delta
+            else _encode(info, data, successor)
+        )
     if parts is None:
         # Keep the payload unchanged, so that loading it raises the same error. Encoding it again
-        # would encrypt a plain one that was refused, and a newer release may know its format.
+        # would encrypt a refused plain payload, or lose a format that a newer release knows.
         _insert(transaction, info, False, head.payload)
     elif not _keep(transaction, head, parts):
         bounds = replace(bounds, whole_entry=info.entry)
@@ -65,7 +69,7 @@ def forget(transaction: Transaction, head: Head) -> HistoryBounds:
 
 
 def trimmed_by_next_save(oldest_entry: int, current_entry: int) -> range:
-    """The entries that go. Fewer do if the history is damaged."""
+    """The entries that the next save removes. It removes fewer if the history is damaged."""
     keep = config().history_keep
     if keep is None or current_entry - oldest_entry < 2 * keep:
         return range(0)
@@ -98,7 +102,10 @@ def trim(
 
 
 def make_newest_whole(transaction: Transaction, current: HistoryEntry) -> int:
-    """For when the whole versions are about to be pruned. Returns its entry."""
+    """Stores the newest earlier version whole, and returns its entry.
+
+    Pruning calls this before it removes the history's last whole version.
+    """
     chain = list(history.chain_to(transaction, current, current.entry - 1))
     if not chain:
         raise Corruption(f"Entry {current.entry - 1} of {current.session_id!r} is missing.")
@@ -119,7 +126,7 @@ def erase(transaction: Transaction, session_ids: list[str]) -> None:
 def _encode(
     info: HistoryEntry, data: bytes | None, successor: bytes | None = None
 ) -> list[bytes] | None:
-    """None if it is damaged. Only a whole version is hashed now, and a delta when it is loaded."""
+    """None if the version is damaged. A whole version is hashed now, and a delta when it loads."""
     if data is None:
         return None
     parts = list(codec.encode(data, successor))

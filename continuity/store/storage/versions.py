@@ -19,16 +19,16 @@ class Version:
     info: HistoryEntry
     is_delta: bool
     parts: Callable[[], Iterable[bytes]]
-    """Reads and decrypts them one at a time."""
+    """Reads and decrypts the parts one at a time."""
     read_base: codec.BaseReader | None = None
-    """Only the store has bases. A file has none."""
+    """None for a version in an export file, which has no bases."""
 
     def decode(self, successor: bytes | None = None) -> bytes:
         source = successor if self.is_delta else None
         return codec.decode(self.parts(), self.info.size, source, self.read_base)
 
     def parts_without_base(self) -> Iterator[bytes]:
-        """For a copy outside the store."""
+        """The parts for an export: a version on a base is encoded whole."""
         parts = iter(self.parts())
         if (first := next(parts)).startswith(codec.ON_BASE):
             return codec.encode(codec.decode([first], self.info.size, None, self.read_base))
@@ -41,7 +41,7 @@ def name_of(info: HistoryEntry) -> str:
 
 @contextmanager
 def reading(name: str) -> Iterator[None]:
-    """Says in an error what was being read."""
+    """Puts the name of what was being read into an error's message."""
     try:
         yield
     except codec.Damage as damage:
@@ -51,7 +51,7 @@ def reading(name: str) -> Iterator[None]:
 
 
 def load(whole: Version, deltas: Iterable[Version] = ()) -> Snapshot:
-    """The last of a chain that runs from a whole version back in time."""
+    """Decodes a whole version and then each delta, newest first. Returns the oldest version."""
     data = b""
     for version in chain([whole], deltas):
         with reading(name_of(version.info)):

@@ -1,4 +1,4 @@
-"""Where an export goes: a file that appears whole, and replaces none that has content."""
+"""Where an export goes: a file that appears atomically, and never replaces a non-empty file."""
 
 import os
 import sqlite3
@@ -11,7 +11,7 @@ from continuity.store.maintenance.transfer.scratch import scratch_directory
 
 @contextmanager
 def new_file(path: Path) -> Iterator[sqlite3.Connection]:
-    """It appears at `path` only if the block ends well, and only its owner can read it."""
+    """The file appears at `path` only if the block succeeds. Only its owner can read it."""
     _check_vacant(path)
     with scratch_directory(".continuity-export-", path.parent) as directory:
         unfinished = directory / "export"
@@ -20,7 +20,7 @@ def new_file(path: Path) -> Iterator[sqlite3.Connection]:
             yield file
         _flush(unfinished, os.O_RDWR)
         _publish(unfinished, path)
-    # Without this, a crash could lose the file's name. Not every system can do it.
+    # Without this, a crash could lose the file's name. Not every system can sync a directory.
     with suppress(OSError):
         _flush(path.parent, os.O_RDONLY)
 

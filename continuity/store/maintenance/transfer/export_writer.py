@@ -61,7 +61,7 @@ class ExportWriter:
             f"PRAGMA user_version = {FORMAT_VERSION}; {SCHEMA}"
         )
 
-    def at_once(self) -> AbstractContextManager[object]:
+    def atomic(self) -> AbstractContextManager[object]:
         return self._file
 
     def describe(self, prefix: str, floor: int) -> None:

@@ -14,11 +14,11 @@ from continuity.store.maintenance.transfer.export_writer import ExportWriter
 from continuity.store.storage import cipher, encryption
 
 # In seconds. Workers wait about this long behind a migration that waits for the export.
-LOOK_FOR_MIGRATIONS_EVERY = 0.25
+MIGRATION_POLL_INTERVAL = 0.25
 
 
 def key_id(transaction: Transaction) -> str | None:
-    """Of the key to encrypt the file with. None if neither this process nor the store has one."""
+    """The id of the key for the file. None if neither this process nor the store has a key."""
     if not (recorded := encryption.state(transaction)).admits_this_process:
         raise EncryptionKeyMissing(
             f"The store is encrypted with the key {' or '.join(recorded.key_ids)}, which is not "
@@ -33,9 +33,9 @@ def copy(
     prefix: str,
     progress: Callable[[Iterable[str]], Iterable[str]],
 ) -> None:
-    """The file gets all of it or none, so a transaction that is tried again adds nothing twice."""
+    """Writes the file in one transaction too, so that a retry adds nothing twice."""
     connection = transaction.dialect.connection
-    with connection.execute_wrapper(_yielding_to_migrations(transaction)), writer.at_once():
+    with connection.execute_wrapper(_yielding_to_migrations(transaction)), writer.atomic():
         writer.describe(prefix, fences.floor(transaction))
         identities = partial(bundles.identities_in, transaction, prefix)
         for identity in progress(_closing_cursors(transaction, identities)):
@@ -53,18 +53,18 @@ def _closing_cursors(transaction: Transaction, read: Callable[[], Iterable[T]]) 
 
 def _yielding_to_migrations(transaction: Transaction) -> Callable[..., Any]:
     """A migration waits for the export's transaction, and every worker waits behind it."""
-    looked_at = time.monotonic()
+    polled_at = time.monotonic()
 
     def wrapper(execute: Callable[..., Any], *arguments: Any) -> Any:
-        nonlocal looked_at
-        if time.monotonic() >= looked_at + LOOK_FOR_MIGRATIONS_EVERY:
-            looked_at = float("inf")  # The look's own query passes through here too.
+        nonlocal polled_at
+        if time.monotonic() >= polled_at + MIGRATION_POLL_INTERVAL:
+            polled_at = float("inf")  # The poll's own query passes through here too.
             if transaction.dialect.blocks_table_lock():
                 raise Unavailable(
                     "A migration or the like needs to lock a table, and workers would wait "
                     "behind it until the export ends. Export again once it is done."
                 )
-            looked_at = time.monotonic()
+            polled_at = time.monotonic()
         return execute(*arguments)
 
     return wrapper

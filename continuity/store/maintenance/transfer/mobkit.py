@@ -42,11 +42,11 @@ class MobKitFile(Source):
             raise BadFile(
                 f"It is neither an export nor a MobKit store: it has no table {min(missing)}."
             )
-        # The file is our own copy. MobKit's has no index to find an identity's sessions by.
+        # The file is our own copy. MobKit has no index of sessions by identity.
         file.execute("CREATE INDEX continuity_import_owner ON session_snapshots (identity)")
 
     def identities(self) -> Iterator[Any]:
-        """Not one with a head: its record would resume an outdated session, or an empty one."""
+        """Skips identities with a session in HEADS, which would resume outdated or empty."""
         with_heads = {identity for identity, _ in self._sessions_with_heads()}
         both = (
             "SELECT identity FROM continuity_records UNION SELECT identity FROM session_snapshots"

@@ -30,7 +30,7 @@ def private_copy(path: Path) -> Iterator[sqlite3.Connection]:
 
     # For an empty name, SQLite makes a temporary file and unlinks it at once.
     with closing(sqlite3.connect("")) as copy:
-        with _untouched(real, [log for log in LOGS if log in before]) as original:
+        with _open_without_writing(real, [log for log in LOGS if log in before]) as original:
             original.backup(copy, pages=PAGES_AT_ONCE, progress=check_size)
         if _fingerprint(real) != before:
             raise BadFile("It changed while it was read. Stop the program that writes it.")
@@ -38,7 +38,7 @@ def private_copy(path: Path) -> Iterator[sqlite3.Connection]:
 
 
 @contextmanager
-def _untouched(path: Path, logs: list[str]) -> Iterator[sqlite3.Connection]:
+def _open_without_writing(path: Path, logs: list[str]) -> Iterator[sqlite3.Connection]:
     """Opens the file with its logs applied, and writes nothing to it or beside it."""
     if not logs:
         with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro&immutable=1", uri=True)) as file:

@@ -1,4 +1,4 @@
-"""Keeps SQLite from running what a file's schema says, which can make gigabytes of a few bytes.
+"""Keeps SQLite from evaluating a file's schema, where a few bytes can expand to gigabytes.
 
 Views and triggers never run, because only tables are read and no row is written.
 """
@@ -18,7 +18,7 @@ COMPUTED_COLUMN, EXPRESSION = 2, -2
 
 
 def remove_computations(copy: sqlite3.Connection, needed: Collection[str]) -> list[str]:
-    """Drops all that checking the copy would evaluate, and refuses a needed table that has any.
+    """Drops whatever an integrity check would evaluate. Raises if that is in a needed table.
 
     Returns the names of the tables that it dropped.
     """
@@ -57,12 +57,12 @@ def _refuse_if_needed(table: str, needed: Collection[str], problem: str) -> None
 def _computation_in(copy: sqlite3.Connection, table: str) -> str | None:
     # SQLite lets a column's name, type and default be any bytes.
     copy.text_factory = lambda text: text.decode(errors="replace")
-    columns = _ask(copy, "table_xinfo", table)
+    columns = _pragma(copy, "table_xinfo", table)
     copy.text_factory = str
     for _, name, _, _, default, _, kind in columns:
         if kind == COMPUTED_COLUMN:
             return f"has the generated column {brief(name)}"
-        # It is stored once, but read for each row that is older than the column.
+        # A default is stored once, but read for each row that is older than the column.
         if len(default or "") > LONGEST_DEFAULT:
             return f"has a default of {len(default)} characters for {brief(name)}"
     return None
@@ -71,8 +71,8 @@ def _computation_in(copy: sqlite3.Connection, table: str) -> str | None:
 def _computed_indexes(copy: sqlite3.Connection, table: str) -> list[str]:
     return [
         index
-        for _, index, _, _, is_partial in _ask(copy, "index_list", table)
-        if is_partial or any(each[1] == EXPRESSION for each in _ask(copy, "index_xinfo", index))
+        for _, index, _, _, is_partial in _pragma(copy, "index_list", table)
+        if is_partial or any(each[1] == EXPRESSION for each in _pragma(copy, "index_xinfo", index))
     ]
 
 
@@ -81,7 +81,7 @@ def _names(copy: sqlite3.Connection, condition: str) -> list[str]:
     return [name for (name,) in copy.execute(query)]
 
 
-def _ask(copy: sqlite3.Connection, pragma: str, name: str) -> list[sqlite3.Row]:
+def _pragma(copy: sqlite3.Connection, pragma: str, name: str) -> list[sqlite3.Row]:
     return copy.execute(f"PRAGMA {pragma}({_quoted(name)})").fetchall()
 
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-# It cleans up when this process ends and closes its input, so it must outlive a SIGTERM to both.
+# This helper cleans up when the parent's exit closes its stdin. It must survive a SIGTERM to both.
 REMOVER = """
 import shutil, signal, sys
 signal.signal(signal.SIGTERM, signal.SIG_IGN)
@@ -20,11 +20,11 @@ shutil.rmtree(sys.argv[1], ignore_errors=True)
 def scratch_directory(prefix: str, parent: Path | None = None) -> Iterator[Path]:
     directory = TemporaryDirectory(prefix=prefix, dir=parent)
     command = [sys.executable, "-I", "-S", "-c", REMOVER, directory.name]
-    # In its own session, so that killing this process's group spares it.
+    # In its own session, so that killing this process's group spares the helper.
     with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as remover:
         try:
             with directory:
                 yield Path(directory.name)
         finally:
-            # Closing its input is not enough if a child that was forked meanwhile has it too.
+            # Closing the helper's stdin is not enough if a forked child has inherited the pipe.
             remover.kill()

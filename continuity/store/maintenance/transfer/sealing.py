@@ -9,7 +9,7 @@ def seal(payload: bytes, place: cipher.Place) -> bytes:
 
 
 def unseal(payload: bytes, place: cipher.Place) -> bytes:
-    """Empty if it is plain or was changed, which a check reports as damage."""
+    """Empty if the payload is plain or was changed, which verification reports as damage."""
     try:
         return cipher.unseal(payload, ["export", *place]) if cipher.key_id_in(payload) else b""
     except (codec.Damage, EncryptionKeyMissing):

@@ -27,9 +27,9 @@ class Source(ABC):
     version_table: ClassVar[str]
 
     floor = 0
-    """Of the store that it came from."""
+    """The floor of the store that the file came from."""
     is_whole_store = False
-    """Whether it has every identity that Continuity had leased."""
+    """Whether the file has every identity that Continuity had leased."""
 
     def __init__(self, file: sqlite3.Connection) -> None:
         self._file = file

@@ -25,16 +25,16 @@ from continuity.store.storage import adapter_tables
 # In seconds. The store is read for one slice, and then left to its writers for as long.
 SLICE = 0.02
 POLL_EVERY = 0.001
-# Each may have 2 MiB.
+# A row may have 2 MiB.
 ROWS_AT_ONCE = 4
 LOG = "continuity_export_log"
-# The triggers trim the log, because those of an export that is killed stay until the next export.
+# The triggers trim the log, because a killed export leaves its triggers until the next export.
 LOG_LENGTH = 100_000
-MOST_TRIES = 10
+MAX_TRIES = 10
 CHANGED_ROWS = {"INSERT": ["NEW"], "UPDATE": ["OLD", "NEW"], "DELETE": ["OLD"]}
 
 
-class _LostTrack(Exception):
+class _UnloggedChange(Exception):
     """The store has changed in a way that the log does not show."""
 
 
@@ -81,12 +81,12 @@ class _Copier:
         self._locked_at = 0.0
         copy.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
         copy.create_function("seal", 1, _seal)
-        self._patiently("ATTACH ? AS store", source)
+        self._execute_with_retries("ATTACH ? AS store", source)
 
     def run(self) -> None:
         try:
-            for tries in range(MOST_TRIES):
-                with suppress(_LostTrack):
+            for tries in range(MAX_TRIES):
+                with suppress(_UnloggedChange):
                     # A store that nobody writes to needs no log, and may be read-only.
                     return self._try_once(needs_log=tries > 0)
         finally:
@@ -109,7 +109,7 @@ class _Copier:
             time.sleep(time.monotonic() - self._locked_at)
             with self._locking_store():
                 if self._version() != version:
-                    raise _LostTrack
+                    raise _UnloggedChange
                 if self._has_log:
                     self._copy_changed_rows()
                 is_done = self._copy_for_one_slice(batches)
@@ -159,7 +159,7 @@ class _Copier:
     def _copy_changed_rows(self) -> None:
         after, self._logged_up_to = self._logged_up_to, self._end_of(LOG)
         if self._logged_up_to - after > LOG_LENGTH:
-            raise _LostTrack
+            raise _UnloggedChange
         for table in self._columns:
             changed = f"SELECT changed FROM store.{LOG} WHERE rowid > {after} AND name = '{table}'"
             self._copy.execute(f'DELETE FROM main."{table}" WHERE rowid IN ({changed})')
@@ -174,7 +174,7 @@ class _Copier:
         )
 
     def _add_log(self) -> None:
-        """Exports share it. The first to finish removes it, and the others start again."""
+        """Exports share the log. The first to finish drops it, and the others start again."""
         self._copy.execute(f"CREATE TABLE IF NOT EXISTS store.{LOG} (name TEXT, changed INTEGER)")
         for table in self._columns:
             for event, rows in CHANGED_ROWS.items():
@@ -188,7 +188,7 @@ class _Copier:
     def _remove_log(self) -> None:
         if not self._has_log:
             return
-        # The copy is good all the same, and the next export removes the log.
+        # The copy is valid even if this fails, and the next export removes the log.
         with suppress(sqlite3.Error, Unavailable), self._locking_store(to_write=True):
             query = "SELECT type, name FROM store.sqlite_master WHERE name GLOB ?"
             for kind, name in self._copy.execute(query, [f"{LOG}*"]).fetchall():
@@ -197,20 +197,20 @@ class _Copier:
     @contextmanager
     def _locking_store(self, to_write: bool = False) -> Iterator[None]:
         try:
-            self._patiently("BEGIN IMMEDIATE" if to_write else "BEGIN")
-            self._patiently("SELECT 1 FROM store.sqlite_master LIMIT 1")
+            self._execute_with_retries("BEGIN IMMEDIATE" if to_write else "BEGIN")
+            self._execute_with_retries("SELECT 1 FROM store.sqlite_master LIMIT 1")
             self._locked_at = time.monotonic()
             yield
-            self._patiently("COMMIT")
-        except _LostTrack:
+            self._execute_with_retries("COMMIT")
+        except _UnloggedChange:
             # Without a journal, the copy cannot be rolled back.
-            self._patiently("COMMIT")
+            self._execute_with_retries("COMMIT")
             raise
         finally:
             self._copy.rollback()
 
-    def _patiently(self, statement: str, *values: object) -> None:
-        """SQLite's own waiting backs off, and would miss the short gaps between writes."""
+    def _execute_with_retries(self, statement: str, *values: object) -> None:
+        """SQLite's busy handler backs off, and would miss the short gaps between writes."""
         give_up_at = time.monotonic() + config().longest_attempt
         while time.monotonic() < give_up_at:
             try:
