@@ -62,7 +62,9 @@ def test_a_key_is_rotated_in_the_database_that_the_first_run_names(store, config
     assert (loadable(store), log_of(echo())) == (turns([1, 2, 3]), log)
 
 
-def test_export_import_and_raise_floor(store, configure, manage, tmp_path):
+def test_export_import_and_raise_floor_work_on_the_named_database(
+    store, configure, manage, tmp_path
+):
     configure(ENCRYPTION_KEYS=[KEY])
     acquire(store)
     converse(store, 3)
@@ -76,7 +78,7 @@ def test_export_import_and_raise_floor(store, configure, manage, tmp_path):
     assert store.max_fencing_token() == 10**10 + 1
 
 
-def test_prune(store, manage):
+def test_prune_works_on_the_named_database(store, manage):
     save(store, session="superseded")
     bind(store, generation=1)
     converse(store, 3, generation=1)

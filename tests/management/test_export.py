@@ -53,7 +53,7 @@ def move(path, *arguments):
     return run("import", path)
 
 
-def test_everything_but_leases_comes_back(store, filled, path):
+def test_an_import_restores_everything_but_leases(store, filled, path):
     for key in AWKWARD_KEYS:
         acquire(store, key, "wörker <1>")
         save(store, identity=key, session=key)
@@ -105,7 +105,7 @@ def test_only_a_whole_export_carries_the_floor(store, filled, tmp_path):
     assert (fence("new"), acquire(store, "newer").fencing_token) == (101, 102)
 
 
-def test_it_warns_of_live_leases(store, filled, tmp_path):
+def test_an_export_warns_of_live_leases(store, filled, tmp_path):
     assert run("export", tmp_path / "quiet").err == ""
     acquire(store)
     assert "1 live lease" in run("export", tmp_path / "busy").err
@@ -122,7 +122,7 @@ def test_damage_is_only_exported_when_asked_and_stays_damage(store, configure, p
     assert loadable(store) == turns([1, 4, 5])
 
 
-def test_an_event_that_no_import_would_take_is_damage(store, filled, path):
+def test_an_event_that_an_import_would_refuse_counts_as_damage(store, filled, path):
     AuditEvent.objects.filter(identity="a", kind="lease_acquired").update(details=[])
     assert "details must be" in run("export", path, fails=True).err
     assert "Imported 3 identities" in move(path, "--allow-damage").out
@@ -135,7 +135,7 @@ def test_snapshots_that_mobkits_delete_has_hidden_stay_deleted(store, path):
     assert (gateway.load(), all_payloads(), SessionSnapshot._base_manager.count()) == (None, [], 0)
 
 
-def test_it_replaces_nothing(store, path):
+def test_an_export_overwrites_no_file(store, path):
     path.write_text("precious")
     assert "exists already" in run("export", path, fails=True).err
     assert path.read_text() == "precious"
@@ -240,12 +240,12 @@ def test_a_damaged_fence_is_lifted_above_the_tokens_that_were_used(store, path):
     assert acquire(store).fencing_token == 10
 
 
-def test_a_backup_is_not_called_imported_over_damage(store, filled, path):
+def test_an_import_over_damaged_rows_does_not_report_success(store, filled, path):
     run("export", path)
     damage(PastSnapshot, entry=3)
     assert "cannot read them all" in run("import", path, fails=True).err
 
 
-def test_a_database_that_is_away_is_a_message(store, path):
+def test_an_unreachable_database_gives_an_error_message(store, path):
     with database_away():
         assert "not available" in run("export", path, fails=True).err

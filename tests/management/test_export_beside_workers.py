@@ -77,7 +77,7 @@ def meanwhile(request, store, after_each_identity, between_slices):
 
 
 class Ring:
-    """Jobs go backwards round the agents, so towards those that an export has read already."""
+    """Jobs go backwards round the agents, towards agents that an export has read already."""
 
     def __init__(self, store):
         self.store, self.inbox = store, Inbox(store)
@@ -121,7 +121,7 @@ def test_jobs_that_agents_pass_on_are_neither_lost_nor_doubled(store, path, mean
 
 
 @pytest.mark.only_on("postgresql")
-def test_it_is_one_moment_through_pgbouncer(store, path, meanwhile, pgbouncer):
+def test_an_export_through_pgbouncer_is_consistent(store, path, meanwhile, pgbouncer):
     with connecting_with(**pgbouncer):
         ring = Ring(store)
         meanwhile(ring.hop)
@@ -148,7 +148,7 @@ def test_threads_fences_and_the_floor_are_of_the_same_moment(store, path, meanwh
     assert acquire(store, "new").fencing_token == 100 * len(entries(store)) + 2
 
 
-def test_stall_timeout_does_not_end_it(store, configure, path, after_each_identity):
+def test_stall_timeout_does_not_end_an_export(store, configure, path, after_each_identity):
     save(store)
     configure(STALL_TIMEOUT=0.001)
     after_each_identity(lambda: threading.Event().wait(0.05))
@@ -156,7 +156,9 @@ def test_stall_timeout_does_not_end_it(store, configure, path, after_each_identi
 
 
 @pytest.mark.only_on("postgresql", "mysql")
-def test_it_gives_way_to_a_migration(store, path, after_each_identity, monkeypatch):
+def test_an_export_fails_rather_than_block_a_migration(
+    store, path, after_each_identity, monkeypatch
+):
     def migrate():
         assert began.wait(PATIENCE)
         scalar("ALTER TABLE continuity_fence ALTER COLUMN fence SET DEFAULT 0")
@@ -167,21 +169,21 @@ def test_it_gives_way_to_a_migration(store, path, after_each_identity, monkeypat
 
     save(store)
     began = threading.Event()
-    monkeypatch.setattr(exporting, "LOOK_FOR_MIGRATIONS_EVERY", 0)
+    monkeypatch.setattr(exporting, "MIGRATION_POLL_INTERVAL", 0)
     after_each_identity(query_until_it_fails)
     with in_background(migrate):
         assert "A migration" in run("export", path, fails=True).err
     assert not path.exists()
 
 
-def test_it_does_not_join_a_transaction_that_may_see_several_moments(path):
+def test_an_export_refuses_to_join_a_callers_transaction(path):
     with transaction.atomic():
         assert "outside atomic()" in run("export", path, fails=True).err
 
 
 @pytest.mark.only_on("sqlite")
 @pytest.mark.parametrize(("many", "count"), [("identities", 61), ("messages", 301)])
-def test_its_memory_does_not_grow_with_the_store(store, path, monkeypatch, many, count):
+def test_an_exports_memory_does_not_grow_with_the_store(store, path, monkeypatch, many, count):
     def insert(writer, table, *values):
         real_insert(writer, table, *values)
         if table == many and next(done) in (11, count):
@@ -208,7 +210,9 @@ def log_objects():
 
 @pytest.mark.only_on("sqlite")
 class TestSQLiteWithoutWAL:
-    def test_it_finishes_under_writes_that_never_pause(self, store, path, monkeypatch, configure):
+    def test_an_export_finishes_under_writes_that_never_pause(
+        self, store, path, monkeypatch, configure
+    ):
         def write():
             for turn in itertools.count(1):
                 converse(store, turn, first=turn)
@@ -231,13 +235,15 @@ class TestSQLiteWithoutWAL:
         run("import", path)
         assert loadable(store) == turns(entries(store)) != {}
 
-    def test_writers_are_free_while_the_file_is_written(self, store, path, after_each_identity):
+    def test_writers_are_not_blocked_while_the_file_is_written(
+        self, store, path, after_each_identity
+    ):
         save(store)
         after_each_identity(lambda: in_another_thread(lambda: save(store, 2)))
         run("export", path)
         assert entries(store) == [2, 1]
 
-    def test_a_store_at_rest_is_only_read(self, store, path, between_slices):
+    def test_a_store_without_writers_is_only_read(self, store, path, between_slices):
         converse(store, 3)
         between_slices(lambda: None)
         before = scalar("PRAGMA schema_version")
@@ -245,7 +251,7 @@ class TestSQLiteWithoutWAL:
         assert scalar("PRAGMA schema_version") == before
 
     @pytest.mark.parametrize("event", ["another export", "more than the log keeps"])
-    def test_it_starts_again_if_it_loses_track(
+    def test_the_copy_restarts_after_a_change_that_the_log_missed(
         self, store, path, between_slices, monkeypatch, event
     ):
         def disturb():

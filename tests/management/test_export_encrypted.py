@@ -16,7 +16,7 @@ from tests.support.calls import nothing_changes, save
 from tests.support.databases import delete_all_rows
 from tests.support.stored import KEY, OTHER_KEY, all_payloads, contents, damage, noise, run
 
-# It cannot be compressed, so a plain copy would show it.
+# These bytes cannot be compressed, so they would be visible in an unencrypted copy.
 SECRET = noise(64)
 TABLES = ["parts", "extension_rows", "message_parts"]
 
@@ -28,7 +28,7 @@ def path(tmp_path):
 
 @pytest.fixture
 def mixed(store, configure):
-    """Half of it is from before encryption."""
+    """A store of which half was written before encryption."""
     for version, keys in enumerate([None, [KEY]], 1):
         configure(ENCRYPTION_KEYS=keys)
         save(store, version, data=SECRET + noise(100, version))
@@ -61,7 +61,7 @@ def test_plain_and_encrypted_rows_all_come_back_under_a_new_key(store, configure
     assert everything(store) == before
 
 
-def test_no_file_beside_it_ever_has_plaintext(mixed, path, monkeypatch):
+def test_no_temporary_file_of_an_export_ever_has_plaintext(mixed, path, monkeypatch):
     def add(writer, bundle):
         real_add(writer, bundle)
         files.extend(each.read_bytes() for each in path.parent.rglob("*") if each.is_file())

@@ -14,7 +14,7 @@ def grants():
     return sorted(AccessGrant.objects.values_list("user__username", "prefix", "level"))
 
 
-def test_it_adds_changes_and_withdraws(capsys):
+def test_a_grant_is_added_changed_and_withdrawn(capsys):
     call_command("continuity_grant", "robot", "team:", "operate")
     call_command("continuity_grant", "robot", "", "read")
     call_command("continuity_grant", "robot", "TEAM:", "read")
@@ -34,7 +34,7 @@ def test_it_adds_changes_and_withdraws(capsys):
         (["robot", "team:", "send", "--store", "acme"], "'acme' is not an alias"),
     ],
 )
-def test_mistakes_are_named(arguments, cause):
+def test_a_bad_argument_is_named_in_the_error(arguments, cause):
     with pytest.raises(CommandError, match=cause):
         call_command("continuity_grant", *arguments)
     assert grants() == []

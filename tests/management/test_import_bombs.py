@@ -1,4 +1,4 @@
-"""Small files that stand for gigabytes, imported by a process that may use 700 MB."""
+"""Small files that expand to gigabytes, imported by a process that may use 700 MB."""
 
 import sqlite3
 import struct
@@ -157,7 +157,7 @@ def test_the_rest_of_the_schema_is_never_evaluated(store, mobkit, case):
     assert_imported(store)
 
 
-def test_a_part_that_unpacks_to_more_than_its_version_has(export):
+def test_a_part_that_unpacks_to_more_than_its_versions_size_is_refused(export):
     packer = codec.zstd.ZstdCompressor()
     frame = b"".join([*(packer.compress(bytes(10**7)) for _ in range(100)), packer.flush()])
     part = codec.COMPRESSED + codec.checksum(codec.COMPRESSED, frame) + frame
@@ -165,7 +165,7 @@ def test_a_part_that_unpacks_to_more_than_its_version_has(export):
     assert_refused(export, "does not have its recorded size")
 
 
-def test_a_version_that_the_settings_allow_and_the_memory_does_not(export):
+def test_a_version_within_the_limit_but_too_large_for_memory_is_refused(export):
     (part,) = codec.encode(bytes(codec.PART_SIZE))
     change(
         export,
@@ -177,7 +177,7 @@ def test_a_version_that_the_settings_allow_and_the_memory_does_not(export):
 
 
 @pytest.mark.parametrize(("size", "cause"), [(2**60, "is missing"), (10**40, "holds no document")])
-def test_a_langgraph_row_that_claims_a_vast_value(store, tmp_path, size, cause):
+def test_a_langgraph_row_that_claims_a_vast_value_is_refused(store, tmp_path, size, cause):
     def write(transaction):
         fences.lock(transaction, "t")
         document = documents.encode({"value": {"chain": [{"id": "blob", "size": size}]}})
@@ -191,7 +191,7 @@ def test_a_langgraph_row_that_claims_a_vast_value(store, tmp_path, size, cause):
     assert_refused(path, cause)
 
 
-def test_a_journal_that_claims_gigabytes_of_pages(mobkit):
+def test_a_journal_that_claims_gigabytes_of_pages_is_refused(mobkit):
     # Without a valid count of pages in its header, a file is as long as its journal says.
     content = bytearray(mobkit.read_bytes())
     content[28:32] = bytes(4)

@@ -71,7 +71,7 @@ def test_a_token_that_was_revoked_after_the_export_is_refused(store, path, flags
     assert_shut_out(store, identity, token)
 
 
-def test_the_floor_shuts_out_identities_that_are_newer_than_the_export(store, path):
+def test_the_floor_invalidates_tokens_of_identities_newer_than_the_export(store, path):
     use(store)
     store.raise_fencing_floor(5 * MARGIN)
     run("export", path)
@@ -158,7 +158,7 @@ def test_each_move_adds_one_margin_and_none_looks_like_an_outside_token(store, t
 
 
 @pytest.mark.parametrize("path", [FIXTURES / "export-1.sqlite3", RELEASES / "0.2.0/export.sqlite3"])
-def test_both_released_formats_get_the_margin(store, path):
+def test_files_of_both_released_formats_get_the_margin(store, path):
     with closing(sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True)) as file:
         leased = file.execute("SELECT identity, fence FROM identities WHERE ever_leased").fetchall()
     run("import", path)

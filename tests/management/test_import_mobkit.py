@@ -49,7 +49,7 @@ def assert_refused(path, named):
         assert named in run("import", path, fails=True).err
 
 
-def test_it_imports_once_and_the_next_token_is_above_the_files(store, path):
+def test_a_mobkit_file_is_imported_once_and_the_next_token_is_above_its_tokens(store, path):
     with nothing_changes():
         assert "Would import 3 identities" in run("import", path, "--dry-run").out
     run("import", path)
@@ -147,7 +147,7 @@ LEDGER = "CREATE TABLE meerkat_schema (domain, version); INSERT INTO meerkat_sch
         ("CREATE TABLE later (a, b AS (a)); INSERT INTO later VALUES (1)", "'later' cannot be"),
     ],
 )
-def test_what_would_be_left_out_is_named_and_needs_the_option(store, path, change, named):
+def test_unsupported_data_is_named_and_needs_skip_unsupported(store, path, change, named):
     with closing(sqlite3.connect(path)) as file:
         file.executescript(change)
     assert_refused(path, named)
@@ -156,7 +156,7 @@ def test_what_would_be_left_out_is_named_and_needs_the_option(store, path, chang
     assert_imported(store)
 
 
-def test_the_option_leaves_out_all_of_an_identity_that_has_a_head(store, path):
+def test_skip_unsupported_leaves_out_a_whole_identity_that_has_a_session_head(store, path):
     with closing(sqlite3.connect(path)) as file:
         file.executescript("CREATE TABLE continuity_session_heads AS SELECT 's' AS session_id")
     done = run("import", path, "--skip-unsupported")
@@ -188,7 +188,7 @@ def test_bytes_in_the_schema_that_are_not_utf8_only_matter_if_they_break_it(stor
     assert_imported(store)
 
 
-def test_what_is_no_sqlite_file_is_refused(path):
+def test_a_file_that_is_not_sqlite_is_refused(path):
     assert_refused(path.parent, "Is a directory")
     assert_refused(f"{path}x", "No such file")
     for content in (b"", b'{"identity": "a"}'):

@@ -49,7 +49,7 @@ def files_when_killed(scratch, moment, *command):
     return int(done.stdout)
 
 
-def test_the_copy_of_an_export_never_has_a_name(store, scratch, tmp_path):
+def test_an_imports_working_copy_never_has_a_file_name(store, scratch, tmp_path):
     save(store, data=noise(5_000_000))  # More than SQLite keeps in memory.
     run("export", tmp_path / "export")
     wipe()

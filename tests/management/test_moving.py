@@ -39,7 +39,7 @@ def new_database(variable):
         execute(f"DROP DATABASE {name}")
 
 
-def test_every_version_and_fence_survives(store, configure, tmp_path):
+def test_every_version_and_fence_survives_moves_between_databases(store, configure, tmp_path):
     configure(HISTORY_KEEP=None)
     store.raise_fencing_floor(4)
     for identity in ("Bob", "bob", "böb😀"):

@@ -34,7 +34,7 @@ def age(**which):
         (["--keep", 0, "--identity", "a"], 10),
     ],
 )
-def test_history_goes_by_count_or_age(store, monkeypatch, arguments, oldest):
+def test_history_is_pruned_by_count_or_age(store, monkeypatch, arguments, oldest):
     monkeypatch.setattr("continuity.store.maintenance.pruning.ROWS_AT_ONCE", 2)
     converse(store, 10)
     age(entry__lte=5)
@@ -59,7 +59,7 @@ def test_a_clock_that_went_back_leaves_no_gap(store):
     assert loadable(store) == turns(range(2, 7))
 
 
-def test_what_is_left_has_a_version_that_needs_no_other(store):
+def test_a_pruned_history_still_has_a_whole_version(store):
     converse(store, 10)
     run("prune", "--keep", 3)
     damage()
@@ -88,7 +88,7 @@ def sessions(store):
     return lambda: [each.session_id for each in store.list_snapshots()]
 
 
-def test_superseded_sessions_go_only_when_asked(store, sessions):
+def test_superseded_sessions_are_removed_only_when_asked(store, sessions):
     run("prune", "--older-than", "30d")
     with nothing_changes():
         assert "1 superseded" in run("prune", "--superseded-older-than", "30d", "--dry-run").out
@@ -141,7 +141,7 @@ def test_every_batch_leaves_a_sound_history(store, monkeypatch):
     assert entries(store) == [30]
 
 
-def test_an_identity_is_no_prefix(store):
+def test_the_identity_option_is_not_matched_as_a_prefix(store):
     store.acquire_leases(["user:1", "user:10"], "worker")
     AuditEvent.objects.update(at=LAST_YEAR)
     run("prune", "--events-older-than", "0s", "--identity", "user:1")
@@ -154,7 +154,7 @@ def test_a_dry_run_counts_no_version_twice(store, sessions):
     assert run("prune", *both).out == expected
 
 
-def test_events_go_by_age(store):
+def test_events_are_pruned_by_age(store):
     for _ in range(3):
         acquire(store)
     AuditEvent.objects.filter(fencing_token__lt=3).update(at=LAST_YEAR)

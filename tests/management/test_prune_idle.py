@@ -44,7 +44,7 @@ def idle(store):
     let_pass(YEAR)
 
 
-def test_exactly_the_idle_identities_go(store):
+def test_exactly_the_idle_identities_are_erased(store):
     inbox = Inbox(store)
     inbox.handler("failed", attempts=1)(fail)
     inbox.handler("done")(append)
@@ -80,7 +80,7 @@ def test_exactly_the_idle_identities_go(store):
     run("verify")
 
 
-def test_it_is_refused_inside_a_transaction(idle):
+def test_pruning_idle_identities_is_refused_inside_a_transaction(idle):
     with transaction.atomic():
         assert "inside a transaction" in run("prune", "--idle", "30d", fails=True).err
 
@@ -110,7 +110,7 @@ def test_a_thread_is_idle_from_its_last_checkpoint(store, days, outcome):
 
 @contextmanager
 def pruning_paused_before(monkeypatch, module, name):
-    """Yields the future of its output. It goes on when the block ends, or calls `go_on`."""
+    """Yields a future of prune's output. Prune resumes at `go_on()`, or when the block ends."""
     arrived, may_go_on, real = threading.Event(), threading.Event(), getattr(module, name)
 
     def paused(*arguments, **options):
@@ -140,7 +140,7 @@ def hold_once(store):
 @pytest.mark.usefixtures("idle")
 class TestRaces:
     @pytest.mark.parametrize("use", [send_one, hold_once, acquire])
-    def test_one_that_is_used_after_it_was_listed_stays(self, store, monkeypatch, use):
+    def test_an_identity_that_is_used_after_it_was_listed_stays(self, store, monkeypatch, use):
         progress = "continuity.management.base.StoreCommand.progress"
 
         def use_after_listing(self, doing, items):
@@ -163,7 +163,7 @@ class TestRaces:
             pruning_paused_before(monkeypatch, erasure, "erase") as output,
             in_background(lambda: use(store)) as used,
         ):
-            # Time for it to get ahead, if nothing stopped it.
+            # Time for the call to finish, if no lock stopped it.
             time.sleep(0.2)
             has_waited = not used.done()
             output.go_on()
@@ -190,7 +190,7 @@ class TestRaces:
         assert (state_of(store), states(inbox)) == (b"two", {"hello": "waiting"})
 
     @pytest.mark.only_on("postgresql", "mysql")
-    def test_so_does_a_write_that_has_not_committed(self, store):
+    def test_a_write_that_has_not_committed_keeps_its_identity(self, store):
         with store.fenced("a", fencing_token=1), in_background(prune) as output:
             assert output.result(PATIENCE) == NONE
         assert state_of(store) == b"two"

@@ -14,7 +14,9 @@ def test_without_a_yes_nothing_changes(store, monkeypatch, answer):
 
 
 @pytest.mark.parametrize(("arguments", "answer"), [([], "yes\n"), (["--no-input"], "")])
-def test_it_says_what_it_will_do_and_does_it(store, monkeypatch, arguments, answer):
+def test_raise_floor_announces_its_effect_and_raises_the_floor(
+    store, monkeypatch, arguments, answer
+):
     monkeypatch.setattr("sys.stdin", io.StringIO(answer))
     grant = acquire(store)
     with nothing_changes():
@@ -25,6 +27,6 @@ def test_it_says_what_it_will_do_and_does_it(store, monkeypatch, arguments, answ
 
 
 @pytest.mark.parametrize("n", [7 * 2**50 + 1, "1e6", "1,000", "9" * 19])
-def test_a_bad_number_is_refused_before_it_asks(store, n):
+def test_a_bad_number_is_refused_before_the_confirmation(store, n):
     with nothing_changes():
         assert "must be" in run("raise_floor", n, fails=True).err

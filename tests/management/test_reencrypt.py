@@ -26,7 +26,7 @@ def rows_left(outcome):
     return [line.partition(": ")[2] for line in outcome.out.splitlines() if ": " in line]
 
 
-def test_afterwards_the_old_key_is_not_needed(store, configure, mixed):
+def test_after_reencrypting_the_old_key_is_not_needed(store, configure, mixed):
     before = contents(store)
     with nothing_changes():
         assert rows_left(run("reencrypt", "--dry-run")) == ["0 rows", "5 rows", "2 rows"]
@@ -59,14 +59,14 @@ def test_a_payload_that_was_replaced_since_it_was_found_is_left_alone(store, mix
         assert not database.write(lambda transaction: rotation.encrypt_again(transaction, found))
 
 
-def test_beside_a_worker(store, configure, mixed):
+def test_reencrypting_beside_a_worker_loses_no_save(store, configure, mixed):
     with in_background(lambda: converse(store, 30, first=6)):
         run("reencrypt")
     configure(ENCRYPTION_KEYS=[KEY])
     assert loadable(store) == turns(range(1, 31))
 
 
-def test_what_it_cannot_read_is_reported_and_the_rest_is_done(configure, mixed):
+def test_unreadable_rows_are_reported_and_the_others_are_reencrypted(configure, mixed):
     damage(PastSnapshot, entry=4)
     outcome = run("reencrypt", fails=True)
     assert rows_left(outcome) == ["6 rows", "1 row", "0 rows"]
@@ -75,5 +75,5 @@ def test_what_it_cannot_read_is_reported_and_the_rest_is_done(configure, mixed):
     assert "(missing): 1 row" in run("reencrypt", fails=True).out
 
 
-def test_it_needs_a_key(store):
+def test_reencrypting_needs_a_key(store):
     assert "ENCRYPTION_KEYS" in run("reencrypt", fails=True).err

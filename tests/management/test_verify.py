@@ -88,7 +88,7 @@ def test_a_missing_key_is_not_called_damage(store, configure):
     assert summary == "Checked 1 identity, and found 3 problems."
 
 
-def test_on_a_terminal_it_shows_progress_and_exits_non_zero(filled):
+def test_on_a_terminal_verify_shows_progress_and_exits_non_zero(filled):
     damage(session_id="s")
     ours, theirs = pty.openpty()
     with os.fdopen(ours, "rb", buffering=0) as screen, os.fdopen(theirs, "wb") as terminal:

@@ -36,7 +36,7 @@ def promtool(*arguments, given=None):
 
 
 def case(servers, firing=None, summary=None):
-    """Twenty minutes of what those servers give, None being down. Only that alert fires."""
+    """Twenty minutes of these servers' gauges, None if one is down. Only `firing` fires."""
     series = []
     for number, stats in enumerate(servers):
         lines = gauges.render(stats).decode().splitlines() if stats else []

@@ -76,7 +76,7 @@ def expected(store):
     return vars(Stats(8, 2, 1, 2, 3, 3, 1, 1, 2, 3))
 
 
-def test_every_figure(backend, expected):
+def test_stats_report_every_figure(backend, expected):
     assert in_hours(backend.stats()) == expected
     assert in_hours(asyncio.run(backend.aio.stats(prefix="x:"))) == expected | {"identities": 7}
     assert backend.stats(prefix="X") == NOTHING

@@ -37,7 +37,7 @@ class Spans:
         return [each for each in self.all() if each.name == f"continuity.{name}"]
 
     def inside(self, parent):
-        """The names of its children."""
+        """The names of the span's children."""
         own = (each for each in self.all() if each.parent == parent.get_span_context())
         return [each.name.removeprefix("continuity.") for each in own]
 

@@ -24,7 +24,7 @@ def assert_imports_whole(store, path):
     assert acquire(store, "unseen").fencing_token == FLOOR + 1
 
 
-def test_the_export_file(store):
+def test_an_export_of_format_1_imports_whole(store):
     assert_imports_whole(store, DIRECTORY / "export-1.sqlite3")
 
 
@@ -54,14 +54,14 @@ def migrate_and_export(directory, migration, rows):
 
 
 @pytest.mark.only_on("sqlite")
-def test_the_stored_rows_after_migrating(store, tmp_path):
+def test_rows_of_the_first_migration_load_after_migrating(store, tmp_path):
     export, markers = migrate_and_export(tmp_path, "0001", "store-1.sql")
     assert markers == ["01", "02", "03", "10"]
     assert_imports_whole(store, export)
 
 
 @pytest.mark.only_on("sqlite")
-def test_changes_and_bases_after_migrating(store, tmp_path):
+def test_copy_deltas_and_bases_load_after_migrating(store, tmp_path):
     export, markers = migrate_and_export(tmp_path, "0008", "store-bases.sql")
     assert markers == ["02", "05", "10"]
     run("import", export)

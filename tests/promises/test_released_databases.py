@@ -12,7 +12,7 @@ from tests.support.servers import run_python
 
 @pytest.fixture
 def empty_database(transactional_db, tmp_path):
-    """The URL of one beside the test database."""
+    """The URL of an empty database beside the test database."""
     if connection.vendor == "sqlite":
         yield f"sqlite:///{tmp_path / 'released.sqlite3'}"
         return

@@ -1,4 +1,4 @@
-"""A whole database as SQL. Dumping takes the database's own program, and loading takes none."""
+"""A whole database as SQL. Dumping needs the database's own program, but loading does not."""
 
 import os
 import re

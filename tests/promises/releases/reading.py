@@ -61,7 +61,7 @@ def everything():
     found = {
         "highest token": [{"fencing_token": STORE.max_fencing_token()}],
         "records": map(asdict, STORE.list_records()),
-        # Whether one is live depends on when it is read.
+        # Whether a lease is live depends on when it is read.
         "leases": ({**asdict(each), "live": None} for each in STORE.list_leases()),
         "snapshots": (
             asdict(STORE.load_session_snapshot(each.session_id)) for each in STORE.list_snapshots()

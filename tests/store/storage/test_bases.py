@@ -1,4 +1,4 @@
-"""A large snapshot is stored as a change to a base, and keeps every promise of a whole one."""
+"""A large snapshot is stored as a delta on a base, and keeps every promise of a whole one."""
 
 import math
 from functools import partial
@@ -42,7 +42,7 @@ def base_entry():
 
 
 def is_anywhere(secret):
-    """In what a stored payload gives without any other."""
+    """Looks in every stored payload that can be decoded without another."""
     return any(
         secret in (each if each.startswith(codec.PLAIN) else codec.zstd.decompress(each[5:]))
         for each in all_payloads()
@@ -51,14 +51,14 @@ def is_anywhere(secret):
 
 
 class TestWhatASaveWrites:
-    def test_about_what_changed(self, store):
+    def test_a_save_writes_little_more_than_what_changed(self, store):
         converse_at_length(store, 4)
         before = set(all_payloads())
         converse_at_length(store, 5, first=5)
         assert sum(map(len, set(all_payloads()) - before)) < 1000
         assert loadable(store) == long_turns(range(1, 6))
 
-    def test_a_new_base_once_the_changes_have_cost_as_much(self, store, configure):
+    def test_a_new_base_starts_once_the_deltas_add_up_to_its_size(self, store, configure):
         configure(HISTORY_KEEP=None)
         used = set()
         for turn in range(1, 31):
@@ -71,7 +71,7 @@ class TestWhatASaveWrites:
     @pytest.mark.parametrize(
         "later", [b"small", noise(200_000, 1)], ids=["a small version", "another text"]
     )
-    def test_no_base_for(self, store, later):
+    def test_a_small_or_unrelated_version_gets_no_base(self, store, later):
         converse_at_length(store, 3)
         save(store, 4, data=later)
         assert not base_parts().exists()
@@ -94,7 +94,7 @@ def test_a_load_takes_as_many_queries_as_that_of_a_small_snapshot(store):
 
 
 class TestDamage:
-    def test_to_all_of_the_history_spares_the_current_snapshot(self, store):
+    def test_damage_to_all_of_the_history_spares_the_current_snapshot(self, store):
         converse_at_length(store, 5)
         PastSnapshot.objects.update(payload=b"damaged")
         assert current(store) == long_conversation(5)
@@ -103,7 +103,7 @@ class TestDamage:
 
     @pytest.mark.parametrize("keep", [1, 2, 20])
     @pytest.mark.parametrize("turns", [2, 3, 6])
-    def test_to_any_one_row_leaves_a_version(self, store, configure, keep, turns):
+    def test_damage_to_any_one_row_leaves_a_readable_version(self, store, configure, keep, turns):
         configure(HISTORY_KEEP=keep)
         converse_at_length(store, turns)
         for model in (SessionSnapshot, PastSnapshot, SnapshotPart):
@@ -117,7 +117,7 @@ class TestDamage:
     @pytest.mark.parametrize(
         "harm", [lambda: damage(SnapshotPart, number=FIRST_OF_BASE), lambda: base_parts().delete()]
     )
-    def test_to_the_base_is_reported_and_never_built_on(self, store, harm):
+    def test_a_damaged_base_is_reported_and_never_built_on(self, store, harm):
         converse_at_length(store, 3)
         harm()
         with pytest.raises(Corruption, match="Entry 3 of session 's'"):
@@ -146,13 +146,13 @@ class TestBytesThatWereCut:
         assert is_anywhere(SECRET)
 
     @pytest.mark.parametrize("keep", [0, 1])
-    def test_leave_with_a_prune(self, store, keep):
+    def test_cut_bytes_are_removed_by_a_prune(self, store, keep):
         run("prune", "--keep", keep)
         assert not is_anywhere(SECRET)
         assert loadable(store) == long_turns(range(5 - keep, 6))
 
     @pytest.mark.parametrize("keep", [0, 1, 2])
-    def test_leave_as_saves_trim_the_history(self, store, configure, keep):
+    def test_cut_bytes_are_removed_as_saves_trim_the_history(self, store, configure, keep):
         configure(HISTORY_KEEP=keep)
         turn = 5
         while min(entries(store)) < 4:
@@ -168,7 +168,7 @@ class TestBytesThatWereCut:
             lambda store: store.erase("a"),
         ],
     )
-    def test_leave_with_the_snapshot(self, store, remove):
+    def test_cut_bytes_are_removed_with_the_snapshot(self, store, remove):
         remove(store)
         assert all_payloads() == []
 
@@ -179,12 +179,12 @@ class TestEncryption:
         configure(ENCRYPTION_KEYS=[KEY])
         converse_at_length(store, 3)
 
-    def test_covers_the_base_and_the_changes(self, store):
+    def test_the_base_and_the_deltas_are_encrypted(self, store):
         assert base_parts().exists()
         assert {each[0] for each in all_payloads()} == {0x10}
         assert loadable(store) == long_turns([1, 2, 3])
 
-    def test_a_save_under_a_new_key_needs_only_that(self, store, configure):
+    def test_a_version_saved_under_a_new_key_loads_with_that_key_alone(self, store, configure):
         configure(ENCRYPTION_KEYS=[OTHER_KEY, KEY])
         converse_at_length(store, 4, first=4)
         configure(ENCRYPTION_KEYS=[OTHER_KEY])

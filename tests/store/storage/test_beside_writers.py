@@ -35,7 +35,7 @@ def readers_and_writers_overlap(store, configure):
 
 @contextmanager
 def before_select(number, write):
-    """Another thread writes just before that SELECT. Yields a list that says if it came to that."""
+    """Another thread writes just before that SELECT. Yields a list that says if it did."""
     selects, happened = itertools.count(), []
 
     def interleave(execute, sql, *args):
@@ -87,14 +87,14 @@ def race(request, store):
 
 
 @pytest.mark.parametrize("entry", [2, 5, 6])
-def test_loading_an_entry(store, race, entry):
+def test_a_concurrent_write_does_not_make_an_entry_look_damaged(store, race, entry):
     loaded = {
         each and each.data for each in race(lambda: store.load_session_snapshot("s", entry=entry))
     }
     assert loaded - {None} <= {conversation(entry)}
 
 
-def test_loading_a_snapshot_of_several_parts(store):
+def test_a_concurrent_write_does_not_make_several_parts_look_damaged(store):
     loads = at_every_select(
         lambda: [save(store, turn, data=unlike(turn)) for turn in (1, 2)],
         lambda: save(store, 3, data=unlike(3)),
@@ -104,7 +104,7 @@ def test_loading_a_snapshot_of_several_parts(store):
 
 
 @pytest.mark.parametrize("later", [large(4), unlike(4)], ids=["same base", "base gone"])
-def test_loading_a_snapshot_on_a_base_of_several_parts(store, later):
+def test_a_concurrent_write_does_not_make_a_base_look_damaged(store, later):
     loads = at_every_select(
         lambda: [save(store, turn, data=large(turn)) for turn in (1, 2, 3)],
         lambda: save(store, 4, data=later),
@@ -114,11 +114,11 @@ def test_loading_a_snapshot_on_a_base_of_several_parts(store, later):
     assert set(found) <= {(3, large(3)), (4, later)}
 
 
-def test_verify(race):
+def test_verify_reports_no_damage_for_a_concurrent_write(race):
     assert {outcome.err for outcome in race(lambda: run("verify"))} == {""}
 
 
-def test_export(store, race, tmp_path):
+def test_an_export_reports_no_damage_for_a_concurrent_write(store, race, tmp_path):
     paths = (tmp_path / f"{n}.sqlite3" for n in itertools.count())
 
     def export():

@@ -129,7 +129,7 @@ def test_a_payload_in_an_unknown_format_is_kept_as_it_is(store):
 
 @pytest.mark.only_on("sqlite")
 @pytest.mark.parametrize("value", ["payload || x'ff'", "42"])
-def test_a_payload_that_is_no_blob_is_damage_like_any_other(store, value):
+def test_a_payload_that_is_not_a_blob_counts_as_damage(store, value):
     save(store)
     scalar(f"UPDATE continuity_sessionsnapshot SET payload = {value}", connection)
     with refused(Corruption):

@@ -182,7 +182,9 @@ def test_a_worker_says_that_it_lacks_the_key_and_goes_on_once_it_has_it(inbox, c
 
 
 @pytest.mark.parametrize("writing", ["step", "result", "error"])
-def test_a_turn_that_the_first_key_overtakes_is_handed_back(store, inbox, configure, writing):
+def test_a_keyless_turn_is_handed_back_if_the_store_becomes_encrypted(
+    store, inbox, configure, writing
+):
     @inbox.handler("job", attempts=1)
     def handle(turn):
         configure(ENCRYPTION_KEYS=[KEY])
@@ -258,7 +260,7 @@ def test_a_first_write_that_is_rolled_back_leaves_the_store_plain(store, configu
     assert store.load_session_snapshot("s").data == b"state"
 
 
-def test_inside_a_test_case(db, configure):
+def test_a_new_store_refuses_plain_rows_inside_a_django_test_case(db, configure):
     configure(ENCRYPTION_KEYS=[KEY])
     assert is_forgery_refused(ContinuityStore())
 

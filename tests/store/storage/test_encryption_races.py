@@ -23,7 +23,7 @@ def impatient(monkeypatch):
 
 
 def write_slowly(pipe):
-    """It has been admitted, and waits before it stores its payload."""
+    """The writer has been admitted, and waits before it stores its payload."""
 
     def pause(execute, sql, *arguments):
         if sql.startswith("INSERT") and "payload" in sql:
@@ -46,7 +46,7 @@ def hear(pipe):
 
 
 @pytest.mark.parametrize("what", ["save", "send"])
-def test_its_plain_row_stays_readable(store, configure, what):
+def test_the_plain_row_of_a_keyless_writer_in_progress_stays_readable(store, configure, what):
     def read():
         if what == "save":
             return store.load_session_snapshot("late").data
@@ -66,7 +66,7 @@ def test_its_plain_row_stays_readable(store, configure, what):
     assert (read(), Encryption.objects.get().plain_rows) == (b"plain", "refused")
 
 
-def test_if_it_writes_nothing_a_later_write_refuses_plain_rows(store, configure):
+def test_if_the_keyless_writer_stores_nothing_a_later_write_refuses_plain_rows(store, configure):
     with other_process(write_slowly) as (_, pipe):
         pipe.send("save")
         assert hear(pipe) == "admitted"
@@ -108,7 +108,7 @@ def write_from_an_old_snapshot(pipe):
     pipe.send(outcome)
 
 
-def test_one_at_repeatable_read_is_refused_or_stays_readable(store, configure):
+def test_a_keyless_write_at_repeatable_read_is_refused_or_stays_readable(store, configure):
     with other_process(write_from_an_old_snapshot) as (_, pipe):
         assert hear(pipe) == "begun"
         configure(ENCRYPTION_KEYS=[KEY])

@@ -59,19 +59,19 @@ def plain(request):
     return session, entry
 
 
-def test_loading_refuses_it(store, plain):
+def test_loading_refuses_a_plain_row(store, plain):
     session, entry = plain
     with pytest.raises(Corruption, match=REFUSAL):
         store.load_session_snapshot(session, entry=entry)
 
 
-def test_verify_and_export_name_it(plain, tmp_path):
+def test_verify_and_export_name_a_plain_row(plain, tmp_path):
     finding = "Entry {1} of session {0!r} ".format(*plain) + REFUSAL
     assert finding in run("verify", fails=True).err
     assert finding in run("export", tmp_path / "export", fails=True).err
 
 
-def test_an_export_that_allows_damage_does_not_make_it_readable(store, plain, tmp_path):
+def test_an_export_that_allows_damage_does_not_make_a_plain_row_readable(store, plain, tmp_path):
     run("export", tmp_path / "export", "--allow-damage")
     wipe()
     run("import", tmp_path / "export")
@@ -79,13 +79,13 @@ def test_an_export_that_allows_damage_does_not_make_it_readable(store, plain, tm
     assert entry not in loadable(store, session)
 
 
-def test_reencrypting_accepts_it_only_when_told_to(store, plain):
+def test_reencrypting_accepts_a_plain_row_only_when_told_to(store, plain):
     assert "--accept-plain" in run("reencrypt", fails=True).err
     assert "Rewrote 1 row" in run("reencrypt", "--accept-plain").out
     assert (loadable(store), loadable(store, "large")) == (turns([1, 2, 3]), {1: LARGE})
 
 
-def test_a_save_over_it_does_not_turn_it_into_readable_history(store):
+def test_a_save_over_a_plain_row_does_not_turn_it_into_readable_history(store):
     make_version_plain(*PLACES["current"])
     make_version_plain(*PLACES["part"])
     converse(store, 4, first=4)
@@ -94,7 +94,7 @@ def test_a_save_over_it_does_not_turn_it_into_readable_history(store):
 
 
 @pytest.mark.parametrize("page", ["version", "download", "restore"])
-def test_the_admin_neither_shows_nor_restores_it(client, page):
+def test_the_admin_neither_shows_nor_restores_a_plain_row(client, page):
     make_version_plain(*PLACES["history"])
     client.force_login(UserFactory(superuser=True))
     assert REFUSAL in text_of(client.get(page_url(page, session="s", entry=2), follow=True))

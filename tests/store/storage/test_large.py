@@ -13,7 +13,7 @@ from tests.support.stored import noise
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="It reads the peak from /proc")
-def test_64_mib_are_saved_and_loaded_in_less_than_six_times_that(store):
+def test_saving_and_loading_64_mib_takes_under_six_times_that_memory(store):
     done = run_python("-m", "benchmarks", "memory", "--quick", "--database", database_url())
     peaks = [float(cell) for cell in done.stdout.splitlines()[-1].split("|")[2:-1]]
     assert len(peaks) == 3

@@ -109,7 +109,7 @@ def test_a_long_history_is_listed_whole(store, configure, monkeypatch):
     assert entries(store) == list(range(9, 0, -1))
 
 
-def test_a_version_that_is_no_delta_is_not_sent_again(store):
+def test_a_whole_version_is_copied_into_the_history_within_the_database(store):
     first, second = noise(100_000, 1), noise(100_000, 2)
     save(store, 1, data=first)
     (kept,) = (
@@ -120,7 +120,7 @@ def test_a_version_that_is_no_delta_is_not_sent_again(store):
 
 
 @pytest.mark.only_on("mysql")
-def test_what_is_copied_in_the_database_is_newer_than_the_callers_snapshot(store):
+def test_the_copy_into_the_history_ignores_a_callers_stale_read_snapshot(store):
     versions = {number: noise(100_000, number) for number in (1, 2, 3)}
     save(store, 1, data=versions[1])
     # Newer MariaDB refuses to lock a row that is newer than the snapshot.

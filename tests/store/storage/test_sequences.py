@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from tests.support.calls import save
 from tests.support.stored import KEY, OTHER_KEY, base_parts, contents, loadable, noise, run, wipe
 
-# Start, length and the new text of a change to the last version.
+# Start, length and the new text of an edit to the last version.
 edits = st.tuples(
     st.integers(0, 900),
     st.sampled_from([0, 5, 2000]),
@@ -28,7 +28,9 @@ steps = st.one_of(
 
 
 @pytest.mark.parametrize("on_bases", [False, True], ids=["whole", "on bases"])
-def test_any_sequence(store, configure, tmp_path, monkeypatch, on_bases):
+def test_any_sequence_of_operations_gives_back_the_exact_bytes(
+    store, configure, tmp_path, monkeypatch, on_bases
+):
     if on_bases:
         monkeypatch.setattr("continuity.protocol.deltas.SHORTEST_COPY", 16)
     # Small parts, so that most versions have several.
