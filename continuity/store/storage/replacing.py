@@ -17,7 +17,7 @@ class NewVersion:
     at: Position
     revision: str
     content: bytes = field(repr=False)
-    is_change: bool = False
+    is_delta: bool = False
     """Whether `content` is a delta against the current version. It has not been checked yet."""
     sealed: list[bytes] | None = field(default=None, repr=False)
     """The encrypted parts, if it was known before the lock that the version is stored whole."""
@@ -33,9 +33,9 @@ def prepare(at: Position, revision: str, data: bytes) -> NewVersion:
 def write(transaction: Transaction, new: NewVersion, token: int) -> HistoryEntry:
     head = history.head(transaction, new.at.session_id)
     keep_history = new.keep_history and config().history_keep != 0
-    needs_current = new.is_change or keep_history
+    needs_current = new.is_delta or keep_history
     current = bases.decode(transaction, head) if head and needs_current else bases.Decoded()
-    data = _apply(new, current.data) if new.is_change else new.content
+    data = _apply(new, current.data) if new.is_delta else new.content
     info = HistoryEntry(
         **vars(new.at),
         fencing_token=token,
