@@ -96,7 +96,7 @@ def _checked_delta(asked: Save) -> NewVersion:
     except deltas.BadChange as error:
         raise validation.invalid("body", f"is a change that {error}") from None
     validation.snapshot_size(size, config().max_snapshot_bytes)
-    return NewVersion(asked.at, validation.revision(asked.revision), asked.data, is_change=True)
+    return NewVersion(asked.at, validation.revision(asked.revision), asked.data, is_delta=True)
 
 
 def _announce_after_commit(transaction: Transaction, info: SnapshotInfo) -> None:
