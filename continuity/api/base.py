@@ -16,13 +16,11 @@ from continuity.api import reading
 from continuity.api.access import access_of
 from continuity.api.bodies import BoundedJSONParser
 from continuity.api.failures import error_response
-from continuity.api.inputs import Input
-from continuity.conf import config
 from continuity.db.dialects import is_supported
 from continuity.db.routing import grants_alias
 from continuity.db.transactions import Actor, Database
 from continuity.errors import NotAuthenticated, NotFound
-from continuity.protocol import request_ids, tracing, validation
+from continuity.protocol import request_ids, tracing
 from continuity.protocol.access import Level
 from continuity.store.backend import StoreBackend
 
@@ -66,13 +64,8 @@ class StoreView(APIView):
 
     backend: StoreBackend
     authenticated = False
-    takes_batch = False
     keeps_leases = False
-    """Whether a worker needs this route to keep or end its leases, or calls it while idle.
-
-    For a caller who may write, no throttle counts or refuses it: a healthy worker would use up any
-    rate by itself, and then lose its leases.
-    """
+    """See `Route.keeps_leases`."""
 
     @classmethod
     def as_view(cls, **initkwargs: Any) -> Any:
@@ -104,21 +97,6 @@ class StoreView(APIView):
     def check_throttles(self, request: Request) -> None:
         if not (self.keeps_leases and self.backend.access.prefixes(Level.WRITE)):
             super().check_throttles(request)
-
-    def max_items(self) -> int:
-        """How many items the lists in a body need room for."""
-        return config().max_batch if self.takes_batch else 0
-
-    def refuse_early(self, identity: str, level: Level = Level.WRITE) -> None:
-        """The backend would refuse too, but only after the rest of the request has been read."""
-        self.backend.access.require(level, [validation.key(identity, "identity")])
-
-    def read_body(self, kind: type[Input]) -> dict[str, Any]:
-        reading.declared_length(self.request)
-        return kind.read(self.request.data)
-
-    def read_query(self, kind: type[Input]) -> dict[str, Any]:
-        return kind.read(reading.query(self.request))
 
     def handle_exception(self, exc: Exception) -> Response:
         if (response := error_response(exc, authenticated=self.authenticated)) is None:

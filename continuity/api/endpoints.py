@@ -1,6 +1,6 @@
 """Serves a route: reads its request, runs its operation, and renders the result."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from types import NoneType
 from typing import Any, ClassVar
@@ -9,13 +9,13 @@ from django.http import HttpResponse
 from django.urls import URLPattern, re_path
 from rest_framework.request import Request
 from rest_framework.response import Response
+from rest_framework.views import APIView
 
 from continuity.api import bodies, long_polls, reading, rendering
 from continuity.api.base import StoreView
 from continuity.conf import config
 from continuity.protocol import codec, validation
 from continuity.protocol.codec import Field
-from continuity.protocol.operations import OnIdentity
 from continuity.protocol.routes import PATH_KEY, PrivateRoute, PublicRoute, Route
 from continuity.store.dispatch import perform
 
@@ -40,10 +40,16 @@ class Endpoint:
 
 
 class EndpointView(StoreView):
-    """Each path has a subclass, which `url_patterns` makes."""
+    # Each path has a subclass, which url_patterns() makes.
 
     endpoints: ClassVar[Mapping[str, Endpoint]]
     """By method."""
+    needs_login: ClassVar[bool]
+
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        """Authenticates and throttles."""
+        if self.needs_login:
+            super().initial(request, *args, **kwargs)
 
     @property
     def endpoint(self) -> Endpoint:
@@ -66,10 +72,11 @@ class EndpointView(StoreView):
 
     def read_arguments(self) -> dict[str, Any]:
         """The validated keyword arguments for the endpoint's operation."""
-        kind, fields, values = self.endpoint.arguments, self.endpoint.fields, {}
+        kind, fields = self.endpoint.arguments, self.endpoint.fields
+        values: dict[str, Any] = {}
         for field in (each for each in fields if each.name in self.kwargs):
             values |= codec.read_fields([field], _parse_text([field], self.kwargs))
-        if "identity" in self.kwargs and issubclass(kind, OnIdentity):
+        if "identity" in self.kwargs and hasattr(kind, "level"):
             # The backend would refuse too, but only after the body has been read.
             self.backend.access.require(kind.level, [values["identity"]])
         if rest := [each for each in fields if each.name not in self.kwargs]:
@@ -146,22 +153,32 @@ def all_endpoints() -> list[Endpoint]:
     return list((declared | _CUSTOM).values())
 
 
-def url_patterns(endpoints: Iterable[Endpoint]) -> Iterator[URLPattern]:
-    by_path: dict[str, dict[str, Endpoint]] = {}
-    for each in endpoints:
-        by_path.setdefault(each.route.path, {})[each.route.method] = each
+def url_patterns(kind: type[Route]) -> list[URLPattern]:
+    """For the public routes or for the private ones."""
+    by_path: dict[str, list[Endpoint]] = {}
+    for each in all_endpoints():
+        if isinstance(each.route, kind):
+            by_path.setdefault(each.route.path, []).append(each)
     # Longer paths come first, because a key can match several segments.
-    for path in sorted(by_path, key=lambda path: -path.count("/")):
-        routes = [each.route for each in by_path[path].values()]
-        attributes = {
-            **{method.lower(): EndpointView.respond for method in by_path[path]},
-            "endpoints": by_path[path],
-            "keeps_leases": all(route.keeps_leases for route in routes),
-        }
-        if isinstance(routes[0], PrivateRoute):
-            attributes["schema"] = None
-        view: Any = type("EndpointView", (EndpointView,), attributes)
-        # A lone key matches any text, so that a bad key is refused by name instead of with a 404.
-        text = r"[\\s\\S]*" if len(routes[0].keys) == 1 else "[^/]*"
-        pattern = PATH_KEY.sub(rf"(?P<\1>{text})", path)
-        yield re_path(rf"^{pattern}\Z", view.as_view(), name=getattr(routes[0], "name", None))
+    paths = sorted(by_path, key=lambda path: (-path.count("/"), path))
+    return [_url_pattern(by_path[path]) for path in paths]
+
+
+def _url_pattern(endpoints: Sequence[Endpoint]) -> URLPattern:
+    """For endpoints that share a path."""
+    routes = [each.route for each in endpoints]
+    attributes = {
+        **{route.method.lower(): EndpointView.respond for route in routes},
+        "endpoints": {each.route.method: each for each in endpoints},
+        "keeps_leases": all(route.keeps_leases for route in routes),
+        "needs_login": any(route.needs_login for route in routes),
+    }
+    if not attributes["needs_login"]:
+        attributes["authentication_classes"] = []
+    if not isinstance(route := routes[0], PublicRoute):
+        attributes["schema"] = None
+    view: type[APIView] = type("EndpointView", (EndpointView,), attributes)
+    # A lone key matches any text, so that a bad key is refused by name instead of with a 404.
+    text = r"[\s\S]*" if len(route.keys) == 1 else "[^/]*"
+    pattern = PATH_KEY.sub(lambda key: f"(?P<{key[1]}>{text})", route.path)
+    return re_path(rf"^{pattern}\Z", view.as_view(), name=getattr(route, "name", None))

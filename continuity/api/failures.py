@@ -1,7 +1,6 @@
 """Gives every failure the same shape."""
 
 import math
-from typing import Any
 
 from django import db
 from django.core.exceptions import PermissionDenied, SuspiciousOperation
@@ -9,7 +8,7 @@ from rest_framework import exceptions as drf
 from rest_framework.response import Response
 
 from continuity import errors
-from continuity.api.replies import SnapshotInfoSerializer
+from continuity.api.rendering import as_json
 from continuity.concurrency.logs import logger
 from continuity.db.outages import is_outage
 from continuity.protocol.wire import carried_names
@@ -35,8 +34,6 @@ def as_continuity_error(failure: Exception, authenticated: bool) -> errors.Conti
     """None for a bug, which is left to Django to report."""
     if isinstance(failure, errors.ContinuityError):
         return failure
-    if isinstance(failure, drf.ValidationError) and isinstance(failure.detail, dict):
-        return _invalid_request(failure.detail)
     if isinstance(failure, db.Error):
         if is_outage(failure):
             return errors.Unavailable("The database is not available.")
@@ -62,12 +59,6 @@ def _query_failed(failure: db.Error, authenticated: bool) -> errors.QueryFailed:
     )
 
 
-def _invalid_request(problems: dict[Any, Any]) -> errors.InvalidRequest:
-    named = {name: [str(message) for message in messages] for name, messages in problems.items()}
-    detail = " ".join(f"{name} {messages[0]}." for name, messages in named.items())
-    return errors.InvalidRequest(detail, fields=named)
-
-
 def error_response(failure: Exception, *, authenticated: bool) -> Response | None:
     if (error := as_continuity_error(failure, authenticated)) is None:
         return None
@@ -86,5 +77,5 @@ def _carried(error: errors.ContinuityError) -> dict[str, object]:
     if isinstance(error, errors.NotFound | errors.Forbidden):
         return {name: value for name, value in values.items() if value is not None}
     if isinstance(values.get("snapshot"), SnapshotInfo):
-        values["snapshot"] = SnapshotInfoSerializer.of(values["snapshot"])
+        values["snapshot"] = as_json(values["snapshot"], SnapshotInfo)
     return values

@@ -7,7 +7,7 @@ from prometheus_client import generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from continuity.api.replies import StatsSerializer
+from continuity.api.rendering import STATS_HELP
 from continuity.types import Stats
 
 
@@ -18,11 +18,11 @@ class _Gauges(Collector):
     stats: Stats
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        for name, field in StatsSerializer.shared().fields.items():
+        for name, text in STATS_HELP.items():
             value = getattr(self.stats, name)
             if name.endswith("_ms"):
                 name, value = f"{name.removesuffix('_ms')}_seconds", (value or 0) / 1000
-            yield GaugeMetricFamily(f"continuity_{name}", str(field.help_text), value)
+            yield GaugeMetricFamily(f"continuity_{name}", text, value)
 
 
 def render(stats: Stats) -> bytes:

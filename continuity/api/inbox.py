@@ -1,79 +1,57 @@
-from typing import Any
+"""Sending a message, whose data is the body, and getting one, which may wait."""
 
-from rest_framework.request import Request
-from rest_framework.response import Response
+from dataclasses import dataclass
+from typing import Annotated
 
-from continuity.api import inbox_inputs, long_polls, reading
-from continuity.api.base import StoreView
-from continuity.api.lists import KeyPagination, query_with
-from continuity.api.replies import MessageSerializer
+from continuity.api import long_polls, reading
+from continuity.api.endpoints import EndpointView, serves
 from continuity.db.connections import close_before_waiting
 from continuity.errors import NotFound
-from continuity.protocol import messages, operations, tracing, validation
-from continuity.protocol.access import Level
+from continuity.protocol import tracing
+from continuity.protocol.arguments import Identity, MessageId, Rule, WaitMs
 from continuity.protocol.endings import wait_for_end
-from continuity.store.messages.reading import FILTERS
+from continuity.protocol.messages import GetMessage, Send
 from continuity.types import Message
 
-
-class MessagePagination(KeyPagination):
-    def _checked(self, position: Any) -> operations.Cursor:
-        identity, _, number = (position or "").partition("/")
-        validation.number(validation.integer_or_text(number), "cursor")
-        return f"{validation.key(identity, 'cursor')}/{number}"
+_TRACE_SCHEMA = {"type": "string", "description": "As the W3C's header. A bad one is ignored."}
+TraceHeader = Annotated[str, Rule(lambda given, name: given, _TRACE_SCHEMA)]
 
 
-class MessageListView(StoreView):
-    def get(self, request: Request) -> Response:
-        """List messages without their data and results."""
+@dataclass(frozen=True)
+class SendArguments(Send):
+    """Send the body as a message, whatever its Content-Type."""
 
-        def fetch(after: operations.Cursor | None, size: int) -> operations.Page[Message]:
-            return self.backend.run(messages.MessagePage(Message, filters, after, size))
-
-        filters = self.read_query(query_with(FILTERS))
-        return MessagePagination().respond(request, fetch, MessageSerializer)
+    traceparent: TraceHeader | None = None
+    tracestate: TraceHeader | None = None
 
 
-class OnMessageView(StoreView):
-    key: tuple[str, str]
-
-    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
-        super().initial(request, *args, **kwargs)
-        identity = validation.key(kwargs["identity"], "identity")
-        self.key = identity, validation.key(kwargs["message_id"], "message_id")
-
-
-class MessageView(OnMessageView):
-    def put(self, request: Request, **key: str) -> Response:
-        """Send the body as a message, whatever its Content-Type."""
-        asked = self.read_query(inbox_inputs.SendQuery)
-        trace = tracing.from_headers(asked) or self.backend.trace
-        self.refuse_early(self.key[0], Level.SEND)
-        data = reading.body(request, "A message", self.backend.max_message_bytes)
-        send = messages.Send(*self.key, data, asked.get("delay_ms") or 0, trace=trace)
-        return Response(MessageSerializer.of(self.backend.run(send)))
-
-    def get(self, request: Request, **key: str) -> Response:
-        """Get a message. With `wait_ms` it may wait until that has ended, or may answer sooner."""
-        asked = messages.GetMessage(*self.key)
-        if wait_ms := self.read_query(inbox_inputs.GetQuery).get("wait_ms"):
-            with long_polls.room_for(request._request) as may_wait:
-                seconds = wait_ms / 1000 if may_wait else 0
-                message = wait_for_end(self.backend, asked, seconds, close_before_waiting)
-        else:
-            message = self.backend.run(asked)
-        if message is None:
-            raise NotFound(
-                f"{asked.identity!r} has no message {asked.message_id!r}.", **vars(asked)
-            )
-        return Response(MessageSerializer.of(message))
-
-    def delete(self, request: Request, **key: str) -> Response:
-        """Cancel a message that is waiting or failed."""
-        return Response({"cancelled": self.backend.run(messages.Cancel(*self.key))})
+@serves(SendArguments)
+def send(view: EndpointView) -> Message:
+    given = view.read_arguments()
+    trace = tracing.from_headers({name: given.pop(name, None) for name in tracing.HEADERS})
+    data = reading.body(view.request, "A message", view.backend.max_message_bytes)
+    return view.backend.run(Send(**given, data=data, trace=trace or view.backend.trace))
 
 
-class RetryView(OnMessageView):
-    def post(self, request: Request, **key: str) -> Response:
-        """Put a failed message at the back, with fresh attempts."""
-        return Response({"retried": self.backend.run(messages.Retry(*self.key))})
+@dataclass(frozen=True)
+class GetArguments:
+    """Get a message. With `wait_ms` the server may wait until the message has ended."""
+
+    identity: Identity
+    message_id: MessageId
+    wait_ms: WaitMs = 0
+
+
+@serves(GetArguments, GetMessage.route, Message)
+def get(view: EndpointView) -> Message:
+    given = GetArguments(**view.read_arguments())
+    asked = GetMessage(given.identity, given.message_id)
+    if given.wait_ms:
+        with long_polls.room_for(view.request._request) as may_wait:
+            seconds = given.wait_ms / 1000 if may_wait else 0
+            message = wait_for_end(view.backend, asked, seconds, close_before_waiting)
+    else:
+        message = view.backend.run(asked)
+    if message is None:
+        raise NotFound(f"{asked.identity!r} has no message {asked.message_id!r}.", **vars(asked))
+    return message

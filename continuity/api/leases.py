@@ -1,78 +1,43 @@
-from collections.abc import Iterable
+"""The replies that have a result for each identity of a batch."""
+
 from typing import Any
 
-from rest_framework.request import Request
-from rest_framework.response import Response
+from continuity.api.endpoints import EndpointView, serves
+from continuity.api.rendering import as_json
+from continuity.protocol.operations import Acquire, Renew, Resolve
+from continuity.types import Record, Snapshot
 
-from continuity.api import inputs, replies
-from continuity.api.base import StoreView
-from continuity.api.lists import ListView
-from continuity.protocol import operations
-from continuity.store import listing
+SKIPPED, LOST = {"status": "skipped"}, {"status": "lost"}
 
 
-class LeaseListView(ListView):
-    """List the standing leases."""
-
-    listing = listing.LEASES
-    item_serializer = replies.LeaseSerializer
-
-
-class AcquireView(StoreView):
-    """Take each identity that no other holder has a live lease on, raising its fence."""
-
-    takes_batch = True
-
-    def post(self, request: Request) -> Response:
-        asked = operations.Acquire(**self.read_body(inputs.AcquireInput))
-        granted, held = replies.AcquiredSerializer, replies.BusySerializer
-        results = {
-            identity: (granted if result else held).of(result)
-            for identity, result in self.backend.run(asked).items()
-        }
-        return Response({"results": _or_skipped(results, asked.identities)})
+@serves(Acquire)
+def acquire(view: EndpointView) -> dict[str, Any]:
+    asked = Acquire(**view.read_arguments())
+    results = {key: _entry(each) for key, each in view.backend.run(asked).items()}
+    return dict.fromkeys(asked.identities, SKIPPED) | results
 
 
-class RenewView(StoreView):
-    """Extend each lease that still stands, even an expired one."""
-
-    keeps_leases = True
-    takes_batch = True
-
-    def post(self, request: Request) -> Response:
-        asked = operations.Renew(**self.read_body(inputs.RenewInput))
-        results = {
-            identity: replies.GrantSerializer.of(grant) if grant else {"status": "lost"}
-            for identity, grant in self.backend.run(asked).items()
-        }
-        return Response({"results": _or_skipped(results, asked.tokens)})
+@serves(Renew)
+def renew(view: EndpointView) -> dict[str, Any]:
+    asked = Renew(**view.read_arguments())
+    results = {key: _entry(each) if each else LOST for key, each in view.backend.run(asked).items()}
+    return dict.fromkeys(asked.tokens, SKIPPED) | results
 
 
-class ReleaseView(StoreView):
-    """End each lease that still stands."""
-
-    keeps_leases = True
-    takes_batch = True
-
-    def post(self, request: Request) -> Response:
-        self.backend.run(operations.Release(**self.read_body(inputs.ReleaseInput)))
-        return Response(status=204)
-
-
-class RevokeView(StoreView):
-    """Shut out the holder of a token, if its lease still stands."""
-
-    def post(self, request: Request) -> Response:
-        asked = operations.Revoke(**self.read_body(inputs.RevokeInput))
-        return Response({"revoked": self.backend.run(asked)})
+@serves(Resolve)
+def resolve(view: EndpointView) -> dict[str, Any]:
+    return {
+        identity: {"state": "ready", "record": as_json(record, Record)}
+        if record
+        else {"state": "uninitialized"}
+        for identity, record in view.backend.run(Resolve(**view.read_arguments())).items()
+    }
 
 
-class FencingView(StoreView):
-    """The highest fence in the store, or its floor."""
-
-    def get(self, request: Request) -> Response:
-        return Response({"max_fencing_token": self.backend.run(operations.HighestFence())})
-
-
-def _or_skipped(results: dict[str, Any], identities: Iterable[str]) -> dict[str, Any]:
-    return {identity: results.get(identity, {"status": "skipped"}) for identity in identities}
+def _entry(result: object) -> dict[str, Any]:
+    entry = dict(vars(result))
+    del entry["identity"]
+    # A null would read as "there is no snapshot", which the grant does not know.
+    if snapshot := entry.pop("snapshot", None):
+        entry["snapshot"] = as_json(snapshot, Snapshot)
+    return entry

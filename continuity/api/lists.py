@@ -1,74 +1,126 @@
 """Filtered lists, in pages that link to the next."""
 
-from collections.abc import Callable
-from functools import cache
-from typing import Any
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Annotated, Any
 
-from rest_framework.exceptions import NotFound
+from rest_framework import exceptions
 from rest_framework.pagination import Cursor, CursorPagination
-from rest_framework.request import Request
-from rest_framework.response import Response
 
-from continuity.api.base import StoreView
-from continuity.api.inputs import FilterField, Input
-from continuity.api.replies import Reply
-from continuity.errors import InvalidRequest
-from continuity.protocol import operations, validation
-from continuity.store.listing import Listing
+from continuity.api import reading
+from continuity.api.endpoints import EndpointView, serves
+from continuity.errors import InvalidRequest, NotFound
+from continuity.protocol import validation
+from continuity.protocol.arguments import KEY, Holder, Identity, Prefix, Rule, SessionId
+from continuity.protocol.messages import MessagePage
+from continuity.protocol.operations import LIST_ROUTES, HistoryPage, ListPage, Page
+from continuity.protocol.routes import Effect, PublicRoute
+from continuity.store import listing
+from continuity.store.messages.reading import FILTERS as MESSAGE_FILTERS
+from continuity.types import (
+    ENDED_STATES,
+    PENDING_STATES,
+    Event,
+    FencedRecord,
+    LeaseInfo,
+    Message,
+    SnapshotInfo,
+)
 
-Fetch = Callable[[operations.Cursor | None, int], operations.Page[Any]]
-"""Is given where the page begins, and its size."""
+_STATE = Rule(validation.state, {"type": "string", "enum": [*PENDING_STATES, *ENDED_STATES]})
+
+CheckCursor = Callable[[str], str | int]
 
 
-class KeyPagination(CursorPagination):
+@dataclass(frozen=True)
+class Filters:
+    """Each list takes some of these."""
+
+    prefix: Prefix | None = None
+    identity: Identity | None = None
+    session_id: SessionId | None = None
+    holder: Holder | None = None
+    live: bool | None = None
+    kind: Annotated[str, KEY] | None = None
+    state: Annotated[str, _STATE] | None = None
+
+
+class Pagination(CursorPagination):
     """DRF's cursors and links, for pages that the store reads."""
 
     page_size = 100
     max_page_size = 1000
     page_size_query_param = "page_size"
 
-    def respond(self, request: Request, fetch: Fetch, serializer: type[Reply]) -> Response:
-        size = self._size(request)
-        page, link = fetch(self._start(request), size), None
-        if page.next is not None:
-            self.base_url = request.build_absolute_uri()
-            link = self.encode_cursor(Cursor(0, False, page.next))  # type: ignore[arg-type]
-        return Response({"results": [serializer.of(item) for item in page.items], "next": link})
-
-    def _size(self, request: Request) -> int:
+    def read_page(
+        self, view: EndpointView, first: ListPage[Any] | HistoryPage, check_cursor: CheckCursor
+    ) -> dict[str, Any]:
+        request = view.request
         if (asked := request.query_params.get("page_size")) is not None:
             validation.number(validation.integer_or_text(asked), "page_size", lowest=1)
-        return self.get_page_size(request) or self.page_size
-
-    def _start(self, request: Request) -> operations.Cursor | None:
         try:
             cursor = self.decode_cursor(request)
-            return None if cursor is None else self._checked(cursor.position)
-        except (NotFound, InvalidRequest):
+            after = None if cursor is None else check_cursor(str(cursor.position or ""))
+        except (exceptions.NotFound, InvalidRequest):
             raise validation.invalid("cursor", "must come from a reply's next link") from None
-
-    def _checked(self, position: Any) -> operations.Cursor:
-        return validation.key(position, "cursor")
-
-
-class NumberPagination(KeyPagination):
-    def _checked(self, position: Any) -> operations.Cursor:
-        return validation.number(validation.integer_or_text(position or ""), "cursor")
+        page = view.backend.run(replace(first, after=after, size=self.get_page_size(request)))
+        if page.next is None:
+            return {"results": page.items, "next": None}
+        self.base_url = request.build_absolute_uri()
+        link = self.encode_cursor(Cursor(0, False, page.next))  # type: ignore[arg-type]
+        return {"results": page.items, "next": link}
 
 
-class ListView(StoreView):
-    listing: Listing[Any]
-    item_serializer: type[Reply]
-    pagination: type[KeyPagination] = KeyPagination
-
-    def get(self, request: Request) -> Response:
-        def fetch(after: operations.Cursor | None, size: int) -> operations.Page[Any]:
-            return self.backend.run(operations.ListPage(self.listing.kind, filters, after, size))
-
-        filters = self.read_query(query_with(self.listing.filters))
-        return self.pagination().respond(request, fetch, self.item_serializer)
+_key_cursor = partial(validation.key, field="cursor")
 
 
-@cache
-def query_with(filters: tuple[str, ...]) -> type[Input]:
-    return type("ListQuery", (Input,), {name: FilterField() for name in filters})
+def _number_cursor(text: str) -> int:
+    return validation.number(validation.integer_or_text(text), "cursor")
+
+
+def _message_cursor(text: str) -> str:
+    identity, _, number = text.partition("/")
+    _number_cursor(number)
+    return f"{_key_cursor(identity)}/{number}"
+
+
+def _serve_list(kind: Any, filters: Collection[str], check_cursor: CheckCursor) -> None:
+    operation = MessagePage if kind is Message else ListPage
+    unused = [name for name in Filters.__annotations__ if name not in filters]
+
+    @serves(Filters, replace(LIST_ROUTES[kind], omits=unused), Page[kind])
+    def serve(view: EndpointView) -> dict[str, Any]:
+        return Pagination().read_page(view, operation(kind, view.read_arguments()), check_cursor)
+
+
+_serve_list(FencedRecord, listing.RECORDS.filters, _key_cursor)
+_serve_list(LeaseInfo, listing.LEASES.filters, _key_cursor)
+_serve_list(SnapshotInfo, listing.SNAPSHOTS.filters, _key_cursor)
+_serve_list(Event, listing.EVENTS.filters, _number_cursor)
+_serve_list(Message, MESSAGE_FILTERS, _message_cursor)
+
+
+@serves(HistoryPage)
+def list_history(view: EndpointView) -> dict[str, Any]:
+    first = HistoryPage(**view.read_arguments())
+    reading.query(view.request)
+    return Pagination().read_page(view, first, _number_cursor)
+
+
+@dataclass(frozen=True)
+class RecordArguments:
+    """Read a record and its identity's fence."""
+
+    identity: Identity
+
+
+_GET_RECORD = PublicRoute("records/{identity}/", Effect.READ_ONLY, method="GET", name="get_record")
+
+
+@serves(RecordArguments, _GET_RECORD, FencedRecord)
+def get_record(view: EndpointView) -> FencedRecord:
+    only = view.read_arguments()
+    if not (found := view.backend.run(ListPage(FencedRecord, only)).items):
+        raise NotFound(f"{only['identity']!r} has no record.", **only)
+    return found[0]

@@ -1,20 +1,18 @@
 """For monitoring systems and load balancers."""
 
+from dataclasses import dataclass
 from importlib.util import find_spec
-from typing import Any
+from typing import Literal
 
 from django import db
 from django.http import HttpResponse
-from rest_framework.request import Request
-from rest_framework.response import Response
 
-from continuity.api import inbox_inputs, replies
-from continuity.api.base import StoreView
-from continuity.api.inputs import Input
+from continuity.api.endpoints import EndpointView, serves
 from continuity.conf import config
 from continuity.errors import NotFound, Unavailable
 from continuity.protocol.access import Access, Level
 from continuity.protocol.operations import ReadStats
+from continuity.protocol.routes import Effect, PublicRoute
 from continuity.store.backend import StoreBackend
 from continuity.store.monitoring.health import Ping
 
@@ -22,41 +20,44 @@ METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 # In seconds. A probe gives up long before CALL_TIMEOUT, and its thread should too.
 HEALTH_TIMEOUT = 5
 
-
-class StatsQuery(Input):
-    prefix = inbox_inputs.PrefixField(required=False)
-
-
-class StatsView(StoreView):
-    def get(self, request: Request) -> Response:
-        """Count the identities that you may monitor, with their leases and messages."""
-        stats = self.backend.run(ReadStats(**self.read_query(StatsQuery)))
-        return Response(replies.StatsSerializer.of(stats))
-
-
-class MetricsView(StoreView):
-    def get(self, request: Request) -> HttpResponse:
-        """The stats of the whole store, as Prometheus gauges."""
-        self.backend.access.require_for_every_identity(Level.MONITOR)
-        if find_spec("prometheus_client") is None:
-            raise NotFound("The server needs django-continuity[prometheus] for this route.")
-        from continuity.api import gauges
-
-        return HttpResponse(gauges.render(self.backend.run(ReadStats())), METRICS_TYPE)
+METRICS = PublicRoute("metrics/", Effect.READ_ONLY, method="GET", name="metrics")
+HEALTH = PublicRoute(
+    "health/",
+    Effect.READ_ONLY,
+    method="GET",
+    name="health",
+    reply_field="status",
+    refusals=[Unavailable],
+    needs_login=False,
+)
 
 
-class HealthView(StoreView):
-    authentication_classes = []
+@dataclass(frozen=True)
+class Metrics:
+    """The stats of the whole store, as Prometheus gauges."""
 
-    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
-        """It needs no login, and is not throttled."""
 
-    def get(self, request: Request) -> Response:
-        """Whether the database answers. It needs no login."""
-        timeout = min(HEALTH_TIMEOUT, config().longest_attempt)
-        try:
-            StoreBackend(access=Access(()), timeout=timeout).run(Ping())
-        except (Unavailable, db.Error) as error:
-            # Only the log has the cause, because the caller may be anybody.
-            raise Unavailable("The database is not available.") from error
-        return Response({"status": "ok"})
+@serves(Metrics, METRICS, str)
+def metrics(view: EndpointView) -> HttpResponse:
+    view.backend.access.require_for_every_identity(Level.MONITOR)
+    if find_spec("prometheus_client") is None:
+        raise NotFound("The server needs django-continuity[prometheus] for this route.")
+    from continuity.api import gauges
+
+    return HttpResponse(gauges.render(view.backend.run(ReadStats())), METRICS_TYPE)
+
+
+@dataclass(frozen=True)
+class Health:
+    """Whether the database answers. This route needs no login."""
+
+
+@serves(Health, HEALTH, Literal["ok"])
+def health(view: EndpointView) -> str:
+    timeout = min(HEALTH_TIMEOUT, config().longest_attempt)
+    try:
+        StoreBackend(access=Access(()), timeout=timeout).run(Ping())
+    except (Unavailable, db.Error) as error:
+        # Only the log has the cause, because the caller may be anybody.
+        raise Unavailable("The database is not available.") from error
+    return "ok"

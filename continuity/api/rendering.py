@@ -1,6 +1,5 @@
 """The store's values as JSON."""
 
-from dataclasses import is_dataclass
 from datetime import UTC, datetime
 from typing import Any
 
@@ -8,10 +7,24 @@ import msgspec
 
 from continuity.protocol import codec
 
+STATS_HELP = {
+    "identities": "Identities with a record, snapshot, lease or message.",
+    "live_leases": "Leases that have not expired.",
+    "abandoned_leases": "Leases that expired without being released.",
+    "waiters": "Holds in the queue for an identity.",
+    "due_messages": "Waiting messages whose time has come.",
+    "timers": "Messages that wait for their delay or their next attempt.",
+    "running_messages": "Messages in a turn.",
+    "failed_messages": "Messages that have used up their attempts.",
+    "oldest_due_ms": "How long the oldest due message has been due.",
+    "longest_idle_hold_ms": "The longest that a live lease has gone without a write.",
+}
+"""For the gauges and the OpenAPI schema."""
+
 
 def as_json(value: object, kind: Any = None) -> Any:
     """Of a dataclass it gives only the fields of `kind`, even if the value is of a subclass."""
-    if is_dataclass(kind):
+    if codec.is_object(kind):
         value = {each.name: getattr(value, each.name) for each in codec.fields_of(kind)}
     return _with_instants(msgspec.to_builtins(value, builtin_types=[datetime]))
 

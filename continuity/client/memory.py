@@ -17,7 +17,7 @@ class SnapshotMemory:
     def __init__(self) -> None:
         self._oldest_first: dict[str, bytes] = {}
 
-    def change_to(self, identity: str, data: bytes) -> bytes | None:
+    def delta_to(self, identity: str, data: bytes) -> bytes | None:
         last = self._oldest_first.get(identity)
         return deltas.between(last, data) if last and len(data) >= SMALLEST else None
 

@@ -1,4 +1,4 @@
-"""Which request each of the inbox's operations is."""
+"""The inbox's operations that need more than their declaration."""
 
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -8,53 +8,28 @@ from typing import Any
 from urllib3 import BaseHTTPResponse
 
 from continuity.client import replies
-from continuity.client.handlers import route_to, send
+from continuity.client.handlers import send, send_or_none
 from continuity.client.requests import request_for
 from continuity.client.transport import Request, Transport
-from continuity.errors import NotFound
 from continuity.protocol import messages, tracing
-from continuity.protocol.messages import OnMessage, Send
-from continuity.protocol.routes import Effect
 from continuity.types import WAITING, Message, revision_of
 
 
 @send.register
-def _send(asked: Send, transport: Transport) -> Message:
-    def first_answer(sent_at: datetime) -> Message:
+def _send(asked: messages.Send, transport: Transport) -> Message:
+    def result_at(sent_at: datetime) -> Message:
         key = asked.identity, asked.message_id
         due_at = sent_at + timedelta(milliseconds=asked.delay_ms)
         return Message(*key, asked.data, WAITING, sent_at, due_at, 0, None, None)
 
-    query = {"delay_ms": asked.delay_ms or None, **tracing.as_headers(asked.trace)}
-    read = partial(_message, asked)
-    request = Request("PUT", _route(asked), Effect.IDEMPOTENT, read, query, data=asked.data)
-    return transport.send(replace(request, first_answer=first_answer))
+    request = request_for(asked, read=partial(_message, asked))
+    query = {**request.query, **tracing.as_headers(asked.trace)}
+    return transport.send(replace(request, query=query, result_at=result_at))
 
 
 @send.register
 def _get(asked: messages.GetMessage, transport: Transport) -> Message | None:
-    try:
-        return transport.send(
-            Request("GET", _route(asked), Effect.READ_ONLY, partial(_message, asked))
-        )
-    except NotFound as missing:
-        if (missing.identity, missing.message_id) != (asked.identity, asked.message_id):
-            raise
-        return None
-
-
-@send.register
-def _cancel(asked: messages.Cancel, transport: Transport) -> bool:
-    read = partial(replies.field, "cancelled", bool)
-    return transport.send(Request("DELETE", _route(asked), Effect.IDEMPOTENT, read))
-
-
-@send.register
-def _retry(asked: messages.Retry, transport: Transport) -> bool:
-    read = partial(replies.field, "retried", bool)
-    return transport.send(
-        Request("POST", _route(asked) + "retry/", Effect.NOT_IDEMPOTENT, read, json={})
-    )
+    return send_or_none(transport, request_for(asked, read=partial(_message, asked)), **vars(asked))
 
 
 @send.register
@@ -63,7 +38,7 @@ def _commit(asked: messages.CommitTurn, transport: Transport) -> None:
         return request_for(replace(asked, save=save and replace(save, **changed)))
 
     save = asked.save and replace(asked.save, revision=revision_of(asked.save.data))
-    delta = save and transport.memory.change_to(asked.identity, save.data)
+    delta = save and transport.memory.delta_to(asked.identity, save.data)
     transport.memory.forget([asked.identity])
     if delta:
         transport.send(replace(request_with(data=delta, is_change=True), in_full=request_with))
@@ -71,12 +46,8 @@ def _commit(asked: messages.CommitTurn, transport: Transport) -> None:
         transport.send(request_with())
 
 
-def _route(asked: OnMessage[Any]) -> str:
-    return route_to("inbox", asked.identity, asked.message_id)
-
-
-def _message(asked: OnMessage[Any], response: BaseHTTPResponse) -> Message:
-    message = replies.whole(Message, response)
+def _message(asked: messages.OnMessage[Any], response: BaseHTTPResponse) -> Message:
+    message = replies.value(Message, response)
     if (message.identity, message.message_id) != (asked.identity, asked.message_id):
         raise ValueError("not the message that was asked for")
     return message

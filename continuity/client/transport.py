@@ -1,6 +1,5 @@
 """Sends a call, repeats it where that is safe, and keeps track of what may have happened."""
 
-import json
 import math
 import random
 import ssl
@@ -48,21 +47,14 @@ class Request(Generic[T]):
     effect: Effect
     read: Callable[[BaseHTTPResponse], T]
     query: Mapping[str, object] = field(default_factory=dict)
-    json: Mapping[str, object] | None = None
-    data: bytes | None = field(default=None, repr=False)
+    body: bytes | None = field(default=None, repr=False)
     media_type: str = "application/octet-stream"
-    recognise: Callable[[ContinuityError], T | None] = lambda refusal: None
-    """If a repeat is refused because the unanswered attempt succeeded, gives that result."""
     in_full: "Callable[[], Request[T]] | None" = None
-    """If this sends a change, what to send when that is not taken."""
-    first_answer: Callable[[datetime], T] | None = None
+    """If this request has a delta, what to send when the delta is refused."""
+    result_in: Callable[[ContinuityError], T | None] = lambda refusal: None
+    """If a retry is refused because the unanswered attempt succeeded, gives that result."""
+    result_at: Callable[[datetime], T] | None = None
     """The result of an attempt that succeeded at that time, if what it wrote is deleted by now."""
-
-    @property
-    def body(self) -> bytes | None:
-        return (
-            self.data if self.json is None else json.dumps(self.json, ensure_ascii=False).encode()
-        )
 
 
 @dataclass
@@ -101,7 +93,7 @@ class Transport:
                 return self._attempt(request, request_id, left)
             except _Failure as caught:
                 failure = caught
-            if unknown and (result := request.recognise(failure.error)) is not None:
+            if unknown and (result := request.result_in(failure.error)) is not None:
                 return result
             if isinstance(stale := failure.error, StaleRequest):
                 if not unknown and new_ids < MOST_NEW_IDS:
@@ -109,8 +101,8 @@ class Transport:
                     at_ms = max(self.clock.now_ms(), request_ids.ms_of(stale.last_stale) + 1)
                     request_id, new_ids = request_ids.new(at_ms), new_ids + 1
                     continue
-                if stale.last_stale == request_id and request.first_answer:
-                    return request.first_answer(request_ids.time_of(request_id))
+                if stale.last_stale == request_id and request.result_at:
+                    return request.result_at(request_ids.time_of(request_id))
             unknown |= failure.may_have_run and request.effect is not Effect.READ_ONLY
             if request.in_full and failure.rules_out_change:
                 request = request.in_full()
@@ -147,14 +139,14 @@ class Transport:
 
     def _request(self, request: Request[T], request_id: str, left: float) -> BaseHTTPResponse:
         given = {name: value for name, value in request.query.items() if value is not None}
+        given |= {name: str(each).lower() for name, each in given.items() if type(each) is bool}
         target = f"{request.route}?{urlencode(given, errors='replace')}" if given else request.route
-        media_type = request.media_type if request.json is None else "application/json"
         timeout = Timeout(
             connect=min(self.connect_timeout, left), read=min(self.read_timeout, left)
         )
         try:
             return self.connections.request(
-                request.method, target, request.body, media_type, timeout, request_id
+                request.method, target, request.body, request.media_type, timeout, request_id
             )
         # The last three come from absurd lengths in a reply.
         except (exceptions.HTTPError, ValueError, OverflowError, MemoryError) as cause:

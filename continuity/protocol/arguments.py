@@ -83,6 +83,7 @@ DEFAULT_RULES: dict[object, Rule] = {bool: BOOLEAN, int: NUMBER}
 RULES_BY_NAME = {
     **dict.fromkeys(("identity", "session_id", "message_id", "agent_runtime_id"), KEY),
     "holder": HOLDER,
+    "identities": _IDENTITIES,
     "revision": REVISION,
 }
-"""For the text fields of the public values and errors, whose annotations are plain."""
+"""For the fields of the public values and errors, whose annotations are plain."""

@@ -19,6 +19,7 @@ from continuity.protocol.arguments import DEFAULT_RULES, RULES_BY_NAME, Rule
 from continuity.protocol.routes import PublicRoute, Route
 
 MSGPACK = "application/msgpack"
+_PUBLIC_MODULES = "continuity.types", "continuity.errors"
 
 
 @dataclass(frozen=True)
@@ -36,23 +37,26 @@ class Field:
     """The operation's field that this is a part of, if a request has the parts side by side."""
 
 
+def is_object(kind: object) -> bool:
+    """Whether the type is a dataclass, and so is sent as an object with its fields."""
+    return isinstance(kind, type) and is_dataclass(kind)
+
+
 @cache
 def fields_of(kind: Any) -> Sequence[Field]:
     """Of a dataclass."""
 
     def describe(field: dataclasses.Field[Any]) -> Field:
         inner, rule, is_nullable = _unwrap(hints[field.name])
-        if inner is str and hints[field.name] is str and kind.__module__ in _PUBLIC_MODULES:
+        if is_public and inner is not int:
             rule = RULES_BY_NAME.get(field.name, rule)
         is_required = field.default is MISSING and field.default_factory is MISSING
         name = rule.sent_as or field.name
         return Field(name, field.name, inner, rule, is_nullable, is_required, field.default)
 
     hints = get_type_hints(kind, include_extras=True)
+    is_public = any(base.__module__ in _PUBLIC_MODULES for base in kind.__mro__)
     return tuple(map(describe, dataclasses.fields(kind)))
-
-
-_PUBLIC_MODULES = "continuity.types", "continuity.errors"
 
 
 @cache
@@ -60,7 +64,7 @@ def request_fields(kind: Any, route: Route) -> Sequence[Field]:
     """What a request has. That of a public route is flat: it has a Record's fields, say."""
     found: list[Field] = []
     for field in fields_of(kind):
-        if isinstance(route, PublicRoute) and is_dataclass(field.kind):
+        if isinstance(route, PublicRoute) and is_object(field.kind):
             found += (replace(part, within=field) for part in fields_of(field.kind))
         elif field.attribute not in route.omits:
             found.append(field)
@@ -135,7 +139,7 @@ def _unwrap(hint: Any) -> tuple[Any, Rule, bool]:
 
 
 def _read_by_type(kind: Any, given: object, name: str) -> Any:
-    if isinstance(kind, type) and is_dataclass(kind):
+    if is_object(kind):
         return kind(**read_fields(fields_of(kind), _convert(dict, given, name)))
     origin, inner = get_origin(kind), get_args(kind)
     if origin in (list, Sequence):
@@ -168,7 +172,7 @@ def _as_base_type(value: object) -> object:
     """msgspec refuses subclasses, which LangGraph's callers may use as names and versions."""
     if isinstance(value, str):
         return str.__str__(value)
-    for base in (int, float, bytes):
+    for base in (int, float):
         if isinstance(value, base):
             return base(value)
     raise TypeError(f"it has a {type(value).__name__}")

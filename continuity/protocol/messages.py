@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Annotated
 
-from continuity.errors import Forbidden
+from continuity.errors import Forbidden, InboxFull, MessageConflict, StaleRequest
 from continuity.protocol import codec, tracing, validation
 from continuity.protocol.access import Access, Level
 from continuity.protocol.arguments import (
@@ -19,11 +19,19 @@ from continuity.protocol.arguments import (
     TtlMs,
     between,
 )
-from continuity.protocol.operations import ListPage, OnIdentity, Operation, Result, Save
-from continuity.protocol.routes import Effect, Limits, PrivateRoute
+from continuity.protocol.operations import (
+    READ_ERRORS,
+    ListPage,
+    OnIdentity,
+    Operation,
+    Result,
+    Save,
+)
+from continuity.protocol.routes import Effect, Limits, PrivateRoute, PublicRoute
 from continuity.types import LeaseGrant, Message, Record
 
 STEP_DIGEST_LENGTH = 32
+_MESSAGE = "inbox/{identity}/{message_id}/"
 _TURN = "turns/{identity}/{message_id}/"
 
 AttemptLimit = Annotated[int, between(1, validation.MAX_ATTEMPTS)]
@@ -47,6 +55,16 @@ class BySender(OnMessage[Result]):
 
 @dataclass(frozen=True)
 class Send(BySender[Message]):
+    route = PublicRoute(
+        _MESSAGE,
+        Effect.IDEMPOTENT,
+        method="PUT",
+        name="send_message",
+        has_raw_body=True,
+        omits=["data", "has_new_id", "trace"],
+        refusals=[MessageConflict, InboxFull, *READ_ERRORS, StaleRequest],
+    )
+
     data: bytes = field(repr=False)
     delay_ms: Annotated[int, between(0, validation.MAX_DELAY_MS)] = 0
     has_new_id: Annotated[bool, Rule(lambda given, name: False)] = False
@@ -57,6 +75,10 @@ class Send(BySender[Message]):
 
 @dataclass(frozen=True)
 class GetMessage(BySender[Message | None]):
+    route = PublicRoute(
+        _MESSAGE, Effect.READ_ONLY, method="GET", name="get_message", refusals=READ_ERRORS
+    )
+
     def authorise(self, access: Access) -> None:
         if not access.has(Level.SEND, self.identity):
             access.require(Level.READ, [self.identity])
@@ -68,12 +90,25 @@ class MessagePage(ListPage[Message]):
 
 @dataclass(frozen=True)
 class Cancel(BySender[bool]):
-    pass
+    """Cancel a message that is waiting or failed."""
+
+    route = PublicRoute(
+        _MESSAGE,
+        Effect.IDEMPOTENT,
+        method="DELETE",
+        name="cancel_message",
+        reply_field="cancelled",
+        refusals=[StaleRequest],
+    )
 
 
 @dataclass(frozen=True)
 class Retry(OnMessage[bool]):
-    pass
+    """Put a failed message at the back, with fresh attempts."""
+
+    route = PublicRoute(
+        _MESSAGE + "retry/", Effect.NOT_IDEMPOTENT, name="retry_message", reply_field="retried"
+    )
 
 
 @dataclass(frozen=True)

@@ -52,6 +52,7 @@ class Route:
     """Fields of the operation that are not sent with the others."""
     max_items: Callable[[Limits], int] = lambda limits: 0
     """How many items the body's lists need room for."""
+    needs_login: bool = True
     keeps_leases: bool = False
     """Whether a worker needs this route to keep or end its leases, or calls it while idle.
 
@@ -88,6 +89,8 @@ class PublicRoute(Route):
 
     name: str
     """For the schema's operationId."""
+    description: str = ""
+    """For the schema, in place of the operation's docstring."""
     reply_field: str | None = None
     """If given, the reply is an object with the result in this field."""
     refusals: Sequence[type[ContinuityError]] = ()

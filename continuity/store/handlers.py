@@ -12,7 +12,7 @@ from continuity.db.transactions import Database, Transaction
 from continuity.errors import Unavailable
 from continuity.protocol import operations, validation
 from continuity.protocol.access import Level
-from continuity.protocol.operations import ByOwner, HistoryPage, ListPage, Page
+from continuity.protocol.operations import HistoryPage, ListPage, OnSession, Page
 from continuity.store import listing
 from continuity.store.context import Context
 from continuity.store.dispatch import perform
@@ -152,5 +152,5 @@ def _history_page(asked: HistoryPage, context: Context) -> Page[HistoryEntry]:
     return Page(found[:size], found[size - 1].entry if len(found) > size else None)
 
 
-def _owner_check(asked: ByOwner[Any], context: Context) -> loading.OwnerCheck:
+def _owner_check(asked: OnSession[Any], context: Context) -> loading.OwnerCheck:
     return partial(context.access.require_for_owner, asked.level)

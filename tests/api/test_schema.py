@@ -3,14 +3,17 @@ import re
 import pytest
 from django.core.management import call_command
 
-from continuity.api.openapi.operations import OPERATIONS
+from continuity.api.endpoints import all_endpoints
+from continuity.protocol.routes import PublicRoute
 from tests.support.api import BASE, schema
 
 
 def test_the_schema_is_valid_and_generates_without_warnings(tmp_path):
     call_command("spectacular", "--validate", "--fail-on-warn", file=tmp_path / "schema.yml")
     described = [(path, method) for path, item in schema()["paths"].items() for method in item]
-    assert len(described) == sum(map(len, OPERATIONS.values())) == 29
+    assert (
+        len(described) == sum(isinstance(each.route, PublicRoute) for each in all_endpoints()) == 29
+    )
     assert (f"{BASE}snapshots/{{session_id}}/", "put") in described
 
 

@@ -112,5 +112,5 @@ def test_the_oldest_snapshots_make_room_within_the_bound(monkeypatch):
     for identity in "abac":
         remembered.remember(identity, data)
     remembered.remember("too large", data * 3)
-    known = [each for each in ("a", "b", "c", "too large") if remembered.change_to(each, data)]
+    known = [each for each in ("a", "b", "c", "too large") if remembered.delta_to(each, data)]
     assert known == ["a", "c"]

@@ -11,10 +11,10 @@ from jsonschema import Draft4Validator
 from rest_framework.authtoken.models import Token
 
 from continuity.protocol.codec import MSGPACK
+from continuity.protocol.routes import PublicRoute
 from continuity.protocol.wire import PRIVATE
 
 BASE = "/api/continuity/v1/"
-MESSAGE = "{identity}/{message_id}/"
 SAVE = {"identity": "a", "generation": 0, "checkpoint_version": 1, "fencing_token": 1}
 RECORD = {
     "agent_runtime_id": "runtime",
@@ -45,15 +45,11 @@ def schema():
 
 
 def assert_in_schema(response):
-    name = response.resolver_match.url_name
-    if name is None or response.status_code == 405:
+    endpoints = getattr(response.resolver_match.func.view_class, "endpoints", {})
+    endpoint = endpoints.get(response.request["REQUEST_METHOD"])
+    if endpoint is None or not isinstance(route := endpoint.route, PublicRoute):
         return
-    keyed = {"record": "records/{identity}/", "snapshot": "snapshots/{session_id}/"}
-    keyed |= {"history": "snapshots/{session_id}/history/", "current": "current/{identity}/"}
-    keyed |= {"entry": "snapshots/{session_id}/history/{entry}/"}
-    keyed |= {"message": f"inbox/{MESSAGE}", "retry": f"inbox/{MESSAGE}retry/"}
-    path = BASE + keyed[name] if name in keyed else response.request["PATH_INFO"]
-    operation = schema()["paths"][path][response.request["REQUEST_METHOD"].lower()]
+    operation = schema()["paths"][BASE + route.path][route.method.lower()]
     described = operation["responses"][str(response.status_code)]
     if response.status_code != 204:
         shape = described["content"][response["Content-Type"]]["schema"]

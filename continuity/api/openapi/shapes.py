@@ -1,99 +1,167 @@
-"""Replies that the views assemble by hand, as serializers that exist to be described."""
+"""Requests and replies as serializers, which exist only for drf-spectacular to describe."""
 
-from typing import Any
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from datetime import datetime
+from functools import cache
+from typing import Any, Literal, get_args, get_origin
 
 from drf_spectacular.utils import PolymorphicProxySerializer, inline_serializer
 from rest_framework import serializers
 
-from continuity import errors
-from continuity.api import replies
-from continuity.api.inputs import CheckedField, HolderField, KeyField, NumberField
-from continuity.protocol.wire import ERRORS, carried_names
+from continuity.api.openapi import examples
+from continuity.api.rendering import STATS_HELP
+from continuity.protocol.arguments import BOOLEAN, NUMBER
+from continuity.protocol.codec import Field, fields_of, is_object
+from continuity.protocol.operations import Acquire, BoundGrant, Renew, Resolve
+from continuity.protocol.wire import carried_names
+from continuity.types import Busy, Event, LeaseGrant, Record, Stats
+
+# A component is named after its class, apart from these.
+_NAMES = {
+    "DeleteSnapshot": "Delete",
+    "HighestFence": "Fencing",
+    "LeaseInfo": "Lease",
+    "UpsertRecord": "Record",
+}
+_DESCRIPTIONS = {Stats: STATS_HELP, Event: {"kind": "Later releases may add kinds."}}
+_SCHEMAS: dict[object, Mapping[str, Any]] = {
+    bool: BOOLEAN.schema,
+    int: {**NUMBER.schema, "example": 1},
+    str: {"type": "string"},
+    bytes: {"type": "string", "format": "byte"},
+    datetime: {"type": "string", "format": "date-time"},
+    Any: {},
+}
 
 
-class Constant(CheckedField):
-    def __init__(self, value: str) -> None:
-        super().__init__()
-        self.json_schema = {"type": "string", "enum": [value]}
+class SchemaField(serializers.Field[Any, Any, Any, Any]):
+    def __init__(self, schema: Mapping[str, Any], **options: Any) -> None:
+        super().__init__(**options)
+        self.json_schema = schema
+
+
+def schema_of(kind: Any) -> Mapping[str, Any]:
+    origin, inner = get_origin(kind), get_args(kind)
+    if origin is Literal:
+        return {"type": "string", "enum": list(inner)}
+    if origin is list:
+        return {"type": "array", "items": schema_of(inner[0])}
+    if origin is dict:
+        return {"type": "object", "additionalProperties": schema_of(inner[1])}
+    return _SCHEMAS[kind]
+
+
+def field_schema(field: Field) -> dict[str, Any]:
+    return dict(field.rule.schema or schema_of(field.kind))
+
+
+def name_of(kind: type) -> str:
+    return _NAMES.get(kind.__name__, kind.__name__)
 
 
 def shape(name: str, **fields: Any) -> Any:
+    """The prefix keeps our components apart from a host's own "Record" or "Lease"."""
     return inline_serializer(f"Continuity{name}", fields)
 
 
-def one_of(name: str, tag: str, options: dict[str, Any]) -> Any:
+def serializer_fields(fields: Iterable[Field], texts: Mapping[str, str] = {}) -> dict[str, Any]:
+    def describe(field: Field) -> Any:
+        options = {"required": field.is_required, "allow_null": field.is_nullable}
+        if is_object(field.kind):
+            return serializer_for(field.kind)(**options)
+        schema = field_schema(field) | examples.of(field)
+        return SchemaField(schema, help_text=texts.get(field.name), **options)
+
+    return {field.name: describe(field) for field in fields}
+
+
+@cache
+def serializer_for(kind: Any) -> Any:
+    """The class for a value of continuity.types."""
+    fields = serializer_fields(fields_of(kind), _DESCRIPTIONS.get(kind, {}))
+    return type(shape(name_of(kind), **fields))
+
+
+def serializer_field(kind: Any) -> Any:
+    return serializer_for(kind)() if is_object(kind) else SchemaField(schema_of(kind))
+
+
+def page_of(item: type) -> Any:
+    results, link = serializer_for(item)(many=True), serializers.URLField(allow_null=True)
+    return shape(f"{name_of(item)}Page", results=results, next=link)
+
+
+def _tagged(name: str, tag: str, value: str, fields: Iterable[Field] = (), **more: Any) -> Any:
+    constant = SchemaField({"type": "string", "enum": [value]})
+    return shape(name, **{**serializer_fields(fields), **more, tag: constant})
+
+
+def _one_of(name: str, tag: str, options: dict[str, Any]) -> Any:
     return PolymorphicProxySerializer(f"Continuity{name}", options, resource_type_field_name=tag)
 
 
-_cases: dict[str, Any] = {}
+@cache
+def _entry(status: str, kind: Any = None) -> Any:
+    """An identity's result, which lacks the identity. Its record and snapshot may be missing."""
+    fields = [
+        replace(field, is_required=not is_object(field.kind), is_nullable=False)
+        for field in (fields_of(kind) if kind else ())
+        if field.name != "identity"
+    ]
+    return _tagged(status.title(), "status", status, fields)
 
 
-def _by_identity(name: str, tag: str, **cases: dict[str, Any]) -> Any:
-    """Two replies that have a case in common share its shape, which can be defined only once."""
-    for case, fields in cases.items():
-        _cases.setdefault(case, shape(case.title(), **{**fields, tag: Constant(case)}))
-    entry = one_of(f"{name}Result", tag, {case: _cases[case] for case in cases})
-    return shape(f"{name}Reply", results=serializers.DictField(child=entry))
+def _by_identity(name: str, tag: str, **cases: Any) -> Any:
+    return serializers.DictField(child=_one_of(f"{name}Result", tag, cases))
 
 
-def page_of(item: type[replies.Reply]) -> Any:
-    name = f"{item.__name__.removesuffix('Serializer')}Page"
-    return shape(name, results=item(many=True), next=serializers.URLField(allow_null=True))
+RESULTS_BY_IDENTITY = {
+    Acquire: _by_identity(
+        "Acquire",
+        "status",
+        acquired=_entry("acquired", BoundGrant),
+        held=_entry("held", Busy),
+        skipped=_entry("skipped"),
+    ),
+    Renew: _by_identity(
+        "Renew",
+        "status",
+        renewed=_entry("renewed", LeaseGrant),
+        lost=_entry("lost"),
+        skipped=_entry("skipped"),
+    ),
+    Resolve: _by_identity(
+        "Resolve",
+        "state",
+        ready=_tagged("Ready", "state", "ready", record=serializer_for(Record)()),
+        uninitialized=_tagged("Uninitialized", "state", "uninitialized"),
+    ),
+}
 
 
-ACQUIRED = _by_identity(
-    "Acquire",
-    "status",
-    acquired=replies.AcquiredSerializer().get_fields(),
-    held=replies.BusySerializer().get_fields(),
-    skipped={},
-)
-RENEWED = _by_identity(
-    "Renew", "status", renewed=replies.GrantSerializer().get_fields(), lost={}, skipped={}
-)
-RESOLVED = _by_identity(
-    "Resolve", "state", ready={"record": replies.RecordSerializer()}, uninitialized={}
-)
-REVOKED = shape("RevokeReply", revoked=serializers.BooleanField())
-CANCELLED = shape("CancelReply", cancelled=serializers.BooleanField())
-RETRIED = shape("RetryReply", retried=serializers.BooleanField())
-DELETED = shape("DeleteReply", deleted=serializers.BooleanField())
-ERASED = shape("EraseReply", erased=serializers.BooleanField())
-HEALTHY = shape("HealthReply", status=Constant("ok"))
-FENCING = shape("FencingReply", max_fencing_token=NumberField())
+@cache
+def _error(kind: Any) -> Any:
+    # A reply leaves out a field whose default is None, and never has null for it.
+    fields = [
+        replace(
+            field,
+            is_required=field.default is not None,
+            is_nullable=field.is_nullable and field.is_required,
+        )
+        for field in fields_of(kind)
+        if field.name in carried_names(kind)
+    ]
+    return _tagged(kind.__name__, "code", kind.code, fields)
 
 
-def _error(kind: type[errors.ContinuityError]) -> Any:
-    always_named = kind is not errors.NotFound
-    fields = {
-        "detail": serializers.CharField(),
-        "fields": serializers.DictField(child=serializers.ListField(child=serializers.CharField())),
-        "identity": KeyField(required=always_named),
-        "session_id": KeyField(required=always_named),
-        "message_id": KeyField(required=always_named),
-        "identities": serializers.ListField(child=KeyField(), required=False),
-        "presented": NumberField(),
-        "current": NumberField(),
-        "snapshot": replies.SnapshotInfoSerializer(allow_null=True),
-        "holder": HolderField(),
-        "expires_in_ms": NumberField(),
-        "limit": NumberField(),
-        "last_stale": serializers.CharField(),
-    }
-    carried = {name: fields[name] for name in carried_names(kind)}
-    return shape(kind.__name__, code=Constant(kind.code), **carried)
-
-
-def error_replies(operation: str, kinds: list[type[errors.ContinuityError]]) -> dict[int, Any]:
+def error_replies(operation: str, kinds: Iterable[Any]) -> dict[int, Any]:
     by_status: dict[int, dict[str, Any]] = {}
     for kind in kinds:
-        by_status.setdefault(kind.status, {})[kind.code] = _ERRORS[kind]
+        by_status.setdefault(kind.status, {})[kind.code] = _error(kind)
     return {
-        status: one_of(f"{operation}{'Refusal' if status < 500 else 'Failure'}", "code", options)
+        status: _one_of(f"{operation}{'Refusal' if status < 500 else 'Failure'}", "code", options)
         if len(options) > 1
         else next(iter(options.values()))
         for status, options in by_status.items()
     }
-
-
-_ERRORS = {kind: _error(kind) for kind in ERRORS.values()}
