@@ -1,4 +1,4 @@
-"""For async adapters that keep a conversation in one snapshot: reading and changing it."""
+"""Reads and changes a snapshot, for async adapters that keep a conversation in one snapshot."""
 
 import time
 from collections.abc import AsyncIterator, Callable
@@ -30,7 +30,7 @@ class HeldSnapshot:
         self._has_written = self._write_in_doubt = False
 
     async def run(self, call: Callable[["HeldSnapshot"], T]) -> T:
-        """Calls run one at a time, so none can come between another's load and its save."""
+        """Calls run one at a time, so no call comes between another's load and its save."""
 
         def checked() -> T:
             self._check_usable()
@@ -74,7 +74,7 @@ class HeldSnapshot:
         if self.lease.lost.is_set():
             self._check_still_owner()
         if self._write_in_doubt:
-            # That write may still arrive, and only a new token shuts it out.
+            # The earlier write may still arrive, and only a new token invalidates it.
             raise InvalidRequest(
                 f"A change to {identity!r} has an unknown outcome. "
                 "Leave the `async with` block, and enter a new one to see what was stored."
@@ -84,7 +84,7 @@ class HeldSnapshot:
         """Raises if the fence has moved. A call that writes nothing gets no other fence check."""
         calls, lease = Calls(self.lease.backend), self.lease
         bound = next(calls.list_records(session_id=self._agent.record.session_id), None)
-        # Without a record, read the fence from the lease. An exact match is the first of the list.
+        # Without a record, read the fence from the lease. An exact match comes first in the list.
         fenced = bound or next(calls.list_leases(prefix=lease.identity), None)
         fence = fenced.fence if fenced and fenced.identity == lease.identity else None
         if fence != lease.fencing_token or lease.lost.is_set():
@@ -103,7 +103,7 @@ class SnapshotHold(AdapterHold[HeldSnapshot]):
 
 
 class ShortHolds:
-    """For changes that are made outside a hold. They queue here, and keep their order."""
+    """One short hold for each change made outside a hold. Changes queue here, in order."""
 
     def __init__(self) -> None:
         self._locks = LoopLocks()
@@ -118,7 +118,7 @@ class ShortHolds:
 
 
 async def read(backend: Backend, identity: str, decode: Callable[[bytes | None], T]) -> T:
-    """Without a hold."""
+    """Loads and decodes the identity's current snapshot, without taking a hold."""
 
     def load() -> T:
         snapshot = Calls(pinned).load_current(identity)

@@ -1,4 +1,4 @@
-"""A snapshot that is one JSON object, which names its format and that format's version."""
+"""A snapshot that is one JSON object, with the name and version of its format."""
 
 import json
 from dataclasses import dataclass

@@ -6,21 +6,21 @@ from urllib.parse import quote, unquote
 
 from continuity.protocol import validation
 
-# "%", and all that a key may not hold. Spelled out, because stored identities depend on this set
-# and `\s` follows Python's version of Unicode.
+# "%", and every character that a key may not contain. They are spelled out, because stored
+# identities depend on this set and `\s` follows Python's version of Unicode.
 _ESCAPED = re.compile(
     r"[%/\x00-\x20\x7f-\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000\ud800-\udfff]"
 )
 
-# No escaped text has this, because "%" is always followed by hex digits there.
+# Escaped text never contains this, because each of its "%" is followed by hex digits.
 SHORTENED = "%%"
 DIGEST_LENGTH = 32
-SHORTEST_ROOM = len(SHORTENED) + DIGEST_LENGTH
+MIN_SHORTENED_BYTES = len(SHORTENED) + DIGEST_LENGTH
 
 
 def identity_for(given_id: object, prefix: str, field: str) -> str:
-    """Under one prefix, no two ids share an identity. Errors call the id `field`."""
-    # The prefix must be a valid key, so that the ids "", "." and ".." give valid ones too.
+    """Under one prefix, no two ids share an identity. `field` is the id's name in errors."""
+    # The prefix must be a valid key, so that the ids "", "." and ".." give valid keys too.
     start = validation.key(prefix, "prefix")
     return start + fitted(escaped(given_id, field), validation.MAX_TEXT - len(start.encode()))
 
@@ -44,9 +44,9 @@ def fitted(text: str, room: int) -> str:
     """Shortens escaped text to `room` bytes. It keeps the start, so that grants still match."""
     if len(whole := text.encode()) <= room:
         return text
-    if room < SHORTEST_ROOM:
+    if room < MIN_SHORTENED_BYTES:
         raise validation.invalid("prefix", f"leaves {room} bytes, too few to shorten this id to")
-    start = whole[: room - SHORTEST_ROOM].decode(errors="ignore")
+    start = whole[: room - MIN_SHORTENED_BYTES].decode(errors="ignore")
     return start + SHORTENED + hashlib.sha256(whole).hexdigest()[:DIGEST_LENGTH]
 
 
@@ -55,7 +55,7 @@ def is_shortened(identity: str, prefix: str) -> bool:
 
 
 def id_from(identity: str, prefix: str) -> str:
-    """The id that identity_for() made this identity from, unless it had to shorten that."""
+    """The reverse of identity_for(), for an identity that was not shortened."""
     return unescaped(identity.removeprefix(prefix))
 
 

@@ -1,7 +1,7 @@
 """A hold belongs to the task that took it, and to the tasks started inside it.
 
-If it were kept on the adapter, a superseded run could write with the token of a later run that
-shares the adapter. Each adapter chooses the keys that tell its holds apart.
+If the hold were kept on the adapter, a superseded run could write with the token of a later run
+that shares the adapter. Each adapter chooses the keys that tell its holds apart.
 """
 
 from collections.abc import Hashable, Mapping

@@ -127,7 +127,7 @@ def enclosing_step_key(turn: Turn) -> str | None:
 
 
 def enclosing_step_name(turn: Turn) -> str | None:
-    """The name of that step, which includes its arguments' digest and its number."""
+    """The enclosing step's full name, with its arguments' digest and its number."""
     step = enclosing_journal(turn).parent
     uses = (each for each in step.actions if isinstance(each, Use)) if step else ()
     return next((each.step for each in uses), None)

@@ -1,4 +1,4 @@
-"""A function response in a user's message answers one question, which has to be open."""
+"""Drops late answers. A function response in a user's message must answer an open question."""
 
 from google.adk.events import get_active_events
 from google.genai.types import Content
@@ -28,7 +28,7 @@ def without_late_answers(message: Content, stored: StoredSession | None) -> Cont
 def _open_questions(stored: StoredSession | None) -> dict[str | None, str | None]:
     """The names of the long-running calls that no user has answered, by their ids.
 
-    ADK's requests for a confirmation, a credential or input are such calls too.
+    ADK's requests for a confirmation, a credential or input are long-running calls too.
     """
     questions = {}
     for event in get_active_events(list(map(as_event, stored.events if stored else []))):

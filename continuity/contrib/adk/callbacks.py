@@ -11,7 +11,7 @@ from google.adk.models.llm_response import LlmResponse
 async def run_model_callbacks(
     context: CallbackContext, request: LlmRequest, reply: LlmResponse
 ) -> LlmResponse:
-    """All that ADK does after the plugins' before_model_callback, except to ask the model."""
+    """Does all that ADK does after the plugins' before_model_callback, except call the model."""
     invocation = context.get_invocation_context()
     agent: Any = invocation.agent
     before: dict[str, Any] = {"callback_context": context, "llm_request": request}
@@ -29,7 +29,7 @@ async def run_model_callbacks(
 
 async def _first_response(callbacks: list[Any], arguments: dict[str, Any]) -> LlmResponse | None:
     for callback in callbacks:
-        # As in ADK, a callback whose parameters have other names gets them by position.
+        # As in ADK, a callback whose parameters have other names gets the arguments by position.
         by_name = _accepts(callback, arguments)
         result = callback(**arguments) if by_name else callback(*arguments.values())
         response: LlmResponse | None = await result if inspect.isawaitable(result) else result

@@ -1,4 +1,4 @@
-"""What identifies a call of the model: its conversation, less all that a retry may change."""
+"""What identifies a model call: its conversation, without anything that a retry may change."""
 
 import json
 from collections.abc import Iterable
@@ -20,7 +20,7 @@ def of_request(context: CallbackContext, request: LlmRequest) -> list[Any]:
     extra = (context.run_config and context.run_config.model_input_context) or []
 
     def is_relayed(content: Content) -> bool:
-        """Whether it quotes another agent."""
+        """Whether the content quotes another agent."""
         return (text := _first_text(content)).startswith(RELAYED_START) and text not in said
 
     def is_instruction(content: Content) -> bool:
@@ -61,9 +61,9 @@ def as_plain_json(model: BaseModel, exclude: dict[str, set[str]] | None = None) 
 
 
 def _endings_of_branches(context: CallbackContext) -> list[Content]:
-    """The last content of each of the parallel agents that have just finished, if any have.
+    """The last content from each parallel agent that has just finished, if there are any.
 
-    An agent with include_contents="none" is shown only the one that happened to finish last.
+    An agent with include_contents="none" sees only the agent that happened to finish last.
     """
     above = f"{context.branch}." if context.branch else ""
     endings: dict[str, Content] = {}

@@ -35,17 +35,17 @@ class StoredSession:
     user_id: str
     id: str
     last_update_time: float
-    """It rises with every event, so it is also the version that a copy of the session has."""
+    """Rises with every event, so it also serves as the version of a copy of the session."""
     state: StateValues = field(default_factory=dict)
     events: list[StoredEvent] = field(default_factory=list)
     updates: list[Update] = field(default_factory=list)
     """The last write's updates to shared state, in case its writer died before applying them."""
     messages: dict[str, list[int]] = field(default_factory=dict)
-    """For each message that release 0.2.0 ran, where its run's events begin and end."""
+    """For each message that release 0.2.0 ran, the range of events that its run added."""
 
     @classmethod
     def deleted(cls) -> Self:
-        """What a turn saves for a session that it has deleted, because no save can be undone."""
+        """The tombstone that a turn saves for a deleted session: a save cannot be undone."""
         return cls("", "", "", 0.0)
 
     def unless_deleted(self) -> Self | None:
@@ -94,7 +94,7 @@ class StoredSession:
 
 
 def as_event(stored: StoredEvent) -> Event:
-    # From JSON, where ADK's models take bytes as base64.
+    # Validated as JSON, because only then do ADK's models decode bytes from base64.
     return Event.model_validate_json(json.dumps(stored))
 
 

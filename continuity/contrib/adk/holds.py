@@ -31,5 +31,5 @@ class SessionHold(AdapterHold[T]):
 
 
 def key_of(backend: Backend, identity: str) -> Hashable:
-    """A backend's threads stand for its database or client, which has only one set of them."""
+    """Each database or client has one set of threads, so the threads identify it."""
     return backend.threads, identity

@@ -1,4 +1,4 @@
-"""The identities of an app's state, a user's state and a session. Each extends the one before."""
+"""The identities of an app's state, a user's state and a session. Each is a prefix of the next."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,7 @@ from continuity.contrib import naming
 from continuity.protocol import validation
 
 # In bytes. Stored identities depend on these for ever.
-LONGEST_APP, LONGEST_USER = 64, 80
+MAX_APP, MAX_USER = 64, 80
 SEPARATOR = ":"
 
 
@@ -15,10 +15,10 @@ class Names:
     prefix: str
 
     def of_app(self, app_name: object) -> str:
-        return self.prefix + _part(app_name, "app_name", LONGEST_APP) + SEPARATOR
+        return self.prefix + _part(app_name, "app_name", MAX_APP) + SEPARATOR
 
     def of_user(self, app_name: object, user_id: object) -> str:
-        return self.of_app(app_name) + _part(user_id, "user_id", LONGEST_USER) + SEPARATOR
+        return self.of_app(app_name) + _part(user_id, "user_id", MAX_USER) + SEPARATOR
 
     def of_session(self, app_name: object, user_id: object, session_id: object) -> str:
         """ADK's own services ignore the white space around a session's id."""
@@ -32,7 +32,7 @@ class Names:
         return not identity.endswith(SEPARATOR)
 
     def ids_in(self, identity: str) -> tuple[str | None, str | None]:
-        """The user id and session id in a session's identity. None for one that was shortened."""
+        """The user id and session id in a session's identity. A shortened id gives None."""
         match identity.removeprefix(self.prefix).split(SEPARATOR):
             case [_, user_id, session_id]:
                 return _whole(user_id), _whole(session_id)

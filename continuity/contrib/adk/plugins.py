@@ -26,7 +26,7 @@ _tool_journal: ContextVar[Journal | None] = ContextVar("continuity_adk_tool", de
 
 
 class Recorder(BasePlugin):
-    """Comes first, so that it sees requests and replies before another plugin changes them."""
+    """The first plugin, so that it sees requests and replies before another plugin changes them."""
 
     def __init__(self, turn: Turn, runner: Runner) -> None:
         super().__init__("continuity_recorder")
@@ -78,9 +78,9 @@ class Recorder(BasePlugin):
         await self.replies.finish(callback_context)
 
     async def before_tool_callback(self, *, tool_context: ToolContext, **others: Any) -> None:
-        """Equal steps are counted in the order in which they begin, and parallel work has none.
+        """Gives each parallel agent, and each repeated call in one reply, its own step counter.
 
-        So each parallel agent, and each repeat of a call in one reply, counts its own.
+        Equal steps are numbered in the order in which they begin, and parallel work has no order.
         """
         agent = tool_context.agent_name if tool_context.branch else ""
         repeat, outer = _equal_calls_before(tool_context), self.current_journal()
@@ -95,7 +95,7 @@ class Recorder(BasePlugin):
         return PluginManager([self, *plugins, self._replayer])
 
     def _recorded(self, tool: AgentTool) -> AgentTool:
-        """For a tool whose agent is to have no plugins: a copy whose agent has only ours."""
+        """Copies an agent tool that excludes plugins, so that its agent runs with only ours."""
 
         async def run_async(*, args: dict[str, Any], tool_context: ToolContext) -> Any:
             invocation = tool_context.get_invocation_context()
@@ -114,7 +114,7 @@ class Recorder(BasePlugin):
 
 
 class _Replayer(BasePlugin):
-    """Comes last, because ADK calls no further plugin once one has supplied a reply."""
+    """The last plugin, because ADK calls no further plugin once a reply has been supplied."""
 
     def __init__(self, replies: Replies) -> None:
         super().__init__("continuity_replayer")

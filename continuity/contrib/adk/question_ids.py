@@ -1,6 +1,6 @@
-"""ADK gives a request for a confirmation or a credential a random id, and a retry keeps that id.
+"""Keeps the random id of a request for a confirmation or a credential the same in a retry.
 
-An attempt may have passed it to a person, in a step. That person's answer has to find the question.
+An earlier attempt may have passed the id to a person, whose answer has to find the question.
 """
 
 import json

@@ -23,22 +23,22 @@ class _ModelCall:
     conversation: list[Any]
     events_before: int
     step: OpenStep | None = None
-    """From its beginning until it is recorded or released."""
+    """Set from the step's beginning until it is recorded or released."""
     has_failed: bool = False
     received: LlmResponse | None = None
-    """A copy of the last response, as the model gave it. No event has come of it yet."""
+    """A copy of the last response, as the model gave it, until ADK makes an event from it."""
     received_content: Content | None = None
     accepted: LlmResponse | None = None
-    """The accepted responses that are not yet recorded, as one."""
+    """The accepted responses that are not yet recorded, joined into one."""
 
     def __post_init__(self) -> None:
-        # ADK gives these actions to each callback of the call, and to its events.
+        # ADK gives this same object to each callback and event of the call, so it identifies them.
         self.actions = self.context.actions
 
 
 @dataclass
 class Replies:
-    """Of one run, with its sub-agents and its agents as tools."""
+    """The replies of one run, including those of its sub-agents and its agents as tools."""
 
     turn: Turn
     _calls: list[_ModelCall] = field(default_factory=list)
@@ -46,7 +46,7 @@ class Replies:
     """The last reply if it calls no tool, and the number of steps that the turn had reached."""
 
     async def prepare(self, context: CallbackContext, request: LlmRequest) -> None:
-        """Before any callback has added its own instructions to the request."""
+        """Notes the conversation before any callback adds its own instructions to the request."""
         await self.finish(context)
         asked = conversation.of_request(context, request)
         self._calls.append(_ModelCall(context, asked, len(context.session.events)))
@@ -66,7 +66,8 @@ class Replies:
     def receive(self, context: CallbackContext, response: LlmResponse) -> None:
         if (call := self._call_of(context)) and not response.partial:
             for each in response.get_function_calls():
-                # As ADK would do later. A tool then sees the same id in every attempt.
+                # ADK would add the id later. With a recorded id, a tool sees the same in every
+                # attempt.
                 each.id = each.id or internals.new_function_call_id()
             call.has_failed |= response.error_code is not None
             call.received, call.received_content = response.model_copy(deep=True), response.content
@@ -88,21 +89,21 @@ class Replies:
             await self._record(call)
 
     async def finish(self, context: CallbackContext | None = None) -> None:
-        """The last call of that agent, or of every agent, has ended."""
+        """Records and closes the last model call of this agent, or of every agent."""
         for call in list(self._calls):
             if context is None or _place(call.context) == _place(context):
                 await self._record(call)
                 self._calls.remove(call)
 
     async def forget_rejected(self) -> None:
-        """After a schema has rejected some output. A reply that a step has followed stays."""
+        """Forgets the last text reply after a schema rejected it, unless a step has followed it."""
         if self._last_text and self._last_text[1] == count_steps_reached(self.turn):
             await self._last_text[0].aforget()
 
     async def _record(self, call: _ModelCall) -> None:
         step, reply = call.step, call.accepted
         call.step = call.accepted = None
-        # ADK runs a reply's calls also if it is an error or a fallback, so a retry must as well.
+        # ADK runs the tool calls even of an error or a fallback reply, so a retry must too.
         if reply and reply.get_function_calls():
             step = step or await self._begin_continuation(call)
         elif call.has_failed or not (reply and reply.content):
@@ -114,7 +115,7 @@ class Replies:
             step.release()
 
     async def _begin_continuation(self, call: _ModelCall) -> OpenStep:
-        """A stream gave more calls after the first had run. A retry meets them as a next reply."""
+        """For calls that a stream gave after its first ran. A retry gets them as a new reply."""
         context = call.context
         since = (
             each.content

@@ -36,11 +36,11 @@ NO_EVENTS = GetSessionConfig(num_recent_events=0)
 
 
 class ContinuitySessionService(BaseSessionService):
-    """Runners, threads and tasks may share one. Use hold() to be a session's only writer."""
+    """Runners, threads and tasks may share a service. Use hold() to be a session's only writer."""
 
     fencing_token: int
     lost: threading.Event
-    """Only the service that a hold yields has these two."""
+    """Only the service that a hold yields has `fencing_token` and `lost`."""
 
     def __init__(self, backend: Facade, *, prefix: str = "adk:", wait: Duration = 30) -> None:
         self._names = Names(validation.key(prefix, "prefix"))
@@ -132,7 +132,7 @@ class ContinuitySessionService(BaseSessionService):
         return (await self.append_events(session, [event]))[0]
 
     async def append_events(self, session: Session, events: list[Event]) -> list[Event]:
-        """Stores all of them or none. One that is stored already is skipped."""
+        """Stores all the events or none. An event that is already stored is skipped."""
 
         def append(stored: StoredSession | None) -> tuple[StoredSession, Deltas]:
             if stored is None:
@@ -157,7 +157,7 @@ class ContinuitySessionService(BaseSessionService):
         added: list[Event] = []
         if not (complete := [(each, _to_store(each)) for each in events if not each.partial]):
             return list(events)
-        # Tasks may share a copy, which is outdated between an append's write and its return.
+        # Tasks may share a Session object, which is outdated from an append's write to its return.
         async with self._appending.of(id(session)):
             stored = await self._sessions.change(self._identity_of(session), append)
             assert stored
@@ -175,14 +175,14 @@ class ContinuitySessionService(BaseSessionService):
         return self._names.of_session(session.app_name, session.user_id, session.id)
 
     def _scopes(self, stored: StoredSession) -> dict[str, str]:
-        """By the prefix of their keys, the identities of the states that a session shares."""
+        """The identities of the states that a session shares, by the prefix of their keys."""
         return {
             State.APP_PREFIX: self._names.of_app(stored.app_name),
             State.USER_PREFIX: self._names.of_user(stored.app_name, stored.user_id),
         }
 
     def _apply(self, stored: StoredSession, delta: dict[str, Any]) -> Deltas:
-        """Sets the session's own keys, and returns those that belong to a shared state."""
+        """Sets the session's own keys, and returns the keys that belong to a shared state."""
         deltas: Deltas = {}
         scopes = self._scopes(stored)
         for key, value in delta.items():

@@ -24,7 +24,7 @@ from continuity.protocol.backend import Backend
 
 @dataclass
 class RunDraft:
-    """The session during run_turn(). If the run raises, nothing of it is kept."""
+    """The session during run_turn(). If the run raises, the draft is discarded."""
 
     stored: StoredSession | None
     deltas: Deltas = field(default_factory=dict)
@@ -45,7 +45,7 @@ class Sessions:
     short_holds: ShortHolds = field(default_factory=ShortHolds)
     carried: HeldSnapshot | None = None
     carried_turn: Turn | None = None
-    """The turn that has lent the carried hold."""
+    """The turn whose lease the carried hold uses."""
 
     async def read(self, identity: str) -> StoredSession | None:
         if draft := drafts.get().get(key_of(self.backend, identity)):
@@ -78,12 +78,12 @@ class Sessions:
             return draft.stored
         if turn := self._turn(identity):
             own = turn_draft.of(turn, self.backend, self.shared)
-            # A retry skips a step's call, so a change in one is stored at once. If a save of the
-            # turn would overwrite that change, turn.save() refuses it instead.
+            # A retry skips a step's call, so a change inside the call is stored at once. If the
+            # turn's save would overwrite that change, the change is refused instead.
             if own.saves or not is_in_a_step(turn):
                 if stored := await own.change(turn, edit):
                     return stored
-                # No commit can delete a record, so that is done now.
+                # A commit cannot delete a record, so delete it now.
                 edit = _delete
         async with self._holding(identity) as held:
             return await self._change(held, edit)
@@ -91,9 +91,9 @@ class Sessions:
     async def _change(self, held: HeldSnapshot, edit: Edit) -> StoredSession | None:
         backend, change = held.lease.backend, _SessionWrite(edit)
         while not await held.change(partial(change.store_if_prepared, UpdatePlan())):
-            # The earlier updates first, so that the new ones see their versions.
-            change.without_room += await self.shared.settle(backend, change.unsettled)
-            change.settled += change.unsettled
+            # Apply the earlier updates first, so that the new updates see their versions.
+            change.too_large += await self.shared.apply_pending(backend, change.pending)
+            change.applied += change.pending
             async with self.shared.planned(backend, change.deltas) as plan:
                 if not await held.change(partial(change.store_if_prepared, plan)):
                     continue
@@ -101,7 +101,7 @@ class Sessions:
                     await plan.apply(change.planned)
                     break
             # The hold on a shared state was lost after the session's write.
-            await self.shared.settle(backend, change.planned)
+            await self.shared.apply_pending(backend, change.planned)
             break
         return change.stored
 
@@ -126,23 +126,23 @@ class _SessionWrite:
         self._edit = edit
         self.stored: StoredSession | None = None
         self.deltas: Deltas = {}
-        self.settled: list[Update] = []
-        self.unsettled: list[Update] = []
-        self.without_room: list[Update] = []
-        """Earlier updates that no longer fit their shared state. The session keeps them."""
+        self.applied: list[Update] = []
+        self.pending: list[Update] = []
+        self.too_large: list[Update] = []
+        """Earlier updates that no longer fit in their shared state. The session keeps them."""
         self.planned: list[Update] = []
 
     def store_if_prepared(self, plan: UpdatePlan, held: HeldSnapshot) -> bool:
-        """False, with nothing stored, if earlier updates need settling or `plan` lacks a hold."""
+        """False, with nothing stored, if earlier updates are pending or `plan` lacks a hold."""
         earlier = before.updates if (before := _load(held)) else []
-        self.unsettled = [each for each in earlier if not _among(each, self.settled)]
+        self.pending = [each for each in earlier if not _among(each, self.applied)]
         self.stored, self.deltas = self._edit(before and before.unless_deleted())
-        if self.unsettled or self.deltas.keys() != plan.holds.keys():
+        if self.pending or self.deltas.keys() != plan.holds.keys():
             return False
         self.planned = [replace(each, state=self.deltas[each.identity]) for each in plan.updates]
         if self.stored:
-            kept = [each for each in earlier if _among(each, self.without_room)]
-            # The newer updates first: once one has set a key, the older ones leave it alone.
+            kept = [each for each in earlier if _among(each, self.too_large)]
+            # Newer updates come first: once an update has set a key, older updates skip that key.
             stored = replace(self.stored, updates=self.planned + kept)
             held.save(stored.encode().ljust(plan.padded_size))
         else:

@@ -1,12 +1,12 @@
 """The state that sessions share: an app's, or a user's.
 
-It has an identity of its own, so it cannot change in the same write as a session. The session's
-write therefore includes the update, which is applied afterwards. The shared state is held
-throughout. If the writer dies in between, the session's next writer applies the update. Each key
-has a version, so that an update that is applied late, or twice, never replaces a newer value.
+A shared state has its own identity, so it cannot change in the same write as a session. The
+session's write therefore includes the update, which is applied afterwards, while the shared state
+is still held. If the writer dies in between, the session's next writer applies the update. Each key
+has a version, so an update that is applied late, or twice, never replaces a newer value.
 
-A turn cannot hold the shared state until it commits. So it first lists its session there, and
-readers and writers look in the listed sessions for committed updates.
+A turn cannot keep the shared state held until its commit. So the turn lists its session in the
+shared state, and readers and writers look for committed updates in the listed sessions.
 """
 
 from collections.abc import AsyncIterator, Iterable
@@ -25,13 +25,13 @@ from continuity.protocol import validation
 from continuity.protocol.backend import Backend
 from continuity.protocol.calls import Calls
 
-# In seconds. A worker that dies in an update keeps all others waiting for one TTL.
+# In seconds. A worker that dies during an update blocks the other writers for one TTL.
 TTL, WAIT = 5, 60
 
 
 @dataclass
 class UpdatePlan:
-    """Updates to shared states that are held, so that no other update can come between."""
+    """Updates to shared states, with the holds that keep other updates out."""
 
     updates: list[Update] = field(default_factory=list)
     padded_size: int = 0
@@ -42,7 +42,7 @@ class UpdatePlan:
     holds: dict[str, HeldSnapshot] = field(default_factory=dict)
 
     def add(self, state: StateValues, held: HeldSnapshot) -> None:
-        if not (shared := _settle_turns(held)).id:
+        if not (shared := _apply_committed(held)).id:
             held.save((shared := SharedState(uuid4().hex)).encode())
         update, padded_size = _plan(shared, state, held)
         self.padded_size = max(self.padded_size, padded_size)
@@ -59,14 +59,14 @@ class SharedStates:
         self._short_holds = ShortHolds()
 
     async def read(self, backend: Backend, identity: str) -> SharedState:
-        """With the updates that turns have committed."""
+        """The shared state, including the updates that turns have committed but not applied."""
         if not (shared := await _read(backend, identity)).turns:
             return shared
         committed = [
             await held_snapshot.read(backend, session, partial(_updates_in, session, identity))
             for session in shared.turns
         ]
-        # Again, because a session drops its update once that has been applied.
+        # Read again, because a session drops an update once it has been applied.
         shared = await _read(backend, identity)
         for updates in committed:
             for update in updates:
@@ -89,7 +89,7 @@ class SharedStates:
         """The updates for the turn to save in its session. Raises if a state would be too large."""
 
         def plan(state: StateValues, held: HeldSnapshot) -> Update:
-            shared = _settle_turns(held)
+            shared = _apply_committed(held)
             shared.id = shared.id or uuid4().hex
             # A superseded turn must not replace the entry of its successor.
             shared.turns[session] = max(fencing_token, shared.turns.get(session, 0))
@@ -103,21 +103,21 @@ class SharedStates:
                 updates.append(await held.change(partial(plan, state)))
         return updates
 
-    async def settle_turns(self, backend: Backend, identity: str) -> None:
+    async def apply_committed(self, backend: Backend, identity: str) -> None:
         async with self._hold(backend, identity) as held:
-            await held.run(_settle_turns)
+            await held.run(_apply_committed)
 
-    async def settle(self, backend: Backend, updates: Iterable[Update]) -> list[Update]:
-        """Applies an earlier write's missing updates, and returns those that no longer fit."""
-        without_room = []
+    async def apply_pending(self, backend: Backend, updates: Iterable[Update]) -> list[Update]:
+        """Applies an earlier write's pending updates, and returns any that no longer fit."""
+        too_large = []
         for update in updates:
             if (await _read(backend, update.identity)).apply(update):
                 try:
                     async with self._hold(backend, update.identity) as held:
                         await held.run(partial(_apply, update))
                 except TooLarge:
-                    without_room.append(update)
-        return without_room
+                    too_large.append(update)
+        return too_large
 
     def _hold(self, backend: Backend, identity: str) -> AbstractAsyncContextManager[HeldSnapshot]:
         return self._short_holds.hold(backend, HoldOptions.checked(identity, None, TTL, WAIT))
@@ -129,7 +129,7 @@ async def _read(backend: Backend, identity: str) -> SharedState:
 
 
 def _plan(shared: SharedState, state: StateValues, held: HeldSnapshot) -> tuple[Update, int]:
-    """Also gives the size that a client still has to prove, or 0."""
+    """The update, and the size that a client must pad its session to, or 0."""
     limit, after = held.lease.backend.max_snapshot_bytes, shared.copy()
     after.apply(update := Update(held.lease.identity, state, shared.id, shared.version))
     validation.snapshot_size(size := len(after.encode()), limit)
@@ -141,12 +141,12 @@ def _apply(update: Update, held: HeldSnapshot) -> None:
         held.save(shared.encode())
 
 
-def _settle_turns(held: HeldSnapshot) -> SharedState:
+def _apply_committed(held: HeldSnapshot) -> SharedState:
     """Stores the updates that the listed turns have committed, and unlists the ended turns."""
     calls, identity = Calls(held.lease.backend), held.lease.identity
     shared = SharedState.decode(held.load(), identity)
     for session, fencing_token in list(shared.turns.items()):
-        # The lease first, so that a turn cannot commit unseen between the two reads.
+        # Read the lease first, so that a turn cannot commit unseen between the two reads.
         lease = next(calls.list_leases(prefix=session), None)
         unlisted = shared.copy()
         if not lease or (lease.identity, lease.fence) != (session, fencing_token):
@@ -154,7 +154,7 @@ def _settle_turns(held: HeldSnapshot) -> SharedState:
         updated, snapshot = unlisted.copy(), calls.load_current(session)
         updates = _updates_in(session, identity, snapshot.data if snapshot else None)
         if any([updated.apply(each) for each in updates]):  # noqa: C419
-            # If they no longer fit, the session keeps them for its next writer.
+            # If the updates no longer fit, the session keeps them for its next writer.
             with suppress(TooLarge):
                 held.save(updated.encode())
                 shared = updated
@@ -168,6 +168,6 @@ def _updates_in(session: str, identity: str, data: bytes | None) -> list[Update]
     try:
         stored = StoredSession.decode(data, session)
     except Corruption:
-        # Whoever reads that session is told. The other sessions go on.
+        # Only a reader of the damaged session gets the error. The other sessions keep working.
         return []
     return [each for each in stored.updates if each.identity == identity] if stored else []

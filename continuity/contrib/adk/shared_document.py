@@ -15,7 +15,7 @@ FORMAT = Format(
 
 StateValues = dict[str, Any]
 Deltas = dict[str, StateValues]
-"""By the identity of the shared state."""
+"""The keys to set, by the identity of the shared state."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Update:
 @dataclass
 class SharedState:
     id: str = ""
-    """New after a deletion, so that no earlier update brings a deleted value back."""
+    """Changes after a deletion, so that no earlier update brings a deleted value back."""
     state: StateValues = field(default_factory=dict)
     versions: dict[str, int] = field(default_factory=dict)
     turns: dict[str, int] = field(default_factory=dict)
@@ -51,7 +51,7 @@ class SharedState:
         return max(self.versions.values(), default=0)
 
     def apply(self, update: Update) -> bool:
-        """Whether that changed anything."""
+        """Returns whether the update changed anything."""
         if update.seen_id != self.id:
             return False
         due = [key for key in update.state if self.versions.get(key, 0) <= update.seen_version]

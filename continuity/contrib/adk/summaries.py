@@ -1,4 +1,4 @@
-"""A compaction's summary is a reply of a model too, and the replies after it depend on it."""
+"""Records a compaction's summary as a model's reply, because later replies depend on it."""
 
 from typing import Any
 
@@ -31,7 +31,7 @@ class RecordingSummarizer(BaseEventsSummarizer):
         try:
             summary = await self._summarize(events)
         except Exception:
-            # ADK goes on without a summary, so a retry has to as well.
+            # ADK continues without a summary, so a retry must too.
             await record_reply(step, None)
             raise
         await record_reply(step, summary and _dumped(summary, events))
@@ -47,7 +47,7 @@ class RecordingSummarizer(BaseEventsSummarizer):
 
 
 def _dumped(summary: Event, events: list[Event]) -> dict[str, Any]:
-    """With the numbers of events that it leaves out at each end, because their times change."""
+    """The summary, with how many events it omits at each end: a retry's events have other times."""
     dumped = {"event": conversation.as_plain_json(summary), "before": 0, "after": 0}
     if compaction := summary.actions.compaction:
         dumped["before"] = sum(each.timestamp < compaction.start_timestamp for each in events)

@@ -1,4 +1,4 @@
-"""The session that a turn is on. Its changes are the turn's save, and commit with the turn."""
+"""The draft of a turn's session. The draft is the turn's save, and commits with the turn."""
 
 import threading
 from collections.abc import Callable
@@ -14,13 +14,13 @@ from continuity.inbox import Turn
 from continuity.protocol.backend import Backend
 
 Edit = Callable[[StoredSession | None], tuple[StoredSession | None, Deltas]]
-"""Gives the session as it is to be, or None to delete it. It may be called more than once."""
+"""Returns the changed session, or None to delete it. An edit may be called more than once."""
 
 _of_turns: WeakKeyDictionary[Turn, "TurnDraft"] = WeakKeyDictionary()
 
 
 class TurnDraft:
-    """What one attempt has done to its session. It has no reference to the Turn, its weak key."""
+    """What one attempt has done to its session. It must not refer to the Turn, its weak key."""
 
     def __init__(self, backend: Backend, shared: SharedStates) -> None:
         self.backend = backend
@@ -28,7 +28,7 @@ class TurnDraft:
         self.saves = 0
         self.has_run = False
         self.has_deleted = False
-        """Whether it has deleted the session, whose history must then go with the commit."""
+        """Whether the turn has deleted the session. The commit then deletes the history."""
         self._shared = shared
         self._lock = threading.Lock()
 
@@ -37,13 +37,13 @@ class TurnDraft:
             saves, before = self.saves, await load(turn)
             kept = before.updates if before else []
             if not saves:
-                # These are an earlier write's. The turn's own have to wait for its commit.
-                kept = await self._shared.settle(self.backend, kept)
+                # These updates are from an earlier write. The turn's own must wait for its commit.
+                kept = await self._shared.apply_pending(self.backend, kept)
             stored, deltas = edit(before and before.unless_deleted())
             if stored is None and not (saves or deltas):
                 return None
             planned = await self._plan(turn, deltas)
-            # The newer updates first: once one has set a key, the older ones leave it alone.
+            # Newer updates come first: once an update has set a key, older updates skip that key.
             data = replace(stored or StoredSession.deleted(), updates=planned + kept).encode()
             with self._lock:
                 if saves == self.saves:
@@ -56,7 +56,7 @@ class TurnDraft:
 
     async def _plan(self, turn: Turn, deltas: Deltas) -> list[Update]:
         for identity in deltas.keys() - self.deltas.keys():
-            after_attempt(turn, partial(self._shared.settle_turns, self.backend, identity))
+            after_attempt(turn, partial(self._shared.apply_committed, self.backend, identity))
         return await self._shared.plan_for_turn(
             self.backend, deltas, turn.identity, turn.fencing_token
         )

@@ -1,4 +1,4 @@
-"""Running an agent for an inbox's message. Its events commit with the turn."""
+"""Runs an agent for an inbox's message. The run's events commit with the turn."""
 
 from contextlib import aclosing
 from typing import Any
@@ -55,7 +55,7 @@ async def run_turn(
             own.has_run = True
             return events
         if span[1] == len(stored.events):
-            # Go on from before the model's error, with the message that is stored already.
+            # Resume from before the model's error, with the message that is already stored.
             stored.events = [each for each in stored.events if each["id"] != events[-1].id]
             options["invocation_id"] = events[-1].invocation_id
     elif new_message is not None:
@@ -83,7 +83,7 @@ async def run_turn(
             draft.is_closed = True
         await sessions.change(identity, keep)
     except BaseException:
-        # If the handler goes on, the tools' sends go with the run, and their steps can replay.
+        # The handler may catch this. So drop the tools' sends, and let their steps be replayed.
         recorder.journal.undo()
         raise
     own.has_run = True
@@ -105,8 +105,8 @@ async def _run(turn: Turn, recorder: Recorder, **options: Any) -> list[Event]:
 async def _stored_run(
     turn: Turn, sessions: Sessions, stored: StoredSession, span: list[int]
 ) -> list[Event]:
-    await sessions.shared.settle(sessions.backend, stored.updates)
-    # There is no list of the steps that the run's tools made, and those are not abandoned.
+    await sessions.shared.apply_pending(sessions.backend, stored.updates)
+    # That release kept no list of the tools' steps, so they would look abandoned.
     ignore_abandoned_steps(turn)
     return [as_event(each) for each in stored.events[slice(*span)] if each["author"] != "user"]
 

@@ -1,6 +1,6 @@
-"""Which revision of a thread a write builds on. Only writes without a hold are checked against it.
+"""Which revision of a thread a write is based on. Only writes without a hold are checked.
 
-A run or an update that names its checkpoint is a fork, and builds on no revision.
+A run or an update that names its checkpoint is a fork, and has no base revision.
 """
 
 from contextvars import ContextVar
@@ -21,7 +21,7 @@ SETTING = "__continuity_base_revision"
 
 @dataclass
 class Read:
-    """What one get_tuple() found to be a thread's newest checkpoint."""
+    """The thread's newest checkpoint, as one get_tuple() found it."""
 
     identity: str
     checkpoint_id: str | None = None
@@ -32,7 +32,7 @@ class Read:
             self.checkpoint_id = loaded.id if loaded else None
             self.base = BaseRevision(uuid4().hex, loaded.revision if loaded else None)
         if internals.begins_a_run(config):
-            # This is the run's own copy of the config, which its writes and subgraphs will carry.
+            # This is the run's own copy of the config, which its writes and subgraphs will get.
             base = self.base and [self.identity, self.base.writer, self.base.revision]
             config["configurable"][SETTING] = base
 
@@ -46,7 +46,7 @@ def begin_read(identity: str) -> Read:
 
 
 def of_run(config: "RunnableConfig", identity: str) -> BaseRevision | None:
-    # A config from a debug stream keeps our setting after its run, but not LangGraph's own.
+    # After its run, a config from a debug stream still has our setting, but not LangGraph's.
     carried = setting(config, SETTING) if internals.is_in_a_run(config) else None
     return BaseRevision(*carried[1:]) if carried and carried[0] == identity else None
 

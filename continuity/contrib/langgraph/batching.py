@@ -1,7 +1,7 @@
-"""Under a hold, a task's writes wait a moment for the step's checkpoint, and commit with it.
+"""Under a hold, a task's writes wait briefly for the step's checkpoint, and commit with it.
 
-That spares each step a transaction, and over HTTP a request. put_writes() still returns only after
-the commit. Storing such a write twice changes nothing, so its two possible writers need no lock.
+That saves each step a transaction, and over HTTP a request. put_writes() still returns only after
+the commit. Storing a task's writes is idempotent, so their two possible writers need no lock.
 """
 
 from collections.abc import Callable
@@ -14,9 +14,9 @@ from continuity.errors import TooLarge, Unavailable
 from continuity.holding.lease import HeldLease
 
 # In seconds.
-LONGEST_WAIT = 0.02
-# In bytes. More is worth a transaction of its own.
-LARGEST_TO_WAIT = 64 * 1024
+MAX_WAIT = 0.02
+# In bytes. Larger writes are worth a transaction of their own.
+MAX_BATCHED_BYTES = 64 * 1024
 
 PutWithTasks = Callable[[list[Task]], bool]
 """Stores one checkpoint, with these tasks."""
@@ -26,12 +26,12 @@ PutWithTasks = Callable[[list[Task]], bool]
 class WaitingTask:
     task: Task
     caller_has_left: Latch
-    """Once this rings, the task must not be stored: a later run may have loaded without it."""
+    """Once this is set, the task must not be stored: a later run may have loaded without it."""
     stored: Latch = field(default_factory=Latch)
 
 
 class Batch:
-    """One hold's waiting tasks. Only calls in the thread's lane use it, and so one at a time."""
+    """One hold's waiting tasks. Only the thread's write queue uses them, one call at a time."""
 
     def __init__(self, *, is_open: bool) -> None:
         self._waiting: list[WaitingTask] = []
@@ -40,9 +40,9 @@ class Batch:
         self._unanswered: PutWithTasks | None = None
 
     def admit(self, task: Task, caller_has_left: Latch) -> WaitingTask | None:
-        """None if the task should be stored at once."""
+        """Adds the task to the batch, or returns None if it should be stored at once."""
         is_overtaken = task.checkpoint_id <= self._last_parent
-        is_large = sum(len(each.value[1]) for each in task.writes) > LARGEST_TO_WAIT
+        is_large = sum(len(each.value[1]) for each in task.writes) > MAX_BATCHED_BYTES
         # An error or an interrupt replaces an earlier write, and no checkpoint follows it.
         if not self._is_open or is_overtaken or is_large or task.has_special_write:
             return None
@@ -51,7 +51,8 @@ class Batch:
 
     def put(self, new: NewCheckpoint, send: PutWithTasks) -> bool:
         if self._unanswered:
-            # Repeat the unanswered put, or it could arrive after this one and become the newest.
+            # Retry the unanswered put first, or it could arrive late and become the newest
+            # checkpoint.
             self._send(self._unanswered, [])
         self._last_parent = new.parent or ""
         waiting = [each for each in self._waiting if not each.caller_has_left.is_set]
@@ -67,7 +68,7 @@ class Batch:
         return is_stored
 
     def close(self) -> None:
-        """Ends batching once a wait has timed out: each waiting task blocks a thread of the run."""
+        """Ends batching after a timeout, because each waiting task blocks a thread of the run."""
         self._is_open = False
         self._waiting = []
 

@@ -73,7 +73,7 @@ class SaverCalls:
         wanted: Mapping[str, Any] | None,
         before: "RunnableConfig | None",
     ) -> Iterator[CheckpointTuple]:
-        """Keeps no cursor and no connection, so each step may be taken in another thread."""
+        """Keeps no cursor and no connection, so each item may be fetched in another thread."""
 
         def is_wanted(metadata: Mapping[str, Any]) -> bool:
             return all(metadata.get(name) == value for name, value in (wanted or {}).items())
@@ -150,7 +150,7 @@ class SaverCalls:
     def send(
         self, new: NewCheckpoint, checkpoint: Checkpoint, put: Callable[[NewCheckpoint], T]
     ) -> T:
-        """Puts it again with all its values, if the parent lacks one that was left out."""
+        """Puts the checkpoint, and again with all values if its parent lacks an omitted value."""
         if (stored := put(new)) is False:
             return put(translate.with_all_values(self.serde, new, checkpoint))
         return stored
@@ -163,7 +163,7 @@ class SaverCalls:
         path: str,
         caller_has_left: Latch,
     ) -> WaitingTask | None:
-        """Returns None if the writes are stored, or else a task that waits for its checkpoint."""
+        """Returns None if the writes are stored, or else the task that waits for its checkpoint."""
         identity = self.identity_in(config)
         writes, note = hooks.in_config(config, identity).put_writes(task_id, writes)
         task = Task(
@@ -190,7 +190,7 @@ class SaverCalls:
 
     def to_prune(self, thread_ids: Sequence[object], strategy: str) -> list[str]:
         operations.checked_strategy(strategy)
-        return [self.identity(each) for each in several(thread_ids, "thread_ids")]
+        return [self.identity(each) for each in checked_list(thread_ids, "thread_ids")]
 
     def prune(self, identity: str, strategy: str) -> None:
         self.write(operations.Prune(identity, None, strategy))
@@ -202,7 +202,7 @@ class SaverCalls:
         self.write(operations.DeleteRuns(identity, None, list(map(str, run_ids))))
 
     def write(self, asked: ThreadWrite[Result], config: "RunnableConfig | None" = None) -> Result:
-        """With the token of the caller's hold, or with none if the caller has no hold."""
+        """Writes with the token of the caller's hold, or with no token if there is no hold."""
         if lease := holds.for_write(self.backend, asked.identity, config):
             held = replace(asked, fencing_token=lease.fencing_token)
             return lease.write(partial(self.backend.run, held))
@@ -227,7 +227,7 @@ class SaverCalls:
         return translate.as_tuple(self.serde, thread, loaded) if loaded else None
 
 
-def several(ids: Iterable[T], field: str) -> list[T]:
+def checked_list(ids: Iterable[T], field: str) -> list[T]:
     if isinstance(ids, str):
         raise validation.invalid(field, "must be a list, not one string")
     return list(ids)

@@ -1,4 +1,4 @@
-"""copy_from(): brings the threads of another saver here, one checkpoint in each transaction."""
+"""copy_from(): copies another saver's threads, with one transaction for each checkpoint."""
 
 import sys
 from collections import defaultdict
@@ -12,7 +12,7 @@ from langgraph.checkpoint.base import WRITES_IDX_MAP, CheckpointTuple
 
 from continuity.contrib.langgraph import operations
 from continuity.contrib.langgraph import translation as translate
-from continuity.contrib.langgraph.calls import SaverCalls, several
+from continuity.contrib.langgraph.calls import SaverCalls, checked_list
 from continuity.contrib.langgraph.operations import SUBGRAPH_CALL, CheckpointName, Task
 from continuity.contrib.langgraph.pooled_calls import PooledCall
 from continuity.contrib.langgraph.sources import SourceSaver
@@ -30,7 +30,7 @@ OnProgress = Callable[[int, int, object, str], object]
 
 @dataclass(frozen=True)
 class SaverCopy:
-    """One call of copy_from(). The three callables are methods of the saver that receives."""
+    """One call of copy_from(). The three callables are methods of the target saver."""
 
     source: SourceSaver
     even_if_deleted: bool
@@ -42,7 +42,7 @@ class SaverCopy:
         self, thread_ids: Iterable[object] | None, progress: OnProgress | bool
     ) -> dict[object, str]:
         given = self.source.thread_ids() if thread_ids is None else thread_ids
-        wanted, outcomes = dict.fromkeys(several(given, "thread_ids")), {}
+        wanted, outcomes = dict.fromkeys(checked_list(given, "thread_ids")), {}
         for done, thread_id in enumerate(wanted, 1):
             outcomes[thread_id] = outcome = self._copy_thread(thread_id)
             if progress:
@@ -124,7 +124,7 @@ class ThreadCopy:
 
     def _tasks(self, found: CheckpointTuple, name: CheckpointName) -> list[Task]:
         by_task: defaultdict[str, list[tuple[str, Any]]] = defaultdict(list)
-        # The special writes go last, so that the others are numbered from 0 whichever there are.
+        # The special writes go last, so that the ordinary writes are always numbered from 0.
         for task_id, channel, value in sorted(
             found.pending_writes or (), key=lambda write: write[1] in WRITES_IDX_MAP
         ):
@@ -157,9 +157,9 @@ class ThreadCopy:
 
 
 def _after(names: list[CheckpointName], heads: dict[str, str]) -> list[CheckpointName]:
-    """The checkpoints after their namespace's newest one here, or all if it has none here.
+    """The checkpoints after the target's newest in their namespace, or all in a new namespace.
 
-    A subgraph's call that is missing here, though the root graph has gone past it, was pruned.
+    If the target lacks a subgraph's call that its root graph has passed, that call was pruned.
     """
     not_reached, newer = dict(heads), []
     for namespace, checkpoint_id in names:

@@ -1,4 +1,4 @@
-"""Which hold a write belongs to: the one that its config carries, or that of its context.
+"""Finds the hold that a write belongs to: in the write's config, or else in its context.
 
 LangGraph passes context variables on to its threads and tasks.
 """
@@ -32,7 +32,7 @@ T = TypeVar("T")
 SETTING = "__continuity_hold"
 
 HoldKey = tuple[object, str]
-"""A backend's threads, which stand for its database or client, and an identity."""
+"""A backend's threads, which identify its database or client, and an identity."""
 HeldLeases = Mapping[HoldKey, HeldLease]
 
 # Not kept on the saver, because LangGraph copies savers.
@@ -46,7 +46,7 @@ _by_name: WeakValueDictionary[str, HeldLease] = WeakValueDictionary()
 
 @dataclass(frozen=True)
 class HeldThread:
-    """What the block gets. It has no load, save or reset: the graph keeps the thread's state."""
+    """What a hold yields. It has no load, save or reset, because the graph keeps the state."""
 
     fencing_token: int
     lost: threading.Event
@@ -71,7 +71,7 @@ class ThreadHold(AdapterHold[HeldThread]):
 
 
 def current() -> HeldLeases:
-    """The caller's holds, including those of the turns that it runs inside."""
+    """The caller's holds, including the holds of the turns that it runs inside."""
     return {**{_key_of(lease): lease for lease in lent_leases()}, **_held.get()}
 
 
@@ -97,7 +97,7 @@ def for_write(backend: Backend, identity: str, config: "RunnableConfig | None") 
 
 
 def backend_for(identity: str | None, routed: Backend) -> Backend:
-    """Where the router chose a hold's database, that choice lasts for the whole block."""
+    """If a router chose a hold's database, that choice lasts for the whole block."""
     held = _held.get()
     if (routed.threads, identity) in held:
         return routed

@@ -1,4 +1,4 @@
-"""How run_turn() takes part in the saver's calls for its run, whose config carries the hooks."""
+"""Hooks with which run_turn() intercepts the saver's calls. The run's config carries them."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -30,11 +30,11 @@ class ToPut:
     metadata: CheckpointMetadata
     new_versions: ChannelVersions
     notes: Sequence[Task] = ()
-    """Writes of our own, which commit together with it."""
+    """Our own writes, which commit together with the checkpoint."""
 
 
 class Hooks:
-    """These change nothing."""
+    """The default hooks, which change nothing."""
 
     identity: str | None = None
 
@@ -50,7 +50,7 @@ class Hooks:
 
 
 def in_config(config: "RunnableConfig", identity: str) -> Hooks:
-    """A node may pass its config on to a graph on another thread."""
+    """The hooks for this identity only: a node may pass its config to a graph on another thread."""
     hooks = setting(config, SETTING)
     return hooks if isinstance(hooks, Hooks) and hooks.identity == identity else Hooks()
 

@@ -22,7 +22,7 @@ class ThreadRow(models.Model):
 
 
 class Checkpoint(ThreadRow):
-    """Its id is drawn while the fence is locked, so it is the order of a thread's checkpoints."""
+    """The row's id is assigned under the fence's lock, so it orders a thread's checkpoints."""
 
     checkpoint_id = ExactTextField()
     namespace = ExactTextField(max_length=DIGEST_LENGTH)

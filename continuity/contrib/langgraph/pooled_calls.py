@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 
 from continuity.concurrency import awaiting
 from continuity.concurrency.latch import Latch
-from continuity.contrib.langgraph.batching import LONGEST_WAIT, WaitingTask
+from continuity.contrib.langgraph.batching import MAX_WAIT, WaitingTask
 from continuity.protocol.backend import Backend
 
 T = TypeVar("T")
@@ -41,7 +41,7 @@ class PooledCall(Generic[T]):
 
 @dataclass(frozen=True)
 class PutWritesCall:
-    """A put_writes(). It waits for a checkpoint here, where it keeps none of our threads busy."""
+    """A put_writes(). The caller waits for the checkpoint, so that no pooled thread is blocked."""
 
     begin: Callable[[Latch], PooledCall[WaitingTask | None]]
     stop_waiting: Callable[[WaitingTask], PooledCall[None]]
@@ -49,7 +49,7 @@ class PutWritesCall:
     def run(self) -> None:
         has_left = Latch()
         try:
-            if (waiting := self.begin(has_left).run()) and not waiting.stored.wait(LONGEST_WAIT):
+            if (waiting := self.begin(has_left).run()) and not waiting.stored.wait(MAX_WAIT):
                 self.stop_waiting(waiting).run()
         finally:
             has_left.set()
@@ -58,7 +58,7 @@ class PutWritesCall:
         has_left = Latch()
         try:
             if waiting := await self.begin(has_left).arun():
-                await awaiting.wait_for_latch(waiting.stored, LONGEST_WAIT)
+                await awaiting.wait_for_latch(waiting.stored, MAX_WAIT)
                 if not waiting.stored.is_set:
                     await self.stop_waiting(waiting).arun()
         finally:

@@ -1,7 +1,7 @@
 """Keeps a graph's run on its caller's database, whatever a router says in LangGraph's threads.
 
 A run begins with a read in the caller's thread. Its writes and subgraphs run in other threads,
-which get the caller's context variables, but not the thread-locals that a router may go by.
+which get the caller's context variables, but not the thread-locals that a router may depend on.
 """
 
 import threading
@@ -12,7 +12,7 @@ from continuity.contrib.langgraph import holds
 from continuity.contrib.langgraph.internals import is_inside_a_task
 from continuity.protocol.backend import Backend
 
-# One caller can step through several streams in turn.
+# One caller can alternate between several streams.
 RUNS_REMEMBERED = 64
 
 
@@ -27,7 +27,7 @@ class RouterChoice(NamedTuple):
 RouterChoices = tuple[RouterChoice, ...]
 
 _choices: ContextVar[RouterChoices] = ContextVar("continuity_langgraph_routes", default=())
-"""One for each run that began in this context, newest first."""
+"""One choice for each run that began in this context, newest first."""
 
 
 def for_first_read(backend: Backend, identity: str) -> Backend:

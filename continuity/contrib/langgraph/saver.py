@@ -36,7 +36,7 @@ from continuity.contrib.langgraph import (
     internals,
     routing,
 )
-from continuity.contrib.langgraph.calls import SaverCalls, several
+from continuity.contrib.langgraph.calls import SaverCalls, checked_list
 from continuity.contrib.langgraph.hooks import Writes
 from continuity.contrib.langgraph.pooled_calls import PooledCall, PutWritesCall, T
 from continuity.contrib.langgraph.sources import source_for
@@ -52,7 +52,7 @@ if TYPE_CHECKING:
 
 
 class ContinuitySaver(BaseCheckpointSaver[int]):
-    """A checkpointer on a store or a client. Graphs, threads and tasks may share one."""
+    """A checkpointer on a store or a client. Graphs, threads and tasks may share a saver."""
 
     def __init__(
         self,
@@ -91,7 +91,7 @@ class ContinuitySaver(BaseCheckpointSaver[int]):
         progress: Callable[[int, int, object, str], object] | bool = True,
         even_if_deleted: bool = False,
     ) -> dict[object, str]:
-        """Copies the threads that have not moved on here. Returns what became of each."""
+        """Copies the threads that have no newer writes here. Returns each thread's outcome."""
         source = source_for(other_saver)
         copy = copy_from.SaverCopy(
             source, even_if_deleted, self.identity, self._calls_for, self.hold
@@ -170,9 +170,9 @@ class ContinuitySaver(BaseCheckpointSaver[int]):
             calls.backend, lambda: prepare()(), calls.identity_in(config)
         ).arun()
 
-    # LangGraph looks these up when a run begins, and calls them for parallel tasks from callbacks
-    # that have lost the run's context. So it is the look-up that notes the caller's holds and
-    # database.
+    # LangGraph looks these two methods up when a run begins. For parallel tasks, it calls them from
+    # callbacks that have lost the run's context. So they are properties, and the look-up captures
+    # the caller's holds and database.
 
     @property
     def put_writes(self) -> Callable[..., None]:
@@ -201,12 +201,12 @@ class ContinuitySaver(BaseCheckpointSaver[int]):
         await self.aprune([thread_id], strategy="delete")
 
     def delete_for_runs(self, run_ids: Sequence[str]) -> None:
-        calls, runs = self._calls_for(None), several(run_ids, "run_ids")
+        calls, runs = self._calls_for(None), checked_list(run_ids, "run_ids")
         for identity in PooledCall(calls.backend, partial(calls.threads_of_runs, runs)).run():
             PooledCall(calls.backend, partial(calls.delete_runs, identity, runs), identity).run()
 
     async def adelete_for_runs(self, run_ids: Sequence[str]) -> None:
-        calls, runs = self._calls_for(None), several(run_ids, "run_ids")
+        calls, runs = self._calls_for(None), checked_list(run_ids, "run_ids")
         for identity in await PooledCall(
             calls.backend, partial(calls.threads_of_runs, runs)
         ).arun():

@@ -33,7 +33,7 @@ class SourceSaver:
         return self._saver.get_tuple(translate.address({"thread_id": thread_id}, *name))
 
     def task_paths(self, thread_id: object, found: CheckpointTuple) -> dict[str, str]:
-        """A saver does not return its task paths. These made-up ones sort in the same order."""
+        """A saver does not return its task paths, so make up paths that sort in the same order."""
         tasks = dict.fromkeys(task_id for task_id, _, _ in found.pending_writes or ())
         return {task_id: f"{place:09}" for place, task_id in enumerate(tasks)}
 
@@ -43,7 +43,7 @@ class SourceSaver:
 
 
 class PostgresSourceSaver(SourceSaver):
-    """PostgresSaver.list() would fetch all values of all checkpoints before it gave the first."""
+    """Uses SQL, because PostgresSaver.list() fetches every value before it yields anything."""
 
     def thread_ids(self) -> list[object]:
         sql = "SELECT DISTINCT thread_id FROM checkpoints"
@@ -68,7 +68,7 @@ class PostgresSourceSaver(SourceSaver):
 def source_for(saver: BaseCheckpointSaver[Any]) -> SourceSaver:
     if not isinstance(saver, BaseCheckpointSaver):
         raise validation.invalid("other_saver", "must be a LangGraph checkpointer")
-    # Not a subclass, which may keep its threads in another way.
+    # Not for a subclass, which may store its threads in another way.
     postgres = sys.modules.get("langgraph.checkpoint.postgres")
     is_postgres = postgres and type(saver) is postgres.PostgresSaver
     return PostgresSourceSaver(saver) if is_postgres else SourceSaver(saver)

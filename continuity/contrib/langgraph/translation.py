@@ -1,4 +1,4 @@
-"""Between LangGraph's objects and what is stored of them."""
+"""Converts LangGraph's objects to their stored form, and back."""
 
 from collections import ChainMap
 from collections.abc import Collection, Mapping, Sequence
@@ -127,7 +127,7 @@ def _as_writes(
 
 
 def _merged_metadata(config: "RunnableConfig", metadata: CheckpointMetadata) -> dict[str, Any]:
-    """As LangGraph merges it, but with the NULs that it drops for the sake of JSON columns."""
+    """Merges as LangGraph does, but keeps the NULs that it drops for the sake of JSON columns."""
     given = ChainMap(dict(metadata), config.get("metadata") or {}, config["configurable"])
     return {
         name: given[name] if isinstance(given[name], str) else value

@@ -1,4 +1,4 @@
-"""Running a graph for an inbox's message, from wherever an earlier attempt stopped."""
+"""Runs a graph for an inbox's message, resuming wherever an earlier attempt stopped."""
 
 import asyncio
 from collections.abc import Iterator
@@ -122,7 +122,7 @@ def _prepared(
         raise validation.invalid("graph", "must be compiled with a ContinuitySaver")
     if not lent(saver._backend, identity):
         raise validation.invalid("graph", "must have a saver on the inbox's database or client")
-    # To LangGraph, going on after a crash is the same as passing a breakpoint.
+    # LangGraph cannot tell resuming after a crash from passing a breakpoint.
     if _has_breakpoints(graph, options):
         raise validation.invalid("graph", "must pause with interrupt(), not at breakpoints")
     if isinstance(given, Command) and (given.resume is None or given.update or given.goto):

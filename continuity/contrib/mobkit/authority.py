@@ -1,4 +1,4 @@
-"""Who a provider is to the store, and which tokens are its own."""
+"""A provider's holder names, and the fencing tokens that were granted to it."""
 
 from collections.abc import Iterable
 
@@ -22,7 +22,7 @@ class Authority(PerProcess):
         self._reported: dict[str, int] = {}
 
     def holder_for(self, runtime_instance: str) -> str:
-        """Replicas often share a name, and the store lets a holder take over from itself."""
+        """A unique holder name: replicas often share a name, and a holder may replace itself."""
         label = "".join(each if each.isprintable() else "?" for each in runtime_instance)
         return self._holders.setdefault(runtime_instance, unique_holder(label))
 

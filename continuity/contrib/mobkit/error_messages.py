@@ -1,4 +1,4 @@
-"""MobKit's gateway sees only an error's text, and sorts it by the words that it finds there."""
+"""MobKit's gateway sees only an error's text, and classifies the error by words in that text."""
 
 import re
 from collections.abc import Iterator
@@ -13,8 +13,8 @@ _WORD_FOR_CODE = {
     "binding_mismatch": "not_found",
     "corruption": "corruption",
 }
-# The last three make it read a failed delete as "false".
-_SORTED_BY = re.compile(
+# The last three phrases make the gateway read a failed delete as "false".
+_CLASSIFIED_BY = re.compile(
     "stale_?fencing_?token|stale_?checkpoint_?version|not_?found|corruption"
     "|unknown continuity_store operation|method not found|not implemented",
     re.IGNORECASE,
@@ -32,11 +32,11 @@ def worded_for_the_gateway() -> Iterator[None]:
 
 
 def _reworded(error: ContinuityError) -> str:
-    word = _WORD_FOR_CODE.get(error.code) or _disguised(error.code)
+    word = _WORD_FOR_CODE.get(error.code) or _broken_up(error.code)
     doubt = " The call may have taken effect." if error.outcome_unknown else ""
-    return f"{word}: {_disguised(error.detail)}{doubt}"
+    return f"{word}: {_broken_up(error.detail)}{doubt}"
 
 
-def _disguised(text: str) -> str:
-    """An agent named `anti-corruption` must not turn each of its errors into corruption."""
-    return _SORTED_BY.sub(lambda word: f"{word[0][0]}~{word[0][1:]}", text)
+def _broken_up(text: str) -> str:
+    """Breaks up those words, or every error of an agent `anti-corruption` would be corruption."""
+    return _CLASSIFIED_BY.sub(lambda word: f"{word[0][0]}~{word[0][1:]}", text)

@@ -1,4 +1,4 @@
-"""Writes and reads the notes that spell out a record's long or odd ids."""
+"""Writes and reads notes: snapshots with the original ids of a record whose ids were hashed."""
 
 from functools import partial
 
@@ -12,7 +12,7 @@ from continuity.protocol.calls import Calls
 from continuity.protocol.mobkit_ids import Note
 from continuity.types import Record
 
-# In seconds. A runtime that dies while it writes a note keeps the next one waiting for one TTL.
+# In seconds. A runtime that dies while it writes a note blocks the next writer for one TTL.
 TTL, WAIT = 5, 30
 
 

@@ -19,7 +19,7 @@ from continuity.types import Busy, Duration, GrantReference, LeaseGrant, Record
 
 
 class MobKitProvider(mobkit.ContinuityStoreProvider, mobkit.LeaseProviderProtocol):
-    """Give the same one to a builder's `continuity_store()` and `lease_provider()`."""
+    """Give the same provider to a builder's `continuity_store()` and `lease_provider()`."""
 
     def __init__(self, backend: Facade, *, ttl: Duration | None = None) -> None:
         if ttl is not None:
@@ -69,7 +69,7 @@ class MobKitProvider(mobkit.ContinuityStoreProvider, mobkit.LeaseProviderProtoco
                 self._authority.note_reported(record)
                 given = await self._notes.with_ids(validation.record(record))
                 return _record(given), record.fence, record.checkpoint_version
-            # A list hides what the caller may not read. A load raises Forbidden for it.
+            # A list hides what the caller may not read, whereas a load raises Forbidden.
             await self._calls.load_session_snapshot(wanted)
             return None
 
@@ -116,7 +116,7 @@ class MobKitProvider(mobkit.ContinuityStoreProvider, mobkit.LeaseProviderProtoco
     async def delete_session_snapshot_if_current_revision(
         self, session_id: str, expected_current_revision: str
     ) -> bool:
-        """MobKit sends no token, so this presents the one that it was granted, or none."""
+        """MobKit sends no token, so this presents the provider's granted token, if it has one."""
         with worded_for_the_gateway():
             revision = validation.revision(expected_current_revision).removeprefix("row-")
             stored = await self._calls.list_snapshots(session_id=(key := key_for(session_id)))

@@ -95,12 +95,12 @@ def with_model_defaults(
     agent: Agent[Any],
     config: RunConfig,
     model: Model,
-    stand_in: Model,
+    proxy: Model,
     **request: Any,
 ) -> ModelSettings:
-    """The Runner chose `settings` for the stand-in, so they lack the real model's defaults."""
+    """The Runner chose `settings` for our proxy, so they lack the real model's defaults."""
     choose = turn_preparation.get_model_settings
-    chosen = choose(agent, replace(config, model=stand_in), stand_in, **request)
+    chosen = choose(agent, replace(config, model=proxy), proxy, **request)
     right = choose(agent, config, model, **request)
     names = [each.name for each in fields(right)]
     changes = {n: getattr(right, n) for n in names if getattr(right, n) != getattr(chosen, n)}
@@ -112,7 +112,7 @@ def takes_prompt_cache_key(model: Model) -> bool:
 
 
 def has_own_run_config(tool: Tool) -> bool:
-    """Whether it was made by as_tool(run_config=...)."""
+    """Whether the tool was made by as_tool(run_config=...)."""
     resolve = getattr(tool, "_resolve_agent_tool_run_config", None)
     return resolve is not None and resolve(None) is not None
 

@@ -83,7 +83,7 @@ class ItemsSession(SessionABC):
     async def _pop_validated(
         self, validate: Callable[[TResponseInputItem], None] | None = None
     ) -> TResponseInputItem | None:
-        """Under the wrong key, EncryptedSession would otherwise pop every item."""
+        """Validates first, or EncryptedSession would pop every item under a wrong key."""
 
         def pop(stored: SnapshotAccess) -> TResponseInputItem | None:
             if not (items := self._items_in(stored)):
@@ -100,7 +100,7 @@ class ItemsSession(SessionABC):
             await self._change(lambda stored: _remove_all_but(stored, []))
 
     async def _replace_all(self, items: Items) -> bool:
-        """Goes through a subclass's own clear and add, and then stores their result at once."""
+        """Calls a subclass's own clear and add on a draft, and stores the result in one write."""
         before = _drafting.set((self, draft := Draft()))
         try:
             await self.clear_session()
@@ -144,7 +144,7 @@ class ItemsSession(SessionABC):
         return drafting[1] if (drafting := _drafting.get()) and drafting[0] is self else None
 
     async def _replace_with(self, draft: Draft) -> None:
-        """Compaction only shortens a conversation, so the history keeps what it replaces."""
+        """Keeps the history, because a compaction shortens a conversation and erases nothing."""
 
         def replace(stored: SnapshotAccess) -> None:
             if summarised is None or summarised == self._items_in(stored):
@@ -164,5 +164,5 @@ def _save(stored: SnapshotAccess, items: Items) -> None:
 
 
 def _remove_all_but(stored: SnapshotAccess, items: Items) -> None:
-    """The history goes too, because the removed items would still load from it."""
+    """Also deletes the history, from which the removed items could still be loaded."""
     stored.save(document.encode(items), keep_history=False)

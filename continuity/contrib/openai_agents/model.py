@@ -1,7 +1,7 @@
-"""Stands in for the model of every agent in a run, and makes each reply a step.
+"""A proxy for the model of every agent in a run, which records each reply as a step.
 
-A RunConfig is all that the SDK passes on to handoffs and to agents as tools. Its `model` replaces
-theirs, and its input filter tells which agent is about to call.
+The SDK passes only the RunConfig on to handoffs and to agents as tools. The config's `model`
+replaces each agent's model, and its input filter shows which agent is about to call.
 """
 
 import inspect
@@ -103,7 +103,7 @@ class RecordingModel(Model):
                     await close()
             if (reply := streamed.reply()) is None:
                 raise ModelBehaviorError("The model's stream ended before its reply was complete.")
-            # The Runner acts on a reply only when its stream has ended, and so after this record.
+            # The Runner acts on a reply only when its stream has ended, so this record comes first.
             await self._record(step, reply, tools)
 
     def get_retry_advice(self, request: ModelRetryAdviceRequest) -> ModelRetryAdvice | None:
@@ -137,7 +137,7 @@ class RecordingModel(Model):
     async def _step(
         self, items: ModelInput, tools: list[Tool], options: dict[str, Any]
     ) -> AsyncIterator[OpenStep]:
-        """One try at the current call. The SDK's retry settings can make several."""
+        """One try at the current model call. The SDK's retry settings can cause several."""
         call = _call()
         call.is_running, call.error = True, None
         try:
@@ -163,7 +163,7 @@ class RecordingModel(Model):
             "agent": _call().agent.name,
             "scope": self._scope,
             "items": replies.conversation(items),
-            # With one of these, the server has the rest of the conversation.
+            # With either id, the server has the rest of the conversation.
             "after": options.get("conversation_id") or options.get("previous_response_id"),
         }
         return await begin_model_call(self._progress.turn, conversation)
@@ -185,7 +185,8 @@ class RecordingModel(Model):
             self._config.tool_not_found_behavior == "raise_error"
             and any(each["type"] == "function_call" and each["name"] not in known for each in calls)
         )
-        # Otherwise it is kept even if it is rejected now: its tools may have made steps earlier.
+        # A reply that runs tools is kept even if it is rejected now, because those tools may have
+        # made steps in an earlier attempt.
         if runs_no_tool:
             self._progress.add_reply(_call(), step, calls_tools=bool(calls))
         self._keep_equal_calls_in_order(reply, tools)

@@ -1,4 +1,4 @@
-"""What a run, with the runs of its tools, has done in this attempt.
+"""What a run and the runs inside its tools have done in this attempt.
 
 The SDK gives the model a tool's exception as text. After a step that raised, nobody knows whether
 its effect happened, so the model would report a guess, or try again under another key. The run
@@ -34,7 +34,7 @@ current_call: ContextVar[ModelCall | None] = ContextVar("continuity_model_call",
 
 
 def depth_of_caller() -> int:
-    """Each tool runs in a task of its own, so a call made in another task is an outer run's."""
+    """Each tool runs in its own task, so a call from another task belongs to an outer run."""
     if (call := current_call.get()) is None:
         return 0
     return call.depth if call.task is asyncio.current_task() else call.depth + 1
@@ -50,7 +50,7 @@ class RunProgress:
         self._answer: OpenStep | None = None
         """The outermost run's latest reply, if it calls no tool."""
         self._unused: list[OpenStep] = []
-        """The other replies since that run's latest call, if no step can have acted on them."""
+        """The other replies since the outermost run's latest call. Emptied when a step begins."""
         self._lock = threading.Lock()
 
     def begin_call(self, agent: Agent[Any], model: Model) -> None:
@@ -67,7 +67,7 @@ class RunProgress:
             self._unused.append(step)
 
     def watch(self, step: OpenStep) -> None:
-        """Also called in the threads of sync tools."""
+        """Notes a tool's step. Sync tools call this from their own threads."""
         if (call := current_call.get()) and call.is_running:
             return
         with self._lock:
@@ -77,7 +77,7 @@ class RunProgress:
             self._tool_steps.append((call.depth if call else 0, step))
 
     def check(self, depth: int) -> None:
-        """Raises what a run at that depth must not go on after. Its tools have all returned."""
+        """Raises any error that must end a run at this depth. The run's tools have returned."""
         latest = {step.identity: (at, step) for at, step in self._tool_steps.copy()}
         errors = [step.error for at, step in latest.values() if at >= depth]
         errors += [call.error for call in self._calls if call.depth > depth]
@@ -85,7 +85,7 @@ class RunProgress:
             raise self.fail(error)
 
     def fail(self, error: BaseException) -> Exception:
-        """Returns the first failure."""
+        """Notes a failure, and returns the run's first failure."""
         if not isinstance(error, Exception):
             error = RuntimeError("A tool was cut short during a step or a call of a model.")
         with self._lock:
@@ -93,7 +93,7 @@ class RunProgress:
             return self._failure
 
     async def end(self, error: BaseException, *, is_rejection: bool) -> None:
-        """A reply that a step has acted on stays, or the model could decide otherwise about it."""
+        """Forgets rejected replies, unless a step acted on them: a new reply could differ."""
         is_own = self._failure is not None
         self.fail(error)
         if is_rejection and not is_own:

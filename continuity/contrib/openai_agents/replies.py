@@ -1,6 +1,6 @@
-"""A model's call as a step: the JSON of its conversation and of its reply.
+"""Converts a model call's conversation and reply to the JSON of a step, and back.
 
-A reply has one form, whether it was streamed or not.
+A reply is stored in one form, whether it was streamed or not.
 """
 
 import json
@@ -23,7 +23,7 @@ DECISIONS = "end_turn", "checkpoint_reason"
 
 
 def conversation(items: str | list[TResponseInputItem]) -> Any:
-    """Without generated ids. Calls are numbered, so that each output still names its call."""
+    """The items without generated ids. Calls get numbers, so that each output names its call."""
     if isinstance(items, str):
         return items
     numbers: dict[str, int] = {}

@@ -1,4 +1,4 @@
-"""Decides where a call belongs: to a turn, to an `async with` block's hold, or to a short one."""
+"""ContinuitySession: routes each call to a turn, to a block's hold, or to a short hold."""
 
 import threading
 from collections.abc import Awaitable, Callable
@@ -32,7 +32,7 @@ T = TypeVar("T")
 class ContinuitySession(ItemsSession, Blocks[HoldBlock]):
     """The SDK's `Session`. Use it as `async with` to be its only writer for a whole run."""
 
-    # A block yields a twin that shares the session's __dict__. As slots, these are not shared.
+    # A block yields a second object that shares the session's __dict__. Slots are not shared.
     __slots__ = ("_carried", "_carried_turn")
 
     def __init__(
@@ -59,12 +59,12 @@ class ContinuitySession(ItemsSession, Blocks[HoldBlock]):
 
     @property
     def fencing_token(self) -> int | None:
-        """Of the caller's hold, if it has one."""
+        """The token of the caller's hold, or None if the caller has no hold."""
         return lease.fencing_token if (lease := self._lease()) else None
 
     @property
     def lost(self) -> threading.Event:
-        """Set once another worker may own the session, and so always for a caller with no hold."""
+        """Set once another worker may own the session. Always set for a caller with no hold."""
         if lease := self._lease():
             return lease.lost
         (never_held := threading.Event()).set()
@@ -75,9 +75,9 @@ class ContinuitySession(ItemsSession, Blocks[HoldBlock]):
             turn = turn_on(self._backend, self.identity)
             agent = await aenter_for_adapter(block, self.identity)
             held = task_holds.register(self._key, block, agent)
-            twin = object.__new__(type(self))
-            twin.__dict__, twin._carried, twin._carried_turn = self.__dict__, held, turn
-            return twin
+            yielded = object.__new__(type(self))
+            yielded.__dict__, yielded._carried, yielded._carried_turn = self.__dict__, held, turn
+            return yielded
 
         task_holds.refuse_if_inside(self._key)
         block = block_for_adapter(self._backend, self._options)
@@ -99,14 +99,14 @@ class ContinuitySession(ItemsSession, Blocks[HoldBlock]):
         if turn := self._turn():
             await check_can_write(self._backend, self.identity)
             return await turn_draft.change(turn, partial(self._load, turn), change)
-        # As in the SDK's own sessions, a change settles before its task's cancellation comes out.
+        # As in the SDK's own sessions, a change finishes before its task's cancellation is raised.
         if held := self._held():
             return await await_session_mutation(held.change(change))
         async with self._short_holds.hold(self._backend, self._options) as short:
             return await await_session_mutation(short.run(change))
 
     async def _load(self, turn: Turn) -> bytes | None:
-        """In the adapters' threads, which any event loop can use and which close what they open."""
+        """Uses the adapters' threads, which serve any event loop and close their connections."""
         return await awaiting.run(self._backend.threads.calls, turn.load)
 
     def _turn(self) -> Turn | None:

@@ -1,4 +1,4 @@
-"""The conversation that a turn will commit. All sessions of the turn read and change this one."""
+"""The draft conversation that a turn will commit. All of the turn's sessions share it."""
 
 import threading
 from collections.abc import Awaitable, Callable
@@ -21,7 +21,7 @@ _has_saved: WeakSet[Turn] = WeakSet()
 async def change(
     turn: Turn, load: Callable[[], Awaitable[bytes | None]], call: Callable[[SnapshotAccess], T]
 ) -> T:
-    """Changes run one at a time, and those of one event loop keep their order."""
+    """Changes run one at a time, and the changes from one event loop keep their order."""
     async with _task_locks.of(turn):
         loaded = await load()
         with _thread_locks.setdefault(turn, threading.Lock()):

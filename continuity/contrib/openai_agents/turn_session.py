@@ -13,7 +13,7 @@ T = TypeVar("T")
 
 
 class TurnSession(ItemsSession):
-    """The conversation of a turn's identity. Its changes commit with the turn, or not at all."""
+    """The conversation of a turn's identity. Changes commit with the turn, or not at all."""
 
     def __init__(
         self, turn: Turn, *, session_settings: SessionSettings | dict[str, Any] | None = None

@@ -1,4 +1,4 @@
-"""Running an agent for an inbox's message, so that a retry goes on where it stopped."""
+"""Runs an agent for an inbox's message, so that a retry resumes where the last attempt stopped."""
 
 import json
 from collections import defaultdict
@@ -85,10 +85,10 @@ async def run_turn(
 
 
 def _scope_of(turn: Turn, agent: Agent[Any], given: object) -> object:
-    """Tells equal runs apart, so that parallel ones cannot swap their replies in a retry."""
+    """Tells equal runs apart, so that parallel runs cannot swap their replies in a retry."""
     items = replies.conversation(given) if isinstance(given, str | list) else None
     step_key, counts = enclosing_step_key(turn), _runs.setdefault(turn, defaultdict(count))
-    # A retry may skip a step's call or repeat it, so the runs in it are not counted.
+    # A retry may skip or repeat a step's call, so the runs inside a call are not counted.
     return step_key or next(counts[json.dumps([agent.name, items], sort_keys=True)])
 
 
@@ -98,7 +98,7 @@ def _checked_config(given: object, stack: AsyncExitStack) -> RunConfig:
     elif given is None or isinstance(given, dict):
         config = RunConfig(**(given or {}))
         if "model_provider" not in (given or {}):
-            # As the Runner does with a provider that it has made.
+            # The Runner also closes a provider that it has made itself.
             stack.push_async_callback(config.model_provider.aclose)
     else:
         raise validation.invalid("run_config", "must be a RunConfig or a dict")

@@ -12,7 +12,7 @@ from pydantic_ai.durable_exec import ModelRequestContextProjection
 from pydantic_ai.messages import ModelMessage
 from pydantic_core import to_jsonable_python
 
-# The agent works these out anew in each attempt, so they may hold the time of day.
+# The agent computes these again in each attempt, so they may contain the time of day.
 INSTRUCTIONS = (
     parts.SystemPromptPart,
     parts.InstructionBaselinePart,
@@ -22,7 +22,7 @@ INSTRUCTIONS = (
     parts.StatePart,
     parts.ToolAvailabilityDeltaPart,
 )
-# What a part says. Its other fields are times, generated ids and the provider's notes.
+# The fields with a part's content. The others are times, generated ids and provider metadata.
 PART_FIELDS = ("part_kind", "tool_name", "args", "content", "outcome", "transcript", "audio")
 
 

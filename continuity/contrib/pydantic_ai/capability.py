@@ -23,12 +23,12 @@ from continuity.contrib.pydantic_ai.runs import run_in, started
 from continuity.contrib.pydantic_ai.steps import StepBackend
 from continuity.contrib.turns import running_turn
 
-# How a run ends when Pydantic AI accepts none of the model's latest replies.
+# The errors that end a run when Pydantic AI accepts none of the model's latest replies.
 REJECTIONS = FallbackExceptionGroup, UnexpectedModelBehavior, UsageLimitExceeded
 
 
 class ContinuityDurability(kit.BaseDurabilityCapability[AgentDepsT]):
-    """In a turn, records each reply and each tool call as a step. Elsewhere it does nothing."""
+    """Records each reply and each tool call as a step. Outside a turn it does nothing."""
 
     engine_spec = kit.DurabilityEngineSpec(
         engine_name="Continuity",

@@ -1,4 +1,4 @@
-"""One run of an agent in a turn: which steps are its own, and which a retry must not get."""
+"""One run of an agent in a turn: which steps belong to it, and which a retry must not reuse."""
 
 import asyncio
 import hashlib
@@ -27,12 +27,12 @@ class ToolCall:
     arguments: list[Any]
     steps: list[OpenStep] = field(default_factory=list)
     may_have_effects: bool = True
-    """Until a function tool has returned without making a step."""
+    """Becomes False once a function tool has returned without making a step."""
 
 
 @dataclass
 class _RunSlot:
-    """The place of a run among those with the same agent and conversation."""
+    """A run's position among the runs with the same agent and conversation."""
 
     deps: object
     is_free: bool = False
@@ -48,16 +48,16 @@ class DurableRun:
     def __init__(self, turn: Turn, scope: str = "") -> None:
         self.turn = turn
         self.scope = scope
-        """An argument of each of its steps, so that two runs never get each other's results."""
+        """An argument of each of the run's steps, so that two runs never swap results."""
         self.beginning = asyncio.Lock()
-        """Held while one of its steps is looked up."""
+        """Held while one of the run's steps is looked up."""
         self._failure: BaseException | None = None
         self._tentative: list[OpenStep] = []
-        """The latest reply and the wholly rejected ones before it, with their validations."""
+        """The steps of the latest reply, the fully rejected replies before it, and validations."""
         self._refused: list[OpenStep] = []
-        """The steps of those replies' calls that were sent back to the model."""
+        """The steps of those replies' tool calls that were refused and sent back to the model."""
         self._accepted: set[ToolCall] = set()
-        """The latest reply's other calls, once they have begun."""
+        """The latest reply's tool calls that have begun and have not been refused."""
 
     def fail(self, error: BaseException) -> None:
         self._failure = self._failure or error
@@ -97,7 +97,7 @@ class DurableRun:
             self._tentative += call.steps
 
     async def forget_rejected(self) -> None:
-        """A reply that a tool has acted on stays, because the model might decide otherwise."""
+        """Keeps a reply that a tool has acted on, because a new reply could decide otherwise."""
         is_acted_on = any(call.may_have_effects for call in self._accepted)
         for step in self._refused + ([] if is_acted_on else self._tentative):
             await step.aforget()
@@ -105,7 +105,7 @@ class DurableRun:
 
 @contextmanager
 def started(turn: Turn, agent_name: str, ctx: RunContext[Any]) -> Iterator[DurableRun]:
-    """Equal runs are counted in the order in which they start, within the work around them."""
+    """Numbers equal runs in the order in which they start, within the enclosing step or task."""
     outer, call = run_in(turn), current_call.get()
     caller = [outer.scope, call.arguments] if call and outer.scope else None
     given = [agent_name, conversation(ctx.messages), as_argument(ctx.prompt)]
@@ -120,13 +120,14 @@ def started(turn: Turn, agent_name: str, ctx: RunContext[Any]) -> Iterator[Durab
         ):
             yield run
     except Exception:
-        # A loop that tries the run again must record what a retry's first try will look for.
+        # If the handler tries the run again, that try must record its steps under the same number,
+        # where the next attempt's first try will look for them.
         slot.is_free = True
         raise
 
 
 def run_in(turn: Turn) -> DurableRun:
-    """Some operations, such as a workspace's, also happen before or after a run."""
+    """The current run, or a new one: a workspace's operations can happen outside a run."""
     run = current_run.get()
     return run if run and run.turn is turn else DurableRun(turn)
 
@@ -141,7 +142,7 @@ def _take_slot(slots: list[_RunSlot], deps: object) -> tuple[int, _RunSlot]:
 
 
 def _as_sent(part: ToolCallPart) -> list[Any]:
-    """Validation may add a default that differs each time, or mask a secret."""
+    """The call as the model sent it. Validation may add a changing default, or mask a secret."""
     return [part.tool_name, as_argument(part.args_as_dict())]
 
 
@@ -156,6 +157,6 @@ def _equal_calls_before(ctx: RunContext[Any], part: ToolCallPart) -> int:
 
 def _refuses(error: Exception, part: ToolCallPart) -> bool:
     if isinstance(error, ToolRetriesExceeded):
-        # Otherwise it comes from an agent that the tool ran.
+        # With another name, the error comes from an agent that the tool ran.
         return error.tool_name == part.tool_name
     return isinstance(error, ModelRetry | ToolRetryError | ValidationError)

@@ -16,7 +16,7 @@ from continuity.inbox import current_turn
 
 DurableOperation = kit.DurableOperation[Any, Any, Any]
 
-# These decide nothing, so each attempt does them again.
+# These operations decide nothing, so each attempt repeats them.
 NOT_RECORDED = (
     kit.EventStreamHandlerId,
     kit.ModelCancelSuspendedResponseId,
@@ -61,7 +61,7 @@ class BoundStep(kit.BoundDurableOperation[Any, Any, Any]):
         kit.record_durable_unit(executed=not step.is_recorded)
         if not step.is_recorded:
             result = await self._call(run, step, params)
-            # What is too large or cannot be JSON serves this attempt, and a retry calls again.
+            # A result that is too large or not JSON serves this attempt, and a retry calls again.
             with _failing(run), suppress(TooLarge, PydanticSerializationError):
                 await step.arecord(self._operation.result_codec.dump(result))
             if not step.is_recorded:
@@ -78,7 +78,8 @@ class BoundStep(kit.BoundDurableOperation[Any, Any, Any]):
     async def _begin(self, run: DurableRun, params: Any) -> OpenStep:
         kind = self._operation.operation_id
         if isinstance(kind, kit.ModelRequestId):
-            # Not the model's name: if a fallback replied, that reply stands when the first is back.
+            # The model's name is left out, so that a fallback's reply is reused once the first
+            # model is available again.
             run.before_request()
             step = await begin_model_call(run.turn, [run.scope, conversation(params.messages)])
             run.add_reply(step)
@@ -108,8 +109,8 @@ class BoundStep(kit.BoundDurableOperation[Any, Any, Any]):
 
     async def _call(self, run: DurableRun, step: OpenStep, params: Any) -> Any:
         with step.released_on_error():
-            # Let the calls that started with this one be looked up. The steps inside those that
-            # are recorded are then counted, and an equal step inside this one gets its own key.
+            # Wait until the calls that started with this one have been looked up. That counts the
+            # steps inside the recorded calls, so an equal step inside this call gets its own key.
             async with run.beginning:
                 pass
             with step.running(), kit.durable_unit_scope():

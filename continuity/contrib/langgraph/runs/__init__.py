@@ -1,1 +1,1 @@
-"""The parts of run_turn(). A run is one call of it, over all the attempts that make that call."""
+"""The parts of run_turn(). A run is one call of run_turn(), across all attempts that make it."""

@@ -34,7 +34,7 @@ class CheckpointsSince:
     """False if the checkpoint that the run began at has been removed."""
 
     def last_of(self, run: GraphRun) -> str | None:
-        """The root graph's."""
+        """The id of the run's last checkpoint in the root graph."""
         own = (each.id for each in self.checkpoints if each.run_id == run.id and not each.namespace)
         return next(own, None)
 
@@ -67,7 +67,7 @@ class ThreadHistory:
     def end_of(
         self, run: GraphRun, since: CheckpointsSince, later: Sequence[GraphRun]
     ) -> CheckpointTuple | None:
-        """The root graph's checkpoint, as it was before the later runs."""
+        """The root graph's checkpoint at the end of this run, as it was before the later runs."""
         if (last := since.last_of(run) or run.before) is None:
             return None
         notes = (note for each in later for note in self.log.notes_of(each, pauses.PAUSE))
@@ -77,8 +77,9 @@ class ThreadHistory:
         return pauses.as_noted(saved, note) if note else saved
 
     def answered(self, run: GraphRun, newest: CheckpointTuple | None) -> list[str]:
-        """The interrupts that the root graph still lists, though this run or an earlier used their
-        answers. A subgraph that fails or is killed leaves its parent's copy behind.
+        """The interrupts that the root graph still lists, though their answers have been used.
+
+        A subgraph that fails or is killed leaves its parent's copy of an interrupt behind.
         """
         waiting, used = questions.waiting_in(newest), set(run.answered)
         if given := set(waiting) & set(run.questions):
@@ -90,7 +91,10 @@ class ThreadHistory:
     def undoing(
         self, runs: Sequence[GraphRun]
     ) -> tuple[list[CheckpointName], list[PauseReset]] | None:
-        """None if somebody else has built on those runs, or has pruned what was before them."""
+        """The checkpoints to delete and the pauses to restore, in order to undo these runs.
+
+        None if another writer has built on the runs, or has pruned the checkpoint before them.
+        """
         since, ids = self.since(runs[0]), {each.id for each in runs}
         if not since.is_whole or since.by_others_than(runs):
             return None

@@ -1,4 +1,4 @@
-"""Whether a retry gives a run the same input."""
+"""A digest of a run's input, which shows whether a retry gives the run the same input."""
 
 import hashlib
 import json
@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 
 def digest_of(given: object) -> str:
-    """Leaves out the order of keys, and the ids of messages, which are often generated."""
+    """Ignores the order of keys, and the ids of messages, which are often generated."""
     return hashlib.sha256(_canonical(given).encode()).hexdigest()
 
 
@@ -38,9 +38,9 @@ def _canonical(value: object) -> str:
 
 
 def _opaque(value: object) -> str:
-    """As LangGraph's own serialiser has it. The saver's may encrypt, and so never repeat itself."""
+    """Uses LangGraph's serialiser. The saver's may encrypt, and so give other bytes each time."""
     try:
         return JsonPlusSerializer().dumps_typed(value)[1].hex()
     except TypeError:
-        # Such as a connection, for a channel that is never stored.
+        # For example a connection, in a channel that is never stored.
         return repr(value) if type(value).__repr__ is not object.__repr__ else ""

@@ -15,13 +15,13 @@ class _TaskJournal:
     run_id: str
     journal: Journal
     is_noted: bool = False
-    """Whether a stored note has some of it."""
+    """Whether a stored note has some of this task's actions."""
     owner: str | None = None
-    """The enclosing task's scope. Until this task's writes are stored, it runs when that does."""
+    """The enclosing task's scope. Until this task's writes are stored, it reruns with that task."""
 
 
 class TaskJournals:
-    """One attempt's, by scope. A task that runs again takes back what it did before."""
+    """One attempt's task journals, by scope. A task that runs again undoes its earlier journal."""
 
     def __init__(self) -> None:
         self._lock = threading.RLock()
@@ -44,7 +44,7 @@ class TaskJournals:
             return journal
 
     def note(self, scope: str, call: object) -> RunNote | None:
-        """For a task whose writes are being stored, with the inner tasks whose writes are not."""
+        """The note to store with a task's writes. It includes inner tasks with no stored writes."""
         with self._lock:
             work = self._by_scope[scope]
             work.owner = None

@@ -1,4 +1,4 @@
-"""What a thread keeps about the runs of its latest turn. docs/langgraph.md has the format."""
+"""A thread's log of the runs of its latest turn. docs/langgraph.md has the format."""
 
 import json
 from collections.abc import Sequence
@@ -29,19 +29,19 @@ RunNote = dict[str, Any]
 class GraphRun:
     kind: str
     input: str
-    """Its digest."""
+    """The digest of the run's input."""
     before: str | None
     """The root graph's newest checkpoint when the run began."""
     handed: list[str]
-    """The marks of the messages that the handler had been given by then."""
+    """The unique ids of the messages that the handler had been given when the run began."""
     step: str | None
-    """The turn's step in whose call it was made."""
+    """The turn's step whose call made the run."""
     answered: list[str]
     """Interrupts that had been answered, but that the root graph still listed."""
     questions: list[str] = field(default_factory=list)
-    """The interrupts that it answers."""
+    """The interrupts that the run answers."""
     was_begun: bool = False
-    """Whether release 0.2.0 began it, and so left no log."""
+    """Whether release 0.2.0 began the run, and so left no log."""
     id: str = field(default_factory=lambda: uuid4().hex)
 
     @property
@@ -59,7 +59,7 @@ class RunLog:
         self._notes: list[tuple[str, RunNote]] = []
         self.message: str | None = None
         self.first_step = 0
-        """LangGraph's number of the step before the turn's first."""
+        """LangGraph's step number just before the turn began."""
         self.runs: list[GraphRun] = []
 
     def load(self) -> None:
@@ -83,7 +83,7 @@ class RunLog:
         return Task("", RUNS_ID, f"{self._fencing_token:020} {next(self._numbers):09}", "", [write])
 
     def add_note(self, run: GraphRun, note: RunNote) -> None:
-        """Only for code that is in one of the backend's threads already."""
+        """Only for code that already runs in one of the backend's threads."""
         self._calls.write(operations.PutWrites(self._identity, None, self.new_note(run, note)))
 
     def store(
@@ -93,7 +93,7 @@ class RunLog:
         undone: Sequence[CheckpointName] = (),
         resets: Sequence[PauseReset] = (),
     ) -> None:
-        """Also deletes the notes of all other runs."""
+        """Replaces the log, and deletes the notes of all runs that are not in it."""
         log = {"message": message, "first_step": self.first_step, "runs": list(map(asdict, runs))}
         revise = operations.ReviseRuns(
             *(self._identity, None, self._version, version := uuid4().hex),

@@ -1,6 +1,6 @@
-"""A run that goes on from a pause first notes that checkpoint's pending writes, in each graph.
+"""A run that resumes from a pause first notes that checkpoint's pending writes, in each graph.
 
-The note shows which answers have since been used, and is what undoing the run goes back to.
+The note shows which answers have been used since, and undoing the run restores it.
 """
 
 from collections.abc import Iterator

@@ -1,7 +1,7 @@
-"""Matches the runs that an attempt makes with those that earlier attempts made.
+"""Matches an attempt's runs with the runs of earlier attempts.
 
-The nth run goes on from where the earlier nth stopped, if it has the same input. Otherwise that one
-and those after it are undone. So the thread has the runs of one attempt, each once.
+The nth run resumes the earlier nth run if both have the same input. Otherwise that earlier run and
+all later runs are undone. So the thread ends up with the runs of one attempt, each once.
 """
 
 from collections.abc import Iterator, Mapping
@@ -30,11 +30,11 @@ class TurnRuns:
     journals: TaskJournals = field(default_factory=TaskJournals)
     taken: dict[int, list[str]] = field(default_factory=dict)
     made: list[GraphRun] = field(default_factory=list)
-    """The runs that have returned. One that raised keeps no place."""
+    """The runs that have returned. A run that raised is not counted."""
     replayed: set[str] = field(default_factory=set)
     """The ids of the runs whose journals are part of this attempt."""
     first_asked: list[str] | None = None
-    """The interrupts that were waiting when the message's first answer was first given."""
+    """The interrupts that were waiting when the message's first answer was first tried."""
     late_answers: dict[str | None, Any] = field(default_factory=dict)
     is_running: Lock = field(default_factory=Lock)
 
@@ -47,7 +47,7 @@ class Invocation:
 
 @dataclass(frozen=True)
 class FinishedRun:
-    """Of a run that has nothing left to do."""
+    """The result of a run that has nothing left to do."""
 
     result: Any
 
@@ -81,7 +81,7 @@ class Planner:
         self._has_no_log = False
 
     def load(self) -> list[str] | None:
-        """Returns the waiting interrupts if the caller has to record them, in a step."""
+        """Loads the thread. Returns its waiting interrupts if the caller must record them."""
         self._log.load()
         made, runs = self._runs.made, self._own_runs()
         self._has_no_log = self._log.message is None or any(each.was_begun for each in made)
@@ -101,7 +101,7 @@ class Planner:
 
     @property
     def _is_first(self) -> bool:
-        """Whether no run before it can be undone, which would give the interrupts new ids."""
+        """True if no earlier run can be undone, which would give the interrupts new ids."""
         return all(each.was_begun for each in self._runs.made)
 
     def _waiting(self) -> list[str]:
@@ -112,7 +112,7 @@ class Planner:
         return [each for each in waiting if each not in self._answered]
 
     def decide(self) -> Invocation | FinishedRun:
-        return (self._earlier and self._go_on(*self._earlier)) or self._begin()
+        return (self._earlier and self._resume_earlier(*self._earlier)) or self._begin()
 
     def finish(self) -> None:
         self._runs.made.append(self.run)
@@ -120,7 +120,7 @@ class Planner:
             self._runs.late_answers = questions.late_in(self._given.resume, self.run.questions)
 
     def _own_runs(self) -> list[GraphRun]:
-        """Also those made for this message by a turn that took it, and then put it back."""
+        """This message's runs, including any made by a turn that took it and then put it back."""
         runs, unique_id = self._log.runs, self._turn.unique_id
         if self._log.message == unique_id:
             return list(runs)
@@ -128,14 +128,14 @@ class Planner:
         return runs[first:]
 
     def _is_same(self, earlier: list[GraphRun]) -> bool:
-        # What take_more() gave in a node belongs to the turn that called it.
+        # Messages that take_more() gave in a node belong to the turn that called it.
         notes = (note for each in earlier for note in self._log.notes_of(each, JOURNAL))
         if self._log.message != self._turn.unique_id and any(note["took"] for note in notes):
             return False
         return earlier[0].input == self._digest
 
     def _undo(self, runs: list[GraphRun]) -> bool:
-        # A step that has been recorded would not make its run again.
+        # A recorded step is skipped in a retry, so nothing would redo its run.
         unrecorded = None, self._turn.step if self._log.message == self._turn.unique_id else None
         if any(each.step not in unrecorded for each in runs):
             return False
@@ -143,13 +143,13 @@ class Planner:
             return False
         for each in runs:
             self._runs.journals.undo(each)
-        # Until the next run is logged, this stands for the state that the thread is back in.
+        # This placeholder describes the restored state, until the next run is logged.
         blank = GraphRun(ANSWER, "", runs[0].before, [], None, runs[0].answered)
         self._log.store(self._turn.unique_id, [*self._runs.made, blank], *undoing)
         return True
 
-    def _go_on(self, run: GraphRun, *later: GraphRun) -> Invocation | FinishedRun | None:
-        """None if the run has to begin anew."""
+    def _resume_earlier(self, run: GraphRun, *later: GraphRun) -> Invocation | FinishedRun | None:
+        """Resumes an earlier attempt's run, or returns None if the run has to start again."""
         since = self._history.since(run)
         others = since.by_others_than([run, *later])
         if run.kind == INPUT and not (later or run.was_begun or since.last_of(run)):
@@ -183,7 +183,7 @@ class Planner:
             self._log.first_step = metadata.get("step", -2)
         self.run = run
         self._runs.replayed.add(run.id)
-        # A late answer leaves another message's log, so that a retry of that one can still go on.
+        # A late answer keeps another message's log, so that the other message can still resume.
         if not run.is_late or made or self._log.message == turn.unique_id:
             self._store([run])
         if run.is_late:
@@ -198,7 +198,7 @@ class Planner:
         waiting, asked = self._waiting(), self._runs.first_asked
         if asked is None or not self._is_first:
             return waiting
-        # With no log, those that no longer wait were answered by an earlier attempt.
+        # With no log, an interrupt that no longer waits was answered by an earlier attempt.
         return asked if self._has_no_log else [each for each in asked if each in waiting]
 
     def _resume(self) -> Invocation | FinishedRun:
@@ -227,7 +227,7 @@ class Planner:
 
 
 def _outdated_copies(state: StateSnapshot) -> Iterator[str]:
-    """The interrupts that a task lists, but past which its subgraph has since asked others."""
+    """The interrupts that a task still lists, though its subgraph has moved on to others."""
     for task in state.tasks:
         if isinstance(inner := task.state, StateSnapshot) and inner.interrupts:
             asked = {each.id for each in inner.interrupts}

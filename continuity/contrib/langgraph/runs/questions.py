@@ -1,4 +1,4 @@
-"""What a checkpoint's pending writes say about interrupts, and which of those an answer names."""
+"""Finds the waiting interrupts in a checkpoint's pending writes, and matches answers to them."""
 
 from collections.abc import Collection, Iterable
 from typing import Any
@@ -24,7 +24,7 @@ def finished_tasks(writes: Iterable[PendingWrite] | None) -> set[str]:
 
 
 def waiting_by_task(writes: list[PendingWrite] | None) -> dict[str, list[str]]:
-    """The ids of interrupts. A task that runs a subgraph has a copy of the subgraph's."""
+    """The waiting interrupts' ids, by task. A task that runs a subgraph repeats the subgraph's."""
     over = finished_tasks(writes) | {each[0] for each in writes or () if each[1] == HANDLED_ERROR}
     return {
         task_id: [each.id for each in value]
@@ -39,7 +39,7 @@ def waiting_in(saved: CheckpointTuple | None) -> list[str]:
 
 
 def is_map(resume: object) -> bool:
-    """As LangGraph decides it: by the shape of the keys, whether or not they are waiting."""
+    """Whether `resume` maps ids to answers. Like LangGraph, this checks only the keys' shape."""
     return isinstance(resume, dict) and all(
         isinstance(key, str) and INTERRUPT_ID.fullmatch(key) for key in resume
     )
@@ -64,10 +64,10 @@ def late_in(resume: Any, answered: Collection[str]) -> dict[str | None, Any]:
 
 
 def without_stale_answers(saved: CheckpointTuple, root_nodes: Iterable[str]) -> CheckpointTuple:
-    """Drops the answers that a run other than ours stored for questions that are still waiting.
+    """Drops the answers that another run stored for interrupts that are still waiting.
 
-    A task that failed keeps its answer, and would apply the next one to its next question. The
-    answer given without an id is kept for whichever task asks next.
+    A task that failed keeps its answer, and would apply the next answer to its next interrupt.
+    LangGraph also keeps an answer without an id for whichever task interrupts next.
     """
     writes, kept = saved.pending_writes or [], []
     waiting, finished = waiting_by_task(writes), finished_tasks(writes)
@@ -86,7 +86,7 @@ def without_stale_answers(saved: CheckpointTuple, root_nodes: Iterable[str]) -> 
 
 
 def _possible_namespaces(saved: CheckpointTuple, root_nodes: Iterable[str], task: str) -> list[str]:
-    """A write does not say which node its task runs."""
+    """One namespace for each node, because a write does not say which node its task runs."""
     names = {
         *root_nodes,
         *(each.removeprefix(TRIGGER_PREFIX) for each in saved.checkpoint["channel_versions"]),

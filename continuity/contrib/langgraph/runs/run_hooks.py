@@ -1,4 +1,4 @@
-"""What a run changes in the saver's calls, so that a retry can go on from any of them."""
+"""Adjusts the saver's calls during a run, so that a retry can resume from any of them."""
 
 from typing import TYPE_CHECKING, cast
 
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 # In the metadata of each checkpoint that a run stores.
 RUN = "continuity_run"
-# And in that of a graph that is called inside one of the turn's steps.
+# In the metadata of the checkpoints of a graph that is called inside one of the turn's steps.
 STEP = "continuity_step"
 
 
@@ -57,11 +57,11 @@ class RunHooks(hooks.Hooks):
             return None
         is_own = saved.metadata.get(RUN) == self._run.id
         if self._is_earlier_call(config, saved):
-            # In a retry, LangGraph would go on with that call and drop this one's input.
+            # In a retry, LangGraph would resume the earlier call and drop this call's input.
             internals.stop_resuming(config)
             self._completed[namespace] = tool_results.in_subgraph(saved)
         elif namespace and is_own and saved.metadata.get(STEP) != step:
-            # LangGraph numbers a node's subgraphs, and a skipped step has moved the numbers up.
+            # LangGraph numbers a node's subgraphs, and a skipped step has shifted the numbers.
             return None
         if namespace in self._completed:
             saved.checkpoint["channel_values"].update(self._completed[namespace])
@@ -88,7 +88,7 @@ class RunHooks(hooks.Hooks):
     def put_writes(self, task_id: str, writes: hooks.Writes) -> tuple[hooks.Writes, Task | None]:
         channels = {channel for channel, _ in writes}
         if ERROR in channels and channels <= questions.CONTROL_CHANNELS - {internals.HANDLED_ERROR}:
-            # The task runs again, and gets its answer again. A kept one would count twice.
+            # The task runs again and gets its answer again, so a stored answer would count twice.
             return [each for each in writes if each[0] != RESUME], None
         return writes, self._note_of(task_id)
 
@@ -102,6 +102,6 @@ class RunHooks(hooks.Hooks):
         if not namespace_in(config):
             return False
         outer = setting(config, "checkpoint_map") or {}
-        # After update_state(), a paused subgraph goes on under another checkpoint of the root's.
-        may_go_on = self._run.kind != INPUT and outer.get("") == self._run.before
-        return saved.metadata.get("parents") != outer and not (may_go_on and saved.pending_writes)
+        # After update_state(), a paused subgraph resumes under another root checkpoint.
+        may_resume = self._run.kind != INPUT and outer.get("") == self._run.before
+        return saved.metadata.get("parents") != outer and not (may_resume and saved.pending_writes)

@@ -1,4 +1,4 @@
-"""Reading a graph's state at a checkpoint that is already loaded, without running anything."""
+"""Reads a graph's state at a checkpoint that is already loaded, without running anything."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, is_dataclass
@@ -47,7 +47,7 @@ class States:
         return {name: state.values} if isinstance(name, str) else state.values
 
     def is_paused(self, saved: CheckpointTuple, answered: Collection[str]) -> bool:
-        """Whether it has tasks left, and each waits for a question other than these."""
+        """Whether the checkpoint has tasks left, and all wait for interrupts not in `answered`."""
         finished = questions.finished_tasks(saved.pending_writes)
         waiting = questions.waiting_by_task(saved.pending_writes)
         left = {task.id for task in self.at(saved).tasks} - finished
@@ -57,7 +57,7 @@ class States:
     def result_at(
         self, saved: CheckpointTuple | None, answered: Collection[str], options: Mapping[str, Any]
     ) -> Any:
-        """What invoke() returns for a run that ends there."""
+        """What invoke() returns for a run that ends at this checkpoint."""
         if options.get("stream_mode", "values") != "values":
             return []
         state, keys = self.at(saved), options.get("output_keys") or self.graph.output_channels

@@ -1,7 +1,7 @@
 """Follows a run's tasks through LangChain's callbacks, and gives each a scope and a journal.
 
-A scope names a task by its place in the turn. LangGraph's own ids would not do: they change when a
-checkpoint is lost or undone, and inside a node that a RetryPolicy runs again.
+A scope names a task by its place in the turn. LangGraph's own task ids are not stable: they change
+when a checkpoint is lost or undone, and inside a node that a RetryPolicy runs again.
 """
 
 import hashlib
@@ -28,7 +28,7 @@ SUBGRAPHS, CALLS = "subgraphs", "calls"
 
 @dataclass
 class CallCounts:
-    """LangGraph numbers a task's subgraphs and its @task calls, and goes on counting in a retry."""
+    """LangGraph numbers a task's subgraphs and its @task calls, and keeps counting in a retry."""
 
     retries: int = 0
     before: Counter[str] = field(default_factory=Counter)
@@ -46,10 +46,10 @@ class CallCounts:
 class RunningTask:
     journal: Journal
     is_stored: bool
-    """Whether its writes are stored in the turn's thread."""
+    """Whether the task's writes are stored in the turn's thread."""
     counts: CallCounts
     callback_run: UUID | None
-    """None once it has ended."""
+    """None once the task has ended."""
     call: list[Any] | None = None
     """For a call of a @task: its caller's scope, its caller's retries, and its number."""
 
@@ -63,7 +63,7 @@ class TaskTracker(BaseCallbackHandler):
         self._run = run
         self._journals = journals
         self._first_step = log.first_step
-        # No callback tells of a call that is skipped.
+        # A skipped call triggers no callback, so count the calls in the stored notes.
         self._calls_made: dict[tuple[str, int], int] = {}
         for note in log.notes_of(run, JOURNAL):
             if note["call"]:
@@ -92,7 +92,7 @@ class TaskTracker(BaseCallbackHandler):
             return list(dict.fromkeys(self._by_step.pop((graph, step), ())))
 
     def add_subgraph(self, graph: str) -> None:
-        """One that has checkpoints in the turn's thread. If it had finished, it starts no task."""
+        """Notes a subgraph that is stored in the turn's thread, even if it starts no task."""
         outer, number = _split_number(graph)
         with self._lock:
             self._stored_graphs.add(graph)
@@ -156,7 +156,7 @@ class TaskTracker(BaseCallbackHandler):
             self._by_id[task_id := name.rpartition(":")[2]] = task
             self._by_step.setdefault((graph, metadata["langgraph_step"]), []).append(task_id)
         else:
-            # No retry skips it by itself, so it is part of the task or the step that runs it.
+            # A retry never skips this task alone, so it is part of the task or step that runs it.
             call = enclosing_journal(self._turn.turn)
             journal = Journal(call if outer.journal in call.lineage() else outer.journal)
             task = RunningTask(journal, False, counts, callback_run)

@@ -1,4 +1,7 @@
-"""New input drops unfinished tasks. Models refuse a history whose tool calls then lack results."""
+"""Adds the results that tool calls lack after new input has dropped their tasks.
+
+Models refuse a history that has a tool call without a result.
+"""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import fields, is_dataclass
@@ -16,7 +19,7 @@ from continuity.contrib.langgraph.runs.states import States
 UNFINISHED = "This call did not finish. It is not known whether it had any effect."
 
 Completed = dict[str, list[Any]]
-"""The lists of messages that lacked a result, each with what its tool returned or an error."""
+"""By channel, the messages with the missing results added: what the tool returned, or an error."""
 
 
 def in_root(states: States, saved: CheckpointTuple | None, given: object) -> Completed:

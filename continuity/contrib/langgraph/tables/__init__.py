@@ -1,1 +1,1 @@
-"""How threads are kept in the database. It needs Django, and never imports LangGraph."""
+"""How threads are stored in the database. This package needs Django, but not LangGraph."""

@@ -12,7 +12,7 @@ MALFORMED = AttributeError, LookupError, OverflowError, RecursionError, TypeErro
 
 
 def problems(rows: Callable[[], Iterable[AdapterRow]]) -> Iterator[str]:
-    # Parts are counted, not listed, because a tiny row can claim to need billions of them.
+    # Parts are counted, not listed, because a tiny forged row could name billions of parts.
     stored = _parts_before_a_gap(rows())
     seen: set[tuple[AdapterTable, RowKey]] = set()
     for row in rows():
@@ -31,7 +31,7 @@ def problems(rows: Callable[[], Iterable[AdapterRow]]) -> Iterator[str]:
 
 
 def _parts_before_a_gap(rows: Iterable[AdapterRow]) -> Counter[object]:
-    """By blob, how many parts there are from number 0 on."""
+    """For each blob, how many consecutive parts there are from number 0."""
     counts: Counter[object] = Counter()
     for blob_id, number in sorted(row.key for row in rows if row.table == PARTS):
         counts[blob_id] += number == counts[blob_id]

@@ -1,4 +1,4 @@
-"""Copying a thread: from another one here, or checkpoint by checkpoint from another saver."""
+"""Copies a thread: within the store, or checkpoint by checkpoint from another saver."""
 
 from typing import Any
 
@@ -39,7 +39,7 @@ def heads(thread: IdentityRows) -> Heads:
 
 def copy_in(thread: IdentityRows, asked: CopyIn) -> bool | None:
     new = asked.checkpoint
-    # After a lost reply, this one may be the last already.
+    # After a lost reply, this checkpoint may already be the last.
     if _last(thread) not in (asked.after, (new.namespace, new.id)):
         return None
     if not thread.fetch(CHECKPOINTS, namespace=[digest(new.namespace)], checkpoint_id=[new.id]):

@@ -21,16 +21,16 @@ class CheckpointDocument(TypedDict):
     namespace: str
     parent: str | None
     enclosing: list[str]
-    """For a subgraph, the checkpoints that the graphs around it were at."""
+    """For a subgraph, the checkpoints that the enclosing graphs were at."""
     replayed: list[str]
-    """The DeltaChannels that have to be rebuilt from its ancestors."""
+    """The DeltaChannels that have to be rebuilt from the checkpoint's ancestors."""
     checkpoint: Value
     metadata: Value
     channels: dict[str, Channel]
     thread: NotRequired[str]
-    """The thread's id, escaped, if its identity has only the start of it."""
+    """The thread's escaped id, if its identity was shortened."""
     trimmed: NotRequired[bool]
-    """There if it was pruned, and has only what a later checkpoint's DeltaChannels need."""
+    """Present if the checkpoint was pruned down to what a later checkpoint's DeltaChannels need."""
 
 
 class WriteDocument(TypedDict):
@@ -40,7 +40,7 @@ class WriteDocument(TypedDict):
     channel: str
     value: Value
     copied: NotRequired[bool]
-    """There if copy_from() made it."""
+    """Present if copy_from() made the write."""
 
 
 def encode(document: CheckpointDocument | WriteDocument) -> bytes:

@@ -11,14 +11,14 @@ from continuity.store.adapters import AdapterRow, IdentityRows, RowKey
 @dataclass(frozen=True)
 class Outline:
     name: RowKey
-    """Its id, and the digest of its namespace."""
+    """The checkpoint's id, and the digest of its namespace."""
     run: object
     namespace: str
     parent: str | None
     enclosing: list[str]
     replayed: list[str]
     blobs: dict[str, list[str]]
-    """For each channel that has a value here, the ids in the value's chain."""
+    """For each channel that has a value in this checkpoint, the ids of the value's blobs."""
     is_trimmed: bool
 
     @property
@@ -32,7 +32,7 @@ def outlines(thread: IdentityRows) -> list[Outline]:
 
 
 def replayed_by(kept: Iterable[Outline], stored: Sequence[Outline]) -> dict[RowKey, set[str]]:
-    """The ancestors that DeltaChannels are rebuilt from, each with those channels."""
+    """The ancestors that DeltaChannels are rebuilt from, each with the channels that need it."""
     by_name = {each.name: each for each in stored}
     needed: dict[RowKey, set[str]] = {}
     for checkpoint in kept:

@@ -1,4 +1,4 @@
-"""Finding checkpoints, newest first, in one thread or in all of them."""
+"""Finds checkpoints, newest first, in one thread or in all threads."""
 
 from typing import Any
 
@@ -52,7 +52,7 @@ def _candidates(threads: PrefixRows, asked: Search) -> tuple[QuerySet[Any], int 
 
 
 def _ran_under(thread: IdentityRows, document: CheckpointDocument, end: int) -> bool:
-    """A subgraph's checkpoint may be stored ahead of the one that started the subgraph."""
+    """A subgraph's checkpoint may be stored before the checkpoint that started the subgraph."""
     return thread.select(CHECKPOINTS, pk__gte=end, checkpoint_id__in=document["enclosing"]).exists()
 
 

@@ -20,8 +20,8 @@ from continuity.store.adapters import IdentityRows, RowKey, Surplus, Transaction
 
 # The ids of the writes that belong to no checkpoint begin with this.
 OWN_WRITES = "continuity: "
-# In one transaction of the command, during which the thread's holder cannot renew its lease.
-REWRITES_AT_ONCE = 1000
+# The limit for one transaction of the command, during which the holder cannot renew its lease.
+MAX_REWRITES = 1000
 
 
 def keep_latest(thread: IdentityRows) -> None:
@@ -33,11 +33,11 @@ def keep_latest(thread: IdentityRows) -> None:
 def surplus(
     transaction: Transaction, identity: str, keep: int, saved_before: datetime | None
 ) -> Surplus | None:
-    """The command has no hold, so a run may be under way or between two attempts."""
+    """What the command may remove. It has no hold, so a run may be active or awaiting a retry."""
 
     def remove_some() -> bool:
         thread.delete(WRITES, leftovers)
-        return removal.keep_only(thread, kept, stored, REWRITES_AT_ONCE)
+        return removal.keep_only(thread, kept, stored, MAX_REWRITES)
 
     if unfinished.is_marked(thread := IdentityRows(transaction, identity)):
         return None
@@ -57,9 +57,9 @@ def surplus(
 def _within_limits(
     stored: Sequence[Outline], keep: int, saved_before: datetime | None
 ) -> list[Outline]:
-    """Each graph's newest checkpoint and `keep` earlier ones, and all that are young.
+    """Each graph's newest checkpoint, `keep` earlier ones, and all made since `saved_before`.
 
-    Each call of a subgraph has a namespace of its own, which goes with the checkpoint that made it.
+    Each call of a subgraph has its own namespace, which is removed with the calling checkpoint.
     """
     graphs = defaultdict(list)
     for each in stored:
@@ -74,7 +74,7 @@ def _within_limits(
             return True
         if stored_ids.issuperset(checkpoint.enclosing):
             return False
-        # The caller's checkpoint may be stored later, unless the root graph has gone past it.
+        # The calling checkpoint may still be stored, unless the root graph has passed it.
         root = kept[""][-1] if "" in kept else None
         return (
             not root or root.id < checkpoint.id or positions[root.name] < positions[checkpoint.name]
@@ -107,7 +107,7 @@ def _leftover_writes(
     if (newest := next((e.id for e in reversed(stored) if not e.namespace), None)) is None:
         return []
     names, writes = {each.name for each in stored}, removal.ids_by(thread, WRITES)
-    # Writes may arrive before their checkpoint, so only those that a later run has passed can go.
+    # Writes may arrive before their checkpoint, so remove only writes that a later run has passed.
     passed = max((pk for pk, name in writes if name in names), default=0)
     abandoned = [
         pk
@@ -122,14 +122,14 @@ def _leftover_writes(
 
 
 def _has_base_of_removed_value(stored: Sequence[Outline]) -> bool:
-    """Releases before 0.3.0 left such bases when they pruned."""
+    """Releases before 0.3.0 kept a pruned value if another value was a delta against it."""
     chains = [chain for each in stored for chain in each.blobs.values() if chain]
     own = {chain[-1] for chain in chains}
     return not all(map(own.issuperset, chains))
 
 
 def _check_readable(thread: IdentityRows, kept: Sequence[Outline]) -> None:
-    """Raises if the current state is damaged: those about to go may be the last good ones."""
+    """Raises if the current state is damaged: pruning might remove the last good checkpoints."""
     for each in {each.namespace: each for each in kept}.values():
         if SUBGRAPH_CALL not in each.namespace and (
             document := reading.find(thread, each.namespace, each.id)

@@ -1,4 +1,4 @@
-"""Reading checkpoints, their writes and their ancestors. Values come out still serialised."""
+"""Reads checkpoints, their writes and their ancestors. Values are returned still serialised."""
 
 from collections.abc import Collection, Iterator, Sequence
 
@@ -14,13 +14,13 @@ from continuity.contrib.langgraph.tables.documents import CheckpointDocument, Wr
 from continuity.contrib.langgraph.tables.rows import CHECKPOINTS, WRITES, digest
 from continuity.store.adapters import AdapterRow, IdentityRows
 
-ANCESTORS_AT_ONCE = 100
+ANCESTORS_PER_PAGE = 100
 
 
 def find(
     thread: IdentityRows, namespace: str, checkpoint_id: str | None
 ) -> CheckpointDocument | None:
-    """With no id, the one that was stored last."""
+    """With no id, finds the checkpoint that was stored last."""
     named = {"checkpoint_id": [checkpoint_id]} if checkpoint_id else {}
     rows = thread.fetch(CHECKPOINTS, newest=not named, namespace=[digest(namespace)], **named)
     return documents.checkpoint_in(rows[0]) if rows else None
@@ -28,7 +28,7 @@ def find(
 
 def load(thread: IdentityRows, asked: Load) -> Loaded | None:
     document = find(thread, asked.namespace, asked.checkpoint_id)
-    # Every run begins in the root namespace, where the mark is.
+    # Every run begins in the root namespace, which has the marker of an unfinished copy.
     ids = [unfinished.MARK_ID, revisions.REVISION_ID, *([document["id"]] if document else ())]
     found = writes_of(thread, asked.namespace, ids)
     if found[unfinished.MARK_ID] and not asked.even_if_partly_copied:
@@ -66,7 +66,7 @@ def histories(thread: IdentityRows, asked: LoadHistories) -> dict[str, ChannelHi
 def ancestors_to_replay(
     thread: IdentityRows, start: CheckpointDocument, channels: Collection[str]
 ) -> Iterator[tuple[CheckpointDocument, set[str]]]:
-    """Nearest first, each with the channels for which no nearer one had a value."""
+    """Nearest first, each with the channels for which no nearer ancestor had a value."""
     wanted, ancestors = set(channels), _ancestors(thread, start)
     while wanted and (ancestor := next(ancestors, None)):
         yield ancestor, wanted
@@ -80,7 +80,7 @@ def _ancestors(thread: IdentityRows, document: CheckpointDocument) -> Iterator[C
     while (parent := document["parent"]) and parent not in visited:
         if parent not in page:
             position = rows.filter(checkpoint_id=parent).values("pk")
-            earlier = rows.filter(pk__lte=position).order_by("-pk")[:ANCESTORS_AT_ONCE]
+            earlier = rows.filter(pk__lte=position).order_by("-pk")[:ANCESTORS_PER_PAGE]
             selected = earlier.values_list(*CHECKPOINTS.key, "payload")
             page = {row.key[0]: row for row in thread.as_rows(CHECKPOINTS, selected)}
         if parent not in page:
@@ -92,7 +92,7 @@ def _ancestors(thread: IdentityRows, document: CheckpointDocument) -> Iterator[C
 def writes_of(
     thread: IdentityRows, namespace: str, checkpoint_ids: Sequence[str]
 ) -> dict[object, list[WriteDocument]]:
-    """Of each checkpoint, in the order in which LangGraph applies them."""
+    """Each checkpoint's writes, in the order in which LangGraph applies them."""
     found: dict[object, list[WriteDocument]] = {each: [] for each in checkpoint_ids}
     for chunk in thread.chunks(checkpoint_ids):
         for row in thread.fetch(WRITES, namespace=[digest(namespace)], checkpoint_id=chunk):

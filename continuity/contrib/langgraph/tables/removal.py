@@ -1,4 +1,4 @@
-"""Removing checkpoints, and all that only they had: their writes, and their values as bases."""
+"""Removes checkpoints, with their writes and with their values that served as bases of deltas."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import islice
@@ -28,11 +28,11 @@ def keep_only(
     thread: IdentityRows,
     kept: Sequence[Outline],
     stored: Sequence[Outline],
-    most_rewrites: int | None = None,
+    max_rewrites: int | None = None,
 ) -> bool:
     """An ancestor that a DeltaChannel is rebuilt from stays too, but only for that channel.
 
-    Returns False if it stopped at `most_rewrites`. The thread is sound then too.
+    Returns False if it stopped at `max_rewrites`, which also leaves the thread consistent.
     """
     names = {each.name for each in kept}
     replayed = lineage.replayed_by(kept, stored)
@@ -45,16 +45,16 @@ def keep_only(
         if chain and (each.name in names or channel in trimmed.get(each.name, ()))
     }
     rewrites = _rewrite_checkpoints(thread, trimmed, values.Rebaser(thread, own_blobs))
-    rewritten = set(islice(rewrites, most_rewrites))
+    rewritten = set(islice(rewrites, max_rewrites))
     marked = rewritten | {each.name for each in stored if each.is_trimmed}
     _trim_writes(thread, {name: trimmed[name] for name in marked & trimmed.keys()})
     _delete_unused_parts(thread)
-    return len(rewritten) != most_rewrites
+    return len(rewritten) != max_rewrites
 
 
-def remove(thread: IdentityRows, doomed: set[RowKey]) -> None:
-    """Only for checkpoints from which no other descends."""
-    _delete(thread, doomed)
+def remove(thread: IdentityRows, to_delete: set[RowKey]) -> None:
+    """Only for checkpoints that have no remaining descendants."""
+    _delete(thread, to_delete)
     _delete_unused_parts(thread)
 
 
@@ -64,11 +64,11 @@ def ids_by(
     return [(pk, tuple(key)) for pk, *key in thread.select(table).values_list("pk", *columns)]
 
 
-def _delete(thread: IdentityRows, doomed: set[RowKey]) -> None:
-    if doomed:
+def _delete(thread: IdentityRows, to_delete: set[RowKey]) -> None:
+    if to_delete:
         thread.refuse_late_copies()
     for table in (CHECKPOINTS, WRITES):
-        thread.delete(table, [pk for pk, name in ids_by(thread, table) if name in doomed])
+        thread.delete(table, [pk for pk, name in ids_by(thread, table) if name in to_delete])
 
 
 def _trim_writes(thread: IdentityRows, trimmed: Mapping[RowKey, set[str]]) -> None:
@@ -86,7 +86,7 @@ def _trim_writes(thread: IdentityRows, trimmed: Mapping[RowKey, set[str]]) -> No
 def _rewrite_checkpoints(
     thread: IdentityRows, trimmed: Mapping[RowKey, set[str]], rebaser: values.Rebaser
 ) -> Iterator[RowKey]:
-    """Yields the name of each that it has changed."""
+    """Yields the name of each checkpoint that it has rewritten."""
     for row in thread.all_of(CHECKPOINTS):
         before = documents.checkpoint_in(row)
         after, needed = before.copy(), trimmed.get(row.key[: len(NAME_COLUMNS)])

@@ -1,6 +1,6 @@
-"""A thread that was never held counts its writes, so that a run notices another that overlaps it.
+"""A thread that was never held counts its writes, so that a run notices an overlapping run.
 
-The count is a write that belongs to no checkpoint, so it is exported and verified like any other.
+The count is stored as a write that belongs to no checkpoint, so export and verify cover it.
 """
 
 import json
@@ -24,7 +24,7 @@ def read(thread: IdentityRows, writes: Sequence[WriteDocument]) -> tuple[int, st
 
 
 def advance(thread: IdentityRows, base: BaseRevision | None) -> None:
-    """Refuses a run if anybody else has written since it loaded the thread."""
+    """Counts a write. Refuses it if another writer has written since the run loaded the thread."""
     stored = thread.fetch(WRITES, checkpoint_id=[REVISION_ID])
     count, writer = read(thread, [documents.write_in(row) for row in stored])
     if base and base.writer != writer and not _is_current(thread, base, count):

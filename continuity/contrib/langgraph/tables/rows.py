@@ -1,4 +1,4 @@
-"""The tables' payloads. Each has a format version, and a checksum that covers its place."""
+"""The tables' payloads. Each has a format version, and a checksum that also covers its key."""
 
 import hashlib
 import json
@@ -17,7 +17,7 @@ TIMED_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-6[0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f
 
 
 def made_before(checkpoint_id: str, instant: datetime) -> bool:
-    """False for an id that does not tell its time."""
+    """False for an id that contains no time."""
     return bool(TIMED_ID.fullmatch(checkpoint_id)) and checkpoint_id < _first_id_at(instant)
 
 

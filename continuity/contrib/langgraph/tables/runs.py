@@ -1,8 +1,8 @@
 """The log of the runs that a thread's latest turn made, and the notes of those runs.
 
-They are writes that belong to no checkpoint. The log's channel is its version, and a note's channel
-is the id of its run. Their values are the client's business, so a second write beside the log has
-what pruning needs to know, as JSON.
+Both are stored as writes that belong to no checkpoint. The log's channel is its version, and a
+note's channel is the id of its run. Only the saver can deserialise their values, so a second write
+beside the log has a JSON summary for pruning.
 """
 
 import json
@@ -41,9 +41,9 @@ def load(thread: IdentityRows) -> list[PendingWrite]:
 def latest_turn(thread: IdentityRows) -> LatestTurn | None:
     for row in thread.fetch(WRITES, checkpoint_id=[RUNS_ID], task=[digest("")], number=[SUMMARY]):
         summary = json.loads(values.load(thread, documents.write_in(row)["value"])[1])
-        marks, began_at = summary["messages"], summary["began_at"] or [None]
-        unfinished = thread.unfinished_messages([message_id_in(each) for each in marks])
-        may_be_retried = any(unique_id_of(*each) in marks for each in unfinished)
+        unique_ids, began_at = summary["messages"], summary["began_at"] or [None]
+        unfinished = thread.unfinished_messages([message_id_in(each) for each in unique_ids])
+        may_be_retried = any(unique_id_of(*each) in unique_ids for each in unfinished)
         return LatestTurn(may_be_retried, began_at[0], began_at[-1])
     return None
 
@@ -82,12 +82,14 @@ def _delete_writes(
     is_kept: Callable[[WriteDocument], bool],
 ) -> None:
     rows = thread.select(WRITES, namespace=digest(namespace), checkpoint_id=checkpoint_id)
-    doomed = {}
+    to_delete = {}
     for pk, *columns in rows.values_list("pk", *WRITES.key, "payload"):
         if not is_kept(write := documents.write_in(thread.as_rows(WRITES, [columns])[0])):
-            doomed[pk] = write["value"]
-    thread.delete(WRITES, list(doomed))
-    # No value is a delta against a write's.
-    for blobs in thread.chunks(list({blob for blob, _ in values.parts_needed_by(doomed.values())})):
+            to_delete[pk] = write["value"]
+    thread.delete(WRITES, list(to_delete))
+    # A write's value is never the base of a delta, so its parts can be deleted.
+    for blobs in thread.chunks(
+        list({blob for blob, _ in values.parts_needed_by(to_delete.values())})
+    ):
         parts = thread.select(PARTS, blob__in=blobs)
         thread.delete(PARTS, list(parts.values_list("pk", flat=True)))

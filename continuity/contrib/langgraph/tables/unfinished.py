@@ -1,6 +1,6 @@
-"""A thread that copy_from() has not finished has a mark, so that no run builds on its old state.
+"""A thread that copy_from() has not finished has a marker, so that no run uses its old state.
 
-The mark is a write that belongs to no checkpoint, so it is exported and verified like any other.
+The marker is stored as a write that belongs to no checkpoint, so export and verify cover it.
 """
 
 from continuity.contrib.langgraph.operations import NewWrite, Task
@@ -8,7 +8,7 @@ from continuity.contrib.langgraph.tables.rows import WRITES
 from continuity.errors import InvalidRequest
 from continuity.store.adapters import IdentityRows
 
-# Stored marks depend on this for ever.
+# Stored markers depend on this for ever.
 MARK_ID = "continuity: partly copied"
 MARK = Task("", MARK_ID, "", "", [NewWrite(0, "", ("null", b""))])
 
@@ -18,8 +18,8 @@ def is_marked(thread: IdentityRows) -> bool:
 
 
 def unmark(thread: IdentityRows) -> None:
-    marks = thread.select(WRITES, checkpoint_id=MARK_ID)
-    thread.delete(WRITES, list(marks.values_list("pk", flat=True)))
+    markers = thread.select(WRITES, checkpoint_id=MARK_ID)
+    thread.delete(WRITES, list(markers.values_list("pk", flat=True)))
 
 
 def refusal(thread: IdentityRows) -> InvalidRequest:

@@ -1,7 +1,7 @@
-"""Serialised values: a small one stays in its document, and a large one becomes a delta.
+"""Serialised values: a small value stays in its document, and a large value becomes a delta.
 
 A channel's nth large value is a delta against number `n & (n - 1)`. So reading it takes about
-log2(n) blobs. Pruning may store a blob whole, but what a blob decodes to never changes.
+log2(n) blobs. Pruning may rewrite a delta as a full blob, but what a blob decodes to never changes.
 """
 
 from base64 import b64decode, b64encode
@@ -13,15 +13,15 @@ from uuid import uuid4
 from continuity.conf import config
 from continuity.contrib.langgraph.operations import Serialised
 from continuity.contrib.langgraph.tables import rows
-from continuity.contrib.langgraph.tables.blob_cache import RecentBlobs
+from continuity.contrib.langgraph.tables.blob_cache import BlobCache
 from continuity.contrib.langgraph.tables.rows import PARTS, body_of
 from continuity.errors import Corruption
 from continuity.protocol import validation
 from continuity.store.adapters import AdapterRow, IdentityRows, RowKey, codec
 
-LARGEST_INLINE = 2048
+MAX_INLINE_BYTES = 2048
 
-_recent = RecentBlobs()
+_cache = BlobCache()
 
 
 class Blob(TypedDict):
@@ -34,11 +34,11 @@ class Value(TypedDict):
     base64: NotRequired[str]
     number: NotRequired[int]
     chain: NotRequired[list[Blob]]
-    """A whole blob, and then deltas, each against the one before."""
+    """A full blob, and then deltas, each against the blob before it."""
 
 
 def fits_inline(serialised: Serialised) -> bool:
-    return len(serialised[1]) <= LARGEST_INLINE
+    return len(serialised[1]) <= MAX_INLINE_BYTES
 
 
 def store(thread: IdentityRows, serialised: Serialised, previous: Value | None = None) -> Value:
@@ -50,7 +50,7 @@ def store(thread: IdentityRows, serialised: Serialised, previous: Value | None =
     blob: Blob = {"id": uuid4().hex, "size": len(data)}
     for at, part in enumerate(codec.encode(data, base)):
         rows.insert(thread, PARTS, (blob["id"], at), part)
-    _recent.add(thread.identity, blob["id"], bytes(data))
+    _cache.add(thread.identity, blob["id"], bytes(data))
     return {"type": kind, "number": number, "chain": [*chain, blob]}
 
 
@@ -65,7 +65,7 @@ def parts_needed_by(values: Iterable[Value]) -> set[RowKey]:
 
 
 class Rebaser:
-    """Frees values of the bases that no checkpoint has any more, and that may hold removed text."""
+    """Rewrites values so that they need no pruned base, which may contain removed text."""
 
     def __init__(self, thread: IdentityRows, kept_blobs: Collection[str]) -> None:
         self._thread = thread
@@ -92,7 +92,7 @@ def _base_after(
         number = previous["number"] + 1
         chain = previous["chain"][: number.bit_count()]
         with suppress(Corruption):
-            base = _recent.get(thread.identity, chain[-1]["id"]) or _decode(thread, chain)
+            base = _cache.get(thread.identity, chain[-1]["id"]) or _decode(thread, chain)
             return number, chain, base
     return 0, [], None
 
@@ -105,7 +105,7 @@ def _decode(thread: IdentityRows, chain: Sequence[Blob]) -> bytes:
             data = codec.decode(_bodies(found, blob), blob["size"], data)
         except codec.Damage as damage:
             raise Corruption(f"Blob {blob['id']} of {thread.identity!r} {damage}.") from None
-        _recent.add(thread.identity, blob["id"], data)
+        _cache.add(thread.identity, blob["id"], data)
     return data
 
 

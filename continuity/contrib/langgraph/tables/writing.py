@@ -1,4 +1,4 @@
-"""Storing checkpoints and writes. The caller has passed the fence check."""
+"""Stores checkpoints and writes. The caller has passed the fence check."""
 
 from collections.abc import Mapping
 
@@ -51,10 +51,10 @@ def put_checkpoint(thread: IdentityRows, new: NewCheckpoint, *, is_in_order: boo
 
 
 def put_writes(thread: IdentityRows, task: Task, *, is_copy: bool = False) -> None:
-    """A copy never replaces a write that was made here."""
+    """A copied write never replaces a write that was made in this store."""
     place = task.checkpoint_id, digest(task.namespace), digest(task.id)
     taken: dict[object, AdapterRow] = {}
-    # Small, ordinary writes need no look first: the insert skips those that are already stored.
+    # Small, ordinary writes need no read first: the insert skips any that are already stored.
     if any(write.number < 0 or not values.fits_inline(write.value) for write in task.writes):
         same = {name: [value] for name, value in zip(WRITES.key, place, strict=False)}
         taken = {row.key[-1]: row for row in thread.fetch(WRITES, newest=False, **same)}
@@ -70,7 +70,7 @@ def put_writes(thread: IdentityRows, task: Task, *, is_copy: bool = False) -> No
 
 
 def _parent_if_it_has_the_last_id(thread: IdentityRows, new: NewCheckpoint) -> list[AdapterRow]:
-    """The parent, if no stored id is above it. In an ordinary run this is the only query."""
+    """The parent, if it has the highest stored id. In an ordinary run this is the only query."""
     if new.parent is None or new.id <= new.parent:
         return []
     namespace = digest(new.namespace)
@@ -79,7 +79,7 @@ def _parent_if_it_has_the_last_id(thread: IdentityRows, new: NewCheckpoint) -> l
 
 
 def _refuse_if_parent_was_pruned(thread: IdentityRows, new: NewCheckpoint) -> None:
-    """Its DeltaChannels would load empty. In a copy made newest first, the parent follows."""
+    """The new DeltaChannels would load empty. A copy made newest first adds the parent later."""
     newest = thread.fetch(CHECKPOINTS, newest=True, namespace=[digest(new.namespace)])
     if new.parent and newest and new.id > str(newest[0].key[0]):
         raise InvalidRequest(
@@ -89,10 +89,10 @@ def _refuse_if_parent_was_pruned(thread: IdentityRows, new: NewCheckpoint) -> No
 
 
 def _is_late(thread: IdentityRows, new: NewCheckpoint, parent: AdapterRow | None) -> bool:
-    """Whether newer checkpoints were stored before it, as when a thread is copied newest first.
+    """Whether newer checkpoints were stored first, as when a thread is copied newest first.
 
-    An early id alone does not show that, because a run's clock may be wrong. Such a checkpoint has
-    a stored parent and no stored child, and is not late.
+    An early id alone does not show that, because a run's clock may be wrong. A checkpoint from such
+    a run has a stored parent and no stored child, and is not late.
     """
     namespace = digest(new.namespace)
     newest = thread.fetch(CHECKPOINTS, newest=True, namespace=[namespace])
@@ -103,14 +103,14 @@ def _is_late(thread: IdentityRows, new: NewCheckpoint, parent: AdapterRow | None
     stored = thread.select(CHECKPOINTS, namespace=namespace).values_list(
         *CHECKPOINTS.key, "payload"
     )
-    # A child has a later id. If a wrong clock made it, it is the newest or the oldest row.
+    # A child has a later id, unless a wrong clock made it. Then it is the newest or the oldest row.
     others = *stored.filter(checkpoint_id__gt=new.id), *stored.order_by("pk")[:1]
     candidates = *newest, *thread.as_rows(CHECKPOINTS, others)
     return any(documents.checkpoint_in(row)["parent"] == new.id for row in candidates)
 
 
 def _move_to_old_end(thread: IdentityRows, key: RowKey, parent: str | None) -> None:
-    """Moves its ancestors too, so that the newest checkpoint never has a stored child."""
+    """Also moves the ancestors, so that the newest checkpoint never has a stored child."""
     while thread.move_to_old_end(CHECKPOINTS, key) and parent:
         if not (found := thread.fetch(CHECKPOINTS, namespace=[key[1]], checkpoint_id=[parent])):
             return
@@ -120,7 +120,7 @@ def _move_to_old_end(thread: IdentityRows, key: RowKey, parent: str | None) -> N
 def _channels(
     thread: IdentityRows, new: NewCheckpoint, of_parent: Mapping[str, Channel]
 ) -> dict[str, Channel] | None:
-    """Versions are only compared with the parent's: two forks may use one for different values."""
+    """Compares only with the parent's versions: two forks may use a version for two values."""
     changed = set(new.changed)
     channels = {
         name: before
