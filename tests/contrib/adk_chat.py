@@ -35,7 +35,7 @@ class Chat:
         return (await self.run(turn, content, **options))[-1].content.parts[0].text.encode()
 
     def ask(self, *texts, handler=None, attempts=3):
-        """Sends them, drains until they have ended, and returns the first."""
+        """Sends the texts, drains until all have ended, and returns the first message."""
         inbox = Inbox(self.backend)
         inbox.handler("adk:app:", attempts=attempts)(handler or self.answer)
         sent = [inbox.send(IDENTITY, each.encode()) for each in texts]
@@ -44,7 +44,7 @@ class Chat:
         return inbox.get(IDENTITY, sent[0].message_id)
 
     def ask_and_fail_once(self, text="a", **options):
-        """Checks that the retry of a finished run says and does what that run did."""
+        """Checks that the retry of a finished run yields the same texts and abandons no step."""
 
         async def handle(turn):
             events = await self.run(turn, **options)
@@ -71,7 +71,7 @@ class Chat:
 
 
 class Ledger:
-    """Its tool `refund` makes a step."""
+    """A record of payments, with a tool `refund` that pays in a step."""
 
     def __init__(self):
         self.paid = []

@@ -13,7 +13,7 @@ def remote_saver(connect, port_of):
 
 @pytest.fixture
 def kills_survived(port_of, api_token):
-    """tests/contrib/killing/__init__.py says what it does."""
+    """Kills a worker at each point of a turn. See tests/contrib/killing/__init__.py."""
 
     def run(module, kind, function="echo", *arguments):
         done = run_python(

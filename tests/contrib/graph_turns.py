@@ -53,13 +53,13 @@ class Chat:
         self.inbox.handler(IDENTITY, attempts=attempts)(ahandle if self.is_async else handle)
 
     def attempt(self, *names):
-        """Sends these, and makes the attempts that are due."""
+        """Sends these messages, and runs the attempts that are due."""
         send(self.inbox, *names, identity=IDENTITY)
         testing.make_due(IDENTITY)
         self.inbox.drain(IDENTITY)
 
     def finish(self, *names):
-        """Sends these, and makes attempts until all have ended. Returns their states."""
+        """Sends these messages, runs attempts until all have ended, and returns their states."""
         self.attempt(*names)
         while any(self.inbox.list_messages(identity=IDENTITY, state="waiting")):
             error = next(self.inbox.list_messages(identity=IDENTITY, state="waiting")).error
@@ -93,6 +93,6 @@ class Ledger(dict):
         return sorted(self.values())
 
 
-# For the fixture `chat`, which otherwise has all four combinations.
-twice = pytest.mark.parametrize("chat", ["store-sync", "client-async"], indirect=True)
-once = pytest.mark.parametrize("chat", ["store-sync"], indirect=True)
+# These narrow the fixture `chat`, which otherwise runs a test in all four setups.
+in_two_setups = pytest.mark.parametrize("chat", ["store-sync", "client-async"], indirect=True)
+in_one_setup = pytest.mark.parametrize("chat", ["store-sync"], indirect=True)

@@ -57,7 +57,7 @@ def long_line(turn):
 
 
 def long_chat(turns=3, thread_id="t"):
-    """Its values are too large for their checkpoints' rows."""
+    """A chat whose values are too large to be stored inline in their checkpoints' rows."""
     return [say(echo(), long_line(turn), on(thread_id)) for turn in range(turns)][-1]
 
 

@@ -12,7 +12,7 @@ def how_to(page):
 
 
 def recipe(page, backend, **replacements):
-    """The `inbox` and `ask` of a page's first handler, with some of its how-to's names replaced."""
+    """The `inbox` and `ask` of a page's first handler. `replacements` override its names."""
     first, *others = examples_in(page)
     exec(first, names := {})
     names.update(backend=backend, **replacements)

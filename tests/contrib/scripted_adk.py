@@ -64,8 +64,8 @@ def has_result(request):
     return [each for each in parts if "INSTRUCTION" not in (each.text or "")][-1].function_response
 
 
-def fickle(first=None):
-    """A model that never repeats a text. It first calls `first(n)`, with a new n each time."""
+def never_repeating(first=None):
+    """A model that never repeats a text. Its first reply is `first(n)`, with a new n each time."""
 
     def script(request):
         number = next(numbers)

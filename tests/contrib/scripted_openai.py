@@ -53,7 +53,7 @@ class Named(ModelProvider):
 
 
 class Payments:
-    """Pays once for each key. Its first calls pay and then raise, one for each of `errors`."""
+    """Pays once for each key. While `errors` last, each call pays and then raises the next."""
 
     def __init__(self, *errors):
         self.paid, self.errors = {}, list(errors)

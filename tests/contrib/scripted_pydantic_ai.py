@@ -17,7 +17,7 @@ from continuity.inbox import Inbox
 
 @pytest.fixture(scope="module", autouse=True)
 def closes_asgirefs_connection():
-    """It would keep the test database in use."""
+    """An open connection in asgiref's thread would keep the test database in use."""
     yield
     asyncio.run(sync_to_async(connections.close_all)())
 
@@ -86,7 +86,7 @@ def run_sync(agent, prompt, **options):
 
 
 def handled(backend, work, *, crashes=1, attempts=4):
-    """The ended message. work(turn) gives its result as JSON, and then the first attempts fail."""
+    """Returns the ended message. The first `crashes` attempts fail after work(turn) returns."""
 
     def end(turn, result):
         assert turn.message.attempts > crashes, "a crash"

@@ -1,4 +1,4 @@
-"""Running async tests, and getting out of a task's context."""
+"""Helpers that run async tests, and that run code outside a task's context."""
 
 import asyncio
 from contextvars import Context
@@ -26,7 +26,7 @@ async def until(condition):
 
 
 async def read_in_new_tasks(generator):
-    """As a loop that sends keep-alives does."""
+    """Reads each chunk in a new task, as a loop that sends keep-alives does."""
 
     async def step():
         return await anext(generator, None)

@@ -65,7 +65,7 @@ async def conversation(service, *questions):
 
 
 @in_a_loop
-async def test_runs_give_what_they_give_on_adks_own_service(backend):
+async def test_runs_give_the_same_results_as_on_adks_own_service(backend):
     service = ContinuitySessionService(backend)
     async with service.hold(**IDS):
         await conversation(service, "a")
@@ -75,7 +75,7 @@ async def test_runs_give_what_they_give_on_adks_own_service(backend):
 
 
 @in_a_loop
-async def test_a_run_that_is_streamed_from_a_generator_is_stored_whatever_task_reads_it(store):
+async def test_a_run_streamed_from_a_generator_is_stored_whichever_task_reads_it(store):
     async def stream():
         async with service.hold(**IDS) as held:
             yield held.fencing_token
@@ -116,7 +116,7 @@ async def test_a_block_past_its_max_duration_changes_nothing(store):
 
 
 @in_a_loop
-async def test_a_session_that_is_deleted_in_its_hold_can_be_made_again(backend):
+async def test_a_session_deleted_inside_its_hold_can_be_created_again(backend):
     service = ContinuitySessionService(backend)
     async with service.hold(**IDS):
         await service.create_session(**IDS, state={"old": 1})
@@ -148,7 +148,7 @@ async def test_a_change_through_an_outdated_copy_is_refused_as_by_adks_database(
 
 
 @in_a_loop
-async def test_a_copy_is_outdated_whatever_the_clocks_say(store):
+async def test_an_outdated_copy_of_a_session_is_refused_whatever_the_timestamps(store):
     service = ContinuitySessionService(store)
     deleted = await service.create_session(**IDS)
     await service.delete_session(**IDS)
@@ -164,7 +164,7 @@ async def test_a_copy_is_outdated_whatever_the_clocks_say(store):
 
 
 @in_a_loop
-async def test_a_session_that_its_caller_built_is_judged_by_its_last_event(store):
+async def test_a_session_object_built_by_the_caller_is_compared_by_its_last_event(store):
     service = ContinuitySessionService(store)
     await service.create_session(**IDS)
     event = await service.append_event(Session(**USER, id="s"), setting({"a": 1}))
@@ -175,7 +175,7 @@ async def test_a_session_that_its_caller_built_is_judged_by_its_last_event(store
 
 
 @in_a_loop
-async def test_tasks_that_share_a_copy_do_not_outdate_it(store):
+async def test_tasks_that_share_a_session_object_can_all_append_to_it(store):
     service = ContinuitySessionService(store)
     async with service.hold(**IDS):
         session = await service.create_session(**IDS)
@@ -209,7 +209,7 @@ async def test_the_runner_discards_a_compaction_that_a_newer_run_has_outdated(ba
 @in_a_loop
 async def test_sessions_in_parallel_lose_no_shared_update_and_no_event(backend):
     async def work(number):
-        # A service each, as in processes of their own, and two for each session.
+        # Each worker has its own service, like a separate process. Two workers share a session.
         service = ContinuitySessionService(backend, wait=PATIENCE)
         for step in range(2):
             delta = {f"{scope}:{number}.{step}": step for scope in ("app", "user")}
@@ -232,7 +232,7 @@ async def test_sessions_in_parallel_lose_no_shared_update_and_no_event(backend):
 
 
 @in_a_loop
-async def test_an_update_whose_writer_died_is_applied_later_and_replaces_nothing_newer(
+async def test_a_shared_update_whose_writer_died_is_applied_later_and_replaces_nothing_newer(
     store, monkeypatch
 ):
     service = ContinuitySessionService(store)
@@ -248,7 +248,7 @@ async def test_an_update_whose_writer_died_is_applied_later_and_replaces_nothing
 
 
 @in_a_loop
-async def test_an_update_that_no_longer_fits_is_kept_and_blocks_nothing(
+async def test_a_shared_update_that_no_longer_fits_is_kept_and_blocks_nothing(
     store, configure, monkeypatch
 ):
     configure(MAX_SNAPSHOT_BYTES=6000)
@@ -321,7 +321,7 @@ def test_an_event_whose_shared_state_is_forbidden_is_not_stored(connect, port_of
 
 
 @pytest.mark.parametrize("interrupt", [KeyboardInterrupt, SoftTimeLimitExceeded])
-def test_an_interrupt_while_a_state_is_serialized_comes_out_as_itself(interrupt):
+def test_an_interrupt_during_serialisation_is_raised_unwrapped(interrupt):
     class Interrupted(BaseModel):
         @model_serializer
         def serialize(self):
@@ -332,7 +332,7 @@ def test_an_interrupt_while_a_state_is_serialized_comes_out_as_itself(interrupt)
 
 
 @in_a_loop
-async def test_what_cannot_be_stored_is_refused_whole(store, configure):
+async def test_a_change_that_is_too_large_or_not_json_stores_nothing(store, configure):
     configure(MAX_SNAPSHOT_BYTES=3000)
     service = ContinuitySessionService(store)
     session = await service.create_session(**IDS)
@@ -352,7 +352,7 @@ async def test_what_cannot_be_stored_is_refused_whole(store, configure):
 
 
 @in_a_loop
-async def test_version_1_is_still_read(store):
+async def test_sessions_of_format_version_1_are_still_read(store):
     for identity, document in VERSION_1.items():
         async with store.hold(identity) as agent:
             await agent.asave(json.dumps(document).encode())
@@ -365,7 +365,7 @@ async def test_version_1_is_still_read(store):
     ("backend", "seed"), [("store", 0), ("store", 1), ("client", 2)], indirect=["backend"]
 )
 @in_a_loop
-async def test_random_calls_give_what_they_give_on_adks_own_service(backend, seed):
+async def test_random_calls_give_the_same_results_as_on_adks_own_service(backend, seed):
     def told(session):
         return session and (
             session.app_name,
@@ -386,7 +386,7 @@ async def test_random_calls_give_what_they_give_on_adks_own_service(backend, see
                 fields = {"id": str(step), "timestamp": 2e9 + step, "partial": partial}
                 events.append(setting(delta, content=content, **fields))
             session = chance.choice(sessions)
-            # ADK's own service takes an event through an outdated copy too.
+            # Read it again, because ADK's own service also accepts an outdated copy.
             its = {"app_name": session.app_name, "user_id": session.user_id}
             session = await service.get_session(**its, session_id=session.id) or session
             return await service.append_event(session, events[-1]), told(session)

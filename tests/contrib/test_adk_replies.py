@@ -20,7 +20,7 @@ from pydantic import BaseModel
 
 from continuity.inbox import current_turn
 from tests.contrib.adk_chat import Chat, Ledger, abandoned
-from tests.contrib.scripted_adk import Model, call, fickle, texts_in
+from tests.contrib.scripted_adk import Model, call, never_repeating, texts_in
 
 STREAMING = RunConfig(streaming_mode=StreamingMode.SSE)
 
@@ -34,7 +34,7 @@ def attempt():
 
 
 def refunding(ledger, name="assistant", **options):
-    model = fickle(lambda number: [call("refund", order=number)])
+    model = never_repeating(lambda number: [call("refund", order=number)])
     return Agent(name=name, model=model, tools=[ledger.refund], **options)
 
 
@@ -55,7 +55,7 @@ def late_in(attempts):
     return wait
 
 
-def test_a_retry_goes_on_from_where_the_last_attempt_stopped(backend):
+def test_a_retry_resumes_where_the_last_attempt_stopped(backend):
     async def refund(order: int, tool_context) -> str:
         ids.append(tool_context.function_call_id)
         receipt = await ledger.refund(order)
@@ -73,24 +73,24 @@ def test_a_retry_goes_on_from_where_the_last_attempt_stopped(backend):
 
 
 def transfer(ledger):
-    model = fickle(lambda number: [call("transfer_to_agent", agent_name="clerk")])
+    model = never_repeating(lambda number: [call("transfer_to_agent", agent_name="clerk")])
     return Agent(name="desk", model=model, sub_agents=[refunding(ledger, "clerk")])
 
 
 def as_tool(ledger, **options):
-    model = fickle(lambda number: [call("clerk", request=f"{number}")] * 2)
+    model = never_repeating(lambda number: [call("clerk", request=f"{number}")] * 2)
     return Agent(name="desk", model=model, tools=[AgentTool(refunding(ledger, "clerk"), **options)])
 
 
 def as_single_turn(ledger):
-    model = fickle(lambda number: [call("clerk", request=f"{number}")])
+    model = never_repeating(lambda number: [call("clerk", request=f"{number}")])
     return Agent(
         name="desk", model=model, sub_agents=[refunding(ledger, "clerk", mode="single_turn")]
     )
 
 
 def in_parallel(ledger, **options):
-    """The two make equal steps, and finish in another order in each attempt."""
+    """Two parallel agents make equal steps, and finish in another order in each attempt."""
     both = [refunding(ledger, f"a{at}", before_agent_callback=late_in(at)) for at in (1, 2)]
     steps = [ParallelAgent(name="both", sub_agents=both), refunding(ledger, "last", **options)]
     return SequentialAgent(name="desk", sub_agents=steps)
@@ -128,31 +128,33 @@ def with_changing_instructions(ledger):
         (with_changing_instructions, {}, 1),
     ],
 )
-def test_a_retry_asks_no_agents_model_again(store, build, options, payments, run_config):
+def test_a_retry_reuses_the_replies_of_every_kind_of_sub_agent(
+    store, build, options, payments, run_config
+):
     ledger = Ledger()
     Chat(store, build(ledger, **options)).ask_and_fail_once(run_config=run_config)
     assert len(ledger.paid) == payments
 
 
-def test_context_that_is_given_with_a_run_counts_as_an_instruction(store):
+def test_a_changed_model_input_context_does_not_prevent_a_replay(store):
     async def handle(turn):
         config = RunConfig(model_input_context=[UserContent(f"Attempt {attempt()}")])
         result = await chat.answer(turn, run_config=config)
         assert attempt() > 1
         return result
 
-    chat = Chat(store, Agent(name="assistant", model=fickle()))
+    chat = Chat(store, Agent(name="assistant", model=never_repeating()))
     assert chat.ask("a", handler=handle).result == b"text 1"
 
 
 @pytest.mark.parametrize("start", ["", "For context:", "<<<BEGIN_SYSTEM_INSTRUCTION>>>"])
-def test_no_reply_comes_back_for_another_input(store, start):
+def test_a_reply_is_not_replayed_for_another_input(store, start):
     async def handle(turn):
         result = await chat.answer(turn, f"{start} {attempt()}")
         assert attempt() > 1
         return result
 
-    chat = Chat(store, Agent(name="assistant", model=fickle()))
+    chat = Chat(store, Agent(name="assistant", model=never_repeating()))
     assert chat.ask("a", handler=handle).result == b"text 2"
     assert len(abandoned()) == 1
 
@@ -166,7 +168,7 @@ def test_no_reply_comes_back_for_another_input(store, start):
     ],
     ids=["reported", "empty", "raised"],
 )
-def test_an_error_is_asked_for_again_and_is_not_stored(backend, error):
+def test_after_a_model_error_the_retry_asks_again_and_the_error_is_not_stored(backend, error):
     async def handle(turn):
         assert not (await chat.run(turn))[-1].error_code
 
@@ -222,7 +224,9 @@ def with_a_schema(model):
 def with_a_schema_as_tool(model):
     clerk = Agent(name="typed", model=model, output_schema=Order)
     tool = AgentTool(SequentialAgent(name="clerk", sub_agents=[clerk]))
-    return Agent(name="desk", model=fickle(lambda n: [call("clerk", request="")]), tools=[tool])
+    return Agent(
+        name="desk", model=never_repeating(lambda n: [call("clerk", request="")]), tools=[tool]
+    )
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
@@ -243,11 +247,13 @@ def test_a_reply_is_kept_if_the_users_own_code_fails_to_validate_something(store
         await chat.run(turn)
 
     ledger = Ledger()
-    chat = Chat(store, Workflow(name="w", edges=[("START", Agent(name="a", model=fickle()), pay)]))
+    chat = Chat(
+        store, Workflow(name="w", edges=[("START", Agent(name="a", model=never_repeating()), pay)])
+    )
     assert (chat.ask("a", handler=handle).attempts, ledger.paid) == (3, ["text 1"])
 
 
-def test_a_reply_that_a_step_has_followed_is_kept_though_a_schema_rejects_something(store):
+def test_a_reply_followed_by_a_step_is_kept_when_a_schema_rejects_later_output(store):
     async def pay(node_input: str):
         await current_turn().astep("pay", ledger.pay, node_input)
         return {"number": "seven" if attempt() == 1 else 7}
@@ -257,7 +263,7 @@ def test_a_reply_that_a_step_has_followed_is_kept_though_a_schema_rejects_someth
     async def handle(turn):
         await chat.run(turn)
 
-    ledger, agent = Ledger(), Agent(name="a", model=fickle())
+    ledger, agent = Ledger(), Agent(name="a", model=never_repeating())
     chat = Chat(store, Workflow(name="w", edges=[("START", agent, pay, ship)]))
     assert (chat.ask("a", handler=handle).attempts, ledger.paid) == (2, ["text 1"])
 
@@ -290,7 +296,7 @@ def test_callbacks_and_plugins_run_for_a_replayed_reply_too(store):
         llm_response.content.parts[0].text += "!"
 
     agent = Agent(
-        name="a", model=fickle(), before_model_callback=before, after_model_callback=after
+        name="a", model=never_repeating(), before_model_callback=before, after_model_callback=after
     )
     chat = Chat(store, agent, plugins=[Counting("counting")])
     chat.ask_and_fail_once()
@@ -301,7 +307,7 @@ def test_callbacks_and_plugins_run_for_a_replayed_reply_too(store):
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
-def test_an_agent_as_a_tool_that_is_to_have_no_plugins_gets_none_of_the_runners(store):
+def test_an_agent_tool_without_include_plugins_gets_none_of_the_runners_plugins(store):
     class Watching(BasePlugin):
         async def after_model_callback(self, *, callback_context, llm_response):
             seen.add(callback_context.agent_name)
@@ -349,7 +355,7 @@ def test_a_summary_is_recorded_so_that_the_replies_after_it_are_replayed(store, 
         asked.append(len(model.requests))
         assert attempt() > 1
 
-    model, results, asked = fickle(), [], []
+    model, results, asked = never_repeating(), [], []
     config = EventsCompactionConfig(**trigger)
     chat = Chat(store, Agent(name="a", model=model), events_compaction_config=config)
     assert chat.ask("", handler=handle).attempts == 2

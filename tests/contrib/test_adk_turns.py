@@ -18,7 +18,7 @@ from continuity.contrib.turns import unique_message_id
 from continuity.errors import InvalidRequest
 from continuity.inbox import current_turn
 from tests.contrib.adk_chat import IDENTITY, IDS, USER, Chat, Ledger, abandoned
-from tests.contrib.scripted_adk import Model, call, counting_agent, fickle, texts_in
+from tests.contrib.scripted_adk import Model, call, counting_agent, never_repeating, texts_in
 from tests.contrib.tasks import outside
 from tests.support.stored import loadable
 
@@ -37,7 +37,7 @@ def said(*questions):
     return [text for each in questions for text in (each, f"re {each}")]
 
 
-def test_the_recipe_survives_a_kill_at_each_step(kills_survived):
+def test_the_manuals_adk_handler_survives_a_kill_at_each_point(kills_survived):
     assert kills_survived("adk", "store") >= 13
 
 
@@ -102,7 +102,7 @@ def test_a_call_that_was_left_without_a_response_does_not_reach_the_model(store)
     def broken() -> None:
         raise ValueError
 
-    model = fickle(lambda number: [call("broken")] if number == 1 else "fine")
+    model = never_repeating(lambda number: [call("broken")] if number == 1 else "fine")
     chat = Chat(store, Agent(name="assistant", model=model, tools=[broken]))
     with pytest.raises(ValueError, match=r"^$"):
         asyncio.run(chat.runner.run_debug("a", user_id="u", session_id="s", quiet=True))
@@ -113,7 +113,7 @@ def test_a_call_that_was_left_without_a_response_does_not_reach_the_model(store)
     )
 
 
-def test_the_services_own_writes_are_part_of_the_turn(backend):
+def test_direct_writes_to_the_session_service_commit_with_the_turn(backend):
     async def handle(turn):
         await chat.runner.run_debug("bare", user_id="u", session_id="s", quiet=True)
         await chat.run(turn)
@@ -130,7 +130,7 @@ def test_the_services_own_writes_are_part_of_the_turn(backend):
     assert (chat.texts, chat.session.state) == (said("bare", "a"), counted(2) | {"user:held": True})
 
 
-def test_a_write_in_a_steps_call_is_stored_with_that_step(store):
+def test_a_write_in_a_steps_call_is_stored_at_once_and_not_repeated(store):
     async def note(key):
         await chat.service.append_event(await chat.service.get_session(**IDS), setting({"n": 1}))
 
@@ -197,7 +197,7 @@ def every_version(backend):
     return b"".join(data for each in sessions for data in loadable(backend, each).values())
 
 
-def test_of_two_runs_at_once_in_a_turn_one_is_refused(store):
+def test_one_of_two_concurrent_runs_in_a_turn_is_refused(store):
     async def handle(turn):
         runs = await asyncio.gather(*(chat.run(turn, x) for x in "ab"), return_exceptions=True)
         return " ".join(sorted(type(each).__name__ for each in runs)).encode()
@@ -217,12 +217,12 @@ def test_shared_state_outlives_the_session_whose_turn_set_it(backend, is_async):
     assert (chat.session, chat.user_state) == (None, {"mine": 1})
 
 
-def test_a_committed_update_is_seen_at_once_though_its_worker_died(backend, monkeypatch):
+def test_a_committed_shared_update_is_seen_at_once_though_its_worker_died(backend, monkeypatch):
     async def die(*arguments):
         raise ConnectionError
 
     chat = Chat(backend, counting_agent())
-    monkeypatch.setattr(SharedStates, "settle_turns", die)
+    monkeypatch.setattr(SharedStates, "apply_committed", die)
     assert chat.ask("a").state == "done"
     assert json.loads(backend.load_current("adk:app:u:").data)["state"] == {}
     assert chat.user_state == {"mine": 1}
@@ -323,7 +323,7 @@ def test_a_confirmation_reaches_only_the_question_that_it_names_and_only_once(ba
         {"response": {"confirmed": False}},
     )
     orders = iter([5, 9999])
-    model = fickle(lambda number: [call("refund", order=next(orders))])
+    model = never_repeating(lambda number: [call("refund", order=next(orders))])
     tool = FunctionTool(ledger.refund, require_confirmation=True)
     chat = Chat(backend, Agent(name="assistant", model=model, tools=[tool]))
     chat.ask("small", "large", handler=ask)
@@ -347,7 +347,7 @@ def test_a_question_keeps_its_id_in_a_retry_and_no_other_question_gets_it(store,
         assert attempt == 3
 
     ledger, ids, orders = Ledger(), [], iter([5, 9999])
-    model = fickle(lambda number: [call("refund", order=next(orders))])
+    model = never_repeating(lambda number: [call("refund", order=next(orders))])
     tool = FunctionTool(ledger.refund, require_confirmation=True)
     agent = Agent(name="assistant", model=model, tools=[tool])
     agent = Workflow(name="desk", edges=[("START", agent)]) if is_workflow else agent
@@ -369,7 +369,7 @@ def test_an_answer_whose_message_failed_leaves_its_question_open(store):
 
     def approve() -> None: ...
 
-    model = fickle(lambda number: [call("approve")])
+    model = never_repeating(lambda number: [call("approve")])
     chat = Chat(store, Agent(name="a", model=model, tools=[LongRunningFunctionTool(approve)]))
     chat.ask("a", handler=ask)
     answer = asked_in(chat, "approve")[0] | {"response": {"status": "approved"}}

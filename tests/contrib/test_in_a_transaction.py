@@ -40,7 +40,7 @@ each_write = pytest.mark.parametrize(("identity", "write"), WRITES.values(), ids
 
 
 @each_write
-def test_inside_fenced_it_says_why_it_cannot_write(store, configure, identity, write):
+def test_an_adapter_inside_fenced_says_why_it_cannot_write(store, configure, identity, write):
     configure(LOCK_TIMEOUT=600)
     with store.fenced(identity), pytest.raises(RuntimeError, match=r"outside fenced\(\)"):
         write()
@@ -48,13 +48,13 @@ def test_inside_fenced_it_says_why_it_cannot_write(store, configure, identity, w
 
 
 @each_write
-def test_under_plain_django_db_it_says_why_it_cannot_write(db, identity, write):
+def test_an_adapter_under_plain_django_db_says_why_it_cannot_write(db, identity, write):
     with pytest.raises(RuntimeError, match=r"transaction=True"):
         write()
 
 
 @pytest.mark.only_on("postgresql", "mysql")
-def test_a_transaction_that_is_not_in_the_way_stops_nothing(store):
+def test_a_transaction_blocks_neither_other_identities_nor_reads(store):
     with store.fenced("another"):
         graphs.say(graphs.echo(), "a")
     with store.fenced(graphs.IDENTITY):

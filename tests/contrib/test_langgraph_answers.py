@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from continuity.contrib.langgraph import late_answers, run_turn
 from continuity.contrib.turns import unique_message_id
-from tests.contrib.graph_turns import Flaky, once, twice
+from tests.contrib.graph_turns import Flaky, in_one_setup, in_two_setups
 from tests.contrib.graphs import IDENTITY, Log, chain, log_of, on, says
 from tests.contrib.pages import examples_in
 
@@ -19,7 +19,7 @@ AT_ONCE = RetryPolicy(initial_interval=0, jitter=False, retry_on=Flaky)
 
 
 class Desk:
-    """Sends each input as a message, and keeps what the handler learnt."""
+    """Sends each input as a message, and keeps the run's result and its late answers."""
 
     def __init__(self, chat, graph, attempts=12, **options):
         def script(turn):
@@ -62,7 +62,7 @@ def asks_twice(between):
     return ask
 
 
-def test_an_outdated_no_pays_nothing_and_is_reported(chat):
+def test_an_answer_to_an_outdated_question_pays_nothing_and_is_reported_as_late(chat):
     desk = Desk(chat, refunds(chat, paid := []))
     desk.give({"log": ["$5"]})
     old = desk.waiting["$5"]
@@ -76,8 +76,8 @@ def test_an_outdated_no_pays_nothing_and_is_reported(chat):
     assert (paid, desk.late) == (["$9,999"], {None: True})
 
 
-@once
-def test_a_dict_is_a_map_only_if_all_its_keys_look_like_ids(chat):
+@in_one_setup
+def test_a_dict_maps_ids_to_answers_only_if_all_its_keys_look_like_ids(chat):
     desk = Desk(chat, chain(chat.saver, ask=lambda _: {"log": [interrupt("?")]}))
     desk.give({"log": []})
     desk.answer({})
@@ -86,7 +86,7 @@ def test_a_dict_is_a_map_only_if_all_its_keys_look_like_ids(chat):
     assert (desk.result, desk.late) == ({"log": [{"approved": False}]}, {})
 
 
-@twice
+@in_two_setups
 @pytest.mark.parametrize("is_nested", [False, True])
 def test_a_failure_between_two_questions_leaves_the_second_waiting(chat, is_nested):
     ask = asks_twice(chat.fail_once)
@@ -101,8 +101,8 @@ def test_a_failure_between_two_questions_leaves_the_second_waiting(chat, is_nest
     assert desk.result == {"log": ["yes", "no"]}
 
 
-@once
-def test_a_task_of_an_entrypoint_that_fails_between_two_questions_asks_the_second(chat):
+@in_one_setup
+def test_an_entrypoints_task_that_fails_between_two_questions_still_asks_the_second(chat):
     ask = task(asks_twice(chat.fail_once))
 
     @entrypoint(checkpointer=chat.saver)
@@ -120,10 +120,10 @@ def test_a_task_of_an_entrypoint_that_fails_between_two_questions_asks_the_secon
     assert desk.result == {"log": ["yes", "no"]}
 
 
-@once
+@in_one_setup
 @pytest.mark.parametrize("is_nested", [False, True])
 @pytest.mark.parametrize("ending", ["failed", "cancelled", "outside a turn"])
-def test_the_answer_of_a_run_that_broke_is_not_kept(chat, is_nested, ending):
+def test_the_answer_given_to_a_run_that_failed_is_not_kept(chat, is_nested, ending):
     def check(answer):
         if answer == "yes":
             raise Flaky
@@ -146,9 +146,9 @@ def test_the_answer_of_a_run_that_broke_is_not_kept(chat, is_nested, ending):
     assert desk.result == {"log": ["no", "end"]}
 
 
-@twice
+@in_two_setups
 @pytest.mark.parametrize("is_nested", [False, True])
-def test_a_late_answer_does_not_run_what_a_failed_message_left_but_a_retry_does(chat, is_nested):
+def test_a_failed_messages_tasks_are_run_by_its_retry_but_not_by_a_late_answer(chat, is_nested):
     def pay(state):
         chat.fail_once()
         return {"log": ["paid"]}
@@ -170,7 +170,7 @@ def test_a_late_answer_does_not_run_what_a_failed_message_left_but_a_retry_does(
     assert (desk.result, desk.late) == ({"log": ["yes", "paid"]}, {})
 
 
-@once
+@in_one_setup
 def test_a_failed_answer_that_is_retried_later_does_not_answer_a_newer_question(chat):
     def refund(state):
         if interrupt(state["log"][-1]):
@@ -187,7 +187,7 @@ def test_a_failed_answer_that_is_retried_later_does_not_answer_a_newer_question(
     assert desk.late == {None: True}
 
 
-@once
+@in_one_setup
 def test_a_retry_policy_does_not_give_an_answer_twice(chat):
     builder = StateGraph(Log).add_node("ask", asks_twice(chat.fail_once), retry_policy=AT_ONCE)
     desk = Desk(chat, builder.add_edge(START, "ask").compile(chat.saver), attempts=1)
@@ -196,7 +196,7 @@ def test_a_retry_policy_does_not_give_an_answer_twice(chat):
     assert list(desk.waiting) == ["second?"]
 
 
-@once
+@in_one_setup
 def test_an_answer_without_an_id_is_refused_while_two_questions_wait(chat):
     builder = StateGraph(Log)
     for name in "ab":
@@ -211,9 +211,9 @@ class Shown(BaseModel):
     log: list
 
 
-@once
+@in_one_setup
 @pytest.mark.parametrize("options", [{}, {"version": "v2"}, {"output_keys": "log"}], ids=str)
-def test_a_late_answer_returns_what_the_run_that_paused_did(chat, options):
+def test_a_late_answer_returns_the_result_of_the_paused_run(chat, options):
     class Hidden(Shown):
         secret: str = ""
 
@@ -226,7 +226,7 @@ def test_a_late_answer_returns_what_the_run_that_paused_did(chat, options):
     assert desk.result is not paused
 
 
-@once
+@in_one_setup
 def test_the_manuals_handler_tells_the_sender_what_was_late(chat):
     graph = refunds(chat, paid := [])
     example = next(each for each in examples_in("langgraph.md") if "late_answers" in each)
@@ -239,7 +239,7 @@ def test_the_manuals_handler_tells_the_sender_what_was_late(chat):
     assert (told, paid) == ({"too_late": {old: False}, "waiting": {new: "9"}}, [])
 
 
-@once
+@in_one_setup
 @pytest.mark.parametrize("is_nested", [False, True])
 @pytest.mark.parametrize("failure", ["between the questions", "after the run"])
 @pytest.mark.parametrize("asks_in_the_turn", [False, True])
@@ -275,7 +275,7 @@ def test_an_answer_that_0_2_0_left_between_attempts_is_given_once(
     assert not list(chat.backend.list_events(kind="step_abandoned"))
 
 
-@once
+@in_one_setup
 def test_a_subgraph_with_memory_takes_its_answer_after_an_update(chat):
     inner = chain(True, before=says("before"), ask=lambda _: {"log": [interrupt("?")]})
     nodes = {"first": says(), "call": lambda _: inner.invoke({"log": []})}

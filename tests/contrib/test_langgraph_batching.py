@@ -15,8 +15,8 @@ from tests.support.stored import noise
 
 
 @pytest.fixture
-def patient(monkeypatch):
-    monkeypatch.setattr(pooled_calls, "LONGEST_WAIT", PATIENCE)
+def long_batch_wait(monkeypatch):
+    monkeypatch.setattr(pooled_calls, "MAX_WAIT", PATIENCE)
 
 
 def waiting_tasks():
@@ -34,7 +34,7 @@ def waiting_write(saver, config, value=1):
         yield written
 
 
-def test_a_write_and_its_checkpoint_take_one_request(connect, proxy, patient):
+def test_a_write_and_its_checkpoint_take_one_request(connect, proxy, long_batch_wait):
     saver = ContinuitySaver(backend=connect(proxy.port))
     put()
     with saver.hold("t") as held:
@@ -54,13 +54,13 @@ def test_a_write_that_no_checkpoint_follows_is_stored_alone(store):
     assert writes_at(first) == [1, 2]
 
 
-def test_only_small_ordinary_writes_of_the_newest_checkpoint_wait(store, patient):
+def test_only_small_ordinary_writes_of_the_newest_checkpoint_are_batched(store, long_batch_wait):
     with SAVER.hold("t") as held:
         second = put(first := put(held.config))
         for at, write in (
             (first, ("x", 1)),
             (second, ("__error__", "failed")),
-            (second, ("x", noise(batching.LARGEST_TO_WAIT + 1))),
+            (second, ("x", noise(batching.MAX_BATCHED_BYTES + 1))),
         ):
             SAVER.put_writes(at, [write], "task")
             assert write[1] in writes_at(at)
@@ -68,7 +68,7 @@ def test_only_small_ordinary_writes_of_the_newest_checkpoint_wait(store, patient
 
 
 def test_a_refused_checkpoint_acknowledges_no_write(store, monkeypatch):
-    monkeypatch.setattr(pooled_calls, "LONGEST_WAIT", 1)
+    monkeypatch.setattr(pooled_calls, "MAX_WAIT", 1)
     with SAVER.hold("t") as held:
         first = put(held.config)
         testing.take_over(IDENTITY)
@@ -78,10 +78,10 @@ def test_a_refused_checkpoint_acknowledges_no_write(store, monkeypatch):
     assert writes_at(first) == []
 
 
-def test_a_write_that_is_too_large_does_not_take_the_checkpoint_with_it(
+def test_a_batched_write_that_is_too_large_does_not_fail_its_checkpoint(
     store, monkeypatch, configure
 ):
-    monkeypatch.setattr(pooled_calls, "LONGEST_WAIT", 1)
+    monkeypatch.setattr(pooled_calls, "MAX_WAIT", 1)
     configure(MAX_SNAPSHOT_BYTES=1000)
     with SAVER.hold("t") as held:
         first = put(held.config)
@@ -90,7 +90,7 @@ def test_a_write_that_is_too_large_does_not_take_the_checkpoint_with_it(
     assert (SAVER.get(held.config)["channel_values"], writes_at(first)) == ({"x": 2}, [])
 
 
-def test_a_cancelled_write_is_not_stored_later(store, patient):
+def test_a_cancelled_write_is_not_stored_later(store, long_batch_wait):
     async def cancel_a_write():
         task = asyncio.create_task(SAVER.aput_writes(first, [("x", 1)], "task"))
         await asyncio.to_thread(eventually, waiting_tasks)

@@ -52,7 +52,7 @@ def theirs(request):
 
 
 def asking(saver, state=Log, ran=None):
-    """It pauses twice in a subgraph, beside a branch that has finished."""
+    """A graph that pauses twice in a subgraph, beside a branch that has finished."""
 
     def beside(state):
         (ran if ran is not None else []).append("beside")
@@ -68,7 +68,9 @@ def everything_in(saver):
 
 
 @pytest.mark.parametrize("state", [Log, DeltaLog])
-def test_an_interrupted_run_resumes_here_as_it_would_there(theirs, backend, state, capsys):
+def test_an_interrupted_run_resumes_after_a_copy_as_on_the_source_saver(
+    theirs, backend, state, capsys
+):
     def resume(saver):
         return [asking(saver, state, ran).invoke(Command(resume=each), on()) for each in "xy"]
 
@@ -99,7 +101,7 @@ def test_a_second_copy_brings_only_what_is_new(theirs):
 
 
 @pytest.mark.parametrize("answers", ["x", "xy"], ids=["only writes", "checkpoints"])
-def test_a_thread_that_has_moved_on_here_is_left_alone(theirs, answers):
+def test_a_thread_with_newer_writes_in_the_target_is_not_copied_again(theirs, answers):
     say(asking(theirs), "a")
     SAVER.copy_from(theirs)
     for saver, given in ((SAVER, answers), (theirs, "pq")):
@@ -109,7 +111,7 @@ def test_a_thread_that_has_moved_on_here_is_left_alone(theirs, answers):
     assert (SAVER.copy_from(theirs), stored_rows()) == ({"t": "moved_on"}, before)
 
 
-def test_a_thread_that_was_deleted_here_stays_deleted_unless_that_is_asked_for(backend):
+def test_a_deleted_thread_is_copied_again_only_with_even_if_deleted(backend):
     ours, theirs = ContinuitySaver(backend=backend), InMemorySaver()
     say(echo(theirs), "a")
     with ours.hold("t"):
@@ -133,7 +135,7 @@ def test_a_thread_that_a_worker_holds_is_left_for_later(store, monkeypatch):
     assert (told, log_of(echo())) == ([(1, 1, "t", "held")], None)
 
 
-def test_after_an_interruption_at_any_point_no_run_begins_and_a_second_copy_finishes():
+def test_an_interrupted_copy_blocks_runs_until_a_second_copy_finishes_it():
     class Failing(InMemorySaver):
         loads_left = 1000
 
@@ -158,7 +160,7 @@ def test_after_an_interruption_at_any_point_no_run_begins_and_a_second_copy_fini
         SAVER.delete_thread("t")
 
 
-def test_a_write_here_in_the_middle_of_a_copy_stops_it():
+def test_a_write_to_the_target_during_a_copy_stops_the_copy():
     class Overtaken(InMemorySaver):
         def get_tuple(self, config):
             if is_copying:
@@ -179,7 +181,7 @@ def put_all(found):
 
 
 @pytest.mark.parametrize("direction", [-1, 1], ids=["oldest first", "newest first"])
-def test_a_forked_thread_that_is_put_by_hand_goes_on_from_its_newest(direction):
+def test_a_forked_thread_put_by_hand_resumes_from_its_newest_checkpoint(direction):
     graph = echo(theirs := InMemorySaver())
     for line in "ab":
         say(graph, line)
@@ -189,7 +191,7 @@ def test_a_forked_thread_that_is_put_by_hand_goes_on_from_its_newest(direction):
     assert say(chain(SAVER, reply=says("re")), "c") == ["a", "re a", "fork", "re fork", "c", "re"]
 
 
-def test_in_whatever_order_a_thread_is_put_its_newest_is_the_one_without_a_child():
+def test_the_newest_checkpoint_has_no_child_whatever_the_order_of_puts():
     graph = echo(theirs := InMemorySaver())
     for line in "ab":
         say(graph, line)

@@ -1,4 +1,4 @@
-"""Random graphs and answers: run_turn() with failures pauses and pays as LangGraph does without.
+"""On random graphs, run_turn() with failures pauses and pays as plain LangGraph does without.
 
 SEEDS=50 tries that many graphs for each kind of failure.
 """
@@ -78,7 +78,7 @@ def random_graph(seed, saver, has_tasks, point, pay):
 
 
 class Side:
-    """Each side has its own ids of interrupts, so the story names questions by their text."""
+    """Our graph or the plain one. Their interrupt ids differ, so moves name questions by text."""
 
     def __init__(self):
         self.ids, self.waiting = {"unknown": UNKNOWN}, []
@@ -114,10 +114,11 @@ def next_move(chance, number, side, moves):
 
 
 def for_plain_langgraph(move, waiting):
-    """LangGraph itself gives two kinds of answer to a question that they do not name.
+    """Avoids the two cases in which plain LangGraph gives an answer to the wrong question.
 
-    It keeps an answer without an id for the node's next question, and takes the id of a node's
-    first question for that of its current one. So those are named or left out here.
+    It keeps an answer without an id for the node's next question, so such an answer gets an id
+    here. It takes the id of a node's first question for the current question's, so that id is left
+    out.
     """
     if isinstance(move, bool):
         return dict.fromkeys(waiting, move) or move
@@ -128,7 +129,7 @@ def for_plain_langgraph(move, waiting):
 
 
 class Failures:
-    """Each point of a node fails once for each message, or else a worker stops between writes."""
+    """Fails each point of a node once for each message, or stops the worker between writes."""
 
     def __init__(self, chat, kind, chance):
         self.chat, self.kind, self.chance = chat, kind, chance

@@ -1,4 +1,4 @@
-"""LangGraph's conformance suite, and real graphs, which must do as on LangGraph's own saver."""
+"""LangGraph's conformance suite, and real graphs, which must behave as on LangGraph's saver."""
 
 import asyncio
 import random
@@ -127,7 +127,7 @@ def replay_of_a_subgraph_with_memory(saver, state, **options):
         replay_of_a_subgraph_with_memory,
     ],
 )
-def test_a_graph_does_the_same_as_on_the_reference_saver(story, state, durability):
+def test_a_graph_behaves_as_on_langgraphs_own_saver(story, state, durability):
     expected = list(story(InMemorySaver(), state, durability=durability))
     with SAVER.hold("t"):
         assert list(story(SAVER, state, durability=durability)) == expected
@@ -135,7 +135,7 @@ def test_a_graph_does_the_same_as_on_the_reference_saver(story, state, durabilit
 
 
 @pytest.mark.parametrize("story", [subgraphs, parallel_branches, time_travel])
-def test_a_graph_does_the_same_over_http(remote_saver, story):
+def test_a_graph_over_http_behaves_as_on_langgraphs_own_saver(remote_saver, story):
     with remote_saver.hold("t"):
         assert list(story(remote_saver, DeltaLog)) == list(story(InMemorySaver(), DeltaLog))
 
@@ -188,7 +188,7 @@ def test_a_transcript_channel_is_refused():
 
 def test_history_and_ancestors_are_read_across_pages(monkeypatch):
     monkeypatch.setattr(listing, "PAGE_SIZE", 2)
-    monkeypatch.setattr(reading, "ANCESTORS_AT_ONCE", 2)
+    monkeypatch.setattr(reading, "ANCESTORS_PER_PAGE", 2)
     graph = echo(state=DeltaLog)
     say(graph, "a")
     assert say(graph, "b") == log_of(graph) == ["a", "re a", "b", "re b"]
@@ -205,7 +205,7 @@ def test_the_newest_checkpoint_is_the_last_stored_whatever_its_id():
     assert values_at(fast_clock) == {"x": "old, again"}
 
 
-def test_a_subgraph_that_was_stored_ahead_of_its_parent_is_not_before_it():
+def test_listing_before_a_checkpoint_omits_its_subgraph_though_that_was_stored_first():
     inner = on(checkpoint_ns="inner")
     first = put(checkpoint_id="1")
     earlier = put(inner, metadata={"parents": {"": "1"}})
@@ -215,7 +215,7 @@ def test_a_subgraph_that_was_stored_ahead_of_its_parent_is_not_before_it():
     assert [each.config for each in found] == [earlier]
 
 
-def test_writes_may_come_first_and_all_at_once_and_only_special_ones_are_replaced():
+def test_concurrent_writes_may_precede_their_checkpoint_and_only_special_ones_are_replaced():
     at, together = on(checkpoint_id="1"), threading.Barrier(14, timeout=PATIENCE)
 
     def write(number):
@@ -255,7 +255,7 @@ def test_any_text_is_a_thread_id_and_a_prefix_keeps_savers_apart(store):
     assert {"langgraph:a%2Fb%20c", "other:t"} < {each.identity for each in store.list_records()}
 
 
-def test_every_call_takes_a_long_id_or_an_object(backend):
+def test_every_saver_method_takes_a_long_thread_id_or_an_object(backend):
     class Ticket:
         def __str__(self):
             return "ticket " * 50
@@ -274,7 +274,7 @@ def test_every_call_takes_a_long_id_or_an_object(backend):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_random_calls_give_what_they_give_on_langgraphs_own_saver(backend, seed):
+def test_random_calls_give_the_same_results_as_on_langgraphs_own_saver(backend, seed):
     def told(found):
         if found is None:
             return None

@@ -63,7 +63,7 @@ def something_to_change(transactional_db):
 
 
 @pytest.mark.usefixtures("something_to_change")
-def test_when_b_supersedes_a_neither_a_nor_a_third_caller_changes_anything(store):
+def test_after_a_takeover_neither_the_old_holder_nor_a_caller_without_a_hold_can_write(store):
     with SAVER.hold("t") as a:
         in_a = copy_context()
         revoke(store)
@@ -110,7 +110,7 @@ def test_a_superseded_run_stops_and_leaves_its_successor_alone(store, durability
     assert log_of(echo()) == log
 
 
-def test_a_superseded_async_run_stops_too(store):
+def test_a_superseded_async_run_stops_and_leaves_its_successor_alone(store):
     async def race():
         thinking, woken = asyncio.Event(), asyncio.Event()
 
@@ -140,7 +140,7 @@ def test_a_superseded_async_run_stops_too(store):
 
 def test_a_superseded_runs_parallel_writes_do_not_borrow_its_successors_token(store):
     with SAVER.hold("t") as a:
-        # LangGraph takes this when a run begins, and may call it in any context.
+        # LangGraph looks this method up when a run begins, and may call it in any context.
         put_writes_of_a = SAVER.put_writes
         revoke(store)
         with SAVER.hold("t"), pytest.raises(StaleFencingToken) as raised:
@@ -149,7 +149,7 @@ def test_a_superseded_runs_parallel_writes_do_not_borrow_its_successors_token(st
     assert is_empty()
 
 
-def test_tasks_that_wait_for_the_hold_each_build_on_the_last():
+def test_tasks_that_wait_for_the_hold_each_build_on_the_previous_run():
     async def turn(line):
         async with SAVER.hold("t", wait=PATIENCE):
             await echo().ainvoke({"log": [line]}, on())
@@ -162,7 +162,7 @@ def test_tasks_that_wait_for_the_hold_each_build_on_the_last():
     assert sorted(zip(log[::2], log[1::2], strict=True)) == [(q, f"re {q}") for q in "abcd"]
 
 
-def test_a_thread_is_ordinary_until_it_is_held_and_reads_never_need_a_hold():
+def test_writes_need_a_hold_once_a_thread_has_been_held_and_reads_never_do():
     say(echo(), "a")
     with SAVER.hold("t"):
         say(echo(copy.copy(SAVER)), "b")
@@ -209,7 +209,7 @@ def fan_out(saver):
     return builder.compile(saver)
 
 
-def test_the_config_carries_the_hold_into_whatever_context_reads_a_stream(backend):
+def test_the_config_carries_the_hold_into_any_context_that_reads_a_stream(backend):
     def stream():
         with saver.hold("t") as held:
             yield "begun"

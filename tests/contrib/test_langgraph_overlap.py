@@ -1,4 +1,4 @@
-"""Runs that overlap on a thread that was never held. One runs inside a pause of the other."""
+"""Runs that overlap on a thread that was never held. One run happens while the other waits."""
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
@@ -31,7 +31,9 @@ def elsewhere(call, *arguments):
         (DeltaLog, "exit", False),
     ],
 )
-def test_the_run_that_was_overtaken_raises(backend, before, state, durability, is_async):
+def test_a_run_without_a_hold_raises_if_another_run_wrote_meanwhile(
+    backend, before, state, durability, is_async
+):
     def slow(_):
         returned.extend(elsewhere(say, echo(saver, state), "b"))
         return {"log": ["re a"]}
@@ -52,7 +54,7 @@ def test_the_run_that_was_overtaken_raises(backend, before, state, durability, i
 
 
 @pytest.mark.parametrize("is_nested", [False, True])
-def test_of_two_answers_that_each_reach_the_next_question_one_raises(is_nested):
+def test_one_of_two_overlapping_answers_to_a_question_raises(is_nested):
     def ask(_):
         first = interrupt("first?")
         if first == "slow":
@@ -101,7 +103,7 @@ def test_forks_may_overlap():
     assert say(chain(SAVER, reply=slow), "b", start) == ["a", "re a", "b", "re b"]
 
 
-def test_a_config_from_a_stream_of_checkpoints_can_fork_later():
+def test_a_config_from_a_stream_of_checkpoints_can_fork_the_thread_later():
     graph = echo()
     *_, last = graph.stream({"log": ["a"]}, on(), stream_mode="checkpoints")
     say(graph, "b")

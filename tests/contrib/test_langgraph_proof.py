@@ -12,7 +12,7 @@ def rows_of(printed):
     return {label: row for label, *row in map(re.compile(r"\s{2,}").split, printed.splitlines())}
 
 
-def test_the_how_to_works(store):
+def test_the_langgraph_how_to_works_on_a_store(store):
     exec(how_to("langgraph.md"), page := {})
     replies = [page["answer"]("user 7/chat", "Hi") for _ in "12"]
     assert replies == ["That is message 1.", "That is message 3."]
@@ -20,7 +20,7 @@ def test_the_how_to_works(store):
 
 
 @pytest.mark.only_on("sqlite")
-def test_the_comparison_shows_the_difference():
+def test_the_comparison_shows_that_only_sqlite_saver_loses_turns():
     rows = rows_of(run_python("-m", "examples.comparison.langgraph").stdout)
     # The harness makes the first two turns overlap, so none of this depends on timing.
     for label in ("Turns in the head, of 200", "Built on the turn before"):

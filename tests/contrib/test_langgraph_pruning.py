@@ -18,7 +18,7 @@ from continuity.db.transactions import Database
 from continuity.errors import InvalidRequest
 from continuity.inbox import current_turn
 from continuity.store.adapters import IdentityRows
-from tests.contrib.graph_turns import once, twice
+from tests.contrib.graph_turns import in_one_setup, in_two_setups
 from tests.contrib.graphs import (
     IDENTITY,
     SAVER,
@@ -48,7 +48,7 @@ SECRET = "card 4111 1111"
 
 
 def prune(*arguments):
-    """Returns what it printed, which its dry run must have foretold."""
+    """Runs the command and returns its output, which must match the output of its dry run."""
     before = stored_rows()
     rehearsed = run("prune", *arguments, "--dry-run").out
     assert stored_rows() == before
@@ -119,7 +119,7 @@ class TestLimits:
     @pytest.mark.parametrize(
         ("arguments", "left"), [(["30d"], 3), (["30d", "--keep", 4], 5), (["50d"], 9), (["0s"], 1)]
     )
-    def test_older_than_goes_by_the_time_in_the_id(self, monkeypatch, arguments, left):
+    def test_older_than_uses_the_time_in_the_checkpoint_id(self, monkeypatch, arguments, left):
         monkeypatch.setattr("langgraph.checkpoint.base.id._last_v6_timestamp", None)
         for days in (40, 40, 1):
             with time_machine.travel(datetime.now(UTC) - days * DAY):
@@ -128,12 +128,12 @@ class TestLimits:
         prune("--older-than", *arguments)
         assert history(echo()) == before[:left]
 
-    def test_a_checkpoint_whose_id_tells_no_time_goes_only_by_count(self):
+    def test_a_checkpoint_whose_id_has_no_time_is_pruned_only_by_count(self):
         put(put(checkpoint_id="0 first"), checkpoint_id="0 second")
         assert "checkpoint" not in prune("--older-than", "0s")
         assert "1 checkpoint" in prune("--keep", 0)
 
-    def test_pruning_is_no_use_and_an_erased_thread_is_not_counted(self):
+    def test_pruning_counts_as_activity_and_an_erased_threads_checkpoints_are_not_counted(self):
         long_chat(1)
         let_pass(DAY)
         assert "2 checkpoints" in prune("--keep", 0)
@@ -157,7 +157,7 @@ class TestLimits:
 @pytest.mark.parametrize("durability", ["async", "exit"])
 class TestSubgraphs:
     @pytest.mark.parametrize("state", [Log, DeltaLog])
-    def test_a_paused_run_resumes_and_earlier_calls_go(self, durability, state):
+    def test_a_paused_run_resumes_and_earlier_subgraph_calls_are_pruned(self, durability, state):
         def converse(saver, between):
             inner = chain(None, state, before=says("before"), ask=asks)
             graph = chain(saver, state, outer=chain(None, state, inner=inner))
@@ -200,7 +200,7 @@ def test_a_second_copy_does_not_bring_pruned_subgraphs_back():
 
 class TestDeltaChannels:
     @pytest.mark.parametrize("durability", ["sync", "exit"])
-    def test_no_update_is_lost(self, durability):
+    def test_pruning_loses_no_update_of_a_delta_channel(self, durability):
         graph, expected = echo(state=DeltaLog), []
         for line in "abcdefg":
             say(graph, line, durability=durability)
@@ -211,7 +211,7 @@ class TestDeltaChannels:
             assert (history(graph), log_of(graph)) == (before[:2], expected)
         assert Checkpoint.objects.count() < 10
 
-    def test_a_copied_checkpoint_need_not_name_them(self):
+    def test_a_copied_checkpoint_keeps_delta_channels_that_its_metadata_does_not_name(self):
         say(echo(theirs := InMemorySaver(), DeltaLog), "a")
         newest = theirs.get_tuple(on())
         theirs.put(newest.parent_config, newest.checkpoint, {"step": 1}, {})
@@ -242,7 +242,7 @@ class TestBesideRuns:
     @pytest.mark.parametrize(
         ("durability", "state"), [("sync", Log), ("async", DeltaLog), ("exit", DeltaLog)]
     )
-    def test_a_run_in_progress_goes_on(self, durability, state):
+    def test_pruning_does_not_disturb_a_run_in_progress(self, durability, state):
         def converse(saver, meanwhile):
             def node(state):
                 with in_background(meanwhile) as done:
@@ -257,9 +257,11 @@ class TestBesideRuns:
         expected = converse(InMemorySaver(), lambda: None)
         assert converse(SAVER, lambda: run("prune", "--keep", 0)) == expected
 
-    @twice
+    @in_two_setups
     @pytest.mark.parametrize(("again", "attempts"), [("a", 1), ("b", 2)], ids=["failed", "waiting"])
-    def test_a_retry_goes_on_or_undoes_as_if_nothing_was_pruned(self, chat, again, attempts):
+    def test_a_retry_resumes_or_undoes_its_runs_as_if_nothing_was_pruned(
+        self, chat, again, attempts
+    ):
         def script(turn):
             if (line := turn.message.message_id) == "a" and chat.failed:
                 line = again
@@ -299,7 +301,9 @@ class TestRemovedText:
     @either_way
     @pytest.mark.parametrize("state", [MessagesState, Mixed])
     @pytest.mark.parametrize("in_subgraph", [False, True])
-    def test_it_is_in_no_row(self, configure, prune_to_latest, state, in_subgraph):
+    def test_removed_text_is_in_no_row_after_pruning(
+        self, configure, prune_to_latest, state, in_subgraph
+    ):
         def reply(state):
             return {"messages": [("ai", "noted")]}
 
@@ -312,7 +316,7 @@ class TestRemovedText:
         with SAVER.hold("t"):
             assert graph.invoke({"messages": ["more"]}, on())["messages"][:-2] == kept["messages"]
 
-    def test_each_of_several_transactions_leaves_a_sound_thread(self, monkeypatch):
+    def test_each_transaction_of_a_long_prune_leaves_a_consistent_thread(self, monkeypatch):
         def checked(*arguments):
             run("verify")
             states.append(graph.get_state(on()).values)
@@ -320,12 +324,12 @@ class TestRemovedText:
 
         graph = chain(SAVER, Mixed, reply=lambda state: {"messages": ["noted"]})
         kept, states, write = self.converse(graph), [], Database.write
-        monkeypatch.setattr(pruning, "REWRITES_AT_ONCE", 3)
+        monkeypatch.setattr(pruning, "MAX_REWRITES", 3)
         monkeypatch.setattr(Database, "write", checked)
         assert "9 checkpoints" in prune("--keep", 0)
         assert (is_stored(SECRET), states) == (False, [kept] * 4)
 
-    def test_the_manuals_example_erases_it(self):
+    def test_the_manuals_example_erases_a_removed_message(self):
         graph = chain(SAVER, MessagesState, reply=lambda state: {"messages": ["noted"]})
         graph.invoke({"messages": [HumanMessage(SECRET + long_line(0), id="0")]}, on())
         example = next(each for each in examples_in("langgraph.md") if "def forget" in each)
@@ -344,7 +348,7 @@ class TestRemovedText:
         prune_by_command()
         assert not is_stored(SECRET)
 
-    def test_a_deleted_run_leaves_no_base(self):
+    def test_a_deleted_run_leaves_no_text_in_the_base_of_a_delta(self):
         say(graph := echo(), SECRET + long_line(0), {**on(), "metadata": {"run_id": "a"}})
         graph.update_state(on(), {"log": Overwrite([long_line(1)])})
         SAVER.delete_for_runs(["a"])
@@ -358,15 +362,15 @@ class TestRemovedText:
         assert (is_stored(SECRET), log_of(graph)) == (False, ["clean"])
 
     @either_way
-    def test_writes_whose_checkpoint_never_arrived_go(self, prune_to_latest):
+    def test_writes_whose_checkpoint_never_arrived_are_pruned(self, prune_to_latest):
         SAVER.put_writes(on(checkpoint_id="0 lost in a crash"), [("log", [SECRET])], "task")
         say(echo(), "a")
         prune_to_latest()
         assert not is_stored(SECRET)
 
-    @once
+    @in_one_setup
     @either_way
-    def test_the_notes_of_a_turn_go_once_it_is_done(self, chat, prune_to_latest):
+    def test_the_notes_of_a_turn_are_pruned_once_it_is_done(self, chat, prune_to_latest):
         def remove(state):
             interrupt(f"Remove {SECRET}?")
             current_turn().send("outside", b"removed")

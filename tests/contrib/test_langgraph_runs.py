@@ -17,7 +17,7 @@ from continuity.contrib.langgraph.operations import ReviseRuns
 from continuity.contrib.langgraph.runs.inputs import digest_of
 from continuity.inbox import current_turn
 from continuity.protocol.calls import backend_of
-from tests.contrib.graph_turns import TAKE, Flaky, Ledger, once, twice
+from tests.contrib.graph_turns import TAKE, Flaky, Ledger, in_one_setup, in_two_setups
 from tests.contrib.graphs import IDENTITY, DeltaLog, Log, chain, log_of, long_line, on
 from tests.support.inbox import send
 
@@ -58,7 +58,7 @@ def test_a_taken_message_gets_a_run_and_a_retry_gets_each_runs_own_result(chat):
     assert (log_of(graph), ran, chat.sent()) == (replies(*"abc"), [*"abc"], [*"abc"])
 
 
-@once
+@in_one_setup
 @pytest.mark.parametrize("state", [Log, DeltaLog])
 @pytest.mark.parametrize(
     "attempts",
@@ -76,10 +76,12 @@ def test_the_thread_has_the_runs_of_the_attempt_that_commits(chat, state, attemp
     assert (log_of(graph), chat.sent()) == (replies("0", *attempts[-1]), ["0", *attempts[-1]])
 
 
-@twice
+@in_two_setups
 @pytest.mark.parametrize("is_joined", [False, True])
 @pytest.mark.parametrize("takes_first", [False, True])
-def test_a_message_that_goes_back_is_applied_once_in_its_own_turn(chat, is_joined, takes_first):
+def test_a_taken_message_that_is_put_back_is_applied_once_in_its_own_turn(
+    chat, is_joined, takes_first
+):
     def script(turn):
         takes = turn.message.message_id == "a" and turn.message.attempts == 1
         taken = (yield TAKE) if takes and takes_first else []
@@ -95,10 +97,10 @@ def test_a_message_that_goes_back_is_applied_once_in_its_own_turn(chat, is_joine
     assert ran == (["a", "b c", "b", "c"] if is_joined else [*"abc"])
 
 
-@twice
+@in_two_setups
 @pytest.mark.parametrize("is_nested", [False, True])
 @pytest.mark.parametrize("again", ["yes", "no", "goes back"])
-def test_a_question_that_is_asked_and_answered_in_one_turn(chat, is_nested, again):
+def test_a_question_asked_and_answered_in_one_turn_gets_the_retrys_answer(chat, is_nested, again):
     def ask(state):
         answer = interrupt("first?")
         if answer == "yes":
@@ -127,7 +129,7 @@ def test_a_question_that_is_asked_and_answered_in_one_turn(chat, is_nested, agai
     assert len(abandoned) == (again != "yes")
 
 
-@twice
+@in_two_setups
 def test_an_input_that_differs_in_each_attempt_is_applied_once_and_pays_once(chat):
     def script(turn):
         yield {"log": [f"at {turn.message.attempts}"]}
@@ -141,8 +143,8 @@ def test_an_input_that_differs_in_each_attempt_is_applied_once_and_pays_once(cha
     assert (log_of(graph), ledger.calls) == (["at 3", "paid 7"], 1)
 
 
-@once
-def test_generated_ids_do_not_make_another_input(chat):
+@in_one_setup
+def test_generated_message_ids_do_not_count_as_a_different_input(chat):
     def script(turn):
         yield {"messages": [HumanMessage("hi", id=str(uuid4()))]}
         fail_unless_last(turn)
@@ -160,7 +162,7 @@ def test_inputs_are_compared_by_their_content():
     assert len({digest_of(each) for each in (*same, *others)}) == 1 + len(others)
 
 
-@once
+@in_one_setup
 def test_a_run_that_raised_may_be_made_again_in_the_attempt(chat):
     def script(turn):
         with pytest.raises(Flaky):
@@ -175,10 +177,10 @@ def test_a_run_that_raised_may_be_made_again_in_the_attempt(chat):
     assert (log_of(graph).count("re a"), chat.sent()) == (1, ["a"])
 
 
-@once
+@in_one_setup
 @pytest.mark.parametrize("again", ["a", "b"])
 @pytest.mark.parametrize("between", ["run", "update", "prune"])
-def test_what_others_did_between_two_attempts_is_never_undone(chat, between, again):
+def test_other_writers_changes_between_two_attempts_are_never_undone(chat, between, again):
     def script(turn):
         line = turn.message.message_id if turn.message.attempts == 1 else again
         results.append((yield {"log": [line]})["log"])
@@ -200,8 +202,8 @@ def test_what_others_did_between_two_attempts_is_never_undone(chat, between, aga
     assert results[-1][-1] == f"re {again}"
 
 
-@once
-def test_a_run_inside_a_recorded_step_stays(chat):
+@in_one_setup
+def test_a_run_inside_a_recorded_step_is_neither_repeated_nor_undone(chat):
     def handle(turn):
         for line in "aa":
             turn.step("run", lambda key, line: run_turn(graph, turn, {"log": [line]}), line)
@@ -215,7 +217,7 @@ def test_a_run_inside_a_recorded_step_stays(chat):
     assert (log_of(graph), ran, chat.sent()) == (replies(*"aab"), [*"aab"], [*"aab"])
 
 
-@twice
+@in_two_setups
 def test_a_subgraph_with_memory_gets_the_input_of_a_retried_node(chat):
     def call(state):
         chat.fail_once(line := state["log"][-1])
@@ -230,7 +232,7 @@ def test_a_subgraph_with_memory_gets_the_input_of_a_retried_node(chat):
     assert log_of(graph) == replies(*"ab")
 
 
-@once
+@in_one_setup
 def test_two_runs_at_once_are_refused(chat):
     async def handle(turn):
         runs = (arun_turn(graph, turn, {"log": [line]}) for line in "ab")
@@ -244,7 +246,7 @@ def test_two_runs_at_once_are_refused(chat):
     assert log_of(graph) == replies("a")
 
 
-@once
+@in_one_setup
 def test_a_thread_keeps_only_its_latest_turns_log(chat):
     def script(turn):
         yield {"log": []}
@@ -263,7 +265,7 @@ def test_a_thread_keeps_only_its_latest_turns_log(chat):
     assert min(kept[0]) > 0
 
 
-@once
+@in_one_setup
 def test_another_input_does_not_undo_the_run_of_a_later_recorded_step(chat):
     def handle(turn):
         run_turn(graph, turn, {"log": [str(turn.message.attempts)]})
@@ -276,7 +278,7 @@ def test_another_input_does_not_undo_the_run_of_a_later_recorded_step(chat):
     assert log_of(graph) == replies(*"1b2")
 
 
-@once
+@in_one_setup
 def test_a_late_copy_of_a_request_does_not_bring_an_old_log_back(chat, monkeypatch):
     def run(self, operation):
         if not isinstance(operation, ReviseRuns):
@@ -299,9 +301,9 @@ def test_a_late_copy_of_a_request_does_not_bring_an_old_log_back(chat, monkeypat
     assert (log_of(graph), ran, len(revisions)) == (replies(*"ab"), [*"ab"], 2)
 
 
-@twice
+@in_two_setups
 @pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", "1"))))
-def test_each_message_is_applied_once_when_every_attempt_is_another_program(chat, seed):
+def test_each_message_is_applied_once_though_every_attempt_makes_different_runs(chat, seed):
     def maybe_fail(rate):
         if chance.random() < rate:
             raise Flaky

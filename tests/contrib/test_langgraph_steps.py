@@ -11,7 +11,7 @@ from langgraph.graph import START, StateGraph
 from langgraph.types import Command, RetryPolicy, Send, interrupt
 
 from continuity.inbox import current_turn
-from tests.contrib.graph_turns import Flaky, Ledger, once, twice
+from tests.contrib.graph_turns import Flaky, Ledger, in_one_setup, in_two_setups
 from tests.contrib.graphs import IDENTITY, Log, chain, log_of, on, says
 
 AT_ONCE = RetryPolicy(initial_interval=0, jitter=False, retry_on=Flaky)
@@ -39,7 +39,7 @@ def abandoned(chat):
     return list(chat.backend.list_events(kind="step_abandoned"))
 
 
-def test_equal_steps_in_other_tasks_each_pay_once(chat):
+def test_equal_steps_in_different_tasks_each_pay_once(chat):
     def branch(number):
         current_turn().cancel_message("timers", "idle")
         return pay(None) | paying(ledger, lambda: number % 2 and chat.fail_once(number))(None)
@@ -54,7 +54,7 @@ def test_equal_steps_in_other_tasks_each_pay_once(chat):
     assert (chat.sent("timers"), abandoned(chat)) == ([], [])
 
 
-@twice
+@in_two_setups
 @pytest.mark.parametrize(
     "shape", ["node", "subgraph", "unstored", "in a step", "unstored in a step"]
 )
@@ -82,7 +82,7 @@ def test_a_node_that_runs_again_pays_and_sends_once(chat, shape, policy):
     assert abandoned(chat) == []
 
 
-@once
+@in_one_setup
 def test_a_subgraph_after_a_recorded_step_does_not_get_the_result_of_that_steps_subgraph(chat):
     def ask(key, line):
         return inner.invoke({"log": [line]})["log"]
@@ -98,7 +98,7 @@ def test_a_subgraph_after_a_recorded_step_does_not_get_the_result_of_that_steps_
     assert log_of(graph) == ["a", "re", "b", "re"]
 
 
-@once
+@in_one_setup
 @pytest.mark.parametrize("policy", [None, AT_ONCE], ids=["attempts", "retry policy"])
 def test_the_tasks_of_an_entrypoint_each_pay_once(chat, policy):
     pay = task(paying(ledger := Ledger()))
@@ -114,8 +114,8 @@ def test_the_tasks_of_an_entrypoint_each_pay_once(chat, policy):
     assert (ledger.orders, chat.sent(), abandoned(chat)) == ([7, 7], ["paid 7"] * 2, [])
 
 
-@twice
-def test_a_step_that_a_failed_node_left_behind_is_reported(chat):
+@in_two_setups
+def test_a_step_that_a_failed_node_abandoned_is_reported(chat):
     def node(state):
         return paying(ledger, chat.fail_once, current_turn().message.attempts)(state)
 
@@ -125,7 +125,7 @@ def test_a_step_that_a_failed_node_left_behind_is_reported(chat):
     assert (ledger.orders, chat.sent(), len(abandoned(chat))) == ([1, 2], ["paid 2"], 1)
 
 
-@twice
+@in_two_setups
 def test_a_step_before_an_interrupt_happens_once_in_a_turn_that_resumes_it(chat):
     def script(turn):
         yield {"log": []}
@@ -138,7 +138,7 @@ def test_a_step_before_an_interrupt_happens_once_in_a_turn_that_resumes_it(chat)
     assert (ledger.calls, chat.sent(), abandoned(chat)) == (1, ["paid 7"], [])
 
 
-@once
+@in_one_setup
 @pytest.mark.parametrize("ending", ["jumps to its parent", "has an error handler"])
 def test_a_task_that_ends_by_raising_keeps_its_sends(chat, ending):
     def leave(state):
@@ -157,8 +157,8 @@ def test_a_task_that_ends_by_raising_keeps_its_sends(chat, ending):
     assert (log_of(graph), chat.sent(), abandoned(chat)) == (["left"], ["paid 7"], [])
 
 
-@twice
-def test_what_a_finished_node_took_ends_with_the_turn(chat):
+@in_two_setups
+def test_messages_that_a_finished_node_took_end_with_the_turn(chat):
     def take(state):
         return {"log": [each.message_id for each in current_turn().take_more()]}
 
@@ -171,8 +171,8 @@ def test_what_a_finished_node_took_ends_with_the_turn(chat):
     assert log_of(graph) == ["a", "b"]
 
 
-@once
-def test_a_failed_message_that_is_retried_after_others_keeps_its_keys(chat):
+@in_one_setup
+def test_a_failed_message_retried_after_others_keeps_its_steps_keys(chat):
     def script(turn):
         yield {"log": []}
 
@@ -184,7 +184,7 @@ def test_a_failed_message_that_is_retried_after_others_keeps_its_keys(chat):
     assert (ledger.orders, chat.sent()) == ([7, 7], ["paid 7"] * 2)
 
 
-@once
+@in_one_setup
 def test_graphs_on_other_threads_are_part_of_the_node_that_calls_them(chat):
     def node(state):
         for _ in range(2):
@@ -197,7 +197,7 @@ def test_graphs_on_other_threads_are_part_of_the_node_that_calls_them(chat):
     assert (ledger.orders, chat.sent(), abandoned(chat)) == ([7, 7], ["paid 7"] * 2, [])
 
 
-@once
+@in_one_setup
 def test_the_callers_own_callbacks_still_see_the_run(chat):
     class Names(BaseCallbackHandler):
         def on_chain_start(self, *_, name=None, **details):
@@ -211,7 +211,7 @@ def test_the_callers_own_callbacks_still_see_the_run(chat):
     assert (names.count("pay"), chat.sent()) == (2, ["paid 7"] * 2)
 
 
-@once
+@in_one_setup
 def test_a_retry_policy_does_not_repeat_the_step_of_a_task_that_the_attempt_skipped(chat):
     pay, errors = task(paying(ledger := Ledger())), [ValueError, Flaky]
 

@@ -7,7 +7,7 @@ import pytest
 from django.db import connection
 
 from continuity.contrib.langgraph.models import Checkpoint, Part, Write
-from continuity.contrib.langgraph.tables.blob_cache import MOST_BYTES, RecentBlobs
+from continuity.contrib.langgraph.tables.blob_cache import MAX_BYTES, BlobCache
 from continuity.contrib.langgraph.tables.rows import TABLES
 from continuity.db.dialects.mysql import MySQL
 from continuity.errors import Corruption, EncryptionKeyMissing, InvalidRequest, TooLarge
@@ -52,7 +52,7 @@ def test_values_of_several_parts_come_back_from_checkpoints_and_writes():
     assert [value for _, _, value in found.pending_writes] == [large, *range(250)]
 
 
-def test_a_value_over_the_limit_is_refused_with_all_that_came_with_it(configure):
+def test_a_value_over_the_limit_refuses_its_whole_checkpoint(configure):
     configure(MAX_SNAPSHOT_BYTES=5000)
     with pytest.raises(TooLarge) as raised:
         put(fits=noise(4000), too_large=noise(5001))
@@ -105,7 +105,7 @@ def test_a_missing_part_is_corruption_though_this_process_has_just_written_it():
 
 
 @pytest.mark.parametrize("damaged", [False, True])
-def test_a_base_that_is_not_in_memory_is_read_back_and_used_only_if_it_is_sound(damaged):
+def test_an_uncached_base_is_read_back_and_used_only_if_it_is_undamaged(damaged):
     put(on("source"), checkpoint_id="1", x=noise(9000))
     SAVER.copy_thread("source", "t")
     if damaged:
@@ -115,11 +115,11 @@ def test_a_base_that_is_not_in_memory_is_read_back_and_used_only_if_it_is_sound(
     assert (len(Part.objects.latest("pk").payload) > 9000) == damaged
 
 
-def test_the_blobs_kept_in_memory_are_bounded():
-    recent, half = RecentBlobs(), bytes(MOST_BYTES // 2)
+def test_the_blob_cache_is_bounded():
+    recent, half = BlobCache(), bytes(MAX_BYTES // 2)
     for name in "abac":
         recent.add("t", name, half)
-    recent.add("t", "d", bytes(MOST_BYTES + 1))
+    recent.add("t", "d", bytes(MAX_BYTES + 1))
     assert [name for name in "abcd" if recent.get("t", name)] == ["a", "c"]
 
 
@@ -174,7 +174,7 @@ def test_a_run_that_a_delta_channel_needs_is_not_deleted():
     assert log_of(graph) == ["a", "re a"]
 
 
-def test_a_copy_outlives_its_source_and_replaces_nothing(configure, store):
+def test_a_copied_thread_outlives_its_source_and_overwrites_nothing(configure, store):
     configure(ENCRYPTION_KEYS=[KEY])
     log = long_chat(2, "source")
     SAVER.copy_thread("source", "t")

@@ -11,7 +11,7 @@ from langgraph.types import interrupt
 
 from continuity.contrib.langgraph.runs.tool_results import UNFINISHED
 from tests.contrib.graph_agents import agent
-from tests.contrib.graph_turns import Flaky, once, twice
+from tests.contrib.graph_turns import Flaky, in_one_setup, in_two_setups
 from tests.contrib.graphs import IDENTITY, chain, on
 
 
@@ -25,7 +25,7 @@ class DeltaMessages(TypedDict):
 
 
 class Support:
-    """Its model refunds the orders 7 and 8 when it is asked to, and 8 is broken."""
+    """An agent whose model refunds the orders 7 and 8 on request. The refund of 8 never ends."""
 
     def __init__(self, chat, trouble="raises", has_memory=False, attempts=1, **options):
         def reply(messages):
@@ -62,9 +62,9 @@ BEFORE = [("human", "refund"), ("ai", ""), ("tool", "paid"), ("tool", UNFINISHED
 AFTER = [("human", "b"), ("ai", "re b"), ("human", "c")]
 
 
-@twice
+@in_two_setups
 @pytest.mark.parametrize("ending", ["failed", "cancelled", "done"])
-def test_later_messages_get_replies(chat, ending):
+def test_messages_after_an_unfinished_tool_call_get_replies(chat, ending):
     trouble = "asks" if ending == "done" else "raises"
     support = Support(chat, trouble, attempts=12 if ending == "cancelled" else 1)
     chat.attempt("refund")
@@ -75,21 +75,21 @@ def test_later_messages_get_replies(chat, ending):
     assert support.seen == BEFORE + AFTER
 
 
-@twice
+@in_two_setups
 @pytest.mark.parametrize(
     "options",
     [{}, {"has_memory": True}, {"state_schema": DeltaMessages}],
     ids=["plain", "subgraph", "delta"],
 )
-def test_the_results_are_stored_with_the_next_input(chat, options):
+def test_missing_tool_results_are_stored_with_the_next_input(chat, options):
     support = Support(chat, attempts=2, **options)
     assert chat.finish("refund", "flaky") == ["failed", "done"]
     assert chat.finish("b", "c") == ["done"] * 2
     assert support.seen == [*BEFORE, ("human", "flaky"), ("ai", "re flaky"), *AFTER]
 
 
-@once
-def test_a_thread_that_has_already_failed_on_such_a_call_recovers(chat):
+@in_one_setup
+def test_a_thread_that_already_failed_on_a_call_without_a_result_recovers(chat):
     support = Support(chat)
     chat.finish("refund")
     with chat.saver.hold("t"), pytest.raises(ValueError, match="tool_calls"):
@@ -98,9 +98,9 @@ def test_a_thread_that_has_already_failed_on_such_a_call_recovers(chat):
     assert support.seen == [*BEFORE[:2], *[("tool", UNFINISHED)] * 2, ("human", "x"), AFTER[0]]
 
 
-@once
+@in_one_setup
 @pytest.mark.parametrize("is_paused", [False, True])
-def test_a_result_that_the_caller_brings_is_the_only_one(chat, is_paused):
+def test_a_tool_result_in_the_input_is_not_duplicated(chat, is_paused):
     def reply(state):
         call = AIMessage("", tool_calls=[{"name": "ask", "args": {}, "id": "1"}])
         return {"messages": [call] if len(state["messages"]) == 1 else []}

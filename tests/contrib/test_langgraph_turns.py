@@ -96,7 +96,7 @@ def test_a_run_that_could_not_be_repeated_is_refused(store, thread_id, arguments
     assert graphs.is_empty()
 
 
-def test_the_recipe_survives_a_kill_at_each_step(kills_survived):
+def test_the_manuals_langgraph_handler_survives_a_kill_at_each_point(kills_survived):
     assert kills_survived("langgraph", "client") >= 8
 
 

@@ -1,4 +1,4 @@
-"""The saver's rows in the admin, in the commands, and in hosts of other shapes."""
+"""The saver's rows in the admin, in the commands, and in projects with other settings."""
 
 import json
 import re
@@ -161,7 +161,7 @@ def test_a_thread_moves_to_a_store_with_another_key(configure, tmp_path):
     assert {row[-1][:1] for rows in stored_rows().values() for row in rows} == {b"\x10"}
 
 
-def test_importing_skips_the_same_thread_and_never_replaces_another(export):
+def test_an_import_skips_an_identical_thread_and_never_replaces_a_different_one(export):
     assert "the store had 1 already" in run("import", export).out
     say(echo(), "since")
     before = stored_rows()
@@ -224,7 +224,7 @@ def test_a_process_without_the_app_erases_a_thread_whole(store, monkeypatch):
 
 
 @pytest.mark.parametrize("command", ["export", "reencrypt", "verify", "prune"])
-def test_a_command_without_the_app_does_not_pass_over_threads(command, monkeypatch, tmp_path):
+def test_a_command_without_the_app_refuses_a_store_with_threads(command, monkeypatch, tmp_path):
     arguments = {"export": [tmp_path / "export"], "prune": ["--keep", 0]}.get(command, [])
     long_chat(1)
     monkeypatch.setattr(adapter_tables, "_installed", {})

@@ -27,7 +27,7 @@ from tests.support.proxy import answer, drop_reply
 from tests.support.servers import free_port
 from tests.support.stored import run
 
-SORTING_WORDS = ["stale_fencing_token", "stale_checkpoint_version", "not_found", "corruption"]
+CLASSIFYING_WORDS = ["stale_fencing_token", "stale_checkpoint_version", "not_found", "corruption"]
 REVISION = f"row-sha256:{hashlib.sha256(b'state').hexdigest()}"
 
 
@@ -91,9 +91,9 @@ class Gateway:
         return self
 
 
-def sorted_as(caught):
+def classified_as(caught):
     text = str(caught.value).lower().replace("_", "")
-    return [word for word in SORTING_WORDS if word.replace("_", "") in text]
+    return [word for word in CLASSIFYING_WORDS if word.replace("_", "") in text]
 
 
 def test_a_lease_is_acquired_renewed_released_and_then_lost(backend):
@@ -106,7 +106,7 @@ def test_a_lease_is_acquired_renewed_released_and_then_lost(backend):
     assert gateway.call("renew_leases", grants=[grant]) == {"a": lost}
 
 
-def test_two_runtimes_of_one_name_are_two_holders(backend):
+def test_two_runtimes_with_the_same_name_are_two_holders(backend):
     first, second = Gateway(backend), Gateway(backend)
     first.acquire()
     (lease,) = backend.list_leases()
@@ -163,7 +163,7 @@ def test_a_superseded_runtime_changes_nothing_even_with_the_fence_that_it_read(b
         ):
             with refused(errors.StaleFencingToken) as caught:
                 write()
-            assert sorted_as(caught) == ["stale_fencing_token"]
+            assert classified_as(caught) == ["stale_fencing_token"]
     new.save(2, new.by_session()["fencing_token"], data=b"new")
     assert new.load() == b"new"
 
@@ -193,7 +193,7 @@ def test_the_conditional_delete_presents_the_token_of_the_sessions_own_identity(
         neighbour.delete_snapshot()
 
 
-def test_it_serves_as_the_store_beside_another_lease_provider(backend):
+def test_the_provider_works_as_a_store_beside_another_lease_provider(backend):
     gateway = Gateway(backend)
     gateway.bind(15)
     gateway.save(token=gateway.by_session()["fencing_token"])
@@ -212,8 +212,8 @@ def test_a_failed_reset_is_undone_under_the_same_token(backend):
     assert (gateway.load(), gateway.load("next")) == (b"state", None)
 
 
-@pytest.mark.parametrize("identity", ["a", "-".join([*SORTING_WORDS, "StaleFencingToken"])])
-def test_each_refusal_has_its_own_sorting_word_and_no_other(backend, identity):
+@pytest.mark.parametrize("identity", ["a", "-".join([*CLASSIFYING_WORDS, "StaleFencingToken"])])
+def test_each_refusal_has_only_the_word_that_the_gateway_should_classify_it_by(backend, identity):
     gateway = Gateway(backend, identity).start()
     gateway.bind(generation=1)
     gateway.save(generation=1)
@@ -231,7 +231,7 @@ def test_each_refusal_has_its_own_sorting_word_and_no_other(backend, identity):
     ]:
         with refused(kind) as caught:
             write()
-        assert sorted_as(caught) == words
+        assert classified_as(caught) == words
 
 
 def test_damaged_bytes_are_corruption(store):
@@ -239,10 +239,10 @@ def test_damaged_bytes_are_corruption(store):
     SessionSnapshot.objects.update(revision="sha256:0")
     with pytest.raises(errors.Corruption) as caught:
         gateway.load()
-    assert sorted_as(caught) == ["corruption"]
+    assert classified_as(caught) == ["corruption"]
 
 
-def test_a_failure_never_reads_as_absence(store, connect, proxy):
+def test_a_failed_lookup_never_looks_like_a_missing_record(store, connect, proxy):
     Gateway(store).start()
     stranger = TokenFactory(user=AccessGrantFactory(prefix="b").user).key
     wrong_url = connect(proxy.port)
@@ -257,10 +257,10 @@ def test_a_failure_never_reads_as_absence(store, connect, proxy):
         for ask in (gateway.by_session, gateway.load, gateway.resolve, gateway.delete_snapshot):
             with refused(kind) as caught:
                 ask()
-            assert sorted_as(caught) == []
+            assert classified_as(caught) == []
 
 
-def test_an_unknown_outcome_is_said_in_the_text(connect, proxy):
+def test_the_error_text_says_when_the_outcome_is_unknown(connect, proxy):
     proxy.on("PUT", [drop_reply])
     with pytest.raises(errors.Unavailable, match=r"^unavailable: .*may have taken effect"):
         Gateway(connect(proxy.port)).bind()
@@ -318,7 +318,7 @@ def test_ids_that_fit_are_their_own_keys_and_no_two_ids_share_one():
     assert len({validation.key(mobkit_ids.key_for(each), "key") for each in ids}) == len(ids)
 
 
-def test_a_lost_note_breaks_only_its_own_agent_and_the_next_write_mends_it(store):
+def test_a_lost_note_breaks_only_its_own_agent_and_the_next_write_repairs_it(store):
     Gateway(store).start()
     long = Gateway(store, "x" * 320)
     record = long.bind(session_id="other")
@@ -352,8 +352,8 @@ def test_long_and_odd_ids_come_back_from_an_import(store, tmp_path):
 
 
 @pytest.mark.parametrize("by", ["erase", "admin"])
-@pytest.mark.parametrize("start", ["x" * 230, "x" * 320], ids=["valid", "stand-in"])
-def test_an_erase_takes_the_agents_notes_and_leaves_those_of_a_similar_name(store, start, by):
+@pytest.mark.parametrize("start", ["x" * 230, "x" * 320], ids=["valid", "hashed"])
+def test_an_erase_removes_the_agents_notes_and_keeps_those_of_a_similar_name(store, start, by):
     erased, kept = Gateway(store, f"{start}1"), Gateway(store, f"{start}2")
     for gateway, session in ((erased, "1"), (erased, "2"), (kept, "3")):
         record = gateway.bind(session_id=session * 300)

@@ -40,7 +40,7 @@ def renew_another(backend):
     Gateway(backend, "b").call("renew_leases", grants=[grant])
 
 
-def test_the_old_session_is_back_with_its_history(backend, store):
+def test_an_undone_delete_restores_the_old_session_with_its_history(backend, store):
     gateway = deleted_in_a_reset(backend)
     gateway.delete_record()
     gateway.bind(checkpoint_version=2)
@@ -49,7 +49,7 @@ def test_the_old_session_is_back_with_its_history(backend, store):
     run("verify")
 
 
-def test_hidden_snapshots_show_nowhere(backend, store, client):
+def test_hidden_snapshots_appear_in_no_load_list_export_or_admin_page(backend, store, client):
     gateway = deleted_in_a_reset(backend)
     assert gateway.load() is backend.load_session_snapshot("s", entry=1) is None
     assert list(backend.list_snapshots()) == list(backend.list_history("s")) == []
@@ -78,7 +78,7 @@ ENDINGS = {
 
 
 @pytest.mark.parametrize("ending", ENDINGS)
-def test_they_go_when_the_lease_ends(store, ending):
+def test_hidden_snapshots_are_removed_when_the_lease_ends(store, ending):
     gateway = Gateway(store).start()
     gateway.save(2, data=bytes(PART_SIZE + 1))
     gateway.delete_record()
@@ -88,20 +88,20 @@ def test_they_go_when_the_lease_ends(store, ending):
     assert (rows_left(), Fence.objects.get(pk="a").hidden_at) == (0, None)
 
 
-def test_any_runtimes_renewal_removes_those_of_a_runtime_that_crashed(backend):
+def test_any_renewal_removes_the_hidden_snapshots_of_a_crashed_runtime(backend):
     deleted_in_a_reset(backend)
     calls.expire()
     renew_another(backend)
     assert rows_left() == 0
 
 
-def test_another_record_does_not_bring_them_back(store):
+def test_a_record_for_another_session_does_not_restore_hidden_snapshots(store):
     gateway = deleted_in_a_reset(store)
     gateway.bind(session_id="new")
     assert (gateway.load(), rows_left()) == (None, 1)
 
 
-def test_a_save_in_between_begins_only_its_own_session_anew(store):
+def test_a_save_between_delete_and_undo_restarts_only_its_own_session(store):
     gateway = deleted_in_a_reset(store)
     gateway.save(session="next", data=b"anew")
     gateway.bind()
@@ -109,13 +109,13 @@ def test_a_save_in_between_begins_only_its_own_session_anew(store):
     assert entries(store, "next") == [1]
 
 
-def test_after_the_lease_a_delete_removes_them_at_once(store):
+def test_a_delete_after_the_lease_has_ended_removes_snapshots_at_once(store):
     release(gateway := Gateway(store).start())
     gateway.delete_record()
     assert rows_left() == 0
 
 
-def test_under_an_outside_token_they_stay_for_a_while(store):
+def test_hidden_snapshots_under_an_outside_token_stay_until_they_expire(store):
     (gateway := Gateway(store)).bind()
     gateway.save()
     gateway.delete_record()
@@ -128,7 +128,7 @@ def test_under_an_outside_token_they_stay_for_a_while(store):
     assert rows_left() == 0
 
 
-def test_a_change_of_keys_covers_them(store, configure):
+def test_reencrypt_covers_hidden_snapshots(store, configure):
     configure(ENCRYPTION_KEYS=[OTHER_KEY])
     gateway = deleted_in_a_reset(store)
     configure(ENCRYPTION_KEYS=[KEY, OTHER_KEY])

@@ -26,12 +26,12 @@ from continuity.protocol import validation
         ("p:", "p:p:"),
     ],
 )
-def test_the_encoding_that_stored_identities_depend_on(given_id, identity):
+def test_ids_are_escaped_as_stored_identities_expect(given_id, identity):
     assert identity_for(given_id, "p:", "id") == identity
     assert id_from(identity, "p:") == given_id
 
 
-def test_every_character_makes_a_key_and_comes_back():
+def test_every_character_gives_a_valid_key_and_round_trips():
     everything = "".join(map(chr, range(sys.maxunicode + 1)))
     for start in range(0, len(everything), 28):
         some = everything[start : start + 28]
@@ -39,7 +39,7 @@ def test_every_character_makes_a_key_and_comes_back():
 
 
 @given(st.text("%2F5/. p:\ud800é", max_size=20))
-def test_ids_that_look_like_escapes_come_back(given_id):
+def test_ids_that_look_like_escapes_round_trip(given_id):
     assert id_from(identity_for(given_id, "p:", "id"), "p:") == given_id
 
 
@@ -47,12 +47,12 @@ def test_the_longest_id_fills_an_identity():
     assert len(identity_for("x" * 253, "p:", "id")) == 255
 
 
-def test_the_shortening_that_stored_identities_depend_on():
+def test_long_ids_are_shortened_as_stored_identities_expect():
     digest = hashlib.sha256(b"x" * 254).hexdigest()[:32]
     assert identity_for("x" * 254, "p:", "id") == f"p:{'x' * 219}%%{digest}"
 
 
-def test_long_ids_make_keys_that_differ_from_each_other_and_from_all_that_fit():
+def test_shortened_ids_collide_neither_with_each_other_nor_with_ids_that_fit():
     ids = [each * 320 + end for each in ("x", "é", " ", "%", "\ud800") for end in "ab"]
     identities = [validation.key(identity_for(each, "p:", "id"), "key") for each in ids]
     lookalikes = [identity_for(each.removeprefix("p:"), "p:", "id") for each in identities]
@@ -61,7 +61,7 @@ def test_long_ids_make_keys_that_differ_from_each_other_and_from_all_that_fit():
     assert not is_shortened(identity_for("%%", "p%%:", "id"), "p%%:")
 
 
-def test_an_id_that_is_no_string_stands_for_its_text():
+def test_an_id_that_is_not_a_string_is_converted_with_str():
     assert [identity_for(each, "p:", "id") for each in (7, Path("a/b"))] == ["p:7", "p:a%2Fb"]
 
 
@@ -74,6 +74,6 @@ def test_an_id_that_is_no_string_stands_for_its_text():
         ("a", "p/", "prefix must not contain"),
     ],
 )
-def test_what_makes_no_identity_is_refused_with_its_cause(given_id, prefix, cause):
+def test_an_invalid_id_or_prefix_is_refused_with_its_cause(given_id, prefix, cause):
     with pytest.raises(InvalidRequest, match=cause):
         identity_for(given_id, prefix, "thread_id")

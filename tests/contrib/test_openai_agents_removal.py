@@ -12,7 +12,7 @@ from tests.support.inbox import send
 from tests.support.stored import loadable, noise, run
 
 SECRET = "my card is 4111"
-# Large enough to be stored against a base, and to be uploaded as a change.
+# Large enough to be stored against a base, and to be uploaded as a delta.
 LONG = noise(100_000).hex()
 REMOVALS = {
     "clear": (lambda session: session.clear_session(), 0),
@@ -35,7 +35,7 @@ def versions_with_the_secret(store):
 
 @pytest.mark.parametrize("first", ["a", LONG], ids=["short", "long"])
 @pytest.mark.parametrize("name", REMOVALS)
-def test_a_removed_item_loads_from_no_version(backend, store, name, first):
+def test_a_removed_item_is_in_no_version_of_the_session(backend, store, name, first):
     remove, left = REMOVALS[name]
     converse(backend, first)
     assert versions_with_the_secret(store) == [4]

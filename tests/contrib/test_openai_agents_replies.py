@@ -43,7 +43,7 @@ since_0_30 = pytest.mark.skipif(not hasattr(agents, "RunInputQueue"), reason="an
 
 @pytest.fixture(params=["plain", "streamed"])
 def running(request):
-    """running(agent) is a handler."""
+    """running(agent) gives a handler that runs the agent, streamed or not."""
     on_stream = (lambda event: None) if request.param == "streamed" else None
     return lambda agent, **options: (
         lambda turn: run_turn(agent, turn, "help", on_stream=on_stream, **options)
@@ -59,7 +59,7 @@ def abandoned(store):
     return [each.details["name"] for each in store.list_events(kind="step_abandoned")]
 
 
-def test_a_retry_goes_on_from_the_reply_that_failed(backend, store, running, pay):
+def test_a_retry_resumes_at_the_reply_that_failed(backend, store, running, pay):
     times = count()
     agent = agent_that(
         *(refunds(7), ConnectionError(), refunds(8), ConnectionError(), reports),
@@ -140,7 +140,7 @@ def test_only_the_rejected_reply_is_asked_for_again(store, running, pay, bad, op
     assert outputs_in(agent.model.last_call.input) == ["paid 7 #0"]
 
 
-def test_a_model_that_used_up_its_turns_may_answer_in_a_retry(store, running):
+def test_a_model_that_exceeded_max_turns_may_answer_in_a_retry(store, running):
     tool = function_tool(lambda: "nothing", name_override="look")
     agent = agent_that(calls("look", {}), calls("look", {}), says("enough"), tools=[tool])
     assert attempted(store, running(agent, max_turns=2))[0].result == b"enough"
@@ -236,7 +236,7 @@ def test_a_tool_can_run_an_agent_of_its_own(store, running, pay):
     assert len(asyncio.run(chat(store).get_items())) == 4
 
 
-def test_an_encrypted_session_can_wrap_the_turns(store, running):
+def test_an_encrypted_session_can_wrap_a_turn_session(store, running):
     def handle(turn):
         return running(agent, session=EncryptedSession("chat", TurnSession(turn), "key"))(turn)
 
@@ -254,7 +254,7 @@ def test_a_reused_progress_message_does_not_end_the_run(store, running):
 
 
 @since_0_30
-def test_live_input_is_refused(store, running):
+def test_a_run_config_with_an_input_queue_is_refused(store, running):
     config = RunConfig(input_queue=agents.RunInputQueue())
     message, _ = attempted(store, running(agent_that(), run_config=config), attempts=1)
     assert "must not have an input_queue" in message.error

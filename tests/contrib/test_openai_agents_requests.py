@@ -81,7 +81,9 @@ def summary(result, events):
     [{}, {"model": "gpt-6-sol"}, {"model": "gpt-5", "model_settings": ModelSettings(top_p=0.5)}],
     ids=["default model", "default settings", "own settings"],
 )
-def test_requests_and_results_are_those_of_the_runner(store, is_streamed, use_responses, options):
+def test_run_turn_makes_the_same_requests_and_results_as_the_plain_runner(
+    store, is_streamed, use_responses, options
+):
     async def plain():
         session = SQLiteSession(IDENTITY)
         run = {"run_config": theirs.config, "session": session}

@@ -157,7 +157,7 @@ def test_a_tool_may_repeat_its_step_and_raise_errors_of_its_own(store):
     assert (message.result, errors, pay.orders) == (b"unknown paid 7 #0", [], [7])
 
 
-def test_an_outage_at_a_steps_record_fails_the_attempt(backend, monkeypatch):
+def test_an_outage_while_a_step_is_recorded_fails_the_attempt(backend, monkeypatch):
     def persist(self, operation):
         if type(operation).__name__ == "RecordStep" and pay.paid and outages:
             raise outages.pop()

@@ -62,7 +62,7 @@ def test_an_item_that_a_tool_adds_is_kept_beside_a_turn_session(backend, is_asyn
     ],
     ids=["pop", "clear", "replace"],
 )
-def test_each_change_commits_once_and_only_with_the_turn(store, change, left):
+def test_each_session_change_commits_once_and_only_with_the_turn(store, change, left):
     async def handle(turn):
         assert texts_of(await TurnSession(turn).get_items()) == ["a", "b", "c"]
         await change(chat(store))

@@ -74,7 +74,7 @@ def test_the_pydantic_ai_how_to_works_without_django(run_worker, store):
 
 
 @pytest.mark.only_on("sqlite")
-def test_the_agents_comparison_shows_the_difference():
+def test_the_comparison_shows_that_only_sqlite_session_admits_stale_turns():
     printed = run_python("-m", "examples.comparison.openai_agents").stdout
     rows = [re.split(r"\s{2,}", line) for line in printed.splitlines()]
     theirs, ours = ({row[0]: row[side] for row in rows} for side in (1, 2))

@@ -93,13 +93,13 @@ def test_a_session_that_is_not_selected_keeps_its_shared_state(store, adk, only,
     assert left_after_pruning(store, *only) == [each for each in before if each not in erased]
 
 
-def test_an_agent_that_is_only_named_like_shared_state_goes(store):
+def test_an_agent_that_is_only_named_like_a_shared_state_is_pruned(store):
     talk(store, "team:", "team:7")
     let_pass(YEAR, identity="team:")
     assert left_after_pruning(store) == ["team:7"]
 
 
-def test_what_earlier_releases_stored_is_kept_by_a_process_without_adk(store):
+def test_shared_state_of_earlier_releases_is_kept_by_a_process_without_adk(store):
     fixture = json.loads((Path(__file__).parent / "fixtures/adk_v1.json").read_text())
     for identity, document in fixture.items():
         with store.hold(identity) as agent:
@@ -135,7 +135,7 @@ def test_a_session_stays_while_it_has_the_only_copy_of_a_shared_update(store, mo
         raise ConnectionError
 
     chat, adk = Chat(store, counting_agent()), Adk(store)
-    monkeypatch.setattr(SharedStates, "settle_turns", die)
+    monkeypatch.setattr(SharedStates, "apply_committed", die)
     assert chat.ask("a").state == "done"
     let_pass(YEAR)
     assert "adk:app:u:s" in prune("--dry-run", "-v", 2)

@@ -32,7 +32,7 @@ class Chat:
         return list(self.payments.values())
 
     def send(self, **sent):
-        """Its first attempt."""
+        """Sends a message, and returns it after its first attempt."""
         message = self.inbox.send(IDENTITY, json.dumps(sent).encode())
         self.inbox.drain()
         return self.inbox.get(IDENTITY, message.message_id)
@@ -81,7 +81,7 @@ def test_a_retried_answer_pays_once(store):
 
 
 @pytest.mark.parametrize("answers_again", [True, False])
-def test_an_answer_that_was_cancelled_after_it_paid_does_not_harm_the_next(store, answers_again):
+def test_an_answer_cancelled_after_it_paid_does_not_harm_the_next_message(store, answers_again):
     chat = Chat(store, refund(5), OUTAGE, "done")
     (question,) = chat.say(prompt="refund 5")["questions"]
     assert chat.inbox.cancel(IDENTITY, chat.send(question=question, approved=True).message_id)

@@ -83,10 +83,10 @@ class TestContinuity(DurableEngineSuite):
         return UNITS.get(name, ["tool:work" if name in self.scenarios else "tool:echo"])
 
 
-def test_every_case_runs_as_supported():
+def test_every_conformance_case_runs_as_supported():
     suite = TestContinuity
     assert (suite.support, suite.unlisted, suite.recovery.mode) == ({}, "supported", "replay")
     assert not ContinuityDurability.engine_spec.steps_identified_by_start_order
-    # The one more is test_concurrent_units_keep_their_results, which that flag would skip.
+    # The extra case is test_concurrent_units_keep_their_results, which that flag would skip.
     (published,) = re.findall(r"all (\d+) of its", (ROOT / "docs/pydantic-ai.md").read_text())
     assert len(suite.cases) + len(suite.scenarios) + 1 >= int(published) == 14

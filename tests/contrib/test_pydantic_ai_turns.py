@@ -1,4 +1,4 @@
-"""Pydantic AI inside a turn: what a retry gets again, and what it does again."""
+"""Pydantic AI inside a turn: what a retry reuses, and what it repeats."""
 
 import asyncio
 import gc
@@ -156,7 +156,7 @@ def in_each_way(agent):
     ("way", "is_async"),
     [("run", False), ("run_sync", False), *((each, True) for each in in_each_way(None))],
 )
-def test_a_retry_goes_on_from_the_last_recorded_step(backend, ledger, way, is_async):
+def test_a_retry_resumes_from_the_last_recorded_step(backend, ledger, way, is_async):
     script = Script(call("refund", order=7), OUTAGE, "{0}", call("refund", order=8))
     agent = durable(script.model, ledger.tool(is_async), instructions=lambda: str(uuid4()))
     agent.system_prompt(lambda: str(uuid4()))
@@ -263,7 +263,7 @@ def test_a_toolset_given_to_the_run_makes_its_step_once(store, ledger):
     assert (result_of(handled(store, work)), ledger.paid) == ("receipt 1 for 7", [7])
 
 
-def test_what_differs_in_each_attempt_does_not_make_the_model_decide_again(store, ledger):
+def test_generated_values_that_differ_in_each_attempt_do_not_prevent_a_replay(store, ledger):
     class Query(BaseModel):
         id: UUID = Field(default_factory=uuid4)
         tags: set[str]
@@ -289,7 +289,7 @@ def test_what_differs_in_each_attempt_does_not_make_the_model_decide_again(store
     [BinaryContent(b"\xff\x00", media_type="image/png"), b"\xff", float("nan"), {1: (2, {3})}],
     ids=["image", "bytes", "nan", "containers"],
 )
-def test_a_tool_may_return_what_is_not_json(store, value):
+def test_a_tool_may_return_a_value_that_is_not_json(store, value):
     script = Script(call("read"), "done")
     agent = durable(script.model, Tool(lambda: value, name="read"))
     prompt = ["go", BinaryContent(b"\xfe", media_type="image/png")]
@@ -395,7 +395,7 @@ def test_a_turn_is_freed_when_it_is_its_runs_deps(store):
 
 
 @pytest.mark.parametrize("is_recorded", [True, False])
-def test_an_agent_that_a_tool_runs_goes_on_where_it_stopped(backend, ledger, is_recorded):
+def test_an_agent_that_a_tool_runs_resumes_where_it_stopped(backend, ledger, is_recorded):
     async def delegate():
         return (await clerk.run("refund")).output
 
@@ -408,7 +408,7 @@ def test_an_agent_that_a_tool_runs_goes_on_where_it_stopped(backend, ledger, is_
     assert (inner.asked, outer.asked, abandoned()) == (5, 3, [])
 
 
-def test_a_fallbacks_reply_stands_when_the_first_model_is_back(store):
+def test_a_fallbacks_reply_is_reused_when_the_first_model_is_available_again(store):
     first, second = Script(OUTAGE, "first"), Script("second").model
     capabilities = [ModelFallback(second), ContinuityDurability(models={"second": second})]
     agent = Agent(first.model, name="support", capabilities=capabilities)
@@ -537,7 +537,7 @@ def test_a_streamed_output_that_was_rejected_is_asked_for_again(store):
     assert result_of(handled(store, in_each_way(agent)["run_stream"], crashes=0)) == "good"
 
 
-def test_a_rejected_reply_stays_if_the_run_went_on_from_it(store):
+def test_a_rejected_reply_is_kept_if_the_run_continued_after_it(store):
     agent = durable((script := Script("bad", "good")).model)
     agent.output_validator(only_good)
     assert (result_of(handled(store, running(agent))), script.asked) == ("good", 2)
@@ -552,7 +552,7 @@ def test_a_rejected_reply_stays_if_the_run_went_on_from_it(store):
     ],
     ids=["content filter", "cut off", "usage limit"],
 )
-def test_a_reply_that_ended_the_run_is_asked_for_again(store, first):
+def test_a_filtered_truncated_or_over_limit_reply_is_asked_for_again(store, first):
     replies = iter([first, ModelResponse([TextPart("good")])])
     agent = durable(FunctionModel(lambda messages, info: next(replies)))
     work = running(agent, usage_limits=UsageLimits(output_tokens_limit=100))
@@ -593,7 +593,7 @@ def test_a_turn_with_async_tools_works_under_plain_django_db(db, ledger):
     assert result_of(handled(ContinuityStore(), running(agent))) == "receipt 1 for 7"
 
 
-def test_a_delegates_rejected_reply_does_not_take_its_callers_reply_with_it(store):
+def test_a_delegates_rejected_reply_does_not_discard_its_callers_reply(store):
     async def delegate():
         return (await clerk.run("go")).output
 
@@ -618,7 +618,7 @@ def test_an_outage_that_a_hook_recovers_from_still_fails_the_attempt(
     def persist(self, operation):
         is_hit = isinstance(operation, RecordStep) and operation.step.startswith(step)
         if is_hit and self.message.attempts == 1:
-            raise Unavailable("The database is away.")
+            raise Unavailable("The database is unreachable.")
         return real(self, operation)
 
     def reply(messages):
@@ -645,7 +645,7 @@ def test_a_payment_whose_step_is_refused_is_not_reported_as_failed(store, is_rec
     assert "is not JSON" in message.error
 
 
-def test_a_superseded_turn_asks_the_model_no_more(store, ledger):
+def test_a_superseded_turn_stops_calling_the_model(store, ledger):
     def refund():
         testing.take_over("a")
         return ledger.refund(7)
@@ -656,7 +656,7 @@ def test_a_superseded_turn_asks_the_model_no_more(store, ledger):
     assert (message.state, script.asked, ledger.paid) == ("failed", 1, [])
 
 
-def test_what_a_retry_could_not_reproduce_is_refused(store):
+def test_external_waits_and_cancellation_tokens_are_refused_in_a_turn(store):
     async def wait():
         return await wait_for_external_event("approval", ask=lambda token: asyncio.sleep(0))
 

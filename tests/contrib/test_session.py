@@ -54,7 +54,7 @@ async def test_a_limit_gives_the_latest_items_oldest_first(store):
         assert await session.get_items(limit) == said(*texts)
 
 
-def test_reading_and_adding_nothing_write_nothing(backend):
+def test_a_read_and_an_empty_add_write_nothing(backend):
     with nothing_changes():
         assert asyncio.run(chat(backend).get_items()) == []
         asyncio.run(chat(backend).add_items([]))
@@ -86,7 +86,7 @@ def test_bad_input_is_refused_with_its_cause_and_loses_nothing(store):
     assert asyncio.run(session.get_items()) == said("kept")
 
 
-def test_a_forbidden_session_is_not_an_empty_one(connect, port_of):
+def test_a_forbidden_session_raises_instead_of_reading_as_empty(connect, port_of):
     stranger = TokenFactory(user=AccessGrantFactory(prefix="other:").user).key
     with refused(Forbidden):
         asyncio.run(chat(connect(port_of("gunicorn"), stranger)).get_items())
@@ -126,7 +126,7 @@ async def test_a_snapshot_that_cannot_be_read_is_left_alone_until_it_is_cleared(
 
 
 @in_a_loop
-async def test_a_run_sees_the_last_one_with_its_tool_calls(backend):
+async def test_a_run_sees_the_previous_run_with_its_tool_calls(backend):
     @function_tool
     def look_up() -> str:
         return "open"
@@ -168,7 +168,7 @@ async def test_a_run_that_is_superseded_while_the_model_thinks_stores_no_reply(b
 
 
 @in_a_loop
-async def test_a_run_that_is_streamed_from_a_generator_is_stored_whatever_task_reads_it(backend):
+async def test_a_run_streamed_from_a_generator_is_stored_whichever_task_reads_it(backend):
     async def stream():
         async with chat(backend, wait=0) as session:
             yield "begun"
@@ -210,7 +210,7 @@ async def test_a_block_past_its_max_duration_changes_nothing(store):
 
 @pytest.mark.parametrize("seed", range(3))
 @in_a_loop
-async def test_random_calls_give_what_they_give_on_the_sdks_own_session(store, seed):
+async def test_random_calls_give_the_same_results_as_on_the_sdks_own_session(store, seed):
     async def story(make):
         chance, told = random.Random(seed), []
         sessions = [make(each, {"limit": chance.choice(limits)}) for each in ids]

@@ -38,12 +38,12 @@ async def every_call_raises(session, kind, match=None):
 
 
 @in_a_loop
-async def test_parallel_changes_without_a_block_all_count_once(backend):
+async def test_parallel_changes_without_a_block_are_each_applied_once(backend):
     await add_and_pop_in_parallel([chat(backend), chat(backend)])
 
 
 @in_a_loop
-async def test_parallel_changes_inside_a_block_all_count_once(backend):
+async def test_parallel_changes_inside_a_block_are_each_applied_once(backend):
     async with chat(backend) as session:
         await add_and_pop_in_parallel([session])
     assert await backend.aio.max_fencing_token() == 1
@@ -67,7 +67,7 @@ def test_threads_with_loops_of_their_own_share_a_session(store):
 
 
 @in_a_loop
-async def test_blocks_on_one_object_take_turns(store):
+async def test_blocks_on_one_session_object_run_one_at_a_time(store):
     session = chat(store)
 
     async def count():
@@ -196,7 +196,7 @@ async def test_a_block_that_another_task_leaves_is_released(store):
 
 
 @in_a_loop
-async def test_a_cancelled_change_settles_first_and_releases_its_hold(connect, proxy, store):
+async def test_a_cancelled_change_finishes_first_and_releases_its_hold(connect, proxy, store):
     arrived, go_on = threading.Event(), threading.Event()
 
     def hold_back(proxy, request):
@@ -229,7 +229,9 @@ async def test_a_change_whose_reply_is_lost_happens_once(connect, proxy):
 
 
 @in_a_loop
-async def test_an_unknown_outcome_stops_the_block_and_the_next_one_settles_it(connect, proxy):
+async def test_an_unknown_outcome_stops_the_block_and_the_next_block_invalidates_the_write(
+    connect, proxy
+):
     proxy.on(SAVE, [drop_request])
     async with chat(connect(proxy.port, retries=0)) as session:
         with pytest.raises(Unavailable) as caught:

@@ -57,7 +57,7 @@ class Shouting(ContinuitySession):
     "wrap", [lambda session: session, encrypted, OwnWrapper], ids=["bare", "encrypted", "own"]
 )
 @in_a_loop
-async def test_compaction_is_one_write_so_a_lost_hold_cannot_empty_it(
+async def test_compaction_is_one_write_so_a_lost_hold_cannot_empty_the_session(
     store, monkeypatch, kind, wrap
 ):
     def save_and_be_revoked(held, data, **options):
@@ -76,7 +76,9 @@ async def test_compaction_is_one_write_so_a_lost_hold_cannot_empty_it(
 
 
 @in_a_loop
-async def test_a_summary_that_cannot_be_stored_through_a_wrapper_never_empties_it(store, configure):
+async def test_a_summary_that_cannot_be_stored_through_a_wrapper_never_empties_the_session(
+    store, configure
+):
     configure(MAX_SNAPSHOT_BYTES=3000)
     await (session := encrypted(chat(store))).add_items(said("a"))
     with pytest.raises(TooLarge):
@@ -99,9 +101,7 @@ async def test_a_clear_that_no_add_follows_is_stored_at_once(store):
 @pytest.mark.parametrize("limit", [None, 2, 4])
 @pytest.mark.parametrize("is_encrypted", [False, True])
 @in_a_loop
-async def test_runs_compact_and_see_what_they_do_on_the_sdks_own_session(
-    store, limit, is_encrypted
-):
+async def test_runs_compact_as_on_the_sdks_own_session(store, limit, is_encrypted):
     @function_tool
     def look_up() -> str:
         return "open"
@@ -126,7 +126,7 @@ async def test_runs_compact_and_see_what_they_do_on_the_sdks_own_session(
 
 
 @in_a_loop
-async def test_a_summary_does_not_replace_what_was_added_while_it_was_made(store):
+async def test_automatic_compaction_keeps_items_added_while_the_summary_was_made(store):
     await chat(store).add_items(said("a"))
     session = compacting(chat(store), meanwhile=lambda: chat(store).add_items(said("meanwhile")))
     await run_agent(session, "b", [assistant_message("c")])

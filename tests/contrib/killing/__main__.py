@@ -17,7 +17,7 @@ from continuity.protocol.calls import backend_of  # noqa: E402
 from continuity.store import ContinuityStore  # noqa: E402
 from tests.contrib.killing import log  # noqa: E402
 
-# A kill after one of these leaves the store as a kill before it does.
+# These operations store nothing, so a kill after one adds no new case.
 READS = "Load", "Resolve", "ListPage", "BeginStep", "GetMessage"
 
 
@@ -27,7 +27,7 @@ def make_writes_points(backend):
             return real_run(self, operation)
         replies_before = len(log.read("reply"))
         result = real_run(self, operation)
-        # The LangGraph tasks whose writes it has stored.
+        # The LangGraph tasks whose writes the operation has stored.
         tasks = [operation.task] if hasattr(operation, "task") else getattr(operation, "tasks", ())
         paths = [task.path for task in tasks]
         log.point("write", operation=name, replies_before=replies_before, tasks=paths)
@@ -52,7 +52,7 @@ def is_killed_while_draining(inbox, at):
 
 
 def run_chat(scenario, at):
-    """Kills the second of its two turns at that point, if it has so many."""
+    """Runs two turns, and kills the second at point number `at`, if it has that many points."""
     chat, inbox, (first, second) = f"chat{at}", scenario.inbox, scenario.questions
     log.clear()
     scenario.ask(chat, first)

@@ -35,7 +35,7 @@ def echo(backend):
 
 
 def refunds(backend, variant):
-    """A sync tool, or else a model that streams and an async tool."""
+    """The variant "sync" has a sync tool. Any other has a streaming model and an async tool."""
 
     class Streaming(Runner):
         def run_async(self, **options):

@@ -28,7 +28,7 @@ def read(*kinds):
 
 
 def point(kind, **details):
-    """Writes an entry, and kills this process if its time has come."""
+    """Writes an entry, and kills this process if this is the point that kill_at() chose."""
     write(kind, **details)
     if next(_points_left) == 0:
         os.kill(os.getpid(), signal.SIGKILL)

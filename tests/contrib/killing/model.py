@@ -7,7 +7,7 @@ from tests.contrib.killing import log
 
 GREETING, COMPLAINT = "hello", "my orders came broken"
 
-# The calls of each reply to the complaint: one order, then that again beside another one twice.
+# The orders that each reply to the complaint refunds: one, then the same and another twice.
 FIRST_PLAN = [[0], [0, 1, 1], []]
 OTHER_PLANS = [[], [1], [1, 2], [2, 2]]
 
@@ -37,7 +37,7 @@ class Answer:
 def reply(conversation):
     """A list of Calls, or of one Answer.
 
-    It follows FIRST_PLAN until the kill, so that every run passes the same points on its way there.
+    The model follows FIRST_PLAN until the kill, so that every run passes the same points before it.
     """
     number = len(log.read("reply"))
     asked_at = max(at for at, each in enumerate(conversation) if isinstance(each, Question))

@@ -57,7 +57,7 @@ def as_item(part):
 
 
 def refunds(backend, *traits):
-    """The manual's handler, or else one whose run is streamed."""
+    """The manual's handler, or with the trait "streamed" a handler whose run is streamed."""
 
     def reply(call):
         return list(map(as_item, model.reply(list(map(as_entry, call.input)))))

@@ -16,7 +16,7 @@ PAGE = "pydantic-ai.md"
 
 
 def renew_asgirefs_thread():
-    """drain() uses it for run_sync(), and a fork does not copy it."""
+    """drain() uses asgiref's thread for run_sync(), and a fork does not copy that thread."""
     SyncToAsync.single_thread_executor = ThreadPoolExecutor(1)
 
 
