@@ -133,11 +133,11 @@ class TestLimits:
         assert "checkpoint" not in prune("--older-than", "0s")
         assert "1 checkpoint" in prune("--keep", 0)
 
-    def test_pruning_counts_as_activity_and_an_erased_threads_checkpoints_are_not_counted(self):
+    def test_pruning_is_not_activity_and_an_erased_threads_checkpoints_are_not_counted(self):
         long_chat(1)
         let_pass(DAY)
         assert "2 checkpoints" in prune("--keep", 0)
-        assert "Would remove 0 idle" in run("prune", "--idle", "1h", "--dry-run").out
+        assert "Would remove 1 idle" in run("prune", "--idle", "1h", "--dry-run").out
         long_chat(1, "other")
         assert prune("--idle", "0s", "--keep", 0) == (
             "Removed 2 idle identities, 0 earlier versions.\n"
