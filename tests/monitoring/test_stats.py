@@ -11,7 +11,6 @@ from prometheus_client.parser import text_string_to_metric_families
 from rest_framework.throttling import BaseThrottle
 
 from continuity.api.base import StoreView
-from continuity.db import statements
 from continuity.db.transactions import Database
 from continuity.errors import InvalidRequest
 from continuity.inbox import Inbox
@@ -138,10 +137,11 @@ def test_health_needs_no_login_and_gives_no_cause(store, monkeypatch):
 
 def add_identities():
     def write(txn):
-        keys = [[f"agent:{n}"] for n in range(MANY)]
-        statements.insert(txn, Fence, ["identity"], keys)
-        statements.insert(txn, Mailbox, ["identity"], keys)
-        statements.insert(txn, SessionOwner, ["identity", "session_id"], [2 * k for k in keys])
+        keys = [f"agent:{n}" for n in range(MANY)]
+        txn.compiled(Fence).create_many([{"identity": key} for key in keys])
+        txn.compiled(Mailbox).create_many([{"identity": key} for key in keys])
+        owners = [{"identity": key, "session_id": key} for key in keys]
+        txn.compiled(SessionOwner).create_many(owners)
 
     Database("default", timeout=3600).write(write)
 

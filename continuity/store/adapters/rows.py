@@ -8,6 +8,7 @@ from uuid import uuid4
 from django.db.models import F, QuerySet
 
 from continuity.db import statements
+from continuity.db.rows.plain import Rows
 from continuity.db.transactions import Transaction, expect_rows
 from continuity.models import AuditEvent, InboxMessage
 from continuity.models.messages import EXPIRING_STATES
@@ -45,16 +46,15 @@ class IdentityRows:
         self, table: AdapterTable, *, newest: bool = False, **wanted: Sequence[object]
     ) -> list[AdapterRow]:
         """The rows that have one of the wanted values in each column, or the newest of them."""
-        where = {"identity": [self.identity], **wanted}
-        return self._fetch(table, where, "ORDER BY id DESC LIMIT 1" if newest else "")
+        rows = self._compiled(table, {f"{name}__in": each for name, each in wanted.items()})
+        return self._fetch(table, rows.order_by("-id")[:1] if newest else rows)
 
     def fetch_from(
         self, table: AdapterTable, column: str, lowest: object, limit: int, **equal: object
     ) -> list[AdapterRow]:
         """The first rows, in the order of that column, from its lowest value on."""
-        where = {name: [value] for name, value in {"identity": self.identity, **equal}.items()}
-        rest = f"AND {column} >= %s ORDER BY {column} LIMIT {limit}"
-        return self._fetch(table, where, rest, lowest)
+        rows = self._compiled(table, {**equal, f"{column}__gte": lowest})
+        return self._fetch(table, rows.order_by(column)[:limit])
 
     def as_rows(self, table: AdapterTable, selected: Iterable[Sequence[Any]]) -> list[AdapterRow]:
         """Each selected row has the table's key columns, and then the payload."""
@@ -67,8 +67,8 @@ class IdentityRows:
         return adapter_tables.rows_in(self._transaction, table, self.identity)
 
     def insert(self, table: AdapterTable, payloads: Payloads) -> None:
-        new = self._sealed(table, payloads)
-        statements.insert(self._transaction, table.model, table.columns, new)
+        new = [table.named(each) for each in self._sealed(table, payloads)]
+        self._transaction.compiled(table.model).create_many(new)
 
     def insert_missing(self, table: AdapterTable, payloads: Payloads) -> None:
         new = self._sealed(table, payloads)
@@ -119,14 +119,13 @@ class IdentityRows:
             for each in unfinished.filter(message_id__in=ids)
         ]
 
-    def _fetch(
-        self, table: AdapterTable, where: Mapping[str, Sequence[Any]], rest: str, *params: object
-    ) -> list[AdapterRow]:
-        transaction = self._transaction
-        also = [encryption.COLUMN.sql(transaction.dialect.connection)]
-        found = statements.select(transaction, table.model, table.key, where, rest, params, also)
-        if found:
-            encryption.note_read(transaction, found[0][-1])
+    def _compiled(self, table: AdapterTable, lookups: Mapping[str, object]) -> Rows:
+        rows = self._transaction.compiled(table.model).without_lock()
+        return rows.filter(identity=self.identity, **lookups)
+
+    def _fetch(self, table: AdapterTable, rows: Rows) -> list[AdapterRow]:
+        if found := rows.values_list(*table.key, "payload", encryption.COLUMN):
+            encryption.note_read(self._transaction, found[0][-1])
         return self.as_rows(table, (row[:-1] for row in found))
 
     def _fence(self) -> int:
