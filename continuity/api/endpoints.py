@@ -147,7 +147,7 @@ def all_endpoints() -> list[Endpoint]:
     """An operation is served if it has a route and a handler, so an adapter's only if installed."""
     declared = {
         route: Endpoint(route, kind, codec.result_type(kind), run)
-        for kind in perform.registry
+        for kind in list(perform.registry)
         if (route := getattr(kind, "route", None))
     }
     return list((declared | _CUSTOM).values())

@@ -31,7 +31,7 @@ def save(view: EndpointView) -> SnapshotInfo:
     view.backend.access.require(Level.WRITE, [given["at"].identity])
     data = reading.body(view.request, "A snapshot", view.backend.max_snapshot_bytes)
     is_delta = view.endpoint.route is Save.delta_route
-    return view.backend.run(Save(**given, data=data, is_change=is_delta))
+    return view.backend.run(Save(**given, data=data, is_delta=is_delta))
 
 
 @serves(Load, result=Snapshot)

@@ -41,7 +41,7 @@ def _commit(asked: messages.CommitTurn, transport: Transport) -> None:
     delta = save and transport.memory.delta_to(asked.identity, save.data)
     transport.memory.forget([asked.identity])
     if delta:
-        transport.send(replace(request_with(data=delta, is_change=True), in_full=request_with))
+        transport.send(replace(request_with(data=delta, is_delta=True), in_full=request_with))
     else:
         transport.send(request_with())
 

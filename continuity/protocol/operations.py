@@ -289,7 +289,7 @@ class Save(Operation[SnapshotInfo]):
         method="PUT",
         name="save_snapshot",
         has_raw_body=True,
-        omits=["data", "is_change"],
+        omits=["data", "is_delta"],
         refusals=SAVE_ERRORS,
     )
     delta_route = replace(
@@ -301,7 +301,7 @@ class Save(Operation[SnapshotInfo]):
     fencing_token: int
     revision: Revision | None = None
     """The revision that the sender computed, which shows whether the bytes changed on the way."""
-    is_change: bool = False
+    is_delta: bool = False
     """Whether `data` is only a delta against the stored snapshot. A delta needs a revision."""
     keep_history: bool = True
     """If false, the session's earlier versions are deleted."""

@@ -1,11 +1,9 @@
 """What an operation is given besides its arguments."""
 
-from abc import abstractmethod
 from dataclasses import dataclass
 
 from continuity.db.transactions import Actor, Database
 from continuity.protocol.access import Access
-from continuity.protocol.operations import Operation, Result
 
 
 @dataclass(frozen=True)
@@ -24,10 +22,3 @@ class Context:
     @property
     def database(self) -> Database:
         return Database(self.alias, self.actor, self.timeout)
-
-
-class LocalOperation(Operation[Result]):
-    """An operation that has no route, and so needs no handler apart from itself."""
-
-    @abstractmethod
-    def perform(self, context: Context) -> Result: ...

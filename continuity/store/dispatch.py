@@ -1,17 +1,12 @@
-"""Finds an operation's handler. Each `handlers` module registers its own."""
+"""Finds an operation's handler, which is a function with `@perform.register`."""
 
 from functools import singledispatch
 from typing import Any
 
 from continuity.protocol.operations import Operation
-from continuity.store.context import Context, LocalOperation
+from continuity.store.context import Context
 
 
 @singledispatch
 def perform(operation: Operation[Any], context: Context) -> Any:
     raise TypeError(f"{type(operation).__name__} has no handler.")
-
-
-@perform.register(LocalOperation)
-def _local(asked: LocalOperation[Any], context: Context) -> Any:
-    return asked.perform(context)

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from continuity.holding.facade import Facade
 from continuity.protocol import validation
 from continuity.protocol.access import Access, Level
+from continuity.protocol.operations import Operation
 from continuity.store.backend import StoreBackend
-from continuity.store.context import Context, LocalOperation
+from continuity.store.context import Context
+from continuity.store.dispatch import perform
 from continuity.store.leases import floor, outside_writes
 from continuity.store.leases.fenced import BeginFenced, Fenced, FencedBlock
 from continuity.types import Key
@@ -38,11 +40,13 @@ class ContinuityStore(Facade):
 
 
 @dataclass(frozen=True)
-class RaiseFloor(LocalOperation[None]):
+class RaiseFloor(Operation[None]):
     last_stale_token: int
 
     def authorise(self, access: Access) -> None:
         access.require_for_every_identity(Level.OPERATE)
 
-    def perform(self, context: Context) -> None:
-        floor.raise_past(context.database, self.last_stale_token)
+
+@perform.register
+def _raise_floor(asked: RaiseFloor, context: Context) -> None:
+    floor.raise_past(context.database, asked.last_stale_token)

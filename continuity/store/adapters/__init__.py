@@ -6,7 +6,6 @@ from continuity.store.adapters import gateway as gateway
 from continuity.store.adapters.rows import IdentityRows as IdentityRows
 from continuity.store.adapters.rows import PrefixRows as PrefixRows
 from continuity.store.context import Context as Context
-from continuity.store.context import LocalOperation as LocalOperation
 from continuity.store.dispatch import perform as perform
 from continuity.store.storage import codec as codec
 from continuity.store.storage.adapter_tables import AdapterApp as AdapterApp

@@ -28,7 +28,7 @@ from continuity.store.adapters import Context, IdentityRows, gateway, perform
 
 
 @perform.register
-def _load(asked: operations.Load, context: Context) -> Loaded | None:
+def _load(asked: operations.LoadCheckpoint, context: Context) -> Loaded | None:
     return gateway.read(context, asked.identity, partial(reading.load, asked=asked))
 
 
