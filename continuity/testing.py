@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from continuity.db.transactions import Transaction
 from continuity.holding.renewer import renewer_for
 from continuity.protocol import validation
-from continuity.protocol.access import Access, Level
+from continuity.protocol.access import Level
+from continuity.protocol.operations import OnIdentity
 from continuity.store.backend import StoreBackend
-from continuity.store.context import Context, LocalOperation
+from continuity.store.context import Context
+from continuity.store.dispatch import perform
 from continuity.store.leases import fences
 from continuity.store.messages import sending
 from continuity.types import Key
@@ -29,15 +31,15 @@ def make_due(identity: Key, *, using: str | None = None) -> None:
 
 
 @dataclass(frozen=True)
-class _TestWrite(LocalOperation[None]):
-    identity: str
+class _TestWrite(OnIdentity[None]):
+    level = Level.OPERATE
+
     write: Callable[[Transaction, str], None]
 
-    def authorise(self, access: Access) -> None:
-        access.require(Level.OPERATE, [self.identity])
 
-    def perform(self, context: Context) -> None:
-        context.database.write(lambda transaction: self.write(transaction, self.identity))
+@perform.register
+def _test_write(asked: _TestWrite, context: Context) -> None:
+    context.database.write(lambda transaction: asked.write(transaction, asked.identity))
 
 
 def _raise_fence(transaction: Transaction, identity: str) -> None:

@@ -60,7 +60,9 @@ class SaverCalls:
         self, config: "RunnableConfig", read: base_revisions.Read | None
     ) -> CheckpointTuple | None:
         place = translate.namespace_in(config), translate.checkpoint_id_in(config)
-        loaded = self.backend.run(operations.Load(self.identity_in(config), *place, False))
+        loaded = self.backend.run(
+            operations.LoadCheckpoint(self.identity_in(config), *place, False)
+        )
         if read:
             read.finish(config, loaded)
         thread_id = naming.text_of(translate.setting(config, "thread_id"), "thread_id")
@@ -219,7 +221,9 @@ class SaverCalls:
         return batch_of(holds.for_write(self.backend, identity, config))
 
     def _load_match(self, match: Match, config: "RunnableConfig | None") -> CheckpointTuple | None:
-        loaded = self.backend.run(operations.Load(match.identity, match.namespace, match.id, True))
+        loaded = self.backend.run(
+            operations.LoadCheckpoint(match.identity, match.namespace, match.id, True)
+        )
         thread_id = naming.unescaped(
             match.long_thread_id or match.identity.removeprefix(self.prefix)
         )

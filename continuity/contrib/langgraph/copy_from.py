@@ -136,7 +136,7 @@ class ThreadCopy:
         ]
 
     def _our_writes(self, name: CheckpointName) -> set[operations.PendingWrite]:
-        loaded = self._ask(operations.Load(self._identity, *name, True))
+        loaded = self._ask(operations.LoadCheckpoint(self._identity, *name, True))
         return set(loaded.writes) if loaded else set()
 
     def _their_writes(self, name: CheckpointName) -> set[operations.PendingWrite]:

@@ -7,8 +7,10 @@ from dataclasses import dataclass
 
 from continuity.concurrency.blocks import Block, Blocks, Exit
 from continuity.db.attempts import CallAttempt
-from continuity.protocol.access import Access, Level
-from continuity.store.context import Context, LocalOperation
+from continuity.protocol.access import Level
+from continuity.protocol.operations import OnIdentity
+from continuity.store.context import Context
+from continuity.store.dispatch import perform
 from continuity.store.leases import fences, refusals
 
 
@@ -43,23 +45,23 @@ class FencedBlock(Block):
 
 
 @dataclass(frozen=True)
-class BeginFenced(LocalOperation[str]):
+class BeginFenced(OnIdentity[str]):
     """Leaves its transaction open for the block, and returns the database's alias."""
 
-    identity: str
+    level = Level.WRITE
+
     fencing_token: int | None
     block: FencedBlock
 
-    def authorise(self, access: Access) -> None:
-        access.require(Level.WRITE, [self.identity])
 
-    def perform(self, context: Context) -> str:
-        with refusals.noted(database := context.database):
-            database.begin_with(
-                lambda txn: fences.admit(txn, self.identity, self.fencing_token),
-                self.block.keep_open,
-            )
-        return context.alias
+@perform.register
+def _begin_fenced(asked: BeginFenced, context: Context) -> str:
+    with refusals.noted(database := context.database):
+        database.begin_with(
+            lambda txn: fences.admit(txn, asked.identity, asked.fencing_token),
+            asked.block.keep_open,
+        )
+    return context.alias
 
 
 class Fenced(Blocks[FencedBlock], ContextDecorator):

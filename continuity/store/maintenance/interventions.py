@@ -8,9 +8,10 @@ from uuid import uuid4
 from continuity.db.transactions import Transaction
 from continuity.models import Fence, InboxMessage, Mailbox, SessionSnapshot
 from continuity.protocol import validation
-from continuity.protocol.access import Access, Level
-from continuity.protocol.operations import Result
-from continuity.store.context import Context, LocalOperation
+from continuity.protocol.access import Level
+from continuity.protocol.operations import OnIdentity, Result
+from continuity.store.context import Context
+from continuity.store.dispatch import perform
 from continuity.store.leases import fences
 from continuity.store.maintenance import erasure
 from continuity.store.messages import sending
@@ -52,30 +53,32 @@ def state_of(transaction: Transaction, identity: str) -> State:
 
 
 @dataclass(frozen=True)
-class Intervention(LocalOperation[Result]):
-    identity: str
-    seen: State
+class Intervention(OnIdentity[Result]):
+    level = Level.OPERATE
 
-    def authorise(self, access: Access) -> None:
-        access.require(Level.OPERATE, [self.identity])
+    seen: State
 
 
 @dataclass(frozen=True)
 class Reset(Intervention[Record]):
-    def perform(self, context: Context) -> Record:
-        generation = validation.number(self.seen.generation + 1, "generation")
+    """Binds the identity to a new session, in the next generation."""
 
-        def write(transaction: Transaction) -> Record:
-            fence = _take_over(transaction, self.identity, self.seen, "sends", "checkpoint_version")
-            _refuse_if_kept_by_adapter(transaction, self.identity)
-            if (record := records.current(transaction, self.identity)) is None:
-                raise validation.invalid("identity", "has no record to reset")
-            fresh = replace(
-                record, session_id=str(uuid4()), generation=generation, checkpoint_version=0
-            )
-            return records.upsert(transaction, fresh, fence.fence)
 
-        return context.database.write(write)
+@perform.register
+def _reset(asked: Reset, context: Context) -> Record:
+    generation = validation.number(asked.seen.generation + 1, "generation")
+
+    def write(transaction: Transaction) -> Record:
+        fence = _take_over(transaction, asked.identity, asked.seen, "sends", "checkpoint_version")
+        _refuse_if_kept_by_adapter(transaction, asked.identity)
+        if (record := records.current(transaction, asked.identity)) is None:
+            raise validation.invalid("identity", "has no record to reset")
+        fresh = replace(
+            record, session_id=str(uuid4()), generation=generation, checkpoint_version=0
+        )
+        return records.upsert(transaction, fresh, fence.fence)
+
+    return context.database.write(write)
 
 
 @dataclass(frozen=True)
@@ -85,70 +88,76 @@ class Restore(Intervention[int]):
     source: Snapshot
     entry: int
 
-    def perform(self, context: Context) -> int:
-        version = validation.number(self.seen.checkpoint_version + 1, "checkpoint_version")
-        session_id = validation.key(self.seen.session_id, "session_id")
-        at = Position(self.identity, session_id, self.seen.generation, version)
-        new = replacing.prepare(at, self.source.revision, self.source.data)
 
-        def write(transaction: Transaction) -> int:
-            fence = _take_over(transaction, self.identity, self.seen, "sends")
-            _refuse_if_kept_by_adapter(transaction, self.identity)
-            snapshots.save(transaction, new, fence.fence)
-            events.record(
-                transaction,
-                fence,
-                events.Kind.SNAPSHOT_RESTORED,
-                fence.fence,
-                session_id=session_id,
-                generation=at.generation,
-                checkpoint_version=version,
-                from_session_id=self.source.session_id,
-                from_entry=self.entry,
-            )
-            return version
+@perform.register
+def _restore(asked: Restore, context: Context) -> int:
+    version = validation.number(asked.seen.checkpoint_version + 1, "checkpoint_version")
+    session_id = validation.key(asked.seen.session_id, "session_id")
+    at = Position(asked.identity, session_id, asked.seen.generation, version)
+    new = replacing.prepare(at, asked.source.revision, asked.source.data)
 
-        return context.database.write(write)
+    def write(transaction: Transaction) -> int:
+        fence = _take_over(transaction, asked.identity, asked.seen, "sends")
+        _refuse_if_kept_by_adapter(transaction, asked.identity)
+        snapshots.save(transaction, new, fence.fence)
+        events.record(
+            transaction,
+            fence,
+            events.Kind.SNAPSHOT_RESTORED,
+            fence.fence,
+            session_id=session_id,
+            generation=at.generation,
+            checkpoint_version=version,
+            from_session_id=asked.source.session_id,
+            from_entry=asked.entry,
+        )
+        return version
+
+    return context.database.write(write)
 
 
 @dataclass(frozen=True)
 class Delete(Intervention[None]):
-    def perform(self, context: Context) -> None:
-        def write(transaction: Transaction) -> None:
-            fence = _take_over(transaction, self.identity, self.seen)
-            if not (self.seen.session_id or self.seen.unversioned or self.seen.sends):
-                raise validation.invalid("identity", "has nothing to delete")
-            erasure.remove_contents(transaction, fence)
-            erasure.erase_notes(transaction, self.identity)
-            # A send takes no fence lock, so one may have committed since the state was read.
-            if (sends := _sends(transaction, self.identity)) != self.seen.sends:
-                raise Outdated(self.seen, replace(self.seen, sends=sends))
+    """Removes the identity's state and messages."""
 
-        context.database.write(write)
+
+@perform.register
+def _delete(asked: Delete, context: Context) -> None:
+    def write(transaction: Transaction) -> None:
+        fence = _take_over(transaction, asked.identity, asked.seen)
+        if not (asked.seen.session_id or asked.seen.unversioned or asked.seen.sends):
+            raise validation.invalid("identity", "has nothing to delete")
+        erasure.remove_contents(transaction, fence)
+        erasure.erase_notes(transaction, asked.identity)
+        # A send takes no fence lock, so one may have committed since the state was read.
+        if (sends := _sends(transaction, asked.identity)) != asked.seen.sends:
+            raise Outdated(asked.seen, replace(asked.seen, sends=sends))
+
+    context.database.write(write)
 
 
 @dataclass(frozen=True)
-class ChangeMessage(LocalOperation[bool]):
+class ChangeMessage(OnIdentity[bool]):
     """False if the change is refused, or the message has been retried or replaced."""
 
-    identity: str
+    level = Level.OPERATE
+
     message_id: str
     seen_number: int
     change: Callable[[Transaction, str, str], bool]
 
-    def authorise(self, access: Access) -> None:
-        access.require(Level.OPERATE, [self.identity])
 
-    def perform(self, context: Context) -> bool:
-        key = {"identity": self.identity, "message_id": self.message_id}
+@perform.register
+def _change_message(asked: ChangeMessage, context: Context) -> bool:
+    key = {"identity": asked.identity, "message_id": asked.message_id}
 
-        def write(transaction: Transaction) -> bool:
-            # Each send and retry takes a new number under this lock.
-            sending.lock_mailbox(transaction, self.identity)
-            as_seen = transaction.rows(InboxMessage).filter(**key, number=self.seen_number)
-            return as_seen.exists() and self.change(transaction, self.identity, self.message_id)
+    def write(transaction: Transaction) -> bool:
+        # Each send and retry takes a new number under this lock.
+        sending.lock_mailbox(transaction, asked.identity)
+        as_seen = transaction.rows(InboxMessage).filter(**key, number=asked.seen_number)
+        return as_seen.exists() and asked.change(transaction, asked.identity, asked.message_id)
 
-        return context.database.write(write)
+    return context.database.write(write)
 
 
 def _sends(transaction: Transaction, identity: str) -> int:

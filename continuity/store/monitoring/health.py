@@ -4,18 +4,22 @@ from continuity.db.transactions import Transaction
 from continuity.errors import Unavailable
 from continuity.models import Fence
 from continuity.protocol.access import Access
-from continuity.store.context import Context, LocalOperation
+from continuity.protocol.operations import Operation
+from continuity.store.context import Context
+from continuity.store.dispatch import perform
 
 
-class Ping(LocalOperation[None]):
+class Ping(Operation[None]):
     is_poll = True
 
     def authorise(self, access: Access) -> None:
         """Anybody may ask."""
 
-    def perform(self, context: Context) -> None:
-        # A poll, because a read would wait for a missing standby and leave a session behind.
-        context.database.poll(_check)
+
+@perform.register
+def _ping(asked: Ping, context: Context) -> None:
+    # A poll, because a read would wait for a missing standby and leave a session behind.
+    context.database.poll(_check)
 
 
 def _check(transaction: Transaction) -> None:

@@ -22,7 +22,7 @@ from continuity.types import Position, SnapshotInfo, revision_of
 
 def prepare(asked: Save) -> NewVersion:
     """Does all of a save that can be done before the lock is taken."""
-    if asked.is_change:
+    if asked.is_delta:
         new = _checked_delta(asked)
     elif asked.revision in (None, revision := revision_of(asked.data)):
         new = replacing.prepare(asked.at, revision, asked.data)

@@ -10,9 +10,9 @@ from continuity.contrib.langgraph.tables import copying, documents, reading, unf
 from continuity.contrib.langgraph.tables.documents import CheckpointDocument
 from continuity.contrib.langgraph.tables.rows import CHECKPOINTS
 from continuity.errors import Corruption, EncryptionKeyMissing
-from continuity.protocol.access import Access, Level
-from continuity.protocol.operations import Result
-from continuity.store.adapters import AdapterRow, Context, IdentityRows, LocalOperation, gateway
+from continuity.protocol.access import Level
+from continuity.protocol.operations import OnIdentity, Result
+from continuity.store.adapters import AdapterRow, Context, IdentityRows, gateway, perform
 
 ROWS = 25
 LARGEST_IN_A_LIST = 64 * 1024
@@ -52,17 +52,16 @@ class PageOfCheckpoints:
 
 
 @dataclass(frozen=True)
-class _ThreadQuery(LocalOperation[Result]):
-    identity: str
-
-    def authorise(self, access: Access) -> None:
-        access.require(Level.READ, [self.identity])
-
-    def perform(self, context: Context) -> Result:
-        return gateway.read(context, self.identity, self.read)
+class _ThreadQuery(OnIdentity[Result]):
+    level = Level.READ
 
     @abstractmethod
     def read(self, thread: IdentityRows) -> Result: ...
+
+
+@perform.register(_ThreadQuery)
+def _thread_query(asked: _ThreadQuery[Result], context: Context) -> Result:
+    return gateway.read(context, asked.identity, asked.read)
 
 
 @dataclass(frozen=True)
