@@ -1,4 +1,4 @@
-"""One attempt at a claimed message: running its handler, and ending it whatever that does."""
+"""One attempt at a claimed message: runs the handler, and ends the attempt in every case."""
 
 import asyncio
 import logging
@@ -50,7 +50,7 @@ class Attempt:
         self._began_at = time.monotonic()
         self._lease: HeldLease | None = None
         self._not_ended = [True]
-        """Whoever empties this list ends the attempt."""
+        """The thread that empties this list ends the attempt."""
         key = claimed.grant.identity, claimed.message.message_id, claimed.grant.fencing_token
         self._end_handed_back = EndAttempt(*key, None, handler.handled.attempts)
         overdue = f"The turn took longer than its max_duration of {handler.max_duration:g} s."
@@ -112,14 +112,14 @@ class Attempt:
         return self._effects.is_stored
 
     def end(self, error: BaseException | None) -> None:
-        """Fails the attempt unless it has committed. If its handler never ran, hands it back."""
+        """Fails the attempt unless it has committed. If the handler never ran, hands it back."""
         if error:
             self._end("".join(traceback.format_exception_only(error)).strip(), error)
         else:
             self._end(ROLLED_BACK if self._effects.is_closed else None, None)
 
     def hand_back(self) -> None:
-        """From any thread, also while the handler is running."""
+        """Ends the attempt without counting it. Any thread may call this, at any time."""
         self._end(None, None)
 
     @contextmanager

@@ -14,7 +14,7 @@ def close_old() -> None:
         db.reset_queries()
         for each in db.connections.all(initialized_only=True):
             if each.in_atomic_block:
-                # A handler left atomic() open. The thread's next turns would join it, and be lost.
+                # A handler left atomic() open. Later turns would join that block, and be lost.
                 each.close()
                 del db.connections[each.alias]
         db.close_old_connections()
@@ -22,7 +22,7 @@ def close_old() -> None:
 
 @asynccontextmanager
 async def around_async_handler() -> AsyncIterator[None]:
-    """As under ASGI, the handler gets a thread for its sync code. This closes its connections."""
+    """As under ASGI: gives the handler a thread for sync code, and then closes its connections."""
     async with ThreadSensitiveContext() as context:
         try:
             yield

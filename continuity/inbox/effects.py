@@ -1,4 +1,4 @@
-"""What one attempt does to the store: its records now, and its changes at the commit."""
+"""An attempt's writes: steps and takes are stored at once, and all else at the commit."""
 
 import asyncio
 import time
@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 from continuity.errors import ContinuityError, InvalidRequest, Throttled, Unavailable
 from continuity.holding.agent import Agent, next_position
 from continuity.holding.lease import HeldLease
-from continuity.inbox import nesting
-from continuity.inbox.journal import Handed, Journal
+from continuity.inbox import journal_context
+from continuity.inbox.journal import HandedOver, Journal
 from continuity.protocol import messages, validation
 from continuity.protocol.messages import Cancel, ClaimedTurn, InTurn, Send
 from continuity.protocol.operations import Result, Save
@@ -22,7 +22,7 @@ Offload = Callable[[Callable[[], Any]], Awaitable[Any]]
 """Runs a blocking call for an async handler."""
 
 # In seconds.
-FIRST_PAUSE, LONGEST_PAUSE = 0.05, 1
+FIRST_BACKOFF, LONGEST_BACKOFF = 0.05, 1
 
 
 class Effects:
@@ -34,25 +34,26 @@ class Effects:
         self.saved: bytes | None = None
         self._keep_history = True
         self.is_closed = False
-        """Once a commit has been tried."""
+        """True once a commit has been tried."""
         self.is_stored = False
-        """Once a commit has succeeded that no caller's transaction can undo."""
+        """True once a commit has succeeded that no caller's transaction can undo."""
         self.journal = Journal()
         self.follow_ups: list[Callable[[], Awaitable[None]]] = []
-        """What adapters do once a commit has been tried."""
+        """Adapters' callbacks, which run once a commit has been tried."""
         self._ttl = claimed.grant.ttl_ms / 1000
         self.may_have_steps = claimed.may_have_steps
-        """If not, the commit looks for no abandoned steps."""
+        """If false, the commit skips the search for abandoned steps."""
         self._outage: ContinuityError | None = None
         # Only a TestCase's transaction can be open around a claim.
         self._is_in_test_case = lease.backend.joins_a_transaction()
 
     @property
     def handed(self) -> list[int]:
-        return [each.call for each in self.journal.actions if isinstance(each, Handed)]
+        """The numbers of the calls of take_more() whose messages the handler has received."""
+        return [each.call for each in self.journal.actions if isinstance(each, HandedOver)]
 
     def current_journal(self) -> Journal:
-        return nesting.current_journal(self.journal)
+        return journal_context.current_journal(self.journal)
 
     def save(self, data: Bytes, keep_history: bool = True) -> None:
         self._check_in_handler("save()")
@@ -67,7 +68,7 @@ class Effects:
         self.current_journal().add(operation)
 
     def write_record(self, what: str, write: Callable[[], T]) -> T:
-        """For what is stored at once, and not with the commit."""
+        """Runs a write for a step or a take, which is stored at once and not with the commit."""
         self._check_open()
         if self.lease.backend.open_transaction():
             raise InvalidRequest(
@@ -95,9 +96,9 @@ class Effects:
             if self.saved is not None:
                 at = next_position(self.agent)
                 save = Save(at, self.saved, token, keep_history=self._keep_history)
-            with (tally := self.journal.tally).lock:
+            with (counts := self.journal.counts).lock:
                 outbox = [each for each in self.journal.actions if isinstance(each, Send | Cancel)]
-                reached = sorted(tally.reached) if self.may_have_steps else None
+                reached = sorted(counts.reached) if self.may_have_steps else None
                 commit = messages.CommitTurn(*self.key, save, outbox, checked, self.handed, reached)
             self.persist(commit)
             self.is_stored = not backend.open_transaction()
@@ -110,24 +111,24 @@ class Effects:
         self.lease.write(write)
 
     def persist(self, operation: InTurn[Result]) -> Result:
-        """Repeats it through an outage, for up to one TTL."""
+        """Runs the operation, and retries it during an outage for up to one TTL."""
         backend, give_up_at = self.lease.backend, time.monotonic() + self._ttl
-        pause, outcome_unknown = FIRST_PAUSE, False
+        backoff, outcome_unknown = FIRST_BACKOFF, False
         while True:
             joined = backend.joins_a_transaction()
             if self._is_in_test_case and not joined:
                 raise RuntimeError(
                     "This call runs in another thread, which cannot see the test's uncommitted "
-                    "rows. Use django_db(transaction=True) or TransactionTestCase."
+                    "rows. Occurrence django_db(transaction=True) or TransactionTestCase."
                 )
             try:
                 return backend.run(operation)
             except (Unavailable, Throttled) as error:
                 error.outcome_unknown = outcome_unknown = outcome_unknown or error.outcome_unknown
-                if joined or time.monotonic() + pause > give_up_at:
+                if joined or time.monotonic() + backoff > give_up_at:
                     raise
-            time.sleep(pause)
-            pause = min(2 * pause, LONGEST_PAUSE)
+            time.sleep(backoff)
+            backoff = min(2 * backoff, LONGEST_BACKOFF)
 
     def _check_open(self) -> None:
         if self._outage:

@@ -58,7 +58,7 @@ class Inbox:
     def send(
         self, identity: Key, data: Bytes, *, message_id: Key | None = None, delay: Duration = 0
     ) -> Message:
-        """The same message_id again returns the first message, and changes nothing."""
+        """Idempotent: a repeated message_id returns the first message, and changes nothing."""
         return self._backend.run(checked_send(self._backend, identity, data, message_id, delay))
 
     def get(self, identity: Key, message_id: Key, *, wait: Duration = 0) -> Message | None:
@@ -72,13 +72,13 @@ class Inbox:
         return self._backend.run(messages.Cancel(*checked_key(identity, message_id)))
 
     def retry(self, identity: Key, message_id: Key) -> bool:
-        """Puts a failed message at the back, with its steps and with fresh attempts."""
+        """Queues a failed message again, behind the others, with its steps and fresh attempts."""
         return self._backend.run(messages.Retry(*checked_key(identity, message_id)))
 
     def list_messages(
         self, *, identity: Key | None = None, prefix: str | None = None, state: str | None = None
     ) -> Iterator[Message]:
-        """By identity, and then in the order of sending. They have no data or result."""
+        """The messages without data or result, by identity and then in the order of sending."""
         filters = validation.filters(identity=identity, prefix=prefix, state=state)
         return all_pages(self._backend.pinned(), messages.MessagePage(Message, filters))
 
@@ -104,7 +104,7 @@ class Inbox:
             self._is_told_to_stop &= bool(self._workers)
 
     def stop(self) -> None:
-        """Ends run(), or the next run() if none has begun yet. It does not wait for that."""
+        """Ends run(), or the next run() if none has begun yet. Returns without waiting."""
         self._is_told_to_stop = True
         for worker in self._workers.copy():
             worker.stop()

@@ -1,7 +1,7 @@
-"""What an attempt has done so far, and which piece of its work did it.
+"""What an attempt has done so far, and in which step or task.
 
 A retry skips work that has finished, such as a recorded step's call. That work's journal is stored
-with it, so that its inner steps, takes, sends and cancels still count in the retry.
+with its result, so that its inner steps, takes, sends and cancels still count in the retry.
 """
 
 import threading
@@ -16,56 +16,60 @@ from continuity.errors import TooLarge
 from continuity.protocol import tracing, validation
 from continuity.protocol.messages import Cancel, Send, step_slot_digest
 
-# The series of take_more()'s calls. No step has an empty name.
+# The signature of every call of take_more(). No step has an empty name.
 TAKES = ""
 
 
 @dataclass(frozen=True)
-class Use:
-    """The nth of a series of equal steps. A step without arguments has the number 0."""
+class Occurrence:
+    """The nth step or take with one signature."""
 
-    series: str
+    signature: str
+    """A step's name, and the digest of its arguments if it has any."""
     number: int
+    """From 1. A step without arguments can occur only once, and has the number 0."""
 
     @property
     def step(self) -> str:
-        return f"{self.series}\n{self.number}" if self.number else self.series
+        return f"{self.signature}\n{self.number}" if self.number else self.signature
 
 
 @dataclass(frozen=True)
-class Handed:
+class HandedOver:
     """The handler has been given the messages of this call of take_more()."""
 
     call: int
 
 
-Action = Use | Handed | Send | Cancel
+Action = Occurrence | HandedOver | Send | Cancel
 
 
-class Tally:
+class SharedCounts:
     """The counts that all of an attempt's journals share."""
 
     def __init__(self) -> None:
         self.lock = threading.RLock()
         self.reached: set[str] = set()
-        """The digests of all steps that the attempt has come to, also of those that it undid."""
-        self._uses: Counter[Use] = Counter()
+        """The digests of all steps that the attempt has begun, including undone steps."""
+        self._occurrences: Counter[Occurrence] = Counter()
         self._lowest_free: dict[str, int] = {}
         self._outbox_size = 0
 
-    def is_used(self, use: Use) -> bool:
-        return self._uses[use] > 0
+    def is_used(self, occurrence: Occurrence) -> bool:
+        return self._occurrences[occurrence] > 0
 
-    def next_in(self, series: str) -> Use:
-        uses = (Use(series, number) for number in count(self._lowest_free.get(series, 1)))
-        use = next(each for each in uses if not self.is_used(each))
-        self._lowest_free[series] = use.number
-        return use
+    def next_of(self, signature: str) -> Occurrence:
+        candidates = (
+            Occurrence(signature, number) for number in count(self._lowest_free.get(signature, 1))
+        )
+        occurrence = next(each for each in candidates if not self.is_used(each))
+        self._lowest_free[signature] = occurrence.number
+        return occurrence
 
     def add(self, action: Action) -> None:
-        if isinstance(action, Use):
-            self._uses[action] += 1
-            if action.series != TAKES:
+        if isinstance(action, Occurrence):
+            self._occurrences[action] += 1
+            if action.signature != TAKES:
                 self.reached.add(step_slot_digest(action.step))
         elif isinstance(action, Send | Cancel):
             if self._outbox_size >= (limit := validation.MAX_INBOX_BATCH):
@@ -73,10 +77,10 @@ class Tally:
             self._outbox_size += 1
 
     def remove(self, action: Action) -> None:
-        if isinstance(action, Use):
-            self._uses[action] -= 1
-            if action.number < self._lowest_free.get(action.series, 1):
-                self._lowest_free[action.series] = max(action.number, 1)
+        if isinstance(action, Occurrence):
+            self._occurrences[action] -= 1
+            if action.number < self._lowest_free.get(action.signature, 1):
+                self._lowest_free[action.signature] = max(action.number, 1)
         elif isinstance(action, Send | Cancel):
             self._outbox_size -= 1
 
@@ -88,22 +92,22 @@ class _Entry:
 
 
 class Journal:
-    """Has its own actions and those of the journals below it, in order. The root has them all."""
+    """A list of actions that includes those of its child journals. The root has every action."""
 
     def __init__(self, parent: "Journal | None" = None, scope: str | None = None) -> None:
         self.parent = parent
-        self.tally: Tally = parent.tally if parent else Tally()
+        self.counts: SharedCounts = parent.counts if parent else SharedCounts()
         self.scope: str = (parent.scope if parent else "") if scope is None else scope
-        """Equal steps are counted within it."""
+        """Equal steps are numbered within their scope."""
         self.is_open = True
         """Until its work has finished. A task that outlives the work then acts for the parent."""
         self.step_key: str | None = parent.step_key if parent else None
-        """Of the innermost step whose call this work is part of."""
+        """The key of the innermost step whose call contains this work."""
         self._entries: dict[_Entry, None] = {}
 
     @property
     def actions(self) -> list[Action]:
-        with self.tally.lock:
+        with self.counts.lock:
             return [entry.action for entry in self._entries]
 
     def lineage(self) -> Iterator["Journal"]:
@@ -113,17 +117,17 @@ class Journal:
             journal = journal.parent
 
     def add(self, action: Action) -> None:
-        with self.tally.lock:
-            self.tally.add(action)
+        with self.counts.lock:
+            self.counts.add(action)
             entry = _Entry(action, self)
             for journal in self.lineage():
                 journal._entries[entry] = None
 
     def undo(self) -> None:
-        """Takes back all of its actions, so that its work can run again."""
-        with self.tally.lock:
+        """Removes this journal's actions, so that its work can run again."""
+        with self.counts.lock:
             for entry in list(self._entries):
-                self.tally.remove(entry.action)
+                self.counts.remove(entry.action)
                 for journal in entry.journal.lineage():
                     del journal._entries[entry]
 
@@ -132,16 +136,16 @@ class Journal:
         return list(map(_as_json, self.actions))
 
     def replay(self, dumped: list[list[Any]]) -> None:
-        with self.tally.lock:
+        with self.counts.lock:
             for each in dumped:
                 self.add(_from_json(*each))
 
 
 def _as_json(action: Action) -> list[Any]:
     match action:
-        case Use():
-            return ["use", action.series, action.number]
-        case Handed():
+        case Occurrence():
+            return ["use", action.signature, action.number]
+        case HandedOver():
             return ["handed", action.call]
         case Send():
             data = b64encode(action.data).decode()
@@ -154,5 +158,5 @@ def _from_json(kind: str, *values: Any) -> Action:
     if kind == "send":
         identity, message_id, data, delay_ms = values
         return Send(identity, message_id, b64decode(data), delay_ms, trace=tracing.current())
-    kinds: dict[str, type[Action]] = {"use": Use, "handed": Handed, "cancel": Cancel}
+    kinds: dict[str, type[Action]] = {"use": Occurrence, "handed": HandedOver, "cancel": Cancel}
     return kinds[kind](*values)

@@ -12,19 +12,21 @@ FindJournal = Callable[[], Journal | None]
 
 
 @dataclass(frozen=True)
-class _Nesting:
+class _JournalContext:
     root: Journal
     find_task: FindJournal = lambda: None
     """Gives the journal of the framework's task that is running."""
     call: Journal | None = None
-    """Of the innermost step whose call is running."""
+    """The journal of the innermost step whose call is running."""
 
 
-_nesting: ContextVar[_Nesting | None] = ContextVar("continuity_nesting", default=None)
+_context: ContextVar[_JournalContext | None] = ContextVar(
+    "continuity_journal_context", default=None
+)
 
 
 def current_journal(root: Journal) -> Journal:
-    """Of the innermost work that is running: a step's call, a framework's task or the handler."""
+    """The journal of the innermost running step call, framework task or handler."""
     call, task = enclosing_call(root), _of(root).find_task()
     return call if task is None or task in call.lineage() else task
 
@@ -34,15 +36,15 @@ def enclosing_call(root: Journal) -> Journal:
 
 
 def in_call(root: Journal, call: Journal) -> AbstractContextManager[None]:
-    return bound(_nesting, replace(_of(root), call=call))
+    return bound(_context, replace(_of(root), call=call))
 
 
 def in_tasks(root: Journal, find: FindJournal) -> AbstractContextManager[None]:
     outer = _of(root)
-    return bound(_nesting, replace(outer, find_task=lambda: find() or outer.find_task()))
+    return bound(_context, replace(outer, find_task=lambda: find() or outer.find_task()))
 
 
-def _of(root: Journal) -> _Nesting:
+def _of(root: Journal) -> _JournalContext:
     # A handler that calls drain() runs other turns in its own context.
-    nesting = _nesting.get()
-    return nesting if nesting and nesting.root is root else _Nesting(root)
+    context = _context.get()
+    return context if context and context.root is root else _JournalContext(root)

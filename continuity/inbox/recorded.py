@@ -1,4 +1,4 @@
-"""The calls whose answers a retry gets again: steps, and take_more()."""
+"""The calls whose results are recorded, and replayed in a retry: steps and take_more()."""
 
 import hashlib
 import json
@@ -9,9 +9,9 @@ from operator import itemgetter
 from typing import Any
 
 from continuity.errors import TooLarge
-from continuity.inbox import nesting
+from continuity.inbox import journal_context
 from continuity.inbox.effects import Effects, Offload
-from continuity.inbox.journal import TAKES, Handed, Journal, Use
+from continuity.inbox.journal import TAKES, HandedOver, Journal, Occurrence
 from continuity.protocol import messages, validation
 from continuity.protocol.messages import Step
 from continuity.types import Message, revision_of
@@ -20,21 +20,21 @@ NOT_JSON = TypeError, ValueError, RecursionError
 
 
 class _Numbered:
-    """A call that uses up a number in its series, unless it is released."""
+    """A call that takes the next number for its signature, and keeps it unless released."""
 
     def __init__(self, effects: Effects, offload: Offload) -> None:
         self._effects = effects
         self._offload = offload
         self._journal = Journal(effects.current_journal())
-        self._lock = self._journal.tally.lock
+        self._lock = self._journal.counts.lock
         self._is_released = False
         self.error: BaseException | None = None
-        """What it was released for."""
+        """The exception that released the number."""
 
     def release(self) -> None:
-        """For a call that raised: it may be made again, and gets the same number."""
+        """After the call has raised, so that a repeat of the call gets the same number."""
         with self._lock:
-            # A cancelled task's call may still be running in its thread, and looks at this.
+            # A cancelled task's call may still be running in its thread, and checks this flag.
             self._is_released = True
             self._journal.undo()
 
@@ -47,12 +47,12 @@ class _Numbered:
             self.release()
             raise
 
-    def _use(self, choose: Callable[[], Use]) -> Use | None:
+    def _count(self, choose: Callable[[], Occurrence]) -> Occurrence | None:
         with self._lock:
             if self._is_released:
                 return None
-            self._journal.add(use := choose())
-            return use
+            self._journal.add(occurrence := choose())
+            return occurrence
 
 
 class Take(_Numbered):
@@ -72,16 +72,16 @@ class Take(_Numbered):
 
     def _fetch(self) -> tuple[int, list[Message]]:
         def fetch() -> tuple[int, list[Message]]:
-            if (use := self._use(partial(self._journal.tally.next_in, TAKES))) is None:
+            if (occurrence := self._count(partial(self._journal.counts.next_of, TAKES))) is None:
                 return 0, []
-            take = messages.TakeMore(*self._effects.key, use.number, self._limit)
-            return use.number, self._effects.persist(take)
+            take = messages.TakeMore(*self._effects.key, occurrence.number, self._limit)
+            return occurrence.number, self._effects.persist(take)
 
         return self._effects.write_record("take_more()", fetch)
 
     def _hand_over(self, call: int, taken: list[Message]) -> list[Message]:
         if taken:
-            self._journal.add(Handed(call))
+            self._journal.add(HandedOver(call))
         return taken
 
 
@@ -105,7 +105,7 @@ class OpenStep(_Numbered):
 
     @property
     def identity(self) -> object:
-        """Equal for a step that raised and for its repeat, once both have begun."""
+        """Equal for a step that raised and for the step's repeat, once both have begun."""
         return getattr(self, "_step", self)
 
     @property
@@ -122,13 +122,13 @@ class OpenStep(_Numbered):
 
     @property
     def has_inner_steps(self) -> bool:
-        """Whether its call made steps, in this attempt or in the one that recorded it."""
+        """Whether its call made steps, in this attempt or in the attempt that recorded the step."""
         actions = self._call_journal.actions
-        return any(isinstance(each, Use) and each.series != TAKES for each in actions)
+        return any(isinstance(each, Occurrence) and each.signature != TAKES for each in actions)
 
     def running(self) -> AbstractContextManager[None]:
         """Around the call, so that what the call does to the turn is recorded with its result."""
-        return nesting.in_call(self._effects.journal, self._call_journal)
+        return journal_context.in_call(self._effects.journal, self._call_journal)
 
     def release(self) -> None:
         self._call_journal.is_open = self._journal.is_open = False
@@ -138,9 +138,9 @@ class OpenStep(_Numbered):
         # Under the write lock, so that the steps inside a recorded call are counted before the
         # next step gets its number.
         def begin() -> None:
-            if use := self._use(self._choose):
-                self._step = use.step
-                self._accept(self._effects.persist(messages.BeginStep(*key, use.step)), None)
+            if occurrence := self._count(self._choose):
+                self._step = occurrence.step
+                self._accept(self._effects.persist(messages.BeginStep(*key, occurrence.step)), None)
 
         key = self._effects.key
         with self.released_on_error():
@@ -176,16 +176,16 @@ class OpenStep(_Numbered):
     async def aforget(self) -> None:
         await self._offload(self.forget)
 
-    def _choose(self) -> Use:
+    def _choose(self) -> Occurrence:
         if self._digest:
-            return self._journal.tally.next_in(f"{self._name}\n{self._digest}")
-        if self._journal.tally.is_used(use := Use(self._name, 0)):
+            return self._journal.counts.next_of(f"{self._name}\n{self._digest}")
+        if self._journal.counts.is_used(occurrence := Occurrence(self._name, 0)):
             raise validation.invalid(
                 "name",
                 f"{self._name!r} is already a step of this turn. To make it again, pass what "
                 "differs as arguments, as in step(name, call, order)",
             )
-        return use
+        return occurrence
 
     def _as_record(self, result: object) -> messages.RecordStep:
         try:
@@ -207,7 +207,7 @@ class OpenStep(_Numbered):
 
 
 def _digest_of(name: str, scope: str, arguments: Sequence[object]) -> str:
-    """The same for arguments that are equal as JSON. Recorded steps depend on it for ever."""
+    """The same for arguments that are equal as JSON. Stored steps depend on this digest."""
 
     def number(text: str) -> int | float:
         return int(value) if (value := float(text)).is_integer() else value

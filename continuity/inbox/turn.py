@@ -17,7 +17,7 @@ from continuity.protocol.backend import Backend
 from continuity.protocol.messages import Cancel, Send
 from continuity.types import Bytes, Duration, Key, Message
 
-# The innermost is last. There are several if a handler calls drain().
+# The innermost turn is last. There are several if a handler calls drain().
 running_turns: ContextVar[tuple["Turn", ...]] = ContextVar("continuity_turns", default=())
 step_listeners: ContextVar[tuple[tuple["Turn", Callable[[OpenStep], None]], ...]] = ContextVar(
     "continuity_step_listeners", default=()
@@ -60,17 +60,17 @@ class Turn:
     def send(
         self, identity: Key, data: Bytes, *, message_id: Key | None = None, delay: Duration = 0
     ) -> str:
-        """The commit sends it. Returns the message's id."""
+        """The commit sends the message. Returns the message's id."""
         send = checked_send(self._effects.lease.backend, identity, data, message_id, delay)
         self._effects.add_to_outbox(send)
         return send.message_id
 
     def cancel_message(self, identity: Key, message_id: Key) -> None:
-        """The commit cancels it, if it is waiting or failed then."""
+        """The commit cancels the message, if it is waiting or failed then."""
         self._effects.add_to_outbox(Cancel(*checked_key(identity, message_id)))
 
     def step(self, name: str, call: Callable[..., Any], *args: Any) -> Any:
-        """The JSON result that an earlier attempt recorded, or else that of call(key, *args)."""
+        """Returns the JSON result that an earlier attempt recorded, or runs call(key, *args)."""
         step = open_step(self, name, *args)
         with step.released_on_error():
             step.begin()
@@ -93,7 +93,7 @@ class Turn:
         return data
 
     async def astep(self, name: str, call: Callable[..., Any], *args: Any) -> Any:
-        """What call(key, *args) returns is awaited, if it can be."""
+        """As step(). Awaits the result of call(key, *args) if it is awaitable."""
         step = open_step(self, name, *args)
         with step.released_on_error():
             await step.abegin()

@@ -22,13 +22,13 @@ REPLACED = "replaced/"
 
 
 class Mailbox(models.Model):
-    """Puts an identity's sends in order. No turn locks it but to send, and none deletes it."""
+    """Puts an identity's sends in order. Turns lock it only to send. It is never deleted."""
 
     identity = ExactTextField(primary_key=True)
     last_number = models.PositiveBigIntegerField(db_default=0)
-    # Of the last send without a delay. The next is due no sooner, whatever the clock says.
+    # When the last send without a delay was due. The next is due no sooner, even if a clock jumps.
     last_due_at = models.BigIntegerField(db_default=0)
-    # The highest id of the requests that sent to it.
+    # The highest id of the requests that have sent to this identity.
     last_request = ExactTextField(max_length=request_ids.LENGTH, db_default="")
 
     objects: ClassVar[models.Manager["Mailbox"]] = StoreManager()
@@ -62,15 +62,18 @@ class RemovedSend(models.Model):
 
 class InboxMessage(models.Model):
     class Lane(models.IntegerChoices):
-        """The next message is the first of one of the first three, each found with one probe."""
+        """Splits an identity's messages into queues, which are each ordered by due time.
 
-        BEGUN = 0
-        IMMEDIATE = 1
-        TIMER = 2
+        The next message heads BEGUN, IMMEDIATE or TIMER, so finding it reads no backlog.
+        """
+
+        BEGUN = 0  # Running, or between attempts.
+        IMMEDIATE = 1  # Sent without a delay.
+        TIMER = 2  # Sent with a delay.
         FOLLOWING = 3  # Taken into its leader's turn.
         ENDED = 4
 
-    # Random. Its steps' keys come from it.
+    # Random. The keys of the message's steps are derived from it.
     id = ExactTextField(primary_key=True, max_length=ID_LENGTH)
     identity = ExactTextField()
     message_id = ExactTextField()
@@ -84,8 +87,10 @@ class InboxMessage(models.Model):
     attempts = models.PositiveIntegerField()
     # The attempts that neither committed nor reported a failure.
     crashes = models.PositiveIntegerField()
-    # Of its latest attempt as a leader, or 0.
+    # The token of the latest turn that was claimed for this message, or 0.
     fencing_token = models.PositiveBigIntegerField()
+    # A turn is claimed for one message, its leader. The messages that take_more() adds are
+    # followers, and have the leader's id here.
     leader = ExactTextField(max_length=ID_LENGTH)
     # The digest of the API user who sent it, or empty.
     sender = ExactTextField(max_length=ID_LENGTH, db_default="")
@@ -118,7 +123,7 @@ class InboxMessage(models.Model):
 
     @property
     def runs_at(self) -> datetime:
-        """When it may run, once it is first. Without a delay or a retry, that is at any time."""
+        """When the message may run once it is first: at any time, without a delay or a retry."""
         earliest: datetime = self.due_at if self.lane == self.Lane.TIMER else self.retry_at or EPOCH
         return earliest
 
@@ -152,7 +157,7 @@ def late_at(now: datetime, by: timedelta) -> Q:
 
 
 def replaced_id(fencing_token: int) -> str:
-    """What a message that has had a turn is called once a new message has its id."""
+    """The new message_id of a message that has had a turn, once another message replaces it."""
     return f"{REPLACED}{fencing_token}"
 
 
@@ -161,7 +166,7 @@ def expired_before(now: datetime) -> datetime:
 
 
 def kept_at(now: datetime) -> Q:
-    """Neither replaced nor past MESSAGE_RETENTION. The rest stay until a worker sweeps."""
+    """Neither replaced nor past MESSAGE_RETENTION. Other rows stay until a worker sweeps them."""
     is_gone = Q(ended_at__lt=expired_before(now)) | Q(message_id__startswith=REPLACED)
     return ~(Q(state__in=EXPIRING_STATES) & is_gone)
 
@@ -188,16 +193,17 @@ class MessagePart(models.Model):
 
 
 class Marker(models.Model):
-    """Tells workers to look at an identity. Each that has a message to run has one, in time.
+    """Tells workers that an identity may have a message to run.
 
-    Senders only add markers, and claims remove them, so neither waits for the other.
+    Every identity with a pending message has a marker that is due no later than the message.
+    Senders only add markers, and only claims remove them, so neither waits for the other.
     """
 
     READY = 0
 
     id = models.BigAutoField(primary_key=True)
     identity = ExactTextField()
-    # In milliseconds since 1970. Once due it becomes READY, and the index sorts it by identity.
+    # In milliseconds since 1970. A claim sets due markers to READY, so they sort by identity.
     ready_at = models.BigIntegerField()
 
     objects: ClassVar[models.Manager["Marker"]] = StoreManager()

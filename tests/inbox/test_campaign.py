@@ -1,4 +1,4 @@
-"""Every message, sent twice, changes its agent once and in order, whatever befalls the workers.
+"""Every message, sent twice, changes its agent once and in order, whatever happens to workers.
 
 CAMPAIGN=2000 sends that many messages.
 """

@@ -79,7 +79,7 @@ def test_a_worker_whose_slots_are_all_stuck_exits_with_an_error(local, tmp_path)
     ],
 )
 def test_bad_arguments_are_refused_with_their_cause(arguments, cause, caplog):
-    # So that the level which the command sets is put back.
+    # Restores the log level that the command sets.
     caplog.set_level("NOTSET", "continuity")
     with pytest.raises(CommandError, match=cause):
         call_command("continuity_worker", *arguments)

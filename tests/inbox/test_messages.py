@@ -38,7 +38,7 @@ def test_a_message_comes_back_as_it_was_sent(inbox, key, data):
     assert inbox.get(key, key) == replace(sent, state="done", attempts=1, result=data)
 
 
-def test_a_repeat_gives_the_first_message_and_other_data_is_a_conflict(inbox):
+def test_a_repeated_send_gives_the_first_message_and_other_data_is_a_conflict(inbox):
     (first,) = send(inbox, "m")
     assert send(inbox, "m", delay=60) == [first]
     with pytest.raises(MessageConflict) as conflict:
@@ -161,7 +161,7 @@ def test_sending_waits_for_no_turn_that_is_committing(local, store):
 
 
 @on_a_server
-def test_an_open_send_holds_up_no_turn_and_is_found_once_it_commits(local, store):
+def test_an_open_send_delays_no_turn_and_is_found_once_it_commits(local, store):
     local.handler("")(append)
     send(local, "1")
     with transaction.atomic():
@@ -183,7 +183,7 @@ def test_only_a_waiting_or_failed_message_can_be_cancelled(inbox, store):
     assert list(states(inbox).values()) == ["done", "cancelled", "running", "cancelled"]
 
 
-def test_cancelling_a_message_between_attempts_lets_the_next_go_on(local, store):
+def test_cancelling_a_message_between_attempts_lets_the_next_message_run(local, store):
     local.handler("")(lambda turn: fail(turn) if turn.message.data == b"bad" else append(turn))
     send(local, "bad", "next")
     local.drain()
@@ -258,7 +258,7 @@ def test_make_due_brings_timers_forward_in_their_order(local, store):
     assert (local.drain(), state_of(store)) == (3, b"123")
 
 
-def test_an_inbox_refuses_what_it_cannot_work_with(local):
+def test_an_inbox_refuses_bad_arguments(local):
     with pytest.raises(InvalidRequest, match="backend must be"):
         Inbox("postgresql://")
     with pytest.raises(RuntimeError, match="no handler"):

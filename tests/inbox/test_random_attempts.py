@@ -128,7 +128,7 @@ class Attempt:
         try:
             result = await self.turn.astep(name, call, *args)
         except Declined:
-            # Neither this step nor those inside its call have used anything up.
+            # Neither this step nor the steps inside its call keep their numbers.
             self.counts = before - Counter([equal])
             return
         world.check((result["name"], result["args"]) == (name, args), "another step's result")
@@ -138,7 +138,7 @@ class Attempt:
         effects.include(result["effects"])
 
 
-def live_through(inbox, store, seed):
+def run_random_attempts(inbox, store, seed):
     world = World(inbox, seed)
     inbox.handler("a", attempts=1000)(world.handle)
     while world.arrived < MESSAGES or set(states(inbox).values()) != {"done"}:
@@ -169,11 +169,13 @@ def live_through(inbox, store, seed):
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_no_attempt_has_to_repeat_the_one_before(inbox, store, seed):
-    assert live_through(inbox, store, seed).wrong == []
+def test_random_attempts_that_differ_commit_only_what_the_last_attempt_did(inbox, store, seed):
+    assert run_random_attempts(inbox, store, seed).wrong == []
     run("verify")
 
 
-def test_it_notices_a_store_that_ends_all_that_any_attempt_took(local, store, monkeypatch):
+def test_the_random_attempts_catch_a_store_that_puts_no_taken_message_back(
+    local, store, monkeypatch
+):
     monkeypatch.setattr(taking, "put_back_unhanded", lambda *args: None)
-    assert "a message is done, but was not seen once" in live_through(local, store, 1).wrong
+    assert "a message is done, but was not seen once" in run_random_attempts(local, store, 1).wrong

@@ -90,14 +90,14 @@ def test_a_bad_step_is_refused_with_its_cause(inbox, steps, error):
 
 
 @pytest.mark.parametrize("call", [lambda turn: turn.step("pay", pytest.fail), Turn.take_more])
-def test_nothing_is_recorded_inside_a_transaction(local, call):
+def test_no_step_or_take_is_recorded_inside_a_transaction(local, call):
     local.handler("", attempts=1)(transaction.atomic(call))
     send(local, "m")
     local.drain()
     assert "cannot run inside a transaction" in local.get("a", "m").error
 
 
-def test_an_async_handler_has_all_of_it(inbox, store):
+def test_an_async_handler_can_step_take_load_and_commit(inbox, store):
     async def pay(key):
         await asyncio.sleep(0)
         return "paid"
@@ -161,7 +161,7 @@ def test_other_arguments_make_another_step_and_the_first_is_reported(inbox, stor
         ([{1: "a", "1": "b"}], [{"1": "b"}], False),
     ],
 )
-def test_arguments_are_compared_as_json(local, first, second, are_equal):
+def test_step_arguments_are_compared_as_json(local, first, second, are_equal):
     def step(args):
         return lambda turn: turn.step("pay", lambda key, *_: key, *args)
 
@@ -183,7 +183,7 @@ def test_only_the_digest_of_the_arguments_is_stored(local):
     assert max(len(each.payload) for each in MessagePart.objects.all()) < 100
 
 
-def test_the_nth_of_equal_steps_replays_the_nth(inbox, store, pay):
+def test_the_nth_of_equal_steps_replays_the_nth_recorded_result(inbox, store, pay):
     def refund(*orders):
         return lambda turn: [turn.step("refund", pay, each)[0] for each in orders]
 
@@ -193,7 +193,7 @@ def test_the_nth_of_equal_steps_replays_the_nth(inbox, store, pay):
 
 
 @pytest.mark.parametrize("args", [(), (7,)], ids=["no arguments", "arguments"])
-def test_a_call_that_raises_runs_again_with_the_same_key(inbox, pay, args):
+def test_a_step_call_that_raises_runs_again_with_the_same_key(inbox, pay, args):
     def handle(turn):
         for _ in range(2):
             with pytest.raises(ConnectionError):
@@ -204,7 +204,7 @@ def test_a_call_that_raises_runs_again_with_the_same_key(inbox, pay, args):
     assert (pay.calls, second) == ([tuple(first)] * 3, first)
 
 
-def test_a_call_that_is_cancelled_runs_again_with_the_same_key(inbox, pay):
+def test_a_step_call_that_is_cancelled_runs_again_with_the_same_key(inbox, pay):
     @inbox.handler("")
     async def handle(turn):
         async def hang(key, order):
@@ -260,7 +260,7 @@ def test_what_a_recorded_call_did_to_the_turn_counts_in_the_retry(inbox, store, 
     assert (states(inbox), abandoned(store)) == ({"m": "done", "taken": "done"}, [])
 
 
-def test_what_a_call_did_to_the_turn_is_undone_when_it_raises(inbox, pay):
+def test_what_a_step_call_did_to_the_turn_is_undone_when_it_raises(inbox, pay):
     def call(key):
         current_turn().send("b", b"receipt")
         current_turn().step("refund", pay)
@@ -278,7 +278,7 @@ def test_what_a_call_did_to_the_turn_is_undone_when_it_raises(inbox, pay):
 
 
 @pytest.mark.parametrize("change", [Turn.save, Turn.commit])
-def test_a_call_cannot_save_or_commit_because_a_retry_would_skip_it(local, change):
+def test_a_step_call_cannot_save_or_commit_because_a_retry_would_skip_it(local, change):
     def handle(turn):
         with pytest.raises(InvalidRequest, match="Call it in the handler"):
             turn.step("save", lambda key: change(turn, b"state"))
@@ -302,7 +302,7 @@ def test_a_step_left_by_an_attempt_that_did_not_count_is_reported(inbox, store):
     assert abandoned(store) == [{"message_id": "m", "name": "pay", "key": keys[0]}]
 
 
-def test_a_rejected_or_oversized_reply_is_asked_for_again(inbox, store):
+def test_a_retry_asks_the_model_again_after_a_rejected_or_oversized_reply(inbox, store):
     @inbox.handler("")
     async def handle(turn):
         for conversation, reply in {"kept": "a", "rejected": "b", "large": "c" * 2**20}.items():

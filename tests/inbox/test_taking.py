@@ -1,4 +1,4 @@
-"""take_more(): a message ends with a turn only if that turn's last attempt was handed it."""
+"""take_more(): a message ends with a turn only if that turn's last attempt received it."""
 
 import asyncio
 import tracemalloc
@@ -50,7 +50,7 @@ def test_each_take_gives_the_same_messages_in_every_attempt_and_they_end_togethe
 
 
 @pytest.mark.parametrize("then", ["retry", "cancel", "prune"])
-def test_taken_messages_fail_with_the_first_and_share_what_comes_next(inbox, store, then):
+def test_followers_fail_with_their_leader_and_are_retried_or_cancelled_with_it(inbox, store, then):
     @inbox.handler("", attempts=1)
     def handle(turn):
         turn.save(b"".join(each.data for each in (turn.message, *turn.take_more())))
@@ -186,7 +186,7 @@ def test_the_servers_memory_for_a_take_does_not_grow_with_the_backlog(local, sto
     assert peak_of_take("b", 16) * 1.1 > peak_of_take("a", 100)
 
 
-def test_a_result_is_stored_once_and_goes_with_all_who_share_it(local, monkeypatch):
+def test_a_shared_result_is_stored_once_and_removed_with_all_its_messages(local, monkeypatch):
     local.handler("")(lambda turn: ids(turn.take_more()).encode())
     send(local, *"123")
     local.drain()
@@ -205,7 +205,7 @@ def test_a_result_is_stored_once_and_goes_with_all_who_share_it(local, monkeypat
     run("verify")
 
 
-def test_a_missing_result_is_damage_for_all_who_share_it(local):
+def test_a_missing_result_is_corruption_for_every_message_that_shares_it(local):
     local.handler("")(lambda turn: ids(turn.take_more()).encode())
     send(local, *"12")
     local.drain()

@@ -1,7 +1,7 @@
 """Keeps a delayed copy of a send from bringing back a message that was removed.
 
-A mailbox notes the highest request id that was sent to it, and a removal remembers that id for an
-hour. It does so in a table of its own, because a removal must not wait for a sender's lock.
+A mailbox stores the highest request id that was sent to it, and a removal remembers that id for an
+hour. The id goes in RemovedSend, because a removal must not wait for a sender's lock.
 """
 
 from collections.abc import Collection
@@ -41,13 +41,13 @@ def may_be_forgotten(transaction: Transaction, request_id: str) -> bool:
 
 
 def is_recent(transaction: Transaction, row: InboxMessage) -> bool:
-    """Whether its removal has to be remembered. A copy of an older send is refused for its age."""
-    # By its end, because its send may have been repeated until then, and its followers sent.
+    """Whether to remember the message's removal. A copy of an older send is refused by its age."""
+    # Counted from the end: until then the send may have been repeated, and followers sent.
     return to_epoch_ms(row.ended_at or row.sent_at) >= to_epoch_ms(transaction.now) - KEPT_MS
 
 
 def remember(transaction: Transaction, identities: Collection[str]) -> None:
-    """Call this after finding the messages to remove, so that their mailboxes have their ids."""
+    """Call this after finding the messages to remove, so that the mailboxes cover their sends."""
     for some in transaction.chunks(list(identities)):
         noted = transaction.rows(Mailbox).filter(pk__in=some).exclude(last_request="")
         if found := list(noted.values("identity", request_id=F("last_request"))):
@@ -58,7 +58,7 @@ def remember(transaction: Transaction, identities: Collection[str]) -> None:
 def forget_old(transaction: Transaction) -> None:
     oldest = request_ids.lowest_at(to_epoch_ms(transaction.now) - KEPT_MS)
     old = transaction.rows(RemovedSend).filter(request_id__lt=oldest).values_list("pk", flat=True)
-    # Locked by key, so that MySQL locks no gap, and skipped if another removal is at them.
+    # Locked by key, so that MySQL locks no gap, and skipped if another removal has locked them.
     for keys in transaction.chunks(list(old[:FORGOTTEN_AT_ONCE])):
         free = transaction.compiled(RemovedSend).select_for_update(skip_locked=True)
         locked = [key for (key,) in free.filter(pk__in=keys).values_list("pk")]

@@ -9,7 +9,7 @@ from continuity.db.transactions import Transaction
 from continuity.models import InboxMessage, MessagePart
 from continuity.store.storage import cipher, codec, encryption, payloads, versions
 
-# Stored parts depend on all of these for ever.
+# These values are part of the storage format, so they cannot change.
 CHECKED = b"\x04"
 HEAD_SIZE = 5
 DATA, RESULT, ERROR, TRACE = "data", "result", "error", "trace"
@@ -119,7 +119,7 @@ def read(transaction: Transaction, row: InboxMessage, slot: str) -> bytes | None
 def read_several(
     transaction: Transaction, row: InboxMessage, slots: Sequence[str]
 ) -> dict[str, bytes]:
-    """The content of each slot that has any."""
+    """The content of each slot that is not empty."""
     return {
         slot: content_of(transaction, row, slot, payloads[row.id])
         for some in transaction.chunks(slots)
@@ -131,7 +131,7 @@ def read_several(
 def least_sizes(
     transaction: Transaction, owners: Sequence[InboxMessage], slot: str
 ) -> dict[str, int]:
-    """By the id of their message, without reading them. Exact if they are encrypted."""
+    """Lower bounds of the contents' sizes, by message id. They are exact for encrypted parts."""
     # Django's Length would count characters on MySQL.
     sizes, length = {}, Func("payload", function="LENGTH", output_field=IntegerField())
     for ids in transaction.chunks([row.id for row in owners]):

@@ -97,5 +97,5 @@ def _error(transaction: Transaction, row: InboxMessage, payload: bytes | None) -
     try:
         return parts.content_of(transaction, row, parts.ERROR, payload).decode(errors="replace")
     except (Corruption, EncryptionKeyMissing) as unreadable:
-        # One error that cannot be read must not hide the list of all the others.
+        # One unreadable error must not make a whole list of messages fail.
         return unreadable.detail

@@ -1,4 +1,4 @@
-"""Removing messages: those that have expired, and all of an identity's."""
+"""Removing messages: the expired ones, or all messages of an identity."""
 
 import time
 from collections.abc import Sequence
@@ -41,7 +41,7 @@ def remove(transaction: Transaction, ended: Sequence[InboxMessage]) -> int:
 
 
 def delete(transaction: Transaction, ids: Sequence[str]) -> int:
-    """Remembers nothing, so the caller has to see to late copies of their sends."""
+    """Unlike remove(), leaves it to the caller to guard against late copies of the sends."""
     for some in transaction.chunks(ids):
         found = transaction.latest(MessagePart).filter(message__in=some)
         transaction.delete_by_key(MessagePart, list(found.values_list("pk", flat=True)))
@@ -49,7 +49,7 @@ def delete(transaction: Transaction, ids: Sequence[str]) -> int:
 
 
 def remove_with_followers(transaction: Transaction, ended: Sequence[InboxMessage]) -> int:
-    """A turn's result is stored with its first message, so the others cannot outlast that one."""
+    """A turn's result is stored with its leader, so the followers cannot outlast the leader."""
     together = list(ended)
     for row in (each for each in ended if each.has_followers):
         followers = rows.where(transaction, state=row.state, ended_at=row.ended_at, leader=row.id)
@@ -66,7 +66,7 @@ def erase(transaction: Transaction, identity: str) -> None:
 
 
 def sweep_now_and_then(database: Database) -> None:
-    """Removes some expired messages. While more are left, the next call does so again."""
+    """Removes some expired messages. If more are left, the next call sweeps again at once."""
 
     def expired(transaction: Transaction, lock: bool = False) -> list[InboxMessage]:
         old = rows.where(transaction, ended_at__lt=expired_before(transaction.now))

@@ -22,7 +22,7 @@ LOADERS = [getattr(each, "from_db_value", each.to_python) for each in InboxMessa
 RUN_ORDER = "due_at", "number"
 # What followers have in common with their leader.
 SHARED_COLUMNS = "state", "retry_at", "ended_at", "attempts", "has_result"
-# The message that has begun, or else the first without a delay; and the first timer.
+# Selects the first timer, and the message that has begun or else the first without a delay.
 # Plain SQL, because on SQLite the ORM allows no LIMIT inside a UNION.
 FIRSTS = f"""
     SELECT {{now}}, a.* FROM (
@@ -87,7 +87,7 @@ def find(
 def by_id(
     transaction: Transaction, ids: Sequence[str], *, lock: bool = False
 ) -> list[InboxMessage]:
-    """In the order of the ids. One at a time, so that MySQL locks no other row on its way."""
+    """In the order of the ids. One statement for each id, so that MySQL locks no other row."""
     query = where(transaction).select_for_update() if lock else where(transaction)
     return [row for each in ids for row in fetch(transaction, query.filter(pk=each))]
 

@@ -1,4 +1,4 @@
-"""Sending, cancelling and retrying. None of it locks a fence."""
+"""Sending, cancelling and retrying. None of these locks a fence."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ from continuity.store.storage import encryption
 from continuity.store.waiting import notifications
 from continuity.types import CANCELLED, FAILED, RUNNING, WAITING, Message
 
-# Counting the waiting messages is slow, so it runs this often in MAX_WAITING_MESSAGES sends.
+# Counting the waiting messages is slow, so count this many times per MAX_WAITING_MESSAGES sends.
 COUNTS_PER_LIMIT = 100
 
 
@@ -38,7 +38,7 @@ class LockedMailbox:
     last_request: str
 
     def take_place(self, delay_ms: int = 0, request_id: str = "") -> dict[str, Any]:
-        """The columns that put a message behind all that were sent before it."""
+        """Returns the columns that put a new message behind all earlier messages."""
         due_at = to_epoch_ms(self.transaction.now) + delay_ms
         if not delay_ms:
             due_at = max(due_at, self.last_due_at)
@@ -133,7 +133,7 @@ def cancel(
     access: Access = FULL_ACCESS,
     request_id: str = "",
 ) -> bool:
-    # Without a lock first, because a running message's row stays locked while its turn commits.
+    # Read without a lock first, because a running message is locked while its turn commits.
     for lock in (False, True):
         if (row := rows.find(transaction, identity, message_id, lock=lock)) is None:
             return False
@@ -141,16 +141,16 @@ def cancel(
         if row.state not in (WAITING, FAILED) or row.leader:
             return row.state == CANCELLED
     assert row
-    # A cancel that is older than the message was meant for an earlier one with that id.
+    # A cancel that is older than the message was meant for an earlier message with that id.
     late_copies.check(identity, request_id, request_ids.new(to_epoch_ms(row.sent_at) - 1))
     if not access.has(Level.WRITE, identity):
-        # The messages that its turn has taken are cancelled with it.
+        # The followers are cancelled with their leader.
         for taken in rows.followers(transaction, row):
             access.require_for_message(Level.WRITE, identity, taken.sender)
     ended = {"ended_at": transaction.now, "retry_at": None}
     rows.update_with_followers(transaction, row, state=CANCELLED, lane=ENDED, **ended)
     if row.lane == BEGUN:
-        # Those behind it need no longer wait for its next attempt.
+        # The later messages need no longer wait for this message's next attempt.
         markers.add(transaction, identity)
     notifications.tell_watchers(transaction, identity)
     return True
@@ -181,7 +181,7 @@ def make_due(transaction: Transaction, identity: str) -> None:
 
 
 def _free_id(transaction: Transaction, identity: str, message_id: str, access: Access) -> None:
-    # Without a lock first, as in cancel().
+    # Read without a lock first, as in cancel().
     for lock in (False, True):
         if (row := rows.find(transaction, identity, message_id, lock=lock)) is None:
             return
@@ -193,13 +193,13 @@ def _free_id(transaction: Transaction, identity: str, message_id: str, access: A
                 message_id=message_id,
             )
         if row.lane == FOLLOWING and not lock:
-            # Whoever changes a follower has locked its leader.
+            # Every change to a follower locks the leader first.
             rows.by_id(transaction, [row.leader], lock=True)
     assert row
     if not row.fencing_token:
         removal.delete(transaction, [row.id])
         return
-    # Its row stays for a repeat of its commit, and for the result of the messages that it took.
+    # Keep the row, because a repeated commit has to find it, and its followers share its result.
     if row.state in (WAITING, FAILED):
         cancel(transaction, identity, message_id, access)
         row = rows.with_values(row, state=CANCELLED)
@@ -209,7 +209,7 @@ def _free_id(transaction: Transaction, identity: str, message_id: str, access: A
 def _sent_before(
     mailbox: LockedMailbox, asked: Send, access: Access, request_id: str
 ) -> Message | None:
-    """Raises if there is none, and the request may be a late copy of one that was removed."""
+    """The message with this id, or None. Raises for a late copy of a removed message's send."""
     transaction, found = mailbox.transaction, None
     row, last_stale = late_sends.find(transaction, asked.identity, asked.message_id)
     if row and not row.has_expired(transaction.now):
@@ -221,7 +221,7 @@ def _sent_before(
         if row:
             removal.remove_with_followers(transaction, [row])
         return None
-    # Whoever may not read the message learns nothing of it, not even whether its data is equal.
+    # A caller who may not read the message must not even learn whether the data is equal.
     may_read = access.covers_message(Level.READ, asked.identity, found[0].sender)
     if not may_read or found[1].data != asked.data:
         how = "with other data" if may_read else "from another sender"

@@ -39,7 +39,7 @@ def forget(transaction: Transaction, row: InboxMessage, asked: ForgetStep) -> No
 def report_abandoned(
     transaction: Transaction, fence: Fence, row: InboxMessage, reached: Collection[str]
 ) -> None:
-    """Records an event for each recorded step whose digest is not among those reached."""
+    """Records an event for each recorded step whose digest is not in `reached`."""
 
     def describe(name: bytes | None) -> dict[str, object]:
         # A step that 0.2.0 recorded has no stored name.
@@ -52,7 +52,7 @@ def report_abandoned(
     left = [
         f"{NAME}:{digest}" for kind, _, digest in slots if kind == STEP and digest not in reached
     ]
-    # Any more would be trimmed at once.
+    # Any further events would be trimmed at once.
     if left := left[-events.KEEP :]:
         names, kind = parts.read_several(transaction, row, left), events.Kind.STEP_ABANDONED
         details = (describe(names.get(slot)) for slot in left)

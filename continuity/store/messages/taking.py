@@ -1,4 +1,4 @@
-"""take_more(): messages that follow a running one into its turn, and go back if it skips them."""
+"""take_more(): adds messages to a running turn, and puts back those that a retry did not take."""
 
 import json
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from continuity.types import RUNNING, WAITING, Message
 
 def take(transaction: Transaction, leader: InboxMessage, call: int, limit: int) -> list[Message]:
     if (recorded := parts.read(transaction, leader, slot := parts.more_slot(call))) is not None:
-        # Some may have gone back when the leader failed for good, or have been replaced.
+        # Some messages may have been replaced, or put back when the leader failed for good.
         taken = [
             row for row in rows.by_id(transaction, json.loads(recorded)) if row.leader == leader.id
         ]
@@ -36,14 +36,14 @@ def take(transaction: Transaction, leader: InboxMessage, call: int, limit: int) 
 def put_back_unhanded(
     transaction: Transaction, leader: InboxMessage, handed: Sequence[int]
 ) -> None:
-    """`handed` has the calls of take_more() whose messages the ending attempt was given."""
+    """`handed` lists the calls of take_more() whose messages the ending attempt received."""
     if not leader.has_followers:
         return
     records = parts.read_several(transaction, leader, list(map(parts.more_slot, handed)))
     seen = {each for record in records.values() for each in json.loads(record)}
     for row in rows.followers(transaction, leader):
         if row.id not in seen:
-            # Its due time and number are unchanged, and put it before all that came later.
+            # The unchanged due time and number put the message ahead of later messages.
             fresh = {"lane": IMMEDIATE, "leader": "", "attempts": 0, "retry_at": None}
             rows.update(transaction, row, state=WAITING, **fresh)
             transaction.delete(MessagePart, message=row.id, slot=parts.ERROR)
@@ -59,14 +59,14 @@ def _further(
         first = rows.fetch(transaction, in_lane.order_by(*rows.RUN_ORDER)[:limit])
         due += [row for row in first if lane == IMMEDIATE or row.due_at <= now]
     due = sorted(due, key=lambda row: row.run_order)[:limit]
-    # By their stored sizes first, so that no more data is read than can be handed over.
+    # Check the stored sizes first, so that no more data is read than can be handed over.
     sizes = parts.least_sizes(transaction, due, parts.DATA) if len(due) > 1 else {}
     due = due[: _number_that_fit([sizes.get(row.id, 0) for row in due])]
     locked = rows.by_id(transaction, [row.id for row in due], lock=True)
     payloads = parts.fetch(transaction, locked, parts.DATA)
     further = {}
     for row in (each for each in locked if each.state == WAITING):
-        # One that is being retried has steps and followers of its own.
+        # A message that is being retried has steps and followers of its own.
         if row.fencing_token:
             break
         try:

@@ -32,7 +32,7 @@ class _Found:
 
     @property
     def state(self) -> str | None:
-        """The message's, unless another attempt has had it since."""
+        """The message's state, or None if another attempt has claimed the message since."""
         return self.row.state if self.row and self.row.fencing_token == self.token else None
 
     @property
@@ -96,7 +96,7 @@ def end_attempt(transaction: Transaction, asked: messages.EndAttempt) -> str | N
     if not (found := _lock(transaction, asked)).is_claimed:
         return None if found.state == RUNNING else found.state
     row = found.claimed()
-    # A process without the store's key may not store the error, which is no fault of the message.
+    # A process without the store's key cannot store the error, so do not count the attempt.
     if asked.error is None or not encryption.state(transaction).admits_this_process:
         rows.update_with_followers(transaction, row, state=WAITING, attempts=row.attempts - 1)
     elif row.attempts >= asked.attempts:
@@ -114,7 +114,7 @@ def end_attempt(transaction: Transaction, asked: messages.EndAttempt) -> str | N
 
 
 def give_up(transaction: Transaction, fence: Fence, row: InboxMessage, error: str) -> None:
-    """Marks a running message as failed, and shuts out its token."""
+    """Marks a running message as failed, and invalidates its token."""
     ending = {"ended_at": transaction.now, "lane": ENDED}
     for each in rows.update_with_followers(transaction, row, state=FAILED, **ending):
         parts.replace(transaction, each, parts.ERROR, error.encode())
@@ -149,6 +149,6 @@ def _message_of(
 ) -> InboxMessage | None:
     row = rows.find(transaction, asked.identity, asked.message_id, lock=lock)
     if row is None or row.fencing_token != asked.fencing_token:
-        # A repeated commit has to find its message, even if that id has a new one by now.
+        # A repeated commit has to find its message, even if another message has replaced it.
         return rows.find(transaction, asked.identity, replaced_id(asked.fencing_token)) or row
     return row

@@ -31,10 +31,10 @@ Part = tuple[str, Callable[[], bytes]]
 class KeptMessage:
     row: InboxMessage
     parts: Callable[[], Iterable[Part]]
-    """In the order of their slots."""
+    """Yields the parts in the order of their slots."""
 
     def salvaged_parts(self) -> Iterator[tuple[str, bytes]]:
-        """For a copy. A part that cannot be decrypted is empty, which a check reports."""
+        """The parts to copy. A part that cannot be decrypted is empty, which verify reports."""
         for slot, read in self.parts():
             with versions.reading(parts.name_of(self.row, slot)):
                 try:
@@ -45,7 +45,7 @@ class KeptMessage:
 
 
 def all_of(transaction: Transaction, identity: str) -> Iterator[KeptMessage]:
-    """In the order of their numbers."""
+    """The identity's messages, in the order of sending."""
 
     def parts_of(row: InboxMessage) -> Iterator[Part]:
         for slot, payload in parts.all_of(transaction, row):
@@ -106,12 +106,12 @@ def insert(transaction: Transaction, identity: str, messages: Iterable[KeptMessa
         number = max(number, row.number)
         due_at = max(due_at, to_epoch_ms(row.due_at)) if row.lane == IMMEDIATE else due_at
     mailbox.update(last_number=number, last_due_at=due_at)
-    # One ready marker is enough: the claim that finds it sets another for the next timer.
+    # One ready marker is enough: the claim that finds it reschedules it for the next timer.
     markers.add(transaction, identity)
 
 
 def _unreadable(message: KeptMessage, slots: set[str]) -> Iterator[str]:
-    """Adds the message's slots to the set."""
+    """Describes each unreadable part. Also adds the message's slots to `slots`."""
     for slot, read in message.parts():
         slots.add(slot)
         try:
