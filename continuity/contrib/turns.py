@@ -11,8 +11,8 @@ from typing import Any
 from continuity.concurrency.context import bound
 from continuity.errors import TooLarge
 from continuity.holding.turn_context import lent
-from continuity.inbox import Turn, nesting
-from continuity.inbox.journal import TAKES, Use
+from continuity.inbox import Turn, journal_context
+from continuity.inbox.journal import TAKES, Occurrence
 from continuity.inbox.journal import Journal as Journal
 from continuity.inbox.recorded import OpenStep as OpenStep
 from continuity.inbox.turn import effects_of, running_turns, step_listeners
@@ -113,7 +113,7 @@ def watching_steps(
 
 
 def count_steps_reached(turn: Turn) -> int:
-    return len(effects_of(turn).journal.tally.reached)
+    return len(effects_of(turn).journal.counts.reached)
 
 
 def is_in_a_step(turn: Turn) -> bool:
@@ -129,7 +129,7 @@ def enclosing_step_key(turn: Turn) -> str | None:
 def enclosing_step_name(turn: Turn) -> str | None:
     """The enclosing step's full name, with its arguments' digest and its number."""
     step = enclosing_journal(turn).parent
-    uses = (each for each in step.actions if isinstance(each, Use)) if step else ()
+    uses = (each for each in step.actions if isinstance(each, Occurrence)) if step else ()
     return next((each.step for each in uses), None)
 
 
@@ -138,16 +138,16 @@ def enclosing_step_name(turn: Turn) -> str | None:
 
 def enclosing_journal(turn: Turn) -> Journal:
     """The journal of the innermost step whose call is running, or else the handler's."""
-    return nesting.enclosing_call(effects_of(turn).journal)
+    return journal_context.enclosing_call(effects_of(turn).journal)
 
 
-def journals_from(turn: Turn, find: nesting.FindJournal) -> AbstractContextManager[None]:
+def journals_from(turn: Turn, find: journal_context.FindJournal) -> AbstractContextManager[None]:
     """In the block, find() gives the journal of the framework's running task, or None."""
-    return nesting.in_tasks(effects_of(turn).journal, find)
+    return journal_context.in_tasks(effects_of(turn).journal, find)
 
 
 def has_taken_more(journal: Journal) -> bool:
-    return any(isinstance(each, Use) and each.series == TAKES for each in journal.actions)
+    return any(isinstance(each, Occurrence) and each.signature == TAKES for each in journal.actions)
 
 
 def work_locals(turn: Turn) -> dict[str, Any]:
