@@ -119,7 +119,7 @@ class Effects:
             if self._is_in_test_case and not joined:
                 raise RuntimeError(
                     "This call runs in another thread, which cannot see the test's uncommitted "
-                    "rows. Occurrence django_db(transaction=True) or TransactionTestCase."
+                    "rows. Use django_db(transaction=True) or TransactionTestCase."
                 )
             try:
                 return backend.run(operation)
