@@ -54,7 +54,7 @@ class Actor:
 
 
 class Transaction:
-    """What an operation works with. A read gets one too, without the atomic block."""
+    """An operation's access to the database. A read gets one too, without the atomic block."""
 
     def __init__(self, dialect: Dialect, scope: Scope, actor: Actor) -> None:
         self.dialect = dialect
@@ -62,41 +62,41 @@ class Transaction:
         self.is_read_committed = scope is Scope.OURS
         """Otherwise the host has chosen the isolation level."""
         self.notes: dict[type, Any] = {}
-        """What a statement has read on the side to spare a later query, by its type."""
+        """Extra values that earlier statements selected to save a query, keyed by their type."""
         self.locked_fences = LockedFences(dialect)
         self._scope = scope
 
     def run(self, operation: Callable[["Transaction"], T]) -> T:
-        """Runs a write. On Galera, it then writes the fences that the operation only locked."""
+        """Runs a write. On Galera, it then rewrites the fences that were only locked."""
         if not self.dialect.has_several_primaries:
             return operation(self)
         has_written = self.dialect.watch_for_writes()
         result = operation(self)
-        # Unless the transaction is ours alone, the caller may still write in it.
+        # In fenced() or a joined transaction, the caller may still write.
         if has_written() or self._scope is not Scope.OURS:
             for chunk in self.chunks(self.locked_fences.unwritten()):
                 self.dialect.rewrite(apps.get_model("continuity", "Fence"), "acquisitions", chunk)
         return result
 
-    # Django's, because Python 3.11's would make every thread wait for a query that hangs here.
+    # Not functools.cached_property: in Python 3.11, a query that hangs would block every thread.
     @cached_property
     def now(self) -> datetime:
-        """Read on first use, which must come after the fence is locked."""
+        """The database's clock, read on first use. That must come after the fence is locked."""
         return from_epoch_ms(self.dialect.now_ms())
 
     def note_time(self, now: datetime) -> None:
-        """Spares `now` its query, where a statement after the lock has read the clock anyway."""
+        """Sets `now` without a query, if a statement after the lock has read the clock anyway."""
         vars(self).setdefault("now", now)
 
     def forget_time(self) -> None:
-        """After using `now` before the lock."""
+        """Call this after using `now` before the lock, so that the clock is read again."""
         vars(self).pop("now", None)
 
     def rows(self, model: type[M]) -> QuerySet[M]:
         return model._default_manager.db_manager(self.dialect.connection.alias).all()
 
     def latest(self, model: type[M]) -> QuerySet[M]:
-        """Rows to decide a write by. At repeatable read, only a locking read is up to date."""
+        """Rows that a write depends on. At repeatable read, only a locking read is up to date."""
         rows = self.rows(model)
         return rows if self._scope is Scope.OURS else rows.select_for_update()
 
@@ -105,7 +105,7 @@ class Transaction:
         return rows_of(model, self.dialect.connection, self._scope is not Scope.OURS)
 
     def delete(self, model: type[Model], **lookups: Any) -> int:
-        """Finds the rows first, so that it never waits for another identity's."""
+        """Finds the rows first, so that it never waits for another identity's locks."""
         keys = list(self.latest(model).filter(**lookups).values_list("pk", flat=True))
         expect_rows(self.delete_by_key(model, keys), len(keys))
         return len(keys)
@@ -114,7 +114,7 @@ class Transaction:
         return sum(self.dialect.delete_by_key(model, chunk) for chunk in self.chunks(keys))
 
     def giving_up_after(self, seconds: float, lock: Callable[[], T]) -> T | None:
-        """None if it has waited that long for a lock. The transaction goes on either way."""
+        """Returns None if `lock` waits that long. The transaction stays usable either way."""
         connection = self.dialect.connection
         savepoint = connection.savepoint()
         try:
@@ -134,7 +134,7 @@ class Transaction:
 
 
 def expect_rows(changed: int, expected: int = 1) -> None:
-    """A conditional update that misses under the fence lock means that something went around it."""
+    """If an update misses a row while the fence is locked, some writer has bypassed the lock."""
     if changed != expected:
         raise Unavailable("A row changed while its fence was locked, so nothing was written.")
 
@@ -154,7 +154,7 @@ class Database:
         self.actor = actor or Actor()
         self._timeout = timeout or config().longest_attempt
         self.has_several_primaries = False
-        """As its last operation found."""
+        """As the last operation found. False before the first."""
         self._connection = connections[alias]
         close_with_this_thread(self._connection)
 
@@ -181,9 +181,9 @@ class Database:
     def write_divisible(
         self, operation: Callable[[Transaction, Sequence[str]], dict[str, T]], keys: Sequence[str]
     ) -> dict[str, T]:
-        """One transaction, unless it conflicts with another primary. Then each half has its own.
+        """One transaction. After a conflict with another primary, one for each half of the keys.
 
-        With many keys, a repeat of the whole would conflict again.
+        With many keys, a retry of the whole batch would conflict again.
         """
         step = partial(self._write, lambda transaction: operation(transaction, keys), math.inf)
         try:
@@ -199,7 +199,7 @@ class Database:
     def write_one_by_one(self, operation: Callable[[Transaction], T], *, lock_wait: float) -> T:
         """Each statement commits by itself, so a process that freezes keeps no row locked.
 
-        The operation must be safe to repeat from any point. SQLite gets a transaction anyway,
+        The operation must be safe to retry from any point. SQLite gets a transaction anyway,
         because that is how its writers queue.
         """
 
@@ -214,18 +214,18 @@ class Database:
         return self._retrying(step)
 
     def write_with_fast_path(
-        self, shortcut: Callable[[Transaction], bool], in_full: Callable[[Transaction], None]
+        self, fast_path: Callable[[Transaction], bool], in_full: Callable[[Transaction], None]
     ) -> None:
-        """The shortcut is one statement that commits by itself, and says whether that was enough.
+        """`fast_path` is one statement that commits by itself. If it returns False, `in_full` runs.
 
-        Both must be safe to repeat.
+        Both must be idempotent.
         """
         unanswered = 0
 
         def counted(transaction: Transaction) -> bool:
             nonlocal unanswered
             unanswered += 1
-            was_enough = shortcut(transaction)
+            was_enough = fast_path(transaction)
             unanswered -= 1
             return was_enough
 
@@ -258,7 +258,7 @@ class Database:
         return django_state.track_transaction(self._connection) if self.joined else None
 
     def refuse_to_join(self) -> None:
-        """Judges nesting as atomic(durable=True) does, which overlooks a TestCase's own block."""
+        """Raises inside a transaction. Like atomic(durable=True), it ignores a TestCase's own."""
         if self.joined and not django_state.is_directly_in_test_case(self._connection):
             raise RuntimeError(
                 "A lease cannot be acquired inside a transaction, because a rollback would hand "
@@ -287,10 +287,10 @@ class Database:
         return result
 
     def _retrying(self, step: Callable[[CallAttempt], T], may_divide: bool = False) -> T:
-        """Repeats only what certainly did not commit, and never a part of the caller's work."""
+        """Retries only what certainly did not commit, and never a part of the caller's work."""
         connection = self._connection
         # Counted from the first collision, which on a node that lags comes after a long wait.
-        give_up_at, patience = math.inf, config().lock_timeout
+        give_up_at, retry_for = math.inf, config().lock_timeout
         # After a restart of the server, every connection that was kept open is dead.
         pool = pool_of(connection)
         may_be_dead = pool.max_size if pool else int(connection.connection is not None)
@@ -309,7 +309,7 @@ class Database:
                 elif may_divide and attempt.is_on_one_of_several_primaries:
                     raise _Divide from None
                 elif time.monotonic() < (
-                    give_up_at := min(give_up_at, time.monotonic() + patience)
+                    give_up_at := min(give_up_at, time.monotonic() + retry_for)
                 ):
                     time.sleep(random.uniform(0, LONGEST_BACKOFF))
                 else:

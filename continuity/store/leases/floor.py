@@ -32,5 +32,5 @@ def _lift_new_fences(transaction: Transaction) -> None:
     low = transaction.rows(Fence).filter(fence__lt=lowest)
     # On MySQL a locking read waits for a row that is being inserted, and an update does not.
     if list(low.select_for_update().values_list("pk")):
-        # In this order, because MySQL lets an assignment see those before it.
+        # In this order, because MySQL lets an assignment see the earlier assignments.
         low.update(before_floor=F("fence"), fence=lowest, **fences.NO_LEASE)
