@@ -6,9 +6,14 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 from continuity.db.dialects import family_of, is_supported
 from continuity.db.dialects.base import Failure
 
+# After an interrupt in one of the host's queries, mysqlclient refuses every query with this code.
+COMMANDS_OUT_OF_SYNC = 2014
+
 
 def failure_of(error: BaseException | None, connection: BaseDatabaseWrapper) -> Failure | None:
     """None for an error that is not an outage, such as a missing table."""
+    if isinstance(error, db.ProgrammingError) and error.args[:1] == (COMMANDS_OUT_OF_SYNC,):
+        return Failure.UNAVAILABLE
     if not isinstance(error, db.OperationalError | db.InterfaceError | db.InternalError):
         return None
     if not is_supported(connection):

@@ -14,8 +14,9 @@ from tests.support.calls import bind, resolve, save
 def leave_reply_unread(sql):
     """As if the host had been interrupted between sending a query and reading its reply."""
     driver = connection.connection
-    if hasattr(driver, "send_query"):
-        driver.send_query(sql.encode())
+    if hasattr(driver, "store_result"):
+        # mysqlclient sends and waits in one C call, so an interrupt can only come before the rows.
+        driver.query(sql.encode())
     else:
         driver._execute_command(3, sql)
 
@@ -34,7 +35,8 @@ def test_the_reply_to_an_earlier_query_is_not_taken_for_the_answer(store, reads)
     with connection.execute_wrapper(lambda run, *query: sent.append(query[:2]) or run(*query)):
         assert read("alice") == "alice"
     with connection.connection.cursor() as cursor:
-        leave_reply_unread(cursor.mogrify(*sent[-1]))
+        sql = cursor.mogrify(*sent[-1])
+    leave_reply_unread(sql)
     assert [read("bob"), read("alice")] == ["bob", "alice"]
 
 
@@ -43,7 +45,7 @@ def test_fenced_does_not_take_an_earlier_reply_for_that_of_its_commit(store):
     def write():
         with store.fenced("a", fencing_token=1):
             save(store)
-            leave_reply_unread("DO 0")
+            leave_reply_unread("SELECT 1")
 
     with pytest.raises(Unavailable):
         write()

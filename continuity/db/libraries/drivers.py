@@ -65,8 +65,8 @@ def is_out_of_sync(driver: Any) -> bool:
     """Whether the next query would get the reply to an earlier one.
 
     That happens on PyMySQL after an interrupt in one of the host's own queries. The other drivers
-    refuse to send a query while a reply is unread. The test costs a round trip, so it is skipped
-    if nothing was sent since note_in_sync().
+    then refuse the next query. The test costs a round trip, so it is skipped if nothing was sent
+    since note_in_sync().
     """
     if not _is_pymysql(type(driver)):
         return False
