@@ -1,4 +1,4 @@
-"""Looks out for all of a client's waiters and watchers, with a few long polls."""
+"""Polls for all of a client's waiters and watchers, with a few long polls."""
 
 import random
 import time
@@ -8,28 +8,27 @@ from functools import partial
 
 from continuity.concurrency.thread_pool import Job, ThreadPool
 from continuity.concurrency.wakeup import Wakeup
-from continuity.protocol.validation import MAX_LOOK_IDENTITIES
-from continuity.protocol.waiting import Poll
-from continuity.waking.polls import PollRequest, PollResult
-from continuity.waking.subscriptions import wanted_by
+from continuity.protocol.waiting import MAX_SUBSCRIPTIONS, Poll
+from continuity.waking.subscriptions import PollResult, Subscription
 from continuity.waking.waker import Poller, Waker
 
-# A poll cannot be taken back, so what comes up meanwhile needs another. Beyond these, one more
-# request at a time asks for an answer at once.
+# A long poll cannot be changed once sent, so a new subscription needs another request. Beyond this
+# many long polls, one more request at a time asks for an answer at once.
 LONG_POLLS = 2
-# In seconds. Short, because a poll that nobody needs any more still has a thread of the server's.
+# In seconds. Short, because a poll that nobody needs any more still takes a thread of the server.
 LONGEST_POLL = 5
-# When the server answers at once, the pause grows with its load. It stays below TIME_TO_ANSWER.
+# When the server answers at once, the pause grows with the server's load. Polls renew the waiters'
+# rows, so the pause stays well below WAITER_TTL_MS.
 SHORTEST_PAUSE, LONGEST_PAUSE = 0.1, 0.8
 PAUSE_PER_LATENCY = 20
 
 
 @dataclass(eq=False)
 class _Request:
-    wanted: PollRequest
+    subscriptions: set[Subscription]
     wait: float
     sent_at: float
-    job: Job[list[tuple[PollRequest, PollResult]]]
+    job: Job[list[tuple[Poll, PollResult]]]
 
 
 class HttpPoller(Poller):
@@ -39,61 +38,62 @@ class HttpPoller(Poller):
         self._pool = ThreadPool(LONG_POLLS + 1, "continuity-long-poll")
         self._wakeup = Wakeup()
         self._open: list[_Request] = []
-        self._is_poked = False
+        self._has_new_pause = False
         self._pause_until = 0.0
 
-    def poll_soon(self, identity: str) -> None:
-        self._is_poked = True
+    def poll_soon(self) -> None:
+        self._has_new_pause = True
         self._wakeup.notify()
 
-    def look_out(self) -> None:
+    def poll(self) -> None:
         for request in [each for each in self._open if each.job.is_done]:
             self._open.remove(request)
             self._report(request)
         has_room = len(self._open) <= LONG_POLLS
-        if has_room and (self._is_poked or time.monotonic() >= self._pause_until):
-            self._is_poked = False
-            self._ask_about_the_uncovered()
+        if has_room and (self._has_new_pause or time.monotonic() >= self._pause_until):
+            self._has_new_pause = False
+            self._send_request()
         left = self._pause_until - time.monotonic()
         self._wakeup.wait_for(self._has_work, left if left > 0 else SHORTEST_PAUSE)
 
     def _has_work(self) -> bool:
-        can_ask = self._is_poked and len(self._open) <= LONG_POLLS
+        can_ask = self._has_new_pause and len(self._open) <= LONG_POLLS
         return can_ask or any(each.job.is_done for each in self._open)
 
-    def _ask_about_the_uncovered(self) -> None:
-        uncovered = {
-            interest: pause
-            for interest, pause in self._waker.waiting().items()
-            if not any(interest.is_covered_by(each.wanted) for each in self._open)
-        }
-        if not uncovered:
+    def _send_request(self) -> None:
+        """For the subscriptions that no open request covers."""
+        covered = {each for request in self._open for each in request.subscriptions}
+        pauses = [each for each in self._waker.waiting() if not covered >= {*each.subscriptions}]
+        if not pauses:
             return
-        wanted, now = wanted_by(uncovered), time.monotonic()
-        needed_for = max(pause.ends_at for pause in uncovered.values()) - now
+        uncovered = {each for pause in pauses for each in pause.subscriptions} - covered
+        now = time.monotonic()
+        needed_for = max(pause.ends_at for pause in pauses) - now
         long_polls = sum(bool(each.wait) for each in self._open)
-        may_wait = long_polls < LONG_POLLS and len(wanted.identities) <= MAX_LOOK_IDENTITIES
+        may_wait = long_polls < LONG_POLLS and len(uncovered) <= MAX_SUBSCRIPTIONS
         wait = min(max(needed_for, 0), LONGEST_POLL) if may_wait else 0
-        job = self._pool.submit(partial(self._look, wanted, wait))
+        job = self._pool.submit(partial(self._send_in_parts, list(uncovered), wait))
         job.ended.when_set(self._wakeup.notify)
-        self._open.append(_Request(wanted, wait, now, job))
+        self._open.append(_Request(uncovered, wait, now, job))
 
-    def _look(self, wanted: PollRequest, wait: float) -> list[tuple[PollRequest, PollResult]]:
-        keys = sorted(wanted.identities)
-        parts = (
-            wanted.only(set(keys[start : start + MAX_LOOK_IDENTITIES]))
-            for start in range(0, len(keys), MAX_LOOK_IDENTITIES)
+    def _send_in_parts(
+        self, subscriptions: list[Subscription], wait: float
+    ) -> list[tuple[Poll, PollResult]]:
+        polls = (
+            Poll(subscriptions[start : start + MAX_SUBSCRIPTIONS], round(wait * 1000))
+            for start in range(0, len(subscriptions), MAX_SUBSCRIPTIONS)
         )
-        return [(part, self._send(Poll(part, round(wait * 1000)))) for part in parts]
+        return [(poll, self._send(poll)) for poll in polls]
 
     def _report(self, request: _Request) -> None:
-        before = self._waker.waiting().keys()
-        was_kept_open = False
-        for wanted, sight in request.job.result():
-            self._waker.report(wanted, sight)
-            was_kept_open |= sight.waited
+        before, longest_pause, has_waited = self._waker.waiting(), LONGEST_PAUSE, False
+        for poll, result in request.job.result():
+            self._waker.report(dict(zip(poll.subscriptions, result.states, strict=True)))
+            has_waited |= result.waited
+            if result.poll_again_ms:
+                longest_pause = min(longest_pause, result.poll_again_ms / 1000)
         took = time.monotonic() - request.sent_at
-        nobody_was_woken = before <= self._waker.waiting().keys()
-        if nobody_was_woken and not was_kept_open:
-            pause = min(max(took * PAUSE_PER_LATENCY, SHORTEST_PAUSE), LONGEST_PAUSE)
+        nobody_was_woken = before <= self._waker.waiting()
+        if nobody_was_woken and not has_waited:
+            pause = max(min(took * PAUSE_PER_LATENCY, longest_pause), SHORTEST_PAUSE)
             self._pause_until = time.monotonic() + pause * random.uniform(0.8, 1)

@@ -1,4 +1,4 @@
-"""Waits for hints: the database's notifications, and pokes from this process's other threads."""
+"""Waits for notifications, from the database or from this process's other threads."""
 
 import selectors
 import socket
@@ -14,7 +14,7 @@ class Listener:
         self._woken, self._waking = socket.socketpair()
         self._woken.setblocking(False)
         self._waking.setblocking(False)
-        self._hints: set[str] = set()
+        self._received: set[str] = set()
         self._tried: Any = None
         self._listening: Any = None
 
@@ -27,21 +27,21 @@ class Listener:
         if (driver := dialect.connection.connection) is not self._tried:
             self._listening = None
             if dialect.listen():
-                drivers.pass_on_notifications(driver, self._hints.add)
+                drivers.pass_on_notifications(driver, self._received.add)
                 self._listening = driver
             self._tried = driver
 
-    def hint(self, key: str) -> None:
+    def notify(self, key: str) -> None:
         """From any thread."""
-        self._hints.add(key)
+        self._received.add(key)
         # A full socket wakes the listener anyway, and a closed one means that nobody listens.
         with suppress(OSError):
             self._waking.send(b".")
 
     def wait(self, seconds: float) -> set[str]:
-        """Returns the hints, as soon as there are any."""
+        """Returns the keys that were notified, as soon as there are any."""
         self._read_notifications()
-        if not self._hints and seconds > 0:
+        if not self._received and seconds > 0:
             with selectors.DefaultSelector() as selector:
                 selector.register(self._woken, selectors.EVENT_READ)
                 if self._listening is not None:
@@ -50,7 +50,7 @@ class Listener:
             self._read_notifications()
         with suppress(BlockingIOError):
             self._woken.recv(65536)
-        return {self._hints.pop() for _ in range(len(self._hints))}
+        return {self._received.pop() for _ in range(len(self._received))}
 
     def close(self) -> None:
         self._woken.close()
@@ -59,7 +59,7 @@ class Listener:
     def _read_notifications(self) -> None:
         if (driver := self._listening) is not None:
             try:
-                self._hints.update(drivers.read_notifications(driver))
+                self._received.update(drivers.read_notifications(driver))
             except driver.Error:
                 # The next query finds the connection dead, and replaces it.
                 self._listening = None

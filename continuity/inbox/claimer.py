@@ -4,8 +4,7 @@ import time
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from continuity.errors import ContinuityError, LeaseHeld
-from continuity.holding.facade import Facade
+from continuity.errors import ContinuityError
 from continuity.holding.options import unique_holder
 from continuity.inbox.attempt import Attempt
 from continuity.inbox.handlers import Handler
@@ -33,7 +32,7 @@ class Claimer:
         return self._unanswered is not None
 
     def claim(self, limit: int) -> Claimed:
-        """If the last claim's outcome is unknown, this repeats that one, with its own limit."""
+        """If the last claim's outcome is unknown, this retries that claim, with its old limit."""
         if (claim := self._unanswered) is None:
             handled = [each.handled for each in self._handlers.values()]
             claim = Claim(unique_holder(None), handled, limit, self._after, self._identity, False)
@@ -45,20 +44,12 @@ class Claimer:
                 self._unanswered = replace(claim, may_be_a_repeat=True)
             raise
         # If this claim left no work behind, the next starts from the beginning, saving a query.
-        left_some = len(claimed.turns) == claim.limit or claimed.skipped_locked or claimed.deserted
+        left_some = len(claimed.turns) == claim.limit or claimed.skipped_locked
         self._unanswered, self._after = None, claimed.after if left_some else ""
         return claimed
 
     def attempts(self, claimed: Claimed) -> Iterator[Attempt]:
-        """One for each turn of the last claim."""
+        """An attempt for each turn of the last claim."""
         for each in claimed.turns:
             handler = self._handlers[longest_match(self.prefixes, each.grant.identity) or ""]
             yield Attempt(self._backend, handler, each, self._sent_at)
-
-    def pass_over_dead_waiters(self, identity: str) -> bool:
-        """Takes a brief hold, which removes them. False if it did not get the identity in time."""
-        try:
-            with Facade(self._backend).hold(identity):
-                return True
-        except LeaseHeld:
-            return False

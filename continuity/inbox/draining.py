@@ -28,12 +28,9 @@ def drain(claimer: Claimer) -> int:
             turns, pauses = turns + 1, iter(PAUSES)
         if claimed.turns or claimed.retry_now:
             continue
-        if not any(map(claimer.pass_over_dead_waiters, claimed.deserted)):
-            # A line may still be deserted, if its roll call took longer than the hold waited.
-            may_have_work = claimed.skipped_locked or claimed.deserted
-            if not may_have_work or (pause := next(pauses, None)) is None:
-                return turns
-            time.sleep(pause)
+        if not claimed.skipped_locked or (pause := next(pauses, None)) is None:
+            return turns
+        time.sleep(pause)
 
 
 def _run(attempt: Attempt) -> None:
@@ -52,12 +49,12 @@ def _run(attempt: Attempt) -> None:
         finally:
             attempt.stop_renewing()
     finally:
-        # Once more, in case an interrupt struck the first time.
+        # Once more, in case an interrupt cut the first call short.
         attempt.stop_renewing()
 
 
 async def _offload(attempt: Attempt, caller: int, call: Callable[[], Any]) -> Any:
-    """To the caller's thread, whose connection alone sees the uncommitted rows of a TestCase."""
+    """Runs the call in the caller's thread, whose connection alone sees a TestCase's rows."""
     if threading.get_ident() == caller:
         # A sync handler runs a loop there. asgiref's own thread would never close its connection.
         return await awaiting.run(attempt.threads.calls, call, lane=attempt)

@@ -7,17 +7,19 @@ from continuity.models.managers import StoreManager
 
 
 class Waiter(models.Model):
-    """A hold in line for an identity. The lowest ticket is first."""
+    """A hold in the queue for an identity. The lowest ticket is first."""
 
     id = models.BigAutoField(primary_key=True)
     identity = ExactTextField()
     holder = ExactTextField()
-    # One more than the last in line. Its uniqueness gives the order, with no lock and no clock.
+    # One more than the queue's last. Its uniqueness gives the order, with no lock and no clock.
     ticket = models.PositiveBigIntegerField()
-    # Counts its signs of life, and rises once more just before it is passed over.
-    beats = models.PositiveBigIntegerField(db_default=0)
-    # The fence at which it last answered a roll call.
-    answered_at_fence = models.PositiveBigIntegerField(null=True)
+    # store/waiting/expiry.py says when the row expires.
+    renewed_at = InstantField()
+    # When the row had expired and somebody else took the lease. A renewal clears this.
+    skipped_at = InstantField(null=True)
+    # Only on Galera: a JSON object of when each node first saw the row since its last renewal.
+    observed = models.TextField(null=True)  # noqa: DJ001
 
     objects: ClassVar[models.Manager["Waiter"]] = StoreManager()
 
@@ -33,7 +35,7 @@ class Waiter(models.Model):
 
 
 class Watcher(models.Model):
-    """A process that wants to be notified of an identity's saves. Only PostgreSQL has any."""
+    """A process that wants to be notified of an identity's saves. Only on PostgreSQL."""
 
     id = models.BigAutoField(primary_key=True)
     identity = ExactTextField()

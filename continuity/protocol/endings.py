@@ -1,16 +1,35 @@
-"""Waiting until a message has ended."""
+"""get(wait=...): waiting until a message has ended."""
 
 import time
 from collections.abc import Callable
 
-from continuity.errors import Throttled, Unavailable
-from continuity.protocol import tracing
 from continuity.protocol.backend import Backend
 from continuity.protocol.messages import GetMessage
-from continuity.protocol.watch import POLL_IN_TRANSACTION
+from continuity.protocol.wait_loop import WaitLoop
 from continuity.types import PENDING_STATES, Message
-from continuity.waking.subscriptions import Ending
-from continuity.waking.waker import PAUSE_AFTER_FAILURE, Pause
+from continuity.waking.subscriptions import Subscription
+
+
+class MessageEnd(WaitLoop[Message | None]):
+    """Yields the message after each read, until the message has ended or is gone."""
+
+    waits_for = "message"
+    refusal_in_transaction = (
+        "get() cannot wait inside a transaction, whose messages no worker can see yet."
+    )
+
+    def __init__(self, backend: Backend, asked: GetMessage, seconds: float) -> None:
+        super().__init__(backend, seconds, identity=asked.identity, message_id=asked.message_id)
+        self._asked = asked
+
+    def read(self) -> tuple[list[Message | None], Subscription | None]:
+        message = self.backend.run(self._asked)
+        if message is None or message.state not in PENDING_STATES:
+            return [message], None
+        return [message], Subscription.to_message_end(message.identity, message.message_id)
+
+    def outlasts_outage(self) -> bool:
+        return time.monotonic() < self.ends_at
 
 
 def wait_for_end(
@@ -19,27 +38,11 @@ def wait_for_end(
     seconds: float,
     before_pause: Callable[[], object] = lambda: None,
 ) -> Message | None:
-    if seconds and backend.open_transaction():
-        raise RuntimeError(
-            "get() cannot wait inside a transaction, whose messages no worker can see yet. Under "
-            "ATOMIC_REQUESTS, decorate the view with django.db.transaction.non_atomic_requests."
-        )
-    give_up_at = time.monotonic() + seconds
-    while True:
-        try:
-            message = backend.run(asked)
-        except (Unavailable, Throttled):
-            if (left := give_up_at - time.monotonic()) <= 0:
-                raise
-            time.sleep(min(left, PAUSE_AFTER_FAILURE))
-            continue
-        left = give_up_at - time.monotonic()
-        if message is None or message.state not in PENDING_STATES or left <= 0:
-            return message
-        before_pause()
-        # In a TestCase: the waker's connection cannot see the test's uncommitted rows.
-        if backend.joins_a_transaction():
-            time.sleep(min(left, POLL_IN_TRANSACTION))
-        else:
-            with tracing.wait("message", **vars(asked)):
-                backend.waker.wait(Pause(left, [Ending(asked.identity, asked.message_id)]))
+    if not seconds:
+        return backend.run(asked)
+    loop, last = MessageEnd(backend, asked, seconds), None
+    for message in loop:
+        last = message
+        if loop.pause:
+            before_pause()
+    return last

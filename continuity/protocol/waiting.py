@@ -1,80 +1,80 @@
 """The operations of waiters and watchers."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
-from continuity.protocol import codec, validation
+from continuity.errors import TooLarge
+from continuity.protocol import codec
 from continuity.protocol.access import Access, Level
 from continuity.protocol.arguments import Holder, LockWaitMs, Rule, WaitMs
-from continuity.protocol.operations import OnIdentity, Operation, Result
+from continuity.protocol.operations import OnIdentity, Operation
 from continuity.protocol.routes import Effect, PrivateRoute
-from continuity.waking.polls import PollRequest, PollResult
+from continuity.waking.subscriptions import PollResult, Subscription
+
+# For each request.
+MAX_SUBSCRIPTIONS = 1000
 
 
 @dataclass(frozen=True)
-class InLine(OnIdentity[Result]):
+class JoinQueue(OnIdentity[int]):
+    """Returns the waiter's ticket. If the waiter is in the queue already, this renews its row."""
+
+    route = PrivateRoute("waiting/join/", Effect.IDEMPOTENT, keeps_leases=True)
+    level = Level.WRITE
+
+    holder: Holder
+    ticket: int | None = None
+    """The ticket that the waiter had, in case its row has been deleted."""
+    lock_wait_ms: LockWaitMs | None = None
+
+
+@dataclass(frozen=True)
+class LeaveQueue(OnIdentity[None]):
+    route = PrivateRoute("waiting/leave/", Effect.IDEMPOTENT, keeps_leases=True)
     level = Level.WRITE
 
     holder: Holder
 
 
 @dataclass(frozen=True)
-class JoinLine(InLine[int]):
-    """Returns the waiter's ticket. For one that is in line already, it is a sign of life."""
+class IsQueueStalled(OnIdentity[bool]):
+    """Whether the lease has been free for so long that its waiters may be dead."""
 
-    route = PrivateRoute("waiting/join/", Effect.IDEMPOTENT, keeps_leases=True)
-
-    ticket: int | None = None
-    """The one that it had, in case it has been passed over."""
-    lock_wait_ms: LockWaitMs | None = None
-
-
-@dataclass(frozen=True)
-class LeaveLine(InLine[None]):
-    route = PrivateRoute("waiting/leave/", Effect.IDEMPOTENT, keeps_leases=True)
-
-
-@dataclass(frozen=True)
-class RollCall(InLine[bool]):
-    """Says that the waiter was alive at that fence. Returns whether it is still in line."""
-
-    route = PrivateRoute("waiting/roll-call/", Effect.IDEMPOTENT, keeps_leases=True)
+    route = PrivateRoute("waiting/stalled/", Effect.READ_ONLY, keeps_leases=True)
+    level = Level.WRITE
     is_poll = True
 
-    fence: int
-    first_ticket: int | None = None
-    """If given, and the line still begins so, the silent waiters at its front are passed over."""
-    first_beats: int | None = None
 
-
-def _read_poll_request(value: object, field: str) -> PollRequest:
-    given = codec.read(dict, value, field)
-    return PollRequest(
-        validation.by_identity(validation.number, given.get("tickets", {}), "tickets"),
-        validation.by_identity(validation.optional_version, given.get("versions", {}), "versions"),
-        validation.list_of(validation.message_key, given.get("endings", []), "endings"),
-        validation.list_of(validation.prefix, given.get("work", []), "work"),
-    )
+def _read_subscriptions(given: object, field: str) -> Sequence[Subscription]:
+    if isinstance(given, list) and len(given) > MAX_SUBSCRIPTIONS:
+        detail = f"A poll may have {MAX_SUBSCRIPTIONS} subscriptions, and this has more."
+        raise TooLarge(detail, limit=MAX_SUBSCRIPTIONS)
+    subscriptions: list[Subscription] = codec.read(list[Subscription], given, field)
+    return subscriptions
 
 
 @dataclass(frozen=True)
 class Poll(Operation[PollResult]):
-    """It names the identities that the caller may not read, and answers for the others."""
+    """Reads the subscriptions' states, and renews the rows of the waiters among them if need be.
+
+    A subscription that the caller may not read has the state FORBIDDEN.
+    """
 
     route = PrivateRoute(
-        "waiting/look/",
+        "waiting/poll/",
         Effect.READ_ONLY,
         keeps_leases=True,
         is_long_poll=True,
-        # Each identity can come twice, and a version is about as long as a third.
-        max_items=lambda limits: 3 * validation.MAX_LOOK_IDENTITIES,
+        max_items=lambda limits: MAX_SUBSCRIPTIONS,
     )
     is_poll = True
 
-    wanted: Annotated[PollRequest, Rule(_read_poll_request)]
+    subscriptions: Annotated[Sequence[Subscription], Rule(_read_subscriptions)]
     wait_ms: WaitMs = 0
-    """How long it may wait for news. It may also answer without any, and sooner."""
+    """How long the poll may wait for a change. It may also answer sooner, without a change."""
 
     def authorise(self, access: Access) -> None:
-        if not (self.wanted.endings and access.prefixes(Level.SEND)):
+        """Each kind of subscription has its own rule besides."""
+        if not access.prefixes(Level.SEND):
             access.require_for_some_identity(Level.READ)

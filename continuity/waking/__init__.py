@@ -1,1 +1,1 @@
-"""Wakes a process's waiters and watchers. One thread looks out for all of them."""
+"""Wakes a process's waiters and watchers. One thread polls for all of them."""

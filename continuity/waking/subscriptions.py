@@ -1,109 +1,67 @@
-"""What a caller can wait for. It is woken once, and then makes its own call to the store."""
+"""What a caller can wait for. The caller is woken once, and then calls the store itself."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
-from continuity.waking.polls import WORK, PollRequest, PollResult, QueueHead
+from continuity.types import SnapshotInfo
 
+# The kinds of subscription. The store has a reader for each kind.
+QUEUE, VERSION, MESSAGE_END, WORK = "queue", "version", "message_end", "work"
 
-@dataclass(eq=False)
-class Subscription(ABC):
-    identity: str
+# The states that a key of any kind can have.
+NOTHING = ""
+FORBIDDEN = "forbidden"
+# The subscriber's row will expire unless the subscriber polls again. This state wakes no caller.
+NEEDS_RENEWAL = "needs_renewal"
 
-    @abstractmethod
-    def notices(self, sight: PollResult) -> bool:
-        """Whether the sight is a reason to wake the caller. If so, this records what was seen."""
-
-    @abstractmethod
-    def is_covered_by(self, wanted: PollRequest) -> bool:
-        """Whether a long poll for `wanted` would also report what this interest waits for."""
-
-
-@dataclass(eq=False)
-class Ticket(Subscription):
-    """Waits until this ticket is first in line for a free lease, or has been passed over."""
-
-    ticket: int
-    holder: str = ""
-    answer_roll_call: Callable[[QueueHead, bool], bool] | None = None
-    """None if the waiter is a client's long poll. That is woken instead, to answer for itself."""
-    found: QueueHead | None = None
-
-    def notices(self, sight: PollResult) -> bool:
-        if (line := sight.lines.get(self.identity)) and line.calls(self.ticket):
-            self.found = line
-        return self.found is not None
-
-    def is_covered_by(self, wanted: PollRequest) -> bool:
-        return wanted.tickets.get(self.identity, self.ticket + 1) <= self.ticket
+# A waiter's row expires this long after its last renewal, or after the lease became free if later.
+WAITER_TTL_MS = 1500
 
 
-@dataclass(eq=False)
-class Change(Subscription):
-    """Waits for a version of the identity's snapshot other than the one that was seen."""
+@dataclass(frozen=True)
+class Subscription:
+    """Waits until the state of the key differs from the state that was last seen."""
 
-    seen: str | None
-    found: str | None = None
+    kind: str
+    key: str
+    seen: str = NOTHING
 
-    def notices(self, sight: PollResult) -> bool:
-        if (version := sight.versions.get(self.identity, self.seen)) != self.seen:
-            self.found = version
-        return self.found is not None
+    @classmethod
+    def to_queue(cls, identity: str, holder: str) -> Self:
+        """Until the holder is first in the queue for a free lease, or has lost its row."""
+        return cls(QUEUE, f"{identity}/{holder}")
 
-    def is_covered_by(self, wanted: PollRequest) -> bool:
-        return self.identity in wanted.versions and wanted.versions[self.identity] == self.seen
+    @classmethod
+    def to_message_end(cls, identity: str, message_id: str) -> Self:
+        """Until the message has ended or is gone."""
+        return cls(MESSAGE_END, f"{identity}/{message_id}")
 
+    @classmethod
+    def to_version(cls, identity: str, seen: SnapshotInfo | None) -> Self:
+        """Until the identity's current snapshot is another than `seen`."""
+        if seen is None:
+            return cls(VERSION, identity)
+        version = version_of(
+            seen.session_id, seen.generation, seen.checkpoint_version, seen.revision
+        )
+        return cls(VERSION, identity, version)
 
-@dataclass(eq=False)
-class Ending(Subscription):
-    """Waits until a message has ended or is gone."""
-
-    message_id: str
-    has_ended: bool = False
-
-    @property
-    def key(self) -> str:
-        return f"{self.identity}/{self.message_id}"
-
-    def notices(self, sight: PollResult) -> bool:
-        self.has_ended |= self.key in sight.endings
-        return self.has_ended
-
-    def is_covered_by(self, wanted: PollRequest) -> bool:
-        return self.key in wanted.endings
-
-
-class Work(Subscription):
-    """Waits until a claim under one of these prefixes may find a message."""
-
-    def __init__(self, prefixes: Sequence[str]) -> None:
-        super().__init__(WORK)
-        self.prefixes = frozenset(prefixes)
-        self.is_there = False
-
-    def notices(self, sight: PollResult) -> bool:
-        self.is_there |= not self.prefixes.isdisjoint(sight.work)
-        return self.is_there
-
-    def is_covered_by(self, wanted: PollRequest) -> bool:
-        return self.prefixes.issubset(wanted.work)
+    @classmethod
+    def to_work(cls, prefix: str) -> Self:
+        """Until a claim under the prefix may find a message."""
+        return cls(WORK, prefix)
 
 
-def wanted_by(interests: Iterable[Subscription]) -> PollRequest:
-    tickets: dict[str, int] = {}
-    versions: dict[str, str | None] = {}
-    endings: set[str] = set()
-    work: set[str] = set()
-    for each in interests:
-        if isinstance(each, Ticket):
-            tickets[each.identity] = min(each.ticket, tickets.get(each.identity, each.ticket))
-        elif isinstance(each, Ending):
-            endings.add(each.key)
-        elif isinstance(each, Work):
-            work |= each.prefixes
-        elif isinstance(each, Change):
-            # If two watchers have seen different versions, any version is news to one of them.
-            agree = versions.get(each.identity, each.seen) == each.seen
-            versions[each.identity] = each.seen if agree else None
-    return PollRequest(tickets, versions, sorted(endings), sorted(work))
+@dataclass(frozen=True)
+class PollResult:
+    states: Sequence[str]
+    """The current state for each subscription, in the order of the request."""
+    waited: bool = False
+    """Whether the poll waited for a change. If not, the caller should pause before the next."""
+    poll_again_ms: int | None = None
+    """How soon a state may change by the passing of time."""
+
+
+def version_of(session_id: str, generation: int, checkpoint_version: int, revision: str) -> str:
+    return f"{session_id}/{generation}/{checkpoint_version}/{revision}"

@@ -1,10 +1,10 @@
-"""What a process waits for in one database or server, and the one thread that checks on it."""
+"""What a process waits for in one database or server, and the one thread that polls for it."""
 
 import logging
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -14,38 +14,39 @@ from continuity.concurrency.keeper import IDLE_SECONDS
 from continuity.concurrency.latch import Latch
 from continuity.concurrency.logs import logger
 from continuity.concurrency.per_process import PerProcess
-from continuity.concurrency.thread_pool import ThreadPool
 from continuity.errors import ContinuityError
-from continuity.waking.polls import PollRequest, PollResult
-from continuity.waking.roll_calls import RollCalls
 from continuity.waking.subscriptions import Subscription
 
-# In seconds. While looks fail, every waiter is woken this often to make its own call.
+# In seconds. While polls fail, every waiter is woken this often to make its own call.
 PAUSE_AFTER_FAILURE = 0.5
 
 
 @dataclass(eq=False)
 class Pause:
-    """A wait that ends when one of its interests is woken, its latch rings, or `seconds` pass."""
+    """A wait that ends when a subscription's state changes, the latch is set, or `seconds` pass."""
 
     seconds: float
-    interests: Sequence[Subscription] = ()
+    subscriptions: Sequence[Subscription] = ()
     latch: Latch = field(default_factory=Latch)
+    is_long_poll: bool = False
+    """Whether a server waits for a client. The client may be dead, so nothing is renewed for it."""
 
     def __post_init__(self) -> None:
         self.ends_at = time.monotonic() + self.seconds
+        self.changes: Mapping[Subscription, str] = {}
+        """The new states that ended the wait."""
 
 
 class Poller(ABC):
-    """Asks one backend about the waker's interests. The waker's thread makes and closes it."""
+    """Polls one backend for the waker's subscriptions. The waker's thread makes and closes it."""
 
     @abstractmethod
-    def look_out(self) -> None:
-        """Reports any news to the waker. It may wait for news, but for one second at most."""
+    def poll(self) -> None:
+        """Reports any states that it reads to the waker. It blocks for one second at most."""
 
     @abstractmethod
-    def poll_soon(self, identity: str) -> None:
-        """From any thread: that identity needs a look now."""
+    def poll_soon(self) -> None:
+        """From any thread: a new pause has begun."""
 
     def close(self) -> None:  # noqa: B027
         """Called when nobody has waited for a while."""
@@ -55,17 +56,15 @@ class Poller(ABC):
 
 
 class Waker(PerProcess):
-    def __init__(self, new_poller: Callable[["Waker"], Poller], pool: ThreadPool) -> None:
+    def __init__(self, new_poller: Callable[["Waker"], Poller]) -> None:
         self._new_poller = new_poller
-        self._pool = pool
         super().__init__()
 
     def _start_afresh(self) -> None:
         self._lock = threading.Lock()
-        self._pauses: dict[Subscription, Pause] = {}
+        self._pauses: set[Pause] = set()
         self._thread: object = None
         self.poller: Poller | None = None
-        self.roll_calls = RollCalls(self._pool, self._wake)
 
     def _leave_parent(self) -> None:
         if self.poller:
@@ -85,25 +84,22 @@ class Waker(PerProcess):
             self.forget(pause)
 
     def forget(self, pause: Pause) -> None:
-        # Without the lock: the garbage collector can end a wait in a thread that has it.
-        for each in pause.interests:
-            self._pauses.pop(each, None)
+        # Without the lock: the garbage collector can end a wait in a thread that holds the lock.
+        self._pauses.discard(pause)
 
-    def waiting(self) -> dict[Subscription, Pause]:
+    def waiting(self) -> set[Pause]:
         return self._pauses.copy()
 
-    def report(self, wanted: PollRequest, sight: PollResult) -> None:
-        noticed = [
-            each
-            for each in self.waiting()
-            if each.identity in sight.forbidden or each.notices(sight)
-        ]
-        self._wake_all(noticed)
-        self.roll_calls.follow(wanted, sight, self.waiting())
+    def report(self, states: Mapping[Subscription, str]) -> None:
+        if changes := {each: state for each, state in states.items() if state != each.seen}:
+            for pause in self.waiting():
+                if own := {each: changes[each] for each in pause.subscriptions if each in changes}:
+                    pause.changes = own
+                    self._wake(pause)
 
     def _begin(self, pause: Pause) -> float:
         """Returns how long to wait for the latch."""
-        if pause.interests:
+        if pause.subscriptions:
             with self._lock:
                 if self._thread is None:
                     try:
@@ -112,19 +108,14 @@ class Waker(PerProcess):
                         # The process may start no thread now, so the caller has to poll.
                         return min(pause.seconds, PAUSE_AFTER_FAILURE)
                     self._thread = thread
-                self._pauses.update(dict.fromkeys(pause.interests, pause))
+                self._pauses.add(pause)
             if poller := self.poller:
-                for each in pause.interests:
-                    poller.poll_soon(each.identity)
+                poller.poll_soon()
         return pause.seconds
 
-    def _wake(self, interest: Subscription) -> None:
-        if pause := self._pauses.pop(interest, None):
-            pause.latch.set()
-
-    def _wake_all(self, interests: Iterable[Subscription]) -> None:
-        for each in interests:
-            self._wake(each)
+    def _wake(self, pause: Pause) -> None:
+        self.forget(pause)
+        pause.latch.set()
 
     def _run(self, thread: object) -> None:
         with self._lock:
@@ -135,7 +126,7 @@ class Waker(PerProcess):
         while self._is_needed(busy_at):
             try:
                 self.poller = poller = poller or self._new_poller(self)
-                poller.look_out()
+                poller.poll()
             except Exception as error:
                 self._recover_from(error)
             if self._pauses:
@@ -153,7 +144,7 @@ class Waker(PerProcess):
     def _recover_from(self, error: Exception) -> None:
         # The waiters' own calls meet the same error, and raise it where somebody can act on it.
         level = logging.INFO if isinstance(error, ContinuityError) else logging.WARNING
-        logger.log(level, "Could not look out for waiters and watchers: %r", error)
-        self.roll_calls = RollCalls(self._pool, self._wake)
-        self._wake_all(self.waiting())
+        logger.log(level, "Could not poll for waiters and watchers: %r", error)
+        for pause in self.waiting():
+            self._wake(pause)
         time.sleep(PAUSE_AFTER_FAILURE)

@@ -8,13 +8,16 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from itertools import repeat
 
+import msgspec
 import pytest
+from django.utils import timezone
 
 from continuity.errors import Forbidden
 from continuity.models import AccessGrant, Waiter
 from continuity.protocol.calls import backend_of
+from continuity.protocol.codec import MSGPACK
 from continuity.protocol.waiting import Poll
-from continuity.waking.polls import NO_SNAPSHOT, PollRequest
+from continuity.waking.subscriptions import NOTHING, Subscription
 from tests.factories import AccessGrantFactory, TokenFactory
 from tests.support import proxy as faults
 from tests.support.calls import acquire, bind, save
@@ -23,36 +26,40 @@ from tests.support.databases import database_url, other_connections
 from tests.support.servers import ROOT, app_server
 from tests.support.waiting import line, somebody_is_waiting, waiter
 
-UNSAVED = PollRequest(versions={"a": NO_SNAPSHOT})
+UNSAVED = [Subscription.to_version("a", None)]
 
 
-def look(client, wait):
+def poll(client, wait):
     return backend_of(client).run(Poll(UNSAVED, round(wait * 1000)))
 
 
 @pytest.mark.parametrize("kind", ["gunicorn", "uvicorn"])
-def test_polls_beyond_the_cap_are_answered_at_once_and_the_others_by_a_save(store, connect, kind):
+def test_polls_beyond_the_cap_are_answered_at_once_and_the_open_polls_by_a_save(
+    store, connect, kind
+):
     bind(store)
     with app_server(kind, database_url(), MAX_LONG_POLLS=3) as port, ThreadPoolExecutor(5) as pool:
         client = connect(port)
-        polls = [pool.submit(look, client, 25) for _ in range(5)]
+        polls = [pool.submit(poll, client, 25) for _ in range(5)]
         eventually(lambda: sum(each.done() for each in polls) == 2)
-        # Each of the others must be past its first look.
+        # Each of the others must be past its first read.
         time.sleep(1)
         save(client)
-        sights = sorted((each.result().waited, list(each.result().versions)) for each in polls)
-    assert sights == [(False, [])] * 2 + [(True, ["a"])] * 3
+        results = sorted(
+            (each.result().waited, each.result().states != [NOTHING]) for each in polls
+        )
+    assert results == [(False, False)] * 2 + [(True, True)] * 3
 
 
 @pytest.mark.parametrize(("threads", "waits"), [("1", False), ("2", True)])
 def test_by_default_a_server_keeps_a_thread_for_other_requests(store, connect, threads, waits):
     with app_server("gunicorn", database_url(), "--threads", threads) as port:
         client = connect(port)
-        look(client, 0)  # A new server's first look may outlast a short wait.
-        assert look(client, 2).waited == waits
+        poll(client, 0)  # A new server's first read may outlast a short wait.
+        assert poll(client, 2).waited == waits
         with ThreadPoolExecutor(4) as pool:
-            sights = list(pool.map(look, [client] * 4, repeat(3)))
-        assert sum(each.waited for each in sights) == waits
+            results = list(pool.map(poll, [client] * 4, repeat(3)))
+        assert sum(each.waited for each in results) == waits
 
 
 @pytest.mark.only_on("postgresql", "mysql")
@@ -60,7 +67,7 @@ def test_under_asgi_a_poll_has_no_connection_of_its_own(store, connect):
     bind(store)
     others = other_connections()
     with app_server("uvicorn", database_url()) as port, ThreadPoolExecutor(20) as pool:
-        polls = [pool.submit(look, connect(port), 25) for _ in range(20)]
+        polls = [pool.submit(poll, connect(port), 25) for _ in range(20)]
         time.sleep(3)
         eventually(lambda: len(other_connections() - others) <= 1)
         assert not any(each.done() for each in polls)
@@ -71,12 +78,12 @@ def test_under_asgi_a_poll_has_no_connection_of_its_own(store, connect):
 def test_a_poll_never_acquires(store, connect, port_of):
     first = acquire(store)
     client = connect(port_of("gunicorn"))
-    Waiter.objects.create(identity="a", holder="absent", ticket=1)
+    Waiter.objects.create(identity="a", holder="absent", ticket=1, renewed_at=timezone.now())
     with in_background(
-        lambda: backend_of(client).run(Poll(PollRequest({"a": 1}), 25_000))
-    ) as sight:
+        lambda: backend_of(client).run(Poll([Subscription.to_queue("a", "absent")], 25_000))
+    ) as result:
         store.release_leases([first])
-        eventually(sight.done)
+        eventually(result.done)
     assert (list(store.list_leases()), line()) == ([], ["absent"])
 
 
@@ -115,25 +122,32 @@ def test_with_two_hundred_clients_waiting_saves_go_on_and_no_lease_is_lost(store
                 may_leave.set()
 
 
+def no_states(proxy, request):
+    body = msgspec.msgpack.encode({"states": []})
+    head = f"HTTP/1.1 200 OK\r\nContent-Type: {MSGPACK}\r\nContent-Length: {len(body)}\r\n\r\n"
+    return head.encode() + body
+
+
 @pytest.mark.parametrize(
     "fault",
     [
         faults.drop_reply,
         faults.answer(504),
-        faults.answer(200, json.dumps({"lines": []}).encode()),
+        faults.answer(200, json.dumps({"states": []}).encode()),
+        no_states,
     ],
-    ids=["dropped", "gateway timeout", "malformed"],
+    ids=["dropped", "gateway timeout", "malformed", "no states"],
 )
 def test_a_waiter_gets_its_turn_although_every_poll_fails(store, connect, proxy, fault):
-    proxy.on("waiting/look", repeat(fault))
+    proxy.on("waiting/poll", repeat(fault))
     first = acquire(store)
     with waiter(connect(proxy.port), "next") as token:
-        eventually(lambda: proxy.count("waiting/look"))
+        eventually(lambda: proxy.count("waiting/poll"))
         store.release_leases([first])
         assert token.result(PATIENCE) == 2
 
 
-def test_a_repeated_join_takes_one_place(store, connect, proxy):
+def test_a_repeated_join_takes_one_ticket(store, connect, proxy):
     proxy.on("waiting/join", [faults.drop_reply])
     first = acquire(store)
     client = connect(proxy.port)

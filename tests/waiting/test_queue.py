@@ -1,21 +1,19 @@
-"""Who gets a free lease, and who leaves the line."""
+"""Who gets a free lease, and who leaves the queue."""
 
 import asyncio
-import itertools
 import time
 from datetime import timedelta
 
 import pytest
-from django.db import connection
 from django.db.models import F
 
 from continuity.contrib.openai_agents import ContinuitySession
 from continuity.errors import LeaseHeld, Unavailable
 from continuity.models import Fence, Waiter
 from continuity.protocol.calls import backend_of
-from continuity.protocol.waiting import JoinLine, RollCall
+from continuity.protocol.waiting import JoinQueue
 from continuity.store import ContinuityStore
-from continuity.waking.roll_calls import TIME_TO_ANSWER
+from continuity.waking.subscriptions import WAITER_TTL_MS
 from tests.contrib.graphs import SAVER
 from tests.support.calls import acquire, expire
 from tests.support.concurrency import PATIENCE, eventually, in_background, in_threads
@@ -23,6 +21,7 @@ from tests.support.databases import fence_locked
 from tests.support.waiting import leave_dead_waiters, line, line_becomes, waiter
 
 AN_HOUR_MS = 3_600_000
+WAITER_TTL = WAITER_TTL_MS / 1000
 
 
 def shift_clock_of_release(by_ms):
@@ -30,7 +29,7 @@ def shift_clock_of_release(by_ms):
     assert Fence.objects.update(freed_at=F("freed_at") + by_ms)
 
 
-def test_tasks_get_it_in_the_order_in_which_they_were_started(backend):
+def test_tasks_get_the_lease_in_the_order_in_which_they_were_started(backend):
     order = []
 
     async def take_turn(number):
@@ -68,11 +67,11 @@ def test_a_hold_that_does_not_wait_is_told_of_the_first_waiter(store, backend):
     store.release_leases([first])
     shift_clock_of_release(AN_HOUR_MS)
     with pytest.raises(LeaseHeld, match="first in line") as caught, backend.hold("a"):
-        pytest.fail("overtook the line")
+        pytest.fail("overtook the queue")
     assert (caught.value.holder, caught.value.expires_in_ms, line()) == ("one", 0, ["one", "two"])
 
 
-def test_acquire_leases_ignores_the_line(store, backend):
+def test_acquire_leases_ignores_the_queue(store, backend):
     leave_dead_waiters(store, "one")
     assert acquire(backend)
     assert line() == ["one"]
@@ -106,8 +105,8 @@ def test_a_waiter_that_is_cancelled_has_left_when_its_task_ends(backend):
 
 
 @pytest.mark.parametrize("skew_ms", [0, AN_HOUR_MS])
-def test_one_roll_call_passes_over_any_number_of_dead_waiters(store, backend, skew_ms):
-    """One at a time, they would outlast the waiter."""
+def test_any_number_of_dead_waiters_expire_together(store, backend, skew_ms):
+    """If they expired one after another, they would outlast the live waiter."""
     first = acquire(store)
     leave_dead_waiters(store, *map(str, range(100)))
     with waiter(backend, "alive") as token:
@@ -139,66 +138,10 @@ def test_a_clock_that_is_ahead_does_not_cut_the_first_waiters_time_short(store, 
     shift_clock_of_release(-AN_HOUR_MS)
     began = time.monotonic()
     with backend.hold("a", wait=PATIENCE):
-        assert time.monotonic() - began >= TIME_TO_ANSWER
+        assert time.monotonic() - began >= WAITER_TTL - 0.01
 
 
-def test_a_roll_call_spares_those_who_answered_and_a_first_waiter_that_showed_life(store):
-    run = backend_of(store).run
-    leave_dead_waiters(store, "first", "silent", "answers", "calls")
-    assert run(RollCall("a", "answers", fence=0))
-    run(JoinLine("a", "first"))
-    assert run(RollCall("a", "calls", fence=0, first_ticket=1, first_beats=0))
-    assert line() == ["first", "silent", "answers", "calls"]
-    assert run(RollCall("a", "calls", fence=0, first_ticket=1, first_beats=1))
-    assert line() == ["answers", "calls"]
-    assert not run(RollCall("a", "silent", fence=0))
-
-
-@pytest.mark.only_on("postgresql", "mysql")
-def test_two_that_pass_over_the_same_waiter_at_once_spare_the_living(store):
-    run = backend_of(store).run
-
-    def race(identity, at_statement):
-        """Whether the first call ran enough statements for the second to cut in."""
-        statements, answers_to_next_roll_call = itertools.count(), []
-
-        def answer_if_the_line_has_moved():
-            if line(identity)[0] == "b" and not answers_to_next_roll_call:
-                answers_to_next_roll_call.append(run(RollCall(identity, "c", 0)))
-
-        def cut_in():
-            run(RollCall(identity, "c", 0, first_ticket=1, first_beats=0))
-            answer_if_the_line_has_moved()
-
-        def let_cut_in(execute, *arguments):
-            if next(statements) == at_statement:
-                with in_background(cut_in):
-                    pass
-            return execute(*arguments)
-
-        leave_dead_waiters(store, "dead", "b", "c", "d", identity=identity)
-        for holder in "bcd":
-            run(RollCall(identity, holder, 0))
-        with connection.execute_wrapper(let_cut_in):
-            run(RollCall(identity, "d", 0, first_ticket=1, first_beats=0))
-        assert line(identity) == ["b", "c", "d"]
-        answer_if_the_line_has_moved()
-        run(RollCall(identity, "d", 0, first_ticket=2, first_beats=0))
-        assert line(identity) == ["c", "d"]
-        return next(statements) > at_statement
-
-    races = itertools.takewhile(lambda number: race(f"line-{number}", number), itertools.count())
-    assert len(list(races)) >= 5
-
-
-def test_nobody_is_passed_over_while_the_lease_is_live(store):
-    acquire(store)
-    leave_dead_waiters(store, "first", "calls")
-    assert backend_of(store).run(RollCall("a", "calls", fence=1, first_ticket=1, first_beats=0))
-    assert line() == ["first", "calls"]
-
-
-def test_a_waiter_that_was_passed_over_gets_its_place_back(backend):
+def test_a_waiter_whose_row_was_deleted_gets_its_ticket_back(backend):
     first = acquire(backend, ttl=3600)
     with waiter(backend, "one") as one, waiter(backend, "two") as two:
         Waiter.objects.filter(ticket=1).delete()
@@ -212,17 +155,17 @@ def test_a_first_waiter_keeps_its_place_while_a_lock_outlasts_the_lease(store, b
     with waiter(backend, "one") as one, waiter(backend, "two") as two:
         Fence.objects.update(expires_at=F("expires_at") - (AN_HOUR_MS - 2000))
         with fence_locked():
-            time.sleep(2 + 2.5 * TIME_TO_ANSWER)
+            time.sleep(2 + 2 * WAITER_TTL)
         assert (one.result(PATIENCE), two.result(PATIENCE)) == (2, 3)
 
 
-def test_those_who_join_at_the_same_moment_get_different_tickets(store):
-    tickets = in_threads(8, lambda n: backend_of(store).run(JoinLine("a", str(n), None, 30_000)))
+def test_holds_that_join_at_the_same_moment_get_different_tickets(store):
+    tickets = in_threads(8, lambda n: backend_of(store).run(JoinQueue("a", str(n), None, 30_000)))
     assert sorted(tickets) == list(range(1, 9))
 
 
-def test_a_ticket_from_beyond_the_end_gives_the_next_one(store):
-    assert backend_of(store).run(JoinLine("a", "late", ticket=2**53 - 1)) == 1
+def test_a_ticket_from_beyond_the_queues_end_becomes_the_next_ticket(store):
+    assert backend_of(store).run(JoinQueue("a", "late", ticket=2**53 - 1)) == 1
 
 
 @pytest.mark.only_on("postgresql", "mysql")
@@ -241,7 +184,7 @@ def test_joining_and_leaving_do_not_need_the_fences_lock(store, configure):
         assert line() == []
 
 
-def test_the_adapters_wait_in_the_same_line(store):
+def test_the_adapters_wait_in_the_same_queue(store):
     def graph():
         with SAVER.hold("t", holder="graph", wait=PATIENCE) as held:
             return held.fencing_token
@@ -266,16 +209,3 @@ def test_waiting_works_inside_a_test_cases_transaction():
     acquire(store, ttl=0.5)
     with store.hold("a", wait=PATIENCE) as agent:
         assert (agent.fencing_token, line()) == (2, [])
-
-
-def test_waiters_that_answered_and_then_died_cost_one_more_roll_call_in_all(store):
-    def roll_call():
-        first = Waiter.objects.order_by("ticket")[0]
-        backend_of(store).run(RollCall("a", "alive", 1, first.ticket, first.beats))
-
-    store.release_leases([acquire(store)])
-    for ticket, holder in enumerate([*"bcdef", "alive"], 1):
-        Waiter.objects.create(identity="a", holder=holder, ticket=ticket, answered_at_fence=1)
-    roll_call()
-    roll_call()
-    assert [each.holder for each in Waiter.objects.all()] == ["alive"]

@@ -8,12 +8,9 @@ import pytest
 from django.db import connection
 
 from continuity.db.libraries import drivers
-from continuity.db.transactions import Database
 from continuity.models import Waiter, Watcher
 from continuity.protocol.calls import backend_of
-from continuity.store.waiting import readers
-from continuity.waking.polls import PollRequest
-from tests.support.calls import acquire, bind, fill, save
+from tests.support.calls import acquire, bind, save
 from tests.support.concurrency import PATIENCE, background_threads, eventually, in_background
 from tests.support.connecting import connecting_with, needs_pool, pool_is_whole, pooled
 from tests.support.databases import (
@@ -34,17 +31,17 @@ def no_waker_yet():
 
 
 def settled(store):
-    """Returns the poller, once it has taken its first looks."""
+    """Returns the poller, once it has taken its first polls."""
     eventually(lambda: somebody_is_waiting(store))
     running = eventually(lambda: backend_of(store).waker.poller)
-    eventually(lambda: running.identities)
+    eventually(lambda: running.topics)
     time.sleep(0.5)
     return running
 
 
 @contextmanager
 def notifications():
-    """Yields a function that returns those sent since its last call."""
+    """Yields a function that returns the notifications sent since its last call."""
 
     def sent():
         scalar("NOTIFY continuity, 'end'")
@@ -75,8 +72,8 @@ def hand_over_and_watch(store, meanwhile=lambda running: None):
         assert token.result(PATIENCE / 4) == 2
 
 
-def test_hints_alone_wake_a_waiter_and_a_watcher(store, without_polls):
-    """On PostgreSQL they are notifications. Elsewhere, they come from this process's own writes."""
+def test_notifications_alone_wake_a_waiter_and_a_watcher(store, without_polls):
+    """They come from PostgreSQL, or on other databases from this process's own writes."""
 
     def check(running):
         assert running.listener.is_listening == (connection.vendor == "postgresql")
@@ -131,13 +128,13 @@ def test_a_lost_notification_costs_only_time(store):
         running.listener._read_notifications = lambda: list(
             drivers.read_notifications(running.listener._listening)
         )
-        running.listener._hints = type("Deaf", (set,), {"add": lambda *_: None})()
+        running.listener._received = type("Deaf", (set,), {"add": lambda *_: None})()
 
     hand_over_and_watch(store, go_deaf)
 
 
 @pytest.mark.only_on("postgresql", "mysql")
-def test_the_waker_connects_again(store):
+def test_the_waker_reconnects_after_its_connection_is_killed(store):
     def cut(running):
         was_listening = running.listener.is_listening
         before = running._connection.connection
@@ -149,7 +146,7 @@ def test_the_waker_connects_again(store):
 
 
 @on_postgresql
-def test_behind_pgbouncer_it_polls_and_never_listens(store, pgbouncer):
+def test_behind_pgbouncer_the_waker_polls_and_never_listens(store, pgbouncer):
     def check(running):
         assert not running.listener.is_listening
         assert not Watcher.objects.exists()
@@ -202,14 +199,3 @@ def test_three_hundred_waiters_and_watchers_share_a_few_threads_and_connections(
 
     assert max(asyncio.run(main())) <= 12
     assert not somebody_is_waiting(backend)
-
-
-def test_one_query_looks_at_all_of_them(store):
-    keys = fill(900)
-    wanted = PollRequest(dict.fromkeys(keys[:600], 1), dict.fromkeys(keys[300:]))
-    found = []
-    queries = queries_of(
-        lambda: found.append(Database("default").read(lambda txn: readers.look(txn, wanted)))
-    )
-    assert len([sql for sql in queries if "SELECT" in sql]) == 1
-    assert (len(found[0].lines), len(found[0].versions)) == (600, 600)

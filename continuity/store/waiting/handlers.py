@@ -4,24 +4,24 @@ from continuity.protocol import waiting
 from continuity.store.context import Context
 from continuity.store.dispatch import perform
 from continuity.store.waiting import polls, queue
-from continuity.waking.polls import PollResult
+from continuity.waking.subscriptions import PollResult
 
 
 @perform.register
-def _join_line(asked: waiting.JoinLine, context: Context) -> int:
+def _join_queue(asked: waiting.JoinQueue, context: Context) -> int:
     return queue.join(context.database, asked)
 
 
 @perform.register
-def _leave_line(asked: waiting.LeaveLine, context: Context) -> None:
+def _leave_queue(asked: waiting.LeaveQueue, context: Context) -> None:
     queue.leave(context.database, asked)
 
 
 @perform.register
-def _roll_call(asked: waiting.RollCall, context: Context) -> bool:
-    return queue.roll_call(context.database, asked)
+def _is_queue_stalled(asked: waiting.IsQueueStalled, context: Context) -> bool:
+    return context.database.poll(lambda transaction: queue.is_stalled(transaction, asked.identity))
 
 
 @perform.register
 def _poll(asked: waiting.Poll, context: Context) -> PollResult:
-    return polls.look(asked, context)
+    return polls.poll(asked, context)

@@ -1,4 +1,4 @@
-"""Tells the wakers that a look is worthwhile. A hint that is lost costs only time."""
+"""Tells the pollers that a state may have changed. A lost notification costs only time."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -12,12 +12,14 @@ from continuity.fields import DatabaseNow
 from continuity.models import Fence, Watcher
 from continuity.store.waiting.poller import poller_without_notifications
 
+# A notification's topic is an identity, or this for new work. No identity has a slash.
+WORK_TOPIC = "/work"
 IS_WATCHED: Any = Exists(
     QuerySet(Watcher).filter(identity=OuterRef("pk"), expires_at__gt=DatabaseNow())
 )
 
 
-def lines_moved(transaction: Transaction, identities: Sequence[str]) -> None:
+def queues_moved(transaction: Transaction, identities: Sequence[str]) -> None:
     """After a lease has ended, or a waiter has left."""
     if transaction.dialect.has_notifications:
         for chunk in transaction.chunks(identities):
@@ -30,6 +32,10 @@ def lines_moved(transaction: Transaction, identities: Sequence[str]) -> None:
 def state_changed(transaction: Transaction, fence: Fence) -> None:
     """After the identity's current snapshot may have changed, or one of its messages has ended."""
     tell_watchers(transaction, fence.identity, fence.may_be_watched)
+
+
+def work_arrived(transaction: Transaction) -> None:
+    tell_watchers(transaction, WORK_TOPIC)
 
 
 def tell_watchers(transaction: Transaction, identity: str, may_be_watched: bool = True) -> None:
@@ -48,5 +54,5 @@ def _tell_this_process(transaction: Transaction, identities: Sequence[str]) -> N
     poller = poller_without_notifications(connection.alias)
     # Django has no hooks for a transaction that is managed by hand.
     if poller and (connection.in_atomic_block or connection.get_autocommit()):
-        for identity in poller.identities.intersection(identities):
-            connection.on_commit(partial(poller.poll_soon, identity))
+        for identity in poller.topics.keys() & identities:
+            connection.on_commit(partial(poller.listener.notify, identity))

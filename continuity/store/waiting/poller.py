@@ -1,7 +1,8 @@
-"""Looks out for all of a process's waiters and watchers, on one connection to their database."""
+"""Polls for all of a process's waiters and watchers, on one connection to their database."""
 
-import math
 import time
+from collections import defaultdict
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -11,62 +12,51 @@ from django.db import connections
 from continuity.db.connections import connection_outside_pool
 from continuity.db.listener import Listener
 from continuity.db.transactions import Database, Transaction
-from continuity.store.threads import threads_for
 from continuity.store.waiting import readers
 from continuity.store.waiting.watchers import WatcherRows
-from continuity.waking.polls import WORK, PollRequest, PollResult
-from continuity.waking.subscriptions import wanted_by
-from continuity.waking.waker import Poller, Waker
+from continuity.waking.subscriptions import NEEDS_RENEWAL, Subscription
+from continuity.waking.waker import Pause, Poller, Waker
 
 # In seconds.
 POLL_EVERY = 0.05
-# Polling goes on, because a lease that expires sends no notification, and nor does release 0.1.0.
+# Polling goes on, because a lease or a waiter's row that expires sends no notification.
 POLL_WHILE_LISTENING = 0.25
-# A write that began before the wait sends no notification, so look again once it has likely ended.
-LOOK_AGAIN_AFTER = 0.02
+# A write that began before the wait sends no notification, so poll again once it has likely ended.
+POLL_AGAIN_AFTER = 0.02
 # Slow polls are spaced out to take a tenth of the time, but never further apart than RAREST_POLL.
 SHARE_OF_TIME, RAREST_POLL = 0.1, 0.5
 
 
 class DatabasePoller(Poller):
     def __init__(self, alias: str, waker: Waker) -> None:
-        self.identities: set[str] = set()
-        """The identities that were waited for at the last look."""
+        self.topics: dict[str, set[Subscription]] = {}
+        """The subscriptions at the last poll, by the notification that concerns them."""
         self.listener = Listener()
         self._waker = waker
         self._connection = connections[alias] = connection_outside_pool(alias)
         self._watcher_rows = WatcherRows()
+        self._pauses: set[Pause] = set()
         self._poll_at = 0.0
-        self._new: set[str] = set()
-        self._look_again_at = math.inf
-        self._marker_at = math.inf
+        """When to poll for all subscriptions."""
+        self._poll_again_at: dict[str, float] = {}
+        """When to poll for a topic's subscriptions, ahead of the others."""
 
-    def poll_soon(self, identity: str) -> None:
-        self.listener.hint(identity)
+    def poll_soon(self) -> None:
+        self.listener.notify("")
 
-    def look_out(self) -> None:
-        wake_at = min(self._poll_at, self._look_again_at, self._marker_at)
-        hinted = self.listener.wait(wake_at - time.monotonic())
-        wanted, now = wanted_by(self._waker.waiting()), time.monotonic()
-        if now >= self._marker_at:
-            hinted, self._marker_at = hinted | {WORK}, math.inf
-        identities = wanted.identities
-        new, self.identities = identities - self.identities, identities
-        is_poll = now >= self._poll_at
-        due = identities if is_poll else identities & (hinted | new)
-        if now >= self._look_again_at:
-            due, self._new, self._look_again_at = due | (self._new & identities), set(), math.inf
-        if new:
-            self._new |= new
-            self._look_again_at = min(self._look_again_at, now + LOOK_AGAIN_AFTER)
-        if due or (is_poll and self._watcher_rows):
-            asked = wanted.only(due)
-            look = partial(self._look, asked, wanted)
-            sight = Database(self._connection.alias).poll(look)
-            if sight.next_marker_ms is not None:
-                self._marker_at = time.monotonic() + sight.next_marker_ms / 1000
-            self._waker.report(asked, sight)
-        if is_poll:
+    def poll(self) -> None:
+        wake_at = min([self._poll_at, *self._poll_again_at.values()])
+        due = self.listener.wait(wake_at - time.monotonic())
+        now = time.monotonic()
+        due |= {topic for topic, at in self._poll_again_at.items() if at <= now}
+        self._poll_again_at = {topic: at for topic, at in self._poll_again_at.items() if at > now}
+        due |= self._follow_pauses()
+        if is_full_poll := now >= self._poll_at:
+            due = set(self.topics)
+        subscriptions = [each for topic in due for each in self.topics.get(topic, ())]
+        if subscriptions or (is_full_poll and self._watcher_rows):
+            self._read_and_report(subscriptions)
+        if is_full_poll:
             self._poll_at = now + self._time_to_next_poll(took=time.monotonic() - now)
 
     def close(self) -> None:
@@ -77,19 +67,57 @@ class DatabasePoller(Poller):
     def leave_parent(self) -> None:
         self.listener.close()
 
-    def _look(
-        self, asked: PollRequest, wanted: PollRequest, transaction: Transaction
-    ) -> PollResult:
-        self.listener.listen_on(transaction.dialect)
-        if self.listener.is_listening or self._watcher_rows:
-            watched = wanted.watched if self.listener.is_listening else ()
-            self._watcher_rows.keep_for(transaction, watched)
-        return readers.look(transaction, asked)
+    def _follow_pauses(self) -> set[str]:
+        """Updates `topics`, and returns the topics of the pauses that have begun."""
+        before, self._pauses = self._pauses, self._waker.waiting()
+        if self._pauses == before:
+            return set()
+        topics = defaultdict(set)
+        for pause in self._pauses:
+            for each in pause.subscriptions:
+                topics[_topic(each)].add(each)
+        for topic in topics.keys() - self.topics.keys():
+            self._poll_again(topic, POLL_AGAIN_AFTER)
+        self.topics = dict(topics)
+        return {_topic(each) for pause in self._pauses - before for each in pause.subscriptions}
+
+    def _poll_again(self, topic: str, seconds: float) -> None:
+        at = time.monotonic() + seconds
+        self._poll_again_at[topic] = min(at, self._poll_again_at.get(topic, at))
+
+    def _read_and_report(self, subscriptions: Sequence[Subscription]) -> None:
+        def read(transaction: Transaction) -> dict[Subscription, readers.Reading]:
+            self.listener.listen_on(transaction.dialect)
+            if self.listener.is_listening or self._watcher_rows:
+                self._watcher_rows.keep_for(transaction, self._watched_topics())
+            return readers.read(transaction, subscriptions)
+
+        database = Database(self._connection.alias)
+        readings = database.poll(read)
+        for each, reading in readings.items():
+            if reading.poll_again_ms:
+                self._poll_again(_topic(each), reading.poll_again_ms / 1000)
+        own = {each for p in self._pauses if not p.is_long_poll for each in p.subscriptions}
+        states = {each: reading.state for each, reading in readings.items()}
+        to_renew = {each for each, state in states.items() if state == NEEDS_RENEWAL} & own
+        self._waker.report({each: states[each] for each in states.keys() - to_renew})
+        readers.renew(database, to_renew)
+
+    def _watched_topics(self) -> list[str]:
+        return [
+            topic
+            for topic, subscriptions in self.topics.items()
+            if self.listener.is_listening
+            and any(readers.READERS[each.kind].needs_watcher_row for each in subscriptions)
+        ]
 
     def _time_to_next_poll(self, took: float) -> float:
-        is_quiet = self.listener.is_listening and not self._waker.roll_calls.any_lease_is_free
-        usual = POLL_WHILE_LISTENING if is_quiet else POLL_EVERY
+        usual = POLL_WHILE_LISTENING if self.listener.is_listening else POLL_EVERY
         return max(usual, min(took / SHARE_OF_TIME, RAREST_POLL))
+
+
+def _topic(subscription: Subscription) -> str:
+    return readers.READERS[subscription.kind].topic(subscription.key)
 
 
 _wakers: dict[str, Waker] = {}
@@ -97,7 +125,7 @@ _wakers: dict[str, Waker] = {}
 
 def waker_for(alias: str) -> Waker:
     if alias not in _wakers:
-        _wakers.setdefault(alias, Waker(partial(DatabasePoller, alias), threads_for(alias).calls))
+        _wakers.setdefault(alias, Waker(partial(DatabasePoller, alias)))
     return _wakers[alias]
 
 

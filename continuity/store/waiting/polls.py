@@ -1,60 +1,66 @@
-"""The Look operation: reads what the caller may see, and for a long poll waits for news."""
+"""The Poll operation: reads the states that the caller may see, and in a long poll waits."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from continuity.db.connections import close_before_waiting
-from continuity.db.transactions import Transaction
+from continuity.protocol import validation
 from continuity.protocol.access import Level
 from continuity.protocol.waiting import Poll
 from continuity.store.context import Context
-from continuity.store.messages import rows
 from continuity.store.waiting import readers
 from continuity.store.waiting.poller import waker_for
-from continuity.waking.polls import WORK, PollRequest, PollResult
-from continuity.waking.subscriptions import Change, Ending, Ticket, Work
+from continuity.waking.subscriptions import FORBIDDEN, NEEDS_RENEWAL, PollResult, Subscription
 from continuity.waking.waker import Pause
 
 
-def look(asked: Poll, context: Context) -> PollResult:
-    prefixes = context.access.prefixes(Level.READ)
-    allowed = {each for each in asked.wanted.identities - {WORK} if each.startswith(prefixes)}
-    allowed |= _with_only_own_messages(asked.wanted, allowed, context)
-    writable = {each: context.access.narrow(Level.WRITE, each) for each in asked.wanted.work}
-    if work := sorted({each for narrowed in writable.values() for each in narrowed}):
-        allowed.add(WORK)
-    wanted = replace(asked.wanted.only(allowed), work=work)
-    sight = context.database.poll(lambda transaction: readers.look(transaction, wanted))
-    sight = replace(sight, forbidden=frozenset(asked.wanted.identities - allowed))
-    if asked.wait_ms and allowed and not sight.has_news(wanted):
+def poll(asked: Poll, context: Context) -> PollResult:
+    permitted = _permitted(asked.subscriptions, context)
+    to_read = [each for narrowed in permitted if narrowed for each in narrowed]
+    if not to_read:
+        context.access.require_for_some_identity(Level.READ)
+    readings = context.database.poll(lambda transaction: readers.read(transaction, to_read))
+    states = {each: reading.state for each, reading in readings.items()}
+    # The request shows that its caller is alive now. A long poll ends when the next renewal is due.
+    to_renew = [each for each, state in states.items() if state == NEEDS_RENEWAL]
+    readers.renew(context.database, to_renew)
+    answers = _answers(asked, permitted, states)
+    is_unchanged = answers == [each.seen for each in asked.subscriptions]
+    # After a renewal that has failed, a long poll would end at once and the client would spin.
+    if asked.wait_ms and to_read and is_unchanged and not to_renew:
         close_before_waiting()
-        sight = _wait_for_news(context.alias, wanted, asked.wait_ms / 1000)
-    found = set(sight.work)
-    return replace(sight, work=[each for each in writable if found.intersection(writable[each])])
+        pause = Pause(asked.wait_ms / 1000, to_read, is_long_poll=True)
+        waker_for(context.alias).wait(pause)
+        return PollResult(_answers(asked, permitted, pause.changes), waited=True)
+    delays = [each.poll_again_ms for each in readings.values() if each.poll_again_ms]
+    return PollResult(answers, poll_again_ms=min(delays, default=None))
 
 
-def _with_only_own_messages(wanted: PollRequest, readable: set[str], context: Context) -> set[str]:
-    """The identities of which a sender asks nothing but the end of messages that it has sent."""
+def _permitted(asked: Sequence[Subscription], context: Context) -> list[list[Subscription] | None]:
+    """For each subscription, the subscriptions to read in its place, or None if it is forbidden."""
+    for each in asked:
+        if each.kind not in readers.READERS:
+            raise validation.invalid("kind", f"must be one of {', '.join(sorted(readers.READERS))}")
+        readers.READERS[each.kind].validate(each.key)
+    permitted = {
+        (reader.kind, key): narrowed
+        for reader, keys in readers.keys_by_reader(asked).items()
+        for key, narrowed in reader.permitted(context, keys).items()
+    }
+    return [
+        None
+        if (keys := permitted.get((each.kind, each.key))) is None
+        else [replace(each, key=key) for key in keys]
+        for each in asked
+    ]
 
-    def read(transaction: Transaction) -> set[str]:
-        found = (rows.find(transaction, *key) for key in keys if key[0] in candidates)
-        return {row.identity for row in found if row and row.sender != context.access.user}
 
-    keys = [each.partition("/")[::2] for each in wanted.endings]
-    candidates = {identity for identity, _ in keys if context.access.has(Level.SEND, identity)}
-    candidates -= {*readable, *wanted.tickets, *wanted.versions}
-    return candidates - context.database.poll(read) if candidates else set()
+def _answers(
+    asked: Poll, permitted: Sequence[list[Subscription] | None], states: Mapping[Subscription, str]
+) -> list[str]:
+    def answer(seen: str, narrowed: list[Subscription] | None) -> str:
+        found = [FORBIDDEN] if narrowed is None else [states.get(each, seen) for each in narrowed]
+        return next((state for state in found if state not in (seen, NEEDS_RENEWAL)), seen)
 
-
-def _wait_for_news(alias: str, wanted: PollRequest, seconds: float) -> PollResult:
-    tickets = [Ticket(identity, ticket) for identity, ticket in wanted.tickets.items()]
-    changes = [Change(identity, seen) for identity, seen in wanted.versions.items()]
-    endings = [Ending(*each.split("/")) for each in wanted.endings]  # type: ignore[arg-type]
-    work = {prefix: Work([prefix]) for prefix in wanted.work}
-    waker_for(alias).wait(Pause(seconds, [*tickets, *changes, *endings, *work.values()]))
-    return PollResult(
-        {each.identity: each.found for each in tickets if each.found is not None},
-        {each.identity: each.found for each in changes if each.found is not None},
-        waited=True,
-        endings=[each.key for each in endings if each.has_ended],
-        work=[prefix for prefix, each in work.items() if each.is_there],
-    )
+    pairs = zip(asked.subscriptions, permitted, strict=True)
+    return [answer(each.seen, narrowed) for each, narrowed in pairs]

@@ -1,4 +1,4 @@
-"""The rows through which a process that listens asks to be notified of saves."""
+"""The rows through which a listening process asks to be notified of writes."""
 
 import time
 from collections.abc import Collection
