@@ -108,4 +108,4 @@ def without_polls(monkeypatch):
     monkeypatch.undo()
     if running := poller.waker_for("default").poller:
         running._poll_at = 0
-        running.poll_soon("")
+        running.poll_soon()

@@ -35,7 +35,7 @@ class AgentPage(IdentityPage):
     def get(self, request: HttpRequest) -> HttpResponse:
         sessions = SessionSnapshot.objects.filter(identity=self.identity)
         sessions = sessions.order_by("-generation", "-checkpoint_version", "pk")
-        waiters = Waiter.objects.filter(activity.is_in_line(self.lease.now), identity=self.identity)
+        waiters = Waiter.objects.filter(activity.is_queued(self.lease.now), identity=self.identity)
         offered = actions.RevokePage, actions.ResetPage, actions.DeletePage
         return self.render(
             "agent",

@@ -110,7 +110,7 @@ class BacklogFilter(ChoiceFilter):
 
     @classmethod
     def condition(cls, choice: str, now: datetime) -> Q:
-        rows: QuerySet[Any] = Waiter.objects.filter(activity.is_in_line(now))
+        rows: QuerySet[Any] = Waiter.objects.filter(activity.is_queued(now))
         if choice != "waiters":
             rows = InboxMessage.objects.filter(MessageStateFilter.condition(choice, now))
         return Q(identity__in=rows.values("identity"))

@@ -20,7 +20,7 @@ class HttpBackend(Backend):
     ) -> None:
         self._transport = transport
         self._threads = threads
-        self._waker = waker or _new_waker(transport, threads)
+        self._waker = waker or _new_waker(transport)
 
     def run(self, operation: Operation[Result]) -> Result:
         with tracing.call(operation, is_remote=True):
@@ -39,7 +39,7 @@ class HttpBackend(Backend):
         return type(self)(replace(self._transport, patience=seconds), self._threads, self._waker)
 
 
-def _new_waker(transport: Transport, threads: BackendThreads) -> Waker:
+def _new_waker(transport: Transport) -> Waker:
     # Repeating a look, after ever longer pauses, would leave its waiters deaf meanwhile.
     look = partial(handlers.send, transport=replace(transport, retries=0))
-    return Waker(partial(HttpPoller, look), threads.calls)
+    return Waker(partial(HttpPoller, look))

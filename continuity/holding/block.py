@@ -129,7 +129,7 @@ class HoldBlock(Block):
         """Never waits for the store."""
         self._ended = True
         self._place.give_up()
-        if self._patience.pause.interests:
+        if self._patience.pause.subscriptions:
             self.backend.waker.forget(self._patience.pause)
         if self._lease:
             self._lease.stop()

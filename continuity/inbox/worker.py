@@ -6,11 +6,10 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 
 from continuity.concurrency.latch import Latch
 from continuity.concurrency.logs import logger
-from continuity.concurrency.thread_pool import Job, ThreadPool
+from continuity.concurrency.thread_pool import ThreadPool
 from continuity.errors import EncryptionKeyMissing, Throttled, Unavailable
 from continuity.inbox.attempt import Attempt
 from continuity.inbox.claimer import Claimer
@@ -18,7 +17,7 @@ from continuity.inbox.slots import Slots
 from continuity.protocol import validation
 from continuity.protocol.backend import Backend
 from continuity.protocol.messages import Claimed
-from continuity.waking.subscriptions import Work
+from continuity.waking.subscriptions import Subscription
 from continuity.waking.waker import Pause
 
 # In seconds.
@@ -29,7 +28,7 @@ LONGEST_IDLE = 60
 STUCK_AFTER = 2
 # How long a stopping worker waits for the store to take its unfinished turns back.
 LONGEST_HANDING_BACK = 4
-# Threads for handing turns back, and for passing over dead waiters.
+# Threads for handing turns back.
 HELPERS = 4
 
 
@@ -51,7 +50,6 @@ class Worker:
         self._poll = 0.0
         self._is_in_outage = False
         self._waiting_to_run_alone: Attempt | None = None
-        self._passing_over: dict[str, Job[bool]] = {}
 
     def run(self) -> None:
         with self._stopping_on_signals():
@@ -104,13 +102,13 @@ class Worker:
             logger.warning("The worker can claim turns again.")
         self._is_in_outage = False
         self._start(claimed)
-        if claimed.turns or not (claimed.skipped_locked or claimed.deserted):
+        if claimed.turns or not claimed.skipped_locked:
             self._poll = 0
         if len(claimed.turns) == room or self._waiting_to_run_alone:
             return Pause(0)
-        if claimed.skipped_locked or claimed.deserted:
+        if claimed.skipped_locked:
             return self._polling(LONGEST_POLL)
-        return Pause(longest, [Work(self._claimer.prefixes)], self._latch)
+        return Pause(longest, list(map(Subscription.to_work, self._claimer.prefixes)), self._latch)
 
     def _polling(self, longest: float) -> Pause:
         self._poll = min(max(2 * self._poll, FIRST_POLL), longest)
@@ -123,12 +121,6 @@ class Worker:
                 attempt.keep_lease()
             else:
                 self._slots.start(attempt)
-        jobs = {identity: job for identity, job in self._passing_over.items() if not job.is_done}
-        for identity in claimed.deserted:
-            if identity not in jobs and len(jobs) < HELPERS:
-                pass_over = partial(self._claimer.pass_over_dead_waiters, identity)
-                jobs[identity] = self._helpers.submit(pass_over)
-        self._passing_over = jobs
 
     def _wind_down(self) -> None:
         def hand_back_unanswered_claim() -> None:

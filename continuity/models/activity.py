@@ -53,10 +53,10 @@ def has_messages(now: datetime) -> Q:
     return has_own(InboxMessage, kept_at(now))
 
 
-def is_in_line(now: datetime) -> Q:
-    """For a query on Waiter. The row of one that died stays until somebody wants the identity."""
+def is_queued(now: datetime) -> Q:
+    """For a query on Waiter. Leaves out the rows that were skipped, or have long expired."""
     recently = now - LONGEST_HANDOVER
-    return has_own(Fence, live_at(recently) | Q(freed_at__gt=recently))
+    return Q(skipped_at=None) & has_own(Fence, live_at(recently) | Q(freed_at__gt=recently))
 
 
 def in_use(now: datetime) -> Q:

@@ -146,8 +146,6 @@ class Claimed:
     """Whether it changed something besides, so that another claim may find more."""
     skipped_locked: bool = False
     """Whether there was work that it could not lock. Nothing tells of the end of a lock."""
-    deserted: Sequence[str] = ()
-    """Identities with work, whose free lease is kept for a waiter that may be dead."""
 
 
 def _inbox_batch(limits: Limits) -> int:

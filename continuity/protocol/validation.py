@@ -29,7 +29,6 @@ MAX_PRESENTED_ABOVE_FLOOR = 2**40
 MIN_TTL_MS = 100
 MAX_TTL_MS = 24 * 60 * 60 * 1000
 # For one look over HTTP.
-MAX_LOOK_IDENTITIES = 1000
 MAX_LOOK_WAIT_MS = 25_000
 MAX_DELAY_MS = 36_500 * MAX_TTL_MS
 MAX_ATTEMPTS = 1_000_000
@@ -221,14 +220,6 @@ def list_of(check: Callable[[object, str], T], values: object, field: str) -> li
     return checked
 
 
-def message_key(value: object, field: str) -> str:
-    """An identity and a message id, with a slash between them."""
-    if not isinstance(value, str):
-        raise invalid(field, "must be a string")
-    identity, _, message_id = value.partition("/")
-    return f"{key(identity, 'identity')}/{key(message_id, 'message_id')}"
-
-
 def identities(values: object, limit: int) -> list[str]:
     """The distinct identities, in the order given."""
     distinct: dict[str, None] = {}
@@ -246,20 +237,6 @@ def grants(values: object, limit: int) -> dict[str, set[int]]:
         tokens.setdefault(identity, set()).add(presented)
         _check_batch_size(len(tokens), limit)
     return tokens
-
-
-def optional_version(value: object, field: str) -> str | None:
-    return None if value is None else revision(value, field)
-
-
-def by_identity(check: Callable[[object, str], T], values: object, field: str) -> dict[str, T]:
-    if not isinstance(values, Mapping):
-        raise invalid(field, "must be an object")
-    _check_batch_size(len(values), MAX_LOOK_IDENTITIES)
-    return {
-        _within(field, at, key, identity, "identity"): _within(field, at, check, value, "value")
-        for at, (identity, value) in enumerate(values.items())
-    }
 
 
 def _grant(value: object, field: str) -> tuple[str, int]:

@@ -16,7 +16,9 @@ from continuity.store import handlers  # noqa: F401
 from continuity.store.context import Context
 from continuity.store.dispatch import perform
 from continuity.store.leases import outside_writes
+from continuity.store.messages import end_reader, work_reader  # noqa: F401
 from continuity.store.messages import handlers as message_handlers  # noqa: F401
+from continuity.store.sessions import version_reader  # noqa: F401
 from continuity.store.threads import threads_for
 from continuity.store.waiting import handlers as waiting_handlers  # noqa: F401
 from continuity.store.waiting.poller import waker_for

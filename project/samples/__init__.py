@@ -9,7 +9,7 @@ from continuity.inbox import Inbox, Turn
 from continuity.models import Fence
 from continuity.protocol.calls import backend_of
 from continuity.protocol.messages import Claim, Handled
-from continuity.protocol.waiting import JoinLine
+from continuity.protocol.waiting import JoinQueue
 from continuity.store import ContinuityStore
 from project.samples import frameworks
 from project.samples.workers import LONG_TTL, PREFIX, Worker, let_pass
@@ -44,7 +44,7 @@ def _hung_after_losing_its_memory() -> None:
     second.save([("user", "Are you still there?"), ("assistant", "Hello! How can I help you?")])
     store = ContinuityStore()
     for waiter in ("c7n5d:1", "v4t9w:1"):
-        backend_of(store).run(JoinLine(second.identity, POD + waiter))
+        backend_of(store).run(JoinQueue(second.identity, POD + waiter))
     Inbox(store).send(second.identity, b"Hello? Where is my parcel?", message_id="chat-4107")
     let_pass(second.identity, timedelta(minutes=12))
 

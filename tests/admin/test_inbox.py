@@ -9,7 +9,7 @@ from django.test.utils import CaptureQueriesContext
 from continuity.inbox import Inbox
 from continuity.models import MessagePart
 from continuity.protocol.calls import backend_of
-from continuity.protocol.waiting import JoinLine
+from continuity.protocol.waiting import JoinQueue
 from tests.support.admin import (
     form_in,
     links_in,
@@ -58,7 +58,7 @@ def test_the_page_shows_the_waiters_and_each_part_of_the_inbox(admin, store, inb
     send(inbox, "running", "next")
     claim(store)
     for holder in ("zeta", "<b>alpha"):
-        backend_of(store).run(JoinLine("a", holder))
+        backend_of(store).run(JoinQueue("a", holder))
     page = admin.get(page_url())
     assert listed(page) == {
         "failed": ["bad"],
@@ -74,7 +74,7 @@ def test_the_page_shows_the_waiters_and_each_part_of_the_inbox(admin, store, inb
 
 
 def test_waiters_that_died_long_ago_are_not_shown(admin, store):
-    backend_of(store).run(JoinLine("a", "dead"))
+    backend_of(store).run(JoinQueue("a", "dead"))
     store.release_leases([acquire(store)])
     let_pass(HOUR)
     assert "Waiting for the lease" not in text_of(admin.get(page_url()))

@@ -51,9 +51,9 @@ CALLS = {
         "write",
         lambda api, key: api.private("waiting/leave/", identity=key, holder="me"),
     ),
-    "roll call": (
+    "stalled": (
         "write",
-        lambda api, key: api.private("waiting/roll-call/", identity=key, holder="me", fence=1),
+        lambda api, key: api.private("waiting/stalled/", identity=key),
     ),
     "upsert": ("write", lambda api, key: api.bind(key, session_id=key)),
     "delete record": ("write", lambda api, key: api.delete(f"records/{key}/", fencing_token=1)),
@@ -114,13 +114,15 @@ def test_lists_show_only_what_the_caller_may_read(route):
     assert len(caller("read", prefix="").get(route).json()["results"]) == 4
 
 
-def test_a_look_says_nothing_of_the_identities_that_the_caller_may_not_read():
-    keys = ["team_a:1", *OUTSIDE]
-    asked = {"tickets": dict.fromkeys(keys, 1), "versions": dict.fromkeys(keys)}
-    assert error_of(Caller(UserFactory()).poll(**asked)) == FORBIDDEN
-    sight = result_of(caller("read").poll(**asked))
-    assert (list(sight["lines"]), list(sight["versions"])) == (["team_a:1"], ["team_a:1"])
-    assert sorted(sight["forbidden"]) == sorted(OUTSIDE)
+def test_a_poll_says_nothing_of_the_identities_that_the_caller_may_not_read():
+    def forbidden(level, **asked):
+        return [state == "forbidden" for state in result_of(caller(level).poll(**asked))["states"]]
+
+    keys, outside = ["team_a:1", *OUTSIDE], [True] * len(OUTSIDE)
+    waiters = [f"{key}/me" for key in keys]
+    assert error_of(Caller(UserFactory()).poll(version=keys, queue=waiters)) == FORBIDDEN
+    assert forbidden("read", version=keys) == forbidden("write", queue=waiters) == [False, *outside]
+    assert all(forbidden("read", queue=waiters))
 
 
 def test_each_grant_has_its_own_level():

@@ -190,18 +190,23 @@ def test_no_json_is_a_server_error(api, identities, grant):
     assert api.post("leases/renew/", grants=[grant]).status_code in (200, 400)
 
 
+WATCH = {"kind": "version", "key": "a"}
+
+
 @pytest.mark.parametrize(
     ("body", "expected"),
     [
-        ({"tickets": ["a"]}, (400, "invalid_request", "tickets")),
-        ({"tickets": {"a/b": 1}}, (400, "invalid_request", "tickets")),
-        ({"tickets": {"a": "1"}}, (400, "invalid_request", "tickets")),
-        ({"versions": {"a": 1}}, (400, "invalid_request", "versions")),
-        ({"versions": {"a\x00": ""}}, (400, "invalid_request", "versions")),
-        ({"wait_ms": 25_001}, (400, "invalid_request", "wait_ms")),
-        ({"versions": dict.fromkeys(map(str, range(1001)))}, (413, "too_large")),
+        ({"subscriptions": {"a": 1}}, (400, "invalid_request", "subscriptions")),
+        ({"subscriptions": [{"kind": "queue", "key": 1}]}, (400, "invalid_request", "key")),
+        ({"subscriptions": [{**WATCH, "seen": 1}]}, (400, "invalid_request", "seen")),
+        ({"subscriptions": [{**WATCH, "kind": "other"}]}, (400, "invalid_request", "kind")),
+        ({"subscriptions": [{**WATCH, "kind": "queue"}]}, (400, "invalid_request", "holder")),
+        ({"subscriptions": [{**WATCH, "key": "a/b"}]}, (400, "invalid_request", "identity")),
+        ({"subscriptions": [{**WATCH, "key": "a\x00"}]}, (400, "invalid_request", "identity")),
+        ({"subscriptions": [], "wait_ms": 25_001}, (400, "invalid_request", "wait_ms")),
+        ({"subscriptions": [WATCH] * 1001}, (413, "too_large")),
     ],
     ids=lambda value: ascii(value)[:30],
 )
 def test_a_bad_look(api, body, expected):
-    assert error_of(api.poll(**body)) == expected
+    assert error_of(api.private("waiting/poll/", **body)) == expected

@@ -58,7 +58,7 @@ def test_neither_level_lists_watches_or_claims_anything(local, level):
         *map(api.get, [*LISTS, "inbox/a/m/"]),
         api.delete("inbox/a/m/"),
         api.post("inbox/a/m/retry/"),
-        api.poll(versions={"a": None}, work=[""]),
+        api.poll(version=["a"], work=[""]),
         api.private("turns/claim/", holder="me", limit=1, handlers=[{"prefix": "", "attempts": 1}]),
     ]
     assert [error_of(reply) for reply in replies] == [FORBIDDEN] * len(replies)
@@ -94,8 +94,8 @@ def test_a_senders_wait_is_woken_by_the_end_of_its_message(store, local, configu
     api.send("PUT", "inbox/a/m/", b"hi")
     local.handler("a")(append)
     with in_background(handle_once_waited_for):
-        sight = result_of(api.poll(endings=["a/m"], wait_ms=25_000))
-    assert (sight["endings"], sight["forbidden"]) == (["a/m"], [])
+        result = result_of(api.poll(message_end=["a/m"], wait_ms=25_000))
+    assert result["states"] == ["ended"]
 
 
 def test_a_senders_poll_tells_nothing_but_the_end_of_its_own_messages(local):
@@ -104,12 +104,8 @@ def test_a_senders_poll_tells_nothing_but_the_end_of_its_own_messages(local):
     send(local, "other")
     local.handler("a")(append)
     local.drain()
-    look = api.poll
-    assert result_of(look(endings=["a/own"]))["endings"] == ["a/own"]
-    for more in ({"endings": ["a/other"]}, {"versions": {"a": None}}, {"tickets": {"a": 1}}):
-        sight = result_of(look(**{"endings": ["a/own"]} | more))
-        assert (sight["endings"], sight["versions"], sight["lines"]) == ([], {}, {})
-        assert sight["forbidden"] == ["a"]
+    result = api.poll(message_end=["a/own", "a/other"], version=["a"], queue=["a/me"])
+    assert result_of(result)["states"] == ["ended", "forbidden", "forbidden", "forbidden"]
 
 
 @pytest.mark.parametrize("sent_by", ["another user", "a process"])

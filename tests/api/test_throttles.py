@@ -38,7 +38,7 @@ def work(api, message_id):
         api.post("leases/release/", grants=grants),
         api.poll(work=["a"]),
         api.private("waiting/join/", **waiter),
-        api.private("waiting/roll-call/", fence=0, **waiter),
+        api.private("waiting/stalled/", identity="a"),
         api.private("waiting/leave/", **waiter),
     ]
     return {reply.status_code for reply in replies}
@@ -56,6 +56,6 @@ def test_a_throttle_neither_counts_nor_refuses_what_keeps_a_workers_leases(store
 
 def test_a_caller_who_can_hold_no_lease_is_throttled_on_every_route():
     api = Caller(AccessGrantFactory(level="read").user)
-    assert api.poll(versions={"a": None}).status_code == 200
-    assert error_of(api.poll(versions={"a": None})) == THROTTLED
+    assert api.poll(version=["a"]).status_code == 200
+    assert error_of(api.poll(version=["a"])) == THROTTLED
     assert error_of(api.post("leases/renew/", grants=[])) == THROTTLED

@@ -92,7 +92,7 @@ async def test_a_task_outside_the_block_may_read_but_not_write(backend):
 async def test_a_change_from_outside_waits_for_the_block(connect, proxy):
     async with (session := chat(connect(proxy.port))):
         waiting = outside(session.add_items(said("outside")))
-        await until(lambda: proxy.count("waiting/look"))
+        await until(lambda: proxy.count("waiting/poll"))
         await session.add_items(said("inside"))
     await waiting
     assert await session.get_items() == said("inside", "outside")

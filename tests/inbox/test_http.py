@@ -199,8 +199,8 @@ def test_a_list_and_a_repeated_claim_show_nothing_beyond_the_callers_grants(loca
     asked = {"holder": "known", "handlers": [{"prefix": "", "attempts": 1}], "limit": 9}
     turns = result_of(caller.private("turns/claim/", **asked))["turns"]
     assert [each["grant"]["identity"] for each in turns] == ["b"]
-    sight = result_of(caller.poll(endings=["a/x", "b/x"], work=["a"]))
-    assert (sight["endings"], sorted(sight["forbidden"])) == (["b/x"], ["/work", "a"])
+    result = result_of(caller.poll(message_end=["a/x", "b/x"], work=["a"]))
+    assert result["states"] == ["forbidden", "ended", "forbidden"]
 
 
 def test_a_get_with_wait_ms_answers_when_the_message_has_ended(local, connect, port_of, api_token):

@@ -14,7 +14,7 @@ from continuity.protocol.calls import backend_of
 from continuity.protocol.waiting import Poll
 from continuity.store import ContinuityStore
 from continuity.store.messages import removal, rows
-from continuity.waking.polls import PollRequest
+from continuity.waking.subscriptions import NOTHING, Subscription
 from tests.support.calls import acquire
 from tests.support.databases import observer, scalar
 from tests.support.inbox import append, send
@@ -87,7 +87,7 @@ def rows_read_by(call):
 def test_a_look_and_a_turn_read_no_more_with_five_times_the_clutter(clutter, monkeypatch):
     def find_and_run():
         monkeypatch.setattr(removal, "_sweep_at", {})
-        assert not backend_of(store).run(Poll(PollRequest(work=["s:"]))).work
+        assert backend_of(store).run(Poll([Subscription.to_work("s:")])).states == [NOTHING]
         send(inbox, uuid4().hex, identity="s:idle")
         assert inbox.drain() == 1
 
@@ -124,7 +124,7 @@ def test_reading_a_shared_result_reads_no_other_messages_parts():
 @pytest.mark.only_on("mysql")
 def test_deleted_markers_that_are_not_yet_purged_do_not_make_a_look_read_all_others(store):
     def look():
-        assert not backend_of(store).run(Poll(PollRequest(work=["s:"]))).work
+        assert backend_of(store).run(Poll([Subscription.to_work("s:")])).states == [NOTHING]
 
     with observer() as long_reader:
         long_reader.scalar("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")

@@ -12,8 +12,6 @@ from django.db import transaction
 
 from continuity import testing
 from continuity.errors import InvalidRequest, LeaseHeld
-from continuity.holding.queue_entry import QueueEntry
-from continuity.holding.retry_policy import ONE_ROLL_CALL
 from continuity.inbox import Inbox
 from continuity.models import Fence
 from continuity.protocol.calls import backend_of
@@ -24,7 +22,7 @@ from tests.support.calls import fence
 from tests.support.concurrency import in_threads
 from tests.support.inbox import append, claim, fail, send, state_of, states
 from tests.support.stored import run
-from tests.support.waiting import leave_dead_waiters, line, waiter
+from tests.support.waiting import expire_waiters, leave_dead_waiters, line, waiter
 
 
 def die_in_a_turn(store, **options):
@@ -115,22 +113,9 @@ def test_no_turn_overtakes_a_waiter(inbox, store):
 def test_dead_waiters_keep_out_no_turn(inbox, store):
     inbox.handler("")(append)
     leave_dead_waiters(store, "dead", "gone")
+    expire_waiters()
     send(inbox, "m")
     assert (inbox.drain(), line()) == (1, [])
-
-
-def test_dead_waiters_keep_out_no_turn_when_a_roll_call_is_slow(inbox, store, monkeypatch):
-    answer, delays = QueueEntry._answer_roll_call, [ONE_ROLL_CALL]
-
-    def answer_late(*arguments, **keywords):
-        time.sleep(delays.pop() if delays else 0)
-        return answer(*arguments, **keywords)
-
-    monkeypatch.setattr(QueueEntry, "_answer_roll_call", answer_late)
-    inbox.handler("")(append)
-    leave_dead_waiters(store, "dead", "gone")
-    send(inbox, "m")
-    assert (inbox.drain(), line(), delays) == (1, [], [])
 
 
 def test_a_failure_commits_nothing_and_stays_first_until_its_attempts_are_used(inbox, store):

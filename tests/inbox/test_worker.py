@@ -14,15 +14,14 @@ from django.db import connection, connections, transaction
 
 from continuity.inbox.claimer import Claimer
 from continuity.models import Watcher
-from continuity.protocol.calls import backend_of
-from continuity.waking.polls import WORK
-from continuity.waking.subscriptions import Ending, Work
+from continuity.store.waiting.notifications import WORK_TOPIC
+from continuity.waking.subscriptions import MESSAGE_END, WORK
 from tests.support.concurrency import PATIENCE, background_threads, eventually, in_background
 from tests.support.connecting import needs_pool, pool_is_whole, pooled
 from tests.support.databases import fence_locked, kill_connections, other_connections
 from tests.support.inbox import append, claim, ended, fail, send, state_of, states, working
 from tests.support.servers import free_port
-from tests.support.waiting import leave_dead_waiters, somebody_is_waiting
+from tests.support.waiting import leave_dead_waiters, somebody_is_waiting, subscribed_kinds
 
 on_a_server = pytest.mark.only_on("postgresql", "mysql")
 
@@ -54,16 +53,16 @@ def test_a_worker_handles_messages_timers_and_retries_with_a_log_line_each(inbox
 def test_hints_and_markers_alone_wake_a_worker_and_the_one_who_waits(local, store, without_polls):
     def settle(kind):
         """A write that began before somebody waited would notify nobody."""
-        eventually(lambda: kind in map(type, backend_of(store).waker.waiting()))
+        eventually(lambda: kind in subscribed_kinds(store))
         eventually(lambda: connection.vendor != "postgresql" or is_registered(kind))
         time.sleep(0.5)
 
     def is_registered(kind):
-        return Watcher.objects.filter(identity=WORK if kind is Work else "a").exists()
+        return Watcher.objects.filter(identity=WORK_TOPIC if kind == WORK else "a").exists()
 
-    local.handler("")(lambda turn: settle(Ending))
+    local.handler("")(lambda turn: settle(MESSAGE_END))
     with working(local):
-        settle(Work)
+        settle(WORK)
         send(local, "t", delay=0.5)
         with in_background(lambda: local.get("a", "t", wait=PATIENCE)) as message:
             assert message.result(PATIENCE / 2).state == "done"

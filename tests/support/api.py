@@ -85,8 +85,9 @@ class Caller:
     def private(self, route, **body):
         return self.send("POST", PRIVATE + route, msgspec.msgpack.encode(body), MSGPACK)
 
-    def poll(self, wait_ms=0, **wanted):
-        return self.private("waiting/look/", wanted=wanted, wait_ms=wait_ms)
+    def poll(self, wait_ms=0, **keys_by_kind):
+        asked = [{"kind": kind, "key": key} for kind, keys in keys_by_kind.items() for key in keys]
+        return self.private("waiting/poll/", subscriptions=asked, wait_ms=wait_ms)
 
     def bind(self, identity="a", **fields):
         body = json.dumps(RECORD | fields).encode()

@@ -11,8 +11,7 @@ from continuity.errors import Unavailable
 from continuity.models import Fence
 from continuity.protocol.calls import backend_of
 from continuity.protocol.waiting import Poll
-from continuity.waking.polls import PollRequest
-from continuity.waking.subscriptions import Ticket
+from continuity.waking.subscriptions import Subscription
 from continuity.waking.waker import Pause
 from tests.factories import AccessGrantFactory
 from tests.support.api import Caller
@@ -130,10 +129,10 @@ def test_an_idle_poll_commits_nothing(store, configure, servers, keys):
         api = Caller(AccessGrantFactory(level="read", prefix="x").user)
         before = scalar(NEXT_TRANSACTION)
         assert not claim(store).turns
-        wanted = PollRequest(tickets={"polled": 1}, work=["polled"])
-        backend_of(store).run(Poll(wanted))
-        backend_of(store).waker.wait(Pause(PATIENCE, [ticket := Ticket("polled", 1)]))
-        assert ticket.found
+        in_queue = Subscription.to_queue("polled", "me")
+        backend_of(store).run(Poll([in_queue, Subscription.to_work("polled")]))
+        backend_of(store).waker.wait(pause := Pause(PATIENCE, [in_queue]))
+        assert pause.changes
         assert api.get("records/forbidden/").status_code == 403
         assert health() == 200
         assert scalar(NEXT_TRANSACTION) == before

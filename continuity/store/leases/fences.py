@@ -158,7 +158,7 @@ def advance(transaction: Transaction, row: Fence, token: int | None) -> None:
         transaction.locked_fences.mark_written([row.identity])
         hidden.remove(transaction, [row])
         if stands(row.expires_at):
-            notifications.lines_moved(transaction, [row.identity])
+            notifications.queues_moved(transaction, [row.identity])
 
 
 def admit(

@@ -12,10 +12,10 @@ from continuity.db.transactions import Database, Transaction, expect_rows
 from continuity.models import Fence
 from continuity.models.liveness import STANDING, live_at, stands
 from continuity.protocol.operations import Acquire
-from continuity.store.leases import clocks, fences
+from continuity.store.leases import clocks, fences, queue_reader
 from continuity.store.monitoring import events
 from continuity.store.storage import hidden
-from continuity.store.waiting import notifications, queue, readers
+from continuity.store.waiting import notifications, queue
 from continuity.types import Busy, LeaseGrant, Tokens
 
 Results = dict[str, LeaseGrant | Busy]
@@ -39,14 +39,16 @@ def acquire(
     def try_the_lock_first(transaction: Transaction) -> Results:
         if rows := fences.try_lock_if(transaction, asked.identities[0], fences.IS_UNWANTED):
             return _answer(transaction, rows, asked, ttl_ms)
-        seen = readers.read(transaction, asked.identities)
+        seen = queue_reader.read(transaction, asked.identities, asked.holder)
         return (busy := _refusals(seen, asked)) or _take(transaction, seen, busy, asked, ttl_ms)
 
     if asked.lock_wait_ms is None and not asked.fair:
         return write(lambda txn: _wait_and_acquire(txn, asked, ttl_ms))
     if len(asked.identities) == 1 and database.tries_lock_first:
         return write(try_the_lock_first)
-    seen = database.read(lambda transaction: readers.read(transaction, asked.identities))
+    seen = database.read(
+        lambda transaction: queue_reader.read(transaction, asked.identities, asked.holder)
+    )
     if len(busy := _refusals(seen, asked)) == len(seen):
         return busy
     lock_wait = math.inf if asked.lock_wait_ms is None else asked.lock_wait_ms / 1000
@@ -155,7 +157,7 @@ def _release_under_lock(tokens: Tokens, transaction: Transaction) -> None:
         _update(transaction, list(ending), STANDING, **fences.NO_LEASE)
         transaction.locked_fences.mark_written(ending)
         hidden.remove(transaction, ending.values())
-        notifications.lines_moved(transaction, list(ending))
+        notifications.queues_moved(transaction, list(ending))
 
 
 def release_locked(transaction: Transaction, row: Fence, *, has_written: bool = False) -> None:
@@ -165,7 +167,7 @@ def release_locked(transaction: Transaction, row: Fence, *, has_written: bool = 
     if stands(row.expires_at):
         transaction.locked_fences.mark_written([row.identity])
     hidden.remove(transaction, [row])
-    notifications.lines_moved(transaction, [row.identity])
+    notifications.queues_moved(transaction, [row.identity])
 
 
 def revoke(transaction: Transaction, identity: str, token: int, holder: str | None = None) -> bool:
@@ -177,10 +179,10 @@ def revoke(transaction: Transaction, identity: str, token: int, holder: str | No
     return True
 
 
-def _refusals(seen: Mapping[str, readers.Seen], asked: Acquire) -> Results:
+def _refusals(seen: Mapping[str, queue_reader.Seen], asked: Acquire) -> Results:
     results: Results = {}
     for identity in asked.identities:
-        ahead, waiter = seen[identity].lease, seen[identity].first_waiter
+        ahead, waiter = seen[identity].lease, seen[identity].waiter_ahead
         if ahead is None and asked.fair and waiter is not None:
             ahead = Busy(identity, waiter, 0)
         if ahead is not None and ahead.holder != asked.holder:
@@ -190,7 +192,7 @@ def _refusals(seen: Mapping[str, readers.Seen], asked: Acquire) -> Results:
 
 def _take(
     transaction: Transaction,
-    seen: Mapping[str, readers.Seen],
+    seen: Mapping[str, queue_reader.Seen],
     refusals: Results,
     asked: Acquire,
     ttl_ms: int,
@@ -198,9 +200,12 @@ def _take(
     free = [each for each in asked.identities if each not in refusals]
     existing = {each for each in free if seen[each].has_fence}
     rows = fences.try_lock(transaction, free, existing)
+    for identity in [each for each in rows if asked.fair and seen[each].may_skip_waiters]:
+        if not queue.skip_expired(transaction, identity, asked.holder):
+            transaction.locked_fences.mark_unused([rows.pop(identity).identity])
     results = _answer(transaction, rows, asked, ttl_ms)
     for identity, result in results.items():
-        if result and seen[identity].first_waiter is not None:
+        if result and seen[identity].has_queue:
             queue.remove(transaction, identity, asked.holder)
     return refusals | results
 

@@ -22,6 +22,7 @@ from continuity.store.messages.rows import BEGUN
 from continuity.store.messages.work import Candidate
 from continuity.store.sessions import records
 from continuity.store.storage import encryption
+from continuity.store.waiting import queue
 from continuity.types import RUNNING, LeaseGrant
 
 # Candidates beyond the claim's limit, in case other workers take some of them first.
@@ -44,18 +45,16 @@ def claim(database: Database, asked: Claim, access: Access) -> Claimed:
         return Claimed(database.write(lambda txn: _repeat_claim(txn, asked, access)), asked.after)
     removal.sweep_now_and_then(database)
     found = database.poll(find)
-    is_due = _has_due_marker(database, is_busy=any(not each.has_deserted_line for each in found))
+    is_due = _has_due_marker(database, is_busy=bool(found))
     if promoted := is_due and database.write(markers.mark_due_as_ready):
         found = database.poll(find)
     claimed = Claimed(after=asked.after)
-    if free := [each for each in found if not each.has_deserted_line]:
-        claimed = database.write(lambda transaction: _Claiming(transaction, asked).take(free))
+    if found:
+        claimed = database.write(lambda transaction: _Claiming(transaction, asked).take(found))
     return replace(
         claimed,
-        after=claimed.after if free or not found else found[-1].identity,
         retry_now=claimed.retry_now or bool(promoted),
         skipped_locked=claimed.skipped_locked or (is_due and not promoted),
-        deserted=[each.identity for each in found if each.has_deserted_line],
     )
 
 
@@ -106,7 +105,9 @@ class _Claiming:
         self._passed_over |= len(locked) < len(candidates)
         for each in (each for each in candidates if each.identity in locked):
             row = rows.next_of(transaction, each.identity)
-            if fences.live_lease(transaction, locked[each.identity]) is not None:
+            if fences.live_lease(transaction, locked[each.identity]) is not None or (
+                each.has_expired_waiters and not queue.skip_expired(transaction, each.identity)
+            ):
                 transaction.locked_fences.mark_unused([each.identity])
                 continue
             if row is None or row.runs_at > transaction.now:

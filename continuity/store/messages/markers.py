@@ -6,14 +6,13 @@ from continuity.db.rows.plain import Rows
 from continuity.db.transactions import Transaction
 from continuity.models import Marker
 from continuity.store.waiting import notifications
-from continuity.waking.polls import WORK
 
 AT_ONCE = 500
 
 
 def add(transaction: Transaction, identity: str, ready_at: int = Marker.READY) -> None:
     transaction.compiled(Marker).create(identity=identity, ready_at=ready_at)
-    notifications.tell_watchers(transaction, WORK)
+    notifications.work_arrived(transaction)
 
 
 def mark_due_as_ready(transaction: Transaction) -> int:
@@ -22,7 +21,7 @@ def mark_due_as_ready(transaction: Transaction) -> int:
     due = transaction.compiled(Marker).filter(ready_at__gt=Marker.READY, ready_at__lte=now)
     if ids := _lock_unless_locked(due.order_by("ready_at")[:AT_ONCE]):
         transaction.compiled(Marker).filter(pk__in=ids).update(ready_at=Marker.READY)
-        notifications.tell_watchers(transaction, WORK)
+        notifications.work_arrived(transaction)
     return len(ids)
 
 
@@ -30,7 +29,7 @@ def mark_ready(transaction: Transaction, identities: Sequence[str]) -> None:
     """Too early does no harm: a claim that finds no message due reschedules the marker."""
     later = transaction.rows(Marker).filter(ready_at__gt=Marker.READY, identity__in=identities)
     if later.update(ready_at=Marker.READY):
-        notifications.tell_watchers(transaction, WORK)
+        notifications.work_arrived(transaction)
 
 
 def lock_ready(transaction: Transaction, identity: str) -> list[int]:

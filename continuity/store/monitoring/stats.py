@@ -37,7 +37,7 @@ def read(transaction: Transaction, prefixes: Sequence[str]) -> Stats:
     only_leased = standing.filter(~activity.HAS_STATE).count()
     return Stats(
         identities=with_state + only_leased + _count_only_sent_to(rows(Mailbox), now),
-        waiters=rows(Waiter).filter(activity.is_in_line(now)).count(),
+        waiters=rows(Waiter).filter(activity.is_queued(now)).count(),
         running_messages=inbox.filter(messages.IS_RUNNING).count(),
         failed_messages=inbox.filter(messages.IS_FAILED).count(),
         oldest_due_ms=_age_ms(waiting.pop("due_since"), now),
