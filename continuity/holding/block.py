@@ -1,4 +1,4 @@
-"""Getting into a hold's block, and out of it from wherever an exception strikes."""
+"""Entering a hold's block, and leaving it wherever an exception interrupts."""
 
 import _thread
 import asyncio
@@ -24,23 +24,23 @@ from continuity.protocol.operations import Acquire, BoundGrant
 from continuity.types import Busy, LeaseGrant
 from continuity.waking.waker import Pause
 
-FRESH_STARTS = 3
+MAX_REACQUIRES = 3
 
 
 class HoldBlock(Block):
-    """One block of a hold: the attempts to get in, and giving the lease back."""
+    """One block of a hold: the attempts to acquire the lease, and its release."""
 
     def __init__(self, backend: Backend, options: HoldOptions) -> None:
         super().__init__()
         self.backend = backend.pinned()
         self.on_end: Callable[[], object] = lambda: None
-        """An adapter's own cleaning up. It may be called more than once."""
+        """An adapter's own cleanup, which must be idempotent."""
         self._options = options
         self._name = unique_holder(options.label)
-        self._place = QueueEntry(self.backend, options.identity, self._name)
-        self._patience = RetryPolicy(self._place, options.wait, backend.lock_timeout)
+        self._queue_entry = QueueEntry(self.backend, options.identity, self._name)
+        self._retry_policy = RetryPolicy(self._queue_entry, options.wait, backend.lock_timeout)
         self._lane: object = self
-        self._fresh_starts = FRESH_STARTS
+        self._reacquires_left = MAX_REACQUIRES
         self._outcome_unknown = False
         self._is_async = False
         self._ended = False
@@ -58,7 +58,7 @@ class HoldBlock(Block):
         if (agent := self._attempt()) is None:
             with tracing.wait("lease", identity=self._options.identity):
                 while agent is None:
-                    self.backend.waker.wait(self._patience.pause)
+                    self.backend.waker.wait(self._retry_policy.pause)
                     agent = self._attempt()
         return agent
 
@@ -83,16 +83,16 @@ class HoldBlock(Block):
         return agent
 
     async def _attempt_after_pause(self) -> Agent | None:
-        await self.backend.waker.await_(pause := self._patience.pause)
-        # A waiter whose turn has come is passed over if it takes too long.
+        await self.backend.waker.await_(pause := self._retry_policy.pause)
+        # A waiter whose turn has come is skipped if it takes too long.
         calls, urgent = self.backend.threads.calls, pause.latch.is_set
         return await awaiting.run(calls, self._attempt, self, urgent=urgent)
 
     async def _arrive(self) -> Agent | None:
-        """First attempts share a lane, so that tasks join the line in the order they came."""
+        """First attempts run one at a time, so that tasks join the queue in the order they came."""
 
         def attempt_unless_late() -> Agent | None:
-            return None if self._patience.has_run_out else self._attempt()
+            return None if self._retry_policy.has_run_out else self._attempt()
 
         self._lane = ("arrivals", self._options.identity)
         agent = await awaiting.run(self.backend.threads.calls, attempt_unless_late, self._lane)
@@ -120,23 +120,23 @@ class HoldBlock(Block):
     def _leave_in_background(self) -> None:
         self._stop()
         has_lease = self._may_have_unknown_grant or (self._lease and self._lease.must_be_given_back)
-        if (has_lease or self._place.may_be_taken) and not self._release:
-            # In this lane, it comes after an attempt that is still running.
+        if (has_lease or self._queue_entry.may_be_taken) and not self._release:
+            # In this lane, the release runs after any attempt that is still running.
             calls = self.backend.threads.calls
             self._release = awaiting.start_cleanup(calls, self._give_back, self._lane)
 
     def _stop(self) -> None:
         """Never waits for the store."""
         self._ended = True
-        self._place.give_up()
-        if self._patience.pause.subscriptions:
-            self.backend.waker.forget(self._patience.pause)
+        self._queue_entry.give_up()
+        if self._retry_policy.pause.subscriptions:
+            self.backend.waker.forget(self._retry_policy.pause)
         if self._lease:
             self._lease.stop()
         self.on_end()
 
     def _give_back(self) -> None:
-        self._place.leave()
+        self._queue_entry.leave()
         self._give_lease_back()
 
     def _give_lease_back(self) -> None:
@@ -153,17 +153,17 @@ class HoldBlock(Block):
                 release_quietly(self.backend, grants)
 
     def _attempt(self) -> Agent | None:
-        """None if it is worth trying again."""
+        """Returns None if the caller should retry."""
         grant = None
         try:
-            # First, so that a block that ends during this attempt knows to clean up after it.
+            # Set first, so that a block that ends during this attempt knows to clean up after it.
             self._may_have_unknown_grant = True
             if self._ended:
                 return None
             sent_at = time.monotonic()
             grant = self._acquire()
-            # The grant has taken it out of the line.
-            self._place.may_be_taken = False
+            # The grant has removed this hold from the queue.
+            self._queue_entry.may_be_taken = False
             if (since := lasts_from(self.backend, grant, sent_at)) is None:
                 raise _Superseded(f"The lease on {grant.identity!r} was lost before it was used.")
             self._lease = HeldLease(self.backend, grant, since, self._options.max_duration)
@@ -175,25 +175,25 @@ class HoldBlock(Block):
         except ContinuityError as error:
             self._may_have_unknown_grant = False
             self._give_lease_back()
-            if not self._is_worth_repeating(error, was_granted=grant is not None):
-                self._place.leave()
+            if not self._should_retry(error, was_granted=grant is not None):
+                self._queue_entry.leave()
                 raise
             return None
 
-    def _is_worth_repeating(self, error: ContinuityError, was_granted: bool) -> bool:
+    def _should_retry(self, error: ContinuityError, was_granted: bool) -> bool:
         # If creating the record has an unknown outcome, a new token makes it safe to retry.
-        start_afresh = was_granted and (error.outcome_unknown or isinstance(error, _Superseded))
+        needs_new_token = was_granted and (error.outcome_unknown or isinstance(error, _Superseded))
         error.outcome_unknown = self._outcome_unknown = (
             self._outcome_unknown or error.outcome_unknown
         )
-        if start_afresh and self._fresh_starts:
-            self._fresh_starts -= 1
-            self._patience.pause = Pause(0)
+        if needs_new_token and self._reacquires_left:
+            self._reacquires_left -= 1
+            self._retry_policy.pause = Pause(0)
             return True
-        return self._patience.lasts_after(error)
+        return self._retry_policy.lasts_after(error)
 
     def _acquire(self) -> LeaseGrant:
-        identity, lock_wait_ms = self._options.identity, self._patience.lock_wait_ms()
+        identity, lock_wait_ms = self._options.identity, self._retry_policy.lock_wait_ms()
         acquire = Acquire(
             [identity],
             self._name,

@@ -98,10 +98,10 @@ def watch_the_gate():
 
 def hear_a_notification():
     """Stops polling, so that only a notification can wake the watch."""
-    looking = poller.waker_for("default").poller
-    eventually(lambda: looking.listener.is_listening)
-    looking._time_to_next_poll = lambda took: 3600
-    eventually(lambda: looking._poll_at > time.monotonic() + 60)
+    own_poller = poller.waker_for("default").poller
+    eventually(lambda: own_poller.listener.is_listening)
+    own_poller._time_to_next_poll = lambda took: 3600
+    eventually(lambda: own_poller._poll_at > time.monotonic() + 60)
     sent = inbox.send(f"{NAME}:inbox-notified", b"hello")
     eventually(lambda: inbox.get(sent.identity, sent.message_id).state == "done", timeout=45)
 

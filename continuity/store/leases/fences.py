@@ -1,4 +1,7 @@
-"""Locking an identity, the fence check, and the floor."""
+"""Locking fences, and the fence check.
+
+On Galera, the transaction makes these locks count on every node: see db/locked_fences.py.
+"""
 
 from collections.abc import Collection, Iterable
 from functools import partial
@@ -37,10 +40,10 @@ NO_LEASE: dict[str, Any] = {
     "expires_at": None,
     "freed_at": NOW,
 }
-IS_UNWANTED = ExpressionWrapper(
+HAS_NO_LEASE_OR_WAITER = ExpressionWrapper(
     ~STANDING & ~Exists(QuerySet(Waiter).filter(identity=OuterRef("pk"))), BooleanField()
 )
-# The seconds to wait for a row that SKIP LOCKED cannot pass over, such as one being inserted.
+# The seconds to wait for a row that SKIP LOCKED cannot skip, such as one being inserted.
 BRIEF_WAIT = 0.1
 
 
@@ -99,7 +102,7 @@ def try_lock_if(
 ) -> dict[str, Fence]:
     """Empty if the row is missing, is locked or fails a condition. It never waits."""
     rows = transaction.compiled(Fence).select_for_update(skip_locked=True)
-    # Since the statement does not wait, what it reads on the side is still current after the lock.
+    # The statement does not wait, so these extra values are still current once it has the lock.
     extras: dict[str, Expression] = {"locked_at": NOW}
     # Only an acquire has conditions, and an acquire notifies no watcher.
     if transaction.dialect.has_notifications and not conditions:
@@ -128,7 +131,7 @@ def live_leases(transaction: Transaction, rows: Collection[Fence]) -> dict[str, 
 
 
 def not_worth_locking(transaction: Transaction, identities: Collection[str]) -> dict[str, Busy]:
-    """With several primaries, the live leases. Their holders' writes would abort who locks them."""
+    """The live leases, on Galera only. There a holder's write aborts whoever locks its fence."""
     if not transaction.dialect.has_several_primaries:
         return {}
     live = live_leases(transaction, peek(transaction, identities).values())
@@ -164,7 +167,7 @@ def advance(transaction: Transaction, row: Fence, token: int | None) -> None:
 def admit(
     transaction: Transaction, identity: str, token: int | None, *, notes_write: bool = True
 ) -> Fence:
-    """How a write begins. If it is refused later on, the rollback takes the fence back too."""
+    """Begins a write. If the write is refused later, the rollback restores the fence too."""
     row = lock(transaction, identity)
     check(transaction, row, token)
     advance(transaction, row, token)
@@ -196,7 +199,7 @@ def _highest_to_present(transaction: Transaction) -> int:
 
 
 def _lock_at_once(transaction: Transaction, identities: Collection[str]) -> dict[str, Fence]:
-    """A free row needs no timeout statements. Batches queue instead, to lock in key order."""
+    """A free row needs no timeout statements. Batches wait instead, to lock in key order."""
     if len(identities) != 1 or not transaction.dialect.tries_lock_first:
         return {}
     return try_lock_if(transaction, next(iter(identities)))
@@ -230,7 +233,7 @@ def _select_in_order(
 
 
 def _select(transaction: Transaction, rows: Rows, **extras: Expression) -> dict[str, Fence]:
-    """Every lock is taken here, and noted in the transaction. `extras` become attributes."""
+    """Every lock is taken here, and added to the transaction. `extras` become attributes."""
     if rows.for_update:
         extras["encryption"] = encryption.column_for_lock(transaction)
     found = {}

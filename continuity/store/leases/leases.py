@@ -37,10 +37,14 @@ def acquire(
         return database.write(lambda txn: add_state(txn, rule(txn)), lock_wait=lock_wait)
 
     def try_the_lock_first(transaction: Transaction) -> Results:
-        if rows := fences.try_lock_if(transaction, asked.identities[0], fences.IS_UNWANTED):
-            return _answer(transaction, rows, asked, ttl_ms)
+        if rows := fences.try_lock_if(
+            transaction, asked.identities[0], fences.HAS_NO_LEASE_OR_WAITER
+        ):
+            return _grant_locked(transaction, rows, asked, ttl_ms)
         seen = queue_reader.read(transaction, asked.identities, asked.holder)
-        return (busy := _refusals(seen, asked)) or _take(transaction, seen, busy, asked, ttl_ms)
+        return (busy := _refusals(seen, asked)) or _lock_and_grant(
+            transaction, seen, busy, asked, ttl_ms
+        )
 
     if asked.lock_wait_ms is None and not asked.fair:
         return write(lambda txn: _wait_and_acquire(txn, asked, ttl_ms))
@@ -52,14 +56,14 @@ def acquire(
     if len(busy := _refusals(seen, asked)) == len(seen):
         return busy
     lock_wait = math.inf if asked.lock_wait_ms is None else asked.lock_wait_ms / 1000
-    return write(lambda txn: _take(txn, seen, busy, asked, ttl_ms), lock_wait)
+    return write(lambda txn: _lock_and_grant(txn, seen, busy, asked, ttl_ms), lock_wait)
 
 
 def _wait_and_acquire(transaction: Transaction, asked: Acquire, ttl_ms: int) -> Results:
     live = fences.not_worth_locking(transaction, asked.identities)
     busy = {identity: each for identity, each in live.items() if each.holder != asked.holder}
     rows = fences.lock_all(transaction, [key for key in asked.identities if key not in busy])
-    results = _answer(transaction, rows, asked, ttl_ms) | busy
+    results = _grant_locked(transaction, rows, asked, ttl_ms) | busy
     return {identity: results[identity] for identity in asked.identities}
 
 
@@ -119,9 +123,9 @@ def renew(
         identity: LeaseGrant(identity, row.fence, row.holder, ttl_ms or row.ttl_ms, "renewed")
         for identity, row in standing.items()
     }
-    # A lease that has ended never stands again, so it takes no lock to call it lost.
-    skipped_locked = () if lock_wait_ms is None else tokens.keys() - rows.keys()
-    skipped = _standing(fences.peek(transaction, skipped_locked), tokens)
+    # A lease that has ended never stands again, so reporting it as lost needs no lock.
+    not_locked = () if lock_wait_ms is None else tokens.keys() - rows.keys()
+    skipped = _standing(fences.peek(transaction, not_locked), tokens)
     return {identity: renewed.get(identity) for identity in tokens if identity not in skipped}
 
 
@@ -129,13 +133,13 @@ def release(database: Database, tokens: Tokens) -> None:
     in_full = partial(_release_under_lock, tokens)
     presented = [(identity, token) for identity in tokens for token in tokens[identity]]
     if len(presented) == 1 and database.tries_lock_first:
-        database.write_with_fast_path(partial(_release_if_unwanted, *presented[0]), in_full)
+        database.write_with_fast_path(partial(_release_if_uncontended, *presented[0]), in_full)
     else:
         database.write(in_full)
 
 
-def _release_if_unwanted(identity: str, token: int, transaction: Transaction) -> bool:
-    """It waits for no lock and has no waiter to wake, so it needs no other statement."""
+def _release_if_uncontended(identity: str, token: int, transaction: Transaction) -> bool:
+    """Releases in one statement, unless the row is locked or there is a waiter to notify."""
     # Plain SQL, because the ORM refuses FOR UPDATE outside a transaction.
     sql = f"""
         UPDATE continuity_fence
@@ -190,7 +194,7 @@ def _refusals(seen: Mapping[str, queue_reader.Seen], asked: Acquire) -> Results:
     return results
 
 
-def _take(
+def _lock_and_grant(
     transaction: Transaction,
     seen: Mapping[str, queue_reader.Seen],
     refusals: Results,
@@ -203,14 +207,14 @@ def _take(
     for identity in [each for each in rows if asked.fair and seen[each].may_skip_waiters]:
         if not queue.skip_expired(transaction, identity, asked.holder):
             transaction.locked_fences.mark_unused([rows.pop(identity).identity])
-    results = _answer(transaction, rows, asked, ttl_ms)
+    results = _grant_locked(transaction, rows, asked, ttl_ms)
     for identity, result in results.items():
         if result and seen[identity].has_queue:
             queue.remove(transaction, identity, asked.holder)
     return refusals | results
 
 
-def _answer(
+def _grant_locked(
     transaction: Transaction, rows: Mapping[str, Fence], asked: Acquire, ttl_ms: int
 ) -> Results:
     locked = [each for each in asked.identities if each in rows]
