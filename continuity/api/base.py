@@ -7,7 +7,7 @@ from typing import Any
 from django.db import DatabaseError, DataError, connections, transaction
 from django.utils.cache import add_never_cache_headers
 from rest_framework.negotiation import DefaultContentNegotiation
-from rest_framework.renderers import BaseRenderer, JSONRenderer
+from rest_framework.renderers import BaseRenderer
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
@@ -16,6 +16,7 @@ from continuity.api import reading
 from continuity.api.access import access_of
 from continuity.api.bodies import BoundedJSONParser
 from continuity.api.failures import error_response
+from continuity.api.rendering import Renderer
 from continuity.db.dialects import is_supported
 from continuity.db.routing import grants_alias
 from continuity.db.transactions import Actor, Database
@@ -36,7 +37,7 @@ class AlwaysJSON(DefaultContentNegotiation):
     def select_renderer(
         self, request: Request, renderers: Iterable[BaseRenderer], format_suffix: str | None = None
     ) -> tuple[BaseRenderer, str]:
-        return JSONRenderer(), JSONRenderer.media_type
+        return Renderer(), Renderer.media_type
 
 
 def _is_unstorable_text(error: Exception) -> bool:
@@ -56,7 +57,7 @@ def _within_call_timeout(alias: str, query: Callable[[], None]) -> None:
 
 class StoreView(APIView):
     parser_classes = [BoundedJSONParser]
-    renderer_classes = [JSONRenderer]
+    renderer_classes = [Renderer]
     content_negotiation_class = AlwaysJSON
     permission_classes = []
     versioning_class = None

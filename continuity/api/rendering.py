@@ -4,6 +4,8 @@ from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
+from rest_framework.renderers import JSONRenderer
+from rest_framework.utils.encoders import JSONEncoder
 
 from continuity.protocol import codec
 
@@ -23,16 +25,21 @@ STATS_HELP = {
 
 
 def as_json(value: object, kind: Any = None) -> Any:
-    """Of a dataclass it gives only the fields of `kind`, even if the value is of a subclass."""
+    """For `Renderer`. If `kind` is a dataclass, the further fields of a subclass are left out."""
     if codec.is_object(kind):
         value = {each.name: getattr(value, each.name) for each in codec.fields_of(kind)}
-    return _with_instants(msgspec.to_builtins(value, builtin_types=[datetime]))
+    return msgspec.to_builtins(value, builtin_types=[datetime])
 
 
-def _with_instants(value: Any) -> Any:
+def instant(value: datetime) -> str:
     """The API's times have exactly three decimals, where msgspec would give six or none."""
-    if isinstance(value, datetime):
-        return value.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
-    if isinstance(value, dict):
-        return {name: _with_instants(each) for name, each in value.items()}
-    return list(map(_with_instants, value)) if isinstance(value, list) else value
+    return value.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+class _Encoder(JSONEncoder):
+    def default(self, obj: Any) -> Any:
+        return instant(obj) if isinstance(obj, datetime) else super().default(obj)
+
+
+class Renderer(JSONRenderer):
+    encoder_class = _Encoder

@@ -7,7 +7,7 @@ from django.http import HttpResponse
 
 from continuity.api import reading
 from continuity.api.endpoints import EndpointView, serves
-from continuity.api.rendering import as_json
+from continuity.api.rendering import as_json, instant
 from continuity.errors import NotFound
 from continuity.protocol.access import Level
 from continuity.protocol.arguments import Revision
@@ -54,7 +54,7 @@ def load_current(view: EndpointView) -> HttpResponse:
 
 
 def _as_response(snapshot: Snapshot) -> HttpResponse:
-    info = as_json(snapshot, SnapshotInfo)
+    info = as_json(snapshot, SnapshotInfo) | {"saved_at": instant(snapshot.saved_at)}
     headers = {header_for(name): quote(str(value), safe=":") for name, value in info.items()}
     headers |= {"Content-Length": str(snapshot.size), "X-Content-Type-Options": "nosniff"}
     return HttpResponse(snapshot.data, "application/octet-stream", headers=headers)

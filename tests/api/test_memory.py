@@ -1,7 +1,6 @@
 """A request takes memory in proportion to what its route may validly hold."""
 
 import json
-import tracemalloc
 
 import pytest
 from django.test import Client
@@ -10,6 +9,7 @@ from rest_framework.authentication import SessionAuthentication
 from continuity.api.base import StoreView
 from tests.factories import AccessGrantFactory, UserFactory
 from tests.support.api import BASE, RECORD, Caller, error_of
+from tests.support.memory import measured
 
 MB = 10**6
 TOO_LARGE = (413, "too_large")
@@ -19,15 +19,6 @@ ITEMS = [b"[]", b"{}", b"0", b"1.5", b'"ab"', b'{"a":0}', b"[[[[[[[[]]]]]]]]", b
 
 def list_of(item, size=10 * MB):
     return b'{"identities":[' + (item + b",") * (size // (len(item) + 1)) + b"0]}"
-
-
-def measured(send, *arguments, **options):
-    """The reply, and the most memory that was in use for it, the test client's copy included."""
-    tracemalloc.start()
-    try:
-        return send(*arguments, **options), tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
 
 
 @pytest.fixture(autouse=True)
