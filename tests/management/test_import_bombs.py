@@ -117,7 +117,7 @@ REFUSED = {
 
 
 @pytest.mark.parametrize("case", REFUSED)
-def test_a_needed_table_that_multiplies_its_bytes_is_refused(request, case):
+def test_a_needed_table_that_multiplies_its_bytes_is_refused(store, request, case):
     kind, script, cause = REFUSED[case]
     change(path := request.getfixturevalue(kind), script)
     assert_refused(path, cause)
