@@ -15,12 +15,14 @@ from continuity.db.rows.compiled import CompiledRows
 from continuity.db.rows.plain import INSERTS_AT_ONCE, Rows
 from continuity.errors import LeaseHeld
 from continuity.fields import DatabaseNow
+from continuity.inbox import Inbox
 from continuity.models import Fence, PastSnapshot
 from continuity.store.storage.codec import PART_SIZE
 from tests.factories import AccessGrantFactory
 from tests.support.api import Caller
 from tests.support.calls import AWKWARD_KEYS
 from tests.support.databases import queries_of
+from tests.support.inbox import send
 from tests.support.stored import loadable
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -154,3 +156,14 @@ def test_a_django_that_we_have_not_tested_gets_the_plain_orm(store, monkeypatch)
     assert loadable(store, agent.record.session_id) == dict(enumerate(versions, 1))
     reply = Caller(AccessGrantFactory(level="read").user).get("records/a/")
     assert reply.json()["checkpoint_version"] == 3
+
+
+def test_the_inbox_works_on_the_plain_orm(store, monkeypatch):
+    monkeypatch.setattr(django, "VERSION", (6, 99, 0, "final", 0))
+    inbox = Inbox(store)
+    inbox.handler("")(lambda turn: turn.step("count", len) and turn.take_more()[0].data)
+    send(inbox, "1", "2")
+    inbox.send("a", b"later", message_id="3", delay=3600)
+    assert inbox.drain() == 1
+    assert [inbox.get("a", each).result for each in "123"] == [b"2", b"2", None]
+    assert inbox.cancel("a", "3")
