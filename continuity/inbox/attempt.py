@@ -52,7 +52,7 @@ class Attempt:
         self._not_ended = [True]
         """The thread that empties this list ends the attempt."""
         key = claimed.grant.identity, claimed.message.message_id, claimed.grant.fencing_token
-        self._end_handed_back = EndAttempt(*key, None, handler.handled.attempts)
+        self._end_handed_back = EndAttempt(*key, None, handler.options.attempts)
         overdue = f"The turn took longer than its max_duration of {handler.max_duration:g} s."
         self._end_overdue = replace(self._end_handed_back, error=overdue)
 

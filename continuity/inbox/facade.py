@@ -40,14 +40,14 @@ class Inbox:
         def register(function: F) -> F:
             if not callable(function):
                 raise validation.invalid("handler", "must be a function that takes a turn")
-            if handled.prefix in self._handlers:
-                raise validation.invalid("prefix", f"{handled.prefix!r} has a handler already")
+            if options.prefix in self._handlers:
+                raise validation.invalid("prefix", f"{options.prefix!r} has a handler already")
             if len(self._handlers) >= (limit := validation.MAX_INBOX_BATCH):
                 raise TooLarge(f"An inbox may have {limit} handlers.", limit=limit)
-            self._handlers[handled.prefix] = Handler(function, handled, seconds)
+            self._handlers[options.prefix] = Handler(function, options, seconds)
             return function
 
-        handled = messages.Handled(
+        options = messages.HandlerOptions(
             validation.prefix(prefix),
             validation.number(attempts, "attempts", 1, validation.MAX_ATTEMPTS),
             validation.optional_ttl_ms(ttl),

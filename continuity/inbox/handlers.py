@@ -5,13 +5,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from continuity.protocol.messages import Handled
+from continuity.protocol.messages import HandlerOptions
 
 
 @dataclass(frozen=True)
 class Handler:
     function: Callable[[Any], Any]
-    handled: Handled
+    options: HandlerOptions
     max_duration: float
 
     @property

@@ -21,7 +21,7 @@ from continuity.waking.subscriptions import Subscription
 from continuity.waking.waker import Pause
 
 # In seconds.
-FIRST_POLL, LONGEST_POLL, LONGEST_PAUSE_IN_OUTAGE = 0.01, 0.5, 2
+FIRST_BACKOFF, LONGEST_BACKOFF, LONGEST_BACKOFF_IN_OUTAGE = 0.01, 0.5, 2
 # An idle worker claims this often anyway, because claims also remove expired messages.
 LONGEST_IDLE = 60
 # An overdue handler has this long to notice `lost`, before its slot counts as stuck.
@@ -47,7 +47,7 @@ class Worker:
         self._latch = Latch()
         self._stop_by = math.inf
         self._is_stopping = False
-        self._poll = 0.0
+        self._backoff = 0.0
         self._is_in_outage = False
         self._waiting_to_run_alone: Attempt | None = None
 
@@ -55,7 +55,7 @@ class Worker:
         with self._stopping_on_signals():
             try:
                 while not self._is_stopping:
-                    # A new latch before reading any state, so that no change can be missed.
+                    # Make a new latch before reading any state, so that no change is missed.
                     self._latch = Latch()
                     if not self._is_stopping:
                         self._backend.waker.wait(self._start_turns())
@@ -64,13 +64,13 @@ class Worker:
                 self._wind_down()
 
     def stop(self) -> None:
-        """From any thread, or from a signal handler."""
+        """Any thread or signal handler may call this."""
         self._stop_by = min(self._stop_by, time.monotonic() + self._grace)
         self._is_stopping = True
         self._latch.set()
 
     def _start_turns(self) -> Pause:
-        """Starts what it can, and returns what to wait for."""
+        """Starts as many turns as there is room for, and returns what to wait for."""
         now, running = time.monotonic(), self._slots.running
         stuck_at = [each.overdue_at + STUCK_AFTER for each in running]
         if sum(at <= now for at in stuck_at) >= self._concurrency:
@@ -97,22 +97,22 @@ class Worker:
             if not self._is_in_outage:
                 logger.warning("The worker cannot claim turns, and keeps trying: %s", error)
             self._is_in_outage = True
-            return self._polling(LONGEST_PAUSE_IN_OUTAGE)
+            return self._back_off(LONGEST_BACKOFF_IN_OUTAGE)
         if self._is_in_outage:
             logger.warning("The worker can claim turns again.")
         self._is_in_outage = False
         self._start(claimed)
         if claimed.turns or not claimed.skipped_locked:
-            self._poll = 0
+            self._backoff = 0
         if len(claimed.turns) == room or self._waiting_to_run_alone:
             return Pause(0)
         if claimed.skipped_locked:
-            return self._polling(LONGEST_POLL)
+            return self._back_off(LONGEST_BACKOFF)
         return Pause(longest, list(map(Subscription.to_work, self._claimer.prefixes)), self._latch)
 
-    def _polling(self, longest: float) -> Pause:
-        self._poll = min(max(2 * self._poll, FIRST_POLL), longest)
-        return Pause(self._poll, latch=self._latch)
+    def _back_off(self, longest: float) -> Pause:
+        self._backoff = min(max(2 * self._backoff, FIRST_BACKOFF), longest)
+        return Pause(self._backoff, latch=self._latch)
 
     def _start(self, claimed: Claimed) -> None:
         for attempt in self._claimer.attempts(claimed):
@@ -141,7 +141,7 @@ class Worker:
                 self._latch = Latch()
                 if not has_turn_in_time() or (left := self._stop_by - time.monotonic()) <= 0:
                     break
-                self._latch.wait(min(left, LONGEST_POLL))
+                self._latch.wait(min(left, LONGEST_BACKOFF))
         finally:
             jobs += [self._helpers.submit(each.hand_back) for each in self._slots.running]
             give_up_at = time.monotonic() + LONGEST_HANDING_BACK

@@ -1,4 +1,4 @@
-"""Finding work reads no more in a store that has much else."""
+"""Finding work reads no more rows as the store fills with unrelated messages."""
 
 import os
 from uuid import uuid4
@@ -59,7 +59,7 @@ def add(clutter, numbers):
 
 
 def rows_read_by(call):
-    """On SQLite, tens of instructions."""
+    """On SQLite it counts tens of virtual machine instructions instead."""
 
     def so_far():
         if connection.vendor == "postgresql":
@@ -84,7 +84,7 @@ def rows_read_by(call):
 
 @pytest.mark.django_db(transaction=connection.vendor == "mysql")
 @pytest.mark.parametrize("clutter", CLUTTER)
-def test_a_look_and_a_turn_read_no_more_with_five_times_the_clutter(clutter, monkeypatch):
+def test_a_poll_and_a_turn_read_no_more_with_five_times_the_clutter(clutter, monkeypatch):
     def find_and_run():
         monkeypatch.setattr(removal, "_sweep_at", {})
         assert backend_of(store).run(Poll([Subscription.to_work("s:")])).states == [NOTHING]
@@ -122,8 +122,8 @@ def test_reading_a_shared_result_reads_no_other_messages_parts():
 
 
 @pytest.mark.only_on("mysql")
-def test_deleted_markers_that_are_not_yet_purged_do_not_make_a_look_read_all_others(store):
-    def look():
+def test_deleted_markers_that_are_not_yet_purged_do_not_make_a_poll_read_all_others(store):
+    def poll():
         assert backend_of(store).run(Poll([Subscription.to_work("s:")])).states == [NOTHING]
 
     with observer() as long_reader:
@@ -132,4 +132,4 @@ def test_deleted_markers_that_are_not_yet_purged_do_not_make_a_look_read_all_oth
         add("a busy identity's backlog", range(5000))
         Marker.objects.all().delete()
         add("another prefix's backlog", range(1000))
-        assert 0 < rows_read_by(look) < 50
+        assert 0 < rows_read_by(poll) < 50

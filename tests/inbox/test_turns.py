@@ -30,7 +30,7 @@ def die_in_a_turn(store, **options):
     time.sleep(0.15)
 
 
-def test_nobody_sees_any_of_a_turn_until_all_of_it_is_stored(inbox, store):
+def test_a_turns_changes_are_invisible_until_all_are_committed(inbox, store):
     def everything():
         return state_of(store), states(inbox), states(inbox, "b"), inbox.get("a", "m").result
 
@@ -110,7 +110,7 @@ def test_no_turn_overtakes_a_waiter(inbox, store):
     assert (token.result(), second[0].grant.fencing_token) == (2, 3)
 
 
-def test_dead_waiters_keep_out_no_turn(inbox, store):
+def test_dead_waiters_block_no_turn(inbox, store):
     inbox.handler("")(append)
     leave_dead_waiters(store, "dead", "gone")
     expire_waiters()
@@ -118,7 +118,9 @@ def test_dead_waiters_keep_out_no_turn(inbox, store):
     assert (inbox.drain(), line()) == (1, [])
 
 
-def test_a_failure_commits_nothing_and_stays_first_until_its_attempts_are_used(inbox, store):
+def test_a_failing_message_commits_nothing_and_stays_first_until_its_attempts_are_used(
+    inbox, store
+):
     @inbox.handler("a", attempts=2)
     def handle(turn):
         tokens.append(turn.fencing_token)
@@ -137,18 +139,20 @@ def test_a_failure_commits_nothing_and_stays_first_until_its_attempts_are_used(i
     assert (event.details, event.fencing_token) == ({"message_id": "bad", "attempts": 2}, tokens[1])
 
 
-def test_the_pause_between_attempts_doubles_up_to_five_minutes(local, store):
+def test_the_backoff_between_attempts_doubles_up_to_five_minutes(local, store):
     local.handler("")(fail)
     send(local, "bad", "next")
-    pauses = []
+    backoffs = []
     for _ in range(11):
         testing.make_due("a")
-        (turn,) = claim(store, f"worker {len(pauses)}").turns
+        (turn,) = claim(store, f"worker {len(backoffs)}").turns
         ending = EndAttempt("a", "bad", turn.grant.fencing_token, "boom", 12)
         backend_of(store).run(ending)
         assert fence() == turn.grant.fencing_token + 1
-        pauses.append((local.get("a", "bad").due_at - Fence.objects.get().freed_at).total_seconds())
-    assert [round(each) for each in pauses] == [1, 2, 4, 8, 16, 32, 64, 128, 256, 300, 300]
+        backoffs.append(
+            (local.get("a", "bad").due_at - Fence.objects.get().freed_at).total_seconds()
+        )
+    assert [round(each) for each in backoffs] == [1, 2, 4, 8, 16, 32, 64, 128, 256, 300, 300]
     assert (local.drain(), states(local)) == (0, {"bad": "waiting", "next": "waiting"})
 
 
@@ -220,7 +224,7 @@ def test_a_superseded_turn_changes_nothing_and_the_next_attempt_commits(inbox, s
     assert (inbox.drain(), state_of(store), list(states(inbox, "b"))) == (2, b"m", ["from-2"])
 
 
-def test_a_message_that_kills_its_workers_fails_and_the_next_goes_on(inbox, store):
+def test_a_message_that_kills_its_workers_fails_and_the_next_message_runs(inbox, store):
     inbox.handler("", attempts=3)(append)
     send(inbox, "deadly", "next")
     for _ in range(3):
@@ -230,7 +234,9 @@ def test_a_message_that_kills_its_workers_fails_and_the_next_goes_on(inbox, stor
     assert (deadly.state, deadly.attempts, "died" in deadly.error) == ("failed", 3, True)
 
 
-def test_after_two_deaths_a_message_runs_alone_and_no_claim_has_two_such(local, store):
+def test_after_two_crashes_a_message_runs_alone_and_a_claim_takes_only_one_such_message(
+    local, store
+):
     send(local, "m")
     send(local, "m", identity="b")
     for _ in range(2):
@@ -262,7 +268,7 @@ def test_a_slow_turn_keeps_its_lease(inbox):
     assert (inbox.drain(), inbox.get("a", "m").result) == (1, b"0")
 
 
-def test_after_an_early_commit_nothing_else_counts(inbox, store, caplog):
+def test_after_an_early_commit_the_rest_of_the_handler_changes_nothing(inbox, store, caplog):
     @inbox.handler("")
     def handle(turn):
         turn.save(b"state")
@@ -317,7 +323,7 @@ def test_drains_at_the_same_moment_run_each_message_once(local, store):
 
 @pytest.mark.django_db
 @pytest.mark.parametrize("is_async", [False, True])
-def test_a_users_own_test_needs_only_a_plain_database(is_async):
+def test_drain_works_inside_a_test_cases_transaction(is_async):
     def handle(turn):
         if turn.message.attempts == 1:
             testing.take_over("a")
@@ -341,14 +347,14 @@ def test_a_users_own_test_needs_only_a_plain_database(is_async):
     assert (inbox.get("a", "m", wait=60).result, state_of(store)) == (b"M", b"m")
 
 
-def test_a_claim_leaves_an_identity_that_was_taken_since_it_looked(local, store, monkeypatch):
-    def look_and_be_overtaken(*arguments):
-        found = list(look(*arguments))
+def test_a_claim_leaves_an_identity_that_was_taken_since_its_poll(local, store, monkeypatch):
+    def poll_and_be_overtaken(*arguments):
+        found = list(poll(*arguments))
         monkeypatch.undo()
         in_threads(1, lambda _: claim(store, "quicker"))
         return found
 
-    look = work.candidates
-    monkeypatch.setattr(work, "candidates", look_and_be_overtaken)
+    poll = work.candidates
+    monkeypatch.setattr(work, "candidates", poll_and_be_overtaken)
     send(local, "m")
     assert (claim(store, "slower").turns, local.get("a", "m").attempts) == ([], 1)

@@ -50,7 +50,9 @@ def test_a_worker_handles_messages_timers_and_retries_with_a_log_line_each(inbox
     assert state_of(store) == b"1t"
 
 
-def test_hints_and_markers_alone_wake_a_worker_and_the_one_who_waits(local, store, without_polls):
+def test_notifications_and_markers_wake_a_worker_and_a_waiting_get_without_polls(
+    local, store, without_polls
+):
     def settle(kind):
         """A write that began before somebody waited would notify nobody."""
         eventually(lambda: kind in subscribed_kinds(store))
@@ -82,7 +84,7 @@ def test_an_idle_worker_makes_no_claims(inbox, backend, monkeypatch):
 
 
 @pytest.mark.parametrize("is_async", [False, True])
-def test_as_many_turns_as_its_concurrency_run_at_once_and_no_more(inbox, is_async):
+def test_a_worker_runs_as_many_turns_at_once_as_its_concurrency_and_no_more(inbox, is_async):
     def handle(turn):
         inside.append(turn.identity)
         assert may_end.wait(PATIENCE)
@@ -191,7 +193,7 @@ def test_a_stuck_handler_keeps_its_slot_and_a_worker_without_slots_raises(local)
     assert [each.state for each in local.list_messages()] == ["done"] + ["failed"] * 3
 
 
-def test_a_worker_passes_over_dead_waiters(inbox, store):
+def test_a_worker_skips_dead_waiters(inbox, store):
     inbox.handler("")(append)
     leave_dead_waiters(store, "dead")
     with working(inbox):
@@ -200,7 +202,7 @@ def test_a_worker_passes_over_dead_waiters(inbox, store):
 
 
 @on_a_server
-def test_a_locked_identity_holds_up_no_other(inbox, store):
+def test_a_locked_identity_delays_no_other_identity(inbox, store):
     inbox.handler("")(append)
     with store.hold("a"):
         send(inbox, "m")
@@ -217,9 +219,9 @@ def test_a_worker_outlasts_an_outage_in_the_middle_of_a_turn(local, store, caplo
         turn.save((turn.load() or b"") + turn.message.data)
         if turn.message.data == b"1":
             has_begun.set()
-            assert is_away.wait(PATIENCE)
+            assert is_unreachable.wait(PATIENCE)
 
-    has_begun, is_away = threading.Event(), threading.Event()
+    has_begun, is_unreachable = threading.Event(), threading.Event()
     send(local, "1", "2")
     given = connections.settings["default"]
     with working(local):
@@ -227,7 +229,7 @@ def test_a_worker_outlasts_an_outage_in_the_middle_of_a_turn(local, store, caplo
         port, given["PORT"] = given["PORT"], free_port()
         try:
             kill_connections(other_connections())
-            is_away.set()
+            is_unreachable.set()
             # This thread's connection is still open, and its send gives the worker cause to claim.
             send(local, "m", identity="b")
             eventually(lambda: "cannot claim turns" in caplog.text)

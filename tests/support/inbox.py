@@ -5,7 +5,7 @@ from functools import partial
 
 from continuity import testing
 from continuity.protocol.calls import backend_of
-from continuity.protocol.messages import Claim, Handled
+from continuity.protocol.messages import Claim, HandlerOptions
 from tests.support.concurrency import PATIENCE, in_background
 
 
@@ -41,7 +41,7 @@ def ended(inbox, message_id, identity="a"):
 def claim(
     backend, holder="a worker that dies", *, ttl_ms=3_600_000, attempts=12, prefix="", limit=1
 ):
-    return backend_of(backend).run(Claim(holder, [Handled(prefix, attempts, ttl_ms)], limit))
+    return backend_of(backend).run(Claim(holder, [HandlerOptions(prefix, attempts, ttl_ms)], limit))
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Beginning turns: each takes its identity's lease, and counts an attempt at its next message."""
+"""Claims turns: takes each identity's lease, and counts an attempt at its next message."""
 
 import time
 from collections import defaultdict
@@ -15,7 +15,7 @@ from continuity.errors import Corruption, EncryptionKeyMissing
 from continuity.models import Fence, InboxMessage
 from continuity.protocol import tracing, validation
 from continuity.protocol.access import Access, Level
-from continuity.protocol.messages import Claim, Claimed, ClaimedTurn, Handled, longest_match
+from continuity.protocol.messages import Claim, Claimed, ClaimedTurn, HandlerOptions, longest_match
 from continuity.store.leases import fences, leases
 from continuity.store.messages import markers, parts, removal, rows, turns, work
 from continuity.store.messages.rows import BEGUN
@@ -27,12 +27,12 @@ from continuity.types import RUNNING, LeaseGrant
 
 # Candidates beyond the claim's limit, in case other workers take some of them first.
 SPARE_CANDIDATES = 32
-DEATHS_TO_RUN_ALONE = 2
-DIED = "Its worker died or froze, or the turn was taken over."
+CRASHES_TO_RUN_ALONE = 2
+CRASH_ERROR = "Its worker died or froze, or the turn was taken over."
 # In seconds.
-ALARMS_EVERY = 0.1
+MARKER_POLL_EVERY = 0.1
 
-_ask_for_markers_at: dict[str, float] = {}
+_next_marker_poll: dict[str, float] = {}
 
 
 def claim(database: Database, asked: Claim, access: Access) -> Claimed:
@@ -59,11 +59,11 @@ def claim(database: Database, asked: Claim, access: Access) -> Claimed:
 
 
 def _has_due_marker(database: Database, is_busy: bool) -> bool:
-    """A process that has found other work asks only once in ALARMS_EVERY, to save a query."""
-    if is_busy and time.monotonic() < _ask_for_markers_at.get(database.alias, 0):
+    """A busy process checks only once in MARKER_POLL_EVERY, to save a query."""
+    if is_busy and time.monotonic() < _next_marker_poll.get(database.alias, 0):
         return False
     is_due = database.poll(work.next_marker_ms) == 0
-    _ask_for_markers_at[database.alias] = 0 if is_due else time.monotonic() + ALARMS_EVERY
+    _next_marker_poll[database.alias] = 0 if is_due else time.monotonic() + MARKER_POLL_EVERY
     return is_due
 
 
@@ -82,7 +82,7 @@ class _Claiming:
         self._fences: dict[str, Fence] = {}
         self._begun: list[InboxMessage] = []
         self._never_begun_before: set[str] = set()
-        self._tidied = self._passed_over = False
+        self._retry_now = self._skipped_locked = False
 
     def take(self, candidates: Sequence[Candidate]) -> Claimed:
         left, after = iter(candidates), self._asked.after
@@ -90,7 +90,7 @@ class _Claiming:
             self._try_to_begin(some)
             after = some[-1].identity
         claimed = _as_turns(self._transaction, self._begun, self._grant(), self._never_begun_before)
-        return Claimed(claimed, after, self._tidied, self._passed_over)
+        return Claimed(claimed, after, self._retry_now, self._skipped_locked)
 
     def _try_to_begin(self, candidates: Sequence[Candidate]) -> None:
         transaction = self._transaction
@@ -102,7 +102,7 @@ class _Claiming:
             # Without the store's key, each turn would fail, and use up an attempt.
             encryption.check_keys(transaction)
         self._fences |= locked
-        self._passed_over |= len(locked) < len(candidates)
+        self._skipped_locked |= len(locked) < len(candidates)
         for each in (each for each in candidates if each.identity in locked):
             row = rows.next_of(transaction, each.identity)
             if fences.live_lease(transaction, locked[each.identity]) is not None or (
@@ -111,19 +111,19 @@ class _Claiming:
                 transaction.locked_fences.mark_unused([each.identity])
                 continue
             if row is None or row.runs_at > transaction.now:
-                self._put_markers_off(each.identity)
+                self._reschedule_markers(each.identity)
                 continue
             self._begin(row)
             if each.has_spare_markers:
                 markers.keep_one(transaction, markers.lock_ready(transaction, each.identity))
 
-    def _put_markers_off(self, identity: str) -> None:
+    def _reschedule_markers(self, identity: str) -> None:
         transaction = self._transaction
         if not (ready := markers.lock_ready(transaction, identity)):
-            self._passed_over = True
+            self._skipped_locked = True
             return
-        self._tidied = True
-        # Read again, because a send may have come between the first reading and the markers.
+        self._retry_now = True
+        # Read again, because a send may have committed before the markers were locked.
         row = rows.next_of(transaction, identity)
         if row is None or row.runs_at > transaction.now:
             markers.reschedule(
@@ -134,13 +134,13 @@ class _Claiming:
         transaction, fence = self._transaction, self._fences[seen.identity]
         # Skip the message if it is locked or has changed, as when somebody is cancelling it.
         if not rows.lock_if_unchanged(transaction, seen):
-            self._passed_over = True
+            self._skipped_locked = True
             return
         crashes = seen.crashes + (seen.state == RUNNING)
         if seen.state == RUNNING and seen.attempts >= self._handler(seen.identity).attempts:
-            turns.give_up(transaction, fence, seen, DIED)
-            self._tidied = True
-        elif crashes < DEATHS_TO_RUN_ALONE or not any(map(_must_run_alone, self._begun)):
+            turns.give_up(transaction, fence, seen, CRASH_ERROR)
+            self._retry_now = True
+        elif crashes < CRASHES_TO_RUN_ALONE or not any(map(_must_run_alone, self._begun)):
             counts = {"attempts": seen.attempts + 1, "crashes": crashes}
             begun = {"lane": BEGUN, "retry_at": None, "fencing_token": fence.fence + 1}
             first, *_ = rows.update_with_followers(
@@ -161,16 +161,16 @@ class _Claiming:
             granted |= leases.grant(self._transaction, self._fences, identities, holder, ttl_ms)
         return {key: each for key, each in granted.items() if isinstance(each, LeaseGrant)}
 
-    def _handler(self, identity: str) -> Handled:
+    def _handler(self, identity: str) -> HandlerOptions:
         return self._handlers[longest_match(self._handlers, identity) or ""]
 
 
 def _must_run_alone(row: InboxMessage) -> bool:
-    return row.crashes >= DEATHS_TO_RUN_ALONE
+    return row.crashes >= CRASHES_TO_RUN_ALONE
 
 
 def _running(transaction: Transaction, asked: Claim, access: Access) -> list[InboxMessage]:
-    """The messages that are running under this claim already."""
+    """The messages that an earlier copy of this claim has begun."""
     # Plain SQL, because every claim over HTTP runs this, and compiled rows cannot join.
     found = statements.fetch(
         transaction,
@@ -220,7 +220,7 @@ def _as_turns(
 
 
 def _trace(transaction: Transaction, row: InboxMessage, payload: bytes | None) -> str | None:
-    """None if it is unreadable. The turn then still runs, without a link to its sender's span."""
+    """None for an unreadable trace. The turn still runs, without a link to the sender's span."""
     if payload:
         with suppress(Corruption, EncryptionKeyMissing):
             return tracing.valid(
