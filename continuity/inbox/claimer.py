@@ -34,8 +34,8 @@ class Claimer:
     def claim(self, limit: int) -> Claimed:
         """If the last claim's outcome is unknown, this retries that claim, with its old limit."""
         if (claim := self._unanswered) is None:
-            handled = [each.handled for each in self._handlers.values()]
-            claim = Claim(unique_holder(None), handled, limit, self._after, self._identity, False)
+            options = [each.options for each in self._handlers.values()]
+            claim = Claim(unique_holder(None), options, limit, self._after, self._identity, False)
             self._sent_at = time.monotonic()
         try:
             claimed = self._backend.run(claim)

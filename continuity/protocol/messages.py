@@ -112,7 +112,7 @@ class Retry(OnMessage[bool]):
 
 
 @dataclass(frozen=True)
-class Handled:
+class HandlerOptions:
     """What a claim needs to know of a handler."""
 
     prefix: Prefix
@@ -167,7 +167,7 @@ class Claim(Operation[Claimed]):
 
     holder: Holder
     """Also the claim's id: a retry returns the turns that are running under it."""
-    handlers: Annotated[Sequence[Handled], codec.list_of(Handled)]
+    handlers: Annotated[Sequence[HandlerOptions], codec.list_of(HandlerOptions)]
     limit: BatchLimit
     after: Prefix = ""
     identity: Identity | None = None

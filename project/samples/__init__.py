@@ -8,7 +8,7 @@ from continuity.errors import StaleFencingToken
 from continuity.inbox import Inbox, Turn
 from continuity.models import Fence
 from continuity.protocol.calls import backend_of
-from continuity.protocol.messages import Claim, Handled
+from continuity.protocol.messages import Claim, HandlerOptions
 from continuity.protocol.waiting import JoinQueue
 from continuity.store import ContinuityStore
 from project.samples import frameworks
@@ -70,8 +70,8 @@ def _with_an_inbox() -> None:
 def _in_a_turn() -> None:
     store, identity = ContinuityStore(), f"{PREFIX}returns"
     Inbox(store).send(identity, b"The lamp arrived broken.", message_id="chat-4112")
-    handled = Handled(identity, attempts=12, ttl_ms=LONG_TTL * 1000)
-    backend_of(store).run(Claim("worker-2", [handled], limit=1))
+    options = HandlerOptions(identity, attempts=12, ttl_ms=LONG_TTL * 1000)
+    backend_of(store).run(Claim("worker-2", [options], limit=1))
 
 
 def _in_other_states() -> None:
