@@ -2,6 +2,7 @@
 
 import sys
 import threading
+import time
 from contextlib import ExitStack, contextmanager
 
 import pymysql
@@ -14,6 +15,8 @@ from tests.clusters.galera import DATABASE
 from tests.support.concurrency import background_threads, eventually, in_background, in_threads
 from tests.support.databases import scalar
 
+# Where the tests' frozen clocks start, in seconds since 1970.
+START = int(time.time())
 WAITING_CLIENTS = (
     "SELECT id FROM information_schema.processlist "
     f"WHERE db = '{DATABASE}' AND command = 'Query' AND time_ms > 150"

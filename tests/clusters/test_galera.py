@@ -311,7 +311,7 @@ def test_an_erasure_leaves_nothing_of_a_save_that_it_did_not_see(slow, other, he
     with slow.overtaken(partial(save, other.store, 2)):
         assert slow.store.erase("a")
     assert other.store.load_session_snapshot("s") is None
-    assert not list(verification.strays(Database(other.alias), ""))
+    assert not list(verification.orphans(Database(other.alias), ""))
 
 
 @pytest.mark.parametrize(

@@ -8,25 +8,13 @@ import pytest
 from continuity.db.transactions import Database
 from continuity.errors import LeaseHeld
 from continuity.store.maintenance import expiry
+from tests.clusters.on_galera import START
 from tests.support.calls import acquire, bind, renew, save
 from tests.support.inbox import append, claim, send, state_of
 
 pytestmark = pytest.mark.cluster
 
 TTL = 30
-START = int(time.time())
-
-
-@pytest.fixture(params=[-3600, -10, 0, 10, 3600])
-def at(request, sites):
-    """at(seconds) sets the real time. The second node's clock is off by the parameter."""
-
-    def set_clocks(seconds):
-        for site, error in zip(sites, (0, request.param, 0), strict=True):
-            site.sql(f"SET timestamp = {START + seconds + error}")
-
-    set_clocks(0)
-    return set_clocks
 
 
 def test_a_lease_lasts_its_ttl_from_its_last_renewal_and_then_ends(sites, at):

@@ -1,7 +1,5 @@
 """Waiters' rows expire on time, although the nodes' clocks differ."""
 
-import time
-
 import pytest
 
 from continuity.protocol.calls import backend_of
@@ -13,20 +11,6 @@ from tests.support.inbox import claim, send
 from tests.support.waiting import leave_dead_waiters
 
 pytestmark = pytest.mark.cluster
-
-START = int(time.time())
-
-
-@pytest.fixture(params=[-3600, -10, 0, 10, 3600])
-def at(request, sites):
-    """at(seconds) sets the real time. The second node's clock is off by the parameter."""
-
-    def set_clocks(seconds):
-        for site, error in zip(sites, (0, request.param, 0), strict=True):
-            site.sql(f"SET timestamp = {START + seconds + error}")
-
-    set_clocks(0)
-    return set_clocks
 
 
 def queue_behind_free_lease(site, *holders):
