@@ -20,10 +20,11 @@ from continuity.contrib.langgraph import base_revisions, holds, hooks, operation
 from continuity.contrib.langgraph import translation as translate
 from continuity.contrib.langgraph.batching import Batch, WaitingTask, batch_of
 from continuity.contrib.langgraph.operations import Match, NewCheckpoint, Task, ThreadWrite
+from continuity.contrib.langgraph.pooled_calls import PooledCall
 from continuity.errors import StaleFencingToken
 from continuity.protocol import validation
 from continuity.protocol.backend import Backend
-from continuity.protocol.operations import Result
+from continuity.protocol.operations import Operation, Result
 
 if TYPE_CHECKING:
     from langchain_core.runnables import RunnableConfig
@@ -186,22 +187,11 @@ class SaverCalls:
             self._batch(identity := self.identity_in(config), config).close()
             self.write(operations.PutWrites(identity, None, waiting.task), config)
 
-    def copy_thread(self, source_id: object, target_id: object) -> None:
-        source, target = self.identity(source_id), self.identity(target_id)
-        self.write(operations.CopyThread(target, None, source, self.long_id(target_id)))
+    def pooled_read(self, asked: Operation[Result]) -> PooledCall[Result]:
+        return PooledCall(self.backend, partial(self.backend.run, asked))
 
-    def to_prune(self, thread_ids: Sequence[object], strategy: str) -> list[str]:
-        operations.checked_strategy(strategy)
-        return [self.identity(each) for each in checked_list(thread_ids, "thread_ids")]
-
-    def prune(self, identity: str, strategy: str) -> None:
-        self.write(operations.Prune(identity, None, strategy))
-
-    def threads_of_runs(self, run_ids: Sequence[object]) -> list[str]:
-        return self.backend.run(operations.FindRuns(self.prefix, list(map(str, run_ids))))
-
-    def delete_runs(self, identity: str, run_ids: Sequence[object]) -> None:
-        self.write(operations.DeleteRuns(identity, None, list(map(str, run_ids))))
+    def pooled_write(self, asked: ThreadWrite[Result]) -> PooledCall[Result]:
+        return PooledCall(self.backend, partial(self.write, asked), asked.identity)
 
     def write(self, asked: ThreadWrite[Result], config: "RunnableConfig | None" = None) -> Result:
         """Writes with the token of the caller's hold, or with no token if there is no hold."""

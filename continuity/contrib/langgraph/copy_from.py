@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 from langgraph.checkpoint.base import WRITES_IDX_MAP, CheckpointTuple
@@ -14,10 +13,8 @@ from continuity.contrib.langgraph import operations
 from continuity.contrib.langgraph import translation as translate
 from continuity.contrib.langgraph.calls import SaverCalls, checked_list
 from continuity.contrib.langgraph.operations import SUBGRAPH_CALL, CheckpointName, Task
-from continuity.contrib.langgraph.pooled_calls import PooledCall
 from continuity.contrib.langgraph.sources import SourceSaver
 from continuity.errors import LeaseHeld, StaleFencingToken, Unavailable
-from continuity.protocol.operations import Operation, Result
 
 COPIED, UNCHANGED, MOVED_ON = "copied", "unchanged", "moved_on"
 DELETED, HELD, MISSING = "deleted", "held", "missing"
@@ -79,7 +76,7 @@ class ThreadCopy:
     def run(self, even_if_deleted: bool) -> str:
         if not (names := self.source.names(self.thread_id)):
             return MISSING
-        heads = self._ask(operations.FindHeads(self._identity))
+        heads = self.calls.pooled_read(operations.FindHeads(self._identity)).run()
         if heads.is_deleted and not even_if_deleted:
             return DELETED
         ours = list(heads.newest.items())
@@ -100,9 +97,7 @@ class ThreadCopy:
     def _copy(self, name: CheckpointName, after: CheckpointName | None, *, is_last: bool) -> bool:
         def put(new: operations.NewCheckpoint) -> bool | None:
             asked = operations.CopyIn(self._identity, None, new, tasks, after, is_last)
-            return PooledCall(
-                self.calls.backend, partial(self.calls.write, asked), self._identity
-            ).run()
+            return self.calls.pooled_write(asked).run()
 
         found, serde, (namespace, _) = self._load(name), self.calls.serde, name
         parent = translate.checkpoint_id_in(found.parent_config)
@@ -136,7 +131,8 @@ class ThreadCopy:
         ]
 
     def _our_writes(self, name: CheckpointName) -> set[operations.PendingWrite]:
-        loaded = self._ask(operations.LoadCheckpoint(self._identity, *name, True))
+        asked = operations.LoadCheckpoint(self._identity, *name, True)
+        loaded = self.calls.pooled_read(asked).run()
         return set(loaded.writes) if loaded else set()
 
     def _their_writes(self, name: CheckpointName) -> set[operations.PendingWrite]:
@@ -151,9 +147,6 @@ class ThreadCopy:
                 "Stop whatever removes checkpoints there, and run copy_from() again."
             )
         return found
-
-    def _ask(self, operation: Operation[Result]) -> Result:
-        return PooledCall(self.calls.backend, lambda: self.calls.backend.run(operation)).run()
 
 
 def _after(names: list[CheckpointName], heads: dict[str, str]) -> list[CheckpointName]:

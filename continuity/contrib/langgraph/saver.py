@@ -34,6 +34,7 @@ from continuity.contrib.langgraph import (
     copy_from,
     holds,
     internals,
+    operations,
     routing,
 )
 from continuity.contrib.langgraph.calls import SaverCalls, checked_list
@@ -166,9 +167,8 @@ class ContinuitySaver(BaseCheckpointSaver[int]):
     ) -> "RunnableConfig":
         calls = self._routed(routing.for_run, config)
         prepare = partial(calls.prepare_put, config, checkpoint, metadata, new_versions)
-        return await PooledCall(
-            calls.backend, lambda: prepare()(), calls.identity_in(config)
-        ).arun()
+        put = PooledCall(calls.backend, lambda: prepare()(), calls.identity_in(config))
+        return await put.arun()
 
     # LangGraph looks these two methods up when a run begins. For parallel tasks, it calls them from
     # callbacks that have lost the run's context. So they are properties, and the look-up captures
@@ -201,18 +201,14 @@ class ContinuitySaver(BaseCheckpointSaver[int]):
         await self.aprune([thread_id], strategy="delete")
 
     def delete_for_runs(self, run_ids: Sequence[str]) -> None:
-        calls, runs = self._calls_for(None), checked_list(run_ids, "run_ids")
-        for identity in PooledCall(calls.backend, partial(calls.threads_of_runs, runs)).run():
-            PooledCall(calls.backend, partial(calls.delete_runs, identity, runs), identity).run()
+        calls, runs = self._calls_for(None), list(map(str, checked_list(run_ids, "run_ids")))
+        for identity in calls.pooled_read(operations.FindRuns(self._prefix, runs)).run():
+            calls.pooled_write(operations.DeleteRuns(identity, None, runs)).run()
 
     async def adelete_for_runs(self, run_ids: Sequence[str]) -> None:
-        calls, runs = self._calls_for(None), checked_list(run_ids, "run_ids")
-        for identity in await PooledCall(
-            calls.backend, partial(calls.threads_of_runs, runs)
-        ).arun():
-            await PooledCall(
-                calls.backend, partial(calls.delete_runs, identity, runs), identity
-            ).arun()
+        calls, runs = self._calls_for(None), list(map(str, checked_list(run_ids, "run_ids")))
+        for identity in await calls.pooled_read(operations.FindRuns(self._prefix, runs)).arun():
+            await calls.pooled_write(operations.DeleteRuns(identity, None, runs)).arun()
 
     def copy_thread(self, source_thread_id: str, target_thread_id: str) -> None:
         self._copy_thread(source_thread_id, target_thread_id).run()
@@ -273,12 +269,13 @@ class ContinuitySaver(BaseCheckpointSaver[int]):
 
     def _copy_thread(self, source_id: str, target_id: str) -> PooledCall[None]:
         calls = self._calls_for(target := self.identity(target_id))
-        return PooledCall(calls.backend, partial(calls.copy_thread, source_id, target_id), target)
+        source, long_id = self.identity(source_id), calls.long_id(target_id)
+        return calls.pooled_write(operations.CopyThread(target, None, source, long_id))
 
     def _prunings(self, thread_ids: Sequence[str], strategy: str) -> Iterator[PooledCall[None]]:
-        for identity in self._unrouted.to_prune(thread_ids, strategy):
-            calls = self._calls_for(identity)
-            yield PooledCall(calls.backend, partial(calls.prune, identity, strategy), identity)
+        operations.checked_strategy(strategy)
+        for identity in list(map(self.identity, checked_list(thread_ids, "thread_ids"))):
+            yield self._calls_for(identity).pooled_write(operations.Prune(identity, None, strategy))
 
     @property
     def _unrouted(self) -> SaverCalls:

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
-from functools import partial
 from itertools import count
 from typing import Any
 from uuid import uuid4
@@ -17,7 +16,6 @@ from continuity.contrib.langgraph.operations import (
     PauseReset,
     Task,
 )
-from continuity.contrib.langgraph.pooled_calls import PooledCall
 from continuity.errors import Unavailable
 
 INPUT, ANSWER, CONTINUE = "input", "answer", "continue"
@@ -64,8 +62,8 @@ class RunLog:
 
     def load(self) -> None:
         self._version, self._notes, self.message, self.runs = None, [], None, []
-        load = partial(self._calls.backend.run, operations.LoadRuns(self._identity))
-        for task_id, channel, value in PooledCall(self._calls.backend, load).run():
+        load = self._calls.pooled_read(operations.LoadRuns(self._identity))
+        for task_id, channel, value in load.run():
             content = self._calls.serde.loads_typed(value)
             if task_id:
                 self._notes.append((channel, content))
@@ -102,8 +100,6 @@ class RunLog:
             messages=sorted({message}.union(*(each.handed for each in runs))),
             began_at=[each.before for each in runs],
         )
-        if not PooledCall(
-            self._calls.backend, partial(self._calls.write, revise), self._identity
-        ).run():
+        if not self._calls.pooled_write(revise).run():
             raise Unavailable(f"The runs of {self._identity!r} changed while this one began.")
         self._version, self.message, self.runs = version, message, runs
