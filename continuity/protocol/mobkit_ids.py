@@ -1,7 +1,7 @@
 """Keys for MobKit's ids, which have no prefix. Its provider and its importer share them.
 
-An id that is a valid key is its own key. Any other gets a stand-in: its start and a digest. The id
-cannot be recovered from that, so a record with a stand-in also needs a note: a second identity,
+An id that is a valid key is its own key. Any other gets a hashed id: its start and a digest. The id
+cannot be recovered from that, so a record with a hashed id also needs a note: a second identity,
 whose snapshot has the record's original ids.
 """
 
@@ -16,13 +16,13 @@ from continuity.errors import Corruption, InvalidRequest
 from continuity.protocol import validation
 from continuity.types import Record
 
-# Stored keys depend on these for ever. A stand-in is short enough to fit into its note's identity.
-STAND_IN, NOTE = "%%id:", "%%ids:"
-STAND_IN_START, NOTE_START = 180, 217
+# Stored keys depend on these for ever. A hashed id is short enough to fit in its note's identity.
+HASHED, NOTE = "%%id:", "%%ids:"
+HASHED_START, NOTE_START = 180, 217
 DIGEST_LENGTH = 32
 FIELDS = ("identity", "agent_runtime_id", "session_id")
 
-_RESERVED = re.compile(rf"({STAND_IN}|{NOTE})[0-9a-f]{{{DIGEST_LENGTH}}}\Z")
+_RESERVED = re.compile(rf"({HASHED}|{NOTE})[0-9a-f]{{{DIGEST_LENGTH}}}\Z")
 _PLAIN_START = re.compile(
     r"[^\x00-\x20\x7f-\xa0/\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000]*"
 )
@@ -36,7 +36,7 @@ def key_for(given_id: Any) -> Any:
         if not _RESERVED.search(validation.key(given_id, "id")):
             return given_id
     with suppress(UnicodeEncodeError):
-        return _start_of(given_id, STAND_IN_START) + STAND_IN + _digest(given_id)
+        return _start_of(given_id, HASHED_START) + HASHED + _digest(given_id)
     return given_id
 
 
