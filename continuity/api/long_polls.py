@@ -11,7 +11,7 @@ from django.http import HttpRequest
 from continuity.concurrency.per_process import PerProcess
 from continuity.conf import config
 
-# Under ASGI each request has a thread of its own, so a poll takes none from the others.
+# Under ASGI each request has a thread of its own, so a poll takes no other request's thread.
 UNDER_ASGI = 256
 
 
@@ -39,7 +39,7 @@ class _LongPolls(PerProcess):
             return UNDER_ASGI
         if not request.META.get("wsgi.multithread"):
             return 0
-        # WSGI does not say how many threads there are, so this counts those that have come by.
+        # WSGI does not say how many threads there are, so count the threads seen so far.
         self._threads_seen.add(threading.current_thread())
         return max(1, sum(each.is_alive() for each in self._threads_seen) // 2)
 

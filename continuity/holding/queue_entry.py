@@ -14,7 +14,7 @@ GIVE_UP_AFTER = 1
 
 class QueueEntry:
     def __init__(self, backend: Backend, identity: str, holder: str) -> None:
-        self.may_be_taken = False
+        self.may_be_queued = False
         """Whether the store may have this hold in the queue, so that the hold has to leave."""
         self.backend = backend
         self._identity = identity
@@ -25,7 +25,7 @@ class QueueEntry:
     def join(self, lock_wait_ms: int) -> Subscription | None:
         """Joins the queue, or renews the row. None if that failed, so that the hold has to poll."""
         # First, so that a block that ends during this call knows to leave the queue.
-        self.may_be_taken = True
+        self.may_be_queued = True
         if self._is_given_up:
             return None
         join = JoinQueue(self._identity, self._holder, self._ticket, lock_wait_ms)
@@ -44,14 +44,14 @@ class QueueEntry:
 
     def leave(self) -> None:
         """A failure is only logged, because the row will expire."""
-        if self.may_be_taken:
+        if self.may_be_queued:
             try:
                 self.backend.giving_up_after(GIVE_UP_AFTER).run(
                     LeaveQueue(self._identity, self._holder)
                 )
             except ContinuityError as error:
                 logger.warning("Could not leave the queue for %r: %s", self._identity, error)
-            self.may_be_taken = False
+            self.may_be_queued = False
 
     def is_queue_stalled(self) -> bool:
         with suppress(ContinuityError):

@@ -13,7 +13,7 @@ from continuity.waking.waker import Pause
 # In seconds. Each retry renews the waiter's row, so the pauses stay well below WAITER_TTL_MS.
 FIRST_BACKOFF = 0.02
 LONGEST_BACKOFF = 0.5
-# A hold whose `wait` has run out still waits this long for another's write to end.
+# A hold whose `wait` has run out still waits this long for another transaction to end.
 SHORTEST_LOCK_WAIT = 0.25
 WAIT_FOR_DEAD_WAITERS = WAITER_TTL_MS / 1000 + 0.5
 
@@ -46,8 +46,8 @@ class RetryPolicy:
         seconds = max(_left_until(self._wait_for_lock_until), SHORTEST_LOCK_WAIT)
         return round(min(seconds * 1000, validation.MAX_TTL_MS))
 
-    def lasts_after(self, error: ContinuityError) -> bool:
-        """Whether to try again. If so, this sets `pause`, and joins the queue if that helps."""
+    def should_retry(self, error: ContinuityError) -> bool:
+        """Whether to retry. If so, this sets `pause`, and joins the queue if that helps."""
         if isinstance(error, LeaseHeld) and error.expires_in_ms == 0:
             self._allow_for_dead_waiters()
         self._may_extend_wait = False

@@ -142,7 +142,7 @@ class Waker(PerProcess):
             return False
 
     def _recover_from(self, error: Exception) -> None:
-        # The waiters' own calls meet the same error, and raise it where somebody can act on it.
+        # The waiters' own calls meet the same error, and raise it to their callers.
         level = logging.INFO if isinstance(error, ContinuityError) else logging.WARNING
         logger.log(level, "Could not poll for waiters and watchers: %r", error)
         for pause in self.waiting():

@@ -24,7 +24,7 @@ def run_out(store):
     acquire(store)
     expire()
     with fence_locked():
-        # Only the first in line meets the lock. The others may be told of that one.
+        # Only the first waiter meets the lock. The others may be told of that waiter.
         yield Unavailable | LeaseHeld
 
 

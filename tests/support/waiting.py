@@ -12,15 +12,15 @@ from continuity.waking.subscriptions import WAITER_TTL_MS
 from tests.support.concurrency import PATIENCE, eventually, in_background
 
 
-def line(identity="a"):
+def queue_of(identity="a"):
     """The labels of the waiters in order, without those that were skipped."""
     rows = Waiter.objects.filter(identity=identity, skipped_at=None).order_by("ticket")
     return [row.holder.partition("#")[0] for row in rows]
 
 
-async def line_becomes(labels, identity="a"):
+async def queue_becomes(labels, identity="a"):
     def wait():
-        with in_background(lambda: eventually(lambda: line(identity) == labels)):
+        with in_background(lambda: eventually(lambda: queue_of(identity) == labels)):
             pass
 
     await asyncio.to_thread(wait)
@@ -47,7 +47,7 @@ def waiter(backend, label, identity="a"):
             return agent.fencing_token
 
     with in_background(wait) as token:
-        eventually(lambda: label in line(identity) or token.done())
+        eventually(lambda: label in queue_of(identity) or token.done())
         yield token
 
 

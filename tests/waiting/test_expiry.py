@@ -4,6 +4,7 @@ import time
 from contextlib import ExitStack
 
 import pytest
+from django.core.management import call_command
 from django.db.models import F
 
 from continuity.errors import LeaseHeld
@@ -16,12 +17,12 @@ from continuity.store.waiting import queue
 from continuity.waking.subscriptions import WAITER_TTL_MS, Subscription
 from tests.support.calls import acquire, expire
 from tests.support.concurrency import PATIENCE, eventually, in_background
-from tests.support.databases import fence_locked, queries_of
+from tests.support.databases import fence_locked, queries_of, scalar
 from tests.support.inbox import claim, send
 from tests.support.waiting import (
     expire_waiters,
     leave_dead_waiters,
-    line,
+    queue_of,
     somebody_is_waiting,
     waiter,
 )
@@ -116,7 +117,7 @@ def test_the_order_survives_an_outage_or_a_jump_of_the_clock(store, no_expiry, j
     poll(store, holder)
     assert try_as(store, holder).holder == "one"
     assert try_as(store, "one")
-    assert line()[0] == "two"
+    assert queue_of()[0] == "two"
 
 
 def test_a_recent_waiter_skips_nobody_when_the_leases_end_becomes_visible_late(store):
@@ -165,10 +166,10 @@ def test_a_skipped_waiter_delays_no_later_handover(store, no_expiry):
 
 def test_a_skipped_waiter_that_polls_again_is_first_again(store, no_expiry):
     grant = skip_slow_waiter(store)
-    assert line() == ["last"]
+    assert queue_of() == ["last"]
     poll(store, "slow")
     store.release_leases([grant])
-    assert (line(), try_as(store, "last").holder) == (["slow", "last"], "slow")
+    assert (queue_of(), try_as(store, "last").holder) == (["slow", "last"], "slow")
 
 
 def test_a_skipped_row_is_deleted_by_a_later_grant(store, no_expiry):
@@ -205,4 +206,15 @@ def test_a_hold_that_does_not_wait_never_skips_a_waiter_whose_row_is_live(store,
     expire_waiters(queue.STALLED_AFTER_MS)
     with pytest.raises(LeaseHeld), store.hold("a"):
         pytest.fail("overtook the queue")
-    assert line() == ["slow"]
+    assert queue_of() == ["slow"]
+
+
+def test_the_rows_that_0_2_0_left_delay_nobody_and_are_deleted(store):
+    store.release_leases([acquire(store)])
+    try:
+        call_command("migrate", "continuity", "0015", verbosity=0)
+        scalar("INSERT INTO continuity_waiter (identity, holder, ticket) VALUES ('a', 'old', 1)")
+    finally:
+        call_command("migrate", "continuity", verbosity=0)
+    assert try_as(store, "new")
+    assert not Waiter.objects.exists()

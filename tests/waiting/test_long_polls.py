@@ -24,7 +24,7 @@ from tests.support.calls import acquire, bind, save
 from tests.support.concurrency import PATIENCE, eventually, in_background
 from tests.support.databases import database_url, other_connections
 from tests.support.servers import ROOT, app_server
-from tests.support.waiting import line, somebody_is_waiting, waiter
+from tests.support.waiting import queue_of, somebody_is_waiting, waiter
 
 UNSAVED = [Subscription.to_version("a", None)]
 
@@ -34,7 +34,7 @@ def poll(client, wait):
 
 
 @pytest.mark.parametrize("kind", ["gunicorn", "uvicorn"])
-def test_polls_beyond_the_cap_are_answered_at_once_and_the_open_polls_by_a_save(
+def test_a_poll_beyond_the_cap_is_answered_at_once_and_a_save_ends_the_long_polls(
     store, connect, kind
 ):
     bind(store)
@@ -84,7 +84,7 @@ def test_a_poll_never_acquires(store, connect, port_of):
     ) as result:
         store.release_leases([first])
         eventually(result.done)
-    assert (list(store.list_leases()), line()) == ([], ["absent"])
+    assert (list(store.list_leases()), queue_of()) == ([], ["absent"])
 
 
 @pytest.mark.only_on("postgresql")
@@ -111,7 +111,7 @@ def test_with_two_hundred_clients_waiting_saves_go_on_and_no_lease_is_lost(store
             in_background(lambda: asyncio.run(crowd(others))),
         ):
             try:
-                eventually(lambda: len(line()) == 200)
+                eventually(lambda: len(queue_of()) == 200)
                 until = time.monotonic() + ttl + 1
                 while time.monotonic() < until:
                     owner.save(b"state")
@@ -153,9 +153,9 @@ def test_a_repeated_join_takes_one_ticket(store, connect, proxy):
     client = connect(proxy.port)
     with waiter(client, "next"):
         eventually(lambda: somebody_is_waiting(client))
-        assert (proxy.count("waiting/join"), line()) == (2, ["next"])
+        assert (proxy.count("waiting/join"), queue_of()) == (2, ["next"])
         store.release_leases([first])
-    assert line() == []
+    assert queue_of() == []
 
 
 @pytest.mark.parametrize("withdrawn", [["a"], ["a", "b"]], ids=["one grant", "every grant"])

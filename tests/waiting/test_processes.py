@@ -15,7 +15,7 @@ from continuity.store import ContinuityStore
 from tests.support.calls import acquire
 from tests.support.concurrency import PATIENCE, eventually, in_background, other_process
 from tests.support.servers import api_url
-from tests.support.waiting import line, waiter
+from tests.support.waiting import queue_of, waiter
 
 
 def worker(pipe):
@@ -53,7 +53,7 @@ def start_worker(request, store):
 
 def queue_up(pipe, label):
     pipe.send(label)
-    eventually(lambda: label in line())
+    eventually(lambda: label in queue_of())
 
 
 def signatures(store):
@@ -68,7 +68,7 @@ def sign_without_a_pause(store, until):
 
 
 @pytest.mark.parametrize("killed", [(), (0, 3)], ids=["all alive", "two killed"])
-def test_fifty_get_it_in_their_order_of_arrival_and_nobody_starves_them(
+def test_fifty_waiters_get_the_lease_in_their_order_of_arrival_and_nobody_starves_them(
     store, start_worker, killed
 ):
     workers = [start_worker() for _ in range(5)]
@@ -86,7 +86,7 @@ def test_fifty_get_it_in_their_order_of_arrival_and_nobody_starves_them(
     assert set(signatures(store)[len(alive) :]) <= {"greedy"}
 
 
-def test_a_frozen_waiter_is_passed_over_and_gets_its_turn_when_it_thaws(store, start_worker):
+def test_a_frozen_waiter_is_skipped_and_gets_its_turn_when_it_thaws(store, start_worker):
     pid, pipe = start_worker()
     first = acquire(store, ttl=3600)
     queue_up(pipe, "frozen")

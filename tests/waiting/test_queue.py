@@ -18,7 +18,7 @@ from tests.contrib.graphs import SAVER
 from tests.support.calls import acquire, expire
 from tests.support.concurrency import PATIENCE, eventually, in_background, in_threads
 from tests.support.databases import fence_locked
-from tests.support.waiting import leave_dead_waiters, line, line_becomes, waiter
+from tests.support.waiting import leave_dead_waiters, queue_becomes, queue_of, waiter
 
 AN_HOUR_MS = 3_600_000
 WAITER_TTL = WAITER_TTL_MS / 1000
@@ -40,7 +40,7 @@ def test_tasks_get_the_lease_in_the_order_in_which_they_were_started(backend):
         await asyncio.gather(*map(take_turn, range(30)))
 
     asyncio.run(main())
-    assert (order, line()) == (list(range(30)), [])
+    assert (order, queue_of()) == (list(range(30)), [])
 
 
 def test_a_holder_that_asks_again_at_once_goes_to_the_back(backend):
@@ -68,20 +68,24 @@ def test_a_hold_that_does_not_wait_is_told_of_the_first_waiter(store, backend):
     shift_clock_of_release(AN_HOUR_MS)
     with pytest.raises(LeaseHeld, match="first in line") as caught, backend.hold("a"):
         pytest.fail("overtook the queue")
-    assert (caught.value.holder, caught.value.expires_in_ms, line()) == ("one", 0, ["one", "two"])
+    assert (caught.value.holder, caught.value.expires_in_ms, queue_of()) == (
+        "one",
+        0,
+        ["one", "two"],
+    )
 
 
 def test_acquire_leases_ignores_the_queue(store, backend):
     leave_dead_waiters(store, "one")
     assert acquire(backend)
-    assert line() == ["one"]
+    assert queue_of() == ["one"]
 
 
 def test_a_waiter_that_times_out_has_left_when_it_raises(backend):
     acquire(backend, holder="owner")
     with pytest.raises(LeaseHeld) as caught, backend.hold("a", wait=timedelta(seconds=0.5)):
         pytest.fail("got a held identity")
-    assert (caught.value.holder, line()) == ("owner", [])
+    assert (caught.value.holder, queue_of()) == ("owner", [])
 
 
 def test_a_waiter_that_is_cancelled_has_left_when_its_task_ends(backend):
@@ -91,17 +95,17 @@ def test_a_waiter_that_is_cancelled_has_left_when_its_task_ends(backend):
 
     async def main():
         cancelled, other = map(asyncio.create_task, map(wait, ["cancelled", "other"]))
-        await line_becomes(["cancelled", "other"])
+        await queue_becomes(["cancelled", "other"])
         cancelled.cancel()
         await asyncio.wait([cancelled])
-        with in_background(line) as left:
+        with in_background(queue_of) as left:
             assert left.result() == ["other"]
         await backend.aio.release_leases([first])
         await other
 
     first = acquire(backend)
     asyncio.run(main())
-    assert line() == []
+    assert queue_of() == []
 
 
 @pytest.mark.parametrize("skew_ms", [0, AN_HOUR_MS])
@@ -113,7 +117,7 @@ def test_any_number_of_dead_waiters_expire_together(store, backend, skew_ms):
         store.release_leases([first])
         shift_clock_of_release(skew_ms)
         assert token.result(PATIENCE) == 2
-    assert line() == []
+    assert queue_of() == []
 
 
 def test_dead_waiters_do_not_keep_out_a_hold_that_does_not_wait(store, backend):
@@ -128,7 +132,7 @@ def test_dead_waiters_do_not_keep_out_a_hold_that_does_not_wait(store, backend):
     leave_dead_waiters(store, "one", "two")
     store.release_leases([first])
     eventually(gets_in)
-    assert line() == []
+    assert queue_of() == []
 
 
 def test_a_clock_that_is_ahead_does_not_cut_the_first_waiters_time_short(store, backend):
@@ -145,7 +149,7 @@ def test_a_waiter_whose_row_was_deleted_gets_its_ticket_back(backend):
     first = acquire(backend, ttl=3600)
     with waiter(backend, "one") as one, waiter(backend, "two") as two:
         Waiter.objects.filter(ticket=1).delete()
-        eventually(lambda: line() == ["one", "two"])
+        eventually(lambda: queue_of() == ["one", "two"])
         backend.release_leases([first])
         assert (one.result(PATIENCE), two.result(PATIENCE)) == (2, 3)
 
@@ -180,8 +184,8 @@ def test_joining_and_leaving_do_not_need_the_fences_lock(store, configure):
 
     with fence_locked():
         with in_background(wait):
-            eventually(lambda: line() == ["one"])
-        assert line() == []
+            eventually(lambda: queue_of() == ["one"])
+        assert queue_of() == []
 
 
 def test_the_adapters_wait_in_the_same_queue(store):
@@ -196,9 +200,9 @@ def test_the_adapters_wait_in_the_same_queue(store):
     identity = "langgraph:t"
     first = acquire(store, identity)
     with in_background(graph) as token:
-        eventually(lambda: line(identity) == ["graph"])
+        eventually(lambda: queue_of(identity) == ["graph"])
         with in_background(lambda: asyncio.run(run())):
-            eventually(lambda: line(identity) == ["graph", "run"])
+            eventually(lambda: queue_of(identity) == ["graph", "run"])
             store.release_leases([first])
         assert token.result(PATIENCE) == 2
 
@@ -208,4 +212,4 @@ def test_waiting_works_inside_a_test_cases_transaction():
     store = ContinuityStore()
     acquire(store, ttl=0.5)
     with store.hold("a", wait=PATIENCE) as agent:
-        assert (agent.fencing_token, line()) == (2, [])
+        assert (agent.fencing_token, queue_of()) == (2, [])

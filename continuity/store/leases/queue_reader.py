@@ -16,7 +16,7 @@ from continuity.store.waiting import expiry, queue
 from continuity.store.waiting.readers import Reader, Reading, split
 from continuity.store.waiting.selects import Row, Select
 from continuity.types import Busy
-from continuity.waking.subscriptions import NEEDS_RENEWAL, NOTHING, QUEUE
+from continuity.waking.subscriptions import NEEDS_RENEWAL, NOTHING, QUEUE, WAITER_TTL_MS
 
 FIRST, NOT_QUEUED = "first", "not_queued"
 # With a client's longest pause between two polls, this stays below WAITER_TTL_MS.
@@ -37,7 +37,8 @@ class QueueReader(Reader):
     def selects(self, transaction: Transaction, keys: Sequence[str]) -> list[Select]:
         is_old = expiry.is_older_than(transaction, RENEW_AFTER_MS)
         is_due = f"CASE WHEN w.skipped_at IS NOT NULL OR {is_old} THEN 1 ELSE 0 END"
-        columns = "w.ticket", is_due, "f.expires_at", transaction.dialect.now_ms_sql
+        now = transaction.dialect.now_ms_sql
+        columns = "w.ticket", is_due, f"{now} - {expiry.FREE_SINCE}", "f.expires_at", now
         return [queue.select_waiters(transaction, list(map(split, keys)), *columns)]
 
     def read(
@@ -47,13 +48,16 @@ class QueueReader(Reader):
         time_left = _time_left(transaction, [(row[0], *row[-2:]) for row in rows])
         expiry.observe(transaction, list({row[0] for row in rows} - time_left.keys()))
         readings = dict.fromkeys(keys, Reading(NOT_QUEUED))
-        for identity, holder, first_live, ticket, is_due, *_ in rows:
-            is_free = identity not in time_left
-            state = NEEDS_RENEWAL if is_due else NOTHING
-            readings[f"{identity}/{holder}"] = Reading(
-                FIRST if is_free and ticket == first_live else state,
-                RENEW_AFTER_MS if is_free else None,
-            )
+        for identity, holder, first_live, ticket, is_due, free_ms, *_ in rows:
+            state, poll_again_ms = NEEDS_RENEWAL if is_due else NOTHING, None
+            if identity not in time_left:
+                state = FIRST if ticket == first_live else state
+                # For the next renewal, or for the moment when dead waiters' rows expire.
+                expire_in_ms = WAITER_TTL_MS - free_ms
+                poll_again_ms = (
+                    expire_in_ms if 0 < expire_in_ms < RENEW_AFTER_MS else RENEW_AFTER_MS
+                )
+            readings[f"{identity}/{holder}"] = Reading(state, poll_again_ms)
         return readings
 
     def renew(self, database: Database, keys: Sequence[str]) -> None:

@@ -52,7 +52,7 @@ def tell_watchers(transaction: Transaction, identity: str, may_be_watched: bool 
 def _tell_this_process(transaction: Transaction, identities: Sequence[str]) -> None:
     connection = transaction.dialect.connection
     poller = poller_without_notifications(connection.alias)
-    # Django has no hooks for a transaction that is managed by hand.
+    # Django has no commit hooks for a transaction that is managed by hand.
     if poller and (connection.in_atomic_block or connection.get_autocommit()):
         for identity in poller.topics.keys() & identities:
             connection.on_commit(partial(poller.listener.notify, identity))

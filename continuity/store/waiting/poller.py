@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import chain
 
 from django import db
 from django.db import connections
@@ -93,14 +94,16 @@ class DatabasePoller(Poller):
             return readers.read(transaction, subscriptions)
 
         database = Database(self._connection.alias)
-        readings = database.poll(read)
-        for each, reading in readings.items():
-            if reading.poll_again_ms:
-                self._poll_again(_topic(each), reading.poll_again_ms / 1000)
-        own = {each for p in self._pauses if not p.is_long_poll for each in p.subscriptions}
-        states = {each: reading.state for each, reading in readings.items()}
-        to_renew = {each for each, state in states.items() if state == NEEDS_RENEWAL} & own
-        self._waker.report({each: states[each] for each in states.keys() - to_renew})
+        changes, to_renew = {}, set()
+        for each, (state, poll_again_ms) in database.poll(read).items():
+            if poll_again_ms:
+                self._poll_again(_topic(each), poll_again_ms / 1000)
+            if state != each.seen:
+                changes[each] = state
+        if NEEDS_RENEWAL in changes.values():
+            own = (pause.subscriptions for pause in self._pauses if not pause.is_long_poll)
+            to_renew = {each for each in chain(*own) if changes.get(each) == NEEDS_RENEWAL}
+        self._waker.report({each: changes[each] for each in changes.keys() - to_renew})
         readers.renew(database, to_renew)
 
     def _watched_topics(self) -> list[str]:

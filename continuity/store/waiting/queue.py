@@ -117,7 +117,7 @@ def remove(transaction: Transaction, identity: str, holder: str) -> None:
 
 
 def is_stalled(transaction: Transaction, identity: str) -> bool:
-    """Whether no waiter has taken a lease that has long been free. Clocks differ: it is a hint."""
+    """Whether the lease has long been free, by a clock that may be wrong. It skips no waiter."""
     select = f"""
         SELECT 1 FROM {expiry.WAITERS} WHERE w.identity = %s
         AND {expiry.FREE_SINCE} <= {transaction.dialect.now_ms_sql} - {STALLED_AFTER_MS} LIMIT 1

@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any, TypeVar
 
 from continuity.db import statements
@@ -17,12 +18,12 @@ KEYS_PER_SELECT = 400
 
 @dataclass(frozen=True)
 class Select:
-    """Its columns are listed by type, so that a union can line them up. A row has texts first."""
+    """The columns are listed by type, so that a union can line them up. A row has texts first."""
 
     texts: Sequence[str]
     integers: Sequence[str]
     rest: str
-    """From FROM on, without an ORDER BY or a LIMIT of its own."""
+    """The FROM and WHERE clauses. An ORDER BY or a LIMIT has to be inside a subquery."""
     params: Sequence[object] = ()
 
     def fetch(self, transaction: Transaction) -> list[Row]:
@@ -65,9 +66,11 @@ def _union(transaction: Transaction, selects: Sequence[Select]) -> list[list[Row
     sql = " UNION ALL ".join(padded(*each) for each in enumerate(selects))
     params = [value for each in selects for value in each.params]
     found: list[list[Row]] = [[] for _ in selects]
-    for number, *row in statements.fetch(transaction, sql, params):
-        select = selects[number]
-        texts, integers = row[: len(select.texts)], row[text_count:][: len(select.integers)]
+    for row in statements.fetch(transaction, sql, params):
+        select, first_integer = selects[row[0]], 1 + text_count
+        integers = row[first_integer : first_integer + len(select.integers)]
         # MySQL makes decimals of a union's signed and unsigned integers.
-        found[number].append((*texts, *(None if each is None else int(each) for each in integers)))
+        if Decimal in map(type, integers):
+            integers = [None if each is None else int(each) for each in integers]
+        found[row[0]].append((*row[1 : 1 + len(select.texts)], *integers))
     return found
