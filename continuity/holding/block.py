@@ -120,7 +120,7 @@ class HoldBlock(Block):
     def _leave_in_background(self) -> None:
         self._stop()
         has_lease = self._may_have_unknown_grant or (self._lease and self._lease.must_be_given_back)
-        if (has_lease or self._queue_entry.may_be_taken) and not self._release:
+        if (has_lease or self._queue_entry.may_be_queued) and not self._release:
             # In this lane, the release runs after any attempt that is still running.
             calls = self.backend.threads.calls
             self._release = awaiting.start_cleanup(calls, self._give_back, self._lane)
@@ -163,7 +163,7 @@ class HoldBlock(Block):
             sent_at = time.monotonic()
             grant = self._acquire()
             # The grant has removed this hold from the queue.
-            self._queue_entry.may_be_taken = False
+            self._queue_entry.may_be_queued = False
             if (since := lasts_from(self.backend, grant, sent_at)) is None:
                 raise _Superseded(f"The lease on {grant.identity!r} was lost before it was used.")
             self._lease = HeldLease(self.backend, grant, since, self._options.max_duration)
@@ -190,7 +190,7 @@ class HoldBlock(Block):
             self._reacquires_left -= 1
             self._retry_policy.pause = Pause(0)
             return True
-        return self._retry_policy.lasts_after(error)
+        return self._retry_policy.should_retry(error)
 
     def _acquire(self) -> LeaseGrant:
         identity, lock_wait_ms = self._options.identity, self._retry_policy.lock_wait_ms()

@@ -74,7 +74,7 @@ Prefix = Annotated[str, Rule(validation.prefix, _TEXT)]
 Revision = Annotated[str, REVISION]
 TtlMs = Annotated[int, between(validation.MIN_TTL_MS, validation.MAX_TTL_MS)]
 LockWaitMs = Annotated[int, between(0, validation.MAX_TTL_MS)]
-WaitMs = Annotated[int, between(0, validation.MAX_LOOK_WAIT_MS)]
+WaitMs = Annotated[int, between(0, validation.MAX_LONG_POLL_MS)]
 Identities = Annotated[Sequence[str], _IDENTITIES]
 Grants = Annotated[Tokens, _GRANTS]
 

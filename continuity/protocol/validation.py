@@ -29,7 +29,7 @@ MAX_PRESENTED_ABOVE_FLOOR = 2**40
 MIN_TTL_MS = 100
 MAX_TTL_MS = 24 * 60 * 60 * 1000
 # For one look over HTTP.
-MAX_LOOK_WAIT_MS = 25_000
+MAX_LONG_POLL_MS = 25_000
 MAX_DELAY_MS = 36_500 * MAX_TTL_MS
 MAX_ATTEMPTS = 1_000_000
 # Each of these: an inbox's handlers, a claim's turns, a turn's sends, and one take_more().

@@ -22,7 +22,7 @@ from tests.support.calls import fence
 from tests.support.concurrency import in_threads
 from tests.support.inbox import append, claim, fail, send, state_of, states
 from tests.support.stored import run
-from tests.support.waiting import expire_waiters, leave_dead_waiters, line, waiter
+from tests.support.waiting import expire_waiters, leave_dead_waiters, queue_of, waiter
 
 
 def die_in_a_turn(store, **options):
@@ -115,7 +115,7 @@ def test_dead_waiters_block_no_turn(inbox, store):
     leave_dead_waiters(store, "dead", "gone")
     expire_waiters()
     send(inbox, "m")
-    assert (inbox.drain(), line()) == (1, [])
+    assert (inbox.drain(), queue_of()) == (1, [])
 
 
 def test_a_failing_message_commits_nothing_and_stays_first_until_its_attempts_are_used(
