@@ -55,7 +55,7 @@ def _granted_to(user: Any, found: list[list[str]] | None) -> tuple[tuple[str, Le
 
 
 def _digest_of(user: Any) -> str:
-    """Of key and name: a name can pass to a new user, and so can a key after an import."""
+    """Of both key and name, because a new user can get an old name or, after an import, key."""
     known_by = [str(getattr(user, "pk", None)), Actor.of_user(user).name]
     return hashlib.sha256(json.dumps(known_by).encode()).hexdigest()[:ID_LENGTH]
 

@@ -25,7 +25,7 @@ from continuity.protocol import request_ids, tracing
 from continuity.protocol.access import Level
 from continuity.store.backend import StoreBackend
 
-# Drivers raise these as general errors, so only the words show that the caller is at fault.
+# Drivers raise general errors for bad text, so only these words show the caller is at fault.
 UNSTORABLE_TEXT = (
     "cannot contain NUL",  # psycopg 2
     "COERCIBLE) for operation",  # MariaDB, for a character outside the column's character set
@@ -48,7 +48,7 @@ def _is_unstorable_text(error: Exception) -> bool:
 
 
 def _within_call_timeout(alias: str, query: Callable[[], None]) -> None:
-    """Otherwise a silent server would keep the thread, or SQLite's writers would starve it."""
+    """A silent server would otherwise keep the thread, and SQLite's writers could starve it."""
     if is_supported(connections[alias]):
         Database(alias).poll(lambda transaction: query())
     else:

@@ -116,7 +116,7 @@ def _parse_text(fields: Iterable[Field], given: Mapping[str, str]) -> dict[str, 
 
 
 def run(view: EndpointView) -> Any:
-    """Serves every operation that has no function of its own for that."""
+    """Serves an operation, unless `@serves` has registered a function for its route."""
     route, asked = view.endpoint.route, view.endpoint.arguments(**view.read_arguments())
     if isinstance(route, PrivateRoute) and route.is_long_poll:
         with long_polls.room_for(view.request._request) as may_wait:

@@ -26,7 +26,7 @@ def query(request: Request) -> dict[str, str]:
 
 
 def check_path_keys(request: Request, keys: Mapping[str, str]) -> None:
-    """Django repairs a path that is not UTF-8, so only the server's copy of it can tell."""
+    """Django repairs a path that is not UTF-8, so this checks the server's raw copy."""
     asgi_path = getattr(request, "scope", {}).get("raw_path")
     wsgi_target = request.META.get("RAW_URI") or request.META.get("REQUEST_URI", "")
     for name in keys:

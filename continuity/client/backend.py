@@ -36,10 +36,12 @@ class HttpBackend(Backend):
         return self._waker
 
     def giving_up_after(self, seconds: float) -> Self:
-        return type(self)(replace(self._transport, patience=seconds), self._threads, self._waker)
+        return type(self)(
+            replace(self._transport, give_up_after=seconds), self._threads, self._waker
+        )
 
 
 def _new_waker(transport: Transport) -> Waker:
-    # Repeating a look, after ever longer pauses, would leave its waiters deaf meanwhile.
-    look = partial(handlers.send, transport=replace(transport, retries=0))
-    return Waker(partial(HttpPoller, look))
+    # Polls are not retried, because their waiters would hear nothing during the backoff.
+    send = partial(handlers.send, transport=replace(transport, retries=0))
+    return Waker(partial(HttpPoller, send))

@@ -25,7 +25,7 @@ BLOCK_SIZE = 64 * 1024
 _HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 _HEADER_VALUE = re.compile(r"[ -~]+")
 
-# A forked child keeps its parent's pools here: collecting one takes a lock that may be held.
+# A forked child keeps its parent's pools here: collecting a pool takes a lock that may be held.
 _inherited: list[urllib3.HTTPConnectionPool] = []
 
 # This logger quotes a malformed reply, in which a peer may have echoed the token.

@@ -1,32 +1,32 @@
-"""The bytes that a client last loaded or saved, so that its next save can send only a change.
+"""The bytes that a client last loaded or saved, so that its next save can send only a delta.
 
-They are a guess at what is stored. The server checks the result, so a wrong guess costs a request.
+The bytes are a guess at what is stored. The server checks, so a wrong guess only costs a request.
 """
 
 from collections.abc import Iterable
 
 from continuity.protocol import deltas
 
-SMALLEST = 16 * 1024
-MOST_IN_ALL = 64 * 1024 * 1024
+MIN_BYTES = 16 * 1024
+MAX_TOTAL_BYTES = 64 * 1024 * 1024
 
 
 class SnapshotMemory:
-    """It takes no lock and keeps no total, so that an interrupt can leave neither wrong."""
+    """Has no lock and no running total, either of which an interrupt could leave wrong."""
 
     def __init__(self) -> None:
         self._oldest_first: dict[str, bytes] = {}
 
     def delta_to(self, identity: str, data: bytes) -> bytes | None:
         last = self._oldest_first.get(identity)
-        return deltas.between(last, data) if last and len(data) >= SMALLEST else None
+        return deltas.between(last, data) if last and len(data) >= MIN_BYTES else None
 
     def remember(self, identity: str, data: bytes) -> None:
         self.forget([identity])
-        if not SMALLEST <= len(data) <= MOST_IN_ALL:
+        if not MIN_BYTES <= len(data) <= MAX_TOTAL_BYTES:
             return
         others = self._oldest_first.copy()
-        excess = len(data) + sum(map(len, others.values())) - MOST_IN_ALL
+        excess = len(data) + sum(map(len, others.values())) - MAX_TOTAL_BYTES
         for other, theirs in others.items():
             if excess <= 0:
                 break

@@ -1,4 +1,4 @@
-"""Turns replies into values and errors. What Continuity did not write raises MALFORMED."""
+"""Turns replies into values and errors. A reply that is not Continuity's raises MALFORMED."""
 
 import json
 import re
@@ -19,10 +19,10 @@ from continuity.types import Busy, LeaseGrant, Record, Snapshot, SnapshotInfo, r
 
 T = TypeVar("T")
 
-# What reading a reply of the wrong shape runs into.
+# The errors that a reply of the wrong shape can raise.
 MALFORMED = (ValueError, KeyError, TypeError, AttributeError, RecursionError, DecodeError)
 ERROR_CODE = re.compile(r"[a-z][a-z0-9_]{0,63}")
-# Only a proxy answers with these, even if its JSON looks like ours.
+# Only a proxy answers with these statuses, even if its JSON looks like ours.
 GATEWAY_STATUSES = (502, 504)
 
 

@@ -1,4 +1,4 @@
-"""The server's time, for request ids. By a slow clock, new requests look like late copies."""
+"""The server's time, for request ids. A slow clock makes new requests look like late copies."""
 
 from contextlib import suppress
 from email.utils import parsedate_to_datetime

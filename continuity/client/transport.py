@@ -1,4 +1,4 @@
-"""Sends a call, repeats it where that is safe, and keeps track of what may have happened."""
+"""Sends a request, retries it where that is safe, and keeps track of what may have happened."""
 
 import math
 import random
@@ -34,10 +34,10 @@ T = TypeVar("T")
 FIRST_BACKOFF = 0.05
 LONGEST_BACKOFF = 2
 LONGEST_PAUSE = 65
-# How an older server, or a proxy that does not know PATCH, refuses it.
+# The statuses with which a proxy refuses PATCH.
 METHOD_REFUSED = (403, 405, 501)
 # A request is refused for its id a second time only if yet another delete has come in between.
-MOST_NEW_IDS = 5
+MAX_NEW_IDS = 5
 
 
 @dataclass(frozen=True)
@@ -54,19 +54,19 @@ class Request(Generic[T]):
     result_in: Callable[[ContinuityError], T | None] = lambda refusal: None
     """If a retry is refused because the unanswered attempt succeeded, gives that result."""
     result_at: Callable[[datetime], T] | None = None
-    """The result of an attempt that succeeded at that time, if what it wrote is deleted by now."""
+    """The result of an attempt that succeeded at that time, if its write has since been deleted."""
 
 
 @dataclass
 class _Failure(Exception):
     error: ContinuityError
     may_have_run: bool
-    passing: bool
+    is_transient: bool
     retry_after: float = 0
     status: int | None = None
 
     @property
-    def rules_out_change(self) -> bool:
+    def refuses_delta(self) -> bool:
         return isinstance(self.error, ChangeMismatch) or self.status in METHOD_REFUSED
 
 
@@ -76,14 +76,15 @@ class Transport:
     connect_timeout: float
     read_timeout: float
     retries: int
-    patience: float = math.inf
+    give_up_after: float = math.inf
+    """In seconds, for all attempts at a request together."""
     memory: SnapshotMemory = field(default_factory=SnapshotMemory)
     clock: ServerClock = field(default_factory=ServerClock)
 
     def send(self, request: Request[T]) -> T:
-        give_up_at = time.monotonic() + self.patience
+        give_up_at = time.monotonic() + self.give_up_after
         backoffs = _backoffs(self.retries)
-        unknown, new_ids = False, 0
+        outcome_unknown, new_ids = False, 0
         request_id = (
             "" if request.effect is Effect.READ_ONLY else request_ids.new(self.clock.now_ms())
         )
@@ -93,25 +94,25 @@ class Transport:
                 return self._attempt(request, request_id, left)
             except _Failure as caught:
                 failure = caught
-            if unknown and (result := request.result_in(failure.error)) is not None:
+            if outcome_unknown and (result := request.result_in(failure.error)) is not None:
                 return result
             if isinstance(stale := failure.error, StaleRequest):
-                if not unknown and new_ids < MOST_NEW_IDS:
+                if not outcome_unknown and new_ids < MAX_NEW_IDS:
                     # No attempt can have run, so this is a new request, and its id was too low.
                     at_ms = max(self.clock.now_ms(), request_ids.ms_of(stale.last_stale) + 1)
                     request_id, new_ids = request_ids.new(at_ms), new_ids + 1
                     continue
                 if stale.last_stale == request_id and request.result_at:
                     return request.result_at(request_ids.time_of(request_id))
-            unknown |= failure.may_have_run and request.effect is not Effect.READ_ONLY
-            if request.in_full and failure.rules_out_change:
+            outcome_unknown |= failure.may_have_run and request.effect is not Effect.READ_ONLY
+            if request.in_full and failure.refuses_delta:
                 request = request.in_full()
                 continue
-            failure.error.outcome_unknown = unknown
-            safe = not (unknown and request.effect is Effect.NOT_IDEMPOTENT)
+            failure.error.outcome_unknown = outcome_unknown
+            safe = not (outcome_unknown and request.effect is Effect.NOT_IDEMPOTENT)
             pause = failure.retry_after + next(backoffs, math.inf)
             in_time = pause <= min(LONGEST_PAUSE, give_up_at - time.monotonic())
-            if not (failure.passing and safe and in_time):
+            if not (failure.is_transient and safe and in_time):
                 raise failure.error
             time.sleep(pause)
 
@@ -120,7 +121,7 @@ class Transport:
         try:
             if response.status in (200, 204):
                 result = request.read(response)
-                # Only now, because a reply that is not Continuity's may have any date.
+                # Only after reading, because a reply that is not Continuity's may have any date.
                 self.clock.note_date(response.headers.get("Date"))
                 return result
             error = replies.error(response)
@@ -133,9 +134,9 @@ class Transport:
                 f"{self.connections.url} does not speak this client's protocol, {wire.PROTOCOL}. "
                 "Upgrade django-continuity on the server, or check the URL."
             )
-        passing = error.status in (Unavailable.status, Throttled.status)
+        is_transient = error.status in (Unavailable.status, Throttled.status)
         status = response.status
-        raise _Failure(error, status >= 500, passing, _retry_after(response), status)
+        raise _Failure(error, status >= 500, is_transient, _retry_after(response), status)
 
     def _request(self, request: Request[T], request_id: str, left: float) -> BaseHTTPResponse:
         given = {name: value for name, value in request.query.items() if value is not None}
@@ -156,7 +157,7 @@ class Transport:
             error = Unavailable(
                 f"No answer from {self.connections.url}: {_describe(cause, unsent)}"
             )
-            raise _Failure(error, may_have_run=not unsent, passing=not untrusted) from None
+            raise _Failure(error, may_have_run=not unsent, is_transient=not untrusted) from None
 
     def _foreign(self, request: Request[T], response: BaseHTTPResponse) -> _Failure:
         """The reply itself stays out of the message: an error page may repeat the request."""
@@ -170,9 +171,9 @@ class Transport:
             f"{self.connections.url} gave a reply (HTTP {status}) that is not Continuity's. "
             f"{_likely_cause(status)}"
         )
-        turned_away = 300 <= status < 500
-        passing = not turned_away or status in (408, 429)
-        return _Failure(error, not turned_away, passing, _retry_after(response), status)
+        is_rejected = 300 <= status < 500
+        is_transient = not is_rejected or status in (408, 429)
+        return _Failure(error, not is_rejected, is_transient, _retry_after(response), status)
 
 
 def _is_unknown_route(error: ContinuityError) -> bool:

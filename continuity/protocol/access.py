@@ -8,7 +8,7 @@ from continuity.errors import Forbidden
 
 
 class Level(Enum):
-    """A level has the bits of those that it includes."""
+    """A level has the bits of the levels that it includes."""
 
     MONITOR = 0b00001
     SEND = 0b00010
@@ -26,7 +26,7 @@ class Level(Enum):
 @dataclass(frozen=True)
 class Access:
     grants: tuple[tuple[str, Level], ...]
-    """Each gives a level on the identities that start with a prefix."""
+    """Each grant gives a level on the identities that start with a prefix."""
     user: str = ""
     """A digest of who calls, which marks the messages that they send. Empty in process."""
 
@@ -49,7 +49,7 @@ class Access:
             )
 
     def narrow(self, level: Level, prefix: str) -> list[str]:
-        """The prefixes that cover what starts with this one and may be touched."""
+        """Prefixes for the identities under `prefix` on which the caller has that level."""
         granted = self.prefixes(level)
         if prefix.startswith(granted):
             return [prefix]

@@ -94,7 +94,7 @@ class AsyncCalls:
     def watch(
         self, identity: Key, *, timeout: Duration | None = None
     ) -> AsyncIterator[Snapshot | None]:
-        """For `async for`. It takes no thread while it waits."""
+        """For `async for`. The iterator takes no thread while it waits."""
         return aiter(Watch(self._backend, identity, timeout))
 
     def _call(self, method: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:

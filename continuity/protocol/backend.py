@@ -36,7 +36,7 @@ class Backend(ABC):
         return self
 
     def giving_up_after(self, seconds: float) -> Self:
-        """A backend for calls that are pointless after that long, which stops repeating them."""
+        """A backend for calls that are pointless after that long, which then stops retrying."""
         return self
 
     def joins_a_transaction(self) -> bool:
@@ -48,10 +48,10 @@ class Backend(ABC):
         return None
 
     def check_for_outside_writes(self, identity: str) -> Callable[[], None] | None:
-        """Ask this before another thread writes for the caller, outside the caller's transaction.
+        """Call this before another thread writes for the caller, outside the caller's transaction.
 
-        It raises if that cannot work. If only the database can tell, it returns a check for the
-        other thread to run.
+        It raises if such a write cannot work. If only the database can tell, it returns a check
+        for the other thread to run.
         """
         return None
 

@@ -1,4 +1,4 @@
-"""The calls that the store and the client both offer. Each validates, and runs one operation."""
+"""The calls that the store and the client both offer. Each call runs one operation."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -62,7 +62,7 @@ class Calls:
         self._backend.run(operations.Release(validation.grants(grants, self._backend.max_batch)))
 
     def revoke_lease(self, identity: Key, *, fencing_token: int) -> bool:
-        """Shut out the holder of that token, if its lease still stands."""
+        """Invalidate that token, if its lease still stands."""
         checked = validation.key(identity, "identity")
         return self._backend.run(operations.Revoke(checked, validation.token(fencing_token)))
 
@@ -86,11 +86,11 @@ class Calls:
         self._backend.run(operations.DeleteRecord(checked, validation.token(fencing_token)))
 
     def erase(self, identity: Key) -> bool:
-        """Remove all that it has, and shut out every holder. False if it had nothing."""
+        """Remove all of the identity's data, and invalidate its tokens. False if it had no data."""
         return self._backend.run(operations.Erase(validation.key(identity, "identity")))
 
     def stats(self, *, prefix: str = "") -> Stats:
-        """Of the identities with that prefix that the caller may read."""
+        """Counts for the identities with that prefix that the caller may monitor."""
         return self._backend.run(operations.ReadStats(validation.prefix(prefix)))
 
     def save_session_snapshot(
@@ -126,7 +126,7 @@ class Calls:
         return self._backend.run(operations.LoadCurrent(validation.key(identity, "identity")))
 
     def watch(self, identity: Key, *, timeout: Duration | None = None) -> Iterator[Snapshot | None]:
-        """What load_current() gives now, and after each change. It may skip any but the last."""
+        """What load_current() gives now, and after each change. It may skip all but the last."""
         return iter(Watch(self._backend, identity, timeout))
 
     def delete_session_snapshot_if_current_revision(
@@ -187,7 +187,7 @@ def release_quietly(backend: Backend, grants: Sequence[LeaseGrant]) -> None:
 
 
 def all_pages(backend: Backend, operation: ListPage[Any] | HistoryPage) -> Iterator[Any]:
-    """Keeps nothing open between pages, so each may be read in another thread."""
+    """Keeps nothing open between pages, so each page may be read in another thread."""
     while True:
         page = backend.run(operation)
         yield from page.items

@@ -1,7 +1,7 @@
 """Describes one version of a snapshot by what it shares with another, its source.
 
-A change is a row of steps. Each gives some bytes of its own, and then copies a stretch of the
-source. docs/storage.md specifies it.
+A delta is a sequence of instructions. Each instruction appends some literal bytes, and then copies
+a range of the source. docs/storage.md specifies the format.
 """
 
 import io
@@ -11,75 +11,75 @@ from typing import NamedTuple
 
 from continuity.types import Bytes
 
-# Stored changes depend on these for ever.
-STEP = struct.Struct(">QQQ")
-MOST_STEPS = 4096
+# Stored deltas depend on these for ever.
+INSTRUCTION = struct.Struct(">QQQ")
+MAX_INSTRUCTIONS = 4096
 
-# Only stretches of this length are looked for, so that JSON's repeated keys do not match.
+# Only ranges of this length are looked for, so that JSON's repeated keys do not match.
 SHORTEST_COPY = 256
 # A shorter copy may be of a passage that the source has twice, and says little about what follows.
-TELLING_COPY = 4096
-MOST_OWN_BYTES = 1024 * 1024
+RELIABLE_COPY = 4096
+MAX_LITERAL_BYTES = 1024 * 1024
 # As multiples of the two versions' size, and of the bytes passed since the last copy.
 SEARCH_BUDGET = 8
 SEARCH_REACH = 64
 
 
-class BadChange(ValueError):
-    """Its text lacks a subject."""
+class BadDelta(ValueError):
+    """The message is a sentence without its subject, which the caller adds."""
 
 
 class Instruction(NamedTuple):
-    own: Bytes
+    literal: Bytes
     offset: int
     length: int
 
 
 def between(source: bytes, target: bytes) -> bytes | None:
-    """The change that makes the target. None if over an eighth of that would have to be in it."""
-    most_own = min(len(target) // 8, MOST_OWN_BYTES)
+    """The delta that makes the target. None if over an eighth of the target would be literal."""
+    max_literal = min(len(target) // 8, MAX_LITERAL_BYTES)
     pieces: list[Bytes] = []
-    done = own = 0
-    for start, offset, length in _shared_stretches(source, target, most_own):
-        own += start - done
-        if own > most_own or len(pieces) == 2 * (MOST_STEPS - 1):
+    done = literal = 0
+    for start, offset, length in _shared_ranges(source, target, max_literal):
+        literal += start - done
+        if literal > max_literal or len(pieces) == 2 * (MAX_INSTRUCTIONS - 1):
             return None
-        pieces += STEP.pack(start - done, offset, length), target[done:start]
+        pieces += INSTRUCTION.pack(start - done, offset, length), target[done:start]
         done = start + length
-    if own + len(target) - done > most_own:
+    if literal + len(target) - done > max_literal:
         return None
     if done < len(target):
-        pieces += STEP.pack(len(target) - done, 0, 0), target[done:]
+        pieces += INSTRUCTION.pack(len(target) - done, 0, 0), target[done:]
     return b"".join(pieces)
 
 
 def copying_all(size: int) -> bytes:
-    return STEP.pack(0, 0, size)
+    return INSTRUCTION.pack(0, 0, size)
 
 
-def size_of(change: bytes) -> int:
-    """Of its target. Check this before apply(), because a few bytes can ask for any size."""
-    return sum(len(step.own) + step.length for step in _instructions(change))
+def size_of(delta: bytes) -> int:
+    """The target's size. Check this before apply(), because a few bytes can ask for any size."""
+    return sum(len(each.literal) + each.length for each in _instructions(delta))
 
 
-def apply(change: bytes, source: Bytes) -> bytes:
+def apply(delta: bytes, source: Bytes) -> bytes:
     view = memoryview(source)
     pieces: list[Bytes] = []
-    for own, offset, length in _instructions(change):
+    for literal, offset, length in _instructions(delta):
         _check_within(offset + length, len(source))
-        pieces += own, view[offset : offset + length]
+        pieces += literal, view[offset : offset + length]
     return b"".join(pieces)
 
 
-def apply_in_pieces(change: bytes, source: Iterable[Bytes]) -> bytes:
+def apply_in_pieces(delta: bytes, source: Iterable[Bytes]) -> bytes:
     """For a source so large that it should not be in memory beside its target."""
     target, copies, position = io.BytesIO(), [], 0
-    # Sized at once, because growing it would copy it.
-    target.seek(size_of(change))
+    # Sized at once, because growing the buffer would copy it.
+    target.seek(size_of(delta))
     target.write(b"\0")
-    for own, offset, length in _instructions(change):
+    for literal, offset, length in _instructions(delta):
         target.seek(position)
-        position += target.write(own) + length
+        position += target.write(literal) + length
         copies.append((position - length, offset, offset + length))
     target.truncate(position)
     piece_end = 0
@@ -95,32 +95,32 @@ def apply_in_pieces(change: bytes, source: Iterable[Bytes]) -> bytes:
 
 def _check_within(end: int, source_size: int) -> None:
     if end > source_size:
-        raise BadChange("copies bytes that its source does not have")
+        raise BadDelta("copies bytes that its source does not have")
 
 
-def _instructions(change: bytes) -> Iterator[Instruction]:
+def _instructions(delta: bytes) -> Iterator[Instruction]:
     at = 0
-    for _ in range(MOST_STEPS):
-        if at == len(change):
+    for _ in range(MAX_INSTRUCTIONS):
+        if at == len(delta):
             return
-        if at + STEP.size > len(change):
-            raise BadChange("ends in the middle of a step")
-        own_length, offset, length = STEP.unpack_from(change, at)
-        start, at = at + STEP.size, at + STEP.size + own_length
-        if at > len(change):
-            raise BadChange("ends in the middle of a step")
-        yield Instruction(memoryview(change)[start:at], offset, length)
-    if at < len(change):
-        raise BadChange(f"has more than {MOST_STEPS} steps")
+        if at + INSTRUCTION.size > len(delta):
+            raise BadDelta("ends in the middle of a step")
+        literal_length, offset, length = INSTRUCTION.unpack_from(delta, at)
+        start, at = at + INSTRUCTION.size, at + INSTRUCTION.size + literal_length
+        if at > len(delta):
+            raise BadDelta("ends in the middle of a step")
+        yield Instruction(memoryview(delta)[start:at], offset, length)
+    if at < len(delta):
+        raise BadDelta(f"has more than {MAX_INSTRUCTIONS} steps")
 
 
-def _shared_stretches(
+def _shared_ranges(
     source: bytes, target: bytes, longest_gap: int
 ) -> Iterator[tuple[int, int, int]]:
-    """Each one's start in the target, its offset in the source, and its length, in target order.
+    """Each range's start in the target, its offset in the source, and its length, in target order.
 
-    Only memory comparisons touch what is unchanged. After a difference, it looks for the target's
-    next bytes in the source, further on and further afield with each miss.
+    Only memory comparisons touch what is unchanged. After a difference, the target's next
+    bytes are looked for in the source. Each miss skips further ahead and widens the search.
     """
     budget = SEARCH_BUDGET * (len(source) + len(target))
     done = gap = shift = 0
@@ -141,7 +141,7 @@ def _shared_stretches(
         length = before + _common_length(source, offset, target, at, most, backwards=False)
         yield at - before, offset - before, length
         done, gap = at - before + length, 0
-        if length >= TELLING_COPY:
+        if length >= RELIABLE_COPY:
             shift = offset - at
 
 

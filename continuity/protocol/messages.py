@@ -141,11 +141,11 @@ class ClaimedTurn:
 class Claimed:
     turns: Sequence[ClaimedTurn] = ()
     after: str = ""
-    """For the next claim, so that identities take turns."""
+    """Where the next claim starts, so that identities take turns."""
     retry_now: bool = False
-    """Whether it changed something besides, so that another claim may find more."""
+    """Whether the claim also changed other rows, so that another claim may find more."""
     skipped_locked: bool = False
-    """Whether there was work that it could not lock. Nothing tells of the end of a lock."""
+    """Whether the claim skipped locked work. No notification comes when a lock ends."""
 
 
 def _inbox_batch(limits: Limits) -> int:
@@ -154,7 +154,7 @@ def _inbox_batch(limits: Limits) -> int:
 
 @dataclass(frozen=True)
 class Claim(Operation[Claimed]):
-    """Begins up to `limit` turns, each under a new lease. At most one of them must run alone."""
+    """Begins up to `limit` turns, each under a new lease. At most one has `must_run_alone`."""
 
     route = PrivateRoute(
         "turns/claim/",
@@ -193,13 +193,13 @@ class Step:
     result: bytes | None = field(repr=False)
     """The JSON that has been recorded, if any."""
     journal: bytes | None = field(repr=False)
-    """What its call did to the turn, if anything."""
+    """What the step's function did to the turn, if anything."""
 
 
 @dataclass(frozen=True)
 class OnStep(InTurn[Result]):
     step: Annotated[str, Rule(validation.step)]
-    """Its name. If it has arguments, two more lines have their digest and its number."""
+    """The step's name. If the step has arguments, two more lines give their digest and a count."""
 
 
 def step_slot_digest(step: str) -> str:
@@ -233,7 +233,7 @@ class ForgetStep(OnStep[None]):
     route = PrivateRoute(_TURN + "forget-step/", Effect.IDEMPOTENT, keeps_leases=True)
 
     revision: Revision
-    """Of the result to delete, so that a late copy of this request spares a newer one."""
+    """Of the result to delete, so that a late copy of this request spares a newer result."""
 
 
 @dataclass(frozen=True)
@@ -282,9 +282,9 @@ class CommitTurn(InTurn[None]):
     outbox: Outbox
     result: bytes | None = field(repr=False)
     handed: Sequence[CallNumber] = ()
-    """The calls of take_more() whose messages this attempt was given. The others' go back."""
+    """The take_more() calls whose messages the handler got. Other taken messages are requeued."""
     reached: Digests | None = None
-    """The slot digests of this attempt's steps, or None if no other attempt can have left any."""
+    """The slot digests of this attempt's steps. None if no other attempt can have left steps."""
 
     def authorise(self, access: Access) -> None:
         super().authorise(access)
@@ -295,7 +295,7 @@ class CommitTurn(InTurn[None]):
 
 @dataclass(frozen=True)
 class EndAttempt(InTurn[str | None]):
-    """Shuts out the token, unless the turn has committed.
+    """Invalidates the token, unless the turn has committed.
 
     Returns the state that this attempt has left its message in, or None if it was superseded.
     """
@@ -309,4 +309,4 @@ class EndAttempt(InTurn[str | None]):
     attempts: AttemptLimit
     """The handler's limit."""
     handed: Sequence[CallNumber] | None = None
-    """As in a commit, for a message that now fails for good. With None, all fail with it."""
+    """As in a commit, for a message that now fails for good. With None, all taken ones fail too."""

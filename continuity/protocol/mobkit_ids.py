@@ -1,8 +1,8 @@
-"""Keys for MobKit's ids, which have no prefix. Its provider and its importer share them.
+"""Keys for MobKit's ids, which have no prefix. The provider and the importer share these.
 
-An id that is a valid key is its own key. Any other gets a hashed id: its start and a digest. The id
-cannot be recovered from that, so a record with a hashed id also needs a note: a second identity,
-whose snapshot has the record's original ids.
+An id that is a valid key is its own key. Any other id gets a hashed id: the id's start and a
+digest. The id cannot be recovered from a hashed id, so such a record also needs a note: a second
+identity, whose snapshot has the record's original ids.
 """
 
 import hashlib
@@ -46,7 +46,7 @@ def with_keys(record: Record) -> Record:
 
 
 def note_identity(stored: Record) -> str | None:
-    """None if the record needs no note. It starts like the record's, to share its grants."""
+    """None if the record needs no note. It starts like the record's identity, to share grants."""
     keys = [getattr(stored, name) for name in FIELDS]
     if not any(map(_RESERVED.search, keys)):
         return None
@@ -54,7 +54,7 @@ def note_identity(stored: Record) -> str | None:
 
 
 def notes_prefix(identity: str) -> str:
-    """Long identities that begin alike have the same."""
+    """Long identities that begin alike have the same prefix."""
     return _start_of(identity, NOTE_START) + NOTE
 
 

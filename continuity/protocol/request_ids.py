@@ -1,6 +1,6 @@
-"""The id that a request shares with its repeats: a UUIDv7, as 32 hex digits.
+"""The id that a request shares with its retries: a UUIDv7, as 32 hex digits.
 
-Ids sort by the time in them, so one id can stand for all the requests that began before it.
+Ids sort by the time in them, so one id can stand for all earlier requests.
 """
 
 import re

@@ -24,15 +24,14 @@ MAX_NUMBER = 2**53 - 1
 MAX_PRESENTED_FENCE = 2**52
 MAX_FLOOR = MAX_PRESENTED_FENCE * 7 // 4
 MAX_IMPORTED_FENCE = MAX_PRESENTED_FENCE * 15 // 8
-# A floor above MAX_PRESENTED_FENCE would otherwise shut out every outside provider's tokens.
+# A floor above MAX_PRESENTED_FENCE would otherwise invalidate every outside provider's tokens.
 MAX_PRESENTED_ABOVE_FLOOR = 2**40
 MIN_TTL_MS = 100
 MAX_TTL_MS = 24 * 60 * 60 * 1000
-# For one look over HTTP.
 MAX_LONG_POLL_MS = 25_000
 MAX_DELAY_MS = 36_500 * MAX_TTL_MS
 MAX_ATTEMPTS = 1_000_000
-# Each of these: an inbox's handlers, a claim's turns, a turn's sends, and one take_more().
+# For an inbox's handlers, a claim's turns, a turn's sends, and one take_more().
 MAX_INBOX_BATCH = 1000
 MAX_ERROR_TEXT = 4000
 # For one take_more(), unless its first message alone has more.
@@ -92,7 +91,7 @@ def step(value: object, field: str = "step") -> str:
 
 
 def revision(value: object, field: str = "revision") -> str:
-    """Any text will do: one in an unknown format simply matches no snapshot."""
+    """Any text will do: a revision in an unknown format simply matches no snapshot."""
     if not isinstance(value, str):
         raise invalid(field, "must be a string")
     return value
@@ -205,7 +204,7 @@ snapshot_data = partial(data, "A snapshot")
 
 
 def error_text(value: object, field: str = "error") -> str:
-    """Any text will do, because an attempt must be able to fail. It is cut to length."""
+    """Cuts the text to length and never refuses it, because an attempt must be able to fail."""
     if not isinstance(value, str):
         raise invalid(field, "must be a string")
     return value[:MAX_ERROR_TEXT].encode(errors="backslashreplace").decode()[:MAX_ERROR_TEXT]

@@ -4,7 +4,7 @@ from dataclasses import fields
 
 from continuity import errors
 
-# Raise it in each release that changes a private route, so that a mismatch is an error.
+# Raise this in each release that changes a private route, so that a mismatch is an error.
 PROTOCOL = 3
 PRIVATE = f"private/{PROTOCOL}/"
 
@@ -14,7 +14,7 @@ ERRORS: dict[str, type[errors.ContinuityError]] = {
 
 
 def carried_names(kind: type[errors.ContinuityError]) -> list[str]:
-    """What an error's reply has besides its code."""
+    """The fields that an error's reply has besides its code."""
     return [field.name for field in fields(kind) if field.name != "outcome_unknown"]
 
 

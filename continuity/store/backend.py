@@ -28,13 +28,13 @@ from continuity.waking.waker import Waker
 @dataclass(frozen=True)
 class StoreBackend(Backend):
     using: str | None = None
-    """Without one, the settings and routers choose the database for each call."""
+    """If None, the settings and routers choose the database for each call."""
     actor: Actor = field(default_factory=Actor)
     access: Access = FULL_ACCESS
     timeout: float | None = None
     """In place of CALL_TIMEOUT."""
     trace: str | None = None
-    """Of the request that it serves."""
+    """Of the HTTP request that this backend serves."""
     request_id: str = ""
 
     def run(self, operation: Operation[Result]) -> Result:

@@ -11,13 +11,13 @@ class Context:
     actor: Actor
     """Who calls, as events name them."""
     access: Access
-    """What they may touch."""
+    """What the caller may do."""
     alias: str
     """The database."""
     timeout: float
     """The seconds that the database has to answer each attempt."""
     request_id: str = ""
-    """What an HTTP request shares with its repeats."""
+    """The id that an HTTP request shares with its retries."""
 
     @property
     def database(self) -> Database:

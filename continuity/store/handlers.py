@@ -49,7 +49,7 @@ def _renew(asked: operations.Renew, context: Context) -> dict[str, LeaseGrant | 
 
     renewed = context.database.write_divisible(renew, list(asked.tokens))
     if asked.removes_hidden:
-        # One identity at most, and no error, because the holder is waiting for its leases.
+        # Clean up one identity at most, and raise nothing: the holder is waiting for its leases.
         with suppress(Unavailable):
             next(abandoned.remove_hidden(context.database), None)
     return renewed

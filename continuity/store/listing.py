@@ -41,7 +41,7 @@ def filtered(rows: QuerySet[Any], filters: Mapping[str, object], access: Access)
 def in_pages(
     database: Database, rows: QuerySet[Any], ordering: str, *columns: str
 ) -> Iterator[tuple[Any, ...]]:
-    """Each row's key and columns. It keeps no cursor open, so the caller may write meanwhile."""
+    """Each row's key and columns. No cursor stays open, so the caller may write meanwhile."""
     page = _read_page(database, rows, ordering, columns, None, PAGE_SIZE)
     yield from page
     while len(page) == PAGE_SIZE:

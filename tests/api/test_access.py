@@ -146,7 +146,9 @@ def test_fencing_needs_an_empty_prefix():
     assert caller("read", prefix="").get("fencing/").status_code == 200
 
 
-def test_anothers_session_is_forbidden_even_without_a_snapshot_and_its_owner_stays_secret(store):
+def test_a_foreign_session_is_forbidden_even_without_a_snapshot_and_its_owner_is_not_named(
+    store,
+):
     bind(store, identity="secret", session_id="bound-only")
     api = caller("write")
     for reply in (

@@ -56,7 +56,7 @@ def spoiled(name, good):
 
 
 @pytest.mark.parametrize(("method", "route"), BODIES)
-def test_each_field_of_a_body(api, method, route):
+def test_a_bad_field_of_a_body_is_named(api, method, route):
     good = BODIES[method, route]
     for name, value in good.items():
         bodies = [good | {name: bad} for bad in spoiled(name, value)]
@@ -69,13 +69,13 @@ def test_each_field_of_a_body(api, method, route):
 
 
 @pytest.mark.parametrize("ttl_ms", [99, 86_400_001])
-def test_a_ttl_out_of_range(api, ttl_ms):
+def test_a_ttl_out_of_range_is_refused(api, ttl_ms):
     reply = api.post("leases/acquire/", identities=["a"], holder="worker", ttl_ms=ttl_ms)
     assert error_of(reply) == invalid("ttl_ms")
 
 
 @pytest.mark.parametrize(("method", "route"), QUERIES)
-def test_each_parameter_of_a_query(api, method, route):
+def test_a_bad_query_parameter_is_named(api, method, route):
     good = QUERIES[method, route]
     numbers = [2**53, -1, 1.5, "true", "", " 1", "+1", "1_0", "\u0661", "9" * 5000]
     for name, value in good.items():
@@ -91,7 +91,7 @@ def test_missing_parameters_are_all_named(api):
 
 
 @pytest.mark.parametrize("method", ["GET", "PUT", "DELETE"])
-def test_bad_keys_in_the_path(api, method):
+def test_a_bad_key_in_the_path_is_named(api, method):
     query = SAVE | {"revision": "sha256:0"}
     for key in BAD_KEYS:
         assert error_of(api.send(method, f"records/{segment(key)}/")) == invalid("identity")
@@ -104,7 +104,7 @@ def test_bad_keys_in_the_path(api, method):
     [b"{", b"[]", b"null", b'"text"', b"\xff\xfe\xfd", b"[" * 100_000, b"9" * 5000],
     ids=lambda body: repr(body[:8]),
 )
-def test_a_body_that_is_not_a_json_object(api, body):
+def test_a_body_that_is_not_a_json_object_is_refused(api, body):
     assert error_of(api.send("POST", "resolve/", body)) == invalid("body")
 
 
@@ -114,11 +114,11 @@ def test_a_fence_cannot_be_passed_off_as_a_token(api):
     assert error_of(reply) == invalid("fencing_token")
 
 
-def test_bytes_that_differ_from_their_revision(api):
+def test_bytes_that_differ_from_their_revision_are_refused(api):
     assert error_of(api.save(revision="sha256:" + "0" * 64)) == invalid("revision")
 
 
-def test_a_body_needs_a_sound_length(api):
+def test_a_body_needs_a_valid_content_length(api):
     assert error_of(api.save(meta={"CONTENT_LENGTH": ""})) == (411, "length_required")
     assert error_of(api.save(meta={"CONTENT_LENGTH": "-1"})) == invalid("Content-Length")
 
@@ -169,7 +169,7 @@ def test_a_wrong_route_names_no_key(api, route):
         assert (reply.status_code, set(reply.json())) == (404, {"code", "detail"})
 
 
-def test_what_a_caller_accepts_does_not_matter(api):
+def test_the_accept_header_is_ignored(api):
     for accept in ("text/html", "application/octet-stream", "application/json; indent=x"):
         assert api.send("GET", "snapshots/s/", HTTP_ACCEPT=accept).content == b"state"
         reply = api.send("GET", "records/a/", query={"format": "api"}, HTTP_ACCEPT=accept)
@@ -185,7 +185,7 @@ any_json = st.recursive(
 
 @settings(max_examples=100, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(identities=any_json, grant=st.fixed_dictionaries(dict.fromkeys(GRANTS[0], any_json)))
-def test_no_json_is_a_server_error(api, identities, grant):
+def test_no_json_body_causes_a_server_error(api, identities, grant):
     assert api.post("resolve/", identities=identities).status_code in (200, 400)
     assert api.post("leases/renew/", grants=[grant]).status_code in (200, 400)
 
@@ -208,5 +208,5 @@ WATCH = {"kind": "version", "key": "a"}
     ],
     ids=lambda value: ascii(value)[:30],
 )
-def test_a_bad_look(api, body, expected):
+def test_a_bad_poll_is_refused_by_its_field(api, body, expected):
     assert error_of(api.private("waiting/poll/", **body)) == expected

@@ -1,4 +1,4 @@
-"""A database that refuses a query is told apart from one that is away."""
+"""A database that refuses a query is told apart from one that is unreachable."""
 
 from contextlib import contextmanager
 
@@ -62,14 +62,14 @@ def test_before_authentication_only_the_log_has_the_cause(writer, caplog):
     assert "authtoken_token" in caplog.text
 
 
-def test_a_database_that_is_away_is_unavailable(writer):
+def test_a_database_that_is_unreachable_is_unavailable(writer):
     with database_away():
         reply = writer.get("records/")
     assert (error_of(reply), reply["Retry-After"]) == ((503, "unavailable"), "1")
 
 
 @pytest.mark.parametrize("call", [acquire, bind, save, lambda client: list(client.list_leases())])
-def test_the_client_passes_the_cause_on_at_once(connect, proxy, call):
+def test_the_client_raises_a_failed_query_without_retrying(connect, proxy, call):
     with renamed("continuity_fence"), pytest.raises(QueryFailed, match="continuity_fence"):
         call(connect(proxy.port))
     assert len(proxy.requests) == 1

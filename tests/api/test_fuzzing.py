@@ -14,7 +14,7 @@ CHECKS = [
 ]
 
 
-def test_generated_requests(store, api_token, tmp_path):
+def test_generated_requests_get_replies_that_match_the_schema(store, api_token, tmp_path):
     # "0" is the key that it tries first.
     acquire(store, "0")
     bind(store, identity="0", session_id="0")

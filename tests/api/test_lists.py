@@ -67,7 +67,7 @@ def test_a_missing_entry_names_its_session_and_a_bad_one_its_field(api, store):
         )
 
 
-def test_filters(api, store):
+def test_each_filter_narrows_its_list(api, store):
     for key, holder in (("team_a:1", "one"), ("TEAM_A:1", "one "), ("teamXa:1", "two")):
         acquire(store, key, holder)
         bind(store, identity=key, session_id=f"of-{key}")

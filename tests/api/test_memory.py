@@ -40,7 +40,7 @@ def test_a_long_list_of_small_values_is_refused_unparsed(api, item):
 
 
 @pytest.mark.parametrize("route", BATCH_ROUTES)
-def test_so_are_many_unknown_fields_on_each_batch_route(api, route):
+def test_many_unknown_fields_are_refused_unparsed_on_each_batch_route(api, route):
     assert_refused_unparsed(api, route, b"{%b}" % b",".join(b'"%d":0' % n for n in range(800_000)))
 
 

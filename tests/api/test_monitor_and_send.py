@@ -51,7 +51,7 @@ def test_a_monitor_gets_the_stats_of_its_prefix_and_the_metrics_of_an_empty_one(
 
 
 @pytest.mark.parametrize("level", ["monitor", "send"])
-def test_neither_level_lists_watches_or_claims_anything(local, level):
+def test_monitor_and_send_cannot_list_watch_or_claim(local, level):
     send(local, "m")
     api = caller(level)
     replies = [
@@ -70,7 +70,7 @@ def test_only_send_and_above_may_send_and_only_under_the_prefix(store):
         assert error_of(api.send("PUT", "inbox/a/m/", b"hi")) == FORBIDDEN
 
 
-def test_a_sender_repeats_waits_for_and_cancels_its_own_messages(client_of, local):
+def test_a_sender_retries_waits_for_and_cancels_its_own_messages(client_of, local):
     own = Inbox(client_of(a="send"))
     assert send(own, "m") == send(own, "m")
     send(own, "later", delay=3600)
@@ -109,7 +109,7 @@ def test_a_senders_poll_tells_nothing_but_the_end_of_its_own_messages(local):
 
 
 @pytest.mark.parametrize("sent_by", ["another user", "a process"])
-def test_a_sender_can_neither_read_nor_cancel_anothers_message(client_of, local, sent_by):
+def test_a_sender_can_neither_read_nor_cancel_another_users_message(client_of, local, sent_by):
     own = Inbox(client_of(a="send"))
     send(local if sent_by == "a process" else Inbox(client_of(a="send")), "m")
     for call in (own.get, own.cancel):
@@ -121,7 +121,9 @@ def test_a_sender_can_neither_read_nor_cancel_anothers_message(client_of, local,
     assert states(local) == {"m": "waiting"}
 
 
-def test_a_sender_cannot_cancel_anothers_message_through_the_turn_that_took_it(client_of, local):
+def test_a_sender_cannot_cancel_another_users_message_through_the_turn_that_took_it(
+    client_of, local
+):
     send(own := Inbox(client_of(a="send")), "m")
     send(local, "taken")
     local.handler("a")(lambda turn: (turn.take_more(), fail(turn)))

@@ -32,7 +32,7 @@ INFO = {
 }
 
 
-def test_acquire(api, store):
+def test_the_json_of_an_acquire(api, store):
     acquire(store, "b", "rival")
     reply = api.post("leases/acquire/", identities=["a", "b"], holder="worker", ttl_ms=1001)
     assert reply.json() == {
@@ -55,7 +55,7 @@ def test_a_grant_has_a_snapshot_or_no_such_key(api, store):
     assert grant()["snapshot"]["data"] == "c3RhdGU="
 
 
-def test_renew(api, store):
+def test_the_json_of_a_renewal(api, store):
     acquire(store)
     reply = api.post("leases/renew/", grants=[GRANT, {**GRANT, "identity": "b"}])
     assert reply.json() == {
@@ -66,7 +66,7 @@ def test_renew(api, store):
     }
 
 
-def test_list_and_release(api, store):
+def test_the_json_of_a_lease_list_and_a_release(api, store):
     acquire(store)
     lease = {"identity": "a", "holder": "worker", "fence": 1, "live": True, "expires_at": ANY}
     assert api.get("leases/").json() == {"results": [lease], "next": None}
@@ -74,14 +74,14 @@ def test_list_and_release(api, store):
     assert api.get("leases/").json()["results"] == []
 
 
-def test_revoke_and_fencing(api, store):
+def test_the_json_of_a_revoke_and_of_the_highest_fence(api, store):
     acquire(store)
     assert api.post("leases/revoke/", **GRANT).json() == {"revoked": True}
     assert api.post("leases/revoke/", **GRANT).json() == {"revoked": False}
     assert api.get("fencing/").json() == {"max_fencing_token": 2}
 
 
-def test_records(api):
+def test_the_json_of_the_record_routes(api):
     assert api.bind(fencing_token=3).json() == STORED_RECORD
     assert api.get("records/a/").json() == {**STORED_RECORD, "fence": 3}
     assert api.get("records/").json()["results"] == [{**STORED_RECORD, "fence": 3}]
@@ -97,7 +97,7 @@ def test_records(api):
     assert missing.json() == {"code": "not_found", "detail": ANY, "identity": "a"}
 
 
-def test_snapshots(api, store):
+def test_the_replies_of_the_snapshot_routes(api, store):
     info = api.save(revision=INFO["revision"]).json()
     assert info == INFO
     assert datetime.fromisoformat(info["saved_at"]) == store.load_session_snapshot("s").saved_at

@@ -1,4 +1,4 @@
-"""PATCH saves the result of a change, and only if that has the revision that the caller names."""
+"""PATCH saves the result of a delta, and only if that has the revision that the caller names."""
 
 import pytest
 
@@ -24,7 +24,7 @@ def patch(store):
     return patch
 
 
-def test_the_result_is_saved(store, patch):
+def test_the_result_of_a_delta_is_saved(store, patch):
     assert patch().json()["size"] == len(RESULT)
     assert store.load_session_snapshot("s").data == RESULT
 
@@ -41,6 +41,6 @@ def test_the_result_is_saved(store, patch):
         ({"level": "read"}, (403, "forbidden")),
     ],
 )
-def test_a_refused_change_changes_nothing(patch, asked, error):
+def test_a_refused_delta_changes_nothing(patch, asked, error):
     with nothing_changes():
         assert error_of(patch(**asked)) == error

@@ -89,7 +89,7 @@ def test_awkward_keys_survive_the_servers_decoding(call):
         assert unquote(reply.headers["Continuity-Identity"]) == key
 
 
-def test_a_path_that_is_not_utf8_stands_for_no_other_key(store, call):
+def test_a_path_that_is_not_utf8_is_not_taken_for_another_key(store, call):
     for session in ("caf%E9", "caf\ufffd"):
         save(store, 0, session=session)
     with nothing_changes():

@@ -24,7 +24,7 @@ def test_calls_share_a_connection(remote, proxy):
     assert len(proxy.connections) == 1
 
 
-def test_even_a_call_that_is_never_repeated_survives_a_closed_idle_connection(remote, proxy):
+def test_even_a_call_that_is_never_retried_survives_a_closed_idle_connection(remote, proxy):
     resolve(remote)
     proxy.close_connections()
     assert bind(remote) == resolve(remote)
@@ -116,7 +116,7 @@ def test_the_token_shows_in_no_repr_log_or_error(connect, proxy, api_token, capl
     ],
     ids=str,
 )
-def test_bad_options_are_named_and_not_repeated(options):
+def test_bad_options_are_named_but_their_values_are_not_quoted(options):
     with pytest.raises(InvalidRequest) as caught:
         ContinuityClient(**{"url": "https://127.0.0.1/", **options})
     assert list(caught.value.fields) == list(options)

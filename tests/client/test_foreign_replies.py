@@ -1,4 +1,4 @@
-"""Nothing but the server's own word reads as "none", or as success."""
+"""A reply from a proxy or another server is never taken for success, or for "nothing stored"."""
 
 import itertools
 import pickle
@@ -64,7 +64,9 @@ CALLS = [
 
 
 @pytest.mark.parametrize("reply", FOREIGN)
-def test_every_call_raises_and_follows_nothing(connect, proxy, api_token, caplog, reply):
+def test_a_foreign_reply_raises_and_no_redirect_is_followed(
+    connect, proxy, api_token, caplog, reply
+):
     client = connect(proxy.port, retries=0)
     proxy.on("", itertools.repeat(FOREIGN[reply]))
     for call in CALLS:
@@ -147,7 +149,7 @@ def test_a_later_servers_error_keeps_its_code(remote, proxy, status, attempts, o
     assert len(proxy.requests) == attempts
 
 
-def test_an_unknown_refusal_of_a_repeat_leaves_the_first_attempt_in_doubt(remote, proxy):
+def test_an_unknown_refusal_of_a_retry_leaves_the_first_attempt_in_doubt(remote, proxy):
     proxy.on("", [drop_reply, answer(409, LATER_ERROR)])
     with pytest.raises(ContinuityError) as caught:
         save(remote)

@@ -65,7 +65,7 @@ def meanwhile(action):
 
 @contextmanager
 def clock_off_by(days, is_corrected=False):
-    """Only this process's. The server's is right, and a client that has had a reply goes by it."""
+    """Shifts only this process's clock. After its first reply, a client uses the server's."""
 
     def now_ms():
         return int((time.time() + days * 86_400) * 1000)
@@ -77,7 +77,7 @@ def clock_off_by(days, is_corrected=False):
         yield
 
 
-def test_a_client_whose_clock_is_behind_repeats_a_new_save_after_a_delete(remote, proxy, store):
+def test_a_client_whose_clock_is_behind_resends_a_new_save_after_a_delete(remote, proxy, store):
     with clock_off_by(-1 / 24):
         save(remote)
     DELETES["record"](store)
@@ -118,7 +118,7 @@ def test_the_same_save_again_is_a_new_one_and_takes_one_request(remote, proxy, s
     assert proxy.count("PUT") == 2
 
 
-def test_a_change_cannot_be_applied_to_a_snapshot_that_was_saved_anew(remote, proxy, store):
+def test_a_late_delta_cannot_be_applied_to_a_snapshot_that_was_saved_anew(remote, proxy, store):
     save(remote, data=(first := noise(20_000)))
     with delayed(proxy, "PATCH") as deliver:
         save(remote, 2, data=first + b"secret")
@@ -140,7 +140,7 @@ def test_a_save_that_was_given_up_and_overtaken_stays_deleted(connect, proxy, st
     assert b"stale_request" in deliver()
 
 
-def test_a_repeat_after_the_delete_gets_the_first_answer(remote, proxy, store):
+def test_a_retry_after_the_delete_gets_the_first_answer(remote, proxy, store):
     bind(store)
     proxy.on("PUT", [then(drop_reply, meanwhile(lambda: DELETES["record"](store)))])
     assert save(remote).revision == revision_of(b"state")
@@ -161,7 +161,7 @@ def test_a_request_that_first_arrives_after_the_delete_is_stored(remote, proxy, 
     assert states(Inbox(store)) == {"m": "waiting"}
 
 
-def test_a_repeat_that_cannot_be_told_from_a_late_copy_raises(remote, proxy, store):
+def test_a_retry_that_cannot_be_told_from_a_late_copy_raises(remote, proxy, store):
     def overtake():
         send(Inbox(remote), "later")
         store.erase("a")

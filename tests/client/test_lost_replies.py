@@ -1,4 +1,4 @@
-"""What the client repeats, what it does not, and what it says may have happened."""
+"""What the client retries, what it does not, and what it says may have happened."""
 
 import itertools
 import random
@@ -57,14 +57,14 @@ def test_a_save_whose_reply_is_late_is_recognised(connect, proxy, store):
     assert save(connect(proxy.port, read_timeout=0.5)).checkpoint_version == 1
 
 
-def test_a_callers_own_repeat_is_refused(remote):
+def test_a_save_that_the_caller_makes_twice_is_refused(remote):
     save(remote)
     with refused(StaleCheckpointVersion):
         save(remote)
 
 
 @pytest.mark.parametrize("other", [{"data": b"other"}, {"version": 2}, {"token": 0}])
-def test_anothers_save_is_not_taken_for_ours(remote, proxy, store, other):
+def test_another_clients_save_is_not_taken_for_ours(remote, proxy, store, other):
     proxy.on("PUT", [then(drop_request, meanwhile(lambda: save(store, **other)))])
     with pytest.raises(StaleCheckpointVersion) as caught:
         save(remote)
@@ -80,7 +80,7 @@ def test_a_refusal_after_an_unanswered_save_leaves_the_outcome_unknown(remote, p
 
 
 @pytest.mark.parametrize("call", NEVER_REPEATED)
-def test_what_could_undo_later_work_is_never_repeated(remote, proxy, call):
+def test_a_call_that_is_not_idempotent_is_never_retried(remote, proxy, call):
     proxy.on("", NO_ANSWER.values())
     for sent, _ in enumerate(NO_ANSWER, start=1):
         with pytest.raises(Unavailable) as caught:
@@ -89,13 +89,13 @@ def test_what_could_undo_later_work_is_never_repeated(remote, proxy, call):
 
 
 @pytest.mark.parametrize("call", NEVER_REPEATED)
-def test_what_was_turned_away_is_repeated(remote, proxy, call):
+def test_a_throttled_call_is_retried(remote, proxy, call):
     proxy.on("", [answer(429)])
     NEVER_REPEATED[call](remote)
     assert len(proxy.requests) == 2
 
 
-def test_lease_calls_and_reads_are_repeated(remote, proxy, store):
+def test_lease_calls_and_reads_are_retried(remote, proxy, store):
     proxy.on("", itertools.cycle([drop_reply, forward]))
     grant = acquire(remote)
     assert grant.fencing_token == 2
@@ -165,7 +165,7 @@ def test_a_save_that_turns_up_late_cannot_replace_the_next(remote, proxy):
         assert agent.load() == b"acknowledged"
 
 
-def test_a_thousand_saves_with_a_tenth_of_the_replies_dropped(connect, proxy, store):
+def test_a_thousand_saves_survive_a_tenth_of_the_replies_being_dropped(connect, proxy, store):
     chance = random.Random(1)
     proxy.on("", (drop_reply if chance.random() < 0.1 else forward for _ in itertools.count()))
     with connect(proxy.port).hold("a") as agent:

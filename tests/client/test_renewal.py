@@ -45,7 +45,7 @@ def test_a_lost_hold_stops_renewing(remote, proxy, store):
         assert eventually(lambda: acquire(store, holder="rival"))
 
 
-def test_a_repeated_release_leaves_the_next_holder_alone(remote, proxy, store, connect, port_of):
+def test_a_retried_release_leaves_the_next_holder_alone(remote, proxy, store, connect, port_of):
     direct = connect(port_of("gunicorn"))
     proxy.on("release", [then(drop_reply, lambda: acquire(direct, holder="next", ttl=600))])
     with remote.hold("a"):
@@ -55,7 +55,7 @@ def test_a_repeated_release_leaves_the_next_holder_alone(remote, proxy, store, c
         remote.hold("a").__enter__()
 
 
-def test_repeated_renewals_do_not_add_up(remote, proxy, store):
+def test_retried_renewals_do_not_add_up(remote, proxy, store):
     grant = acquire(remote, ttl=10)
     for _ in range(5):
         proxy.on("renew", [drop_reply])

@@ -1,4 +1,4 @@
-"""The client uploads what changed, and the whole snapshot whenever the server cannot use that."""
+"""The client uploads a delta, or the whole snapshot if the server cannot use the delta."""
 
 import pytest
 
@@ -29,7 +29,7 @@ def test_only_the_first_save_is_whole(store, remote, proxy):
     assert loadable(store) == long_turns([1, 2, 3])
 
 
-def test_a_hold_sends_a_change_to_what_it_loaded(store, remote, proxy):
+def test_a_hold_sends_a_delta_against_what_it_loaded(store, remote, proxy):
     with store.hold("a") as agent:
         agent.save(long_conversation(1))
     with remote.hold("a") as agent:
@@ -49,7 +49,7 @@ def test_a_hold_sends_a_change_to_what_it_loaded(store, remote, proxy):
     ],
     ids=["other bytes", "fewer bytes", "deleted", "damaged"],
 )
-def test_the_whole_follows_if_the_stored_snapshot_is_another(store, remote, proxy, meanwhile):
+def test_the_whole_snapshot_is_sent_if_the_stored_one_differs(store, remote, proxy, meanwhile):
     bind(store)
     converse_at_length(remote, 1)
     meanwhile(store)
@@ -66,7 +66,7 @@ def test_the_whole_follows_if_the_stored_snapshot_is_another(store, remote, prox
     ],
     ids=["altered on the way", "403", "405", "501"],
 )
-def test_the_whole_follows_a_change_that_is_not_taken(store, remote, proxy, fault):
+def test_the_whole_snapshot_is_sent_after_a_refused_delta(store, remote, proxy, fault):
     proxy.on("PATCH", [fault])
     converse_at_length(remote, 2)
     assert uploads(proxy) == ["PUT", "PATCH", "PUT"]
@@ -74,14 +74,14 @@ def test_the_whole_follows_a_change_that_is_not_taken(store, remote, proxy, faul
 
 
 @pytest.mark.parametrize("fault", [drop_request, drop_reply])
-def test_an_unanswered_change_is_stored_once(store, remote, proxy, fault):
+def test_an_unanswered_delta_is_stored_once(store, remote, proxy, fault):
     proxy.on("PATCH", [fault])
     converse_at_length(remote, 3)
     assert uploads(proxy) == ["PUT", "PATCH", "PATCH", "PATCH"]
     assert loadable(store) == long_turns([1, 2, 3])
 
 
-def test_a_change_is_fenced_and_compared_like_any_save(store, remote, proxy):
+def test_a_delta_is_fenced_and_compared_like_any_save(store, remote, proxy):
     converse_at_length(remote, 2)
     with refused(StaleCheckpointVersion):
         save(remote, 2, data=long_conversation(3))
@@ -107,7 +107,7 @@ def test_nothing_is_remembered_after_the_hold(remote, proxy):
 
 
 def test_the_oldest_snapshots_make_room_within_the_bound(monkeypatch):
-    monkeypatch.setattr(memory, "MOST_IN_ALL", 100_000)
+    monkeypatch.setattr(memory, "MAX_TOTAL_BYTES", 100_000)
     remembered, data = SnapshotMemory(), noise(40_000)
     for identity in "abac":
         remembered.remember(identity, data)

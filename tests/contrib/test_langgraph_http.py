@@ -89,7 +89,7 @@ def test_a_run_whose_replies_are_lost_is_stored_once(connect, proxy):
     assert (log_of(echo()), len(list(SAVER.list(on())))) == (["a", "re a"], 3)
 
 
-def test_what_could_undo_later_work_is_not_sent_again(connect, proxy):
+def test_a_call_that_is_not_idempotent_is_not_sent_again(connect, proxy):
     saver, at = ContinuitySaver(backend=connect(proxy.port)), put()
     proxy.on("langgraph/", itertools.repeat(drop_reply))
     for call in (
@@ -103,7 +103,7 @@ def test_what_could_undo_later_work_is_not_sent_again(connect, proxy):
     assert proxy.count("langgraph/") == 3
 
 
-def test_a_foreign_reply_is_no_empty_thread(connect, proxy):
+def test_a_foreign_reply_is_not_taken_for_an_empty_thread(connect, proxy):
     proxy.on("langgraph/", [answer(200)])
     with pytest.raises(Unavailable, match="not Continuity's"):
         ContinuitySaver(backend=connect(proxy.port, retries=0)).get_tuple(on())

@@ -31,7 +31,7 @@ def api(store):
     return Caller(AccessGrantFactory(level="write").user)
 
 
-def test_a_repeat_after_a_lost_reply_changes_nothing_twice(remote, proxy, store):
+def test_a_retry_after_a_lost_reply_changes_nothing_twice(remote, proxy, store):
     @remote.handler("a")
     def handle(turn):
         taken = [each.data for each in turn.take_more(1)]
@@ -50,7 +50,7 @@ def test_a_repeat_after_a_lost_reply_changes_nothing_twice(remote, proxy, store)
     assert min(map(proxy.count, routes)) >= 2
 
 
-def test_a_worker_repeats_a_claim_whose_outcome_is_unknown(connect, proxy):
+def test_a_worker_retries_a_claim_whose_outcome_is_unknown(connect, proxy):
     inbox = Inbox(connect(proxy.port, retries=0))
     inbox.handler("", ttl=3600)(append)
     proxy.on("claim", [faults.drop_reply] * 2)
@@ -76,7 +76,9 @@ def test_a_commit_whose_outcome_stays_unknown_counts_once(connect, proxy, local,
 
 
 @pytest.mark.parametrize("is_damaged_meanwhile", [False, True])
-def test_a_commit_uploads_a_change_or_else_the_whole(remote, proxy, store, is_damaged_meanwhile):
+def test_a_commit_uploads_a_delta_or_else_the_whole_snapshot(
+    remote, proxy, store, is_damaged_meanwhile
+):
     @remote.handler("a")
     def handle(turn):
         assert turn.load() == long_conversation(1)
@@ -94,7 +96,7 @@ def test_a_commit_uploads_a_change_or_else_the_whole(remote, proxy, store, is_da
     assert (state_of(store), len(states(remote, "b"))) == (long_conversation(2), 1)
 
 
-def test_a_retry_is_not_sent_twice(remote, proxy):
+def test_retrying_a_failed_message_is_not_sent_twice(remote, proxy):
     remote.handler("", attempts=1)(fail)
     send(remote, "m")
     remote.drain()
@@ -126,7 +128,7 @@ def test_a_worker_is_handed_and_may_send_only_what_it_may_write(connect, port_of
             call()
 
 
-def test_all_of_it_works_under_asgi(connect, port_of, store):
+def test_steps_timers_and_commits_work_under_asgi(connect, port_of, store):
     inbox = Inbox(connect(port_of("uvicorn")))
 
     @inbox.handler("")
@@ -190,7 +192,7 @@ def test_a_send_in_a_commit_cannot_claim_to_have_a_new_id(api, local, store):
     assert states(local, "b") == {"m": "waiting"}
 
 
-def test_a_list_and_a_repeated_claim_show_nothing_beyond_the_callers_grants(local, store):
+def test_a_list_and_a_retried_claim_show_nothing_beyond_the_callers_grants(local, store):
     for identity in ("a", "b"):
         send(local, "m", identity=identity)
     claim(store, "known", prefix="a")

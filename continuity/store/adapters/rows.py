@@ -81,7 +81,7 @@ class IdentityRows:
         expect_rows(stored.update(**table.named(new)))
 
     def move_to_old_end(self, table: AdapterTable, key: RowKey) -> bool:
-        """Negates its id, which makes the last row the oldest. False if it was moved before."""
+        """Negates the row's id, which makes the last row the oldest. False if already negated."""
         row = self.select(table, id__gt=0, **dict(zip(table.key, key, strict=True)))
         return bool(row.update(id=-F("id")))
 
@@ -110,7 +110,7 @@ class IdentityRows:
         return past.filter(kind=events.Kind.RECORD_DELETED).exists()
 
     def unfinished_messages(self, message_ids: Sequence[str]) -> list[tuple[str, datetime]]:
-        """The id and time of each that may have another attempt, as a failed one may."""
+        """The id and time of each message that may run again, which includes a failed message."""
         own = self._transaction.rows(InboxMessage).filter(identity=self.identity)
         unfinished = own.exclude(state__in=EXPIRING_STATES).values_list("message_id", "sent_at")
         return [
@@ -142,7 +142,7 @@ class PrefixRows:
     def __init__(self, transaction: Transaction, prefixes: Sequence[str]) -> None:
         self._transaction = transaction
         self._prefixes = tuple(prefixes)
-        # Ask before any row is read, or a re-encryption meanwhile could make one look forged.
+        # Ask before any row is read, or a re-encryption meanwhile could make a row look forged.
         encryption.refuses_plain_rows(transaction)
 
     def of(self, identity: str) -> IdentityRows:
