@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from continuity.protocol import deltas
-from continuity.protocol.deltas import STEP, BadChange
+from continuity.protocol.deltas import INSTRUCTION, BadDelta
 from tests.support.stored import noise
 
 TEXT = noise(50_000).hex().encode()
@@ -60,17 +60,17 @@ def test_there_is_no_delta_between_versions_that_are_not_alike(target):
 @pytest.mark.parametrize(
     ("delta", "cause"),
     [
-        (STEP.pack(0, 0, 1)[:-1], "middle of a step"),
-        (STEP.pack(4, 0, 0) + b"abc", "middle of a step"),
-        (STEP.pack(0, 3, 4), "source does not have"),
-        (STEP.pack(0, 0, 1) * (deltas.MOST_STEPS + 1), "more than 4096 steps"),
+        (INSTRUCTION.pack(0, 0, 1)[:-1], "middle of a step"),
+        (INSTRUCTION.pack(4, 0, 0) + b"abc", "middle of a step"),
+        (INSTRUCTION.pack(0, 3, 4), "source does not have"),
+        (INSTRUCTION.pack(0, 0, 1) * (deltas.MAX_INSTRUCTIONS + 1), "more than 4096 steps"),
     ],
     ids=["cut step", "cut bytes", "beyond the source", "too many steps"],
 )
 def test_a_bad_delta_is_refused(delta, cause):
-    with pytest.raises(BadChange, match=cause):
+    with pytest.raises(BadDelta, match=cause):
         deltas.apply(delta, b"source")
-    with pytest.raises(BadChange, match=cause):
+    with pytest.raises(BadDelta, match=cause):
         deltas.apply_in_pieces(delta, [b"sou", b"rce"])
 
 

@@ -93,7 +93,7 @@ def remove(transaction: Transaction, fence: Fence, stored: SnapshotInfo, token: 
 def _checked_delta(asked: Save) -> NewVersion:
     try:
         size = deltas.size_of(asked.data)
-    except deltas.BadChange as error:
+    except deltas.BadDelta as error:
         raise validation.invalid("body", f"is a change that {error}") from None
     validation.snapshot_size(size, config().max_snapshot_bytes)
     return NewVersion(asked.at, validation.revision(asked.revision), asked.data, is_delta=True)

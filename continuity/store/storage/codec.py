@@ -169,7 +169,7 @@ def _checking(delta: bytes, size: int) -> Iterator[None]:
         if deltas.size_of(delta) != size:
             raise Damage("does not have its recorded size")
         yield
-    except deltas.BadChange as error:
+    except deltas.BadDelta as error:
         raise Damage(f"has a delta that {error}") from None
 
 

@@ -84,7 +84,7 @@ def _apply(new: NewVersion, current: bytes | None) -> bytes:
             data = deltas.apply(new.content, current)
             if revision_of(data) == new.revision:
                 return data
-    except deltas.BadChange:
+    except deltas.BadDelta:
         pass
     raise ChangeMismatch(
         f"The delta does not turn the stored snapshot of {new.at.session_id!r} into the given "
