@@ -1,7 +1,7 @@
 from importlib import import_module
 
 from django.apps import apps
-from django.urls import include, path, re_path
+from django.urls import URLPattern, URLResolver, include, path, re_path
 
 # Importing these modules registers the functions that serve special routes.
 from continuity.api import inbox, leases, lists, monitoring, snapshots  # noqa: F401
@@ -17,7 +17,7 @@ if apps.is_installed("drf_spectacular"):
 app_name = "continuity"
 
 _private = url_patterns(PrivateRoute)
-_v1 = [
+_v1: list[URLPattern | URLResolver] = [
     *url_patterns(PublicRoute),
     path(wire.PRIVATE, include(_private)),
     re_path(r"^private/(?P<version>[0-9]{1,9})/", MismatchView.as_view()),

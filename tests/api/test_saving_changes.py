@@ -2,13 +2,13 @@
 
 import pytest
 
-from continuity.protocol.deltas import STEP
+from continuity.protocol.deltas import INSTRUCTION
 from continuity.types import revision_of
 from tests.factories import AccessGrantFactory
 from tests.support.api import SAVE, Caller, error_of
 from tests.support.calls import nothing_changes, save
 
-CHANGE, RESULT = STEP.pack(4, 3, 6) + b"new ", b"new  state"
+CHANGE, RESULT = INSTRUCTION.pack(4, 3, 6) + b"new ", b"new  state"
 
 
 @pytest.fixture
@@ -33,11 +33,11 @@ def test_the_result_of_a_delta_is_saved(store, patch):
     ("asked", "error"),
     [
         ({"revision": revision_of(b"other")}, (409, "change_mismatch")),
-        ({"change": STEP.pack(0, 5, 50)}, (409, "change_mismatch")),
+        ({"change": INSTRUCTION.pack(0, 5, 50)}, (409, "change_mismatch")),
         ({"session": "new"}, (409, "change_mismatch")),
         ({"revision": None}, (400, "invalid_request", "revision")),
         ({"change": CHANGE[:-1]}, (400, "invalid_request", "body")),
-        ({"change": STEP.pack(0, 0, 2**62)}, (413, "too_large")),
+        ({"change": INSTRUCTION.pack(0, 0, 2**62)}, (413, "too_large")),
         ({"level": "read"}, (403, "forbidden")),
     ],
 )
