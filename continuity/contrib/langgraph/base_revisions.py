@@ -5,15 +5,13 @@ A run or an update that names its checkpoint is a fork, and has no base revision
 
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 from uuid import uuid4
+
+from langchain_core.runnables import RunnableConfig
 
 from continuity.contrib.langgraph import internals
 from continuity.contrib.langgraph.operations import BaseRevision, Loaded
 from continuity.contrib.langgraph.translation import namespace_in, setting
-
-if TYPE_CHECKING:
-    from langchain_core.runnables import RunnableConfig
 
 # LangGraph stores no setting whose name starts with two underscores.
 SETTING = "__continuity_base_revision"
@@ -27,7 +25,7 @@ class Read:
     checkpoint_id: str | None = None
     base: BaseRevision | None = None
 
-    def finish(self, config: "RunnableConfig", loaded: Loaded | None) -> None:
+    def finish(self, config: RunnableConfig, loaded: Loaded | None) -> None:
         if not setting(config, "checkpoint_id") and not namespace_in(config):
             self.checkpoint_id = loaded.id if loaded else None
             self.base = BaseRevision(uuid4().hex, loaded.revision if loaded else None)
@@ -45,13 +43,13 @@ def begin_read(identity: str) -> Read:
     return read
 
 
-def of_run(config: "RunnableConfig", identity: str) -> BaseRevision | None:
+def of_run(config: RunnableConfig, identity: str) -> BaseRevision | None:
     # After its run, a config from a debug stream still has our setting, but not LangGraph's.
     carried = setting(config, SETTING) if internals.is_in_a_run(config) else None
     return BaseRevision(*carried[1:]) if carried and carried[0] == identity else None
 
 
-def of_update(config: "RunnableConfig", identity: str) -> BaseRevision | None:
+def of_update(config: RunnableConfig, identity: str) -> BaseRevision | None:
     """update_state() reads and then puts in one context."""
     read, parent = _last_read.get(), setting(config, "checkpoint_id")
     return read.base if read and (read.identity, read.checkpoint_id) == (identity, parent) else None

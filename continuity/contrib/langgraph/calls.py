@@ -3,8 +3,9 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
+from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import (
     ChannelVersions,
     Checkpoint,
@@ -26,9 +27,6 @@ from continuity.protocol import validation
 from continuity.protocol.backend import Backend
 from continuity.protocol.operations import Operation, Result
 
-if TYPE_CHECKING:
-    from langchain_core.runnables import RunnableConfig
-
 T = TypeVar("T")
 
 
@@ -41,10 +39,10 @@ class SaverCalls:
     def identity(self, thread_id: object) -> str:
         return naming.identity_for(thread_id, self.prefix, "thread_id")
 
-    def identity_in(self, config: "RunnableConfig | None") -> str:
+    def identity_in(self, config: RunnableConfig | None) -> str:
         return self.identity(translate.setting(config, "thread_id"))
 
-    def identity_if_any(self, config: "RunnableConfig | None") -> str | None:
+    def identity_if_any(self, config: RunnableConfig | None) -> str | None:
         return None if translate.setting(config, "thread_id") is None else self.identity_in(config)
 
     def long_id(self, thread_id: object) -> str | None:
@@ -52,29 +50,22 @@ class SaverCalls:
         return naming.escaped(thread_id, "thread_id") if is_shortened else None
 
     def get_tuple(
-        self, config: "RunnableConfig", read: base_revisions.Read | None = None
+        self, config: RunnableConfig, read: base_revisions.Read
     ) -> CheckpointTuple | None:
-        load = partial(self._load, config, read)
-        return hooks.in_config(config, self.identity_in(config)).load(config, load)
-
-    def _load(
-        self, config: "RunnableConfig", read: base_revisions.Read | None
-    ) -> CheckpointTuple | None:
-        place = translate.namespace_in(config), translate.checkpoint_id_in(config)
-        loaded = self.backend.run(
-            operations.LoadCheckpoint(self.identity_in(config), *place, False)
-        )
-        if read:
+        def load() -> CheckpointTuple | None:
+            place = translate.namespace_in(config), translate.checkpoint_id_in(config)
+            loaded = self.backend.run(operations.LoadCheckpoint(read.identity, *place, False))
             read.finish(config, loaded)
-        thread_id = naming.text_of(translate.setting(config, "thread_id"), "thread_id")
-        thread = {"thread_id": thread_id, **holds.carried_by(config)}
-        return translate.as_tuple(self.serde, thread, loaded) if loaded else None
+            thread_id = naming.text_of(translate.setting(config, "thread_id"), "thread_id")
+            return loaded and translate.as_tuple(self.serde, _thread(thread_id, config), loaded)
+
+        return hooks.in_config(config, read.identity).load(config, load)
 
     def search(
         self,
-        config: "RunnableConfig | None",
+        config: RunnableConfig | None,
         wanted: Mapping[str, Any] | None,
-        before: "RunnableConfig | None",
+        before: RunnableConfig | None,
     ) -> Iterator[CheckpointTuple]:
         """Keeps no cursor and no connection, so each item may be fetched in another thread."""
 
@@ -105,7 +96,7 @@ class SaverCalls:
             asked = replace(asked, below=page.below)
 
     def histories(
-        self, config: "RunnableConfig", channels: Sequence[str]
+        self, config: RunnableConfig, channels: Sequence[str]
     ) -> dict[str, DeltaChannelHistory]:
         place = translate.namespace_in(config), translate.checkpoint_id_in(config)
         asked = operations.LoadHistories(self.identity_in(config), *place, list(channels))
@@ -114,24 +105,21 @@ class SaverCalls:
 
     def prepare_put(
         self,
-        config: "RunnableConfig",
+        config: RunnableConfig,
         checkpoint: Checkpoint,
         metadata: CheckpointMetadata,
         new_versions: ChannelVersions,
-    ) -> Callable[[], "RunnableConfig"]:
+    ) -> Callable[[], RunnableConfig]:
         """Serialises now, which needs no database, and returns the rest of the work."""
 
-        def put(new: NewCheckpoint) -> bool:
-            def with_tasks(tasks: list[Task]) -> bool:
-                tasks = [*tasks, *given.notes]
-                return self.write(operations.Put(identity, None, new, tasks, base), config)
+        def put(new: NewCheckpoint, tasks: list[Task]) -> bool:
+            asked = operations.Put(identity, None, new, [*tasks, *given.notes], base)
+            return self.write(asked, config)
 
-            return self._batch(identity, config).put(new, with_tasks)
-
-        def finish() -> "RunnableConfig":
-            self.send(new, given.checkpoint, put)
-            thread = {"thread_id": thread_id, **holds.carried_by(config)}
-            return translate.address(thread, new.namespace, new.id)
+        def finish() -> RunnableConfig:
+            batch = self._batch(identity, config)
+            self.send(new, given.checkpoint, lambda new: batch.put(new, partial(put, new)))
+            return translate.address(_thread(thread_id, config), new.namespace, new.id)
 
         identity = self.identity(thread_id := translate.setting(config, "thread_id"))
         base = base_revisions.of_run(config, identity)
@@ -154,13 +142,15 @@ class SaverCalls:
         self, new: NewCheckpoint, checkpoint: Checkpoint, put: Callable[[NewCheckpoint], T]
     ) -> T:
         """Puts the checkpoint, and again with all values if its parent lacks an omitted value."""
-        if (stored := put(new)) is False:
-            return put(translate.with_all_values(self.serde, new, checkpoint))
-        return stored
+        if (stored := put(new)) is not False:
+            return stored
+        given, dumps = checkpoint["channel_values"], self.serde.dumps_typed
+        values = {name: value or dumps(given[name]) for name, value in new.values.items()}
+        return put(replace(new, values=dict(values)))
 
     def put_writes(
         self,
-        config: "RunnableConfig",
+        config: RunnableConfig,
         writes: Sequence[tuple[str, Any]],
         task_id: str,
         path: str,
@@ -182,7 +172,7 @@ class SaverCalls:
             self.write(operations.PutWrites(identity, None, task, base, note), config)
         return waiting
 
-    def stop_waiting(self, config: "RunnableConfig", waiting: WaitingTask) -> None:
+    def stop_waiting(self, config: RunnableConfig, waiting: WaitingTask) -> None:
         if not waiting.stored.is_set:
             self._batch(identity := self.identity_in(config), config).close()
             self.write(operations.PutWrites(identity, None, waiting.task), config)
@@ -193,7 +183,7 @@ class SaverCalls:
     def pooled_write(self, asked: ThreadWrite[Result]) -> PooledCall[Result]:
         return PooledCall(self.backend, partial(self.write, asked), asked.identity)
 
-    def write(self, asked: ThreadWrite[Result], config: "RunnableConfig | None" = None) -> Result:
+    def write(self, asked: ThreadWrite[Result], config: RunnableConfig | None = None) -> Result:
         """Writes with the token of the caller's hold, or with no token if there is no hold."""
         if lease := holds.for_write(self.backend, asked.identity, config):
             held = replace(asked, fencing_token=lease.fencing_token)
@@ -207,18 +197,20 @@ class SaverCalls:
             )
             raise
 
-    def _batch(self, identity: str, config: "RunnableConfig") -> Batch:
+    def _batch(self, identity: str, config: RunnableConfig) -> Batch:
         return batch_of(holds.for_write(self.backend, identity, config))
 
-    def _load_match(self, match: Match, config: "RunnableConfig | None") -> CheckpointTuple | None:
-        loaded = self.backend.run(
-            operations.LoadCheckpoint(match.identity, match.namespace, match.id, True)
-        )
-        thread_id = naming.unescaped(
-            match.long_thread_id or match.identity.removeprefix(self.prefix)
-        )
-        thread = {"thread_id": thread_id, **holds.carried_by(config)}
-        return translate.as_tuple(self.serde, thread, loaded) if loaded else None
+    def _load_match(self, match: Match, config: RunnableConfig | None) -> CheckpointTuple | None:
+        asked = operations.LoadCheckpoint(match.identity, match.namespace, match.id, True)
+        escaped = match.long_thread_id or match.identity.removeprefix(self.prefix)
+        thread, loaded = _thread(naming.unescaped(escaped), config), self.backend.run(asked)
+        return loaded and translate.as_tuple(self.serde, thread, loaded)
+
+
+def _thread(thread_id: object, config: RunnableConfig | None) -> dict[str, Any]:
+    """The settings that name a thread in a new config, and pass this config's hold on to it."""
+    hold = translate.setting(config, holds.SETTING)
+    return {"thread_id": thread_id, holds.SETTING: hold} if hold else {"thread_id": thread_id}
 
 
 def checked_list(ids: Iterable[T], field: str) -> list[T]:

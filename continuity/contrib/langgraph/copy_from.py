@@ -1,9 +1,7 @@
-"""copy_from(): copies another saver's threads, with one transaction for each checkpoint."""
+"""copy_from(): copies another saver's thread, with one transaction for each checkpoint."""
 
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,54 +9,16 @@ from langgraph.checkpoint.base import WRITES_IDX_MAP, CheckpointTuple
 
 from continuity.contrib.langgraph import operations
 from continuity.contrib.langgraph import translation as translate
-from continuity.contrib.langgraph.calls import SaverCalls, checked_list
+from continuity.contrib.langgraph.calls import SaverCalls
 from continuity.contrib.langgraph.operations import SUBGRAPH_CALL, CheckpointName, Task
 from continuity.contrib.langgraph.sources import SourceSaver
-from continuity.errors import LeaseHeld, StaleFencingToken, Unavailable
+from continuity.errors import Unavailable
 
 COPIED, UNCHANGED, MOVED_ON = "copied", "unchanged", "moved_on"
 DELETED, HELD, MISSING = "deleted", "held", "missing"
 
 # In seconds. A short wait is enough: a worker that finds a thread partly copied releases it.
 WAIT_FOR_HOLD = 2
-
-OnProgress = Callable[[int, int, object, str], object]
-
-
-@dataclass(frozen=True)
-class SaverCopy:
-    """One call of copy_from(). The three callables are methods of the target saver."""
-
-    source: SourceSaver
-    even_if_deleted: bool
-    identity: Callable[[object], str]
-    calls_for: Callable[[str], SaverCalls]
-    hold: Callable[..., AbstractContextManager[object]]
-
-    def copy_threads(
-        self, thread_ids: Iterable[object] | None, progress: OnProgress | bool
-    ) -> dict[object, str]:
-        given = self.source.thread_ids() if thread_ids is None else thread_ids
-        wanted, outcomes = dict.fromkeys(checked_list(given, "thread_ids")), {}
-        for done, thread_id in enumerate(wanted, 1):
-            outcomes[thread_id] = outcome = self._copy_thread(thread_id)
-            if progress:
-                (progress if callable(progress) else _show)(done, len(wanted), thread_id, outcome)
-        return outcomes
-
-    def _copy_thread(self, thread_id: object) -> str:
-        def copy() -> str:
-            calls = self.calls_for(self.identity(thread_id))
-            return ThreadCopy(calls, self.source, thread_id).run(self.even_if_deleted)
-
-        # Try without a hold first, because once a thread has been held, every write needs one.
-        with suppress(StaleFencingToken):
-            return copy()
-        try:
-            with self.hold(thread_id, holder="copy_from", wait=WAIT_FOR_HOLD):
-                return copy()
-        except LeaseHeld:
-            return HELD
 
 
 @dataclass
@@ -165,5 +125,5 @@ def _after(names: list[CheckpointName], heads: dict[str, str]) -> list[Checkpoin
     return newer
 
 
-def _show(done: int, total: int, thread_id: object, outcome: str) -> None:
+def show_progress(done: int, total: int, thread_id: object, outcome: str) -> None:
     sys.stderr.write(f"{done}/{total} {thread_id!r:.200}: {outcome}\n")

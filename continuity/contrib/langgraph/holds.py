@@ -9,9 +9,11 @@ from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field
 from functools import partial
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TypeVar
 from uuid import uuid4
 from weakref import WeakSet, WeakValueDictionary
+
+from langchain_core.runnables import RunnableConfig
 
 from continuity.contrib.langgraph.translation import setting
 from continuity.errors import InvalidRequest
@@ -22,9 +24,6 @@ from continuity.holding.lease import HeldLease
 from continuity.holding.options import HoldOptions
 from continuity.holding.turn_context import lent_leases
 from continuity.protocol.backend import Backend
-
-if TYPE_CHECKING:
-    from langchain_core.runnables import RunnableConfig
 
 T = TypeVar("T")
 
@@ -50,7 +49,7 @@ class HeldThread:
 
     fencing_token: int
     lost: threading.Event
-    config: "RunnableConfig" = field(compare=False)
+    config: RunnableConfig = field(compare=False)
 
 
 class ThreadHold(AdapterHold[HeldThread]):
@@ -75,17 +74,12 @@ def current() -> HeldLeases:
     return {**{_key_of(lease): lease for lease in lent_leases()}, **_held.get()}
 
 
-def carried_by(config: "RunnableConfig | None") -> dict[str, Any]:
-    """The setting that passes a config's hold on to another config."""
-    return {SETTING: name} if (name := setting(config, SETTING)) else {}
-
-
-def in_config(config: "RunnableConfig | None", identity: str) -> HeldLease | None:
+def in_config(config: RunnableConfig | None, identity: str) -> HeldLease | None:
     lease = _by_name.get(str(setting(config, SETTING)))
     return lease if lease and lease.identity == identity else None
 
 
-def for_write(backend: Backend, identity: str, config: "RunnableConfig | None") -> HeldLease | None:
+def for_write(backend: Backend, identity: str, config: RunnableConfig | None) -> HeldLease | None:
     lease = in_config(config, identity)
     if lease and lease.backend.threads is backend.threads:
         return lease

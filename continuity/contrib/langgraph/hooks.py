@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import (
     ChannelVersions,
     Checkpoint,
@@ -13,9 +14,6 @@ from langgraph.checkpoint.base import (
 
 from continuity.contrib.langgraph.operations import Task
 from continuity.contrib.langgraph.translation import setting
-
-if TYPE_CHECKING:
-    from langchain_core.runnables import RunnableConfig
 
 # LangGraph stores no setting whose name starts with two underscores.
 SETTING = "__continuity_hooks"
@@ -38,7 +36,7 @@ class Hooks:
 
     identity: str | None = None
 
-    def load(self, config: "RunnableConfig", load: LoadTuple) -> CheckpointTuple | None:
+    def load(self, config: RunnableConfig, load: LoadTuple) -> CheckpointTuple | None:
         return load()
 
     def put(self, namespace: str, given: ToPut) -> ToPut:
@@ -49,11 +47,11 @@ class Hooks:
         return writes, None
 
 
-def in_config(config: "RunnableConfig", identity: str) -> Hooks:
+def in_config(config: RunnableConfig, identity: str) -> Hooks:
     """The hooks for this identity only: a node may pass its config to a graph on another thread."""
     hooks = setting(config, SETTING)
     return hooks if isinstance(hooks, Hooks) and hooks.identity == identity else Hooks()
 
 
-def added_to(config: "RunnableConfig", hooks: Hooks) -> "RunnableConfig":
+def added_to(config: RunnableConfig, hooks: Hooks) -> RunnableConfig:
     return {**config, "configurable": {**config["configurable"], SETTING: hooks}}

@@ -1,15 +1,13 @@
 """All that the adapter needs from LangGraph and finds under no public name."""
 
 import re
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from langchain_core.runnables import RunnableConfig
 from langgraph.config import get_config
 from langgraph.types import Interrupt
 
 from continuity.contrib.versions import warn_if_untested
-
-if TYPE_CHECKING:
-    from langchain_core.runnables import RunnableConfig
 
 warn_if_untested("langgraph")
 warn_if_untested("langgraph-checkpoint")
@@ -23,11 +21,11 @@ TRIGGER_PREFIX = "branch:to:"
 INTERRUPT_ID = re.compile("[0-9a-f]{32}")
 
 
-def is_in_a_run(config: "RunnableConfig") -> bool:
+def is_in_a_run(config: RunnableConfig) -> bool:
     return RUNTIME in config.get("configurable", {})
 
 
-def begins_a_run(config: "RunnableConfig") -> bool:
+def begins_a_run(config: RunnableConfig) -> bool:
     """Whether a read with this config is invoke()'s or stream()'s first, and not get_state()'s."""
     return is_in_a_run(config) and TASK_ID not in config["configurable"]
 
@@ -39,7 +37,7 @@ def is_inside_a_task() -> bool:
         return False
 
 
-def stop_resuming(config: "RunnableConfig") -> None:
+def stop_resuming(config: RunnableConfig) -> None:
     """Makes the subgraph that is loading with this config apply its input."""
     config["configurable"][RESUMING] = False
 

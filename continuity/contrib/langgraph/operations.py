@@ -15,11 +15,10 @@ DEEPEST_SUBGRAPH = 500
 RUNS_ID = "continuity: runs"
 # In the namespace of one call of a subgraph. One with `checkpointer=True` has none, and lasts.
 SUBGRAPH_CALL = ":"
-STRATEGIES = ("keep_latest", "delete")
 
 
 def checked_strategy(value: object, field: str = "strategy") -> str:
-    if value not in STRATEGIES:
+    if value not in ("keep_latest", "delete"):
         raise validation.invalid(field, "must be 'keep_latest' or 'delete'")
     return str(value)
 

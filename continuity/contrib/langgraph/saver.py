@@ -12,11 +12,13 @@ from collections.abc import (
     Mapping,
     Sequence,
 )
+from contextlib import suppress
 from functools import partial
 from importlib import import_module
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import (
     BaseCheckpointSaver,
     ChannelVersions,
@@ -40,16 +42,14 @@ from continuity.contrib.langgraph import (
 from continuity.contrib.langgraph.calls import SaverCalls, checked_list
 from continuity.contrib.langgraph.hooks import Writes
 from continuity.contrib.langgraph.pooled_calls import PooledCall, PutWritesCall, T
-from continuity.contrib.langgraph.sources import source_for
+from continuity.contrib.langgraph.sources import SourceSaver, source_for
+from continuity.errors import LeaseHeld, StaleFencingToken
 from continuity.holding.facade import Facade, checked_facade
 from continuity.holding.options import HoldOptions
 from continuity.protocol import validation
 from continuity.protocol.backend import Backend
 from continuity.protocol.calls import backend_of
 from continuity.types import Duration
-
-if TYPE_CHECKING:
-    from langchain_core.runnables import RunnableConfig
 
 
 class ContinuitySaver(BaseCheckpointSaver[int]):
@@ -93,11 +93,15 @@ class ContinuitySaver(BaseCheckpointSaver[int]):
         even_if_deleted: bool = False,
     ) -> dict[object, str]:
         """Copies the threads that have no newer writes here. Returns each thread's outcome."""
-        source = source_for(other_saver)
-        copy = copy_from.SaverCopy(
-            source, even_if_deleted, self.identity, self._calls_for, self.hold
-        )
-        return copy.copy_threads(thread_ids, progress)
+        source, outcomes = source_for(other_saver), {}
+        given = source.thread_ids() if thread_ids is None else thread_ids
+        wanted = dict.fromkeys(checked_list(given, "thread_ids"))
+        for done, thread_id in enumerate(wanted, 1):
+            outcomes[thread_id] = outcome = self._copy_in(source, thread_id, even_if_deleted)
+            if progress:
+                report = progress if callable(progress) else copy_from.show_progress
+                report(done, len(wanted), thread_id, outcome)
+        return outcomes
 
     def get_next_version(self, current: Any, channel: None) -> Any:
         """A thread copied from LangGraph's own savers has string versions, so it keeps strings."""
@@ -105,18 +109,18 @@ class ContinuitySaver(BaseCheckpointSaver[int]):
             return f"{int(current.partition('.')[0]) + 1:032}.0"
         return (current or 0) + 1
 
-    def get_tuple(self, config: "RunnableConfig") -> CheckpointTuple | None:
+    def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         return self._get_tuple(config).run()
 
-    async def aget_tuple(self, config: "RunnableConfig") -> CheckpointTuple | None:
+    async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         return await self._get_tuple(config).arun()
 
     def list(
         self,
-        config: "RunnableConfig | None",
+        config: RunnableConfig | None,
         *,
         filter: dict[str, Any] | None = None,  # noqa: A002
-        before: "RunnableConfig | None" = None,
+        before: RunnableConfig | None = None,
         limit: int | None = None,
     ) -> Iterator[CheckpointTuple]:
         step = self._list(config, filter, before, limit)
@@ -125,10 +129,10 @@ class ContinuitySaver(BaseCheckpointSaver[int]):
 
     async def alist(
         self,
-        config: "RunnableConfig | None",
+        config: RunnableConfig | None,
         *,
         filter: dict[str, Any] | None = None,  # noqa: A002
-        before: "RunnableConfig | None" = None,
+        before: RunnableConfig | None = None,
         limit: int | None = None,
     ) -> AsyncIterator[CheckpointTuple]:
         step = self._list(config, filter, before, limit)
@@ -136,35 +140,35 @@ class ContinuitySaver(BaseCheckpointSaver[int]):
             yield found
 
     def get_delta_channel_history(
-        self, *, config: "RunnableConfig", channels: Sequence[str]
+        self, *, config: RunnableConfig, channels: Sequence[str]
     ) -> Mapping[str, DeltaChannelHistory]:
         calls = self._routed(routing.for_run, config)
         return PooledCall(calls.backend, partial(calls.histories, config, channels)).run()
 
     async def aget_delta_channel_history(
-        self, *, config: "RunnableConfig", channels: Sequence[str]
+        self, *, config: RunnableConfig, channels: Sequence[str]
     ) -> Mapping[str, DeltaChannelHistory]:
         calls = self._routed(routing.for_run, config)
         return await PooledCall(calls.backend, partial(calls.histories, config, channels)).arun()
 
     def put(
         self,
-        config: "RunnableConfig",
+        config: RunnableConfig,
         checkpoint: Checkpoint,
         metadata: CheckpointMetadata,
         new_versions: ChannelVersions,
-    ) -> "RunnableConfig":
+    ) -> RunnableConfig:
         calls = self._routed(routing.for_run, config)
         put = calls.prepare_put(config, checkpoint, metadata, new_versions)
         return PooledCall(calls.backend, put, calls.identity_in(config)).run()
 
     async def aput(
         self,
-        config: "RunnableConfig",
+        config: RunnableConfig,
         checkpoint: Checkpoint,
         metadata: CheckpointMetadata,
         new_versions: ChannelVersions,
-    ) -> "RunnableConfig":
+    ) -> RunnableConfig:
         calls = self._routed(routing.for_run, config)
         prepare = partial(calls.prepare_put, config, checkpoint, metadata, new_versions)
         put = PooledCall(calls.backend, lambda: prepare()(), calls.identity_in(config))
@@ -177,7 +181,7 @@ class ContinuitySaver(BaseCheckpointSaver[int]):
     @property
     def put_writes(self) -> Callable[..., None]:
         def put_writes(
-            config: "RunnableConfig", writes: Writes, task_id: str, task_path: str = ""
+            config: RunnableConfig, writes: Writes, task_id: str, task_path: str = ""
         ) -> None:
             noted(config, writes, task_id, task_path).run()
 
@@ -187,7 +191,7 @@ class ContinuitySaver(BaseCheckpointSaver[int]):
     @property
     def aput_writes(self) -> Callable[..., Coroutine[Any, Any, None]]:
         async def aput_writes(
-            config: "RunnableConfig", writes: Writes, task_id: str, task_path: str = ""
+            config: RunnableConfig, writes: Writes, task_id: str, task_path: str = ""
         ) -> None:
             await noted(config, writes, task_id, task_path).arun()
 
@@ -224,7 +228,7 @@ class ContinuitySaver(BaseCheckpointSaver[int]):
         for each in self._prunings(thread_ids, strategy):
             await each.arun()
 
-    def _get_tuple(self, config: "RunnableConfig") -> PooledCall[CheckpointTuple | None]:
+    def _get_tuple(self, config: RunnableConfig) -> PooledCall[CheckpointTuple | None]:
         calls = self._routed(routing.for_first_read, config)
         read = base_revisions.begin_read(identity := calls.identity_in(config))
         # A run that could store nothing should fail before its first node, not after its last.
@@ -233,9 +237,9 @@ class ContinuitySaver(BaseCheckpointSaver[int]):
 
     def _list(
         self,
-        config: "RunnableConfig | None",
+        config: RunnableConfig | None,
         wanted: Mapping[str, Any] | None,
-        before: "RunnableConfig | None",
+        before: RunnableConfig | None,
         limit: int | None,
     ) -> PooledCall[CheckpointTuple | None]:
         """A call that returns the next checkpoint each time it is run, and None at the end."""
@@ -249,7 +253,7 @@ class ContinuitySaver(BaseCheckpointSaver[int]):
         self,
         held: holds.HeldLeases,
         noted: routing.RouterChoices,
-        config: "RunnableConfig",
+        config: RunnableConfig,
         writes: Writes,
         task_id: str,
         task_path: str,
@@ -272,6 +276,20 @@ class ContinuitySaver(BaseCheckpointSaver[int]):
         source, long_id = self.identity(source_id), calls.long_id(target_id)
         return calls.pooled_write(operations.CopyThread(target, None, source, long_id))
 
+    def _copy_in(self, source: SourceSaver, thread_id: object, even_if_deleted: bool) -> str:
+        def copy() -> str:
+            calls = self._calls_for(self.identity(thread_id))
+            return copy_from.ThreadCopy(calls, source, thread_id).run(even_if_deleted)
+
+        # Try without a hold first, because once a thread has been held, every write needs one.
+        with suppress(StaleFencingToken):
+            return copy()
+        try:
+            with self.hold(thread_id, holder="copy_from", wait=copy_from.WAIT_FOR_HOLD):
+                return copy()
+        except LeaseHeld:
+            return copy_from.HELD
+
     def _prunings(self, thread_ids: Sequence[str], strategy: str) -> Iterator[PooledCall[None]]:
         operations.checked_strategy(strategy)
         for identity in list(map(self.identity, checked_list(thread_ids, "thread_ids"))):
@@ -282,7 +300,7 @@ class ContinuitySaver(BaseCheckpointSaver[int]):
         return self._calls_on(self._backend)
 
     def _routed(
-        self, route: Callable[[Backend, str], Backend], config: "RunnableConfig | None"
+        self, route: Callable[[Backend, str], Backend], config: RunnableConfig | None
     ) -> SaverCalls:
         identity = self._unrouted.identity_in(config)
         if not self._backend.is_pinned and (lease := holds.in_config(config, identity)):

@@ -2,9 +2,9 @@
 
 from collections import ChainMap
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import (
     WRITES_IDX_MAP,
     Checkpoint,
@@ -20,11 +20,8 @@ from continuity.contrib.langgraph import operations
 from continuity.contrib.langgraph.operations import ChannelHistory, Loaded, NewCheckpoint, NewWrite
 from continuity.protocol import validation
 
-if TYPE_CHECKING:
-    from langchain_core.runnables import RunnableConfig
 
-
-def setting(config: "RunnableConfig | None", name: str) -> Any:
+def setting(config: RunnableConfig | None, name: str) -> Any:
     return (config or {}).get("configurable", {}).get(name)
 
 
@@ -34,7 +31,7 @@ def text(value: object, field: str) -> str:
     return value
 
 
-def namespace_in(config: "RunnableConfig | None") -> str:
+def namespace_in(config: RunnableConfig | None) -> str:
     return text(setting(config, "checkpoint_ns") or "", "checkpoint_ns")
 
 
@@ -42,18 +39,18 @@ def checkpoint_id(given: object) -> str:
     return validation.holder(str(given) if given else given, "checkpoint_id")
 
 
-def checkpoint_id_in(config: "RunnableConfig | None") -> str | None:
+def checkpoint_id_in(config: RunnableConfig | None) -> str | None:
     return checkpoint_id(given) if (given := setting(config, "checkpoint_id")) else None
 
 
-def address(thread: Mapping[str, Any], namespace: str, checkpoint_id: str) -> "RunnableConfig":
+def address(thread: Mapping[str, Any], namespace: str, checkpoint_id: str) -> RunnableConfig:
     """`thread` has the thread's id, and any hold that the config is to carry."""
     return {"configurable": {**thread, "checkpoint_ns": namespace, "checkpoint_id": checkpoint_id}}
 
 
 def new_checkpoint(
     serde: SerializerProtocol,
-    config: "RunnableConfig",
+    config: RunnableConfig,
     checkpoint: Checkpoint,
     metadata: CheckpointMetadata,
     changed: Collection[str],
@@ -80,14 +77,6 @@ def new_checkpoint(
             for name, value in checkpoint["channel_values"].items()
         },
     )
-
-
-def with_all_values(
-    serde: SerializerProtocol, new: NewCheckpoint, checkpoint: Checkpoint
-) -> NewCheckpoint:
-    given = checkpoint["channel_values"]
-    values = {name: value or serde.dumps_typed(given[name]) for name, value in new.values.items()}
-    return replace(new, values=dict(values))
 
 
 def new_writes(serde: SerializerProtocol, writes: Sequence[tuple[str, Any]]) -> list[NewWrite]:
@@ -126,7 +115,7 @@ def _as_writes(
     return [(task_id, channel, serde.loads_typed(value)) for task_id, channel, value in writes]
 
 
-def _merged_metadata(config: "RunnableConfig", metadata: CheckpointMetadata) -> dict[str, Any]:
+def _merged_metadata(config: RunnableConfig, metadata: CheckpointMetadata) -> dict[str, Any]:
     """Merges as LangGraph does, but keeps the NULs that it drops for the sake of JSON columns."""
     given = ChainMap(dict(metadata), config.get("metadata") or {}, config["configurable"])
     return {

@@ -3,10 +3,11 @@
 import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from weakref import WeakKeyDictionary
 
 from langchain_core.callbacks import BaseCallbackManager
+from langchain_core.runnables import RunnableConfig
 from langgraph.types import Command
 
 from continuity.contrib import naming
@@ -31,16 +32,13 @@ from continuity.holding.turn_context import lent
 from continuity.inbox import Turn
 from continuity.protocol import validation
 
-if TYPE_CHECKING:
-    from langchain_core.runnables import RunnableConfig
-
 STEP = "continuity: interrupts"
 
 _turn_runs: WeakKeyDictionary[Turn, TurnRuns] = WeakKeyDictionary()
 
 
 def run_turn(
-    graph: Graph, turn: Turn, given: Any, config: "RunnableConfig | None" = None, **options: Any
+    graph: Graph, turn: Turn, given: Any, config: RunnableConfig | None = None, **options: Any
 ) -> Any:
     """As graph.invoke() on the turn's thread. All attempts together apply the input once."""
     with _planning(graph, turn, given, config, options) as (planner, config):
@@ -53,7 +51,7 @@ def run_turn(
 
 
 async def arun_turn(
-    graph: Graph, turn: Turn, given: Any, config: "RunnableConfig | None" = None, **options: Any
+    graph: Graph, turn: Turn, given: Any, config: RunnableConfig | None = None, **options: Any
 ) -> Any:
     """As run_turn(), with graph.ainvoke()."""
     with _planning(graph, turn, given, config, options) as (planner, config):
@@ -76,8 +74,8 @@ def late_answers(turn: Turn) -> dict[str | None, Any]:
 
 @contextmanager
 def _planning(
-    graph: Graph, turn: Turn, given: Any, config: "RunnableConfig | None", options: dict[str, Any]
-) -> Iterator[tuple[Planner, "RunnableConfig"]]:
+    graph: Graph, turn: Turn, given: Any, config: RunnableConfig | None, options: dict[str, Any]
+) -> Iterator[tuple[Planner, RunnableConfig]]:
     saver, config = _prepared(graph, turn, given, config, options)
     log = RunLog(saver._calls_for(turn.identity), turn.identity, turn.fencing_token)
     turn_runs = _turn_runs.setdefault(turn, TurnRuns(log))
@@ -97,8 +95,8 @@ def _planning(
 
 @contextmanager
 def _invoking(
-    turn: Turn, planner: Planner, plan: Invocation, config: "RunnableConfig"
-) -> Iterator["RunnableConfig"]:
+    turn: Turn, planner: Planner, plan: Invocation, config: RunnableConfig
+) -> Iterator[RunnableConfig]:
     tracker, callbacks = plan.hooks.tracker, config.get("callbacks")
     if isinstance(callbacks, BaseCallbackManager):
         (callbacks := callbacks.copy()).add_handler(tracker)
@@ -114,9 +112,9 @@ def _prepared(
     graph: Graph,
     turn: Turn,
     given: object,
-    config: "RunnableConfig | None",
+    config: RunnableConfig | None,
     options: dict[str, Any],
-) -> tuple[ContinuitySaver, "RunnableConfig"]:
+) -> tuple[ContinuitySaver, RunnableConfig]:
     identity, saver = checked_turn(turn).identity, graph.checkpointer
     if not isinstance(saver, ContinuitySaver):
         raise validation.invalid("graph", "must be compiled with a ContinuitySaver")

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
+from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import CheckpointTuple
 
 from continuity.contrib.langgraph.operations import CheckpointName, PauseReset
@@ -12,9 +12,6 @@ from continuity.contrib.langgraph.runs.log import GraphRun, RunLog
 from continuity.contrib.langgraph.runs.run_hooks import RUN
 from continuity.contrib.langgraph.saver import ContinuitySaver
 from continuity.contrib.langgraph.translation import namespace_in
-
-if TYPE_CHECKING:
-    from langchain_core.runnables import RunnableConfig
 
 
 @dataclass(frozen=True)
@@ -46,7 +43,7 @@ class CheckpointsSince:
 @dataclass(frozen=True)
 class ThreadHistory:
     saver: ContinuitySaver
-    config: "RunnableConfig"
+    config: RunnableConfig
     log: RunLog
 
     def get(self, namespace: str = "", checkpoint_id: str | None = None) -> CheckpointTuple | None:

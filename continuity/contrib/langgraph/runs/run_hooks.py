@@ -1,7 +1,8 @@
 """Adjusts the saver's calls during a run, so that a retry can resume from any of them."""
 
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
+from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import CheckpointMetadata, CheckpointTuple
 from langgraph.checkpoint.serde.types import ERROR, RESUME
 
@@ -15,9 +16,6 @@ from continuity.contrib.langgraph.runs.states import States
 from continuity.contrib.langgraph.runs.tasks import TaskTracker
 from continuity.contrib.langgraph.translation import namespace_in, setting
 from continuity.contrib.turns import enclosing_step_name
-
-if TYPE_CHECKING:
-    from langchain_core.runnables import RunnableConfig
 
 # In the metadata of each checkpoint that a run stores.
 RUN = "continuity_run"
@@ -47,7 +45,7 @@ class RunHooks(hooks.Hooks):
         self._completed = {} if completed is None else {"": completed}
         self._steps: dict[str, str | None] = {}
 
-    def load(self, config: "RunnableConfig", load: hooks.LoadTuple) -> CheckpointTuple | None:
+    def load(self, config: RunnableConfig, load: hooks.LoadTuple) -> CheckpointTuple | None:
         if not internals.is_in_a_run(config):
             return load()
         if namespace := namespace_in(config):
@@ -97,7 +95,7 @@ class RunHooks(hooks.Hooks):
         note = task and self._journals.note(task.journal.scope, task.call)
         return self._log.new_note(self._run, note) if note else None
 
-    def _is_earlier_call(self, config: "RunnableConfig", saved: CheckpointTuple) -> bool:
+    def _is_earlier_call(self, config: RunnableConfig, saved: CheckpointTuple) -> bool:
         """Only a subgraph with `checkpointer=True` finds the checkpoints of another call."""
         if not namespace_in(config):
             return False

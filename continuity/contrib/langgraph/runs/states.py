@@ -2,8 +2,9 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, is_dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import CheckpointTuple, copy_checkpoint
 from langgraph.checkpoint.serde.types import INTERRUPT
 from langgraph.pregel import Pregel
@@ -14,9 +15,6 @@ from continuity.contrib.langgraph import hooks
 from continuity.contrib.langgraph.runs import questions
 from continuity.contrib.langgraph.translation import namespace_in
 
-if TYPE_CHECKING:
-    from langchain_core.runnables import RunnableConfig
-
 Graph = Pregel[Any, Any, Any, Any]
 
 
@@ -25,7 +23,7 @@ class _FixedCheckpoint(hooks.Hooks):
         self.identity = identity
         self.saved = saved
 
-    def load(self, config: "RunnableConfig", load: hooks.LoadTuple) -> CheckpointTuple | None:
+    def load(self, config: RunnableConfig, load: hooks.LoadTuple) -> CheckpointTuple | None:
         if namespace_in(config):
             return load()
         # LangGraph changes the checkpoint that it is given.
@@ -35,7 +33,7 @@ class _FixedCheckpoint(hooks.Hooks):
 @dataclass(frozen=True)
 class States:
     graph: Graph
-    config: "RunnableConfig"
+    config: RunnableConfig
     identity: str
 
     def at(self, saved: CheckpointTuple | None, *, subgraphs: bool = False) -> StateSnapshot:
