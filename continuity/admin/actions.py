@@ -10,12 +10,10 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from continuity.admin import outdated
-from continuity.admin.base import database_now
+from continuity.admin.base import database_now, read_store
 from continuity.admin.confirmations import Confirmation, Refused
 from continuity.admin.outside_tokens import seem_in_use
 from continuity.admin.pages import IdentityPage
-from continuity.db.routing import store_alias
-from continuity.db.transactions import Database
 from continuity.errors import NotFound
 from continuity.models import AuditEvent, InboxMessage, SessionSnapshot
 from continuity.models.messages import kept_at
@@ -58,7 +56,7 @@ class Action(Confirmation):
     def question(self) -> dict[str, object]:
         # Read this first, so that any change while the page is built makes the page outdated.
         last_event = self._events.order_by("pk").values_list("pk", flat=True).last() or 0
-        state = Database(store_alias()).read(lambda txn: interventions.state_of(txn, self.identity))
+        state = read_store(lambda txn: interventions.state_of(txn, self.identity))
         self.read_lease()
         if obstacle := self.obstacle(self):
             raise Refused(obstacle)
@@ -179,14 +177,14 @@ class DeletePage(Action):
 
     @staticmethod
     def obstacle(page: IdentityPage) -> str | None:
-        if page.record or _sessions(page).exists() or _messages(page).exists():
+        if page.record or page.sessions.exists() or _messages(page).exists():
             return None
         return _("The identity has no record, snapshot or message to delete.")
 
     def extra_context(self, state: State) -> dict[str, object]:
         versions = Sum(F("entry") - F("oldest_entry") + 1)
         return {
-            "saved": _sessions(self).aggregate(sessions=Count("pk"), versions=versions),
+            "saved": self.sessions.aggregate(sessions=Count("pk"), versions=versions),
             "adapter_rows": self.adapter_row_counts(),
             "inbox": _messages(self).count(),
             "pending": _messages(self).filter(state__in=PENDING_STATES).count(),
@@ -197,10 +195,6 @@ class DeletePage(Action):
 
     def done(self) -> str:
         return _("All that the identity had stored was deleted.")
-
-
-def _sessions(page: IdentityPage) -> QuerySet[SessionSnapshot]:
-    return SessionSnapshot.objects.filter(identity=page.identity)
 
 
 def _messages(page: IdentityPage) -> QuerySet[InboxMessage]:

@@ -13,6 +13,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from continuity.admin import actions, chart, inbox, reading
 from continuity.admin.formats import EVENT_LABELS, ago, in_utc
 from continuity.admin.pages import SEE_CONTENT, IdentityPage
+from continuity.admin.reading.versions import urls_of
 from continuity.errors import ContinuityError
 from continuity.models import AuditEvent, SessionSnapshot, Waiter, activity
 from continuity.models.messages import (
@@ -25,7 +26,6 @@ from continuity.models.messages import (
 )
 from continuity.protocol import validation
 from continuity.protocol.operations import HistoryPage
-from continuity.types import HistoryEntry
 
 ROWS = 12
 CHARTED_VERSIONS = 200
@@ -33,8 +33,6 @@ CHARTED_VERSIONS = 200
 
 class AgentPage(IdentityPage):
     def get(self, request: HttpRequest) -> HttpResponse:
-        sessions = SessionSnapshot.objects.filter(identity=self.identity)
-        sessions = sessions.order_by("-generation", "-checkpoint_version", "pk")
         waiters = Waiter.objects.filter(activity.is_queued(self.lease.now), identity=self.identity)
         offered = actions.RevokePage, actions.ResetPage, actions.DeletePage
         return self.render(
@@ -51,8 +49,8 @@ class AgentPage(IdentityPage):
             content_links=reading.links(self),
             waiters=self._paged("waiters", waiters.order_by("ticket"), list),
             inbox=self._inbox(),
-            sessions=self._paged("sessions", sessions, self._session_rows),
-            **self._versions(self._chosen(sessions)),
+            sessions=self._paged("sessions", self.sessions, self._session_rows),
+            **self._versions(self._chosen_session()),
             **self._events(),
         )
 
@@ -77,7 +75,8 @@ class AgentPage(IdentityPage):
         describe = partial(inbox.describe, self)
         return {name: self._paged(name, rows, describe) for name, rows in groups.items()}
 
-    def _chosen(self, sessions: QuerySet[SessionSnapshot]) -> str | None:
+    def _chosen_session(self) -> str | None:
+        sessions = self.sessions
         if "session" in self.request.GET:
             sessions = sessions.filter(pk=validation.key(self.request.GET["session"], "session"))
         elif self.record:
@@ -93,22 +92,25 @@ class AgentPage(IdentityPage):
             is_first = entry > current.entry
             return self._link("versions", session=session_id, below=None if is_first else entry)
 
-        def links(version: HistoryEntry) -> dict[str, str]:
-            return self._version_links(version, version.entry > current.oldest_entry, restorable)
+        def changes_url(entry: int) -> str | None:
+            if entry <= current.oldest_entry or not self.may(SEE_CONTENT):
+                return None
+            earlier = {"old_session": session_id, "old_entry": entry - 1}
+            return self.url("compare", session=session_id, entry=entry, **earlier)
 
         entries = self.backend.run(HistoryPage(current.pk, below, CHARTED_VERSIONS)).items
-        restorable = actions.RestorePage.is_offered(self)
         return {
             "session_id": session_id,
             "chart": chart.of_sizes(
-                entries, lambda each: links(each).get("compare") or page_below(each.entry + 1)
+                entries, lambda each: changes_url(each.entry) or page_below(each.entry + 1)
             ),
             "versions": [
                 {
                     **vars(each),
                     "saved": ago(each.saved_at, self.lease.now),
                     "is_current": each.entry == current.entry,
-                    **links(each),
+                    "compare": changes_url(each.entry),
+                    **urls_of(self, current.pk, each.entry),
                 }
                 for each in entries[:ROWS]
             ],
@@ -117,18 +119,6 @@ class AgentPage(IdentityPage):
             "newer_versions": below and below <= current.entry and page_below(below + ROWS),
             "older_versions": len(entries) > ROWS and page_below(entries[ROWS - 1].entry),
         }
-
-    def _version_links(
-        self, version: HistoryEntry, has_earlier: bool, restorable: bool
-    ) -> dict[str, str]:
-        which = {"session": version.session_id, "entry": version.entry}
-        links = {"restore": self.url("restore", **which)} if restorable else {}
-        if self.may(SEE_CONTENT):
-            links |= {page: self.url(page, **which) for page in ("version", "download")}
-            if has_earlier:
-                earlier = {"old_session": version.session_id, "old_entry": version.entry - 1}
-                links["compare"] = self.url("compare", **which, **earlier)
-        return links
 
     def _session_rows(self, rows: Sequence[SessionSnapshot]) -> list[dict[str, object]]:
         return [

@@ -1,4 +1,5 @@
 import re
+from collections.abc import Callable
 from datetime import datetime
 from functools import reduce
 from operator import or_
@@ -13,7 +14,7 @@ from django.utils.translation import gettext as _
 
 from continuity.admin import outages
 from continuity.db.routing import store_alias
-from continuity.db.transactions import Database
+from continuity.db.transactions import Database, T, Transaction
 from continuity.errors import InvalidRequest
 from continuity.protocol import validation
 
@@ -31,15 +32,12 @@ def may(request: HttpRequest, permission: str) -> bool:
     return bool(user.has_perm(f"continuity.{permission}"))
 
 
+def read_store(read: Callable[[Transaction], T]) -> T:
+    return Database(store_alias()).read(read)
+
+
 def database_now() -> datetime:
-    return Database(store_alias()).read(lambda transaction: transaction.now)
-
-
-def search_words(term: str) -> set[str] | None:
-    """None if there are too many words, or a word is too long."""
-    words = set(term.split())
-    too_long = any(len(word) > validation.MAX_TEXT for word in words)
-    return None if too_long or len(words) > MOST_WORDS else words
+    return read_store(lambda txn: txn.now)
 
 
 def containing(word: str, *fields: str) -> Q:
@@ -66,7 +64,8 @@ class KeySearchAdmin(ModelAdmin):
     def get_search_results(
         self, request: HttpRequest, queryset: QuerySet[Any], search_term: str
     ) -> tuple[QuerySet[Any], bool]:
-        if (words := search_words(search_term)) is None:
+        words = set(search_term.split())
+        if len(words) > MOST_WORDS or any(len(word) > validation.MAX_TEXT for word in words):
             limits = {"words": MOST_WORDS, "characters": validation.MAX_TEXT}
             problem = _("Search for at most %(words)d words of %(characters)d characters.")
             self.message_user(request, problem % limits, messages.ERROR)

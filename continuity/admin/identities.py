@@ -11,10 +11,9 @@ from django.db.models import Count, Exists, F, OuterRef, QuerySet, Subquery, Val
 from django.db.models.functions import Cast
 from django.http import HttpRequest
 
-from continuity.admin.base import database_now
+from continuity.admin.base import database_now, read_store
 from continuity.admin.formats import LeaseStatus
 from continuity.db.routing import store_alias
-from continuity.db.transactions import Database
 from continuity.fields import InstantField
 from continuity.models import (
     ContinuityRecord,
@@ -105,9 +104,7 @@ def _with_details(identities: Sequence[str], now: datetime) -> list[Any]:
         timers=Count("pk", filter=timer_at(now)),
         failed=Count("pk", filter=IS_FAILED),
     )
-    in_adapters = Database(store_alias()).read(
-        lambda txn: adapter_tables.version_counts(txn, identities)
-    )
+    in_adapters = read_store(lambda txn: adapter_tables.version_counts(txn, identities))
     rows = []
     for identity, lease in LeaseStatus.of(identities, now).items():
         row: Any = lease.row

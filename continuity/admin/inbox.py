@@ -11,13 +11,11 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from continuity.admin import content
-from continuity.admin.base import may
+from continuity.admin.base import may, read_store
 from continuity.admin.confirmations import Confirmation, Refused
 from continuity.admin.filters import MessageStateFilter
 from continuity.admin.formats import ago, ago_or_in, badge
 from continuity.admin.pages import SEE_CONTENT, IdentityPage
-from continuity.db.routing import store_alias
-from continuity.db.transactions import Database
 from continuity.errors import ContinuityError, NotFound
 from continuity.models import InboxMessage
 from continuity.models.messages import kept_at
@@ -53,7 +51,7 @@ def due(row: InboxMessage, now: datetime) -> str | None:
 def errors_of(request: HttpRequest, rows: Sequence[InboxMessage]) -> dict[str, str | None]:
     """By primary key. An error may quote a message, so its text needs the content permission."""
     ids = [row.pk for row in rows]
-    errors = Database(store_alias()).read(lambda txn: reading.errors_of(txn, ids))
+    errors = read_store(lambda txn: reading.errors_of(txn, ids))
     if may(request, SEE_CONTENT):
         return errors
     return {key: error and _without_its_text(error) for key, error in errors.items()}

@@ -3,7 +3,7 @@
 from django.db.models import Max, Q
 
 from continuity.admin.pages import IdentityPage
-from continuity.models import AuditEvent, Floor, SessionSnapshot
+from continuity.models import AuditEvent, Floor
 
 Kind = AuditEvent.Kind
 TOKEN_EVENTS = [Kind.LEASE_ACQUIRED, Kind.LEASE_TAKEN_OVER, Kind.IDENTITY_IMPORTED]
@@ -18,8 +18,8 @@ def seem_in_use(page: IdentityPage) -> bool:
         ours=Max("fencing_token", filter=Q(kind__in=TOKEN_EVENTS) | Q(by_operator=True)),
         bound=Max("fencing_token", filter=Q(kind__in=RECORD_EVENTS), default=0),
     )
-    saves = SessionSnapshot.objects.filter(identity=page.identity)
-    written = max(tokens["bound"], saves.aggregate(token=Max("fencing_token", default=0))["token"])
+    saved = page.sessions.aggregate(token=Max("fencing_token", default=0))["token"]
+    written = max(tokens["bound"], saved)
     if not page.lease.row.ever_leased:
         return bool(written or page.record)
     if (ours := tokens["ours"]) is None:

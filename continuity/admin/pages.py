@@ -2,12 +2,12 @@
 
 from functools import cached_property
 from typing import Any
-from urllib.parse import urlencode
 
 import django
 from django.contrib import admin, messages
 from django.contrib.admin.utils import quote, unquote
 from django.core.exceptions import PermissionDenied
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.http.response import HttpResponseBase
 from django.template.response import TemplateResponse
@@ -15,12 +15,11 @@ from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.views import View
 
-from continuity.admin.base import SEE_AGENTS, database_now, may
+from continuity.admin.base import SEE_AGENTS, database_now, may, read_store
 from continuity.admin.formats import LeaseStatus, counted
-from continuity.db.routing import store_alias
-from continuity.db.transactions import Actor, Database
+from continuity.db.transactions import Actor
 from continuity.errors import ContinuityError, InvalidRequest, NotFound
-from continuity.models import ContinuityRecord, Mailbox
+from continuity.models import ContinuityRecord, Mailbox, SessionSnapshot
 from continuity.protocol import validation
 from continuity.protocol.operations import Load
 from continuity.store.backend import StoreBackend
@@ -30,15 +29,13 @@ from continuity.types import Snapshot
 SEE_CONTENT = "view_snapshot_content"
 
 
-def list_url(site: admin.AdminSite, model: str, **query: object) -> str:
-    url = reverse(f"admin:continuity_{model}_changelist", current_app=site.name)
-    return f"{url}?{urlencode(query)}" if query else url
+def list_url(site: admin.AdminSite, model: str, **query: Any) -> str:
+    return reverse(f"admin:continuity_{model}_changelist", current_app=site.name, query=query)
 
 
-def url_of(site: admin.AdminSite, identity: str, page: str = "change", **query: object) -> str:
+def url_of(site: admin.AdminSite, identity: str, page: str = "change", **query: Any) -> str:
     name = f"admin:continuity_continuityrecord_{page}"
-    url = reverse(name, args=[quote(identity)], current_app=site.name)
-    return f"{url}?{urlencode(query)}" if query else url
+    return reverse(name, args=[quote(identity)], current_app=site.name, query=query)
 
 
 def frame(
@@ -93,15 +90,19 @@ class IdentityPage(View):
     def record(self) -> ContinuityRecord | None:
         return ContinuityRecord.objects.filter(pk=self.identity).first()
 
+    @property
+    def sessions(self) -> QuerySet[SessionSnapshot]:
+        """Each saved session's current snapshot, newest first."""
+        own = SessionSnapshot.objects.filter(identity=self.identity)
+        return own.order_by("-generation", "-checkpoint_version", "pk")
+
     @cached_property
     def is_kept_by_adapter(self) -> bool:
-        return Database(store_alias()).read(
-            lambda txn: adapter_tables.keeps_rows_of(txn, self.identity)
-        )
+        return read_store(lambda txn: adapter_tables.keeps_rows_of(txn, self.identity))
 
     def adapter_row_counts(self) -> list[str]:
         """Such as "3 checkpoints", for each adapter's table that has rows of this identity."""
-        found = Database(store_alias()).read(lambda txn: adapter_tables.counts(txn, self.identity))
+        found = read_store(lambda txn: adapter_tables.counts(txn, self.identity))
         return [counted(model, count) for model, count in found.items()]
 
     def may(self, permission: str) -> bool:
@@ -118,8 +119,9 @@ class IdentityPage(View):
     def url(self, page: str = "change", **query: object) -> str:
         return url_of(self.model_admin.admin_site, self.identity, page, **query)
 
-    def number(self, name: str) -> int:
-        given = (self.request.POST or self.request.GET).get(name, "")
+    def number(self, name: str, default: int | None = None) -> int:
+        """A parameter of the form or query. Without a default, the parameter is required."""
+        given = (self.request.POST or self.request.GET).get(name, default)
         return validation.number(validation.integer_or_text(str(given)), name)
 
     def load(self, prefix: str = "") -> tuple[Snapshot, int]:

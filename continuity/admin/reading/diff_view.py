@@ -8,7 +8,7 @@ from itertools import groupby
 from continuity.admin.content import shortened, visible
 from continuity.admin.pages import IdentityPage
 from continuity.admin.reading import diff
-from continuity.admin.reading.viewer import TemplateContext, number_in, pager
+from continuity.admin.reading.viewer import TemplateContext, pager
 
 PAGE_LINES, PAGE_CHARACTERS = 2000, 400_000
 LONGEST_RUN, ENDS_OF_RUN = 60, 12
@@ -33,7 +33,7 @@ def context(page: IdentityPage, url: Callable[..., str], old: bytes, new: bytes)
     rows = rows if is_unfolded else list(_folded(rows))
     starts = _page_starts(rows)
     positions = [rows[start].position for start in starts if start < len(rows)] or [0]
-    number = bisect_right(positions, number_in(page, "line", 0))
+    number = bisect_right(positions, page.number("line", 0))
     shown = rows[starts[number - 1] : [*starts, len(rows)][number]]
     mode = {"view": "all"} if is_unfolded else {}
 

@@ -13,7 +13,6 @@ from continuity.admin.formats import in_utc
 from continuity.admin.pages import SEE_CONTENT, IdentityPage
 from continuity.admin.reading import diff_view
 from continuity.admin.reading.viewer import Viewer
-from continuity.models import SessionSnapshot
 from continuity.types import Snapshot
 
 SESSIONS_OFFERED = 100
@@ -21,33 +20,30 @@ SESSIONS_OFFERED = 100
 
 def links(page: IdentityPage) -> list[tuple[str, str]]:
     """A link to the bound session's latest version. Without a record, uses the newest session."""
-    saved = SessionSnapshot.objects.filter(identity=page.identity)
-    if page.record:
-        saved = saved.filter(pk=page.record.session_id)
-    newest = saved.order_by("-generation", "-checkpoint_version", "pk").values_list("pk", "entry")
+    saved = page.sessions.filter(pk=page.record.session_id) if page.record else page.sessions
     return [
         (_("Read the latest version"), page.url("version", session=session_id, entry=entry))
-        for session_id, entry in newest[:1]
+        for session_id, entry in saved.values_list("pk", "entry")[:1]
     ]
+
+
+def urls_of(page: IdentityPage, session_id: str, entry: int) -> dict[str, str]:
+    """The URLs of a version's pages, for those pages that the user may open."""
+    names = ["version", "download"] if page.may(SEE_CONTENT) else []
+    if actions.RestorePage.is_offered(page):
+        names.append("restore")
+    return {name: page.url(name, session=session_id, entry=entry) for name in names}
 
 
 class ContentPage(IdentityPage):
     permission = SEE_CONTENT
 
     def describe(self, snapshot: Snapshot, entry: int) -> dict[str, object]:
-        which = {"session": snapshot.session_id, "entry": entry}
-        return {
-            "info": snapshot,
-            "entry": entry,
-            "saved": in_utc(snapshot.saved_at),
-            "preview": self.url("version", **which),
-            "download": self.url("download", **which),
-            "restore": actions.RestorePage.is_offered(self) and self.url("restore", **which),
-        }
+        urls = urls_of(self, snapshot.session_id, entry)
+        return {"info": snapshot, "entry": entry, "saved": in_utc(snapshot.saved_at), **urls}
 
     def comparison_form(self, session_id: str, entry: int) -> dict[str, object]:
-        saved = SessionSnapshot.objects.filter(identity=self.identity).order_by("-generation")
-        recent = saved.values_list("pk", flat=True)[:SESSIONS_OFFERED]
+        recent = self.sessions.values_list("pk", flat=True)[:SESSIONS_OFFERED]
         return {
             "url": self.url("compare"),
             "sessions": dict.fromkeys([session_id, *recent]),

@@ -27,7 +27,7 @@ class Viewer:
 
     def context(self) -> TemplateContext:
         lists = message_lists.find(self.document.values)
-        which = min(number_in(self.page, "list", 0), len(lists) - 1)
+        which = min(self.page.number("list", 0), len(lists) - 1)
         if lists and self.page.request.GET.get("view") != "raw":
             return {"chat": self._chat(lists, which)}
         return {
@@ -39,8 +39,8 @@ class Viewer:
     def _raw(self, messages: list[object]) -> TemplateContext:
         """The page whose number is asked for, or the page on which a given message starts."""
         size, total = RAW_BYTES[self.document.kind], len(self.document.laid_out)
-        last, number = max(1, -(-total // size)), number_in(self.page, "p", 1)
-        if 0 < (message := number_in(self.page, "message", 0)) <= len(messages):
+        last, number = max(1, -(-total // size)), self.page.number("p", 1)
+        if 0 < (message := self.page.number("message", 0)) <= len(messages):
             offset = self.document.offset_of(messages[message - 1])
             number = offset // size + (offset >= self.document.cut_from(offset // size * size))
         number = max(1, min(number, last))
@@ -55,7 +55,7 @@ class Viewer:
     def _chat(self, lists: list[MessageList], which: int) -> TemplateContext:
         messages = lists[which]
         total = len(messages.items)
-        last = max(min(MESSAGES, total), min(number_in(self.page, "to", total), total))
+        last = max(min(MESSAGES, total), min(self.page.number("to", total), total))
         first = max(1, last - MESSAGES + 1)
 
         def url(to: int, anchor: int = 0) -> str:
@@ -95,10 +95,6 @@ class Viewer:
         return content.preview_json(
             self.document.values, most_lines=OTHER_LINES, most_characters=OTHER_CHARACTERS
         )
-
-
-def number_in(page: IdentityPage, name: str, default: int) -> int:
-    return page.number(name) if name in page.request.GET else default
 
 
 def pager(number: int, last: int, url: Callable[[int], str]) -> TemplateContext:

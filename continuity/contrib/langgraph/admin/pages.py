@@ -13,7 +13,7 @@ from continuity.admin.formats import in_utc
 from continuity.admin.pages import SEE_CONTENT, IdentityPage
 from continuity.admin.reading import Links, diff_view
 from continuity.admin.reading.versions import attachment
-from continuity.admin.reading.viewer import TemplateContext, Viewer, number_in, pager
+from continuity.admin.reading.viewer import TemplateContext, Viewer, pager
 from continuity.contrib.langgraph.admin import queries
 from continuity.contrib.langgraph.admin.document import document_of, fields_of, state_of
 from continuity.contrib.langgraph.admin.queries import StoredCheckpoint
@@ -67,7 +67,7 @@ class _ThreadPage(IdentityPage):
 
 class CheckpointList(_ThreadPage):
     def get(self, request: HttpRequest) -> HttpResponse:
-        asked = queries.ListCheckpoints(self.identity, self.graph, number_in(self, "p", 1))
+        asked = queries.ListCheckpoints(self.identity, self.graph, self.number("p", 1))
         listing = self.backend.run(asked)
         url = partial(self.url, "checkpoints", graph=self.graph or "")
         return self.render(
