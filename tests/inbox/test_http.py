@@ -15,8 +15,9 @@ from tests.support import proxy as faults
 from tests.support.api import Caller, error_of, result_of
 from tests.support.calls import nothing_changes
 from tests.support.concurrency import eventually, in_background
+from tests.support.databases import database_url
 from tests.support.inbox import append, claim, ended, fail, send, state_of, states, working
-from tests.support.servers import api_url
+from tests.support.servers import api_url, app_server
 from tests.support.stored import damage, long_conversation
 from tests.support.waiting import somebody_is_waiting
 
@@ -205,16 +206,17 @@ def test_a_list_and_a_retried_claim_show_nothing_beyond_the_callers_grants(local
     assert result["states"] == ["forbidden", "ended", "forbidden"]
 
 
-def test_a_get_with_wait_ms_answers_when_the_message_has_ended(local, connect, port_of, api_token):
+def test_a_get_with_wait_ms_answers_when_the_message_has_ended(local, api_token):
     def get():
-        url = f"{api_url(port_of('gunicorn'))}v1/inbox/a/m/?wait_ms=25000"
+        url = f"{api_url(port)}v1/inbox/a/m/?wait_ms=25000"
         return urllib3.request("GET", url, headers={"Authorization": f"Token {api_token}"}).json()
 
     local.handler("")(append)
-    port_of("gunicorn")
-    send(local, "m", delay=1)
-    with in_background(get) as reply:
-        eventually(local.drain)
+    # On the shared server, an earlier test's worker may still occupy the only long poll.
+    with app_server("gunicorn", database_url()) as port:
+        send(local, "m", delay=1)
+        with in_background(get) as reply:
+            eventually(local.drain)
     assert (reply.result()["state"], reply.result()["result"]) == ("done", b64encode(b"M").decode())
 
 
