@@ -102,16 +102,10 @@ class ReadCheckpoint(_ThreadQuery[StoredCheckpoint | None]):
         found = _without_values(document, self.graph, fetch)
         found.is_partly_copied = unfinished.is_marked(thread)
         found.channels = {name: fetch(each["value"]) for name, each in document["channels"].items()}
-        lineage = list(reading.ancestors_to_replay(thread, document, document["replayed"]))[::-1]
-        ids = [document["id"], *(ancestor["id"] for ancestor, _ in lineage)]
-        writes = reading.writes_of(thread, document["namespace"], ids)
         found.updates = {name: [] for name in document["replayed"]}
-        for ancestor, names in lineage:
-            for name in names & ancestor["channels"].keys():
-                found.updates[name].append(fetch(ancestor["channels"][name]["value"]))
-            for write in writes[ancestor["id"]]:
-                if write["channel"] in names:
-                    found.updates[write["channel"]].append(fetch(write["value"]))
+        for name, value, _ in reading.to_replay(thread, document, document["replayed"]):
+            found.updates[name].append(fetch(value))
+        writes = reading.writes_of(thread, document["namespace"], [document["id"]])
         found.writes = [(write, fetch(write["value"])) for write in writes[document["id"]]]
         return found
 

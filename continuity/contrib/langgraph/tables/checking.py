@@ -16,7 +16,9 @@ def problems(rows: Callable[[], Iterable[AdapterRow]]) -> Iterator[str]:
     stored = _parts_before_a_gap(rows())
     seen: set[tuple[AdapterTable, RowKey]] = set()
     for row in rows():
-        if (unique := (row.table, _unique_key(row))) in seen:
+        # The last column of a checkpoint's key is its run, which the unique constraint leaves out.
+        unique = row.table, row.key[:-1] if row.table == CHECKPOINTS else row.key
+        if unique in seen:
             yield f"{row} is there twice."
         seen.add(unique)
         try:
@@ -36,11 +38,6 @@ def _parts_before_a_gap(rows: Iterable[AdapterRow]) -> Counter[object]:
     for blob_id, number in sorted(row.key for row in rows if row.table == PARTS):
         counts[blob_id] += number == counts[blob_id]
     return counts
-
-
-def _unique_key(row: AdapterRow) -> RowKey:
-    # The last column of a checkpoint's key is its run, which the unique constraint leaves out.
-    return row.key[:-1] if row.table == CHECKPOINTS else row.key
 
 
 def _blobs_needed_by(row: AdapterRow) -> list[values.Blob]:

@@ -43,7 +43,7 @@ def copy_in(thread: IdentityRows, asked: CopyIn) -> bool | None:
     if _last(thread) not in (asked.after, (new.namespace, new.id)):
         return None
     if not thread.fetch(CHECKPOINTS, namespace=[digest(new.namespace)], checkpoint_id=[new.id]):
-        if not writing.put_checkpoint(thread, new, is_in_order=True):
+        if not writing.put_checkpoint(thread, new, is_copy=True):
             return False
         writing.put_writes(thread, unfinished.MARK)
     for task in asked.tasks:

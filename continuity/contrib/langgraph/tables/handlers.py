@@ -2,16 +2,9 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from continuity.contrib.langgraph import operations
-from continuity.contrib.langgraph.operations import (
-    ChannelHistory,
-    Heads,
-    Loaded,
-    Matches,
-    ThreadWrite,
-)
 from continuity.contrib.langgraph.tables import (
     copying,
     listing,
@@ -22,77 +15,71 @@ from continuity.contrib.langgraph.tables import (
     runs,
     writing,
 )
-from continuity.contrib.langgraph.tables.rows import digest
-from continuity.protocol.operations import Result
 from continuity.store.adapters import Context, IdentityRows, gateway, perform
 
+Read = TypeVar("Read", bound=operations.ThreadRead[Any])
+Write = TypeVar("Write", bound=operations.ThreadWrite[Any])
+
+
+def _reads(kind: type[Read], rule: Callable[[IdentityRows, Read], object]) -> None:
+    @perform.register(kind)
+    def handle(asked: Read, context: Context) -> object:
+        return gateway.read(context, asked.identity, lambda thread: rule(thread, asked))
+
+
+def _writes(kind: type[Write], rule: Callable[[IdentityRows, Write], object]) -> None:
+    @perform.register(kind)
+    def handle(asked: Write, context: Context) -> object:
+        token = asked.fencing_token
+        return gateway.write(context, asked.identity, token, lambda thread: rule(thread, asked))
+
+
+def _put(thread: IdentityRows, asked: operations.Put) -> bool:
+    if asked.fencing_token is None:
+        revisions.advance(thread, asked.base_revision)
+    if is_stored := writing.put_checkpoint(thread, asked.checkpoint):
+        for task in asked.tasks:
+            writing.put_writes(thread, task)
+    return is_stored
+
+
+def _put_writes(thread: IdentityRows, asked: operations.PutWrites) -> None:
+    # Taking a hold has made the record already.
+    if asked.fencing_token is None:
+        thread.ensure_record()
+        if asked.base_revision:
+            revisions.advance(thread, asked.base_revision)
+    for task in filter(None, (asked.task, asked.note)):
+        writing.put_writes(thread, task)
+
+
+def _prune(thread: IdentityRows, asked: operations.Prune) -> None:
+    if asked.strategy == "delete":
+        thread.delete_everything()
+    else:
+        pruning.keep_latest(thread)
+
+
+_reads(operations.LoadCheckpoint, reading.load)
+_reads(operations.LoadHistories, reading.histories)
+_reads(operations.LoadRuns, lambda thread, asked: runs.load(thread))
+_reads(operations.FindHeads, lambda thread, asked: copying.heads(thread))
+_writes(operations.Put, _put)
+_writes(operations.PutWrites, _put_writes)
+_writes(operations.ReviseRuns, runs.revise)
+_writes(operations.CopyIn, copying.copy_in)
+_writes(operations.Prune, _prune)
+_writes(operations.DeleteRuns, removal.delete_runs)
+
 
 @perform.register
-def _load(asked: operations.LoadCheckpoint, context: Context) -> Loaded | None:
-    return gateway.read(context, asked.identity, partial(reading.load, asked=asked))
-
-
-@perform.register
-def _histories(asked: operations.LoadHistories, context: Context) -> dict[str, ChannelHistory]:
-    return gateway.read(context, asked.identity, partial(reading.histories, asked=asked))
-
-
-@perform.register
-def _load_runs(asked: operations.LoadRuns, context: Context) -> list[operations.PendingWrite]:
-    return gateway.read(context, asked.identity, runs.load)
-
-
-@perform.register
-def _heads(asked: operations.FindHeads, context: Context) -> Heads:
-    return gateway.read(context, asked.identity, copying.heads)
-
-
-@perform.register
-def _search(asked: operations.Search, context: Context) -> Matches:
+def _search(asked: operations.Search, context: Context) -> operations.Matches:
     return gateway.search(context, asked.prefix, partial(listing.page, asked=asked))
 
 
 @perform.register
 def _find_runs(asked: operations.FindRuns, context: Context) -> list[str]:
-    find = partial(listing.threads_of_runs, runs=list(map(digest, asked.run_ids)))
-    return gateway.search(context, asked.prefix, find)
-
-
-@perform.register
-def _put(asked: operations.Put, context: Context) -> bool:
-    def put(thread: IdentityRows) -> bool:
-        if asked.fencing_token is None:
-            revisions.advance(thread, asked.base_revision)
-        if is_stored := writing.put_checkpoint(thread, asked.checkpoint):
-            for task in asked.tasks:
-                writing.put_writes(thread, task)
-        return is_stored
-
-    return _write(asked, context, put)
-
-
-@perform.register
-def _put_writes(asked: operations.PutWrites, context: Context) -> None:
-    def put(thread: IdentityRows) -> None:
-        # Taking a hold has made the record already.
-        if asked.fencing_token is None:
-            thread.ensure_record()
-            if asked.base_revision:
-                revisions.advance(thread, asked.base_revision)
-        for task in filter(None, (asked.task, asked.note)):
-            writing.put_writes(thread, task)
-
-    _write(asked, context, put)
-
-
-@perform.register
-def _revise_runs(asked: operations.ReviseRuns, context: Context) -> bool:
-    return _write(asked, context, partial(runs.revise, asked=asked))
-
-
-@perform.register
-def _copy_in(asked: operations.CopyIn, context: Context) -> bool | None:
-    return _write(asked, context, partial(copying.copy_in, asked=asked))
+    return gateway.search(context, asked.prefix, partial(listing.threads_of_runs, asked=asked))
 
 
 @perform.register
@@ -100,20 +87,3 @@ def _copy_thread(asked: operations.CopyThread, context: Context) -> None:
     if gateway.read(context, asked.source, copying.has_checkpoints):
         copy = partial(copying.copy_thread, asked=asked)
         gateway.write(context, asked.identity, asked.fencing_token, copy, asked.source)
-
-
-@perform.register
-def _prune(asked: operations.Prune, context: Context) -> None:
-    is_whole = asked.strategy == "delete"
-    _write(asked, context, IdentityRows.delete_everything if is_whole else pruning.keep_latest)
-
-
-@perform.register
-def _delete_runs(asked: operations.DeleteRuns, context: Context) -> None:
-    _write(asked, context, partial(removal.delete_runs, runs=set(map(digest, asked.run_ids))))
-
-
-def _write(
-    asked: ThreadWrite[Any], context: Context, change: Callable[[IdentityRows], Result]
-) -> Result:
-    return gateway.write(context, asked.identity, asked.fencing_token, change)

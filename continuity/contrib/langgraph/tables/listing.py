@@ -4,7 +4,7 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from continuity.contrib.langgraph.operations import Match, Matches, Search
+from continuity.contrib.langgraph.operations import FindRuns, Match, Matches, Search
 from continuity.contrib.langgraph.tables import documents, values
 from continuity.contrib.langgraph.tables.documents import CheckpointDocument
 from continuity.contrib.langgraph.tables.rows import CHECKPOINTS, digest
@@ -28,7 +28,8 @@ def page(threads: PrefixRows, asked: Search) -> Matches:
     return Matches(found, fetched[-1][0] if len(fetched) == PAGE_SIZE else None)
 
 
-def threads_of_runs(threads: PrefixRows, runs: list[str]) -> list[str]:
+def threads_of_runs(threads: PrefixRows, asked: FindRuns) -> list[str]:
+    runs = list(map(digest, asked.run_ids))
     identities = threads.select(CHECKPOINTS).values_list("identity", flat=True).distinct()
     return sorted(
         {each for some in threads.chunks(runs) for each in identities.filter(run__in=some)}

@@ -49,28 +49,31 @@ def load(thread: IdentityRows, asked: LoadCheckpoint) -> Loaded | None:
 
 
 def histories(thread: IdentityRows, asked: LoadHistories) -> dict[str, ChannelHistory]:
-    namespace, channels = asked.namespace, asked.channels
-    found = {name: ChannelHistory() for name in channels}
-    start = find(thread, namespace, asked.checkpoint_id)
-    lineage = list(ancestors_to_replay(thread, start, channels)) if start else []
-    writes = writes_of(thread, namespace, [ancestor["id"] for ancestor, _ in lineage])
-    for ancestor, names in reversed(lineage):
-        for name in names & ancestor["channels"].keys():
-            found[name].seed = values.load(thread, ancestor["channels"][name]["value"])
-        for write in writes[ancestor["id"]]:
-            if write["channel"] in names:
-                found[write["channel"]].writes.append(pending(thread, write))
+    found = {name: ChannelHistory() for name in asked.channels}
+    if start := find(thread, asked.namespace, asked.checkpoint_id):
+        for name, value, write in to_replay(thread, start, asked.channels):
+            if write:
+                found[name].writes.append(pending(thread, write))
+            else:
+                found[name].seed = values.load(thread, value)
     return found
 
 
-def ancestors_to_replay(
+def to_replay(
     thread: IdentityRows, start: CheckpointDocument, channels: Collection[str]
-) -> Iterator[tuple[CheckpointDocument, set[str]]]:
-    """Nearest first, each with the channels for which no nearer ancestor had a value."""
-    wanted, ancestors = set(channels), _ancestors(thread, start)
+) -> Iterator[tuple[str, values.Value, WriteDocument | None]]:
+    """Oldest first, each DeltaChannel's last stored value (with no write), and the writes since."""
+    wanted, ancestors, lineage = set(channels), _ancestors(thread, start), []
     while wanted and (ancestor := next(ancestors, None)):
-        yield ancestor, wanted
+        lineage.append((ancestor, wanted))
         wanted = wanted - ancestor["channels"].keys()
+    writes = writes_of(thread, start["namespace"], [each["id"] for each, _ in lineage])
+    for ancestor, names in reversed(lineage):
+        for name in names & ancestor["channels"].keys():
+            yield name, ancestor["channels"][name]["value"], None
+        for write in writes[ancestor["id"]]:
+            if write["channel"] in names:
+                yield write["channel"], write["value"], write
 
 
 def _ancestors(thread: IdentityRows, document: CheckpointDocument) -> Iterator[CheckpointDocument]:

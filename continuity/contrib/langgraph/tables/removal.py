@@ -1,8 +1,9 @@
 """Removes checkpoints, with their writes and with their values that served as bases of deltas."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 
+from continuity.contrib.langgraph.operations import DeleteRuns
 from continuity.contrib.langgraph.tables import documents, lineage, rows, values
 from continuity.contrib.langgraph.tables.lineage import Outline
 from continuity.contrib.langgraph.tables.rows import CHECKPOINTS, PARTS, WRITES
@@ -12,8 +13,8 @@ from continuity.store.adapters import AdapterTable, IdentityRows, RowKey
 NAME_COLUMNS = ("checkpoint_id", "namespace")
 
 
-def delete_runs(thread: IdentityRows, runs: Collection[str]) -> None:
-    stored = lineage.outlines(thread)
+def delete_runs(thread: IdentityRows, asked: DeleteRuns) -> None:
+    stored, runs = lineage.outlines(thread), set(map(rows.digest, asked.run_ids))
     kept = [each for each in stored if each.run not in runs and not each.is_trimmed]
     replayed = lineage.replayed_by(kept, stored)
     if any(each.name in replayed for each in stored if each.run in runs):

@@ -18,12 +18,9 @@ TIMED_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-6[0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f
 
 def made_before(checkpoint_id: str, instant: datetime) -> bool:
     """False for an id that contains no time."""
-    return bool(TIMED_ID.fullmatch(checkpoint_id)) and checkpoint_id < _first_id_at(instant)
-
-
-def _first_id_at(instant: datetime) -> str:
     ticks = f"{(instant - UUID_EPOCH) // timedelta(microseconds=1) * 10:015x}"
-    return f"{ticks[:8]}-{ticks[8:12]}-6{ticks[12:]}"
+    first_id_then = f"{ticks[:8]}-{ticks[8:12]}-6{ticks[12:]}"
+    return bool(TIMED_ID.fullmatch(checkpoint_id)) and checkpoint_id < first_id_then
 
 
 CHECKPOINTS = AdapterTable(Checkpoint, ("checkpoint_id", "namespace", "run"))

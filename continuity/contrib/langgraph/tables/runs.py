@@ -6,7 +6,6 @@ beside the log has a JSON summary for pruning.
 """
 
 import json
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from continuity.contrib.langgraph.operations import (
@@ -17,7 +16,6 @@ from continuity.contrib.langgraph.operations import (
     Task,
 )
 from continuity.contrib.langgraph.tables import documents, reading, removal, values, writing
-from continuity.contrib.langgraph.tables.documents import WriteDocument
 from continuity.contrib.langgraph.tables.rows import PARTS, WRITES, digest
 from continuity.contrib.turns import message_id_in, unique_id_of
 from continuity.store.adapters import IdentityRows
@@ -58,12 +56,12 @@ def revise(thread: IdentityRows, asked: ReviseRuns) -> bool:
     version = documents.write_in(logs[0])["channel"] if logs else None
     if version != asked.replaces:
         return version == asked.version
-    _delete_writes(thread, "", RUNS_ID, lambda write: write["channel"] in asked.runs)
+    _delete_writes(thread, "", RUNS_ID, "channel", asked.runs)
     summary = "json", json.dumps({"messages": asked.messages, "began_at": asked.began_at}).encode()
     writes = [NewWrite(LOG, asked.version, asked.log), NewWrite(SUMMARY, asked.version, summary)]
     writing.put_writes(thread, Task("", RUNS_ID, "", "", writes))
     for reset in asked.resets:
-        _delete_writes(thread, reset.namespace, reset.checkpoint_id, _is_of(reset.finished))
+        _delete_writes(thread, reset.namespace, reset.checkpoint_id, "task_id", reset.finished)
         for task in reset.paused:
             writing.put_writes(thread, task)
     if asked.undone:
@@ -71,25 +69,19 @@ def revise(thread: IdentityRows, asked: ReviseRuns) -> bool:
     return True
 
 
-def _is_of(task_ids: list[str]) -> Callable[[WriteDocument], bool]:
-    return lambda write: write["task_id"] in task_ids
-
-
 def _delete_writes(
-    thread: IdentityRows,
-    namespace: str,
-    checkpoint_id: str,
-    is_kept: Callable[[WriteDocument], bool],
+    thread: IdentityRows, namespace: str, checkpoint_id: str, field: str, kept: list[str]
 ) -> None:
+    """Deletes a checkpoint's writes, unless that field of a write has one of the `kept` values."""
     rows = thread.select(WRITES, namespace=digest(namespace), checkpoint_id=checkpoint_id)
     to_delete = {}
     for pk, *columns in rows.values_list("pk", *WRITES.key, "payload"):
-        if not is_kept(write := documents.write_in(thread.as_rows(WRITES, [columns])[0])):
+        write = documents.write_in(thread.as_rows(WRITES, [columns])[0])
+        if write.get(field) not in kept:
             to_delete[pk] = write["value"]
     thread.delete(WRITES, list(to_delete))
     # A write's value is never the base of a delta, so its parts can be deleted.
-    for blobs in thread.chunks(
-        list({blob for blob, _ in values.parts_needed_by(to_delete.values())})
-    ):
-        parts = thread.select(PARTS, blob__in=blobs)
+    blobs = {blob for blob, _ in values.parts_needed_by(to_delete.values())}
+    for some in thread.chunks(list(blobs)):
+        parts = thread.select(PARTS, blob__in=some)
         thread.delete(PARTS, list(parts.values_list("pk", flat=True)))

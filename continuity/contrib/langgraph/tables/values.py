@@ -17,7 +17,7 @@ from continuity.contrib.langgraph.tables.blob_cache import BlobCache
 from continuity.contrib.langgraph.tables.rows import PARTS, body_of
 from continuity.errors import Corruption
 from continuity.protocol import validation
-from continuity.store.adapters import AdapterRow, IdentityRows, RowKey, codec
+from continuity.store.adapters import IdentityRows, RowKey, codec
 
 MAX_INLINE_BYTES = 2048
 
@@ -101,16 +101,13 @@ def _decode(thread: IdentityRows, chain: Sequence[Blob]) -> bytes:
     found = {row.key: row for row in thread.fetch(PARTS, blob=[blob["id"] for blob in chain])}
     data = b""
     for blob in chain:
+        bodies = (body_of(found[key]) if key in found else b"" for key in _parts_of(blob))
         try:
-            data = codec.decode(_bodies(found, blob), blob["size"], data)
+            data = codec.decode(bodies, blob["size"], data)
         except codec.Damage as damage:
             raise Corruption(f"Blob {blob['id']} of {thread.identity!r} {damage}.") from None
         _cache.add(thread.identity, blob["id"], data)
     return data
-
-
-def _bodies(found: dict[RowKey, AdapterRow], blob: Blob) -> Iterator[bytes]:
-    return (body_of(found[key]) if key in found else b"" for key in _parts_of(blob))
 
 
 def _parts_of(blob: Blob) -> Iterator[RowKey]:

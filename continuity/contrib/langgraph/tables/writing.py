@@ -10,13 +10,11 @@ from continuity.errors import InvalidRequest
 from continuity.store.adapters import AdapterRow, IdentityRows, RowKey
 
 
-def put_checkpoint(thread: IdentityRows, new: NewCheckpoint, *, is_in_order: bool = False) -> bool:
+def put_checkpoint(thread: IdentityRows, new: NewCheckpoint, *, is_copy: bool = False) -> bool:
     """False, with nothing stored, if the parent lacks a value that was left out."""
-    namespace, is_copy = digest(new.namespace), is_in_order
-    if near := _parent_if_it_has_the_last_id(thread, new):
-        is_in_order = True
-    else:
-        near = thread.fetch(CHECKPOINTS, namespace=[namespace], checkpoint_id=[new.id, new.parent])
+    namespace, last = digest(new.namespace), _parent_if_it_has_the_last_id(thread, new)
+    ids = [new.id, new.parent]
+    near = last or thread.fetch(CHECKPOINTS, namespace=[namespace], checkpoint_id=ids)
     found = {row.key[0]: row for row in near}
     parent = found.get(new.parent or "")
     before = documents.checkpoint_in(parent) if parent else None
@@ -43,7 +41,7 @@ def put_checkpoint(thread: IdentityRows, new: NewCheckpoint, *, is_in_order: boo
         return True
     if document["replayed"] and not is_copy and (before is None or "trimmed" in before):
         _refuse_if_parent_was_pruned(thread, new)
-    is_late = not is_in_order and _is_late(thread, new, parent)
+    is_late = not (last or is_copy) and _is_late(thread, new, parent)
     rows.insert(thread, CHECKPOINTS, key, documents.encode(document))
     if is_late:
         _move_to_old_end(thread, key, new.parent)
@@ -57,7 +55,7 @@ def put_writes(thread: IdentityRows, task: Task, *, is_copy: bool = False) -> No
     # Small, ordinary writes need no read first: the insert skips any that are already stored.
     if any(write.number < 0 or not values.fits_inline(write.value) for write in task.writes):
         same = {name: [value] for name, value in zip(WRITES.key, place, strict=False)}
-        taken = {row.key[-1]: row for row in thread.fetch(WRITES, newest=False, **same)}
+        taken = {row.key[-1]: row for row in thread.fetch(WRITES, **same)}
     fresh: dict[RowKey, bytes] = {}
     for write in {each.number: each for each in task.writes}.values():
         key, stored = (*place, write.number), taken.get(write.number)
