@@ -1,12 +1,12 @@
-from typing import Any, ClassVar
+from typing import Any
 
 from django.db import models
 from django.db.backends.base.base import BaseDatabaseWrapper
 
-from continuity.models.managers import StoreManager
+from continuity.models.base import StoreModel
 
 
-class Encryption(models.Model):
+class Encryption(StoreModel):
     """The store's encryption record. The only row exists once anything has been encrypted."""
 
     ONLY_ROW = 1
@@ -21,14 +21,6 @@ class Encryption(models.Model):
     # Separated by spaces. A writer needs one of these keys.
     key_ids = models.TextField()
     plain_rows = models.CharField(max_length=16, choices=PlainRows)
-
-    objects: ClassVar[models.Manager["Encryption"]] = StoreManager()
-
-    class Meta:
-        default_permissions = ()
-
-    def __str__(self) -> str:
-        return self.key_ids
 
 
 class EncryptionColumn(models.Expression):

@@ -1,13 +1,11 @@
-from typing import ClassVar
-
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
 from continuity.fields import ExactTextField, InstantField
-from continuity.models.managers import StoreManager
+from continuity.models.base import StoreModel
 
 
-class AuditEvent(models.Model):
+class AuditEvent(StoreModel):
     """Written under its identity's fence lock, so an identity's ids are in the order of events."""
 
     class Kind(models.TextChoices):
@@ -33,8 +31,6 @@ class AuditEvent(models.Model):
     by_operator = models.BooleanField()
     fencing_token = models.PositiveBigIntegerField(_("fencing token"))
     details = models.JSONField(_("details"))
-
-    objects: ClassVar[models.Manager["AuditEvent"]] = StoreManager()
 
     class Meta:
         default_permissions = ("view",)

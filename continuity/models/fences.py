@@ -6,12 +6,12 @@ from django.db.models import ExpressionWrapper
 from django.utils.translation import gettext_lazy as _
 
 from continuity.fields import DatabaseNow, ExactTextField, InstantField
+from continuity.models.base import StoreManager, StoreModel
 from continuity.models.liveness import STANDING, live_at
-from continuity.models.managers import StoreManager
 from continuity.protocol import request_ids
 
 
-class Fence(models.Model):
+class Fence(StoreModel):
     """An identity's fence and lease. Every change locks this row first, and it is never deleted.
 
     A lease has no token of its own: it stands while `expires_at` is set, and anything else that
@@ -47,11 +47,6 @@ class Fence(models.Model):
     locked_at: datetime | None = None
     """Set if the statement that locked the row read the clock too."""
 
-    objects: ClassVar[models.Manager["Fence"]] = StoreManager()
-
-    class Meta:
-        default_permissions = ()
-
     def __str__(self) -> str:
         return self.identity
 
@@ -74,18 +69,10 @@ class Lease(Fence):
         verbose_name_plural = _("leases")
 
 
-class Floor(models.Model):
+class Floor(StoreModel):
     """Where new fences start. The only row exists once an operator has raised the floor."""
 
     ONLY_ROW = 1
 
     id = models.PositiveSmallIntegerField(primary_key=True)
     fence = models.PositiveBigIntegerField()
-
-    objects: ClassVar[models.Manager["Floor"]] = StoreManager()
-
-    class Meta:
-        default_permissions = ()
-
-    def __str__(self) -> str:
-        return str(self.fence)

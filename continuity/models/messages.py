@@ -1,5 +1,4 @@
 from datetime import datetime, timedelta
-from typing import ClassVar
 
 from django.db import models
 from django.db.models import Q
@@ -10,7 +9,7 @@ from django.utils.translation import gettext_lazy as _
 from continuity.conf import config
 from continuity.db.instants import EPOCH
 from continuity.fields import ExactTextField, InstantField, PayloadField
-from continuity.models.managers import PayloadManager, StoreManager
+from continuity.models.base import PayloadManager, StoreModel
 from continuity.protocol import request_ids
 from continuity.types import CANCELLED, DONE, FAILED, RUNNING, WAITING, Message
 
@@ -21,7 +20,7 @@ EXPIRING_STATES = DONE, CANCELLED
 REPLACED = "replaced/"
 
 
-class Mailbox(models.Model):
+class Mailbox(StoreModel):
     """Puts an identity's sends in order. Turns lock it only to send. It is never deleted."""
 
     identity = ExactTextField(primary_key=True)
@@ -31,36 +30,22 @@ class Mailbox(models.Model):
     # The highest id of the requests that have sent to this identity.
     last_request = ExactTextField(max_length=request_ids.LENGTH, db_default="")
 
-    objects: ClassVar[models.Manager["Mailbox"]] = StoreManager()
 
-    class Meta:
-        default_permissions = ()
-
-    def __str__(self) -> str:
-        return self.identity
-
-
-class RemovedSend(models.Model):
+class RemovedSend(StoreModel):
     """A request up to this id may have sent a message that has been removed since."""
 
     id = models.BigAutoField(primary_key=True)
     identity = ExactTextField()
     request_id = ExactTextField(max_length=request_ids.LENGTH)
 
-    objects: ClassVar[models.Manager["RemovedSend"]] = StoreManager()
-
-    class Meta:
-        default_permissions = ()
+    class Meta(StoreModel.Meta):
         indexes = [
             models.Index(fields=["identity", "request_id"], name="continuity_removed_send"),
             models.Index(fields=["request_id"], name="continuity_removed_send_age"),
         ]
 
-    def __str__(self) -> str:
-        return self.request_id
 
-
-class InboxMessage(models.Model):
+class InboxMessage(StoreModel):
     class Lane(models.IntegerChoices):
         """Splits an identity's messages into queues, which are each ordered by due time.
 
@@ -97,10 +82,7 @@ class InboxMessage(models.Model):
     has_followers = models.BooleanField()
     has_result = models.BooleanField()
 
-    objects: ClassVar[models.Manager["InboxMessage"]] = StoreManager()
-
-    class Meta:
-        default_permissions = ()
+    class Meta(StoreModel.Meta):
         constraints = [
             models.UniqueConstraint(fields=["identity", "message_id"], name="continuity_message_id")
         ]
@@ -192,7 +174,7 @@ class MessagePart(models.Model):
         return f"{self.identity}: {self.slot} of a message"
 
 
-class Marker(models.Model):
+class Marker(StoreModel):
     """Tells workers that an identity may have a message to run.
 
     Every identity with a pending message has a marker that is due no later than the message.
@@ -206,11 +188,5 @@ class Marker(models.Model):
     # In milliseconds since 1970. A claim sets due markers to READY, so they sort by identity.
     ready_at = models.BigIntegerField()
 
-    objects: ClassVar[models.Manager["Marker"]] = StoreManager()
-
-    class Meta:
-        default_permissions = ()
+    class Meta(StoreModel.Meta):
         indexes = [models.Index(fields=["ready_at", "identity"], name="continuity_marker_order")]
-
-    def __str__(self) -> str:
-        return self.identity

@@ -1,12 +1,10 @@
-from typing import ClassVar
-
 from django.db import models
 
 from continuity.fields import ExactTextField
-from continuity.models.managers import StoreManager
+from continuity.models.base import StoreModel
 
 
-class ObservedLease(models.Model):
+class ObservedLease(StoreModel):
     """When another node's lease ends by this node's clock. Used only on Galera."""
 
     # A digest of the identity and this node.
@@ -15,11 +13,3 @@ class ObservedLease(models.Model):
     term = ExactTextField(max_length=64)
     # In milliseconds since 1970.
     ends_at = models.BigIntegerField()
-
-    objects: ClassVar[models.Manager["ObservedLease"]] = StoreManager()
-
-    class Meta:
-        default_permissions = ()
-
-    def __str__(self) -> str:
-        return self.term

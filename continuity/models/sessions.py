@@ -1,20 +1,16 @@
-from typing import ClassVar
-
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
 from continuity.fields import ExactTextField
-from continuity.models.managers import StoreManager
+from continuity.models.base import StoreModel
 
 
-class ContinuityRecord(models.Model):
+class ContinuityRecord(StoreModel):
     identity = ExactTextField(_("identity"), primary_key=True)
     agent_runtime_id = ExactTextField(_("agent runtime id"))
     session_id = ExactTextField(_("session id"), unique=True)
     generation = models.PositiveBigIntegerField(_("generation"))
     checkpoint_version = models.PositiveBigIntegerField(_("checkpoint version"))
-
-    objects: ClassVar[models.Manager["ContinuityRecord"]] = StoreManager()
 
     class Meta:
         default_permissions = ("view", "delete")
@@ -33,7 +29,7 @@ class ContinuityRecord(models.Model):
         return self.identity
 
 
-class SessionOwner(models.Model):
+class SessionOwner(StoreModel):
     """Exists while a record binds the session or a snapshot of it is stored.
 
     Two identities lock different fences, so only this primary key keeps them from claiming the
@@ -42,11 +38,3 @@ class SessionOwner(models.Model):
 
     session_id = ExactTextField(primary_key=True)
     identity = ExactTextField(db_index=True)
-
-    objects: ClassVar[models.Manager["SessionOwner"]] = StoreManager()
-
-    class Meta:
-        default_permissions = ()
-
-    def __str__(self) -> str:
-        return self.session_id

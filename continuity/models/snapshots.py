@@ -6,7 +6,7 @@ from django.db import models
 from django.utils.translation import gettext_lazy as _
 
 from continuity.fields import ExactTextField, InstantField, PayloadField
-from continuity.models.managers import PayloadManager
+from continuity.models.base import PayloadManager
 from continuity.protocol import request_ids
 
 

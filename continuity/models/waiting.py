@@ -1,12 +1,10 @@
-from typing import ClassVar
-
 from django.db import models
 
 from continuity.fields import ExactTextField, InstantField
-from continuity.models.managers import StoreManager
+from continuity.models.base import StoreModel
 
 
-class Waiter(models.Model):
+class Waiter(StoreModel):
     """A hold in the queue for an identity. The lowest ticket is first."""
 
     id = models.BigAutoField(primary_key=True)
@@ -21,20 +19,14 @@ class Waiter(models.Model):
     # Only on Galera: a JSON object of when each node first saw the row since its last renewal.
     observed = models.TextField(null=True)  # noqa: DJ001
 
-    objects: ClassVar[models.Manager["Waiter"]] = StoreManager()
-
-    class Meta:
-        default_permissions = ()
+    class Meta(StoreModel.Meta):
         constraints = [
             models.UniqueConstraint(fields=["identity", "ticket"], name="continuity_one_ticket"),
             models.UniqueConstraint(fields=["identity", "holder"], name="continuity_one_place"),
         ]
 
-    def __str__(self) -> str:
-        return self.holder
 
-
-class Watcher(models.Model):
+class Watcher(StoreModel):
     """A process that wants to be notified of an identity's saves. Only on PostgreSQL."""
 
     id = models.BigAutoField(primary_key=True)
@@ -42,13 +34,7 @@ class Watcher(models.Model):
     process = ExactTextField()
     expires_at = InstantField()
 
-    objects: ClassVar[models.Manager["Watcher"]] = StoreManager()
-
-    class Meta:
-        default_permissions = ()
+    class Meta(StoreModel.Meta):
         constraints = [
             models.UniqueConstraint(fields=["identity", "process"], name="continuity_one_watcher")
         ]
-
-    def __str__(self) -> str:
-        return self.identity

@@ -1,7 +1,7 @@
 """All that an adapter with tables of its own may use of the store. It is not public."""
 
 from continuity.db.transactions import Transaction as Transaction
-from continuity.models.managers import PayloadManager as PayloadManager
+from continuity.models.base import PayloadManager as PayloadManager
 from continuity.store.adapters import gateway as gateway
 from continuity.store.adapters.rows import IdentityRows as IdentityRows
 from continuity.store.adapters.rows import PrefixRows as PrefixRows

@@ -48,18 +48,16 @@ def _paged(page_after: Callable[[str], list[str]]) -> Iterator[str]:
 
 def _page(transaction: Transaction, prefix: str, after: str) -> list[str]:
     found: set[str] = set()
-    for model in (Fence, Mailbox):
-        rows = transaction.rows(model).filter(identity__has_prefix=prefix, identity__gt=after)
+    for table in (transaction.rows(Fence), transaction.rows(Mailbox)):
+        rows = table.filter(identity__has_prefix=prefix, identity__gt=after)
         found.update(rows.order_by("pk").values_list("pk", flat=True)[: listing.PAGE_SIZE])
     return sorted(found)[: listing.PAGE_SIZE]
 
 
 def count(database: Database, prefix: str) -> int:
     def read(transaction: Transaction) -> int:
-        fenced, sent_to = (
-            transaction.rows(model).filter(identity__has_prefix=prefix).values("identity")
-            for model in (Fence, Mailbox)
-        )
+        fenced = transaction.rows(Fence).filter(identity__has_prefix=prefix).values("identity")
+        sent_to = transaction.rows(Mailbox).filter(identity__has_prefix=prefix).values("identity")
         return fenced.union(sent_to).count()
 
     return database.read(read)

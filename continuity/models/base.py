@@ -1,4 +1,6 @@
-from typing import TypeVar
+"""What the store's models have in common."""
+
+from typing import ClassVar, Self, TypeVar
 
 from django.db import models
 
@@ -17,3 +19,13 @@ class StoreManager(models.Manager[M]):
 class PayloadManager(StoreManager[M]):
     def get_queryset(self) -> models.QuerySet[M]:
         return super().get_queryset().defer("payload")
+
+
+class StoreModel(models.Model):
+    """A table in the store's database. It has no permissions unless its own Meta names some."""
+
+    objects: ClassVar[models.Manager[Self]] = StoreManager()
+
+    class Meta:
+        abstract = True
+        default_permissions = ()
