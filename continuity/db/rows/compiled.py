@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from django.db.backends.base.base import BaseDatabaseWrapper
-from django.db.models import BinaryField, CharField, Expression, Field, Value
+from django.db.models import BinaryField, CharField, Expression, Field, IntegerField, Value
 from django.db.models.expressions import Combinable
 from django.db.models.sql import InsertQuery, UpdateQuery
 from django.db.models.sql.compiler import SQLCompiler
@@ -20,6 +20,8 @@ from continuity.db.rows.plain import Rows
 MAX_SHAPES = 1000
 # Stands for the placeholders of an IN list, so that lists of all lengths share one shape.
 LIST = "<list>"
+# Values that need no preparing, which would take five calls each.
+PLAIN_TYPES = {CharField: str, IntegerField: int}
 
 
 class _Slot(Expression):
@@ -29,7 +31,7 @@ class _Slot(Expression):
         super().__init__(column)
         self.position = position
         self.is_list = is_list
-        self.is_text = isinstance(column, CharField)
+        self.plain_types = [kind for of, kind in PLAIN_TYPES.items() if isinstance(column, of)]
 
     def as_sql(self, compiler: SQLCompiler, connection: BaseDatabaseWrapper) -> tuple[str, Any]:
         if self.is_list:
@@ -58,8 +60,7 @@ class _Statement:
             if param.is_list:
                 sql = sql.replace(LIST, ", ".join(["%s"] * len(value)) or "NULL", 1)
                 params += [column.get_db_prep_save(item, connection) for item in value]
-            elif param.is_text and type(value) is str:
-                # Most values are text, which takes five calls to come back unchanged.
+            elif type(value) in param.plain_types:
                 params.append(value)
             else:
                 params.append(column.get_db_prep_save(value, connection))
