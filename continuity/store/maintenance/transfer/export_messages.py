@@ -1,4 +1,4 @@
-"""Writes and reads the messages of an export file, from format version 2 on."""
+"""Reads the messages of an export file, from format version 2 on."""
 
 import re
 import sqlite3
@@ -8,13 +8,12 @@ from functools import partial
 from typing import Any
 
 from continuity.conf import config
-from continuity.db.instants import from_epoch_ms, to_epoch_ms
 from continuity.models import InboxMessage
 from continuity.models.messages import REPLACED
 from continuity.protocol import tracing, validation
-from continuity.store.maintenance.transfer.source import LATEST_MS, brief, flag, row_of
+from continuity.store.maintenance.transfer.source import brief, flag, instant, row_of
 from continuity.store.messages import parts, rows
-from continuity.store.messages.upkeep import KeptMessage, Part, at_rest
+from continuity.store.messages.upkeep import KeptMessage, Part
 from continuity.types import RUNNING
 
 TABLES = {"messages", "message_parts"}
@@ -48,17 +47,13 @@ def _resting_state(value: object, field: str) -> str:
     return validation.state(value, field)
 
 
-def _time(value: object, field: str) -> datetime:
-    return from_epoch_ms(validation.number(value, field, highest=LATEST_MS))
-
-
-def _optional_time(value: object, field: str) -> datetime | None:
-    return None if value is None else _time(value, field)
+def _optional_instant(value: object, field: str) -> datetime | None:
+    return None if value is None else instant(value, field)
 
 
 _count = partial(validation.number, highest=validation.MAX_ATTEMPTS)
 _slot = _matching(parts.SLOT)
-# The columns that a file has, by their names in the model.
+# The file's columns in their order, by their names in the model.
 CHECKS: dict[str, Callable[[Any, str], Any]] = {
     "id": _matching("[0-9a-f]{32}"),
     "identity": validation.key,
@@ -66,10 +61,10 @@ CHECKS: dict[str, Callable[[Any, str], Any]] = {
     "number": partial(validation.number, lowest=1, highest=validation.MAX_IMPORTED_FENCE),
     "state": _resting_state,
     "lane": partial(validation.number, highest=rows.ENDED),
-    "sent_at": _time,
-    "due_at": _time,
-    "retry_at": _optional_time,
-    "ended_at": _optional_time,
+    "sent_at": instant,
+    "due_at": instant,
+    "retry_at": _optional_instant,
+    "ended_at": _optional_instant,
     "attempts": _count,
     "crashes": _count,
     "fencing_token": validation.number,
@@ -78,17 +73,6 @@ CHECKS: dict[str, Callable[[Any, str], Any]] = {
     "has_followers": flag,
     "has_result": flag,
 }
-NAMES_IN_FILE = {name: name for name in CHECKS} | {"crashes": "deaths"}
-
-
-def write(file: sqlite3.Connection, row: InboxMessage) -> None:
-    columns = at_rest(row)
-    values = [columns[name] for name in NAMES_IN_FILE]
-    file.execute(
-        f"INSERT INTO messages ({', '.join(NAMES_IN_FILE.values())}) "
-        f"VALUES ({', '.join('?' * len(values))})",
-        [to_epoch_ms(each) if isinstance(each, datetime) else each for each in values],
-    )
 
 
 def repeats(file: sqlite3.Connection) -> Iterator[str]:
@@ -124,7 +108,8 @@ def messages_of(
             yield slot, partial(bytes, payload)
 
     own_limits = {**OWN_LIMITS, parts.JOURNAL: config().largest_journal}
-    columns = (NAMES_IN_FILE if version >= 3 else NAMES_IN_FILE | {"sender": "''"}).values()
+    in_file = {"crashes": "deaths", "sender": "sender" if version >= 3 else "''"}
+    columns = [in_file.get(name, name) for name in CHECKS]
     query = f"SELECT {', '.join(columns)} FROM messages WHERE identity = ? ORDER BY number"
     for values in file.execute(query, [identity]):
         with row_of("messages", values[1:3]):

@@ -4,22 +4,20 @@ import json
 import re
 import sqlite3
 from collections.abc import Iterator
-from datetime import datetime
 from functools import partial
 from typing import Any
 
-from continuity.db.instants import from_epoch_ms
 from continuity.models import AuditEvent
 from continuity.protocol import validation
 from continuity.store.maintenance.bundles import Bundle
 from continuity.store.maintenance.transfer import export_messages, sealing
 from continuity.store.maintenance.transfer.export_writer import FORMAT_VERSION
 from continuity.store.maintenance.transfer.source import (
-    LATEST_MS,
     BadFile,
     Source,
     brief,
     flag,
+    instant,
     row_of,
     tables,
 )
@@ -120,7 +118,7 @@ class ExportFile(Source):
                     validation.token(token),
                     _short_text(revision, "revision", 71),
                     validation.number(size, "size"),
-                    _instant(saved_at, "saved_at"),
+                    instant(saved_at, "saved_at"),
                     validation.number(
                         entry, "entry", lowest=1, highest=validation.MAX_IMPORTED_FENCE
                     ),
@@ -135,21 +133,19 @@ class ExportFile(Source):
 
     def _parts(self, info: HistoryEntry) -> Iterator[bytes]:
         key = info.identity, info.session_id, info.entry
+        largest = len(codec.PLAIN) + codec.PART_SIZE + self._overhead
         rows = self._file.execute(
             "SELECT CASE WHEN typeof(payload) = 'blob' AND length(payload) <= ? THEN payload END "
             "FROM parts WHERE identity = ? AND session_id = ? AND entry = ? "
             "ORDER BY number LIMIT ?",
-            [
-                len(codec.PLAIN) + codec.PART_SIZE + self._overhead,
-                *key,
-                len(codec.offsets(info.size)),
-            ],
+            [largest, *key, len(codec.offsets(info.size))],
         )
         return (self._unseal(part, "parts", *key, number) for number, (part,) in enumerate(rows))
 
     def _unseal(self, payload: bytes | None, *place: str | int) -> bytes:
         """`place` is the table, and the row's other columns."""
-        return payload or b"" if self._key_id is None else sealing.unseal(payload or b"", place)
+        payload = payload or b""
+        return payload if self._key_id is None else sealing.unseal(payload, place)
 
     def _events(self, identity: str) -> Iterator[AuditEvent]:
         rows = self._file.execute(
@@ -162,7 +158,7 @@ class ExportFile(Source):
                 event = AuditEvent(
                     identity=identity,
                     kind=_short_text(validation.key(kind, "kind"), "kind", 32),
-                    at=_instant(at, "at"),
+                    at=instant(at, "at"),
                     actor=_short_text(actor, "actor", validation.MAX_TEXT),
                     by_operator=flag(by_operator, "by_operator"),
                     fencing_token=validation.token(token),
@@ -186,18 +182,9 @@ class ExportFile(Source):
                 )
             with row_of("extension_rows", (identity, number)):
                 checked = _key(key, table)
-                place = (
-                    identity,
-                    validation.number(number, "number", lowest=-LARGEST_INTEGER),
-                    label,
-                    key,
-                )
-            read = partial(self._unseal, payload, "extension_rows", *place)
+                validation.number(number, "number", lowest=-LARGEST_INTEGER)
+            read = partial(self._unseal, payload, "extension_rows", identity, number, label, key)
             yield adapter_tables.AdapterRow(table, identity, checked, read)
-
-
-def _instant(value: object, field: str) -> datetime:
-    return from_epoch_ms(validation.number(value, field, highest=LATEST_MS))
 
 
 def _short_text(value: object, field: str, longest: int) -> str:

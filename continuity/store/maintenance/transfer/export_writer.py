@@ -3,10 +3,12 @@
 import json
 import sqlite3
 from contextlib import AbstractContextManager, suppress
+from datetime import datetime
 
 from continuity.db.instants import to_epoch_ms
 from continuity.store.maintenance.bundles import Bundle
 from continuity.store.maintenance.transfer import export_messages, sealing
+from continuity.store.messages.upkeep import at_rest
 from continuity.store.storage import cipher, codec, versions
 from continuity.store.storage.versions import Version
 
@@ -77,14 +79,15 @@ class ExportWriter:
         for number, event in enumerate(bundle.events()):
             self._insert(
                 "events",
-                *(event.identity, number, event.kind, to_epoch_ms(event.at), event.actor),
+                *(event.identity, number, event.kind, event.at, event.actor),
                 *(event.by_operator, event.fencing_token, json.dumps(event.details)),
             )
         for number, row in enumerate(bundle.adapter_rows()):
             columns = row.identity, number, row.table.label, json.dumps(row.key)
             self._insert_payload("extension_rows", columns, row.salvage())
         for message in bundle.messages():
-            export_messages.write(self._file, message.row)
+            values = at_rest(message.row)
+            self._insert("messages", *(values[name] for name in export_messages.CHECKS))
             for slot, part in message.salvaged_parts():
                 self._insert_payload("message_parts", (bundle.identity, message.row.id, slot), part)
 
@@ -98,8 +101,7 @@ class ExportWriter:
 
     def _add_version(self, version: Version) -> None:
         info = version.info
-        columns = vars(info) | {"saved_at": to_epoch_ms(info.saved_at)}
-        self._insert("versions", *columns.values(), version.is_delta)
+        self._insert("versions", *vars(info).values(), version.is_delta)
         # Damaged parts are left out, which the check of the finished file reports.
         with versions.reading(versions.name_of(info)), suppress(codec.Damage):
             for number, part in enumerate(version.parts_without_base()):
@@ -111,4 +113,5 @@ class ExportWriter:
         self._insert(table, *columns, sealed)
 
     def _insert(self, table: str, *values: object) -> None:
-        self._file.execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(values))})", values)
+        row = [to_epoch_ms(each) if isinstance(each, datetime) else each for each in values]
+        self._file.execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", row)

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any, ClassVar
 
-from continuity.db.instants import to_epoch_ms
+from continuity.db.instants import from_epoch_ms, to_epoch_ms
 from continuity.errors import InvalidRequest, TooLarge
 from continuity.protocol import validation
 from continuity.store.maintenance.bundles import Bundle
@@ -107,6 +107,10 @@ def row_of(table: str, key: object) -> Iterator[None]:
 
 def flag(value: object, field: str) -> bool:
     return bool(validation.number(value, field, highest=1))
+
+
+def instant(value: object, field: str) -> datetime:
+    return from_epoch_ms(validation.number(value, field, highest=LATEST_MS))
 
 
 def brief(value: object) -> str:
