@@ -11,25 +11,23 @@ PYTEST := $(BIN)/python -m pytest -n $(WORKERS) --dist worksteal
 # The tests start hundreds of processes, and each would compile the project again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test-quick test test-packaging test-clusters test-mysql test-lowest release-check faults bench serve lint docs
+.PHONY: demo test test-all test-packaging test-clusters test-mysql test-lowest release-check faults bench serve lint docs
 
 demo: $(VENV)/.host-installed
 	@$(BIN)/python -m examples.takeover $${TRANSCRIPT:+"$$TRANSCRIPT"}
 	@$(BIN)/python -m examples.support.demo
 
-test-quick: $(VENV)/.installed
-	$(PYTEST) tests/protocol tests/store $(patsubst %,tests/inbox/test_%.py,messages turns steps) \
-		-k 'not gunicorn and not uvicorn and not client' \
-		--ignore tests/store/storage/test_beside_writers.py $(ARGS)
-
 test: $(VENV)/.installed
+	$(PYTEST) -m 'not (slow or packaging or cluster)' $(ARGS)
+
+test-all: $(VENV)/.installed
 	$(PYTEST) $(ARGS)
 
 test-packaging: $(VENV)/.installed
 	$(BIN)/python -m pytest -m packaging $(ARGS)
 
 test-clusters: $(VENV)/.installed
-	$(BIN)/python -m pytest -m cluster $(or $(ARGS),tests/clusters)
+	$(BIN)/python -m pytest -m cluster tests/clusters $(ARGS)
 
 test-mysql: $(VENV)/.installed
 	.ci/mysql.sh $(BIN)/python -m pytest $(or $(ARGS),tests/protocol)

@@ -18,28 +18,21 @@ overlay() {
 print("Django", django.__version__, "DRF", drf.__version__, "psycopg", psycopg.__version__)'
 }
 
+orm_tests() {
+    "$python" -m pytest -q -m 'by_orm and not http' $(.ci/marked.sh by_orm)
+}
+
 "$python" .ci/lowest.py >"$overlays/requirements.txt"
 overlay lowest -r "$overlays/requirements.txt"
-"$python" -m pytest -q -n 3 --dist worksteal -k 'not uvicorn' \
-    tests/protocol/test_{events,history,leases,lists,records,snapshots}.py \
-    tests/api/test_{access,database_errors,lists,routes,schema}.py \
-    tests/admin/test_{agent_page,lists}.py \
-    tests/client/test_connections.py \
-    tests/management/test_{export,prune,reencrypt,verify}.py \
-    tests/contrib/test_langgraph_storage.py \
-    tests/contrib/test_pydantic_ai_approvals.py \
-    tests/inbox/test_steps.py \
-    tests/hosts/test_prepared_statements.py \
-    tests/promises/test_fixtures.py \
-    tests/store/storage/test_encryption.py
+"$python" -m pytest -q -n 3 --dist worksteal -m on_lowest -k 'not uvicorn' $(.ci/marked.sh on_lowest)
 
 # Django's bulk insert on PostgreSQL changed within 5.2. This is the last with the older kind.
 overlay patched 'Django==5.2.9'
-"$python" -m pytest -q -k in-process tests/protocol/test_{leases,lists}.py
+orm_tests
 
 # No other run has Django 6.0, whose private query classes the store also uses.
 if [ -n "${2:-}" ]; then
     python=$2
     overlay between 'Django>=6.0,<6.1'
-    "$python" -m pytest -q tests/db/test_compiled.py tests/store/test_queries.py
+    orm_tests
 fi

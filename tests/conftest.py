@@ -22,6 +22,18 @@ hypothesis_settings.register_profile(
 )
 hypothesis_settings.load_profile("seeded")
 
+HTTP_VARIANTS = "client", "client-sync", "client-async", "gunicorn", "uvicorn"
+SERVER_FIXTURES = {"port_of", "pgbouncer"}
+
+
+def pytest_itemcollected(item):
+    """Marks the tests whose parameters or fixtures show that they need a server."""
+    parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
+    if is_http := any(isinstance(each, str) and each in HTTP_VARIANTS for each in parameters):
+        item.add_marker("http")
+    if is_http or SERVER_FIXTURES.intersection(item.fixturenames):
+        item.add_marker("slow")
+
 
 def pytest_collection_modifyitems(config, items):
     """Deselects the tests of other databases, so that a skip always means something is missing."""
@@ -82,12 +94,17 @@ def proxy(port_of, transactional_db):
         yield proxy
 
 
+@pytest.fixture
+def client_of(request):
+    """client_of("gunicorn") is a client of that server, which only this call starts."""
+    fixture = request.getfixturevalue
+    return lambda kind: fixture("connect")(fixture("port_of")(kind))
+
+
 @pytest.fixture(params=["store", "client"])
-def backend(request, store):
+def backend(request, store, client_of):
     """The store, or a client of one server. tests/protocol covers both servers."""
-    if request.param == "store":
-        return store
-    return request.getfixturevalue("connect")(request.getfixturevalue("port_of")("gunicorn"))
+    return store if request.param == "store" else client_of("gunicorn")
 
 
 @pytest.fixture

@@ -30,6 +30,6 @@ def kills_survived(port_of, api_token):
 
 
 @pytest.fixture(params=["store-sync", "store-async", "client-sync", "client-async"])
-def chat(request, store, connect, port_of):
+def chat(request, store, client_of):
     kind, mode = request.param.split("-")
-    return Chat(store if kind == "store" else connect(port_of("gunicorn")), mode == "async")
+    return Chat(store if kind == "store" else client_of("gunicorn"), mode == "async")

@@ -110,7 +110,7 @@ def test_the_quickstart_works(source, user_model, clone, wheel, tmp_path):
     counted = [shell(block_with("< count.py")) for _ in range(2)]
     assert [each.splitlines()[-1] for each in counted] == ["turn 1, token 1", "turn 2, token 2"]
 
-    append("mysite/settings.py", block_with("TokenAuthentication"))
+    append("mysite/settings.py", block_with("TokenWithGrants"))
     token = re.search(r"Generated token (\w+)", shell(block_with("drf_create_token")))[1]
     port = free_port()
     serve = [python, site / "manage.py", "runserver", "--noreload", f"127.0.0.1:{port}"]

@@ -15,8 +15,8 @@ def way(request):
 
 
 @pytest.fixture
-def store(way, connect, port_of):
-    return ContinuityStore() if way == "in-process" else connect(port_of(way))
+def store(way, transactional_db, client_of):
+    return ContinuityStore() if way == "in-process" else client_of(way)
 
 
 @pytest.fixture
