@@ -132,7 +132,7 @@ class LeaseHeld(ContinuityError):
 
 def lease_held(busy: Busy) -> LeaseHeld:
     held = f"is held by {busy.holder!r} for another {busy.expires_in_ms} ms"
-    kept = f"is free, but {busy.holder!r} is first in line for it"
+    kept = f"is free, but {busy.holder!r} is first in the queue for it"
     return LeaseHeld(
         f"{busy.identity!r} {held if busy.expires_in_ms else kept}.",
         identity=busy.identity,

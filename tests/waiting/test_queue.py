@@ -66,7 +66,7 @@ def test_a_hold_that_does_not_wait_is_told_of_the_first_waiter(store, backend):
     leave_dead_waiters(store, "one", "two")
     store.release_leases([first])
     shift_clock_of_release(AN_HOUR_MS)
-    with pytest.raises(LeaseHeld, match="first in line") as caught, backend.hold("a"):
+    with pytest.raises(LeaseHeld, match="first in the queue") as caught, backend.hold("a"):
         pytest.fail("overtook the queue")
     assert (caught.value.holder, caught.value.expires_in_ms, queue_of()) == (
         "one",
