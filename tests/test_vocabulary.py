@@ -32,6 +32,7 @@ def test_a_snapshot_is_frozen_and_keeps_its_bytes_out_of_logs():
         snapshot.data = b""
 
 
+@pytest.mark.slow
 def test_the_client_loads_without_django():
     code = "import sys, continuity.client; print('django' in sys.modules)"
     assert run_python("-c", code).stdout == "False\n"

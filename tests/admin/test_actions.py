@@ -45,6 +45,8 @@ from tests.support.stored import (
     run,
 )
 
+pytestmark = [pytest.mark.by_database, pytest.mark.by_version]
+
 ADDRESSES = {
     "revoke": lambda: page_url("revoke"),
     "restore": lambda: page_url("restore", session="s", entry=1),

@@ -10,6 +10,8 @@ from tests.support.ageing import DAY, let_pass
 from tests.support.calls import AWKWARD_KEYS, acquire, bind, expire, save
 from tests.support.stored import KEY, converse, damage, run
 
+pytestmark = [pytest.mark.by_database, pytest.mark.by_version, pytest.mark.on_lowest]
+
 VERSION = {"session": "s", "entry": 1}
 CONTENT_PAGES = {
     "version": VERSION,

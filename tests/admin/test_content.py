@@ -10,6 +10,8 @@ from hypothesis import strategies as st
 from continuity.admin import content
 from continuity.admin.reading import diff
 
+pytestmark = pytest.mark.by_version
+
 MIB = 1024 * 1024
 documents = st.recursive(
     st.none() | st.integers() | st.text('a "\\,:[]{}é', max_size=8),

@@ -28,6 +28,8 @@ from tests.contrib.graphs import IDENTITY, SAVER, chain, concatenate, on, put
 from tests.support.admin import links_in, page_url, staff_with, text_of
 from tests.support.stored import KEY, damage, noise
 
+pytestmark = pytest.mark.on_lowest
+
 
 class DeltaMessages(TypedDict):
     messages: Annotated[list, DeltaChannel(concatenate, snapshot_frequency=5)]

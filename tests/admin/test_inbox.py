@@ -25,6 +25,8 @@ from tests.support.calls import acquire
 from tests.support.inbox import claim, send, states
 from tests.support.stored import KEY
 
+pytestmark = pytest.mark.by_database
+
 
 def handle(turn):
     if turn.message.message_id == "leader":

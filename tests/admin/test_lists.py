@@ -16,6 +16,8 @@ from tests.support.calls import AWKWARD_KEYS, acquire, bind, expire, fill, nothi
 from tests.support.databases import scalar
 from tests.support.inbox import send
 
+pytestmark = [pytest.mark.by_database, pytest.mark.on_lowest]
+
 READ_ONLY = ["continuityrecord", "lease", "sessionsnapshot"]
 
 

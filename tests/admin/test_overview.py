@@ -1,3 +1,5 @@
+import pytest
+
 from continuity.inbox import Inbox
 from project import samples
 from tests.support.admin import page_url, shown, staff_with, text_of, url
@@ -5,6 +7,8 @@ from tests.support.ageing import DAY, let_pass
 from tests.support.calls import acquire, nothing_changes
 from tests.support.inbox import send
 from tests.support.stored import run
+
+pytestmark = pytest.mark.by_database
 
 
 def figures(page):

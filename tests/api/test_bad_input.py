@@ -11,6 +11,8 @@ from continuity.api.base import StoreView
 from tests.support.api import RECORD, SAVE, error_of, segment
 from tests.support.calls import nothing_changes, save
 
+pytestmark = pytest.mark.by_version
+
 BAD_KEYS = ["", ".", "..", "a ", "a/b", "a\x00", "a\n", "x" * 256]
 GRANTS = [{"identity": "a", "fencing_token": 1}]
 BODIES = {

@@ -10,6 +10,8 @@ from tests.support.api import Caller, error_of
 from tests.support.calls import acquire, bind, save
 from tests.support.databases import database_away, scalar
 
+pytestmark = [pytest.mark.by_database, pytest.mark.by_driver, pytest.mark.on_lowest]
+
 QUERY_FAILED = (500, "query_failed")
 CALLS = {
     "write": ("continuity_fence", lambda api: api.save()),

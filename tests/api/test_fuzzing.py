@@ -1,9 +1,13 @@
 """Schemathesis against a real server: no server error, and no reply outside the schema."""
 
+import pytest
+
 from tests.support.calls import acquire, bind, save
 from tests.support.concurrency import PATIENCE
 from tests.support.databases import database_url
 from tests.support.servers import app_server, run_python
+
+pytestmark = pytest.mark.slow
 
 CHECKS = [
     "not_a_server_error",

@@ -7,6 +7,8 @@ from django.test.utils import CaptureQueriesContext
 from tests.support.api import BASE, error_of
 from tests.support.calls import acquire, bind, expire, fill, save
 
+pytestmark = [pytest.mark.by_database, pytest.mark.on_lowest]
+
 ROUTES = ["records/", "leases/", "snapshots/"]
 
 

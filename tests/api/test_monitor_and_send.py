@@ -13,6 +13,8 @@ from tests.support.inbox import append, fail, send, states
 from tests.support.stored import run
 from tests.support.waiting import somebody_is_waiting
 
+pytestmark = pytest.mark.by_database
+
 FORBIDDEN = (403, "forbidden")
 LISTS = ["records/", "leases/", "snapshots/", "events/", "inbox/", "fencing/"]
 

@@ -15,6 +15,8 @@ from continuity.protocol.wire import PRIVATE
 from tests.support.api import error_of
 from tests.support.memory import measured
 
+pytestmark = pytest.mark.on_lowest
+
 MB = 10**6
 TOO_LARGE = (413, "too_large")
 COMMIT = {"fencing_token": 1, "save": None, "outbox": [], "result": None}

@@ -12,6 +12,8 @@ from tests.support.api import error_of, segment
 from tests.support.calls import AWKWARD_KEYS, acquire, bind, nothing_changes, save
 from tests.support.databases import database_away, fence_locked
 
+pytestmark = [pytest.mark.by_version, pytest.mark.on_lowest]
+
 GRANT = {"identity": "a", "fencing_token": 1}
 STORED_RECORD = {
     "identity": "a",

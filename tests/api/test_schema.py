@@ -7,6 +7,8 @@ from continuity.api.endpoints import all_endpoints
 from continuity.protocol.routes import PublicRoute
 from tests.support.api import BASE, schema
 
+pytestmark = [pytest.mark.by_version, pytest.mark.on_lowest]
+
 
 def test_the_schema_is_valid_and_generates_without_warnings(tmp_path):
     call_command("spectacular", "--validate", "--fail-on-warn", file=tmp_path / "schema.yml")

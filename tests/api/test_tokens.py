@@ -9,6 +9,8 @@ from continuity.api.tokens import TokenWithGrants
 from tests.factories import AccessGrantFactory, TokenFactory, UserFactory
 from tests.support.api import Caller, error_of
 
+pytestmark = [pytest.mark.by_database, pytest.mark.by_version]
+
 
 def outcome(kind, key):
     try:

@@ -11,6 +11,8 @@ from tests.support.connecting import connecting_with
 from tests.support.databases import database_away, scalar
 from tests.support.servers import ROOT, run_python
 
+pytestmark = [pytest.mark.by_database, pytest.mark.by_version]
+
 on_sqlite = pytest.mark.only_on("sqlite")
 on_postgresql = pytest.mark.only_on("postgresql")
 on_mysql = pytest.mark.only_on("mysql")
@@ -106,6 +108,7 @@ def test_bad_settings_are_left_to_their_own_check(settings):
     assert [check_id for check_id, _ in warnings()] == ["E003"]
 
 
+@pytest.mark.slow
 @on_sqlite
 @pytest.mark.parametrize(("options", "warned"), [(["--deploy"], True), ([], False)])
 def test_only_the_deployment_check_warns_of_a_database_in_memory(options, warned):

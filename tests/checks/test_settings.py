@@ -10,6 +10,8 @@ from continuity.store import ContinuityStore
 from tests.support.servers import ROOT
 from tests.support.stored import KEY
 
+pytestmark = [pytest.mark.by_database, pytest.mark.by_version]
+
 
 def reported():
     messages = run_checks(tags=["continuity"])

@@ -13,6 +13,8 @@ from django.db import connection, transaction
 from tests.support.databases import product, scalar
 from tests.support.postgresql import connecting_to, own_servers
 
+pytestmark = [pytest.mark.by_database, pytest.mark.by_version]
+
 on_postgresql = pytest.mark.only_on("postgresql")
 
 
@@ -66,6 +68,7 @@ def replicating():
         yield primary, subscriber
 
 
+@pytest.mark.slow
 @on_postgresql
 @pytest.mark.parametrize(
     ("names", "causes"),
@@ -84,6 +87,7 @@ def test_a_synchronous_standby_must_be_promotable(transactional_db, replicating,
             assert cause in message
 
 
+@pytest.mark.slow
 @on_postgresql
 @pytest.mark.parametrize(
     ("sessions", "is_old"),
@@ -104,6 +108,7 @@ def test_an_old_patroni_is_known_by_its_sessions(transactional_db, replicating, 
     assert all("Patroni older than 3.2" in each for each in messages)
 
 
+@pytest.mark.slow
 @on_postgresql
 def test_a_subscriber_to_the_stores_tables_is_refused(transactional_db, replicating):
     with (

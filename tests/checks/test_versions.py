@@ -9,6 +9,8 @@ from continuity.versions import NEWEST_TESTED
 from tests.support.connecting import needs_pool, pooled
 from tests.support.servers import ROOT
 
+pytestmark = [pytest.mark.by_database, pytest.mark.by_driver, pytest.mark.by_version]
+
 
 def warned_of():
     messages = [each for each in run_checks(tags=["continuity"]) if each.id == "continuity.W107"]

@@ -16,6 +16,8 @@ from tests.support.databases import database_url
 from tests.support.proxy import hang
 from tests.support.servers import api_url, app_server
 
+pytestmark = [pytest.mark.by_version, pytest.mark.on_lowest]
+
 
 def test_calls_share_a_connection(remote, proxy):
     bind(remote)
@@ -67,6 +69,7 @@ def test_refused_credentials_are_not_retried(connect, proxy):
     assert len(proxy.requests) == 2
 
 
+@pytest.mark.slow
 def test_tls_is_verified_against_the_given_authority(api_token, tmp_path):
     authority, certificate = trustme.CA(), tmp_path / "server.pem"
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")

@@ -141,6 +141,7 @@ def work_until_woken(url, api_token, pipe):
     pipe.send((lost, outcome))
 
 
+@pytest.mark.slow
 def test_a_frozen_client_is_taken_over_wakes_with_lost_set_and_is_refused(proxy, api_token, remote):
     with other_process(partial(work_until_woken, api_url(proxy.port), api_token)) as (pid, pipe):
         assert pipe.recv() == "saved"

@@ -32,7 +32,7 @@ from tests.support.concurrency import eventually, in_threads
 from tests.support.inbox import append, claim, send, state_of, states
 from tests.support.stored import KEY
 
-pytestmark = pytest.mark.cluster
+pytestmark = [pytest.mark.cluster, pytest.mark.galera]
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from tests.clusters.on_galera import START
 from tests.support.calls import acquire, bind, renew, save
 from tests.support.inbox import append, claim, send, state_of
 
-pytestmark = pytest.mark.cluster
+pytestmark = [pytest.mark.cluster, pytest.mark.galera]
 
 TTL = 30
 

@@ -10,7 +10,7 @@ from tests.support.calls import acquire
 from tests.support.inbox import claim, send
 from tests.support.waiting import leave_dead_waiters
 
-pytestmark = pytest.mark.cluster
+pytestmark = [pytest.mark.cluster, pytest.mark.galera]
 
 
 def queue_behind_free_lease(site, *holders):

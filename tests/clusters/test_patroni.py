@@ -10,7 +10,7 @@ from tests.clusters.patroni import LONGEST_CHANGE, patroni_cluster
 from tests.support.concurrency import eventually
 from tests.support.servers import ROOT, environment, run_python
 
-pytestmark = pytest.mark.cluster
+pytestmark = [pytest.mark.cluster, pytest.mark.patroni]
 
 
 @pytest.fixture(scope="module")

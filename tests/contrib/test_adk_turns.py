@@ -37,10 +37,12 @@ def said(*questions):
     return [text for each in questions for text in (each, f"re {each}")]
 
 
+@pytest.mark.slow
 def test_the_manuals_adk_handler_survives_a_kill_at_each_point(kills_survived):
     assert kills_survived("adk", "store") >= 13
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("kind", "variant"), [("store", "sync"), ("client", "streaming")])
 def test_the_conversation_and_the_ledger_agree_after_a_kill(kills_survived, kind, variant):
     assert kills_survived("adk", kind, "refunds", variant) >= 15

@@ -11,6 +11,8 @@ from continuity.contrib.mobkit import MobKitProvider
 from continuity.store import ContinuityStore
 from tests.contrib import graphs, sessions
 
+pytestmark = pytest.mark.by_database
+
 STORE = ContinuityStore()
 ADK = ContinuitySessionService(STORE)
 ADK_IDS = {"app_name": "app", "user_id": "u", "session_id": "s"}

@@ -2,6 +2,8 @@
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_loop_that_records_its_decisions_survives_a_kill_at_each_point(kills_survived):
     assert kills_survived("by_hand", "store", "refunds") >= 16

@@ -28,7 +28,7 @@ from tests.contrib.graphs import (
 from tests.support.databases import database_url
 from tests.support.stored import run
 
-pytestmark = pytest.mark.usefixtures("transactional_db")
+pytestmark = [pytest.mark.usefixtures("transactional_db"), pytest.mark.by_database]
 
 
 @pytest.fixture(

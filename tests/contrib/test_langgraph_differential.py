@@ -20,6 +20,8 @@ from continuity.protocol.calls import backend_of
 from tests.contrib.graph_turns import Chat, Flaky, Ledger
 from tests.contrib.graphs import DeltaLog, Log, log_of, on
 
+pytestmark = pytest.mark.slow
+
 SEEDS = int(os.environ.get("SEEDS", "1"))
 MESSAGES = 7
 UNKNOWN = "0" * 32

@@ -31,7 +31,7 @@ from tests.contrib.graphs import (
 from tests.contrib.tasks import read_in_new_tasks
 from tests.support.concurrency import PATIENCE
 
-pytestmark = pytest.mark.usefixtures("transactional_db")
+pytestmark = [pytest.mark.usefixtures("transactional_db"), pytest.mark.by_database]
 
 CHANGES = [
     lambda: put(x=1),

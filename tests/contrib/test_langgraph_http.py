@@ -23,6 +23,8 @@ from tests.support.proxy import answer, drop_reply, forward
 from tests.support.servers import api_url
 from tests.support.stored import noise
 
+pytestmark = pytest.mark.on_lowest
+
 
 def test_both_backends_work_on_the_same_thread(remote_saver):
     with SAVER.hold("t"):

@@ -19,6 +19,7 @@ def test_the_langgraph_how_to_works_on_a_store(store):
     assert [record.identity for record in store.list_records()] == ["langgraph:user%207%2Fchat"]
 
 
+@pytest.mark.slow
 @pytest.mark.only_on("sqlite")
 def test_the_comparison_shows_that_only_sqlite_saver_loses_turns():
     rows = rows_of(run_python("-m", "examples.comparison.langgraph").stdout)
@@ -31,6 +32,7 @@ def test_the_comparison_shows_that_only_sqlite_saver_loses_turns():
     assert rows["The frozen worker was told"] == ["nothing", "StaleFencingToken"]
 
 
+@pytest.mark.slow
 @pytest.mark.only_on("postgresql")
 def test_the_benchmark_finds_less_disk_used_after_a_few_turns():
     printed = run_python("-m", "benchmarks", "langgraph", "--quick").stdout

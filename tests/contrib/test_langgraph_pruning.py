@@ -42,7 +42,7 @@ from tests.support.ageing import DAY, let_pass
 from tests.support.concurrency import in_background
 from tests.support.stored import KEY, damage, run
 
-pytestmark = pytest.mark.usefixtures("transactional_db")
+pytestmark = [pytest.mark.usefixtures("transactional_db"), pytest.mark.by_database]
 
 SECRET = "card 4111 1111"
 
@@ -219,6 +219,7 @@ class TestDeltaChannels:
         prune_by_command()
         assert log_of(echo(state=DeltaLog)) == ["a", "re a"]
 
+    @pytest.mark.slow
     def test_a_fork_from_a_pruned_checkpoint_is_refused(self):
         say(graph := echo(state=DeltaLog), "a")
         _, old, _ = SAVER.list(on())

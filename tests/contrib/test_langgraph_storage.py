@@ -29,7 +29,12 @@ from tests.contrib.graphs import (
 from tests.support.servers import ROOT
 from tests.support.stored import KEY, OTHER_KEY, damage, noise, payload_of
 
-pytestmark = pytest.mark.usefixtures("transactional_db")
+pytestmark = [
+    pytest.mark.usefixtures("transactional_db"),
+    pytest.mark.by_database,
+    pytest.mark.by_version,
+    pytest.mark.on_lowest,
+]
 
 
 def payloads():

@@ -96,10 +96,12 @@ def test_a_run_that_could_not_be_repeated_is_refused(store, thread_id, arguments
     assert graphs.is_empty()
 
 
+@pytest.mark.slow
 def test_the_manuals_langgraph_handler_survives_a_kill_at_each_point(kills_survived):
     assert kills_survived("langgraph", "client") >= 8
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("kind", "shape"), [("store", "agent"), ("client", "nested")])
 def test_a_model_that_never_repeats_itself_agrees_with_the_ledger_after_each_kill(
     kills_survived, kind, shape

@@ -32,7 +32,7 @@ from tests.support.ageing import HOUR, let_pass
 from tests.support.servers import run_python
 from tests.support.stored import KEY, OTHER_KEY, damage, run, wipe
 
-pytestmark = pytest.mark.usefixtures("transactional_db")
+pytestmark = [pytest.mark.usefixtures("transactional_db"), pytest.mark.by_database]
 
 HOST = """
 import django, sys
@@ -199,6 +199,7 @@ def test_a_file_with_bad_rows_imports_nothing(export, change, finding):
     assert is_empty()
 
 
+@pytest.mark.slow
 @pytest.mark.only_on("sqlite")
 def test_a_host_without_the_app_refuses_a_file_with_threads(export):
     code = HOST + f"call_command('continuity_import', {json.dumps(str(export))})"
@@ -207,6 +208,7 @@ def test_a_host_without_the_app_refuses_a_file_with_threads(export):
     assert "nothing was imported" in errors
 
 
+@pytest.mark.slow
 @pytest.mark.only_on("sqlite")
 def test_the_tables_follow_the_store_to_its_database(tmp_path):
     code = HOST + "from tests.contrib.graphs import echo, say; print(say(echo(), 'a'))"

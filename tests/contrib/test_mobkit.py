@@ -115,6 +115,7 @@ def test_two_runtimes_with_the_same_name_are_two_holders(backend):
     assert first.acquire()["fencing_token"] == 2
 
 
+@pytest.mark.slow
 def test_a_forked_child_is_another_holder_without_its_parents_token(connect, port_of):
     gateway = Gateway(connect(port_of("gunicorn"))).start()
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):

@@ -15,6 +15,8 @@ from tests.factories import UserFactory
 from tests.support import calls
 from tests.support.stored import KEY, OTHER_KEY, entries, run
 
+pytestmark = pytest.mark.by_database
+
 
 def rows_left():
     models = SessionSnapshot, PastSnapshot, SnapshotPart, SessionOwner

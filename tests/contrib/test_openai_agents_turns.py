@@ -172,6 +172,7 @@ def test_a_turns_session_works_under_plain_django_db(db):
     assert inbox.get(IDENTITY, "good").result == b"2"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "scenario", "at_least"),
     [

@@ -26,6 +26,7 @@ def run_worker(port_of, api_token, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_the_mobkit_how_to_works_without_django(run_worker, store):
     use_it = """
 import asyncio
@@ -36,6 +37,7 @@ asyncio.run(provider.acquire_leases(["triage:main"], "mob"))
     assert [lease.identity for lease in store.list_leases()] == ["triage:main"]
 
 
+@pytest.mark.slow
 @pytest.mark.only_on("sqlite")
 def test_the_agents_how_to_works_without_django(run_worker):
     use_it = """
@@ -48,6 +50,7 @@ print([asyncio.run(answer("user 7/chat", "Hi")) for _ in "12"], len(agent.model.
     assert run_worker(how_to("openai-agents.md") + use_it) == "['1', '2'] 3\n"
 
 
+@pytest.mark.slow
 def test_the_langgraph_how_to_works_without_django(run_worker):
     in_process, over_http, *_ = examples_in("langgraph.md")
     code = over_http + in_process.replace("saver = ContinuitySaver()", "")
@@ -56,6 +59,7 @@ def test_the_langgraph_how_to_works_without_django(run_worker):
     )
 
 
+@pytest.mark.slow
 def test_the_adk_how_to_works_without_django(run_worker):
     use_it = """
 import asyncio
@@ -66,6 +70,7 @@ print([asyncio.run(answer("user 7", "chat", each)) for each in "ab"])
     assert run_worker(how_to("adk.md") + use_it) == "['re a', 're b']\n"
 
 
+@pytest.mark.slow
 def test_the_pydantic_ai_how_to_works_without_django(run_worker, store):
     use_it = "import asyncio\nfor each in ('one', 'two'): asyncio.run(answer('7', each))\n"
     run_worker(how_to("pydantic-ai.md") + use_it)
@@ -73,6 +78,7 @@ def test_the_pydantic_ai_how_to_works_without_django(run_worker, store):
     assert [each["parts"][0]["content"] for each in messages[::2]] == ["one", "two"]
 
 
+@pytest.mark.slow
 @pytest.mark.only_on("sqlite")
 def test_the_comparison_shows_that_only_sqlite_session_admits_stale_turns():
     printed = run_python("-m", "examples.comparison.openai_agents").stdout

@@ -21,6 +21,8 @@ from tests.support.calls import acquire, nothing_changes
 from tests.support.databases import database_url
 from tests.support.servers import run_python
 
+pytestmark = pytest.mark.by_database
+
 SHARED = {"app:motd": "hello", "user:name": "Ada"}
 
 
@@ -99,6 +101,7 @@ def test_an_agent_that_is_only_named_like_a_shared_state_is_pruned(store):
     assert left_after_pruning(store) == ["team:7"]
 
 
+@pytest.mark.slow
 def test_shared_state_of_earlier_releases_is_kept_by_a_process_without_adk(store):
     fixture = json.loads((Path(__file__).parent / "fixtures/adk_v1.json").read_text())
     for identity, document in fixture.items():

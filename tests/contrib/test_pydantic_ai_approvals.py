@@ -10,6 +10,8 @@ from continuity.inbox import Inbox
 from tests.contrib.pages import examples_in
 from tests.contrib.scripted_pydantic_ai import Script, durable
 
+pytestmark = pytest.mark.on_lowest
+
 IDENTITY = "approving:1"
 OUTAGE = ModelHTTPError(503, "scripted")
 

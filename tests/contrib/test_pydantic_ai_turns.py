@@ -108,6 +108,7 @@ def attempt():
     return current_turn().message.attempts
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "scenario", "at_least"),
     [

@@ -45,6 +45,7 @@ def test_the_warning_spares_exactly_the_versions_that_the_extra_allows(package):
     assert tuple(allowed) == versions.TESTED[package]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("package", "module"),
     [

@@ -25,7 +25,13 @@ from tests.support.databases import queries_of
 from tests.support.inbox import send
 from tests.support.stored import loadable
 
-pytestmark = pytest.mark.django_db(transaction=True)
+pytestmark = [
+    pytest.mark.django_db(transaction=True),
+    pytest.mark.by_database,
+    pytest.mark.by_driver,
+    pytest.mark.by_version,
+    pytest.mark.by_orm,
+]
 
 COMPILED = CompiledRows(PastSnapshot, connection)
 

@@ -11,6 +11,8 @@ from tests.support.calls import acquire, bind, refused, resolve, save
 from tests.support.concurrency import eventually
 from tests.support.databases import database_away, kill_this_connection, other_connections, scalar
 
+pytestmark = [pytest.mark.by_database, pytest.mark.by_driver, pytest.mark.by_version]
+
 on_servers = pytest.mark.only_on("postgresql", "mysql")
 
 

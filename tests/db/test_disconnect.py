@@ -1,7 +1,11 @@
 import sqlite3
 from contextlib import closing
 
+import pytest
+
 from continuity.db.libraries import drivers
+
+pytestmark = [pytest.mark.by_database, pytest.mark.by_driver, pytest.mark.by_version]
 
 
 def test_a_dropped_sqlite_connection_gives_up_its_lock_although_a_cursor_is_left(tmp_path):

@@ -12,6 +12,8 @@ from tests.support.calls import bind
 from tests.support.connecting import connecting_with
 from tests.support.databases import fence_locked
 
+pytestmark = [pytest.mark.by_database, pytest.mark.by_driver, pytest.mark.by_version]
+
 
 def health():
     return Caller().send("GET", "health/").status_code

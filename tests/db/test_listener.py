@@ -7,6 +7,13 @@ from continuity.db.dialects import dialect_of
 from continuity.db.listener import Listener
 from tests.support.databases import scalar, second_connection
 
+pytestmark = [
+    pytest.mark.by_database,
+    pytest.mark.by_driver,
+    pytest.mark.by_version,
+    pytest.mark.slow,
+]
+
 
 @pytest.mark.only_on("postgresql")
 @pytest.mark.filterwarnings("error")

@@ -16,7 +16,12 @@ from tests.support.concurrency import PATIENCE
 from tests.support.connecting import connecting_with
 from tests.support.databases import scalar
 
-pytestmark = pytest.mark.only_on("sqlite")
+pytestmark = [
+    pytest.mark.only_on("sqlite"),
+    pytest.mark.by_database,
+    pytest.mark.by_driver,
+    pytest.mark.by_version,
+]
 
 OFF, EXTRA = 0, 3
 

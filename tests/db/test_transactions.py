@@ -19,6 +19,8 @@ from tests.support.calls import acquire, bind, fence, nothing_changes, refused, 
 from tests.support.concurrency import in_background, in_threads
 from tests.support.databases import kill_this_connection, scalar
 
+pytestmark = [pytest.mark.by_database, pytest.mark.by_driver, pytest.mark.by_version]
+
 
 def test_fenced_commits_the_hosts_writes_and_the_token(store):
     with store.fenced("a", fencing_token=4) as alias:

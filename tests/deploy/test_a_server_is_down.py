@@ -12,6 +12,8 @@ from tests.support.calls import bind, save
 from tests.support.concurrency import PATIENCE, eventually, in_background
 from tests.support.servers import free_port
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def bound():

@@ -14,6 +14,8 @@ from continuity.protocol.wire import PRIVATE
 from continuity.types import Record
 from tests.support.concurrency import PATIENCE
 
+pytestmark = pytest.mark.slow
+
 # Percent-encoding makes three characters of each byte. Keys have 255 bytes, names 255 characters.
 PREFIX = "😀" * 63
 KEYS = [PREFIX + each for each in "一二"]

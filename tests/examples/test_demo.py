@@ -11,6 +11,7 @@ MESSAGES = [{"role": "user", "content": "é\u2028\x1b[2J"}, {"role": "assistant"
 LINE = json.dumps({"id": "short", "messages": MESSAGES}, ensure_ascii=False)
 
 
+@pytest.mark.slow
 def test_the_demo_replays_a_given_transcript_and_prints_it_as_text(tmp_path):
     (tmp_path / "given.jsonl").write_text(LINE, encoding="utf-8")
     printed = run_python("-m", "examples.takeover", tmp_path / "given.jsonl").stdout
@@ -19,6 +20,7 @@ def test_the_demo_replays_a_given_transcript_and_prints_it_as_text(tmp_path):
     assert "\x1b" not in printed
 
 
+@pytest.mark.slow
 def test_the_demo_fails_on_a_store_that_lets_the_old_worker_write(tmp_path):
     (tmp_path / "sitecustomize.py").write_text(
         "import continuity.holding.agent\n"

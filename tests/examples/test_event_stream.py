@@ -10,6 +10,8 @@ from tests.support.concurrency import PATIENCE, eventually
 from tests.support.databases import database_url, other_connections
 from tests.support.servers import app_server
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def port(django_db_setup):

@@ -15,11 +15,13 @@ def variables(port_of, api_token):
     return {"CONTINUITY_URL": api_url(port_of("gunicorn")), "CONTINUITY_TOKEN": api_token}
 
 
+@pytest.mark.slow
 def test_the_sync_worker_resumes(variables):
     printed = [run_python("-m", "examples.sync_worker", **variables).stdout for _ in range(2)]
     assert "".join(printed).splitlines() == [f"saved step {n}" for n in range(1, 7)]
 
 
+@pytest.mark.slow
 def test_the_async_workers_tasks_take_turns(variables):
     printed = run_python("-m", "examples.async_worker", **variables).stdout
     assert sorted(printed.splitlines()) == [
@@ -27,6 +29,7 @@ def test_the_async_workers_tasks_take_turns(variables):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("curl"), reason="curl is not installed")
 def test_the_curl_script_resumes(variables):
     script, env = ROOT / "examples/protocol.sh", environment(**variables, no_proxy="*")

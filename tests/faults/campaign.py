@@ -18,10 +18,10 @@ from tests.faults.restoring import restore_an_old_backup
 from tests.faults.servers.clusters import Galera, Patroni
 from tests.faults.servers.databases import MariaDB, PostgreSQL, SQLite
 from tests.faults.servers.deployment import Deployment
-from tests.faults.unsafe_settings import check_deployment
 from tests.faults.stage import Stage
 from tests.faults.traffic import calls, messages, subjects
 from tests.faults.traffic.broken import catch_galera_without_its_fix
+from tests.faults.unsafe_settings import check_deployment
 
 FAULTS = {
     SQLite: SQLiteFaults,

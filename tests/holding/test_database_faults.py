@@ -15,6 +15,8 @@ from tests.support.databases import (
     other_connections,
 )
 
+pytestmark = pytest.mark.by_database
+
 
 def test_lost_is_set_on_time_while_a_renewal_hangs(store, configure):
     configure(LOCK_TIMEOUT=PATIENCE)

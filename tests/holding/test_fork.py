@@ -7,6 +7,13 @@ import pytest
 from tests.support.databases import database_url
 from tests.support.servers import api_url, run_python
 
+pytestmark = [
+    pytest.mark.by_database,
+    pytest.mark.by_driver,
+    pytest.mark.by_version,
+    pytest.mark.slow,
+]
+
 
 def test_a_forked_child_leaves_its_parents_leases_and_sockets_alone(
     request, backend, api_token, port_of

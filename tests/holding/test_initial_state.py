@@ -8,6 +8,8 @@ from tests.support.calls import save
 from tests.support.databases import queries_of
 from tests.support.stored import damage, long_conversation
 
+pytestmark = pytest.mark.by_database
+
 
 @pytest.fixture(autouse=True)
 def stays_fresh(monkeypatch):

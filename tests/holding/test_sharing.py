@@ -9,6 +9,8 @@ import pytest
 from tests.contrib.graphs import IDENTITY, SAVER
 from tests.support.concurrency import PATIENCE, in_background
 
+pytestmark = pytest.mark.by_version
+
 
 @contextmanager
 def through_exit_stack(hold):

@@ -9,6 +9,8 @@ from continuity.concurrency.thread_pool import ThreadPool
 from continuity.store.threads import threads_for
 from tests.support.concurrency import PATIENCE, background_threads, eventually
 
+pytestmark = pytest.mark.by_version
+
 
 def test_a_hold_that_could_not_start_a_thread_does_not_acquire_later(store, monkeypatch):
     def refuse(thread):

@@ -11,6 +11,8 @@ from tests.support.concurrency import PATIENCE
 from tests.support.databases import database_url, fence_locked
 from tests.support.servers import app_server
 
+pytestmark = pytest.mark.by_database
+
 
 @contextmanager
 def live(store):
@@ -53,6 +55,7 @@ def patient_backend(request, store, configure):
         yield request.getfixturevalue("connect")(port)
 
 
+@pytest.mark.slow
 @pytest.mark.only_on("postgresql", "mysql")
 @pytest.mark.parametrize("lease", [live, run_out, being_created])
 def test_waiters_give_up_and_another_identity_saves_meanwhile(store, patient_backend, lease):

@@ -5,7 +5,7 @@ import pytest
 from tests.hosts.variants import VARIANTS
 from tests.support.servers import run_python
 
-pytestmark = pytest.mark.only_on("sqlite")
+pytestmark = [pytest.mark.only_on("sqlite"), pytest.mark.by_version, pytest.mark.slow]
 
 
 @pytest.mark.parametrize("variant", VARIANTS)

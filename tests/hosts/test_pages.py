@@ -10,7 +10,7 @@ from continuity.errors import EncryptionKeyMissing
 from continuity.store import ContinuityStore
 from tests.contrib.pages import examples_in
 
-pytestmark = pytest.mark.django_db
+pytestmark = [pytest.mark.django_db, pytest.mark.by_version]
 
 
 def test_the_handler_on_the_workers_page_passes_the_test_on_that_page(monkeypatch):

@@ -19,6 +19,9 @@ from tests.support.stored import conversation, converse, entries, noise
 pytestmark = [
     pytest.mark.only_on("postgresql"),
     pytest.mark.skipif(connection.Database.__name__ == "psycopg2", reason="It has neither option"),
+    pytest.mark.by_version,
+    pytest.mark.on_lowest,
+    pytest.mark.slow,
 ]
 
 OPTIONS = {"server_side_binding": True, "prepare_threshold": 0}

@@ -4,6 +4,8 @@ import pytest
 
 from tests.support.servers import run_python
 
+pytestmark = [pytest.mark.by_version, pytest.mark.slow]
+
 
 @pytest.mark.only_on("sqlite")
 @pytest.mark.parametrize(("module", "seconds"), [("wsgi", 600), ("asgi", 0)])

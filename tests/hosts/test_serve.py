@@ -8,6 +8,8 @@ import pytest
 
 from tests.support.servers import free_port, listening
 
+pytestmark = [pytest.mark.by_version, pytest.mark.slow]
+
 
 @pytest.mark.only_on("sqlite")
 def test_the_printed_login_and_token_work_and_static_files_are_served(tmp_path):

@@ -25,6 +25,8 @@ from tests.support.inbox import state_of
 from tests.support.servers import api_url
 from tests.support.stored import run
 
+pytestmark = [pytest.mark.by_database, pytest.mark.slow]
+
 MESSAGES = int(os.environ.get("CAMPAIGN", "200"))
 AGENTS = [f"{kind}:{number}" for kind in ("sync", "async") for number in range(10)]
 TTL = 1

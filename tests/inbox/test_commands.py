@@ -32,6 +32,7 @@ def worker(tmp_path, command, *options, **variables):
             process.kill()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", ["manage.py and SIGTERM", "no Django and Ctrl-C twice"])
 def test_a_worker_logs_its_turns_and_stops_cleanly(local, store, tmp_path, way, request):
     command, options, server = MANAGE, ["--grace", "0.2"], {}
@@ -59,6 +60,7 @@ def test_a_worker_logs_its_turns_and_stops_cleanly(local, store, tmp_path, way, 
     assert (slow.state, slow.attempts, list(store.list_leases())) == ("waiting", 0, [])
 
 
+@pytest.mark.slow
 def test_a_worker_whose_slots_are_all_stuck_exits_with_an_error(local, tmp_path):
     send(local, "m", identity="stuck")
     with worker(tmp_path, MANAGE, "--concurrency", "1") as process:

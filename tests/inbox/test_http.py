@@ -206,6 +206,7 @@ def test_a_list_and_a_retried_claim_show_nothing_beyond_the_callers_grants(local
     assert result["states"] == ["forbidden", "ended", "forbidden"]
 
 
+@pytest.mark.slow
 def test_a_get_with_wait_ms_answers_when_the_message_has_ended(local, api_token):
     def get():
         url = f"{api_url(port)}v1/inbox/a/m/?wait_ms=25000"

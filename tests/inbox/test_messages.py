@@ -23,6 +23,8 @@ from tests.support.concurrency import in_background, in_threads
 from tests.support.databases import fence_locked
 from tests.support.inbox import append, claim, fail, send, state_of, states
 
+pytestmark = pytest.mark.by_database
+
 on_a_server = pytest.mark.only_on("postgresql", "mysql")
 
 

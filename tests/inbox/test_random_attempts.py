@@ -14,6 +14,8 @@ from continuity.store.messages import taking
 from tests.support.inbox import send, state_of, states
 from tests.support.stored import run
 
+pytestmark = [pytest.mark.by_database, pytest.mark.slow]
+
 MESSAGES = 12
 ORDERS = [7, 8, {"order": 7, "amount": 5}, {"amount": 5, "order": 7}]
 

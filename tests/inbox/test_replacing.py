@@ -11,6 +11,8 @@ from tests.support.databases import delete_all_rows
 from tests.support.inbox import claim, fail, in_attempts, send, states
 from tests.support.stored import run
 
+pytestmark = pytest.mark.by_database
+
 
 def replace(turn, identity, message_id, data=b"new", **options):
     turn.cancel_message(identity, message_id)

@@ -19,6 +19,8 @@ from tests.support.calls import acquire
 from tests.support.databases import observer, scalar
 from tests.support.inbox import append, send
 
+pytestmark = [pytest.mark.by_database, pytest.mark.slow]
+
 DAY = 86_400_000
 MANY = int(os.environ.get("SCALE", "5000"))
 CLUTTER = {

@@ -19,6 +19,8 @@ from tests.support.concurrency import PATIENCE
 from tests.support.inbox import attempt_twice, fail, in_attempts, send, state_of, states
 from tests.support.proxy import answer, forward
 
+pytestmark = [pytest.mark.by_database, pytest.mark.by_version, pytest.mark.on_lowest]
+
 
 def test_a_step_runs_once_and_gives_every_attempt_the_same_json(inbox):
     def pay(key):

@@ -16,6 +16,8 @@ from tests.support.api import Caller, result_of
 from tests.support.inbox import append, attempt_twice, claim, fail, send, state_of, states
 from tests.support.stored import KEY, damage, run
 
+pytestmark = pytest.mark.by_database
+
 MIB = 1024**2
 
 

@@ -24,6 +24,8 @@ from tests.support.inbox import append, claim, fail, send, state_of, states
 from tests.support.stored import run
 from tests.support.waiting import expire_waiters, leave_dead_waiters, queue_of, waiter
 
+pytestmark = pytest.mark.by_database
+
 
 def die_in_a_turn(store, **options):
     assert claim(store, f"dead at {time.monotonic()}", ttl_ms=100, **options).turns

@@ -16,6 +16,8 @@ from tests.support.databases import delete_all_rows
 from tests.support.inbox import claim, send, state_of, states
 from tests.support.stored import KEY, OTHER_KEY, damage, run
 
+pytestmark = pytest.mark.by_database
+
 
 @pytest.fixture
 def paid(local, store, configure):

@@ -23,6 +23,8 @@ from tests.support.inbox import append, claim, ended, fail, send, state_of, stat
 from tests.support.servers import free_port
 from tests.support.waiting import leave_dead_waiters, somebody_is_waiting, subscribed_kinds
 
+pytestmark = [pytest.mark.by_database, pytest.mark.by_version]
+
 on_a_server = pytest.mark.only_on("postgresql", "mysql")
 
 

@@ -10,6 +10,8 @@ from continuity.errors import Unavailable
 from continuity.store import ContinuityStore
 from tests.support.calls import bind, resolve, save
 
+pytestmark = [pytest.mark.by_database, pytest.mark.by_driver]
+
 
 def leave_reply_unread(sql):
     """As if the host had been interrupted between sending a query and reading its reply."""

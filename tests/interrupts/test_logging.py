@@ -7,6 +7,8 @@ from continuity.concurrency.logs import logger
 from tests.interrupts.injector import ControlC, Injector
 from tests.support.concurrency import PATIENCE
 
+pytestmark = [pytest.mark.by_database, pytest.mark.by_driver]
+
 
 def log(injector):
     # Empties logging's caches, which it fills under a lock.

@@ -7,6 +7,8 @@ import pytest
 from tests.support.databases import database_url
 from tests.support.servers import run_python
 
+pytestmark = [pytest.mark.by_database, pytest.mark.by_driver, pytest.mark.slow]
+
 COUNT = int(os.environ.get("STORM", "100"))
 
 

@@ -27,12 +27,17 @@ from tests.support.concurrency import eventually
 from tests.support.connecting import needs_pool, pool_is_whole, pooled
 
 # An object that is interrupted as it is made is left to the garbage collector, which complains.
-pytestmark = pytest.mark.filterwarnings(
-    "ignore::ResourceWarning",
-    "ignore:coroutine .* was never awaited",
-    "ignore:Exception ignored .*MySQLResult.__del__",
-    "ignore:Exception ignored .*<(socket.SocketIO|http.client.HTTPResponse) object",
-)
+pytestmark = [
+    pytest.mark.filterwarnings(
+        "ignore::ResourceWarning",
+        "ignore:coroutine .* was never awaited",
+        "ignore:Exception ignored .*MySQLResult.__del__",
+        "ignore:Exception ignored .*<(socket.SocketIO|http.client.HTTPResponse) object",
+    ),
+    pytest.mark.by_database,
+    pytest.mark.by_driver,
+    pytest.mark.slow,
+]
 
 
 @pytest.fixture(autouse=True)

@@ -14,6 +14,8 @@ from tests.interrupts.injector import ControlC
 from tests.interrupts.scene import set_scene
 from tests.support.concurrency import eventually
 
+pytestmark = [pytest.mark.by_database, pytest.mark.by_driver, pytest.mark.by_version]
+
 # So long that only a release can end the lease.
 TTL = 3600
 

@@ -5,6 +5,7 @@ import re
 import subprocess
 from contextlib import contextmanager
 
+import pytest
 from django.db import connection
 
 from tests.support.calls import acquire, bind, save
@@ -12,6 +13,8 @@ from tests.support.connecting import connecting_with
 from tests.support.databases import scalar
 from tests.support.servers import ROOT, program
 from tests.support.stored import contents, noise
+
+pytestmark = [pytest.mark.by_database, pytest.mark.slow]
 
 
 def documented_commands():

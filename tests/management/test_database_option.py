@@ -15,6 +15,8 @@ from tests.support.databases import database_url
 from tests.support.servers import free_port, run_python
 from tests.support.stored import KEY, OTHER_KEY, contents, converse, loadable, turns, wipe
 
+pytestmark = pytest.mark.slow
+
 ARGUMENTS = {
     "continuity_export": ["file"],
     "continuity_grant": ["robot", "", "read"],

@@ -28,6 +28,8 @@ from tests.support.stored import (
     wipe,
 )
 
+pytestmark = [pytest.mark.by_database, pytest.mark.by_version, pytest.mark.on_lowest]
+
 
 @pytest.fixture
 def path(tmp_path):

@@ -23,6 +23,8 @@ from tests.support.databases import delete_all_rows, scalar
 from tests.support.inbox import state_of
 from tests.support.stored import KEY, contents, converse, entries, loadable, noise, run, turns
 
+pytestmark = pytest.mark.by_database
+
 AGENTS = [f"ring:{n:02}" for n in range(12)]
 JOBS, HOPS = 4, 4
 IS_SQLITE = connection.vendor == "sqlite"

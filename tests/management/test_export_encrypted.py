@@ -16,6 +16,8 @@ from tests.support.calls import nothing_changes, save
 from tests.support.databases import delete_all_rows
 from tests.support.stored import KEY, OTHER_KEY, all_payloads, contents, damage, noise, run
 
+pytestmark = pytest.mark.by_database
+
 # These bytes cannot be compressed, so they would be visible in an unencrypted copy.
 SECRET = noise(64)
 TABLES = ["parts", "extension_rows", "message_parts"]

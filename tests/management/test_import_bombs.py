@@ -19,6 +19,8 @@ from tests.support.databases import database_url
 from tests.support.servers import run_python
 from tests.support.stored import run, wipe
 
+pytestmark = pytest.mark.slow
+
 CAPPED = """
 import resource, sys
 from django.core.management import execute_from_command_line

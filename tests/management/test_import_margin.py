@@ -19,6 +19,8 @@ from tests.support.databases import delete_all_rows
 from tests.support.inbox import append, send, state_of
 from tests.support.stored import run
 
+pytestmark = pytest.mark.by_database
+
 
 @pytest.fixture
 def path(store, tmp_path):

@@ -13,6 +13,8 @@ from tests.support.databases import database_url
 from tests.support.servers import run_python
 from tests.support.stored import noise, run, wipe
 
+pytestmark = pytest.mark.slow
+
 # At the first statement or opened SQLite file that has the given text, it counts the named files
 # in TMPDIR and kills its own process group.
 DYING = """

@@ -11,7 +11,7 @@ from tests.support.calls import acquire, bind, save
 from tests.support.servers import run_python
 from tests.support.stored import KEY, contents, converse, noise, run, wipe
 
-pytestmark = pytest.mark.only_on("sqlite")
+pytestmark = [pytest.mark.only_on("sqlite"), pytest.mark.slow]
 SERVERS = {"POSTGRESQL_URL": "postgres", "MARIADB_URL": "mysql"}
 
 

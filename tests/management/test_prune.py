@@ -12,6 +12,8 @@ from tests.support.calls import acquire, bind, expire, fence, nothing_changes, s
 from tests.support.concurrency import in_background
 from tests.support.stored import converse, damage, entries, loadable, run, turns
 
+pytestmark = [pytest.mark.by_database, pytest.mark.by_version, pytest.mark.on_lowest]
+
 LAST_YEAR = datetime.now(UTC) - timedelta(days=365)
 
 

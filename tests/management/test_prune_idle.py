@@ -18,6 +18,8 @@ from tests.support.concurrency import PATIENCE, in_background
 from tests.support.inbox import append, fail, send, state_of, states
 from tests.support.stored import run
 
+pytestmark = pytest.mark.by_database
+
 MONTH, YEAR = 30 * DAY, 365 * DAY
 NONE, ONE = "Removed 0 idle identities.\n", "Removed 1 idle identity.\n"
 

@@ -5,6 +5,8 @@ import pytest
 from tests.support.calls import acquire, nothing_changes, renew
 from tests.support.stored import run
 
+pytestmark = pytest.mark.by_database
+
 
 @pytest.mark.parametrize("answer", ["no\n", "\n", ""])
 def test_without_a_yes_nothing_changes(store, monkeypatch, answer):

@@ -11,6 +11,8 @@ from tests.support.calls import nothing_changes, save
 from tests.support.concurrency import in_background
 from tests.support.stored import KEY, OTHER_KEY, contents, converse, damage, loadable, run, turns
 
+pytestmark = [pytest.mark.by_database, pytest.mark.on_lowest]
+
 
 @pytest.fixture
 def mixed(store, configure):

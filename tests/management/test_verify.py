@@ -20,6 +20,8 @@ from tests.support.databases import database_url
 from tests.support.servers import ROOT, environment
 from tests.support.stored import KEY, converse, damage, run
 
+pytestmark = [pytest.mark.by_database, pytest.mark.on_lowest]
+
 
 def remove(model, **which):
     return lambda: model.objects.filter(**which).delete()
@@ -88,6 +90,7 @@ def test_a_missing_key_is_not_called_damage(store, configure):
     assert summary == "Checked 1 identity, and found 3 problems."
 
 
+@pytest.mark.slow
 def test_on_a_terminal_verify_shows_progress_and_exits_non_zero(filled):
     damage(session_id="s")
     ours, theirs = pty.openpty()

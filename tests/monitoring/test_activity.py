@@ -11,6 +11,8 @@ from continuity.models import Fence, activity
 from tests.support.ageing import DAY, HOUR, let_pass
 from tests.support.calls import acquire, bind, delete_snapshot, expire, renew, save
 
+pytestmark = pytest.mark.by_database
+
 
 def idle():
     rows = Fence.objects.filter(activity.held_but_idle(datetime.now(UTC), HOUR))

@@ -3,6 +3,7 @@
 import re
 import subprocess
 
+import pytest
 import yaml
 
 from continuity.api import gauges
@@ -53,6 +54,7 @@ def case(servers, firing=None, summary=None):
     return {"interval": "1m", "input_series": series, "alert_rule_test": checks}
 
 
+@pytest.mark.slow
 def test_each_alert_fires_once_for_its_own_trouble_and_none_for_a_busy_store(tmp_path):
     cases = [case([BUSY, BUSY]), case([BUSY, None])]
     cases += [case(servers, "ContinuityUnreachable") for servers in ([None, None], [])]
@@ -64,6 +66,7 @@ def test_each_alert_fires_once_for_its_own_trouble_and_none_for_a_busy_store(tmp
     promtool("test", "rules", tmp_path / "test.yml")
 
 
+@pytest.mark.slow
 def test_prometheus_accepts_the_gauges_and_the_documented_job(tmp_path):
     promtool("check", "metrics", given=gauges.render(BUSY))
     [job] = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/monitoring.md").read_text(), re.S)

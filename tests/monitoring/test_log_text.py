@@ -13,6 +13,8 @@ from continuity.errors import Corruption
 from continuity.inbox import Inbox
 from continuity.management.base import StoreCommand
 
+pytestmark = pytest.mark.by_version
+
 FORGED = "2026-01-01 00:00:00 INFO Forged"
 BREAKS = ["\n", "\r", "\x0b", "\x85", "\u2028", "\x1b[2K\x1b[G"]
 TEXT = "start" + "".join(each + FORGED for each in BREAKS) + "x" * 500_000 + f"\n{FORGED} end"

@@ -28,6 +28,8 @@ from tests.support.databases import database_away, scalar
 from tests.support.inbox import append, claim, fail, send
 from tests.support.waiting import leave_dead_waiters
 
+pytestmark = pytest.mark.by_database
+
 NOTHING = Stats(0, 0, 0, 0, 0, 0, 0, 0, None, None)
 MANY = int(os.environ.get("SCALE", "2000"))
 

@@ -214,6 +214,7 @@ def test_without_a_provider_nothing_is_stored(store):
     assert [each.slot for each in MessagePart.objects.all()] == ["data"]
 
 
+@pytest.mark.slow
 def test_opentelemetry_is_not_imported_for_a_host_that_does_not_use_it():
     code = """
 import sys, continuity.client, continuity.inbox

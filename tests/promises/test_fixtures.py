@@ -12,6 +12,8 @@ from tests.support.calls import acquire
 from tests.support.servers import run_python
 from tests.support.stored import loadable, run
 
+pytestmark = [pytest.mark.by_database, pytest.mark.on_lowest]
+
 
 def assert_imports_whole(store, path):
     run("import", path)
@@ -53,6 +55,7 @@ def migrate_and_export(directory, migration, rows):
     return directory / "export", markers
 
 
+@pytest.mark.slow
 @pytest.mark.only_on("sqlite")
 def test_rows_of_the_first_migration_load_after_migrating(store, tmp_path):
     export, markers = migrate_and_export(tmp_path, "0001", "store-1.sql")
@@ -60,6 +63,7 @@ def test_rows_of_the_first_migration_load_after_migrating(store, tmp_path):
     assert_imports_whole(store, export)
 
 
+@pytest.mark.slow
 @pytest.mark.only_on("sqlite")
 def test_copy_deltas_and_bases_load_after_migrating(store, tmp_path):
     export, markers = migrate_and_export(tmp_path, "0008", "store-bases.sql")

@@ -28,6 +28,8 @@ from continuity.holding.agent import Agent
 from continuity.inbox import Inbox, Turn
 from continuity.store import ContinuityStore
 
+pytestmark = pytest.mark.by_database
+
 ROOT = Path(__file__).parents[2]
 SOURCES = list(ROOT.glob("continuity/**/*.py"))
 LISTED_APART = {types.__name__, errors.__name__, models.__name__}

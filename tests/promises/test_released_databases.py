@@ -9,6 +9,8 @@ from tests.promises.releases import DIRECTORY, RELEASES, frozen
 from tests.support.databases import database_url, product, scalar
 from tests.support.servers import run_python
 
+pytestmark = [pytest.mark.by_database, pytest.mark.slow]
+
 
 @pytest.fixture
 def empty_database(transactional_db, tmp_path):

@@ -8,6 +8,8 @@ from tests.promises.releases import DIRECTORY, ENCRYPTED, frozen, mid_work, read
 from tests.promises.test_released_databases import without_additions
 from tests.support.stored import run
 
+pytestmark = pytest.mark.by_database
+
 RELEASES = sorted(path.parent.name for path in DIRECTORY.glob("*/export.sqlite3"))
 
 

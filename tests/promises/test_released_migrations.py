@@ -5,6 +5,8 @@ import pytest
 from tests.promises.releases import RELEASES, frozen, migration_digests
 from tests.support.servers import ROOT
 
+pytestmark = pytest.mark.by_database
+
 
 @pytest.mark.parametrize("release", RELEASES)
 def test_a_released_migration_is_never_edited(release):

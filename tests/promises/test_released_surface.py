@@ -14,6 +14,8 @@ from tests.promises.compatibility import broken, parse
 from tests.promises.releases import RELEASES, frozen
 from tests.promises.test_public_surface import promised
 
+pytestmark = pytest.mark.by_database
+
 # Both in 0.3.0, whose changelog has the upgrade steps.
 MADE_PRIVATE = " v1/turns/", " v1/waiting/"
 REMOVED_SETTINGS = ["STORE_CHANGES"]

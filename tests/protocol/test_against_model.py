@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
@@ -11,6 +12,8 @@ from continuity.store import ContinuityStore
 from continuity.types import LeaseGrant, Record, revision_of
 from tests.support import calls
 from tests.support.model import Model, Refusal, Saved
+
+pytestmark = [pytest.mark.by_database, pytest.mark.slow]
 
 IDENTITIES = ["a", "A"]
 SESSIONS = ["s", "S", "t"]

@@ -11,6 +11,8 @@ from tests.support.calls import acquire, bind, fence, fill, refused
 from tests.support.concurrency import PATIENCE, eventually
 from tests.support.databases import events_locked, fence_locked
 
+pytestmark = [pytest.mark.by_database, pytest.mark.by_version]
+
 
 def test_aio_has_every_shared_call_with_the_same_arguments(store):
     names = [name for name in dir(Facade) if not name.startswith("_") and name != "aio"]

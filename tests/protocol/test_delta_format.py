@@ -8,6 +8,8 @@ from continuity.protocol import deltas
 from continuity.protocol.deltas import INSTRUCTION, BadDelta
 from tests.support.stored import noise
 
+pytestmark = pytest.mark.by_database
+
 TEXT = noise(50_000).hex().encode()
 MESSAGE = noise(300, 1)
 sources = st.sampled_from([TEXT, bytes(20_000), b'{"role": "user"}, ' * 2000, TEXT[:5000] * 6])

@@ -8,6 +8,8 @@ from continuity.models import Fence, MessagePart, PastSnapshot
 from tests.support.calls import acquire, bind, refused, renew, resolve, save
 from tests.support.inbox import send, states
 
+pytestmark = pytest.mark.by_database
+
 
 def kinds(store, identity="a"):
     return [each.kind for each in store.list_events(identity=identity)]

@@ -6,6 +6,8 @@ from django.contrib.auth import get_user_model
 from continuity.errors import BindingMismatch, StaleFencingToken
 from tests.support.calls import acquire, bind, delete_snapshot, expire, renew, save
 
+pytestmark = [pytest.mark.by_database, pytest.mark.on_lowest]
+
 
 def test_an_identitys_events_are_listed_newest_first_and_outlive_its_record(store, way):
     acquire(store, holder="one", ttl=5)

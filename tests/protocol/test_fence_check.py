@@ -6,6 +6,8 @@ from continuity.errors import InvalidRequest, LeaseHeld, StaleFencingToken
 from continuity.types import revision_of
 from tests.support.calls import acquire, bind, delete_snapshot, expire, fence, refused, save
 
+pytestmark = pytest.mark.by_database
+
 WRITES = {
     "upsert": lambda store, token: bind(store, token),
     "save": lambda store, token: save(store, 2, token=token),

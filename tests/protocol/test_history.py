@@ -16,6 +16,8 @@ from tests.support.stored import (
     turns,
 )
 
+pytestmark = [pytest.mark.by_database, pytest.mark.on_lowest]
+
 
 def test_every_version_is_listed_newest_first_and_comes_back_as_it_was_saved(store):
     states = [b"", bytes(range(256)), conversation(9), conversation(8), b"", noise(999), b"x"]

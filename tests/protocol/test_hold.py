@@ -7,6 +7,8 @@ from continuity.errors import InvalidRequest, LeaseHeld, StaleFencingToken, TooL
 from tests.support.calls import acquire, bind, refused, renew, resolve, save
 from tests.support.concurrency import PATIENCE, background_threads, eventually, in_threads
 
+pytestmark = [pytest.mark.by_database, pytest.mark.by_version]
+
 
 def test_the_first_hold_creates_the_record_and_the_next_resumes(store):
     with store.hold("a") as agent:

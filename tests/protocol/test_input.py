@@ -8,6 +8,8 @@ import pytest
 from continuity.errors import InvalidRequest, TooLarge
 from tests.support.calls import AWKWARD_KEYS, acquire, bind, refused, resolve, save
 
+pytestmark = pytest.mark.by_database
+
 BAD_KEYS = ["", ".", "..", "a b", "a ", "a/b", "a\x00", "a\n", "a\x7f", "\xa0", "\ud800", 5, None]
 BAD_KEYS += ["x" * 256, "é" * 128, b"bytes"]
 BAD_NUMBERS = [2**53, -1, 1.5, 1.0, True, "1", None]

@@ -17,6 +17,13 @@ from tests.support.calls import (
 )
 from tests.support.databases import fence_locked
 
+pytestmark = [
+    pytest.mark.by_database,
+    pytest.mark.by_version,
+    pytest.mark.on_lowest,
+    pytest.mark.by_orm,
+]
+
 
 def test_the_first_grant_has_token_one_and_the_default_ttl(store):
     assert acquire(store) == LeaseGrant("a", 1, "worker", 30_000)

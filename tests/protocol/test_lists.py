@@ -6,6 +6,8 @@ from continuity.errors import InvalidRequest
 from continuity.types import FencedRecord
 from tests.support.calls import acquire, bind, expire, fill, save
 
+pytestmark = [pytest.mark.by_database, pytest.mark.on_lowest, pytest.mark.by_orm]
+
 
 def identities(values):
     return [value.identity for value in values]

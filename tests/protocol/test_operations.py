@@ -12,6 +12,8 @@ from continuity.store import handlers as store_handlers
 from continuity.store.backend import StoreBackend
 from tests.support.calls import nothing_changes
 
+pytestmark = pytest.mark.by_database
+
 KINDS = [
     kind
     for _, kind in inspect.getmembers(operations, inspect.isclass)

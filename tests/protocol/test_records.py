@@ -15,6 +15,8 @@ from tests.support.calls import (
     save,
 )
 
+pytestmark = [pytest.mark.by_database, pytest.mark.on_lowest]
+
 
 def test_resolving_answers_for_every_identity(store):
     record = bind(store, generation=2, checkpoint_version=3)

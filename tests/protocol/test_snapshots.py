@@ -24,6 +24,8 @@ from tests.support.calls import (
     save,
 )
 
+pytestmark = [pytest.mark.by_database, pytest.mark.by_version, pytest.mark.on_lowest]
+
 
 def test_snapshot_record_version_and_fence_move_together(store):
     bind(store, generation=2)

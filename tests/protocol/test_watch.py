@@ -20,6 +20,8 @@ from tests.support.calls import (
 from tests.support.concurrency import PATIENCE, eventually, in_background
 from tests.support.waiting import somebody_is_waiting
 
+pytestmark = pytest.mark.by_database
+
 
 def test_load_current_follows_the_record(store):
     save(store, data=b"saved without a record")

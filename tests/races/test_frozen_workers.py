@@ -16,6 +16,8 @@ from tests.support.calls import acquire, refused, save
 from tests.support.concurrency import other_process
 from tests.support.connecting import connecting_with
 
+pytestmark = [pytest.mark.by_database, pytest.mark.slow]
+
 
 def pause_inside(open_transaction, pipe):
     store = ContinuityStore()

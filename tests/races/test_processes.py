@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import pytest
 from django.contrib.auth.models import Group
 from django.db import connection
 
@@ -9,6 +10,8 @@ from continuity.errors import SessionConflict, StaleCheckpointVersion, StaleFenc
 from continuity.store import ContinuityStore
 from tests.support.calls import acquire, bind, resolve, save
 from tests.support.concurrency import PATIENCE, in_processes, in_threads, together
+
+pytestmark = [pytest.mark.by_database, pytest.mark.slow]
 
 store = ContinuityStore()
 ROUNDS = 8

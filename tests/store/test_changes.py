@@ -14,6 +14,8 @@ from tests.support.calls import bind, save
 from tests.support.concurrency import PATIENCE, in_background
 from tests.support.databases import database_away, observer
 
+pytestmark = pytest.mark.by_database
+
 
 @pytest.fixture
 def connect_receiver():

@@ -14,6 +14,8 @@ from continuity.store.monitoring import events
 from tests.support.calls import acquire, as_an_operator_sees, bind, expire, save
 from tests.support.concurrency import eventually, in_background
 
+pytestmark = pytest.mark.by_database
+
 
 def kinds(store, **filters):
     return Counter(event.kind for event in store.list_events(**filters))

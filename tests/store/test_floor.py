@@ -21,6 +21,8 @@ from tests.support.calls import (
 from tests.support.concurrency import PATIENCE, eventually, in_background
 from tests.support.stored import contents, run, wipe
 
+pytestmark = pytest.mark.by_database
+
 
 def test_after_a_restore_the_floor_invalidates_tokens_that_the_backup_never_saw(store, tmp_path):
     bind(store, token=4)

@@ -6,6 +6,8 @@ from continuity.db.instants import MILLISECOND
 from continuity.models import Fence
 from continuity.models.liveness import STANDING, is_live, live_at, stands
 
+pytestmark = pytest.mark.by_database
+
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
 
 

@@ -16,6 +16,8 @@ from tests.support.calls import acquire, bind, fill, refused, renew, save
 from tests.support.databases import product, queries_of
 from tests.support.stored import KEY, conversation, converse
 
+pytestmark = [pytest.mark.by_database, pytest.mark.by_version, pytest.mark.by_orm]
+
 # All that reaches the database, with BEGIN, COMMIT and the timeouts.
 # SQLite's timeout is set on the driver, which touches no file, and is not counted.
 QUERIES = {

@@ -20,6 +20,8 @@ from tests.support.concurrency import in_background
 from tests.support.databases import queries_of
 from tests.support.inbox import states
 
+pytestmark = pytest.mark.by_database
+
 STALE = 409, "stale_request"
 
 

@@ -12,6 +12,8 @@ from tests.support.calls import acquire, bind, refused, renew, save, seconds_lef
 from tests.support.concurrency import in_threads
 from tests.support.databases import fence_locked, product, scalar
 
+pytestmark = pytest.mark.by_database
+
 
 @pytest.mark.parametrize("minutes", [3, -3])
 def test_the_applications_clock_does_not_affect_a_lease(store, minutes):

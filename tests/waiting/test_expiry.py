@@ -27,6 +27,8 @@ from tests.support.waiting import (
     waiter,
 )
 
+pytestmark = [pytest.mark.by_database, pytest.mark.by_driver]
+
 AN_HOUR_MS = 3_600_000
 
 

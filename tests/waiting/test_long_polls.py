@@ -26,6 +26,8 @@ from tests.support.databases import database_url, other_connections
 from tests.support.servers import ROOT, app_server
 from tests.support.waiting import queue_of, somebody_is_waiting, waiter
 
+pytestmark = pytest.mark.by_database
+
 UNSAVED = [Subscription.to_version("a", None)]
 
 
@@ -33,6 +35,7 @@ def poll(client, wait):
     return backend_of(client).run(Poll(UNSAVED, round(wait * 1000)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["gunicorn", "uvicorn"])
 def test_a_poll_beyond_the_cap_is_answered_at_once_and_a_save_ends_the_long_polls(
     store, connect, kind
@@ -51,6 +54,7 @@ def test_a_poll_beyond_the_cap_is_answered_at_once_and_a_save_ends_the_long_poll
     assert results == [(False, False)] * 2 + [(True, True)] * 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("threads", "waits"), [("1", False), ("2", True)])
 def test_by_default_a_server_keeps_a_thread_for_other_requests(store, connect, threads, waits):
     with app_server("gunicorn", database_url(), "--threads", threads) as port:
@@ -62,6 +66,7 @@ def test_by_default_a_server_keeps_a_thread_for_other_requests(store, connect, t
         assert sum(each.waited for each in results) == waits
 
 
+@pytest.mark.slow
 @pytest.mark.only_on("postgresql", "mysql")
 def test_under_asgi_a_poll_has_no_connection_of_its_own(store, connect):
     bind(store)
@@ -87,6 +92,7 @@ def test_a_poll_never_acquires(store, connect, port_of):
     assert (list(store.list_leases()), queue_of()) == ([], ["absent"])
 
 
+@pytest.mark.slow
 @pytest.mark.only_on("postgresql")
 def test_with_two_hundred_clients_waiting_saves_go_on_and_no_lease_is_lost(store, connect):
     deployed = runpy.run_path(str(ROOT / "deploy/gunicorn.py"))

@@ -15,6 +15,8 @@ from tests.support.databases import queries_of
 from tests.support.inbox import send
 from tests.support.waiting import leave_dead_waiters
 
+pytestmark = [pytest.mark.by_database, pytest.mark.by_driver]
+
 
 def read(subscriptions):
     """Returns the number of queries, and the states."""

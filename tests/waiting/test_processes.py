@@ -17,6 +17,8 @@ from tests.support.concurrency import PATIENCE, eventually, in_background, other
 from tests.support.servers import api_url
 from tests.support.waiting import queue_of, waiter
 
+pytestmark = [pytest.mark.by_database, pytest.mark.slow]
+
 
 def worker(pipe):
     """For each label that it is sent, a task waits for "a" and adds the label to its state."""

@@ -20,6 +20,8 @@ from tests.support.concurrency import PATIENCE, eventually, in_background, in_th
 from tests.support.databases import fence_locked
 from tests.support.waiting import leave_dead_waiters, queue_becomes, queue_of, waiter
 
+pytestmark = pytest.mark.by_database
+
 AN_HOUR_MS = 3_600_000
 WAITER_TTL = WAITER_TTL_MS / 1000
 

@@ -22,6 +22,8 @@ from tests.support.databases import (
 )
 from tests.support.waiting import somebody_is_waiting, waiter
 
+pytestmark = [pytest.mark.by_database, pytest.mark.by_driver]
+
 on_postgresql = pytest.mark.only_on("postgresql")
 
 

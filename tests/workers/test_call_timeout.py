@@ -18,7 +18,7 @@ from tests.support.connecting import needs_pool
 from tests.support.databases import scalar
 from tests.support.relay import through_relay
 
-pytestmark = pytest.mark.only_on("postgresql", "mysql")
+pytestmark = [pytest.mark.only_on("postgresql", "mysql"), pytest.mark.by_database]
 
 TIMEOUT = 1
 

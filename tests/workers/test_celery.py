@@ -5,6 +5,7 @@ import subprocess
 import sys
 from contextlib import contextmanager
 
+import pytest
 from celery import Celery
 from celery.exceptions import SoftTimeLimitExceeded
 
@@ -13,6 +14,8 @@ from tests.support.concurrency import PATIENCE, eventually
 from tests.support.databases import database_url, observer
 from tests.support.inbox import send, state_of
 from tests.support.servers import ROOT, environment, free_port, listening, program
+
+pytestmark = [pytest.mark.by_database, pytest.mark.slow]
 
 TASKS = 12
 

@@ -23,7 +23,7 @@ from tests.support.databases import (
     second_connection,
 )
 
-pytestmark = pytest.mark.only_on("postgresql", "mysql")
+pytestmark = [pytest.mark.only_on("postgresql", "mysql"), pytest.mark.by_database]
 
 TTL = 3
 

@@ -1,5 +1,9 @@
+import pytest
+
 from tests.support.databases import database_url
 from tests.support.servers import run_python
+
+pytestmark = [pytest.mark.by_database, pytest.mark.slow]
 
 
 def test_asyncio_and_holds_work_together_under_gevents_patches(transactional_db):

@@ -22,7 +22,7 @@ from tests.support.inbox import claim
 from tests.support.pgbouncer import pooler
 from tests.support.postgresql import connecting_to, own_servers
 
-pytestmark = pytest.mark.only_on("postgresql")
+pytestmark = [pytest.mark.only_on("postgresql"), pytest.mark.by_database, pytest.mark.slow]
 
 NEXT_TRANSACTION = "SELECT txid_snapshot_xmax(txid_current_snapshot())"
 WAITING = "SELECT pid FROM pg_stat_activity WHERE wait_event = 'SyncRep'"

@@ -12,7 +12,7 @@ from tests.support.concurrency import PATIENCE, eventually
 from tests.support.databases import scalar
 from tests.support.postgresql import connecting_to, own_servers
 
-pytestmark = pytest.mark.only_on("postgresql")
+pytestmark = [pytest.mark.only_on("postgresql"), pytest.mark.by_database, pytest.mark.slow]
 
 WRITABLE = {"target_session_attrs": "read-write"}
 WAITING = "SELECT pid FROM pg_stat_activity WHERE wait_event = 'SyncRep'"

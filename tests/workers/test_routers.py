@@ -4,6 +4,8 @@ import pytest
 
 from tests.support.servers import run_python
 
+pytestmark = [pytest.mark.by_database, pytest.mark.slow]
+
 
 @pytest.mark.only_on("sqlite")
 def test_everything_stays_in_the_database_that_the_callers_thread_chose(tmp_path):

@@ -16,7 +16,7 @@ from tests.support.connecting import connecting_with
 from tests.support.databases import scalar
 from tests.support.postgresql import own_servers
 
-pytestmark = pytest.mark.only_on("postgresql")
+pytestmark = [pytest.mark.only_on("postgresql"), pytest.mark.by_database, pytest.mark.slow]
 
 WAITING = "SELECT COUNT(*) FROM pg_stat_activity WHERE wait_event = 'SyncRep'"
 

@@ -30,6 +30,8 @@ from tests.support.stored import (
     wipe,
 )
 
+pytestmark = pytest.mark.by_database
+
 SECRET = b"the passphrase is " + noise(12, 7).hex().encode()
 
 

@@ -21,6 +21,8 @@ from tests.support.stored import (
     wipe,
 )
 
+pytestmark = [pytest.mark.by_database, pytest.mark.slow]
+
 
 @pytest.fixture(autouse=True)
 def readers_and_writers_overlap(store, configure):

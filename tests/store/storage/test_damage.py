@@ -26,6 +26,8 @@ from tests.support.stored import (
     turns,
 )
 
+pytestmark = pytest.mark.by_database
+
 
 def load(payload, data, successor=b""):
     info = HistoryEntry("s", "a", 0, 1, 1, revision_of(data), len(data), None, entry=1)

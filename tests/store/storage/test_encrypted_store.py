@@ -22,6 +22,8 @@ from tests.support.databases import database_url
 from tests.support.servers import run_python
 from tests.support.stored import KEY, OTHER_KEY, all_payloads, converse, run, wipe
 
+pytestmark = pytest.mark.by_database
+
 STRANGERS = pytest.mark.parametrize("keys", [None, [OTHER_KEY]], ids=["no key", "another key"])
 
 
@@ -116,6 +118,7 @@ def test_the_admin_restores_no_plain_version_without_the_key(client, store, conf
         assert "The store is encrypted" in confirm()
 
 
+@pytest.mark.slow
 def test_each_database_has_its_own_record(encrypted, tmp_path):
     code = (
         "from django.core.management import call_command\n"

@@ -19,6 +19,8 @@ from tests.support.stored import (
     turns,
 )
 
+pytestmark = [pytest.mark.by_database, pytest.mark.on_lowest]
+
 
 @pytest.fixture(autouse=True)
 def encrypting(configure):
@@ -89,6 +91,7 @@ def test_keys_stay_out_of_messages(configure):
     assert KEY[:8] not in str(problem)
 
 
+@pytest.mark.slow
 def test_without_the_extra_only_keys_are_refused():
     code = (
         "import sys; sys.modules['cryptography'] = None\n"

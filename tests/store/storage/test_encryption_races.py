@@ -14,7 +14,7 @@ from tests.support.concurrency import PATIENCE, eventually, in_background, other
 from tests.support.stored import KEY, OTHER_KEY, run
 
 # SQLite has one writer at a time.
-pytestmark = pytest.mark.only_on("postgresql", "mysql")
+pytestmark = [pytest.mark.only_on("postgresql", "mysql"), pytest.mark.by_database, pytest.mark.slow]
 
 
 @pytest.fixture(autouse=True)

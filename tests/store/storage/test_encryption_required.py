@@ -21,6 +21,8 @@ from tests.support.stored import (
     wipe,
 )
 
+pytestmark = pytest.mark.by_database
+
 REFUSAL = "is not encrypted, although"
 LARGE = bytes(PART_SIZE) + b"the second part"
 # The row to make plain, and the version that needs it.

@@ -11,7 +11,10 @@ from tests.support.databases import database_url, scalar
 from tests.support.servers import run_python
 from tests.support.stored import noise
 
+pytestmark = pytest.mark.by_database
 
+
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="It reads the peak from /proc")
 def test_saving_and_loading_64_mib_takes_under_six_times_that_memory(store):
     done = run_python("-m", "benchmarks", "memory", "--quick", "--database", database_url())

@@ -26,6 +26,8 @@ from tests.support.stored import (
     turns,
 )
 
+pytestmark = pytest.mark.by_database
+
 
 @pytest.mark.parametrize("keep", [0, 1, 2, 5])
 @pytest.mark.parametrize("state", [conversation, lambda n: noise(100, n)], ids=["alike", "unlike"])

@@ -10,6 +10,8 @@ from hypothesis import strategies as st
 from tests.support.calls import save
 from tests.support.stored import KEY, OTHER_KEY, base_parts, contents, loadable, noise, run, wipe
 
+pytestmark = [pytest.mark.by_database, pytest.mark.slow]
+
 # Start, length and the new text of an edit to the last version.
 edits = st.tuples(
     st.integers(0, 900),
