@@ -23,7 +23,6 @@ from continuity.errors import ContinuityError, InvalidRequest
 from continuity.management import aliases
 from continuity.models import Fence
 from continuity.protocol import validation
-from continuity.store.maintenance import bundles
 from continuity.store.maintenance.transfer.source import BadFile
 from continuity.store.storage import adapter_tables
 
@@ -187,10 +186,6 @@ class StoreCommand(DatabaseCommand):
             yield
         except ContinuityError as error:
             self.report(f"{identity!r}: {error}")
-
-    def each_identity(self, doing: str, prefix: str) -> Iterator[str]:
-        total = bundles.count(self.database, prefix)
-        return self.progress(doing, bundles.identities(self.database, prefix), total)
 
     def progress(self, doing: str, items: Iterable[T], total: int | None = None) -> Iterator[T]:
         drawn_at = -REDRAW_EVERY

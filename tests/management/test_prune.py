@@ -138,7 +138,8 @@ def test_a_session_that_is_bound_again_at_the_last_moment_stays(store, sessions)
 def test_every_batch_leaves_a_sound_history(store, monkeypatch):
     monkeypatch.setattr(pruning, "ROWS_AT_ONCE", 4)
     converse(store, 30)
-    for _ in pruning.remove_history(Database("default"), "a", "s", pruning.Policy(0, None)):
+    keep_none = pruning.Policy(0, None)
+    for _ in pruning.remove_history(Database("default"), "a", "s", keep_none, dry_run=False):
         run("verify")
     assert entries(store) == [30]
 

@@ -105,10 +105,9 @@ class Command(StoreCommand):
             sessions = sessions.exclude(pk__in=gone.using(self.database.alias).values("pk"))
         for session_id, identity in self._each_session(sessions):
             with self.skipping_on_error(identity):
-                if self._dry_run:
-                    yield pruning.count_for_dry_run(self.database, identity, session_id, policy)
-                elif pruning.surplus(self.database, identity, session_id, policy):
-                    yield from pruning.remove_history(self.database, identity, session_id, policy)
+                yield from pruning.remove_history(
+                    self.database, identity, session_id, policy, dry_run=self._dry_run
+                )
 
     def _adapter_history(
         self, app: adapter_tables.AdapterApp, policy: pruning.Policy
@@ -122,22 +121,18 @@ class Command(StoreCommand):
                     )
 
     def _superseded(self, before: datetime) -> Iterator[bool]:
-        for session_id, identity in self._each_session(
-            pruning.superseded_sessions(self._identities, before, self._now)
-        ):
-            remove = partial(
-                pruning.remove_superseded,
-                identity=identity,
-                session_id=session_id,
-                saved_before=before,
-            )
+        sessions = pruning.superseded_sessions(self._identities, before, self._now)
+        for session_id, identity in self._each_session(sessions):
+            remove = partial(pruning.remove_superseded, identity, session_id, before)
             with self.skipping_on_error(identity):
                 yield self._dry_run or self.database.write(remove)
 
     def _events(self, before: datetime) -> int:
         rows = pruning.old_events(self._identities, before)
         if self._dry_run:
-            return self._count_remaining(rows)
+            chunks = self.database.read(lambda txn: list(txn.chunks(list(self._as_if_erased))))
+            erased = sum(self.count(rows.filter(identity__in=chunk)) for chunk in chunks)
+            return self.count(rows) - erased
         return sum(self.progress("Batches of events", pruning.remove_events(self.database, rows)))
 
     def _failed(self, before: datetime) -> int:
@@ -150,7 +145,3 @@ class Command(StoreCommand):
         rows = listing.in_pages(self.database, sessions, "pk", "identity")
         listed = self.progress("Sessions", rows, self.count(sessions))
         return (row for row in listed if row[1] not in self._as_if_erased)
-
-    def _count_remaining(self, rows: QuerySet[Any]) -> int:
-        erased = self.database.read(lambda txn: list(txn.chunks(list(self._as_if_erased))))
-        return self.count(rows) - sum(self.count(rows.filter(identity__in=some)) for some in erased)

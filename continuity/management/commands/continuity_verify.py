@@ -1,7 +1,7 @@
 from django.core.management.base import CommandError, CommandParser
 
 from continuity.management.base import StoreCommand, add_prefix, counted
-from continuity.store.maintenance import verification
+from continuity.store.maintenance import bundles, verification
 
 
 class Command(StoreCommand):
@@ -13,8 +13,8 @@ class Command(StoreCommand):
     def handle(self, *args: object, prefix: str, **options: object) -> None:
         for orphan in verification.orphans(self.database, prefix):
             self.report(orphan)
-        checked = 0
-        for identity in self.each_identity("Checking", prefix):
+        checked, total = 0, bundles.count(self.database, prefix)
+        for identity in self.progress("Checking", bundles.identities(self.database, prefix), total):
             self.report(*verification.in_store(self.database, identity))
             checked += 1
         self.name_other_stores()

@@ -82,22 +82,17 @@ def remove_failed(database: Database, failed: QuerySet[InboxMessage]) -> Iterato
         yield database.write(partial(remove, key))
 
 
-def surplus(database: Database, identity: str, session_id: str, policy: Policy) -> int:
-    plan = database.read(lambda txn: _plan(txn, identity, session_id, policy))
-    return plan.oldest_to_keep - plan.bounds.oldest_entry if plan else 0
-
-
-def count_for_dry_run(database: Database, identity: str, session_id: str, policy: Policy) -> int:
-    """Raises for a damaged snapshot, as a real run would."""
-    if count := surplus(database, identity, session_id, policy):
-        loading.load(database, session_id, None, lambda owner: None)
-    return count
-
-
 def remove_history(
-    database: Database, identity: str, session_id: str, policy: Policy
+    database: Database, identity: str, session_id: str, policy: Policy, *, dry_run: bool
 ) -> Iterator[int]:
-    """Yields how many versions each transaction removed."""
+    """Yields how many versions each transaction removed. Locks only if there are any."""
+    if (plan := database.read(lambda txn: _plan(txn, identity, session_id, policy))) is None:
+        return
+    if dry_run:
+        # Raises for a damaged snapshot, as a real run would.
+        loading.load(database, session_id, None, lambda owner: None)
+        yield plan.oldest_to_keep - plan.bounds.oldest_entry
+        return
     removed = ROWS_AT_ONCE
     while removed >= ROWS_AT_ONCE:
         yield (removed := database.write(partial(_remove_some, identity, session_id, policy)))
@@ -129,7 +124,7 @@ def remove_adapter_history(
 
 
 def remove_superseded(
-    transaction: Transaction, identity: str, session_id: str, saved_before: datetime
+    identity: str, session_id: str, saved_before: datetime, transaction: Transaction
 ) -> bool:
     fence = fences.lock(transaction, identity)
     still = superseded_sessions(Q(identity=identity, pk=session_id), saved_before, transaction.now)
@@ -139,12 +134,9 @@ def remove_superseded(
 
 
 def remove_events(database: Database, rows: QuerySet[AuditEvent]) -> Iterator[int]:
-    def remove(keys: list[int], transaction: Transaction) -> int:
-        return transaction.delete_by_key(AuditEvent, keys)
-
     keys = (key for (key,) in listing.in_pages(database, rows, "pk"))
     while some := list(islice(keys, ROWS_AT_ONCE)):
-        yield database.write(partial(remove, some))
+        yield database.write(partial(Transaction.delete_by_key, model=AuditEvent, keys=some))
 
 
 @dataclass(frozen=True)

@@ -82,31 +82,24 @@ def orphans(database: Database, prefix: str) -> Iterator[str]:
         rows = model._default_manager.filter(*conditions, identity__has_prefix=prefix)
         for _, session_id, identity in listing.in_pages(database, rows, "pk", *owner):
             yield f"{identity!r}: Session {session_id!r} {problem}."
-    for table in adapter_tables.tables():
-        rows = table.model._default_manager.filter(
-            _lacks(Fence, "identity"), identity__has_prefix=prefix
-        )
+    lacking: list[tuple[type[Model], str, Any]] = [
+        (table.model, f"has rows in {table.label}, but no fence", _lacks(Fence, "identity"))
+        for table in adapter_tables.tables()
+    ]
+    no_message = _lacks(InboxMessage, "identity", pk=OuterRef("message"))
+    lacking += [
+        (InboxMessage, "has messages but no mailbox", _lacks(Mailbox, "identity")),
+        (MessagePart, "has a part of no message", no_message),
+    ]
+    for model, problem, condition in lacking:
+        rows = model._default_manager.filter(condition, identity__has_prefix=prefix)
         for (identity,) in listing.in_pages(database, rows.distinct(), "identity"):
-            yield f"{identity!r}: It has rows in {table.label}, but no fence."
-    yield from _orphaned_messages(database, prefix)
+            yield f"{identity!r}: It {problem}."
     low = Fence.objects.filter(
         Exists(Floor.objects.filter(fence__gt=OuterRef("fence"))), identity__has_prefix=prefix
     )
     for (identity,) in listing.in_pages(database, low, "pk"):
         yield f"{identity!r}: The fence is below the floor."
-
-
-def _orphaned_messages(database: Database, prefix: str) -> Iterator[str]:
-    orphans: dict[str, QuerySet[Any]] = {
-        "has messages but no mailbox": InboxMessage.objects.filter(_lacks(Mailbox, "identity")),
-        "has a part of no message": MessagePart.objects.filter(
-            _lacks(InboxMessage, "identity", pk=OuterRef("message"))
-        ),
-    }
-    for problem, rows in orphans.items():
-        wanted = rows.filter(identity__has_prefix=prefix).distinct()
-        for (identity,) in listing.in_pages(database, wanted, "identity"):
-            yield f"{identity!r}: It {problem}."
 
 
 def _lacks(model: type[Model], *columns: str, **lookups: object) -> Any:

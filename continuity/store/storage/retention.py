@@ -37,18 +37,18 @@ def supersede(
     must_be_whole = not bounds.whole_entry or info.entry - bounds.whole_entry >= spacing
     if must_be_whole:
         parts = _encode(info, data)
+    elif reverse_delta:
+        parts = [codec.encode_copy_delta(reverse_delta)]
     else:
-        parts = (
-            [codec.encode_copy_delta(reverse_delta)]
-            if reverse_delta
-            else _encode(info, data, successor)
-        )
+        parts = _encode(info, data, successor)
     if parts is None:
         # Keep the payload unchanged, so that loading it raises the same error. Encoding it again
         # would encrypt a refused plain payload, or lose a format that a newer release knows.
         _insert(transaction, info, False, head.payload)
-    elif not _keep(transaction, head, parts):
-        bounds = replace(bounds, whole_entry=info.entry)
+    else:
+        _move_to_history(transaction, head, parts)
+        if not codec.is_delta(parts):
+            bounds = replace(bounds, whole_entry=info.entry)
     if keep and (trimmed := trimmed_by_next_save(bounds.oldest_entry, info.entry)):
         # Keep the newest whole version, unless damage has left it over 2 * keep entries back.
         oldest = max(min(trimmed.stop, bounds.whole_entry), info.entry - 2 * keep + 1)
@@ -76,16 +76,10 @@ def trimmed_by_next_save(oldest_entry: int, current_entry: int) -> range:
     return range(oldest_entry, current_entry - keep + 1)
 
 
-def add(transaction: Transaction, info: HistoryEntry, parts: list[bytes]) -> bool:
-    """Stores an earlier version. Returns whether any of its parts is a delta."""
-    is_delta = codec.is_delta(parts)
-    insert(transaction, info, is_delta, parts)
-    return is_delta
-
-
 def insert(
     transaction: Transaction, info: HistoryEntry, is_delta: bool, parts: Iterable[bytes]
 ) -> None:
+    """Stores an earlier version."""
     first = payloads.store(transaction, info, payloads.seal(info, parts))
     _insert(transaction, info, is_delta, first)
 
@@ -112,7 +106,7 @@ def make_newest_whole(transaction: Transaction, current: HistoryEntry) -> int:
     parts, info = list(codec.encode(versions.load(chain[0], chain[1:]).data)), chain[-1].info
     expect_rows(transaction.delete(PastSnapshot, session_id=info.session_id, entry=info.entry))
     payloads.discard(transaction, info)
-    add(transaction, info, parts)
+    insert(transaction, info, False, parts)
     return info.entry
 
 
@@ -133,15 +127,15 @@ def _encode(
     return parts if codec.is_delta(parts) or revision_of(data) == info.revision else None
 
 
-def _keep(transaction: Transaction, head: Head, parts: list[bytes]) -> bool:
-    """Like add(), but copies the payload within the database if it would not change."""
+def _move_to_history(transaction: Transaction, head: Head, parts: list[bytes]) -> None:
+    """Copies the payload within the database if it would not change."""
     info = head.version.info
     if parts == [head.payload] and len(parts[0]) > WORTH_COPYING and not config().encryption_keys:
         same = transaction.latest(SessionSnapshot).filter(pk=info.session_id).values("payload")
         transaction.rows(PastSnapshot).create(**vars(info), is_delta=False, payload=Subquery(same))
-        return False
-    payloads.discard(transaction, info)
-    return add(transaction, info, parts)
+    else:
+        payloads.discard(transaction, info)
+        insert(transaction, info, codec.is_delta(parts), parts)
 
 
 def _insert(transaction: Transaction, info: HistoryEntry, is_delta: bool, payload: bytes) -> None:
