@@ -117,12 +117,12 @@ class ShortHolds:
                 yield held
 
 
-async def read(backend: Backend, identity: str, decode: Callable[[bytes | None], T]) -> T:
+async def read(backend: Backend, identity: str, decode: Callable[[bytes | None, str], T]) -> T:
     """Loads and decodes the identity's current snapshot, without taking a hold."""
 
     def load() -> T:
         snapshot = Calls(pinned).load_current(identity)
-        return decode(snapshot.data if snapshot else None)
+        return decode(snapshot.data if snapshot else None, identity)
 
     pinned = backend.pinned()
     return await awaiting.run(pinned.threads.calls, load)

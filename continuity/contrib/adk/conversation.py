@@ -31,11 +31,10 @@ def of_request(context: CallbackContext, request: LlmRequest) -> list[Any]:
     contents = [each for each in request.contents if not is_instruction(each)]
     conversation: list[Any] = [context.agent_name]
     for at, (relayed, group) in enumerate(groupby(contents, is_relayed)):
-        if relayed and at == 0 and (endings := _endings_of_branches(context)):
-            conversation += sorted(parts_of(endings), key=json.dumps)
-        elif relayed:
+        if relayed:
+            endings = _endings_of_branches(context) if at == 0 else []
             # Parallel agents finish in any order.
-            conversation += sorted(parts_of(group), key=json.dumps)
+            conversation += sorted(parts_of(endings or group), key=json.dumps)
         else:
             conversation += parts_of(group)
     return conversation

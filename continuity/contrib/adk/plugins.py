@@ -14,7 +14,6 @@ from google.adk.runners import Runner
 from google.adk.tools.agent_tool import AgentTool
 from google.adk.tools.tool_context import ToolContext
 
-from continuity.contrib.adk import internals
 from continuity.contrib.adk.question_ids import QuestionIds
 from continuity.contrib.adk.replies import Replies
 from continuity.contrib.adk.summaries import RecordingSummarizer
@@ -86,10 +85,6 @@ class Recorder(BasePlugin):
         repeat, outer = _equal_calls_before(tool_context), self.current_journal()
         if agent or repeat:
             _tool_journal.set(Journal(outer, f"{outer.scope}/{agent}/{repeat}"))
-
-    async def after_failure(self, error: BaseException) -> None:
-        if internals.is_from_a_schema(error):
-            await self.replies.forget_rejected()
 
     def _around(self, plugins: list[BasePlugin]) -> PluginManager:
         return PluginManager([self, *plugins, self._replayer])

@@ -21,7 +21,7 @@ from continuity.contrib.adk.document import StoredSession, as_json
 from continuity.contrib.adk.holds import SessionHold
 from continuity.contrib.adk.names import Names
 from continuity.contrib.adk.shared import SharedStates
-from continuity.contrib.adk.shared_document import Deltas, SharedState
+from continuity.contrib.adk.shared_document import Deltas, SharedState, StateValues
 from continuity.contrib.held_snapshot import HeldSnapshot
 from continuity.contrib.loop_locks import LoopLocks
 from continuity.contrib.turns import turn_on
@@ -121,7 +121,7 @@ class ContinuitySessionService(BaseSessionService):
     async def delete_session(self, *, app_name: str, user_id: str, session_id: str) -> None:
         if await self._stored(app_name, user_id, session_id):
             identity = self._names.of_session(app_name, user_id, session_id)
-            await self._sessions.change(identity, lambda stored: (None, {}))
+            await self._sessions.change(identity, sessions.delete)
 
     async def get_user_state(self, *, app_name: str, user_id: str) -> dict[str, Any]:
         identity = self._names.of_user(app_name, user_id)
@@ -137,7 +137,7 @@ class ContinuitySessionService(BaseSessionService):
         def append(stored: StoredSession | None) -> tuple[StoredSession, Deltas]:
             if stored is None:
                 raise SessionNotFoundError(f"Session {session.id} not found.")
-            was_current, deltas = stored.is_unchanged_since(session), Deltas()
+            was_current, delta = stored.is_unchanged_since(session), StateValues()
             added.clear()
             for event, as_stored in complete:
                 if stored.has(as_stored):
@@ -149,10 +149,8 @@ class ContinuitySessionService(BaseSessionService):
                     )
                 added.append(event)
                 stored.add(as_stored)
-                delta = as_stored.get("actions", {}).get("state_delta", {})
-                for identity, state in self._apply(stored, delta).items():
-                    deltas.setdefault(identity, {}).update(state)
-            return stored, deltas
+                delta |= as_stored.get("actions", {}).get("state_delta", {})
+            return stored, self._apply(stored, delta)
 
         added: list[Event] = []
         if not (complete := [(each, _to_store(each)) for each in events if not each.partial]):

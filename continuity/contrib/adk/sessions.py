@@ -55,8 +55,7 @@ class Sessions:
         elif held := self._held(identity):
             stored = await held.run(_load)
         else:
-            decode = partial(StoredSession.decode, identity=identity)
-            stored = await held_snapshot.read(self.backend, identity, decode)
+            stored = await held_snapshot.read(self.backend, identity, StoredSession.decode)
         return stored and stored.unless_deleted()
 
     def uncommitted(self, shared_identity: str) -> StateValues:
@@ -84,7 +83,7 @@ class Sessions:
                 if stored := await own.change(turn, edit):
                     return stored
                 # A commit cannot delete a record, so delete it now.
-                edit = _delete
+                edit = delete
         async with self._holding(identity) as held:
             return await self._change(held, edit)
 
@@ -150,7 +149,7 @@ class _SessionWrite:
         return True
 
 
-def _delete(stored: StoredSession | None) -> tuple[None, Deltas]:
+def delete(stored: StoredSession | None) -> tuple[None, Deltas]:
     return None, {}
 
 

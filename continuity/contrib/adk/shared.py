@@ -60,14 +60,14 @@ class SharedStates:
 
     async def read(self, backend: Backend, identity: str) -> SharedState:
         """The shared state, including the updates that turns have committed but not applied."""
-        if not (shared := await _read(backend, identity)).turns:
+        if not (shared := await held_snapshot.read(backend, identity, SharedState.decode)).turns:
             return shared
         committed = [
-            await held_snapshot.read(backend, session, partial(_updates_in, session, identity))
+            await held_snapshot.read(backend, session, partial(_updates_to, identity))
             for session in shared.turns
         ]
         # Read again, because a session drops an update once it has been applied.
-        shared = await _read(backend, identity)
+        shared = await held_snapshot.read(backend, identity, SharedState.decode)
         for updates in committed:
             for update in updates:
                 shared.apply(update)
@@ -111,7 +111,8 @@ class SharedStates:
         """Applies an earlier write's pending updates, and returns any that no longer fit."""
         too_large = []
         for update in updates:
-            if (await _read(backend, update.identity)).apply(update):
+            shared = await held_snapshot.read(backend, update.identity, SharedState.decode)
+            if shared.apply(update):
                 try:
                     async with self._hold(backend, update.identity) as held:
                         await held.run(partial(_apply, update))
@@ -121,11 +122,6 @@ class SharedStates:
 
     def _hold(self, backend: Backend, identity: str) -> AbstractAsyncContextManager[HeldSnapshot]:
         return self._short_holds.hold(backend, HoldOptions.checked(identity, None, TTL, WAIT))
-
-
-async def _read(backend: Backend, identity: str) -> SharedState:
-    decode = partial(SharedState.decode, identity=identity)
-    return await held_snapshot.read(backend, identity, decode)
 
 
 def _plan(shared: SharedState, state: StateValues, held: HeldSnapshot) -> tuple[Update, int]:
@@ -152,7 +148,7 @@ def _apply_committed(held: HeldSnapshot) -> SharedState:
         if not lease or (lease.identity, lease.fence) != (session, fencing_token):
             del unlisted.turns[session]
         updated, snapshot = unlisted.copy(), calls.load_current(session)
-        updates = _updates_in(session, identity, snapshot.data if snapshot else None)
+        updates = _updates_to(identity, snapshot.data if snapshot else None, session)
         if any([updated.apply(each) for each in updates]):  # noqa: C419
             # If the updates no longer fit, the session keeps them for its next writer.
             with suppress(TooLarge):
@@ -164,7 +160,7 @@ def _apply_committed(held: HeldSnapshot) -> SharedState:
     return shared
 
 
-def _updates_in(session: str, identity: str, data: bytes | None) -> list[Update]:
+def _updates_to(identity: str, data: bytes | None, session: str) -> list[Update]:
     try:
         stored = StoredSession.decode(data, session)
     except Corruption:

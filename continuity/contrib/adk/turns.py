@@ -13,10 +13,10 @@ from continuity.contrib.adk import turn_draft
 from continuity.contrib.adk.answers import without_late_answers
 from continuity.contrib.adk.document import StoredSession, as_event
 from continuity.contrib.adk.holds import key_of
-from continuity.contrib.adk.internals import unwrapped
+from continuity.contrib.adk.internals import is_from_a_schema, unwrapped
 from continuity.contrib.adk.plugins import Recorder
 from continuity.contrib.adk.service import ContinuitySessionService
-from continuity.contrib.adk.sessions import RunDraft, Sessions, drafts
+from continuity.contrib.adk.sessions import RunDraft, drafts
 from continuity.contrib.adk.shared_document import Deltas
 from continuity.contrib.turns import (
     checked_turn,
@@ -50,7 +50,10 @@ async def run_turn(
     span = stored.messages.get(unique_message_id(turn.message)) if stored else None
     if stored and span and not own.has_run:
         # Release 0.2.0 stored the message's first run, in an attempt that did not commit.
-        events = await _stored_run(turn, sessions, stored, span)
+        await sessions.shared.apply_pending(sessions.backend, stored.updates)
+        # That release kept no list of the tools' steps, so they would look abandoned.
+        ignore_abandoned_steps(turn)
+        events = [as_event(e) for e in stored.events[slice(*span)] if e["author"] != "user"]
         if not (events and events[-1].error_code):
             own.has_run = True
             return events
@@ -96,19 +99,11 @@ async def _run(turn: Turn, recorder: Recorder, **options: Any) -> list[Event]:
             async with aclosing(recorder.runner.run_async(**options)) as run:
                 events = [each async for each in run if not each.partial]
         except Exception as raised:
-            await recorder.after_failure(error := unwrapped(raised))
+            if is_from_a_schema(error := unwrapped(raised)):
+                await recorder.replies.forget_rejected()
             raise error from error.__cause__
         await recorder.replies.finish()
     return events
-
-
-async def _stored_run(
-    turn: Turn, sessions: Sessions, stored: StoredSession, span: list[int]
-) -> list[Event]:
-    await sessions.shared.apply_pending(sessions.backend, stored.updates)
-    # That release kept no list of the tools' steps, so they would look abandoned.
-    ignore_abandoned_steps(turn)
-    return [as_event(each) for each in stored.events[slice(*span)] if each["author"] != "user"]
 
 
 def _checked_service(runner: Runner, turn: Turn) -> ContinuitySessionService:

@@ -57,7 +57,8 @@ class SaverCalls:
             loaded = self.backend.run(operations.LoadCheckpoint(read.identity, *place, False))
             read.finish(config, loaded)
             thread_id = naming.text_of(translate.setting(config, "thread_id"), "thread_id")
-            return loaded and translate.as_tuple(self.serde, _thread(thread_id, config), loaded)
+            thread = _thread(thread_id, config)
+            return translate.as_tuple(self.serde, thread, loaded) if loaded else None
 
         return hooks.in_config(config, read.identity).load(config, load)
 
@@ -204,7 +205,7 @@ class SaverCalls:
         asked = operations.LoadCheckpoint(match.identity, match.namespace, match.id, True)
         escaped = match.long_thread_id or match.identity.removeprefix(self.prefix)
         thread, loaded = _thread(naming.unescaped(escaped), config), self.backend.run(asked)
-        return loaded and translate.as_tuple(self.serde, thread, loaded)
+        return translate.as_tuple(self.serde, thread, loaded) if loaded else None
 
 
 def _thread(thread_id: object, config: RunnableConfig | None) -> dict[str, Any]:

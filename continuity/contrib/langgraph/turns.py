@@ -85,9 +85,9 @@ def _planning(
         turn_runs.late_answers = {}
         thread: RunnableConfig = {"configurable": {"thread_id": setting(config, "thread_id")}}
         history = ThreadHistory(saver, thread, turn_runs.log)
-        states = States(graph, thread, turn.identity)
+        states = States(graph, thread, turn.identity, options)
         view = TurnView(turn, turn_runs.taken)
-        yield (planner := Planner(turn_runs, view, history, states, given, options)), config
+        yield (planner := Planner(turn_runs, view, history, states, given)), config
         planner.finish()
     finally:
         turn_runs.is_running.release()

@@ -35,8 +35,8 @@ class Notes:
     async def with_ids(self, stored: Record) -> Record:
         if (identity := mobkit_ids.note_identity(stored)) is None:
             return stored
-        decode = partial(mobkit_ids.with_ids, stored)
-        return await held_snapshot.read(self._backend, identity, decode)
+        data = await held_snapshot.read(self._backend, identity, lambda data, _: data)
+        return mobkit_ids.with_ids(stored, data)
 
 
 def _is_needed(calls: Calls, note: Note, given: Record, fencing_token: int) -> bool:

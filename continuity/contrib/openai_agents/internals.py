@@ -7,7 +7,7 @@ import inspect
 from collections.abc import Iterator
 from dataclasses import fields, replace
 from types import FrameType
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from agents import Agent, Model, ModelResponse, ModelSettings, RunConfig, Tool
 from agents import OpenAIResponsesCompactionSession as CompactionSession
@@ -129,7 +129,5 @@ def whole_output(response: ModelResponse) -> list[Any]:
 
 def new_response(**parts: Any) -> ModelResponse:
     """The reverse of whole_output()."""
-    response: ModelResponse = getattr(ModelResponse, "_from_provider_output", ModelResponse)(
-        **parts
-    )
-    return response
+    new = getattr(ModelResponse, "_from_provider_output", ModelResponse)
+    return cast("ModelResponse", new(**parts))

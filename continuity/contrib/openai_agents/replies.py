@@ -6,7 +6,7 @@ A reply is stored in one form, whether it was streamed or not.
 import json
 from collections.abc import Iterator
 from itertools import count
-from typing import Any
+from typing import Any, get_args
 
 from agents import Model, ModelResponse, TResponseInputItem, Usage
 from openai.types import responses
@@ -72,12 +72,12 @@ class StreamedReply:
     """Collects a reply from its events, as the Runner does."""
 
     def __init__(self) -> None:
-        self._items: list[responses.ResponseOutputItemDoneEvent] = []
+        self._items: list[Any] = []
         self._last: Any = None
 
     def add(self, event: Any) -> None:
         if isinstance(event, responses.ResponseOutputItemDoneEvent):
-            self._items.append(event)
+            self._items.append(event.item)
         elif isinstance(
             event, responses.ResponseCompletedEvent | responses.ResponseIncompleteEvent
         ):
@@ -88,19 +88,19 @@ class StreamedReply:
         if self._last is None:
             return None
         response, decision = self._last.response, internals.decision_of(self._last)
-        output = response.output or [each.item for each in self._items]
-        return _reply(response.id, output, response.usage, decision)
+        return _reply(response.id, response.output or self._items, response.usage, decision)
 
 
 def to_events(reply: RecordedReply) -> Iterator[Any]:
     """The reply as a stream, with the whole of each text in one delta."""
     numbers, response = count(), _parsed(reply)
 
-    def event(kind: type[BaseModel], name: str, **parts: Any) -> Any:
-        return kind.model_construct(type=f"response.{name}", sequence_number=next(numbers), **parts)
+    def event(kind: type[BaseModel], **parts: Any) -> Any:
+        (name,) = get_args(kind.model_fields["type"].annotation)
+        return kind.model_construct(type=name, sequence_number=next(numbers), **parts)
 
     begun = response.model_copy(update={"output": [], "status": "in_progress", "usage": None})
-    yield event(responses.ResponseCreatedEvent, "created", response=begun)
+    yield event(responses.ResponseCreatedEvent, response=begun)
     for index, item in enumerate(response.output):
         added, texts = item, []
         place = {"output_index": index, "item_id": getattr(item, "id", None)}
@@ -108,26 +108,20 @@ def to_events(reply: RecordedReply) -> Iterator[Any]:
             added, texts = item.model_copy(update={"content": []}), item.content
         elif isinstance(item, responses.ResponseFunctionToolCall):
             added = item.model_copy(update={"arguments": ""})
-        kind: type[BaseModel] = responses.ResponseOutputItemAddedEvent
-        yield event(kind, "output_item.added", output_index=index, item=added)
+        yield event(responses.ResponseOutputItemAddedEvent, output_index=index, item=added)
         for number, part in enumerate(texts):
             if isinstance(part, responses.ResponseOutputText):
                 at: dict[str, Any] = {**place, "content_index": number}
                 empty = part.model_copy(update={"text": ""})
-                kind = responses.ResponseContentPartAddedEvent
-                yield event(kind, "content_part.added", part=empty, **at)
-                kind = responses.ResponseTextDeltaEvent
-                yield event(kind, "output_text.delta", delta=part.text, logprobs=[], **at)
-                kind = responses.ResponseTextDoneEvent
-                yield event(kind, "output_text.done", text=part.text, logprobs=[], **at)
-                kind = responses.ResponseContentPartDoneEvent
-                yield event(kind, "content_part.done", part=part, **at)
+                yield event(responses.ResponseContentPartAddedEvent, part=empty, **at)
+                yield event(responses.ResponseTextDeltaEvent, delta=part.text, logprobs=[], **at)
+                yield event(responses.ResponseTextDoneEvent, text=part.text, logprobs=[], **at)
+                yield event(responses.ResponseContentPartDoneEvent, part=part, **at)
         if isinstance(item, responses.ResponseFunctionToolCall):
             kind = responses.ResponseFunctionCallArgumentsDeltaEvent
-            yield event(kind, "function_call_arguments.delta", delta=item.arguments, **place)
-        kind = responses.ResponseOutputItemDoneEvent
-        yield event(kind, "output_item.done", output_index=index, item=item)
-    last = event(responses.ResponseCompletedEvent, "completed", response=response)
+            yield event(kind, delta=item.arguments, **place)
+        yield event(responses.ResponseOutputItemDoneEvent, output_index=index, item=item)
+    last = event(responses.ResponseCompletedEvent, response=response)
     yield Model.with_turn_decision(last, **reply["decision"]) if reply["decision"] else last
 
 

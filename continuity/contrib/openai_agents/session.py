@@ -92,8 +92,7 @@ class ContinuitySession(ItemsSession, Blocks[HoldBlock]):
             return document.decode(await self._load(turn), self.identity)
         if held := self._held():
             return await held.run(self._items_in)
-        decode = partial(document.decode, identity=self.identity)
-        return await held_snapshot.read(self._backend, self.identity, decode)
+        return await held_snapshot.read(self._backend, self.identity, document.decode)
 
     async def _store(self, change: Callable[[SnapshotAccess], T]) -> T:
         if turn := self._turn():

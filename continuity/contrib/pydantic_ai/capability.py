@@ -1,6 +1,6 @@
 """The capability that makes an agent's runs durable in an inbox's turn."""
 
-from functools import partial
+from contextlib import nullcontext
 from typing import Any
 
 from pydantic_ai import AgentRunResult, RunContext, ToolCallPart, ToolDefinition
@@ -69,9 +69,8 @@ class ContinuityDurability(kit.BaseDurabilityCapability[AgentDepsT]):
         args: RawToolArgs,
         handler: WrapToolValidateHandler,
     ) -> ValidatedToolArgs:
-        if (turn := running_turn()) is None:
-            return await handler(args)
-        with run_in(turn).in_call(ctx, call, executes=False):
+        turn = running_turn()
+        with run_in(turn).in_call(ctx, call, executes=False) if turn else nullcontext():
             return await handler(args)
 
     async def wrap_tool_execute(
@@ -83,13 +82,11 @@ class ContinuityDurability(kit.BaseDurabilityCapability[AgentDepsT]):
         args: ValidatedToolArgs,
         handler: WrapToolExecuteHandler,
     ) -> Any:
-        execute = partial(
-            super().wrap_tool_execute, ctx, call=call, tool_def=tool_def, args=args, handler=handler
-        )
-        if (turn := running_turn()) is None:
-            return await execute()
-        with run_in(turn).in_call(ctx, call, executes=True):
-            return await execute()
+        turn = running_turn()
+        with run_in(turn).in_call(ctx, call, executes=True) if turn else nullcontext():
+            return await super().wrap_tool_execute(
+                ctx, call=call, tool_def=tool_def, args=args, handler=handler
+            )
 
     async def on_tool_execute_error(
         self,

@@ -5,13 +5,12 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from continuity.conf import config
-from continuity.contrib.langgraph.operations import Serialised
+from continuity.contrib.langgraph.operations import Serialised, ThreadRead
 from continuity.contrib.langgraph.tables import copying, documents, reading, unfinished, values
 from continuity.contrib.langgraph.tables.documents import CheckpointDocument
 from continuity.contrib.langgraph.tables.rows import CHECKPOINTS
 from continuity.errors import Corruption, EncryptionKeyMissing
-from continuity.protocol.access import Level
-from continuity.protocol.operations import OnIdentity, Result
+from continuity.protocol.operations import Result
 from continuity.store.adapters import AdapterRow, Context, IdentityRows, gateway, perform
 
 ROWS = 25
@@ -52,9 +51,7 @@ class PageOfCheckpoints:
 
 
 @dataclass(frozen=True)
-class _ThreadQuery(OnIdentity[Result]):
-    level = Level.READ
-
+class _ThreadQuery(ThreadRead[Result]):
     @abstractmethod
     def read(self, thread: IdentityRows) -> Result: ...
 

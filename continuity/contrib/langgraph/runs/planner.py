@@ -19,6 +19,7 @@ from continuity.contrib.langgraph.runs.journals import JOURNAL, TaskJournals
 from continuity.contrib.langgraph.runs.log import ANSWER, CONTINUE, INPUT, GraphRun, RunLog
 from continuity.contrib.langgraph.runs.run_hooks import RUN, RunHooks
 from continuity.contrib.langgraph.runs.states import States
+from continuity.contrib.langgraph.runs.tasks import TaskTracker
 
 # In the metadata of each checkpoint that a message's run stores.
 MESSAGE = "continuity_message"
@@ -58,21 +59,14 @@ class Planner:
     run: GraphRun
 
     def __init__(
-        self,
-        turn_runs: TurnRuns,
-        turn: TurnView,
-        history: ThreadHistory,
-        states: States,
-        given: Any,
-        options: Mapping[str, Any],
+        self, runs: TurnRuns, turn: TurnView, history: ThreadHistory, states: States, given: Any
     ) -> None:
-        self._runs = turn_runs
-        self._log = turn_runs.log
+        self._runs = runs
+        self._log = runs.log
         self._turn = turn
         self._history = history
         self._states = states
         self._given = given
-        self._options = options
         self._kind = ANSWER if isinstance(given, Command) else CONTINUE if given is None else INPUT
         self._digest = inputs.digest_of(given)
         self._earlier: list[GraphRun] = []
@@ -160,7 +154,7 @@ class Planner:
             end = self._history.end_of(run, since, later)
             if later or run.is_late or self._has_ended(end):
                 answered = [*run.answered, *run.questions]
-                outcome = FinishedRun(self._states.result_at(end, answered, self._options))
+                outcome = FinishedRun(self._states.result_at(end, answered))
             elif not all(each.is_update for each in others):
                 return None
         self._store([run, *later])
@@ -187,11 +181,10 @@ class Planner:
         if not run.is_late or made or self._log.message == turn.unique_id:
             self._store([run])
         if run.is_late:
-            return FinishedRun(self._states.result_at(newest, self._answered, self._options))
+            return FinishedRun(self._states.result_at(newest, self._answered))
         if run.kind == INPUT and not run.was_begun:
-            return self._invoke(
-                self._given, tool_results.in_root(self._states, newest, self._given)
-            )
+            completed = tool_results.in_root(self._states, newest, self._given)
+            return self._invoke(self._given, completed)
         return self._resume()
 
     def _open_questions(self) -> list[str]:
@@ -206,7 +199,7 @@ class Planner:
         if ids := [each for each in self._waiting() if each in run.questions]:
             return self._invoke(Command(resume=questions.answers_for(self._given.resume, ids)))
         if run.kind != CONTINUE and newest and self._states.is_paused(newest, run.questions):
-            return FinishedRun(self._states.result_at(newest, self._answered, self._options))
+            return FinishedRun(self._states.result_at(newest, self._answered))
         return self._invoke(None)
 
     def _has_ended(self, saved: CheckpointTuple | None) -> bool:
@@ -215,9 +208,8 @@ class Planner:
         return self._states.is_paused(saved, self.run.questions)
 
     def _invoke(self, given: Any, completed: tool_results.Completed | None = None) -> Invocation:
-        hooks = RunHooks(
-            self._turn, self.run, self._log, self._runs.journals, self._states, completed
-        )
+        tracker = TaskTracker(self._turn, self.run, self._runs.journals, self._log)
+        hooks = RunHooks(self._turn.turn, self.run, self._log, tracker, self._states, completed)
         return Invocation(given, hooks)
 
     def _store(self, runs: list[GraphRun]) -> None:

@@ -9,13 +9,12 @@ from langgraph.checkpoint.serde.types import ERROR, RESUME
 from continuity.contrib.langgraph import hooks, internals
 from continuity.contrib.langgraph.operations import Task
 from continuity.contrib.langgraph.runs import pauses, questions, tool_results
-from continuity.contrib.langgraph.runs.in_turn import TurnView
-from continuity.contrib.langgraph.runs.journals import TaskJournals
 from continuity.contrib.langgraph.runs.log import INPUT, GraphRun, RunLog
 from continuity.contrib.langgraph.runs.states import States
 from continuity.contrib.langgraph.runs.tasks import TaskTracker
 from continuity.contrib.langgraph.translation import namespace_in, setting
 from continuity.contrib.turns import enclosing_step_name
+from continuity.inbox import Turn
 
 # In the metadata of each checkpoint that a run stores.
 RUN = "continuity_run"
@@ -26,20 +25,19 @@ STEP = "continuity_step"
 class RunHooks(hooks.Hooks):
     def __init__(
         self,
-        turn: TurnView,
+        turn: Turn,
         run: GraphRun,
         log: RunLog,
-        journals: TaskJournals,
+        tracker: TaskTracker,
         states: States,
         completed: tool_results.Completed | None,
     ) -> None:
         """`completed` has the root graph's missing tool results, if the run brings new input."""
         self.identity = states.identity
-        self.tracker = TaskTracker(turn, run, journals, log)
-        self._turn = turn.turn
+        self.tracker = tracker
+        self._turn = turn
         self._run = run
         self._log = log
-        self._journals = journals
         self._root_nodes = list(states.graph.nodes)
         self._noted_graphs = {each["namespace"] for each in log.notes_of(run, pauses.PAUSE)}
         self._completed = {} if completed is None else {"": completed}
@@ -75,25 +73,16 @@ class RunHooks(hooks.Hooks):
         versions = {name: checkpoint["channel_versions"][name] for name in completed}
         step = {STEP: name} if (name := self._steps.get(namespace)) else {}
         # A checkpoint may be stored before the writes of its tasks.
-        ids = self.tracker.ids_in_step(namespace, given.metadata.get("step", 0))
-        return hooks.ToPut(
-            checkpoint,
-            cast("CheckpointMetadata", {**given.metadata, **step}),
-            {**versions, **given.new_versions},
-            list(filter(None, map(self._note_of, ids))),
-        )
+        notes = self.tracker.notes_of_step(namespace, given.metadata.get("step", 0))
+        metadata = cast("CheckpointMetadata", {**given.metadata, **step})
+        return hooks.ToPut(checkpoint, metadata, {**versions, **given.new_versions}, notes)
 
     def put_writes(self, task_id: str, writes: hooks.Writes) -> tuple[hooks.Writes, Task | None]:
         channels = {channel for channel, _ in writes}
         if ERROR in channels and channels <= questions.CONTROL_CHANNELS - {internals.HANDLED_ERROR}:
             # The task runs again and gets its answer again, so a stored answer would count twice.
             return [each for each in writes if each[0] != RESUME], None
-        return writes, self._note_of(task_id)
-
-    def _note_of(self, task_id: str) -> Task | None:
-        task = self.tracker.ended(task_id)
-        note = task and self._journals.note(task.journal.scope, task.call)
-        return self._log.new_note(self._run, note) if note else None
+        return writes, self.tracker.note_of(task_id)
 
     def _is_earlier_call(self, config: RunnableConfig, saved: CheckpointTuple) -> bool:
         """Only a subgraph with `checkpointer=True` finds the checkpoints of another call."""

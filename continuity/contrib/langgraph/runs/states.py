@@ -35,6 +35,8 @@ class States:
     graph: Graph
     config: RunnableConfig
     identity: str
+    options: Mapping[str, Any]
+    """The keyword arguments for invoke()."""
 
     def at(self, saved: CheckpointTuple | None, *, subgraphs: bool = False) -> StateSnapshot:
         config = hooks.added_to(self.config, _FixedCheckpoint(self.identity, saved))
@@ -52,17 +54,19 @@ class States:
         is_answered = any(each in answered for each in questions.waiting_in(saved))
         return bool(left) and left <= waiting.keys() and not is_answered
 
-    def result_at(
-        self, saved: CheckpointTuple | None, answered: Collection[str], options: Mapping[str, Any]
-    ) -> Any:
+    def result_at(self, saved: CheckpointTuple | None, answered: Collection[str]) -> Any:
         """What invoke() returns for a run that ends at this checkpoint."""
-        if options.get("stream_mode", "values") != "values":
+        if self.options.get("stream_mode", "values") != "values":
             return []
-        state, keys = self.at(saved), options.get("output_keys") or self.graph.output_channels
+        state = self.at(saved)
+        keys = self.options.get("output_keys") or self.graph.output_channels
         interrupts = [each for each in state.interrupts if each.id not in answered]
         values = self.by_channel(state) if saved else {}
-        value = values.get(keys) if isinstance(keys, str) else _only(keys, values)
-        if options.get("version") == "v2":
+        if isinstance(keys, str):
+            value = values.get(keys)
+        else:
+            value = {key: values[key] for key in keys if key in values}
+        if self.options.get("version") == "v2":
             return GraphOutput(value=self._as_output(value), interrupts=tuple(interrupts))
         if not interrupts:
             return value
@@ -73,7 +77,3 @@ class States:
         if not isinstance(value, dict) or not isinstance(schema, type):
             return value
         return schema(**value) if issubclass(schema, BaseModel) or is_dataclass(schema) else value
-
-
-def _only(keys: Collection[str], values: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: values[key] for key in keys if key in values}

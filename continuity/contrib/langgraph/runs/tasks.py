@@ -17,6 +17,7 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langgraph.config import get_config
 
 from continuity.contrib.langgraph.internals import task_call_number
+from continuity.contrib.langgraph.operations import Task
 from continuity.contrib.langgraph.runs.in_turn import TurnView
 from continuity.contrib.langgraph.runs.journals import JOURNAL, TaskJournals
 from continuity.contrib.langgraph.runs.log import GraphRun, RunLog
@@ -62,14 +63,13 @@ class TaskTracker(BaseCallbackHandler):
         self._turn = turn
         self._run = run
         self._journals = journals
-        self._first_step = log.first_step
+        self._log = log
         # A skipped call triggers no callback, so count the calls in the stored notes.
-        self._calls_made: dict[tuple[str, int], int] = {}
+        self._calls_made: Counter[tuple[str, int]] = Counter()
         for note in log.notes_of(run, JOURNAL):
             if note["call"]:
                 scope, retries, number = note["call"]
-                made = self._calls_made.get((scope, retries), 0)
-                self._calls_made[scope, retries] = max(made, number + 1)
+                self._calls_made[scope, retries] = max(self._calls_made[scope, retries], number + 1)
         self._lock = threading.RLock()
         self._by_namespace: dict[str, RunningTask] = {}
         self._stored_graphs: set[str] = set()
@@ -83,13 +83,17 @@ class TaskTracker(BaseCallbackHandler):
             return task.journal if task else None
         return None
 
-    def ended(self, task_id: str) -> RunningTask | None:
-        task = self._by_id.get(task_id)
-        return task if task and task.callback_run is None else None
+    def note_of(self, task_id: str) -> Task | None:
+        """The note to store with the writes of a task that has ended, if it needs a note."""
+        if (task := self._by_id.get(task_id)) is None or task.callback_run:
+            return None
+        note = self._journals.note(task.journal.scope, task.call)
+        return self._log.new_note(self._run, note) if note else None
 
-    def ids_in_step(self, graph: str, step: int) -> list[str]:
+    def notes_of_step(self, graph: str, step: int) -> list[Task]:
         with self._lock:
-            return list(dict.fromkeys(self._by_step.pop((graph, step), ())))
+            ids = dict.fromkeys(self._by_step.pop((graph, step), ()))
+        return list(filter(None, map(self.note_of, ids)))
 
     def add_subgraph(self, graph: str) -> None:
         """Notes a subgraph that is stored in the turn's thread, even if it starts no task."""
@@ -149,7 +153,7 @@ class TaskTracker(BaseCallbackHandler):
             scope = self._scope_of(graph, metadata, outer)
             owner = outer.journal.scope if outer else None
             journal = self._journals.begin(self._run, self._turn.journal, scope, owner)
-            counts.seen |= Counter({CALLS: self._calls_made.get((scope, counts.retries), 0)})
+            counts.seen |= Counter({CALLS: self._calls_made[scope, counts.retries]})
             task = RunningTask(journal, True, counts, callback_run)
             if outer and (number := task_call_number(metadata)) is not None:
                 task.call = [owner, outer.counts.retries, number]
@@ -170,7 +174,7 @@ class TaskTracker(BaseCallbackHandler):
     def _scope_of(self, graph: str, metadata: dict[str, Any], outer: RunningTask | None) -> str:
         step, path = metadata["langgraph_step"], metadata["langgraph_path"]
         if outer is None:
-            place = [step - self._first_step, path]
+            place = [step - self._log.first_step, path]
         elif (call := task_call_number(metadata)) is not None:
             place = [outer.journal.scope, outer.counts.place_of(CALLS, call)]
         else:

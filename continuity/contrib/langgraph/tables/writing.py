@@ -55,7 +55,7 @@ def put_writes(thread: IdentityRows, task: Task, *, is_copy: bool = False) -> No
     # Small, ordinary writes need no read first: the insert skips any that are already stored.
     if any(write.number < 0 or not values.fits_inline(write.value) for write in task.writes):
         same = {name: [value] for name, value in zip(WRITES.key, place, strict=False)}
-        taken = {row.key[-1]: row for row in thread.fetch(WRITES, **same)}
+        taken = {row.key[-1]: row for row in thread.fetch(WRITES, newest=False, **same)}
     fresh: dict[RowKey, bytes] = {}
     for write in {each.number: each for each in task.writes}.values():
         key, stored = (*place, write.number), taken.get(write.number)
