@@ -8,8 +8,9 @@ from continuity.concurrency import awaiting
 from continuity.concurrency.blocks import Blocks, Exit
 from continuity.holding.agent import Agent
 from continuity.holding.block import HoldBlock
+from continuity.holding.lease import HeldLease
 from continuity.holding.options import HoldOptions
-from continuity.holding.turn_context import block_for_adapter
+from continuity.holding.turn_context import lent
 from continuity.protocol.backend import Backend
 
 T = TypeVar("T")
@@ -27,16 +28,13 @@ class BaseHold(Blocks[HoldBlock], ABC, Generic[T]):
     def _new_block(self) -> HoldBlock:
         return HoldBlock(self._backend, self._options)
 
-    def _aenter_block(self, block: HoldBlock) -> Awaitable[Agent]:
-        return block.aenter()
-
     def __enter__(self) -> T:
         block = self._new_block()
         return self._enter(block, lambda: self._give_to_block(block, block.enter()))
 
     async def __aenter__(self) -> T:
         async def begin() -> T:
-            return self._give_to_block(block, await self._aenter_block(block))
+            return self._give_to_block(block, await block.aenter())
 
         block = self._new_block()
         return await self._aenter(block, begin)
@@ -50,24 +48,33 @@ class BaseHold(Blocks[HoldBlock], ABC, Generic[T]):
         return block.aleave(error)
 
 
-class AdapterHold(BaseHold[T]):
-    """An adapter's hold. Inside a turn on the same identity, it uses the turn's lease."""
-
-    def _new_block(self) -> HoldBlock:
-        return block_for_adapter(self._backend, self._options)
-
-    async def _aenter_block(self, block: HoldBlock) -> Agent:
-        return await aenter_for_adapter(block, self._options.identity)
-
-
 class Hold(BaseHold[Agent]):
     def _give_to_block(self, block: HoldBlock, agent: Agent) -> Agent:
         return agent
 
 
-async def aenter_for_adapter(block: HoldBlock, identity: str) -> Agent:
-    await check_can_write(block.backend, identity)
-    return await block.aenter()
+class AdapterHold(BaseHold[T]):
+    def _new_block(self) -> HoldBlock:
+        return AdapterBlock(self._backend, self._options)
+
+
+class AdapterBlock(HoldBlock):
+    """Inside a turn on the same identity, it uses the turn's lease, and never releases it."""
+
+    def __init__(self, backend: Backend, options: HoldOptions) -> None:
+        super().__init__(backend, options)
+        self._lent_lease, self._lent_agent = lent(backend, options.identity) or (None, None)
+
+    @property
+    def lease(self) -> HeldLease:
+        return self._lent_lease or super().lease
+
+    def enter(self) -> Agent:
+        return self._lent_agent or super().enter()
+
+    async def aenter(self) -> Agent:
+        await check_can_write(self.backend, self._options.identity)
+        return self._lent_agent or await super().aenter()
 
 
 async def check_can_write(backend: Backend, identity: str) -> None:

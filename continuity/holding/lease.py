@@ -57,10 +57,6 @@ class HeldLease:
         return self._renewal.lost
 
     @property
-    def is_overdue(self) -> bool:
-        return self._renewal.is_overdue()
-
-    @property
     def must_be_given_back(self) -> bool:
         return not self._was_given_back and os.getpid() == self._pid
 

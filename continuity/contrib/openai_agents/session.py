@@ -18,10 +18,10 @@ from continuity.contrib.openai_agents.items import ItemsSession, SnapshotAccess
 from continuity.contrib.turns import turn_on
 from continuity.holding.block import HoldBlock
 from continuity.holding.facade import Facade, checked_facade
-from continuity.holding.hold import aenter_for_adapter, check_can_write
+from continuity.holding.hold import AdapterBlock, check_can_write
 from continuity.holding.lease import HeldLease
 from continuity.holding.options import HoldOptions
-from continuity.holding.turn_context import block_for_adapter, lent
+from continuity.holding.turn_context import lent
 from continuity.inbox import Turn
 from continuity.protocol.calls import backend_of
 from continuity.types import Duration
@@ -73,14 +73,14 @@ class ContinuitySession(ItemsSession, Blocks[HoldBlock]):
     async def __aenter__(self) -> Self:
         async def begin() -> Self:
             turn = turn_on(self._backend, self.identity)
-            agent = await aenter_for_adapter(block, self.identity)
+            agent = await block.aenter()
             held = task_holds.register(self._key, block, agent)
             yielded = object.__new__(type(self))
             yielded.__dict__, yielded._carried, yielded._carried_turn = self.__dict__, held, turn
             return yielded
 
         task_holds.refuse_if_inside(self._key)
-        block = block_for_adapter(self._backend, self._options)
+        block = AdapterBlock(self._backend, self._options)
         return await self._aenter(block, begin)
 
     @Exit
