@@ -1,23 +1,19 @@
 """The system check for libraries that are newer than tested. docs/deployment.md describes it."""
 
-import re
 from collections.abc import Iterator
-from importlib import metadata
 
 from django.core import checks
 from django.db import connections
 
 from continuity.checks.settings import check_settings
 from continuity.db.routing import may_hold_the_store
-from continuity.versions import NEWEST_TESTED
-
-DATABASE_LIBRARIES = frozenset({"psycopg", "psycopg-pool", "pymysql"})
+from continuity.versions import TESTED, untested_version
 
 
 def check_versions(**kwargs: object) -> list[checks.CheckMessage]:
     if check_settings():
         return []  # The database is unknown until the settings are valid.
-    unused = DATABASE_LIBRARIES - set(_database_libraries_in_use())
+    used = {"django", *_database_libraries_in_use()}
     return [
         checks.Warning(
             f"{name} {installed} is newer than Continuity has been tested with. Continuity uses "
@@ -25,10 +21,8 @@ def check_versions(**kwargs: object) -> list[checks.CheckMessage]:
             hint=f"Upgrade django-continuity, or install '{name}<{major}.{minor + 1}'.",
             id="continuity.W107",
         )
-        for name, (major, minor) in NEWEST_TESTED.items()
-        if name.lower() not in unused
-        and (installed := _installed_version(name))
-        and tuple(map(int, re.findall(r"\d+", installed)[:2])) > (major, minor)
+        for name, (_, (major, minor)) in TESTED.items()
+        if name.lower() in used and (installed := untested_version(name))
     ]
 
 
@@ -39,11 +33,3 @@ def _database_libraries_in_use() -> Iterator[str]:
             yield getattr(driver, "__name__", "")
         if connection.settings_dict["OPTIONS"].get("pool") and connection.vendor == "postgresql":
             yield "psycopg-pool"
-
-
-def _installed_version(name: str) -> str | None:
-    # Not `__version__`, in which PyMySQL gives the version of mysqlclient that it imitates.
-    try:
-        return metadata.version(name)
-    except metadata.PackageNotFoundError:
-        return None

@@ -5,7 +5,7 @@ import pytest
 from django.core.checks import run_checks
 from django.db import connection
 
-from continuity.versions import NEWEST_TESTED
+from continuity.versions import ANY, TESTED, untested_version
 from tests.support.connecting import needs_pool, pooled
 from tests.support.servers import ROOT
 
@@ -22,7 +22,7 @@ def install(monkeypatch):
     """Pretends that each library has the version that a function makes of its newest tested."""
 
     def install(version_for):
-        monkeypatch.setattr(metadata, "version", lambda name: version_for(*NEWEST_TESTED[name]))
+        monkeypatch.setattr(metadata, "version", lambda name: version_for(*TESTED[name][1]))
 
     return install
 
@@ -51,14 +51,19 @@ def test_a_newer_pool_warns_if_the_database_has_a_pool(install, transactional_db
         assert warned_of() == {"django", "psycopg", "psycopg-pool"}
 
 
-def test_any_other_library_in_the_table_is_checked_if_it_is_installed(monkeypatch):
-    monkeypatch.setitem(NEWEST_TESTED, "pytest", (1, 0))
-    monkeypatch.setitem(NEWEST_TESTED, "not-installed", (1, 0))
+def test_the_hint_names_the_versions_to_install(monkeypatch):
+    monkeypatch.setitem(TESTED, "Django", (ANY, (1, 0)))
     [message] = run_checks(tags=["continuity"])
-    assert message.hint.endswith("install 'pytest<1.1'.")
+    assert message.hint.endswith("install 'Django<1.1'.")
+
+
+def test_a_library_without_metadata_does_not_warn(monkeypatch):
+    monkeypatch.setitem(TESTED, "not-installed", (ANY, (1, 0)))
+    assert untested_version("not-installed") is None
 
 
 def test_the_manual_lists_the_tested_versions():
     page = (ROOT / "docs/deployment.md").read_text()
     rows = re.findall(r"^\| ([\w-]+) \| (\d+)\.(\d+) \|", page, re.MULTILINE)
-    assert {name: (int(major), int(minor)) for name, major, minor in rows} == NEWEST_TESTED
+    checked = {name: newest for name, (oldest, newest) in TESTED.items() if oldest == ANY}
+    assert {name: (int(major), int(minor)) for name, major, minor in rows} == checked

@@ -11,7 +11,7 @@ from langgraph._internal import _constants
 from packaging.requirements import Requirement
 from packaging.version import Version
 
-from continuity.contrib import versions
+from continuity import versions
 from continuity.contrib.langgraph import internals
 
 ROOT = Path(__file__).parents[2]
@@ -38,11 +38,12 @@ def test_an_extra_allows_no_minor_version_above_the_installed_one(package):
     assert f"{installed.major}.{installed.minor + 1}" not in ALLOWED[package]
 
 
-@pytest.mark.parametrize("package", versions.TESTED)
+@pytest.mark.parametrize("package", sorted(versions.TESTED.keys() & ALLOWED))
 def test_the_warning_spares_exactly_the_versions_that_the_extra_allows(package):
-    minors = [f"{major}.{minor}" for major in range(10) for minor in range(200)]
-    allowed = [each for each in minors if f"{each}.999" in ALLOWED[package]]
-    assert tuple(allowed) == versions.TESTED[package]
+    minors = [(major, minor) for major in range(10) for minor in range(200)]
+    allowed = [each for each in minors if "{}.{}.999".format(*each) in ALLOWED[package]]
+    oldest, newest = versions.TESTED[package]
+    assert allowed == [each for each in minors if oldest <= each <= newest]
 
 
 @pytest.mark.slow
@@ -57,8 +58,8 @@ def test_the_warning_spares_exactly_the_versions_that_the_extra_allows(package):
 )
 def test_importing_an_adapter_warns_of_an_untested_version(package, module):
     code = (
-        "from continuity.contrib import versions;"
-        f"versions.TESTED[{package!r}] = ('0.1',);"
+        "from continuity import versions;"
+        f"versions.TESTED[{package!r}] = ((0, 1), (0, 1));"
         f"import continuity.contrib.{module}"
     )
     done = subprocess.run(

@@ -6,7 +6,7 @@ from traceback import walk_tb
 from google.adk.flows.llm_flows import functions
 from pydantic import ValidationError
 
-from continuity.contrib.versions import warn_if_untested
+from continuity.versions import warn_if_untested
 
 warn_if_untested("google-adk")
 

@@ -7,7 +7,7 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.config import get_config
 from langgraph.types import Interrupt
 
-from continuity.contrib.versions import warn_if_untested
+from continuity.versions import warn_if_untested
 
 warn_if_untested("langgraph")
 warn_if_untested("langgraph-checkpoint")

@@ -15,8 +15,8 @@ from agents.memory import SessionABC
 from agents.memory import session as sdk_session
 from agents.run_internal import turn_preparation
 
-from continuity.contrib.versions import warn_if_untested
 from continuity.errors import InvalidRequest
+from continuity.versions import warn_if_untested
 
 warn_if_untested("openai-agents")
 

@@ -7,7 +7,7 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.models import Model
 
 from continuity.db.rows.plain import Rows
-from continuity.versions import NEWEST_TESTED
+from continuity.versions import TESTED
 
 
 def rows_of(model: type[Model], connection: BaseDatabaseWrapper, for_update: bool = False) -> Rows:
@@ -17,7 +17,8 @@ def rows_of(model: type[Model], connection: BaseDatabaseWrapper, for_update: boo
 @cache
 def _kind_for(django_version: tuple[int, int]) -> type[Rows]:
     # Compiling uses Django's private classes.
-    if django_version > NEWEST_TESTED["Django"]:
+    _, newest = TESTED["Django"]
+    if django_version > newest:
         return Rows
     # Not imported sooner, because another version may lack the classes that it imports.
     from continuity.db.rows.compiled import CompiledRows
