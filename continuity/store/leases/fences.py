@@ -3,7 +3,7 @@
 On Galera, the transaction makes these locks count on every node: see db/locked_fences.py.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from functools import partial
 from typing import Any
 
@@ -14,6 +14,7 @@ from django.db.models import (
     ExpressionWrapper,
     Max,
     OuterRef,
+    Q,
     QuerySet,
 )
 
@@ -34,12 +35,7 @@ from continuity.types import Busy
 
 COLUMNS = [each.attname for each in Fence._meta.fields]
 NOW = DatabaseNow()
-NO_LEASE: dict[str, Any] = {
-    "holder": "",
-    "ttl_ms": 0,
-    "expires_at": None,
-    "freed_at": NOW,
-}
+NO_LEASE: dict[str, Any] = {"holder": "", "ttl_ms": 0, "expires_at": None, "freed_at": NOW}
 HAS_NO_LEASE_OR_WAITER = ExpressionWrapper(
     ~STANDING & ~Exists(QuerySet(Waiter).filter(identity=OuterRef("pk"))), BooleanField()
 )
@@ -60,7 +56,7 @@ def lock_all(transaction: Transaction, identities: Collection[str]) -> dict[str,
         for chunk in transaction.chunks(ordered):
             transaction.dialect.insert_missing(Fence, ["identity"], [[each] for each in chunk])
     rows = _wait_for_locks(transaction, ordered)
-    _start_at_floor(transaction, [row for row in rows.values() if row.fence == 0])
+    _start_at_floor(transaction, rows.values())
     return rows
 
 
@@ -93,7 +89,7 @@ def try_lock(
         else:
             create = partial(_create_and_lock, transaction, identity)
             rows |= transaction.giving_up_after(BRIEF_WAIT, create) or {}
-    _start_at_floor(transaction, [row for row in rows.values() if row.fence == 0])
+    _start_at_floor(transaction, rows.values())
     return rows
 
 
@@ -183,6 +179,15 @@ def note_write(transaction: Transaction, row: Fence) -> None:
     transaction.compiled(Fence).filter(pk=row.identity).update(written_at=NOW)
 
 
+def update_all(
+    transaction: Transaction, identities: Sequence[str], condition: Q, **values: object
+) -> None:
+    """Updates locked fences. Raises unless every row meets the condition."""
+    for chunk in transaction.chunks(identities):
+        rows = transaction.rows(Fence).filter(condition, identity__in=chunk)
+        expect_rows(rows.update(**values), len(chunk))
+
+
 def highest(transaction: Transaction) -> int:
     fence = transaction.rows(Fence).aggregate(fence=Max("fence", default=0))["fence"]
     return max(int(fence), floor(transaction))
@@ -247,14 +252,12 @@ def _select(transaction: Transaction, rows: Rows, **extras: Expression) -> dict[
     return found
 
 
-def _start_at_floor(transaction: Transaction, rows: list[Fence]) -> None:
-    if not rows or not (lowest := floor(transaction)):
-        return
-    for chunk in transaction.chunks([row.identity for row in rows]):
-        new = transaction.rows(Fence).filter(identity__in=chunk, fence=0)
-        expect_rows(new.update(fence=lowest), len(chunk))
-    for row in rows:
-        row.fence = lowest
+def _start_at_floor(transaction: Transaction, rows: Iterable[Fence]) -> None:
+    new = [row for row in rows if row.fence == 0]
+    if new and (lowest := floor(transaction)):
+        update_all(transaction, [row.identity for row in new], Q(fence=0), fence=lowest)
+        for row in new:
+            row.fence = lowest
 
 
 def _stale(row: Fence, token: int | None) -> StaleFencingToken:

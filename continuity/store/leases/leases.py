@@ -37,22 +37,17 @@ def acquire(
         return database.write(lambda txn: add_state(txn, rule(txn)), lock_wait=lock_wait)
 
     def try_the_lock_first(transaction: Transaction) -> Results:
-        if rows := fences.try_lock_if(
-            transaction, asked.identities[0], fences.HAS_NO_LEASE_OR_WAITER
-        ):
+        (identity,) = asked.identities
+        if rows := fences.try_lock_if(transaction, identity, fences.HAS_NO_LEASE_OR_WAITER):
             return _grant_locked(transaction, rows, asked, ttl_ms)
         seen = queue_reader.read(transaction, asked.identities, asked.holder)
-        return (busy := _refusals(seen, asked)) or _lock_and_grant(
-            transaction, seen, busy, asked, ttl_ms
-        )
+        return _refusals(seen, asked) or _lock_and_grant(transaction, seen, {}, asked, ttl_ms)
 
     if asked.lock_wait_ms is None and not asked.fair:
         return write(lambda txn: _wait_and_acquire(txn, asked, ttl_ms))
     if len(asked.identities) == 1 and database.tries_lock_first:
         return write(try_the_lock_first)
-    seen = database.read(
-        lambda transaction: queue_reader.read(transaction, asked.identities, asked.holder)
-    )
+    seen = database.read(lambda txn: queue_reader.read(txn, asked.identities, asked.holder))
     if len(busy := _refusals(seen, asked)) == len(seen):
         return busy
     lock_wait = math.inf if asked.lock_wait_ms is None else asked.lock_wait_ms / 1000
@@ -95,7 +90,7 @@ def grant(
         if node := transaction.dialect.node:
             free |= ~Q(timed_by=node)
         rising = {"fence": F("fence") + 1, "acquisitions": F("acquisitions") + 1}
-        _update(transaction, granted, free, **rising, **lease)
+        fences.update_all(transaction, granted, free, **rising, **lease)
     transaction.locked_fences.mark_written(granted)
     hidden.remove(transaction, [rows[each] for each in granted])
     events.record_acquisitions(transaction, [rows[each] for each in granted], holder, ttl_ms)
@@ -112,7 +107,7 @@ def renew(
     ttl = F("ttl_ms") if ttl_ms is None else Value(ttl_ms)
     expires_at = ttl + Value(to_epoch_ms(transaction.now), BigIntegerField())
     term = {"ttl_ms": ttl, "expires_at": expires_at, **clocks.stamp(transaction)}
-    _update(transaction, list(standing), STANDING, **term)
+    fences.update_all(transaction, list(standing), STANDING, **term)
     transaction.locked_fences.mark_written(
         identity
         for identity, row in standing.items()
@@ -158,7 +153,7 @@ def _release_under_lock(tokens: Tokens, transaction: Transaction) -> None:
     if len(ending) == 1:
         release_locked(transaction, *ending.values())
     else:
-        _update(transaction, list(ending), STANDING, **fences.NO_LEASE)
+        fences.update_all(transaction, list(ending), STANDING, **fences.NO_LEASE)
         transaction.locked_fences.mark_written(ending)
         hidden.remove(transaction, ending.values())
         notifications.queues_moved(transaction, list(ending))
@@ -239,11 +234,3 @@ def _standing(rows: Mapping[str, Fence], tokens: Tokens) -> dict[str, Fence]:
         for identity, row in rows.items()
         if stands(row.expires_at) and row.fence in tokens[identity]
     }
-
-
-def _update(
-    transaction: Transaction, identities: Sequence[str], condition: Q, **values: object
-) -> None:
-    for chunk in transaction.chunks(identities):
-        rows = transaction.rows(Fence).filter(condition, identity__in=chunk)
-        expect_rows(rows.update(**values), len(chunk))

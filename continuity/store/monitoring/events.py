@@ -76,9 +76,8 @@ def add(transaction: Transaction, rows: Sequence[AuditEvent]) -> None:
             event_recorded.send_robust(Event, event=event, using=connection.alias)
 
     if len(rows) == 1:
-        transaction.compiled(AuditEvent).create(
-            **{name: getattr(rows[0], name) for name in COLUMNS}
-        )
+        values = {name: getattr(rows[0], name) for name in COLUMNS}
+        transaction.compiled(AuditEvent).create(**values)
     else:
         transaction.rows(AuditEvent).bulk_create(rows, batch_size=ROWS_AT_ONCE)
     if rows:

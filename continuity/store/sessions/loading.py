@@ -26,11 +26,9 @@ def load(
                 break
         return read(transaction, session_id, entry, check_owner)
 
-    try:
+    # A write between two of the statements looks like damage, so retry under the lock.
+    with suppress(Corruption):
         return database.read(lambda txn: read(txn, session_id, entry, check_owner))
-    except Corruption:
-        # A write between two of the statements looks like damage, so retry under the lock.
-        pass
     return database.write(locked)
 
 
@@ -71,6 +69,7 @@ def read(
     info = version.info
     check_owner(info.identity)
     if entry is not None and entry != info.entry:
+        # A write came between the two statements.
         return _read_earlier(transaction, info, entry)
     return versions.load(version)
 

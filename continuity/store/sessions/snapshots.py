@@ -46,7 +46,11 @@ def save_admitted(
     info = narrowed(SnapshotInfo, replacing.write(transaction, new, token))
     notifications.state_changed(transaction, fence)
     if snapshot_saved.has_listeners(SnapshotInfo):
-        _announce_after_commit(transaction, info)
+        connection = transaction.dialect.connection
+        connection.on_commit(
+            lambda: snapshot_saved.send_robust(SnapshotInfo, info=info, using=connection.alias),
+            robust=True,
+        )
     return info
 
 
@@ -99,14 +103,6 @@ def _checked_delta(asked: Save) -> NewVersion:
     return NewVersion(asked.at, validation.revision(asked.revision), asked.data, is_delta=True)
 
 
-def _announce_after_commit(transaction: Transaction, info: SnapshotInfo) -> None:
-    def announce() -> None:
-        snapshot_saved.send_robust(SnapshotInfo, info=info, using=connection.alias)
-
-    connection = transaction.dialect.connection
-    connection.on_commit(announce, robust=True)
-
-
 def _advance_record(transaction: Transaction, at: Position) -> bool:
     """The compare-and-set. False if there is no record. Reads the record only if it fails."""
     behind = transaction.compiled(ContinuityRecord).filter(
@@ -134,10 +130,8 @@ def _check_unbound_save(transaction: Transaction, at: Position) -> None:
     ownership.claim(transaction, at.identity, at.session_id)
     if stored := _stored(transaction, at.identity, at.session_id):
         records.check_generation(at.identity, at.generation, stored.generation)
-        if (
-            at.generation == stored.generation
-            and at.checkpoint_version <= stored.checkpoint_version
-        ):
+        is_same_generation = at.generation == stored.generation
+        if is_same_generation and at.checkpoint_version <= stored.checkpoint_version:
             raise _stale_version(at, stored.checkpoint_version, stored)
 
 
