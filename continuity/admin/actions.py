@@ -124,9 +124,8 @@ class ResetPage(Action):
         self.backend.run(interventions.Reset(self.identity, self.seen))
 
     def done(self) -> str:
-        return _("The identity was reset, and is in generation %d now.") % (
-            self.seen.generation + 1
-        )
+        generation = self.seen.generation + 1
+        return _("The identity was reset, and is in generation %d now.") % generation
 
 
 class RestorePage(Action):

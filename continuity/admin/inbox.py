@@ -51,7 +51,7 @@ def due(row: InboxMessage, now: datetime) -> str | None:
 def errors_of(request: HttpRequest, rows: Sequence[InboxMessage]) -> dict[str, str | None]:
     """By primary key. An error may quote a message, so its text needs the content permission."""
     ids = [row.pk for row in rows]
-    errors = read_store(lambda txn: reading.errors_of(txn, ids))
+    errors = read_store(lambda txn: reading.errors_of(txn, ids)) if ids else {}
     if may(request, SEE_CONTENT):
         return errors
     return {key: error and _without_its_text(error) for key, error in errors.items()}
@@ -109,13 +109,8 @@ class MessageDetailPage(IdentityPage):
         except ContinuityError as error:
             return {"unreadable": error.detail}
         parts = {_("Data"): message.data, _("Result"): message.result} if message else {}
-        return {
-            "parts": [
-                (label, content.preview(data, **SHOWN))
-                for label, data in parts.items()
-                if data is not None
-            ]
-        }
+        present = [(label, data) for label, data in parts.items() if data is not None]
+        return {"parts": [(label, content.preview(data, **SHOWN)) for label, data in present]}
 
 
 class MessageAction(Confirmation):

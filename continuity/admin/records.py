@@ -48,14 +48,12 @@ class RecordAdmin(AgentsListAdmin):
     ordering = ("identity",)
 
     def get_urls(self) -> list[URLPattern]:
-        def route(name: str, page: type[IdentityPage]) -> URLPattern:
+        urls = super().get_urls()
+        for name, page in (PAGES | reading.PAGES).items():
             view = self.admin_site.admin_view(page.as_view(model_admin=self))
-            return path(
-                f"<str:object_id>/{name}/", view, name=f"continuity_continuityrecord_{name}"
-            )
-
-        pages = PAGES | reading.PAGES
-        return [*super().get_urls(), *(route(name, page) for name, page in pages.items())]
+            route = f"<str:object_id>/{name}/"
+            urls.append(path(route, view, name=f"continuity_continuityrecord_{name}"))
+        return urls
 
     def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[ChangeList]:
         return AgentList

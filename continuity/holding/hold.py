@@ -61,6 +61,9 @@ class AdapterHold(BaseHold[T]):
 class AdapterBlock(HoldBlock):
     """Inside a turn on the same identity, it uses the turn's lease, and never releases it."""
 
+    _lent_lease: HeldLease | None
+    _lent_agent: Agent | None
+
     def __init__(self, backend: Backend, options: HoldOptions) -> None:
         super().__init__(backend, options)
         self._lent_lease, self._lent_agent = lent(backend, options.identity) or (None, None)

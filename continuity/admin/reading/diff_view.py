@@ -60,9 +60,8 @@ def _folded(rows: list[DiffRow]) -> Iterator[DiffRow]:
         run = list(group)
         if len(run) > LONGEST_RUN and not _has_marks(run[0].line):
             first = run[ENDS_OF_RUN]
-            fold = DiffRow(
-                first.position, diff.DiffLine(first.line.change), len(run) - 2 * ENDS_OF_RUN
-            )
+            count = len(run) - 2 * ENDS_OF_RUN
+            fold = DiffRow(first.position, diff.DiffLine(first.line.change), count)
             run[ENDS_OF_RUN:-ENDS_OF_RUN] = [fold]
         yield from (replace(row, line=_abridged(row.line)) for row in run)
 
