@@ -15,10 +15,10 @@ T = TypeVar("T")
 
 ROOT = Path(__file__).resolve().parents[1]
 # In seconds.
-TIMEOUT = 60
+LONGEST_WAIT = 60
 
 
-def eventually(condition: Callable[[], T], timeout: float = TIMEOUT, every: float = 0.02) -> T:
+def eventually(condition: Callable[[], T], timeout: float = LONGEST_WAIT, every: float = 0.02) -> T:
     give_up_at = time.monotonic() + timeout
     while not (result := condition()):
         assert time.monotonic() < give_up_at, "it never happened"
@@ -132,7 +132,7 @@ class Server(Process):
     def stop(self) -> None:
         if self._process:
             self._process.send_signal(self.stop_signal)
-            self._process.wait(TIMEOUT)
+            self._process.wait(LONGEST_WAIT)
 
     def kill(self) -> None:
         if self.is_running():

@@ -20,7 +20,7 @@ from examples.takeover.transcript import Message
 WORKERS = (1, 4, 16)
 SIZE = "64 KiB"
 REPEATS = 3
-PATIENCE = 300
+LONGEST_WAIT = 300
 
 
 def saves_a_second(
@@ -36,7 +36,7 @@ def saves_a_second(
         for workers in WORKERS:
             rates = defaultdict(list)
             for kind in CONTENDERS * REPEATS:
-                start = manager.Barrier(workers, timeout=PATIENCE)
+                start = manager.Barrier(workers, timeout=LONGEST_WAIT)
                 work = partial(_rate, kind, addresses, messages, start, seconds)
                 running = [pool.submit(work) for _ in range(workers)]
                 rates[kind.name].append(sum(each.result() for each in running))

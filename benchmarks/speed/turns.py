@@ -29,7 +29,7 @@ SIZE = payloads.SIZES["4 KiB"]
 COUNTER_SIZE = 8
 # In seconds. It varies by more than a poll, so that no send comes at a lucky moment.
 IDLE_FOR = 0.03, 0.06
-PATIENCE = 120
+LONGEST_WAIT = 120
 
 
 def rates_and_delays(
@@ -61,7 +61,9 @@ def _measure(
             queue.send(agent)
         began = time.perf_counter()
         may_think.set()
-        return each * AGENTS / (max(commits.get(timeout=PATIENCE) for _ in agents * each) - began)
+        return (
+            each * AGENTS / (max(commits.get(timeout=LONGEST_WAIT) for _ in agents * each) - began)
+        )
 
     may_think, prefix = threading.Event(), f"{uuid4().hex}:"
     commits: SimpleQueue[float] = SimpleQueue()
@@ -78,7 +80,7 @@ def _measure(
         time.sleep(chance.uniform(*IDLE_FOR))
         began = time.perf_counter()
         queue.send(chance.choice(agents))
-        delays.append((commits.get(timeout=PATIENCE) - began) * 1000)
+        delays.append((commits.get(timeout=LONGEST_WAIT) - began) * 1000)
     return rate, delays[WARM_UP:]
 
 
@@ -90,7 +92,7 @@ def by_messages(few: int, rounds: int) -> dict[str, Timing]:
             inbox.send(f"agent:{chance.randrange(AGENTS)}", b"hello")
             expect(inbox.drain() == 1, "The turn did not run.")
 
-        Database(alias, timeout=PATIENCE).write(partial(_fill, count))
+        Database(alias, timeout=LONGEST_WAIT).write(partial(_fill, count))
         inbox, chance = Inbox(ContinuityStore(alias)), random.Random(0)
         inbox.handler("agent:")(lambda turn: turn.save((turn.load() or b"") + b"."))
         return send_and_drain

@@ -25,7 +25,7 @@ from continuity.store import ContinuityStore
 SAVE, HAND_OVER, WATCH = "a save", "release to next block", "save to watcher"
 # In seconds. It varies by one whole poll, so that no change comes at a lucky moment.
 TIME_TO_JOIN = 0.1, 0.15
-PATIENCE = 60
+LONGEST_WAIT = 60
 
 # gRPC does not survive a fork.
 SPAWNING = multiprocessing.get_context("spawn")
@@ -77,7 +77,7 @@ class _Pair:
         return took | {WATCH: received_at - began}
 
     def receive(self) -> Any:
-        expect(self._follower.poll(PATIENCE), "The follower is silent.")
+        expect(self._follower.poll(LONGEST_WAIT), "The follower is silent.")
         return self._follower.recv()
 
 
@@ -132,7 +132,7 @@ def _count_queries(kind: type[Waiting], identities: list[str], seconds: float) -
 
     async def main() -> float:
         tasks = [asyncio.create_task(wait(each)) for each in identities]
-        async with asyncio.timeout(PATIENCE):
+        async with asyncio.timeout(LONGEST_WAIT):
             while await Waiter.objects.filter(identity__in=identities).acount() < len(tasks):
                 await asyncio.sleep(0.2)
         await asyncio.sleep(min(seconds, 1))

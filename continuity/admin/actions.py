@@ -19,7 +19,7 @@ from continuity.models import AuditEvent, InboxMessage, SessionSnapshot
 from continuity.models.messages import kept_at
 from continuity.protocol import operations, validation
 from continuity.store.maintenance import interventions
-from continuity.store.maintenance.interventions import Outdated, State
+from continuity.store.maintenance.interventions import Outdated, SeenState
 from continuity.store.monitoring.events import Kind
 from continuity.store.storage import retention
 from continuity.types import PENDING_STATES
@@ -46,7 +46,7 @@ class Action(Confirmation):
     def is_offered(cls, page: IdentityPage) -> bool:
         return page.may(cls.permission) and cls.obstacle(page) is None
 
-    def extra_context(self, state: State) -> dict[str, object]:
+    def extra_context(self, state: SeenState) -> dict[str, object]:
         return {}
 
     def event_lookups(self) -> dict[str, object]:
@@ -78,9 +78,9 @@ class Action(Confirmation):
         return self.done()
 
     @property
-    def seen(self) -> State:
+    def seen(self) -> SeenState:
         session_id = validation.prefix(self.request.POST.get("session_id"), "session_id")
-        return State(session_id, *(self.number(each.name) for each in fields(State)[1:]))
+        return SeenState(session_id, *(self.number(each.name) for each in fields(SeenState)[1:]))
 
     @property
     def _events(self) -> QuerySet[AuditEvent]:
@@ -133,7 +133,7 @@ class RestorePage(Action):
     kind = Kind.SNAPSHOT_RESTORED
     obstacle = staticmethod(ResetPage.obstacle)
 
-    def extra_context(self, state: State) -> dict[str, object]:
+    def extra_context(self, state: SeenState) -> dict[str, object]:
         source, entry = self.load()
         current = SessionSnapshot.objects.filter(pk=state.session_id).first()
         trimmed = current and retention.trimmed_by_next_save(current.oldest_entry, current.entry)
@@ -180,7 +180,7 @@ class DeletePage(Action):
             return None
         return _("The identity has no record, snapshot or message to delete.")
 
-    def extra_context(self, state: State) -> dict[str, object]:
+    def extra_context(self, state: SeenState) -> dict[str, object]:
         versions = Sum(F("entry") - F("oldest_entry") + 1)
         return {
             "saved": self.sessions.aggregate(sessions=Count("pk"), versions=versions),

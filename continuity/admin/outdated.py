@@ -5,7 +5,7 @@ from django.utils.translation import gettext as _
 
 from continuity.admin.formats import EVENT_LABELS, LeaseStatus, who_did
 from continuity.models import AuditEvent
-from continuity.store.maintenance.interventions import Outdated, State
+from continuity.store.maintenance.interventions import Outdated, SeenState
 
 MOST_EVENTS = 5
 
@@ -20,7 +20,7 @@ def explain(refusal: Exception, since: QuerySet[AuditEvent], lease: LeaseStatus)
     return " ".join(sentences)
 
 
-def _change(seen: State, found: State) -> str:
+def _change(seen: SeenState, found: SeenState) -> str:
     if seen.session_id and not found.session_id:
         return _("The record has been deleted since you looked.")
     if (seen.session_id, seen.generation) != (found.session_id, found.generation):

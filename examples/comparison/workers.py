@@ -19,7 +19,7 @@ from typing import Protocol
 from continuity.errors import LeaseHeld, StaleFencingToken
 from examples.takeover.remote import freeze
 
-PATIENCE = 240
+LONGEST_WAIT = 240
 THINKING_SECONDS = 0.01
 LONGEST_PAUSE = 0.04
 TTL = 30
@@ -121,7 +121,7 @@ class Worker:
     def wait(self) -> list[str]:
         """Waits until the worker is ready, stalls or ends its job. Returns the job's refusals."""
         try:
-            if self._pipe.poll(PATIENCE):
+            if self._pipe.poll(LONGEST_WAIT):
                 return list(self._pipe.recv())
         except EOFError:
             sys.exit(f"FAILED: worker {self._name} died")

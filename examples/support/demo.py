@@ -16,7 +16,7 @@ from django.test import Client
 from examples.takeover.__main__ import confirm
 
 IDENTITY = "support:guest"
-PATIENCE = 60
+LONGEST_WAIT = 60
 
 
 def work(demo: Connection) -> None:
@@ -49,7 +49,7 @@ def worker(name: str) -> Iterator[Connection]:
 
 
 def until_it_thinks(model: Connection) -> None:
-    if not model.poll(PATIENCE):
+    if not model.poll(LONGEST_WAIT):
         sys.exit("FAILED: the worker never asked its model.")
     model.recv()
 
@@ -83,12 +83,12 @@ def run() -> None:
     with worker("B") as model:
         # A's two replies are recorded. B would wait in vain for a second go-ahead.
         let_it_answer(model, 1)
-        both = [inbox.get(IDENTITY, each, wait=PATIENCE) for each in ("first", "second")]
+        both = [inbox.get(IDENTITY, each, wait=LONGEST_WAIT) for each in ("first", "second")]
         finished = all(each and (each.state, each.attempts) == ("done", 2) for each in both)
         confirm(finished, "B finished the turn, and asked the model only for its last reply")
         let_it_answer(model, 1)
         *_, timer = inbox.list_messages(identity=IDENTITY)
-        inbox.get(IDENTITY, timer.message_id, wait=PATIENCE)
+        inbox.get(IDENTITY, timer.message_id, wait=LONGEST_WAIT)
     state = store.load_current(IDENTITY)
     chat = json.loads(state.data) if state else []
     print(*(f"  {line['role']}: {line['text']}" for line in chat), sep="\n")

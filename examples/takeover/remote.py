@@ -8,12 +8,12 @@ from contextlib import closing
 from pathlib import Path
 
 from examples.takeover.transcript import Message
-from examples.takeover.worker import PATIENCE, work
+from examples.takeover.worker import LONGEST_WAIT, work
 
 
 def freeze(pid: int, database: Path) -> None:
     """Holds SQLite's one lock meanwhile: a worker that froze with it would stop all the others."""
-    with closing(sqlite3.connect(database, timeout=PATIENCE)) as connection:
+    with closing(sqlite3.connect(database, timeout=LONGEST_WAIT)) as connection:
         connection.execute("BEGIN EXCLUSIVE")
         os.kill(pid, signal.SIGSTOP)
         os.waitpid(pid, os.WUNTRACED)
@@ -33,7 +33,7 @@ class Worker:
     def report(self) -> object:
         """None if the worker died or hangs."""
         try:
-            return self._pipe.recv() if self._pipe.poll(PATIENCE) else None
+            return self._pipe.recv() if self._pipe.poll(LONGEST_WAIT) else None
         except EOFError:
             return None
 

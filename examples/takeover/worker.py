@@ -13,7 +13,7 @@ from examples.takeover.transcript import Message
 
 IDENTITY = "demo:assistant"
 TTL = 2
-PATIENCE = 60
+LONGEST_WAIT = 60
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def work(name: str, database: Path, messages: list[Message], parent: Connection)
     set_up_django(database)
     from continuity.store import ContinuityStore
 
-    with ContinuityStore().hold(IDENTITY, holder=name, ttl=TTL, wait=PATIENCE) as agent:
+    with ContinuityStore().hold(IDENTITY, holder=name, ttl=TTL, wait=LONGEST_WAIT) as agent:
         state = agent.load()
         parent.send(Holding(agent.fencing_token, state))
         so_far = json.loads(state)["messages"] if state else []

@@ -15,7 +15,7 @@ from tests.factories import UserFactory
 from tests.support.admin import page_url, url
 from tests.support.ageing import HOUR, let_pass
 from tests.support.calls import acquire, save
-from tests.support.concurrency import PATIENCE
+from tests.support.concurrency import LONGEST_WAIT
 
 pytestmark = pytest.mark.only_on("sqlite", "postgresql")
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
@@ -57,7 +57,7 @@ def browsing(chromium, port_of, admin):
     def page_in(browser, screen):
         page = browser.new_page(base_url=site, **screen)
         page.context.add_cookies([{"name": login.key, "value": login.value, "url": site}])
-        page.set_default_timeout(PATIENCE * 1000)
+        page.set_default_timeout(LONGEST_WAIT * 1000)
         page.on("request", lambda request: fetched.append(request.url))
         page.on("response", lambda reply: reply.status < 400 or failed.append(reply.url))
         page.on("pageerror", lambda error: failed.append(error.message))
@@ -67,7 +67,7 @@ def browsing(chromium, port_of, admin):
     def browsing():
         """Yields a page for each screen, all in one browser."""
         with sync_playwright() as driver:
-            expect.set_options(timeout=PATIENCE * 1000)
+            expect.set_options(timeout=LONGEST_WAIT * 1000)
             browser = driver.chromium.launch(executable_path=chromium, args=OFFLINE)
             yield {name: page_in(browser, screen) for name, screen in SCREENS.items()}
             browser.close()

@@ -13,7 +13,7 @@ from rest_framework.authtoken.models import Token
 from tests.factories import UserFactory
 from tests.support.admin import links_in, page_url, staff_with, text_of, url
 from tests.support.calls import bind
-from tests.support.databases import database_away, scalar
+from tests.support.databases import database_unreachable, scalar
 
 
 def tokens(view="changelist", *args):
@@ -65,7 +65,7 @@ def assert_explains(response):
 
 def test_every_page_explains_an_unreachable_database(admin, store):
     bind(store)
-    with database_away():
+    with database_unreachable():
         for address in (url("continuityrecord"), url("accessgrant"), url("lease"), page_url()):
             assert_explains(admin.get(address))
         assert_explains(admin.post(page_url("delete")))

@@ -8,7 +8,7 @@ from continuity.errors import QueryFailed
 from tests.factories import AccessGrantFactory
 from tests.support.api import Caller, error_of
 from tests.support.calls import acquire, bind, save
-from tests.support.databases import database_away, scalar
+from tests.support.databases import database_unreachable, scalar
 
 pytestmark = [pytest.mark.by_database, pytest.mark.by_driver, pytest.mark.on_lowest]
 
@@ -65,7 +65,7 @@ def test_before_authentication_only_the_log_has_the_cause(writer, caplog):
 
 
 def test_a_database_that_is_unreachable_is_unavailable(writer):
-    with database_away():
+    with database_unreachable():
         reply = writer.get("records/")
     assert (error_of(reply), reply["Retry-After"]) == ((503, "unavailable"), "1")
 

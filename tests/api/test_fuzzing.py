@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.calls import acquire, bind, save
-from tests.support.concurrency import PATIENCE
+from tests.support.concurrency import LONGEST_WAIT
 from tests.support.databases import database_url
 from tests.support.servers import app_server, run_python
 
@@ -33,7 +33,7 @@ def test_generated_requests_get_replies_that_match_the_schema(store, api_token, 
             *("--max-redirects", 0, "--generation-database", "none"),
             *("--suppress-health-check", "all", "--no-color"),
             cwd=tmp_path,
-            timeout=10 * PATIENCE,
+            timeout=10 * LONGEST_WAIT,
             no_proxy="*",
         )
     assert "Tested: 29" in done.stdout

@@ -7,7 +7,7 @@ from continuity.inbox import Inbox
 from continuity.models import AccessGrant
 from tests.factories import AccessGrantFactory, TokenFactory, UserFactory
 from tests.support.api import Caller, error_of, result_of
-from tests.support.concurrency import PATIENCE, eventually, in_background
+from tests.support.concurrency import LONGEST_WAIT, eventually, in_background
 from tests.support.databases import delete_all_rows
 from tests.support.inbox import append, fail, send, states
 from tests.support.stored import run
@@ -83,7 +83,7 @@ def test_a_sender_retries_waits_for_and_cancels_its_own_messages(client_of, loca
     )
     local.handler("a")(append)
     local.drain()
-    assert own.get("a", "m", wait=PATIENCE).result == send(own, "m")[0].result == b"M"
+    assert own.get("a", "m", wait=LONGEST_WAIT).result == send(own, "m")[0].result == b"M"
 
 
 def test_a_senders_wait_is_woken_by_the_end_of_its_message(store, local, configure):

@@ -10,7 +10,7 @@ from continuity.models import SessionSnapshot
 from continuity.types import revision_of
 from tests.support.api import error_of, segment
 from tests.support.calls import AWKWARD_KEYS, acquire, bind, nothing_changes, save
-from tests.support.databases import database_away, fence_locked
+from tests.support.databases import database_unreachable, fence_locked
 
 pytestmark = [pytest.mark.by_version, pytest.mark.on_lowest]
 
@@ -180,7 +180,7 @@ def test_a_lock_wait_and_an_outage_are_unavailable(api, store, configure):
     bind(store)
     with fence_locked():
         replies = [api.save()]
-    with database_away():
+    with database_unreachable():
         replies.append(api.get("snapshots/s/"))
     for reply in replies:
         assert (error_of(reply), reply["Retry-After"]) == ((503, "unavailable"), "1")

@@ -11,7 +11,7 @@ import pytest
 
 from tests.support.api import BASE, SAVE, segment
 from tests.support.calls import AWKWARD_KEYS, nothing_changes, save
-from tests.support.concurrency import PATIENCE
+from tests.support.concurrency import LONGEST_WAIT
 
 SAVE_ROUTE = f"snapshots/s/?{urlencode(SAVE)}"
 
@@ -24,7 +24,7 @@ def port(request, port_of):
 @pytest.fixture
 def call(port, api_token):
     def call(method, route, body=None):
-        with closing(HTTPConnection("127.0.0.1", port, timeout=PATIENCE)) as connection:
+        with closing(HTTPConnection("127.0.0.1", port, timeout=LONGEST_WAIT)) as connection:
             connection.request(method, BASE + route, body, {"Authorization": f"Token {api_token}"})
             reply = connection.getresponse()
             return reply, reply.read()
@@ -37,7 +37,7 @@ def put_raw(port, api_token):
     def put_raw(header, body, hang_up=False):
         head = f"PUT {BASE}{SAVE_ROUTE} HTTP/1.1\r\nHost: localhost\r\n"
         head += f"Authorization: Token {api_token}"
-        with socket.create_connection(("127.0.0.1", port), PATIENCE) as connection:
+        with socket.create_connection(("127.0.0.1", port), LONGEST_WAIT) as connection:
             # Like curl and urllib3, read the reply even if it came before the upload ended.
             with suppress(ConnectionError):
                 connection.sendall(f"{head}\r\n{header}\r\n\r\n".encode() + body)

@@ -8,7 +8,7 @@ from django.core.checks import run_checks
 from django.db import connection
 
 from tests.support.connecting import connecting_with
-from tests.support.databases import database_away, scalar
+from tests.support.databases import database_unreachable, scalar
 from tests.support.servers import ROOT, run_python
 
 pytestmark = [pytest.mark.by_database, pytest.mark.by_version]
@@ -92,13 +92,13 @@ def test_a_server_without_a_binary_log_is_reported(transactional_db):
 
 
 def test_an_unreachable_database_fails_the_deployment_check(transactional_db):
-    with database_away():
+    with database_unreachable():
         assert [check_id for check_id, _ in warnings()] == ["W105"]
 
 
 @on_mysql
 def test_an_unreachable_database_is_reported_by_the_database_check(transactional_db):
-    with database_away():
+    with database_unreachable():
         messages = run_checks(tags=["continuity"], databases=["default"])
     assert [each.id for each in messages] == ["continuity.W105"]
 

@@ -10,7 +10,7 @@ from continuity.inbox import Inbox
 from continuity.protocol.wire import PRIVATE, PROTOCOL
 from tests.support.api import Caller
 from tests.support.calls import acquire
-from tests.support.concurrency import PATIENCE, eventually, in_background
+from tests.support.concurrency import LONGEST_WAIT, eventually, in_background
 from tests.support.proxy import answer
 
 # What 0.2.0 answers to a route that it does not have.
@@ -44,7 +44,7 @@ def test_a_worker_stops_at_a_server_from_before_the_versions(remote, proxy, work
 
 def test_a_waiter_logs_the_mismatch_and_polls(store, remote, proxy, caplog):
     def wait():
-        with remote.hold("a", wait=PATIENCE) as agent:
+        with remote.hold("a", wait=LONGEST_WAIT) as agent:
             return agent.fencing_token
 
     proxy.on(PRIVATE, repeat(NO_SUCH_ROUTE))
@@ -52,4 +52,4 @@ def test_a_waiter_logs_the_mismatch_and_polls(store, remote, proxy, caplog):
     with in_background(wait) as token:
         eventually(lambda: "Upgrade django-continuity on the server" in caplog.text)
         store.release_leases([first])
-        assert token.result(PATIENCE) == 2
+        assert token.result(LONGEST_WAIT) == 2

@@ -14,7 +14,7 @@ from continuity.client import ContinuityClient
 from continuity.client.facade import ASYNC_THREADS
 from continuity.errors import LeaseHeld, StaleFencingToken, Unavailable
 from tests.support.calls import acquire, refused, seconds_left
-from tests.support.concurrency import PATIENCE, eventually, other_process
+from tests.support.concurrency import LONGEST_WAIT, eventually, other_process
 from tests.support.proxy import answer, delay_reply, drop_reply, hang, then
 from tests.support.servers import api_url
 
@@ -41,7 +41,7 @@ def test_lost_is_set_by_the_time_anyone_can_take_over(remote, proxy, store):
 def test_a_lost_hold_stops_renewing(remote, proxy, store):
     proxy.on("renew", itertools.repeat(drop_reply))
     with remote.hold("a", ttl=0.5) as agent:
-        assert agent.lost.wait(PATIENCE)
+        assert agent.lost.wait(LONGEST_WAIT)
         assert eventually(lambda: acquire(store, holder="rival"))
 
 
@@ -104,7 +104,7 @@ def test_hanging_renewals_of_other_leases_do_not_keep_a_new_one_from_being_sent(
 
 def test_cancelled_tasks_release_past_hanging_saves_and_a_closed_client(remote, proxy, store):
     def hang_then_refuse(proxy, request):
-        proxy.ended.wait(PATIENCE)
+        proxy.ended.wait(LONGEST_WAIT)
         return answer(404)(proxy, request)
 
     async def work(number):
@@ -146,7 +146,7 @@ def test_a_frozen_client_is_taken_over_wakes_with_lost_set_and_is_refused(proxy,
     with other_process(partial(work_until_woken, api_url(proxy.port), api_token)) as (pid, pipe):
         assert pipe.recv() == "saved"
         os.kill(pid, signal.SIGSTOP)
-        with remote.hold("a", wait=PATIENCE) as successor:
+        with remote.hold("a", wait=LONGEST_WAIT) as successor:
             assert successor.load() == b"first"
             successor.save(b"second")
             pipe.send("go on")

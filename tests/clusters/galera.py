@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 import pymysql
 
 from devtools.processes import Process
-from tests.support.concurrency import PATIENCE, eventually
+from tests.support.concurrency import LONGEST_WAIT, eventually
 from tests.support.hosts import HERE
 from tests.support.servers import ROOT, free_port, program
 
@@ -110,7 +110,9 @@ class Node(Process):
         """Recovers the node's position, so that it fetches only the writes that it missed."""
         self.kill()
         command = self._command("--wsrep-recover")
-        log = subprocess.run(command, capture_output=True, text=True, user=USER, timeout=PATIENCE)
+        log = subprocess.run(
+            command, capture_output=True, text=True, user=USER, timeout=LONGEST_WAIT
+        )
         [position] = re.findall(r"Recovered position: (\S+)", log.stderr)
         self.start(f"--wsrep-start-position={position}")
 

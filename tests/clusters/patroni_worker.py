@@ -27,7 +27,7 @@ from continuity.store.waiting import poller  # noqa: E402
 from tests.support.concurrency import eventually  # noqa: E402
 
 NAME = sys.argv[1]
-PATIENCE, PAUSE = 180, 0.2
+LONGEST_WAIT, PAUSE = 180, 0.2
 
 store = ContinuityStore()
 inbox = Inbox(store)
@@ -76,17 +76,17 @@ def send_messages():
             inbox.send(identity, b"%d " % sent, message_id=str(sent))
             sent += 1
             steps["sends"].append(time.monotonic())
-    assert inbox.get(identity, str(sent - 1), wait=PATIENCE).state == "done"
+    assert inbox.get(identity, str(sent - 1), wait=LONGEST_WAIT).state == "done"
     assert list(map(int, store.load_current(identity).data.split())) == list(range(sent))
 
 
 def wait_at_the_gate():
-    with store.hold(f"{NAME}:gate", wait=2 * PATIENCE) as agent:
+    with store.hold(f"{NAME}:gate", wait=2 * LONGEST_WAIT) as agent:
         agent.save(agent.load() + b" sync")
 
 
 async def await_at_the_gate():
-    async with store.hold(f"{NAME}:gate", wait=2 * PATIENCE) as agent:
+    async with store.hold(f"{NAME}:gate", wait=2 * LONGEST_WAIT) as agent:
         await agent.asave(await agent.aload() + b" async")
 
 
@@ -117,7 +117,7 @@ def or_exit(function):
 def await_progress():
     kinds = "sync", "async", "sends", "turns"
     goals = {kind: len(steps[kind]) + 5 for kind in kinds}
-    eventually(lambda: all(len(steps[kind]) >= goals[kind] for kind in kinds), PATIENCE)
+    eventually(lambda: all(len(steps[kind]) >= goals[kind] for kind in kinds), LONGEST_WAIT)
 
 
 def reach(stage):
@@ -152,17 +152,17 @@ def main():
         keeper.save(b"open")
         assert not keeper.lost.is_set()
     for each in waiters:
-        each.result(PATIENCE)
+        each.result(LONGEST_WAIT)
     assert sorted(store.load_current(f"{NAME}:gate").data.split()) == [b"async", b"open", b"sync"]
     reach("served the waiters")
 
     await_progress()
     finishing.set()
     for each in counters:
-        each.result(PATIENCE)
+        each.result(LONGEST_WAIT)
     hear_a_notification()
     inbox.stop()
-    worker.result(PATIENCE)
+    worker.result(LONGEST_WAIT)
     pauses = {kind: max(b - a for a, b in itertools.pairwise(at)) for kind, at in steps.items()}
     print(json.dumps({kind: round(seconds, 1) for kind, seconds in pauses.items()}))
 

@@ -4,13 +4,13 @@ from agents import Agent, RunConfig, Runner
 from agents.testing import ScriptedModel
 
 from continuity.contrib.openai_agents import ContinuitySession
-from tests.support.concurrency import PATIENCE
+from tests.support.concurrency import LONGEST_WAIT
 
 IDENTITY = "openai:chat"
 OFFLINE = RunConfig(tracing_disabled=True)
 
 
-def chat(backend, wait=PATIENCE, **options):
+def chat(backend, wait=LONGEST_WAIT, **options):
     return ContinuitySession("chat", backend, wait=wait, **options)
 
 

@@ -4,13 +4,13 @@ import asyncio
 from contextvars import Context
 from functools import wraps
 
-from tests.support.concurrency import PATIENCE
+from tests.support.concurrency import LONGEST_WAIT
 
 
 def in_a_loop(test):
     @wraps(test)
     def run(*args, **kwargs):
-        asyncio.run(asyncio.wait_for(test(*args, **kwargs), 2 * PATIENCE))
+        asyncio.run(asyncio.wait_for(test(*args, **kwargs), 2 * LONGEST_WAIT))
 
     return run
 

@@ -31,7 +31,7 @@ from continuity.errors import Corruption, Forbidden, InvalidRequest, StaleFencin
 from tests.contrib.scripted_adk import counting_agent, texts_in
 from tests.contrib.tasks import in_a_loop, outside, read_in_new_tasks, until
 from tests.factories import AccessGrantFactory, TokenFactory
-from tests.support.concurrency import PATIENCE
+from tests.support.concurrency import LONGEST_WAIT
 
 USER = {"app_name": "app", "user_id": "u"}
 IDS = {**USER, "session_id": "s"}
@@ -210,7 +210,7 @@ async def test_the_runner_discards_a_compaction_that_a_newer_run_has_outdated(ba
 async def test_sessions_in_parallel_lose_no_shared_update_and_no_event(backend):
     async def work(number):
         # Each worker has its own service, like a separate process. Two workers share a session.
-        service = ContinuitySessionService(backend, wait=PATIENCE)
+        service = ContinuitySessionService(backend, wait=LONGEST_WAIT)
         for step in range(2):
             delta = {f"{scope}:{number}.{step}": step for scope in ("app", "user")}
             delta |= {"app:last": number, "user:last": number}

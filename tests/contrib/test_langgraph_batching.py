@@ -9,14 +9,14 @@ from continuity import testing
 from continuity.contrib.langgraph import ContinuitySaver, batching, pooled_calls
 from continuity.errors import StaleFencingToken, TooLarge, Unavailable
 from tests.contrib.graphs import IDENTITY, SAVER, put
-from tests.support.concurrency import PATIENCE, eventually, in_background
+from tests.support.concurrency import LONGEST_WAIT, eventually, in_background
 from tests.support.proxy import drop_request, forward
 from tests.support.stored import noise
 
 
 @pytest.fixture
 def long_batch_wait(monkeypatch):
-    monkeypatch.setattr(pooled_calls, "MAX_WAIT", PATIENCE)
+    monkeypatch.setattr(pooled_calls, "MAX_WAIT", LONGEST_WAIT)
 
 
 def waiting_tasks():

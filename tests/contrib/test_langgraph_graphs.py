@@ -34,7 +34,7 @@ from tests.contrib.graphs import (
     stored_rows,
     values_at,
 )
-from tests.support.concurrency import PATIENCE
+from tests.support.concurrency import LONGEST_WAIT
 from tests.support.stored import noise
 
 pytestmark = pytest.mark.usefixtures("transactional_db")
@@ -216,7 +216,7 @@ def test_listing_before_a_checkpoint_omits_its_subgraph_though_that_was_stored_f
 
 
 def test_concurrent_writes_may_precede_their_checkpoint_and_only_special_ones_are_replaced():
-    at, together = on(checkpoint_id="1"), threading.Barrier(14, timeout=PATIENCE)
+    at, together = on(checkpoint_id="1"), threading.Barrier(14, timeout=LONGEST_WAIT)
 
     def write(number):
         together.wait()

@@ -29,7 +29,7 @@ from tests.contrib.graphs import (
     stored_rows,
 )
 from tests.contrib.tasks import read_in_new_tasks
-from tests.support.concurrency import PATIENCE
+from tests.support.concurrency import LONGEST_WAIT
 
 pytestmark = [pytest.mark.usefixtures("transactional_db"), pytest.mark.by_database]
 
@@ -90,7 +90,7 @@ def test_a_superseded_run_stops_and_leaves_its_successor_alone(store, durability
 
     def stall(state):
         thinking.set()
-        assert woken.wait(PATIENCE)
+        assert woken.wait(LONGEST_WAIT)
         return {"log": ["late"]}
 
     def run_a():
@@ -99,13 +99,13 @@ def test_a_superseded_run_stops_and_leaves_its_successor_alone(store, durability
 
     with ThreadPoolExecutor(1) as threads:
         a = threads.submit(run_a)
-        assert thinking.wait(PATIENCE)
+        assert thinking.wait(LONGEST_WAIT)
         revoke(store)
         with SAVER.hold("t"):
             log = say(echo(), "b")
             before = stored_rows()
             woken.set()
-            assert isinstance(a.exception(PATIENCE), StaleFencingToken)
+            assert isinstance(a.exception(LONGEST_WAIT), StaleFencingToken)
     assert stored_rows() == before
     assert log_of(echo()) == log
 
@@ -126,7 +126,7 @@ def test_a_superseded_async_run_stops_and_leaves_its_successor_alone(store):
 
         tokens = []
         a = asyncio.create_task(run_a())
-        await asyncio.wait_for(thinking.wait(), PATIENCE)
+        await asyncio.wait_for(thinking.wait(), LONGEST_WAIT)
         assert await store.aio.revoke_lease(IDENTITY, fencing_token=tokens[0])
         async with SAVER.hold("t"):
             await echo().ainvoke({"log": ["b"]}, on())
@@ -151,7 +151,7 @@ def test_a_superseded_runs_parallel_writes_do_not_borrow_its_successors_token(st
 
 def test_tasks_that_wait_for_the_hold_each_build_on_the_previous_run():
     async def turn(line):
-        async with SAVER.hold("t", wait=PATIENCE):
+        async with SAVER.hold("t", wait=LONGEST_WAIT):
             await echo().ainvoke({"log": [line]}, on())
 
     async def all_at_once():
@@ -249,7 +249,7 @@ def test_a_config_writes_only_with_its_own_holds_token(store):
 
 def test_a_run_past_its_max_duration_changes_nothing():
     with SAVER.hold("t", max_duration=0.2) as held:
-        assert held.lost.wait(PATIENCE)
+        assert held.lost.wait(LONGEST_WAIT)
         with pytest.raises(StaleFencingToken):
             say(echo(), "late", held.config)
     assert is_empty()

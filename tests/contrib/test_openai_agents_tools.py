@@ -23,7 +23,7 @@ from tests.contrib.scripted_openai import (
     says,
 )
 from tests.contrib.sessions import IDENTITY
-from tests.support.concurrency import PATIENCE
+from tests.support.concurrency import LONGEST_WAIT
 from tests.support.inbox import ended, send, working
 
 
@@ -46,7 +46,7 @@ def test_a_workers_turns_share_an_agent_and_keep_their_own_steps(backend):
 
     @function_tool
     def refund(order: int):
-        all_are_running.wait(PATIENCE)
+        all_are_running.wait(LONGEST_WAIT)
         return current_turn().step("refund", lambda key, order: current_turn().identity, order)
 
     inbox, all_are_running = Inbox(backend), threading.Barrier(3)
@@ -65,7 +65,7 @@ def test_different_calls_run_in_parallel_also_after_equal_ones(store):
     @function_tool
     async def refund(order: int):
         if order != 7:
-            await asyncio.wait_for(both.wait(), PATIENCE)
+            await asyncio.wait_for(both.wait(), LONGEST_WAIT)
         return str(order)
 
     both = asyncio.Barrier(2)
@@ -125,7 +125,7 @@ def test_a_tool_that_times_out_in_a_step_fails_the_attempt(store):
     async def pay_slowly(key, order):
         receipt = pay(key, order)
         if current_turn().message.attempts == 1:
-            await asyncio.sleep(PATIENCE)
+            await asyncio.sleep(LONGEST_WAIT)
         return receipt
 
     @function_tool
@@ -201,7 +201,7 @@ def test_a_run_that_is_cancelled_stops_its_tool_and_commits_nothing(store, on_st
         async def wait():
             deadline.reschedule(0)
             try:
-                await asyncio.sleep(PATIENCE)
+                await asyncio.sleep(LONGEST_WAIT)
             except asyncio.CancelledError:
                 stopped.append(True)
                 raise

@@ -63,7 +63,7 @@ from tests.contrib.scripted_pydantic_ai import (
     running,
     streamed,
 )
-from tests.support.concurrency import PATIENCE
+from tests.support.concurrency import LONGEST_WAIT
 from tests.support.inbox import ended, send, working
 
 OUTAGE = ModelHTTPError(503, "scripted")
@@ -195,7 +195,7 @@ def test_equal_steps_in_parallel_calls_keep_their_own_results(store, ledger, is_
 
     def refund(reason: str):
         if reason == "slow" and attempt() == 1:
-            assert all(others_paid.acquire(timeout=PATIENCE) for _ in range(5))
+            assert all(others_paid.acquire(timeout=LONGEST_WAIT) for _ in range(5))
             raise OSError
         return ledger.refund(7)
 

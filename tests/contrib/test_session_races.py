@@ -10,7 +10,7 @@ import pytest
 from continuity.errors import InvalidRequest, LeaseHeld, StaleFencingToken, Unavailable
 from tests.contrib.sessions import chat, revoke, said
 from tests.contrib.tasks import in_a_loop, outside, until
-from tests.support.concurrency import PATIENCE, in_threads
+from tests.support.concurrency import LONGEST_WAIT, in_threads
 from tests.support.proxy import answer, drop_reply, drop_request, forward
 
 TEXTS = [f"{n:02}" for n in range(8)]
@@ -201,7 +201,7 @@ async def test_a_cancelled_change_finishes_first_and_releases_its_hold(connect, 
 
     def hold_back(proxy, request):
         arrived.set()
-        go_on.wait(PATIENCE)
+        go_on.wait(LONGEST_WAIT)
         return forward(proxy, request)
 
     proxy.on(SAVE, [hold_back])

@@ -9,7 +9,12 @@ from django.db import OperationalError, ProgrammingError, transaction
 from continuity.errors import Unavailable
 from tests.support.calls import acquire, bind, refused, resolve, save
 from tests.support.concurrency import eventually
-from tests.support.databases import database_away, kill_this_connection, other_connections, scalar
+from tests.support.databases import (
+    database_unreachable,
+    kill_this_connection,
+    other_connections,
+    scalar,
+)
 
 pytestmark = [pytest.mark.by_database, pytest.mark.by_driver, pytest.mark.by_version]
 
@@ -69,7 +74,7 @@ def test_short_lived_threads_leave_no_connections(store):
     ids=["save", "acquire", "resolve", "load"],
 )
 def test_an_unreachable_database_never_reads_as_none(store, call):
-    with database_away(), pytest.raises(Unavailable) as caught:
+    with database_unreachable(), pytest.raises(Unavailable) as caught:
         call(store)
     assert caught.value.outcome_unknown is False
 

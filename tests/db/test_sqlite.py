@@ -12,7 +12,7 @@ from continuity.models import Fence
 from tests.factories import AccessGrantFactory
 from tests.support.api import Caller
 from tests.support.calls import save
-from tests.support.concurrency import PATIENCE
+from tests.support.concurrency import LONGEST_WAIT
 from tests.support.connecting import connecting_with
 from tests.support.databases import scalar
 
@@ -67,7 +67,7 @@ CALLS = {
     [*((call, {}) for call in CALLS), ("write", {"transaction_mode": "IMMEDIATE"})],
 )
 def test_a_waiter_keeps_polling_for_a_gap_between_other_writes(store, configure, call, options):
-    configure(LOCK_TIMEOUT=PATIENCE)
+    configure(LOCK_TIMEOUT=LONGEST_WAIT)
     with connecting_with(options):
         save(store)
         with locked_for_fifty_tries():
@@ -76,7 +76,7 @@ def test_a_waiter_keeps_polling_for_a_gap_between_other_writes(store, configure,
 
 
 def test_the_apis_login_polls_for_sqlites_lock(store, configure):
-    configure(LOCK_TIMEOUT=PATIENCE)
+    configure(LOCK_TIMEOUT=LONGEST_WAIT)
     api = Caller(AccessGrantFactory(level="read").user)
     with locked_for_fifty_tries():
         assert api.get("records/").status_code == 200

@@ -9,7 +9,7 @@ import pytest
 from devtools.processes import listens
 from tests.deploy.conftest import gunicorn
 from tests.support.calls import bind, save
-from tests.support.concurrency import PATIENCE, eventually, in_background
+from tests.support.concurrency import LONGEST_WAIT, eventually, in_background
 from tests.support.servers import free_port
 
 pytestmark = pytest.mark.slow
@@ -22,7 +22,7 @@ def bound():
     def bind_one():
         server = sockets.enter_context(socket.socket())
         server.bind(("127.0.0.1", 0))
-        server.settimeout(PATIENCE)
+        server.settimeout(LONGEST_WAIT)
         return server
 
     with ExitStack() as sockets:
@@ -34,7 +34,7 @@ def port_of(server):
 
 
 def status_of(port, method, body=None):
-    with closing(HTTPConnection("127.0.0.1", port, PATIENCE)) as proxy:
+    with closing(HTTPConnection("127.0.0.1", port, LONGEST_WAIT)) as proxy:
         proxy.request(method, "/", body)
         return proxy.getresponse().status
 
@@ -93,7 +93,7 @@ def test_a_gunicorn_that_stops_finishes_its_requests_and_takes_no_more(api_token
     )
     with (
         gunicorn(port := free_port(), tmp_path) as server,
-        socket.create_connection(("127.0.0.1", port), PATIENCE) as unfinished,
+        socket.create_connection(("127.0.0.1", port), LONGEST_WAIT) as unfinished,
     ):
         unfinished.sendall(head.encode())
         assert b" 100 " in unfinished.recv(100)

@@ -12,7 +12,7 @@ from continuity.conf import config
 from continuity.inbox import Inbox
 from continuity.protocol.wire import PRIVATE
 from continuity.types import Record
-from tests.support.concurrency import PATIENCE
+from tests.support.concurrency import LONGEST_WAIT
 
 pytestmark = pytest.mark.slow
 
@@ -24,7 +24,7 @@ NAME = "😀" * 255
 
 @pytest.fixture
 def client(connect, nginx, app_port):
-    return connect(nginx(app_port, app_port), retries=0, read_timeout=4 * PATIENCE)
+    return connect(nginx(app_port, app_port), retries=0, read_timeout=4 * LONGEST_WAIT)
 
 
 def test_the_longest_ids_fit_in_a_turns_requests(client):
@@ -77,13 +77,13 @@ def test_a_turn_commits_the_largest_state(client, store):
 
 def test_nginx_takes_the_largest_body_of_any_route_and_little_more(nginx, app_port, api_token):
     def limit_of(route):
-        with closing(HTTPConnection("127.0.0.1", app_port, PATIENCE)) as server:
+        with closing(HTTPConnection("127.0.0.1", app_port, LONGEST_WAIT)) as server:
             headers = {"Authorization": f"Token {api_token}", "Content-Length": str(2**40)}
             server.request("POST", f"/api/continuity/v1/{PRIVATE}{route}/", headers=headers)
             return json.load(server.getresponse())["limit"]
 
     def first_status(size):
-        with socket.create_connection(("127.0.0.1", port), PATIENCE) as proxy:
+        with socket.create_connection(("127.0.0.1", port), LONGEST_WAIT) as proxy:
             head = f"POST / HTTP/1.1\nHost: a\nContent-Length: {size}\nExpect: 100-continue\n\n"
             proxy.sendall(head.replace("\n", "\r\n").encode())
             return int(proxy.recv(100).split()[1])

@@ -6,7 +6,7 @@ from http.client import HTTPConnection
 import pytest
 from django.contrib.auth.models import Permission, User
 
-from tests.support.concurrency import PATIENCE, eventually
+from tests.support.concurrency import LONGEST_WAIT, eventually
 from tests.support.databases import database_url, other_connections
 from tests.support.servers import app_server
 
@@ -36,7 +36,7 @@ def get(port, client, viewer):
     with ExitStack() as stack:
 
         def get(identity="a"):
-            browser = stack.enter_context(closing(HTTPConnection("127.0.0.1", port, PATIENCE)))
+            browser = stack.enter_context(closing(HTTPConnection("127.0.0.1", port, LONGEST_WAIT)))
             login = {"Cookie": f"sessionid={client.cookies['sessionid'].value}"}
             browser.request("GET", f"/agents/{identity}/changes/", headers=login)
             return browser.getresponse()

@@ -8,7 +8,7 @@ from tests.faults.traffic import messages
 from tests.faults.traffic.caller import Caller
 
 # Only for a store that has stopped for good. Otherwise a run waits for counts, not for times.
-PATIENCE = 180
+LONGEST_WAIT = 180
 
 
 class Stage:
@@ -56,7 +56,7 @@ class Stage:
         """Call it once sending has stopped. If it times out, the log shows the pending messages."""
         # The proxy may still be about to deliver a send.
         time.sleep(1)
-        give_up_at = now() + PATIENCE
+        give_up_at = now() + LONGEST_WAIT
         while messages.count_unended(self._log, prefix).result != 0 and now() < give_up_at:
             time.sleep(0.2)
             self._while_waiting()
@@ -84,10 +84,10 @@ class Stage:
         return reads
 
     def _await(self, condition):
-        give_up_at = now() + PATIENCE
+        give_up_at = now() + LONGEST_WAIT
         self._reader.catch_up()
         while not condition():
-            assert now() < give_up_at, f"The workers did not get on within {PATIENCE} s."
+            assert now() < give_up_at, f"The workers did not get on within {LONGEST_WAIT} s."
             time.sleep(0.1)
             self._while_waiting()
             self._reader.catch_up()

@@ -7,7 +7,7 @@ from django.db import connection
 
 from continuity.errors import InvalidRequest, Unavailable
 from tests.support.calls import acquire, bind
-from tests.support.concurrency import PATIENCE, background_threads, eventually
+from tests.support.concurrency import LONGEST_WAIT, background_threads, eventually
 from tests.support.databases import (
     fence_locked,
     kill_connections,
@@ -19,10 +19,10 @@ pytestmark = pytest.mark.by_database
 
 
 def test_lost_is_set_on_time_while_a_renewal_hangs(store, configure):
-    configure(LOCK_TIMEOUT=PATIENCE)
+    configure(LOCK_TIMEOUT=LONGEST_WAIT)
     with store.hold("a", ttl=0.5) as agent, fence_locked():
         assert isinstance(agent.lost, threading.Event)
-        assert agent.lost.wait(PATIENCE / 2)
+        assert agent.lost.wait(LONGEST_WAIT / 2)
 
 
 def test_the_lease_survives_renewals_that_find_it_locked(store, configure):
@@ -57,7 +57,7 @@ def test_waiting_goes_on_while_the_store_is_unavailable(store, configure):
     with fence_locked(seconds=1.5):
         with pytest.raises(Unavailable):
             store.hold("a").__enter__()
-        with store.hold("a", wait=PATIENCE) as agent:
+        with store.hold("a", wait=LONGEST_WAIT) as agent:
             assert agent.fencing_token == 2
 
 

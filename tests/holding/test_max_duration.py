@@ -9,7 +9,7 @@ from continuity.protocol.calls import backend_of
 from continuity.protocol.operations import Revoke
 from tests.factories import AccessGrantFactory, TokenFactory
 from tests.support.calls import acquire, fence, refused, save
-from tests.support.concurrency import PATIENCE, eventually
+from tests.support.concurrency import LONGEST_WAIT, eventually
 from tests.support.databases import fence_locked
 
 
@@ -19,7 +19,7 @@ def kinds(store):
 
 def test_a_hung_worker_loses_its_agent_and_changes_nothing_when_it_wakes(backend):
     with backend.hold("a", ttl=3600, max_duration=timedelta(seconds=0.5)) as agent:
-        assert agent.lost.wait(PATIENCE)
+        assert agent.lost.wait(LONGEST_WAIT)
         eventually(lambda: "lease_revoked" in kinds(backend))
         with refused(StaleFencingToken):
             agent.save(b"late")
@@ -33,7 +33,7 @@ def test_a_hold_is_renewed_until_its_max_duration_while_the_loop_is_blocked(back
     async def main():
         async with backend.aio.hold("a", ttl=1.5, max_duration=3) as agent:
             assert not agent.lost.wait(2)
-            assert agent.lost.wait(PATIENCE)
+            assert agent.lost.wait(LONGEST_WAIT)
 
     asyncio.run(main())
     assert fence() == 2
@@ -43,7 +43,7 @@ def test_an_overdue_save_is_refused_before_the_revocation_reaches_the_store(stor
     configure(LOCK_TIMEOUT=0.1)
     with store.hold("a", max_duration=1) as agent:
         with fence_locked():
-            assert agent.lost.wait(PATIENCE)
+            assert agent.lost.wait(LONGEST_WAIT)
             with pytest.raises(StaleFencingToken, match="max_duration"):
                 agent.save(b"late")
             time.sleep(1.2)

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 import pytest
 
 from tests.contrib.graphs import IDENTITY, SAVER
-from tests.support.concurrency import PATIENCE, in_background
+from tests.support.concurrency import LONGEST_WAIT, in_background
 
 pytestmark = pytest.mark.by_version
 
@@ -27,21 +27,21 @@ def test_a_thread_that_leaves_ends_only_its_own_lease(store, enter, of):
     def second():
         with enter(hold):
             inside.set()
-            assert first_has_left.wait(PATIENCE)
+            assert first_has_left.wait(LONGEST_WAIT)
             return [lease.fence for lease in store.list_leases()]
 
     with ExitStack() as later:
         with enter(hold) as first:
             store.revoke_lease(IDENTITY, fencing_token=first.fencing_token)
             leases = later.enter_context(in_background(second))
-            assert inside.wait(PATIENCE)
+            assert inside.wait(LONGEST_WAIT)
         first_has_left.set()
     assert leases.result() == [3]
     assert list(store.list_leases()) == []
 
 
 def test_tasks_that_share_a_hold_take_turns(backend):
-    hold = backend.hold("a", wait=PATIENCE)
+    hold = backend.hold("a", wait=LONGEST_WAIT)
 
     async def append():
         async with hold as agent:

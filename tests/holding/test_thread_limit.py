@@ -7,7 +7,7 @@ import pytest
 
 from continuity.concurrency.thread_pool import ThreadPool
 from continuity.store.threads import threads_for
-from tests.support.concurrency import PATIENCE, background_threads, eventually
+from tests.support.concurrency import LONGEST_WAIT, background_threads, eventually
 
 pytestmark = pytest.mark.by_version
 
@@ -26,7 +26,7 @@ def test_a_hold_that_could_not_start_a_thread_does_not_acquire_later(store, monk
         at_the_limit.setattr(threading.Thread, "start", refuse)
         with pytest.raises(RuntimeError, match="new thread"):
             asyncio.run(enter())
-    assert calls.submit(lambda: list(store.list_leases())).result(PATIENCE) == []
+    assert calls.submit(lambda: list(store.list_leases())).result(LONGEST_WAIT) == []
 
 
 def test_renewal_tries_again_after_a_thread_could_not_be_started(store, monkeypatch):

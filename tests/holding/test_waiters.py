@@ -7,7 +7,7 @@ import pytest
 
 from continuity.errors import LeaseHeld, Unavailable
 from tests.support.calls import acquire, expire
-from tests.support.concurrency import PATIENCE
+from tests.support.concurrency import LONGEST_WAIT
 from tests.support.databases import database_url, fence_locked
 from tests.support.servers import app_server
 
@@ -47,11 +47,11 @@ async def wait_in_vain(backend):
 @pytest.fixture(params=["store", "client"])
 def patient_backend(request, store, configure):
     """A waiter that queued for the lock would outlast the test."""
-    configure(LOCK_TIMEOUT=10 * PATIENCE, STALL_TIMEOUT=10 * PATIENCE)
+    configure(LOCK_TIMEOUT=10 * LONGEST_WAIT, STALL_TIMEOUT=10 * LONGEST_WAIT)
     if request.param == "store":
         yield store
         return
-    with app_server("gunicorn", database_url(), LOCK_TIMEOUT=10 * PATIENCE) as port:
+    with app_server("gunicorn", database_url(), LOCK_TIMEOUT=10 * LONGEST_WAIT) as port:
         yield request.getfixturevalue("connect")(port)
 
 
@@ -68,7 +68,7 @@ def test_waiters_give_up_and_another_identity_saves_meanwhile(store, patient_bac
             return await waiting
 
     with lease(store) as expected:
-        errors = asyncio.run(asyncio.wait_for(main(), PATIENCE / 2))
+        errors = asyncio.run(asyncio.wait_for(main(), LONGEST_WAIT / 2))
     assert {(isinstance(each, expected), each.outcome_unknown) for each in errors} == {
         (True, False)
     }
@@ -77,7 +77,7 @@ def test_waiters_give_up_and_another_identity_saves_meanwhile(store, patient_bac
 @pytest.mark.only_on("sqlite")
 @pytest.mark.parametrize("lease", [live, run_out])
 def test_waiters_give_up_although_the_whole_file_is_locked(store, configure, lease):
-    configure(LOCK_TIMEOUT=10 * PATIENCE)
+    configure(LOCK_TIMEOUT=10 * LONGEST_WAIT)
     with lease(store) as expected:
-        errors = asyncio.run(asyncio.wait_for(wait_in_vain(store), PATIENCE / 2))
+        errors = asyncio.run(asyncio.wait_for(wait_in_vain(store), LONGEST_WAIT / 2))
     assert all(isinstance(each, expected) for each in errors)

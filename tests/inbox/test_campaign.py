@@ -20,7 +20,7 @@ from continuity.errors import Unavailable
 from continuity.inbox import Inbox
 from continuity.models import InboxMessage
 from continuity.store import ContinuityStore
-from tests.support.concurrency import PATIENCE, in_background, other_process
+from tests.support.concurrency import LONGEST_WAIT, in_background, other_process
 from tests.support.inbox import state_of
 from tests.support.servers import api_url
 from tests.support.stored import run
@@ -80,7 +80,7 @@ def test_each_message_is_applied_once_and_in_order(store, local, way, request):
         server = api_url(port), request.getfixturevalue("api_token")
         sender = Inbox(request.getfixturevalue("connect")(port))
     chance, faults = random.Random(15), Counter()
-    give_up_at = time.monotonic() + 2 * PATIENCE + MESSAGES / 2
+    give_up_at = time.monotonic() + 2 * LONGEST_WAIT + MESSAGES / 2
     with ExitStack() as stack:
         pids = [start_worker() for _ in range(WORKERS)]
         sending = stack.enter_context(in_background(lambda: send_all_twice(sender)))

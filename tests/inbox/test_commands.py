@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import pytest
 from django.core.management import CommandError, call_command
 
-from tests.support.concurrency import PATIENCE, eventually
+from tests.support.concurrency import LONGEST_WAIT, eventually
 from tests.support.databases import database_url
 from tests.support.inbox import ended, send, states
 from tests.support.servers import ROOT, api_url, environment
@@ -50,7 +50,7 @@ def test_a_worker_logs_its_turns_and_stops_cleanly(local, store, tmp_path, way, 
             with pytest.raises(subprocess.TimeoutExpired):
                 process.wait(0.5)
         process.send_signal(signal.SIGINT if server else signal.SIGTERM)
-        assert process.wait(PATIENCE) == 0
+        assert process.wait(LONGEST_WAIT) == 0
     log = (tmp_path / "log").read_text()
     assert log.count("Turn of 'quick' on message 'm', attempt 1: done after") == 1
     assert log.count("Turn of 'slow' on message 'm', attempt 1: handed back") == 1
@@ -64,7 +64,7 @@ def test_a_worker_logs_its_turns_and_stops_cleanly(local, store, tmp_path, way, 
 def test_a_worker_whose_slots_are_all_stuck_exits_with_an_error(local, tmp_path):
     send(local, "m", identity="stuck")
     with worker(tmp_path, MANAGE, "--concurrency", "1") as process:
-        assert process.wait(PATIENCE) == 1
+        assert process.wait(LONGEST_WAIT) == 1
     assert "CommandError: All 1 of this worker's slots" in (tmp_path / "log").read_text()
     assert "max_duration" in local.get("stuck", "m").error
 

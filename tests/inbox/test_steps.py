@@ -15,7 +15,7 @@ from continuity.errors import InvalidRequest, StaleFencingToken, Unavailable
 from continuity.inbox import Inbox, Turn, current_turn
 from continuity.models import MessagePart
 from continuity.store import ContinuityStore
-from tests.support.concurrency import PATIENCE
+from tests.support.concurrency import LONGEST_WAIT
 from tests.support.inbox import attempt_twice, fail, in_attempts, send, state_of, states
 from tests.support.proxy import answer, forward
 
@@ -212,7 +212,7 @@ def test_a_step_call_that_is_cancelled_runs_again_with_the_same_key(inbox, pay):
         async def hang(key, order):
             pay(key, order)
             task.cancel()
-            await asyncio.sleep(PATIENCE)
+            await asyncio.sleep(LONGEST_WAIT)
 
         await asyncio.wait([task := asyncio.create_task(turn.astep("refund", hang, 7))])
         await turn.astep("refund", pay, 7)
@@ -225,7 +225,7 @@ def test_a_step_call_that_is_cancelled_runs_again_with_the_same_key(inbox, pay):
 def test_parallel_steps_get_a_key_each_and_replay_in_any_order(inbox, pay):
     def refund(*orders):
         def call(key, order):
-            all_are_running.wait(PATIENCE)
+            all_are_running.wait(LONGEST_WAIT)
             return pay(key, order)
 
         def handle(turn):

@@ -16,7 +16,7 @@ from continuity.inbox.claimer import Claimer
 from continuity.models import Watcher
 from continuity.store.waiting.notifications import WORK_TOPIC
 from continuity.waking.subscriptions import MESSAGE_END, WORK
-from tests.support.concurrency import PATIENCE, background_threads, eventually, in_background
+from tests.support.concurrency import LONGEST_WAIT, background_threads, eventually, in_background
 from tests.support.connecting import needs_pool, pool_is_whole, pooled
 from tests.support.databases import fence_locked, kill_connections, other_connections
 from tests.support.inbox import append, claim, ended, fail, send, state_of, states, working
@@ -68,8 +68,8 @@ def test_notifications_and_markers_wake_a_worker_and_a_waiting_get_without_polls
     with working(local):
         settle(WORK)
         send(local, "t", delay=0.5)
-        with in_background(lambda: local.get("a", "t", wait=PATIENCE)) as message:
-            assert message.result(PATIENCE / 2).state == "done"
+        with in_background(lambda: local.get("a", "t", wait=LONGEST_WAIT)) as message:
+            assert message.result(LONGEST_WAIT / 2).state == "done"
 
 
 def test_an_idle_worker_makes_no_claims(inbox, backend, monkeypatch):
@@ -89,7 +89,7 @@ def test_an_idle_worker_makes_no_claims(inbox, backend, monkeypatch):
 def test_a_worker_runs_as_many_turns_at_once_as_its_concurrency_and_no_more(inbox, is_async):
     def handle(turn):
         inside.append(turn.identity)
-        assert may_end.wait(PATIENCE)
+        assert may_end.wait(LONGEST_WAIT)
 
     async def ahandle(turn):
         inside.append(turn.identity)
@@ -116,18 +116,18 @@ def test_a_stopping_worker_lets_turns_end_and_hands_the_rest_back(inbox, store):
     @inbox.handler("quick")
     def quick(turn):
         begun.append(turn)
-        assert is_stopping.wait(PATIENCE)
+        assert is_stopping.wait(LONGEST_WAIT)
 
     @inbox.handler("slow")
     def slow(turn):
         begun.append(turn)
         turn.save(b"late")
-        turn.lost.wait(PATIENCE)
+        turn.lost.wait(LONGEST_WAIT)
 
     @inbox.handler("async")
     async def sleepy(turn):
         begun.append(turn)
-        await asyncio.sleep(PATIENCE)
+        await asyncio.sleep(LONGEST_WAIT)
 
     begun, is_stopping = [], threading.Event()
     for identity in ("quick", "slow", "async"):
@@ -176,8 +176,8 @@ def test_a_message_that_killed_two_workers_runs_alone(local, store):
 
 def test_a_stuck_handler_keeps_its_slot_and_a_worker_without_slots_raises(local):
     may_end = threading.Event()
-    local.handler("stuck", attempts=1, max_duration=0.2)(lambda turn: may_end.wait(PATIENCE))
-    local.handler("async", attempts=1, max_duration=0.2)(partial(asyncio.sleep, PATIENCE))
+    local.handler("stuck", attempts=1, max_duration=0.2)(lambda turn: may_end.wait(LONGEST_WAIT))
+    local.handler("async", attempts=1, max_duration=0.2)(partial(asyncio.sleep, LONGEST_WAIT))
     local.handler("a")(append)
 
     def fill_both_slots():
@@ -185,7 +185,7 @@ def test_a_stuck_handler_keeps_its_slot_and_a_worker_without_slots_raises(local)
             for identity in ("stuck:1", "async", "a", "stuck:2"):
                 send(local, "m", identity=identity)
                 ended(local, "m", identity)
-            worker.result(PATIENCE)
+            worker.result(LONGEST_WAIT)
 
     try:
         with pytest.raises(RuntimeError, match="All 2 of"):
@@ -221,13 +221,13 @@ def test_a_worker_outlasts_an_outage_in_the_middle_of_a_turn(local, store, caplo
         turn.save((turn.load() or b"") + turn.message.data)
         if turn.message.data == b"1":
             has_begun.set()
-            assert is_unreachable.wait(PATIENCE)
+            assert is_unreachable.wait(LONGEST_WAIT)
 
     has_begun, is_unreachable = threading.Event(), threading.Event()
     send(local, "1", "2")
     given = connections.settings["default"]
     with working(local):
-        assert has_begun.wait(PATIENCE)
+        assert has_begun.wait(LONGEST_WAIT)
         port, given["PORT"] = given["PORT"], free_port()
         try:
             kill_connections(other_connections())

@@ -5,7 +5,7 @@ import pytest
 
 from continuity.concurrency.logs import logger
 from tests.interrupts.injector import ControlC, Injector
-from tests.support.concurrency import PATIENCE
+from tests.support.concurrency import LONGEST_WAIT
 
 pytestmark = [pytest.mark.by_database, pytest.mark.by_driver]
 
@@ -29,7 +29,7 @@ def test_an_interrupt_in_a_log_line_does_not_hang_the_other_threads():
             log(Injector(point, ControlC))
         other = threading.Thread(target=log, args=[Injector()], daemon=True)
         other.start()
-        other.join(PATIENCE / 4)
+        other.join(LONGEST_WAIT / 4)
         assert not other.is_alive(), point
 
 

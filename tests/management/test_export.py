@@ -14,7 +14,7 @@ from continuity.store.maintenance.transfer.destination import new_file
 from continuity.store.storage.codec import PART_SIZE
 from tests.contrib.test_mobkit_undo import deleted_in_a_reset
 from tests.support.calls import AWKWARD_KEYS, acquire, bind, fence, nothing_changes, refused, save
-from tests.support.databases import database_away
+from tests.support.databases import database_unreachable
 from tests.support.stored import (
     KEY,
     all_payloads,
@@ -249,5 +249,5 @@ def test_an_import_over_damaged_rows_does_not_report_success(store, filled, path
 
 
 def test_an_unreachable_database_gives_an_error_message(store, path):
-    with database_away():
+    with database_unreachable():
         assert "not available" in run("export", path, fails=True).err

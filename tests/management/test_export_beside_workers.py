@@ -17,7 +17,7 @@ from continuity.store.maintenance.transfer import exporting, sqlite_copy
 from continuity.store.maintenance.transfer.export_writer import ExportWriter
 from tests.contrib.graphs import echo, log_of, say
 from tests.support.calls import acquire, save
-from tests.support.concurrency import PATIENCE, background_threads, eventually, in_background
+from tests.support.concurrency import LONGEST_WAIT, background_threads, eventually, in_background
 from tests.support.connecting import connecting_with
 from tests.support.databases import delete_all_rows, scalar
 from tests.support.inbox import state_of
@@ -37,7 +37,7 @@ def path(store, tmp_path):
 
 def in_another_thread(call):
     with in_background(call) as done:
-        done.result(PATIENCE)
+        done.result(LONGEST_WAIT)
 
 
 @pytest.fixture
@@ -162,7 +162,7 @@ def test_an_export_fails_rather_than_block_a_migration(
     store, path, after_each_identity, monkeypatch
 ):
     def migrate():
-        assert began.wait(PATIENCE)
+        assert began.wait(LONGEST_WAIT)
         scalar("ALTER TABLE continuity_fence ALTER COLUMN fence SET DEFAULT 0")
 
     def query_until_it_fails():
@@ -222,13 +222,13 @@ class TestSQLiteWithoutWAL:
                 if exported.is_set():
                     return
 
-        configure(ENCRYPTION_KEYS=[KEY], LOCK_TIMEOUT=PATIENCE)
+        configure(ENCRYPTION_KEYS=[KEY], LOCK_TIMEOUT=LONGEST_WAIT)
         save(store, identity="large", session="t", data=noise(5_000_000))
         monkeypatch.setattr(sqlite_copy, "SLICE", 0.001)
         writing, exported = threading.Event(), threading.Event()
         with in_background(write):
             try:
-                assert writing.wait(PATIENCE)
+                assert writing.wait(LONGEST_WAIT)
                 run("export", path)
             finally:
                 exported.set()

@@ -14,7 +14,7 @@ from continuity.models import Lease
 from continuity.store.maintenance import erasure, expiry
 from tests.support.ageing import DAY, let_pass
 from tests.support.calls import acquire, bind, expire, nothing_changes, resolve, save
-from tests.support.concurrency import PATIENCE, in_background
+from tests.support.concurrency import LONGEST_WAIT, in_background
 from tests.support.inbox import append, fail, send, state_of, states
 from tests.support.stored import run
 
@@ -117,13 +117,13 @@ def pruning_paused_before(monkeypatch, module, name):
 
     def paused(*arguments, **options):
         arrived.set()
-        assert may_go_on.wait(PATIENCE)
+        assert may_go_on.wait(LONGEST_WAIT)
         return real(*arguments, **options)
 
     monkeypatch.setattr(module, name, paused)
     with in_background(prune) as output:
         try:
-            assert arrived.wait(PATIENCE)
+            assert arrived.wait(LONGEST_WAIT)
             output.go_on = may_go_on.set
             yield output
         finally:
@@ -135,7 +135,7 @@ def send_one(store):
 
 
 def hold_once(store):
-    with store.hold("a", wait=PATIENCE) as agent:
+    with store.hold("a", wait=LONGEST_WAIT) as agent:
         agent.save((agent.load() or b"") + b"+")
 
 
@@ -188,11 +188,11 @@ class TestRaces:
         ):
             send_one(store)
             output.go_on()
-            assert output.result(PATIENCE) == NONE
+            assert output.result(LONGEST_WAIT) == NONE
         assert (state_of(store), states(inbox)) == (b"two", {"hello": "waiting"})
 
     @pytest.mark.only_on("postgresql", "mysql")
     def test_a_write_that_has_not_committed_keeps_its_identity(self, store):
         with store.fenced("a", fencing_token=1), in_background(prune) as output:
-            assert output.result(PATIENCE) == NONE
+            assert output.result(LONGEST_WAIT) == NONE
         assert state_of(store) == b"two"

@@ -24,7 +24,7 @@ from tests.inbox.test_scale import rows_read_by
 from tests.support.ageing import DAY, HOUR, let_pass
 from tests.support.api import Caller, error_of
 from tests.support.calls import acquire, bind, expire, save
-from tests.support.databases import database_away, scalar
+from tests.support.databases import database_unreachable, scalar
 from tests.support.inbox import append, claim, fail, send
 from tests.support.waiting import leave_dead_waiters
 
@@ -130,7 +130,7 @@ def test_health_needs_no_login_and_gives_no_cause(store, monkeypatch):
     monkeypatch.setattr(BaseThrottle, "allow_request", lambda *_: False)
     monkeypatch.setattr(StoreView, "throttle_classes", [BaseThrottle])
     assert health() == health(HTTP_AUTHORIZATION="Token wrong") == (200, {"status": "ok"})
-    for fault in (database_away(), renamed("continuity_fence")):
+    for fault in (database_unreachable(), renamed("continuity_fence")):
         with fault:
             down = {"code": "unavailable", "detail": "The database is not available."}
             assert health() == (503, down)

@@ -14,7 +14,7 @@ from continuity.models import MessagePart
 from tests.factories import UserFactory
 from tests.support.api import Caller
 from tests.support.calls import acquire, bind, save
-from tests.support.concurrency import PATIENCE, eventually, in_background
+from tests.support.concurrency import LONGEST_WAIT, eventually, in_background
 from tests.support.databases import delete_all_rows
 from tests.support.inbox import append, ended, send, states, working
 from tests.support.servers import run_python
@@ -76,11 +76,11 @@ def test_each_call_is_a_span_with_its_keys_and_the_kind_of_its_error(backend, sp
 
 def test_each_wait_is_a_span(store, spans):
     def hold():
-        with store.hold("a", wait=PATIENCE):
+        with store.hold("a", wait=LONGEST_WAIT):
             pass
 
     async def ahold():
-        async with store.hold("a", wait=PATIENCE):
+        async with store.hold("a", wait=LONGEST_WAIT):
             pass
 
     def wait_until(wait, end_it):
@@ -103,7 +103,7 @@ def test_each_wait_is_a_span(store, spans):
     assert wait_until(partial(next, changes), change) == {"wait_for_change"}
     send(inbox := Inbox(store), "hello")
     get, cancel = (
-        partial(inbox.get, "a", "hello", wait=PATIENCE),
+        partial(inbox.get, "a", "hello", wait=LONGEST_WAIT),
         partial(inbox.cancel, "a", "hello"),
     )
     assert wait_until(get, cancel) == {"wait_for_message"}

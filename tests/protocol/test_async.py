@@ -8,7 +8,7 @@ from continuity.errors import InvalidRequest, LeaseHeld, StaleFencingToken
 from continuity.holding.facade import Facade
 from tests.factories import RecordFactory
 from tests.support.calls import acquire, bind, fence, fill, refused
-from tests.support.concurrency import PATIENCE, eventually
+from tests.support.concurrency import LONGEST_WAIT, eventually
 from tests.support.databases import events_locked, fence_locked
 
 pytestmark = [pytest.mark.by_database, pytest.mark.by_version]
@@ -78,7 +78,7 @@ def test_a_contended_async_hold_raises_or_waits(store):
     with refused(LeaseHeld):
         asyncio.run(enter(wait=0.1))
     acquire(store, ttl=0.3)
-    assert asyncio.run(enter(wait=PATIENCE)) == 3
+    assert asyncio.run(enter(wait=LONGEST_WAIT)) == 3
 
 
 def test_saves_land_in_the_order_of_their_calls(store):
@@ -134,7 +134,7 @@ def test_a_cancelled_task_releases_its_lease(store, times):
     async def work(entered):
         async with store.hold("a", ttl=3600):
             entered.set()
-            await asyncio.sleep(PATIENCE)
+            await asyncio.sleep(LONGEST_WAIT)
 
     async def main():
         entered = asyncio.Event()

@@ -5,7 +5,7 @@ import pytest
 
 from continuity.errors import InvalidRequest, LeaseHeld, StaleFencingToken, TooLarge
 from tests.support.calls import acquire, bind, refused, renew, resolve, save
-from tests.support.concurrency import PATIENCE, background_threads, eventually, in_threads
+from tests.support.concurrency import LONGEST_WAIT, background_threads, eventually, in_threads
 
 pytestmark = [pytest.mark.by_database, pytest.mark.by_version]
 
@@ -40,7 +40,7 @@ def test_the_longest_label_still_gives_unique_names(store):
 
 def test_a_hold_waits_for_the_lease_to_end(store):
     acquire(store, ttl=0.3)
-    with store.hold("a", wait=PATIENCE) as agent:
+    with store.hold("a", wait=LONGEST_WAIT) as agent:
         assert agent.fencing_token == 2
 
 

@@ -17,7 +17,7 @@ from tests.support.calls import (
     refused,
     save,
 )
-from tests.support.concurrency import PATIENCE, eventually, in_background
+from tests.support.concurrency import LONGEST_WAIT, eventually, in_background
 from tests.support.waiting import somebody_is_waiting
 
 pytestmark = pytest.mark.by_database
@@ -38,7 +38,7 @@ def test_load_current_follows_the_record(store):
 @pytest.mark.parametrize("key", AWKWARD_KEYS[2:6])
 def test_any_identity_can_be_loaded_and_watched(store, key):
     bind(store, identity=key)
-    states = store.watch(key, timeout=PATIENCE)
+    states = store.watch(key, timeout=LONGEST_WAIT)
     assert next(states) is None
     save(store, identity=key)
     assert next(states) == store.load_current(key) == store.load_session_snapshot("s")
@@ -54,7 +54,7 @@ def test_a_watch_follows_an_identity_through_saves_reset_restore_and_delete(stor
     def intervene(kind, **fields):
         StoreBackend().run(kind("a", as_an_operator_sees(), **fields))
 
-    states = store.watch("a", timeout=PATIENCE)
+    states = store.watch("a", timeout=LONGEST_WAIT)
     assert next(states) is None
     assert after(lambda: (bind(store), save(store, data=b"one"))) == b"one"
     assert after(lambda: save(store, 2, data=b"one")) == b"one"
@@ -88,7 +88,7 @@ def test_a_watch_ends_without_an_error_and_repeats_nothing(store, timeout):
 def test_an_async_watch_sees_versions_in_order_up_to_the_last(store):
     async def main():
         seen = []
-        async for state in store.aio.watch("a", timeout=PATIENCE):
+        async for state in store.aio.watch("a", timeout=LONGEST_WAIT):
             seen.append(state.checkpoint_version if state else 0)
             if not state:
                 saving = asyncio.create_task(save_all())

@@ -9,7 +9,7 @@ from django.db import connection
 from continuity.errors import SessionConflict, StaleCheckpointVersion, StaleFencingToken
 from continuity.store import ContinuityStore
 from tests.support.calls import acquire, bind, resolve, save
-from tests.support.concurrency import PATIENCE, in_processes, in_threads, together
+from tests.support.concurrency import LONGEST_WAIT, in_processes, in_threads, together
 
 pytestmark = [pytest.mark.by_database, pytest.mark.slow]
 
@@ -114,7 +114,7 @@ def test_one_identity_wins_a_session_whether_it_binds_or_saves(race):
 
 def count_under_holds(number):
     for _ in range(ROUNDS):
-        with store.hold("a", wait=PATIENCE) as agent:
+        with store.hold("a", wait=LONGEST_WAIT) as agent:
             agent.save(b"%d" % (int(agent.load() or 0) + 1))
 
 

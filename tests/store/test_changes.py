@@ -11,8 +11,8 @@ from continuity.signals import snapshot_saved
 from continuity.store import ContinuityStore
 from continuity.store.sessions import loading
 from tests.support.calls import bind, save
-from tests.support.concurrency import PATIENCE, in_background
-from tests.support.databases import database_away, observer
+from tests.support.concurrency import LONGEST_WAIT, in_background
+from tests.support.databases import database_unreachable, observer
 
 pytestmark = pytest.mark.by_database
 
@@ -65,7 +65,7 @@ def test_a_watch_refuses_to_run_inside_a_transaction(store):
 def test_a_watch_works_inside_a_test_cases_transaction():
     store = ContinuityStore()
     bind(store)
-    states = store.watch("a", timeout=PATIENCE)
+    states = store.watch("a", timeout=LONGEST_WAIT)
     assert next(states) is None
     save(store)
     assert next(states).data == b"state"
@@ -73,15 +73,15 @@ def test_a_watch_works_inside_a_test_cases_transaction():
 
 def test_a_watch_outlasts_an_outage(store):
     bind(store)
-    states = store.watch("a", timeout=PATIENCE)
+    states = store.watch("a", timeout=LONGEST_WAIT)
     assert next(states) is None
     save(store)
     with ExitStack() as background:
-        with database_away():
+        with database_unreachable():
             state = background.enter_context(in_background(lambda: next(states)))
             time.sleep(1.5)
             assert not state.done()
-        assert state.result(PATIENCE).data == b"state"
+        assert state.result(LONGEST_WAIT).data == b"state"
 
 
 def test_load_current_never_gives_the_bytes_of_a_session_that_changed_hands(store, monkeypatch):

@@ -18,7 +18,7 @@ from tests.support.calls import (
     renew,
     save,
 )
-from tests.support.concurrency import PATIENCE, eventually, in_background
+from tests.support.concurrency import LONGEST_WAIT, eventually, in_background
 from tests.support.stored import contents, run, wipe
 
 pytestmark = pytest.mark.by_database
@@ -56,10 +56,10 @@ def test_a_fence_that_is_created_while_the_floor_is_raised_does_not_stay_below_i
             # A faulty call would return now. A correct one waits for this transaction.
             raised.wait(0.3)
 
-    configure(LOCK_TIMEOUT=PATIENCE)
+    configure(LOCK_TIMEOUT=LONGEST_WAIT)
     saved, raised = threading.Event(), threading.Event()
     with in_background(save_until_the_floor_is_raised):
-        assert saved.wait(PATIENCE)
+        assert saved.wait(LONGEST_WAIT)
         store.raise_fencing_floor(100)
         raised.set()
     with refused(StaleFencingToken, current=101):

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from django.db import connection, connections
 
-from devtools.processes import TIMEOUT as PATIENCE
+from devtools.processes import LONGEST_WAIT as LONGEST_WAIT
 from devtools.processes import eventually as eventually
 
 _context = multiprocessing.get_context("forkserver")
@@ -30,7 +30,7 @@ def in_background(function):
     with ThreadPoolExecutor(1) as pool:
         future = pool.submit(_then_disconnect, function)
         yield future
-        future.result(PATIENCE)
+        future.result(LONGEST_WAIT)
 
 
 def in_threads(count, function):
@@ -38,7 +38,7 @@ def in_threads(count, function):
     barrier = threading.Barrier(count)
 
     def run(number):
-        barrier.wait(PATIENCE)
+        barrier.wait(LONGEST_WAIT)
         return _then_disconnect(function, number)
 
     with ThreadPoolExecutor(count) as pool:
@@ -57,7 +57,7 @@ def _enter_process(database, barrier):
 
 def together():
     """Waits for the other processes of the same in_processes() call."""
-    _barrier.wait(PATIENCE)
+    _barrier.wait(LONGEST_WAIT)
 
 
 def _run_in_process(function, number):

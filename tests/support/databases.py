@@ -12,7 +12,7 @@ from continuity.db.connections import settings_without_pool
 from continuity.db.dialects import dialect_of, for_its_node
 from continuity.models import Fence
 from continuity.types import revision_of
-from tests.support.concurrency import PATIENCE, in_background
+from tests.support.concurrency import LONGEST_WAIT, in_background
 from tests.support.servers import free_port
 
 
@@ -72,7 +72,7 @@ def kill_connections(ids):
 
 
 @contextmanager
-def database_away():
+def database_unreachable():
     """Points this thread's connection at a port and a directory where there is nothing."""
     real = dict(connection.settings_dict)
     connection.close()
@@ -108,13 +108,13 @@ def _locked_by_another(take_lock, seconds):
 
     with in_background(hold_lock):
         try:
-            assert locked.wait(PATIENCE)
+            assert locked.wait(LONGEST_WAIT)
             yield
         finally:
             done.set()
 
 
-def fence_locked(identity="a", seconds=PATIENCE):
+def fence_locked(identity="a", seconds=LONGEST_WAIT):
     """Another connection holds the fence's lock for the block, or for that long."""
 
     def take_lock():
@@ -131,7 +131,7 @@ def events_locked():
         "mysql": "LOCK TABLES continuity_auditevent WRITE",
         "sqlite": "UPDATE continuity_auditevent SET actor = actor",
     }[connection.vendor]
-    return _locked_by_another(lambda: scalar(statement), PATIENCE)
+    return _locked_by_another(lambda: scalar(statement), LONGEST_WAIT)
 
 
 def queries_of(call):

@@ -6,7 +6,7 @@ from functools import partial
 from continuity import testing
 from continuity.protocol.calls import backend_of
 from continuity.protocol.messages import Claim, HandlerOptions
-from tests.support.concurrency import PATIENCE, in_background
+from tests.support.concurrency import LONGEST_WAIT, in_background
 
 
 def append(turn):
@@ -33,7 +33,7 @@ def states(inbox, identity="a"):
 
 
 def ended(inbox, message_id, identity="a"):
-    message = inbox.get(identity, message_id, wait=PATIENCE)
+    message = inbox.get(identity, message_id, wait=LONGEST_WAIT)
     assert message.state not in ("waiting", "running"), "it never ended"
     return message
 

@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from socketserver import StreamRequestHandler, ThreadingTCPServer
 
-from tests.support.concurrency import PATIENCE
+from tests.support.concurrency import LONGEST_WAIT
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class Proxy(ThreadingTCPServer):
             return next((fault for faults in matching for fault in faults), forward)
 
     def ask_upstream(self, request, whole=True):
-        with socket.create_connection(self._upstream, PATIENCE) as upstream:
+        with socket.create_connection(self._upstream, LONGEST_WAIT) as upstream:
             upstream.sendall(request.head[:-2] + b"Connection: close\r\n\r\n" + request.body)
             if not whole:
                 upstream.shutdown(socket.SHUT_WR)
@@ -121,7 +121,7 @@ def cut_reply(proxy, request):
 
 
 def hang(proxy, request):
-    proxy.ended.wait(PATIENCE)
+    proxy.ended.wait(LONGEST_WAIT)
     return Partial()
 
 

@@ -11,14 +11,14 @@ import pytest
 from devtools import processes
 from devtools.processes import ROOT as ROOT
 from devtools.processes import free_port as free_port
-from tests.support.concurrency import PATIENCE, eventually
+from tests.support.concurrency import LONGEST_WAIT, eventually
 
 
 def environment(**variables):
     return {**os.environ, "DJANGO_SETTINGS_MODULE": "project.settings", **variables}
 
 
-def run_python(*arguments, check=True, cwd=ROOT, timeout=4 * PATIENCE, **variables):
+def run_python(*arguments, check=True, cwd=ROOT, timeout=4 * LONGEST_WAIT, **variables):
     done = subprocess.run(
         [sys.executable, *map(str, arguments)],
         cwd=cwd,
@@ -54,7 +54,7 @@ def listening(command, port, *, stdout=None, **variables):
         yield process
     finally:
         process.terminate()
-        process.wait(PATIENCE)
+        process.wait(LONGEST_WAIT)
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from continuity.models import Fence, Waiter
 from continuity.protocol.calls import backend_of
 from continuity.protocol.waiting import JoinQueue
 from continuity.waking.subscriptions import WAITER_TTL_MS
-from tests.support.concurrency import PATIENCE, eventually, in_background
+from tests.support.concurrency import LONGEST_WAIT, eventually, in_background
 
 
 def queue_of(identity="a"):
@@ -43,7 +43,7 @@ def waiter(backend, label, identity="a"):
     """A thread that is in the queue when the block begins. Yields the future of its token."""
 
     def wait():
-        with backend.hold(identity, holder=label, wait=PATIENCE / 2) as agent:
+        with backend.hold(identity, holder=label, wait=LONGEST_WAIT / 2) as agent:
             return agent.fencing_token
 
     with in_background(wait) as token:

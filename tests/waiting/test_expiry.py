@@ -16,7 +16,7 @@ from continuity.protocol.waiting import Poll
 from continuity.store.waiting import queue
 from continuity.waking.subscriptions import WAITER_TTL_MS, Subscription
 from tests.support.calls import acquire, expire
-from tests.support.concurrency import PATIENCE, eventually, in_background
+from tests.support.concurrency import LONGEST_WAIT, eventually, in_background
 from tests.support.databases import fence_locked, queries_of, scalar
 from tests.support.inbox import claim, send
 from tests.support.waiting import (
@@ -70,7 +70,7 @@ def test_no_row_expires_or_is_renewed_while_the_lease_is_held(store, backend):
         time.sleep(1)
         assert renewal_times() == before
         store.release_leases([grant])
-        assert (one.result(PATIENCE), two.result(PATIENCE)) == (2, 3)
+        assert (one.result(LONGEST_WAIT), two.result(LONGEST_WAIT)) == (2, 3)
 
 
 def test_one_statement_renews_all_of_a_polls_rows(store, no_expiry):
@@ -93,7 +93,7 @@ def test_a_waiter_whose_process_polls_is_not_skipped_with_the_dead_around_it(sto
         leave_dead_waiters(store, "also dead")
         with waiter(store, "two") as two:
             store.release_leases([grant])
-            assert (one.result(PATIENCE), two.result(PATIENCE)) == (2, 3)
+            assert (one.result(LONGEST_WAIT), two.result(LONGEST_WAIT)) == (2, 3)
 
 
 def test_a_long_poll_renews_nothing_once_it_has_begun(store):
@@ -134,7 +134,7 @@ def test_a_recent_waiter_skips_nobody_when_the_leases_end_becomes_visible_late(s
 @pytest.mark.only_on("sqlite")
 def test_the_order_survives_a_long_write_that_begins_as_the_lease_ends(store):
     def arrive():
-        with store.hold("a", holder="new", wait=PATIENCE) as agent:
+        with store.hold("a", holder="new", wait=LONGEST_WAIT) as agent:
             return agent.fencing_token
 
     acquire(store, ttl=3600)
@@ -145,7 +145,7 @@ def test_the_order_survives_a_long_write_that_begins_as_the_lease_ends(store):
                 time.sleep(1 + 1.5 * WAITER_TTL_MS / 1000)
                 new = later.enter_context(in_background(arrive))
                 time.sleep(0.5)
-            assert [each.result(PATIENCE) for each in (one, two, new)] == [2, 3, 4]
+            assert [each.result(LONGEST_WAIT) for each in (one, two, new)] == [2, 3, 4]
 
 
 def skip_slow_waiter(store):

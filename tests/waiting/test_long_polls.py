@@ -21,7 +21,7 @@ from continuity.waking.subscriptions import NOTHING, Subscription
 from tests.factories import AccessGrantFactory, TokenFactory
 from tests.support import proxy as faults
 from tests.support.calls import acquire, bind, save
-from tests.support.concurrency import PATIENCE, eventually, in_background
+from tests.support.concurrency import LONGEST_WAIT, eventually, in_background
 from tests.support.databases import database_url, other_connections
 from tests.support.servers import ROOT, app_server
 from tests.support.waiting import queue_of, somebody_is_waiting, waiter
@@ -100,12 +100,12 @@ def test_with_two_hundred_clients_waiting_saves_go_on_and_no_lease_is_lost(store
     ttl = 15
 
     async def wait(client):
-        async with client.hold("a", wait=4 * PATIENCE):
+        async with client.hold("a", wait=4 * LONGEST_WAIT):
             pass
 
     async def crowd(clients):
         waiting = asyncio.gather(*map(wait, clients))
-        await asyncio.to_thread(may_leave.wait, 4 * PATIENCE)
+        await asyncio.to_thread(may_leave.wait, 4 * LONGEST_WAIT)
         assert not waiting.done()
         waiting.cancel()
 
@@ -150,7 +150,7 @@ def test_a_waiter_gets_its_turn_although_every_poll_fails(store, connect, proxy,
     with waiter(connect(proxy.port), "next") as token:
         eventually(lambda: proxy.count("waiting/poll"))
         store.release_leases([first])
-        assert token.result(PATIENCE) == 2
+        assert token.result(LONGEST_WAIT) == 2
 
 
 def test_a_repeated_join_takes_one_ticket(store, connect, proxy):
@@ -175,9 +175,9 @@ def test_a_watch_stops_with_an_error_when_its_access_is_withdrawn(
     has_begun = threading.Barrier(3)
 
     def second_state(identity):
-        states = client.watch(identity, timeout=PATIENCE)
+        states = client.watch(identity, timeout=LONGEST_WAIT)
         next(states)
-        has_begun.wait(PATIENCE)
+        has_begun.wait(LONGEST_WAIT)
         try:
             return next(states).data
         except Forbidden:
@@ -187,9 +187,9 @@ def test_a_watch_stops_with_an_error_when_its_access_is_withdrawn(
         in_background(lambda: second_state("a")) as a,
         in_background(lambda: second_state("b")) as b,
     ):
-        has_begun.wait(PATIENCE)
+        has_begun.wait(LONGEST_WAIT)
         AccessGrant.objects.filter(user=user, prefix__in=withdrawn).delete()
-        assert a.result(PATIENCE / 2) is Forbidden
+        assert a.result(LONGEST_WAIT / 2) is Forbidden
         bind(store, identity="b")
         save(store, identity="b")
-        assert b.result(PATIENCE / 2) == (Forbidden if "b" in withdrawn else b"state")
+        assert b.result(LONGEST_WAIT / 2) == (Forbidden if "b" in withdrawn else b"state")

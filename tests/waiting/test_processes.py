@@ -13,7 +13,7 @@ from continuity.client import ContinuityClient
 from continuity.errors import LeaseHeld
 from continuity.store import ContinuityStore
 from tests.support.calls import acquire
-from tests.support.concurrency import PATIENCE, eventually, in_background, other_process
+from tests.support.concurrency import LONGEST_WAIT, eventually, in_background, other_process
 from tests.support.servers import api_url
 from tests.support.waiting import queue_of, waiter
 
@@ -26,7 +26,7 @@ def worker(pipe):
     backend = ContinuityClient(*server) if server else ContinuityStore()
 
     async def sign(label):
-        async with backend.hold("a", holder=label, wait=2 * PATIENCE) as agent:
+        async with backend.hold("a", holder=label, wait=2 * LONGEST_WAIT) as agent:
             await agent.asave(((await agent.aload()) or b"") + f"{label} ".encode())
 
     async def main():
@@ -98,7 +98,7 @@ def test_a_frozen_waiter_is_skipped_and_gets_its_turn_when_it_thaws(store, start
     try:
         with waiter(store, "next") as token:
             store.release_leases([first])
-            assert token.result(PATIENCE) == 2
+            assert token.result(LONGEST_WAIT) == 2
     finally:
         os.kill(pid, signal.SIGCONT)
     eventually(lambda: signatures(store) == ["frozen"])

@@ -16,7 +16,7 @@ from continuity.store import ContinuityStore
 from continuity.waking.subscriptions import WAITER_TTL_MS
 from tests.contrib.graphs import SAVER
 from tests.support.calls import acquire, expire
-from tests.support.concurrency import PATIENCE, eventually, in_background, in_threads
+from tests.support.concurrency import LONGEST_WAIT, eventually, in_background, in_threads
 from tests.support.databases import fence_locked
 from tests.support.waiting import leave_dead_waiters, queue_becomes, queue_of, waiter
 
@@ -35,7 +35,7 @@ def test_tasks_get_the_lease_in_the_order_in_which_they_were_started(backend):
     order = []
 
     async def take_turn(number):
-        async with backend.hold("a", wait=PATIENCE):
+        async with backend.hold("a", wait=LONGEST_WAIT):
             order.append(number)
 
     async def main():
@@ -49,8 +49,12 @@ def test_a_holder_that_asks_again_at_once_goes_to_the_back(backend):
     first = acquire(backend)
     with waiter(backend, "one") as one, waiter(backend, "two") as two:
         backend.release_leases([first])
-        with backend.hold("a", wait=PATIENCE) as again:
-            assert (one.result(PATIENCE), two.result(PATIENCE), again.fencing_token) == (2, 3, 4)
+        with backend.hold("a", wait=LONGEST_WAIT) as again:
+            assert (one.result(LONGEST_WAIT), two.result(LONGEST_WAIT), again.fencing_token) == (
+                2,
+                3,
+                4,
+            )
 
 
 @pytest.mark.parametrize(
@@ -60,7 +64,7 @@ def test_a_lease_that_runs_out_or_is_revoked_goes_to_the_first_waiter(backend, e
     acquire(backend, ttl=3600)
     with waiter(backend, "one") as one, waiter(backend, "two") as two:
         end(backend)
-        assert two.result(PATIENCE) == one.result(PATIENCE) + 1
+        assert two.result(LONGEST_WAIT) == one.result(LONGEST_WAIT) + 1
 
 
 def test_a_hold_that_does_not_wait_is_told_of_the_first_waiter(store, backend):
@@ -92,7 +96,7 @@ def test_a_waiter_that_times_out_has_left_when_it_raises(backend):
 
 def test_a_waiter_that_is_cancelled_has_left_when_its_task_ends(backend):
     async def wait(label):
-        async with backend.hold("a", holder=label, wait=PATIENCE):
+        async with backend.hold("a", holder=label, wait=LONGEST_WAIT):
             pass
 
     async def main():
@@ -118,7 +122,7 @@ def test_any_number_of_dead_waiters_expire_together(store, backend, skew_ms):
     with waiter(backend, "alive") as token:
         store.release_leases([first])
         shift_clock_of_release(skew_ms)
-        assert token.result(PATIENCE) == 2
+        assert token.result(LONGEST_WAIT) == 2
     assert queue_of() == []
 
 
@@ -143,7 +147,7 @@ def test_a_clock_that_is_ahead_does_not_cut_the_first_waiters_time_short(store, 
     store.release_leases([first])
     shift_clock_of_release(-AN_HOUR_MS)
     began = time.monotonic()
-    with backend.hold("a", wait=PATIENCE):
+    with backend.hold("a", wait=LONGEST_WAIT):
         assert time.monotonic() - began >= WAITER_TTL - 0.01
 
 
@@ -153,7 +157,7 @@ def test_a_waiter_whose_row_was_deleted_gets_its_ticket_back(backend):
         Waiter.objects.filter(ticket=1).delete()
         eventually(lambda: queue_of() == ["one", "two"])
         backend.release_leases([first])
-        assert (one.result(PATIENCE), two.result(PATIENCE)) == (2, 3)
+        assert (one.result(LONGEST_WAIT), two.result(LONGEST_WAIT)) == (2, 3)
 
 
 def test_a_first_waiter_keeps_its_place_while_a_lock_outlasts_the_lease(store, backend):
@@ -162,7 +166,7 @@ def test_a_first_waiter_keeps_its_place_while_a_lock_outlasts_the_lease(store, b
         Fence.objects.update(expires_at=F("expires_at") - (AN_HOUR_MS - 2000))
         with fence_locked():
             time.sleep(2 + 2 * WAITER_TTL)
-        assert (one.result(PATIENCE), two.result(PATIENCE)) == (2, 3)
+        assert (one.result(LONGEST_WAIT), two.result(LONGEST_WAIT)) == (2, 3)
 
 
 def test_holds_that_join_at_the_same_moment_get_different_tickets(store):
@@ -176,7 +180,7 @@ def test_a_ticket_from_beyond_the_queues_end_becomes_the_next_ticket(store):
 
 @pytest.mark.only_on("postgresql", "mysql")
 def test_joining_and_leaving_do_not_need_the_fences_lock(store, configure):
-    configure(LOCK_TIMEOUT=10 * PATIENCE)
+    configure(LOCK_TIMEOUT=10 * LONGEST_WAIT)
     acquire(store)
     expire()
 
@@ -192,7 +196,7 @@ def test_joining_and_leaving_do_not_need_the_fences_lock(store, configure):
 
 def test_the_adapters_wait_in_the_same_queue(store):
     def graph():
-        with SAVER.hold("t", holder="graph", wait=PATIENCE) as held:
+        with SAVER.hold("t", holder="graph", wait=LONGEST_WAIT) as held:
             return held.fencing_token
 
     async def run():
@@ -206,12 +210,12 @@ def test_the_adapters_wait_in_the_same_queue(store):
         with in_background(lambda: asyncio.run(run())):
             eventually(lambda: queue_of(identity) == ["graph", "run"])
             store.release_leases([first])
-        assert token.result(PATIENCE) == 2
+        assert token.result(LONGEST_WAIT) == 2
 
 
 @pytest.mark.django_db
 def test_waiting_works_inside_a_test_cases_transaction():
     store = ContinuityStore()
     acquire(store, ttl=0.5)
-    with store.hold("a", wait=PATIENCE) as agent:
+    with store.hold("a", wait=LONGEST_WAIT) as agent:
         assert (agent.fencing_token, queue_of()) == (2, [])

@@ -11,7 +11,7 @@ from continuity.db.libraries import drivers
 from continuity.models import Waiter, Watcher
 from continuity.protocol.calls import backend_of
 from tests.support.calls import acquire, bind, save
-from tests.support.concurrency import PATIENCE, background_threads, eventually, in_background
+from tests.support.concurrency import LONGEST_WAIT, background_threads, eventually, in_background
 from tests.support.connecting import connecting_with, needs_pool, pool_is_whole, pooled
 from tests.support.databases import (
     kill_connections,
@@ -63,15 +63,15 @@ def notifications():
 def hand_over_and_watch(store, meanwhile=lambda running: None):
     first = acquire(store, ttl=3600)
     bind(store)
-    states = store.watch("a", timeout=PATIENCE / 2)
+    states = store.watch("a", timeout=LONGEST_WAIT / 2)
     assert next(states) is None
     with waiter(store, "next") as token, in_background(lambda: next(states)) as state:
         eventually(lambda: len(backend_of(store).waker.waiting()) == 2)
         meanwhile(settled(store))
         save(store)
-        assert state.result(PATIENCE / 4).data == b"state"
+        assert state.result(LONGEST_WAIT / 4).data == b"state"
         store.release_leases([first])
-        assert token.result(PATIENCE / 4) == 2
+        assert token.result(LONGEST_WAIT / 4) == 2
 
 
 def test_notifications_alone_wake_a_waiter_and_a_watcher(store, without_polls):
@@ -88,7 +88,7 @@ def test_notifications_alone_wake_a_waiter_and_a_watcher(store, without_polls):
 def test_every_kind_of_change_notifies_a_watcher(store, without_polls, change):
     bind(store)
     info = save(store)
-    states = store.watch("a", timeout=PATIENCE)
+    states = store.watch("a", timeout=LONGEST_WAIT)
     next(states)
     with in_background(lambda: next(states)) as state:
         settled(store)
@@ -98,13 +98,13 @@ def test_every_kind_of_change_notifies_a_watcher(store, without_polls, change):
             store.delete_continuity_record("a", fencing_token=1)
         else:
             store.delete_session_snapshot_if_current_revision("s", info.revision, fencing_token=1)
-        assert state.result(PATIENCE / 2) is None
+        assert state.result(LONGEST_WAIT / 2) is None
 
 
 @on_postgresql
 def test_nothing_is_sent_or_stored_unless_somebody_waits(store):
     def turn():
-        with store.hold("a", wait=PATIENCE) as agent:
+        with store.hold("a", wait=LONGEST_WAIT) as agent:
             agent.save(b"state")
             agent.reset()
 
@@ -163,14 +163,14 @@ def test_waiting_takes_nothing_from_djangos_pool(store):
         first = acquire(store)
 
         def wait():
-            with store.hold("a", wait=PATIENCE) as agent:
+            with store.hold("a", wait=LONGEST_WAIT) as agent:
                 return agent.fencing_token
 
         with in_background(wait) as token:
             assert settled(store).listener.is_listening
             assert pool_is_whole()
             store.release_leases([first])
-            assert token.result(PATIENCE) == 2
+            assert token.result(LONGEST_WAIT) == 2
 
 
 def test_three_hundred_waiters_and_watchers_share_a_few_threads_and_connections(store, backend):
@@ -179,7 +179,7 @@ def test_three_hundred_waiters_and_watchers_share_a_few_threads_and_connections(
     others = other_connections()
 
     async def wait(key):
-        async with backend.hold(key, wait=PATIENCE):
+        async with backend.hold(key, wait=LONGEST_WAIT):
             pass
 
     async def watch(key):

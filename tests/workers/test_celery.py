@@ -10,7 +10,7 @@ from celery import Celery
 from celery.exceptions import SoftTimeLimitExceeded
 
 from continuity.inbox import Inbox
-from tests.support.concurrency import PATIENCE, eventually
+from tests.support.concurrency import LONGEST_WAIT, eventually
 from tests.support.databases import database_url, observer
 from tests.support.inbox import send, state_of
 from tests.support.servers import ROOT, environment, free_port, listening, program
@@ -51,7 +51,7 @@ def test_a_save_after_the_soft_time_limit_is_stored(store):
         for number in range(TASKS):
             identity, limit = f"agent:{number}", chance.uniform(0.5, 1)
             task = app.send_task("work", [identity], soft_time_limit=limit)
-            outcome = task.get(PATIENCE, propagate=False)
+            outcome = task.get(LONGEST_WAIT, propagate=False)
             # On a busy machine, the limit can be reached before the first save.
             if not isinstance(outcome, SoftTimeLimitExceeded):
                 assert other.sees(outcome, identity.encode())
@@ -65,10 +65,12 @@ def test_tasks_drain_an_inbox_and_a_periodic_one_picks_up_after_a_time_limit(sto
     with worker_on_redis() as app:
         for name in "12":
             send(inbox, name)
-            assert app.send_task("drain", ["a"]).get(PATIENCE) == 1
+            assert app.send_task("drain", ["a"]).get(LONGEST_WAIT) == 1
         send(inbox, "slow", "3")
-        cut_short = app.send_task("drain", ["a"], soft_time_limit=2).get(PATIENCE, propagate=False)
+        cut_short = app.send_task("drain", ["a"], soft_time_limit=2).get(
+            LONGEST_WAIT, propagate=False
+        )
         assert isinstance(cut_short, SoftTimeLimitExceeded)
         assert "SoftTimeLimitExceeded" in inbox.get("a", "slow").error
-        eventually(lambda: app.send_task("drain").get(PATIENCE))
+        eventually(lambda: app.send_task("drain").get(LONGEST_WAIT))
     assert state_of(store) == b"12slow3"

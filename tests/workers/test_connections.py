@@ -14,7 +14,7 @@ from continuity.errors import Unavailable
 from continuity.signals import event_recorded
 from tests.contrib.graphs import SAVER, chain, on, say
 from tests.support.calls import acquire, bind, resolve
-from tests.support.concurrency import PATIENCE, background_threads, eventually, in_threads
+from tests.support.concurrency import LONGEST_WAIT, background_threads, eventually, in_threads
 from tests.support.connecting import connecting_with, needs_pool, pool_is_whole, pooled
 from tests.support.databases import (
     kill_connections,
@@ -173,7 +173,7 @@ def test_idle_threads_do_not_keep_a_test_database_from_being_dropped(store):
         async with store.hold("a"):
             pass
 
-    with connecting_with(CONN_MAX_AGE=10 * PATIENCE):
+    with connecting_with(CONN_MAX_AGE=10 * LONGEST_WAIT):
         before = other_connections()
         asyncio.run(main())
         assert len(other_connections() - before) == 2

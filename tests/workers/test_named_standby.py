@@ -16,7 +16,7 @@ from continuity.waking.waker import Pause
 from tests.factories import AccessGrantFactory
 from tests.support.api import Caller
 from tests.support.calls import acquire, save
-from tests.support.concurrency import PATIENCE, eventually, in_background
+from tests.support.concurrency import LONGEST_WAIT, eventually, in_background
 from tests.support.databases import scalar
 from tests.support.inbox import claim
 from tests.support.pgbouncer import pooler
@@ -131,7 +131,7 @@ def test_an_idle_poll_commits_nothing(store, configure, servers, keys):
         assert not claim(store).turns
         in_queue = Subscription.to_queue("polled", "me")
         backend_of(store).run(Poll([in_queue, Subscription.to_work("polled")]))
-        backend_of(store).waker.wait(pause := Pause(PATIENCE, [in_queue]))
+        backend_of(store).waker.wait(pause := Pause(LONGEST_WAIT, [in_queue]))
         assert pause.changes
         assert api.get("records/forbidden/").status_code == 403
         assert health() == 200

@@ -8,7 +8,7 @@ from django.db.backends.postgresql.psycopg_any import is_psycopg3
 
 from continuity.errors import StaleFencingToken, Unavailable
 from tests.support.calls import acquire, renew, save
-from tests.support.concurrency import PATIENCE, eventually
+from tests.support.concurrency import LONGEST_WAIT, eventually
 from tests.support.databases import scalar
 from tests.support.postgresql import connecting_to, own_servers
 
@@ -59,7 +59,7 @@ def test_a_replaced_primary_answers_no_call(store, configure, old_new_and_standb
         with pytest.raises(Unavailable, match="CALL_TIMEOUT"):
             CALLS[call](store, grant)
     eventually(lambda: len(old.sql(WAITING)) == waiting + 1)
-    configure(CALL_TIMEOUT=PATIENCE)
+    configure(CALL_TIMEOUT=LONGEST_WAIT)
     with connecting_to(standby), pytest.raises(Unavailable):
         CALLS[call](store, grant)
 
@@ -75,7 +75,7 @@ def test_the_next_call_finds_the_new_primary(store, configure, old_new_and_stand
             connection.ensure_connection()
         with pytest.raises(Unavailable):
             store.load_session_snapshot("s")
-        configure(CALL_TIMEOUT=PATIENCE)
+        configure(CALL_TIMEOUT=LONGEST_WAIT)
         for _ in range(5):
             assert store.load_session_snapshot("s").data == b"state"
         assert renew(store, grant)
@@ -99,7 +99,7 @@ def test_a_connection_that_the_pool_was_still_opening_is_not_used(
             driver = super().connect(*args, **kwargs)
             if driver.info.port == old.port and not may_go_on.is_set():
                 is_held_up.set()
-                may_go_on.wait(PATIENCE)
+                may_go_on.wait(LONGEST_WAIT)
             return driver
 
     pool = {"min_size": 2, "connection_class": SlowToTheOld}
@@ -109,8 +109,8 @@ def test_a_connection_that_the_pool_was_still_opening_is_not_used(
         may_go_on.clear()
         with pytest.raises(Unavailable):
             store.load_session_snapshot("s")
-        assert is_held_up.wait(PATIENCE)
-        configure(CALL_TIMEOUT=PATIENCE)
+        assert is_held_up.wait(LONGEST_WAIT)
+        configure(CALL_TIMEOUT=LONGEST_WAIT)
         assert store.load_session_snapshot("s").data == b"state"
 
         may_go_on.set()

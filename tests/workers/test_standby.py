@@ -11,7 +11,7 @@ import pytest
 
 from continuity.errors import StaleCheckpointVersion, Unavailable
 from tests.support.calls import save
-from tests.support.concurrency import PATIENCE, eventually, in_background
+from tests.support.concurrency import LONGEST_WAIT, eventually, in_background
 from tests.support.connecting import connecting_with
 from tests.support.databases import scalar
 from tests.support.postgresql import own_servers
@@ -81,7 +81,7 @@ def test_nothing_is_seen_or_acknowledged_before_the_standby_has_it(
         assert "canceling wait" not in (primary.directory / "log").read_text()
 
         standby.start()
-        configure(LOCK_TIMEOUT=PATIENCE, CALL_TIMEOUT=PATIENCE)
+        configure(LOCK_TIMEOUT=LONGEST_WAIT, CALL_TIMEOUT=LONGEST_WAIT)
         with pytest.raises(StaleCheckpointVersion):
             save(store, 2, data=b"waiting", **place)
     configure(AUTOMATIC_FAILOVER=False)

@@ -54,7 +54,7 @@ class SaverCalls:
     ) -> CheckpointTuple | None:
         def load() -> CheckpointTuple | None:
             place = translate.namespace_in(config), translate.checkpoint_id_in(config)
-            loaded = self.backend.run(operations.LoadCheckpoint(read.identity, *place, False))
+            loaded = self.backend.run(operations.Load(read.identity, *place, False))
             read.finish(config, loaded)
             thread_id = naming.text_of(translate.setting(config, "thread_id"), "thread_id")
             thread = _thread(thread_id, config)
@@ -202,7 +202,7 @@ class SaverCalls:
         return batch_of(holds.for_write(self.backend, identity, config))
 
     def _load_match(self, match: Match, config: RunnableConfig | None) -> CheckpointTuple | None:
-        asked = operations.LoadCheckpoint(match.identity, match.namespace, match.id, True)
+        asked = operations.Load(match.identity, match.namespace, match.id, True)
         escaped = match.long_thread_id or match.identity.removeprefix(self.prefix)
         thread, loaded = _thread(naming.unescaped(escaped), config), self.backend.run(asked)
         return translate.as_tuple(self.serde, thread, loaded) if loaded else None

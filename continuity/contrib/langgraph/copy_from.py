@@ -91,7 +91,7 @@ class ThreadCopy:
         ]
 
     def _our_writes(self, name: CheckpointName) -> set[operations.PendingWrite]:
-        asked = operations.LoadCheckpoint(self._identity, *name, True)
+        asked = operations.Load(self._identity, *name, True)
         loaded = self.calls.pooled_read(asked).run()
         return set(loaded.writes) if loaded else set()
 

@@ -173,7 +173,7 @@ class ThreadWrite(OnIdentity[Result]):
 
 
 @dataclass(frozen=True)
-class LoadCheckpoint(ThreadRead[Loaded | None]):
+class Load(ThreadRead[Loaded | None]):
     """Load a checkpoint, or the namespace's newest, with its pending writes."""
 
     route = _route("{identity}/load", Effect.READ_ONLY)

@@ -22,7 +22,7 @@ from continuity.types import Position, Record, Snapshot
 
 
 @dataclass(frozen=True)
-class State:
+class SeenState:
     session_id: str
     """Empty without a record."""
     generation: int
@@ -36,27 +36,27 @@ class State:
 
 
 class Outdated(Exception):
-    def __init__(self, seen: State, found: State) -> None:
+    def __init__(self, seen: SeenState, found: SeenState) -> None:
         self.seen, self.found = seen, found
 
 
-def state_of(transaction: Transaction, identity: str) -> State:
+def state_of(transaction: Transaction, identity: str) -> SeenState:
     row = fences.peek(transaction, [identity]).get(identity)
     # Locking an identity for the first time puts its fence at the floor.
     counters = (row and row.fence) or fences.floor(transaction), _sends(transaction, identity)
     if record := records.current(transaction, identity):
         binding = record.session_id, record.generation, record.checkpoint_version
-        return State(*binding, _digest(adapter_tables.extent(transaction, identity)), *counters)
+        return SeenState(*binding, _digest(adapter_tables.extent(transaction, identity)), *counters)
     rows = transaction.rows(SessionSnapshot).filter(identity=identity).order_by("pk")
     saved = list(rows.values_list("pk", "generation", "checkpoint_version", "revision"))
-    return State("", 0, 0, _digest(saved), *counters)
+    return SeenState("", 0, 0, _digest(saved), *counters)
 
 
 @dataclass(frozen=True)
 class Intervention(OnIdentity[Result]):
     level = Level.OPERATE
 
-    seen: State
+    seen: SeenState
 
 
 @dataclass(frozen=True)
@@ -174,7 +174,7 @@ def _refuse_if_kept_by_adapter(transaction: Transaction, identity: str) -> None:
         raise validation.invalid("identity", "has its state in an adapter's tables")
 
 
-def _take_over(transaction: Transaction, identity: str, seen: State, *may_differ: str) -> Fence:
+def _take_over(transaction: Transaction, identity: str, seen: SeenState, *may_differ: str) -> Fence:
     """Raises the fence by 1, which ends any lease."""
     fence = fences.lock(transaction, identity)
     found = state_of(transaction, identity)

@@ -11,7 +11,7 @@ from tests.faults.servers.databases import SQLite
 from tests.faults.traffic.caller import TTL
 from tests.faults.traffic.calls import IDENTITIES
 from tests.support import proxy
-from tests.support.concurrency import PATIENCE, eventually
+from tests.support.concurrency import LONGEST_WAIT, eventually
 
 INTERRUPTS = 100
 
@@ -98,7 +98,7 @@ class ProcessFaults(Faults):
 
         def set_trap():
             (chosen := self._random.choice(candidates)).trap.touch()
-            return chosen, time.monotonic() + PATIENCE / 6
+            return chosen, time.monotonic() + LONGEST_WAIT / 6
 
         victim, move_on_at = set_trap()
         eventually(has_sprung)

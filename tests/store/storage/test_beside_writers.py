@@ -8,7 +8,7 @@ from django.db import connection
 
 from continuity.store.storage.codec import PART_SIZE
 from tests.support.calls import bind, save
-from tests.support.concurrency import PATIENCE, in_background
+from tests.support.concurrency import LONGEST_WAIT, in_background
 from tests.support.databases import fence_locked, scalar
 from tests.support.stored import (
     contents,
@@ -43,7 +43,7 @@ def before_select(number, write):
     def interleave(execute, sql, *args):
         if sql.startswith("SELECT") and next(selects) == number:
             with in_background(write) as written:
-                written.result(PATIENCE)
+                written.result(LONGEST_WAIT)
             happened.append(True)
         return execute(sql, *args)
 
@@ -159,5 +159,5 @@ def test_a_neighbour_in_the_middle_of_a_write_holds_up_no_trimming_or_delete(sto
     with store.fenced("b", fencing_token=1):
         converse(store, 3, first=3, identity="b", session="t")
         with in_background(trim_and_delete) as done:
-            done.result(PATIENCE)
+            done.result(LONGEST_WAIT)
     assert (entries(store), entries(store, "t")) == ([], [3, 2, 1])

@@ -10,7 +10,7 @@ from continuity.models import Encryption
 from continuity.store import ContinuityStore
 from continuity.store.storage import encryption
 from tests.support.calls import save
-from tests.support.concurrency import PATIENCE, eventually, in_background, other_process
+from tests.support.concurrency import LONGEST_WAIT, eventually, in_background, other_process
 from tests.support.stored import KEY, OTHER_KEY, run
 
 # SQLite has one writer at a time.
@@ -41,7 +41,7 @@ def write_slowly(pipe):
 
 
 def hear(pipe):
-    assert pipe.poll(PATIENCE)
+    assert pipe.poll(LONGEST_WAIT)
     return pipe.recv()
 
 

@@ -60,7 +60,7 @@ def _prune(thread: IdentityRows, asked: operations.Prune) -> None:
         pruning.keep_latest(thread)
 
 
-_reads(operations.LoadCheckpoint, reading.load)
+_reads(operations.Load, reading.load)
 _reads(operations.LoadHistories, reading.histories)
 _reads(operations.LoadRuns, lambda thread, asked: runs.load(thread))
 _reads(operations.FindHeads, lambda thread, asked: copying.heads(thread))

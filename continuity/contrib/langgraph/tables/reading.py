@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from continuity.contrib.langgraph.operations import (
     ChannelHistory,
-    LoadCheckpoint,
+    Load,
     Loaded,
     LoadHistories,
     PendingWrite,
@@ -26,7 +26,7 @@ def find(
     return documents.checkpoint_in(rows[0]) if rows else None
 
 
-def load(thread: IdentityRows, asked: LoadCheckpoint) -> Loaded | None:
+def load(thread: IdentityRows, asked: Load) -> Loaded | None:
     document = find(thread, asked.namespace, asked.checkpoint_id)
     # Every run begins in the root namespace, which has the marker of an unfinished copy.
     ids = [unfinished.MARK_ID, revisions.REVISION_ID, *([document["id"]] if document else ())]
