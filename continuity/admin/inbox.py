@@ -51,7 +51,7 @@ def due(row: InboxMessage, now: datetime) -> str | None:
 def errors_of(request: HttpRequest, rows: Sequence[InboxMessage]) -> dict[str, str | None]:
     """By primary key. An error may quote a message, so its text needs the content permission."""
     ids = [row.pk for row in rows]
-    errors = read_store(lambda txn: reading.errors_of(txn, ids)) if ids else {}
+    errors = read_store(lambda txn: reading.errors_of(txn, ids))
     if may(request, SEE_CONTENT):
         return errors
     return {key: error and _without_its_text(error) for key, error in errors.items()}

@@ -124,6 +124,12 @@ def test_many_rows_are_created_and_read_back_by_lists_of_any_length(kind):
         assert listed.update(size=1) == length
 
 
+@pytest.mark.parametrize("kind", [Rows, CompiledRows])
+def test_an_empty_list_costs_no_query(kind):
+    none = kind(PastSnapshot, connection).filter(entry__in=[])
+    assert queries_of(lambda: (none.values_list("entry"), none.update(size=1))) == []
+
+
 def test_the_cache_of_shapes_is_bounded_and_ignores_the_length_of_a_list(monkeypatch):
     monkeypatch.setattr(compiled, "_statements", {})
     monkeypatch.setattr(compiled, "MAX_SHAPES", 3)

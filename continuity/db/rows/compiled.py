@@ -58,7 +58,7 @@ class _Statement:
                 continue
             value, column = values[param.position], param.output_field
             if param.is_list:
-                sql = sql.replace(LIST, ", ".join(["%s"] * len(value)) or "NULL", 1)
+                sql = sql.replace(LIST, ", ".join(["%s"] * len(value)), 1)
                 params += [column.get_db_prep_save(item, connection) for item in value]
             elif type(value) in param.plain_types:
                 params.append(value)
@@ -81,6 +81,8 @@ class CompiledRows(Rows):
             # The cursor for bytes must not send much, and a list can be long.
             return _Statement(sql, params, converted, has_bytes and LIST not in sql)
 
+        if self._has_empty_list():
+            return []
         connection, statement = self.connection, self._once(compile_select, columns)
         if statement.reads_bytes:
             cursor = dialect_of(connection).cursor_for_reading_bytes()
@@ -101,6 +103,8 @@ class CompiledRows(Rows):
             query.add_update_values(self._slots(values, len(self.lookups)) | expressions)
             return _Statement(*self._compiler(query).as_sql())
 
+        if self._has_empty_list():
+            return 0
         expressions = {name: each for name, each in values.items() if isinstance(each, Combinable)}
         statement = self._once(compile_update, (*values, *expressions.items()))
         return self._write(statement, [*self.lookups.values(), *values.values()])
@@ -134,6 +138,10 @@ class CompiledRows(Rows):
                 _statements.clear()
             statement = _statements[shape] = compile_it()
         return statement
+
+    def _has_empty_list(self) -> bool:
+        """If so, no row can match, and a queryset would send no query either."""
+        return any(name.endswith("__in") and not value for name, value in self.lookups.items())
 
     def _constant_lookups(self) -> dict[str, object]:
         """The lookups whose value changes the SQL."""
