@@ -1,4 +1,4 @@
-"""Every operation has a handler on both sides, and passes the access check on its way."""
+"""Every operation has a handler, and passes the access check on its way."""
 
 import inspect
 
@@ -6,24 +6,26 @@ import pytest
 
 from continuity.contrib.langgraph import operations as langgraph
 from continuity.errors import Forbidden
-from continuity.protocol import operations
+from continuity.protocol import messages, operations, waiting
 from continuity.protocol.access import Access
-from continuity.store import handlers as store_handlers
 from continuity.store.backend import StoreBackend
+from continuity.store.dispatch import perform
 from tests.support.calls import nothing_changes
 
 pytestmark = pytest.mark.by_database
 
-KINDS = [
+DECLARED = {
     kind
-    for _, kind in inspect.getmembers(operations, inspect.isclass)
-    if issubclass(kind, operations.Operation) and not kind.__subclasses__()
-]
+    for module in (operations, messages, waiting, langgraph)
+    for _, kind in inspect.getmembers(module, inspect.isclass)
+    if issubclass(kind, operations.Operation)
+}
+KINDS = {kind for kind in DECLARED if DECLARED.isdisjoint(kind.__subclasses__())}
 
 
 def test_the_store_handles_every_operation():
     assert operations.Save in KINDS
-    assert set(KINDS) <= store_handlers.perform.registry.keys()
+    assert [kind for kind in KINDS if perform.dispatch(kind) is perform.dispatch(object)] == []
 
 
 @pytest.mark.parametrize(
