@@ -30,10 +30,11 @@ lowest_versions() {
     DATABASE_URL=$POSTGRESQL_URL .ci/lowest.sh .venv/bin/python .venv-newest/bin/python
 }
 
-# Two at a time, so that no processor idles while a run starts or waits for its last test.
+# The databases run side by side, so that no processor idles while a lane starts or ends. Each lane
+# has few processes, because every process takes seconds to import its tests and make its database.
 what_can_differ() {
-    local WORKERS=3
-    side_by_side on_mariadb "lane .venv '' by_database only_on; on_postgresql"
+    local WORKERS=2
+    side_by_side on_mariadb "lane .venv '' by_database only_on" on_postgresql
 }
 
 whole_matrix() {

@@ -24,7 +24,7 @@ orm_tests() {
 
 "$python" .ci/lowest.py >"$overlays/requirements.txt"
 overlay lowest -r "$overlays/requirements.txt"
-"$python" -m pytest -q -n 3 --dist worksteal -m on_lowest -k 'not uvicorn' $(.ci/marked.sh on_lowest)
+"$python" -m pytest -q -n 2 --dist worksteal -m on_lowest -k 'not uvicorn' $(.ci/marked.sh on_lowest)
 
 # Django's bulk insert on PostgreSQL changed within 5.2. This is the last with the older kind.
 overlay patched 'Django==5.2.9'

@@ -13,8 +13,8 @@ pytestmark = [pytest.mark.by_database, pytest.mark.by_driver, pytest.mark.by_ver
 
 
 def warned_of():
-    messages = [each for each in run_checks(tags=["continuity"]) if each.id == "continuity.W107"]
-    return {each.msg.split()[0].lower() for each in messages}
+    messages = run_checks(tags=["continuity"], databases=[])
+    return {each.msg.split()[0].lower() for each in messages if each.id == "continuity.W107"}
 
 
 @pytest.fixture
@@ -53,7 +53,7 @@ def test_a_newer_pool_warns_if_the_database_has_a_pool(install, transactional_db
 
 def test_the_hint_names_the_versions_to_install(monkeypatch):
     monkeypatch.setitem(TESTED, "Django", (ANY, (1, 0)))
-    [message] = run_checks(tags=["continuity"])
+    [message] = run_checks(tags=["continuity"], databases=[])
     assert message.hint.endswith("install 'Django<1.1'.")
 
 
