@@ -25,6 +25,7 @@ def lost_among(agents):
     return [key for key, agent in agents.items() if agent.lost.is_set()]
 
 
+@pytest.mark.slow
 def test_a_thousand_holds_share_a_few_threads_and_connections(backend):
     eventually(lambda: not background_threads())
     others = other_connections()

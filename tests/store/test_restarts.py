@@ -7,7 +7,11 @@ from continuity.store import ContinuityStore
 from tests.support.calls import acquire, bind, resolve, save
 from tests.support.concurrency import in_processes
 
-pytestmark = [pytest.mark.usefixtures("transactional_db"), pytest.mark.by_database]
+pytestmark = [
+    pytest.mark.usefixtures("transactional_db"),
+    pytest.mark.by_database,
+    pytest.mark.slow,
+]
 
 
 class Restarting:
