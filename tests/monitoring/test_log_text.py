@@ -75,7 +75,8 @@ ERRORS = {
 def test_a_handlers_error_is_escaped_and_cut(store, log, caplog, where):
     inbox, error = Inbox(store), ERRORS[where]()
 
-    @inbox.handler("a")
+    # Logging so long an error can outlast the backoff, and drain() would then log a retry too.
+    @inbox.handler("a", attempts=1)
     def handle(turn):
         raise error
 
