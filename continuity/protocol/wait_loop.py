@@ -35,7 +35,6 @@ class WaitLoop(ABC, Generic[T]):
     def __init__(self, backend: Backend, seconds: float, **span_keys: str) -> None:
         self.backend = backend.pinned()
         self.ends_at = time.monotonic() + seconds
-        self.is_last_read = False
         self.pause: Pause | None = Pause(0)
         """During a read, the pause that came before it. None once the loop is over."""
         self._span_keys = span_keys
@@ -71,7 +70,7 @@ class WaitLoop(ABC, Generic[T]):
                 f"{self.refusal_in_transaction} Under ATOMIC_REQUESTS, decorate the view with "
                 "django.db.transaction.non_atomic_requests."
             )
-        self.is_last_read = time.monotonic() >= self.ends_at
+        is_last_read = time.monotonic() >= self.ends_at
         pause = None
         try:
             items, subscription = self.read()
@@ -81,7 +80,7 @@ class WaitLoop(ABC, Generic[T]):
             if not self.outlasts_outage():
                 raise
             items, pause = [], Pause(PAUSE_AFTER_FAILURE)
-        self.pause = None if self.is_last_read else pause
+        self.pause = None if is_last_read else pause
         return items
 
     def _shortened(self, pause: Pause) -> Pause:
