@@ -19,7 +19,12 @@ from tests.support.api import Caller, error_of, result_of
 from tests.support.calls import acquire, bind, nothing_changes, save
 from tests.support.databases import scalar
 
-pytestmark = [pytest.mark.by_database, pytest.mark.by_version, pytest.mark.on_lowest]
+pytestmark = [
+    pytest.mark.by_database,
+    pytest.mark.by_driver,
+    pytest.mark.by_version,
+    pytest.mark.on_lowest,
+]
 
 LEVELS = ["monitor", "send", "read", "write", "operate"]
 FORBIDDEN = (403, "forbidden")
