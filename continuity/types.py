@@ -28,6 +28,8 @@ Tokens = Mapping[str, Set[int]]
 
 PENDING_STATES = WAITING, RUNNING = "waiting", "running"
 ENDED_STATES = DONE, FAILED, CANCELLED = "done", "failed", "cancelled"
+# How an attempt can end, besides DONE and CANCELLED.
+ERROR, POSTPONED, HANDED_BACK, LOST = "error", "postponed", "handed_back", "lost"
 
 
 @dataclass(frozen=True)

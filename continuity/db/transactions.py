@@ -27,6 +27,7 @@ from continuity.db.locked_fences import LockedFences
 from continuity.db.outages import failure_of
 from continuity.db.rows import rows_of
 from continuity.db.rows.plain import Rows
+from continuity.db.rows.plain import expect_rows as expect_rows
 from continuity.errors import Unavailable
 from continuity.protocol.validation import MAX_TEXT
 
@@ -113,6 +114,10 @@ class Transaction:
     def delete_by_key(self, model: type[Model], keys: Sequence[object]) -> int:
         return sum(self.dialect.delete_by_key(model, chunk) for chunk in self.chunks(keys))
 
+    def discard(self, model: type[Model], keys: Sequence[object]) -> None:
+        """As delete_by_key(), for a caller that does not need the count."""
+        self.delete_by_key(model, keys)
+
     def giving_up_after(self, seconds: float, lock: Callable[[], T]) -> T | None:
         """Returns None if `lock` waits that long. The transaction stays usable either way."""
         connection = self.dialect.connection
@@ -131,12 +136,6 @@ class Transaction:
         limit = self.dialect.connection.features.max_query_params or MOST_PARAMETERS
         size = min(limit, MOST_PARAMETERS) - OTHER_PARAMETERS
         return (keys[start : start + size] for start in range(0, len(keys), size))
-
-
-def expect_rows(changed: int, expected: int = 1) -> None:
-    """If an update misses a row while the fence is locked, some writer has bypassed the lock."""
-    if changed != expected:
-        raise Unavailable("A row changed while its fence was locked, so nothing was written.")
 
 
 class _Divide(Exception):

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from continuity.errors import ContinuityError
 from continuity.holding.options import unique_holder
-from continuity.inbox.attempt import Attempt
+from continuity.inbox.execution import Execution
 from continuity.inbox.handlers import Handler
 from continuity.protocol.backend import Backend
 from continuity.protocol.messages import Claim, Claimed, longest_match
@@ -48,8 +48,8 @@ class Claimer:
         self._unanswered, self._after = None, claimed.after if left_some else ""
         return claimed
 
-    def attempts(self, claimed: Claimed) -> Iterator[Attempt]:
+    def attempts(self, claimed: Claimed) -> Iterator[Execution]:
         """An attempt for each turn of the last claim."""
         for each in claimed.turns:
             handler = self._handlers[longest_match(self.prefixes, each.grant.identity) or ""]
-            yield Attempt(self._backend, handler, each, self._sent_at)
+            yield Execution(self._backend, handler, each, self._sent_at)

@@ -12,8 +12,8 @@ from typing import Any
 from asgiref.sync import async_to_sync, sync_to_async
 
 from continuity.concurrency import awaiting
-from continuity.inbox.attempt import Attempt
 from continuity.inbox.claimer import Claimer
+from continuity.inbox.execution import Execution
 
 # In seconds. The pauses between claims while work is locked, usually by another short claim.
 PAUSES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5)
@@ -23,8 +23,8 @@ def drain(claimer: Claimer) -> int:
     turns, pauses = 0, iter(PAUSES)
     while True:
         claimed = claimer.claim(1)
-        for attempt in claimer.attempts(claimed):
-            _run(attempt)
+        for execution in claimer.attempts(claimed):
+            _run(execution)
             turns, pauses = turns + 1, iter(PAUSES)
         if claimed.turns or claimed.retry_now:
             continue
@@ -33,31 +33,31 @@ def drain(claimer: Claimer) -> int:
         time.sleep(pause)
 
 
-def _run(attempt: Attempt) -> None:
+def _run(execution: Execution) -> None:
     try:
         try:
-            attempt.keep_lease(attempt.handler.max_duration)
-            run = async_to_sync(attempt.arun) if attempt.handler.is_async else attempt.run
+            execution.keep_lease(execution.handler.max_duration)
+            run = async_to_sync(execution.arun) if execution.handler.is_async else execution.run
             # In a copy of the context, so that no interrupt leaves the hold lent to the caller.
-            error = copy_context().run(run, partial(_offload, attempt, threading.get_ident()))
+            error = copy_context().run(run, partial(_offload, execution, threading.get_ident()))
             if isinstance(error, KeyboardInterrupt):
-                attempt.hand_back()
+                execution.hand_back()
             else:
-                attempt.end(error)
+                execution.end(error)
             if error and _is_meant_for_the_caller(error):
                 raise error
         finally:
-            attempt.stop_renewing()
+            execution.stop_renewing()
     finally:
         # Once more, in case an interrupt cut the first call short.
-        attempt.stop_renewing()
+        execution.stop_renewing()
 
 
-async def _offload(attempt: Attempt, caller: int, call: Callable[[], Any]) -> Any:
+async def _offload(execution: Execution, caller: int, call: Callable[[], Any]) -> Any:
     """Runs the call in the caller's thread, whose connection alone sees a TestCase's rows."""
     if threading.get_ident() == caller:
         # A sync handler runs a loop there. asgiref's own thread would never close its connection.
-        return await awaiting.run(attempt.threads.calls, call, lane=attempt)
+        return await awaiting.run(execution.threads.calls, call, lane=execution)
     return await sync_to_async(call)()
 
 

@@ -9,13 +9,13 @@ from continuity.concurrency import awaiting
 from continuity.concurrency.greenlets import start_thread
 from continuity.concurrency.thread_pool import ThreadPool
 from continuity.inbox import connections
-from continuity.inbox.attempt import Attempt
+from continuity.inbox.execution import Execution
 from continuity.protocol.backend import Backend
 
 
 class Slots:
     def __init__(self, backend: Backend, size: int, on_end: Callable[[], object]) -> None:
-        self._running: set[Attempt] = set()
+        self._running: set[Execution] = set()
         self._on_end = on_end
         self._calls = backend.threads.calls
         self._threads = ThreadPool(size, "continuity-turn", backend.threads.keeper)
@@ -23,55 +23,55 @@ class Slots:
         self._tasks: set[asyncio.Task[None]] = set()
 
     @property
-    def running(self) -> set[Attempt]:
+    def running(self) -> set[Execution]:
         return self._running.copy()
 
-    def start(self, attempt: Attempt) -> None:
-        self._running.add(attempt)
-        attempt.keep_lease(attempt.handler.max_duration)
-        if attempt.handler.is_async:
-            self._event_loop().call_soon_threadsafe(self._start_task, attempt)
+    def start(self, execution: Execution) -> None:
+        self._running.add(execution)
+        execution.keep_lease(execution.handler.max_duration)
+        if execution.handler.is_async:
+            self._event_loop().call_soon_threadsafe(self._start_task, execution)
         else:
-            self._threads.submit(partial(self._run, attempt))
+            self._threads.submit(partial(self._run, execution))
 
     def close(self) -> None:
         """Cancels the async handlers. Nothing can stop a thread."""
         if self._loop:
             self._loop.call_soon_threadsafe(self._loop.stop)
 
-    def _run(self, attempt: Attempt) -> None:
+    def _run(self, execution: Execution) -> None:
         try:
             connections.close_old()
-            error = attempt.run(partial(self._offload, attempt))
-            if not attempt.is_stored:
+            error = execution.run(partial(self._offload, execution))
+            if not execution.is_stored:
                 connections.close_old()
-            attempt.end(error)
+            execution.end(error)
             connections.close_old()
         finally:
-            self._free(attempt)
+            self._free(execution)
 
-    def _start_task(self, attempt: Attempt) -> None:
+    def _start_task(self, execution: Execution) -> None:
         # The loop itself keeps only a weak reference to a task.
-        self._tasks.add(task := asyncio.create_task(self._arun(attempt)))
+        self._tasks.add(task := asyncio.create_task(self._arun(execution)))
         task.add_done_callback(self._tasks.discard)
 
-    async def _arun(self, attempt: Attempt) -> None:
+    async def _arun(self, execution: Execution) -> None:
         try:
             async with connections.around_async_handler():
-                error = await attempt.arun(partial(self._offload, attempt))
-                if attempt.is_stored:
-                    attempt.end(error)
+                error = await execution.arun(partial(self._offload, execution))
+                if execution.is_stored:
+                    execution.end(error)
                 else:
-                    await self._offload(attempt, partial(attempt.end, error))
+                    await self._offload(execution, partial(execution.end, error))
         finally:
-            self._free(attempt)
+            self._free(execution)
 
-    async def _offload(self, attempt: Attempt, call: Callable[[], Any]) -> Any:
-        return await awaiting.run(self._calls, call, lane=attempt)
+    async def _offload(self, execution: Execution, call: Callable[[], Any]) -> Any:
+        return await awaiting.run(self._calls, call, lane=execution)
 
-    def _free(self, attempt: Attempt) -> None:
-        attempt.stop_renewing()
-        self._running.discard(attempt)
+    def _free(self, execution: Execution) -> None:
+        execution.stop_renewing()
+        self._running.discard(execution)
         self._on_end()
 
     def _event_loop(self) -> asyncio.AbstractEventLoop:

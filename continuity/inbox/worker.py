@@ -11,8 +11,8 @@ from continuity.concurrency.latch import Latch
 from continuity.concurrency.logs import logger
 from continuity.concurrency.thread_pool import ThreadPool
 from continuity.errors import EncryptionKeyMissing, Throttled, Unavailable
-from continuity.inbox.attempt import Attempt
 from continuity.inbox.claimer import Claimer
+from continuity.inbox.execution import Execution
 from continuity.inbox.slots import Slots
 from continuity.protocol import validation
 from continuity.protocol.backend import Backend
@@ -49,7 +49,7 @@ class Worker:
         self._is_stopping = False
         self._backoff = 0.0
         self._is_in_outage = False
-        self._waiting_to_run_alone: Attempt | None = None
+        self._waiting_to_run_alone: Execution | None = None
 
     def run(self) -> None:
         with self._stopping_on_signals():

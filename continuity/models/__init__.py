@@ -13,6 +13,8 @@ from continuity.models.messages import MessagePart as MessagePart
 from continuity.models.messages import RemovedSend as RemovedSend
 from continuity.models.observed_leases import ObservedLease as ObservedLease
 from continuity.models.overview import Overview as Overview
+from continuity.models.prefixes import LimitLock as LimitLock
+from continuity.models.prefixes import PausedPrefix as PausedPrefix
 from continuity.models.sessions import ContinuityRecord
 from continuity.models.sessions import SessionOwner as SessionOwner
 from continuity.models.snapshots import PastSnapshot as PastSnapshot

@@ -81,6 +81,13 @@ class InboxMessage(StoreModel):
     sender = ExactTextField(max_length=ID_LENGTH, db_default="")
     has_followers = models.BooleanField()
     has_result = models.BooleanField()
+    # The latest attempt, so that a turn which commits at once writes no other row about itself.
+    # Unlike `attempts`, its number counts every attempt that has ever begun.
+    attempt_number = models.PositiveBigIntegerField(db_default=0)
+    holder = ExactTextField(db_default="")
+    started_at = InstantField(null=True)
+    # The entry in the session's history that the commit saved.
+    entry = models.PositiveBigIntegerField(null=True)
 
     class Meta(StoreModel.Meta):
         constraints = [

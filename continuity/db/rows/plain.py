@@ -7,8 +7,16 @@ from typing import Any, Self
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.models import Expression, Model, Q, QuerySet
 
+from continuity.errors import Unavailable
+
 # Keeps an INSERT of small rows below MySQL's max_allowed_packet.
 INSERTS_AT_ONCE = 100
+
+
+def expect_rows(changed: int, expected: int = 1) -> None:
+    """If an update misses a row while the fence is locked, some writer has bypassed the lock."""
+    if changed != expected:
+        raise Unavailable("A row changed while its fence was locked, so nothing was written.")
 
 
 @dataclass
@@ -53,6 +61,10 @@ class Rows:
 
     def update(self, **values: object) -> int:
         return self._queryset(self.lookups).update(**values)
+
+    def update_exactly(self, count: int, /, **values: object) -> None:
+        """Raises unless that many rows match. The error may come from a later statement."""
+        expect_rows(self.update(**values), count)
 
     def create(self, **values: object) -> None:
         self._insert([values])

@@ -29,24 +29,29 @@ def queues_moved(transaction: Transaction, identities: Sequence[str]) -> None:
     _tell_this_process(transaction, identities)
 
 
-def state_changed(transaction: Transaction, fence: Fence) -> None:
-    """After the identity's current snapshot may have changed, or one of its messages has ended."""
-    tell_watchers(transaction, fence.identity, fence.may_be_watched)
+def state_changed(transaction: Transaction, *fences: Fence) -> None:
+    """After these identities' snapshots may have changed, or one of their messages has ended."""
+    _tell_other_processes(transaction, [each.identity for each in fences if each.may_be_watched])
+    _tell_this_process(transaction, [each.identity for each in fences])
 
 
 def work_arrived(transaction: Transaction) -> None:
     tell_watchers(transaction, WORK_TOPIC)
 
 
-def tell_watchers(transaction: Transaction, identity: str, may_be_watched: bool = True) -> None:
-    dialect = transaction.dialect
-    if dialect.has_notifications and may_be_watched:
-        dialect.notify_about(
-            "SELECT identity FROM continuity_watcher "
-            f"WHERE identity = %s AND expires_at > {dialect.now_ms_sql} LIMIT 1",
-            [identity],
-        )
+def tell_watchers(transaction: Transaction, identity: str) -> None:
+    _tell_other_processes(transaction, [identity])
     _tell_this_process(transaction, [identity])
+
+
+def _tell_other_processes(transaction: Transaction, topics: Sequence[str]) -> None:
+    dialect = transaction.dialect
+    if dialect.has_notifications and topics:
+        dialect.notify_about(
+            "SELECT DISTINCT identity FROM continuity_watcher "
+            f"WHERE identity IN {placeholders(topics)} AND expires_at > {dialect.now_ms_sql}",
+            topics,
+        )
 
 
 def _tell_this_process(transaction: Transaction, identities: Sequence[str]) -> None:

@@ -34,7 +34,7 @@ UNKNOWN = logging.WARNING, "left to the next claim"
 ROLLED_BACK = "The transaction that the turn's commit had joined was rolled back."
 
 
-class Attempt:
+class Execution:
     _effects: Effects
 
     def __init__(
