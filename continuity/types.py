@@ -8,6 +8,8 @@ from typing import Any, Literal, TypedDict
 from uuid import UUID
 
 __all__ = [
+    "Attempt",
+    "AttemptStep",
     "Busy",
     "Event",
     "FencedRecord",
@@ -148,6 +150,29 @@ class Message:
     attempts: int
     result: bytes | None = field(repr=False)
     error: str | None = field(repr=False)
+
+
+@dataclass(frozen=True)
+class AttemptStep:
+    """`reused` says that an earlier attempt had recorded the result, so the step did not run."""
+
+    name: str
+    started_at: datetime
+    ended_at: datetime | None
+    reused: bool
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One run of a message's handler. `entry` is what it saved, in its session's history."""
+
+    holder: str
+    started_at: datetime
+    ended_at: datetime | None
+    outcome: str
+    error: str | None = field(repr=False)
+    entry: int | None
+    steps: list[AttemptStep] = field(hash=False)
 
 
 @dataclass(frozen=True)

@@ -199,6 +199,19 @@ def data(what: str, value: object, limit: int, field: str = "data") -> bytes:
     return bytes(value)
 
 
+def message_data(what: str, value: object, limit: int, field: str = "data") -> bytes:
+    """Like data(), but it also takes text, which it encodes as UTF-8."""
+    if isinstance(value, str):
+        try:
+            value = str.encode(value)
+        except UnicodeEncodeError as error:
+            problem = f"must be valid UTF-8, but has a lone surrogate at index {error.start}"
+            raise invalid(field, problem) from None
+    if not isinstance(value, bytes | bytearray | memoryview):
+        raise invalid(field, f"must be bytes or a string, not {type(value).__name__}")
+    return data(what, value, limit, field)
+
+
 snapshot_size = partial(size_of, "A snapshot")
 snapshot_data = partial(data, "A snapshot")
 
