@@ -75,8 +75,18 @@ def lock_mailbox(transaction: Transaction, identity: str) -> LockedMailbox:
     return LockedMailbox(transaction, identity, last_number, last_due_at, last_request)
 
 
-def apply_outbox(transaction: Transaction, outbox: Sequence[Send | Cancel], access: Access) -> None:
-    """A turn's sends and cancels. A send after a cancel of its id makes a new message."""
+def apply_outbox(
+    transaction: Transaction,
+    outbox: Sequence[Send | Cancel],
+    access: Access,
+    *,
+    sender: str = "",
+    ended: int = 1,
+) -> None:
+    """A turn's sends and cancels. A send after a cancel of its id makes a new message.
+
+    `sender` is the turn's identity, and `ended` the number of messages that end with the turn.
+    """
     cancelled = set()
     # Sorted, so that two turns that write to each other's identities cannot deadlock.
     for each in sorted(outbox, key=lambda each: each.identity):
