@@ -17,6 +17,7 @@ __all__ = [
     "LeaseGrant",
     "LeaseInfo",
     "Message",
+    "PauseInfo",
     "Record",
     "Snapshot",
     "SnapshotInfo",
@@ -26,6 +27,7 @@ __all__ = [
 Key = str | UUID
 Duration = float | timedelta
 Bytes = bytes | bytearray | memoryview
+Data = Bytes | str
 Tokens = Mapping[str, Set[int]]
 
 PENDING_STATES = WAITING, RUNNING = "waiting", "running"
@@ -176,6 +178,14 @@ class Attempt:
 
 
 @dataclass(frozen=True)
+class PauseInfo:
+    """If `until` is None, the prefix is paused until it is resumed."""
+
+    prefix: str
+    until: datetime | None
+
+
+@dataclass(frozen=True)
 class Stats:
     """An age is None if there is no message or hold to measure it on."""
 
@@ -189,6 +199,7 @@ class Stats:
     failed_messages: int
     oldest_due_ms: int | None
     longest_idle_hold_ms: int | None
+    retrying_messages: int = 0
 
 
 def revision_of(data: bytes) -> str:

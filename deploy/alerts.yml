@@ -33,6 +33,7 @@ groups:
           runbook: docs/runbook.md#continuityleasesabandoned
 
       - alert: ContinuityMessagesLate
+        # A message between attempts counts too, so raise this above your longest RetryLater.
         expr: max without (instance) (continuity_oldest_due_seconds) > 300
         for: 2m
         labels:

@@ -16,16 +16,10 @@ from continuity.admin.pages import SEE_CONTENT, IdentityPage
 from continuity.admin.reading.versions import urls_of
 from continuity.errors import ContinuityError
 from continuity.models import AuditEvent, SessionSnapshot, Waiter, activity
-from continuity.models.messages import (
-    DUE_SINCE,
-    EXPIRING_STATES,
-    IS_FAILED,
-    IS_RUNNING,
-    due_at,
-    timer_at,
-)
+from continuity.models.messages import EXPIRING_STATES, IS_FAILED, IS_RUNNING
 from continuity.protocol import validation
 from continuity.protocol.operations import HistoryPage
+from continuity.store.monitoring.backlog import NEXT_RUN_AT, due_at, retrying_at, timer_at
 
 ROWS = 12
 CHARTED_VERSIONS = 200
@@ -69,7 +63,7 @@ class AgentPage(IdentityPage):
         groups = {
             "failed": own.filter(IS_FAILED).order_by("-number"),
             "waiting": own.filter(IS_RUNNING | due_at(now)).order_by("state", "due_at", "number"),
-            "timers": own.filter(timer_at(now)).order_by(DUE_SINCE, "number"),
+            "timers": own.filter(timer_at(now) | retrying_at(now)).order_by(NEXT_RUN_AT, "number"),
             "ended": own.filter(state__in=EXPIRING_STATES).order_by("-number"),
         }
         describe = partial(inbox.describe, self)

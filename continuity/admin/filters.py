@@ -12,8 +12,9 @@ from django.utils.translation import gettext_lazy as _
 
 from continuity.admin.base import database_now
 from continuity.admin.formats import EVENT_LABELS, LEASE_STATES, TROUBLE_AFTER
-from continuity.models import ContinuityRecord, InboxMessage, Waiter, activity, messages
+from continuity.models import ContinuityRecord, InboxMessage, Waiter, activity
 from continuity.models.liveness import STANDING, abandoned_at, live_at
+from continuity.store.monitoring import backlog
 
 
 class ChoiceFilter(admin.SimpleListFilter):
@@ -83,6 +84,7 @@ class MessageStateFilter(ChoiceFilter):
         "due": _("due"),
         "late": _("late"),
         "timer": _("timer"),
+        "retrying": _("retrying"),
         "running": _("running"),
         "failed": _("failed"),
         "done": _("done"),
@@ -92,9 +94,10 @@ class MessageStateFilter(ChoiceFilter):
     @classmethod
     def condition(cls, choice: str, now: datetime) -> Q:
         waiting = {
-            "due": messages.due_at(now),
-            "late": messages.late_at(now, TROUBLE_AFTER),
-            "timer": messages.timer_at(now),
+            "due": backlog.due_at(now),
+            "late": backlog.late_at(now, TROUBLE_AFTER),
+            "timer": backlog.timer_at(now),
+            "retrying": backlog.retrying_at(now),
         }
         return waiting.get(choice, Q(state=choice))
 

@@ -23,7 +23,8 @@ from continuity.models import (
     SessionSnapshot,
     activity,
 )
-from continuity.models.messages import IS_FAILED, due_at, timer_at
+from continuity.models.messages import IS_FAILED
+from continuity.store.monitoring.backlog import due_at, retrying_at, timer_at
 from continuity.store.storage import adapter_tables
 from continuity.types import FAILED, WAITING
 
@@ -102,6 +103,7 @@ def _with_details(identities: Sequence[str], now: datetime) -> list[Any]:
         InboxMessage.objects.filter(identity__in=identities, state__in=[WAITING, FAILED]),
         due=Count("pk", filter=due_at(now)),
         timers=Count("pk", filter=timer_at(now)),
+        retrying=Count("pk", filter=retrying_at(now)),
         failed=Count("pk", filter=IS_FAILED),
     )
     in_adapters = read_store(lambda txn: adapter_tables.version_counts(txn, identities))

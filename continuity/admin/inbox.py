@@ -31,10 +31,10 @@ TONES = {"late": "bad", FAILED: "bad", RUNNING: "good"}
 
 
 def kept(now: datetime) -> QuerySet[Any]:
-    """The messages. A waiting message is annotated as a timer, late or due."""
+    """The messages. A waiting message is annotated as a timer, late, retrying or due."""
     waiting = [
         When(MessageStateFilter.condition(name, now), then=Value(name))
-        for name in ("timer", "late", "due")
+        for name in ("timer", "late", "retrying", "due")
     ]
     return InboxMessage.objects.filter(kept_at(now)).annotate(waits_as=Case(*waiting))
 

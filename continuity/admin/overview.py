@@ -58,7 +58,7 @@ TROUBLES = [
         _("Late messages"),
         MESSAGES,
         {"state": "late"},
-        _("Due for %(time)s, and still waiting for their turn."),
+        _("Due for %(time)s, and still waiting for their turn or their next attempt."),
     ),
     Figure(
         _("Failed messages"),
@@ -73,6 +73,7 @@ TOTALS = [
     Figure(_("Agents with waiters"), AGENTS, {"backlog": "waiters"}),
     Figure(_("Due messages"), MESSAGES, {"state": "due"}),
     Figure(_("Running messages"), MESSAGES, {"state": "running"}),
+    Figure(_("Retrying messages"), MESSAGES, {"state": "retrying"}),
     Figure(_("Timers"), MESSAGES, {"state": "timer"}),
 ]
 

@@ -110,9 +110,11 @@ class RecordAdmin(AgentsListAdmin):
     def inbox(self, row: Any) -> str | None:
         if not row.inbox:
             return None
-        due, timers, failed = (row.inbox[name] for name in ("due", "timers", "failed"))
+        names = "due", "retrying", "timers", "failed"
+        due, retrying, timers, failed = (row.inbox[name] for name in names)
         lines = [
             due and gettext("%d due") % due,
+            retrying and gettext("%d retrying") % retrying,
             timers and ngettext("%d timer", "%d timers", timers) % timers,
             failed and badge(gettext("%d failed") % failed, "bad"),
         ]

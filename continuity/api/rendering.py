@@ -15,10 +15,11 @@ STATS_HELP = {
     "abandoned_leases": "Leases that expired without being released.",
     "waiters": "Holds in the queue for an identity.",
     "due_messages": "Waiting messages whose time has come.",
-    "timers": "Messages that wait for their delay or their next attempt.",
+    "timers": "Messages that wait for their delay.",
+    "retrying_messages": "Messages that wait for their next attempt.",
     "running_messages": "Messages in a turn.",
     "failed_messages": "Messages that have used up their attempts.",
-    "oldest_due_ms": "How long the oldest due message has been due.",
+    "oldest_due_ms": "How long ago the oldest due or retrying message first fell due.",
     "longest_idle_hold_ms": "The longest that a live lease has gone without a write.",
 }
 """For the gauges and the OpenAPI schema."""

@@ -1,28 +1,30 @@
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 from continuity.errors import TooLarge
 from continuity.holding.facade import Facade, checked_facade
 from continuity.holding.options import checked_max_duration
 from continuity.inbox import draining
+from continuity.inbox.aio import AsyncMessageCalls
+from continuity.inbox.calls import MessageCalls
 from continuity.inbox.claimer import Claimer
 from continuity.inbox.handlers import Handler
-from continuity.inbox.turn import Turn, checked_key, checked_send
+from continuity.inbox.turn import Turn
 from continuity.inbox.worker import Worker
 from continuity.protocol import messages, validation
-from continuity.protocol.calls import all_pages, backend_of
-from continuity.protocol.endings import wait_for_end
-from continuity.types import Bytes, Duration, Key, Message
+from continuity.protocol.calls import backend_of
+from continuity.types import Duration, Key
 
 F = TypeVar("F", bound=Callable[[Turn], Any])
 
 
-class Inbox:
+class Inbox(MessageCalls):
     """The messages in a store, and this process's handlers for them. Threads may share one."""
 
     def __init__(self, backend: Facade) -> None:
-        self._backend = backend_of(checked_facade(backend))
+        super().__init__(backend_of(checked_facade(backend)))
+        self.aio = AsyncMessageCalls(self._backend)
         self._handlers: dict[str, Handler] = {}
         self._workers: set[Worker] = set()
         self._is_told_to_stop = False
@@ -54,33 +56,6 @@ class Inbox:
         )
         seconds = checked_max_duration(max_duration)
         return register
-
-    def send(
-        self, identity: Key, data: Bytes, *, message_id: Key | None = None, delay: Duration = 0
-    ) -> Message:
-        """Idempotent: a repeated message_id returns the first message, and changes nothing."""
-        return self._backend.run(checked_send(self._backend, identity, data, message_id, delay))
-
-    def get(self, identity: Key, message_id: Key, *, wait: Duration = 0) -> Message | None:
-        """The message once it has ended, or as it is after `wait`. None if there is none."""
-        asked = messages.GetMessage(*checked_key(identity, message_id))
-        seconds = validation.seconds(wait, "wait", 0, math.inf)
-        return wait_for_end(self._backend.pinned(), asked, seconds)
-
-    def cancel(self, identity: Key, message_id: Key) -> bool:
-        """Cancels a waiting or failed message. Returns whether the message is now cancelled."""
-        return self._backend.run(messages.Cancel(*checked_key(identity, message_id)))
-
-    def retry(self, identity: Key, message_id: Key) -> bool:
-        """Queues a failed message again, behind the others, with its steps and fresh attempts."""
-        return self._backend.run(messages.Retry(*checked_key(identity, message_id)))
-
-    def list_messages(
-        self, *, identity: Key | None = None, prefix: str | None = None, state: str | None = None
-    ) -> Iterator[Message]:
-        """The messages without data or result, by identity and then in the order of sending."""
-        filters = validation.filters(identity=identity, prefix=prefix, state=state)
-        return all_pages(self._backend.pinned(), messages.MessagePage(Message, filters))
 
     def drain(self, identity: Key | None = None) -> int:
         """Runs the turns that are due, in this thread. Returns how many it ran."""

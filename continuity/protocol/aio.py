@@ -53,9 +53,34 @@ class AsyncList(Coroutine[Any, Any, list[T]]):
         return list(islice(self._items, ITEMS_AT_ONCE))
 
 
-class AsyncCalls:
-    def __init__(self, backend: Backend) -> None:
+class AsyncTwins:
+    """Makes coroutines of the methods of `calls`, a class that is constructed with a backend."""
+
+    def __init__(self, backend: Backend, calls: Callable[[Backend], object]) -> None:
         self._backend = backend
+        self._calls = calls
+
+    def _call(self, method: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
+        @wraps(method)
+        async def call(*args: P.args, **kwargs: P.kwargs) -> T:
+            backend = self._backend.pinned()
+            pinned: Callable[P, T] = getattr(self._calls(backend), method.__name__)
+            return await awaiting.run(backend.threads.calls, partial(pinned, *args, **kwargs))
+
+        return call
+
+    def _list(self, method: Callable[P, Iterator[T]]) -> Callable[P, AsyncList[T]]:
+        @wraps(method)
+        def call(*args: P.args, **kwargs: P.kwargs) -> AsyncList[T]:
+            # Making the iterator chooses its database, and reads nothing yet.
+            return AsyncList(self._backend.threads.calls, method(*args, **kwargs))
+
+        return call
+
+
+class AsyncCalls(AsyncTwins):
+    def __init__(self, backend: Backend) -> None:
+        super().__init__(backend, Calls)
         calls = Calls(backend)
         self.renew_leases = self._call(calls.renew_leases)
         self.release_leases = self._call(calls.release_leases)
@@ -96,20 +121,3 @@ class AsyncCalls:
     ) -> AsyncIterator[Snapshot | None]:
         """For `async for`. The iterator takes no thread while it waits."""
         return aiter(Watch(self._backend, identity, timeout))
-
-    def _call(self, method: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
-        @wraps(method)
-        async def call(*args: P.args, **kwargs: P.kwargs) -> T:
-            backend = self._backend.pinned()
-            pinned: Callable[P, T] = getattr(Calls(backend), method.__name__)
-            return await awaiting.run(backend.threads.calls, partial(pinned, *args, **kwargs))
-
-        return call
-
-    def _list(self, method: Callable[P, Iterator[T]]) -> Callable[P, AsyncList[T]]:
-        @wraps(method)
-        def call(*args: P.args, **kwargs: P.kwargs) -> AsyncList[T]:
-            # Making the iterator chooses its database, and reads nothing yet.
-            return AsyncList(self._backend.threads.calls, method(*args, **kwargs))
-
-        return call

@@ -2,7 +2,9 @@
 
 import time
 from collections.abc import Callable
+from functools import partial
 
+from continuity.concurrency import awaiting
 from continuity.protocol.backend import Backend
 from continuity.protocol.messages import GetMessage
 from continuity.protocol.wait_loop import WaitLoop
@@ -45,4 +47,13 @@ def wait_for_end(
         last = message
         if loop.pause:
             before_pause()
+    return last
+
+
+async def await_end(backend: Backend, asked: GetMessage, seconds: float) -> Message | None:
+    if not seconds:
+        return await awaiting.run(backend.threads.calls, partial(backend.run, asked))
+    last = None
+    async for message in MessageEnd(backend, asked, seconds):
+        last = message
     return last

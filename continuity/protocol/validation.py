@@ -183,8 +183,8 @@ def record(value: object) -> Record:
     )
 
 
-def delay_ms(value: object) -> int:
-    return math.ceil(seconds(value, "delay", 0, MAX_DELAY_MS / 1000) * 1000)
+def delay_ms(value: object, field: str = "delay") -> int:
+    return math.ceil(seconds(value, field, 0, MAX_DELAY_MS / 1000) * 1000)
 
 
 def size_of(what: str, size: int, limit: int) -> None:

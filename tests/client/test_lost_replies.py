@@ -14,6 +14,7 @@ from continuity.errors import (
     Throttled,
     Unavailable,
 )
+from continuity.inbox import Inbox
 from continuity.types import revision_of
 from tests.support import proxy as faults
 from tests.support.calls import acquire, bind, delete_snapshot, refused, renew, resolve, save
@@ -35,6 +36,8 @@ NEVER_REPEATED = {
     "delete snapshot": lambda client: delete_snapshot(client, revision_of(b"state"), 1),
     "revoke": lambda client: client.revoke_lease("a", fencing_token=1),
     "erase": lambda client: client.erase("a"),
+    "pause": lambda client: Inbox(client).pause("a"),
+    "resume": lambda client: Inbox(client).resume("a"),
 }
 
 

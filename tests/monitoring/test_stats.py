@@ -14,7 +14,7 @@ from continuity.api.base import StoreView
 from continuity.db.transactions import Database
 from continuity.errors import InvalidRequest
 from continuity.inbox import Inbox
-from continuity.models import Fence, Mailbox, SessionOwner, activity
+from continuity.models import Fence, InboxMessage, Mailbox, SessionOwner, activity
 from continuity.store import ContinuityStore
 from continuity.store.messages import rows
 from continuity.types import Stats
@@ -74,7 +74,7 @@ def expected(store):
     inbox.drain()
     # So that its next attempt stays far off.
     let_pass(-HOUR, identity="x:retrying")
-    return vars(Stats(8, 2, 1, 2, 3, 3, 1, 1, 2, 3))
+    return vars(Stats(8, 2, 1, 2, 3, 2, 1, 1, 2, 3, retrying_messages=1))
 
 
 def test_stats_report_every_figure(backend, expected):
@@ -85,6 +85,19 @@ def test_stats_report_every_figure(backend, expected):
     assert with_fences + len(["x:only-mail"]) == expected["identities"]
     with pytest.raises(InvalidRequest, match="prefix"):
         backend.stats(prefix="a b")
+
+
+@pytest.mark.parametrize(("retry_in", "counts"), [(HOUR, (0, 1, 0)), (-HOUR, (1, 0, 0))])
+def test_waiting_for_a_retry_does_not_restart_lateness(store, retry_in, counts):
+    inbox = Inbox(store)
+    inbox.handler("a")(fail)
+    send(inbox, "m")
+    let_pass(3 * HOUR)
+    inbox.drain()
+    InboxMessage.objects.update(retry_at=datetime.now(UTC) + retry_in)
+    stats = store.stats()
+    assert (stats.due_messages, stats.retrying_messages, stats.timers) == counts
+    assert in_hours(stats)["oldest_due_ms"] == 3
 
 
 def test_only_what_the_caller_may_read_is_counted(expected):
@@ -115,7 +128,7 @@ def test_the_gauges_are_the_stats(expected):
 
 
 def test_the_gauges_need_every_identity_and_the_extra(store, monkeypatch):
-    assert list(gauges().values()) == [0] * 10
+    assert list(gauges().values()) == [0] * 11
     assert error_of(Caller().get("metrics/")) == (401, "not_authenticated")
     assert error_of(reader("x:").get("metrics/")) == (403, "forbidden")
     monkeypatch.setitem(sys.modules, "prometheus_client", None)

@@ -70,6 +70,8 @@ def serializer_fields(fields: Iterable[Field], texts: Mapping[str, str] = {}) ->
         options = {"required": field.is_required, "allow_null": field.is_nullable}
         if is_object(field.kind):
             return serializer_for(field.kind)(**options)
+        if item := _object_in_list(field.kind):
+            return serializer_for(item)(many=True, **options)
         schema = field_schema(field) | examples.of(field)
         return SchemaField(schema, help_text=texts.get(field.name), **options)
 
@@ -83,7 +85,14 @@ def serializer_for(kind: Any) -> Any:
     return type(shape(name_of(kind), **fields))
 
 
+def _object_in_list(kind: Any) -> Any:
+    """The X of `list[X]`, if that is a dataclass."""
+    return get_args(kind)[0] if get_origin(kind) is list and is_object(get_args(kind)[0]) else None
+
+
 def serializer_field(kind: Any) -> Any:
+    if item := _object_in_list(kind):
+        return serializer_for(item)(many=True)
     return serializer_for(kind)() if is_object(kind) else SchemaField(schema_of(kind))
 
 

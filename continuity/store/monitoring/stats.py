@@ -8,7 +8,16 @@ from django.db.models import Case, Count, Min, Model, OuterRef, QuerySet, Subque
 
 from continuity.db.instants import MILLISECOND
 from continuity.db.transactions import Transaction
-from continuity.models import Fence, InboxMessage, Mailbox, SessionOwner, Waiter, activity, messages
+from continuity.models import (
+    Fence,
+    InboxMessage,
+    Mailbox,
+    SessionOwner,
+    Waiter,
+    activity,
+    backlog,
+    messages,
+)
 from continuity.models.liveness import STANDING, abandoned_at, live_at
 from continuity.types import WAITING, Stats
 
@@ -28,9 +37,10 @@ def read(transaction: Transaction, prefixes: Sequence[str]) -> Stats:
     # A query for each state, so that every database skips the many messages that are done.
     inbox = rows(InboxMessage)
     waiting = inbox.filter(state=WAITING).aggregate(
-        due_messages=Count("pk", filter=messages.due_at(now)),
-        timers=Count("pk", filter=messages.timer_at(now)),
-        due_since=Min(messages.DUE_SINCE, filter=messages.due_at(now)),
+        due_messages=Count("pk", filter=backlog.due_at(now)),
+        timers=Count("pk", filter=backlog.timer_at(now)),
+        retrying_messages=Count("pk", filter=backlog.retrying_at(now)),
+        due_since=Min("due_at", filter=~backlog.timer_at(now)),
     )
     # The identities of activity.in_use(), counted in three parts to avoid subqueries for each row.
     with_state = rows(SessionOwner).values("identity").distinct().count()

@@ -1,0 +1,24 @@
+"""`inbox.aio`: the calls on messages as coroutines."""
+
+from continuity.inbox.calls import MessageCalls, checked_get
+from continuity.protocol.aio import AsyncTwins
+from continuity.protocol.backend import Backend
+from continuity.protocol.endings import await_end
+from continuity.types import Duration, Key, Message
+
+
+class AsyncMessageCalls(AsyncTwins):
+    def __init__(self, backend: Backend) -> None:
+        calls = MessageCalls(backend)
+        super().__init__(backend, MessageCalls)
+        self.send = self._call(calls.send)
+        self.cancel = self._call(calls.cancel)
+        self.retry = self._call(calls.retry)
+        self.list_messages = self._list(calls.list_messages)
+        self.pause = self._call(calls.pause)
+        self.resume = self._call(calls.resume)
+        self.list_pauses = self._call(calls.list_pauses)
+
+    async def get(self, identity: Key, message_id: Key, *, wait: Duration = 0) -> Message | None:
+        """The task takes no thread while it waits."""
+        return await await_end(self._backend.pinned(), *checked_get(identity, message_id, wait))
