@@ -1,7 +1,7 @@
 """The bytes that belong to a message, each in a slot. docs/storage.md has the format."""
 
 import hashlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from django.db.models import Func, IntegerField
 
@@ -15,12 +15,16 @@ HEAD_SIZE = 5
 DATA, RESULT, ERROR, TRACE = "data", "result", "error", "trace"
 STEP, NAME, JOURNAL = "step", "name", "journal"
 # A slot has at most 40 characters.
-SLOT = "data|result|error|trace|(step|name|journal):[0-9a-f]{32}|more:[0-9]{1,16}"
+SLOT = (
+    "data|result|error|trace|(step|name|journal):[0-9a-f]{32}|more:[0-9]{1,16}"
+    "|attempt:[0-9]{16}(:[1-9][0-9]{0,9}(:end)?)?"
+)
 DESCRIPTIONS = {
     STEP: "recorded step",
     NAME: "name of a step",
     JOURNAL: "journal of a step",
     "more": "record of take_more()",
+    "attempt": "record of an attempt",
 }
 
 
@@ -76,11 +80,20 @@ def add(transaction: Transaction, row: InboxMessage, slot: str, content: bytes) 
 
 def add_encoded(transaction: Transaction, row: InboxMessage, by_slot: Mapping[str, bytes]) -> None:
     """In one statement, so all parts but one have to be small."""
+    add_many(transaction, [(row, slot, part) for slot, part in by_slot.items()])
+
+
+def add_many(transaction: Transaction, encoded: Iterable[tuple[InboxMessage, str, bytes]]) -> None:
+    """As add_encoded(), for the slots of several messages."""
     encryption.admit_write(transaction)
-    owner = {"identity": row.identity, "message": row.id}
     new = [
-        {**owner, "slot": slot, "payload": sealed(transaction, row, slot, part)}
-        for slot, part in by_slot.items()
+        {
+            "identity": row.identity,
+            "message": row.id,
+            "slot": slot,
+            "payload": sealed(transaction, row, slot, part),
+        }
+        for row, slot, part in encoded
     ]
     transaction.compiled(MessagePart).create_many(new)
 
@@ -139,6 +152,16 @@ def least_sizes(
         for message, size in found.values_list("message", length):
             sizes[message] = max(size - HEAD_SIZE - cipher.OVERHEAD, 0)
     return sizes
+
+
+def read_all_with(transaction: Transaction, row: InboxMessage, prefix: str) -> dict[str, bytes]:
+    """The content of each slot that starts with the prefix."""
+    found = transaction.rows(MessagePart).filter(message=row.id, slot__has_prefix=prefix)
+    contents = {}
+    for slot, payload, column in found.values_list("slot", "payload", encryption.COLUMN):
+        encryption.note_read(transaction, column)
+        contents[slot] = content_of(transaction, row, slot, payload)
+    return contents
 
 
 def all_of(transaction: Transaction, row: InboxMessage) -> Iterator[tuple[str, bytes]]:

@@ -72,8 +72,7 @@ def page(database: Database, asked: ListPage[Message], access: Access) -> Page[M
             wanted = wanted.filter(identity__gte=identity)
             wanted = wanted.exclude(identity=identity, number__lte=int(number))
         found = rows.fetch(transaction, wanted[: size + 1])
-        tried = [row for row in found[:size] if row.state != DONE]
-        errors = parts.fetch(transaction, tried, parts.ERROR)
+        errors = parts.fetch(transaction, found[:size], parts.ERROR)
         items = [
             row.as_message(error=_error(transaction, row, errors.get(row.id)))
             for row in found[:size]
@@ -86,13 +85,15 @@ def page(database: Database, asked: ListPage[Message], access: Access) -> Page[M
 
 
 def errors_of(transaction: Transaction, ids: Sequence[str]) -> dict[str, str | None]:
-    found = rows.fetch(transaction, rows.where(transaction, pk__in=ids))
+    """Leaves out the messages that are done, whose errors need nobody's attention."""
+    wanted = rows.where(transaction, pk__in=ids)
+    found = [row for row in rows.fetch(transaction, wanted) if row.state != DONE]
     errors = parts.fetch(transaction, found, parts.ERROR)
     return {row.id: _error(transaction, row, errors.get(row.id)) for row in found}
 
 
 def _error(transaction: Transaction, row: InboxMessage, payload: bytes | None) -> str | None:
-    if payload is None or row.state == DONE:
+    if payload is None:
         return None
     try:
         return parts.content_of(transaction, row, parts.ERROR, payload).decode(errors="replace")

@@ -1,5 +1,6 @@
 """An identity's messages as a whole, for verifying, exporting and importing."""
 
+import heapq
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -9,10 +10,10 @@ from continuity.db.instants import to_epoch_ms
 from continuity.db.transactions import Transaction
 from continuity.errors import Corruption, EncryptionKeyMissing
 from continuity.models import InboxMessage, Mailbox
-from continuity.store.messages import markers, parts, rows, sending
+from continuity.store.messages import attempt_parts, markers, parts, rows, sending
 from continuity.store.messages.rows import BEGUN, ENDED, FOLLOWING, IMMEDIATE, TIMER
 from continuity.store.storage import codec, versions
-from continuity.types import CANCELLED, DONE, FAILED, RUNNING, WAITING
+from continuity.types import CANCELLED, DONE, FAILED, LOST, RUNNING, WAITING
 
 PAGE_SIZE = 500
 LANES = {
@@ -35,6 +36,15 @@ class KeptMessage:
 
     def salvaged_parts(self) -> Iterator[tuple[str, bytes]]:
         """The parts to copy. A part that cannot be decrypted is empty, which verify reports."""
+        return heapq.merge(self._stored_parts(), self._running_attempt())
+
+    def _running_attempt(self) -> Iterator[tuple[str, bytes]]:
+        """In a copy the attempt is lost. No claim records that, because the copy is waiting."""
+        if (row := self.row).state == RUNNING and row.started_at:
+            lost = attempt_parts.attempt_end(row, None, LOST)
+            yield attempt_parts.attempt_slot(row.attempt_number), parts.encode(lost)
+
+    def _stored_parts(self) -> Iterator[tuple[str, bytes]]:
         for slot, read in self.parts():
             with versions.reading(parts.name_of(self.row, slot)):
                 try:
@@ -65,6 +75,8 @@ def problems(messages: Iterable[KeptMessage]) -> Iterator[str]:
         yield from _unreadable(message, slots)
         if parts.DATA not in slots:
             yield f"{parts.name_of(row, parts.DATA)} is missing."
+        if _has_record_of_later_attempt(row, slots):
+            yield f"Message {row.message_id!r} has the record of an attempt that it has not made."
         if parts.RESULT in slots:
             with_result.add(row.id)
         elif row.has_result:
@@ -110,12 +122,20 @@ def insert(transaction: Transaction, identity: str, messages: Iterable[KeptMessa
     markers.add(transaction, identity)
 
 
+def _has_record_of_later_attempt(row: InboxMessage, slots: set[str]) -> bool:
+    """Such a record would take the slot that the later attempt needs."""
+    recorded = (slot for slot in slots if slot.startswith(attempt_parts.PREFIX))
+    return max(recorded, default="") >= attempt_parts.attempt_slot(row.attempt_number + 1)
+
+
 def _unreadable(message: KeptMessage, slots: set[str]) -> Iterator[str]:
     """Describes each unreadable part. Also adds the message's slots to `slots`."""
     for slot, read in message.parts():
         slots.add(slot)
         try:
             with versions.reading(parts.name_of(message.row, slot)):
-                parts.decode(read())
+                content = parts.decode(read())
+                if slot.startswith(attempt_parts.PREFIX):
+                    attempt_parts.parse(slot, content)
         except (Corruption, EncryptionKeyMissing) as error:
             yield error.detail

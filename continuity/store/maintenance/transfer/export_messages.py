@@ -19,6 +19,8 @@ from continuity.types import RUNNING
 TABLES = {"messages", "message_parts"}
 # In bytes, for the kinds of slot that MAX_MESSAGE_BYTES does not apply to.
 OWN_LIMITS = {
+    # JSON takes up to six bytes for a character.
+    "attempt": 6 * (validation.MAX_ERROR_TEXT + validation.MAX_TEXT) + 200,
     "error": 4 * validation.MAX_ERROR_TEXT,
     "name": 4 * validation.MAX_TEXT + 100,
     "more": 40 * validation.MAX_INBOX_BATCH,
@@ -51,6 +53,14 @@ def _optional_instant(value: object, field: str) -> datetime | None:
     return None if value is None else instant(value, field)
 
 
+def _optional_entry(value: object, field: str) -> int | None:
+    return None if value is None else validation.number(value, field, lowest=1)
+
+
+def _holder(value: object, field: str) -> str:
+    return "" if value == "" else validation.holder(value, field)
+
+
 _count = partial(validation.number, highest=validation.MAX_ATTEMPTS)
 _slot = _matching(parts.SLOT)
 # The file's columns in their order, by their names in the model.
@@ -72,6 +82,18 @@ CHECKS: dict[str, Callable[[Any, str], Any]] = {
     "sender": _matching("([0-9a-f]{32})?"),
     "has_followers": flag,
     "has_result": flag,
+    "attempt_number": partial(validation.number, highest=validation.MAX_IMPORTED_FENCE),
+    "holder": _holder,
+    "started_at": _optional_instant,
+    "entry": _optional_entry,
+}
+# What to select for the columns that version 2 lacks.
+NEW_IN_VERSION_3 = {
+    "sender": "''",
+    "attempt_number": "0",
+    "holder": "''",
+    "started_at": "NULL",
+    "entry": "NULL",
 }
 
 
@@ -108,7 +130,7 @@ def messages_of(
             yield slot, partial(bytes, payload)
 
     own_limits = {**OWN_LIMITS, parts.JOURNAL: config().largest_journal}
-    in_file = {"crashes": "deaths", "sender": "sender" if version >= 3 else "''"}
+    in_file = {"crashes": "deaths", **(NEW_IN_VERSION_3 if version < 3 else {})}
     columns = [in_file.get(name, name) for name in CHECKS]
     query = f"SELECT {', '.join(columns)} FROM messages WHERE identity = ? ORDER BY number"
     for values in file.execute(query, [identity]):

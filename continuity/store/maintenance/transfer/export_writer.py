@@ -45,7 +45,8 @@ CREATE TABLE messages (
     id TEXT, identity TEXT, message_id TEXT, number INTEGER, state TEXT, lane INTEGER,
     sent_at INTEGER, due_at INTEGER, retry_at INTEGER, ended_at INTEGER, attempts INTEGER,
     deaths INTEGER, fencing_token INTEGER, leader TEXT, sender TEXT, has_followers INTEGER,
-    has_result INTEGER, PRIMARY KEY (identity, number)
+    has_result INTEGER, attempt_number INTEGER, holder TEXT, started_at INTEGER, entry INTEGER,
+    PRIMARY KEY (identity, number)
 ) WITHOUT ROWID;
 CREATE TABLE message_parts (
     identity TEXT, message TEXT, slot TEXT, payload BLOB, PRIMARY KEY (message, slot)
