@@ -1,42 +1,98 @@
-"""Tells the pollers that a state may have changed. A lost notification costs only time."""
+"""Tells the pollers that a state may have changed. A lost notification costs only time.
 
+PostgreSQL is notified after the commit, in a statement of its own. A transaction with a NOTIFY
+would hold a lock for the whole server until it is on disk, and would fail if the server's queue of
+notifications were full.
+"""
+
+import weakref
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+from django import db
 from django.db.models import Exists, OuterRef, QuerySet
 
-from continuity.db.statements import placeholders
-from continuity.db.transactions import Transaction
+from continuity.concurrency.logs import logger
+from continuity.db.libraries import django_state
+from continuity.db.transactions import Database, Transaction
+from continuity.errors import Unavailable
 from continuity.fields import DatabaseNow
 from continuity.models import Fence, Watcher
 from continuity.store.waiting.poller import poller_without_notifications
 
 # A notification's topic is an identity, or this for new work. No identity has a slash.
 WORK_TOPIC = "/work"
-IS_WATCHED: Any = Exists(
-    QuerySet(Watcher).filter(identity=OuterRef("pk"), expires_at__gt=DatabaseNow())
-)
+_WATCHERS = QuerySet(Watcher).filter(expires_at__gt=DatabaseNow())
+IS_WATCHED: Any = Exists(_WATCHERS.filter(identity=OuterRef("pk")))
+IS_WORK_WATCHED: Any = Exists(_WATCHERS.filter(identity=WORK_TOPIC))
+WATCHED_OR_AWAITED = """
+    SELECT identity FROM continuity_watcher WHERE identity = ANY(%s) AND expires_at > {now}
+    UNION SELECT identity FROM continuity_waiter WHERE identity = ANY(%s)
+"""
+_PENDING = "_continuity_notifications"
+
+_failing: set[str] = set()
+"""The aliases on which the last notification has failed."""
+
+
+class _WorkIsWatched:
+    """The key of a transaction's note."""
+
+
+class _Pending:
+    """What one transaction has to announce. One statement sends it all."""
+
+    def __init__(self, alias: str) -> None:
+        self.alias = alias
+        self.for_watchers: set[str] = set()
+        self.for_waiters: set[str] = set()
+
+    def send(self) -> None:
+        """Never raises a database error, because the write has been committed."""
+        topics = [list(self.for_watchers), list(self.for_waiters)]
+        self.for_watchers, self.for_waiters = set(), set()
+        # An earlier commit hook may have left a transaction open.
+        if not any(topics) or (database := Database(self.alias)).joined:
+            return
+
+        def notify(transaction: Transaction) -> None:
+            dialect = transaction.dialect
+            dialect.notify_about(WATCHED_OR_AWAITED.format(now=dialect.now_ms_sql), topics)
+
+        try:
+            database.poll(notify)
+        except (Unavailable, db.Error) as error:
+            if self.alias not in _failing:
+                _failing.add(self.alias)
+                cause = error.__cause__ or error
+                logger.warning("A notification failed, so waits may take until a poll: %s", cause)
+        else:
+            _failing.discard(self.alias)
 
 
 def queues_moved(transaction: Transaction, identities: Sequence[str]) -> None:
     """After a lease has ended, or a waiter has left."""
-    if transaction.dialect.has_notifications:
-        for chunk in transaction.chunks(identities):
-            among = placeholders(chunk)
-            awaited = f"SELECT DISTINCT identity FROM continuity_waiter WHERE identity IN {among}"
-            transaction.dialect.notify_about(awaited, chunk)
+    _tell_other_processes(transaction, for_waiters=identities)
     _tell_this_process(transaction, identities)
 
 
 def state_changed(transaction: Transaction, *fences: Fence) -> None:
     """After these identities' snapshots may have changed, or one of their messages has ended."""
-    _tell_other_processes(transaction, [each.identity for each in fences if each.may_be_watched])
+    watched = [each.identity for each in fences if _may_be(transaction, each.may_be_watched)]
+    _tell_other_processes(transaction, watched)
     _tell_this_process(transaction, [each.identity for each in fences])
 
 
+def note_whether_work_is_watched(transaction: Transaction, is_watched: bool) -> None:
+    """Takes the value of IS_WORK_WATCHED, which may save work_arrived() a statement."""
+    transaction.notes[_WorkIsWatched] = is_watched
+
+
 def work_arrived(transaction: Transaction) -> None:
-    tell_watchers(transaction, WORK_TOPIC)
+    if _may_be(transaction, transaction.notes.get(_WorkIsWatched, True)):
+        _tell_other_processes(transaction, [WORK_TOPIC])
+    _tell_this_process(transaction, [WORK_TOPIC])
 
 
 def tell_watchers(transaction: Transaction, identity: str) -> None:
@@ -44,14 +100,29 @@ def tell_watchers(transaction: Transaction, identity: str) -> None:
     _tell_this_process(transaction, [identity])
 
 
-def _tell_other_processes(transaction: Transaction, topics: Sequence[str]) -> None:
-    dialect = transaction.dialect
-    if dialect.has_notifications and topics:
-        dialect.notify_about(
-            "SELECT DISTINCT identity FROM continuity_watcher "
-            f"WHERE identity IN {placeholders(topics)} AND expires_at > {dialect.now_ms_sql}",
-            topics,
-        )
+def _may_be(transaction: Transaction, was_watched: bool) -> bool:
+    """A caller's transaction can last long, so a wait may begin between its write and its end."""
+    return was_watched or not transaction.is_read_committed
+
+
+def _tell_other_processes(
+    transaction: Transaction, for_watchers: Sequence[str] = (), for_waiters: Sequence[str] = ()
+) -> None:
+    connection = transaction.dialect.connection
+    if not (transaction.dialect.has_notifications and (for_watchers or for_waiters)):
+        return
+    # A TestCase never commits, and a transaction that is managed by hand has no commit hooks.
+    if django_state.has_transaction(connection) and (
+        django_state.is_in_test_case(connection) or not django_state.is_ended_by_atomic(connection)
+    ):
+        return
+    # Only the hooks keep it alive, so a rollback discards it.
+    if not (pending := vars(connection).get(_PENDING, lambda: None)()):
+        vars(connection)[_PENDING] = weakref.ref(pending := _Pending(connection.alias))
+    pending.for_watchers.update(for_watchers)
+    pending.for_waiters.update(for_waiters)
+    # A hook for each write, because rolling back to a savepoint drops the hooks since then.
+    connection.on_commit(pending.send)
 
 
 def _tell_this_process(transaction: Transaction, identities: Sequence[str]) -> None:
