@@ -8,9 +8,9 @@ from django.db.models import F, Lookup
 
 from continuity.db.dialects import dialect_of
 from continuity.db.transactions import Database, Transaction
-from continuity.models import InboxMessage, MessagePart
+from continuity.models import InboxMessage, Marker, MessagePart
 from continuity.models.messages import EXPIRING_STATES, expired_before
-from continuity.store.messages import late_sends, rows
+from continuity.store.messages import late_sends, rows, stale_markers
 from continuity.store.waiting import notifications
 
 AT_ONCE = 500
@@ -43,8 +43,8 @@ def remove(transaction: Transaction, ended: Sequence[InboxMessage]) -> int:
 def delete(transaction: Transaction, ids: Sequence[str]) -> int:
     """Unlike remove(), leaves it to the caller to guard against late copies of the sends."""
     for some in transaction.chunks(ids):
-        found = transaction.latest(MessagePart).filter(message__in=some)
-        transaction.delete_by_key(MessagePart, list(found.values_list("pk", flat=True)))
+        found = transaction.compiled(MessagePart).filter(message__in=some)
+        transaction.discard(MessagePart, [key for (key,) in found.values_list("pk")])
     return transaction.delete_by_key(InboxMessage, ids)
 
 
@@ -58,7 +58,8 @@ def remove_with_followers(transaction: Transaction, ended: Sequence[InboxMessage
 
 
 def erase(transaction: Transaction, identity: str) -> None:
-    """Leaves the identity's markers. A claim removes them when it finds no message."""
+    """Needs the fence's lock. A send that commits meanwhile keeps its marker, if it survives."""
+    transaction.discard(Marker, stale_markers.lock_all(transaction, identity))
     found = transaction.latest(InboxMessage).filter(identity=identity)
     if delete(transaction, list(found.values_list("pk", flat=True))):
         late_sends.remember(transaction, [identity])

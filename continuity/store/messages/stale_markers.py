@@ -1,0 +1,51 @@
+"""Finds the markers of timers and retries that will not come, by their times.
+
+Markers have no index by identity, which every send would have to update.
+"""
+
+from collections.abc import Sequence
+
+from django.db.models import F, Q
+
+from continuity.db.instants import to_epoch_ms
+from continuity.db.transactions import Transaction
+from continuity.models import InboxMessage, Marker
+from continuity.store.messages.rows import TIMER
+
+
+def make_ready(transaction: Transaction, row: InboxMessage) -> None:
+    """Before a message's timer or retry is called off. The next claim or commit tidies up.
+
+    Deleting the marker would lose messages, because it may also stand for later timers.
+    """
+    if row.lane == TIMER or row.retry_at:
+        times = [to_epoch_ms(row.runs_at)]
+        if ids := _lock(transaction, row.identity, times):
+            locked = transaction.compiled(Marker).filter(pk__in=ids)
+            locked.update_exactly(len(ids), ready_at=Marker.READY)
+
+
+def lock_all(transaction: Transaction, identity: str) -> list[int]:
+    """Call this under the fence's lock, and before finding the messages to erase.
+
+    Then every marker that it returns belongs to a message that is found.
+    """
+    delayed = Q(due_at__gt=F("sent_at")) | Q(retry_at__isnull=False)
+    found = transaction.rows(InboxMessage).filter(delayed, identity=identity)
+    times = {to_epoch_ms(at) for row in found.values_list("due_at", "retry_at") for at in row if at}
+    # The ready markers come last, because a marker may become ready meanwhile.
+    return _lock(transaction, identity, [*times, Marker.READY])
+
+
+def _lock(transaction: Transaction, identity: str, times: Sequence[int]) -> list[int]:
+    """Skips locked markers, which are being made ready or removed."""
+    markers, ids = transaction.compiled(Marker), []
+    for some in transaction.chunks(times):
+        query = markers.filter(identity=identity, ready_at__in=some)
+        if transaction.is_read_committed:
+            ids += query.select_for_update(skip_locked=True).values_list("pk")
+            continue
+        # Locked by key, because at repeatable read MySQL would also lock the gaps between markers.
+        for (key,) in query.without_lock().values_list("pk"):
+            ids += markers.filter(pk=key).select_for_update(skip_locked=True).values_list("pk")
+    return list({key for (key,) in ids})
