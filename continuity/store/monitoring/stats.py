@@ -8,17 +8,9 @@ from django.db.models import Case, Count, Min, Model, OuterRef, QuerySet, Subque
 
 from continuity.db.instants import MILLISECOND
 from continuity.db.transactions import Transaction
-from continuity.models import (
-    Fence,
-    InboxMessage,
-    Mailbox,
-    SessionOwner,
-    Waiter,
-    activity,
-    backlog,
-    messages,
-)
+from continuity.models import Fence, InboxMessage, Mailbox, SessionOwner, Waiter, activity, messages
 from continuity.models.liveness import STANDING, abandoned_at, live_at
+from continuity.store.monitoring import backlog
 from continuity.types import WAITING, Stats
 
 
