@@ -166,6 +166,8 @@ class CallAttempt:
 
     def commit(self, *, wrote: bool = True) -> None:
         is_own_write = wrote and self._block.is_open and not self.joined
+        if is_own_write:
+            self.dialect.confirm_begun()
         self._phase = Phase.COMMITTING if is_own_write else Phase.FINISHING
         hooks = []
         if self._block.is_open:
@@ -175,6 +177,7 @@ class CallAttempt:
                 self._block.leave_savepoint(None)
             else:
                 drivers.forbid_cancel(self._connection.connection)
+                self.dialect.commit_with_deferred()
                 hooks = self._block.commit()
                 self._note_primary()
         self._phase = Phase.DONE
@@ -201,7 +204,7 @@ class CallAttempt:
             if isinstance(error, ContinuityError) and not isinstance(error, Unavailable):
                 self._confirm_refusal()
             return
-        may_have_committed = self._phase is Phase.COMMITTING
+        may_have_committed = self._phase is Phase.COMMITTING and not self.dialect.missed_commit
         if may_have_committed and failure is Failure.COLLISION and not self._is_still_member():
             failure = Failure.UNAVAILABLE
         unknown = may_have_committed and failure is Failure.UNAVAILABLE
@@ -235,6 +238,9 @@ class CallAttempt:
             self._confirm_in_sync()
         self.dialect = for_its_node(self.dialect)
         self.dialect.catch_up()
+        for outer in attempts_on(self._connection)[:-1]:
+            if outer._has_connected:
+                outer.dialect.flush()
 
     def _confirm_in_sync(self) -> None:
         if drivers.is_out_of_sync(self._connection.connection):

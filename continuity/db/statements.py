@@ -22,6 +22,13 @@ def change(transaction: Transaction, sql: str, params: Sequence[Any]) -> int:
         return int(cursor.rowcount)
 
 
+def defer(
+    transaction: Transaction, sql: str, params: Sequence[Any], rows: int | None = None
+) -> None:
+    """For a statement whose result nobody reads: see Dialect.defer()."""
+    transaction.dialect.defer(sql, params, rows)
+
+
 def insert_missing(
     transaction: Transaction,
     model: type[Model],

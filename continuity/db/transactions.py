@@ -25,9 +25,9 @@ from continuity.db.libraries import django_state
 from continuity.db.libraries.django_pool import pool_of
 from continuity.db.locked_fences import LockedFences
 from continuity.db.outages import failure_of
+from continuity.db.row_counts import expect_rows as expect_rows
 from continuity.db.rows import rows_of
 from continuity.db.rows.plain import Rows
-from continuity.db.rows.plain import expect_rows as expect_rows
 from continuity.errors import Unavailable
 from continuity.protocol.validation import MAX_TEXT
 
@@ -103,39 +103,57 @@ class Transaction:
 
     def compiled(self, model: type[Model]) -> Rows:
         """Like latest(), but quicker to build, for the statements of every save and load."""
-        return rows_of(model, self.dialect.connection, self._scope is not Scope.OURS)
+        dialect = self.dialect
+        return rows_of(model, dialect.connection, self._scope is not Scope.OURS, dialect)
 
     def delete(self, model: type[Model], **lookups: Any) -> int:
         """Finds the rows first, so that it never waits for another identity's locks."""
         keys = list(self.latest(model).filter(**lookups).values_list("pk", flat=True))
-        expect_rows(self.delete_by_key(model, keys), len(keys))
+        for sql, some in self._deletions(model, keys):
+            self.dialect.defer(sql, some, rows=len(some))
         return len(keys)
 
     def delete_by_key(self, model: type[Model], keys: Sequence[object]) -> int:
-        return sum(self.dialect.delete_by_key(model, chunk) for chunk in self.chunks(keys))
+        return sum(self.dialect.change(*each) for each in self._deletions(model, keys))
 
     def discard(self, model: type[Model], keys: Sequence[object]) -> None:
-        """As delete_by_key(), for a caller that does not need the count."""
-        self.delete_by_key(model, keys)
+        """As delete_by_key(), for a caller that does not need the count. It may be deferred."""
+        for each in self._deletions(model, keys):
+            self.dialect.defer(*each)
 
     def giving_up_after(self, seconds: float, lock: Callable[[], T]) -> T | None:
         """Returns None if `lock` waits that long. The transaction stays usable either way."""
         connection = self.dialect.connection
-        savepoint = connection.savepoint()
+        savepoint = self.dialect.savepoint()
         try:
             with self.dialect.queueing(seconds):
-                return lock()
+                result = lock()
+                self.dialect.flush()
+                return result
         except db.Error as error:
             if failure_of(error, connection) is not Failure.LOCK_TIMEOUT:
                 raise
+            timeout = error
         connection.set_rollback(False)
-        connection.savepoint_rollback(str(savepoint))
+        try:
+            connection.savepoint_rollback(savepoint)
+        except db.Error as error:
+            if failure_of(error, connection) is not None:
+                raise
+            # There is no savepoint, because a deferred statement in front of it timed out.
+            raise timeout from timeout.__cause__
         return None
 
     def chunks(self, keys: Sequence[T]) -> Iterator[Sequence[T]]:
         limit = self.dialect.connection.features.max_query_params or MOST_PARAMETERS
         size = min(limit, MOST_PARAMETERS) - OTHER_PARAMETERS
         return (keys[start : start + size] for start in range(0, len(keys), size))
+
+    def _deletions(
+        self, model: type[Model], keys: Sequence[object]
+    ) -> Iterator[tuple[str, Sequence[object]]]:
+        for chunk in self.chunks(keys):
+            yield from self.dialect.deletions(model, list(chunk))
 
 
 class _Divide(Exception):

@@ -10,6 +10,7 @@ from django.test.utils import CaptureQueriesContext
 
 from continuity.db.connections import settings_without_pool
 from continuity.db.dialects import dialect_of, for_its_node
+from continuity.db.dialects.postgresql_pipeline import SEPARATOR
 from continuity.models import Fence
 from continuity.types import revision_of
 from tests.support.concurrency import LONGEST_WAIT, in_background
@@ -135,12 +136,17 @@ def events_locked():
 
 
 def queries_of(call):
-    """Leaves out the query that asks a new connection whether it has reached a cluster."""
+    """The statements, also those that are sent together. For round trips, see relay.py.
+
+    Leaves out the query that asks a new connection whether it has reached a cluster.
+    """
     connection.ensure_connection()
     for_its_node(dialect_of(connection))
     with CaptureQueriesContext(connection) as captured:
         call()
-    return [query["sql"] for query in captured]
+    # Django logs its own COMMIT, also after one that was sent with other statements.
+    logged = [query["sql"].removesuffix(f"{SEPARATOR}COMMIT") for query in captured]
+    return [statement for sql in logged for statement in sql.split(SEPARATOR)]
 
 
 @contextmanager

@@ -18,6 +18,13 @@ class Relay(ThreadingTCPServer):
         self.links, self.ended = [], threading.Event()
         self.new_ones_are_silent = False
         self.falls_silent_after = None
+        self.round_trips = 0
+
+    def round_trips_of(self, call):
+        """How often any connection sends after a reply. Connecting counts, so connect first."""
+        before = self.round_trips
+        call()
+        return self.round_trips - before
 
     def silence_open_connections(self):
         for link in self.links:
@@ -32,10 +39,13 @@ class _Link(BaseRequestHandler):
             other_end = {server: self.request, self.request: server}
             for each in other_end:
                 each.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            last_source = server
             while not self.server.ended.is_set():
                 for source in select.select(other_end, [], [], 0.05)[0]:
                     if not (data := source.recv(65536)):
                         return
+                    self.server.round_trips += source is self.request and last_source is server
+                    last_source = source
                     if not self.is_silent:
                         other_end[source].sendall(data)
                     if source is self.request and data.endswith(

@@ -10,7 +10,10 @@ from typing import Any, ClassVar
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.backends.utils import CursorWrapper
 from django.db.models import Model
+from django.db.transaction import mark_for_rollback_on_error
 from django.utils.functional import cached_property
+
+from continuity.db.row_counts import expect_rows
 
 AT_ONE_MOMENT = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY"
 EMPTY_WRITE = "UPDATE continuity_fence SET fence = fence WHERE 1 = 0"
@@ -182,8 +185,40 @@ class Dialect(ABC):
         """Raises a database error if a write would be refused. It changes and locks no row."""
         self._execute(EMPTY_WRITE)
 
+    def change(self, sql: str, params: Sequence[Any] | None = None) -> int:
+        """Runs a write now, and returns the number of rows that it matched."""
+        with mark_for_rollback_on_error(self.connection.alias), self.connection.cursor() as cursor:
+            cursor.execute(sql, params)
+            return int(cursor.rowcount)
+
+    def defer(self, sql: str, params: Sequence[Any] | None = None, rows: int | None = None) -> None:
+        """Runs a statement before the next one, which may then be the one to raise its error.
+
+        With `rows`, it is a write that must match that many.
+        """
+        changed = self.change(sql, params)
+        if rows is not None:
+            expect_rows(changed, rows)
+
+    def flush(self) -> None:  # noqa: B027
+        """Runs the deferred statements now."""
+
+    def savepoint(self) -> str:
+        return str(self.connection.savepoint())
+
+    def confirm_begun(self) -> None:  # noqa: B027
+        """Runs before a commit's outcome can be unknown, so that a dead connection is retried."""
+
     def before_commit(self) -> None:  # noqa: B027
         """Undoes the settings that a rollback would undo by itself."""
+
+    def commit_with_deferred(self) -> None:  # noqa: B027
+        """If statements are still deferred, sends them and the COMMIT together."""
+
+    @property
+    def missed_commit(self) -> bool:
+        """Whether the error of commit_with_deferred() certainly came before the COMMIT."""
+        return False
 
     def restore_settings(self) -> None:
         """After the commit or the rollback."""
@@ -231,16 +266,23 @@ class Dialect(ABC):
         """Leaves existing rows as they are. bulk_create() cannot do that safely on MySQL."""
         quote = self.connection.ops.quote_name
         placeholders = f"({', '.join(['%s'] * len(columns))})"
-        self._execute(
+        self.defer(
             f"INSERT INTO {quote(model._meta.db_table)} ({', '.join(map(quote, columns))}) "
             f"VALUES {', '.join([placeholders] * len(rows))} "
             f"{self._keep_existing(quote(columns[0]))}",
             [value for row in rows for value in row],
         )
 
-    def delete_by_key(self, model: type[Model], keys: Sequence[object]) -> int:
-        rows = model._default_manager.db_manager(self.connection.alias)
-        return rows.filter(pk__in=keys).delete()[0]
+    def deletions(
+        self, model: type[Model], keys: Sequence[object]
+    ) -> Iterator[tuple[str, Sequence[object]]]:
+        """The statements that delete these rows, each with its parameters."""
+        table, key = self._table_and_key(model)
+        yield f"DELETE FROM {table} WHERE {key} IN ({', '.join(['%s'] * len(keys))})", keys
+
+    def _table_and_key(self, model: type[Model]) -> tuple[str, str]:
+        quote = self.connection.ops.quote_name
+        return quote(model._meta.db_table), quote(str(model._meta.pk.column))
 
     def _keep_existing(self, key_column: str) -> str:
         return "ON CONFLICT DO NOTHING"

@@ -95,22 +95,16 @@ class MySQL(Dialect):
             )
         )
 
-    def delete_by_key(self, model: type[Model], keys: Sequence[Any]) -> int:
+    def deletions(
+        self, model: type[Model], keys: Sequence[object]
+    ) -> Iterator[tuple[str, Sequence[object]]]:
         # A DELETE waits for each locked row that it scans, and for IN it scans a small table whole.
-        quote = self.connection.ops.quote_name
-        table, key = quote(model._meta.db_table), quote(str(model._meta.pk.column))
-        deleted = 0
-        with self.connection.cursor() as cursor:
-            for start in range(0, len(keys), self.LONGEST_UNION):
-                some = keys[start : start + self.LONGEST_UNION]
-                wanted = " UNION ALL ".join(["SELECT %s AS pk"] * len(some))
-                cursor.execute(
-                    f"DELETE {table} FROM ({wanted}) AS wanted "
-                    f"STRAIGHT_JOIN {table} FORCE INDEX (PRIMARY) ON {table}.{key} = wanted.pk",
-                    some,
-                )
-                deleted += cursor.rowcount
-        return deleted
+        table, key = self._table_and_key(model)
+        join = f"STRAIGHT_JOIN {table} FORCE INDEX (PRIMARY) ON {table}.{key} = wanted.pk"
+        for start in range(0, len(keys), self.LONGEST_UNION):
+            some = keys[start : start + self.LONGEST_UNION]
+            wanted = " UNION ALL ".join(["SELECT %s AS pk"] * len(some))
+            yield f"DELETE {table} FROM ({wanted}) AS wanted {join}", some
 
     def _ask(self, expressions: str, prefix: str = "") -> Sequence[Any]:
         return self._fetch(f"{prefix} SELECT {expressions}")

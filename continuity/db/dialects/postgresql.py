@@ -16,6 +16,7 @@ from continuity.db.dialects.base import (
     milliseconds,
     untested,
 )
+from continuity.db.dialects.postgresql_pipeline import Pipeline, expecting_rows
 from continuity.db.dialects.postgresql_standby import (
     REPLICATION,
     WRITE_TO_LOG,
@@ -55,7 +56,11 @@ class PostgreSQL(Dialect):
     UNAVAILABLE_STATES = ("08", "25006", "25P03", "25P04", "28", "3D", "53", "57", "58")
     _hosts_lock_timeout: str | None = None
     _hosts_cursors: tuple[Any, type] | None = None
-    _found_standby = False
+    _pipeline: Pipeline | None = None
+    _savepoints = 0
+    _timeouts_kept = 0
+    _found_standby: bool | None = False
+    """None while the question is unanswered."""
     _confirms_at_commit = False
     _has_yet_to_ask = False
     _last_had_standby: ClassVar[dict[object, bool]] = {}
@@ -69,29 +74,65 @@ class PostgreSQL(Dialect):
         lock_ms = milliseconds(config().lock_timeout)
         stall_ms = milliseconds(config().stall_timeout)
         # A worker that freezes while a large reply is on its way does not count as idle.
-        stall = (
-            f"SET LOCAL idle_in_transaction_session_timeout = {stall_ms}; "
-            f"SET LOCAL tcp_user_timeout = {stall_ms}"
-        )
+        stall = [
+            f"SET LOCAL idle_in_transaction_session_timeout = {stall_ms}",
+            f"SET LOCAL tcp_user_timeout = {stall_ms}",
+        ]
         enter_atomic()
         if scope is not Scope.SHARED:
             self._bind_on_the_client()
         if scope is Scope.JOINED:
             # The row lock outlasts this block, so the stall timeout has to as well.
-            self._execute_several(stall)
+            self._execute_several("; ".join(stall))
             self._hosts_lock_timeout = self._swap_setting("lock_timeout", lock_ms)
+            return
+        opening, hear = [f"SET LOCAL lock_timeout = {lock_ms}", *stall], None
+        # Write to the log, so that the commit waits for the standby even if no row changes.
+        if self._must_ask_server:
+            opening.append(f"SELECT {WRITE_TO_LOG_IF_NAMED}")
+            self._found_standby, hear = None, self._hear_of_standby
+        elif self.may_be_replaced:
+            opening.append(f"SELECT {WRITE_TO_LOG}")
+        # psycopg 2 keeps only the last result, and would skip the COMMIT after our own BEGIN.
+        if scope is Scope.OURS and hasattr(self.connection.connection, "pgconn"):
+            opening.insert(0, "BEGIN ISOLATION LEVEL READ COMMITTED")
+            self._pipeline = Pipeline(self.connection, opening, hear)
+            self._pipeline.start()
+            return
+        if scope is Scope.OURS:
+            opening.insert(0, "SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
+        answer = self._execute_several("; ".join(opening))
+        if hear:
+            hear(answer)
+
+    def defer(self, sql: str, params: Sequence[Any] | None = None, rows: int | None = None) -> None:
+        if self._pipeline:
+            self._pipeline.defer(sql if rows is None else expecting_rows(sql, rows), params)
         else:
-            isolation = "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; "
-            timeouts = f"SET LOCAL lock_timeout = {lock_ms}; {stall}"
-            statements = isolation + timeouts if scope is Scope.OURS else timeouts
-            # Write to the log, so that the commit waits for the standby even if no row changes.
-            if self._must_ask_server:
-                answer = self._execute_several(f"{statements}; SELECT {WRITE_TO_LOG_IF_NAMED}")
-                self._note_standby(answer is not None)
-            elif self.may_be_replaced:
-                self._execute_several(f"{statements}; SELECT {WRITE_TO_LOG}")
-            else:
-                self._execute_several(statements)
+            super().defer(sql, params, rows)
+
+    def flush(self) -> None:
+        if self._pipeline:
+            self._pipeline.flush()
+
+    def savepoint(self) -> str:
+        if not self._pipeline:
+            return super().savepoint()
+        self._savepoints += 1
+        self.defer(f"SAVEPOINT continuity_{self._savepoints}")
+        return f"continuity_{self._savepoints}"
+
+    def confirm_begun(self) -> None:
+        if self._pipeline and not self._pipeline.has_begun:
+            self._pipeline.flush()
+
+    def commit_with_deferred(self) -> None:
+        if self._pipeline:
+            self._pipeline.commit()
+
+    @property
+    def missed_commit(self) -> bool:
+        return bool(self._pipeline and self._pipeline.missed_commit)
 
     def begin_reading(self, at_one_moment: bool, enter_atomic: Callable[[], None]) -> None:
         if at_one_moment and self._has_yet_to_ask:
@@ -108,11 +149,12 @@ class PostgreSQL(Dialect):
     def may_be_replaced(self) -> bool:
         chosen = config().automatic_failover
         if chosen is None:
-            return self._found_standby or lists_several_hosts(self.connection)
+            return self._found_standby is not False or lists_several_hosts(self.connection)
         return chosen
 
     def confirm_primary(self) -> None:
-        self._execute(f"SELECT {WRITE_TO_LOG}")
+        write = WRITE_TO_LOG_IF_NAMED if self._found_standby is None else WRITE_TO_LOG
+        self._execute(f"SELECT {write}")
 
     def confirm_primary_if_needed(self) -> None:
         if self._must_ask_server:
@@ -121,6 +163,8 @@ class PostgreSQL(Dialect):
 
     def remove_wrappers(self) -> None:
         self._remove_wrapper(self._ask_with_first_query)
+        if self._pipeline:
+            self._remove_wrapper(self._pipeline)
         if self._hosts_cursors:
             driver, factory = self._hosts_cursors
             driver.cursor_factory = factory
@@ -150,6 +194,9 @@ class PostgreSQL(Dialect):
         given = self.connection.settings_dict
         return self.connection.alias, given["HOST"], given["PORT"]
 
+    def _hear_of_standby(self, answer: object) -> None:
+        self._note_standby(answer is not None)
+
     def _note_standby(self, is_named: bool) -> None:
         self._found_standby = self._last_had_standby[self._server] = is_named
 
@@ -167,10 +214,17 @@ class PostgreSQL(Dialect):
     @contextmanager
     def queueing(self, seconds: float) -> Iterator[None]:
         # lock_timeout starts again whenever a waiter moves up the queue.
-        previous = self._swap_setting("statement_timeout", milliseconds(seconds))
+        # The server keeps the previous value, so that nothing has to be read.
+        self._timeouts_kept += 1
+        kept = f"continuity.statement_timeout_{self._timeouts_kept}"
+        self.defer(
+            f"SELECT set_config('{kept}', current_setting('statement_timeout'), true), "
+            f"set_config('statement_timeout', '{milliseconds(seconds)}', true)"
+        )
         yield
         # After an error, the rollback restores it.
-        self._swap_setting("statement_timeout", previous)
+        self.defer(f"SELECT set_config('statement_timeout', current_setting('{kept}'), true)")
+        self._timeouts_kept -= 1
 
     def blocks_table_lock(self) -> bool:
         waiting = "SELECT 1 FROM pg_locks WHERE locktype = 'relation' AND NOT granted"
@@ -186,7 +240,7 @@ class PostgreSQL(Dialect):
         return True
 
     def notify_about(self, select: str, params: Sequence[object]) -> None:
-        self._execute(f"SELECT pg_notify('continuity', identity) FROM ({select}) AS found", params)
+        self.defer(f"SELECT pg_notify('continuity', identity) FROM ({select}) AS found", params)
 
     def cursor_for_reading_bytes(self) -> CursorWrapper:
         """Receives bytes in binary instead of hex. psycopg 2 only has hex.

@@ -6,12 +6,18 @@ import django
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.models import Model
 
+from continuity.db.dialects.base import Dialect
 from continuity.db.rows.plain import Rows
 from continuity.versions import TESTED
 
 
-def rows_of(model: type[Model], connection: BaseDatabaseWrapper, for_update: bool = False) -> Rows:
-    return _kind_for(django.VERSION[:2])(model, connection, for_update)
+def rows_of(
+    model: type[Model],
+    connection: BaseDatabaseWrapper,
+    for_update: bool = False,
+    dialect: Dialect | None = None,
+) -> Rows:
+    return _kind_for(django.VERSION[:2])(model, connection, for_update, dialect)
 
 
 @cache

@@ -5,23 +5,33 @@ Building and compiling a queryset takes longer than the database does to run it.
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from types import NoneType
 from typing import Any
 
 from django.db.backends.base.base import BaseDatabaseWrapper
-from django.db.models import BinaryField, CharField, Expression, Field, IntegerField, Value
+from django.db.models import (
+    BinaryField,
+    BooleanField,
+    CharField,
+    Expression,
+    Field,
+    IntegerField,
+    Value,
+)
 from django.db.models.expressions import Combinable
 from django.db.models.sql import InsertQuery, UpdateQuery
 from django.db.models.sql.compiler import SQLCompiler
-from django.db.transaction import mark_for_rollback_on_error
 
 from continuity.db.dialects import dialect_of
+from continuity.db.dialects.base import Dialect
+from continuity.db.row_counts import expect_rows
 from continuity.db.rows.plain import Rows
 
 MAX_SHAPES = 1000
 # Stands for the placeholders of an IN list, so that lists of all lengths share one shape.
 LIST = "<list>"
 # Values that need no preparing, which would take five calls each.
-PLAIN_TYPES = {CharField: str, IntegerField: int}
+PLAIN_TYPES = {CharField: str, IntegerField: int, BooleanField: bool}
 
 
 class _Slot(Expression):
@@ -31,7 +41,9 @@ class _Slot(Expression):
         super().__init__(column)
         self.position = position
         self.is_list = is_list
-        self.plain_types = [kind for of, kind in PLAIN_TYPES.items() if isinstance(column, of)]
+        self.column = column
+        plain = [kind for of, kind in PLAIN_TYPES.items() if isinstance(column, of)]
+        self.plain_types = {NoneType, *plain}
 
     def as_sql(self, compiler: SQLCompiler, connection: BaseDatabaseWrapper) -> tuple[str, Any]:
         if self.is_list:
@@ -56,14 +68,15 @@ class _Statement:
             if type(param) is not _Slot:
                 params.append(param)
                 continue
-            value, column = values[param.position], param.output_field
+            value, plain = values[param.position], param.plain_types
             if param.is_list:
                 sql = sql.replace(LIST, ", ".join(["%s"] * len(value)), 1)
-                params += [column.get_db_prep_save(item, connection) for item in value]
-            elif type(value) in param.plain_types:
+                prepare = param.column.get_db_prep_save
+                params += [v if type(v) in plain else prepare(v, connection) for v in value]
+            elif type(value) in plain:
                 params.append(value)
             else:
-                params.append(column.get_db_prep_save(value, connection))
+                params.append(param.column.get_db_prep_save(value, connection))
         return sql, params
 
 
@@ -85,7 +98,7 @@ class CompiledRows(Rows):
             return []
         connection, statement = self.connection, self._once(compile_select, columns)
         if statement.reads_bytes:
-            cursor = dialect_of(connection).cursor_for_reading_bytes()
+            cursor = self._dialect.cursor_for_reading_bytes()
         else:
             cursor = connection.cursor()
         with cursor:
@@ -98,33 +111,41 @@ class CompiledRows(Rows):
         return rows
 
     def update(self, **values: object) -> int:
+        return 0 if self._has_empty_list() else self._dialect.change(*self._update(values))
+
+    def update_exactly(self, count: int, /, **values: object) -> None:
+        if self._has_empty_list():
+            expect_rows(0, count)
+        else:
+            self._dialect.defer(*self._update(values), rows=count)
+
+    def _update(self, values: Mapping[str, object]) -> tuple[str, list[Any]]:
         def compile_update() -> _Statement:
             query: Any = self._queryset(self._lookups_with_slots()).query.chain(UpdateQuery)
             query.add_update_values(self._slots(values, len(self.lookups)) | expressions)
             return _Statement(*self._compiler(query).as_sql())
 
-        if self._has_empty_list():
-            return 0
         expressions = {name: each for name, each in values.items() if isinstance(each, Combinable)}
         statement = self._once(compile_update, (*values, *expressions.items()))
-        return self._write(statement, [*self.lookups.values(), *values.values()])
+        return statement.bind([*self.lookups.values(), *values.values()], self.connection)
 
     def _insert(self, rows: Sequence[Mapping[str, object]]) -> None:
         def compile_insert() -> _Statement:
             query: Any = InsertQuery(self.model)
-            new = [self.model(**self._slots(names, at * len(names))) for at in range(len(rows))]
-            query.insert_values([self._column(name) for name in names], new)
+            new = self.model(**self._slots(names, 0))
+            query.insert_values([self._column(name) for name in names], [new])
             return _Statement(*self._compiler(query).as_sql()[0])
 
-        names = rows[0]
-        statement = self._once(compile_insert, (len(rows), *names))
-        self._write(statement, [row[name] for row in rows for name in names])
+        names, connection, params = rows[0], self.connection, []
+        one_row = self._once(compile_insert, tuple(names))
+        for row in rows:
+            params += one_row.bind([row[name] for name in names], connection)[1]
+        another_row = f", {one_row.sql.partition(' VALUES ')[2]}"
+        self._dialect.defer(one_row.sql + another_row * (len(rows) - 1), params)
 
-    def _write(self, statement: _Statement, values: Sequence[object]) -> int:
-        sql, params = statement.bind(values, self.connection)
-        with mark_for_rollback_on_error(self.connection.alias), self.connection.cursor() as cursor:
-            cursor.execute(sql, params)
-            return int(cursor.rowcount)
+    @property
+    def _dialect(self) -> Dialect:
+        return self.dialect or dialect_of(self.connection)
 
     def _once(self, compile_it: Callable[[], _Statement], columns: Hashable) -> _Statement:
         shape = (

@@ -7,16 +7,11 @@ from typing import Any, Self
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.models import Expression, Model, Q, QuerySet
 
-from continuity.errors import Unavailable
+from continuity.db.dialects.base import Dialect
+from continuity.db.row_counts import expect_rows
 
 # Keeps an INSERT of small rows below MySQL's max_allowed_packet.
 INSERTS_AT_ONCE = 100
-
-
-def expect_rows(changed: int, expected: int = 1) -> None:
-    """If an update misses a row while the fence is locked, some writer has bypassed the lock."""
-    if changed != expected:
-        raise Unavailable("A row changed while its fence was locked, so nothing was written.")
 
 
 @dataclass
@@ -26,11 +21,15 @@ class Rows:
     A compiled statement takes new plain values and new lists for `__in`. Everything else is part
     of its shape: conditions, expressions, the limit, and lookups for None or with `__isnull`.
     So keep values that vary out of conditions and expressions, and make those module constants.
+
+    Writes that return nothing may be deferred: see Dialect.defer().
     """
 
     model: type[Model]
     connection: BaseDatabaseWrapper
     for_update: bool = False
+    dialect: Dialect | None = None
+    """The attempt's own, without which nothing is deferred."""
     skip_locked: bool = False
     lookups: Mapping[str, Any] = field(default_factory=dict)
     conditions: tuple[Expression | Q, ...] = ()
@@ -90,4 +89,6 @@ class Rows:
 
     def _with(self, **changes: Any) -> Self:
         # Several times quicker than dataclasses.replace().
-        return type(self)(**{**vars(self), **changes})
+        changed = object.__new__(type(self))
+        changed.__dict__ = self.__dict__ | changes
+        return changed

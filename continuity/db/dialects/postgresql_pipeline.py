@@ -1,0 +1,157 @@
+"""Sends the statements of one of our own transactions together, on psycopg 3.
+
+Values are bound on the client, so one query string can carry several statements. A statement whose
+result nobody reads is deferred, and travels in front of the next one. The server runs them in
+order, and skips the rest of the string after an error, so a COMMIT can travel last.
+
+STATEMENT_TIMESTAMP() is the time at which the whole string arrived.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from django import db
+from django.db.backends.utils import CursorWrapper
+from django.db.transaction import TransactionManagementError
+
+from continuity.db.row_counts import ROW_CHANGED
+from continuity.errors import Unavailable
+
+# The driver copies a query several times, so larger writes are sent at once.
+MOST_DEFERRED_BYTES = 256 * 1024
+# The line break ends a comment that one of the project's execute wrappers may have appended.
+SEPARATOR = "\n; "
+STALLED = "25P03"
+
+Execute = Callable[[Any, Any, bool, dict[str, Any]], Any]
+
+
+def expecting_rows(write: str, count: int) -> str:
+    """The same write, which fails on the server unless it matches that many rows."""
+    verdict = f"CASE WHEN COUNT(*) <> {count:d} THEN '{ROW_CHANGED}' END"
+    return f"WITH changed AS ({write} RETURNING 1) SELECT CAST({verdict} AS integer) FROM changed"
+
+
+class Pipeline:
+    """The innermost execute wrapper, so the project's own wrappers see each statement alone."""
+
+    def __init__(
+        self, connection: Any, opening: Sequence[str], hear: Callable[[Any], None] | None
+    ) -> None:
+        """`opening` begins the transaction. `hear` gets the value that its last statement gives."""
+        self.has_begun = False
+        self.missed_commit = False
+        """Whether the server has shown that it never reached the COMMIT."""
+        self._connection = connection
+        self._driver = connection.connection
+        self._client_cursor = connection.Database.ClientCursor
+        self._statuses = connection.Database.pq.TransactionStatus
+        self._opening = opening
+        self._hear = hear
+        self._statements = ["; ".join(opening)]
+        self._params: list[object] = []
+        self._size = 0
+        self._has_lost_statements = False
+        self._deferring: CursorWrapper | None = None
+
+    def start(self) -> None:
+        """Call this inside atomic(). The driver would spend a round trip on its own BEGIN."""
+        self._connection.execute_wrappers.append(self)
+        self._driver.autocommit = True
+
+    def defer(self, sql: str, params: Sequence[object] | None = None) -> None:
+        self._size += len(sql) + sum(map(_size_of, params or ()))
+        if self._size > MOST_DEFERRED_BYTES:
+            self._send(sql, params)
+        elif self._connection.execute_wrappers == [self]:
+            self._add(sql, params)
+        else:
+            # Not a debug cursor: the query log gets the string that is sent.
+            with self._connection.wrap_database_errors:
+                self._deferring = CursorWrapper(self._client_cursor(self._driver), self._connection)
+            self._deferring.execute(sql, params)  # type: ignore[arg-type]
+
+    def flush(self) -> None:
+        if self._statements:
+            self._send("SELECT 1")
+
+    def commit(self) -> None:
+        """Commits along with the deferred statements. If there are none, the driver commits."""
+        if self._has_lost_statements or self._is_aborted():
+            raise _aborted()
+        if self._statements:
+            try:
+                self._send("COMMIT")
+            except db.Error as error:
+                was_stalled = getattr(error.__cause__, "sqlstate", None) == STALLED
+                self.missed_commit = was_stalled or self._is_aborted()
+                raise
+
+    def __call__(
+        self, execute: Execute, sql: Any, params: Any, many: bool, context: dict[str, Any]
+    ) -> Any:
+        if self._has_lost_statements:
+            raise _aborted()
+        cursor = context["cursor"].cursor
+        if context["cursor"] is self._deferring:
+            self._add(sql, params)
+            return cursor
+        is_plain = isinstance(sql, str) and isinstance(params, list | tuple | None) and not many
+        if not (is_plain and isinstance(cursor, self._client_cursor)):
+            self.flush()
+        if not self._statements:
+            return execute(sql, params, many, context)
+        self._add(sql, params)
+        self._run_together(execute, context)
+        return cursor
+
+    def _add(self, sql: str, params: Sequence[object] | None) -> None:
+        self._statements.append(sql.replace("%", "%%") if params is None else sql)
+        self._params += params or ()
+
+    def _run_together(self, execute: Execute, context: dict[str, Any]) -> None:
+        """Leaves the cursor at the last statement's result."""
+        self._has_lost_statements = True
+        sql, params = SEPARATOR.join(self._statements), self._params
+        is_first, self.has_begun = not self.has_begun, True
+        self._statements, self._params, self._size = [], [], 0
+        try:
+            execute(sql, params, False, context)
+        except db.Error as error:
+            # An aborted transaction refuses everything until a rollback has undone its statements.
+            self._has_lost_statements = not self._is_aborted()
+            if isinstance(error, db.DataError) and ROW_CHANGED in _message_of(error):
+                raise Unavailable(ROW_CHANGED) from None
+            raise
+        self._has_lost_statements = False
+        cursor = context["cursor"].cursor
+        if is_first and self._hear:
+            for _ in self._opening[1:]:
+                cursor.nextset()
+            self._hear(cursor.fetchone()[0])
+        while cursor.nextset():
+            pass
+
+    def _send(self, sql: str, params: Sequence[Any] | None = None) -> None:
+        with self._connection.cursor() as wrapper:
+            if not isinstance(wrapper.cursor, self._client_cursor):
+                wrapper.cursor = self._client_cursor(self._driver)
+            wrapper.execute(sql, params)
+
+    def _is_aborted(self) -> bool:
+        return bool(self._driver.pgconn.transaction_status == self._statuses.INERROR)
+
+
+def _size_of(param: object) -> int:
+    # Django wraps bytes in the driver's Binary.
+    value = getattr(param, "obj", param)
+    return len(value) if isinstance(value, (str, bytes, bytearray, memoryview)) else 8
+
+
+def _message_of(error: db.Error) -> str:
+    """Without the excerpt of the query, which may have any statement's text."""
+    return getattr(getattr(error.__cause__, "diag", None), "message_primary", None) or ""
+
+
+def _aborted() -> TransactionManagementError:
+    return TransactionManagementError("An earlier error aborted the transaction.")
