@@ -3,11 +3,12 @@
 import math
 import threading
 import time
-from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from contextvars import copy_context
 from functools import partial
-from itertools import chain
+from heapq import heappop, heappush
+from itertools import count, takewhile
 from typing import Any, Generic, TypeVar
 
 from continuity.concurrency.greenlets import start_thread
@@ -20,6 +21,8 @@ T = TypeVar("T")
 
 # Threads beyond a pool's size, which only urgent calls may use.
 SPARE_THREADS = 1
+# In seconds. A call that has run this long is probably blocked, as on a lock.
+SLOW_AFTER = 0.25
 
 
 class Job(Generic[T]):
@@ -30,6 +33,7 @@ class Job(Generic[T]):
     def __init__(self, call: Callable[[], T], lane: object, urgent: bool) -> None:
         self.lane = lane
         self.urgent = urgent
+        self.began_at = math.inf
         self.ended = Latch()
         self._not_begun = [call]
         """Running and cancelling both empty this list, so only the earlier one takes effect."""
@@ -69,21 +73,33 @@ class _PoolThread:
         self.wakeup = Wakeup()
 
 
+# Urgent jobs sort first, and then the older ones.
+_Entry = tuple[bool, int, Job[Any]]
+
+
 class ThreadPool(PerProcess):
     """Unlike an executor, this pool ends idle threads, which closes their database connections."""
 
-    def __init__(self, size: int, name: str, keeper: ConnectionKeeper | None = None) -> None:
+    def __init__(
+        self, size: int, name: str, keeper: ConnectionKeeper | None = None, *, max_size: int = 0
+    ) -> None:
+        """Slow calls do not count against `size`, until the pool has grown to `max_size`."""
         self._size = size
+        self._max_size = max(size, max_size)
         self._name = name
         self._keeper = keeper or ConnectionKeeper()
         super().__init__()
 
     def _start_afresh(self) -> None:
         self._lock = threading.Lock()
-        self._urgent: deque[Job[Any]] = deque()
-        self._ordinary: deque[Job[Any]] = deque()
+        self._numbers = count()
+        self._queue: list[_Entry] = []
+        self._behind: dict[object, list[_Entry]] = {}
+        """By lane, the jobs that reached the front of the queue while their lane was busy."""
         self._running: dict[object, Job[Any]] = {}
-        self._workers: list[_PoolThread] = []
+        self._ordinary_running = 0
+        self._workers: dict[_PoolThread, None] = {}
+        self._is_monitored = False
 
     def submit(self, call: Callable[[], T], lane: object = None, *, urgent: bool = False) -> Job[T]:
         """Calls that share a lane run one at a time, in the order they were submitted.
@@ -93,14 +109,45 @@ class ThreadPool(PerProcess):
         in_context = partial(copy_context().run, self._keeper.run_call, call)
         job: Job[T] = Job(in_context, lane or object(), urgent)
         with self._lock:
-            wanted = len(self._running) + len(self._urgent) + len(self._ordinary) + 1
-            if len(self._workers) < min(wanted, self._size + (SPARE_THREADS if urgent else 0)):
-                start_thread(self._name, partial(self._work, worker := _PoolThread()))
-                self._workers.append(worker)
-            self._wake_one()
+            self._find_thread(len(self._queue) + 1, urgent)
             # Last of all: if anything above raises, the call must not run later.
-            (self._urgent if urgent else self._ordinary).append(job)
+            heappush(self._queue, (not urgent, next(self._numbers), job))
         return job
+
+    def _find_thread(self, waiting: int, urgent: bool) -> None:
+        wanted = len(self._running) + waiting
+        if wanted > self._size and self._max_size > self._size and not self._is_monitored:
+            with suppress(RuntimeError):  # No thread can be started. The next call tries again.
+                start_thread(self._name, self._monitor)
+                self._is_monitored = True
+        if len(self._workers) < min(wanted, self._size_now() + (SPARE_THREADS if urgent else 0)):
+            start_thread(self._name, partial(self._work, worker := _PoolThread()))
+            self._workers[worker] = None
+        self._wake_one()
+
+    def _size_now(self) -> int:
+        if self._max_size == self._size:
+            return self._size
+        slow_before, newest_first = time.monotonic() - SLOW_AFTER, reversed(self._running.values())
+        in_time = list(takewhile(lambda job: job.began_at > slow_before, newest_first))
+        return min(self._max_size, self._size + len(self._running) - len(in_time))
+
+    def _monitor(self) -> None:
+        """Runs while calls are queued, because nothing else notices when a call becomes slow."""
+        while True:
+            time.sleep(SLOW_AFTER / 2)
+            with self._lock:
+                self._serve_next()
+                if not self._queue:
+                    self._is_monitored = False
+                    return
+
+    def _serve_next(self) -> None:
+        if job := self._first_ready():
+            try:
+                self._find_thread(len(self._queue), job.urgent)
+            except RuntimeError:  # No thread can be started, so the job waits for an old one.
+                self._wake_one()
 
     def _wake_one(self) -> None:
         """Wakes the oldest idle thread, so that consecutive calls all reuse its connection."""
@@ -119,15 +166,23 @@ class ThreadPool(PerProcess):
         while job := self._take(worker):
             job._run()
             with self._lock:
-                del self._running[job.lane]
+                self._free_lane(job)
                 # Become idle before the caller wakes, so that the next call reuses this thread.
                 worker.is_idle = True
             job.ended.set()
             # An idle thread must not keep the last snapshot alive.
             del job
 
+    def _free_lane(self, job: Job[Any]) -> None:
+        del self._running[job.lane]
+        self._ordinary_running -= not job.urgent
+        if behind := self._behind.get(job.lane):
+            heappush(self._queue, heappop(behind))
+            if not behind:
+                del self._behind[job.lane]
+
     def _take(self, worker: _PoolThread) -> Job[Any] | None:
-        idle_since, may_stay = time.monotonic(), True
+        idle_since, woken, may_stay = time.monotonic(), True, True
         while True:
             with self._lock:
                 if worker not in self._workers:
@@ -136,18 +191,23 @@ class ThreadPool(PerProcess):
                 job = self._first_ready()
                 worker.is_idle = job is None
                 if job:
-                    (self._urgent if job.urgent else self._ordinary).remove(job)
+                    heappop(self._queue)
+                    job.began_at = time.monotonic()
                     self._running[job.lane] = job
-                    if self._first_ready():
-                        self._wake_one()
+                    self._ordinary_running += not job.urgent
+                    self._serve_next()
                     return job
-                if not may_stay:
-                    self._workers.remove(worker)
+                is_surplus = not woken and len(self._workers) > self._size_now() + SPARE_THREADS
+                if is_surplus or not may_stay:
+                    del self._workers[worker]
                     return None
             woken = worker.wakeup.wait_for(lambda: not worker.is_idle, IDLE_SECONDS)
             may_stay = woken or self._keeper.may_stay_idle(idle_since)
 
     def _first_ready(self) -> Job[Any] | None:
-        has_room = sum(not job.urgent for job in self._running.values()) < self._size
-        waiting = chain(self._urgent, self._ordinary if has_room else ())
-        return next((job for job in waiting if job.lane not in self._running), None)
+        """The job at the front of the queue, if it may begin."""
+        while self._queue:
+            if (job := self._queue[0][2]).lane not in self._running:
+                return job if job.urgent or self._ordinary_running < self._size_now() else None
+            heappush(self._behind.setdefault(job.lane, []), heappop(self._queue))
+        return None

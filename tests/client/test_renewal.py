@@ -12,6 +12,7 @@ import pytest
 
 from continuity.client import ContinuityClient
 from continuity.client.facade import ASYNC_THREADS
+from continuity.concurrency.backend_threads import GROWTH
 from continuity.errors import LeaseHeld, StaleFencingToken, Unavailable
 from tests.support.calls import acquire, refused, seconds_left
 from tests.support.concurrency import LONGEST_WAIT, eventually, other_process
@@ -112,20 +113,19 @@ def test_cancelled_tasks_release_past_hanging_saves_and_a_closed_client(remote, 
             await agent.asave(b"state")
 
     async def main():
-        tasks = [asyncio.create_task(work(number)) for number in range(20)]
-        await asyncio.to_thread(
-            eventually, lambda: proxy.count("PUT .*/snapshots/") == ASYNC_THREADS
-        )
+        tasks = [asyncio.create_task(work(number)) for number in range(threads + 6)]
+        await asyncio.to_thread(eventually, lambda: proxy.count("PUT .*/snapshots/") == threads)
         for task in tasks:
             task.cancel()
         await asyncio.wait(tasks)
 
+    threads = GROWTH * ASYNC_THREADS
     proxy.on("PUT .*/snapshots/", itertools.repeat(hang_then_refuse))
     proxy.on("release", [delay_reply(1.2)])
     with remote:
         asyncio.run(main())
     eventually(lambda: not list(store.list_leases()))
-    assert proxy.count("PUT .*/snapshots/") == ASYNC_THREADS
+    assert proxy.count("PUT .*/snapshots/") == threads
 
 
 def work_until_woken(url, api_token, pipe):
