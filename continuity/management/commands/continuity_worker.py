@@ -1,6 +1,7 @@
 from django import db
 from django.core.management.base import CommandError, CommandParser
 
+from continuity.concurrency.exiting import exiting_on_time
 from continuity.inbox import command
 from continuity.management.base import ContinuityCommand
 
@@ -12,6 +13,11 @@ class Command(ContinuityCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         command.add_arguments(parser)
+
+    def run_from_argv(self, argv: list[str]) -> None:
+        # Not in handle(), because a program goes on after call_command().
+        with exiting_on_time():
+            super().run_from_argv(argv)
 
     def handle(
         self, *args: object, inbox: str, concurrency: int, grace: float, **options: object
