@@ -2,8 +2,6 @@ from datetime import datetime, timedelta
 
 from django.db import models
 from django.db.models import Q
-from django.db.models.functions import Coalesce
-from django.db.models.lookups import LessThanOrEqual
 from django.utils.translation import gettext_lazy as _
 
 from continuity.conf import config
@@ -11,7 +9,7 @@ from continuity.db.instants import EPOCH
 from continuity.fields import ExactTextField, InstantField, PayloadField
 from continuity.models.base import PayloadManager, StoreModel
 from continuity.protocol import request_ids
-from continuity.types import CANCELLED, DONE, FAILED, RUNNING, WAITING, Message
+from continuity.types import CANCELLED, DONE, FAILED, RUNNING, Message
 
 ID_LENGTH = 32
 # A failed message stays.
@@ -127,22 +125,6 @@ class InboxMessage(StoreModel):
 
 
 IS_RUNNING, IS_FAILED = Q(state=RUNNING), Q(state=FAILED)
-DUE_SINCE = Coalesce("retry_at", "due_at", output_field=InstantField())
-
-
-def timer_at(now: datetime) -> Q:
-    """Waiting for its delay, or for its next attempt."""
-    delayed = Q(lane=InboxMessage.Lane.TIMER, due_at__gt=now)
-    return Q(state=WAITING) & (delayed | Q(retry_at__gt=now))
-
-
-def due_at(now: datetime) -> Q:
-    """Waiting only for a worker, or for the messages before it."""
-    return Q(state=WAITING) & ~timer_at(now)
-
-
-def late_at(now: datetime, by: timedelta) -> Q:
-    return Q(state=WAITING) & Q(LessThanOrEqual(DUE_SINCE, now - by))
 
 
 def replaced_id(fencing_token: int) -> str:
