@@ -248,7 +248,7 @@ class Dialect(ABC):
         return False
 
     def notify_about(self, select: str, params: Sequence[object]) -> None:  # noqa: B027
-        """At the commit, tells the listeners each `identity` that the query finds."""
+        """Tells the listeners each `identity` that the query finds. Never in a transaction."""
 
     def cursor_for_reading_bytes(self) -> CursorWrapper:
         return self.connection.cursor()

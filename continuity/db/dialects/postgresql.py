@@ -43,6 +43,12 @@ UNDER_OLD_PATRONI = """
         AND NOT bool_or(application_name = 'Patroni heartbeat')
     FROM pg_stat_activity
 """
+# A commit that notifies holds a lock for the whole server until it ends. So this commit waits
+# for no disk or standby, and only briefly for the lock.
+NOTIFY = """
+    pg_notify('continuity', identity), set_config('synchronous_commit', 'off', true),
+    set_config('lock_timeout', '250', true)
+"""
 
 
 class PostgreSQL(Dialect):
@@ -236,11 +242,13 @@ class PostgreSQL(Dialect):
         pid, is_standby = self._fetch("SELECT pg_backend_pid(), pg_is_in_recovery()")
         if is_standby or pid != self.connection.connection.info.backend_pid:
             return False
+        # The server's queue of notifications cannot shrink while a frozen listener is connected.
+        self._execute(f"SET tcp_user_timeout = {milliseconds(config().stall_timeout)}")
         self._execute("LISTEN continuity")
         return True
 
     def notify_about(self, select: str, params: Sequence[object]) -> None:
-        self.defer(f"SELECT pg_notify('continuity', identity) FROM ({select}) AS found", params)
+        self._execute(f"SELECT {NOTIFY} FROM ({select}) AS found", params)
 
     def cursor_for_reading_bytes(self) -> CursorWrapper:
         """Receives bytes in binary instead of hex. psycopg 2 only has hex.
