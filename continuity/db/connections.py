@@ -6,6 +6,7 @@
 - A connection to a primary that has been replaced is dropped by the next call.
 - A poll drops its connection if the primary has lost its synchronous standby.
 - Our call threads keep their connections for CONN_MAX_AGE, and for a moment even if that is 0.
+- So does a worker's thread for sync turns, unless the project's own code has used the connection.
 - Renewal has connections of its own, outside Django's pool. It keeps one open while any hold
   lasts, and then for as long as a call thread would.
 - The waker has one connection, also outside the pool, while anybody waits or watches.
@@ -27,12 +28,19 @@ from django.db.backends.base.base import NO_DB_ALIAS
 from django.db.backends.signals import connection_created
 from django.dispatch import receiver
 
-from continuity.concurrency.keeper import ConnectionKeeper
+from continuity.concurrency.keeper import WORKER_IDLE_SECONDS, ConnectionKeeper
 from continuity.concurrency.per_process import PerProcess
+from continuity.db.attempts import attempts_on
 from continuity.db.libraries.django_pool import pool_of
-from continuity.db.libraries.django_state import is_past_max_age
+from continuity.db.libraries.django_state import (
+    check_health_before_use,
+    is_past_max_age,
+    on_each_use,
+)
 
 T = TypeVar("T")
+
+USED_BY_PROJECT = "_continuity_used_by_project"
 
 _thread_lifetimes = threading.local()
 
@@ -50,9 +58,12 @@ class BackgroundConnections(ConnectionKeeper, PerProcess):
     def _start_afresh(self) -> None:
         self._idle_for_renewal: list[Any] = []
         self._renewal_keeps_one = False
+        self._workers: set[object] = set()
 
     def may_stay_idle(self, idle_since: float) -> bool:
         max_age = connections.settings[self._alias]["CONN_MAX_AGE"]
+        if max_age == 0 and self._workers:
+            max_age = WORKER_IDLE_SECONDS
         young = max_age is None or time.monotonic() < idle_since + max_age
         return young and idle_since > self.dismissed_at
 
@@ -67,6 +78,32 @@ class BackgroundConnections(ConnectionKeeper, PerProcess):
             for each in connections.all(initialized_only=True):
                 if each.connection is not None and pool_of(each):
                     _close(each)
+
+    def add_worker(self, worker: object) -> None:
+        self._workers.add(worker)
+
+    def remove_worker(self, worker: object) -> None:
+        self._workers.discard(worker)
+
+    def watch_use(self) -> None:
+        def note_use() -> None:
+            # An attempt stays open while the project's code runs in fenced().
+            if not (attempts := attempts_on(connection)) or attempts[-1].stays_open():
+                vars(connection)[USED_BY_PROJECT] = True
+
+        connection = connections[self._alias]
+        is_short_lived = connection.settings_dict["CONN_MAX_AGE"] == 0 and not pool_of(connection)
+        if is_short_lived and USED_BY_PROJECT not in vars(connection):
+            vars(connection)[USED_BY_PROJECT] = False
+            on_each_use(connection, note_use)
+
+    def keep_for_next_turn(self, connection: Any) -> bool:
+        if (was_used := vars(connection).get(USED_BY_PROJECT)) is None:
+            return False
+        vars(connection)[USED_BY_PROJECT] = False
+        # The project's code counts on a new connection, so it must not be given a dead one.
+        check_health_before_use(connection)
+        return not was_used
 
     def run_renewal(self, call: Callable[[], T]) -> T:
         connection = connections[self._alias] = self._take_for_renewal()

@@ -140,6 +140,21 @@ def skip_health_check(connection: Any) -> None:
     connection.health_check_done = True
 
 
+def check_health_before_use(connection: Any) -> None:
+    """As CONN_HEALTH_CHECKS would, until the connection is closed."""
+    connection.health_check_enabled, connection.health_check_done = True, False
+
+
+def on_each_use(connection: Any, call: Callable[[], None]) -> None:
+    """Django calls ensure_connection() for every cursor and every transaction."""
+
+    def call_and_connect() -> None:
+        call()
+        ensure_connection()
+
+    ensure_connection, connection.ensure_connection = connection.ensure_connection, call_and_connect
+
+
 def is_past_max_age(connection: Any) -> bool:
     max_age, close_at = connection.settings_dict["CONN_MAX_AGE"], connection.close_at
     return bool(max_age) and close_at is not None and time.monotonic() >= close_at
