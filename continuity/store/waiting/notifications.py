@@ -26,10 +26,10 @@ WORK_TOPIC = "/work"
 _WATCHERS = QuerySet(Watcher).filter(expires_at__gt=DatabaseNow())
 IS_WATCHED: Any = Exists(_WATCHERS.filter(identity=OuterRef("pk")))
 IS_WORK_WATCHED: Any = Exists(_WATCHERS.filter(identity=WORK_TOPIC))
-WATCHED_OR_AWAITED = """
-    SELECT identity FROM continuity_watcher WHERE identity = ANY(%s) AND expires_at > {now}
-    UNION SELECT identity FROM continuity_waiter WHERE identity = ANY(%s)
-"""
+WATCHED = (
+    "SELECT DISTINCT identity FROM continuity_watcher WHERE identity = ANY(%s) AND expires_at > {}"
+)
+AWAITED = "SELECT DISTINCT identity FROM continuity_waiter WHERE identity = ANY(%s)"
 _PENDING = "_continuity_notifications"
 
 _failing: set[str] = set()
@@ -50,15 +50,16 @@ class _Pending:
 
     def send(self) -> None:
         """Never raises a database error, because the write has been committed."""
-        topics = [list(self.for_watchers), list(self.for_waiters)]
+        wanted = {WATCHED: self.for_watchers, AWAITED: self.for_waiters}
+        topics = {select: list(each) for select, each in wanted.items() if each}
         self.for_watchers, self.for_waiters = set(), set()
         # An earlier commit hook may have left a transaction open.
-        if not any(topics) or (database := Database(self.alias)).joined:
+        if not topics or (database := Database(self.alias)).joined:
             return
 
         def notify(transaction: Transaction) -> None:
-            dialect = transaction.dialect
-            dialect.notify_about(WATCHED_OR_AWAITED.format(now=dialect.now_ms_sql), topics)
+            select = " UNION ".join(topics).format(transaction.dialect.now_ms_sql)
+            transaction.dialect.notify_about(select, list(topics.values()))
 
         try:
             database.poll(notify)
