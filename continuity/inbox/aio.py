@@ -15,6 +15,7 @@ class AsyncMessageCalls(AsyncTwins):
         self.cancel = self._call(calls.cancel)
         self.retry = self._call(calls.retry)
         self.list_messages = self._list(calls.list_messages)
+        self.list_attempts = self._call(calls.list_attempts)
         self.pause = self._call(calls.pause)
         self.resume = self._call(calls.resume)
         self.list_pauses = self._call(calls.list_pauses)

@@ -4,11 +4,11 @@ import math
 from collections.abc import Iterator
 
 from continuity.inbox.turn import checked_key, checked_send
-from continuity.protocol import messages, pauses, validation
+from continuity.protocol import attempts, messages, pauses, validation
 from continuity.protocol.backend import Backend
 from continuity.protocol.calls import all_pages
 from continuity.protocol.endings import wait_for_end
-from continuity.types import Data, Duration, Key, Message, PauseInfo
+from continuity.types import Attempt, Data, Duration, Key, Message, PauseInfo
 
 
 class MessageCalls:
@@ -44,6 +44,10 @@ class MessageCalls:
         """The messages without data or result, by identity and then in the order of sending."""
         filters = validation.filters(identity=identity, prefix=prefix, state=state)
         return all_pages(self._backend.pinned(), messages.MessagePage(Message, filters))
+
+    def list_attempts(self, identity: Key, message_id: Key) -> list[Attempt]:
+        """The first attempt and the last 50, oldest first. Empty if there is no such message."""
+        return self._backend.run(attempts.ListAttempts(*checked_key(identity, message_id)))
 
     def pause(self, prefix: str, duration: Duration | None = None) -> None:
         """No turn begins under the prefix until resume(), or for `duration`."""

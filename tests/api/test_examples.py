@@ -8,7 +8,7 @@ from tests.support.calls import resolve
 
 IN_ORDER = """
     acquire_leases upsert_record save_snapshot load_snapshot load_entry load_current renew_leases
-    resolve_many release_leases send_message get_message pause list_pauses resume
+    resolve_many release_leases send_message get_message list_attempts pause list_pauses resume
 """
 
 

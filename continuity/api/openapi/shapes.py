@@ -60,7 +60,7 @@ def name_of(kind: type) -> str:
     return _NAMES.get(kind.__name__, kind.__name__)
 
 
-def shape(name: str, **fields: Any) -> Any:
+def shape(name: str, /, **fields: Any) -> Any:
     """The prefix keeps our components apart from a host's own "Record" or "Lease"."""
     return inline_serializer(f"Continuity{name}", fields)
 
