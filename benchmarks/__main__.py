@@ -26,7 +26,12 @@ def main() -> None:
         help=f"{conversations.FORMAT} Without it, a conversation is made up.",
     )
     add("--database", metavar="URL", help=f"admin and memory: another server, or {SQLITE}.")
-    add("--only", nargs="+", metavar="SECTION", help="speed: runs only these sections.")
+    add(
+        "--only",
+        nargs="+",
+        metavar="SECTION",
+        help="speed: runs only these sections. inbox stands for all that begin with it.",
+    )
     add("--chart", type=Path, help="speed: where to draw the saves, as SVG.")
     add("--model-seconds", type=float, default=0, help="langgraph: how long a reply takes.")
     given = parser.parse_args()

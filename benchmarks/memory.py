@@ -5,7 +5,6 @@ Each step runs in a new process, and counts the snapshot's own bytes too.
 
 import multiprocessing
 import os
-import re
 from base64 import urlsafe_b64encode
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -18,6 +17,7 @@ from django.test import override_settings
 
 from benchmarks.harness import tables
 from benchmarks.harness.host import Host, Options
+from benchmarks.harness.proc import kibibytes
 from continuity.store import ContinuityStore
 
 SIZE = 64 * 1024 * 1024
@@ -33,11 +33,6 @@ class Data(NamedTuple):
         length = int(BLOCK * self.random_share)
         others = (random.randbytes(length).ljust(BLOCK) for _ in range(SIZE // BLOCK - 1))
         return b"".join([os.urandom(BLOCK), *others])
-
-
-def kibibytes(field: str) -> int:
-    status = Path("/proc/self/status").read_text()
-    return int(re.findall(rf"{field}:\s*(\d+)", status)[0])
 
 
 def peak_of(step: str, session: str, data: Data) -> float:

@@ -36,7 +36,7 @@ class Host:
         self.scratch = Path(servers.enter_context(TemporaryDirectory(prefix="continuity-bench-")))
         os.environ.pop("DJANGO_DEBUG", None)
         os.environ["DJANGO_SETTINGS_MODULE"] = "benchmarks.harness.settings"
-        # The rivals keep their connections too. Otherwise a worker would connect for each turn.
+        # As project/wsgi.py sets it. The inbox's workers go back to Django's default.
         os.environ["DJANGO_CONN_MAX_AGE"] = "600"
         if database_url is None:
             self.postgresql = servers.enter_context(postgresql.temporary())

@@ -1,4 +1,4 @@
-"""The deployed host, with the hand-made tables and a database for each size of store."""
+"""The deployed host, with the hand-made tables and a database for each store that is compared."""
 
 from deploy.settings import *  # noqa: F403
 from project.settings import DATABASES, INSTALLED_APPS, database
@@ -12,5 +12,7 @@ for alias in (
     "long_history",
     "few_messages",
     "many_messages",
+    "old_transaction",
+    "no_old_transaction",
 ):
     DATABASES[alias] = {**database, "NAME": alias}

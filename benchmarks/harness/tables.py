@@ -23,10 +23,27 @@ def times(timing: Timing) -> str:
 
 def ratio(value: float, target: float | None = None, *, at_least: bool = False) -> str:
     shown = f"{value:.2f}" if value >= 0.1 else f"{value:.2g}"
+    return shown + _verdict(value, target, at_least=at_least)
+
+
+def count(value: float, target: float | None = None) -> str:
+    return f"{value:g}{_verdict(value, target, at_least=False)}"
+
+
+def _verdict(value: float, target: float | None, *, at_least: bool) -> str:
     if target is None:
-        return shown
+        return ""
     is_met = value >= target if at_least else value <= target
-    return f"{shown} ({'meets' if is_met else 'MISSES'} {target:g})"
+    return f" ({'meets' if is_met else 'MISSES'} {target:g})"
+
+
+def small_and_large(title: str, calls: Mapping[str, Mapping[str, Timing]], target: float) -> None:
+    def row(small: Timing, large: Timing) -> list[str]:
+        return [times(small), times(large), ratio(large / small, target)]
+
+    sizes = next(iter(calls.values()))
+    rows = [[call, *row(*timings.values())] for call, timings in calls.items()]
+    show(title, ["", *sizes, "ratio"], rows)
 
 
 def by_contender(columns: Mapping[str, Mapping[str, Timing]]) -> list[Row]:

@@ -2,12 +2,13 @@
 
 import random
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from itertools import islice
 
 from django.apps import apps
 from django.db import connections
+from django.db.models import Model
 from django.test import override_settings
 
 from benchmarks.harness.timing import WARM_UP, Call, Timing, expect, interleaved
@@ -16,6 +17,7 @@ from continuity.store import ContinuityStore
 from continuity.types import Record
 
 FACTOR = 10
+TARGET = 1.3
 FIRST = "agent:0"
 PAGE = 1000
 
@@ -102,18 +104,28 @@ def _page(listing: Callable[[], Iterator[object]], size: int) -> None:
 
 
 def _copy_first_agent(alias: str, copies: int) -> None:
+    changes = dict.fromkeys(("identity", "session_id"), "'agent:' || n")
+    for model in apps.get_app_config("continuity").get_models():
+        if any(each.name == "identity" for each in model._meta.local_concrete_fields):
+            copy_rows(alias, model, copies, changes)
+    settle(alias)
+
+
+def copy_rows(alias: str, model: type[Model], copies: int, changes: Mapping[str, str]) -> None:
+    """`changes` has the SQL for the columns that differ in the nth copy of a row."""
+    names = [each.name for each in model._meta.local_concrete_fields]
+    values = {name: changes.get(name, name) for name in names if name != "id" or name in changes}
     with connections[alias].cursor() as cursor:
-        for model in apps.get_app_config("continuity").get_models():
-            columns = [each.name for each in model._meta.local_concrete_fields if each.name != "id"]
-            if "identity" in columns:
-                keys = ("identity", "session_id")
-                values = ["'agent:' || n" if each in keys else each for each in columns]
-                cursor.execute(
-                    f"INSERT INTO {model._meta.db_table} ({', '.join(columns)}) "
-                    f"SELECT {', '.join(values)} "
-                    f"FROM generate_series(1, %s) AS n, {model._meta.db_table}",
-                    [copies],
-                )
-        # Otherwise the server would be catching up on the new rows while it is timed.
+        cursor.execute(
+            f"INSERT INTO {model._meta.db_table} ({', '.join(values)}) "
+            f"SELECT {', '.join(values.values())} "
+            f"FROM generate_series(1, %s) AS n, {model._meta.db_table}",
+            [copies],
+        )
+
+
+def settle(alias: str) -> None:
+    """Otherwise the server would be catching up on the new rows while it is timed."""
+    with connections[alias].cursor() as cursor:
         cursor.execute("VACUUM ANALYZE")
         cursor.execute("CHECKPOINT")

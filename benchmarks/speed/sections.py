@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import version
+from itertools import chain
 from pathlib import Path
 
 from django.db import connection, connections
@@ -11,13 +12,13 @@ from django.db import connection, connections
 from benchmarks.harness import tables
 from benchmarks.harness.host import Host, Options
 from benchmarks.harness.timing import Timing
-from benchmarks.speed import chart, growth, holds, latency, payloads, throughput, turns, waking
+from benchmarks.speed import chart, growth, holds, latency, payloads, throughput, waking
 from benchmarks.speed.by_hand.contenders import PlainDjango
 from benchmarks.speed.contender import Addresses
 from benchmarks.speed.etcd import Gateway
+from benchmarks.speed.inbox import sections as inbox
 from benchmarks.speed.ours import InProcess, OverHTTP
 from benchmarks.speed.payloads import KIB, LARGE_SIZES, SIZES
-from benchmarks.speed.queues import Dbos, OurInbox
 from benchmarks.speed.waiters import Listening, Polling
 from devtools import processes
 from examples.takeover.transcript import Message
@@ -35,10 +36,8 @@ HOLD_TARGETS = {
 HELD_SAVE_TARGETS = dict(zip(LARGE_SIZES, (0.16, 0.1), strict=True))
 LOG_TARGET, UPLOAD_TARGET, LOAD_TARGET = 0.08, 0.02, 1.3
 RENEWAL_TARGET = 25
-GROWTH_TARGET = 1.3
 SAVES_TO_WAKE_TARGET = 5
 MANY_WAITERS_TARGET = 2
-RATE_TARGET, DELAY_TARGET = 1.2, 0.7
 
 Columns = dict[str, dict[str, Timing]]
 
@@ -52,8 +51,6 @@ class Effort:
     history: int = 1000
     waiters: int = 1000
     waiting_seconds: float = 10
-    messages_to_each: int = 25
-    repeats: int = 3
 
 
 QUICK = Effort(
@@ -64,8 +61,6 @@ QUICK = Effort(
     history=10,
     waiters=20,
     waiting_seconds=0.6,
-    messages_to_each=1,
-    repeats=1,
 )
 
 
@@ -81,22 +76,26 @@ def run(host: Host, options: Options) -> None:
         "leases": partial(_leases, addresses, effort),
         "waking": partial(_waking, addresses, messages, effort),
         "waiters": partial(_cost_of_waiting, effort),
-        "inbox": partial(_inbox, messages, effort),
+        **inbox.by_name(host, addresses, options),
         "throughput": partial(_throughput, addresses, messages, effort),
         "growth": partial(_growth, messages, effort),
     }
-    if unknown := set(options.only or ()) - sections.keys():
+    chosen = {
+        given: [name for name in sections if given in (name, name.partition("-")[0])]
+        for given in options.only or sections
+    }
+    if unknown := [given for given, names in chosen.items() if not names]:
         raise SystemExit(f"No section {min(unknown)!r}. Choose from {', '.join(sections)}.")
     for name in ("postgres", "etcd"):
         print(processes.run(processes.program(name), "--version").stdout.splitlines()[0])
     print(*(f"{name} {version(name)}" for name in PACKAGES), sep=", ")
     print("Times are in ms: the median, and in brackets the 99th percentile.")
-    for name in options.only or sections:
+    for name in dict.fromkeys(chain(*chosen.values())):
         sections[name]()
 
 
 def _create_databases() -> None:
-    """Copies of the empty store, for the sections that compare a small store with a large one."""
+    """Copies of the empty store, for the sections that compare one store with another."""
     with connection.cursor() as cursor:
         for alias in connections:
             if alias != connection.alias:
@@ -182,7 +181,7 @@ def _contest(
 
 def _leases(addresses: Addresses, effort: Effort) -> None:
     _contest("Leases", latency.leases(addresses, effort.rounds))
-    _small_and_large(
+    tables.small_and_large(
         "Leases in one call", {"renew": latency.renewals(effort.rounds)}, RENEWAL_TARGET
     )
 
@@ -208,26 +207,6 @@ def _cost_of_waiting(effort: Effort) -> None:
     tables.show("Queries a second", ["waiting tasks", *map("{:,}".format, counts), "ratio"], rows)
 
 
-def _inbox(messages: list[Message], effort: Effort) -> None:
-    def against(rival: str) -> list[str]:
-        (our_rate, our_delay), (rate, delay) = measured[OurInbox.name], measured[rival]
-        targets = (RATE_TARGET, DELAY_TARGET) if rival == Dbos.name else (None, None)
-        return [
-            f"{OurInbox.name} / {rival}",
-            tables.ratio(our_rate / rate, targets[0], at_least=True),
-            tables.ratio(our_delay / delay, targets[1]),
-        ]
-
-    measured = turns.rates_and_delays(
-        messages, effort.messages_to_each, effort.rounds, effort.repeats
-    )
-    rows = [[name, f"{rate:,.0f}", tables.times(delay)] for name, (rate, delay) in measured.items()]
-    rows += [against(name) for name in measured if name != OurInbox.name]
-    tables.show("The inbox", ["", "messages a second", "send to commit"], rows)
-    grown = turns.by_messages(effort.identities, effort.rounds)
-    _small_and_large("Messages in the store", {"send and turn": grown}, GROWTH_TARGET)
-
-
 def _throughput(addresses: Addresses, messages: list[Message], effort: Effort) -> None:
     rates = throughput.saves_a_second(addresses, messages, effort.seconds)
     rows = [[name, *(f"{each[name]:,.0f}" for each in rates.values())] for name in rates[1]]
@@ -237,15 +216,6 @@ def _throughput(addresses: Addresses, messages: list[Message], effort: Effort) -
 def _growth(messages: list[Message], effort: Effort) -> None:
     versions = partial(payloads.growing, messages, SIZES["4 KiB"])
     identities = growth.by_identities(versions, effort.identities, effort.rounds)
-    _small_and_large("Identities in the store", identities, GROWTH_TARGET)
+    tables.small_and_large("Identities in the store", identities, growth.TARGET)
     history = growth.by_history(versions, effort.history, effort.rounds)
-    _small_and_large("Versions in the history", history, GROWTH_TARGET)
-
-
-def _small_and_large(title: str, calls: growth.Comparison, target: float) -> None:
-    def row(small: Timing, large: Timing) -> list[str]:
-        return [tables.times(small), tables.times(large), tables.ratio(large / small, target)]
-
-    sizes = next(iter(calls.values()))
-    rows = [[call, *row(*timings.values())] for call, timings in calls.items()]
-    tables.show(title, ["", *sizes, "ratio"], rows)
+    tables.small_and_large("Versions in the history", history, growth.TARGET)

@@ -1,4 +1,8 @@
-"""Workers that run an agent's messages one at a time, and load and save its state for each."""
+"""Workers that run an agent's messages one at a time, and load and save its state for each.
+
+A message counts as committed when the agent's new state has committed. That is the end of our turn.
+A rival marks its job as finished in a later transaction, which no delay includes.
+"""
 
 import asyncio
 import os
@@ -8,10 +12,16 @@ from collections.abc import Callable
 from typing import ClassVar
 
 from benchmarks.speed.by_hand.models import Blob
+from benchmarks.speed.contender import Addresses
+from continuity.client import ContinuityClient
 from continuity.inbox import Inbox, Turn
+from continuity.signals import snapshot_saved
 from continuity.store import ContinuityStore
 
 CONCURRENCY = 8
+# In seconds, and as often as our worker polls. procrastinate can miss a notification that comes
+# during a fetch, and with its default of 5 s one such miss would decide a short run.
+PROCRASTINATE_POLL = 0.25
 
 Think = Callable[[str, bytes], bytes]
 """From the agent and its state to its next state."""
@@ -23,8 +33,11 @@ class Queue(ABC):
 
     name: ClassVar[str]
 
-    def __init__(self, prefix: str, think: Think, committed: Committed) -> None:
-        self._prefix, self._think, self._committed = prefix, think, committed
+    def __init__(
+        self, addresses: Addresses, prefix: str, think: Think, committed: Committed
+    ) -> None:
+        self._addresses, self._prefix = addresses, prefix
+        self._think, self._committed = think, committed
         self._start()
 
     @abstractmethod
@@ -40,6 +53,7 @@ class Queue(ABC):
         return bytes(Blob.objects.values_list("data", flat=True).get(pk=agent))
 
     def _load_and_save(self, agent: str) -> None:
+        """Nothing closes Django's connections around a rival's task, so its threads keep them."""
         Blob.objects.filter(pk=agent).update(data=self._think(agent, self.state(agent)))
         self._committed()
 
@@ -48,15 +62,17 @@ class OurInbox(Queue):
     name = "Continuity"
 
     def _start(self) -> None:
-        def handle(turn: Turn) -> None:
-            turn.save(self._think(turn.identity, turn.load() or b""))
-            turn.commit()
-            self._committed()
-
-        self._store = ContinuityStore()
+        self._store = self._connect()
         self._inbox = Inbox(self._store)
-        self._inbox.handler(self._prefix)(handle)
-        _in_background(lambda: self._inbox.run(concurrency=CONCURRENCY))
+        self._inbox.handler(self._prefix)(self._handle)
+        in_background(lambda: self._inbox.run(concurrency=CONCURRENCY))
+
+    def _connect(self) -> ContinuityStore | ContinuityClient:
+        snapshot_saved.connect(lambda **_: self._committed(), weak=False)
+        return ContinuityStore()
+
+    def _handle(self, turn: Turn) -> None:
+        turn.save(self._think(turn.identity, turn.load() or b""))
 
     def send(self, agent: str) -> None:
         self._inbox.send(agent, b"hello")
@@ -69,6 +85,19 @@ class OurInbox(Queue):
         return snapshot.data if (snapshot := self._store.load_current(agent)) else b""
 
 
+class OurInboxOverHTTP(OurInbox):
+    name = "Continuity over HTTP"
+
+    def _connect(self) -> ContinuityClient:
+        return ContinuityClient(self._addresses.api, self._addresses.api_token)
+
+    def _handle(self, turn: Turn) -> None:
+        """The signal is sent in the server, so this handler commits to learn of the moment."""
+        super()._handle(turn)
+        turn.commit()
+        self._committed()
+
+
 class Dbos(Queue):
     name = "DBOS"
 
@@ -76,7 +105,15 @@ class Dbos(Queue):
         from dbos import DBOS
 
         url = os.environ["DATABASE_URL"]
-        DBOS(config={"name": "benchmark", "system_database_url": url, "log_level": "ERROR"})
+        # Without OTLP or a key for Conductor, DBOS connects only to its database.
+        DBOS(
+            config={
+                "name": "benchmark",
+                "system_database_url": url,
+                "log_level": "ERROR",
+                "enable_otlp": False,
+            }
+        )
         step = DBOS.step(name="load_and_save")(lambda agent: self._load_and_save(agent))
         self._workflow = DBOS.workflow(name="turn")(lambda agent: step(agent))
         DBOS.listen_queues([self._prefix])
@@ -104,7 +141,10 @@ class Procrastinate(Queue):
         async def work() -> None:
             async with worker.open_async():
                 await worker.run_worker_async(
-                    queues=[self._prefix], concurrency=CONCURRENCY, install_signal_handlers=False
+                    queues=[self._prefix],
+                    concurrency=CONCURRENCY,
+                    fetch_job_polling_interval=PROCRASTINATE_POLL,
+                    install_signal_handlers=False,
                 )
 
         def turn(agent: str) -> None:
@@ -116,14 +156,11 @@ class Procrastinate(Queue):
             self._sender.schema_manager.apply_schema()
         worker = App(connector=PsycopgConnector(conninfo=url, max_size=CONCURRENCY + 2))
         worker.task(name="turn")(turn)
-        _in_background(lambda: asyncio.run(work()))
+        in_background(lambda: asyncio.run(work()))
 
     def send(self, agent: str) -> None:
         self._sender.configure_task("turn", queue=self._prefix, lock=agent).defer(agent=agent)
 
 
-def _in_background(work: Callable[[], None]) -> None:
+def in_background(work: Callable[[], None]) -> None:
     threading.Thread(target=work, daemon=True).start()
-
-
-QUEUES: tuple[type[Queue], ...] = (OurInbox, Dbos, Procrastinate)

@@ -1,0 +1,1 @@
+"""The inbox against DBOS and procrastinate, and against itself under load."""
