@@ -57,6 +57,7 @@ def test_the_calls_work_as_coroutines(inbox):
         assert await aio.cancel("a", "m")
         assert [each.state async for each in aio.list_messages()] == ["waiting", "cancelled"]
         assert await aio.get("a", "none", wait=3600) is None
+        assert await aio.list_attempts("a", "m") == []
         await aio.pause("a")
         assert [each.prefix for each in await aio.list_pauses()] == ["a"]
         assert await aio.resume("a")

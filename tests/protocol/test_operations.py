@@ -6,7 +6,7 @@ import pytest
 
 from continuity.contrib.langgraph import operations as langgraph
 from continuity.errors import Forbidden
-from continuity.protocol import messages, operations, pauses, waiting
+from continuity.protocol import attempts, messages, operations, pauses, waiting
 from continuity.protocol.access import Access
 from continuity.store.backend import StoreBackend
 from continuity.store.dispatch import perform
@@ -16,7 +16,7 @@ pytestmark = pytest.mark.by_database
 
 DECLARED = {
     kind
-    for module in (operations, messages, pauses, waiting, langgraph)
+    for module in (operations, messages, attempts, pauses, waiting, langgraph)
     for _, kind in inspect.getmembers(module, inspect.isclass)
     if issubclass(kind, operations.Operation)
 }
