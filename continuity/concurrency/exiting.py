@@ -2,8 +2,8 @@
 
 import atexit
 import logging
-import os
 import math
+import os
 import sys
 import threading
 import time

@@ -17,7 +17,7 @@ from continuity.inbox.journal import Journal as Journal
 from continuity.inbox.recorded import OpenStep as OpenStep
 from continuity.inbox.turn import effects_of, running_turns, step_listeners
 from continuity.inbox.turn import open_step as open_step
-from continuity.protocol import messages, validation
+from continuity.protocol import turns, validation
 from continuity.protocol.backend import Backend
 from continuity.types import Message
 
@@ -68,7 +68,7 @@ def take_more_calls(turn: Turn) -> list[int]:
 def messages_taken_by(turn: Turn, call: int) -> list[Message]:
     """Replays that call of take_more(), which blocks. It takes no new message."""
     effects = effects_of(turn)
-    return effects.persist(messages.TakeMore(*effects.key, call, validation.MAX_INBOX_BATCH))
+    return effects.persist(turns.TakeMore(*effects.key, call, validation.MAX_INBOX_BATCH))
 
 
 # The commit

@@ -49,9 +49,9 @@ class Agent:
         if self._reset_may_be_undone:
             with self._lease.write_lock:
                 self._follow_binding()
-        snapshot = self._lease.take_granted_snapshot() or self._calls.load_session_snapshot(
-            self._record.session_id
-        )
+        if granted := self._lease.take_granted_state():
+            return granted.data
+        snapshot = self._calls.load_session_snapshot(self._record.session_id)
         return None if snapshot is None else snapshot.data
 
     def save(self, data: Bytes) -> SnapshotInfo:
@@ -136,6 +136,11 @@ def next_position(agent: Agent) -> Position:
     agent._last_version += 1
     record = agent.record
     return Position(record.identity, record.session_id, record.generation, agent._last_version)
+
+
+def must_follow_binding(agent: Agent) -> bool:
+    """Whether next_position() has to ask the store."""
+    return agent._record_is_deleted or agent._reset_may_be_undone
 
 
 def save_state(agent: Agent, data: bytes, keep_history: bool) -> None:

@@ -4,7 +4,7 @@ import os
 import threading
 import time
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from continuity.concurrency.logs import logger
 from continuity.errors import InvalidRequest, StaleFencingToken
@@ -13,12 +13,16 @@ from continuity.holding.renewer import renewer_for
 from continuity.protocol.backend import Backend
 from continuity.protocol.calls import release_quietly
 from continuity.protocol.operations import BoundGrant, Operation
-from continuity.types import LeaseGrant, Snapshot
+from continuity.types import LeaseGrant
 
 T = TypeVar("T")
 
 # In seconds. An operator may take the identity over at any time, so a later load asks the store.
 SNAPSHOT_STAYS_FRESH = 0.25
+
+
+class GrantedState(NamedTuple):
+    data: bytes | None
 
 
 class HeldLease:
@@ -31,13 +35,18 @@ class HeldLease:
         sent_at: float,
         max_duration: float,
         revocation: Operation[Any] | None = None,
+        is_empty: bool = False,
     ) -> None:
+        """`is_empty` says that the grant's session has no snapshot."""
         self.backend = backend
         self.identity = grant.identity
         self.write_lock = threading.Lock()
         self.has_ended = False
-        self._snapshot = grant.snapshot if isinstance(grant, BoundGrant) else None
-        self._snapshot_is_fresh_until = time.monotonic() + SNAPSHOT_STAYS_FRESH
+        snapshot = grant.snapshot if isinstance(grant, BoundGrant) else None
+        self._state = (
+            GrantedState(snapshot.data if snapshot else None) if snapshot or is_empty else None
+        )
+        self._state_is_fresh_until = time.monotonic() + SNAPSHOT_STAYS_FRESH
         # Without the snapshot, which would otherwise stay in memory for the whole hold.
         self._grant = LeaseGrant(grant.identity, grant.fencing_token, grant.holder, grant.ttl_ms)
         self._renewer = renewer_for(backend.threads)
@@ -49,7 +58,7 @@ class HeldLease:
     @property
     def fencing_token(self) -> int:
         # Whoever has the token can replace the snapshot, through any store or client.
-        self._snapshot = None
+        self._state = None
         return self._grant.fencing_token
 
     @property
@@ -60,11 +69,11 @@ class HeldLease:
     def must_be_given_back(self) -> bool:
         return not self._was_given_back and os.getpid() == self._pid
 
-    def take_granted_snapshot(self) -> Snapshot | None:
-        """Returns the grant's snapshot once, and only while nothing can have replaced it."""
-        snapshot, self._snapshot = self._snapshot, None
-        is_fresh = time.monotonic() < self._snapshot_is_fresh_until
-        return snapshot if is_fresh and not (self.has_ended or self.lost.is_set()) else None
+    def take_granted_state(self) -> GrantedState | None:
+        """Returns the grant's state once, and only while nothing can have replaced it."""
+        state, self._state = self._state, None
+        is_fresh = time.monotonic() < self._state_is_fresh_until
+        return state if is_fresh and not (self.has_ended or self.lost.is_set()) else None
 
     def start_renewing(self) -> None:
         self._renewer.add(self._renewal)
@@ -90,6 +99,10 @@ class HeldLease:
                 raise
             self._is_uncommitted = self.backend.open_transaction() or self._is_uncommitted
             return result
+
+    def refuse_writes(self) -> None:
+        """Renewal goes on, for a last write that is on its way."""
+        self.has_ended = True
 
     def stop(self) -> None:
         """Ends renewal and writing, without waiting for the store."""

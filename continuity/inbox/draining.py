@@ -22,8 +22,10 @@ PAUSES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5)
 def drain(claimer: Claimer) -> int:
     turns, pauses = 0, iter(PAUSES)
     while True:
+        if claimer.is_sweep_due:
+            claimer.sweep()
         claimed = claimer.claim(1)
-        for execution in claimer.attempts(claimed):
+        for execution in claimer.executions(claimed):
             _run(execution)
             turns, pauses = turns + 1, iter(PAUSES)
         if claimed.turns or claimed.retry_now:

@@ -1,19 +1,32 @@
 """An attempt's writes: steps and takes are stored at once, and all else at the commit."""
 
 import asyncio
+import math
 import time
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any, TypeVar
 
-from continuity.errors import ContinuityError, InvalidRequest, Throttled, Unavailable
-from continuity.holding.agent import Agent, next_position
+from continuity.concurrency import awaiting
+from continuity.errors import (
+    ContinuityError,
+    InvalidRequest,
+    StaleFencingToken,
+    Throttled,
+    Unavailable,
+)
+from continuity.holding.agent import Agent, must_follow_binding, next_position
 from continuity.holding.lease import HeldLease
 from continuity.inbox import journal_context
+from continuity.inbox.committer import FIRST_BACKOFF, LONGEST_BACKOFF, Committer, PendingEnd
 from continuity.inbox.journal import HandedOver, Journal
-from continuity.protocol import messages, validation
-from continuity.protocol.messages import Cancel, ClaimedTurn, InTurn, Send
+from continuity.inbox.outcomes import WrongResult
+from continuity.protocol import tracing, validation
+from continuity.protocol.backoff import backoff
+from continuity.protocol.claims import ClaimedTurn
+from continuity.protocol.messages import Cancel, Send
 from continuity.protocol.operations import Result, Save
+from continuity.protocol.turns import Done, EndTurn, InTurn, Outcome
 from continuity.types import Bytes
 
 T = TypeVar("T")
@@ -21,16 +34,21 @@ T = TypeVar("T")
 Offload = Callable[[Callable[[], Any]], Awaitable[Any]]
 """Runs a blocking call for an async handler."""
 
-# In seconds.
-FIRST_BACKOFF, LONGEST_BACKOFF = 0.05, 1
-
 
 class Effects:
-    def __init__(self, claimed: ClaimedTurn, lease: HeldLease) -> None:
+    def __init__(
+        self,
+        claimed: ClaimedTurn,
+        lease: HeldLease,
+        ending: Callable[[Outcome], EndTurn],
+        committer: Committer | None,
+    ) -> None:
         self.lease = lease
-        self.agent = Agent(lease, claimed.record)
+        self.agent = Agent(lease, claimed.grant.record)
         self.message = claimed.message
-        self.key = lease.identity, claimed.message.message_id, lease.fencing_token
+        self.key = lease.identity, claimed.message.message_id, claimed.grant.fencing_token
+        self._ending = ending
+        self._committer = committer
         self.saved: bytes | None = None
         self._keep_history = True
         self.is_closed = False
@@ -45,7 +63,7 @@ class Effects:
         """If false, the commit skips the search for abandoned steps."""
         self._outage: ContinuityError | None = None
         # Only a TestCase's transaction can be open around a claim.
-        self._is_in_test_case = lease.backend.joins_a_transaction()
+        self._is_in_test_case = not committer and lease.backend.joins_a_transaction()
 
     @property
     def handed(self) -> list[int]:
@@ -88,32 +106,55 @@ class Effects:
             self.lease.lost.set()
             raise
 
-    def commit(self, result: Bytes | None) -> None:
-        def write() -> None:
-            self._check_open()
-            self.is_closed = True
-            save, token = None, self.lease.fencing_token
-            if self.saved is not None:
-                at = next_position(self.agent)
-                save = Save(at, self.saved, token, keep_history=self._keep_history)
-            with (counts := self.journal.counts).lock:
-                outbox = [each for each in self.journal.actions if isinstance(each, Send | Cancel)]
-                reached = sorted(counts.reached) if self.may_have_steps else None
-                commit = messages.CommitTurn(*self.key, save, outbox, checked, self.handed, reached)
-            self.persist(commit)
-            self.is_stored = not backend.open_transaction()
-            self.lease.stop()
+    def commit(self, result: object, on_commit: Callable[[], object] = lambda: None) -> None:
+        """`on_commit` runs in the thread that has committed, unless a transaction can undo that."""
+        backend = self.lease.backend
+        if self._committer and not backend.joins_a_transaction():
+            pending = self._submit_commit(self._close(result), on_commit)
+            with tracing.call(pending.asked):
+                pending.result()
+            return
+        asked = self._close(result)
+        try:
+            self.persist(asked)
+        except StaleFencingToken:
+            self.lease.lost.set()
+            raise
+        self.is_stored = not backend.open_transaction()
+        self.lease.stop()
 
-        self._check_in_handler("commit()")
-        backend, checked = self.lease.backend, None
-        if result is not None:
-            checked = validation.data("A result", result, backend.max_message_bytes, "result")
-        self.lease.write(write)
+    async def acommit(
+        self, result: object, offload: Offload, on_commit: Callable[[], object] = lambda: None
+    ) -> None:
+        if not self._committer:
+            await offload(partial(self.commit, result))
+            return
+        # Closing waits for a write in progress, or reads the record again after a delete.
+        may_block = self.lease.write_lock.locked() or must_follow_binding(self.agent)
+        asked = await offload(partial(self._close, result)) if may_block else self._close(result)
+        pending = self._submit_commit(asked, on_commit)
+        with tracing.call(asked):
+            await awaiting.wait_for_latch(pending.answered, math.inf)
+            pending.result()
+
+    def submit(self, outcome: Outcome, on_answer: Callable[[PendingEnd], object]) -> PendingEnd:
+        """Ends the turn without a commit. Without a committer, it waits for the answer."""
+        pending = PendingEnd(self._ending(outcome), self._ttl, on_answer)
+        if self._committer:
+            self._committer.submit(pending)
+            return pending
+        try:
+            state = self.persist(pending.asked)
+        except Exception as error:
+            pending.answer(error)
+        else:
+            pending.answer(state)
+        return pending
 
     def persist(self, operation: InTurn[Result]) -> Result:
         """Runs the operation, and retries it during an outage for up to one TTL."""
         backend, give_up_at = self.lease.backend, time.monotonic() + self._ttl
-        backoff, outcome_unknown = FIRST_BACKOFF, False
+        failures, outcome_unknown = 0, False
         while True:
             joined = backend.joins_a_transaction()
             if self._is_in_test_case and not joined:
@@ -125,10 +166,44 @@ class Effects:
                 return backend.run(operation)
             except (Unavailable, Throttled) as error:
                 error.outcome_unknown = outcome_unknown = outcome_unknown or error.outcome_unknown
-                if joined or time.monotonic() + backoff > give_up_at:
+                pause = backoff(failures := failures + 1, FIRST_BACKOFF, LONGEST_BACKOFF)
+                if joined or time.monotonic() + pause > give_up_at:
                     raise
-            time.sleep(backoff)
-            backoff = min(2 * backoff, LONGEST_BACKOFF)
+            time.sleep(pause)
+
+    def _close(self, result: object) -> EndTurn:
+        """Makes the commit out of all that the turn has done. No write can come after it."""
+
+        def close() -> EndTurn:
+            self._check_open()
+            self.is_closed, save = True, None
+            self.lease.refuse_writes()
+            if self.saved is not None:
+                at = next_position(self.agent)
+                save = Save(at, self.saved, self.key[2], keep_history=self._keep_history)
+            with (counts := self.journal.counts).lock:
+                outbox = [each for each in self.journal.actions if isinstance(each, Send | Cancel)]
+                reached = sorted(counts.reached) if self.may_have_steps else None
+                return self._ending(Done(save, outbox, checked, self.handed, reached))
+
+        self._check_in_handler("commit()")
+        checked = _checked_result(result, self.lease.backend.max_message_bytes)
+        return self.lease.write(close)
+
+    def _submit_commit(self, asked: EndTurn, on_commit: Callable[[], object]) -> PendingEnd:
+        # Not in the caller, which may be a task that is cancelled before the answer.
+        def take_answer(pending: PendingEnd) -> None:
+            if isinstance(pending.error, StaleFencingToken):
+                self.lease.lost.set()
+            elif pending.error is None:
+                self.is_stored = True
+                self.lease.stop()
+                on_commit()
+
+        assert self._committer
+        pending = PendingEnd(asked, self._ttl, take_answer)
+        self._committer.submit(pending)
+        return pending
 
     def _check_open(self) -> None:
         if self._outage:
@@ -143,6 +218,15 @@ class Effects:
                 f"turn.{what} cannot be called in a step's call or a graph's node, which a retry "
                 "may skip. Call it in the handler."
             )
+
+
+def _checked_result(result: object, limit: int) -> bytes | None:
+    try:
+        return (
+            None if result is None else validation.message_data("A result", result, limit, "result")
+        )
+    except InvalidRequest as error:
+        raise WrongResult(error.detail, fields=error.fields) from None
 
 
 def _is_on_an_event_loop() -> bool:

@@ -4,67 +4,83 @@ import asyncio
 import logging
 import math
 import time
-import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from functools import partial
 
+from continuity.concurrency import awaiting
+from continuity.concurrency.latch import Latch
 from continuity.concurrency.logs import logger
 from continuity.errors import ContinuityError, Corruption
 from continuity.holding.lease import HeldLease
 from continuity.holding.renewal import lasts_from
 from continuity.holding.turn_context import lending
+from continuity.inbox import outcomes
+from continuity.inbox.committer import Committer, PendingEnd
 from continuity.inbox.effects import Effects, Offload
 from continuity.inbox.handlers import Handler
 from continuity.inbox.turn import Turn, running
-from continuity.protocol import tracing, validation
+from continuity.protocol import tracing
 from continuity.protocol.backend import Backend
-from continuity.protocol.messages import ClaimedTurn, EndAttempt
-from continuity.types import DONE, FAILED, WAITING, Bytes
+from continuity.protocol.claims import ClaimedTurn
+from continuity.protocol.turns import EndTurn, Errored, HandedBack, Outcome, Postponed
+from continuity.types import DONE, ERROR, FAILED, HANDED_BACK, POSTPONED, WAITING
 
-OUTCOMES = {
+# By the message's state, or for a message that waits by the attempt's outcome.
+LOG_LINES = {
     DONE: (logging.INFO, "done"),
-    WAITING: (logging.WARNING, "to be tried again"),
     FAILED: (logging.ERROR, "failed for good"),
-    None: (logging.WARNING, "superseded"),
+    ERROR: (logging.WARNING, "to be tried again"),
+    POSTPONED: (logging.INFO, "postponed"),
+    HANDED_BACK: (logging.INFO, "handed back"),
 }
-HANDED_BACK = logging.INFO, "handed back"
+SUPERSEDED = logging.WARNING, "superseded"
 UNKNOWN = logging.WARNING, "left to the next claim"
-ROLLED_BACK = "The transaction that the turn's commit had joined was rolled back."
+ROLLED_BACK = Errored("The transaction that the turn's commit had joined was rolled back.")
 
 
 class Execution:
     _effects: Effects
 
     def __init__(
-        self, backend: Backend, handler: Handler, claimed: ClaimedTurn, sent_at: float
+        self,
+        backend: Backend,
+        handler: Handler,
+        claimed: ClaimedTurn,
+        sent_at: float,
+        committer: Committer | None,
     ) -> None:
         self.handler = handler
-        self.must_run_alone = claimed.must_run_alone
+        self.suspicion = claimed.suspicion
         self.overdue_at = math.inf
         self.threads = backend.threads
+        self.finished = Latch()
+        """Set once the handler is over and the store has its outcome, which frees its slot."""
         self._backend = backend
         self._claimed = claimed
         self._sent_at = sent_at
+        self._committer = committer
         self._began_at = time.monotonic()
         self._lease: HeldLease | None = None
+        self._logged = Latch()
         self._not_ended = [True]
         """The thread that empties this list ends the attempt."""
-        key = claimed.grant.identity, claimed.message.message_id, claimed.grant.fencing_token
-        self._end_handed_back = EndAttempt(*key, None, handler.options.attempts)
-        overdue = f"The turn took longer than its max_duration of {handler.max_duration:g} s."
-        self._end_overdue = replace(self._end_handed_back, error=overdue)
+        self._overdue = Errored(
+            f"The turn took longer than its max_duration of {handler.max_duration:g} s."
+        )
 
     def keep_lease(self, max_duration: float = math.inf) -> None:
-        """Renews the lease for up to max_duration from now. Another call restarts that time."""
-        backend, grant, since = self._backend, self._claimed.grant, self._sent_at
+        """Renews the lease for up to max_duration from now."""
+        backend, claimed, since = self._backend, self._claimed, self._sent_at
         # If this renewal fails, the TTL counts from the claim, so `lost` is still set in time.
         with suppress(ContinuityError):
-            since = lasts_from(backend, grant, since) or -math.inf
-        self.stop_renewing()
-        self._lease = HeldLease(backend, grant, since, max_duration, self._end_overdue)
-        self._effects = Effects(self._claimed, self._lease)
+            since = lasts_from(backend, claimed.grant, since) or -math.inf
+        key = claimed.grant.identity, claimed.message.message_id, claimed.grant.fencing_token
+        ending = partial(EndTurn, *key, self.handler.options)
+        self._lease = HeldLease(
+            backend, claimed.grant, since, max_duration, ending(self._overdue), claimed.is_empty
+        )
+        self._effects = Effects(claimed, self._lease, ending, self._committer)
         self._began_at = time.monotonic()
         self.overdue_at = self._began_at + max_duration
         self._lease.start_renewing()
@@ -99,7 +115,7 @@ class Execution:
                         with self._turn(offload) as turn:
                             async with asyncio.timeout(longest):
                                 result = await self.handler.function(turn)
-                        await offload(partial(self._commit, result))
+                        await self._acommit(result, offload)
             finally:
                 if self._effects.is_closed:
                     await self._follow_up()
@@ -111,16 +127,22 @@ class Execution:
     def is_stored(self) -> bool:
         return self._effects.is_stored
 
-    def end(self, error: BaseException | None) -> None:
-        """Fails the attempt unless it has committed. If the handler never ran, hands it back."""
-        if error:
-            self._end("".join(traceback.format_exception_only(error)).strip(), error)
-        else:
-            self._end(ROLLED_BACK if self._effects.is_closed else None, None)
+    def end(self, error: BaseException | None) -> Latch:
+        """Fails the attempt unless it has committed. If the handler never ran, hands it back.
 
-    def hand_back(self) -> None:
-        """Ends the attempt without counting it. Any thread may call this, at any time."""
-        self._end(None, None)
+        With a committer this does not wait. The latch is set once the end has been logged.
+        """
+        if error:
+            return self._end(outcomes.outcome_of(error, self._effects.handed), error)
+        return self._end(ROLLED_BACK if self._effects.is_closed else HandedBack(), None)
+
+    async def aend(self, error: BaseException | None) -> None:
+        if not (logged := self.end(error)).is_set:
+            await awaiting.wait_for_latch(logged, math.inf)
+
+    def hand_back(self) -> Latch:
+        """As end(), without counting the attempt. Any thread may call this, at any time."""
+        return self._end(HandedBack(), None)
 
     @contextmanager
     def _turn(self, offload: Offload) -> Iterator[Turn]:
@@ -143,12 +165,23 @@ class Execution:
             raise Corruption(self._claimed.unreadable)
         return not self._effects.lease.lost.is_set()
 
-    def _commit(self, result: Bytes | None) -> None:
+    def _commit(self, result: object) -> None:
         if self._effects.is_closed:
             return
         if self._backend.open_transaction():
             raise RuntimeError("The handler returned with a transaction still open.")
-        self._effects.commit(result)
+        self._effects.commit(result, self._finish)
+
+    async def _acommit(self, result: object, offload: Offload) -> None:
+        if not self._committer:
+            await offload(partial(self._commit, result))
+        elif not self._effects.is_closed:
+            await self._effects.acommit(result, offload, self._finish)
+
+    def _finish(self) -> None:
+        """Runs in the thread that has committed, so that its next claim can fill the slot."""
+        if not self._effects.follow_ups:
+            self.finished.set()
 
     async def _follow_up(self) -> None:
         for call in self._effects.follow_ups:
@@ -158,37 +191,42 @@ class Execution:
                 identity = self._claimed.message.identity
                 logger.warning("A follow-up to the turn of %r failed.", identity, exc_info=error)
 
-    def _end(self, error_text: str | None, error: BaseException | None) -> None:
+    def _end(self, outcome: Outcome, error: BaseException | None) -> Latch:
         try:
             self._not_ended.pop()
         except IndexError:
-            return
+            return self._logged
         self.stop_renewing()
         if self.is_stored:
-            self._log(OUTCOMES[DONE], error_text if error else None, error)
-            return
-        ending = self._end_handed_back
+            self._log(LOG_LINES[DONE], outcomes.describe(error) if error else None, error)
+            return self._logged
         if time.monotonic() >= self.overdue_at:
-            ending = self._end_overdue
-        elif error_text is not None:
-            text = validation.error_text(error_text)
-            ending = replace(ending, error=text, handed=self._effects.handed)
+            outcome = self._overdue
         self._effects.lease.lost.set()
-        try:
-            state = self._effects.persist(ending)
-        except Exception as failure:
-            self._log(UNKNOWN, f"{ending.error or ''} {failure}".strip(), error)
-        else:
-            outcome = HANDED_BACK if state == WAITING and ending.error is None else OUTCOMES[state]
-            self._log(outcome, ending.error if error or state != DONE else None, error)
+        self._effects.submit(outcome, partial(self._log_answer, error))
+        return self._logged
 
-    def _log(self, outcome: tuple[int, str], why: str | None, error: BaseException | None) -> None:
-        (level, what), message = outcome, self._claimed.message
-        logger.log(
-            max(level, logging.WARNING) if error else level,
-            "Turn of %r on message %r, attempt %d: %s after %.3f s%s",
-            *(message.identity, message.message_id, message.attempts, what),
-            time.monotonic() - self._began_at,
-            f": {why!r}" if why else "",
-            exc_info=error,
-        )
+    def _log_answer(self, error: BaseException | None, pending: PendingEnd) -> None:
+        outcome, state = pending.asked.outcome, pending.state
+        why = outcome.error if isinstance(outcome, Errored) else None
+        if pending.error:
+            self._log(UNKNOWN, f"{why or ''} {pending.error}".strip(), error)
+        elif state == WAITING and isinstance(outcome, Postponed):
+            self._log(LOG_LINES[POSTPONED], f"for {outcome.after_ms / 1000:g} s", None)
+        else:
+            line = LOG_LINES.get(outcome.kind if state == WAITING else str(state), SUPERSEDED)
+            self._log(line, why if error or state != DONE else None, error)
+
+    def _log(self, line: tuple[int, str], why: str | None, error: BaseException | None) -> None:
+        (level, what), message = line, self._claimed.message
+        try:
+            logger.log(
+                max(level, logging.WARNING) if error else level,
+                "Turn of %r on message %r, attempt %d: %s after %.3f s%s",
+                *(message.identity, message.message_id, message.attempts, what),
+                time.monotonic() - self._began_at,
+                f": {why!r}" if why else "",
+                exc_info=error,
+            )
+        finally:
+            self._logged.set()

@@ -12,8 +12,9 @@ from continuity.inbox.claimer import Claimer
 from continuity.inbox.handlers import Handler
 from continuity.inbox.turn import Turn
 from continuity.inbox.worker import Worker
-from continuity.protocol import messages, validation
+from continuity.protocol import validation
 from continuity.protocol.calls import backend_of
+from continuity.protocol.claims import HandlerOptions
 from continuity.types import Duration, Key
 
 F = TypeVar("F", bound=Callable[[Turn], Any])
@@ -36,6 +37,8 @@ class Inbox(MessageCalls):
         attempts: int = 12,
         ttl: Duration | None = None,
         max_duration: Duration | None = None,
+        limit: int | None = None,
+        group_limit: int | None = None,
     ) -> Callable[[F], F]:
         """Decorates the function for the identities with that prefix. The longest prefix wins."""
 
@@ -44,15 +47,17 @@ class Inbox(MessageCalls):
                 raise validation.invalid("handler", "must be a function that takes a turn")
             if options.prefix in self._handlers:
                 raise validation.invalid("prefix", f"{options.prefix!r} has a handler already")
-            if len(self._handlers) >= (limit := validation.MAX_INBOX_BATCH):
-                raise TooLarge(f"An inbox may have {limit} handlers.", limit=limit)
+            if len(self._handlers) >= (most := validation.MAX_INBOX_BATCH):
+                raise TooLarge(f"An inbox may have {most} handlers.", limit=most)
             self._handlers[options.prefix] = Handler(function, options, seconds)
             return function
 
-        options = messages.HandlerOptions(
+        options = HandlerOptions(
             validation.prefix(prefix),
             validation.number(attempts, "attempts", 1, validation.MAX_ATTEMPTS),
             validation.optional_ttl_ms(ttl),
+            None if limit is None else validation.number(limit, "limit", 1),
+            None if group_limit is None else validation.number(group_limit, "group_limit", 1),
         )
         seconds = checked_max_duration(max_duration)
         return register

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from continuity.protocol.messages import HandlerOptions
+from continuity.protocol.claims import HandlerOptions
 
 
 @dataclass(frozen=True)

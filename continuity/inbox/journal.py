@@ -14,7 +14,8 @@ from typing import Any
 
 from continuity.errors import TooLarge
 from continuity.protocol import tracing, validation
-from continuity.protocol.messages import Cancel, Send, step_slot_digest
+from continuity.protocol.messages import Cancel, Send
+from continuity.protocol.turns import step_slot_digest
 
 # The signature of every call of take_more(). No step has an empty name.
 TAKES = ""

@@ -12,8 +12,8 @@ from continuity.errors import TooLarge
 from continuity.inbox import journal_context
 from continuity.inbox.effects import Effects, Offload
 from continuity.inbox.journal import TAKES, HandedOver, Journal, Occurrence
-from continuity.protocol import messages, validation
-from continuity.protocol.messages import Step
+from continuity.protocol import turns, validation
+from continuity.protocol.turns import Step
 from continuity.types import Message, revision_of
 
 NOT_JSON = TypeError, ValueError, RecursionError
@@ -74,7 +74,7 @@ class Take(_Numbered):
         def fetch() -> tuple[int, list[Message]]:
             if (occurrence := self._count(partial(self._journal.counts.next_of, TAKES))) is None:
                 return 0, []
-            take = messages.TakeMore(*self._effects.key, occurrence.number, self._limit)
+            take = turns.TakeMore(*self._effects.key, occurrence.number, self._limit)
             return occurrence.number, self._effects.persist(take)
 
         return self._effects.write_record("take_more()", fetch)
@@ -140,7 +140,7 @@ class OpenStep(_Numbered):
         def begin() -> None:
             if occurrence := self._count(self._choose):
                 self._step = occurrence.step
-                self._accept(self._effects.persist(messages.BeginStep(*key, occurrence.step)), None)
+                self._accept(self._effects.persist(turns.BeginStep(*key, occurrence.step)), None)
 
         key = self._effects.key
         with self.released_on_error():
@@ -163,7 +163,7 @@ class OpenStep(_Numbered):
         """Deletes the record, so that a retry makes the call again."""
         if self._stored.result is not None:
             revision = revision_of(self._stored.result)
-            forget = messages.ForgetStep(*self._effects.key, self._step, revision)
+            forget = turns.ForgetStep(*self._effects.key, self._step, revision)
             self._effects.write_record("A step", partial(self._effects.persist, forget))
 
     async def abegin(self) -> None:
@@ -187,7 +187,7 @@ class OpenStep(_Numbered):
             )
         return occurrence
 
-    def _as_record(self, result: object) -> messages.RecordStep:
+    def _as_record(self, result: object) -> turns.RecordStep:
         try:
             encoded = json.dumps(result, allow_nan=False).encode()
         except NOT_JSON as error:
@@ -196,7 +196,7 @@ class OpenStep(_Numbered):
         limit = self._effects.lease.backend.max_message_bytes
         validation.size_of("A step's result", len(encoded), limit)
         journal = json.dumps(dumped).encode() if (dumped := self._call_journal.dump()) else None
-        return messages.RecordStep(*self._effects.key, self._step, encoded, journal)
+        return turns.RecordStep(*self._effects.key, self._step, encoded, journal)
 
     def _accept(self, stored: Step, own_journal: bytes | None) -> None:
         with self._lock:

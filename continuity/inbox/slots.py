@@ -1,6 +1,7 @@
 """Where a worker's turns run: sync handlers in threads, and async ones on one event loop."""
 
 import asyncio
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -14,8 +15,10 @@ from continuity.protocol.backend import Backend
 
 
 class Slots:
-    def __init__(self, backend: Backend, size: int, on_end: Callable[[], object]) -> None:
+    def __init__(self, backend: Backend, size: int, on_end: Callable[[bool], object]) -> None:
+        """`on_end` is told whether the turn's slot has only now become free."""
         self._running: set[Execution] = set()
+        self._occupying: set[Execution] = set()
         self._on_end = on_end
         self._calls = backend.threads.calls
         self._threads = ThreadPool(size, "continuity-turn", backend.threads.keeper)
@@ -26,8 +29,15 @@ class Slots:
     def running(self) -> set[Execution]:
         return self._running.copy()
 
+    @property
+    def occupied(self) -> int:
+        """Leaves out the turns that have committed, and only have their log line left to write."""
+        return len(self._occupying)
+
     def start(self, execution: Execution) -> None:
         self._running.add(execution)
+        self._occupying.add(execution)
+        execution.finished.when_set(partial(self._occupying.discard, execution))
         execution.keep_lease(execution.handler.max_duration)
         if execution.handler.is_async:
             self._event_loop().call_soon_threadsafe(self._start_task, execution)
@@ -45,7 +55,7 @@ class Slots:
             error = execution.run(partial(self._offload, execution))
             if not execution.is_stored:
                 connections.close_old()
-            execution.end(error)
+            execution.end(error).wait(math.inf)
             connections.close_old()
         finally:
             self._free(execution)
@@ -59,10 +69,7 @@ class Slots:
         try:
             async with connections.around_async_handler():
                 error = await execution.arun(partial(self._offload, execution))
-                if execution.is_stored:
-                    execution.end(error)
-                else:
-                    await self._offload(execution, partial(execution.end, error))
+                await execution.aend(error)
         finally:
             self._free(execution)
 
@@ -71,8 +78,10 @@ class Slots:
 
     def _free(self, execution: Execution) -> None:
         execution.stop_renewing()
+        was_occupying = not execution.finished.is_set
+        execution.finished.set()
         self._running.discard(execution)
-        self._on_end()
+        self._on_end(was_occupying)
 
     def _event_loop(self) -> asyncio.AbstractEventLoop:
         def serve() -> None:

@@ -5,7 +5,6 @@ import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
-from functools import partial
 from typing import Any
 from uuid import uuid4
 
@@ -58,7 +57,12 @@ class Turn:
         self._effects.save(data)
 
     def send(
-        self, identity: Key, data: Bytes, *, message_id: Key | None = None, delay: Duration = 0
+        self,
+        identity: Key,
+        data: Bytes | str,
+        *,
+        message_id: Key | None = None,
+        delay: Duration = 0,
     ) -> str:
         """The commit sends the message. Returns the message's id."""
         send = checked_send(self._effects.lease.backend, identity, data, message_id, delay)
@@ -84,11 +88,15 @@ class Turn:
         """Makes the identity's further due messages part of this turn, and returns them."""
         return Take(self._effects, self._offload, limit).take()
 
-    def commit(self, result: Bytes | None = None) -> None:
+    def commit(self, result: Bytes | str | None = None) -> None:
         """Commits now. Inside fenced(), it commits together with that block."""
         self._effects.commit(result)
 
     async def aload(self) -> bytes | None:
+        if self._effects.saved is not None:
+            return self._effects.saved
+        if granted := self._effects.lease.take_granted_state():
+            return granted.data
         data: bytes | None = await self._offload(self.load)
         return data
 
@@ -107,8 +115,8 @@ class Turn:
     async def atake_more(self, limit: int = 100) -> list[Message]:
         return await Take(self._effects, self._offload, limit).atake()
 
-    async def acommit(self, result: Bytes | None = None) -> None:
-        await self._offload(partial(self.commit, result))
+    async def acommit(self, result: Bytes | str | None = None) -> None:
+        await self._effects.acommit(result, self._offload)
 
 
 def current_turn() -> Turn:
@@ -142,11 +150,11 @@ def checked_key(identity: Key, message_id: Key) -> tuple[str, str]:
 
 
 def checked_send(
-    backend: Backend, identity: Key, data: Bytes, message_id: Key | None, delay: Duration
+    backend: Backend, identity: Key, data: Bytes | str, message_id: Key | None, delay: Duration
 ) -> Send:
     return Send(
         *checked_key(identity, uuid4() if message_id is None else message_id),
-        validation.data("A message", data, backend.max_message_bytes),
+        validation.message_data("A message", data, backend.max_message_bytes),
         validation.delay_ms(delay),
         has_new_id=message_id is None,
         trace=tracing.current(),

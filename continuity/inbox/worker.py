@@ -4,32 +4,29 @@ import math
 import signal
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 
 from continuity.concurrency.latch import Latch
 from continuity.concurrency.logs import logger
-from continuity.concurrency.thread_pool import ThreadPool
+from continuity.concurrency.thread_pool import Job
 from continuity.errors import EncryptionKeyMissing, Throttled, Unavailable
 from continuity.inbox.claimer import Claimer
-from continuity.inbox.execution import Execution
+from continuity.inbox.committer import Committer
 from continuity.inbox.slots import Slots
-from continuity.protocol import validation
 from continuity.protocol.backend import Backend
-from continuity.protocol.messages import Claimed
-from continuity.waking.subscriptions import Subscription
+from continuity.protocol.backoff import backoff
+from continuity.protocol.claims import MAX_TURNS
 from continuity.waking.waker import Pause
 
 # In seconds.
-FIRST_BACKOFF, LONGEST_BACKOFF, LONGEST_BACKOFF_IN_OUTAGE = 0.01, 0.5, 2
-# An idle worker claims this often anyway, because claims also remove expired messages.
+FIRST_BACKOFF, LONGEST_BACKOFF, LONGEST_BACKOFF_IN_OUTAGE = 0.01, 0.25, 2
+# An idle worker wakes this often anyway, to remove expired messages.
 LONGEST_IDLE = 60
 # An overdue handler has this long to notice `lost`, before its slot counts as stuck.
 STUCK_AFTER = 2
-# How long a stopping worker waits for the store to take its unfinished turns back.
+# How long a stopping worker waits for the store to take the next of its unfinished turns back.
 LONGEST_HANDING_BACK = 4
-# Threads for handing turns back.
-HELPERS = 4
 
 
 class WorkerStuck(RuntimeError):
@@ -37,28 +34,29 @@ class WorkerStuck(RuntimeError):
 
 
 class Worker:
+    """One thread claims and commits by turns, so that each commit frees slots for one claim."""
+
     def __init__(self, backend: Backend, claimer: Claimer, concurrency: int, grace: float) -> None:
         self._backend = backend
         self._claimer = claimer
         self._concurrency = concurrency
         self._grace = grace
-        self._slots = Slots(backend, concurrency, lambda: self._latch.set())
-        self._helpers = ThreadPool(HELPERS, "continuity-worker", backend.threads.keeper)
+        self._slots = Slots(backend, concurrency, self._on_end)
+        self._committer = Committer(backend, self._wake)
         self._latch = Latch()
         self._stop_by = math.inf
         self._is_stopping = False
-        self._backoff = 0.0
+        self._failed_claims = 0
         self._is_in_outage = False
-        self._waiting_to_run_alone: Execution | None = None
+        self._claim_at = 0.0
+        """After a claim that failed, when to try again."""
+        self._sweep: Job[None] | None = None
 
     def run(self) -> None:
         with self._stopping_on_signals():
             try:
                 while not self._is_stopping:
-                    # Make a new latch before reading any state, so that no change is missed.
-                    self._latch = Latch()
-                    if not self._is_stopping:
-                        self._backend.waker.wait(self._start_turns())
+                    self._serve(self._start_turns)
             finally:
                 self.stop()
                 self._wind_down()
@@ -67,10 +65,29 @@ class Worker:
         """Any thread or signal handler may call this."""
         self._stop_by = min(self._stop_by, time.monotonic() + self._grace)
         self._is_stopping = True
+        self._wake()
+
+    def _wake(self) -> None:
         self._latch.set()
+
+    def _on_end(self, has_freed_a_slot: bool) -> None:
+        if has_freed_a_slot or self._is_stopping:
+            self._wake()
+
+    def _serve(self, act: Callable[[], Pause]) -> None:
+        """Commits the turns that have ended, acts, and waits until there is more to do."""
+        self._committer.commit()
+        # Make a new latch before reading any state, so that no change is missed.
+        self._latch = Latch()
+        pause = act()
+        pause.seconds = min(pause.seconds, self._committer.due_at - time.monotonic())
+        if pause.seconds > 0 and not self._latch.is_set:
+            self._backend.waker.wait(pause)
 
     def _start_turns(self) -> Pause:
         """Starts as many turns as there is room for, and returns what to wait for."""
+        if self._is_stopping:
+            return Pause(0)
         now, running = time.monotonic(), self._slots.running
         stuck_at = [each.overdue_at + STUCK_AFTER for each in running]
         if sum(at <= now for at in stuck_at) >= self._concurrency:
@@ -79,77 +96,96 @@ class Worker:
                 "running after its max_duration. Only a restart can end them."
             )
         longest = min([LONGEST_IDLE, *(at - now for at in stuck_at if at > now)])
-        active = [each for each in running if each.overdue_at + STUCK_AFTER > now]
-        if self._waiting_to_run_alone and not active:
-            alone, self._waiting_to_run_alone = self._waiting_to_run_alone, None
-            self._slots.start(alone)
-            return Pause(0)
-        is_reserved = self._waiting_to_run_alone or any(each.must_run_alone for each in active)
-        if is_reserved or not (room := self._concurrency - len(running)):
+        if (room := self._concurrency - self._slots.occupied) <= 0:
             return Pause(longest, latch=self._latch)
-        return self._claim(min(room, validation.MAX_INBOX_BATCH), longest)
+        if now < self._claim_at:
+            return Pause(self._claim_at - now, latch=self._latch)
+        self._sweep_now_and_then()
+        suspicion = sum(each.suspicion for each in running if not each.finished.is_set)
+        return self._claim(min(room, MAX_TURNS), suspicion, longest)
 
-    def _claim(self, room: int, longest: float) -> Pause:
+    def _claim(self, room: int, suspicion: int, longest: float) -> Pause:
         try:
-            claimed = self._claimer.claim(room)
+            claimed = self._claimer.claim(room, suspicion)
         # One server that lacks the key must not end every worker that reaches it.
         except (Unavailable, Throttled, EncryptionKeyMissing) as error:
             if not self._is_in_outage:
                 logger.warning("The worker cannot claim turns, and keeps trying: %s", error)
             self._is_in_outage = True
-            return self._back_off(LONGEST_BACKOFF_IN_OUTAGE)
+            pause = self._back_off(LONGEST_BACKOFF_IN_OUTAGE)
+            self._claim_at = pause.ends_at
+            return pause
         if self._is_in_outage:
             logger.warning("The worker can claim turns again.")
         self._is_in_outage = False
-        self._start(claimed)
+        for execution in self._claimer.executions(claimed, self._committer):
+            self._slots.start(execution)
         if claimed.turns or not claimed.skipped_locked:
-            self._backoff = 0
-        if len(claimed.turns) == room or self._waiting_to_run_alone:
+            self._failed_claims = 0
+        if claimed.retry_now:
             return Pause(0)
         if claimed.skipped_locked:
             return self._back_off(LONGEST_BACKOFF)
-        return Pause(longest, list(map(Subscription.to_work, self._claimer.prefixes)), self._latch)
+        return Pause(longest, self._claimer.subscriptions, self._latch)
 
     def _back_off(self, longest: float) -> Pause:
-        self._backoff = min(max(2 * self._backoff, FIRST_BACKOFF), longest)
-        return Pause(self._backoff, latch=self._latch)
+        self._failed_claims += 1
+        return Pause(backoff(self._failed_claims, FIRST_BACKOFF, longest), latch=self._latch)
 
-    def _start(self, claimed: Claimed) -> None:
-        for attempt in self._claimer.attempts(claimed):
-            if attempt.must_run_alone:
-                self._waiting_to_run_alone = attempt
-                attempt.keep_lease()
-            else:
-                self._slots.start(attempt)
+    def _sweep_now_and_then(self) -> None:
+        def sweep() -> None:
+            # The claims meet the same errors, and report them.
+            with suppress(Unavailable, Throttled):
+                while self._claimer.is_sweep_due and not self._is_stopping:
+                    self._claimer.sweep()
+
+        if self._claimer.is_sweep_due and (self._sweep is None or self._sweep.is_done):
+            if self._sweep:
+                self._sweep.result()
+            self._sweep = self._backend.threads.calls.submit(sweep)
 
     def _wind_down(self) -> None:
         def hand_back_unanswered_claim() -> None:
-            for attempt in self._claimer.attempts(self._claimer.claim(1)):
-                attempt.keep_lease()
-                attempt.hand_back()
+            for execution in self._claimer.executions(self._claimer.claim(1)):
+                execution.keep_lease()
+                execution.hand_back()
+
+        def wait_for_turns() -> Pause:
+            left = min(self._stop_by - time.monotonic(), LONGEST_BACKOFF)
+            return Pause(left if has_turn_in_time() else 0, latch=self._latch)
 
         def has_turn_in_time() -> bool:
-            return any(each.overdue_at > time.monotonic() for each in self._slots.running)
+            now = time.monotonic()
+            return now < self._stop_by and any(
+                each.overdue_at > now for each in self._slots.running
+            )
 
-        jobs = []
+        calls, ends = self._backend.threads.calls, []
         if self._claimer.may_have_unknown_turns:
-            jobs.append(self._helpers.submit(hand_back_unanswered_claim))
-        if self._waiting_to_run_alone:
-            jobs.append(self._helpers.submit(self._waiting_to_run_alone.hand_back))
+            ends.append(calls.submit(hand_back_unanswered_claim).ended)
         try:
-            while True:
-                self._latch = Latch()
-                if not has_turn_in_time() or (left := self._stop_by - time.monotonic()) <= 0:
-                    break
-                self._latch.wait(min(left, LONGEST_BACKOFF))
+            while has_turn_in_time():
+                self._serve(wait_for_turns)
         finally:
-            jobs += [self._helpers.submit(each.hand_back) for each in self._slots.running]
-            give_up_at = time.monotonic() + LONGEST_HANDING_BACK
-            for job in jobs:
-                job.wait(give_up_at - time.monotonic())
-            for each in self._slots.running:
-                each.stop_renewing()
-            self._slots.close()
+            try:
+                self._hand_back([*ends, *(each.hand_back() for each in self._slots.running)])
+            finally:
+                self._committer.close()
+                self._slots.close()
+
+    def _hand_back(self, ends: list[Latch]) -> None:
+        """Waits for as long as the ends keep coming. Another thread commits, as a call may hang."""
+
+        def commit() -> None:
+            while not is_over:
+                self._serve(lambda: Pause(0 if is_over else LONGEST_BACKOFF, latch=self._latch))
+
+        if ends:
+            is_over = False
+            self._backend.threads.calls.submit(commit, urgent=True)
+            all(each.wait(LONGEST_HANDING_BACK) for each in ends)
+            is_over = True
+            self._wake()
 
     @contextmanager
     def _stopping_on_signals(self) -> Iterator[None]:

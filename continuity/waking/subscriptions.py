@@ -48,9 +48,9 @@ class Subscription:
         return cls(VERSION, identity, version)
 
     @classmethod
-    def to_work(cls, prefix: str) -> Self:
-        """Until a claim under the prefix may find a message."""
-        return cls(WORK, prefix)
+    def to_work(cls, queue: str) -> Self:
+        """Until a claim may find a message. The key is a prefix, or a HandlerQueue's key."""
+        return cls(WORK, queue)
 
 
 @dataclass(frozen=True)

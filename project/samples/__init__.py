@@ -8,7 +8,7 @@ from continuity.errors import StaleFencingToken
 from continuity.inbox import Inbox, Turn
 from continuity.models import Fence
 from continuity.protocol.calls import backend_of
-from continuity.protocol.messages import Claim, HandlerOptions
+from continuity.protocol.claims import Claim, HandlerOptions
 from continuity.protocol.waiting import JoinQueue
 from continuity.store import ContinuityStore
 from project.samples import frameworks

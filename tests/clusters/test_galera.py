@@ -21,7 +21,7 @@ from continuity.errors import (
     Unavailable,
 )
 from continuity.models import Marker
-from continuity.protocol import messages
+from continuity.protocol import turns
 from continuity.protocol.calls import backend_of
 from continuity.store.leases import fences
 from continuity.store.maintenance import expiry, verification
@@ -29,7 +29,7 @@ from continuity.types import revision_of
 from tests.contrib.graphs import echo, log_of, say
 from tests.support.calls import acquire, bind, delete_snapshot, renew, resolve, save
 from tests.support.concurrency import eventually, in_threads
-from tests.support.inbox import append, claim, send, state_of, states
+from tests.support.inbox import append, claim, ending, send, state_of, states
 from tests.support.stored import KEY
 
 pytestmark = [pytest.mark.cluster, pytest.mark.galera]
@@ -233,7 +233,7 @@ def test_calls_that_change_nothing_do_not_abort_the_holder(slow, other, held):
         assert renew(other.store, held) is None
         with pytest.raises(StaleFencingToken):
             save(other.store, 2)
-        backend_of(other.store).run(messages.EndAttempt("a", "m", 1, None, 12))
+        backend_of(other.store).run(ending(turns.HandedBack()))
         slow.notes()
         slow.write_note("kept")
     assert other.notes() == {"kept"}
@@ -381,9 +381,10 @@ def test_a_message_that_is_claimed_meanwhile_is_not_cancelled(slow, other):
 @pytest.mark.parametrize(
     "operation",
     [
-        messages.CommitTurn("a", "m", 1, None, [], b"result"),
-        messages.RecordStep("a", "m", 1, "step", b"1"),
-        messages.TakeMore("a", "m", 1, 0, 10),
+        ending(turns.Done(None, [], b"result")),
+        turns.EndTurns([ending(turns.Done(None, [], b"result"))]),
+        turns.RecordStep("a", "m", 1, "step", b"1"),
+        turns.TakeMore("a", "m", 1, 0, 10),
     ],
     ids=lambda operation: type(operation).__name__,
 )

@@ -6,9 +6,9 @@ from continuity import testing
 from continuity.errors import InvalidRequest
 from continuity.models import MessagePart
 from continuity.protocol.calls import backend_of
-from continuity.protocol.messages import CommitTurn
+from continuity.protocol.turns import Done
 from tests.support.databases import delete_all_rows
-from tests.support.inbox import claim, fail, in_attempts, send, states
+from tests.support.inbox import claim, ending, fail, in_attempts, send, states
 from tests.support.stored import run
 
 pytestmark = pytest.mark.by_database
@@ -107,7 +107,7 @@ def test_the_id_of_the_turns_own_message_is_refused_at_the_call(inbox):
 
 def test_a_repeated_commit_is_acknowledged_after_its_message_was_replaced(inbox, store):
     send(inbox, "m", identity="b")
-    commit = CommitTurn("b", "m", claim(store).turns[0].grant.fencing_token, None, [], b"old")
+    commit = ending(Done(None, [], b"old"), "b", token=claim(store).turns[0].grant.fencing_token)
     backend_of(store).run(commit)
     in_attempts(inbox, lambda turn: replace(turn, "b", "m"))
     backend_of(store).run(commit)

@@ -15,12 +15,12 @@ from continuity.errors import InvalidRequest, LeaseHeld
 from continuity.inbox import Inbox
 from continuity.models import Fence
 from continuity.protocol.calls import backend_of
-from continuity.protocol.messages import EndAttempt
+from continuity.protocol.turns import Errored
 from continuity.store import ContinuityStore
-from continuity.store.messages import work
+from continuity.store.messages.scheduling import Scheduler
 from tests.support.calls import fence
 from tests.support.concurrency import in_threads
-from tests.support.inbox import append, claim, fail, send, state_of, states
+from tests.support.inbox import append, claim, ending, fail, send, state_of, states
 from tests.support.stored import run
 from tests.support.waiting import expire_waiters, leave_dead_waiters, queue_of, waiter
 
@@ -148,8 +148,7 @@ def test_the_backoff_between_attempts_doubles_up_to_five_minutes(local, store):
     for _ in range(11):
         testing.make_due("a")
         (turn,) = claim(store, f"worker {len(backoffs)}").turns
-        ending = EndAttempt("a", "bad", turn.grant.fencing_token, "boom", 12)
-        backend_of(store).run(ending)
+        backend_of(store).run(ending(Errored("boom"), "a", "bad", turn.grant.fencing_token))
         assert fence() == turn.grant.fencing_token + 1
         backoffs.append(
             (local.get("a", "bad").due_at - Fence.objects.get().freed_at).total_seconds()
@@ -171,20 +170,20 @@ def test_a_retried_message_joins_the_back_with_its_steps_and_fresh_attempts(inbo
     broken = False
     assert [inbox.retry("a", each) for each in ("1", "1", "2", "3")] == [True] + [False] * 3
     assert (inbox.drain(), state_of(store), paid) == (2, b"21", [b"1", b"2"])
-    assert (inbox.get("a", "1").attempts, inbox.get("a", "1").error) == (1, None)
+    assert (inbox.get("a", "1").attempts, inbox.get("a", "1").error) == (1, "ValueError: boom")
 
 
 @pytest.mark.parametrize(
     ("misdeed", "error"),
     [
-        (lambda turn: "text", "result must be bytes, not str"),
+        (lambda turn: 7, "result must be bytes or a string, not int"),
         (lambda turn: bytes(1024**2 + 1), "A result may have 1048576 bytes"),
         (lambda turn: turn.save("text"), "data must be bytes, not str"),
         (lambda turn: [turn.send("b", bytes(1024**2 + 1))].clear(), "A message may have 1048576"),
         (lambda turn: [turn.send("b", x, message_id="m") for x in (b"", b"x")].clear(), "Conflict"),
         (lambda turn: [turn.send("b", b"") for _ in range(1001)], "1000 messages in all"),
     ],
-    ids=["text result", "large result", "text state", "large send", "conflict", "many sends"],
+    ids=["number result", "large result", "text state", "large send", "conflict", "many sends"],
 )
 def test_bad_output_fails_the_attempt_with_its_cause(inbox, store, misdeed, error):
     @inbox.handler("a", attempts=1)
@@ -234,21 +233,6 @@ def test_a_message_that_kills_its_workers_fails_and_the_next_message_runs(inbox,
     assert (inbox.drain(), state_of(store)) == (1, b"next")
     deadly = inbox.get("a", "deadly")
     assert (deadly.state, deadly.attempts, "died" in deadly.error) == ("failed", 3, True)
-
-
-def test_after_two_crashes_a_message_runs_alone_and_a_claim_takes_only_one_such_message(
-    local, store
-):
-    send(local, "m")
-    send(local, "m", identity="b")
-    for _ in range(2):
-        die_in_a_turn(store, limit=2)
-    send(local, "m", identity="c")
-    turns = claim(store, limit=8).turns
-    assert [(each.grant.identity, each.must_run_alone) for each in turns] == [
-        ("a", True),
-        ("c", False),
-    ]
 
 
 def test_an_overdue_turn_is_a_failed_attempt_even_while_its_handler_hangs(inbox, store):
@@ -356,7 +340,7 @@ def test_a_claim_leaves_an_identity_that_was_taken_since_its_poll(local, store, 
         in_threads(1, lambda _: claim(store, "quicker"))
         return found
 
-    poll = work.candidates
-    monkeypatch.setattr(work, "candidates", poll_and_be_overtaken)
+    poll = Scheduler.choose
+    monkeypatch.setattr(Scheduler, "choose", poll_and_be_overtaken)
     send(local, "m")
     assert (claim(store, "slower").turns, local.get("a", "m").attempts) == ([], 1)

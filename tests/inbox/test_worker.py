@@ -152,28 +152,6 @@ def test_a_stop_before_the_run_is_not_lost_and_counts_once(local):
         assert ended(local, "m").state == "done"
 
 
-def test_a_message_that_killed_two_workers_runs_alone(local, store):
-    @local.handler("")
-    def handle(turn):
-        log.append(f"+{turn.identity}")
-        time.sleep(0.3)
-        if turn.identity == "a":
-            send(local, "m", identity="later")
-            time.sleep(0.5)
-        log.append(f"-{turn.identity}")
-
-    log = []
-    send(local, "m")
-    for holder in ("first", "second"):
-        assert claim(store, holder, ttl_ms=100).turns
-        time.sleep(0.15)
-    send(local, "m", identity="neighbour")
-    with working(local):
-        ended(local, "m")
-        ended(local, "m", "later")
-    assert log == ["+neighbour", "-neighbour", "+a", "-a", "+later", "-later"]
-
-
 def test_a_stuck_handler_keeps_its_slot_and_a_worker_without_slots_raises(local):
     may_end = threading.Event()
     local.handler("stuck", attempts=1, max_duration=0.2)(lambda turn: may_end.wait(LONGEST_WAIT))

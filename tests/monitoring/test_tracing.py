@@ -131,7 +131,7 @@ def test_a_turn_is_linked_to_the_request_or_the_turn_that_sent_its_message(backe
         ended(inbox, "second", "b")
     one, two = sorted(spans.named("turn"), key=lambda each: each.start_time)
     assert (links(one), links(two)) == ([ids(request.context)], [ids(one.context)])
-    assert spans.inside(one) == ["begin_step", "record_step", "commit_turn"]
+    assert spans.inside(one) == ["begin_step", "record_step", "end_turn"]
     assert (one.parent, one.status.is_ok, len(spans.inside(two))) == (None, True, 1)
     keys = {"identity": "b", "message_id": "second", "fencing_token": 1, "attempt": 1}
     expected = {f"continuity.{name}": each for name, each in keys.items()}

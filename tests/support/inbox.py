@@ -5,7 +5,8 @@ from functools import partial
 
 from continuity import testing
 from continuity.protocol.calls import backend_of
-from continuity.protocol.messages import Claim, HandlerOptions
+from continuity.protocol.claims import Claim, HandlerOptions, PromoteTimers
+from continuity.protocol.turns import EndTurn
 from tests.support.concurrency import LONGEST_WAIT, in_background
 
 
@@ -41,7 +42,12 @@ def ended(inbox, message_id, identity="a"):
 def claim(
     backend, holder="a worker that dies", *, ttl_ms=3_600_000, attempts=12, prefix="", limit=1
 ):
+    backend_of(backend).run(PromoteTimers())
     return backend_of(backend).run(Claim(holder, [HandlerOptions(prefix, attempts, ttl_ms)], limit))
+
+
+def ending(outcome, identity="a", message_id="m", token=1, attempts=12):
+    return EndTurn(identity, message_id, token, HandlerOptions("", attempts), outcome)
 
 
 @contextmanager

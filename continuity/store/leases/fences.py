@@ -82,13 +82,10 @@ def try_lock(
     features = transaction.dialect.connection.features
     if not features.has_select_for_update:
         return lock_all(transaction, identities)
-    rows: dict[str, Fence] = {}
-    for identity in sorted(identities):
-        if identity in existing and features.has_select_for_update_skip_locked:
-            rows |= try_lock_if(transaction, identity)
-        else:
-            create = partial(_create_and_lock, transaction, identity)
-            rows |= transaction.giving_up_after(BRIEF_WAIT, create) or {}
+    can_skip = features.has_select_for_update_skip_locked
+    others = sorted(each for each in identities if not (can_skip and each in existing))
+    rows = _skip_locked(transaction, identity__in=sorted({*identities} - {*others}))
+    rows |= _try_to_create(transaction, others)
     _start_at_floor(transaction, rows.values())
     return rows
 
@@ -97,13 +94,7 @@ def try_lock_if(
     transaction: Transaction, identity: str, *conditions: Expression
 ) -> dict[str, Fence]:
     """Empty if the row is missing, is locked or fails a condition. It never waits."""
-    rows = transaction.compiled(Fence).select_for_update(skip_locked=True)
-    # The statement does not wait, so these extra values are still current once it has the lock.
-    extras: dict[str, Expression] = {"locked_at": NOW}
-    # Only an acquire has conditions, and an acquire notifies no watcher.
-    if transaction.dialect.has_notifications and not conditions:
-        extras["may_be_watched"] = notifications.IS_WATCHED
-    return _select(transaction, rows.filter(*conditions, pk=identity), **extras)
+    return _skip_locked(transaction, *conditions, pk=identity)
 
 
 def peek(transaction: Transaction, identities: Iterable[str]) -> dict[str, Fence]:
@@ -210,9 +201,31 @@ def _lock_at_once(transaction: Transaction, identities: Collection[str]) -> dict
     return try_lock_if(transaction, next(iter(identities)))
 
 
-def _create_and_lock(transaction: Transaction, identity: str) -> dict[str, Fence]:
-    transaction.dialect.insert_missing(Fence, ["identity"], [[identity]])
-    return _select_for_update(transaction, [identity])
+def _skip_locked(
+    transaction: Transaction, *conditions: Expression, **lookups: object
+) -> dict[str, Fence]:
+    rows = transaction.compiled(Fence).select_for_update(skip_locked=True)
+    # The statement does not wait, so these extra values are still current once it has the lock.
+    extras: dict[str, Expression] = {"locked_at": NOW}
+    # Only an acquire has conditions, and an acquire notifies no watcher.
+    if transaction.dialect.has_notifications and not conditions:
+        extras["may_be_watched"] = notifications.IS_WATCHED
+    return _select(transaction, rows.filter(*conditions, **lookups), **extras)
+
+
+def _try_to_create(transaction: Transaction, identities: Sequence[str]) -> dict[str, Fence]:
+    """Halves the list around a row that stays locked, so that only that row is left out."""
+
+    def create_and_lock() -> dict[str, Fence]:
+        for chunk in transaction.chunks(identities):
+            transaction.dialect.insert_missing(Fence, ["identity"], [[each] for each in chunk])
+        return _select_for_update(transaction, identities)
+
+    rows = transaction.giving_up_after(BRIEF_WAIT, create_and_lock) if identities else {}
+    if rows is None and (half := len(identities) // 2):
+        first = _try_to_create(transaction, identities[:half])
+        return first | _try_to_create(transaction, identities[half:])
+    return rows or {}
 
 
 def _wait_for_locks(transaction: Transaction, identities: Iterable[str]) -> dict[str, Fence]:

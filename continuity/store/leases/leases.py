@@ -4,13 +4,13 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
-from django.db.models import BigIntegerField, F, Q, Value
+from django.db.models import BigIntegerField, F, Value
 
 from continuity.db import statements
 from continuity.db.instants import MILLISECOND, to_epoch_ms
-from continuity.db.transactions import Database, Transaction, expect_rows
+from continuity.db.transactions import Database, Transaction
 from continuity.models import Fence
-from continuity.models.liveness import STANDING, live_at, stands
+from continuity.models.liveness import STANDING, stands
 from continuity.protocol.operations import Acquire
 from continuity.store.leases import clocks, fences, queue_reader
 from continuity.store.monitoring import events
@@ -19,6 +19,8 @@ from continuity.store.waiting import notifications, queue
 from continuity.types import Busy, LeaseGrant, Tokens
 
 Results = dict[str, LeaseGrant | Busy]
+
+NEXT_FENCE, ONE_MORE = F("fence") + 1, F("acquisitions") + 1
 
 
 def acquire(
@@ -80,17 +82,13 @@ def grant(
     granted = [identity for identity, result in results.items() if result]
     lease = {"ever_leased": True, "holder": holder, "ttl_ms": ttl_ms, **clocks.stamp(transaction)}
     lease |= {"acquired_at": transaction.now, "expires_at": transaction.now + ttl_ms * MILLISECOND}
-    if len(granted) == 1:
-        row = rows[granted[0]]
+    unleased = [each for each in granted if rows[each].expires_at is None and len(granted) > 1]
+    for chunk in transaction.chunks(unleased):
+        free = transaction.compiled(Fence).filter(identity__in=chunk, expires_at=None)
+        free.update_exactly(len(chunk), fence=NEXT_FENCE, acquisitions=ONE_MORE, **lease)
+    for row in (rows[each] for each in sorted({*granted} - {*unleased})):
         unchanged = transaction.compiled(Fence).filter(pk=row.identity, fence=row.fence)
-        counts = {"fence": row.fence + 1, "acquisitions": row.acquisitions + 1}
-        expect_rows(unchanged.update(**counts, **lease))
-    else:
-        free = ~live_at(transaction.now) | Q(holder=holder)
-        if node := transaction.dialect.node:
-            free |= ~Q(timed_by=node)
-        rising = {"fence": F("fence") + 1, "acquisitions": F("acquisitions") + 1}
-        fences.update_all(transaction, granted, free, **rising, **lease)
+        unchanged.update_exactly(1, fence=row.fence + 1, acquisitions=row.acquisitions + 1, **lease)
     transaction.locked_fences.mark_written(granted)
     hidden.remove(transaction, [rows[each] for each in granted])
     events.record_acquisitions(transaction, [rows[each] for each in granted], holder, ttl_ms)
@@ -149,24 +147,31 @@ def _release_if_uncontended(identity: str, token: int, transaction: Transaction)
 
 
 def _release_under_lock(tokens: Tokens, transaction: Transaction) -> None:
-    ending = _lock_standing(transaction, tokens)
-    if len(ending) == 1:
-        release_locked(transaction, *ending.values())
-    else:
-        fences.update_all(transaction, list(ending), STANDING, **fences.NO_LEASE)
-        transaction.locked_fences.mark_written(ending)
-        hidden.remove(transaction, ending.values())
-        notifications.queues_moved(transaction, list(ending))
+    release_locked(transaction, list(_lock_standing(transaction, tokens).values()))
 
 
-def release_locked(transaction: Transaction, row: Fence, *, has_written: bool = False) -> None:
-    unchanged = transaction.compiled(Fence).filter(pk=row.identity, fence=row.fence)
-    written = {"written_at": fences.NOW} if has_written else {}
-    expect_rows(unchanged.update(**fences.NO_LEASE, **written))
-    if stands(row.expires_at):
-        transaction.locked_fences.mark_written([row.identity])
-    hidden.remove(transaction, [row])
-    notifications.queues_moved(transaction, [row.identity])
+def release_locked(
+    transaction: Transaction, rows: Sequence[Fence], *, has_written: bool = False
+) -> None:
+    _end_leases(transaction, rows, **({"written_at": fences.NOW} if has_written else {}))
+    transaction.locked_fences.mark_written(row.identity for row in rows if stands(row.expires_at))
+
+
+def invalidate_locked(transaction: Transaction, rows: Sequence[Fence]) -> None:
+    """Raises each fence past its lease's token, which also ends the lease."""
+    _end_leases(transaction, rows, fence=NEXT_FENCE)
+    transaction.locked_fences.mark_written(row.identity for row in rows)
+
+
+def _end_leases(transaction: Transaction, rows: Sequence[Fence], **values: object) -> None:
+    for chunk in transaction.chunks(rows):
+        identities = [row.identity for row in chunk]
+        ending = transaction.compiled(Fence).filter(identity__in=identities)
+        if len(chunk) == 1:
+            ending = transaction.compiled(Fence).filter(pk=identities[0], fence=chunk[0].fence)
+        ending.update_exactly(len(chunk), **fences.NO_LEASE, **values)
+        notifications.queues_moved(transaction, identities)
+    hidden.remove(transaction, rows)
 
 
 def revoke(transaction: Transaction, identity: str, token: int, holder: str | None = None) -> bool:

@@ -1,12 +1,13 @@
 """Which rules each of the inbox's operations runs, and in what kind of transaction."""
 
 from continuity.conf import config
-from continuity.protocol import messages, validation
+from continuity.protocol import claims, messages, validation
+from continuity.protocol import turns as turn_calls
 from continuity.protocol.operations import Page
 from continuity.store.context import Context
 from continuity.store.dispatch import perform
 from continuity.store.leases import refusals
-from continuity.store.messages import claiming, reading, sending, turns
+from continuity.store.messages import claiming, ending, markers, reading, removal, sending, turns
 from continuity.store.sessions import snapshots
 from continuity.types import DONE, Message
 
@@ -44,52 +45,69 @@ def _retry(asked: messages.Retry, context: Context) -> bool:
 
 
 @perform.register
-def _claim(asked: messages.Claim, context: Context) -> messages.Claimed:
+def _claim(asked: claims.Claim, context: Context) -> claims.Claimed:
     return claiming.claim(context.database, asked, context.access)
 
 
 @perform.register
-def _begin_step(asked: messages.BeginStep, context: Context) -> messages.Step:
+def _promote_timers(asked: claims.PromoteTimers, context: Context) -> bool:
+    return context.database.write(markers.promote)
+
+
+@perform.register
+def _remove_expired(asked: claims.RemoveExpired, context: Context) -> bool:
+    return removal.sweep_now_and_then(context.database)
+
+
+@perform.register
+def _begin_step(asked: turn_calls.BeginStep, context: Context) -> turn_calls.Step:
     with refusals.noted(database := context.database):
         return database.read(lambda txn: turns.begin_step(txn, asked))
 
 
 @perform.register
-def _record_step(asked: messages.RecordStep, context: Context) -> messages.Step:
+def _record_step(asked: turn_calls.RecordStep, context: Context) -> turn_calls.Step:
     validation.size_of("A step's result", len(asked.result), config().max_message_bytes)
     validation.size_of("A step's journal", len(asked.journal or b""), config().largest_journal)
     return refusals.write(context.database, lambda txn: turns.record_step(txn, asked))
 
 
 @perform.register
-def _forget_step(asked: messages.ForgetStep, context: Context) -> None:
+def _forget_step(asked: turn_calls.ForgetStep, context: Context) -> None:
     refusals.write(context.database, lambda txn: turns.forget_step(txn, asked))
 
 
 @perform.register
-def _take_more(asked: messages.TakeMore, context: Context) -> list[Message]:
+def _take_more(asked: turn_calls.TakeMore, context: Context) -> list[Message]:
     return refusals.write(context.database, lambda txn: turns.take_more(txn, asked))
 
 
 @perform.register
-def _commit(asked: messages.CommitTurn, context: Context) -> None:
-    _check_sizes(asked)
-    save = snapshots.prepare(asked.save) if asked.save else None
-    refusals.write(context.database, lambda txn: turns.commit(txn, asked, save, context.access))
+def _end_turn(asked: turn_calls.EndTurn, context: Context) -> str | None:
+    prepared, database = _prepare(asked), context.database
+    # The usual case after turn.commit() in a transaction, when the next turn may have the lock.
+    is_commit = isinstance(asked.outcome, turn_calls.Done)
+    if not is_commit and database.read(lambda txn: turns.has_committed(txn, asked)):
+        return DONE
+    return refusals.write(database, lambda txn: ending.end_one(txn, prepared, context.access))
 
 
 @perform.register
-def _end_attempt(asked: messages.EndAttempt, context: Context) -> str | None:
-    # The usual case after turn.commit() in a transaction, when the next turn may have the lock.
-    if context.database.read(lambda txn: turns.has_committed(txn, asked)):
-        return DONE
-    return context.database.write(lambda txn: turns.end_attempt(txn, asked))
+def _end_turns(asked: turn_calls.EndTurns, context: Context) -> list[str | None]:
+    group = list(map(_prepare, asked.turns))
+    return refusals.write(
+        context.database, lambda txn: ending.end_group(txn, group, context.access)
+    )
 
 
-def _check_sizes(asked: messages.CommitTurn) -> None:
-    sent = [len(each.data) for each in asked.outbox if isinstance(each, messages.Send)]
+def _prepare(asked: turn_calls.EndTurn) -> ending.Ending:
+    if not isinstance(done := asked.outcome, turn_calls.Done):
+        return ending.Ending(asked, None)
+    sent = [len(each.data) for each in done.outbox if isinstance(each, messages.Send)]
     validation.size_of("A message", max(sent, default=0), config().max_message_bytes)
     validation.size_of("All that one turn sends", sum(sent), config().largest_outbox)
-    validation.size_of("A result", len(asked.result or b""), config().max_message_bytes)
-    if asked.save:
-        validation.snapshot_size(len(asked.save.data), config().max_snapshot_bytes)
+    validation.size_of("A result", len(done.result or b""), config().max_message_bytes)
+    if not done.save:
+        return ending.Ending(asked, None)
+    validation.snapshot_size(len(done.save.data), config().max_snapshot_bytes)
+    return ending.Ending(asked, snapshots.prepare(done.save))

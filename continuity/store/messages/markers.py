@@ -1,11 +1,15 @@
 """Adds markers, makes them ready, reschedules them, and removes those that are not needed."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 
 from continuity.db.rows.plain import Rows
+from continuity.db.statements import placeholders
 from continuity.db.transactions import Transaction
 from continuity.models import Marker
+from continuity.store.messages import heads
 from continuity.store.waiting import notifications
+from continuity.store.waiting.selects import Select, fetch_together
 
 AT_ONCE = 500
 
@@ -15,14 +19,21 @@ def add(transaction: Transaction, identity: str, ready_at: int = Marker.READY) -
     notifications.work_arrived(transaction)
 
 
-def mark_due_as_ready(transaction: Transaction) -> int:
-    """Covers every prefix, so that no due marker is read twice. Returns the number of markers."""
+def select_next(transaction: Transaction) -> Select:
+    """The milliseconds until the first marker that is not ready is due, if there is one."""
+    first = f"WHERE ready_at > {Marker.READY} ORDER BY ready_at LIMIT 1"
+    rest = f"FROM (SELECT ready_at FROM continuity_marker {first}) m"
+    return Select([], [f"m.ready_at - {transaction.dialect.now_ms_sql}"], rest)
+
+
+def promote(transaction: Transaction) -> bool:
+    """Makes some due markers ready. It covers every prefix, so that none is read twice."""
     now = transaction.dialect.now_ms()
     due = transaction.compiled(Marker).filter(ready_at__gt=Marker.READY, ready_at__lte=now)
     if ids := _lock_unless_locked(due.order_by("ready_at")[:AT_ONCE]):
         transaction.compiled(Marker).filter(pk__in=ids).update(ready_at=Marker.READY)
         notifications.work_arrived(transaction)
-    return len(ids)
+    return bool(ids)
 
 
 def mark_ready(transaction: Transaction, identities: Sequence[str]) -> None:
@@ -32,29 +43,49 @@ def mark_ready(transaction: Transaction, identities: Sequence[str]) -> None:
         notifications.work_arrived(transaction)
 
 
+def settle(
+    transaction: Transaction, identities: Sequence[str], not_before: Mapping[str, int] = {}
+) -> None:
+    """Leaves each identity one marker for its next message, in place of its ready markers.
+
+    Needs the fences' locks, and read committed. One statement reads the markers and the messages,
+    so a send that it misses keeps its marker.
+    """
+    if not identities:
+        return
+    is_ready = transaction.dialect.equal_before_range_sql.format("ready_at", Marker.READY)
+    rest = f"FROM continuity_marker WHERE {is_ready} AND identity IN {placeholders(identities)}"
+    selects = [
+        Select(["identity"], ["id"], rest, identities),
+        *heads.selects(transaction, identities),
+    ]
+    found, *others = fetch_together(transaction, selects)
+    next_messages, ready, spare = heads.read(transaction, others), defaultdict(list), []
+    for identity, key in found:
+        ready[identity].append(key)
+    for identity, keys in ready.items():
+        if (head := next_messages.get(identity)) is None:
+            spare += keys
+        elif head.is_due and identity not in not_before:
+            spare += keys[1:]
+        else:
+            reschedule(transaction, identity, keys, not_before.get(identity, head.runs_at))
+    transaction.discard(Marker, spare)
+
+
 def lock_ready(transaction: Transaction, identity: str) -> list[int]:
     """Needs the fence's lock. Otherwise two claims could between them remove every marker."""
     ready = transaction.compiled(Marker).filter(ready_at=Marker.READY, identity=identity)
     return _lock_unless_locked(ready)
 
 
-def keep_one(transaction: Transaction, ready: list[int]) -> None:
-    transaction.delete_by_key(Marker, ready[1:])
-
-
-def reschedule(
-    transaction: Transaction, identity: str, ready: list[int], until: int | None
-) -> None:
-    """Replaces the ready markers by one at `until`, or by none.
-
-    Read `until` after locking the markers, so that it accounts for every message that added one.
-    """
+def reschedule(transaction: Transaction, identity: str, ready: list[int], until: int) -> None:
+    """Replaces the ready markers by one at `until`, which has to allow for all their messages."""
     markers = transaction.compiled(Marker).without_lock()
-    at_that_time = markers.filter(ready_at=until, identity=identity)[:1]
-    if until is not None and not at_that_time.values_list("pk"):
-        markers.filter(pk=ready[0]).update(ready_at=until)
+    if not markers.filter(ready_at=until, identity=identity)[:1].values_list("pk"):
+        markers.filter(pk=ready[0]).update_exactly(1, ready_at=until)
         ready = ready[1:]
-    transaction.delete_by_key(Marker, ready)
+    transaction.discard(Marker, ready)
 
 
 def _lock_unless_locked(markers: Rows) -> list[int]:

@@ -66,8 +66,8 @@ def erase(transaction: Transaction, identity: str) -> None:
         notifications.tell_watchers(transaction, identity)
 
 
-def sweep_now_and_then(database: Database) -> None:
-    """Removes some expired messages. If more are left, the next call sweeps again at once."""
+def sweep_now_and_then(database: Database) -> bool:
+    """Removes some expired messages. True if more are left, for the next call to sweep at once."""
 
     def expired(transaction: Transaction, lock: bool = False) -> list[InboxMessage]:
         old = rows.where(transaction, ended_at__lt=expired_before(transaction.now))
@@ -88,3 +88,5 @@ def sweep_now_and_then(database: Database) -> None:
         _sweep_at[database.alias] = time.monotonic() + SWEEP_EVERY
         if database.poll(expired) and database.write(sweep) >= AT_ONCE:
             _sweep_at[database.alias] = 0
+            return True
+    return False

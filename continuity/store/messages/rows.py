@@ -6,13 +6,12 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from continuity.db import statements
-from continuity.db.instants import from_epoch_ms
 from continuity.db.rows.plain import Rows
-from continuity.db.transactions import Transaction, expect_rows
+from continuity.db.transactions import Transaction
 from continuity.fields import DatabaseNow
 from continuity.models import InboxMessage
 from continuity.models.messages import EXPIRING_STATES
+from continuity.store.messages import states
 
 BEGUN, IMMEDIATE, TIMER, FOLLOWING, ENDED = map(int, InboxMessage.Lane)
 NOW = DatabaseNow()
@@ -22,17 +21,6 @@ LOADERS = [getattr(each, "from_db_value", each.to_python) for each in InboxMessa
 RUN_ORDER = "due_at", "number"
 # What followers have in common with their leader.
 SHARED_COLUMNS = "state", "retry_at", "ended_at", "attempts", "has_result"
-# Selects the first timer, and the message that has begun or else the first without a delay.
-# Plain SQL, because on SQLite the ORM allows no LIMIT inside a UNION.
-FIRSTS = f"""
-    SELECT {{now}}, a.* FROM (
-        SELECT {COLUMNS_SQL} FROM continuity_inboxmessage m WHERE {{of_identity}} AND lane < {TIMER}
-        ORDER BY identity, lane, due_at, number LIMIT 1
-    ) a UNION ALL SELECT {{now}}, b.* FROM (
-        SELECT {COLUMNS_SQL} FROM continuity_inboxmessage m WHERE identity = %s AND lane = {TIMER}
-        ORDER BY due_at, number LIMIT 1
-    ) b
-"""
 
 
 def new(**columns: Any) -> InboxMessage:
@@ -92,32 +80,17 @@ def by_id(
     return [row for each in ids for row in fetch(transaction, query.filter(pk=each))]
 
 
-def lock_if_unchanged(transaction: Transaction, seen: InboxMessage) -> bool:
-    """False if another transaction has locked the row, or has changed it since it was seen."""
-    found = fetch(transaction, where(transaction, pk=seen.id).select_for_update(skip_locked=True))
-    return [columns_of(row) for row in found] == [columns_of(seen)]
-
-
-def next_of(transaction: Transaction, identity: str) -> InboxMessage | None:
-    """The message that runs next, even if its time has not come."""
-    of_identity = transaction.dialect.equal_before_range_sql.format("identity", "%s")
-    sql = FIRSTS.format(now=transaction.dialect.now_ms_sql, of_identity=of_identity)
-    if not (found := statements.fetch(transaction, sql, [identity] * sql.count("%s"))):
-        return None
-    transaction.note_time(from_epoch_ms(found[0][0]))
-    firsts = [from_plain_sql(each[1:]) for each in found]
-    now = transaction.now
-    return min(firsts, key=lambda row: (row.lane != BEGUN, row.runs_at > now, row.run_order))
-
-
 def insert(transaction: Transaction, rows: Sequence[InboxMessage]) -> None:
     transaction.compiled(InboxMessage).create_many([columns_of(row) for row in rows])
 
 
 def update(transaction: Transaction, row: InboxMessage, **values: Any) -> InboxMessage:
     """Returns a changed copy of the row, which has to be locked."""
-    unchanged = transaction.compiled(InboxMessage).filter(pk=row.id, state=row.state)
-    expect_rows(unchanged.update(**values))
+    if "state" in values:
+        states.check(row.state, values["state"])
+    transaction.compiled(InboxMessage).filter(pk=row.id, state=row.state).update_exactly(
+        1, **values
+    )
     return with_values(row, **values)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from continuity.db.transactions import Transaction
 from continuity.models import Fence, InboxMessage, MessagePart
-from continuity.protocol.messages import ForgetStep, RecordStep, Step, step_slot_digest
+from continuity.protocol.turns import ForgetStep, RecordStep, Step, step_slot_digest
 from continuity.store.messages import parts
 from continuity.store.messages.parts import JOURNAL, NAME, STEP
 from continuity.store.monitoring import events

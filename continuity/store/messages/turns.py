@@ -1,31 +1,20 @@
-"""What a running turn does behind its fence: steps, taking more, and its end."""
+"""What a running turn does behind its fence: steps, and taking more."""
 
 from dataclasses import dataclass
 
-from continuity.db.instants import MILLISECOND
 from continuity.db.transactions import Transaction
 from continuity.errors import StaleFencingToken
 from continuity.models import Fence, InboxMessage
 from continuity.models.messages import replaced_id
-from continuity.protocol import messages
-from continuity.protocol.access import Access
-from continuity.protocol.messages import InTurn, Step
 from continuity.protocol.operations import Result
-from continuity.store.leases import fences, leases
-from continuity.store.messages import parts, rows, sending, steps, taking
-from continuity.store.messages.rows import ENDED
-from continuity.store.monitoring import events
-from continuity.store.sessions import snapshots
-from continuity.store.storage import encryption
-from continuity.store.storage.replacing import NewVersion
-from continuity.store.waiting import notifications
-from continuity.types import DONE, FAILED, RUNNING, WAITING, Message
-
-FIRST_BACKOFF_MS, LONGEST_BACKOFF_MS = 1000, 300_000
+from continuity.protocol.turns import BeginStep, ForgetStep, InTurn, RecordStep, Step, TakeMore
+from continuity.store.leases import fences
+from continuity.store.messages import rows, steps, taking
+from continuity.types import DONE, RUNNING, Message
 
 
 @dataclass(frozen=True)
-class _Found:
+class FoundTurn:
     fence: Fence
     row: InboxMessage | None
     token: int
@@ -51,97 +40,49 @@ class _Found:
         )
 
 
-def begin_step(transaction: Transaction, asked: messages.BeginStep) -> Step:
+def begin_step(transaction: Transaction, asked: BeginStep) -> Step:
     return steps.read(transaction, _peek(transaction, asked).claimed(), asked.step)
 
 
-def record_step(transaction: Transaction, asked: messages.RecordStep) -> Step:
+def record_step(transaction: Transaction, asked: RecordStep) -> Step:
     return steps.record(transaction, _lock_to_write(transaction, asked), asked)
 
 
-def forget_step(transaction: Transaction, asked: messages.ForgetStep) -> None:
+def forget_step(transaction: Transaction, asked: ForgetStep) -> None:
     steps.forget(transaction, _lock_to_write(transaction, asked), asked)
 
 
-def take_more(transaction: Transaction, asked: messages.TakeMore) -> list[Message]:
+def take_more(transaction: Transaction, asked: TakeMore) -> list[Message]:
     return taking.take(transaction, _lock_to_write(transaction, asked), asked.call, asked.limit)
-
-
-def commit(
-    transaction: Transaction, asked: messages.CommitTurn, save: NewVersion | None, access: Access
-) -> None:
-    if (found := _lock(transaction, asked)).state == DONE:
-        return
-    row = found.claimed()
-    taking.put_back_unhanded(transaction, row, asked.handed)
-    ending = {"ended_at": transaction.now, "has_result": asked.result is not None}
-    rows.update_with_followers(transaction, row, state=DONE, lane=ENDED, **ending)
-    if asked.result is not None:
-        parts.add(transaction, row, parts.RESULT, asked.result)
-    if asked.reached is not None:
-        steps.report_abandoned(transaction, found.fence, row, set(asked.reached))
-    if save:
-        snapshots.save_admitted(transaction, found.fence, save, asked.fencing_token)
-    else:
-        notifications.state_changed(transaction, found.fence)
-    sending.apply_outbox(transaction, asked.outbox, access)
-    leases.release_locked(transaction, found.fence, has_written=True)
 
 
 def has_committed(transaction: Transaction, asked: InTurn[Result]) -> bool:
     return _peek(transaction, asked).state == DONE
 
 
-def end_attempt(transaction: Transaction, asked: messages.EndAttempt) -> str | None:
-    if not (found := _lock(transaction, asked)).is_claimed:
-        return None if found.state == RUNNING else found.state
-    row = found.claimed()
-    # A process without the store's key cannot store the error, so do not count the attempt.
-    if asked.error is None or not encryption.state(transaction).admits_this_process:
-        rows.update_with_followers(transaction, row, state=WAITING, attempts=row.attempts - 1)
-    elif row.attempts >= asked.attempts:
-        if asked.handed is not None:
-            taking.put_back_unhanded(transaction, row, asked.handed)
-        give_up(transaction, found.fence, row, asked.error)
-        return FAILED
-    else:
-        backoff = min(FIRST_BACKOFF_MS << min(row.attempts - 1, 20), LONGEST_BACKOFF_MS)
-        retry_at = transaction.now + backoff * MILLISECOND
-        for each in rows.update_with_followers(transaction, row, state=WAITING, retry_at=retry_at):
-            parts.replace(transaction, each, parts.ERROR, asked.error.encode())
-    fences.advance(transaction, found.fence, asked.fencing_token + 1)
-    return WAITING
-
-
-def give_up(transaction: Transaction, fence: Fence, row: InboxMessage, error: str) -> None:
-    """Marks a running message as failed, and invalidates its token."""
-    ending = {"ended_at": transaction.now, "lane": ENDED}
-    for each in rows.update_with_followers(transaction, row, state=FAILED, **ending):
-        parts.replace(transaction, each, parts.ERROR, error.encode())
-        details = {"message_id": each.message_id, "attempts": each.attempts}
-        events.record(transaction, fence, events.Kind.MESSAGE_FAILED, row.fencing_token, **details)
-    fences.advance(transaction, fence, row.fencing_token + 1)
-    notifications.state_changed(transaction, fence)
-
-
-def _lock(transaction: Transaction, asked: InTurn[Result]) -> _Found:
-    fence = fences.lock(transaction, asked.identity)
-    row = _message_of(transaction, asked, lock=True)
-    if not (found := _Found(fence, row, asked.fencing_token)).is_claimed:
+def lock(transaction: Transaction, asked: InTurn[Result]) -> FoundTurn:
+    found = find(transaction, fences.lock(transaction, asked.identity), asked, lock=True)
+    if not found.is_claimed:
         transaction.locked_fences.mark_unused([asked.identity])
     return found
 
 
+def find(
+    transaction: Transaction, fence: Fence, asked: InTurn[Result], *, lock: bool = False
+) -> FoundTurn:
+    return FoundTurn(fence, _message_of(transaction, asked, lock=lock), asked.fencing_token)
+
+
 def _lock_to_write(transaction: Transaction, asked: InTurn[Result]) -> InboxMessage:
-    row = (found := _lock(transaction, asked)).claimed()
+    row = (found := lock(transaction, asked)).claimed()
     fences.note_write(transaction, found.fence)
     return row
 
 
-def _peek(transaction: Transaction, asked: InTurn[Result]) -> _Found:
+def _peek(transaction: Transaction, asked: InTurn[Result]) -> FoundTurn:
     row = _message_of(transaction, asked)
     fence = fences.peek(transaction, [asked.identity]).get(asked.identity)
-    return _Found(fence or Fence(identity=asked.identity, fence=0), row, asked.fencing_token)
+    return FoundTurn(fence or Fence(identity=asked.identity, fence=0), row, asked.fencing_token)
 
 
 def _message_of(

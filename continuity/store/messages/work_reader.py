@@ -1,18 +1,22 @@
-"""Reads under which prefixes a claim may find a message, for idle workers."""
+"""Reads in which handlers' queues a claim may find a message, for idle workers."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
-from continuity.db.transactions import Transaction
-from continuity.protocol import validation
+from continuity.db.transactions import Database, Transaction
 from continuity.protocol.access import Level
+from continuity.protocol.claims import HandlerQueue
 from continuity.store.context import Context
-from continuity.store.messages import work
+from continuity.store.messages import capacity, markers, spans
+from continuity.store.messages.ready import ReadyIdentities
+from continuity.store.messages.scheduling import first_open
+from continuity.store.messages.spans import Span
 from continuity.store.waiting.notifications import WORK_TOPIC
 from continuity.store.waiting.readers import Reader, Reading
 from continuity.store.waiting.selects import Row, Select
-from continuity.waking.subscriptions import WORK
+from continuity.waking.subscriptions import NOTHING, WORK
 
-CLAIMABLE = Reading("claimable")
+CLAIMABLE = "claimable"
 
 
 class WorkReader(Reader):
@@ -20,39 +24,57 @@ class WorkReader(Reader):
     level = Level.WRITE
 
     def validate(self, key: str) -> None:
-        validation.prefix(key, "prefix")
+        HandlerQueue.from_key(key)
 
     def selects(self, transaction: Transaction, keys: Sequence[str]) -> list[Select]:
-        pages = work.select_pages(transaction, list(map(work.span_under, keys)))
-        return [pages, work.select_next_marker(transaction)]
+        queues = [_parse(key)[0] for key in keys]
+        pages = _identities(transaction).selects(transaction, _spans(keys))
+        return [markers.select_next(transaction), *capacity.selects(transaction, queues), *pages]
 
     def read(
         self, transaction: Transaction, keys: Sequence[str], results: Sequence[list[Row]]
     ) -> dict[str, Reading]:
-        rows, next_marker = results
-        next_marker_ms = next_marker[0][0] if next_marker else None
-        if next_marker_ms is not None and next_marker_ms <= 0:
-            # Only a claim finds out whose marker is due.
-            return dict.fromkeys(keys, CLAIMABLE)
-        readings = dict.fromkeys(keys, Reading(poll_again_ms=next_marker_ms))
-        spans = {prefix: work.span_under(prefix) for prefix in keys}
-        while True:
-            pages = zip(spans, work.read_pages(transaction, [*spans.values()], rows), strict=True)
-            spans = {}
-            for prefix, (candidates, rest) in pages:
-                if candidates:
-                    readings[prefix] = CLAIMABLE
-                elif rest:
-                    spans[prefix] = rest
-            if not spans:
-                return readings
-            # These prefixes had a full page of busy identities. One query reads all their next.
-            rows = work.select_pages(transaction, [*spans.values()]).fetch(transaction)
+        def state_of(queue: HandlerQueue, own: list[Span]) -> str:
+            return CLAIMABLE if any(first_open(ready, room, queue, s) for s in own) else NOTHING
+
+        first_page = 2 + any(_parse(key)[0].has_limits for key in keys)
+        room, ready = (
+            capacity.Capacity(transaction, results[1:first_page]),
+            _identities(transaction),
+        )
+        ready.add_pages(transaction, _spans(keys), results[first_page:])
+        delays = [ms for (ms,) in results[0]] + (
+            [room.next_resume_ms] if room.next_resume_ms else []
+        )
+        # A due timer is work for nobody until it has been promoted, which shows whose it is.
+        is_behind = any(ms <= 0 for ms in delays)
+        again_ms = max(min(delays), 1) if delays and not is_behind else None
+        return {key: Reading(state_of(*_parse(key)), again_ms, is_behind) for key in keys}
+
+    def catch_up(self, database: Database) -> bool:
+        return database.write(markers.promote)
 
     def permitted(self, context: Context, keys: Sequence[str]) -> dict[str, list[str]]:
         """A worker may have prefixes outside its grants, as long as a claim would be allowed."""
-        narrowed = {prefix: context.access.narrow(self.level, prefix) for prefix in keys}
+        narrowed = {}
+        for key in keys:
+            queue, within = HandlerQueue.from_key(key)
+            narrowed[key] = list(map(queue.key, context.access.narrow(self.level, within)))
         return narrowed if any(narrowed.values()) else {}
 
     def topic(self, key: str) -> str:
         return WORK_TOPIC
+
+
+def _identities(transaction: Transaction) -> ReadyIdentities:
+    return ReadyIdentities(lambda read: read(transaction))
+
+
+def _spans(keys: Sequence[str]) -> list[Span]:
+    return [span for key in keys for span in _parse(key)[1]]
+
+
+@lru_cache(maxsize=64)
+def _parse(key: str) -> tuple[HandlerQueue, list[Span]]:
+    queue, within = HandlerQueue.from_key(key)
+    return queue, spans.without([spans.under(within)], queue.nested)

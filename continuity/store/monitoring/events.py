@@ -75,11 +75,8 @@ def add(transaction: Transaction, rows: Sequence[AuditEvent]) -> None:
                 _log_takeover(event)
             event_recorded.send_robust(Event, event=event, using=connection.alias)
 
-    if len(rows) == 1:
-        values = {name: getattr(rows[0], name) for name in COLUMNS}
-        transaction.compiled(AuditEvent).create(**values)
-    else:
-        transaction.rows(AuditEvent).bulk_create(rows, batch_size=ROWS_AT_ONCE)
+    values = [{name: getattr(row, name) for name in COLUMNS} for row in rows]
+    transaction.compiled(AuditEvent).create_many(values)
     if rows:
         connection.on_commit(announce, robust=True)
 

@@ -1,9 +1,10 @@
 """Gives a grant the identity's state, so that a hold begins with one call."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
+from continuity.db import statements
 from continuity.db.instants import from_epoch_ms
 from continuity.db.transactions import Transaction
 from continuity.db.values import field_names
@@ -12,46 +13,49 @@ from continuity.protocol.operations import Acquire, BoundGrant
 from continuity.store.leases.leases import Results
 from continuity.store.sessions import records
 from continuity.store.storage import bases, payloads, versions
-from continuity.types import HistoryEntry, Record, Snapshot
+from continuity.types import HistoryEntry, LeaseGrant, Record, Snapshot
 
 RECORD_COLUMNS, VERSION_COLUMNS = field_names(Record), field_names(HistoryEntry)
 COLUMNS = [*(f"r.{name}" for name in RECORD_COLUMNS), *(f"s.{name}" for name in VERSION_COLUMNS)]
 # Plain SQL, because the ORM joins only along foreign keys. A hold may never load, so it is given
 # only a small snapshot, which has no base or further part.
-SELECT_STATE = f"""
-    SELECT {", ".join(COLUMNS)}, {{payload}}
+SELECT_STATES = f"""
+    SELECT {", ".join(COLUMNS)}, CASE WHEN s.size < {bases.SMALLEST} THEN {{payload}} END
     FROM continuity_continuityrecord r
-    LEFT JOIN continuity_sessionsnapshot s
-        ON s.session_id = r.session_id AND s.size < {bases.SMALLEST}
-    WHERE r.identity = %s
+    LEFT JOIN continuity_sessionsnapshot s ON s.session_id = r.session_id
+    WHERE r.identity IN {{identities}}
 """
 
 
 def add_to_grants(asked: Acquire, transaction: Transaction, results: Results) -> Results:
     if not asked.with_records:
         return results
-    granted = [identity for identity, result in results.items() if result]
+    granted = {key: each for key, each in results.items() if isinstance(each, LeaseGrant)}
     if granted and asked.with_snapshot and len(asked.identities) == 1:
-        states = _record_and_snapshot(transaction, granted[0])
-    else:
-        states = [(each, None) for each in records.resolve(transaction, granted).values() if each]
+        return results | {key: each for key, (each, _) in bind(transaction, granted).items()}
     return results | {
-        record.identity: BoundGrant(**vars(results[record.identity]), record=record, snapshot=found)
-        for record, found in states
+        identity: BoundGrant(**vars(granted[identity]), record=record)
+        for identity, record in records.resolve(transaction, list(granted)).items()
+        if record
     }
 
 
-def _record_and_snapshot(
-    transaction: Transaction, identity: str
-) -> list[tuple[Record, Snapshot | None]]:
-    sql = SELECT_STATE.format(payload=transaction.dialect.as_bytes_sql.format("s.payload"))
-    with transaction.dialect.cursor_for_reading_bytes() as cursor:
-        cursor.execute(sql, [identity])
-        rows = cursor.fetchall()
-    middle = len(RECORD_COLUMNS)
-    return [
-        (Record(*row[:middle]), _snapshot(transaction, row[middle:-1], row[-1])) for row in rows
-    ]
+def bind(
+    transaction: Transaction, grants: Mapping[str, LeaseGrant]
+) -> dict[str, tuple[BoundGrant, bool]]:
+    """Each grant with its record and small snapshot, and whether its session has no snapshot.
+
+    It leaves out the identities that have no record.
+    """
+    dialect, identities = transaction.dialect, list(grants)
+    payload = dialect.as_bytes_sql.format("s.payload")
+    sql = SELECT_STATES.format(payload=payload, identities=statements.placeholders(identities))
+    middle, bound = len(RECORD_COLUMNS), {}
+    for row in statements.fetch(transaction, sql, identities):
+        record, snapshot = Record(*row[:middle]), _snapshot(transaction, row[middle:-1], row[-1])
+        grant = BoundGrant(**vars(grants[record.identity]), record=record, snapshot=snapshot)
+        bound[record.identity] = grant, row[middle] is None
+    return bound
 
 
 def _snapshot(transaction: Transaction, columns: Sequence[Any], payload: Any) -> Snapshot | None:

@@ -11,12 +11,13 @@ from continuity.db.values import field_names, first_value
 from continuity.errors import StaleGeneration
 from continuity.models import ContinuityRecord, Fence, SessionOwner, SessionSnapshot
 from continuity.models.liveness import stands
+from continuity.models.snapshots import IS_SHOWN
 from continuity.store.leases import fences
 from continuity.store.monitoring import events
 from continuity.store.sessions import late_copies, ownership
 from continuity.store.storage import adapter_tables, hidden, retention
 from continuity.store.waiting import notifications
-from continuity.types import Record, SnapshotInfo
+from continuity.types import LeaseGrant, Record, SnapshotInfo
 
 
 def resolve(transaction: Transaction, identities: Sequence[str]) -> dict[str, Record | None]:
@@ -54,11 +55,31 @@ def upsert(transaction: Transaction, given: Record, token: int) -> Record:
     return record
 
 
-def start(transaction: Transaction, identity: str, token: int) -> Record:
-    """Creates the first record, in the highest generation of the identity's snapshots."""
-    furthest = _furthest(transaction.latest(SessionSnapshot).filter(identity=identity))
-    generation = furthest.generation if furthest else 0
-    return upsert(transaction, Record(identity, str(uuid4()), str(uuid4()), generation, 0), token)
+def start_all(transaction: Transaction, grants: Sequence[LeaseGrant]) -> list[Record]:
+    """Creates the first records, under the locks of leases that have just been granted."""
+    if not grants:
+        return []
+    identities = [each.identity for each in grants]
+    saved = transaction.compiled(SessionSnapshot).filter(IS_SHOWN, identity__in=identities)
+    # A record starts where its identity's snapshots have got to.
+    columns = "identity", "generation", "checkpoint_version"
+    furthest = {identity: at for identity, *at in sorted(saved.values_list(*columns))}
+    new = [
+        Record(key, str(uuid4()), str(uuid4()), *furthest.get(key, (0, 0))) for key in identities
+    ]
+    owners = [{"session_id": each.session_id, "identity": each.identity} for each in new]
+    transaction.compiled(SessionOwner).create_many(owners)
+    transaction.compiled(ContinuityRecord).create_many(list(map(vars, new)))
+    kind = events.Kind.RECORD_CREATED
+    created = [
+        events.new(
+            transaction, each.identity, kind, each.fencing_token, each.holder, _binding(record)
+        )
+        for each, record in zip(grants, new, strict=True)
+    ]
+    events.add(transaction, created)
+    events.trim(transaction, identities)
+    return new
 
 
 def delete(transaction: Transaction, identity: str, token: int, *, undoable: bool = False) -> bool:

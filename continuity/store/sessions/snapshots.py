@@ -1,8 +1,10 @@
 """Saving by compare-and-set, and deleting by revision."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from continuity.conf import config
+from continuity.db.rows.plain import Rows
 from continuity.db.transactions import Transaction
 from continuity.db.values import first_value, narrowed
 from continuity.errors import BindingMismatch, StaleCheckpointVersion
@@ -14,10 +16,10 @@ from continuity.store.leases import fences
 from continuity.store.monitoring import events
 from continuity.store.sessions import late_copies, ownership, records
 from continuity.store.sessions.loading import OwnerCheck
-from continuity.store.storage import hidden, replacing, retention
+from continuity.store.storage import hidden, history, replacing, retention
 from continuity.store.storage.replacing import NewVersion
 from continuity.store.waiting import notifications
-from continuity.types import Position, SnapshotInfo, revision_of
+from continuity.types import HistoryEntry, Position, Record, SnapshotInfo, revision_of
 
 
 def prepare(asked: Save) -> NewVersion:
@@ -34,24 +36,45 @@ def prepare(asked: Save) -> NewVersion:
 def save(transaction: Transaction, new: NewVersion, token: int) -> SnapshotInfo:
     fence = fences.admit(transaction, new.at.identity, token, notes_write=False)
     late_copies.check(fence.identity, new.request_id, fence.deleted_request)
-    return save_admitted(transaction, fence, new, token)
+    return narrowed(SnapshotInfo, _save_one(transaction, fence, new, token))
 
 
-def save_admitted(
-    transaction: Transaction, fence: Fence, new: NewVersion, token: int
-) -> SnapshotInfo:
+def save_all(
+    transaction: Transaction, saves: Sequence[tuple[Fence, NewVersion]]
+) -> list[HistoryEntry]:
+    """Under the locked fences' own tokens. The reads do not grow with the number of saves."""
+    regular = []
+    if len(saves) > 1:
+        bound = records.resolve(transaction, [fence.identity for fence, _ in saves])
+        regular = [(f, new) for f, new in saves if _is_behind(bound[f.identity], new.at)]
+    heads = history.heads(transaction, [new.at.session_id for _, new in regular])
+    saved = {}
+    for fence, new in regular:
+        _behind(transaction, new.at).update_exactly(1, checkpoint_version=new.at.checkpoint_version)
+        head = heads.get(new.at.session_id)
+        saved[fence.identity] = replacing.write(transaction, new, fence.fence, head)
+        _announce(transaction, saved[fence.identity])
+    notifications.state_changed(transaction, *(fence for fence, _ in regular))
+    return [saved.get(f.identity) or _save_one(transaction, f, new, f.fence) for f, new in saves]
+
+
+def _save_one(transaction: Transaction, fence: Fence, new: NewVersion, token: int) -> HistoryEntry:
     if not _advance_record(transaction, new.at):
         hidden.remove_session(transaction, fence, new.at.session_id)
         _check_unbound_save(transaction, new.at)
-    info = narrowed(SnapshotInfo, replacing.write(transaction, new, token))
+    saved = replacing.write(transaction, new, token, history.head(transaction, new.at.session_id))
     notifications.state_changed(transaction, fence)
+    _announce(transaction, saved)
+    return saved
+
+
+def _announce(transaction: Transaction, saved: HistoryEntry) -> None:
     if snapshot_saved.has_listeners(SnapshotInfo):
-        connection = transaction.dialect.connection
+        connection, info = transaction.dialect.connection, narrowed(SnapshotInfo, saved)
         connection.on_commit(
             lambda: snapshot_saved.send_robust(SnapshotInfo, info=info, using=connection.alias),
             robust=True,
         )
-    return info
 
 
 def delete_if_current(
@@ -103,15 +126,25 @@ def _checked_delta(asked: Save) -> NewVersion:
     return NewVersion(asked.at, validation.revision(asked.revision), asked.data, is_delta=True)
 
 
-def _advance_record(transaction: Transaction, at: Position) -> bool:
-    """The compare-and-set. False if there is no record. Reads the record only if it fails."""
-    behind = transaction.compiled(ContinuityRecord).filter(
+def _behind(transaction: Transaction, at: Position) -> Rows:
+    """The record, if a save at that position may advance it. Its update is the compare-and-set."""
+    return transaction.compiled(ContinuityRecord).filter(
         pk=at.identity,
         session_id=at.session_id,
         generation=at.generation,
         checkpoint_version__lt=at.checkpoint_version,
     )
-    if behind.update(checkpoint_version=at.checkpoint_version):
+
+
+def _is_behind(record: Record | None, at: Position) -> bool:
+    if record is None or (record.session_id, record.generation) != (at.session_id, at.generation):
+        return False
+    return record.checkpoint_version < at.checkpoint_version
+
+
+def _advance_record(transaction: Transaction, at: Position) -> bool:
+    """False if there is no record. Reads the record only if the compare-and-set fails."""
+    if _behind(transaction, at).update(checkpoint_version=at.checkpoint_version):
         return True
     if (record := records.current(transaction, at.identity)) is None:
         return False

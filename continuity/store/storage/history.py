@@ -53,12 +53,21 @@ BASE_START: Any = Subquery(
 
 
 def head(transaction: Transaction, session_id: str) -> Head | None:
+    return _heads(transaction, pk=session_id).get(session_id)
+
+
+def heads(transaction: Transaction, session_ids: Sequence[str]) -> dict[str, Head]:
+    return _heads(transaction, pk__in=session_ids)
+
+
+def _heads(transaction: Transaction, **lookups: object) -> dict[str, Head]:
     # One statement, so that the payload and its revision are of the same save.
-    rows = transaction.compiled(SessionSnapshot).filter(pk=session_id)
+    rows, found = transaction.compiled(SessionSnapshot).filter(**lookups), {}
     for payload, request, oldest, whole, *columns, now in rows.values_list(*HEAD_COLUMNS, NOW):
         version = payloads.as_version(transaction, HistoryEntry(*columns), False, payload)
-        return Head(version, HistoryBounds(oldest, whole), bytes(payload), now, request or "")
-    return None
+        bounds = HistoryBounds(oldest, whole)
+        found[version.info.session_id] = Head(version, bounds, bytes(payload), now, request or "")
+    return found
 
 
 def for_loading(transaction: Transaction, session_id: str) -> Version | None:

@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field
 
 from continuity.conf import config
-from continuity.db.transactions import Transaction, expect_rows
+from continuity.db.transactions import Transaction
 from continuity.errors import ChangeMismatch
 from continuity.models import SessionSnapshot
 from continuity.protocol import deltas
-from continuity.store.storage import bases, codec, history, payloads, retention
+from continuity.store.storage import bases, codec, payloads, retention
 from continuity.store.storage.history import Head, HistoryBounds
 from continuity.types import HistoryEntry, Position, revision_of
 
@@ -30,8 +30,8 @@ def prepare(at: Position, revision: str, data: bytes) -> NewVersion:
     return NewVersion(at, revision, data, sealed=sealed)
 
 
-def write(transaction: Transaction, new: NewVersion, token: int) -> HistoryEntry:
-    head = history.head(transaction, new.at.session_id)
+def write(transaction: Transaction, new: NewVersion, token: int, head: Head | None) -> HistoryEntry:
+    """`head` is the session's current version, as read under the fence's lock."""
     keep_history = new.keep_history and config().history_keep != 0
     needs_current = new.is_delta or keep_history
     current = bases.decode(transaction, head) if head and needs_current else bases.Decoded()
@@ -56,7 +56,7 @@ def write(transaction: Transaction, new: NewVersion, token: int) -> HistoryEntry
     keys = {name: values.pop(name) for name in ("session_id", "identity")}
     rows = transaction.compiled(SessionSnapshot)
     if head:
-        expect_rows(rows.filter(**keys, entry=head.version.info.entry).update(**values))
+        rows.filter(**keys, entry=head.version.info.entry).update_exactly(1, **values)
     else:
         rows.create(**keys, **values)
     return info

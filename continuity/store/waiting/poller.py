@@ -95,7 +95,7 @@ class DatabasePoller(Poller):
 
         database = Database(self._connection.alias)
         changes, to_renew = {}, set()
-        for each, (state, poll_again_ms) in database.poll(read).items():
+        for each, (state, poll_again_ms, _) in readers.poll(database, read).items():
             if poll_again_ms:
                 self._poll_again(_topic(each), poll_again_ms / 1000)
             if state != each.seen:

@@ -19,7 +19,7 @@ def poll(asked: Poll, context: Context) -> PollResult:
     to_read = [each for narrowed in permitted if narrowed for each in narrowed]
     if not to_read:
         context.access.require_for_some_identity(Level.READ)
-    readings = context.database.poll(lambda transaction: readers.read(transaction, to_read))
+    readings = readers.poll(context.database, lambda txn: readers.read(txn, to_read))
     states = {each: reading.state for each, reading in readings.items()}
     # The request shows that its caller is alive now. A long poll ends when the next renewal is due.
     to_renew = [each for each, state in states.items() if state == NEEDS_RENEWAL]

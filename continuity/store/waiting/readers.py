@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import islice
 from typing import ClassVar, NamedTuple
 
@@ -20,6 +20,8 @@ class Reading(NamedTuple):
     state: str = NOTHING
     poll_again_ms: int | None = None
     """How soon the state may change by the passing of time, which sends no notification."""
+    is_behind: bool = False
+    """Whether the state may be another once the reader has caught up."""
 
 
 class Reader(ABC):
@@ -54,6 +56,10 @@ class Reader(ABC):
         """What a notification of a change to this key says."""
         return split(key)[0]
 
+    def catch_up(self, database: Database) -> bool:
+        """Runs after a reading that is behind. Returns whether it has changed anything."""
+        return False
+
     def renew(self, database: Database, keys: Sequence[str]) -> None:  # noqa: B027
         """Is given the keys whose state is NEEDS_RENEWAL, if their subscriber is alive."""
 
@@ -84,6 +90,16 @@ def read(
     for reader, some, selects in parts:
         found[reader.kind] |= reader.read(transaction, some, list(islice(results, len(selects))))
     return {each: found[each.kind][each.key] for each in subscriptions}
+
+
+def poll(
+    database: Database, read_all: Callable[[Transaction], dict[Subscription, Reading]]
+) -> dict[Subscription, Reading]:
+    """Runs `read_all`, and runs it again if a reader was behind."""
+    readings = database.poll(read_all)
+    behind = {READERS[each.kind] for each, reading in readings.items() if reading.is_behind}
+    has_changed = [reader for reader in behind if reader.catch_up(database)]
+    return database.poll(read_all) if has_changed else readings
 
 
 def renew(database: Database, subscriptions: Iterable[Subscription]) -> None:

@@ -1,0 +1,190 @@
+"""Ends a set of turns in one transaction, each by its outcome."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from continuity.db.instants import MILLISECOND
+from continuity.db.transactions import Transaction
+from continuity.models import Fence, InboxMessage
+from continuity.protocol.access import Access, Level
+from continuity.protocol.backoff import backoff
+from continuity.protocol.turns import LOCKED, Done, EndTurn, Errored, HandedBack, Postponed
+from continuity.store.leases import fences, leases
+from continuity.store.messages import (
+    attempts,
+    markers,
+    outbox_locks,
+    parts,
+    pauses,
+    rows,
+    sending,
+    steps,
+    taking,
+    turns,
+)
+from continuity.store.messages.rows import BEGUN, ENDED
+from continuity.store.messages.turns import FoundTurn
+from continuity.store.monitoring import events
+from continuity.store.sessions import snapshots
+from continuity.store.storage import encryption
+from continuity.store.storage.replacing import NewVersion
+from continuity.store.waiting import notifications
+from continuity.types import DONE, FAILED, RUNNING, WAITING
+
+FIRST_BACKOFF_MS, LONGEST_BACKOFF_MS = 1000, 300_000
+
+
+@dataclass(frozen=True, eq=False)
+class Ending:
+    asked: EndTurn
+    save: NewVersion | None
+    """Its save, as far as that can be prepared before the lock."""
+
+
+@dataclass(frozen=True)
+class _Running:
+    ending: Ending
+    fence: Fence
+    row: InboxMessage
+
+
+def end_one(transaction: Transaction, ending: Ending, access: Access) -> str | None:
+    """Waits for locks, and may join the caller's transaction."""
+    return _end(transaction, {ending: turns.lock(transaction, ending.asked)}, access)[ending]
+
+
+def end_group(
+    transaction: Transaction, endings: Sequence[Ending], access: Access
+) -> list[str | None]:
+    """Leaves out the turns that would have to wait for a lock."""
+    # An identity that is named twice gets its second answer in a later call.
+    firsts = {each.asked.identity: each for each in reversed(endings)}
+    locked = fences.try_lock(transaction, firsts, firsts)
+    query = rows.where(transaction, identity__in=list(locked), lane=BEGUN)
+    begun = rows.fetch(transaction, query.select_for_update(skip_locked=True))
+    messages, found = {row.identity: row for row in begun}, {}
+    for identity, fence in locked.items():
+        asked, row = firsts[identity].asked, messages.get(identity)
+        turn = FoundTurn(fence, row, asked.fencing_token)
+        if not (row and row.message_id == asked.message_id and turn.is_claimed):
+            transaction.locked_fences.mark_unused([identity])
+            if (turn := turns.find(transaction, fence, asked)).is_claimed:
+                continue
+        found[firsts[identity]] = turn
+    outboxes = {
+        each: each.asked.outcome.outbox
+        for each, turn in found.items()
+        if isinstance(each.asked.outcome, Done) and turn.is_claimed
+    }
+    for each in outbox_locks.try_lock(transaction, outboxes):
+        transaction.locked_fences.mark_unused([found.pop(each).fence.identity])
+    answers = _end(transaction, found, access)
+    return [answers.get(each, LOCKED) for each in endings]
+
+
+def give_up(transaction: Transaction, fence: Fence, row: InboxMessage, error: str) -> None:
+    """Marks a running message as failed. The caller invalidates its token."""
+    ending = {"ended_at": transaction.now, "lane": ENDED}
+    for each in rows.update_with_followers(transaction, row, state=FAILED, **ending):
+        parts.replace(transaction, each, parts.ERROR, error.encode())
+        details = {"message_id": each.message_id, "attempts": each.attempts}
+        events.record(transaction, fence, events.Kind.MESSAGE_FAILED, row.fencing_token, **details)
+    notifications.state_changed(transaction, fence)
+
+
+def _end(
+    transaction: Transaction, found: dict[Ending, FoundTurn], access: Access
+) -> dict[Ending, str | None]:
+    answers: dict[Ending, str | None] = {}
+    done: list[_Running] = []
+    undone: list[_Running] = []
+    for ending, turn in found.items():
+        is_commit = isinstance(ending.asked.outcome, Done)
+        if turn.is_claimed or (is_commit and turn.state != DONE):
+            running = _Running(ending, turn.fence, turn.claimed())
+            (done if is_commit else undone).append(running)
+        else:
+            answers[ending] = None if turn.state == RUNNING else turn.state
+    answers |= _requeue_or_fail(transaction, undone, access)
+    _commit(transaction, done, access)
+    # In a caller's transaction, the messages might be read as of an older moment than the markers.
+    if transaction.is_read_committed:
+        markers.settle(transaction, [each.fence.identity for each in (*done, *undone)])
+    if undone or any(each.ending.asked.handler.has_limits for each in done):
+        notifications.work_arrived(transaction)
+    return answers | {each.ending: DONE for each in done}
+
+
+def _commit(transaction: Transaction, done: Sequence[_Running], access: Access) -> None:
+    saves = [(each.fence, each.ending.save) for each in done if each.ending.save]
+    entries = {info.identity: info.entry for info in snapshots.save_all(transaction, saves)}
+    outboxes = {}
+    for each in done:
+        row, outcome = each.row, each.ending.asked.outcome
+        assert isinstance(outcome, Done)
+        taking.put_back_unhanded(transaction, row, outcome.handed)
+        rows.update_with_followers(
+            transaction,
+            row,
+            state=DONE,
+            lane=ENDED,
+            ended_at=transaction.now,
+            has_result=outcome.result is not None,
+            entry=entries.get(row.identity),
+        )
+        if outcome.result is not None:
+            parts.add(transaction, row, parts.RESULT, outcome.result)
+        if outcome.reached is not None:
+            steps.report_abandoned(transaction, each.fence, row, set(outcome.reached))
+        if outcome.outbox:
+            outboxes[row.identity] = outcome.outbox
+    for sender, outbox in outboxes.items():
+        sending.apply_outbox(transaction, outbox, access, sender=sender)
+    notifications.state_changed(transaction, *(each.fence for each in done if not each.ending.save))
+    leases.release_locked(transaction, [each.fence for each in done], has_written=True)
+
+
+def _requeue_or_fail(
+    transaction: Transaction, undone: Sequence[_Running], access: Access
+) -> dict[Ending, str | None]:
+    answers: dict[Ending, str | None] = {}
+    ended = []
+    to_pause: dict[str, int] = {}
+    for each in undone:
+        row, asked = each.row, each.ending.asked
+        outcome, answers[each.ending] = asked.outcome, WAITING
+        # A process without the store's key cannot store the error, so do not count the attempt.
+        if isinstance(outcome, Errored) and not encryption.state(transaction).admits_this_process:
+            outcome = HandedBack()
+        ended.append(attempts.EndedAttempt(row, outcome.kind, getattr(outcome, "error", None)))
+        match outcome:
+            case Errored() if outcome.is_final or row.attempts >= asked.handler.attempts:
+                if outcome.handed is not None:
+                    taking.put_back_unhanded(transaction, row, outcome.handed)
+                give_up(transaction, each.fence, row, outcome.error)
+                answers[each.ending] = FAILED
+            case Errored():
+                _retry_after_backoff(transaction, row, outcome.error)
+            case Postponed():
+                _hand_back(transaction, row, transaction.now + outcome.after_ms * MILLISECOND)
+                for prefix in access.narrow(Level.WRITE, asked.handler.prefix) * outcome.pause:
+                    to_pause[prefix] = max(outcome.after_ms, to_pause.get(prefix, 0))
+            case _:
+                _hand_back(transaction, row, None)
+    attempts.record(transaction, ended)
+    leases.invalidate_locked(transaction, [each.fence for each in undone])
+    for prefix, duration_ms in sorted(to_pause.items()):
+        pauses.extend(transaction, prefix, duration_ms)
+    return answers
+
+
+def _retry_after_backoff(transaction: Transaction, row: InboxMessage, error: str) -> None:
+    pause_ms = backoff(row.attempts, FIRST_BACKOFF_MS, LONGEST_BACKOFF_MS)
+    retry_at = transaction.now + pause_ms * MILLISECOND
+    for each in rows.update_with_followers(transaction, row, state=WAITING, retry_at=retry_at):
+        parts.replace(transaction, each, parts.ERROR, error.encode())
+
+
+def _hand_back(transaction: Transaction, row: InboxMessage, retry_at: object) -> None:
+    unspent = row.attempts - 1
+    rows.update_with_followers(transaction, row, state=WAITING, attempts=unspent, retry_at=retry_at)
