@@ -82,7 +82,8 @@ class Drainer(InboxWorker):
 def count_unended(log, prefix):
     with Logged(log, "unended", prefix) as logged:
         now = ContinuityStore().stats(prefix=prefix)
-        logged.result = now.due_messages + now.timers + now.running_messages + now.failed_messages
+        waiting = now.due_messages + now.timers + now.retrying_messages
+        logged.result = waiting + now.running_messages + now.failed_messages
     return logged.call
 
 
