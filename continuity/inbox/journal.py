@@ -13,6 +13,7 @@ from itertools import count
 from typing import Any
 
 from continuity.errors import TooLarge
+from continuity.inbox.step_notes import StepNotes
 from continuity.protocol import tracing, validation
 from continuity.protocol.messages import Cancel, Send
 from continuity.protocol.turns import step_slot_digest
@@ -52,12 +53,17 @@ class SharedCounts:
         self.lock = threading.RLock()
         self.reached: set[str] = set()
         """The digests of all steps that the attempt has begun, including undone steps."""
+        self.step_notes = StepNotes()
         self._occurrences: Counter[Occurrence] = Counter()
         self._lowest_free: dict[str, int] = {}
         self._outbox_size = 0
 
     def is_used(self, occurrence: Occurrence) -> bool:
         return self._occurrences[occurrence] > 0
+
+    def is_new_step(self, occurrence: Occurrence) -> bool:
+        is_step = occurrence.signature != TAKES
+        return is_step and step_slot_digest(occurrence.step) not in self.reached
 
     def next_of(self, signature: str) -> Occurrence:
         candidates = (
@@ -139,7 +145,10 @@ class Journal:
     def replay(self, dumped: list[list[Any]]) -> None:
         with self.counts.lock:
             for each in dumped:
-                self.add(_from_json(*each))
+                action = _from_json(*each)
+                if isinstance(action, Occurrence) and self.counts.is_new_step(action):
+                    self.counts.step_notes.skip(action.step)
+                self.add(action)
 
 
 def _as_json(action: Action) -> list[Any]:

@@ -75,6 +75,8 @@ Revision = Annotated[str, REVISION]
 TtlMs = Annotated[int, between(validation.MIN_TTL_MS, validation.MAX_TTL_MS)]
 LockWaitMs = Annotated[int, between(0, validation.MAX_TTL_MS)]
 WaitMs = Annotated[int, between(0, validation.MAX_LONG_POLL_MS)]
+# Counts an attempt's steps from 1.
+StepPosition = Annotated[int, between(1, 10**9)]
 Identities = Annotated[Sequence[str], _IDENTITIES]
 Grants = Annotated[Tokens, _GRANTS]
 
