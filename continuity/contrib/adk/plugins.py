@@ -18,6 +18,7 @@ from continuity.contrib.adk.question_ids import QuestionIds
 from continuity.contrib.adk.replies import Replies
 from continuity.contrib.adk.summaries import RecordingSummarizer
 from continuity.contrib.turns import Journal, enclosing_journal
+from continuity.contrib.verdicts import Verdict, verdict_in
 from continuity.inbox import Turn
 
 # ADK runs each call of a tool in a task of its own.
@@ -31,6 +32,7 @@ class Recorder(BasePlugin):
         super().__init__("continuity_recorder")
         self.replies = Replies(turn)
         self.journal = Journal(enclosing_journal(turn), scope="")
+        self._verdict: Verdict | None = None
         self._question_ids = QuestionIds(turn)
         self._replayer = _Replayer(self.replies)
         self.runner = copy.copy(runner)
@@ -46,12 +48,18 @@ class Recorder(BasePlugin):
         of_tool = _tool_journal.get()
         return of_tool if of_tool and self.journal in of_tool.lineage() else self.journal
 
+    def check(self) -> None:
+        """ADK or a callback may have turned a Fail or a RetryLater into text for the model."""
+        if self._verdict:
+            raise self._verdict
+
     async def before_agent_callback(self, *, agent: BaseAgent, **others: Any) -> None:
         self._summarizer.offer(agent)
 
     async def before_model_callback(
         self, *, callback_context: CallbackContext, llm_request: LlmRequest
     ) -> None:
+        self.check()
         for name, tool in llm_request.tools_dict.items():
             if isinstance(tool, AgentTool) and not tool.include_plugins:
                 llm_request.tools_dict[name] = self._recorded(tool)
@@ -63,9 +71,16 @@ class Recorder(BasePlugin):
         self.replies.receive(callback_context, llm_response)
 
     async def on_model_error_callback(
-        self, *, callback_context: CallbackContext, **others: Any
+        self, *, callback_context: CallbackContext, error: Exception, **others: Any
     ) -> None:
+        self._note_verdict_in(error)
         self.replies.fail(callback_context)
+
+    async def on_tool_error_callback(self, *, error: Exception, **others: Any) -> None:
+        self._note_verdict_in(error)
+
+    async def on_agent_error_callback(self, *, error: Exception, **others: Any) -> None:
+        self._note_verdict_in(error)
 
     async def on_event_callback(self, *, event: Event, **others: Any) -> None:
         await self.replies.accept(event)
@@ -85,6 +100,9 @@ class Recorder(BasePlugin):
         repeat, outer = _equal_calls_before(tool_context), self.current_journal()
         if agent or repeat:
             _tool_journal.set(Journal(outer, f"{outer.scope}/{agent}/{repeat}"))
+
+    def _note_verdict_in(self, error: Exception) -> None:
+        self._verdict = self._verdict or verdict_in(error)
 
     def _around(self, plugins: list[BasePlugin]) -> PluginManager:
         return PluginManager([self, *plugins, self._replayer])

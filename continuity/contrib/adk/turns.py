@@ -26,6 +26,7 @@ from continuity.contrib.turns import (
     turn_on,
     unique_message_id,
 )
+from continuity.contrib.verdicts import raise_verdict_in
 from continuity.errors import InvalidRequest
 from continuity.inbox import Turn
 from continuity.protocol import validation
@@ -99,9 +100,12 @@ async def _run(turn: Turn, recorder: Recorder, **options: Any) -> list[Event]:
             async with aclosing(recorder.runner.run_async(**options)) as run:
                 events = [each async for each in run if not each.partial]
         except Exception as raised:
+            recorder.check()
+            raise_verdict_in(raised)
             if is_from_a_schema(error := unwrapped(raised)):
                 await recorder.replies.forget_rejected()
             raise error from error.__cause__
+        recorder.check()
         await recorder.replies.finish()
     return events
 

@@ -24,6 +24,7 @@ from continuity.contrib.langgraph.runs.planner import (
 )
 from continuity.contrib.langgraph.runs.run_hooks import RUN
 from continuity.contrib.langgraph.runs.states import Graph, States
+from continuity.contrib.langgraph.runs.tasks import EndRun
 from continuity.contrib.langgraph.saver import ContinuitySaver
 from continuity.contrib.langgraph.translation import setting
 from continuity.contrib.turns import checked_turn, journals_from, unique_message_id
@@ -104,8 +105,12 @@ def _invoking(
         callbacks = [*(callbacks or ()), tracker]
     ours = {MESSAGE: unique_message_id(turn.message), RUN: planner.run.id}
     metadata = {**config.get("metadata", {}), **ours}
-    with journals_from(turn, tracker.find_journal):
-        yield hooks.added_to({**config, "callbacks": callbacks, "metadata": metadata}, plan.hooks)
+    config = hooks.added_to({**config, "callbacks": callbacks, "metadata": metadata}, plan.hooks)
+    try:
+        with journals_from(turn, tracker.find_journal):
+            yield config
+    except EndRun as ended:
+        raise ended.verdict from ended.verdict.__cause__
 
 
 def _prepared(

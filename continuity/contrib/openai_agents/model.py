@@ -28,6 +28,7 @@ from agents.tool import FunctionTool, get_function_tool_origin
 from continuity.contrib.openai_agents import internals, replies
 from continuity.contrib.openai_agents.progress import ModelCall, RunProgress, current_call
 from continuity.contrib.turns import OpenStep, begin_model_call, record_reply
+from continuity.contrib.verdicts import verdict_in
 from continuity.errors import StaleFencingToken, Throttled, Unavailable
 from continuity.protocol import validation
 
@@ -121,7 +122,9 @@ class RecordingModel(Model):
         return filtered
 
     async def _after_tool_error(self, failed: ToolErrorFormatterArgs[Any]) -> str | None:
-        if isinstance(failed.error, StaleFencingToken | Throttled | Unavailable):
+        if verdict := verdict_in(failed.error):
+            self._progress.fail(verdict)
+        elif isinstance(failed.error, StaleFencingToken | Throttled | Unavailable):
             self._progress.fail(failed.error)
         own = self._config.tool_error_formatter
         text: str | None = await awaited(own(failed)) if own else None

@@ -29,6 +29,7 @@ from continuity.contrib.openai_agents.model import RecordingModel, awaited
 from continuity.contrib.openai_agents.progress import RunProgress, current_call, depth_of_caller
 from continuity.contrib.openai_agents.turn_session import TurnSession
 from continuity.contrib.turns import checked_turn, enclosing_step_key, watching_steps
+from continuity.contrib.verdicts import raise_verdict_in
 from continuity.inbox import Turn
 from continuity.protocol import validation
 
@@ -80,6 +81,7 @@ async def run_turn(
         except BaseException as error:
             if depth == 0:
                 await progress.end(error, is_rejection=isinstance(error, REJECTIONS))
+            raise_verdict_in(error)
             raise
         return result
 

@@ -17,7 +17,7 @@ from continuity.concurrency.context import bound
 from continuity.contrib.pydantic_ai.arguments import as_argument, conversation
 from continuity.contrib.turns import OpenStep, enclosing_step_key, work_locals
 from continuity.errors import ContinuityError
-from continuity.inbox import Turn
+from continuity.inbox import Fail, RetryLater, Turn
 
 
 @dataclass(eq=False)
@@ -63,7 +63,7 @@ class DurableRun:
         self._failure = self._failure or error
 
     def fail_if_ours(self, error: BaseException) -> None:
-        if BaseExceptionGroup("", [error]).subgroup(ContinuityError):
+        if BaseExceptionGroup("", [error]).subgroup((ContinuityError, Fail, RetryLater)):
             self.fail(error)
 
     def check(self) -> None:

@@ -22,9 +22,18 @@ from continuity.contrib.langgraph.runs.in_turn import TurnView
 from continuity.contrib.langgraph.runs.journals import JOURNAL, TaskJournals
 from continuity.contrib.langgraph.runs.log import GraphRun, RunLog
 from continuity.contrib.turns import Journal, enclosing_journal
+from continuity.contrib.verdicts import Verdict, verdict_in
 
 NAMESPACE = "langgraph_checkpoint_ns"
 SUBGRAPHS, CALLS = "subgraphs", "calls"
+
+
+class EndRun(BaseException):
+    """Carries a verdict past ToolNode's error handling and a RetryPolicy, which catch Exception."""
+
+    def __init__(self, verdict: Verdict) -> None:
+        super().__init__(verdict)
+        self.verdict = verdict
 
 
 @dataclass
@@ -136,7 +145,15 @@ class TaskTracker(BaseCallbackHandler):
         if (task := self._by_callback_run.get(run_id)) and task.callback_run == run_id:
             task.callback_run = None
 
-    on_chain_error = on_chain_end
+    def on_chain_error(self, error: BaseException, *, run_id: UUID, **details: Any) -> None:
+        is_task = (task := self._by_callback_run.get(run_id)) and task.callback_run == run_id
+        self.on_chain_end(run_id=run_id)
+        if is_task:
+            self.on_tool_error(error)
+
+    def on_tool_error(self, error: BaseException, **details: Any) -> None:
+        if isinstance(error, Exception) and (verdict := verdict_in(error)):
+            raise EndRun(verdict)
 
     def _begin(
         self,
