@@ -14,6 +14,7 @@ nav:
       - client.md
       - waiting.md
       - workers.md
+      - busy-workers.md
       - adapters.md
       - adk.md
       - langgraph.md
