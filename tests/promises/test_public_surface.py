@@ -25,7 +25,7 @@ from continuity.contrib.langgraph.holds import HeldThread
 from continuity.contrib.mobkit import MobKitProvider
 from continuity.contrib.openai_agents import ContinuitySession, TurnSession
 from continuity.holding.agent import Agent
-from continuity.inbox import Inbox, Turn
+from continuity.inbox import Fail, Inbox, RetryLater, Turn
 from continuity.store import ContinuityStore
 
 pytestmark = pytest.mark.by_database
@@ -193,6 +193,7 @@ OFFERED = {
     "Only the client": lambda: only_of(CLIENT),
     "A held agent": lambda: members(Agent),
     "The inbox": lambda: {constructor(INBOX), *members(INBOX), *functions(testing)},
+    "Ending a turn": lambda: {Fail.__name__, constructor(RetryLater())},
     "A turn": lambda: members(Turn),
     "Values": values,
     "Errors": error_classes,

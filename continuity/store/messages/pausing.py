@@ -23,7 +23,10 @@ RESERVED_PAUSES = 100
 @perform.register
 def _pause(asked: PausePrefix, context: Context) -> None:
     def pause(transaction: Transaction) -> None:
-        check_room(transaction, asked.prefix, context.access)
+        if not has_room(transaction, asked.prefix, context.access):
+            limit = _limit_for(context.access)
+            detail = f"{limit} prefixes are paused already. Resume some, or pause a whole grant."
+            raise TooLarge(detail, limit=limit)
         until = None
         if asked.duration_ms is not None:
             until = transaction.now + timedelta(milliseconds=asked.duration_ms)
@@ -61,17 +64,21 @@ def _list(asked: ListPauses, context: Context) -> list[PauseInfo]:
     return [PauseInfo(row.prefix, row.until) for row in visible]
 
 
-def check_room(transaction: Transaction, prefix: str, access: Access) -> None:
+def has_room(transaction: Transaction, prefix: str, access: Access) -> bool:
     """Whatever others have paused, a caller can pause the whole of each of its grants.
 
     Calls at the same moment do not see each other's rows, so each of them may take the last place.
     """
-    granted = access.prefixes(Level.WRITE)
-    limit = MAX_PAUSES if "" in granted else MAX_PAUSES - RESERVED_PAUSES
     live = _live(transaction)
-    if prefix not in granted and live.count() >= limit and not live.filter(pk=prefix).exists():
-        detail = f"{limit} prefixes are paused already. Resume some, or pause a whole grant."
-        raise TooLarge(detail, limit=limit)
+    return (
+        prefix in access.prefixes(Level.WRITE)
+        or live.count() < _limit_for(access)
+        or live.filter(pk=prefix).exists()
+    )
+
+
+def _limit_for(access: Access) -> int:
+    return MAX_PAUSES if access.has(Level.WRITE, "") else MAX_PAUSES - RESERVED_PAUSES
 
 
 def remove_ended(transaction: Transaction) -> None:
