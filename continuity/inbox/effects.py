@@ -4,6 +4,7 @@ import asyncio
 import math
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 
@@ -106,9 +107,21 @@ class Effects:
             self.lease.lost.set()
             raise
 
+    def send_step_notes(self) -> None:
+        """Before the turn ends, for the steps that raised or were skipped since the last began."""
+        notes, lease = self.journal.counts.step_notes, self.lease
+        if notes.has_unsent and not (lease.lost.is_set() or _is_on_an_event_loop()):
+            with suppress(ContinuityError):
+                lease.write(partial(notes.send, lease.backend, self.key))
+
+    async def asend_step_notes(self, offload: Offload) -> None:
+        if self.journal.counts.step_notes.has_unsent:
+            await offload(self.send_step_notes)
+
     def commit(self, result: object, on_commit: Callable[[], object] = lambda: None) -> None:
         """`on_commit` runs in the thread that has committed, unless a transaction can undo that."""
         backend = self.lease.backend
+        self.send_step_notes()
         if self._committer and not backend.joins_a_transaction():
             pending = self._submit_commit(self._close(result), on_commit)
             with tracing.call(pending.asked):
@@ -129,6 +142,7 @@ class Effects:
         if not self._committer:
             await offload(partial(self.commit, result))
             return
+        await self.asend_step_notes(offload)
         # Closing waits for a write in progress, or reads the record again after a delete.
         may_block = self.lease.write_lock.locked() or must_follow_binding(self.agent)
         asked = await offload(partial(self._close, result)) if may_block else self._close(result)

@@ -98,6 +98,9 @@ class Execution:
                         with self._turn(offload) as turn:
                             result = self.handler.function(turn)
                         self._commit(result)
+            except Exception:
+                self._effects.send_step_notes()
+                raise
             finally:
                 if self._effects.is_closed and self._effects.follow_ups:
                     asyncio.run(self._follow_up())
@@ -116,6 +119,9 @@ class Execution:
                             async with asyncio.timeout(longest):
                                 result = await self.handler.function(turn)
                         await self._acommit(result, offload)
+            except Exception:
+                await self._effects.asend_step_notes(offload)
+                raise
             finally:
                 if self._effects.is_closed:
                     await self._follow_up()
