@@ -59,7 +59,7 @@ def test_sends_at_the_same_moment_store_each_id_once(local):
 @pytest.mark.parametrize(
     ("field", "arguments"),
     [
-        ("data", {"data": "text"}),
+        ("data", {"data": 7}),
         ("identity", {"identity": "a/b"}),
         ("message_id", {"message_id": ""}),
         ("delay", {"delay": -1}),

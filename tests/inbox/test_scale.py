@@ -11,13 +11,14 @@ from continuity.db.transactions import Database
 from continuity.inbox import Inbox
 from continuity.models import Marker, MessagePart
 from continuity.protocol.calls import backend_of
+from continuity.protocol.claims import HandlerQueue
 from continuity.protocol.waiting import Poll
 from continuity.store import ContinuityStore
 from continuity.store.messages import removal, rows
 from continuity.waking.subscriptions import NOTHING, Subscription
 from tests.support.calls import acquire
 from tests.support.databases import observer, scalar
-from tests.support.inbox import append, send
+from tests.support.inbox import append, claim, send
 
 pytestmark = [pytest.mark.by_database, pytest.mark.slow]
 
@@ -29,6 +30,9 @@ CLUTTER = {
     "timers of one": lambda n: ("s:idle", "waiting", rows.TIMER, DAY),
     "a busy identity's backlog": lambda n: ("s:busy", "waiting", rows.IMMEDIATE, 0),
     "another prefix's backlog": lambda n: (f"{'rt'[n % 2]}:{n}", "waiting", rows.IMMEDIATE, 0),
+    "a paused backlog": lambda n: (f"s:paused:{n}", "waiting", rows.IMMEDIATE, 0),
+    "a group at its limit": lambda n: (f"s:full:{n}", "waiting", rows.IMMEDIATE, 0),
+    "a handler at its limit": lambda n: (f"u:{n}", "waiting", rows.IMMEDIATE, 0),
 }
 
 
@@ -89,12 +93,20 @@ def rows_read_by(call):
 def test_a_poll_and_a_turn_read_no_more_with_five_times_the_clutter(clutter, monkeypatch):
     def find_and_run():
         monkeypatch.setattr(removal, "_sweep_at", {})
-        assert backend_of(store).run(Poll([Subscription.to_work("s:")])).states == [NOTHING]
+        keys = [HandlerQueue("s:", group_limit=1).key(), HandlerQueue("u:", limit=1).key()]
+        assert (
+            backend_of(store).run(Poll([*map(Subscription.to_work, keys)])).states == [NOTHING] * 2
+        )
         send(inbox, uuid4().hex, identity="s:idle")
         assert inbox.drain() == 1
 
     inbox = Inbox(store := ContinuityStore())
-    inbox.handler("s:")(append)
+    inbox.handler("s:", group_limit=1)(append)
+    inbox.handler("u:", limit=1)(append)
+    inbox.pause("s:paused:")
+    for identity in ("s:full:running", "u:running"):
+        send(inbox, "m", identity=identity)
+        claim(store, identity)
     acquire(store, "s:busy", ttl=3600)
     add(clutter, range(MANY // 5))
     find_and_run()

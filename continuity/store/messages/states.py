@@ -3,14 +3,14 @@
 from continuity.types import CANCELLED, DONE, FAILED, RUNNING, WAITING
 
 TRANSITIONS = {
-    (WAITING, RUNNING): "claimed, or taken",
-    (WAITING, CANCELLED): "cancel",
-    (RUNNING, RUNNING): "claimed after a crash",
-    (RUNNING, DONE): "commit",
-    (RUNNING, WAITING): "error, postponed or handed back",
-    (RUNNING, FAILED): "Fail, or the last attempt",
-    (FAILED, WAITING): "retry",
-    (FAILED, CANCELLED): "cancel",
+    (WAITING, RUNNING),
+    (WAITING, CANCELLED),
+    (RUNNING, RUNNING),
+    (RUNNING, DONE),
+    (RUNNING, WAITING),
+    (RUNNING, FAILED),
+    (FAILED, WAITING),
+    (FAILED, CANCELLED),
 }
 
 
