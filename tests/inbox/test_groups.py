@@ -184,7 +184,7 @@ def test_the_reads_of_a_claim_and_a_commit_do_not_grow_with_their_turns(local, s
 
         for number in range(count):
             send(local, "m", identity=f"{count}:{number}")
-        return sum(sql.count("SELECT") and sql.count("FROM") > 0 for sql in queries_of(work))
+        return sum(sql.lstrip().startswith("SELECT") for sql in queries_of(work))
 
     assert 0 < reads(40) <= reads(2)
 

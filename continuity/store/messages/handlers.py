@@ -7,16 +7,23 @@ from continuity.protocol.operations import Page
 from continuity.store.context import Context
 from continuity.store.dispatch import perform
 from continuity.store.leases import refusals
-from continuity.store.messages import claiming, ending, markers, reading, removal, sending, turns
+from continuity.store.messages import (
+    claiming,
+    ending,
+    fast_send,
+    markers,
+    reading,
+    removal,
+    sending,
+    turns,
+)
 from continuity.store.sessions import snapshots
 from continuity.types import DONE, Message
 
 
 @perform.register
 def _send(asked: messages.Send, context: Context) -> Message:
-    return context.database.write(
-        lambda txn: sending.send(txn, asked, context.access, request_id=context.request_id)
-    )
+    return fast_send.send(context.database, asked, context.access, context.request_id)
 
 
 @perform.register

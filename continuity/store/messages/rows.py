@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from copy import copy
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from continuity.db.rows.plain import Rows
 from continuity.db.transactions import Transaction
@@ -12,12 +12,16 @@ from continuity.fields import DatabaseNow
 from continuity.models import InboxMessage
 from continuity.models.messages import EXPIRING_STATES
 from continuity.store.messages import states
+from continuity.types import ENDED_STATES, PENDING_STATES
 
 BEGUN, IMMEDIATE, TIMER, FOLLOWING, ENDED = map(int, InboxMessage.Lane)
 NOW = DatabaseNow()
 COLUMNS = [each.attname for each in InboxMessage._meta.fields]
 COLUMNS_SQL = ", ".join(f"m.{name}" for name in COLUMNS)
 LOADERS = [getattr(each, "from_db_value", each.to_python) for each in InboxMessage._meta.fields]
+STATES = *PENDING_STATES, *ENDED_STATES
+# Not an equality, for which a database may read all messages in that state instead of the one row.
+IS_IN_STATE = {state: ~Q(state__in=[each for each in STATES if each != state]) for state in STATES}
 RUN_ORDER = "due_at", "number"
 # What followers have in common with their leader.
 SHARED_COLUMNS = "state", "retry_at", "ended_at", "attempts", "has_result"
@@ -88,9 +92,8 @@ def update(transaction: Transaction, row: InboxMessage, **values: Any) -> InboxM
     """Returns a changed copy of the row, which has to be locked."""
     if "state" in values:
         states.check(row.state, values["state"])
-    transaction.compiled(InboxMessage).filter(pk=row.id, state=row.state).update_exactly(
-        1, **values
-    )
+    unchanged = transaction.compiled(InboxMessage).filter(IS_IN_STATE[row.state], pk=row.id)
+    unchanged.update_exactly(1, **values)
     return with_values(row, **values)
 
 
