@@ -89,6 +89,7 @@ class OpenStep(_Numbered):
     """A step in two halves: begin() before its call, and record() or release() after it."""
 
     _step: str
+    _position: int
     _stored: Step
 
     def __init__(
@@ -98,6 +99,9 @@ class OpenStep(_Numbered):
         self._name = validation.holder(name, "name")
         self._digest = _digest_of(self._name, self._journal.scope, arguments) if arguments else None
         self._call_journal = Journal(self._journal)
+        self._notes = self._journal.counts.step_notes
+        self._is_running = False
+        """From a begin() that found no result, until the step's end is stored or noted."""
 
     @property
     def name(self) -> str:
@@ -133,14 +137,17 @@ class OpenStep(_Numbered):
     def release(self) -> None:
         self._call_journal.is_open = self._journal.is_open = False
         super().release()
+        self._note_end()
 
     def begin(self) -> None:
         # Under the write lock, so that the steps inside a recorded call are counted before the
         # next step gets its number.
         def begin() -> None:
             if occurrence := self._count(self._choose):
-                self._step = occurrence.step
-                self._accept(self._effects.persist(turns.BeginStep(*key, occurrence.step)), None)
+                self._step, self._position = occurrence.step, self._notes.begin(occurrence.step)
+                self._notes.send(self._effects.lease.backend, key)
+                asked = turns.BeginStep(*key, self._step, self._position)
+                self._accept(self._effects.persist(asked), None)
 
         key = self._effects.key
         with self.released_on_error():
@@ -154,6 +161,7 @@ class OpenStep(_Numbered):
             stored = self._effects.write_record("A step", partial(self._effects.persist, record))
             self._accept(stored, record.journal)
         except TooLarge:
+            self._note_end()
             raise
         except BaseException:
             self.release()
@@ -196,14 +204,23 @@ class OpenStep(_Numbered):
         limit = self._effects.lease.backend.max_message_bytes
         validation.size_of("A step's result", len(encoded), limit)
         journal = json.dumps(dumped).encode() if (dumped := self._call_journal.dump()) else None
-        return turns.RecordStep(*self._effects.key, self._step, encoded, journal)
+        return turns.RecordStep(*self._effects.key, self._step, encoded, journal, self._position)
 
     def _accept(self, stored: Step, own_journal: bytes | None) -> None:
         with self._lock:
             self._stored, self._call_journal.step_key = stored, stored.key
-            if stored.journal != own_journal and not self._is_released:
+            self._is_running = stored.result is None
+            if self._is_released:
+                self._note_end()
+            elif stored.journal != own_journal:
                 self._call_journal.undo()
                 self._call_journal.replay(json.loads(stored.journal or b"[]"))
+
+    def _note_end(self) -> None:
+        with self._lock:
+            if self._is_running:
+                self._is_running = False
+                self._notes.end(self._position)
 
 
 def _digest_of(name: str, scope: str, arguments: Sequence[object]) -> str:

@@ -9,7 +9,7 @@ from typing import Annotated
 from continuity.errors import Forbidden
 from continuity.protocol import codec, validation
 from continuity.protocol.access import Access, Level
-from continuity.protocol.arguments import Revision, Rule, between
+from continuity.protocol.arguments import Revision, Rule, StepPosition, between
 from continuity.protocol.claims import MAX_TURNS, HandlerOptions, inbox_batch
 from continuity.protocol.messages import Cancel, OnMessage, Send
 from continuity.protocol.operations import Operation, Result, Save
@@ -55,9 +55,11 @@ def step_slot_digest(step: str) -> str:
 
 @dataclass(frozen=True)
 class BeginStep(OnStep[Step]):
-    """Passes the fence check, and returns the step's key and any result that it has recorded."""
+    """Stores when the step began, and returns its key and any result that it has recorded."""
 
-    route = PrivateRoute(_TURN + "begin-step/", Effect.READ_ONLY, keeps_leases=True)
+    route = PrivateRoute(_TURN + "begin-step/", Effect.IDEMPOTENT, keeps_leases=True)
+
+    position: StepPosition = 1
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,7 @@ class RecordStep(OnStep[Step]):
 
     result: bytes = field(repr=False)
     journal: bytes | None = field(default=None, repr=False)
+    position: StepPosition = 1
 
 
 @dataclass(frozen=True)

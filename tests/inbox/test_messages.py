@@ -233,7 +233,7 @@ def test_ended_messages_go_after_their_retention_and_failed_ones_stay(local, mon
     monkeypatch.setattr(removal, "_sweep_at", {})
     assert local.drain() == 1
     assert sorted(InboxMessage.objects.values_list("message_id", flat=True)) == ["again", "failed"]
-    assert (MessagePart.objects.count(), len(set(keys))) == (9, 4)
+    assert (MessagePart.objects.count(), len(set(keys))) == (13, 4)
 
 
 def test_a_reset_and_a_delete_keep_the_messages(local, store):

@@ -182,7 +182,7 @@ def test_an_argument_that_is_not_json_is_refused_before_the_call(local, argument
 
 def test_only_the_digest_of_the_arguments_is_stored(local):
     in_attempts(local, lambda turn: turn.step("pay", lambda key, card: 1, "4111" * 2**20))
-    assert max(len(each.payload) for each in MessagePart.objects.all()) < 100
+    assert max(len(each.payload) for each in MessagePart.objects.all()) < 200
 
 
 def test_the_nth_of_equal_steps_replays_the_nth_recorded_result(inbox, store, pay):

@@ -11,7 +11,7 @@ from continuity.errors import Corruption, EncryptionKeyMissing
 from continuity.models import Fence, MessagePart
 from continuity.protocol.calls import backend_of
 from continuity.store.maintenance import interventions
-from continuity.store.messages import turns
+from continuity.store.messages import ending
 from tests.support.databases import delete_all_rows
 from tests.support.inbox import claim, send, state_of, states
 from tests.support.stored import KEY, OTHER_KEY, damage, run
@@ -39,7 +39,7 @@ def paid(local, store, configure):
     local.send("a", b"secret timer", message_id="timer", delay=3600)
     send(local, "secret", identity="only-sent-to")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(turns, "FIRST_BACKOFF_MS", 300_000)
+        patch.setattr(ending, "FIRST_BACKOFF_MS", 300_000)
         local.drain()
     return keys
 
@@ -51,7 +51,7 @@ def everything(inbox):
 def test_every_part_is_encrypted_and_can_be_moved_to_another_key(local, paid, configure):
     before = everything(local)
     payloads = [bytes(each) for each in MessagePart.objects.values_list("payload", flat=True)]
-    assert len(payloads) == 17
+    assert len(payloads) == 22
     assert not [each for each in payloads if b"secret" in each]
     configure(ENCRYPTION_KEYS=[OTHER_KEY])
     with pytest.raises(EncryptionKeyMissing):

@@ -3,6 +3,7 @@
 from continuity.conf import config
 from continuity.protocol import claims, messages, validation
 from continuity.protocol import turns as turn_calls
+from continuity.protocol.attempts import NoteSteps
 from continuity.protocol.operations import Page
 from continuity.store.context import Context
 from continuity.store.dispatch import perform
@@ -68,8 +69,12 @@ def _remove_expired(asked: claims.RemoveExpired, context: Context) -> bool:
 
 @perform.register
 def _begin_step(asked: turn_calls.BeginStep, context: Context) -> turn_calls.Step:
-    with refusals.noted(database := context.database):
-        return database.read(lambda txn: turns.begin_step(txn, asked))
+    return refusals.write(context.database, lambda txn: turns.begin_step(txn, asked))
+
+
+@perform.register
+def _note_steps(asked: NoteSteps, context: Context) -> None:
+    context.database.write(lambda txn: turns.note_steps(txn, asked))
 
 
 @perform.register

@@ -23,22 +23,18 @@ def begin(transaction: Transaction, row: InboxMessage, step: str, position: int)
     return stored
 
 
-def read(transaction: Transaction, row: InboxMessage, step: str) -> Step:
-    slots = [_slot(STEP, step), _slot(JOURNAL, step)]
-    found = parts.read_several(transaction, row, slots)
-    return Step(parts.step_key(row, step), *map(found.get, slots))
-
-
 def record(transaction: Transaction, row: InboxMessage, asked: RecordStep) -> Step:
-    if (stored := read(transaction, row, asked.step)).result is not None:
-        return stored
-    result, name = parts.encode(asked.result), parts.encode(asked.step.encode())
-    parts.add_encoded(
-        transaction, row, {_slot(STEP, asked.step): result, _slot(NAME, asked.step): name}
-    )
-    if asked.journal:
-        parts.add(transaction, row, _slot(JOURNAL, asked.step), asked.journal)
-    return Step(stored.key, asked.result, asked.journal)
+    slot = attempt_parts.end_slot(row.attempt_number, asked.position)
+    stored, has_ended = _read(transaction, row, asked.step, slot)
+    new = {} if has_ended else {slot: attempt_parts.dump(StepEnd(to_epoch_ms(transaction.now)))}
+    if stored.result is None:
+        stored = Step(stored.key, asked.result, asked.journal)
+        new |= {_slot(STEP, asked.step): asked.result, _slot(NAME, asked.step): asked.step.encode()}
+        if asked.journal:
+            parts.add(transaction, row, _slot(JOURNAL, asked.step), asked.journal)
+    if new:
+        parts.add_encoded(transaction, row, {key: parts.encode(each) for key, each in new.items()})
+    return stored
 
 
 def note(transaction: Transaction, row: InboxMessage, notes: Sequence[StepNote]) -> None:

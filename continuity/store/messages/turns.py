@@ -6,6 +6,7 @@ from continuity.db.transactions import Transaction
 from continuity.errors import StaleFencingToken
 from continuity.models import Fence, InboxMessage
 from continuity.models.messages import replaced_id
+from continuity.protocol.attempts import NoteSteps
 from continuity.protocol.operations import Result
 from continuity.protocol.turns import BeginStep, ForgetStep, InTurn, RecordStep, Step, TakeMore
 from continuity.store.leases import fences
@@ -41,11 +42,16 @@ class FoundTurn:
 
 
 def begin_step(transaction: Transaction, asked: BeginStep) -> Step:
-    return steps.read(transaction, _peek(transaction, asked).claimed(), asked.step)
+    return steps.begin(transaction, _lock_to_write(transaction, asked), asked.step, asked.position)
 
 
 def record_step(transaction: Transaction, asked: RecordStep) -> Step:
     return steps.record(transaction, _lock_to_write(transaction, asked), asked)
+
+
+def note_steps(transaction: Transaction, asked: NoteSteps) -> None:
+    if (found := lock(transaction, asked)).is_claimed:
+        steps.note(transaction, found.claimed(), asked.notes)
 
 
 def forget_step(transaction: Transaction, asked: ForgetStep) -> None:

@@ -17,8 +17,8 @@ from continuity.protocol.calls import backend_of  # noqa: E402
 from continuity.store import ContinuityStore  # noqa: E402
 from tests.contrib.killing import log  # noqa: E402
 
-# These operations store nothing, so a kill after one adds no new case.
-READS = "Load", "Resolve", "ListPage", "BeginStep", "GetMessage"
+# These operations store nothing that a retry reads, so a kill after one adds no new case.
+READS = "Load", "Resolve", "ListPage", "BeginStep", "NoteSteps", "GetMessage"
 
 
 def make_writes_points(backend):
