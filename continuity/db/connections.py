@@ -90,6 +90,8 @@ class BackgroundConnections(ConnectionKeeper, PerProcess):
             # An attempt stays open while the project's code runs in fenced().
             if not (attempts := attempts_on(connection)) or attempts[-1].stays_open():
                 vars(connection)[USED_BY_PROJECT] = True
+            elif connection.connection is None:
+                vars(connection)[USED_BY_PROJECT] = False
 
         connection = connections[self._alias]
         is_short_lived = connection.settings_dict["CONN_MAX_AGE"] == 0 and not pool_of(connection)
@@ -98,12 +100,11 @@ class BackgroundConnections(ConnectionKeeper, PerProcess):
             on_each_use(connection, note_use)
 
     def keep_for_next_turn(self, connection: Any) -> bool:
-        if (was_used := vars(connection).get(USED_BY_PROJECT)) is None:
+        if vars(connection).get(USED_BY_PROJECT, True):
             return False
-        vars(connection)[USED_BY_PROJECT] = False
         # The project's code counts on a new connection, so it must not be given a dead one.
         check_health_before_use(connection)
-        return not was_used
+        return True
 
     def run_renewal(self, call: Callable[[], T]) -> T:
         connection = connections[self._alias] = self._take_for_renewal()
