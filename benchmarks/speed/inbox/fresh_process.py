@@ -20,6 +20,6 @@ def run(measure: Callable[[], T], database_url: str | None = None) -> T:
 
 def _set_up(database_url: str) -> None:
     os.environ["DATABASE_URL"] = database_url
-    for name in ("CONN_MAX_AGE", "CONN_HEALTH_CHECKS"):
-        del settings.DATABASES["default"][name]
+    database = settings.DATABASES["default"]
+    del database["CONN_MAX_AGE"], database["CONN_HEALTH_CHECKS"]
     django.setup()
