@@ -1,9 +1,12 @@
 """A writer without keys is under way while its store becomes encrypted."""
 
+from unittest import mock
+
 import pytest
 from django.db import connection, transaction
 from django.test import override_settings
 
+from continuity.db import single_statement
 from continuity.errors import EncryptionKeyMissing
 from continuity.inbox import Inbox
 from continuity.models import Encryption
@@ -36,7 +39,9 @@ def write_slowly(pipe):
         if what == "save":
             save(store, identity="late", session="late", data=b"plain")
         else:
-            Inbox(store).send("late", b"plain", message_id="m")
+            # A send of one statement has no moment between its check and its payload.
+            with mock.patch.object(single_statement, "try_to_write", return_value=None):
+                Inbox(store).send("late", b"plain", message_id="m")
     pipe.send("committed")
 
 
