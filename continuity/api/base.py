@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from django.db import DatabaseError, DataError, connections, transaction
-from django.utils.cache import add_never_cache_headers
+from django.http.request import HttpHeaders
 from rest_framework.negotiation import DefaultContentNegotiation
 from rest_framework.renderers import BaseRenderer
 from rest_framework.request import Request
@@ -31,6 +31,12 @@ UNSTORABLE_TEXT = (
     "COERCIBLE) for operation",  # MariaDB, for a character outside the column's character set
     "impossible for parameter",  # MySQL, for the same
 )
+# As Django's never_cache, which takes much longer to build it.
+NEVER_CACHE = "max-age=0, no-cache, no-store, must-revalidate, private"
+# Each header's key in META. `request.headers` would first copy all the others.
+OUR_HEADERS = {
+    name: HttpHeaders.to_wsgi_name(name) for name in (*tracing.HEADERS, request_ids.HEADER)
+}
 
 
 class AlwaysJSON(DefaultContentNegotiation):
@@ -90,9 +96,10 @@ class StoreView(APIView):
         self.authenticated = getattr(request.user, "is_authenticated", False)
 
     def check_permissions(self, request: Request) -> None:
-        access = access_of(request)
-        actor, trace = Actor.of_user(request.user), tracing.from_headers(request.headers)
-        request_id = request_ids.from_header(request.headers.get(request_ids.HEADER))
+        access, meta = access_of(request), request._request.META
+        headers = {name: meta.get(key) for name, key in OUR_HEADERS.items()}
+        actor, trace = Actor.of_user(request.user), tracing.from_headers(headers)
+        request_id = request_ids.from_header(headers[request_ids.HEADER])
         self.backend = StoreBackend(None, actor, access, trace=trace, request_id=request_id)
 
     def check_throttles(self, request: Request) -> None:
@@ -112,7 +119,7 @@ class StoreView(APIView):
         self, request: Request, response: Response, *args: Any, **kwargs: Any
     ) -> Any:
         # A cache, Django's or a proxy's, would give an agent an outdated snapshot.
-        add_never_cache_headers(response)
+        response["Cache-Control"] = NEVER_CACHE
         return super().finalize_response(request, response, *args, **kwargs)
 
 
