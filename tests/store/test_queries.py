@@ -23,8 +23,8 @@ pytestmark = [pytest.mark.by_database, pytest.mark.by_version, pytest.mark.by_or
 QUERIES = {
     "postgresql": {"save": 8, "load": 1, "acquire": 6, "renew": 6},
     "sqlite": {"save": 9, "load": 1, "acquire": 8, "renew": 6},
-    "mariadb": {"save": 13, "load": 1, "acquire": 11, "renew": 9},
-    "mysql": {"save": 13, "load": 1, "acquire": 11, "renew": 9},
+    "mariadb": {"save": 12, "load": 1, "acquire": 10, "renew": 8},
+    "mysql": {"save": 12, "load": 1, "acquire": 10, "renew": 8},
 }
 
 

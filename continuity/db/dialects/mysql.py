@@ -1,6 +1,6 @@
 import math
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, ClassVar
 
@@ -25,6 +25,26 @@ RUNNING_CHANNELS = (
     "SELECT 1 FROM performance_schema.replication_applier_status "
     "WHERE service_state = 'ON' AND LOCATE('group_replication_', channel_name) <> 1"
 )
+
+
+def _assigning(settings: Mapping[str, int]) -> str:
+    return ", ".join(f"@@session.{name} = {value}" for name, value in settings.items())
+
+
+def _hosts_value(name: str) -> str:
+    """It is kept in a variable, which saves a query, and lasts through several joined writes."""
+    return f"CAST(COALESCE(@continuity_{name}, @@session.{name}) AS UNSIGNED)"
+
+
+def _replacing(settings: Mapping[str, int]) -> str:
+    keeping = ", ".join(f"@continuity_{name} = {_hosts_value(name)}" for name in settings)
+    return f"{keeping}, {_assigning(settings)}"
+
+
+def _putting_back(names: Iterable[str]) -> str:
+    return ", ".join(
+        f"@@session.{name} = {_hosts_value(name)}, @continuity_{name} = NULL" for name in names
+    )
 
 
 class MySQL(Dialect):
@@ -127,25 +147,17 @@ class MySQL(Dialect):
         return {"innodb_lock_wait_timeout": whole_seconds, "lock_wait_timeout": whole_seconds}
 
     def _apply_session_settings(self, scope: Scope) -> None:
-        def assign(values: Sequence[int]) -> str:
-            pairs = zip(wanted, values, strict=True)
-            return "SET " + ", ".join(f"@@session.{name} = {value}" for name, value in pairs)
-
-        # The host's value is kept in a variable, because several writes may join one transaction.
-        timeout, kept = f"@@session.{self.idle_timeout}", "@continuity_idle_timeout"
-        hosts = f"CAST(COALESCE({kept}, {timeout}) AS UNSIGNED)"
-        set_timeout = f"{kept} = {hosts}, {timeout} = {math.ceil(config().stall_timeout)}"
-        restore_timeout = f"{timeout} = {hosts}, {kept} = NULL"
-
         wanted = self._wanted_settings()
+        idle = {self.idle_timeout: math.ceil(config().stall_timeout)}
+        if scope is not Scope.JOINED:
+            self._restoring.append(f"SET {_putting_back(wanted | idle)}")
+            self._execute(f"SET {_replacing(wanted | idle)}")
+            return
         previous = self._fetch("SELECT " + ", ".join(f"@@session.{name}" for name in wanted))
-        if scope is Scope.JOINED:
-            self._restoring.append(assign(previous))
-            # The row lock lasts until the caller's transaction ends, so the timeout has to as well.
-            after_transaction(self.connection, lambda: self._try(f"SET {restore_timeout}"))
-        else:
-            self._restoring.append(f"{assign(previous)}, {restore_timeout}")
-        self._execute(f"{assign(list(wanted.values()))}, {set_timeout}")
+        self._restoring.append(f"SET {_assigning(dict(zip(wanted, previous, strict=True)))}")
+        # The row lock lasts until the caller's transaction ends, so the timeout has to as well.
+        after_transaction(self.connection, lambda: self._try(f"SET {_putting_back(idle)}"))
+        self._execute(f"SET {_assigning(wanted)}, {_replacing(idle)}")
 
     def _try(self, sql: str) -> None:
         """Failing to put a setting back must not make a committed write look failed."""
