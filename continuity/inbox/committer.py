@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
+from continuity.concurrency import commit_hooks
 from continuity.concurrency.latch import Latch
 from continuity.concurrency.thread_pool import ThreadPool
 from continuity.errors import ContinuityError, Throttled, Unavailable
@@ -41,6 +42,8 @@ class PendingEnd:
         self.give_up_at = time.monotonic() + seconds
         self.failures = 0
         self.outcome_unknown = False
+        self.hooks: list[commit_hooks.Hook] = []
+        """The signals that the end has caused. The project's receivers may be slow."""
         self._on_answer = on_answer
         done = asked.outcome if isinstance(asked.outcome, Done) else Done(None, (), None)
         sent = sum(len(each.data) for each in done.outbox if isinstance(each, Send))
@@ -56,6 +59,10 @@ class PendingEnd:
             self._on_answer(self)
         finally:
             self.answered.set()
+
+    def run_hooks(self) -> None:
+        for hook in self.hooks:
+            hook()
 
     def result(self) -> str | None:
         """Waits for the answer of EndTurn, or raises its error."""
@@ -138,7 +145,7 @@ class Committer:
             self.submit(group[0])
             return
         try:
-            answers = self._backend.run(EndTurns([each.asked for each in group]))
+            answers = self._send(group)
         except Exception as error:
             # One turn may be the cause, which halving finds in a few transactions.
             halves = [half for half in (group[: len(group) // 2], group[len(group) // 2 :]) if half]
@@ -161,6 +168,15 @@ class Committer:
         locked = [each for each, answer in zip(group, answers, strict=True) if answer == LOCKED]
         if left := [each for each in locked if not self._queue_for_lock(each)]:
             self._retry(left, Unavailable("A lock could not be taken in time."))
+
+    def _send(self, group: Group) -> list[str | None]:
+        with commit_hooks.collecting() as hooks:
+            try:
+                return self._backend.run(EndTurns([each.asked for each in group]))
+            finally:
+                # A refusal has an event too.
+                for each in group:
+                    each.hooks += hooks.pop(each.asked.identity, [])
 
     def _queue_for_lock(self, pending: PendingEnd) -> bool:
         """A row that is locked without a pause can be had only by queueing. False if none may."""

@@ -125,6 +125,8 @@ class Effects:
         if self._committer and not backend.joins_a_transaction():
             pending = self._submit_commit(self._close(result), on_commit)
             with tracing.call(pending.asked):
+                pending.answered.wait(math.inf)
+                pending.run_hooks()
                 pending.result()
             return
         asked = self._close(result)
@@ -149,11 +151,19 @@ class Effects:
         pending = self._submit_commit(asked, on_commit)
         with tracing.call(asked):
             await awaiting.wait_for_latch(pending.answered, math.inf)
+            if pending.hooks:
+                await offload(pending.run_hooks)
             pending.result()
 
     def submit(self, outcome: Outcome, on_answer: Callable[[PendingEnd], object]) -> PendingEnd:
         """Ends the turn without a commit. Without a committer, it waits for the answer."""
-        pending = PendingEnd(self._ending(outcome), self._ttl, on_answer)
+
+        def take_answer(pending: PendingEnd) -> None:
+            if pending.hooks:
+                awaiting.start_cleanup(self.lease.backend.threads.calls, pending.run_hooks, None)
+            on_answer(pending)
+
+        pending = PendingEnd(self._ending(outcome), self._ttl, take_answer)
         if self._committer:
             self._committer.submit(pending)
             return pending

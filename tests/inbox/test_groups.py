@@ -17,10 +17,11 @@ from continuity.protocol.calls import backend_of
 from continuity.protocol.messages import Send
 from continuity.protocol.operations import Save
 from continuity.protocol.turns import LOCKED, Done, EndTurns, Errored, HandedBack, Postponed
+from continuity.signals import snapshot_saved
 from continuity.types import Position
 from tests.support.concurrency import LONGEST_WAIT, eventually, in_background
 from tests.support.databases import fence_locked, queries_of
-from tests.support.inbox import claim, ended, ending, send, state_of, states, working
+from tests.support.inbox import append, claim, ended, ending, send, state_of, states, working
 from tests.support.stored import noise, run
 
 pytestmark = pytest.mark.by_database
@@ -246,3 +247,27 @@ def test_a_worker_ends_turns_of_every_outcome(inbox, is_async):
         eventually(lambda: all(inbox.list_attempts(each, "m") for each in errors))
     outcomes = [attempt.outcome for each in errors for attempt in inbox.list_attempts(each, "m")]
     assert outcomes == ["done", "error", "postponed", "error", "done"]
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+def test_a_slow_receiver_of_one_turns_save_delays_no_other_turn(local, is_async):
+    def receive(info, **_):
+        heard.append(info.identity)
+        if info.identity == "slow":
+            may_end.wait()
+
+    async def ahandle(turn):
+        turn.save(b"state")
+
+    heard, may_end = [], threading.Event()
+    local.handler("")(ahandle if is_async else append)
+    snapshot_saved.connect(receive)
+    with working(local):
+        try:
+            for identity in ("slow", "a"):
+                send(local, "m", identity=identity)
+                eventually(lambda: identity in heard)  # noqa: B023
+        finally:
+            may_end.set()
+            snapshot_saved.disconnect(receive)
+    assert heard == ["slow", "a"]

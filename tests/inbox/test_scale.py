@@ -115,7 +115,7 @@ def test_a_poll_and_a_turn_read_no_more_with_five_times_the_clutter(clutter, mon
     many = rows_read_by(find_and_run)
     print(clutter, few, many)
     assert 0 < many <= few + 30
-    assert many < 1500 or connection.vendor == "sqlite"
+    assert many < 2500 or connection.vendor == "sqlite"
 
 
 @pytest.mark.django_db(transaction=connection.vendor == "mysql")

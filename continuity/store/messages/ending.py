@@ -16,6 +16,7 @@ from continuity.store.messages import (
     outbox_locks,
     parts,
     pauses,
+    pausing,
     rows,
     sending,
     steps,
@@ -123,7 +124,7 @@ def _commit(transaction: Transaction, done: Sequence[_Running], access: Access) 
         row, outcome = each.row, each.ending.asked.outcome
         assert isinstance(outcome, Done)
         taking.put_back_unhanded(transaction, row, outcome.handed)
-        rows.update_with_followers(
+        ended = rows.update_with_followers(
             transaction,
             row,
             state=DONE,
@@ -137,9 +138,9 @@ def _commit(transaction: Transaction, done: Sequence[_Running], access: Access) 
         if outcome.reached is not None:
             steps.report_abandoned(transaction, each.fence, row, set(outcome.reached))
         if outcome.outbox:
-            outboxes[row.identity] = outcome.outbox
-    for sender, outbox in outboxes.items():
-        sending.apply_outbox(transaction, outbox, access, sender=sender)
+            outboxes[row.identity] = outcome.outbox, len(ended)
+    for sender, (outbox, count) in outboxes.items():
+        sending.apply_outbox(transaction, outbox, access, sender=sender, ended=count)
     notifications.state_changed(transaction, *(each.fence for each in done if not each.ending.save))
     leases.release_locked(transaction, [each.fence for each in done], has_written=True)
 
@@ -174,7 +175,8 @@ def _requeue_or_fail(
     attempts.record(transaction, ended)
     leases.invalidate_locked(transaction, [each.fence for each in undone])
     for prefix, duration_ms in sorted(to_pause.items()):
-        pauses.extend(transaction, prefix, duration_ms)
+        if pausing.has_room(transaction, prefix, access):
+            pauses.extend(transaction, prefix, duration_ms)
     return answers
 
 

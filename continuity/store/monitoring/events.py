@@ -1,10 +1,12 @@
 """Recording events in the transaction of their change, and keeping their number bounded."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from django.db.models import F, Window
 from django.db.models.functions import RowNumber
 
+from continuity.concurrency import commit_hooks
 from continuity.concurrency.logs import logger
 from continuity.db.transactions import Transaction
 from continuity.db.values import narrowed
@@ -73,7 +75,11 @@ def add(transaction: Transaction, rows: Sequence[AuditEvent]) -> None:
         for event in (narrowed(Event, row) for row in rows):
             if event.kind == Kind.LEASE_TAKEN_OVER:
                 _log_takeover(event)
-            event_recorded.send_robust(Event, event=event, using=connection.alias)
+            if event_recorded.has_listeners(Event):
+                send = partial(
+                    event_recorded.send_robust, Event, event=event, using=connection.alias
+                )
+                commit_hooks.run(event.identity, send)
 
     values = [{name: getattr(row, name) for name in COLUMNS} for row in rows]
     transaction.compiled(AuditEvent).create_many(values)

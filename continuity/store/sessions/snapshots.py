@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
+from continuity.concurrency import commit_hooks
 from continuity.conf import config
 from continuity.db.rows.plain import Rows
 from continuity.db.transactions import Transaction
@@ -71,10 +73,8 @@ def _save_one(transaction: Transaction, fence: Fence, new: NewVersion, token: in
 def _announce(transaction: Transaction, saved: HistoryEntry) -> None:
     if snapshot_saved.has_listeners(SnapshotInfo):
         connection, info = transaction.dialect.connection, narrowed(SnapshotInfo, saved)
-        connection.on_commit(
-            lambda: snapshot_saved.send_robust(SnapshotInfo, info=info, using=connection.alias),
-            robust=True,
-        )
+        send = partial(snapshot_saved.send_robust, SnapshotInfo, info=info, using=connection.alias)
+        connection.on_commit(lambda: commit_hooks.run(info.identity, send), robust=True)
 
 
 def delete_if_current(
