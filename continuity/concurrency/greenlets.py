@@ -20,25 +20,27 @@ def start_thread(name: str, work: Callable[[], None]) -> None:
 
 
 class _LoopHider:
-    """Hides the running loop from our greenlets, because Django refuses queries in a loop."""
+    """Gives each of our greenlets a running loop of its own, or none, as a real thread has.
+
+    Django refuses queries where a loop is running.
+    """
 
     def __init__(self, next_tracer: Any) -> None:
         self._next_tracer = next_tracer
-        self._hidden_from: dict[object, asyncio.AbstractEventLoop | None] = {}
+        self._hidden: dict[object, asyncio.AbstractEventLoop | None] = {}
+        """While the greenlet runs, the other greenlets' loop. Otherwise its own."""
 
-    def hide_from(self, greenlet: object) -> None:
-        self._hidden_from[greenlet] = asyncio._get_running_loop()
-        asyncio._set_running_loop(None)
+    def swap_loops(self, greenlet: object) -> None:
+        own, self._hidden[greenlet] = self._hidden.get(greenlet), asyncio._get_running_loop()
+        asyncio._set_running_loop(own)
 
     def forget(self, greenlet: object) -> None:
-        asyncio._set_running_loop(self._hidden_from.pop(greenlet))
+        asyncio._set_running_loop(self._hidden.pop(greenlet))
 
     def __call__(self, event: str, switch: tuple[object, object]) -> None:
-        origin, target = switch
-        if origin in self._hidden_from:
-            asyncio._set_running_loop(self._hidden_from[origin])
-        if target in self._hidden_from:
-            self.hide_from(target)
+        for greenlet in switch:
+            if greenlet in self._hidden:
+                self.swap_loops(greenlet)
         if self._next_tracer:
             self._next_tracer(event, switch)
 
@@ -57,7 +59,7 @@ def _run_without_loop(work: Callable[[], None]) -> None:
     if hider is None or greenlet.gettrace() is None:
         hider = _hiders.setdefault(real_thread, _LoopHider(greenlet.gettrace()))
         greenlet.settrace(hider)
-    hider.hide_from(greenlet.getcurrent())
+    hider.swap_loops(greenlet.getcurrent())
     try:
         return work()
     finally:

@@ -16,6 +16,8 @@ class Latch:
         self._wakeup.notify()
         for listener in self._listeners:
             listener()
+        # A listener often refers to this latch's owner, which would wait for the garbage collector.
+        self._listeners.clear()
 
     def wait(self, timeout: float) -> bool:
         return self._wakeup.wait_for(lambda: self.is_set, timeout)

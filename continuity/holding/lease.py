@@ -100,6 +100,12 @@ class HeldLease:
             self._is_uncommitted = self.backend.open_transaction() or self._is_uncommitted
             return result
 
+    def expire(self) -> None:
+        """For a holder that counts its max_duration itself. Does not wait for the store."""
+        if not self.has_ended:
+            self._renewal.expire()
+            self._renewer.add(self._renewal)
+
     def refuse_writes(self) -> None:
         """Renewal goes on, for a last write that is on its way."""
         self.has_ended = True

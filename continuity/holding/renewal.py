@@ -58,6 +58,11 @@ class Renewal:
         """Whether the hold has lasted for its max_duration."""
         return time.monotonic() >= self._ends_at
 
+    def expire(self) -> None:
+        """As if max_duration had just run out."""
+        self._ends_at = self.revoke_at = time.monotonic()
+        self.lost.set()
+
     def end(self) -> None:
         """From now on, neither the TTL nor max_duration can run out."""
         self.lost.postpone(math.inf)

@@ -7,12 +7,16 @@ from asyncio import CancelledError
 from collections.abc import Callable
 from contextvars import copy_context
 from functools import partial
+from traceback import walk_tb
 from typing import Any
 
-from asgiref.sync import async_to_sync, sync_to_async
+from asgiref.sync import sync_to_async
 
 from continuity.concurrency import awaiting
+from continuity.concurrency.loop_call import LoopCall, loop_for_caller, was_raised_in_caller
+from continuity.concurrency.timed_task import LoopStuck
 from continuity.inbox.claimer import Claimer
+from continuity.inbox.effects import Offload
 from continuity.inbox.execution import Execution
 
 # In seconds. The pauses between claims while work is locked, usually by another short claim.
@@ -38,21 +42,46 @@ def drain(claimer: Claimer) -> int:
 def _run(execution: Execution) -> None:
     try:
         try:
-            execution.keep_lease(execution.handler.max_duration)
-            run = async_to_sync(execution.arun) if execution.handler.is_async else execution.run
+            run = _run_async if execution.handler.is_async else _run_sync
+            offload = partial(_offload, execution, threading.get_ident())
             # In a copy of the context, so that no interrupt leaves the hold lent to the caller.
-            error = copy_context().run(run, partial(_offload, execution, threading.get_ident()))
-            if isinstance(error, KeyboardInterrupt):
+            error = copy_context().run(run, execution, offload)
+            is_for_the_caller = error and _is_meant_for_the_caller(error)
+            if is_for_the_caller and isinstance(error, KeyboardInterrupt):
                 execution.hand_back()
             else:
                 execution.end(error)
-            if error and _is_meant_for_the_caller(error):
+            if error and is_for_the_caller:
                 raise error
         finally:
             execution.stop_renewing()
     finally:
         # Once more, in case an interrupt cut the first call short.
         execution.stop_renewing()
+
+
+def _run_sync(execution: Execution, offload: Offload) -> BaseException | None:
+    execution.keep_lease(execution.handler.max_duration)
+    return execution.run(offload)
+
+
+def _run_async(execution: Execution, offload: Offload) -> BaseException | None:
+    def on_stuck(error: LoopStuck, is_blocker: bool) -> None:
+        # A turn that ends with no error and no commit is handed back.
+        call.give_up(error if is_blocker else None)
+
+    task = execution.timed_task(loop_for_caller(), on_stuck)
+    call = LoopCall(partial(execution.arun, offload, task))
+    try:
+        task.watch()
+        error: BaseException | None = call.run_on(task.loop.loop)
+    except BaseException as interrupt:
+        call.give_up(None)
+        task.cancel("drain() was interrupted.")
+        return interrupt
+    finally:
+        task.forget()
+    return error
 
 
 async def _offload(execution: Execution, caller: int, call: Callable[[], Any]) -> Any:
@@ -64,6 +93,10 @@ async def _offload(execution: Execution, caller: int, call: Callable[[], Any]) -
 
 
 def _is_meant_for_the_caller(error: BaseException) -> bool:
+    if isinstance(error, SystemExit | KeyboardInterrupt):
+        # A signal's handler raises these in the caller's thread. Elsewhere they come from a tool.
+        codes = {frame.f_code for frame, _ in walk_tb(error.__traceback__)}
+        return Execution.arun.__code__ not in codes or was_raised_in_caller(error)
     # Celery's soft time limit is an ordinary Exception.
     time_limit = getattr(sys.modules.get("billiard.exceptions"), "SoftTimeLimitExceeded", ())
     return isinstance(error, time_limit) or not isinstance(error, Exception | CancelledError)

@@ -4,13 +4,15 @@ import asyncio
 import logging
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 
 from continuity.concurrency import awaiting
+from continuity.concurrency.event_loop import EventLoop
 from continuity.concurrency.latch import Latch
 from continuity.concurrency.logs import logger
+from continuity.concurrency.timed_task import LoopStuck, TimedTask
 from continuity.errors import ContinuityError, Corruption
 from continuity.holding.lease import HeldLease
 from continuity.holding.renewal import lasts_from
@@ -85,6 +87,14 @@ class Execution:
         self.overdue_at = self._began_at + max_duration
         self._lease.start_renewing()
 
+    def timed_task(
+        self, loop: EventLoop, on_stuck: Callable[[LoopStuck, bool], object]
+    ) -> TimedTask:
+        """Renews the lease, and counts max_duration only from when the async handler begins."""
+        self.keep_lease()
+        name = f"The turn of {self._claimed.message.identity!r}"
+        return TimedTask(name, loop, self.handler.max_duration, self._expire, on_stuck)
+
     def stop_renewing(self) -> None:
         if self._lease:
             self._lease.stop()
@@ -108,16 +118,14 @@ class Execution:
             return error
         return None
 
-    async def arun(self, offload: Offload) -> BaseException | None:
+    async def arun(self, offload: Offload, task: TimedTask) -> BaseException | None:
         """As run(). The handler is cancelled when it is overdue."""
-        longest = None if self.overdue_at == math.inf else self.overdue_at - time.monotonic()
         try:
             try:
                 if self._may_begin():
                     with self._span():
-                        with self._turn(offload) as turn:
-                            async with asyncio.timeout(longest):
-                                result = await self.handler.function(turn)
+                        with self._turn(offload) as turn, task.running():
+                            result = await self.handler.function(turn)
                         await self._acommit(result, offload)
             except Exception:
                 await self._effects.asend_step_notes(offload)
@@ -165,6 +173,10 @@ class Execution:
             fencing_token=self._claimed.grant.fencing_token,
             attempt=message.attempts,
         )
+
+    def _expire(self) -> None:
+        self.overdue_at = time.monotonic()
+        self._effects.lease.expire()
 
     def _may_begin(self) -> bool:
         if self._claimed.unreadable:

@@ -4,12 +4,14 @@ import asyncio
 import math
 from collections.abc import Callable
 from functools import partial
+from operator import attrgetter
 from typing import Any
 
 from continuity.concurrency import awaiting
-from continuity.concurrency.greenlets import start_thread
+from continuity.concurrency.event_loop import shared_loop
 from continuity.concurrency.thread_pool import ThreadPool
-from continuity.inbox import connections
+from continuity.concurrency.timed_task import LoopStuck, TimedTask
+from continuity.inbox.connections import TurnConnections, around_async_handler
 from continuity.inbox.execution import Execution
 from continuity.protocol.backend import Backend
 
@@ -17,12 +19,16 @@ from continuity.protocol.backend import Backend
 class Slots:
     def __init__(self, backend: Backend, size: int, on_end: Callable[[bool], object]) -> None:
         """`on_end` is told whether the turn's slot has only now become free."""
+        self.blocked_loop: LoopStuck | None = None
         self._running: set[Execution] = set()
         self._occupying: set[Execution] = set()
+        self._suspects: set[Execution] = set()
+        self._in_time: Execution | None = None
         self._on_end = on_end
         self._calls = backend.threads.calls
-        self._threads = ThreadPool(size, "continuity-turn", backend.threads.keeper)
-        self._loop: asyncio.AbstractEventLoop | None = None
+        self._connections = TurnConnections(backend.threads.keeper)
+        self._threads = ThreadPool(size, "continuity-turn", self._connections)
+        self._timed: dict[Execution, TimedTask] = {}
         self._tasks: set[asyncio.Task[None]] = set()
 
     @property
@@ -34,29 +40,46 @@ class Slots:
         """Leaves out the turns that have committed, and only have their log line left to write."""
         return len(self._occupying)
 
+    @property
+    def suspicion(self) -> int:
+        return sum(each.suspicion for each in self._suspects.copy() if not each.finished.is_set)
+
+    def has_turn_in_time(self, at: float) -> bool:
+        """Whether a running turn was not yet overdue then. The last one found saves a search."""
+        if not (known := self._in_time) or known not in self._running or known.overdue_at <= at:
+            known = self._in_time = max(self.running, key=attrgetter("overdue_at"), default=None)
+        return known is not None and known.overdue_at > at
+
     def start(self, execution: Execution) -> None:
         self._running.add(execution)
         self._occupying.add(execution)
+        if execution.suspicion:
+            self._suspects.add(execution)
         execution.finished.when_set(partial(self._occupying.discard, execution))
-        execution.keep_lease(execution.handler.max_duration)
         if execution.handler.is_async:
-            self._event_loop().call_soon_threadsafe(self._start_task, execution)
+            timed = execution.timed_task(shared_loop(), partial(self._on_stuck, execution))
+            self._timed[execution] = timed
+            timed.watch()
+            timed.loop.loop.call_soon_threadsafe(self._start_task, execution)
         else:
+            execution.keep_lease(execution.handler.max_duration)
             self._threads.submit(partial(self._run, execution))
 
     def close(self) -> None:
         """Cancels the async handlers. Nothing can stop a thread."""
-        if self._loop:
-            self._loop.call_soon_threadsafe(self._loop.stop)
+        for timed in self._timed.copy().values():
+            timed.forget()
+            timed.cancel("The worker has stopped.")
 
     def _run(self, execution: Execution) -> None:
         try:
-            connections.close_old()
+            self._connections.before_turn()
             error = execution.run(partial(self._offload, execution))
+            # A transaction that the handler has left open may have locks that the end needs.
             if not execution.is_stored:
-                connections.close_old()
+                self._connections.after_turn()
             execution.end(error).wait(math.inf)
-            connections.close_old()
+            self._connections.after_turn()
         finally:
             self._free(execution)
 
@@ -66,31 +89,32 @@ class Slots:
         task.add_done_callback(self._tasks.discard)
 
     async def _arun(self, execution: Execution) -> None:
+        timed = self._timed[execution]
         try:
-            async with connections.around_async_handler():
-                error = await execution.arun(partial(self._offload, execution))
+            async with around_async_handler():
+                error = await execution.arun(partial(self._offload, execution), timed)
                 await execution.aend(error)
         finally:
+            self._timed.pop(execution).forget()
             self._free(execution)
 
     async def _offload(self, execution: Execution, call: Callable[[], Any]) -> Any:
         return await awaiting.run(self._calls, call, lane=execution)
 
+    def _on_stuck(self, execution: Execution, error: LoopStuck, is_blocker: bool) -> None:
+        self.blocked_loop = error
+        if is_blocker:
+            execution.end(error)
+        else:
+            execution.hand_back()
+        # The turn cannot go on, so the worker's grace period does not wait for it.
+        execution.overdue_at = -math.inf
+        self._on_end(True)
+
     def _free(self, execution: Execution) -> None:
         execution.stop_renewing()
         was_occupying = not execution.finished.is_set
         execution.finished.set()
+        self._suspects.discard(execution)
         self._running.discard(execution)
         self._on_end(was_occupying)
-
-    def _event_loop(self) -> asyncio.AbstractEventLoop:
-        def serve() -> None:
-            # On its way out, the runner cancels the tasks that are left, and closes the loop.
-            with asyncio.Runner(loop_factory=lambda: loop) as runner:
-                runner.get_loop().run_forever()
-
-        if self._loop is None:
-            loop = asyncio.new_event_loop()
-            start_thread("continuity-turns", serve)
-            self._loop = loop
-        return self._loop

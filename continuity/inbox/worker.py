@@ -2,11 +2,11 @@
 
 import math
 import signal
-import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 
+from continuity.concurrency import signals
 from continuity.concurrency.latch import Latch
 from continuity.concurrency.logs import logger
 from continuity.concurrency.thread_pool import Job
@@ -25,6 +25,8 @@ FIRST_BACKOFF, LONGEST_BACKOFF, LONGEST_BACKOFF_IN_OUTAGE = 0.01, 0.25, 2
 LONGEST_IDLE = 60
 # An overdue handler has this long to notice `lost`, before its slot counts as stuck.
 STUCK_AFTER = 2
+# How often a worker without a free slot checks for that.
+CHECK_STUCK_EVERY = 0.5
 # How long a stopping worker waits for the store to take the next of its unfinished turns back.
 LONGEST_HANDING_BACK = 4
 
@@ -53,11 +55,13 @@ class Worker:
         self._sweep: Job[None] | None = None
 
     def run(self) -> None:
-        with self._stopping_on_signals():
+        with signals.handling((signal.SIGTERM, signal.SIGINT), self._on_signal):
             try:
+                self._backend.threads.keeper.add_worker(self)
                 while not self._is_stopping:
                     self._serve(self._start_turns)
             finally:
+                self._backend.threads.keeper.remove_worker(self)
                 self.stop()
                 self._wind_down()
 
@@ -66,6 +70,11 @@ class Worker:
         self._stop_by = min(self._stop_by, time.monotonic() + self._grace)
         self._is_stopping = True
         self._wake()
+
+    def _on_signal(self, *_: object) -> None:
+        if self._is_stopping:  # A second signal ends the grace period.
+            self._stop_by = 0
+        self.stop()
 
     def _wake(self) -> None:
         self._latch.set()
@@ -88,25 +97,27 @@ class Worker:
         """Starts as many turns as there is room for, and returns what to wait for."""
         if self._is_stopping:
             return Pause(0)
-        now, running = time.monotonic(), self._slots.running
-        stuck_at = [each.overdue_at + STUCK_AFTER for each in running]
-        if sum(at <= now for at in stuck_at) >= self._concurrency:
+        if blocked := self._slots.blocked_loop:
+            raise WorkerStuck(f"{blocked} Only a restart can end it.")
+        now = time.monotonic()
+        if (room := self._concurrency - self._slots.occupied) <= 0:
+            if self._slots.has_turn_in_time(now - STUCK_AFTER):
+                return Pause(CHECK_STUCK_EVERY, latch=self._latch)
+            # A turn may have ended since its slot was counted.
+            if self._slots.occupied < self._concurrency:
+                return Pause(0)
             raise WorkerStuck(
                 f"All {self._concurrency} of this worker's slots have a handler that is still "
                 "running after its max_duration. Only a restart can end them."
             )
-        longest = min([LONGEST_IDLE, *(at - now for at in stuck_at if at > now)])
-        if (room := self._concurrency - self._slots.occupied) <= 0:
-            return Pause(longest, latch=self._latch)
         if now < self._claim_at:
             return Pause(self._claim_at - now, latch=self._latch)
         self._sweep_now_and_then()
-        suspicion = sum(each.suspicion for each in running if not each.finished.is_set)
-        return self._claim(min(room, MAX_TURNS), suspicion, longest)
+        return self._claim(min(room, MAX_TURNS))
 
-    def _claim(self, room: int, suspicion: int, longest: float) -> Pause:
+    def _claim(self, room: int) -> Pause:
         try:
-            claimed = self._claimer.claim(room, suspicion)
+            claimed = self._claimer.claim(room, self._slots.suspicion)
         # One server that lacks the key must not end every worker that reaches it.
         except (Unavailable, Throttled, EncryptionKeyMissing) as error:
             if not self._is_in_outage:
@@ -126,7 +137,7 @@ class Worker:
             return Pause(0)
         if claimed.skipped_locked:
             return self._back_off(LONGEST_BACKOFF)
-        return Pause(longest, self._claimer.subscriptions, self._latch)
+        return Pause(LONGEST_IDLE, self._claimer.subscriptions, self._latch)
 
     def _back_off(self, longest: float) -> Pause:
         self._failed_claims += 1
@@ -156,9 +167,7 @@ class Worker:
 
         def has_turn_in_time() -> bool:
             now = time.monotonic()
-            return now < self._stop_by and any(
-                each.overdue_at > now for each in self._slots.running
-            )
+            return now < self._stop_by and self._slots.has_turn_in_time(now)
 
         calls, ends = self._backend.threads.calls, []
         if self._claimer.may_have_unknown_turns:
@@ -186,19 +195,3 @@ class Worker:
             all(each.wait(LONGEST_HANDING_BACK) for each in ends)
             is_over = True
             self._wake()
-
-    @contextmanager
-    def _stopping_on_signals(self) -> Iterator[None]:
-        def on_signal(*_: object) -> None:
-            if self._is_stopping:  # A second signal ends the grace period.
-                self._stop_by = 0
-            self.stop()
-
-        is_main = threading.current_thread() is threading.main_thread()
-        numbers = (signal.SIGTERM, signal.SIGINT) if is_main else ()
-        before = {number: signal.signal(number, on_signal) for number in numbers}
-        try:
-            yield
-        finally:
-            for number, handler in before.items():
-                signal.signal(number, signal.SIG_DFL if handler is None else handler)

@@ -64,3 +64,19 @@ def test_an_atexit_hook_that_hangs_does_not_keep_a_worker_or_its_log(local, tmp_
         assert process.wait(LONGEST_WAIT / 2) == 0
     assert (tmp_path / "hook").exists()
     assert "without waiting for its atexit hooks" in (tmp_path / "buffered").read_text()
+
+
+def test_a_worker_stops_for_a_signal_that_did_not_interrupt_its_wait(local, tmp_path):
+    send(local, "m", identity="signal")
+    with worker(tmp_path) as process:
+        assert process.wait(LONGEST_WAIT / 2) == 0
+
+
+def test_sigterm_ends_a_handlers_forked_children_and_still_stops_the_worker(local, tmp_path):
+    for identity in ("fork", "pool"):
+        send(local, "m", identity=identity)
+    with worker(tmp_path, "--concurrency", "1") as process:
+        assert ended(local, "m", "fork").result == b"({-15}, set())"
+        assert ended(local, "m", "pool").result == b"left"
+        process.terminate()
+        assert process.wait(LONGEST_WAIT / 2) == 0

@@ -7,6 +7,7 @@ import logging.handlers
 import multiprocessing
 import os
 import signal
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -47,6 +48,12 @@ inbox.handler("overdue:", max_duration=0.2)(hang_in_a_thread)
 def register_a_hook_that_hangs(turn):
     exiting.HOOKS_GRACE = 0.2
     atexit.register(hang, "hook")
+
+
+@inbox.handler("signal")
+def signal_another_thread(turn):
+    """The kernel may choose any thread for a signal, and only that thread's wait is interrupted."""
+    threading.Timer(0.5, signal.raise_signal, [signal.SIGTERM]).start()
 
 
 @inbox.handler("pool")
