@@ -92,13 +92,13 @@ def batch_query_counts(store, size):
         lambda: store.resolve_many(keys),
         lambda: store.release_leases(grants),
     ]
-    return [len(queries_of(call)) for call in calls]
+    # An INSERT takes a hundred events.
+    event = "INSERT INTO " + connection.ops.quote_name("continuity_auditevent")
+    return [sum(not sql.startswith(event) for sql in queries_of(call)) for call in calls]
 
 
-def test_a_large_batch_takes_as_many_queries_as_a_batch_of_two(store):
-    # Django 5.2 gives SQLite 999 parameters, and each event takes seven.
-    size = 140 if connection.vendor == "sqlite" else 900
-    assert batch_query_counts(store, size) == batch_query_counts(store, 2)
+def test_besides_its_events_a_large_batch_takes_as_many_queries_as_a_batch_of_two(store):
+    assert batch_query_counts(store, 900) == batch_query_counts(store, 2)
 
 
 def test_a_batch_over_the_limit_is_refused_without_being_read_to_its_end(store):
