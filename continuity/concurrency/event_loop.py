@@ -7,14 +7,15 @@ closed. It times its callbacks, so that it knows which task has blocked it, and 
 import asyncio
 import os
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import Context, ContextVar
-from time import monotonic
 from typing import Any
 
 from continuity.concurrency.greenlets import start_thread
+from continuity.concurrency.keeper import WORKER_IDLE_SECONDS, ConnectionKeeper
 from continuity.concurrency.logs import logger
 from continuity.concurrency.per_process import PerProcess
 from continuity.concurrency.thread_pool import ThreadPool
@@ -43,12 +44,13 @@ class EventLoop:
         """Until start(), this only wraps a loop, which then never counts as blocked."""
         self.loop = loop
         self.is_stuck = False
+        self.workers: set[object] = set()
         self.state: tuple[float, Account | None, float] = 0.0, None, 0.0
         """The seconds for which past callbacks have blocked the loop, whose callback is running,
         and since when. Other threads read all three at once."""
 
     def start(self) -> None:
-        self.loop.set_default_executor(_Executor())
+        self.loop.set_default_executor(_Executor(self.workers))
         for name in ("call_soon", "call_soon_threadsafe"):
             setattr(self.loop, name, self._timing(getattr(self.loop, name)))
         call_at = self.loop.call_at
@@ -71,7 +73,7 @@ class EventLoop:
                 self.loop.run_forever()
 
     def _run(self, callback: Callable[..., Any], *args: Any) -> None:
-        self.state = self.state[0], account.get(_NOBODY), monotonic()
+        self.state = self.state[0], account.get(_NOBODY), time.monotonic()
         try:
             callback(*args)
         except (SystemExit, KeyboardInterrupt) as error:
@@ -84,20 +86,25 @@ class EventLoop:
 
     def charge(self, next_owner: Account | None) -> None:
         """Charges the running callback's time so far, and the rest to `next_owner`."""
-        (blocked_for, owner, since), now = self.state, monotonic()
+        (blocked_for, owner, since), now = self.state, time.monotonic()
         if owner:
             took = now - since if now - since > BLOCKING_AFTER else 0
             self.state = blocked_for + took, next_owner, now
             owner.blocked_for += took
 
 
-class _Executor(ThreadPoolExecutor):
+class _Executor(ThreadPoolExecutor, ConnectionKeeper):
     """asyncio's own has a few threads. Hung tools would use them up, and stall DNS lookups."""
 
-    def __init__(self) -> None:
+    def __init__(self, workers: set[object]) -> None:
         super().__init__()
+        self._workers = workers
         size = min(32, (os.cpu_count() or 1) + 4)
-        self._pool = ThreadPool(size, "continuity-executor", max_size=MOST_THREADS)
+        self._pool = ThreadPool(size, "continuity-executor", self, max_size=MOST_THREADS)
+
+    def may_stay_idle(self, idle_since: float) -> bool:
+        """A sync tool's steps use its thread's connection."""
+        return bool(self._workers) and time.monotonic() < idle_since + WORKER_IDLE_SECONDS
 
     def submit(self, call: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
         def run() -> None:

@@ -80,7 +80,9 @@ class _Exit:
         os._exit(self._status)
 
     def _flush_and_exit(self) -> None:
-        for flush in (logging.shutdown, lambda: sys.stdout.flush(), lambda: sys.stderr.flush()):
+        with suppress(Exception):
+            logging.shutdown()
+        for stream in (sys.stdout, sys.stderr):
             with suppress(Exception):
-                flush()
+                stream.flush()
         os._exit(self._status)

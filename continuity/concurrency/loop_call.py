@@ -53,7 +53,7 @@ class LoopCall(AsyncToSync[[], Any]):
         self._result = result
         self._given_up.set()
 
-    def main_wrap(self, call_result: Future[Any], *args: Any) -> Any:  # type: ignore[override]
+    def main_wrap(self, call_result: Future[Any], *args: Any) -> Any:
         def release_caller() -> None:
             with suppress(InvalidStateError):  # The call has ended.
                 call_result.set_result(self._result)

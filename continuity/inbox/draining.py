@@ -1,9 +1,9 @@
 """drain(): runs the turns that are due, one at a time, in the caller's thread."""
 
+import asyncio
 import sys
 import threading
 import time
-from asyncio import CancelledError
 from collections.abc import Callable
 from contextvars import copy_context
 from functools import partial
@@ -78,7 +78,12 @@ def _run_async(execution: Execution, offload: Offload) -> BaseException | None:
     except BaseException as interrupt:
         call.give_up(None)
         task.cancel("drain() was interrupted.")
-        return interrupt
+        # asgiref refuses to wait in a thread whose own loop is running.
+        if isinstance(interrupt, KeyboardInterrupt) or asyncio._get_running_loop():
+            execution.hand_back()
+        else:
+            execution.end(interrupt)
+        raise
     finally:
         task.forget()
     return error
@@ -99,4 +104,6 @@ def _is_meant_for_the_caller(error: BaseException) -> bool:
         return Execution.arun.__code__ not in codes or was_raised_in_caller(error)
     # Celery's soft time limit is an ordinary Exception.
     time_limit = getattr(sys.modules.get("billiard.exceptions"), "SoftTimeLimitExceeded", ())
-    return isinstance(error, time_limit) or not isinstance(error, Exception | CancelledError)
+    return isinstance(error, time_limit) or not isinstance(
+        error, Exception | asyncio.CancelledError
+    )

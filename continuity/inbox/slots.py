@@ -8,7 +8,7 @@ from operator import attrgetter
 from typing import Any
 
 from continuity.concurrency import awaiting
-from continuity.concurrency.event_loop import shared_loop
+from continuity.concurrency.event_loop import EventLoop, shared_loop
 from continuity.concurrency.thread_pool import ThreadPool
 from continuity.concurrency.timed_task import LoopStuck, TimedTask
 from continuity.inbox.connections import TurnConnections, around_async_handler
@@ -28,6 +28,7 @@ class Slots:
         self._calls = backend.threads.calls
         self._connections = TurnConnections(backend.threads.keeper)
         self._threads = ThreadPool(size, "continuity-turn", self._connections)
+        self._loop: EventLoop | None = None
         self._timed: dict[Execution, TimedTask] = {}
         self._tasks: set[asyncio.Task[None]] = set()
 
@@ -57,16 +58,20 @@ class Slots:
             self._suspects.add(execution)
         execution.finished.when_set(partial(self._occupying.discard, execution))
         if execution.handler.is_async:
-            timed = execution.timed_task(shared_loop(), partial(self._on_stuck, execution))
+            self._loop = shared_loop()
+            self._loop.workers.add(self)
+            timed = execution.timed_task(self._loop, partial(self._on_stuck, execution))
             self._timed[execution] = timed
             timed.watch()
-            timed.loop.loop.call_soon_threadsafe(self._start_task, execution)
+            self._loop.loop.call_soon_threadsafe(self._start_task, execution)
         else:
             execution.keep_lease(execution.handler.max_duration)
             self._threads.submit(partial(self._run, execution))
 
     def close(self) -> None:
         """Cancels the async handlers. Nothing can stop a thread."""
+        if self._loop:
+            self._loop.workers.discard(self)
         for timed in self._timed.copy().values():
             timed.forget()
             timed.cancel("The worker has stopped.")

@@ -15,6 +15,7 @@ from asgiref.sync import async_to_sync, sync_to_async
 from django.utils import translation
 
 from continuity.concurrency import timed_task
+from continuity.inbox.slots import Slots
 from tests.support.concurrency import LONGEST_WAIT, eventually, in_background, in_threads
 from tests.support.databases import database_url
 from tests.support.inbox import ended, send, working
@@ -190,6 +191,27 @@ def test_tools_that_hang_in_the_default_executor_leave_it_usable(local, gate):
     assert (local.drain(), outcomes(local)) == (1, {"a": ("done", 1)})
 
 
+def test_a_full_worker_does_not_go_through_its_running_turns_for_each_turn(
+    local, gate, monkeypatch
+):
+    @local.handler("")
+    async def handle(turn):
+        if turn.identity != "a":
+            await until(gate.is_set)
+
+    searches, running = [], Slots.running.fget
+    for number in range(5):
+        send(local, "m", identity=f"parked:{number}")
+    with working(local, concurrency=6):
+        eventually(lambda: set(outcomes(local).values()) == {("running", 1)})
+        monkeypatch.setattr(Slots, "running", property(lambda x: searches.append(1) or running(x)))
+        send(local, *map(str, range(30)))
+        ended(local, "29")
+        seen = len(searches)
+        gate.set()
+    assert seen < 15
+
+
 @contextmanager
 def keep_alive_server():
     class Handler(BaseHTTPRequestHandler):
@@ -270,7 +292,10 @@ def test_a_handler_may_drain_async_turns(local, is_async):
     assert (local.drain("a"), local.get("a", "m").result) == (1, b"1")
 
 
-def test_a_signal_during_drain_cancels_the_async_handler_and_hands_its_message_back(local):
+@pytest.mark.parametrize(("kind", "attempts"), [(KeyboardInterrupt, 0), (TimeoutError, 1)])
+def test_a_signal_during_drain_cancels_the_async_handler_and_ends_its_attempt(
+    local, kind, attempts
+):
     @local.handler("")
     async def handle(turn):
         try:
@@ -284,14 +309,14 @@ def test_a_signal_during_drain_cancels_the_async_handler_and_hands_its_message_b
 
     has_ended = threading.Event()
     send(local, "m")
-    before = signal.signal(signal.SIGUSR1, signal.default_int_handler)
+    before = signal.signal(signal.SIGUSR1, lambda *_: throw(kind))
     try:
-        with pytest.raises(KeyboardInterrupt):
+        with pytest.raises(kind):
             local.drain()
     finally:
         signal.signal(signal.SIGUSR1, before)
     assert has_ended.wait(LONGEST_WAIT / 2)
-    assert outcomes(local) == {"a": ("waiting", 0)}
+    assert outcomes(local) == {"a": ("waiting", attempts)}
 
 
 @pytest.mark.slow

@@ -56,6 +56,14 @@ def test_a_worker_whose_only_slot_hangs_in_an_executor_exits_with_an_error(local
     assert (tmp_path / "atexit").exists()
 
 
+def test_a_worker_whose_loop_stays_blocked_exits_with_an_error(local, tmp_path):
+    send(local, "m", identity="block")
+    with worker(tmp_path, "--grace", "600") as process:
+        assert process.wait(LONGEST_WAIT / 2) == 1
+    assert "CommandError: The turn of 'block' has blocked" in (tmp_path / "log").read_text()
+    assert "max_duration" in local.get("block", "m").error
+
+
 def test_an_atexit_hook_that_hangs_does_not_keep_a_worker_or_its_log(local, tmp_path):
     send(local, "m", identity="hook")
     with worker(tmp_path) as process:

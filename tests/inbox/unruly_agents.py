@@ -15,7 +15,7 @@ from pathlib import Path
 
 from asgiref.sync import sync_to_async
 
-from continuity.concurrency import exiting
+from continuity.concurrency import exiting, timed_task
 from tests.inbox.agents import inbox
 
 NOTES = Path(os.environ["NOTES"])
@@ -42,6 +42,12 @@ async def hang_in_a_thread(turn):
 
 inbox.handler("hang:")(hang_in_a_thread)
 inbox.handler("overdue:", max_duration=0.2)(hang_in_a_thread)
+
+
+@inbox.handler("block", max_duration=0.2)
+async def block_the_loop(turn):
+    timed_task.STUCK_IF_OVERDUE = 0.5
+    hang("block")
 
 
 @inbox.handler("hook")
