@@ -8,9 +8,11 @@ import pytest
 from continuity import testing
 from continuity.errors import StaleFencingToken, TooLarge
 from continuity.inbox import Inbox
+from continuity.inbox.step_notes import StepNotes
 from continuity.protocol.attempts import NoteSteps, StepNote
 from continuity.protocol.calls import backend_of
 from continuity.protocol.turns import BeginStep, RecordStep
+from continuity.protocol.validation import MAX_INBOX_BATCH
 from tests.support import proxy as faults
 from tests.support.databases import queries_of
 from tests.support.inbox import attempt_twice, claim, in_attempts, send
@@ -158,3 +160,13 @@ def test_a_later_step_takes_no_more_queries_than_an_early_one(local):
     [queries] = in_attempts(local, program)
     of_parts = [[sql for sql in each if "continuity_messagepart" in sql] for each in queries]
     assert {len(each) for each in of_parts} == {4}
+
+
+def test_more_skipped_steps_than_one_request_holds_are_all_listed(inbox, backend):
+    send(inbox, "m")
+    token, notes = claim(backend).turns[0].grant.fencing_token, StepNotes()
+    names = [f"{number:é>100}" for number in range(MAX_INBOX_BATCH + 1)]
+    for name in names:
+        notes.skip(name)
+    notes.send(backend_of(backend), ("a", "m", token))
+    assert steps(inbox) == [[f"{name} reused" for name in names]]

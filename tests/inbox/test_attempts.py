@@ -157,24 +157,26 @@ def test_a_taken_message_lists_the_attempts_of_the_turn_that_took_it(inbox):
     )
 
 
-def test_a_message_that_succeeds_at_its_third_attempt_has_the_last_failures_error(inbox, tmp_path):
+def test_a_message_that_succeeds_at_its_third_attempt_has_the_last_failures_error(
+    inbox, local, tmp_path
+):
     @inbox.handler("a")
     def handle(turn):
         if turn.message.attempts < 3:
             raise ValueError(turn.message.attempts)
 
-    def seen():
-        found = inbox.get("a", "m"), *inbox.list_messages()
+    def seen(through):
+        found = through.get("a", "m"), *through.list_messages()
         return [(each.state, each.error) for each in found]
 
     send(inbox, "m")
     attempt_twice(inbox)
     attempt_twice(inbox)
-    assert seen() == [("done", "ValueError: 2")] * 2
+    assert seen(inbox) == [("done", "ValueError: 2")] * 2
     run("export", tmp_path / "file")
     delete_all_rows()
     run("import", tmp_path / "file")
-    assert seen() == [("done", "ValueError: 2")] * 2
+    assert seen(local) == [("done", "ValueError: 2")] * 2
 
 
 def test_the_admin_shows_no_error_for_a_message_that_is_done(local, admin_client):
