@@ -48,7 +48,7 @@ from continuity.contrib.pydantic_ai import ContinuityDurability
 from continuity.errors import Unavailable
 from continuity.inbox import Inbox, current_turn
 from continuity.inbox.effects import Effects
-from continuity.protocol.messages import RecordStep
+from continuity.protocol.turns import RecordStep
 from continuity.store import ContinuityStore
 from tests.contrib.scripted_pydantic_ai import (
     Script,
