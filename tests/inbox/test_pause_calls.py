@@ -1,18 +1,23 @@
 """What pause() and resume() store, and who may call them."""
 
 from datetime import UTC, datetime
+from functools import partial
 
 import pytest
 
+from continuity.db.transactions import Database
 from continuity.errors import InvalidRequest, TooLarge
+from continuity.inbox import Inbox, RetryLater
 from continuity.models import PausedPrefix
+from continuity.store.messages import pauses, removal
 from continuity.store.messages.pausing import MAX_PAUSES, RESERVED_PAUSES
+from continuity.store.waiting.poller import waker_for
 from continuity.types import PauseInfo
 from tests.factories import AccessGrantFactory
-from tests.support.ageing import DAY, HOUR
+from tests.support.ageing import DAY, HOUR, let_pass
 from tests.support.api import Caller, error_of
-from tests.support.concurrency import in_threads
-from tests.support.inbox import send
+from tests.support.concurrency import eventually, in_threads
+from tests.support.inbox import append, send, states, working
 
 pytestmark = pytest.mark.by_database
 
@@ -114,3 +119,48 @@ def test_pauses_and_resumes_of_one_prefix_can_race(local):
 
     in_threads(4, race)
     assert hours_left(local) == {"a": 1}
+
+
+def test_the_sweep_of_expired_messages_removes_ended_pauses_too(local, monkeypatch):
+    send(local, "m")
+    local.cancel("a", "m")
+    let_pass(365 * DAY)
+    local.pause("live", HOUR)
+    add_pauses(2, until=datetime.now(UTC) - DAY)
+    monkeypatch.setattr(removal, "_sweep_at", {})
+    removal.sweep_now_and_then(Database("default"))
+    assert list(PausedPrefix.objects.values_list("pk", flat=True)) == ["live"]
+
+
+def test_retry_later_only_postpones_when_there_is_no_room_for_its_pause(local):
+    @local.handler("a")
+    def handle(turn):
+        raise RetryLater(after=HOUR, pause=True)
+
+    add_pauses(MAX_PAUSES)
+    send(local, "m")
+    assert local.drain() == 1
+    assert (local.get("a", "m").state, "a" in hours_left(local)) == ("waiting", False)
+
+
+@pytest.mark.parametrize(("before", "after"), [(0, 4), (HOUR, 4), (DAY, 24), (None, None)])
+def test_extending_from_several_threads_keeps_the_longest_pause(local, before, after):
+    def extend(number):
+        Database("default").write(lambda txn: pauses.extend(txn, "a", (number + 1) * 3_600_000))
+
+    local.pause("a", before)
+    in_threads(4, extend)
+    assert hours_left(local) == {"a": after}
+
+
+@pytest.mark.slow
+@pytest.mark.only_on("postgresql", "sqlite")
+@pytest.mark.parametrize("lift", [Inbox.resume, partial(Inbox.pause, duration=0)])
+def test_lifting_or_shortening_a_pause_wakes_an_idle_worker(local, without_polls, lift):
+    local.handler("a")(append)
+    local.pause("a", DAY)
+    send(local, "m")
+    with working(local):
+        eventually(lambda: waker_for("default").waiting())
+        lift(local, "a")
+        eventually(lambda: states(local) == {"m": "done"})
