@@ -4,13 +4,13 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
-from django.db.models import BigIntegerField, F, Value
+from django.db.models import BigIntegerField, F, Q, Value
 
 from continuity.db import statements
 from continuity.db.instants import MILLISECOND, to_epoch_ms
 from continuity.db.transactions import Database, Transaction
 from continuity.models import Fence
-from continuity.models.liveness import STANDING, stands
+from continuity.models.liveness import STANDING, live_at, stands
 from continuity.protocol.operations import Acquire
 from continuity.store.leases import clocks, fences, queue_reader
 from continuity.store.monitoring import events
@@ -86,9 +86,16 @@ def grant(
     for chunk in transaction.chunks(unleased):
         free = transaction.compiled(Fence).filter(identity__in=chunk, expires_at=None)
         free.update_exactly(len(chunk), fence=NEXT_FENCE, acquisitions=ONE_MORE, **lease)
-    for row in (rows[each] for each in sorted({*granted} - {*unleased})):
+    if len(others := sorted({*granted} - {*unleased})) == 1:
+        row = rows[others[0]]
         unchanged = transaction.compiled(Fence).filter(pk=row.identity, fence=row.fence)
         unchanged.update_exactly(1, fence=row.fence + 1, acquisitions=row.acquisitions + 1, **lease)
+    elif others:
+        ours = ~live_at(transaction.now) | Q(holder=holder)
+        if node := transaction.dialect.node:
+            ours |= ~Q(timed_by=node)
+        rising = {"fence": NEXT_FENCE, "acquisitions": ONE_MORE}
+        fences.update_all(transaction, others, ours, **rising, **lease)
     transaction.locked_fences.mark_written(granted)
     hidden.remove(transaction, [rows[each] for each in granted])
     events.record_acquisitions(transaction, [rows[each] for each in granted], holder, ttl_ms)
