@@ -53,6 +53,8 @@ class TimedTask(Account):
 
     def forget(self) -> None:
         _monitor.discard(self)
+        # A pooled connection may keep the task's context, and so this object, for a long time.
+        self._on_overdue = self.on_stuck = lambda *_: None
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -109,17 +111,20 @@ class _Monitor(PerProcess):
         while True:
             slept_at = time.monotonic()
             time.sleep(CHECK_EVERY)
-            for task in (tasks := self._tasks.copy()):
-                with suppress(RuntimeError):  # A callback could not start a thread.
-                    task.check()
-            # If the whole process was frozen, the running callback gets a moment to return.
-            if time.monotonic() - slept_at < 1:
-                for loop in {task.loop for task in tasks}:
-                    self._give_up_if_stuck(loop)
+            self._check(was_frozen=time.monotonic() - slept_at > 1)
             with self._lock:
                 if not self._tasks and time.monotonic() > self._needed_at + IDLE_SECONDS:
                     self._is_running = False
                     return
+
+    def _check(self, was_frozen: bool) -> None:
+        for task in (tasks := self._tasks.copy()):
+            with suppress(RuntimeError):  # A callback could not start a thread.
+                task.check()
+        # If the whole process was frozen, the running callback gets a moment to return.
+        if not was_frozen:
+            for loop in {task.loop for task in tasks}:
+                self._give_up_if_stuck(loop)
 
     def _give_up_if_stuck(self, loop: EventLoop) -> None:
         _, blocker, since = loop.state
