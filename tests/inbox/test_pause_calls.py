@@ -1,5 +1,6 @@
 """What pause() and resume() store, and who may call them."""
 
+import time
 from datetime import UTC, datetime
 from functools import partial
 
@@ -16,8 +17,8 @@ from continuity.types import PauseInfo
 from tests.factories import AccessGrantFactory
 from tests.support.ageing import DAY, HOUR, let_pass
 from tests.support.api import Caller, error_of
-from tests.support.concurrency import eventually, in_threads
-from tests.support.inbox import append, send, states, working
+from tests.support.concurrency import LONGEST_WAIT, eventually, in_threads
+from tests.support.inbox import append, send, working
 
 pytestmark = pytest.mark.by_database
 
@@ -162,5 +163,7 @@ def test_lifting_or_shortening_a_pause_wakes_an_idle_worker(local, without_polls
     send(local, "m")
     with working(local):
         eventually(lambda: waker_for("default").waiting())
+        # The polls that follow the start of a wait would find the work without a notification.
+        time.sleep(0.5)
         lift(local, "a")
-        eventually(lambda: states(local) == {"m": "done"})
+        assert local.get("a", "m", wait=LONGEST_WAIT / 2).state == "done"
