@@ -13,7 +13,7 @@ pytestmark = [
 ]
 
 
-def test_a_small_hold_takes_eight_round_trips_and_its_save_four(store):
+def test_a_small_hold_takes_seven_round_trips_and_its_save_three(store):
     def hold():
         with store.hold("a", ttl=600) as agent:
             data = conversation(len(saves) + 1)
@@ -23,4 +23,4 @@ def test_a_small_hold_takes_eight_round_trips_and_its_save_four(store):
     saves = []
     with through_relay() as relay:
         holds = [relay.round_trips_of(hold) for _ in range(4)]
-    assert (holds[2:], saves[2:]) == ([8, 8], [4, 4])
+    assert (holds[2:], saves[2:]) == ([7, 7], [3, 3])

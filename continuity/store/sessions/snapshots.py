@@ -19,6 +19,7 @@ from continuity.store.monitoring import events
 from continuity.store.sessions import late_copies, ownership, records
 from continuity.store.sessions.loading import OwnerCheck
 from continuity.store.storage import hidden, history, replacing, retention
+from continuity.store.storage.history import Head
 from continuity.store.storage.replacing import NewVersion
 from continuity.store.waiting import notifications
 from continuity.types import HistoryEntry, Position, Record, SnapshotInfo, revision_of
@@ -61,13 +62,35 @@ def save_all(
 
 
 def _save_one(transaction: Transaction, fence: Fence, new: NewVersion, token: int) -> HistoryEntry:
-    if not _advance_record(transaction, new.at):
-        hidden.remove_session(transaction, fence, new.at.session_id)
-        _check_unbound_save(transaction, new.at)
-    saved = replacing.write(transaction, new, token, history.head(transaction, new.at.session_id))
+    saved = replacing.write(transaction, new, token, _advance_and_read(transaction, fence, new.at))
     notifications.state_changed(transaction, fence)
     _announce(transaction, saved)
     return saved
+
+
+def _advance_and_read(transaction: Transaction, fence: Fence, at: Position) -> Head | None:
+    """Advances the record, and returns the session's current version."""
+    head = None
+    if transaction.is_read_committed:
+        head = history.head_and_record(transaction, at.session_id)
+    if head and _follows(at, head):
+        # This needs no answer, so it is sent with the save's other writes.
+        _behind(transaction, at).update_exactly(1, checkpoint_version=at.checkpoint_version)
+        return head
+    is_current = transaction.is_read_committed
+    if not _advance_record(transaction, at):
+        hidden.remove_session(transaction, fence, at.session_id)
+        _check_unbound_save(transaction, at)
+        # The fence's lock has kept only the identity's own session from changing.
+        is_current = bool(head and head.version.info.identity == at.identity)
+        is_current &= fence.hidden_at is None
+    return head if is_current else history.head(transaction, at.session_id)
+
+
+def _follows(at: Position, head: Head) -> bool:
+    info, reached = head.version.info, head.record_version
+    is_bound = (info.identity, info.generation) == (at.identity, at.generation)
+    return is_bound and reached is not None and reached < at.checkpoint_version
 
 
 def _announce(transaction: Transaction, saved: HistoryEntry) -> None:

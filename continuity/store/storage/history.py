@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from django.db.models import OuterRef, QuerySet, Subquery
+from django.db.models import Expression, OuterRef, QuerySet, Subquery
 
 from continuity.db.transactions import Transaction
 from continuity.db.values import as_values, field_names, first_value
 from continuity.errors import Corruption
 from continuity.fields import DatabaseNow
-from continuity.models import PastSnapshot, SessionSnapshot, SnapshotPart
+from continuity.models import ContinuityRecord, PastSnapshot, SessionSnapshot, SnapshotPart
 from continuity.models.snapshots import IS_SHOWN
 from continuity.store.storage import codec, encryption, payloads
 from continuity.store.storage.versions import LONGEST_CHAIN, Version
@@ -39,6 +39,8 @@ class Head:
     read_at: datetime
     """By the database's clock, which spares a save a statement."""
     last_request: str
+    record_version: int | None = None
+    """Only from head_and_record(): of the record, if it binds this session in this generation."""
 
 
 HEAD_COLUMNS = "payload", "last_request", *field_names(HistoryBounds), *COLUMNS
@@ -50,23 +52,34 @@ BASE_START: Any = Subquery(
     .order_by("-entry")
     .values("payload")[:1]
 )
+RECORD_VERSION: Any = Subquery(
+    QuerySet(ContinuityRecord)
+    .filter(pk=OuterRef("identity"), session_id=OuterRef("pk"), generation=OuterRef("generation"))
+    .values("checkpoint_version")
+)
 
 
 def head(transaction: Transaction, session_id: str) -> Head | None:
     return _heads(transaction, pk=session_id).get(session_id)
 
 
+def head_and_record(transaction: Transaction, session_id: str) -> Head | None:
+    """Needs read committed, because it does not lock the record."""
+    return _heads(transaction, RECORD_VERSION, pk=session_id).get(session_id)
+
+
 def heads(transaction: Transaction, session_ids: Sequence[str]) -> dict[str, Head]:
     return _heads(transaction, pk__in=session_ids)
 
 
-def _heads(transaction: Transaction, **lookups: object) -> dict[str, Head]:
+def _heads(transaction: Transaction, *extras: Expression, **lookups: object) -> dict[str, Head]:
     # One statement, so that the payload and its revision are of the same save.
     rows, found = transaction.compiled(SessionSnapshot).filter(**lookups), {}
-    for payload, request, oldest, whole, *columns, now in rows.values_list(*HEAD_COLUMNS, NOW):
-        version = payloads.as_version(transaction, HistoryEntry(*columns), False, payload)
+    for payload, request, oldest, whole, *rest in rows.values_list(*HEAD_COLUMNS, NOW, *extras):
+        info, (now, *extra) = HistoryEntry(*rest[: len(COLUMNS)]), rest[len(COLUMNS) :]
+        version = payloads.as_version(transaction, info, False, payload)
         bounds = HistoryBounds(oldest, whole)
-        found[version.info.session_id] = Head(version, bounds, bytes(payload), now, request or "")
+        found[info.session_id] = Head(version, bounds, bytes(payload), now, request or "", *extra)
     return found
 
 
