@@ -120,7 +120,7 @@ class Connections(PerProcess):
             headers.update({"Content-Type": media_type, "Content-Length": str(len(body))})
         options: dict[str, Any] = {
             # As a file, so that a timeout applies to each block and not to a whole upload.
-            "body": None if body is None else BytesIO(body),
+            "body": BytesIO(body) if body and len(body) > BLOCK_SIZE else body,
             "headers": headers,
             "timeout": timeout,
             "retries": False,

@@ -58,8 +58,8 @@ class _Slot(Expression):
 class _Statement:
     sql: str
     params: Sequence[object]
-    converted: Sequence[tuple[int, Any]] = ()
-    """The position and expression of each selected column that has converters."""
+    converted: Sequence[tuple[int, Any, Sequence[Any]]] = ()
+    """Each selected column that has converters: its position, its expression, and its field's."""
     reads_bytes: bool = False
 
     def bind(self, values: Sequence[Any], connection: BaseDatabaseWrapper) -> tuple[str, list[Any]]:
@@ -89,14 +89,20 @@ class CompiledRows(Rows):
             compiler = self._compiler(self._select(self._lookups_with_slots(), columns).query)
             sql, params = compiler.as_sql()
             selected = [expression for expression, *_ in compiler.select]
-            converted = [(at, each) for at, each in enumerate(selected) if self._converters(each)]
+            converted = [
+                (at, each, own)
+                for at, each in enumerate(selected)
+                if (own := each.get_db_converters(connection)) or backends(each)
+            ]
             has_bytes = any(isinstance(each.output_field, BinaryField) for each in selected)
             # The cursor for bytes must not send much, and a list can be long.
             return _Statement(sql, params, converted, has_bytes and LIST not in sql)
 
         if self._has_empty_list():
             return []
-        connection, statement = self.connection, self._once(compile_select, columns)
+        # The backend's converters belong to this thread's connection, so they are not kept.
+        connection, backends = self.connection, self.connection.ops.get_db_converters
+        statement = self._once(compile_select, columns)
         if statement.reads_bytes:
             cursor = self._dialect.cursor_for_reading_bytes()
         else:
@@ -104,8 +110,8 @@ class CompiledRows(Rows):
         with cursor:
             cursor.execute(*statement.bind([*self.lookups.values()], connection))
             rows = [list(row) for row in cursor.fetchall()]
-        for position, column in statement.converted if rows else ():
-            for convert in self._converters(column):
+        for position, column, own in statement.converted if rows else ():
+            for convert in (*backends(column), *own):
                 for row in rows:
                     row[position] = convert(row[position], column, connection)
         return rows
@@ -187,7 +193,3 @@ class CompiledRows(Rows):
 
     def _compiler(self, query: Any) -> Any:
         return query.get_compiler(connection=self.connection)
-
-    def _converters(self, column: Any) -> list[Any]:
-        connection = self.connection
-        return [*connection.ops.get_db_converters(column), *column.get_db_converters(connection)]
