@@ -39,6 +39,11 @@ def abandoned(chat):
     return list(chat.backend.list_events(kind="step_abandoned"))
 
 
+def listed_steps(chat):
+    attempts = chat.inbox.list_attempts(IDENTITY, "a")
+    return [[(step.name, step.reused) for step in each.steps] for each in attempts]
+
+
 def test_equal_steps_in_different_tasks_each_pay_once(chat):
     def branch(number):
         current_turn().cancel_message("timers", "idle")
@@ -225,9 +230,10 @@ def test_a_retry_policy_does_not_repeat_the_step_of_a_task_that_the_attempt_skip
     chat.handle(workflow, then_fails_once(chat))
     assert chat.finish("a") == ["done"]
     assert (ledger.orders, chat.sent(), abandoned(chat)) == ([7], ["paid 7"], [])
+    assert listed_steps(chat) == [[("pay", is_retry)] for is_retry in (False, True, True)]
 
 
-def test_an_attempt_lists_once_each_step_of_a_finished_task_and_of_one_that_runs_again(chat):
+def test_an_attempt_lists_the_steps_of_a_finished_task_and_of_one_that_runs_again(chat):
     def ship(state):
         current_turn().step("ship", str)
         chat.fail_once("ship")
@@ -236,8 +242,6 @@ def test_an_attempt_lists_once_each_step_of_a_finished_task_and_of_one_that_runs
     builder = StateGraph(Log).add_sequence([("pay", paying(Ledger())), ship]).add_edge(START, "pay")
     chat.handle(builder.compile(chat.saver), then_fails_once(chat))
     assert chat.finish("a") == ["done"]
-    [message] = chat.inbox.list_messages(identity=IDENTITY)
-    attempts = chat.inbox.list_attempts(IDENTITY, message.message_id)
-    assert [[(step.name, step.reused) for step in each.steps] for each in attempts] == [
+    assert listed_steps(chat) == [
         [("pay", is_retry), ("ship", is_retry)] for is_retry in (False, True, True)
     ]
