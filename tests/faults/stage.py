@@ -24,6 +24,10 @@ class Stage:
     def calls(self):
         return self._reader.catch_up()
 
+    def note_strike(self, attempts):
+        """A fault is about to hit the group of these attempts."""
+        self._log.note("struck", "", {"turns": attempts})
+
     def await_calls(self, count, wanted=lambda call: True):
         """Waits for that many calls that begin from now on, and are wanted."""
         fresh = self._from_now_on()

@@ -17,7 +17,9 @@ class GaleraFaults(Faults):
             time.sleep(self._random.uniform(2 * TTL, 10 * TTL))
 
     def node_killed(self):
-        (node := self._any_node()).kill()
+        with self._in_a_grouped_commit() as victim:
+            [node] = [each for each in self._database.nodes if each.port == victim.database["PORT"]]
+            node.kill()
         self._stage.await_calls(20, acknowledged)
         node.restart()
 
@@ -50,7 +52,9 @@ class PatroniFaults(Faults):
         return [self.leader_killed, self.leader_frozen, self.leader_cut_off, self.standby_killed]
 
     def leader_killed(self):
-        (old := self._cluster.leader()).kill()
+        old = self._cluster.leader()
+        with self._in_a_grouped_commit():
+            old.kill()
         self._await_writes_without(old)
         old.start()
         self._cluster.await_health()

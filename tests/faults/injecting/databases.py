@@ -36,6 +36,7 @@ class SQLiteFaults(Faults):
     def database_killed(self):
         """SQLite has no server: it is in every process that has the file open."""
         victims = self._deployment.direct_workers + self._deployment.app_servers
+        self._trap_a_group()
         for step in ("freeze", "kill", "start"):
             for victim in victims:
                 getattr(victim, step)()
@@ -46,7 +47,9 @@ class ServerFaults(SQLiteFaults):
         return [*super().kinds(), self.database_frozen, self.database_cut_off]
 
     def database_killed(self):
-        self._database.server.restart()
+        with self._in_a_grouped_commit():
+            self._database.server.kill()
+        self._database.server.start()
 
     def database_frozen(self):
         self._database.server.freeze()

@@ -1,15 +1,21 @@
 """Faults of workers and app servers. Each returns once it has been repaired."""
 
+import itertools
 import threading
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from operator import length_hint
 
+import msgspec
+
+from continuity.protocol.turns import EndTurns
+from devtools.processes import Process
 from tests.faults.judging.states import WRITES
 from tests.faults.recording import now
 from tests.faults.servers.databases import SQLite
 from tests.faults.traffic.caller import TTL
 from tests.faults.traffic.calls import IDENTITIES
+from tests.faults.traffic.messages import InboxWorker
 from tests.support import proxy
 from tests.support.concurrency import LONGEST_WAIT, eventually
 
@@ -25,6 +31,23 @@ class Faults:
         self._database, self._deployment, self._stage = database, deployment, stage
         self._random = random
 
+    def _trap_a_group(self):
+        """Returns the worker or app server that has stopped inside a group's transaction."""
+        deployment = self._deployment
+        deployment.group_trap.set()
+        candidates = deployment.app_servers + [
+            each for each in deployment.direct_workers if each.role is InboxWorker
+        ]
+        victim = eventually(lambda: next(filter(Process.has_stopped, candidates), None))
+        self._stage.note_strike(deployment.group_trap.caught())
+        return victim
+
+    @contextmanager
+    def _in_a_grouped_commit(self):
+        """A server's fault in this block finds a group half done. Others it finds at random."""
+        yield (victim := self._trap_a_group())
+        victim.thaw()
+
 
 class ProcessFaults(Faults):
     def kinds(self):
@@ -33,7 +56,8 @@ class ProcessFaults(Faults):
             *(self.worker_frozen, self.worker_frozen_in_a_transaction),
             *(self.app_server_killed, self.app_server_killed_in_a_transaction),
             *(self.app_server_frozen, self.app_server_frozen_in_a_transaction),
-            *(self.replies_dropped, self.requests_delivered_late),
+            *(self.killed_in_a_grouped_commit, self.frozen_in_a_grouped_commit),
+            *(self.replies_dropped, self.requests_delivered_late, self.group_unanswered),
             *(self.clock_skewed, self.workers_interrupted),
         ]
 
@@ -65,6 +89,37 @@ class ProcessFaults(Faults):
 
     def app_server_frozen_in_a_transaction(self):
         self._keep_frozen(self._trap(self._deployment.app_servers))
+
+    def killed_in_a_grouped_commit(self):
+        self._trap_a_group().restart()
+
+    def frozen_in_a_grouped_commit(self):
+        victim = self._trap_a_group()
+        if isinstance(self._database, SQLite):
+            self._await_refusals_only()
+        else:
+            # STALL_TIMEOUT has to free the group's identities.
+            locked = dict(self._deployment.group_trap.caught())
+            self._stage.await_calls(1, lambda call: call.name == "turn" and call.identity in locked)
+        victim.thaw()
+
+    def group_unanswered(self):
+        """The reply to a group is lost, or its request arrives after the worker has repeated it."""
+
+        def spoil_if_a_group(server, request):
+            attempts = _attempts_in(request)
+            if len(attempts) < 2 or not spoilt.acquire(blocking=False):
+                return proxy.forward(server, request)
+            self._stage.note_strike(attempts)
+            return fault(server, request)
+
+        late = _deliver_after(self._random.uniform(0, 3 * TTL))
+        fault = self._random.choice([proxy.drop_reply, proxy.cut_reply, late])
+        spoilt = threading.Lock()
+        faults = itertools.repeat(spoil_if_a_group)
+        unspoilt = itertools.takewhile(lambda _: not spoilt.locked(), faults)
+        self._deployment.proxy.on(f"^POST .*/{EndTurns.route.path} ", unspoilt)
+        eventually(spoilt.locked)
 
     def replies_dropped(self):
         self._spoil_writes(self._random.choices([proxy.drop_reply, proxy.cut_reply], k=6))
@@ -122,6 +177,11 @@ class ProcessFaults(Faults):
         pending = iter(faults)
         self._deployment.proxy.on("^(PUT|DELETE|POST)", pending)
         eventually(lambda: not length_hint(pending))
+
+
+def _attempts_in(request):
+    turns = msgspec.msgpack.decode(request.body)["turns"]
+    return [[each["identity"], each["fencing_token"]] for each in turns]
 
 
 def _deliver_after(seconds):

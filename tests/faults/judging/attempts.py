@@ -1,14 +1,16 @@
 """Judges the attempts at the inbox's messages, each of which did something else.
 
-A message's result is the token of the attempt that committed it.
+A message's result, or its error if it has failed, is the token of the attempt that ended it.
 """
 
 import json
+import math
+from collections import defaultdict
 
 
 def committed(turns, endings):
     """The logged attempts that a done message names, in the order of their tokens."""
-    named = {(call.identity, token) for call in endings for _, token in call.result.values()}
+    named = _named_by(endings)
     found = (turn for turn in turns if turn.done and (turn.identity, turn.token) in named)
     return sorted(found, key=lambda turn: turn.token)
 
@@ -29,6 +31,42 @@ def of_endings(commits, endings, applied):
         if (state := applied.get(call.identity, handed)) != handed:
             rule = "once" if len(state) > len(handed) else "lost"
             yield rule, f"The state of {call.identity} is not what its commits saved: {state}"
+
+
+def of_failures(gave_up, endings):
+    """An attempt that raises Fail fails the messages that it was handed, and nothing else does."""
+    handed = {(call.identity, call.token): {*call.args["messages"]} for call in gave_up}
+    for call in endings:
+        failed = defaultdict(set)
+        for message, (state, token) in call.result.items():
+            if state == "failed":
+                failed[token].add(message)
+        for token, messages in failed.items():
+            if messages != handed.get((call.identity, token)):
+                yield "failed", f"{sorted(messages)} failed with attempt {token} on {call.identity}"
+
+
+def of_tokens(turns, revoked, ends, endings):
+    """No attempt ends a message if it was revoked, or if a later one began before its commit."""
+    named, first_end, by_identity = _named_by(endings), {}, defaultdict(list)
+    for call in revoked:
+        if (call.identity, call.token) in named:
+            yield "fence", f"It has ended a message after this: {call}"
+    for call in sorted(ends, key=lambda call: -call.start):
+        first_end |= dict.fromkeys(map(tuple, call.args["turns"]), call.start)
+    for turn in turns:
+        by_identity[turn.identity].append(turn)
+    for own in by_identity.values():
+        superseded_at = math.inf
+        for turn in sorted(own, key=lambda turn: -turn.token):
+            key = turn.identity, turn.token
+            if key in named and superseded_at < first_end.get(key, 0):
+                yield "fence", f"It has committed, but another began at {superseded_at:.4f}: {turn}"
+            superseded_at = min(superseded_at, turn.start)
+
+
+def _named_by(endings):
+    return {(call.identity, token) for call in endings for _, token in call.result.values()}
 
 
 def _cancels(commits, endings):

@@ -7,10 +7,13 @@ import hashlib
 import math
 from collections import Counter, defaultdict
 
-from tests.faults.judging import attempts
+from tests.faults.judging import attempts, groups
 from tests.faults.recording import UNKNOWN
 
-CALLS = ("send", "await", "turn", "took", "effect", "stepped", "applied", "endings", "unended")
+CALLS = (
+    *("send", "await", "turn", "took", "effect", "stepped", "gave up", "revoked"),
+    *("end", "struck", "applied", "endings", "unended"),
+)
 
 
 def fingerprint(state):
@@ -25,7 +28,11 @@ def violations(calls):
     applied = {identity: state.split() for identity, state in states.items()}
     if named["unended"] and (last := named["unended"][-1]).result != 0:
         yield "ended", str(last)
-    yield from _each_once(named["send"], commits, applied)
+    failed = {m for call in named["endings"] for m in call.result if call.result[m][0] == "failed"}
+    yield from _each_once(named["send"], commits, applied, failed)
+    yield from attempts.of_failures(named["gave up"], named["endings"])
+    yield from attempts.of_tokens(named["turn"], named["revoked"], named["end"], named["endings"])
+    yield from groups.violations(named["end"], named["endings"])
     yield from attempts.of_endings(commits, named["endings"], applied)
     yield from attempts.of_steps(named["effect"], named["stepped"])
     for identity, own in applied.items():
@@ -39,7 +46,8 @@ def violations(calls):
 def tally(calls):
     named = _by_name(calls)
     commits = attempts.committed(named["turn"], named["endings"])
-    return attempts.tally(commits, named["took"], named["stepped"])
+    counts = attempts.tally(commits, named["took"], named["stepped"])
+    return counts | groups.tally(named["end"], named["struck"])
 
 
 def _by_name(calls):
@@ -51,17 +59,18 @@ def _by_name(calls):
     return named
 
 
-def _each_once(sends, commits, applied):
+def _each_once(sends, commits, applied, failed):
     times = Counter(each for own in applied.values() for each in own)
     places = {each: identity for identity, own in applied.items() for each in own}
     follow_ups = {each: identity for turn in commits for identity, each in turn.result["sent"]}
     cancelled = {each for turn in commits for each in turn.result["cancelled"]}
     may_have_arrived = {s.args["message"] for s in sends if s.done or s.outcome == UNKNOWN}
     for send in sends:
-        if send.done and places.get(send.args["message"]) != send.identity:
+        message = send.args["message"]
+        if send.done and places.get(message) != send.identity and message not in failed:
             yield "lost", f"It was never applied: {send}"
     for each, identity in follow_ups.items():
-        if places.get(each) != identity and each not in cancelled:
+        if places.get(each) != identity and each not in cancelled and each not in failed:
             yield "lost", f"{each} was never applied, although the turn that sent it was"
     for each, count in times.items():
         if count > (each in may_have_arrived or each in follow_ups):

@@ -18,6 +18,7 @@ RULES = {
     "once": "A message changed its agent twice, or without having been sent",
     "order": "A message overtook one that was sent before it",
     "handed": "A message is done, but the attempt that committed was not handed it",
+    "failed": "The messages that failed are not those of an attempt that raised Fail",
     "cancels": "A committed cancel had no effect, or one that never committed had",
     "arguments": "A step gave back the result of another step, or of other arguments",
     "keys": "An effect had two keys, or two effects had one",
@@ -37,6 +38,8 @@ EXPECTED_ERRORS = {
 CLOCK_TOLERANCE = 0.01
 # At least one call in so many must be of that kind.
 RAREST = {"acknowledged writes": 20, "loads": 40, "takeovers": 200, "stale writes refused": 200}
+# Every run must have some of these.
+GROUPS = "groups committed", "groups struck"
 # In bytes. From this size on, a snapshot is stored as a delta.
 LARGE = 128 * 1024
 TRAFFIC = {
@@ -89,6 +92,7 @@ def tally(calls):
 
 def shortfalls(counts, operations):
     needed = {"operations": operations} | {kind: operations / n for kind, n in RAREST.items()}
+    needed |= dict.fromkeys(GROUPS, 1)
     return [
         Violation("traffic", f"{counts[kind]} {kind}, of at least {least:g}")
         for kind, least in needed.items()

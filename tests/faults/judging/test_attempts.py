@@ -70,6 +70,47 @@ class TestSendsAndCancels:
         assert broken(*record, took_it, *end("m n t", m=1, n=2, t=2)) == []
 
 
+class TestFailing:
+    gave_up = *sends("m", "n"), call("gave up", 11, message="m", token=1, messages=["m"])
+
+    def failed(self, applied, **endings):
+        return call("applied", 100, applied), call("endings", 100, endings)
+
+    def test_a_message_fails_only_with_an_attempt_that_raised_fail(self):
+        for token, rules in ((1, []), (2, ["failed"]), (None, ["failed"])):
+            endings = self.failed("n", m=("failed", token), n=("done", 3))
+            assert broken(*self.gave_up, attempt(3, "n"), *endings) == rules
+
+    def test_a_message_that_the_failing_attempt_was_not_handed_does_not_fail(self):
+        assert broken(*self.gave_up, *self.failed("", m=("failed", 1), n=("failed", 1))) == [
+            "failed"
+        ]
+
+
+class TestGroups:
+    both = *sends("m"), attempt(1, "m"), attempt(2, "m")
+
+    def group(self, when, token, answer):
+        return call("end", when, ["done", answer], turns=[["unread", 1], ["x", token]])
+
+    def test_a_turn_that_its_group_acknowledged_has_ended_its_message(self):
+        assert broken(*self.both, self.group(11.6, 1, "locked"), *end("m", m=2)) == []
+        assert broken(*self.both, self.group(11.6, 1, "done"), *end("m", m=2)) == ["lost"]
+
+    def test_no_group_commits_a_turn_after_a_later_attempt_has_begun(self):
+        assert broken(*self.both, self.group(13, 2, "done"), *end("m", m=2)) == []
+        assert broken(*self.both, self.group(13, 1, "done"), *end("m", m=1)) == ["fence"]
+
+    def test_a_group_may_be_repeated_after_the_next_turn_has_begun(self):
+        record = *sends("m", "n"), attempt(1, "m"), attempt(2, "n"), self.group(13, 1, "done")
+        assert broken(*record, self.group(11.6, 1, "done"), *end("m n", m=1, n=2)) == []
+
+    def test_a_revoked_attempt_commits_nothing(self):
+        record = *self.both, call("revoked", 11.2, message="m", token=1)
+        assert broken(*record, *end("m", m=2)) == []
+        assert broken(*record, *end("m", m=1)) == ["fence"]
+
+
 def step(order=7, nth=0, message="m"):
     return [message, "refund", nth, [order]]
 

@@ -1,6 +1,7 @@
 """The checker on small records. A violation stands beside the nearest record that is sound."""
 
 import math
+from dataclasses import replace
 
 import pytest
 
@@ -257,9 +258,21 @@ class TestTraffic:
         *(grant(0, 1), save(1, 1), load(2, saved(1)), grant(20, 2, "b")),
         refused(save(21, 2), "stale_fencing_token", 2),
     )
+    group = replace(call("end", 1, ["done", "done"], turns=[["y", 1], ["z", 1]]), rides_along=True)
+    strike = call("struck", 1.2, outcome=UNKNOWN, **group.args)
 
-    def lacking(self, *calls, operations=5):
-        return [each.evidence.partition(",")[0] for each in shortfalls(tally(calls), operations)]
+    def lacking(self, *calls, operations=5, groups=(group, strike)):
+        counts = tally([*calls, *groups])
+        return [each.evidence.partition(",")[0] for each in shortfalls(counts, operations)]
+
+    def test_a_run_needs_a_group_that_commits_two_turns(self):
+        half_skipped = replace(self.group, result=["done", "locked"])
+        groups = half_skipped, self.strike
+        assert self.lacking(*self.busy, groups=groups) == ["0 groups committed"]
+
+    def test_a_run_needs_a_fault_that_finds_a_group_unanswered(self):
+        groups = self.group, replace(self.strike, start=2)
+        assert self.lacking(*self.busy, groups=groups) == ["0 groups struck"]
 
     def test_a_run_with_enough_traffic_passes(self):
         assert self.lacking(*self.busy) == []
@@ -326,7 +339,7 @@ class TestMessages:
 
     @pytest.mark.parametrize(("loaded", "rules"), [(b"m ", []), (b"n ", ["lost"])])
     def test_what_a_turn_loaded_stays(self, loaded, rules):
-        turn = call("turn", 1, {"loaded": fingerprint(loaded)})
+        turn = call("turn", 1, {"loaded": fingerprint(loaded)}, token=1)
         assert broken(self.send(0, "m"), turn, self.applied("m")) == rules
 
     def test_every_message_has_to_end(self):

@@ -16,7 +16,7 @@ from tests.support.concurrency import eventually
 class AppServer(Process):
     def __init__(self, port, logs, database):
         """`database` overrides the settings of its database."""
-        self.trap = logs / f"app-{port}.trap"
+        self.trap, self.database = logs / f"app-{port}.trap", database
         self._port, self._plan = port, (port, logs, self.trap, database)
 
     def start(self):
@@ -36,6 +36,7 @@ def _serve(port, logs, trap, database):
         os.dup2(log.fileno(), sys.stderr.fileno())
     connections.settings["default"].update(database)
     traps.install(trap)
+    traps.GroupTrap(logs).install()
     # gunicorn keeps its control socket there.
     os.environ["XDG_RUNTIME_DIR"] = str(logs)
     sys.argv = ["gunicorn", f"--config={DEPLOY / 'gunicorn.py'}", f"--bind=127.0.0.1:{port}"]

@@ -12,6 +12,7 @@ from tests.faults.servers.databases import DEPLOY
 from tests.faults.traffic.calls import RawCalls
 from tests.faults.traffic.holds import AsyncGraphRunner, AsyncHolder, GraphRunner, Holder
 from tests.faults.traffic.messages import Drainer, InboxWorker, Sender
+from tests.faults.traffic.traps import GroupTrap
 from tests.faults.traffic.workers import WorkerProcess, over_http
 from tests.support.proxy import Proxy
 from tests.support.servers import api_url
@@ -22,11 +23,11 @@ NGINX_PORT = 8080
 DIRECT = [
     *[(RawCalls, 0)] * 4,
     *[(Holder, 0.1), (AsyncHolder, 0), (GraphRunner, 2)],
-    *[(Sender, 0.2), (InboxWorker, 0), (Drainer, 0.3)],
+    *[(Sender, 0.6), (InboxWorker, 0), (Drainer, 0.3)],
 ]
 OVER_HTTP = [
     *[(RawCalls, 1)] * 2,
-    *[(Holder, 1.5), (AsyncGraphRunner, 0), (Sender, 0.6), (InboxWorker, 0)],
+    *[(Holder, 1.5), (AsyncGraphRunner, 0), (Sender, 1.5), (InboxWorker, 0)],
 ]
 
 
@@ -38,6 +39,7 @@ class Deployment:
             for number, port in enumerate(APP_PORTS)
         ]
         self.direct_workers, self.workers = [], []
+        self.group_trap = GroupTrap(logs)
         self.proxy = Proxy(NGINX_PORT)
         self.connect = partial(over_http, api_url(self.proxy.port), _api_token())
         self._nginx = _nginx(scratch, logs)

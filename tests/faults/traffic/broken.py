@@ -17,16 +17,18 @@ from continuity.db.dialects.galera import Galera
 from continuity.errors import ContinuityError
 from continuity.inbox import recorded
 from continuity.inbox.effects import Effects
-from continuity.models import Fence
+from continuity.models import Fence, InboxMessage
 from continuity.store import ContinuityStore
 from continuity.store.leases import fences
-from continuity.store.messages import parts, taking
+from continuity.store.messages import ending, parts, taking
+from continuity.types import DONE, RUNNING
 from tests.faults.judging.rules import violations
 from tests.faults.stage import Stage
 from tests.faults.traffic import interrupts
+from tests.faults.traffic.attempts import Program
 from tests.faults.traffic.caller import TTL
 from tests.faults.traffic.calls import RawCalls
-from tests.faults.traffic.messages import Drainer, Sender
+from tests.faults.traffic.messages import Drainer, InboxWorker, Sender
 from tests.faults.traffic.workers import WorkerProcess
 from tests.support.concurrency import in_background
 
@@ -40,11 +42,17 @@ class Store(ContinuityStore):
 
     roles = [RawCalls] * 3
     is_interrupted = False
+    names = ("a", "b")
 
 
 class InboxStore(Store):
     roles = [Sender, Drainer, Drainer]
     is_interrupted = True
+
+
+class GroupingStore(Store):
+    roles = [Sender, InboxWorker]
+    names = (*"abcd", *(f"async:{each}" for each in "abcd"))
 
 
 class NoFenceCheck(Store):
@@ -203,6 +211,40 @@ class NewKeyInEachAttempt(InboxStore):
         sound, parts.step_key = parts.step_key, step_key
 
 
+class GroupThatChecksOnlyItsFirstFence(GroupingStore):
+    caught_by = {"fence"}
+
+    def __init__(self):
+        def end_group(transaction, endings, access):
+            for each in endings[1:]:
+                # Making the tokens equal is as good as not comparing them.
+                identity, token = each.asked.identity, each.asked.fencing_token
+                Fence.objects.filter(pk=identity).update(fence=token)
+                InboxMessage.objects.filter(identity=identity, state=RUNNING).update(
+                    fencing_token=token
+                )
+            return sound(transaction, endings, access)
+
+        super().__init__()
+        # At the usual rate, it would take several rounds for a superseded turn to be in a group.
+        Program.revoke_weight = 10
+        sound, ending.end_group = ending.end_group, end_group
+
+
+class GroupThatAcknowledgesASkippedTurn(GroupingStore):
+    """SQLite locks no rows, so this store skips the last turn of each group."""
+
+    caught_by = {"lost"}
+
+    def __init__(self):
+        def end_group(transaction, endings, access):
+            answers = sound(transaction, endings[:-1] or endings, access)
+            return answers + [DONE] * (len(endings) - len(answers))
+
+        super().__init__()
+        sound, ending.end_group = ending.end_group, end_group
+
+
 class GaleraWithoutItsFix(Store):
     caught_by = {"fence", "tokens", "reads", "versions"}
 
@@ -224,13 +266,15 @@ BROKEN_STORES = [
     TakenMessagesNeverGoBack,
     StepThatIgnoresItsArguments,
     NewKeyInEachAttempt,
+    GroupThatChecksOnlyItsFirstFence,
+    GroupThatAcknowledgesASkippedTurn,
 ]
 
 
 def catch_broken_stores(database, records, seed):
     """Returns what went wrong. The correct store runs first, to show that it passes."""
     play = partial(_round, database, records, seed, nullcontext)
-    problems = play(Store, 2) + play(InboxStore, 1)
+    problems = play(Store, 2) + play(InboxStore, 1) + play(GroupingStore, 1)
     return problems + [problem for store in BROKEN_STORES for problem in _catch(store, play)]
 
 
@@ -249,7 +293,7 @@ def _catch(store, play):
 
 def _round(database, records, seed, fault, store, number):
     name, calls = f"{store.__name__}-{number}", CALLS_IN_THE_FIRST_ROUND * number
-    stage, identities = Stage(records / name), [f"{name}:a", f"{name}:b"]
+    stage, identities = Stage(records / name), [f"{name}:{each}" for each in store.names]
     workers = [
         WorkerProcess(
             stage.directory, seed, role, store, identities, 0.01, **database.worker_settings(n)

@@ -3,19 +3,22 @@
 import itertools
 import time
 from collections import deque
-from functools import partial
 
 from continuity.inbox import Inbox
 from continuity.store import ContinuityStore
-from tests.faults.traffic import interrupts, memories
-from tests.faults.traffic.attempts import handle
+from tests.faults.traffic import groups, interrupts, memories
+from tests.faults.traffic.attempts import Handlers
 from tests.faults.traffic.caller import TTL
 from tests.faults.traffic.outcomes import Logged
 
 PREFIX = "inbox:"
-IDENTITIES = [f"{PREFIX}{number}" for number in range(6)]
+ASYNC = "async:"
+# A large save commits alone, so only the identities that end in 1 have a large state.
+IDENTITIES = [f"{PREFIX}{kind}{number}" for kind in ("", ASYNC) for number in (0, 1, 2, 4, 6, 8)]
 # Beyond that a sender waits, so that the workers keep up.
-MOST_UNENDED = 4
+MOST_UNENDED = 8
+# Several identities get a message at once, so that their turns run side by side.
+BURST = 5
 
 
 class Sender:
@@ -26,13 +29,12 @@ class Sender:
         self._identities, self._numbers, self._unended = identities, itertools.count(), deque()
 
     def step(self):
-        if len(self._unended) < MOST_UNENDED:
-            self._send()
-        else:
+        while len(self._unended) >= MOST_UNENDED:
             self._await_oldest()
+        for identity in self._random.choices(self._identities, k=BURST):
+            self._send(identity)
 
-    def _send(self):
-        identity = self._random.choice(self._identities)
+    def _send(self, identity):
         message = f"{self._log.worker}-{next(self._numbers)}"
         delay = self._random.uniform(0, TTL) if self._happens(0.1) else 0
         self._unended.append((identity, message))
@@ -49,7 +51,7 @@ class Sender:
             logged.result = found and found.state
         if not logged.call.done:
             time.sleep(0.05)
-        elif logged.result in (None, "done"):
+        elif logged.result in (None, "done", "failed"):
             self._unended.popleft()
 
     def _happens(self, chance):
@@ -58,20 +60,27 @@ class Sender:
 
 class InboxWorker:
     identities = IDENTITIES
+    commits_in_groups = True
 
     def __init__(self, backend, log, chance, identities):
         self._inbox, self._log = Inbox(backend), log
         prefix = f"{identities[0].rpartition(':')[0]}:"
-        self._inbox.handler(prefix, attempts=1000, ttl=2 * TTL)(partial(handle, log, identities))
+        handlers = Handlers(backend, log, identities, ends_on_ticks=self.commits_in_groups)
+        self._inbox.handler(prefix, attempts=1000, ttl=2 * TTL)(handlers.handle)
+        if self.commits_in_groups:
+            self._inbox.handler(prefix + ASYNC, attempts=1000, ttl=2 * TTL)(handlers.ahandle)
+            groups.log_commits(backend, log)
 
     def step(self):
         # To run(), Ctrl-C only means that it should stop.
         interrupts.forbid()
-        self._inbox.run(concurrency=2)
+        self._inbox.run(concurrency=8)
 
 
 class Drainer(InboxWorker):
     """As a Celery task would, with turns in the thread that gets the interrupts."""
+
+    commits_in_groups = False
 
     def step(self):
         with Logged(self._log, "await", PREFIX) as logged:
@@ -83,17 +92,21 @@ def count_unended(log, prefix):
     with Logged(log, "unended", prefix) as logged:
         now = ContinuityStore().stats(prefix=prefix)
         waiting = now.due_messages + now.timers + now.retrying_messages
-        logged.result = waiting + now.running_messages + now.failed_messages
+        logged.result = waiting + now.running_messages
     return logged.call
 
 
 def read_endings(log, identity):
-    """Each message's state, and its result."""
+    """Each message's state, and the token that its result or its error names."""
     inbox, endings = Inbox(ContinuityStore()), {}
     with Logged(log, "endings", identity) as logged:
         for listed in inbox.list_messages(identity=identity):
             message = inbox.get(identity, listed.message_id)
-            endings[message.message_id] = message.state, message.result and int(message.result)
+            token = message.error if message.state == "failed" else message.result
+            endings[message.message_id] = (
+                message.state,
+                int(token) if token and token.isdigit() else None,
+            )
         logged.result = endings
     return logged.call
 

@@ -33,7 +33,7 @@ class WorkerProcess(Process):
         self, directory, seed, role, connect=ContinuityStore, identities=None, rest=0, **database
     ):
         """Keywords override the settings of its database."""
-        self._directory, self.role = directory, role
+        self._directory, self.role, self.database = directory, role, database
         self._plan = (directory, seed, role, connect, identities or role.identities, rest, database)
 
     def start(self):
@@ -64,6 +64,7 @@ def _work(name, trap, skews, directory, seed, role, connect, identities, rest, d
     os.nice(10)
     connections.settings["default"].update(database)
     traps.install(trap)
+    traps.GroupTrap(directory.parent).install()
     threading.Thread(target=_follow_skews, args=(skews,), daemon=True).start()
     traffic = role(connect(), Log(directory, name), random.Random(f"{seed} {name}"), identities)
     while True:
