@@ -39,9 +39,9 @@ class TimedTask(Account):
         """on_stuck() is told whether it is this task that blocks. Neither callback may block."""
         self.name = name
         self.loop = loop
-        self.limit = limit
         self.on_stuck = on_stuck
         self.is_overdue = False
+        self._limit = limit
         self._on_overdue = on_overdue
         self._task: asyncio.Task[object] | None = None
         self._ends_at = math.inf
@@ -54,14 +54,14 @@ class TimedTask(Account):
     def forget(self) -> None:
         _monitor.discard(self)
         # A pooled connection may keep the task's context, and so this object, for a long time.
-        self._on_overdue = self.on_stuck = lambda *_: None
+        self._on_overdue, self.on_stuck = lambda: None, lambda *_: None
 
     @contextmanager
     def running(self) -> Iterator[None]:
         """The limit counts from here. The block is cancelled when it is overdue."""
         # The callback that is running began before the task had an account.
         self.loop.charge(self)
-        self._task, self._ends_at = asyncio.current_task(), self._clock() + self.limit
+        self._task, self._ends_at = asyncio.current_task(), self._clock() + self._limit
         try:
             with bound(account, self):
                 yield
@@ -74,11 +74,23 @@ class TimedTask(Account):
         with suppress(RuntimeError):  # The loop has been closed.
             self.loop.loop.call_soon_threadsafe(lambda: self._task and self._task.cancel(reason))
 
+    def abandon(self, reason: str) -> None:
+        """Nobody waits for the task any more, so it may not block the loop for long either."""
+        self.is_overdue = True
+        self.forget()
+        self.cancel(reason)
+
+    @property
+    def has_deadline(self) -> bool:
+        return self.is_overdue or self._ends_at < math.inf
+
     def check(self) -> None:
         if self._ends_at < math.inf and not self.is_overdue and self._clock() >= self._ends_at:
             self.is_overdue = True
-            self.cancel("The time limit has passed.")
-            self._on_overdue()
+            try:
+                self._on_overdue()
+            finally:
+                self.cancel("The time limit has passed.")
 
     def _clock(self) -> float:
         """Stands still while another task blocks the loop."""
@@ -131,7 +143,7 @@ class _Monitor(PerProcess):
         if not blocker or (blocked_for := time.monotonic() - since) < STUCK_IF_OVERDUE:
             return
         tasks = {task for task in self._tasks.copy() if task.loop is loop}
-        if isinstance(blocker, TimedTask) and blocker in tasks and blocker.limit < math.inf:
+        if isinstance(blocker, TimedTask) and blocker.has_deadline:
             is_stuck = blocker.is_overdue
         else:
             is_stuck = blocked_for >= STUCK_WITHOUT_LIMIT and bool(tasks - {blocker})

@@ -77,7 +77,7 @@ def _run_async(execution: Execution, offload: Offload) -> BaseException | None:
         error: BaseException | None = call.run_on(task.loop.loop)
     except BaseException as interrupt:
         call.give_up(None)
-        task.cancel("drain() was interrupted.")
+        task.abandon("drain() was interrupted.")
         # asgiref refuses to wait in a thread whose own loop is running.
         if isinstance(interrupt, KeyboardInterrupt) or asyncio._get_running_loop():
             execution.hand_back()
@@ -104,6 +104,5 @@ def _is_meant_for_the_caller(error: BaseException) -> bool:
         return Execution.arun.__code__ not in codes or was_raised_in_caller(error)
     # Celery's soft time limit is an ordinary Exception.
     time_limit = getattr(sys.modules.get("billiard.exceptions"), "SoftTimeLimitExceeded", ())
-    return isinstance(error, time_limit) or not isinstance(
-        error, Exception | asyncio.CancelledError
-    )
+    is_ordinary = isinstance(error, Exception | asyncio.CancelledError)
+    return isinstance(error, time_limit) or not is_ordinary

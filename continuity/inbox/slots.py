@@ -73,8 +73,7 @@ class Slots:
         if self._loop:
             self._loop.workers.discard(self)
         for timed in self._timed.copy().values():
-            timed.forget()
-            timed.cancel("The worker has stopped.")
+            timed.abandon("The worker has stopped.")
 
     def _run(self, execution: Execution) -> None:
         try:

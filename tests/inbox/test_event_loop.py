@@ -43,6 +43,16 @@ def throw(kind):
     raise kind(2)
 
 
+@contextmanager
+def raising_on_a_signal(kind):
+    before = signal.signal(signal.SIGUSR1, lambda *_: throw(kind))
+    try:
+        with pytest.raises(kind):
+            yield
+    finally:
+        signal.signal(signal.SIGUSR1, before)
+
+
 @pytest.mark.parametrize("kind", [SystemExit, KeyboardInterrupt])
 def test_an_exit_in_a_task_a_callback_or_a_sync_handler_fails_only_its_turn(local, gate, kind):
     async def tool():
@@ -158,7 +168,8 @@ def test_drains_go_on_with_a_new_loop_if_a_turn_blocks_theirs_for_good(local, ga
     @local.handler("blocker", attempts=1, max_duration=0.2)
     async def blocker(turn):
         is_blocking.set()
-        gate.wait(LONGEST_WAIT)
+        gate.wait(LONGEST_WAIT / 2)
+        unblocked.append(turn)
 
     @local.handler("a", attempts=1)
     async def bystander(turn):
@@ -166,13 +177,35 @@ def test_drains_go_on_with_a_new_loop_if_a_turn_blocks_theirs_for_good(local, ga
         await until(is_blocking.is_set)
 
     monkeypatch.setattr(timed_task, "STUCK_IF_OVERDUE", 0.5)
-    begun, is_blocking = [], threading.Event()
+    begun, unblocked, is_blocking = [], [], threading.Event()
     send(local, "m")
     with in_background(lambda: local.drain("a")):
         eventually(lambda: begun)
         send(local, "m", identity="blocker")
         local.drain("blocker")
+    assert not unblocked
     assert outcomes(local) == {"a": ("done", 1), "blocker": ("failed", 1)}
+
+
+def test_a_drain_does_not_wait_behind_a_blocking_turn_that_a_signal_has_ended(
+    local, gate, monkeypatch
+):
+    @local.handler("", attempts=1)
+    async def handle(turn):
+        if turn.message.data == b"block":
+            time.sleep(0.1)
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGUSR1)
+            gate.wait(LONGEST_WAIT / 2)
+            unblocked.append(turn)
+
+    monkeypatch.setattr(timed_task, "STUCK_IF_OVERDUE", 0.5)
+    unblocked = []
+    send(local, "block", "next")
+    with raising_on_a_signal(TimeoutError):
+        local.drain()
+    local.drain()
+    message = local.get("a", "next")
+    assert (message.state, message.attempts, unblocked) == ("done", 1, [])
 
 
 def test_tools_that_hang_in_the_default_executor_leave_it_usable(local, gate):
@@ -309,12 +342,8 @@ def test_a_signal_during_drain_cancels_the_async_handler_and_ends_its_attempt(
 
     has_ended = threading.Event()
     send(local, "m")
-    before = signal.signal(signal.SIGUSR1, lambda *_: throw(kind))
-    try:
-        with pytest.raises(kind):
-            local.drain()
-    finally:
-        signal.signal(signal.SIGUSR1, before)
+    with raising_on_a_signal(kind):
+        local.drain()
     assert has_ended.wait(LONGEST_WAIT / 2)
     assert outcomes(local) == {"a": ("waiting", attempts)}
 
