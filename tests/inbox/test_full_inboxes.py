@@ -49,6 +49,17 @@ def test_an_agent_far_above_the_limit_replaces_its_timer_and_goes_on(
     assert (local.drain(), errors(local), waiting()) == (6, [], 7)
 
 
+def test_a_turn_may_send_itself_as_many_messages_as_it_has_taken(local, configure):
+    @local.handler("a")
+    def handle(turn):
+        for _ in turn.message, *turn.take_more():
+            turn.send("a", b"", delay=3600)
+
+    send(local, *"12345")
+    configure(MAX_WAITING_MESSAGES=1)
+    assert (local.drain(), errors(local), waiting()) == (1, [], 5)
+
+
 def test_two_full_agents_that_send_to_each_other_go_on(local, configure):
     @local.handler("")
     def handle(turn):

@@ -8,8 +8,10 @@ from django.db import connection
 
 from continuity.db.transactions import Database
 from continuity.errors import Unavailable
+from continuity.inbox import Inbox
 from continuity.models import Fence
 from continuity.protocol.calls import backend_of
+from continuity.protocol.claims import Claim, HandlerOptions
 from continuity.protocol.waiting import Poll
 from continuity.waking.subscriptions import Subscription
 from continuity.waking.waker import Pause
@@ -18,7 +20,7 @@ from tests.support.api import Caller
 from tests.support.calls import acquire, save
 from tests.support.concurrency import LONGEST_WAIT, eventually, in_background
 from tests.support.databases import scalar
-from tests.support.inbox import claim
+from tests.support.inbox import states
 from tests.support.pgbouncer import pooler
 from tests.support.postgresql import connecting_to, own_servers
 
@@ -69,6 +71,10 @@ def ending_the_waits_on(primary):
             done.set()
 
 
+def idle_claim(store):
+    return backend_of(store).run(Claim("idle", [HandlerOptions("", 1)], 1))
+
+
 def health():
     return Caller().send("GET", "health/").status_code
 
@@ -108,6 +114,17 @@ def test_a_connection_from_before_the_standby_was_named_gets_no_old_answer(
         assert ended
 
 
+def test_a_send_that_no_standby_confirms_has_an_unknown_outcome_and_is_stored_once(store, servers):
+    old, inbox = servers[0], Inbox(store)
+    with connecting_to(old):
+        waits_in_vain = naming(old, "new")
+        with waits_in_vain, ending_the_waits_on(old) as ended, pytest.raises(Unavailable) as error:
+            inbox.send("unconfirmed", b"data", delay=3600)
+        assert ended
+        assert (error.value.outcome_unknown, len(states(inbox, "unconfirmed"))) == (True, 1)
+        store.erase("unconfirmed")
+
+
 def test_automatic_failover_false_lets_a_read_skip_the_standby(store, configure, servers):
     configure(AUTOMATIC_FAILOVER=False)
     with connecting_to(servers[0]), naming(servers[0], "new"):
@@ -128,7 +145,7 @@ def test_an_idle_poll_commits_nothing(store, configure, servers, keys):
     with connecting_to(servers[0]), naming(servers[0], "standby"):
         api = Caller(AccessGrantFactory(level="read", prefix="x").user)
         before = scalar(NEXT_TRANSACTION)
-        assert not claim(store).turns
+        assert not idle_claim(store).turns
         in_queue = Subscription.to_queue("polled", "me")
         backend_of(store).run(Poll([in_queue, Subscription.to_work("polled")]))
         backend_of(store).waker.wait(pause := Pause(LONGEST_WAIT, [in_queue]))
@@ -143,7 +160,7 @@ def test_an_idle_poll_commits_nothing(store, configure, servers, keys):
 
 def test_an_idle_worker_leaves_a_replaced_primary_without_a_commit(store, servers):
     def has_moved():
-        assert not claim(store).turns
+        assert not idle_claim(store).turns
         return connection.connection and scalar("SHOW cluster_name") == "new"
 
     old, new, _ = servers

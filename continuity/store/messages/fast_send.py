@@ -99,7 +99,8 @@ class _Call:
         self._unanswered_since = None
         if row:
             now, due_at, is_watched = row
-            key, times = (asked.identity, asked.message_id), map(from_epoch_ms, (now, due_at))
+            key = asked.identity, asked.message_id
+            times = from_epoch_ms(now), from_epoch_ms(due_at)
             self.message = Message(*key, asked.data, WAITING, *times, 0, None, None)
             notifications.note_whether_work_is_watched(transaction, is_watched)
             notifications.work_arrived(transaction)

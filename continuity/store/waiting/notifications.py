@@ -23,7 +23,7 @@ from continuity.store.waiting.poller import poller_without_notifications
 
 # A notification's topic is an identity, or this for new work. No identity has a slash.
 WORK_TOPIC = "/work"
-_WATCHERS = QuerySet(Watcher).filter(expires_at__gt=DatabaseNow())
+_WATCHERS: QuerySet[Watcher] = QuerySet(Watcher).filter(expires_at__gt=DatabaseNow())
 IS_WATCHED: Any = Exists(_WATCHERS.filter(identity=OuterRef("pk")))
 IS_WORK_WATCHED: Any = Exists(_WATCHERS.filter(identity=WORK_TOPIC))
 WATCHED = (
