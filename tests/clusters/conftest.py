@@ -16,6 +16,16 @@ def sites(galera_sites):
     return [on_galera.Site(each.node, each.alias) for each in galera_sites]
 
 
+@pytest.fixture
+def slow(sites):
+    return sites[0]
+
+
+@pytest.fixture
+def other(sites):
+    return sites[1]
+
+
 @pytest.fixture(params=[-3600, -10, 0, 10, 3600])
 def at(request, sites):
     """at(seconds) sets the real time. The second node's clock is off by the parameter."""

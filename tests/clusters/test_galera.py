@@ -20,7 +20,6 @@ from continuity.errors import (
     StaleFencingToken,
     Unavailable,
 )
-from continuity.models import Marker
 from continuity.protocol import turns
 from continuity.protocol.calls import backend_of
 from continuity.store.leases import fences
@@ -33,16 +32,6 @@ from tests.support.inbox import append, claim, ending, send, state_of, states
 from tests.support.stored import KEY
 
 pytestmark = [pytest.mark.cluster, pytest.mark.galera]
-
-
-@pytest.fixture
-def slow(sites):
-    return sites[0]
-
-
-@pytest.fixture
-def other(sites):
-    return sites[1]
 
 
 @pytest.fixture
@@ -394,20 +383,6 @@ def test_an_overtaken_turn_changes_nothing(slow, other, operation):
     with slow.overtaken(partial(take_over, other)), pytest.raises(StaleFencingToken):
         backend_of(slow.store).run(operation)
     assert states(other.inbox) == {"m": "running", "n": "waiting"}
-
-
-def test_a_claim_that_removes_markers_keeps_that_of_a_turn_beginning_on_another_node(slow, other):
-    def send_and_claim():
-        send(other.inbox, "m")
-        assert claim(other.store).turns
-
-    acquire(slow.store, ttl=3600)
-    slow.store.revoke_lease("a", fencing_token=1)
-    send(slow.inbox, "cancelled")
-    slow.inbox.cancel("a", "cancelled")
-    with slow.overtaken(send_and_claim):
-        claim(slow.store, "second")
-    assert Marker.objects.using(slow.alias).count() == 1
 
 
 def test_waiters_on_every_node_take_turns(sites):
