@@ -63,7 +63,7 @@ from tests.contrib.scripted_pydantic_ai import (
     running,
     streamed,
 )
-from tests.support.concurrency import LONGEST_WAIT
+from tests.support.concurrency import LONGEST_WAIT, eventually
 from tests.support.inbox import ended, send, working
 
 OUTAGE = ModelHTTPError(503, "scripted")
@@ -391,8 +391,8 @@ def test_a_turn_is_freed_when_it_is_its_runs_deps(store):
 
     turns, agent = [], durable(Script("done").model)
     assert result_of(handled(store, work, crashes=0)) == "done"
-    gc.collect()
-    assert turns[0]() is None
+    # The event loop's thread lets go of the task a moment after drain() has returned.
+    eventually(lambda: [gc.collect()] and turns[0]() is None)
 
 
 @pytest.mark.parametrize("is_recorded", [True, False])

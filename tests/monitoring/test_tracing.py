@@ -121,7 +121,7 @@ def test_a_turn_is_linked_to_the_request_or_the_turn_that_sent_its_message(backe
 
     @inbox.handler("b", attempts=1)
     async def second(turn):
-        await turn.aload()
+        await turn.atake_more()
         raise ValueError(SECRET)
 
     with spans.request() as request:
