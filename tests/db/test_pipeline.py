@@ -206,23 +206,32 @@ def test_the_outcome_is_known_if_the_server_refuses_a_write_in_front_of_the_comm
 
 
 @pipelined
-def test_the_projects_wrapper_sees_each_statement_alone_and_may_change_it():
-    def comment(execute, sql, params, many, context):
-        seen.append((sql.split()[0], params))
-        return execute(f"{sql} -- a comment", params, many, context)
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda sql: f"SET LOCAL jit = off; {sql} -- a comment",
+        lambda sql: sql.replace(" WHERE ", " /* a comment */ WHERE ") + ";",
+    ],
+    ids=["around", "inside"],
+)
+def test_the_projects_wrapper_sees_each_statement_alone_and_may_change_it(change):
+    def wrapper(execute, sql, *rest):
+        seen.append(sql.split()[0])
+        return execute(change(sql), *rest)
 
     seen = []
-    with connection.execute_wrapper(comment):
-        assert write(insert("a"), read, insert("b"))[1] == {"a": 0}
-    assert seen == [("INSERT", ["a"]), ("SELECT", []), ("INSERT", ["b"]), ("COMMIT", None)]
-    assert stored() == {"a": 0, "b": 0}
+    with connection.execute_wrapper(wrapper):
+        assert write(insert("a"), read, set_fence("a"))[1] == {"a": 0}
+        assert seen == ["INSERT", "SELECT", "UPDATE", "COMMIT"]
+        with pytest.raises(Unavailable, match="A row changed"):
+            write(insert("b"), set_fence("c"))
+    assert stored() == {"a": 7}
 
 
 @pipelined
 def test_a_call_inside_a_write_finds_its_deferred_writes_done():
-    assert write(insert("a"), set_fence("a"), lambda txn: Database("default").read(read))[2] == {
-        "a": 7
-    }
+    steps = insert("a"), read, set_fence("a"), lambda txn: Database("default").read(read)
+    assert write(*steps)[-1] == {"a": 7}
 
 
 @pipelined

@@ -16,7 +16,7 @@ from continuity.db.dialects.base import (
     milliseconds,
     untested,
 )
-from continuity.db.dialects.postgresql_pipeline import Pipeline, expecting_rows
+from continuity.db.dialects.postgresql_pipeline import Pipeline
 from continuity.db.dialects.postgresql_standby import (
     REPLICATION,
     WRITE_TO_LOG,
@@ -113,7 +113,7 @@ class PostgreSQL(Dialect):
 
     def defer(self, sql: str, params: Sequence[Any] | None = None, rows: int | None = None) -> None:
         if self._pipeline:
-            self._pipeline.defer(sql if rows is None else expecting_rows(sql, rows), params)
+            self._pipeline.defer(sql, params, rows)
         else:
             super().defer(sql, params, rows)
 

@@ -26,10 +26,10 @@ STALLED = "25P03"
 Execute = Callable[[Any, Any, bool, dict[str, Any]], Any]
 
 
-def expecting_rows(write: str, count: int) -> str:
+def _expecting_rows(write: str, count: int) -> str:
     """The same write, which fails on the server unless it matches that many rows."""
     verdict = f"CASE WHEN COUNT(*) <> {count:d} THEN '{ROW_CHANGED}' END"
-    return f"WITH changed AS ({write} RETURNING 1) SELECT CAST({verdict} AS integer) FROM changed"
+    return f"WITH changed AS ({write}\nRETURNING 1) SELECT CAST({verdict} AS integer) FROM changed"
 
 
 class Pipeline:
@@ -52,24 +52,26 @@ class Pipeline:
         self._params: list[object] = []
         self._size = 0
         self._has_lost_statements = False
-        self._deferring: CursorWrapper | None = None
+        self._deferring: dict[CursorWrapper, tuple[str, int | None]] = {}
+        """The statements that pass through the project's wrappers, with their expected rows."""
 
     def start(self) -> None:
         """Call this inside atomic(). The driver would spend a round trip on its own BEGIN."""
         self._connection.execute_wrappers.append(self)
         self._driver.autocommit = True
 
-    def defer(self, sql: str, params: Sequence[object] | None = None) -> None:
-        self._size += len(sql) + sum(map(_size_of, params or ()))
-        if self._size > MOST_DEFERRED_BYTES:
-            self._send(sql, params)
-        elif self._connection.execute_wrappers == [self]:
-            self._add(sql, params)
+    def defer(self, sql: str, params: Sequence[object] | None, rows: int | None) -> None:
+        if self._connection.execute_wrappers == [self]:
+            self._add(sql if rows is None else _expecting_rows(sql, rows), params)
         else:
             # Not a debug cursor: the query log gets the string that is sent.
             with self._connection.wrap_database_errors:
-                self._deferring = CursorWrapper(self._client_cursor(self._driver), self._connection)
-            self._deferring.execute(sql, params)  # type: ignore[arg-type]
+                cursor = CursorWrapper(self._client_cursor(self._driver), self._connection)
+            self._deferring[cursor] = sql.strip(), rows
+            cursor.execute(sql, params)  # type: ignore[arg-type]
+        self._size += len(sql) + sum(map(_size_of, params or ()))
+        if self._size > MOST_DEFERRED_BYTES:
+            self.flush()
 
     def flush(self) -> None:
         if self._statements:
@@ -93,7 +95,12 @@ class Pipeline:
         if self._has_lost_statements:
             raise _aborted()
         cursor = context["cursor"].cursor
-        if context["cursor"] is self._deferring:
+        if context["cursor"] in self._deferring:
+            ours, rows = self._deferring[context["cursor"]]
+            if rows is not None:
+                # A wrapper may have put a statement or a comment beside ours.
+                ours = ours if ours in sql else sql.rstrip("; ")
+                sql = sql.replace(ours, _expecting_rows(ours, rows))
             self._add(sql, params)
             return cursor
         is_plain = isinstance(sql, str) and isinstance(params, list | tuple | None) and not many
@@ -132,11 +139,11 @@ class Pipeline:
         while cursor.nextset():
             pass
 
-    def _send(self, sql: str, params: Sequence[Any] | None = None) -> None:
+    def _send(self, sql: str) -> None:
         with self._connection.cursor() as wrapper:
             if not isinstance(wrapper.cursor, self._client_cursor):
                 wrapper.cursor = self._client_cursor(self._driver)
-            wrapper.execute(sql, params)
+            wrapper.execute(sql)
 
     def _is_aborted(self) -> bool:
         return bool(self._driver.pgconn.transaction_status == self._statuses.INERROR)
