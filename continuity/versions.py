@@ -9,6 +9,7 @@ ANY = (0, 0)
 # suite has passed on it. The extras in setup.cfg allow the same versions of the frameworks.
 TESTED = {
     "Django": (ANY, (6, 1)),
+    "asgiref": (ANY, (3, 14)),
     "psycopg": (ANY, (3, 3)),
     "psycopg-pool": (ANY, (3, 3)),
     "PyMySQL": (ANY, (1, 2)),

@@ -13,7 +13,7 @@ from continuity.versions import TESTED, untested_version
 def check_versions(**kwargs: object) -> list[checks.CheckMessage]:
     if check_settings():
         return []  # The database is unknown until the settings are valid.
-    used = {"django", *_database_libraries_in_use()}
+    used = {"django", "asgiref", *_database_libraries_in_use()}
     return [
         checks.Warning(
             f"{name} {installed} is newer than Continuity has been tested with. Continuity uses "

@@ -38,17 +38,17 @@ def test_a_patch_release_or_an_older_version_does_not_warn(install, version):
 
 
 @pytest.mark.parametrize("version", ["{major}.{next_minor}a1", "{major}.10.0", "99"])
-def test_a_newer_version_warns_only_for_django_and_the_driver_in_use(install, version):
+def test_a_newer_version_warns_only_for_django_asgiref_and_the_driver_in_use(install, version):
     install(lambda major, minor: version.format(major=major, next_minor=minor + 1))
     driver = {connection.Database.__name__} & {"psycopg", "pymysql"}
-    assert warned_of() == {"django"} | driver
+    assert warned_of() == {"django", "asgiref"} | driver
 
 
 @needs_pool
 def test_a_newer_pool_warns_if_the_database_has_a_pool(install, transactional_db):
     install(lambda major, minor: f"{major}.{minor + 1}.0")
     with pooled():
-        assert warned_of() == {"django", "psycopg", "psycopg-pool"}
+        assert warned_of() == {"django", "asgiref", "psycopg", "psycopg-pool"}
 
 
 def test_the_hint_names_the_versions_to_install(monkeypatch):
