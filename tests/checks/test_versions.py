@@ -37,7 +37,7 @@ def test_a_patch_release_or_an_older_version_does_not_warn(install, version):
     assert warned_of() == set()
 
 
-@pytest.mark.parametrize("version", ["{major}.{next_minor}a1", "{major}.10.0", "99"])
+@pytest.mark.parametrize("version", ["{major}.{next_minor}a1", "{major}.100.0", "99"])
 def test_a_newer_version_warns_only_for_django_asgiref_and_the_driver_in_use(install, version):
     install(lambda major, minor: version.format(major=major, next_minor=minor + 1))
     driver = {connection.Database.__name__} & {"psycopg", "pymysql"}
