@@ -11,7 +11,7 @@ from django.db import Error, transaction
 from continuity import testing
 from continuity.contrib.openai_agents import ContinuitySession
 from continuity.errors import BindingMismatch, LeaseHeld, StaleFencingToken, Unavailable
-from continuity.inbox import Inbox
+from continuity.inbox import Inbox, RetryLater
 from tests.contrib.graphs import SAVER, on, put
 from tests.interrupts.injector import INTERRUPTS
 from tests.interrupts.scene import BOBS
@@ -256,7 +256,7 @@ def langgraph_saver(scene):
     return call
 
 
-def send_and_drain(scene):
+def send_and_drain(scene, handler=append):
     """Wherever the interrupt is raised, the message is applied once or was never sent."""
 
     def call():
@@ -276,8 +276,43 @@ def send_and_drain(scene):
         return inbox.get(identity, "m").state == "done"
 
     inbox, identity = Inbox(scene.backend), scene.new("carol")
-    inbox.handler("", ttl=HOLD_TTL)(append)
+    inbox.handler("", ttl=HOLD_TTL)(handler)
     return call
+
+
+def send_and_drain_an_async_handler(scene):
+    async def aappend(turn):
+        turn.save((await turn.aload() or b"") + turn.message.data)
+
+    return send_and_drain(scene, aappend)
+
+
+def drain_a_turn_that_is_postponed(scene):
+    def postpone_once(turn):
+        if not postponed:
+            postponed.append(True)
+            raise RetryLater(after=0)
+        append(turn)
+
+    postponed = []
+    return send_and_drain(scene, postpone_once)
+
+
+def async_send(scene):
+    async def call():
+        await inbox.aio.send(identity := scene.new("erin"), b"", message_id="m")
+        await inbox.aio.get(identity, "m", wait=0.02)
+
+    inbox = Inbox(scene.backend)
+    return _in_a_task(call)
+
+
+def _with_message(call):
+    def get_ready(scene):
+        send(inbox := Inbox(scene.backend), "m", identity=(identity := scene.new("erin")))
+        return partial(call, inbox, identity)
+
+    return get_ready
 
 
 def _with_lease(call):
@@ -310,4 +345,12 @@ PLAIN_CALLS = {
     "history": lambda store, grant, info: list(store.list_history(info.session_id)),
     "max_token": lambda store, grant, info: store.max_fencing_token(),
 }
+INBOX_CALLS = {
+    "send": lambda inbox, identity: inbox.send(identity, b"again"),
+    "get_message": lambda inbox, identity: inbox.get(identity, "m", wait=0.02),
+    "cancel": lambda inbox, identity: inbox.cancel(identity, "m"),
+    "list_attempts": lambda inbox, identity: inbox.list_attempts(identity, "m"),
+    "pause_and_resume": lambda inbox, identity: (inbox.pause(identity, 60), inbox.resume(identity)),
+}
 OTHER_CALLS = {name: _with_lease(call) for name, call in PLAIN_CALLS.items()}
+OTHER_CALLS |= {name: _with_message(call) for name, call in INBOX_CALLS.items()}

@@ -4,6 +4,7 @@ By default it interrupts each place in the code for transactions, locks and hold
 sample of the rest. EVERY_POINT=1 interrupts every point.
 """
 
+import asyncio
 import gc
 import re
 import sys
@@ -12,6 +13,7 @@ from contextlib import suppress
 import pytest
 from django.db import connection
 
+from continuity.concurrency.event_loop import shared_loop
 from continuity.models import Lease
 from tests.interrupts import calls
 from tests.interrupts.injector import (
@@ -154,13 +156,26 @@ def test_sampled_interrupts_are_harmless_in_process(store, call):
     sweep(store, call, each_place=None, sample=60)
 
 
-@by_name(calls.reset, calls.async_calls, calls.agents_session, calls.watch)
+@by_name(calls.reset, calls.async_calls, calls.async_send, calls.agents_session, calls.watch)
 def test_sampled_interrupts_are_harmless_on_either_backend(backend, call):
     sweep(backend, call, each_place=None)
 
 
 def test_sampled_interrupts_of_a_send_and_its_turn_are_harmless(backend):
     sweep(backend, calls.send_and_drain, each_place=None, sample=50)
+
+
+@by_name(calls.send_and_drain_an_async_handler, calls.drain_a_turn_that_is_postponed)
+def test_sampled_interrupts_of_other_kinds_of_turn_are_harmless(store, call):
+    sweep(store, call, each_place=None)
+
+
+def test_an_interrupt_at_each_place_where_drain_waits_for_a_loop_is_harmless(store, caplog):
+    places = re.compile(r"/(draining|loop_call|timed_task|asgiref/\w+)\.py")
+    sweep(store, calls.send_and_drain_an_async_handler, each_place=places, sample=0)
+    eventually(lambda: not asyncio.all_tasks(shared_loop().loop))
+    gc.collect()
+    assert "Task was destroyed" not in caplog.text
 
 
 @pytest.mark.parametrize("name", calls.OTHER_CALLS)
