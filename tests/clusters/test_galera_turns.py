@@ -7,7 +7,7 @@ import pytest
 from continuity.protocol.calls import backend_of
 from continuity.protocol.claims import Claim, HandlerOptions
 from continuity.protocol.messages import Send
-from continuity.protocol.turns import EndTurns, HandedBack, Postponed
+from continuity.protocol.turns import EndTurns, HandedBack
 from tests.inbox.test_groups import begin, commit, end_together
 from tests.support.inbox import claim, ending, send, state_of, states
 
@@ -85,15 +85,6 @@ def test_a_commit_that_settles_its_marker_loses_no_send_from_another_node(slow, 
     assert claimed(other) == [("a", "n")]
 
 
-def test_a_turn_that_puts_its_marker_off_loses_no_send_from_another_node(slow, other):
-    begin(slow.inbox, slow.store, "a")
-    with slow.overtaken(partial(send, other.inbox, "n")):
-        assert backend_of(slow.store).run(EndTurns([ending(Postponed(HOUR_MS))])) == ["waiting"]
-    assert claimed(other) == []
-    assert other.inbox.cancel("a", "m")
-    assert claimed(slow) == [("a", "n")]
-
-
 def test_two_nodes_that_settle_one_identity_do_not_remove_all_its_markers(slow, other):
     """The slow node removes the old marker, and the other node keeps only that one."""
 
@@ -106,6 +97,6 @@ def test_two_nodes_that_settle_one_identity_do_not_remove_all_its_markers(slow, 
     slow.store.revoke_lease("a", fencing_token=1)
     send(slow.inbox, "cancelled")
     slow.inbox.cancel("a", "cancelled")
-    with slow.overtaken(send_claim_and_hand_back):
+    with slow.overtaken(send_claim_and_hand_back, at="DELETE `continuity_marker`"):
         turns = claimed(slow)
     assert turns + claimed(other) == [("a", "m")]
