@@ -13,6 +13,7 @@ from tests.faults.injecting.clusters import GaleraFaults, PatroniFaults
 from tests.faults.injecting.databases import BALLAST, PostgreSQLFaults, ServerFaults, SQLiteFaults
 from tests.faults.injecting.processes import ProcessFaults, acknowledged
 from tests.faults.judging import rules
+from tests.faults.judging.groups import has_committed_a_group
 from tests.faults.recording import now
 from tests.faults.restoring import restore_an_old_backup
 from tests.faults.servers.clusters import Galera, Patroni
@@ -84,7 +85,7 @@ def _strike(database, deployment, stage, size):
 
 def _wind_down(deployment, stage):
     """Every kind of traffic has to go on after the faults, and every message has to end."""
-    stage.await_each(rules.TRAFFIC.values())
+    stage.await_each([*rules.TRAFFIC.values(), has_committed_a_group])
     deployment.stop_senders()
     stage.await_empty_inboxes(messages.PREFIX)
     deployment.stop()

@@ -90,8 +90,11 @@ def spring_before_a_groups_reply(trap):
 def send_all_twice(inbox, faults):
     """Returns how many each agent got. It goes on until a group has been frozen and killed."""
     for number in range(MESSAGES):
-        if number >= MESSAGES // len(AGENTS) and faults["killed in a group"]:
-            return number
+        if number >= MESSAGES // len(AGENTS):
+            # Further rounds come slowly, or a long backlog would be left to work off.
+            time.sleep(TTL)
+            if faults["killed in a group"]:
+                return number
         for agent in AGENTS * 2:
             while True:
                 # A frozen worker may have SQLite's lock.

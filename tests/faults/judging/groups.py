@@ -13,6 +13,10 @@ def violations(ends, endings):
                 yield "lost", f"Attempt {token} on {identity} left no message {state}: {call}"
 
 
+def has_committed_a_group(call):
+    return call.name == "end" and call.done and call.result.count("done") > 1
+
+
 def tally(ends, strikes):
     """A group counts as struck if a fault found it begun and not yet answered."""
     groups = [call for call in ends if len(call.args["turns"]) > 1]
@@ -24,7 +28,7 @@ def tally(ends, strikes):
         )
 
     return {
-        "groups committed": sum(call.done and call.result.count("done") > 1 for call in groups),
+        "groups committed": sum(map(has_committed_a_group, groups)),
         "groups struck": sum(map(is_struck, groups)),
         "groups refused as stale": sum(call.error == "stale_fencing_token" for call in groups),
     }
