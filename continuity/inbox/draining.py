@@ -78,7 +78,7 @@ def _run_async(execution: Execution, offload: Offload) -> BaseException | None:
     except BaseException as interrupt:
         call.give_up(None)
         task.abandon("drain() was interrupted.")
-        # asgiref refuses to wait in a thread whose own loop is running.
+        # run_on() refuses to wait in a thread whose own loop is running.
         if isinstance(interrupt, KeyboardInterrupt) or asyncio._get_running_loop():
             execution.hand_back()
         else:

@@ -16,7 +16,7 @@ from continuity.store import handlers  # noqa: F401
 from continuity.store.context import Context
 from continuity.store.dispatch import perform
 from continuity.store.leases import outside_writes
-from continuity.store.messages import attempt_list, end_reader, pausing, work_reader  # noqa: F401
+from continuity.store.messages import attempt_list, end_reader, pauses, work_reader  # noqa: F401
 from continuity.store.messages import handlers as message_handlers  # noqa: F401
 from continuity.store.sessions import version_reader  # noqa: F401
 from continuity.store.threads import threads_for

@@ -10,8 +10,9 @@ from continuity.db.transactions import Database
 from continuity.errors import InvalidRequest, TooLarge
 from continuity.inbox import Inbox, RetryLater
 from continuity.models import PausedPrefix
+from continuity.protocol.access import FULL_ACCESS
 from continuity.store.messages import pauses, removal
-from continuity.store.messages.pausing import MAX_PAUSES, RESERVED_PAUSES
+from continuity.store.messages.pauses import MAX_PAUSES, RESERVED_PAUSES
 from continuity.store.waiting.poller import waker_for
 from continuity.types import PauseInfo
 from tests.factories import AccessGrantFactory
@@ -147,7 +148,9 @@ def test_retry_later_only_postpones_when_there_is_no_room_for_its_pause(local):
 @pytest.mark.parametrize(("before", "after"), [(0, 4), (HOUR, 4), (DAY, 24), (None, None)])
 def test_extending_from_several_threads_keeps_the_longest_pause(local, before, after):
     def extend(number):
-        Database("default").write(lambda txn: pauses.extend(txn, "a", (number + 1) * 3_600_000))
+        Database("default").write(
+            lambda txn: pauses.extend(txn, "a", (number + 1) * 3_600_000, FULL_ACCESS)
+        )
 
     local.pause("a", before)
     in_threads(4, extend)

@@ -16,7 +16,6 @@ from continuity.store.messages import (
     outbox_locks,
     parts,
     pauses,
-    pausing,
     rows,
     sending,
     steps,
@@ -175,8 +174,7 @@ def _requeue_or_fail(
     attempts.record(transaction, ended)
     leases.invalidate_locked(transaction, [each.fence for each in undone])
     for prefix, duration_ms in sorted(to_pause.items()):
-        if pausing.has_room(transaction, prefix, access):
-            pauses.extend(transaction, prefix, duration_ms)
+        pauses.extend(transaction, prefix, duration_ms, access)
     return answers
 
 

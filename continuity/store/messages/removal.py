@@ -10,7 +10,7 @@ from continuity.db.dialects import dialect_of
 from continuity.db.transactions import Database, Transaction
 from continuity.models import InboxMessage, Marker, MessagePart
 from continuity.models.messages import EXPIRING_STATES, expired_before
-from continuity.store.messages import late_sends, pausing, rows, stale_markers
+from continuity.store.messages import late_sends, pauses, rows, stale_markers
 from continuity.store.waiting import notifications
 
 AT_ONCE = 500
@@ -82,7 +82,7 @@ def sweep_now_and_then(database: Database) -> bool:
     def sweep(transaction: Transaction) -> int:
         ended = expired(transaction, lock=True)
         late_sends.forget_old(transaction)
-        pausing.remove_ended(transaction)
+        pauses.remove_ended(transaction)
         return remove_with_followers(transaction, ended)
 
     if time.monotonic() >= _sweep_at.get(database.alias, 0):
