@@ -106,9 +106,11 @@ class Committer:
             self._notify()
 
     def commit(self) -> None:
-        """Sends one group of the turns that have been submitted, and one retry that is due."""
-        if group := self._next_group():
-            self._end_together(group)
+        """Sends the turns that have been submitted, and one retry that is due."""
+        # Turns that end during the first commit follow at once, so that one claim replaces all.
+        for _ in range(2):
+            if group := self._next_group():
+                self._end_together(group)
         for _ in range(len(self._retries)):
             at, group = self._retries.popleft()
             if at <= time.monotonic():

@@ -34,6 +34,7 @@ T = TypeVar("T")
 
 Offload = Callable[[Callable[[], Any]], Awaitable[Any]]
 """Runs a blocking call for an async handler."""
+OnCommit = Callable[[PendingEnd], object]
 
 
 class Effects:
@@ -118,8 +119,8 @@ class Effects:
         if self.journal.counts.step_notes.has_unsent:
             await offload(self.send_step_notes)
 
-    def commit(self, result: object, on_commit: Callable[[], object] = lambda: None) -> None:
-        """`on_commit` runs in the thread that has committed, unless a transaction can undo that."""
+    def commit(self, result: object, on_commit: OnCommit = lambda _: None) -> None:
+        """`on_commit` runs in the committer's thread, if the commit goes through the committer."""
         backend = self.lease.backend
         self.send_step_notes()
         if self._committer and not backend.joins_a_transaction():
@@ -139,7 +140,7 @@ class Effects:
         self.lease.stop()
 
     async def acommit(
-        self, result: object, offload: Offload, on_commit: Callable[[], object] = lambda: None
+        self, result: object, offload: Offload, on_commit: OnCommit = lambda _: None
     ) -> None:
         if not self._committer:
             await offload(partial(self.commit, result))
@@ -214,7 +215,7 @@ class Effects:
         checked = _checked_result(result, self.lease.backend.max_message_bytes)
         return self.lease.write(close)
 
-    def _submit_commit(self, asked: EndTurn, on_commit: Callable[[], object]) -> PendingEnd:
+    def _submit_commit(self, asked: EndTurn, on_commit: OnCommit) -> PendingEnd:
         # Not in the caller, which may be a task that is cancelled before the answer.
         def take_answer(pending: PendingEnd) -> None:
             if isinstance(pending.error, StaleFencingToken):
@@ -222,7 +223,7 @@ class Effects:
             elif pending.error is None:
                 self.is_stored = True
                 self.lease.stop()
-                on_commit()
+                on_commit(pending)
 
         assert self._committer
         pending = PendingEnd(asked, self._ttl, take_answer)

@@ -196,9 +196,11 @@ class Execution:
         elif not self._effects.is_closed:
             await self._effects.acommit(result, offload, self._finish)
 
-    def _finish(self) -> None:
+    def _finish(self, pending: PendingEnd) -> None:
         """Runs in the thread that has committed, so that its next claim can fill the slot."""
-        if not self._effects.follow_ups:
+        # Slow receivers make the next sync turn wait for a thread, which only a time limit minds.
+        may_wait = not self.handler.is_async and self.overdue_at == math.inf
+        if not self._effects.follow_ups and (may_wait or not pending.hooks):
             self.finished.set()
 
     async def _follow_up(self) -> None:

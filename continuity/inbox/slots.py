@@ -2,18 +2,22 @@
 
 import asyncio
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from operator import attrgetter
 from typing import Any
 
 from continuity.concurrency import awaiting
 from continuity.concurrency.event_loop import EventLoop, shared_loop
+from continuity.concurrency.latch import Latch
 from continuity.concurrency.thread_pool import ThreadPool
 from continuity.concurrency.timed_task import LoopStuck, TimedTask
 from continuity.inbox.connections import TurnConnections, around_async_handler
 from continuity.inbox.execution import Execution
 from continuity.protocol.backend import Backend
+
+# In seconds. A thread that takes longer to begin is busy with an earlier turn.
+LONGEST_START = 0.005
 
 
 class Slots:
@@ -23,6 +27,8 @@ class Slots:
         self._running: set[Execution] = set()
         self._occupying: set[Execution] = set()
         self._suspects: set[Execution] = set()
+        self._not_begun: set[Execution] = set()
+        self._all_begun = Latch()
         self._in_time: Execution | None = None
         self._on_end = on_end
         self._calls = backend.threads.calls
@@ -51,7 +57,15 @@ class Slots:
             known = self._in_time = max(self.running, key=attrgetter("overdue_at"), default=None)
         return known is not None and known.overdue_at > at
 
-    def start(self, execution: Execution) -> None:
+    def start_all(self, executions: Iterable[Execution]) -> None:
+        """Returns once their threads run, so that the caller does not keep the GIL from them."""
+        self._not_begun, self._all_begun = set(), Latch()
+        for each in executions:
+            self._start(each)
+        if self._not_begun:
+            self._all_begun.wait(LONGEST_START)
+
+    def _start(self, execution: Execution) -> None:
         self._running.add(execution)
         self._occupying.add(execution)
         if execution.suspicion:
@@ -66,6 +80,7 @@ class Slots:
             self._loop.loop.call_soon_threadsafe(self._start_task, execution)
         else:
             execution.keep_lease(execution.handler.max_duration)
+            self._not_begun.add(execution)
             self._threads.submit(partial(self._run, execution))
 
     def close(self) -> None:
@@ -77,6 +92,9 @@ class Slots:
 
     def _run(self, execution: Execution) -> None:
         try:
+            self._not_begun.discard(execution)
+            if not self._not_begun:
+                self._all_begun.set()
             self._connections.before_turn()
             error = execution.run(partial(self._offload, execution))
             # A transaction that the handler has left open may have locks that the end needs.

@@ -129,8 +129,7 @@ class Worker:
         if self._is_in_outage:
             logger.warning("The worker can claim turns again.")
         self._is_in_outage = False
-        for execution in self._claimer.executions(claimed, self._committer):
-            self._slots.start(execution)
+        self._slots.start_all(self._claimer.executions(claimed, self._committer))
         if claimed.turns or not claimed.skipped_locked:
             self._failed_claims = 0
         if claimed.retry_now:

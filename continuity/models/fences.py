@@ -44,6 +44,8 @@ class Fence(StoreModel):
 
     may_be_watched = True
     """False if the statement that locked the row found no watcher, which spares a save a query."""
+    may_be_awaited = True
+    """The same for a waiter in the queue, and the end of a lease."""
     locked_at: datetime | None = None
     """Set if the statement that locked the row read the clock too."""
 

@@ -103,7 +103,8 @@ def test_a_write_takes_a_round_trip_for_each_read_and_one_to_commit(relay):
 
 @pipelined
 def test_deferred_writes_are_sent_once_they_are_large(relay):
-    steps = [add_part(number, bytes(MOST_DEFERRED_BYTES // 2)) for number in range(6)]
+    # Each byte is sent as two hex digits.
+    steps = [add_part(number, bytes(MOST_DEFERRED_BYTES // 4)) for number in range(6)]
     assert relay.round_trips_of(lambda: write(read, *steps)) == 1 + 3 + 1
     assert SnapshotPart.objects.count() == 6
 

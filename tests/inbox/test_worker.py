@@ -266,3 +266,18 @@ def test_slow_turns_need_no_connection_of_djangos_pool_each(local):
             assert {ended(local, "m", f"agent:{n}").state for n in range(8)} == {"done"}
         connection.close()
         eventually(pool_is_whole)
+
+
+@pytest.mark.only_on("postgresql")
+def test_a_send_wakes_only_the_workers_of_its_identity(local, store, without_polls, monkeypatch):
+    claims, seen, real = [], [], Claimer.claim
+    monkeypatch.setattr(Claimer, "claim", lambda *given: claims.append(1) or real(*given))
+    local.handler("a")(seen.append)
+    with working(local):
+        eventually(Watcher.objects.filter(identity=WORK_TOPIC).exists)
+        time.sleep(0.3)
+        send(local, "m", identity="b")
+        time.sleep(0.3)
+        assert len(claims) == 1
+        send(local, "m")
+        assert eventually(lambda: seen)

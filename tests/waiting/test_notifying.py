@@ -60,7 +60,7 @@ def writes(store):
     bind(store)
     send(inbox, "old")
     return {
-        "send": (lambda: send(inbox, "new"), WORK_TOPIC),
+        "send": (lambda: send(inbox, "new", identity="idle"), WORK_TOPIC),
         "save": (lambda: save(store), "a"),
         "cancel": (lambda: inbox.cancel("a", "old"), "a"),
         "release": (lambda: store.release_leases([grant]), "a"),
@@ -78,7 +78,7 @@ def test_the_notification_is_one_statement_after_the_commit(store, writes, kind,
     leave_dead_waiters(store, "waiter")
     with notifications() as sent:
         assert notifies_in(queries_of(write)) == [-1]
-        assert sent() == [writes[kind][1]]
+        assert [each.split()[0] for each in sent()] == [writes[kind][1]]
 
 
 @pytest.mark.parametrize("kind", ["send", "save"])
@@ -167,3 +167,10 @@ def test_writes_go_on_while_notifications_fail(store, writes, caplog, monkeypatc
     assert states(inbox, "b") == {"joined": "done"}
     assert store.load_session_snapshot("s").data == b"state"
     assert "A notification failed" in caplog.text
+
+
+def test_only_the_first_of_an_identitys_waiting_messages_wakes_the_workers(store):
+    watch(WORK_TOPIC)
+    with notifications() as sent:
+        send(Inbox(store), "1", "2", "3")
+        assert sent() == [f"{WORK_TOPIC} a"]

@@ -5,7 +5,7 @@ import pytest
 from continuity.db.transactions import Database
 from continuity.inbox import Inbox
 from continuity.store.leases.queue_reader import FIRST, NOT_QUEUED
-from continuity.store.messages import work
+from continuity.store.messages import ready
 from continuity.store.messages.end_reader import ENDED_OR_GONE
 from continuity.store.messages.work_reader import CLAIMABLE
 from continuity.store.waiting import readers, selects
@@ -34,7 +34,7 @@ def to_prefixes(count):
 @pytest.mark.parametrize("count", [1, 200, 1200])
 def test_one_query_serves_any_number_of_prefixes(store, count):
     send(Inbox(store), "m", identity=f"p{count - 1}:x")
-    assert read(to_prefixes(count)) == (1, [NOTHING] * (count - 1) + [CLAIMABLE.state])
+    assert read(to_prefixes(count)) == (1, [NOTHING] * (count - 1) + [CLAIMABLE])
 
 
 def test_one_query_serves_every_kind_together(store):
@@ -46,7 +46,7 @@ def test_one_query_serves_every_kind_together(store):
         leave_dead_waiters(store, "waiter", identity=identity)
     store.release_leases(leases[:1])
     expected = dict.fromkeys(to_prefixes(200), NOTHING) | {
-        Subscription.to_work("p7:"): CLAIMABLE.state,
+        Subscription.to_work("p7:"): CLAIMABLE,
         Subscription.to_version("saved", None): version,
         Subscription.to_version("unsaved", None): NOTHING,
         Subscription.to_message_end("p7:x", "pending"): NOTHING,
@@ -71,13 +71,13 @@ def test_one_query_serves_hundreds_of_each_kind(store):
 
 
 def test_prefixes_with_a_full_page_of_busy_identities_share_the_next_query(store, monkeypatch):
-    monkeypatch.setattr(work, "PAGE_SIZE", 2)
+    monkeypatch.setattr(ready, "SMALLEST_PAGE", 2)
     inbox = Inbox(store)
     for number in range(10):
         acquire(store, f"p{number}:busy", ttl=3600)
         send(inbox, "1", "2", "3", identity=f"p{number}:busy")
     send(inbox, "m", identity="p0:free")
-    assert read(to_prefixes(10)) == (2, [CLAIMABLE.state] + [NOTHING] * 9)
+    assert read(to_prefixes(10)) == (2, [CLAIMABLE] + [NOTHING] * 9)
 
 
 def test_a_query_with_too_many_parameters_is_divided(store, monkeypatch):

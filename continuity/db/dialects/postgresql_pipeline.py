@@ -49,7 +49,7 @@ class Pipeline:
         self._opening = opening
         self._hear = hear
         self._statements = ["; ".join(opening)]
-        self._params: list[object] = []
+        self._binder = self._client_cursor(self._driver)
         self._size = 0
         self._has_lost_statements = False
         self._deferring: dict[CursorWrapper, tuple[str, int | None]] = {}
@@ -69,7 +69,6 @@ class Pipeline:
                 cursor = CursorWrapper(self._client_cursor(self._driver), self._connection)
             self._deferring[cursor] = sql.strip(), rows
             cursor.execute(sql, params)  # type: ignore[arg-type]
-        self._size += len(sql) + sum(map(_size_of, params or ()))
         if self._size > MOST_DEFERRED_BYTES:
             self.flush()
 
@@ -113,17 +112,21 @@ class Pipeline:
         return cursor
 
     def _add(self, sql: str, params: Sequence[object] | None) -> None:
-        self._statements.append(sql.replace("%", "%%") if params is None else sql)
-        self._params += params or ()
+        # One by one, because psycopg caches the parsing only of a short query.
+        had_lost, self._has_lost_statements = self._has_lost_statements, True
+        with self._connection.wrap_database_errors:
+            self._statements.append(bound := self._binder.mogrify(sql, params))
+        self._has_lost_statements = had_lost
+        self._size += len(bound)
 
     def _run_together(self, execute: Execute, context: dict[str, Any]) -> None:
         """Leaves the cursor at the last statement's result."""
         self._has_lost_statements = True
-        sql, params = SEPARATOR.join(self._statements), self._params
+        sql = SEPARATOR.join(self._statements)
         is_first, self.has_begun = not self.has_begun, True
-        self._statements, self._params, self._size = [], [], 0
+        self._statements, self._size = [], 0
         try:
-            execute(sql, params, False, context)
+            execute(sql, None, False, context)
         except db.Error as error:
             # An aborted transaction refuses everything until a rollback has undone its statements.
             self._has_lost_statements = not self._is_aborted()
@@ -147,12 +150,6 @@ class Pipeline:
 
     def _is_aborted(self) -> bool:
         return bool(self._driver.pgconn.transaction_status == self._statuses.INERROR)
-
-
-def _size_of(param: object) -> int:
-    # Django wraps bytes in the driver's Binary.
-    value = getattr(param, "obj", param)
-    return len(value) if isinstance(value, (str, bytes, bytearray, memoryview)) else 8
 
 
 def _message_of(error: db.Error) -> str:

@@ -36,9 +36,8 @@ from continuity.types import Busy
 COLUMNS = [each.attname for each in Fence._meta.fields]
 NOW = DatabaseNow()
 NO_LEASE: dict[str, Any] = {"holder": "", "ttl_ms": 0, "expires_at": None, "freed_at": NOW}
-HAS_NO_LEASE_OR_WAITER = ExpressionWrapper(
-    ~STANDING & ~Exists(QuerySet(Waiter).filter(identity=OuterRef("pk"))), BooleanField()
-)
+HAS_WAITER: Any = Exists(QuerySet(Waiter).filter(identity=OuterRef("pk")))
+HAS_NO_LEASE_OR_WAITER = ExpressionWrapper(~STANDING & ~HAS_WAITER, BooleanField())
 # The seconds to wait for a row that SKIP LOCKED cannot skip, such as one being inserted.
 BRIEF_WAIT = 0.1
 
@@ -210,6 +209,7 @@ def _skip_locked(
     # Only an acquire has conditions, and an acquire notifies no watcher.
     if transaction.dialect.has_notifications and not conditions:
         extras["may_be_watched"] = notifications.IS_WATCHED
+        extras["may_be_awaited"] = HAS_WAITER
     return _select(transaction, rows.filter(*conditions, **lookups), **extras)
 
 

@@ -177,7 +177,7 @@ def _end_leases(transaction: Transaction, rows: Sequence[Fence], **values: objec
         if len(chunk) == 1:
             ending = transaction.compiled(Fence).filter(pk=identities[0], fence=chunk[0].fence)
         ending.update_exactly(len(chunk), **fences.NO_LEASE, **values)
-        notifications.queues_moved(transaction, identities)
+    notifications.leases_ended(transaction, rows)
     hidden.remove(transaction, rows)
 
 

@@ -24,6 +24,7 @@ from continuity.types import WAITING, Message
 
 # The conditions read the statement's snapshot, which is older than the mailbox's lock. So the
 # mailbox must still have the number that the snapshot shows, or be missing in both.
+# Behind a message that has not begun, no worker needs waking: that message's commit finds this one.
 SEND = f"""
 WITH seen AS (
     SELECT {{now}} AS now,
@@ -56,6 +57,8 @@ INSERT INTO continuity_marker (identity, ready_at) SELECT identity, {{ready_at}}
 RETURNING {{now}}, (SELECT due_at FROM mailbox), EXISTS (
     SELECT FROM continuity_watcher
     WHERE identity = '{notifications.WORK_TOPIC}' AND expires_at > {{now}}
+) AND NOT EXISTS (
+    SELECT FROM continuity_inboxmessage WHERE identity = %(identity)s AND lane = {IMMEDIATE}
 )
 """
 IS_NEW = """NOT EXISTS (
@@ -98,12 +101,12 @@ class _Call:
         row = single_statement.try_to_write(transaction, sql, params)
         self._unanswered_since = None
         if row:
-            now, due_at, is_watched = row
+            now, due_at, must_wake = row
             key = asked.identity, asked.message_id
             times = from_epoch_ms(now), from_epoch_ms(due_at)
             self.message = Message(*key, asked.data, WAITING, *times, 0, None, None)
-            notifications.note_whether_work_is_watched(transaction, is_watched)
-            notifications.work_arrived(transaction)
+            notifications.note_whether_work_is_watched(transaction, must_wake)
+            notifications.work_arrived(transaction, None if asked.delay_ms else asked.identity)
         return bool(row)
 
     def in_full(self, transaction: Transaction) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from continuity.db.transactions import Database, Transaction
+from continuity.protocol import validation
 from continuity.protocol.access import Level
 from continuity.protocol.claims import HandlerQueue
 from continuity.store.context import Context
@@ -43,6 +44,7 @@ class WorkReader(Reader):
             _identities(transaction),
         )
         ready.add_pages(transaction, _spans(keys), results[first_page:])
+        ready.read_firsts(_spans(keys))
         delays = [ms for (ms,) in results[0]] + (
             [room.next_resume_ms] if room.next_resume_ms else []
         )
@@ -50,6 +52,13 @@ class WorkReader(Reader):
         is_behind = any(ms <= 0 for ms in delays)
         again_ms = max(min(delays), 1) if delays and not is_behind else None
         return {key: Reading(state_of(*_parse(key)), again_ms, is_behind) for key in keys}
+
+    def infer(self, key: str, hint: str) -> str | None:
+        """The hint is an identity. A claim's own first query costs no more than a poll."""
+        queue, own = _parse(key)
+        if not any(low <= hint < high for low, high in own):
+            return NOTHING
+        return None if queue.has_limits else CLAIMABLE
 
     def catch_up(self, database: Database) -> bool:
         return database.write(markers.promote)
@@ -74,7 +83,7 @@ def _spans(keys: Sequence[str]) -> list[Span]:
     return [span for key in keys for span in _parse(key)[1]]
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=validation.MAX_INBOX_BATCH)
 def _parse(key: str) -> tuple[HandlerQueue, list[Span]]:
     queue, within = HandlerQueue.from_key(key)
     return queue, spans.without([spans.under(within)], queue.nested)

@@ -6,6 +6,7 @@ notifications were full.
 """
 
 import weakref
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -22,6 +23,7 @@ from continuity.models import Fence, Watcher
 from continuity.store.waiting.poller import poller_without_notifications
 
 # A notification's topic is an identity, or this for new work. No identity has a slash.
+# After a space, a notification may have a hint for the topic's readers.
 WORK_TOPIC = "/work"
 _WATCHERS: QuerySet[Watcher] = QuerySet(Watcher).filter(expires_at__gt=DatabaseNow())
 IS_WATCHED: Any = Exists(_WATCHERS.filter(identity=OuterRef("pk")))
@@ -30,6 +32,7 @@ WATCHED = (
     "SELECT DISTINCT identity FROM continuity_watcher WHERE identity = ANY(%s) AND expires_at > {}"
 )
 AWAITED = "SELECT DISTINCT identity FROM continuity_waiter WHERE identity = ANY(%s)"
+UNCHECKED = "SELECT unnest(%s::text[]) AS identity"
 _PENDING = "_continuity_notifications"
 
 _failing: set[str] = set()
@@ -45,14 +48,13 @@ class _Pending:
 
     def __init__(self, alias: str) -> None:
         self.alias = alias
-        self.for_watchers: set[str] = set()
-        self.for_waiters: set[str] = set()
+        self.topics: defaultdict[str, set[str]] = defaultdict(set)
+        """By the select that finds which of them anybody listens for."""
 
     def send(self) -> None:
         """Never raises a database error, because the write has been committed."""
-        wanted = {WATCHED: self.for_watchers, AWAITED: self.for_waiters}
-        topics = {select: list(each) for select, each in wanted.items() if each}
-        self.for_watchers, self.for_waiters = set(), set()
+        topics = {select: list(each) for select, each in self.topics.items()}
+        self.topics.clear()
         # An earlier commit hook may have left a transaction open.
         if not topics or (database := Database(self.alias)).joined:
             return
@@ -74,14 +76,20 @@ class _Pending:
 
 def queues_moved(transaction: Transaction, identities: Sequence[str]) -> None:
     """After a lease has ended, or a waiter has left."""
-    _tell_other_processes(transaction, for_waiters=identities)
+    _tell_other_processes(transaction, AWAITED, identities)
     _tell_this_process(transaction, identities)
+
+
+def leases_ended(transaction: Transaction, fences: Sequence[Fence]) -> None:
+    awaited = [each.identity for each in fences if _may_be(transaction, each.may_be_awaited)]
+    _tell_other_processes(transaction, AWAITED, awaited)
+    _tell_this_process(transaction, [each.identity for each in fences])
 
 
 def state_changed(transaction: Transaction, *fences: Fence) -> None:
     """After these identities' snapshots may have changed, or one of their messages has ended."""
     watched = [each.identity for each in fences if _may_be(transaction, each.may_be_watched)]
-    _tell_other_processes(transaction, watched)
+    _tell_other_processes(transaction, WATCHED, watched)
     _tell_this_process(transaction, [each.identity for each in fences])
 
 
@@ -90,14 +98,18 @@ def note_whether_work_is_watched(transaction: Transaction, is_watched: bool) -> 
     transaction.notes[_WorkIsWatched] = is_watched
 
 
-def work_arrived(transaction: Transaction) -> None:
+def work_arrived(transaction: Transaction, identity: str | None = None) -> None:
+    """`identity` has a message that is due. Its workers can then claim without a poll."""
     if _may_be(transaction, transaction.notes.get(_WorkIsWatched, True)):
-        _tell_other_processes(transaction, [WORK_TOPIC])
+        if identity:
+            _tell_other_processes(transaction, UNCHECKED, [f"{WORK_TOPIC} {identity}"])
+        else:
+            _tell_other_processes(transaction, WATCHED, [WORK_TOPIC])
     _tell_this_process(transaction, [WORK_TOPIC])
 
 
 def tell_watchers(transaction: Transaction, identity: str) -> None:
-    _tell_other_processes(transaction, [identity])
+    _tell_other_processes(transaction, WATCHED, [identity])
     _tell_this_process(transaction, [identity])
 
 
@@ -106,11 +118,9 @@ def _may_be(transaction: Transaction, was_watched: bool) -> bool:
     return was_watched or not transaction.is_read_committed
 
 
-def _tell_other_processes(
-    transaction: Transaction, for_watchers: Sequence[str] = (), for_waiters: Sequence[str] = ()
-) -> None:
+def _tell_other_processes(transaction: Transaction, select: str, topics: Sequence[str]) -> None:
     connection = transaction.dialect.connection
-    if not (transaction.dialect.has_notifications and (for_watchers or for_waiters)):
+    if not (transaction.dialect.has_notifications and topics):
         return
     # A TestCase never commits, and a transaction that is managed by hand has no commit hooks.
     if django_state.has_transaction(connection) and (
@@ -120,8 +130,7 @@ def _tell_other_processes(
     # Only the hooks keep it alive, so a rollback discards it.
     if not (pending := vars(connection).get(_PENDING, lambda: None)()):
         vars(connection)[_PENDING] = weakref.ref(pending := _Pending(connection.alias))
-    pending.for_watchers.update(for_watchers)
-    pending.for_waiters.update(for_waiters)
+    pending.topics[select].update(topics)
     # A hook for each write, because rolling back to a savepoint drops the hooks since then.
     connection.on_commit(pending.send)
 

@@ -51,7 +51,8 @@ class DatabasePoller(Poller):
         now = time.monotonic()
         due |= {topic for topic, at in self._poll_again_at.items() if at <= now}
         self._poll_again_at = {topic: at for topic, at in self._poll_again_at.items() if at > now}
-        due |= self._follow_pauses()
+        begun = self._follow_pauses()
+        due = self._without_hints(due) | begun
         if is_full_poll := now >= self._poll_at:
             due = set(self.topics)
         subscriptions = [each for topic in due for each in self.topics.get(topic, ())]
@@ -81,6 +82,20 @@ class DatabasePoller(Poller):
             self._poll_again(topic, POLL_AGAIN_AFTER)
         self.topics = dict(topics)
         return {_topic(each) for pause in self._pauses - before for each in pause.subscriptions}
+
+    def _without_hints(self, notified: set[str]) -> set[str]:
+        """Reports the states that hints suggest, and returns the topics that still need a poll."""
+        topics, states = set(), {}
+        for topic, _, hint in (each.partition(" ") for each in notified):
+            for each in self.topics.get(topic, ()) if hint else ():
+                if (state := readers.READERS[each.kind].infer(each.key, hint)) is None:
+                    topics.add(topic)
+                elif state != each.seen:
+                    states[each] = state
+            if not hint:
+                topics.add(topic)
+        self._waker.report(states)
+        return topics
 
     def _poll_again(self, topic: str, seconds: float) -> None:
         at = time.monotonic() + seconds

@@ -56,6 +56,10 @@ class Reader(ABC):
         """What a notification of a change to this key says."""
         return split(key)[0]
 
+    def infer(self, key: str, hint: str) -> str | None:
+        """The state that a notification's hint suggests. None if only a query can tell."""
+        return None
+
     def catch_up(self, database: Database) -> bool:
         """Runs after a reading that is behind. Returns whether it has changed anything."""
         return False
