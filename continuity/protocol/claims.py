@@ -74,8 +74,10 @@ class HandlerQueue:
     def from_key(cls, key: str) -> tuple[Self, str]:
         """The queue, and the prefix of the part that the key is for."""
         within, _, rest = key.partition("/")
+        if not rest:
+            return cls(validation.prefix(within)), within
         try:
-            given = json.loads(rest) if rest else {"prefix": within}
+            given = json.loads(rest)
         except (ValueError, RecursionError):
             raise validation.invalid("prefix", "must not contain '/'") from None
         queue = codec.read(cls, given, "key")

@@ -163,7 +163,7 @@ def test_writes_go_on_while_notifications_fail(store, writes, caplog, monkeypatc
         with transaction.atomic():
             send(inbox, "joined", identity="b")
         assert inbox.drain() == 1
-    assert states(inbox) == {"old": "cancelled", "new": "waiting"}
+    assert states(inbox) | states(inbox, "idle") == {"old": "cancelled", "new": "waiting"}
     assert states(inbox, "b") == {"joined": "done"}
     assert store.load_session_snapshot("s").data == b"state"
     assert "A notification failed" in caplog.text

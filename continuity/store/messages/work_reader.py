@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from continuity.db.transactions import Database, Transaction
-from continuity.protocol import validation
 from continuity.protocol.access import Level
 from continuity.protocol.claims import HandlerQueue
 from continuity.store.context import Context
@@ -83,7 +82,7 @@ def _spans(keys: Sequence[str]) -> list[Span]:
     return [span for key in keys for span in _parse(key)[1]]
 
 
-@lru_cache(maxsize=validation.MAX_INBOX_BATCH)
+@lru_cache(maxsize=64)
 def _parse(key: str) -> tuple[HandlerQueue, list[Span]]:
     queue, within = HandlerQueue.from_key(key)
     return queue, spans.without([spans.under(within)], queue.nested)
