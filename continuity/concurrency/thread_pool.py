@@ -23,6 +23,9 @@ T = TypeVar("T")
 SPARE_THREADS = 1
 # In seconds. A call that has run this long is probably blocked, as on a lock.
 SLOW_AFTER = 0.25
+# If all calls are slow, more threads would only add to the load. So a call also has to take
+# SLOWER_BY times as long as the last, or else SURELY_SLOW_AFTER seconds.
+SLOWER_BY, SURELY_SLOW_AFTER = 4, 1
 
 
 class Job(Generic[T]):
@@ -100,6 +103,7 @@ class ThreadPool(PerProcess):
         self._ordinary_running = 0
         self._workers: dict[_PoolThread, None] = {}
         self._is_monitored = False
+        self._last_took = 0.0
 
     def submit(self, call: Callable[[], T], lane: object = None, *, urgent: bool = False) -> Job[T]:
         """Calls that share a lane run one at a time, in the order they were submitted.
@@ -128,7 +132,8 @@ class ThreadPool(PerProcess):
     def _size_now(self) -> int:
         if self._max_size == self._size:
             return self._size
-        slow_before, newest_first = time.monotonic() - SLOW_AFTER, reversed(self._running.values())
+        slow_after = max(SLOW_AFTER, min(SLOWER_BY * self._last_took, SURELY_SLOW_AFTER))
+        slow_before, newest_first = time.monotonic() - slow_after, reversed(self._running.values())
         in_time = list(takewhile(lambda job: job.began_at > slow_before, newest_first))
         return min(self._max_size, self._size + len(self._running) - len(in_time))
 
@@ -175,6 +180,7 @@ class ThreadPool(PerProcess):
 
     def _free_lane(self, job: Job[Any]) -> None:
         del self._running[job.lane]
+        self._last_took = time.monotonic() - job.began_at
         self._ordinary_running -= not job.urgent
         if behind := self._behind.get(job.lane):
             heappush(self._queue, heappop(behind))

@@ -73,8 +73,11 @@ def _run_async(execution: Execution, offload: Offload) -> BaseException | None:
     task = execution.timed_task(loop_for_caller(), on_stuck)
     call = LoopCall(partial(execution.arun, offload, task))
     try:
-        task.watch()
-        error: BaseException | None = call.run_on(task.loop.loop)
+        try:
+            task.watch()
+            error: BaseException | None = call.run_on(task.loop.loop)
+        finally:
+            task.forget()
     except BaseException as interrupt:
         call.give_up(None)
         task.abandon("drain() was interrupted.")
@@ -84,8 +87,6 @@ def _run_async(execution: Execution, offload: Offload) -> BaseException | None:
         else:
             execution.end(interrupt)
         raise
-    finally:
-        task.forget()
     return error
 
 

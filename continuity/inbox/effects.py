@@ -22,6 +22,7 @@ from continuity.inbox import journal_context
 from continuity.inbox.committer import FIRST_BACKOFF, LONGEST_BACKOFF, Committer, PendingEnd
 from continuity.inbox.journal import HandedOver, Journal
 from continuity.inbox.outcomes import WrongResult
+from continuity.inbox.sync_steps import SyncSteps
 from continuity.protocol import tracing, validation
 from continuity.protocol.backoff import backoff
 from continuity.protocol.claims import ClaimedTurn
@@ -58,6 +59,7 @@ class Effects:
         self.is_stored = False
         """True once a commit has succeeded that no caller's transaction can undo."""
         self.journal = Journal()
+        self.sync_steps = SyncSteps()
         self.follow_ups: list[Callable[[], Awaitable[None]]] = []
         """Adapters' callbacks, which run once a commit has been tried."""
         self._ttl = claimed.grant.ttl_ms / 1000

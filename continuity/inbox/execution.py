@@ -109,6 +109,8 @@ class Execution:
                             result = self.handler.function(turn)
                         self._commit(result)
             except Exception:
+                if self._effects.sync_steps.close():
+                    self._effects.sync_steps.wait()
                 self._effects.send_step_notes()
                 raise
             finally:
@@ -128,6 +130,8 @@ class Execution:
                             result = await self.handler.function(turn)
                         await self._acommit(result, offload)
             except Exception:
+                if self._effects.sync_steps.close():
+                    await awaiting.run(self.threads.calls, self._effects.sync_steps.wait)
                 await self._effects.asend_step_notes(offload)
                 raise
             finally:

@@ -76,7 +76,7 @@ class Turn:
     def step(self, name: str, call: Callable[..., Any], *args: Any) -> Any:
         """Returns the JSON result that an earlier attempt recorded, or runs call(key, *args)."""
         step = open_step(self, name, *args)
-        with step.released_on_error():
+        with self._effects.sync_steps.running(), step.released_on_error():
             step.begin()
             if not step.is_recorded:
                 with step.running():

@@ -12,20 +12,19 @@ from continuity.errors import InvalidRequest
 from continuity.protocol.codec import MSGPACK, pack
 from continuity.protocol.routes import PrivateRoute
 from continuity.protocol.wire import PRIVATE
-from tests.support.api import error_of
+from tests.support.api import end_of_turn, error_of
 from tests.support.memory import measured
 
 pytestmark = pytest.mark.on_lowest
 
 MB = 10**6
 TOO_LARGE = (413, "too_large")
-COMMIT = {"fencing_token": 1, "save": None, "outbox": [], "result": None}
 # The 1,000 messages of a turn, with 32 values or 2,048 bytes each, and 65,536 besides.
 MAX_VALUES, MAX_SIZE = 97_536, 2_113_536
 
 
 def commit(api, body):
-    return api.send("POST", f"{PRIVATE}turns/a/m/commit/", body, MSGPACK)
+    return api.send("POST", f"{PRIVATE}turns/a/m/end/", body, MSGPACK)
 
 
 def array_of(item, length):
@@ -55,7 +54,7 @@ def test_a_list_that_only_claims_to_be_long_is_refused(api):
 
 
 def test_text_cannot_use_the_room_that_is_meant_for_bytes(api):
-    reply = commit(api, pack(COMMIT | {"ignored": "x" * MAX_SIZE}))
+    reply = commit(api, pack(end_of_turn() | {"ignored": "x" * MAX_SIZE}))
     assert (error_of(reply), reply.json()["limit"]) == (TOO_LARGE, MAX_SIZE)
 
 
@@ -69,13 +68,13 @@ def test_a_malformed_body_is_an_invalid_request(api, body):
 
 
 def test_a_commit_may_name_more_steps_than_a_body_may_have_values(api):
-    reply = commit(api, pack(COMMIT | {"reached": b"0" * 32 * 2 * MAX_VALUES}))
+    reply = commit(api, pack(end_of_turn(reached=b"0" * 32 * 2 * MAX_VALUES)))
     assert error_of(reply) == (409, "stale_fencing_token")
 
 
 def test_an_outbox_of_more_than_1000_messages_is_too_large(api):
     outbox = [{"identity": "b", "message_id": "m"}] * 1001
-    assert error_of(commit(api, pack(COMMIT | {"outbox": outbox}))) == TOO_LARGE
+    assert error_of(commit(api, pack(end_of_turn(outbox=outbox)))) == TOO_LARGE
 
 
 any_value = st.recursive(

@@ -5,7 +5,7 @@ from rest_framework.throttling import UserRateThrottle
 from continuity.api.base import StoreView
 from continuity.inbox import Inbox
 from tests.factories import AccessGrantFactory
-from tests.support.api import Caller, error_of, result_of
+from tests.support.api import Caller, end_of_turn, error_of, result_of
 from tests.support.inbox import send, states
 
 THROTTLED = (429, "throttled")
@@ -29,12 +29,15 @@ def work(api, message_id):
     claim = api.private("turns/claim/", holder=message_id, limit=1, handlers=handlers)
     token = {"fencing_token": result_of(claim)["turns"][0]["grant"]["fencing_token"]}
     turn, grants = f"turns/a/{message_id}", [{"identity": "a", **token}]
+    ending = end_of_turn(**token)
     replies = [
         api.post("leases/renew/", grants=grants),
         api.private(f"{turn}/begin-step/", step="pay", **token),
         api.private(f"{turn}/more/", call=1, limit=1, **token),
-        api.private(f"{turn}/commit/", save=None, outbox=[], result=None, **token),
-        api.private(f"{turn}/end/", error=None, attempts=1, **token),
+        api.private(f"{turn}/end/", **ending),
+        api.private("turns/end/", turns=[ending | {"identity": "a", "message_id": message_id}]),
+        api.private("turns/promote/"),
+        api.private("turns/sweep/"),
         api.post("leases/release/", grants=grants),
         api.poll(work=["a"]),
         api.private("waiting/join/", **waiter),

@@ -237,7 +237,7 @@ def test_a_turns_commit_stays_deleted(remote, proxy, store, delete):
 
     (inbox := Inbox(remote)).handler("a")(handle)
     send(inbox, "m")
-    with delayed(proxy, "commit") as deliver:
+    with delayed(proxy, "/end/") as deliver:
         inbox.drain()
     store.erase("b")
     store.erase("a") if delete == "erase" else store.delete_continuity_record("a", fencing_token=1)

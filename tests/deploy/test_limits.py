@@ -89,5 +89,5 @@ def test_nginx_takes_the_largest_body_of_any_route_and_little_more(nginx, app_po
             return int(proxy.recv(100).split()[1])
 
     port, step = nginx(app_port, app_port), config().largest_journal + config().max_message_bytes
-    largest = max(step, limit_of("turns/a/m/commit"), limit_of("langgraph/a/copy-in"))
+    largest = max(step, limit_of("turns/a/m/end"), limit_of("langgraph/a/copy-in"))
     assert [first_status(largest), first_status(largest + 2**20)] == [100, 413]

@@ -40,7 +40,7 @@ def test_a_large_snapshot_is_not_fetched_until_it_is_loaded(store):
     with store.hold("a") as agent:
         agent.save(long_conversation(1))
     with store.hold("a") as agent:
-        assert agent._lease._snapshot is None
+        assert agent._lease._state is None
         assert agent.load() == long_conversation(1)
 
 

@@ -12,9 +12,9 @@ from continuity.protocol.codec import pack
 from continuity.protocol.wire import PRIVATE
 from tests.factories import AccessGrantFactory, TokenFactory
 from tests.support import proxy as faults
-from tests.support.api import Caller, error_of, result_of
+from tests.support.api import Caller, end_of_turn, error_of, result_of
 from tests.support.calls import nothing_changes
-from tests.support.concurrency import eventually, in_background
+from tests.support.concurrency import LONGEST_WAIT, eventually, in_background
 from tests.support.databases import database_url
 from tests.support.inbox import append, claim, ended, fail, send, state_of, states, working
 from tests.support.servers import api_url, app_server
@@ -40,7 +40,7 @@ def test_a_retry_after_a_lost_reply_changes_nothing_twice(remote, proxy, store):
         turn.save(b"%d %r" % (turn.step("pay", lambda key: calls.append(key) or 7), taken))
 
     calls = []
-    routes = ["PUT .*inbox", "DELETE", "claim", "more", "begin-step", "record-step", "commit"]
+    routes = ["PUT .*inbox", "DELETE", "claim", "more", "begin-step", "record-step", "/end/"]
     for route in routes:
         proxy.on(route, [faults.drop_reply])
     remote.send("a", b"1")
@@ -65,14 +65,14 @@ def test_a_commit_whose_outcome_stays_unknown_counts_once(connect, proxy, local,
     inbox = Inbox(connect(proxy.port, retries=0))
     inbox.handler("", ttl=1)(append)
     local.handler("")(append)
-    proxy.on("commit|end/", repeat(fault))
+    proxy.on("/end/", repeat(fault))
     send(local, "m")
     proxy.on("claim", [faults.forward, faults.drop_request])
     with pytest.raises(Unavailable):
         inbox.drain()
     eventually(lambda: local.drain() or states(local) == {"m": "done"})
-    late = next(each for each in proxy.requests if "commit" in each.line)
-    assert proxy.ask_upstream(late).split()[1] == (b"204" if fault is faults.drop_reply else b"409")
+    late = next(each for each in proxy.requests if "/end/" in each.line)
+    assert proxy.ask_upstream(late).split()[1] == (b"200" if fault is faults.drop_reply else b"409")
     assert state_of(store) == b"m"
 
 
@@ -92,7 +92,7 @@ def test_a_commit_uploads_a_delta_or_else_the_whole_snapshot(
         agent.save(long_conversation(1))
     send(remote, "m")
     assert remote.drain() == 1
-    change, *whole = (len(each.body) for each in proxy.requests if "commit" in each.line)
+    change, *whole = (len(each.body) for each in proxy.requests if "/end/" in each.line)
     assert (change < 1000, len(whole)) == (True, is_damaged_meanwhile)
     assert (state_of(store), len(states(remote, "b"))) == (long_conversation(2), 1)
 
@@ -144,8 +144,8 @@ def test_steps_timers_and_commits_work_under_asgi(connect, port_of, store):
     assert state_of(store) == b"1t"
 
 
-CLAIM, COMMIT_ROUTE = f"{PRIVATE}turns/claim/", f"{PRIVATE}turns/a/m/commit/"
-COMMIT = {"fencing_token": 1, "save": None, "outbox": [], "result": None}
+CLAIM, COMMIT_ROUTE = f"{PRIVATE}turns/claim/", f"{PRIVATE}turns/a/m/end/"
+COMMIT = end_of_turn()
 CALLS = {
     "get": ("read", "GET", "inbox/a/m/"),
     "send": ("write", "PUT", "inbox/a/m/"),
@@ -154,7 +154,7 @@ CALLS = {
     "begin a step": ("write", "POST", f"{PRIVATE}turns/a/m/begin-step/"),
     "record a step": ("write", "POST", f"{PRIVATE}turns/a/m/record-step/"),
     "take more": ("write", "POST", f"{PRIVATE}turns/a/m/more/"),
-    "commit": ("write", "POST", f"{PRIVATE}turns/a/m/commit/"),
+    "end a group": ("write", "POST", f"{PRIVATE}turns/end/"),
     "end": ("write", "POST", f"{PRIVATE}turns/a/m/end/"),
 }
 
@@ -166,8 +166,8 @@ def test_each_route_needs_its_level(local, store, name):
         return caller.send(method, route, body).status_code
 
     needed, method, route = CALLS[name]
-    fields = {"step": "n", "result": b"1", "call": 1, "limit": 1, "attempts": 1, "error": None}
-    body = pack(COMMIT | fields)
+    fields = {"step": "n", "result": b"1", "call": 1, "limit": 1}
+    body = pack(COMMIT | fields | {"turns": [COMMIT | {"identity": "a", "message_id": "m"}]})
     local.send("a", body, message_id="m")
     claim(store)
     assert status("b", "operate") == 403
@@ -179,9 +179,11 @@ def test_a_commit_cannot_save_the_state_of_another_identity(api, local, store):
     send(local, "m")
     claim(store)
     at = {"identity": "b", "session_id": "s", "generation": 0, "checkpoint_version": 1}
-    commit = COMMIT | {"save": {"at": at, "data": b"forged", "fencing_token": 1}}
+    commit = end_of_turn(save={"at": at, "data": b"forged", "fencing_token": 1})
     with nothing_changes():
-        assert error_of(api.private("turns/a/m/commit/", **commit)) == (403, "forbidden")
+        assert error_of(api.private("turns/a/m/end/", **commit)) == (403, "forbidden")
+        group = [commit | {"identity": "a", "message_id": "m"}]
+        assert error_of(api.private("turns/end/", turns=group)) == (403, "forbidden")
 
 
 def test_a_send_in_a_commit_cannot_claim_to_have_a_new_id(api, local, store):
@@ -189,7 +191,7 @@ def test_a_send_in_a_commit_cannot_claim_to_have_a_new_id(api, local, store):
     local.send("b", b"first", message_id="m")
     claim(store, prefix="a")
     again = {"identity": "b", "message_id": "m", "data": b"first", "has_new_id": True}
-    assert api.private("turns/a/m/commit/", **COMMIT | {"outbox": [again]}).status_code == 204
+    assert api.private("turns/a/m/end/", **end_of_turn(outbox=[again])).status_code == 200
     assert states(local, "b") == {"m": "waiting"}
 
 
@@ -210,7 +212,8 @@ def test_a_list_and_a_retried_claim_show_nothing_beyond_the_callers_grants(local
 def test_a_get_with_wait_ms_answers_when_the_message_has_ended(local, api_token):
     def get():
         url = f"{api_url(port)}v1/inbox/a/m/?wait_ms=25000"
-        return urllib3.request("GET", url, headers={"Authorization": f"Token {api_token}"}).json()
+        headers = {"Authorization": f"Token {api_token}"}
+        return urllib3.request("GET", url, headers=headers, timeout=LONGEST_WAIT).json()
 
     local.handler("")(append)
     # On the shared server, an earlier test's worker may still occupy the only long poll.
@@ -232,9 +235,10 @@ def test_a_get_with_wait_ms_answers_when_the_message_has_ended(local, api_token)
         ("POST", CLAIM, {}, pack({"holder": "h", "limit": 1, "handlers": [7]}), "handlers"),
         ("POST", COMMIT_ROUTE, {}, pack([]), "body"),
         ("POST", COMMIT_ROUTE, {}, pack(COMMIT) + b"more", "body"),
-        ("POST", COMMIT_ROUTE, {}, pack(COMMIT | {"result": b"12"})[:-1], "body"),
-        ("POST", COMMIT_ROUTE, {}, pack(COMMIT | {"result": "text"}), "result"),
-        ("POST", COMMIT_ROUTE, {}, pack(COMMIT | {"outbox": [{}]}), "outbox"),
+        ("POST", COMMIT_ROUTE, {}, pack(end_of_turn(result=b"12"))[:-1], "body"),
+        ("POST", COMMIT_ROUTE, {}, pack(end_of_turn(result="text")), "result"),
+        ("POST", COMMIT_ROUTE, {}, pack(end_of_turn(outbox=[{}])), "outbox"),
+        ("POST", COMMIT_ROUTE, {}, pack(end_of_turn(kind="lost")), "outcome"),
     ],
 )
 def test_bad_input_names_its_field(api, method, route, query, body, field):

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from itertools import repeat, takewhile
 
@@ -368,3 +369,24 @@ def test_a_step_in_another_thread_of_a_test_case_names_the_remedy():
     send(inbox, "m")
     inbox.drain()
     assert "Use django_db(transaction=True)" in inbox.get("a", "m").error
+
+
+def test_a_step_in_a_thread_is_recorded_although_the_handler_raises_meanwhile(local, monkeypatch):
+    def pay(key):
+        calls.append(key)
+        time.sleep(0.2)
+
+    @local.handler("")
+    async def handle(turn):
+        paying = asyncio.create_task(asyncio.to_thread(turn.step, "pay", pay))
+        while not calls:
+            await asyncio.sleep(0.01)
+        if turn.message.attempts == 1:
+            raise ValueError("a sibling has failed")
+        await paying
+
+    calls = []
+    monkeypatch.setattr("continuity.inbox.sync_steps.GRACE", 60)
+    send(local, "m")
+    attempt_twice(local)
+    assert (len(calls), local.get("a", "m").state) == (1, "done")

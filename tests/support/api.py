@@ -109,3 +109,10 @@ def error_of(response):
     body = response.json()
     assert body["detail"]
     return (response.status_code, body["code"], *body.get("fields", ()))
+
+
+def end_of_turn(fencing_token=1, **outcome):
+    """The body of a turn's end, which is a commit unless `outcome` says otherwise."""
+    done = {"kind": "done", "save": None, "outbox": [], "result": None}
+    handler = {"prefix": "", "attempts": 1}
+    return {"fencing_token": fencing_token, "handler": handler, "outcome": done | outcome}
