@@ -11,7 +11,7 @@ from continuity.models import SnapshotPart
 from continuity.store.storage.payloads import FIRST_OF_BASE
 from tests.faults.injecting.clusters import GaleraFaults, PatroniFaults
 from tests.faults.injecting.databases import BALLAST, PostgreSQLFaults, ServerFaults, SQLiteFaults
-from tests.faults.injecting.processes import ProcessFaults, acknowledged
+from tests.faults.injecting.processes import WAIT_FOR_A_GROUP, ProcessFaults, acknowledged
 from tests.faults.judging import rules
 from tests.faults.judging.groups import has_committed_a_group
 from tests.faults.recording import now
@@ -85,7 +85,8 @@ def _strike(database, deployment, stage, size):
 
 def _wind_down(deployment, stage):
     """Every kind of traffic has to go on after the faults, and every message has to end."""
-    stage.await_each([*rules.TRAFFIC.values(), has_committed_a_group])
+    stage.await_each(rules.TRAFFIC.values())
+    stage.await_each([has_committed_a_group], WAIT_FOR_A_GROUP)
     deployment.stop_senders()
     stage.await_empty_inboxes(messages.PREFIX)
     deployment.stop()

@@ -33,11 +33,11 @@ class Stage:
         fresh = self._from_now_on()
         self._await(lambda: sum(map(wanted, fresh())) >= count)
 
-    def await_each(self, kinds):
+    def await_each(self, kinds, timeout=LONGEST_WAIT):
         """Waits for a call of each kind that begins from now on, and is done."""
         fresh = self._from_now_on()
         for is_of_kind in kinds:
-            self._await(lambda is_it=is_of_kind: any(c.done and is_it(c) for c in fresh()))
+            self._await(lambda is_it=is_of_kind: any(c.done and is_it(c) for c in fresh()), timeout)
 
     def await_grants(self, identities):
         fresh = self._from_now_on()
@@ -87,11 +87,11 @@ class Stage:
         self._await(complete)
         return reads
 
-    def _await(self, condition):
-        give_up_at = now() + LONGEST_WAIT
+    def _await(self, condition, timeout=LONGEST_WAIT):
+        give_up_at = now() + timeout
         self._reader.catch_up()
         while not condition():
-            assert now() < give_up_at, f"The workers did not get on within {LONGEST_WAIT} s."
+            assert now() < give_up_at, f"The workers did not get on within {timeout} s."
             time.sleep(0.1)
             self._while_waiting()
             self._reader.catch_up()

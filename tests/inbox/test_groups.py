@@ -4,6 +4,7 @@ import asyncio
 import threading
 import time
 from contextlib import contextmanager
+from uuid import uuid4
 
 import pytest
 from django.db import transaction
@@ -161,20 +162,21 @@ def test_only_the_turns_that_need_a_views_lock_wait_for_it(local, store, configu
     def lock():
         return local.cancel("audit:1", "t") if locked == "a timer" else local.send("audit:1", b"")
 
-    begun = []
+    # To check an id that was just deleted, InnoDB would wait for the next row, which may be locked.
+    begun, new = [], uuid4().hex
     configure(LOCK_TIMEOUT=120, STALL_TIMEOUT=240)
     if locked != "a new mailbox":
         send(local, "t", identity="audit:1", delay=3600)
     with working(local, concurrency=30):
         with open_transaction_that(lock):
             for number in range(12):
-                send(local, "m", identity=f"blocked:{number}")
+                send(local, new, identity=f"blocked:{number}")
             eventually(lambda: len(begun) == 12)
             for number in range(3):
-                send(local, "m", identity=f"free:{number}")
-                assert ended(local, "m", f"free:{number}").state == "done"
+                send(local, new, identity=f"free:{number}")
+                assert ended(local, new, f"free:{number}").state == "done"
             assert {each.state for each in local.list_messages(prefix="blocked:")} == {"running"}
-        assert {ended(local, "m", f"blocked:{n}").state for n in range(12)} == {"done"}
+        assert {ended(local, new, f"blocked:{n}").state for n in range(12)} == {"done"}
 
 
 def test_the_reads_of_a_claim_and_a_commit_do_not_grow_with_their_turns(local, store):

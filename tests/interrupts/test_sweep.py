@@ -25,7 +25,7 @@ from tests.interrupts.injector import (
     choose,
 )
 from tests.interrupts.scene import BOBS, set_scene
-from tests.support.concurrency import background_threads, eventually
+from tests.support.concurrency import eventually
 from tests.support.connecting import needs_pool, pool_is_whole, pooled
 
 # An object that is interrupted as it is made is left to the garbage collector, which complains.

@@ -20,6 +20,8 @@ from tests.support import proxy
 from tests.support.concurrency import LONGEST_WAIT, eventually
 
 INTERRUPTS = 100
+# On a loaded machine, most turns outlast their short leases, so groups are rare.
+WAIT_FOR_A_GROUP = 5 * LONGEST_WAIT
 
 
 def acknowledged(call):
@@ -38,7 +40,9 @@ class Faults:
         candidates = deployment.app_servers + [
             each for each in deployment.direct_workers if each.role is InboxWorker
         ]
-        victim = eventually(lambda: next(filter(Process.has_stopped, candidates), None))
+        victim = eventually(
+            lambda: next(filter(Process.has_stopped, candidates), None), WAIT_FOR_A_GROUP
+        )
         self._stage.note_strike(deployment.group_trap.caught())
         return victim
 
