@@ -112,18 +112,21 @@ class ProcessFaults(Faults):
 
         def spoil_if_a_group(server, request):
             attempts = _attempts_in(request)
-            if len(attempts) < 2 or not spoilt.acquire(blocking=False):
+            is_group = len(attempts) > 1
+            if not ((is_group or now() > any_turn_from) and spoilt.acquire(blocking=False)):
                 return proxy.forward(server, request)
-            self._stage.note_strike(attempts)
+            if is_group:
+                self._stage.note_strike(attempts)
             return fault(server, request)
 
         late = _deliver_after(self._random.uniform(0, 3 * TTL))
         fault = self._random.choice([proxy.drop_reply, proxy.cut_reply, late])
-        spoilt = threading.Lock()
+        # On a loaded machine, the workers over HTTP may form no group. A single turn then does.
+        spoilt, any_turn_from = threading.Lock(), now() + LONGEST_WAIT / 3
         faults = itertools.repeat(spoil_if_a_group)
         unspoilt = itertools.takewhile(lambda _: not spoilt.locked(), faults)
         self._deployment.proxy.on(f"^POST .*/{EndTurns.route.path} ", unspoilt)
-        eventually(spoilt.locked)
+        eventually(spoilt.locked, WAIT_FOR_A_GROUP)
 
     def replies_dropped(self):
         self._spoil_writes(self._random.choices([proxy.drop_reply, proxy.cut_reply], k=6))
