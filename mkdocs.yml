@@ -15,6 +15,7 @@ nav:
       - waiting.md
       - workers.md
       - busy-workers.md
+      - streaming-chat.md
       - adapters.md
       - adk.md
       - langgraph.md
@@ -37,6 +38,8 @@ nav:
   - Reference:
       - python.md
       - inbox.md
+      - streams.md
+      - stopping.md
       - http.md
       - admin.md
       - commands.md

@@ -4,7 +4,7 @@ import re
 from base64 import urlsafe_b64decode
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from importlib.util import find_spec
 from typing import Any
 
@@ -14,7 +14,7 @@ from django.core.signals import setting_changed
 from django.dispatch import receiver
 
 from continuity.errors import InvalidRequest
-from continuity.protocol import validation
+from continuity.protocol import frames, validation
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,8 @@ class Config:
     max_message_bytes: int = 1024 * 1024
     max_waiting_messages: int = 10_000
     message_retention: float = 7 * 24 * 60 * 60
+    max_stream_bytes: int = 16 * 1024 * 1024
+    stream_retention: float = 60 * 60
     history_keep: int | None = 20
     encryption_keys: tuple[bytes, ...] = field(default=(), repr=False)
     encryption_required: bool = False
@@ -50,8 +52,13 @@ class Config:
 
     @property
     def largest_journal(self) -> int:
-        """Of one step. It has what the step's call sent, in base64."""
-        return 2 * self.largest_outbox
+        """Of one step. It has what the step's call sent and emitted, in base64."""
+        return 2 * (self.largest_outbox + self.largest_stream)
+
+    @property
+    def largest_stream(self) -> int:
+        """As it is stored, if every chunk has one byte."""
+        return self.max_stream_bytes * (1 + frames.HEAD_SIZE)
 
     @property
     def longest_attempt(self) -> float:
@@ -111,6 +118,8 @@ PARSERS: dict[str, Callable[[object, str], Any]] = {
     "MAX_MESSAGE_BYTES": _limit,
     "MAX_WAITING_MESSAGES": _limit,
     "MESSAGE_RETENTION": _retention,
+    "MAX_STREAM_BYTES": partial(validation.number, lowest=1, highest=frames.LARGEST_CHUNK),
+    "STREAM_RETENTION": _retention,
     "HISTORY_KEEP": _count_or_none,
     "ENCRYPTION_KEYS": _keys,
     "ENCRYPTION_REQUIRED": validation.boolean,

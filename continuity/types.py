@@ -11,6 +11,7 @@ __all__ = [
     "Attempt",
     "AttemptStep",
     "Busy",
+    "Chunk",
     "Event",
     "FencedRecord",
     "HistoryEntry",
@@ -34,6 +35,8 @@ PENDING_STATES = WAITING, RUNNING = "waiting", "running"
 ENDED_STATES = DONE, FAILED, CANCELLED = "done", "failed", "cancelled"
 # How an attempt can end, besides DONE and CANCELLED.
 ERROR, POSTPONED, HANDED_BACK, LOST = "error", "postponed", "handed_back", "lost"
+# The kinds of chunk.
+DATA, RESET, END = "data", "reset", "end"
 
 
 @dataclass(frozen=True)
@@ -152,6 +155,16 @@ class Message:
     attempts: int
     result: bytes | None = field(repr=False)
     error: str | None = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Of a stream. Only the kind `data` has data, and only `end` has the message's state."""
+
+    kind: str
+    data: bytes | None = field(repr=False)
+    cursor: str
+    state: str | None = None
 
 
 @dataclass(frozen=True)

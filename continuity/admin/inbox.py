@@ -22,7 +22,7 @@ from continuity.models.messages import kept_at
 from continuity.protocol import validation
 from continuity.protocol.messages import GetMessage
 from continuity.store.maintenance.interventions import ChangeMessage
-from continuity.store.messages import reading, sending
+from continuity.store.messages import interrupting, reading, sending
 from continuity.types import CANCELLED, FAILED, RUNNING, WAITING
 
 SHOWN = {"most_lines": 5000, "most_characters": 200_000}
@@ -149,7 +149,9 @@ class CancelPage(MessageAction):
 
     def act(self) -> str:
         seen, message_id = self.number("number"), _named_in_query(self).message_id
-        if not self.backend.run(ChangeMessage(self.identity, message_id, seen, sending.cancel)):
+        if not self.backend.run(
+            ChangeMessage(self.identity, message_id, seen, interrupting.cancel)
+        ):
             row = _named_in_query(self)
             if row.number == seen:
                 raise Refused(_why_refused(row))

@@ -1,4 +1,5 @@
 from collections.abc import Callable
+from contextlib import suppress
 
 from continuity.concurrency.wakeup import Wakeup
 
@@ -14,7 +15,7 @@ class Latch:
     def set(self) -> None:
         self.is_set = True
         self._wakeup.notify()
-        for listener in self._listeners:
+        for listener in self._listeners.copy():
             listener()
         # A listener often refers to this latch's owner, which would wait for the garbage collector.
         self._listeners.clear()
@@ -27,3 +28,7 @@ class Latch:
         self._listeners.append(listener)
         if self.is_set:
             listener()
+
+    def remove_listener(self, listener: Callable[[], object]) -> None:
+        with suppress(ValueError):  # The latch has been set.
+            self._listeners.remove(listener)

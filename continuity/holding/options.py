@@ -44,8 +44,8 @@ def checked_max_duration(given: Duration | None) -> float:
     return math.inf if given is None else validation.seconds(given, "max_duration", 0.001, math.inf)
 
 
-def unique_holder(label: str | None) -> str:
+def unique_holder(label: str | None, worker: str = "") -> str:
     """Two holds must never share a name: the store lets a holder take over from itself."""
-    suffix = f"#{uuid4().hex}"
+    suffix = f"#{worker}{uuid4().hex[len(worker) :]}"
     label = label or f"{socket.gethostname()}:{os.getpid()}"
     return label[: validation.MAX_TEXT - len(suffix)] + suffix

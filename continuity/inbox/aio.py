@@ -1,10 +1,13 @@
 """`inbox.aio`: the calls on messages as coroutines."""
 
+from collections.abc import AsyncIterator
+
 from continuity.inbox.calls import MessageCalls, checked_get
 from continuity.protocol.aio import AsyncTwins
 from continuity.protocol.backend import Backend
 from continuity.protocol.endings import await_end
-from continuity.types import Duration, Key, Message
+from continuity.protocol.following import Following
+from continuity.types import Chunk, Duration, Key, Message
 
 
 class AsyncMessageCalls(AsyncTwins):
@@ -13,6 +16,7 @@ class AsyncMessageCalls(AsyncTwins):
         super().__init__(backend, MessageCalls)
         self.send = self._call(calls.send)
         self.cancel = self._call(calls.cancel)
+        self.interrupt = self._call(calls.interrupt)
         self.retry = self._call(calls.retry)
         self.list_messages = self._list(calls.list_messages)
         self.list_attempts = self._call(calls.list_attempts)
@@ -23,3 +27,13 @@ class AsyncMessageCalls(AsyncTwins):
     async def get(self, identity: Key, message_id: Key, *, wait: Duration = 0) -> Message | None:
         """The task takes no thread while it waits."""
         return await await_end(self._backend.pinned(), *checked_get(identity, message_id, wait))
+
+    def stream(
+        self,
+        identity: Key,
+        message_id: Key,
+        after: str | None = None,
+        timeout: Duration | None = None,
+    ) -> AsyncIterator[Chunk]:
+        """For `async for`. The iterator takes no thread while it waits."""
+        return Following(self._backend, identity, message_id, after, timeout).achunks()

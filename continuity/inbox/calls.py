@@ -2,13 +2,17 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
+from continuity.inbox.stop_listener import tell_turns_in_test_case
 from continuity.inbox.turn import checked_key, checked_send
-from continuity.protocol import attempts, messages, pauses, validation
+from continuity.protocol import attempts, messages, pauses, stops, validation
 from continuity.protocol.backend import Backend
 from continuity.protocol.calls import all_pages
 from continuity.protocol.endings import wait_for_end
-from continuity.types import Attempt, Data, Duration, Key, Message, PauseInfo
+from continuity.protocol.following import Following
+from continuity.protocol.operations import Operation, Result
+from continuity.types import Attempt, Chunk, Data, Duration, Key, Message, PauseInfo
 
 
 class MessageCalls:
@@ -22,16 +26,53 @@ class MessageCalls:
         *,
         message_id: Key | None = None,
         delay: Duration = 0,
+        interrupt: bool = False,
     ) -> Message:
-        """Idempotent: a repeated message_id returns the first message, and changes nothing."""
-        return self._backend.run(checked_send(self._backend, identity, data, message_id, delay))
+        """Idempotent: a repeated message_id returns the first message, and changes nothing.
+
+        With `interrupt`, a new message also interrupts the one that has begun.
+        """
+        asked = checked_send(self._backend, identity, data, message_id, delay)
+        if not validation.boolean(interrupt, "interrupt"):
+            return self._backend.run(asked)
+        return self._interrupt(replace(asked, interrupt=True))
 
     def get(self, identity: Key, message_id: Key, *, wait: Duration = 0) -> Message | None:
         """The message once it has ended, or as it is after `wait`. None if there is none."""
         return wait_for_end(self._backend.pinned(), *checked_get(identity, message_id, wait))
 
+    def stream(
+        self,
+        identity: Key,
+        message_id: Key,
+        after: str | None = None,
+        timeout: Duration | None = None,
+    ) -> Iterator[Chunk]:
+        """The chunks behind the cursor `after`, until the message ends or `timeout` is over."""
+        return Following(self._backend, identity, message_id, after, timeout).chunks()
+
+    def interrupt(
+        self,
+        identity: Key,
+        message_id: Key | None = None,
+        *,
+        grace: Duration = stops.DEFAULT_GRACE,
+    ) -> bool:
+        """Stops a message that has begun, unless it commits within `grace`. False if none has."""
+        grace_ms = round(
+            1000 * validation.seconds(grace, "grace", 0, validation.MAX_TTL_MS // 1000)
+        )
+        if message_id is not None:
+            return self._interrupt(stops.Interrupt(*checked_key(identity, message_id), grace_ms))
+        return self._interrupt(
+            stops.InterruptCurrent(validation.key(identity, "identity"), grace_ms)
+        )
+
     def cancel(self, identity: Key, message_id: Key) -> bool:
-        """Cancels a waiting or failed message. Returns whether the message is now cancelled."""
+        """Cancels a message that waits, has failed, or runs without a live lease.
+
+        Returns whether the message is now cancelled.
+        """
         return self._backend.run(messages.Cancel(*checked_key(identity, message_id)))
 
     def retry(self, identity: Key, message_id: Key) -> bool:
@@ -61,6 +102,11 @@ class MessageCalls:
     def list_pauses(self) -> list[PauseInfo]:
         """The pauses that cover any identity that the caller may read, by prefix."""
         return self._backend.run(pauses.ListPauses())
+
+    def _interrupt(self, asked: Operation[Result]) -> Result:
+        result = self._backend.run(asked)
+        tell_turns_in_test_case(self._backend)
+        return result
 
 
 def checked_get(

@@ -10,6 +10,8 @@ from continuity.holding.options import unique_holder
 from continuity.inbox.committer import Committer
 from continuity.inbox.execution import Execution
 from continuity.inbox.handlers import Handler
+from continuity.inbox.stop_listener import StopListener
+from continuity.inbox.stream_writer import StreamWriter
 from continuity.protocol.backend import Backend
 from continuity.protocol.claims import (
     Claim,
@@ -28,8 +30,13 @@ SWEEP_EVERY = 10
 
 class Claimer:
     def __init__(
-        self, backend: Backend, handlers: Mapping[str, Handler], identity: str | None = None
+        self,
+        backend: Backend,
+        handlers: Mapping[str, Handler],
+        identity: str | None = None,
+        listen_after: float = 0,
     ) -> None:
+        """It listens for stops once its first turn has run for `listen_after` seconds."""
         if not handlers:
             raise RuntimeError("This inbox has no handler. Add one with @inbox.handler(prefix).")
         self._sent_at = 0.0
@@ -42,6 +49,16 @@ class Claimer:
         self._unanswered: Claim | None = None
         self._has_due_timers = False
         self._sweep_at = 0.0
+        self._stops = StopListener(backend, listen_after)
+        self._writer = StreamWriter(backend)
+        # In a TestCase no other thread can write, so all chunks go with their turn's end.
+        if backend.joins_a_transaction():
+            self._writer.close()
+
+    def close(self) -> None:
+        """Ends the threads that serve its turns."""
+        self._stops.close()
+        self._writer.close()
 
     @cached_property
     def subscriptions(self) -> list[Subscription]:
@@ -57,7 +74,7 @@ class Claimer:
         self._has_due_timers = False
         if (claim := self._unanswered) is None:
             chosen = self._options, limit, self._rotation, self._identity, suspicion
-            claim = Claim(unique_holder(None), *chosen, may_be_a_repeat=False)
+            claim = Claim(unique_holder(None, self._stops.worker), *chosen, may_be_a_repeat=False)
             self._sent_at = time.monotonic()
         try:
             claimed = self._backend.run(claim)
@@ -77,7 +94,8 @@ class Claimer:
         """For the turns of the last claim. Without a committer, each ends in its own thread."""
         for each in claimed.turns:
             handler = self._handlers[longest_match(self._handlers, each.grant.identity) or ""]
-            yield Execution(self._backend, handler, each, self._sent_at, committer)
+            services = committer, self._writer.add, self._stops
+            yield Execution(self._backend, handler, each, self._sent_at, *services)
 
     @property
     def is_sweep_due(self) -> bool:

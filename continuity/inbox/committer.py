@@ -48,6 +48,7 @@ class PendingEnd:
         done = asked.outcome if isinstance(asked.outcome, Done) else Done(None, (), None)
         sent = sum(len(each.data) for each in done.outbox if isinstance(each, Send))
         self.size = len(done.save.data if done.save else b"") + len(done.result or b"") + sent
+        self.size += len(asked.last_piece.data) if asked.last_piece else 0
         self.items = 1 + len(done.outbox)
 
     def answer(self, answer: str | BaseException | None) -> None:

@@ -21,6 +21,10 @@ from continuity.inbox.execution import Execution
 
 # In seconds. The pauses between claims while work is locked, usually by another short claim.
 PAUSES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5)
+# Listening for stops takes a connection, which a drain of a few short turns can do without.
+LISTEN_AFTER = 0.02
+# How long to wait for the end of a stopped turn, which another thread stores.
+LONGEST_END = 10
 
 
 def drain(claimer: Claimer) -> int:
@@ -50,7 +54,7 @@ def _run(execution: Execution) -> None:
             if is_for_the_caller and isinstance(error, KeyboardInterrupt):
                 execution.hand_back()
             else:
-                execution.end(error)
+                execution.end(error).wait(LONGEST_END)
             if error and is_for_the_caller:
                 raise error
         finally:

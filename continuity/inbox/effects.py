@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from continuity.concurrency import awaiting
+from continuity.concurrency.latch import Latch
 from continuity.errors import (
     ContinuityError,
     InvalidRequest,
@@ -22,14 +23,15 @@ from continuity.inbox import journal_context
 from continuity.inbox.committer import FIRST_BACKOFF, LONGEST_BACKOFF, Committer, PendingEnd
 from continuity.inbox.journal import HandedOver, Journal
 from continuity.inbox.outcomes import WrongResult
+from continuity.inbox.output import Output
 from continuity.inbox.sync_steps import SyncSteps
 from continuity.protocol import tracing, validation
 from continuity.protocol.backoff import backoff
 from continuity.protocol.claims import ClaimedTurn
 from continuity.protocol.messages import Cancel, Send
 from continuity.protocol.operations import Result, Save
-from continuity.protocol.turns import Done, EndTurn, InTurn, Outcome
-from continuity.types import Bytes
+from continuity.protocol.turns import Done, EndTurn, InTurn, Outcome, Piece
+from continuity.types import CANCELLED, Bytes, Data
 
 T = TypeVar("T")
 
@@ -43,14 +45,17 @@ class Effects:
         self,
         claimed: ClaimedTurn,
         lease: HeldLease,
-        ending: Callable[[Outcome], EndTurn],
+        ending: Callable[[Outcome, Piece | None], EndTurn],
         committer: Committer | None,
+        on_chunks: Callable[[Output], object],
     ) -> None:
         self.lease = lease
         self.agent = Agent(lease, claimed.grant.record)
         self.message = claimed.message
         self.key = lease.identity, claimed.message.message_id, claimed.grant.fencing_token
-        self._ending = ending
+        self._output = output = Output(self.key, claimed.max_stream_bytes, lease.lost, on_chunks)
+        self._ending: Callable[[Outcome], EndTurn] = lambda outcome: ending(outcome, output.close())
+        self.interrupted = Latch()
         self._committer = committer
         self.saved: bytes | None = None
         self._keep_history = True
@@ -59,6 +64,7 @@ class Effects:
         self.is_stored = False
         """True once a commit has succeeded that no caller's transaction can undo."""
         self.journal = Journal()
+        self.journal.counts.emit = output.emit
         self.sync_steps = SyncSteps()
         self.follow_ups: list[Callable[[], Awaitable[None]]] = []
         """Adapters' callbacks, which run once a commit has been tried."""
@@ -67,7 +73,7 @@ class Effects:
         """If false, the commit skips the search for abandoned steps."""
         self._outage: ContinuityError | None = None
         # Only a TestCase's transaction can be open around a claim.
-        self._is_in_test_case = not committer and lease.backend.joins_a_transaction()
+        self.is_in_test_case = not committer and lease.backend.joins_a_transaction()
 
     @property
     def handed(self) -> list[int]:
@@ -81,6 +87,10 @@ class Effects:
         self._check_in_handler("save()")
         self.saved = validation.snapshot_data(data, self.lease.backend.max_snapshot_bytes)
         self._keep_history &= keep_history
+
+    def emit(self, data: Data) -> None:
+        chunk = validation.message_data("A stream", data, self._output.limit)
+        self.current_journal().emit(chunk)
 
     def add_to_outbox(self, operation: Send | Cancel) -> None:
         self._check_open()
@@ -134,7 +144,8 @@ class Effects:
             return
         asked = self._close(result)
         try:
-            self.persist(asked)
+            if self.persist(asked) == CANCELLED:
+                raise self._too_late()
         except StaleFencingToken:
             self.lease.lost.set()
             raise
@@ -184,7 +195,7 @@ class Effects:
         failures, outcome_unknown = 0, False
         while True:
             joined = backend.joins_a_transaction()
-            if self._is_in_test_case and not joined:
+            if self.is_in_test_case and not joined:
                 raise RuntimeError(
                     "This call runs in another thread, which cannot see the test's uncommitted "
                     "rows. Use django_db(transaction=True) or TransactionTestCase."
@@ -220,6 +231,8 @@ class Effects:
     def _submit_commit(self, asked: EndTurn, on_commit: OnCommit) -> PendingEnd:
         # Not in the caller, which may be a task that is cancelled before the answer.
         def take_answer(pending: PendingEnd) -> None:
+            if pending.state == CANCELLED:
+                pending.error = self._too_late()
             if isinstance(pending.error, StaleFencingToken):
                 self.lease.lost.set()
             elif pending.error is None:
@@ -231,6 +244,11 @@ class Effects:
         pending = PendingEnd(asked, self._ttl, take_answer)
         self._committer.submit(pending)
         return pending
+
+    def _too_late(self) -> StaleFencingToken:
+        identity, _, token = self.key
+        detail = f"The turn on {identity!r} was interrupted, and did not commit within its grace."
+        return StaleFencingToken(detail, identity=identity, presented=token, current=token + 1)
 
     def _check_open(self) -> None:
         if self._outage:

@@ -13,7 +13,7 @@ from continuity.concurrency.event_loop import EventLoop
 from continuity.concurrency.latch import Latch
 from continuity.concurrency.logs import logger
 from continuity.concurrency.timed_task import LoopStuck, TimedTask
-from continuity.errors import ContinuityError, Corruption
+from continuity.errors import ContinuityError, Corruption, StaleFencingToken
 from continuity.holding.lease import HeldLease
 from continuity.holding.renewal import lasts_from
 from continuity.holding.turn_context import lending
@@ -21,23 +21,28 @@ from continuity.inbox import outcomes
 from continuity.inbox.committer import Committer, PendingEnd
 from continuity.inbox.effects import Effects, Offload
 from continuity.inbox.handlers import Handler
+from continuity.inbox.output import Output
+from continuity.inbox.stop_listener import StopListener
 from continuity.inbox.turn import Turn, running
 from continuity.protocol import tracing
 from continuity.protocol.backend import Backend
 from continuity.protocol.claims import ClaimedTurn
 from continuity.protocol.turns import EndTurn, Errored, HandedBack, Outcome, Postponed
-from continuity.types import DONE, ERROR, FAILED, HANDED_BACK, POSTPONED, WAITING
+from continuity.types import CANCELLED, DONE, ERROR, FAILED, HANDED_BACK, POSTPONED, WAITING
 
 # By the message's state, or for a message that waits by the attempt's outcome.
 LOG_LINES = {
     DONE: (logging.INFO, "done"),
     FAILED: (logging.ERROR, "failed for good"),
+    CANCELLED: (logging.INFO, "stopped"),
     ERROR: (logging.WARNING, "to be tried again"),
     POSTPONED: (logging.INFO, "postponed"),
     HANDED_BACK: (logging.INFO, "handed back"),
 }
 SUPERSEDED = logging.WARNING, "superseded"
 UNKNOWN = logging.WARNING, "left to the next claim"
+# How a stop makes a handler end, which is not worth a traceback.
+STOP_ERRORS = StaleFencingToken, asyncio.CancelledError
 ROLLED_BACK = Errored("The transaction that the turn's commit had joined was rolled back.")
 
 
@@ -51,6 +56,8 @@ class Execution:
         claimed: ClaimedTurn,
         sent_at: float,
         committer: Committer | None,
+        on_chunks: Callable[[Output], object],
+        stops: StopListener,
     ) -> None:
         self.handler = handler
         self.suspicion = claimed.suspicion
@@ -62,6 +69,10 @@ class Execution:
         self._claimed = claimed
         self._sent_at = sent_at
         self._committer = committer
+        self._on_chunks = on_chunks
+        self._stops = stops
+        self._stop_listening: Callable[[], object] = lambda: None
+        self._task: TimedTask | None = None
         self._began_at = time.monotonic()
         self._lease: HeldLease | None = None
         self._logged = Latch()
@@ -82,10 +93,11 @@ class Execution:
         self._lease = HeldLease(
             backend, claimed.grant, since, max_duration, ending(self._overdue), claimed.is_empty
         )
-        self._effects = Effects(claimed, self._lease, ending, self._committer)
+        self._effects = Effects(claimed, self._lease, ending, self._committer, self._on_chunks)
         self._began_at = time.monotonic()
         self.overdue_at = self._began_at + max_duration
         self._lease.start_renewing()
+        self._stop_listening = self._stops.add(key[0], key[2], self._on_stop)
 
     def timed_task(
         self, loop: EventLoop, on_stuck: Callable[[LoopStuck, bool], object]
@@ -93,9 +105,11 @@ class Execution:
         """Renews the lease, and counts max_duration only from when the async handler begins."""
         self.keep_lease()
         name = f"The turn of {self._claimed.message.identity!r}"
-        return TimedTask(name, loop, self.handler.max_duration, self._expire, on_stuck)
+        self._task = TimedTask(name, loop, self.handler.max_duration, self._expire, on_stuck)
+        return self._task
 
     def stop_renewing(self) -> None:
+        self._stop_listening()
         if self._lease:
             self._lease.stop()
 
@@ -178,6 +192,22 @@ class Execution:
             attempt=message.attempts,
         )
 
+    def _on_stop(self, is_grace_over: bool) -> None:
+        effects = self._effects
+        # Once a commit has been tried, its answer decides.
+        is_stopped = is_grace_over and not effects.is_closed
+        if is_stopped:
+            effects.lease.lost.set()
+        effects.interrupted.set()
+        if is_stopped:
+            # After an interrupt, the store cancels the message of a turn that is handed back.
+            if self._committer or effects.is_in_test_case:
+                self.hand_back()
+            else:
+                self.threads.calls.submit(self.hand_back, urgent=True)
+            if self._task:
+                self._task.cancel("The message was interrupted, and its grace is over.")
+
     def _expire(self) -> None:
         self.overdue_at = time.monotonic()
         self._effects.lease.expire()
@@ -235,6 +265,8 @@ class Execution:
         why = outcome.error if isinstance(outcome, Errored) else None
         if pending.error:
             self._log(UNKNOWN, f"{why or ''} {pending.error}".strip(), error)
+        elif state == CANCELLED and isinstance(error, STOP_ERRORS):
+            self._log(LOG_LINES[CANCELLED], None, None)
         elif state == WAITING and isinstance(outcome, Postponed):
             self._log(LOG_LINES[POSTPONED], f"for {outcome.after_ms / 1000:g} s", None)
         else:

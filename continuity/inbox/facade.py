@@ -1,5 +1,6 @@
 import math
 from collections.abc import Callable
+from contextlib import closing
 from typing import Any, TypeVar
 
 from continuity.errors import TooLarge
@@ -65,7 +66,9 @@ class Inbox(MessageCalls):
     def drain(self, identity: Key | None = None) -> int:
         """Runs the turns that are due, in this thread. Returns how many it ran."""
         only = None if identity is None else validation.key(identity, "identity")
-        return draining.drain(Claimer(self._backend.pinned(), self._handlers, only))
+        claimer = Claimer(self._backend.pinned(), self._handlers, only, draining.LISTEN_AFTER)
+        with closing(claimer):
+            return draining.drain(claimer)
 
     def run(self, *, concurrency: int = 8, grace: Duration = 25) -> None:
         """Runs turns until stop(), or in the main thread until SIGTERM or Ctrl-C."""
@@ -74,12 +77,13 @@ class Inbox(MessageCalls):
         seconds = validation.seconds(grace, "grace", 0, math.inf)
         if backend.joins_a_transaction():
             raise RuntimeError("run() cannot work inside a transaction. In a test, use drain().")
-        worker = Worker(backend, Claimer(backend, self._handlers), slots, seconds)
+        worker = Worker(backend, claimer := Claimer(backend, self._handlers), slots, seconds)
         try:
             self._workers.add(worker)
             if not self._is_told_to_stop:
                 worker.run()
         finally:
+            claimer.close()
             self._workers.discard(worker)
             self._is_told_to_stop &= bool(self._workers)
 

@@ -1,20 +1,20 @@
 """What an attempt has done so far, and in which step or task.
 
 A retry skips work that has finished, such as a recorded step's call. That work's journal is stored
-with its result, so that its inner steps, takes, sends and cancels still count in the retry.
+with its result, so that its inner steps, takes, sends, cancels and chunks count in the retry.
 """
 
 import threading
 from base64 import b64decode, b64encode
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
 from continuity.errors import TooLarge
 from continuity.inbox.step_notes import StepNotes
-from continuity.protocol import tracing, validation
+from continuity.protocol import frames, tracing, validation
 from continuity.protocol.messages import Cancel, Send
 from continuity.protocol.turns import step_slot_digest
 
@@ -43,7 +43,14 @@ class HandedOver:
     call: int
 
 
-Action = Occurrence | HandedOver | Send | Cancel
+@dataclass(frozen=True, eq=False)
+class Emitted:
+    """Chunks that follow each other, as frames."""
+
+    frames: bytearray
+
+
+Action = Occurrence | HandedOver | Send | Cancel | Emitted
 
 
 class SharedCounts:
@@ -54,6 +61,8 @@ class SharedCounts:
         self.reached: set[str] = set()
         """The digests of all steps that the attempt has begun, including undone steps."""
         self.step_notes = StepNotes()
+        self.emit: Callable[[bytes], object] = lambda chunk: None
+        """Adds a chunk to the attempt's stream."""
         self._occurrences: Counter[Occurrence] = Counter()
         self._lowest_free: dict[str, int] = {}
         self._outbox_size = 0
@@ -130,6 +139,20 @@ class Journal:
             for journal in self.lineage():
                 journal._entries[entry] = None
 
+    def emit(self, chunk: bytes) -> None:
+        """No retry skips the handler itself, so only its steps and tasks keep their chunks."""
+        if not self.parent:
+            self.counts.emit(chunk)
+            return
+        with self.counts.lock:
+            self.counts.emit(chunk)
+            lasts = {next(reversed(each._entries), None) for each in self.lineage() if each.parent}
+            last = lasts.pop()
+            if last and not lasts and last.journal is self and isinstance(last.action, Emitted):
+                last.action.frames.extend(frames.frame(chunk))
+            else:
+                self.add(Emitted(bytearray(frames.frame(chunk))))
+
     def undo(self) -> None:
         """Removes this journal's actions, so that its work can run again."""
         with self.counts.lock:
@@ -142,10 +165,14 @@ class Journal:
         """As JSON values. docs/storage.md has the format."""
         return list(map(_as_json, self.actions))
 
-    def replay(self, dumped: list[list[Any]]) -> None:
+    def replay(self, dumped: list[list[Any]], *, has_run: bool = False) -> None:
+        """With `has_run`, the work has just run again, so the stream has its chunks already."""
         with self.counts.lock:
             for each in dumped:
                 action = _from_json(*each)
+                if isinstance(action, Emitted) and not has_run:
+                    for chunk in frames.split(action.frames):
+                        self.counts.emit(chunk)
                 if isinstance(action, Occurrence) and self.counts.is_new_step(action):
                     self.counts.step_notes.skip(action.step)
                 self.add(action)
@@ -162,11 +189,15 @@ def _as_json(action: Action) -> list[Any]:
             return ["send", action.identity, action.message_id, data, action.delay_ms]
         case Cancel():
             return ["cancel", action.identity, action.message_id]
+        case Emitted():
+            return ["emit", b64encode(action.frames).decode()]
 
 
 def _from_json(kind: str, *values: Any) -> Action:
     if kind == "send":
         identity, message_id, data, delay_ms = values
         return Send(identity, message_id, b64decode(data), delay_ms, trace=tracing.current())
+    if kind == "emit":
+        return Emitted(bytearray(b64decode(*values)))
     kinds: dict[str, type[Action]] = {"use": Occurrence, "handed": HandedOver, "cancel": Cancel}
     return kinds[kind](*values)

@@ -159,7 +159,7 @@ class OpenStep(_Numbered):
         try:
             record = self._as_record(result)
             stored = self._effects.write_record("A step", partial(self._effects.persist, record))
-            self._accept(stored, record.journal)
+            self._accept(stored, record)
         except TooLarge:
             self._note_end()
             raise
@@ -206,15 +206,15 @@ class OpenStep(_Numbered):
         journal = json.dumps(dumped).encode() if (dumped := self._call_journal.dump()) else None
         return turns.RecordStep(*self._effects.key, self._step, encoded, journal, self._position)
 
-    def _accept(self, stored: Step, own_journal: bytes | None) -> None:
+    def _accept(self, stored: Step, own: turns.RecordStep | None) -> None:
         with self._lock:
             self._stored, self._call_journal.step_key = stored, stored.key
             self._is_running = stored.result is None
             if self._is_released:
                 self._note_end()
-            elif stored.journal != own_journal:
+            elif stored.journal != (own and own.journal):
                 self._call_journal.undo()
-                self._call_journal.replay(json.loads(stored.journal or b"[]"))
+                self._call_journal.replay(json.loads(stored.journal or b"[]"), has_run=bool(own))
 
     def _note_end(self) -> None:
         with self._lock:

@@ -1,20 +1,24 @@
 """What a handler is given."""
 
 import inspect
+import math
 import threading
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from contextvars import ContextVar
+from functools import cached_property
 from typing import Any
 from uuid import uuid4
 
+from continuity.concurrency.cancel_scope import until_set
 from continuity.concurrency.context import bound
+from continuity.concurrency.deadline_event import DeadlineEvent
 from continuity.inbox.effects import Effects, Offload
 from continuity.inbox.recorded import OpenStep, Take
 from continuity.protocol import tracing, validation
 from continuity.protocol.backend import Backend
 from continuity.protocol.messages import Cancel, Send
-from continuity.types import Bytes, Duration, Key, Message
+from continuity.types import Bytes, Data, Duration, Key, Message
 
 # The innermost turn is last. There are several if a handler calls drain().
 running_turns: ContextVar[tuple["Turn", ...]] = ContextVar("continuity_turns", default=())
@@ -24,7 +28,7 @@ step_listeners: ContextVar[tuple[tuple["Turn", Callable[[OpenStep], None]], ...]
 
 
 class Turn:
-    """One attempt at a message. Nobody sees its changes until it commits."""
+    """One attempt at a message. Nobody sees its changes until it commits, but for its stream."""
 
     def __init__(self, effects: Effects, offload: Offload) -> None:
         self._effects = effects
@@ -46,6 +50,21 @@ class Turn:
     def lost(self) -> threading.Event:
         """Set once this attempt may no longer be able to commit."""
         return self._effects.lease.lost
+
+    @cached_property
+    def interrupted(self) -> threading.Event:
+        """Set once somebody has asked this turn to stop. Within the grace it may still commit."""
+        event = DeadlineEvent(math.inf)
+        self._effects.interrupted.when_set(event.set)
+        return event
+
+    def until_interrupted(self) -> AbstractAsyncContextManager[None]:
+        """An interrupt cancels the block, and the handler goes on after it."""
+        return until_set(self._effects.interrupted)
+
+    def emit(self, data: Data) -> None:
+        """Adds a chunk to the message's stream. It returns at once, in any thread or task."""
+        self._effects.emit(data)
 
     def load(self) -> bytes | None:
         """This turn's last save, or else the stored state."""

@@ -20,6 +20,8 @@ from continuity.models.sessions import SessionOwner as SessionOwner
 from continuity.models.snapshots import PastSnapshot as PastSnapshot
 from continuity.models.snapshots import SessionSnapshot
 from continuity.models.snapshots import SnapshotPart as SnapshotPart
+from continuity.models.stops import PendingStop as PendingStop
+from continuity.models.streams import Stream as Stream
 from continuity.models.waiting import Waiter as Waiter
 from continuity.models.waiting import Watcher as Watcher
 

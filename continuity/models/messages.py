@@ -86,6 +86,10 @@ class InboxMessage(StoreModel):
     started_at = InstantField(null=True)
     # The entry in the session's history that the commit saved.
     entry = models.PositiveBigIntegerField(null=True)
+    # When a running attempt was first interrupted. The message then never begins again.
+    interrupted_at = InstantField(null=True)
+    # The id of the last request to interrupt it, and one character for that request's answer.
+    last_interrupt = ExactTextField(max_length=request_ids.LENGTH + 1, db_default="")
 
     class Meta(StoreModel.Meta):
         constraints = [
@@ -143,7 +147,7 @@ def kept_at(now: datetime) -> Q:
 
 
 class MessagePart(models.Model):
-    """A message's data, result or error, or what a step or take_more() has recorded."""
+    """A message's data, result or error, or what an attempt has recorded or emitted."""
 
     id = models.BigAutoField(primary_key=True)
     identity = ExactTextField()

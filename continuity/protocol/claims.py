@@ -127,6 +127,8 @@ class ClaimedTurn:
     """False if the message has never had an attempt, even one that did not count."""
     suspicion: int
     """How likely the message is to kill its worker, from 0 to FULL_SUSPICION."""
+    max_stream_bytes: int
+    """The store's setting, which a worker over HTTP has to enforce too."""
 
 
 @dataclass(frozen=True)
@@ -173,7 +175,7 @@ class Claim(Operation[Claimed]):
 
 @dataclass(frozen=True)
 class _Upkeep(Operation[bool]):
-    """Covers every prefix, and changes nothing that a caller can see."""
+    """Covers every prefix, and does only what the passing of time has already decided."""
 
     is_poll = True
 
@@ -182,12 +184,15 @@ class _Upkeep(Operation[bool]):
 
 
 class PromoteTimers(_Upkeep):
-    """Shows some due timers and retries to claims. Returns whether it found any unlocked."""
+    """Shows some due timers and retries to claims, and finishes some stops that are overdue.
+
+    Returns whether it found any unlocked.
+    """
 
     route = PrivateRoute("turns/promote/", Effect.IDEMPOTENT, keeps_leases=True)
 
 
 class RemoveExpired(_Upkeep):
-    """Removes some messages that are past MESSAGE_RETENTION. Returns whether more are left."""
+    """Removes some messages and streams that have expired. Returns whether more are left."""
 
     route = PrivateRoute("turns/sweep/", Effect.IDEMPOTENT, keeps_leases=True)

@@ -51,6 +51,8 @@ class Send(BySender[Message]):
 
     data: bytes = field(repr=False)
     delay_ms: Annotated[int, between(0, validation.MAX_DELAY_MS)] = 0
+    interrupt: bool = False
+    """Whether a new message also interrupts the one that has begun. A turn's sends never do."""
     has_new_id: Annotated[bool, Rule(lambda given, name: False)] = False
     """Whether the id was just made up, so that a store need not look for it. The API ignores it."""
     trace: Annotated[str, Rule(lambda given, name: tracing.valid(given))] | None = None
@@ -74,7 +76,7 @@ class MessagePage(ListPage[Message]):
 
 @dataclass(frozen=True)
 class Cancel(BySender[bool]):
-    """Cancel a message that is waiting or failed."""
+    """Cancel a message that is waiting or failed, or is running without a live lease."""
 
     route = PublicRoute(
         _MESSAGE,

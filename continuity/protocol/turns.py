@@ -19,7 +19,7 @@ from continuity.types import DONE, ERROR, HANDED_BACK, POSTPONED, Message
 STEP_DIGEST_LENGTH = 32
 # The answer for a turn of a group that needs a lock which another transaction has.
 LOCKED = "locked"
-# For all that the turns of a group save, send and return.
+# For all that the turns of a group save, send, emit and return.
 MAX_GROUP_BYTES = 4 * 1024**2
 _TURN = "turns/{identity}/{message_id}/"
 
@@ -32,6 +32,18 @@ class InTurn(OnMessage[Result]):
     """These operations are idempotent: a retry gets the first answer."""
 
     fencing_token: int
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Some bytes of a turn's stream. See protocol/frames.py."""
+
+    offset: int
+    data: bytes = field(repr=False)
+
+    @property
+    def end(self) -> int:
+        return self.offset + len(self.data)
 
 
 @dataclass(frozen=True)
@@ -179,7 +191,8 @@ class EndTurn(InTurn[str | None]):
     """Applies the outcome, and ends the lease. Any outcome but Done also invalidates the token.
 
     Returns the state that this attempt has left its message in. If the turn was superseded, Done
-    raises StaleFencingToken, and the other outcomes return None.
+    raises StaleFencingToken, and the other outcomes return None. After an interrupt, the state is
+    CANCELLED unless Done came within the grace.
     """
 
     route = PrivateRoute(
@@ -188,12 +201,17 @@ class EndTurn(InTurn[str | None]):
         keeps_leases=True,
         max_items=inbox_batch,
         max_bytes=lambda limits: (
-            limits.max_snapshot_bytes + limits.max_message_bytes + limits.largest_outbox
+            limits.max_snapshot_bytes
+            + limits.max_message_bytes
+            + limits.largest_outbox
+            + limits.largest_stream
         ),
     )
 
     handler: HandlerOptions
     outcome: Annotated[Outcome, Rule(_read_outcome, dump=_dump_outcome)]
+    last_piece: Piece | None = None
+    """What the turn has emitted, and does not know to be stored."""
 
     def authorise(self, access: Access) -> None:
         super().authorise(access)

@@ -16,8 +16,15 @@ from continuity.store import handlers  # noqa: F401
 from continuity.store.context import Context
 from continuity.store.dispatch import perform
 from continuity.store.leases import outside_writes
-from continuity.store.messages import attempt_list, end_reader, pauses, work_reader  # noqa: F401
+from continuity.store.messages import (  # noqa: F401
+    attempt_list,
+    end_reader,
+    pauses,
+    stop_reader,
+    work_reader,
+)
 from continuity.store.messages import handlers as message_handlers  # noqa: F401
+from continuity.store.messages.streams import handlers as stream_handlers  # noqa: F401
 from continuity.store.sessions import version_reader  # noqa: F401
 from continuity.store.threads import threads_for
 from continuity.store.waiting import handlers as waiting_handlers  # noqa: F401

@@ -8,12 +8,15 @@ from continuity.types import SnapshotInfo
 
 # The kinds of subscription. The store has a reader for each kind.
 QUEUE, VERSION, MESSAGE_END, WORK = "queue", "version", "message_end", "work"
+STREAM, STOPS = "stream", "stops"
 
 # The states that a key of any kind can have.
 NOTHING = ""
 FORBIDDEN = "forbidden"
 # The subscriber's row will expire unless the subscriber polls again. This state wakes no caller.
 NEEDS_RENEWAL = "needs_renewal"
+# Starts a stream's state that goes on with the stream's next bytes, in base64.
+NEW_BYTES = "+"
 
 # A waiter's row expires this long after its last renewal, or after the lease became free if later.
 WAITER_TTL_MS = 1500
@@ -36,6 +39,16 @@ class Subscription:
     def to_message_end(cls, identity: str, message_id: str) -> Self:
         """Until the message has ended or is gone."""
         return cls(MESSAGE_END, f"{identity}/{message_id}")
+
+    @classmethod
+    def to_stream(cls, identity: str, message_id: str, token: int, offset: int) -> Self:
+        """Until a reader at that offset of that attempt's stream has more to read."""
+        return cls(STREAM, f"{identity}/{message_id}/{token}/{offset}")
+
+    @classmethod
+    def to_stops(cls, worker: str, seen: str) -> Self:
+        """Until another of the worker's turns is interrupted, or a turn's grace is over."""
+        return cls(STOPS, worker, seen)
 
     @classmethod
     def to_version(cls, identity: str, seen: SnapshotInfo | None) -> Self:

@@ -19,6 +19,8 @@ from continuity.waking.subscriptions import Subscription
 
 # In seconds. While polls fail, every waiter is woken this often to make its own call.
 PAUSE_AFTER_FAILURE = 0.5
+# After it has woken this many callers, the poller sleeps for some seconds for each, up to a limit.
+MANY_WOKEN, RETURN_TIME, LONGEST_RETURN_TIME = 8, 0.0001, 0.01
 
 
 @dataclass(eq=False)
@@ -64,6 +66,7 @@ class Waker(PerProcess):
         self._lock = threading.Lock()
         self._pauses: set[Pause] = set()
         self._thread: object = None
+        self._woken = 0
         self.poller: Poller | None = None
 
     def _leave_parent(self) -> None:
@@ -73,13 +76,13 @@ class Waker(PerProcess):
 
     def wait(self, pause: Pause) -> None:
         try:
-            pause.latch.wait(self._begin(pause))
+            pause.latch.wait(self.begin(pause))
         finally:
             self.forget(pause)
 
     async def await_(self, pause: Pause) -> None:
         try:
-            await awaiting.wait_for_latch(pause.latch, self._begin(pause))
+            await awaiting.wait_for_latch(pause.latch, self.begin(pause))
         finally:
             self.forget(pause)
 
@@ -96,9 +99,10 @@ class Waker(PerProcess):
                 if own := {each: changes[each] for each in pause.subscriptions if each in changes}:
                     pause.changes = own
                     self._wake(pause)
+                    self._woken += 1
 
-    def _begin(self, pause: Pause) -> float:
-        """Returns how long to wait for the latch."""
+    def begin(self, pause: Pause) -> float:
+        """Returns how long to wait for the latch. Then call forget()."""
         if pause.subscriptions:
             with self._lock:
                 if self._thread is None:
@@ -120,19 +124,26 @@ class Waker(PerProcess):
     def _run(self, thread: object) -> None:
         with self._lock:
             if self._thread is not thread:
-                # _begin() was interrupted just after it had started this thread.
+                # begin() was interrupted just after it had started this thread.
                 return
         poller, busy_at = None, time.monotonic()
         while self._is_needed(busy_at):
             try:
                 self.poller = poller = poller or self._new_poller(self)
                 poller.poll()
+                self._let_woken_return()
             except Exception as error:
                 self._recover_from(error)
             if self._pauses:
                 busy_at = time.monotonic()
         if poller:
             poller.close()
+
+    def _let_woken_return(self) -> None:
+        """Many who were woken together soon wait again, and should then share one poll."""
+        woken, self._woken = self._woken, 0
+        if woken >= MANY_WOKEN:
+            time.sleep(min(woken * RETURN_TIME, LONGEST_RETURN_TIME))
 
     def _is_needed(self, busy_at: float) -> bool:
         with self._lock:

@@ -75,6 +75,9 @@ class Dialect(ABC):
     equal_before_range_sql: ClassVar[str] = "{0} = {1}"
     """Compares an index's first column with a constant, where the next column has a range."""
 
+    keep_existing_sql: ClassVar[str] = "ON CONFLICT DO NOTHING"
+    """Ends an INSERT that leaves existing rows as they are. It is given one of the columns."""
+
     tries_lock_first: ClassVar[bool] = False
     """Whether to try a fence row without waiting, before creating it or queueing for it."""
 
@@ -269,7 +272,7 @@ class Dialect(ABC):
         self.defer(
             f"INSERT INTO {quote(model._meta.db_table)} ({', '.join(map(quote, columns))}) "
             f"VALUES {', '.join([placeholders] * len(rows))} "
-            f"{self._keep_existing(quote(columns[0]))}",
+            f"{self.keep_existing_sql.format(quote(columns[0]))}",
             [value for row in rows for value in row],
         )
 
@@ -283,9 +286,6 @@ class Dialect(ABC):
     def _table_and_key(self, model: type[Model]) -> tuple[str, str]:
         quote = self.connection.ops.quote_name
         return quote(model._meta.db_table), quote(str(model._meta.pk.column))
-
-    def _keep_existing(self, key_column: str) -> str:
-        return "ON CONFLICT DO NOTHING"
 
     def _execute(self, sql: str, params: Sequence[Any] | None = None) -> None:
         with self.connection.cursor() as cursor:

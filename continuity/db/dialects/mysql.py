@@ -53,6 +53,8 @@ class MySQL(Dialect):
     collation: ClassVar[str] = "utf8mb4_0900_bin"
     # With "=", and many deleted rows not yet purged, MySQL ignores the range and reads every row.
     equal_before_range_sql = "{0} >= {1} AND {0} <= {1}"
+    # INSERT IGNORE would take a shared lock, and two callers upgrading theirs deadlock.
+    keep_existing_sql = "ON DUPLICATE KEY UPDATE {0} = {0}"
     timeout_options = ("connect_timeout", "read_timeout")
     idle_timeout: ClassVar[str] = "wait_timeout"
     """The session variable that ends a stalled transaction. MySQL has no dedicated one."""
@@ -137,10 +139,6 @@ class MySQL(Dialect):
             if error.args[:1] != (self.UNKNOWN_VARIABLE,):
                 raise
         return None
-
-    def _keep_existing(self, key_column: str) -> str:
-        # INSERT IGNORE would take a shared lock, and two callers upgrading theirs deadlock.
-        return f"ON DUPLICATE KEY UPDATE {key_column} = {key_column}"
 
     def _wanted_settings(self) -> dict[str, int]:
         whole_seconds = max(1, int(config().lock_timeout))

@@ -10,11 +10,10 @@ from continuity.protocol.access import Access, Level
 from continuity.protocol.attempts import ListAttempts
 from continuity.store.context import Context
 from continuity.store.dispatch import perform
-from continuity.store.leases import fences
-from continuity.store.messages import attempt_parts, attempts, parts, rows
+from continuity.store.messages import attempt_parts, attempts, parts, rows, turns
 from continuity.store.messages.attempt_parts import AttemptEnd, Content, StepEnd, StepStart
 from continuity.store.storage import versions
-from continuity.types import DONE, HANDED_BACK, LOST, RUNNING, Attempt, AttemptStep
+from continuity.types import CANCELLED, DONE, HANDED_BACK, LOST, RUNNING, Attempt, AttemptStep
 
 
 @perform.register
@@ -33,7 +32,7 @@ def _list(transaction: Transaction, asked: ListAttempts, access: Access) -> list
 
 
 def _attempts_of(transaction: Transaction, row: InboxMessage) -> list[Attempt]:
-    seems_lost = row.state == RUNNING and not _has_live_lease(transaction, row)
+    seems_lost = row.state == RUNNING and not turns.has_live_lease(transaction, row)
     stored = _read_kept(transaction, row)
     # Read again, so that a commit or a removal meanwhile is not taken for a lost attempt or record.
     if not (again := rows.by_id(transaction, [row.id])):
@@ -51,13 +50,6 @@ def _attempts_of(transaction: Transaction, row: InboxMessage) -> list[Attempt]:
     return [found[number] for number in sorted(found)]
 
 
-def _has_live_lease(transaction: Transaction, row: InboxMessage) -> bool:
-    fence = fences.peek(transaction, [row.identity]).get(row.identity)
-    if fence is None or fence.fence != row.fencing_token:
-        return False
-    return fences.live_lease(transaction, fence) is not None
-
-
 def _read_kept(transaction: Transaction, row: InboxMessage) -> dict[str, Content]:
     kept = {}
     for slot, content in parts.read_all_with(transaction, row, attempt_parts.PREFIX).items():
@@ -71,8 +63,9 @@ def _latest(row: InboxMessage, is_lost: bool, steps: list[AttemptStep]) -> Attem
     """The attempt that the row describes, in case it has no record."""
     if row.state == DONE:
         return Attempt(row.holder, row.started_at, row.ended_at, DONE, None, row.entry, steps)
-    # Only a process without the store's key ends an attempt without a record, and it hands back.
-    outcome = LOST if is_lost else RUNNING if row.state == RUNNING else HANDED_BACK
+    # Only a process without the store's key ends an attempt without a record.
+    ended = CANCELLED if row.state == CANCELLED and row.interrupted_at else HANDED_BACK
+    outcome = LOST if is_lost else RUNNING if row.state == RUNNING else ended
     return Attempt(row.holder, row.started_at, None, outcome, None, None, steps)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Container, Mapping, Sequence
 from contextlib import suppress
 
+from continuity.conf import config
 from continuity.db import statements
 from continuity.db.transactions import Database, Transaction
 from continuity.errors import Corruption, EncryptionKeyMissing
@@ -35,8 +36,8 @@ def read(
             unreadable = error.detail
         trace = _trace(transaction, row, payloads[parts.TRACE].get(row.id))
         message, is_retry = row.as_message(data), row.id not in new_ids
-        suspicion = _suspicion(row, asked)
-        return ClaimedTurn(*bound[row.identity], message, unreadable, trace, is_retry, suspicion)
+        limits = _suspicion(row, asked), config().max_stream_bytes
+        return ClaimedTurn(*bound[row.identity], message, unreadable, trace, is_retry, *limits)
 
     if not begun:
         return []

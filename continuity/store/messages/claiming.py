@@ -28,6 +28,7 @@ from continuity.store.messages import (
     markers,
     rows,
     spans,
+    stops,
     suspects,
 )
 from continuity.store.messages.rows import BEGUN
@@ -141,8 +142,12 @@ class _Claiming:
             self._result = replace(self._result, skipped_locked=True)
 
     def _admit(self, row: InboxMessage, handler: HandlerOptions) -> bool:
-        """Whether the message will begin. If not, it fails or is put off."""
+        """Whether the message will begin. If not, it is cancelled, fails or is put off."""
         transaction = self._transaction
+        if row.interrupted_at:
+            stops.finish(transaction, self._fences[row.identity], row)
+            self._to_settle.append(row.identity)
+            return False
         if row.state == RUNNING and row.attempts >= handler.attempts:
             attempts.record(transaction, [attempts.EndedAttempt(row, LOST, CRASH_ERROR)])
             ending.give_up(transaction, self._fences[row.identity], row, CRASH_ERROR)

@@ -48,8 +48,13 @@ class MessageEndReader(Reader):
         return readable | {key: [key] for key in own}
 
 
+def among(keys: Sequence[str]) -> tuple[str, list[str]]:
+    """The condition that the message `m` has one of the keys, and its parameters."""
+    condition = " OR ".join(["(m.identity = %s AND m.message_id = %s)"] * len(keys))
+    return condition, [part for key in keys for part in split(key)]
+
+
 def _select(column: str, keys: Sequence[str]) -> Select:
-    among = " OR ".join(["(identity = %s AND message_id = %s)"] * len(keys))
-    rest = f"FROM continuity_inboxmessage WHERE {among}"
-    params = [part for key in keys for part in split(key)]
+    condition, params = among(keys)
+    rest = f"FROM continuity_inboxmessage m WHERE {condition}"
     return Select(["identity", "message_id", column], [], rest, params)

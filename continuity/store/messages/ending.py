@@ -19,17 +19,19 @@ from continuity.store.messages import (
     rows,
     sending,
     steps,
+    stops,
     taking,
     turns,
 )
 from continuity.store.messages.rows import BEGUN, ENDED
+from continuity.store.messages.streams import appending
 from continuity.store.messages.turns import FoundTurn
 from continuity.store.monitoring import events
 from continuity.store.sessions import snapshots
 from continuity.store.storage import encryption
 from continuity.store.storage.replacing import NewVersion
 from continuity.store.waiting import notifications
-from continuity.types import DONE, FAILED, RUNNING, WAITING
+from continuity.types import CANCELLED, DONE, FAILED, RUNNING, WAITING
 
 FIRST_BACKOFF_MS, LONGEST_BACKOFF_MS = 1000, 300_000
 
@@ -98,21 +100,41 @@ def _end(
     answers: dict[Ending, str | None] = {}
     done: list[_Running] = []
     undone: list[_Running] = []
+    stopped: list[_Running] = []
     for ending, turn in found.items():
         is_commit = isinstance(ending.asked.outcome, Done)
-        if turn.is_claimed or (is_commit and turn.state != DONE):
-            running = _Running(ending, turn.fence, turn.claimed())
-            (done if is_commit else undone).append(running)
-        else:
+        if not (turn.is_claimed or (is_commit and turn.state != DONE)):
             answers[ending] = None if turn.state == RUNNING else turn.state
+            stops.forget(transaction, [turn.row] if turn.row and turn.state == CANCELLED else [])
+            continue
+        running = _Running(ending, turn.fence, row := turn.claimed())
+        if stops.is_overdue(transaction, row):
+            stopped.append(running)
+            continue
+        _add_last_piece(transaction, running)
+        (done if is_commit else stopped if row.interrupted_at else undone).append(running)
     answers |= _requeue_or_fail(transaction, undone, access)
+    for each in stopped:
+        stops.cancel_attempt(transaction, each.fence, each.row)
+        leases.invalidate_locked(transaction, [each.fence])
     _commit(transaction, done, access)
+    stops.forget(transaction, [each.row for each in (*done, *stopped)])
     # In a caller's transaction, the messages might be read as of an older moment than the markers.
     if transaction.is_read_committed:
-        markers.settle(transaction, [each.fence.identity for each in (*done, *undone)])
+        markers.settle(transaction, [each.fence.identity for each in (*done, *undone, *stopped)])
     if undone or any(each.ending.asked.handler.has_limits for each in done):
         notifications.work_arrived(transaction)
+    answers |= {each.ending: CANCELLED for each in stopped}
     return answers | {each.ending: DONE for each in done}
+
+
+def _add_last_piece(transaction: Transaction, turn: _Running) -> None:
+    if not (piece := (asked := turn.ending.asked).last_piece):
+        return
+    # A process without the store's key must be able to hand back.
+    if isinstance(asked.outcome, Done) or encryption.state(transaction).admits_this_process:
+        appending.add_last_piece(transaction, turn.row, piece)
+        notifications.state_changed(transaction, turn.fence)
 
 
 def _commit(transaction: Transaction, done: Sequence[_Running], access: Access) -> None:
@@ -136,6 +158,8 @@ def _commit(transaction: Transaction, done: Sequence[_Running], access: Access) 
             parts.add(transaction, row, parts.RESULT, outcome.result)
         if outcome.reached is not None:
             steps.report_abandoned(transaction, each.fence, row, set(outcome.reached))
+        if row.interrupted_at:
+            steps.report_cut_short(transaction, each.fence, row)
         if outcome.outbox:
             outboxes[row.identity] = outcome.outbox, len(ended)
     for sender, (outbox, count) in outboxes.items():

@@ -5,6 +5,7 @@ from continuity.protocol import claims, messages, validation
 from continuity.protocol import turns as turn_calls
 from continuity.protocol.attempts import NoteSteps
 from continuity.protocol.operations import Page
+from continuity.protocol.stops import Interrupt, InterruptCurrent
 from continuity.store.context import Context
 from continuity.store.dispatch import perform
 from continuity.store.leases import refusals
@@ -12,10 +13,11 @@ from continuity.store.messages import (
     claiming,
     ending,
     fast_send,
-    markers,
+    interrupting,
     reading,
     removal,
     sending,
+    stops,
     turns,
 )
 from continuity.store.sessions import snapshots
@@ -24,7 +26,22 @@ from continuity.types import DONE, Message
 
 @perform.register
 def _send(asked: messages.Send, context: Context) -> Message:
-    return fast_send.send(context.database, asked, context.access, context.request_id)
+    call = asked, context.access, context.request_id
+    if asked.interrupt:
+        return context.database.write(lambda txn: interrupting.send(txn, *call))
+    return fast_send.send(context.database, *call)
+
+
+@perform.register
+def _interrupt(asked: Interrupt, context: Context) -> bool:
+    call = asked, context.access, context.request_id
+    return context.database.write(lambda txn: interrupting.interrupt(txn, *call))
+
+
+@perform.register
+def _interrupt_current(asked: InterruptCurrent, context: Context) -> bool:
+    call = asked, context.access
+    return context.database.write(lambda txn: interrupting.interrupt_current(txn, *call))
 
 
 @perform.register
@@ -43,7 +60,7 @@ def _list(asked: messages.MessagePage, context: Context) -> Page[Message]:
 def _cancel(asked: messages.Cancel, context: Context) -> bool:
     key = asked.identity, asked.message_id
     return context.database.write(
-        lambda txn: sending.cancel(txn, *key, context.access, context.request_id)
+        lambda txn: interrupting.cancel(txn, *key, context.access, context.request_id)
     )
 
 
@@ -59,7 +76,7 @@ def _claim(asked: claims.Claim, context: Context) -> claims.Claimed:
 
 @perform.register
 def _promote_timers(asked: claims.PromoteTimers, context: Context) -> bool:
-    return context.database.write(markers.promote)
+    return context.database.write(stops.finish_overdue_and_promote)
 
 
 @perform.register
@@ -113,6 +130,8 @@ def _end_turns(asked: turn_calls.EndTurns, context: Context) -> list[str | None]
 
 
 def _prepare(asked: turn_calls.EndTurn) -> ending.Ending:
+    if asked.last_piece:
+        validation.size_of("A stored stream", asked.last_piece.end, config().largest_stream)
     if not isinstance(done := asked.outcome, turn_calls.Done):
         return ending.Ending(asked, None)
     sent = [len(each.data) for each in done.outbox if isinstance(each, messages.Send)]

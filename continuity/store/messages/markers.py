@@ -20,9 +20,11 @@ def add(transaction: Transaction, identity: str, ready_at: int = Marker.READY) -
 
 
 def select_next(transaction: Transaction) -> Select:
-    """The milliseconds until the first marker that is not ready is due, if there is one."""
+    """The milliseconds until the next marker is due, and until the next grace is over."""
     first = f"WHERE ready_at > {Marker.READY} ORDER BY ready_at LIMIT 1"
-    rest = f"FROM (SELECT ready_at FROM continuity_marker {first}) m"
+    marker = f"SELECT ready_at FROM (SELECT ready_at FROM continuity_marker {first}) later"
+    stop = "SELECT MIN(stop_at) FROM continuity_pendingstop"
+    rest = f"FROM ({marker} UNION ALL {stop}) m WHERE m.ready_at IS NOT NULL"
     return Select([], [f"m.ready_at - {transaction.dialect.now_ms_sql}"], rest)
 
 

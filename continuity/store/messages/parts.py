@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from django.db.models import Func, IntegerField
 
@@ -13,8 +14,8 @@ from continuity.store.storage import cipher, codec, encryption, payloads, versio
 CHECKED = b"\x04"
 HEAD_SIZE = 5
 DATA, RESULT, ERROR, TRACE = "data", "result", "error", "trace"
-STEP, NAME, JOURNAL = "step", "name", "journal"
-# A slot has at most 40 characters.
+STEP, NAME, JOURNAL, STREAM = "step", "name", "journal", "stream"
+# The slots that are exported. A slot has at most 40 characters.
 SLOT = (
     "data|result|error|trace|(step|name|journal):[0-9a-f]{32}|more:[0-9]{1,16}"
     "|attempt:[0-9]{16}(:[1-9][0-9]{0,9}(:end)?)?"
@@ -25,7 +26,19 @@ DESCRIPTIONS = {
     JOURNAL: "journal of a step",
     "more": "record of take_more()",
     "attempt": "record of an attempt",
+    STREAM: "stream",
 }
+
+
+class Ids(NamedTuple):
+    """All that a part needs of its message, where reading the whole row would cost too much."""
+
+    id: str
+    identity: str
+    message_id: str
+
+
+Owner = InboxMessage | Ids
 
 
 def more_slot(call: int) -> str:
@@ -52,24 +65,20 @@ def decode(part: bytes | None) -> bytes:
     return content
 
 
-def name_of(row: InboxMessage, slot: str) -> str:
+def name_of(row: Owner, slot: str) -> str:
     return f"The {DESCRIPTIONS.get(slot.partition(':')[0], slot)} of message {row.message_id!r}"
 
 
-def opener(
-    transaction: Transaction, row: InboxMessage, slot: str, payload: bytes
-) -> Callable[[], bytes]:
+def opener(transaction: Transaction, row: Owner, slot: str, payload: bytes) -> Callable[[], bytes]:
     return encryption.opener(transaction, bytes(payload), place(row.identity, row.id, slot))
 
 
-def content_of(
-    transaction: Transaction, row: InboxMessage, slot: str, payload: bytes | None
-) -> bytes:
+def content_of(transaction: Transaction, row: Owner, slot: str, payload: bytes | None) -> bytes:
     with versions.reading(name_of(row, slot)):
         return decode(payload and opener(transaction, row, slot, payload)())
 
 
-def sealed(transaction: Transaction, row: InboxMessage, slot: str, part: bytes) -> bytes:
+def sealed(transaction: Transaction, row: Owner, slot: str, part: bytes) -> bytes:
     payload = cipher.seal(part, place(row.identity, row.id, slot))
     return payloads.check_fits(transaction, payload, "a message")
 

@@ -8,9 +8,10 @@ from django.db.models import F, Lookup
 
 from continuity.db.dialects import dialect_of
 from continuity.db.transactions import Database, Transaction
-from continuity.models import InboxMessage, Marker, MessagePart
+from continuity.models import InboxMessage, Marker, MessagePart, PendingStop, Stream
 from continuity.models.messages import EXPIRING_STATES, expired_before
-from continuity.store.messages import late_sends, pauses, rows, stale_markers
+from continuity.store.messages import late_sends, parts, pauses, rows, stale_markers, stops
+from continuity.store.messages.streams import expiry
 from continuity.store.waiting import notifications
 
 AT_ONCE = 500
@@ -44,7 +45,11 @@ def delete(transaction: Transaction, ids: Sequence[str]) -> int:
     """Unlike remove(), leaves it to the caller to guard against late copies of the sends."""
     for some in transaction.chunks(ids):
         found = transaction.compiled(MessagePart).filter(message__in=some)
-        transaction.discard(MessagePart, [key for (key,) in found.values_list("pk")])
+        slots = {key: slot for key, slot in found.values_list("pk", "slot")}  # noqa: C416
+        transaction.discard(MessagePart, list(slots))
+        if any(slot.startswith(parts.STREAM) for slot in slots.values()):
+            streams = transaction.compiled(Stream).filter(message__in=some)
+            transaction.discard(Stream, [key for (key,) in streams.values_list("pk")])
     return transaction.delete_by_key(InboxMessage, ids)
 
 
@@ -67,7 +72,7 @@ def erase(transaction: Transaction, identity: str) -> None:
 
 
 def sweep_now_and_then(database: Database) -> bool:
-    """Removes some expired messages. True if more are left, for the next call to sweep at once."""
+    """Removes some of what has expired. True if more is left, for the next call to sweep."""
 
     def expired(transaction: Transaction, lock: bool = False) -> list[InboxMessage]:
         old = rows.where(transaction, ended_at__lt=expired_before(transaction.now))
@@ -85,9 +90,17 @@ def sweep_now_and_then(database: Database) -> bool:
         pauses.remove_ended(transaction)
         return remove_with_followers(transaction, ended)
 
+    def find_due(transaction: Transaction) -> tuple[bool, bool, list[str]]:
+        messages = bool(expired(transaction))
+        return messages, expiry.is_due(transaction), stops.of_dead_workers(transaction)
+
     if time.monotonic() >= _sweep_at.get(database.alias, 0):
         _sweep_at[database.alias] = time.monotonic() + SWEEP_EVERY
-        if database.poll(expired) and database.write(sweep) >= AT_ONCE:
+        has_messages, has_streams, old_stops = database.poll(find_due)
+        if old_stops:
+            database.write(lambda transaction: transaction.discard(PendingStop, old_stops))
+        has_more_streams = has_streams and database.write(expiry.sweep)
+        if (has_messages and database.write(sweep) >= AT_ONCE) or has_more_streams:
             _sweep_at[database.alias] = 0
             return True
     return False

@@ -31,7 +31,8 @@ def new(**columns: Any) -> InboxMessage:
     """An unsaved message that has had no attempt."""
     counts = {"attempts": 0, "crashes": 0, "fencing_token": 0, "attempt_number": 0}
     flags = {"has_followers": False, "has_result": False}
-    return InboxMessage(**{**counts, **flags, "sender": "", "holder": "", **columns})
+    texts = {"sender": "", "holder": "", "last_interrupt": ""}
+    return InboxMessage(**{**counts, **flags, **texts, **columns})
 
 
 def columns_of(row: InboxMessage) -> dict[str, Any]:

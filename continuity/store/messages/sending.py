@@ -1,6 +1,6 @@
 """Sending, cancelling and retrying. None of these locks a fence."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from operator import attrgetter
@@ -160,13 +160,21 @@ def apply_outbox(
             _store(mailbox, each, access)
 
 
-def send(transaction: Transaction, asked: Send, access: Access, *, request_id: str = "") -> Message:
+def send(
+    transaction: Transaction,
+    asked: Send,
+    access: Access,
+    *,
+    request_id: str = "",
+    if_new: Callable[[], object] = lambda: None,
+) -> Message:
     mailbox = lock_mailbox(transaction, asked.identity)
     if not asked.has_new_id and (first := _sent_before(mailbox, asked, access, request_id)):
         if request_id > mailbox.last_request:
             mailbox.update(last_request=request_id)
         return first
     mailbox.check_room()
+    if_new()
     return _store(mailbox, asked, access, request_id)
 
 
@@ -192,12 +200,7 @@ def cancel(
         if row.state not in (WAITING, FAILED) or row.leader:
             return row.state == CANCELLED
     assert row
-    # A cancel that is older than the message was meant for an earlier message with that id.
-    late_copies.check(identity, request_id, request_ids.new(to_epoch_ms(row.sent_at) - 1))
-    if not access.has(Level.WRITE, identity):
-        # The followers are cancelled with their leader.
-        for taken in rows.followers(transaction, row):
-            access.require_for_message(Level.WRITE, identity, taken.sender)
+    check_cancel(transaction, row, access, request_id)
     stale_markers.make_ready(transaction, row)
     ended = {"ended_at": transaction.now, "retry_at": None}
     rows.update_with_followers(transaction, row, state=CANCELLED, lane=ENDED, **ended)
@@ -206,6 +209,19 @@ def cancel(
         markers.add(transaction, identity)
     notifications.tell_watchers(transaction, identity)
     return True
+
+
+def check_cancel(
+    transaction: Transaction, row: InboxMessage, access: Access, request_id: str
+) -> None:
+    """Raises if the caller may not cancel the locked message."""
+    access.require_for_message(Level.WRITE, identity := row.identity, row.sender)
+    # A cancel that is older than the message was meant for an earlier message with that id.
+    late_copies.check(identity, request_id, request_ids.new(to_epoch_ms(row.sent_at) - 1))
+    if not access.has(Level.WRITE, identity):
+        # The followers are cancelled with their leader.
+        for taken in rows.followers(transaction, row):
+            access.require_for_message(Level.WRITE, identity, taken.sender)
 
 
 def retry(transaction: Transaction, identity: str, message_id: str) -> bool:

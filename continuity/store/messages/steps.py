@@ -1,9 +1,11 @@
 """The records of a message's steps."""
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 
 from continuity.db.instants import to_epoch_ms
 from continuity.db.transactions import Transaction
+from continuity.errors import Corruption, EncryptionKeyMissing
 from continuity.models import Fence, InboxMessage, MessagePart
 from continuity.protocol.attempts import StepNote
 from continuity.protocol.turns import ForgetStep, RecordStep, Step, step_slot_digest
@@ -11,6 +13,7 @@ from continuity.store.messages import attempt_parts, parts
 from continuity.store.messages.attempt_parts import StepEnd, StepStart
 from continuity.store.messages.parts import JOURNAL, NAME, STEP
 from continuity.store.monitoring import events
+from continuity.store.storage import codec
 from continuity.types import revision_of
 
 
@@ -61,23 +64,46 @@ def report_abandoned(
     transaction: Transaction, fence: Fence, row: InboxMessage, reached: Collection[str]
 ) -> None:
     """Records an event for each recorded step whose digest is not in `reached`."""
-
-    def describe(name: bytes | None) -> dict[str, object]:
-        # A step that 0.2.0 recorded has no stored name.
-        step = name and name.decode(errors="replace")
-        key = step and parts.step_key(row, step)
-        return {"message_id": row.message_id, "name": step and step.partition("\n")[0], "key": key}
-
     stored = transaction.rows(MessagePart).filter(message=row.id, slot__has_prefix=f"{STEP}:")
     slots = stored.order_by("pk").values_list("slot", flat=True)
     digests = (slot.partition(":")[2] for slot in slots)
-    left = [f"{NAME}:{digest}" for digest in digests if digest not in reached]
     # Any further events would be trimmed at once.
-    if left := left[-events.KEEP :]:
-        names, kind = parts.read_several(transaction, row, left), events.Kind.STEP_ABANDONED
-        details = (describe(names.get(slot)) for slot in left)
-        key = row.identity, kind, row.fencing_token, fence.holder
-        events.add(transaction, [events.new(transaction, *key, each) for each in details])
+    left = [f"{NAME}:{digest}" for digest in digests if digest not in reached][-events.KEEP :]
+    # A step that 0.2.0 recorded has no stored name.
+    names = map(parts.read_several(transaction, row, left).get, left)
+    _report(transaction, fence, row, [n.decode(errors="replace") if n else None for n in names])
+
+
+def report_cut_short(transaction: Transaction, fence: Fence, row: InboxMessage) -> None:
+    """Records an event for each step of the attempt that an interrupt has left without a result."""
+    prefix, stored = f"{attempt_parts.attempt_slot(row.attempt_number)}:", {}
+    # Damage or a missing key must not keep a turn from stopping.
+    with suppress(Corruption, EncryptionKeyMissing, codec.Damage):
+        found = parts.read_all_with(transaction, row, prefix).items()
+        stored = {slot: attempt_parts.parse(slot, content) for slot, content in found}
+    unfinished = {}
+    for slot in sorted(stored, key=attempt_parts.position_in):
+        if isinstance(start := stored[slot], StepStart) and not start.reused:
+            end = stored.get(f"{slot}:end")
+            if not isinstance(end, StepEnd) or end.ended_at >= to_epoch_ms(row.interrupted_at):
+                unfinished[_slot(STEP, start.step)] = start.step
+    for some in transaction.chunks(list(unfinished)):
+        results = transaction.compiled(MessagePart).filter(message=row.id, slot__in=some)
+        for (slot,) in results.values_list("slot"):
+            del unfinished[slot]
+    _report(transaction, fence, row, list(unfinished.values())[-events.KEEP :])
+
+
+def _report(
+    transaction: Transaction, fence: Fence, row: InboxMessage, steps: Sequence[str | None]
+) -> None:
+    def describe(step: str | None) -> dict[str, object]:
+        key = step and parts.step_key(row, step)
+        return {"message_id": row.message_id, "name": step and step.partition("\n")[0], "key": key}
+
+    if steps:
+        key = row.identity, events.Kind.STEP_ABANDONED, row.fencing_token, fence.holder
+        events.add(transaction, [events.new(transaction, *key, describe(each)) for each in steps])
         events.trim(transaction, [row.identity])
 
 

@@ -24,7 +24,7 @@ def take(transaction: Transaction, leader: InboxMessage, call: int, limit: int) 
             row.as_message(parts.content_of(transaction, row, parts.DATA, data.get(row.id)))
             for row in taken
         ]
-    further = _further(transaction, leader, limit)
+    further = {} if leader.interrupted_at else _further(transaction, leader, limit)
     joining = {"lane": FOLLOWING, "leader": leader.id, "attempts": leader.attempts}
     taken = [rows.update(transaction, row, state=RUNNING, **joining) for row in further]
     if taken:
@@ -45,7 +45,8 @@ def put_back_unhanded(
         if row.id not in seen:
             # The unchanged due time and number put the message ahead of later messages.
             fresh = {"lane": IMMEDIATE, "leader": "", "attempts": 0, "retry_at": None}
-            rows.update(transaction, row, state=WAITING, **fresh)
+            state = {} if row.state == WAITING else {"state": WAITING}
+            rows.update(transaction, row, **state, **fresh)
             transaction.delete(MessagePart, message=row.id, slot=parts.ERROR)
 
 

@@ -10,7 +10,7 @@ from continuity.protocol.attempts import NoteSteps
 from continuity.protocol.operations import Result
 from continuity.protocol.turns import BeginStep, ForgetStep, InTurn, RecordStep, Step, TakeMore
 from continuity.store.leases import fences
-from continuity.store.messages import rows, steps, taking
+from continuity.store.messages import rows, steps, stops, taking
 from continuity.types import DONE, RUNNING, Message
 
 
@@ -32,12 +32,14 @@ class FoundTurn:
     def claimed(self) -> InboxMessage:
         if self.row and self.is_claimed:
             return self.row
-        identity, current = self.fence.identity, self.fence.fence
-        raise StaleFencingToken(
-            f"The turn with token {self.token} is over: the fence of {identity!r} is at {current}.",
-            identity=identity,
+        raise self.refusal(f"the fence of {self.fence.identity!r} is at {self.fence.fence}")
+
+    def refusal(self, why: str) -> StaleFencingToken:
+        return StaleFencingToken(
+            f"The turn with token {self.token} is over: {why}.",
+            identity=self.fence.identity,
             presented=self.token,
-            current=current,
+            current=self.fence.fence,
         )
 
 
@@ -63,7 +65,7 @@ def take_more(transaction: Transaction, asked: TakeMore) -> list[Message]:
 
 
 def has_committed(transaction: Transaction, asked: InTurn[Result]) -> bool:
-    return _peek(transaction, asked).state == DONE
+    return peek(transaction, asked).state == DONE
 
 
 def lock(transaction: Transaction, asked: InTurn[Result]) -> FoundTurn:
@@ -79,16 +81,28 @@ def find(
     return FoundTurn(fence, _message_of(transaction, asked, lock=lock), asked.fencing_token)
 
 
-def _lock_to_write(transaction: Transaction, asked: InTurn[Result]) -> InboxMessage:
-    row = (found := lock(transaction, asked)).claimed()
-    fences.note_write(transaction, found.fence)
-    return row
-
-
-def _peek(transaction: Transaction, asked: InTurn[Result]) -> FoundTurn:
+def peek(transaction: Transaction, asked: InTurn[Result]) -> FoundTurn:
     row = _message_of(transaction, asked)
     fence = fences.peek(transaction, [asked.identity]).get(asked.identity)
     return FoundTurn(fence or Fence(identity=asked.identity, fence=0), row, asked.fencing_token)
+
+
+def has_live_lease(transaction: Transaction, row: InboxMessage) -> bool:
+    """Of a running message, without a lock."""
+    fence = fences.peek(transaction, [row.identity]).get(row.identity)
+    return fence is not None and is_live(transaction, fence, row)
+
+
+def is_live(transaction: Transaction, fence: Fence, row: InboxMessage) -> bool:
+    return fence.fence == row.fencing_token and fences.live_lease(transaction, fence) is not None
+
+
+def _lock_to_write(transaction: Transaction, asked: InTurn[Result]) -> InboxMessage:
+    row = (found := lock(transaction, asked)).claimed()
+    if stops.is_overdue(transaction, row):
+        raise found.refusal(f"the message of {row.identity!r} was interrupted")
+    fences.note_write(transaction, found.fence)
+    return row
 
 
 def _message_of(

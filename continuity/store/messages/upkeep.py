@@ -35,7 +35,7 @@ class KeptMessage:
     """Yields the parts in the order of their slots."""
 
     def salvaged_parts(self) -> Iterator[tuple[str, bytes]]:
-        """The parts to copy. A part that cannot be decrypted is empty, which verify reports."""
+        """All but the streams. A part that cannot be decrypted is empty, which verify reports."""
         return heapq.merge(self._stored_parts(), self._running_attempt())
 
     def _running_attempt(self) -> Iterator[tuple[str, bytes]]:
@@ -46,6 +46,8 @@ class KeptMessage:
 
     def _stored_parts(self) -> Iterator[tuple[str, bytes]]:
         for slot, read in self.parts():
+            if slot.startswith(parts.STREAM):
+                continue
             with versions.reading(parts.name_of(self.row, slot)):
                 try:
                     part = read()
@@ -102,7 +104,7 @@ def problems(messages: Iterable[KeptMessage]) -> Iterator[str]:
 
 
 def at_rest(row: InboxMessage) -> dict[str, Any]:
-    """The columns to export. A running message becomes waiting, to run again after an import."""
+    """The columns to export. A running message becomes waiting, for a claim to run or cancel."""
     return rows.columns_of(row) | {"state": WAITING if row.state == RUNNING else row.state}
 
 

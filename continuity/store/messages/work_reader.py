@@ -7,7 +7,7 @@ from continuity.db.transactions import Database, Transaction
 from continuity.protocol.access import Level
 from continuity.protocol.claims import HandlerQueue
 from continuity.store.context import Context
-from continuity.store.messages import capacity, markers, spans
+from continuity.store.messages import capacity, markers, spans, stops
 from continuity.store.messages.ready import ReadyIdentities
 from continuity.store.messages.scheduling import first_open
 from continuity.store.messages.spans import Span
@@ -60,7 +60,7 @@ class WorkReader(Reader):
         return None if queue.has_limits else CLAIMABLE
 
     def catch_up(self, database: Database) -> bool:
-        return database.write(markers.promote)
+        return database.write(stops.finish_overdue_and_promote)
 
     def permitted(self, context: Context, keys: Sequence[str]) -> dict[str, list[str]]:
         """A worker may have prefixes outside its grants, as long as a claim would be allowed."""

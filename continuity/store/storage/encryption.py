@@ -100,6 +100,13 @@ def admit_write(transaction: Transaction) -> None:
         _settle_after_commit(transaction)
 
 
+def admits_write_unchanged(transaction: Transaction) -> bool:
+    """Whether admit_write() would neither raise nor have anything to do."""
+    own, found = cipher.configured_ids(), state(transaction)
+    has_our_key = own[0] in found.key_ids if own else not found.key_ids
+    return has_our_key and found.plain_rows != UNCERTAIN
+
+
 def refuses_plain_rows(transaction: Transaction) -> bool:
     if config().encryption_required:
         return True

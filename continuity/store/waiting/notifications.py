@@ -22,7 +22,7 @@ from continuity.fields import DatabaseNow
 from continuity.models import Fence, Watcher
 from continuity.store.waiting.poller import poller_without_notifications
 
-# A notification's topic is an identity, or this for new work. No identity has a slash.
+# A notification's topic is an identity, a stop_topic(), or this. No identity has a slash.
 # After a space, a notification may have a hint for the topic's readers.
 WORK_TOPIC = "/work"
 _WATCHERS: QuerySet[Watcher] = QuerySet(Watcher).filter(expires_at__gt=DatabaseNow())
@@ -108,9 +108,18 @@ def work_arrived(transaction: Transaction, identity: str | None = None) -> None:
     _tell_this_process(transaction, [WORK_TOPIC])
 
 
-def tell_watchers(transaction: Transaction, identity: str) -> None:
-    _tell_other_processes(transaction, WATCHED, [identity])
-    _tell_this_process(transaction, [identity])
+def tell_watchers(transaction: Transaction, *identities: str) -> None:
+    _tell_other_processes(transaction, WATCHED, identities)
+    _tell_this_process(transaction, identities)
+
+
+def stop_topic(worker: str) -> str:
+    return f"/stops/{worker}"
+
+
+def stop_arrived(transaction: Transaction, worker: str) -> None:
+    _tell_other_processes(transaction, UNCHECKED, [stop_topic(worker)])
+    _tell_this_process(transaction, [stop_topic(worker)])
 
 
 def _may_be(transaction: Transaction, was_watched: bool) -> bool:

@@ -8,7 +8,6 @@ from functools import partial
 from typing import Any
 
 from continuity.conf import config
-from continuity.models import InboxMessage
 from continuity.models.messages import REPLACED
 from continuity.protocol import tracing, validation
 from continuity.store.maintenance.transfer.source import brief, flag, instant, row_of
@@ -86,6 +85,7 @@ CHECKS: dict[str, Callable[[Any, str], Any]] = {
     "holder": _holder,
     "started_at": _optional_instant,
     "entry": _optional_entry,
+    "interrupted_at": _optional_instant,
 }
 # What to select for the columns that version 2 lacks.
 NEW_IN_VERSION_3 = {
@@ -94,6 +94,7 @@ NEW_IN_VERSION_3 = {
     "holder": "''",
     "started_at": "NULL",
     "entry": "NULL",
+    "interrupted_at": "NULL",
 }
 
 
@@ -136,5 +137,5 @@ def messages_of(
     for values in file.execute(query, [identity]):
         with row_of("messages", values[1:3]):
             checked = zip(CHECKS.items(), values, strict=True)
-            row = InboxMessage(**{name: check(value, name) for (name, check), value in checked})
+            row = rows.new(**{name: check(value, name) for (name, check), value in checked})
         yield KeptMessage(row, partial(parts_of, row.id))

@@ -1,0 +1,81 @@
+"""What one attempt has emitted, from emit() until it is stored."""
+
+import threading
+from collections.abc import Callable
+
+from continuity.errors import InvalidRequest, StaleFencingToken, TooLarge
+from continuity.protocol import frames
+from continuity.protocol.turns import Piece
+
+
+class Output:
+    def __init__(
+        self,
+        key: tuple[str, str, int],
+        limit: int,
+        lost: threading.Event,
+        on_pending: Callable[["Output"], object],
+    ) -> None:
+        """`on_pending` is called when there is more to store since the last next_piece()."""
+        self.key = key
+        self.limit = limit
+        self._lost = lost
+        self._on_pending = on_pending
+        self._lock = threading.Lock()
+        self._unstored = bytearray()
+        self._stored = 0
+        self._counted = 0
+        self._is_pending = False
+        self._is_closed = False
+
+    def emit(self, chunk: bytes) -> None:
+        with self._lock:
+            self._check_open()
+            # An empty chunk counts too, so that no number of them can fill the memory.
+            if (counted := self._counted + max(len(chunk), 1)) > self.limit:
+                detail = f"An attempt may emit {self.limit} bytes in all (MAX_STREAM_BYTES)."
+                raise TooLarge(detail, limit=self.limit)
+            self._counted = counted
+            self._unstored += frames.frame(chunk)
+            was_pending, self._is_pending = self._is_pending, True
+        if not was_pending:
+            self._on_pending(self)
+
+    def next_piece(self, most: int) -> Piece | None:
+        """The start of what is not stored. It stays here until mark_stored()."""
+        with self._lock:
+            self._is_pending = False
+            if self._unstored and not self._is_closed:
+                return Piece(self._stored, bytes(self._unstored[:most]))
+            return None
+
+    def mark_stored(self, piece: Piece) -> None:
+        with self._lock:
+            if not self._is_closed:
+                del self._unstored[: piece.end - self._stored]
+                self._stored = piece.end
+
+    def mark_refused(self) -> None:
+        """An append that the turn's own end has overtaken is refused too, which means nothing."""
+        with self._lock:
+            if not self._is_closed:
+                self._lost.set()
+                self._is_closed = True
+
+    def close(self) -> Piece | None:
+        """Returns all that may not be stored yet, for the turn's end to store."""
+        with self._lock:
+            self._is_closed = True
+            return Piece(self._stored, bytes(self._unstored)) if self._unstored else None
+
+    def _check_open(self) -> None:
+        identity, _, token = self.key
+        if self._lost.is_set():
+            raise StaleFencingToken(
+                f"The turn on {identity!r} has lost its lease, so it can emit nothing more.",
+                identity=identity,
+                presented=token,
+                current=token + 1,
+            )
+        if self._is_closed:
+            raise InvalidRequest(f"The turn on {identity!r} takes no more changes.")

@@ -1,0 +1,131 @@
+"""A stop from its request until it is final, which is when its message is cancelled."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from continuity.db.instants import MILLISECOND, from_epoch_ms
+from continuity.db.rows.plain import Rows
+from continuity.db.transactions import Transaction
+from continuity.models import Fence, InboxMessage, PendingStop
+from continuity.protocol.stops import turn_digest, worker_of
+from continuity.store.leases import fences
+from continuity.store.messages import attempts, markers, rows, stale_markers, steps, taking
+from continuity.store.messages.rows import ENDED
+from continuity.store.waiting import notifications
+from continuity.types import CANCELLED, RUNNING
+
+AT_ONCE = 100
+# A worker that has not ended its stopped turn by then is dead.
+KEPT_FOR_WORKER = timedelta(hours=1)
+
+
+def request(transaction: Transaction, row: InboxMessage, grace_ms: int) -> None:
+    """For a locked message that has begun. A second request can only shorten the grace."""
+    if row.state != RUNNING:
+        _cancel(transaction, row)
+        return
+    stop_at = transaction.now + grace_ms * MILLISECOND
+    if not row.interrupted_at:
+        rows.update(transaction, row, interrupted_at=transaction.now)
+    _tell_worker(transaction, row, min(stop_at, _stop_at(transaction, row) or stop_at))
+
+
+def is_overdue(transaction: Transaction, row: InboxMessage) -> bool:
+    """Whether the turn's grace is over, so that it may write nothing more."""
+    stop_at = _stop_at(transaction, row)
+    return stop_at is not None and stop_at <= transaction.now
+
+
+def finish(
+    transaction: Transaction, fence: Fence, row: InboxMessage, *, with_followers: bool = False
+) -> None:
+    """Cancels a begun message for another than its worker, and raises the fence past its turn."""
+    if row.state == RUNNING:
+        _tell_worker(transaction, row, None)
+    cancel_attempt(transaction, fence, row, with_followers=with_followers)
+    fences.advance(transaction, fence, row.fencing_token + 1)
+
+
+def cancel_attempt(
+    transaction: Transaction, fence: Fence, row: InboxMessage, *, with_followers: bool = False
+) -> None:
+    """The caller invalidates the token."""
+    row = rows.with_values(row, interrupted_at=row.interrupted_at or transaction.now)
+    if row.state == RUNNING:
+        attempts.record(transaction, [attempts.EndedAttempt(row, CANCELLED)])
+        steps.report_cut_short(transaction, fence, row)
+    _cancel(transaction, row, with_followers)
+
+
+def forget(transaction: Transaction, ended: Sequence[InboxMessage]) -> None:
+    """For turns that their own worker has ended."""
+    transaction.discard(PendingStop, [row.id for row in ended if row.interrupted_at])
+
+
+def finish_overdue_and_promote(transaction: Transaction) -> bool:
+    """Does some of what markers.select_next() has found due. False if all of that is locked."""
+    return any([_finish_overdue(transaction), markers.promote(transaction)])
+
+
+def of_dead_workers(transaction: Transaction) -> list[str]:
+    old = transaction.now - KEPT_FOR_WORKER
+    query = transaction.compiled(PendingStop).filter(stop_at=None, requested_at__lt=old)
+    return [key for (key,) in query[:AT_ONCE].values_list("pk")]
+
+
+def _finish_overdue(transaction: Transaction) -> bool:
+    now = from_epoch_ms(transaction.dialect.now_ms())
+    query = transaction.compiled(PendingStop).filter(stop_at__lte=now).order_by("stop_at")
+    if not (due := [key for (key,) in query[:AT_ONCE].values_list("pk")]):
+        return False
+    running = {
+        row.id: row.identity
+        for row in rows.fetch(transaction, rows.where(transaction, pk__in=due))
+        if row.state == RUNNING
+    }
+    # An erasure leaves a stop without its message.
+    if gone := [key for key in due if key not in running]:
+        transaction.compiled(PendingStop).filter(pk__in=gone).update(stop_at=None)
+    locked = fences.try_lock(transaction, identities := set(running.values()), identities)
+    query = rows.where(transaction, pk__in=[key for key in running if running[key] in locked])
+    transaction.forget_time()
+    found = rows.fetch(transaction, query.select_for_update(skip_locked=True))
+    for row in (overdue := [each for each in found if each.state == RUNNING]):
+        finish(transaction, locked[row.identity], row)
+    transaction.locked_fences.mark_unused(locked.keys() - {row.identity for row in overdue})
+    return bool(gone or overdue)
+
+
+def _cancel(transaction: Transaction, row: InboxMessage, with_followers: bool = False) -> None:
+    if not with_followers:
+        taking.put_back_unhanded(transaction, row, handed=())
+    stale_markers.make_ready(transaction, row)
+    ended = {"ended_at": transaction.now, "retry_at": None, "interrupted_at": row.interrupted_at}
+    rows.update_with_followers(transaction, row, state=CANCELLED, lane=ENDED, **ended)
+    markers.add(transaction, row.identity)
+    notifications.tell_watchers(transaction, row.identity)
+
+
+def _stop_of(transaction: Transaction, row: InboxMessage) -> Rows:
+    return transaction.compiled(PendingStop).filter(pk=row.id)
+
+
+def _stop_at(transaction: Transaction, row: InboxMessage) -> datetime | None:
+    found = _stop_of(transaction, row).values_list("stop_at") if row.interrupted_at else []
+    return found[0][0] if found else None
+
+
+def _tell_worker(transaction: Transaction, row: InboxMessage, stop_at: datetime | None) -> None:
+    """`row` is as it was before this stop."""
+    worker = worker_of(row.holder)
+    if row.interrupted_at:
+        _stop_of(transaction, row).update(stop_at=stop_at)
+    else:
+        transaction.compiled(PendingStop).create(
+            message=row.id,
+            worker=worker,
+            turn=turn_digest(row.identity, row.fencing_token),
+            requested_at=transaction.now,
+            stop_at=stop_at,
+        )
+    notifications.stop_arrived(transaction, worker)

@@ -1,0 +1,1 @@
+"""What turns emit: storing it behind the fence, reading it, and removing it."""

@@ -1,0 +1,45 @@
+"""Which rules the operations on streams run."""
+
+from contextlib import suppress
+from functools import partial
+
+from continuity.conf import config
+from continuity.db.transactions import Database
+from continuity.errors import StaleFencingToken
+from continuity.protocol import streams, validation
+from continuity.protocol.access import Level
+from continuity.store.context import Context
+from continuity.store.dispatch import perform
+from continuity.store.leases import refusals
+from continuity.store.messages import turns
+from continuity.store.messages.streams import appending, reading
+from continuity.store.messages.streams import stream_reader as stream_reader
+from continuity.types import RUNNING
+
+
+@perform.register
+def _append(asked: streams.AppendToStreams, context: Context) -> list[str]:
+    if len({(each.identity, each.fencing_token) for each in asked.appends}) < len(asked.appends):
+        raise validation.invalid("appends", "must not name a turn twice")
+    for each in asked.appends:
+        validation.size_of("A piece of a stream", len(each.piece.data), streams.MAX_PIECE_BYTES)
+        validation.size_of("A stored stream", each.piece.end, config().largest_stream)
+    permitted = [each for each in asked.appends if context.access.has(Level.WRITE, each.identity)]
+    answers = appending.append_all(context.database, permitted) if permitted else {}
+    for each, answer in answers.items():
+        if answer == streams.REFUSED:
+            _note_refusal(context.database, each)
+    return [answers.get(each, streams.REFUSED) for each in asked.appends]
+
+
+@perform.register
+def _read(asked: streams.ReadStream, context: Context) -> streams.StreamPage | None:
+    return context.database.read(lambda txn: reading.read_page(txn, asked, context.access))
+
+
+def _note_refusal(database: Database, refused: streams.Append) -> None:
+    """Unless the turn has only ended while its append was on the way."""
+    found = database.poll(partial(turns.peek, asked=refused))
+    if found.state in (None, RUNNING):
+        with suppress(StaleFencingToken), refusals.noted(database):
+            found.claimed()
