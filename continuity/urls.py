@@ -4,7 +4,7 @@ from django.apps import apps
 from django.urls import URLPattern, URLResolver, include, path, re_path
 
 # Importing these modules registers the functions that serve special routes.
-from continuity.api import inbox, leases, lists, monitoring, snapshots  # noqa: F401
+from continuity.api import inbox, leases, lists, monitoring, snapshots, streams  # noqa: F401
 from continuity.api.base import UnknownRouteView
 from continuity.api.endpoints import url_patterns
 from continuity.api.mismatch import MismatchView

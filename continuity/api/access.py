@@ -21,18 +21,20 @@ from continuity.protocol.access import FULL_ACCESS, Access, Level
 LEVELS = {str(level): level for level in Level}
 
 
-def access_of(request: Request) -> Access:
-    """Refuses a user who has no grant at all."""
+def access_of(request: Request, store: str | None = None) -> Access:
+    """Refuses a user who has no grant at all. By default the routers choose the store."""
     user, authenticator = request.user, request.successful_authenticator
     if not getattr(user, "is_authenticated", False):
         raise NotAuthenticated("Authentication credentials were not provided.")
     found = authenticator.grants if isinstance(authenticator, TokenWithGrants) else None
-    if not (grants := _granted_to(user, found)):
+    if not (grants := _granted_to(user, found, store)):
         raise Forbidden("You have no access grant.")
     return Access(grants, _digest_of(user))
 
 
-def _granted_to(user: Any, found: list[list[str]] | None) -> tuple[tuple[str, Level], ...]:
+def _granted_to(
+    user: Any, found: list[list[str]] | None, alias: str | None
+) -> tuple[tuple[str, Level], ...]:
     if not getattr(user, "is_active", True):
         return ()
     if getattr(user, "is_superuser", False):
@@ -42,7 +44,7 @@ def _granted_to(user: Any, found: list[list[str]] | None) -> tuple[tuple[str, Le
             return ()
         grants = rows_of(AccessGrant, connections[grants_alias()]).filter(user=key)
         found = grants.values_list("prefix", "level", "store")
-    alias = store_alias()
+    alias = alias or store_alias()
     stores = (alias, "") if is_home_of_grants(alias) else (alias,)
     known = [(prefix, LEVELS[level], store) for prefix, level, store in found if level in LEVELS]
     here = tuple((prefix, level) for prefix, level, store in known if store in stores)

@@ -53,7 +53,7 @@ def _is_unstorable_text(error: Exception) -> bool:
     )
 
 
-def _within_call_timeout(alias: str, query: Callable[[], None]) -> None:
+def within_call_timeout(alias: str, query: Callable[[], None]) -> None:
     """A silent server would otherwise keep the thread, and SQLite's writers could starve it."""
     if is_supported(connections[alias]):
         Database(alias).poll(lambda transaction: query())
@@ -83,7 +83,7 @@ class StoreView(APIView):
         return view
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
-        _within_call_timeout(grants_alias(), partial(super().initial, request, *args, **kwargs))
+        within_call_timeout(grants_alias(), partial(super().initial, request, *args, **kwargs))
         reading.check_path_keys(request, kwargs)
 
     def perform_authentication(self, request: Request) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from types import NoneType
 from typing import Any, ClassVar
 
-from django.http import HttpResponse
+from django.http import HttpResponse, HttpResponseBase
 from django.urls import URLPattern, re_path
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -33,6 +33,8 @@ class Endpoint:
     """The type of the reply."""
     serve: Serve
     """Returns the result, or a whole response."""
+    mixins: tuple[type[StoreView], ...] = ()
+    """Further bases for the view of the route's path."""
 
     @property
     def fields(self) -> Sequence[Field]:
@@ -59,9 +61,9 @@ class EndpointView(StoreView):
     def max_items(self) -> int:
         return max(each.route.max_items(config()) for each in self.endpoints.values())
 
-    def respond(self, request: Request, **keys: str) -> HttpResponse:
+    def respond(self, request: Request, **keys: str) -> HttpResponseBase:
         route, result = self.endpoint.route, self.endpoint.serve(self)
-        if isinstance(result, HttpResponse):
+        if isinstance(result, HttpResponseBase):
             return result
         if self.endpoint.result is NoneType:
             return Response(status=204)
@@ -128,7 +130,10 @@ _CUSTOM: dict[Route, Endpoint] = {}
 
 
 def serves(
-    arguments: Any, route: Route | None = None, result: Any = None
+    arguments: Any,
+    route: Route | None = None,
+    result: Any = None,
+    mixins: tuple[type[StoreView], ...] = (),
 ) -> Callable[[Serve], Serve]:
     """Decorates a function that takes the place of `run`.
 
@@ -136,8 +141,8 @@ def serves(
     """
 
     def register(serve: Serve) -> Serve:
-        served = route or arguments.route
-        _CUSTOM[served] = Endpoint(served, arguments, result or codec.result_type(arguments), serve)
+        served, reply = route or arguments.route, result or codec.result_type(arguments)
+        _CUSTOM[served] = Endpoint(served, arguments, reply, serve, mixins)
         return serve
 
     return register
@@ -177,7 +182,8 @@ def _url_pattern(endpoints: Sequence[Endpoint]) -> URLPattern:
         attributes["authentication_classes"] = []
     if not isinstance(route := routes[0], PublicRoute):
         attributes["schema"] = None
-    view: type[APIView] = type("EndpointView", (EndpointView,), attributes)
+    bases = *(mixin for each in endpoints for mixin in each.mixins), EndpointView
+    view: type[APIView] = type("EndpointView", bases, attributes)
     # A lone key matches any text, so that a bad key is refused by name instead of with a 404.
     text = r"[\s\S]*" if len(route.keys) == 1 else "[^/]*"
     pattern = PATH_KEY.sub(lambda key: f"(?P<{key[1]}>{text})", route.path)

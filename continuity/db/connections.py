@@ -11,6 +11,7 @@
   lasts, and then for as long as a call thread would.
 - The waker has one connection, also outside the pool, while anybody waits or watches.
 - A long poll closes its request's connection before it waits, if CONN_MAX_AGE is 0.
+- An event stream that may wait always closes it, and reads in our call threads.
 """
 
 import math
@@ -153,9 +154,9 @@ def connection_outside_pool(alias: str) -> Any:
     return connection
 
 
-def close_before_waiting() -> None:
+def close_before_waiting(*, persistent_too: bool = False) -> None:
     for each in connections.all(initialized_only=True):
-        if not each.in_atomic_block and each.settings_dict["CONN_MAX_AGE"] == 0:
+        if not each.in_atomic_block and (persistent_too or each.settings_dict["CONN_MAX_AGE"] == 0):
             _close(each)
 
 

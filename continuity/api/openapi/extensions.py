@@ -9,7 +9,7 @@ from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_view
 
 from continuity import errors
-from continuity.api import monitoring
+from continuity.api import event_stream, monitoring, streams
 from continuity.api.endpoints import Endpoint, EndpointView
 from continuity.api.lists import Pagination
 from continuity.api.openapi import examples, shapes
@@ -43,6 +43,12 @@ PAGING = [
         description="More than 1,000 counts as 1,000.",
     ),
 ]
+LAST_EVENT_ID = OpenApiParameter(
+    streams.LAST_EVENT_ID,
+    streams.CURSOR_SCHEMA,
+    OpenApiParameter.HEADER,
+    description="As `after`, which it overrides. EventSource sends it when it reconnects.",
+)
 INFO_HEADERS = [
     OpenApiParameter(wire.header_for(field.name), str, OpenApiParameter.HEADER, response=[200])
     for field in fields_of(SnapshotInfo)
@@ -108,6 +114,8 @@ def _parameters(endpoint: Endpoint, route: PublicRoute) -> Iterator[OpenApiParam
             yield OpenApiParameter(field.name, schema, required=field.is_required, description=text)
     if errors.StaleRequest in route.refusals:
         yield REQUEST_ID
+    if route is streams.STREAM:
+        yield LAST_EVENT_ID
     if get_origin(endpoint.result) is Page:
         yield from PAGING
     if endpoint.result is Snapshot:
@@ -122,6 +130,8 @@ def _success(endpoint: Endpoint, route: PublicRoute) -> dict[Any, Any]:
         return {(200, BYTES): OpenApiTypes.BINARY}
     if route is monitoring.METRICS:
         return {(200, monitoring.METRICS_TYPE): OpenApiTypes.STR}
+    if route is streams.STREAM:
+        return {(200, event_stream.MEDIA_TYPE): OpenApiTypes.STR, 204: None}
     if get_origin(kind) is Page:
         return {200: shapes.page_of(*get_args(kind))}
     if route.reply_field is None:

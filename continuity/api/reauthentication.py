@@ -1,0 +1,67 @@
+"""Judges a request's credentials again, long after its view has returned."""
+
+from collections.abc import Callable
+from contextvars import copy_context
+from copy import copy
+from functools import partial
+from typing import Any
+
+from django.contrib import auth
+from django.db.models import Model
+from django.utils.functional import SimpleLazyObject
+from rest_framework.authentication import BasicAuthentication
+from rest_framework.request import Request
+
+from continuity.api.base import within_call_timeout
+from continuity.db.routing import grants_alias
+from continuity.errors import NotAuthenticated
+
+
+class Reauthentication:
+    """Make it in the view. It may then run in any thread."""
+
+    def __init__(self, request: Request) -> None:
+        self._request = request
+        self._alias = grants_alias()
+        # A router may find its tenant in a variable that middleware resets after the view.
+        self._context = copy_context()
+
+    def run(self, check: Callable[[Request], None]) -> None:
+        """Gives `check` a copy of the request, with the user whom its credentials name now."""
+        self._context.copy().run(self._run, check)
+
+    def _run(self, check: Callable[[Request], None]) -> None:
+        if grants_alias() != self._alias:
+            raise NotAuthenticated("Only a new request can find this tenant's users.")
+        within_call_timeout(self._alias, lambda: check(self._authenticated()))
+
+    def _authenticated(self) -> Request:
+        old, used = self._request, self._request.successful_authenticator
+        plain: Any = copy(old._request)
+        plain.user = SimpleLazyObject(self._stored_user)
+        if (session := getattr(plain, "session", None)) is not None:
+            plain.session = type(session)(session.session_key)
+            if session.accessed and auth.SESSION_KEY in session:
+                plain.user = SimpleLazyObject(partial(auth.get_user, plain))
+        new = Request(plain, authenticators=[copy(used)] if used else [])
+        if isinstance(used, BasicAuthentication) and self._has_same_password(plain.user):
+            # Hashing the password again would take a large part of a second.
+            new.user = plain.user
+            new._authenticator = used  # type: ignore[attr-defined]
+        elif new.user is old.user:
+            new.user = self._stored_user()
+        return new
+
+    def _stored_user(self) -> Any:
+        user = self._request.user
+        if not isinstance(user, Model) or user._state.adding:
+            return user
+        if found := user._meta.base_manager.using(self._alias).filter(pk=user.pk).first():
+            return found
+        raise NotAuthenticated("The user has been deleted.")
+
+    def _has_same_password(self, stored: Any) -> bool:
+        if not isinstance(user := self._request.user, Model) or user._state.adding:
+            return False
+        known: Any = user
+        return bool(known.has_usable_password() and stored.password == known.password)
