@@ -1,6 +1,6 @@
 import json
 
-from continuity.inbox import Inbox, Turn
+from continuity.inbox import Inbox, Turn, current_turn
 from continuity.store import ContinuityStore
 from examples.support import model, payments
 
@@ -11,7 +11,11 @@ inbox = Inbox(store)
 
 
 def ask_model(key: str, chat: list[model.Line]) -> model.Line:
-    return model.answer(chat)
+    reply = model.answer(chat)
+    for word in model.write(reply["text"]):
+        current_turn().emit(word)
+    current_turn().emit("\n")
+    return reply
 
 
 def refund(key: str, order: str) -> str:

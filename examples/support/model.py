@@ -1,16 +1,31 @@
 """Stands in for a language model: it follows a script, and takes its time."""
 
+import random
 import re
 import time
+from collections.abc import Iterator
 
 Line = dict[str, str]
 """Who said it as `role`, and its `text`. A call of the refund tool also has an `order`."""
 
 ALREADY_REFUNDED = "already refunded"
+SECONDS_PER_WORD = 0.2
+# Like a real model, this one may word the same answer differently when it is asked again.
+OFFERS = [
+    "Thanks for writing! If something went wrong with an order, I can refund it for you.",
+    "Hello, and welcome. Refunds are what I do best, so tell me which order you mean.",
+]
 
 
 def think() -> None:
     time.sleep(2)
+
+
+def write(text: str) -> Iterator[str]:
+    """The text word by word, as a model's API streams it."""
+    for word in re.findall(r"\s*\S+", text):
+        time.sleep(SECONDS_PER_WORD)
+        yield word
 
 
 def answer(chat: list[Line]) -> Line:
@@ -23,7 +38,7 @@ def answer(chat: list[Line]) -> Line:
     if not asked:
         return {"role": "agent", "text": "Has your refund arrived?"}
     if "refund" not in " ".join(asked).lower():
-        return {"role": "agent", "text": "I can refund an order. Would you like that?"}
+        return {"role": "agent", "text": random.choice(OFFERS)}
     orders = [found[1] for each in asked if (found := re.search("0*([0-9]+)", each))]
     if not orders:
         return {"role": "agent", "text": 'Which order? Write "refund" and its number.'}

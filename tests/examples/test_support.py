@@ -1,6 +1,7 @@
 """The support chat, tested as the manual says to test an agent."""
 
 import json
+import re
 from uuid import uuid4
 
 import pytest
@@ -16,6 +17,7 @@ def chat(db, settings, tmp_path, monkeypatch):
     settings.ROOT_URLCONF, settings.TEMPLATES = own_settings.ROOT_URLCONF, own_settings.TEMPLATES
     settings.SUPPORT_LEDGER = tmp_path / "ledger"
     monkeypatch.setattr(model, "think", lambda: None)
+    monkeypatch.setattr(model, "SECONDS_PER_WORD", 0)
 
 
 def test_a_refund_is_paid_once_although_its_turn_is_taken_over(client, monkeypatch):
@@ -136,3 +138,32 @@ def test_a_retry_keeps_the_decision_of_a_model_that_would_now_pick_another_order
     assert asked == ["user", "user", "tool", "tool"]
     assert (payments.refunded_orders(), said_by("tool")) == (["2"], ["receipt 1 for order 2"])
     assert said_by("user") == ["Refund an order", "Any of them"]
+
+
+def followed_by_page(client):
+    found = re.search(r'EventSource\("\./(.*)"\)', client.get("/guest/?lines").text)
+    return found and f"/guest/{found[1]}"
+
+
+def test_the_page_shows_a_message_at_once_and_follows_it_before_an_earlier_timer(client):
+    assert followed_by_page(client) is None
+    write(client, "Refund order 7")
+    [timer] = inbox.list_messages(state="waiting")
+    client.post("/guest/", {"id": "thanks", "text": "<i>Thanks"})
+    assert "&lt;i&gt;Thanks" in client.get("/guest/?lines").text
+    assert followed_by_page(client) == "/guest/thanks/stream/"
+    inbox.drain()
+    assert followed_by_page(client) == f"/guest/{timer.message_id}/stream/"
+
+
+def test_the_stream_of_a_retried_turn_has_each_of_the_models_replies_once(client, monkeypatch):
+    client.post("/guest/", {"id": "form", "text": "Refund order 7"})
+    address = followed_by_page(client)
+    with monkeypatch.context() as outage:
+        outage.setattr(model, "answer", fail_after_paying)
+        inbox.drain()
+    retry()
+    events = re.findall("^data: (.*)", client.get(address).getvalue().decode(), re.M)
+    *words, end = map(json.loads, events)
+    assert "".join(each["text"] for each in words).splitlines() == said_by("agent")
+    assert (len(said_by("agent")), end) == (2, {"state": "done"})

@@ -1,5 +1,3 @@
-from django.urls import path
+from django.urls import include, path
 
-from examples import event_stream
-
-urlpatterns = [path("agents/<identity>/changes/", event_stream.changes)]
+urlpatterns = [path("chat/", include("examples.event_stream"))]
