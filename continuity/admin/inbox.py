@@ -71,7 +71,7 @@ def describe(page: IdentityPage, rows: Sequence[InboxMessage]) -> list[dict[str,
             "actions": [
                 (action.label, page.url(action.name, id=row.message_id))
                 for action in (RetryPage, CancelPage)
-                if page.may(action.permission) and action.applies_to(row)
+                if page.may(action.permission) and action.applies_to(row, page)
             ],
         }
         for row in rows
@@ -118,12 +118,13 @@ class MessageAction(Confirmation):
     states: ClassVar[tuple[str, ...]]
 
     @classmethod
-    def applies_to(cls, row: InboxMessage) -> bool:
+    def applies_to(cls, row: InboxMessage, page: IdentityPage) -> bool:
         """A message that take_more() took is retried or cancelled only with its leader."""
-        return row.state in cls.states and not row.leader
+        is_live = page.lease.state == "live" and page.lease.row.fence == row.fencing_token
+        return row.state in cls.states and not row.leader and not (row.state == RUNNING and is_live)
 
     def question(self) -> dict[str, object]:
-        if not self.applies_to(row := _named_in_query(self)):
+        if not self.applies_to(row := _named_in_query(self), self):
             raise Refused(_why_refused(row))
         return {"row": describe(self, [row])[0], "seen": {"number": row.number}}
 
@@ -144,7 +145,7 @@ class RetryPage(MessageAction):
 
 
 class CancelPage(MessageAction):
-    name, permission, states = "cancel", "cancel_message", (WAITING, FAILED)
+    name, permission, states = "cancel", "cancel_message", (WAITING, RUNNING, FAILED)
     label, title = gettext_lazy("Cancel"), gettext_lazy("Cancel a message")
 
     def act(self) -> str:

@@ -17,15 +17,18 @@ async def until_set(latch: Latch) -> AsyncIterator[None]:
         with suppress(RuntimeError):  # The loop has been closed.
             loop.call_soon_threadsafe(cancel)
 
-    loop, is_open = asyncio.get_running_loop(), True
+    loop, is_open, was_cancelled = asyncio.get_running_loop(), True, False
     try:
         async with asyncio.timeout(0 if latch.is_set else None) as scope:
             try:
                 latch.when_set(cancel_from_any_thread)
                 yield
+            except asyncio.CancelledError:
+                was_cancelled = True
+                raise
             finally:
                 is_open = False
                 latch.remove_listener(cancel_from_any_thread)
     except TimeoutError:
-        if not scope.expired():
+        if not was_cancelled:
             raise

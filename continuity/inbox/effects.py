@@ -5,6 +5,7 @@ import math
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -56,6 +57,8 @@ class Effects:
         self._output = output = Output(self.key, claimed.max_stream_bytes, lease.lost, on_chunks)
         self._ending: Callable[[Outcome], EndTurn] = lambda outcome: ending(outcome, output.close())
         self.interrupted = Latch()
+        self._refusals: list[StaleFencingToken] = []
+        """Why the attempt may write nothing more, although the store might admit its token."""
         self._committer = committer
         self.saved: bytes | None = None
         self._keep_history = True
@@ -64,7 +67,7 @@ class Effects:
         self.is_stored = False
         """True once a commit has succeeded that no caller's transaction can undo."""
         self.journal = Journal()
-        self.journal.counts.emit = output.emit
+        self.journal.counts.emit = partial(_emit_or_end_writes, output, lease, self._refusals)
         self.sync_steps = SyncSteps()
         self.follow_ups: list[Callable[[], Awaitable[None]]] = []
         """Adapters' callbacks, which run once a commit has been tried."""
@@ -91,6 +94,13 @@ class Effects:
     def emit(self, data: Data) -> None:
         chunk = validation.message_data("A stream", data, self._output.limit)
         self.current_journal().emit(chunk)
+
+    def stop(self) -> None:
+        """For when the grace after an interrupt is over. Any thread may call this."""
+        self._refusals.append(self._too_late())
+        # First, so that a handler that wakes from the interrupt does not begin to wrap up.
+        self.lease.lost.set()
+        self.interrupted.set()
 
     def add_to_outbox(self, operation: Send | Cancel) -> None:
         self._check_open()
@@ -251,6 +261,8 @@ class Effects:
         return StaleFencingToken(detail, identity=identity, presented=token, current=token + 1)
 
     def _check_open(self) -> None:
+        if self._refusals:
+            raise replace(self._refusals[0])
         if self._outage:
             raise Unavailable(f"An outage has ended this attempt. {self._outage.detail}")
         if self.is_closed or self.lease.has_ended:
@@ -263,6 +275,19 @@ class Effects:
                 f"turn.{what} cannot be called in a step's call or a graph's node, which a retry "
                 "may skip. Call it in the handler."
             )
+
+
+def _emit_or_end_writes(
+    output: Output, lease: HeldLease, refusals: list[StaleFencingToken], chunk: bytes
+) -> None:
+    try:
+        output.emit(chunk)
+    except StaleFencingToken as refusal:
+        # If a tool reported this error to its model, the turn would commit a wrong answer.
+        if not refusals:
+            refusals.append(replace(refusal))
+        lease.refuse_writes()
+        raise
 
 
 def _checked_result(result: object, limit: int) -> bytes | None:

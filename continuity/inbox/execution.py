@@ -1,7 +1,6 @@
 """One attempt at a claimed message: runs the handler, and ends the attempt in every case."""
 
 import asyncio
-import logging
 import math
 import time
 from collections.abc import Callable, Iterator
@@ -13,7 +12,7 @@ from continuity.concurrency.event_loop import EventLoop
 from continuity.concurrency.latch import Latch
 from continuity.concurrency.logs import logger
 from continuity.concurrency.timed_task import LoopStuck, TimedTask
-from continuity.errors import ContinuityError, Corruption, StaleFencingToken
+from continuity.errors import ContinuityError, Corruption
 from continuity.holding.lease import HeldLease
 from continuity.holding.renewal import lasts_from
 from continuity.holding.turn_context import lending
@@ -24,25 +23,12 @@ from continuity.inbox.handlers import Handler
 from continuity.inbox.output import Output
 from continuity.inbox.stop_listener import StopListener
 from continuity.inbox.turn import Turn, running
+from continuity.inbox.turn_log import TurnLog
 from continuity.protocol import tracing
 from continuity.protocol.backend import Backend
 from continuity.protocol.claims import ClaimedTurn
-from continuity.protocol.turns import EndTurn, Errored, HandedBack, Outcome, Postponed
-from continuity.types import CANCELLED, DONE, ERROR, FAILED, HANDED_BACK, POSTPONED, WAITING
+from continuity.protocol.turns import EndTurn, Errored, HandedBack, Outcome
 
-# By the message's state, or for a message that waits by the attempt's outcome.
-LOG_LINES = {
-    DONE: (logging.INFO, "done"),
-    FAILED: (logging.ERROR, "failed for good"),
-    CANCELLED: (logging.INFO, "stopped"),
-    ERROR: (logging.WARNING, "to be tried again"),
-    POSTPONED: (logging.INFO, "postponed"),
-    HANDED_BACK: (logging.INFO, "handed back"),
-}
-SUPERSEDED = logging.WARNING, "superseded"
-UNKNOWN = logging.WARNING, "left to the next claim"
-# How a stop makes a handler end, which is not worth a traceback.
-STOP_ERRORS = StaleFencingToken, asyncio.CancelledError
 ROLLED_BACK = Errored("The transaction that the turn's commit had joined was rolled back.")
 
 
@@ -73,9 +59,8 @@ class Execution:
         self._stops = stops
         self._stop_listening: Callable[[], object] = lambda: None
         self._task: TimedTask | None = None
-        self._began_at = time.monotonic()
         self._lease: HeldLease | None = None
-        self._logged = Latch()
+        self._log = TurnLog(claimed.message)
         self._not_ended = [True]
         """The thread that empties this list ends the attempt."""
         self._overdue = Errored(
@@ -94,8 +79,8 @@ class Execution:
             backend, claimed.grant, since, max_duration, ending(self._overdue), claimed.is_empty
         )
         self._effects = Effects(claimed, self._lease, ending, self._committer, self._on_chunks)
-        self._began_at = time.monotonic()
-        self.overdue_at = self._began_at + max_duration
+        self._log.began_at = time.monotonic()
+        self.overdue_at = self._log.began_at + max_duration
         self._lease.start_renewing()
         self._stop_listening = self._stops.add(key[0], key[2], self._on_stop)
 
@@ -195,18 +180,17 @@ class Execution:
     def _on_stop(self, is_grace_over: bool) -> None:
         effects = self._effects
         # Once a commit has been tried, its answer decides.
-        is_stopped = is_grace_over and not effects.is_closed
-        if is_stopped:
-            effects.lease.lost.set()
-        effects.interrupted.set()
-        if is_stopped:
-            # After an interrupt, the store cancels the message of a turn that is handed back.
-            if self._committer or effects.is_in_test_case:
-                self.hand_back()
-            else:
-                self.threads.calls.submit(self.hand_back, urgent=True)
-            if self._task:
-                self._task.cancel("The message was interrupted, and its grace is over.")
+        if not is_grace_over or effects.is_closed:
+            effects.interrupted.set()
+            return
+        effects.stop()
+        if self._task:
+            self._task.cancel("The message was interrupted, and its grace is over.")
+        # After an interrupt, the store cancels the message of a turn that is handed back.
+        if self._committer or effects.is_in_test_case:
+            self.hand_back()
+        else:
+            self.threads.calls.submit(self.hand_back, urgent=True)
 
     def _expire(self) -> None:
         self.overdue_at = time.monotonic()
@@ -249,40 +233,12 @@ class Execution:
         try:
             self._not_ended.pop()
         except IndexError:
-            return self._logged
+            return self._log.is_written
         self.stop_renewing()
         if self.is_stored:
-            self._log(LOG_LINES[DONE], outcomes.describe(error) if error else None, error)
-            return self._logged
-        if time.monotonic() >= self.overdue_at:
-            outcome = self._overdue
-        self._effects.lease.lost.set()
-        self._effects.submit(outcome, partial(self._log_answer, error))
-        return self._logged
-
-    def _log_answer(self, error: BaseException | None, pending: PendingEnd) -> None:
-        outcome, state = pending.asked.outcome, pending.state
-        why = outcome.error if isinstance(outcome, Errored) else None
-        if pending.error:
-            self._log(UNKNOWN, f"{why or ''} {pending.error}".strip(), error)
-        elif state == CANCELLED and isinstance(error, STOP_ERRORS):
-            self._log(LOG_LINES[CANCELLED], None, None)
-        elif state == WAITING and isinstance(outcome, Postponed):
-            self._log(LOG_LINES[POSTPONED], f"for {outcome.after_ms / 1000:g} s", None)
+            self._log.write_commit(error)
         else:
-            line = LOG_LINES.get(outcome.kind if state == WAITING else str(state), SUPERSEDED)
-            self._log(line, why if error or state != DONE else None, error)
-
-    def _log(self, line: tuple[int, str], why: str | None, error: BaseException | None) -> None:
-        (level, what), message = line, self._claimed.message
-        try:
-            logger.log(
-                max(level, logging.WARNING) if error else level,
-                "Turn of %r on message %r, attempt %d: %s after %.3f s%s",
-                *(message.identity, message.message_id, message.attempts, what),
-                time.monotonic() - self._began_at,
-                f": {why!r}" if why else "",
-                exc_info=error,
-            )
-        finally:
-            self._logged.set()
+            outcome = self._overdue if time.monotonic() >= self.overdue_at else outcome
+            self._effects.lease.lost.set()
+            self._effects.submit(outcome, partial(self._log.write_answer, error))
+        return self._log.is_written

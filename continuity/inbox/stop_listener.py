@@ -9,6 +9,7 @@ from contextlib import suppress
 
 from continuity.concurrency.greenlets import start_thread
 from continuity.concurrency.latch import Latch
+from continuity.concurrency.per_process import PerProcess
 from continuity.protocol.backend import Backend
 from continuity.protocol.stops import ID_LENGTH, OVER, turn_digest
 from continuity.protocol.waiting import Poll
@@ -24,10 +25,20 @@ OnStop = Callable[[bool], object]
 _in_test_case: set["StopListener"] = set()
 
 
+class _Process(PerProcess):
+    """A process's workers share an id, so that a client's open long poll serves the next drain."""
+
+    def _start_afresh(self) -> None:
+        self.worker = secrets.token_hex(ID_LENGTH // 2)
+
+
+_process = _Process()
+
+
 class StopListener:
     def __init__(self, backend: Backend, delay: float = 0) -> None:
         """It begins to listen `delay` seconds after its first turn has begun."""
-        self.worker = secrets.token_hex(ID_LENGTH // 2)
+        self.worker = _process.worker
         self._backend = backend
         self._delay = delay
         self._lock = threading.Lock()
@@ -96,7 +107,9 @@ class StopListener:
             self._stops = {digest: phase == OVER for digest, _, phase in words}
         for digest, is_over in self._stops.items() - before.items():
             if on_stop := self._turns.get(digest):
-                on_stop(is_over)
+                # If no thread can be started to hand the turn back, its handler's end does that.
+                with suppress(RuntimeError):
+                    on_stop(is_over)
 
     def _poll_now(self) -> None:
         self._take(self._backend.run(Poll([Subscription.to_stops(self.worker, "")])).states[0])

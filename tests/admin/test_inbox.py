@@ -21,7 +21,7 @@ from tests.support.admin import (
     url,
 )
 from tests.support.ageing import HOUR, let_pass
-from tests.support.calls import acquire
+from tests.support.calls import acquire, expire, fence
 from tests.support.inbox import claim, send, states
 from tests.support.stored import KEY
 
@@ -169,3 +169,18 @@ def test_a_message_that_was_taken_into_a_turn_goes_with_its_leader(admin, inbox)
 def test_a_missing_message_is_explained(admin, inbox, name):
     for query, why in (({"id": "gone"}, "not kept"), ({"id": "\0"}, "must not"), ({}, "must be")):
         assert why in said(admin.get(page_url(name, **query), follow=True))[0]
+
+
+def test_a_running_message_can_be_cancelled_once_its_lease_has_expired(admin, store, inbox):
+    def offers_cancel():
+        return page_url("cancel", id="m") in links_in(admin.get(page_url()), "Cancel")
+
+    send(inbox, "m")
+    token = claim(store).turns[0].grant.fencing_token
+    assert not offers_cancel()
+    expire()
+    assert offers_cancel()
+    question, confirm = open_confirmation(admin, page_url("cancel", id="m"))
+    assert "has lost its lease" in question
+    confirm()
+    assert (states(inbox)["m"], fence()) == ("cancelled", token + 1)

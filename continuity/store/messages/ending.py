@@ -105,7 +105,8 @@ def _end(
         is_commit = isinstance(ending.asked.outcome, Done)
         if not (turn.is_claimed or (is_commit and turn.state != DONE)):
             answers[ending] = None if turn.state == RUNNING else turn.state
-            stops.forget(transaction, [turn.row] if turn.row and turn.state == CANCELLED else [])
+            if turn.state in (None, CANCELLED):
+                stops.forget_turn(transaction, turn.fence.identity, turn.token)
             continue
         running = _Running(ending, turn.fence, row := turn.claimed())
         if stops.is_overdue(transaction, row):

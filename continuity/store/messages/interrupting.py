@@ -30,22 +30,22 @@ def interrupt(transaction: Transaction, asked: Interrupt, access: Access, reques
         return False
     access.require_for_message(Level.WRITE, named.identity, named.sender)
     if named.state in (DONE, CANCELLED):
-        return named.last_interrupt == request_id + YES
+        return _has_stopped(named, request_id)
     leader = next(iter(rows.by_id(transaction, [named.leader] if named.leader else [])), named)
     fence = _lock_fence_if_final(transaction, leader, asked.grace_ms)
-    # Every change to a follower locks the leader first.
-    locked = rows.by_id(transaction, list(dict.fromkeys([leader.id, named.id])), lock=True)
-    if not locked or locked[-1].id != named.id:
-        return _stop(transaction, fence, None, asked.grace_ms)
-    named = locked[-1]
-    # The message may have been taken or put back meanwhile.
-    if (leader_now := named.leader or named.id) != leader.id:
-        locked = rows.by_id(transaction, [leader_now], lock=True) or [named]
-    leader = locked[0]
+    if (locked := _lock_with_leader(transaction, named, leader)) is None:
+        _mark_unused(transaction, fence)
+        return False
+    named, leader = locked
     if request_id and named.last_interrupt.startswith(request_id):
-        return bool(named.last_interrupt.endswith(YES))
+        _mark_unused(transaction, fence)
+        return _has_stopped(named, request_id)
     if leader.lane == BEGUN:
         access.require_for_message(Level.WRITE, leader.identity, leader.sender)
+    # A retry that another interrupt has overtaken is harmless if it shortens no grace.
+    if _has_stopped(named, request_id) and stops.is_overdue(transaction, leader, asked.grace_ms):
+        _mark_unused(transaction, fence)
+        return True
     if request_id:
         _note_request(transaction, named, request_id, YES if leader.lane == BEGUN else NO)
     return _stop(transaction, fence, leader, asked.grace_ms)
@@ -78,12 +78,12 @@ def cancel(
     if not row or row.state != RUNNING or row.leader or turns.has_live_lease(transaction, row):
         return False
     fence, row = _lock_fence(transaction, identity), _lock(transaction, row)
-    if fence and row and row.state == RUNNING and not turns.is_live(transaction, fence, row):
+    if row and row.state == RUNNING and not turns.is_live(transaction, fence, row):
         sending.check_cancel(transaction, row, access, request_id)
         # A stop that was asked for earlier puts the followers back.
         stops.finish(transaction, fence, row, with_followers=not row.interrupted_at)
         return True
-    transaction.locked_fences.mark_unused([identity])
+    _mark_unused(transaction, fence)
     return sending.cancel(transaction, identity, message_id, access, request_id)
 
 
@@ -94,6 +94,21 @@ def _find_begun(transaction: Transaction, identity: str) -> InboxMessage | None:
 
 def _lock(transaction: Transaction, row: InboxMessage) -> InboxMessage | None:
     return next(iter(rows.by_id(transaction, [row.id], lock=True)), None)
+
+
+def _lock_with_leader(
+    transaction: Transaction, named: InboxMessage, leader: InboxMessage
+) -> tuple[InboxMessage, InboxMessage] | None:
+    """The message, and the message whose turn it is in. None if the message is gone."""
+    # Every change to a follower locks the leader first.
+    locked = rows.by_id(transaction, list(dict.fromkeys([leader.id, named.id])), lock=True)
+    by_id = {row.id: row for row in locked}
+    if (row := by_id.get(named.id)) is None:
+        return None
+    # The message may have been taken or put back meanwhile.
+    if (key := row.leader or row.id) in by_id:
+        return row, by_id[key]
+    return row, next(iter(rows.by_id(transaction, [key], lock=True)), row)
 
 
 def _lock_fence_if_final(
@@ -107,10 +122,15 @@ def _lock_fence_if_final(
     return None
 
 
-def _lock_fence(transaction: Transaction, identity: str) -> Fence | None:
-    fence = fences.lock_existing(transaction, [identity]).get(identity)
+def _lock_fence(transaction: Transaction, identity: str) -> Fence:
+    """Creates a missing fence, because the identity's first claim may be about to commit."""
+    fence = fences.lock(transaction, identity)
     transaction.forget_time()
     return fence
+
+
+def _mark_unused(transaction: Transaction, fence: Fence | None) -> None:
+    transaction.locked_fences.mark_unused([fence.identity] if fence else [])
 
 
 def _stop(
@@ -121,10 +141,16 @@ def _stop(
     if begun and fence and not (grace_ms and turns.is_live(transaction, fence, begun)):
         stops.finish(transaction, fence, begun)
         return True
-    transaction.locked_fences.mark_unused([fence.identity] if fence else [])
+    _mark_unused(transaction, fence)
     if begun:
         stops.request(transaction, begun, grace_ms)
     return begun is not None
+
+
+def _has_stopped(row: InboxMessage, request_id: str) -> bool:
+    """Whether this request, or one that began after it, has been answered with a yes."""
+    last, answer = row.last_interrupt[:-1], row.last_interrupt[-1:]
+    return answer == YES and "" < request_id <= last
 
 
 def _note_request(

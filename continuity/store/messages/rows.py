@@ -102,7 +102,9 @@ def followers(transaction: Transaction, leader: InboxMessage) -> list[InboxMessa
     """The messages that the leader's turn has taken, until they are done or cancelled."""
     if not leader.has_followers:
         return []
-    query = where(transaction, identity=leader.identity, lane=FOLLOWING, leader=leader.id)
+    # In a caller's transaction this locks, because a plain read might miss a recent take_more().
+    messages = transaction.compiled(InboxMessage)
+    query = messages.filter(identity=leader.identity, lane=FOLLOWING, leader=leader.id)
     return fetch(transaction, query.order_by(*RUN_ORDER))
 
 

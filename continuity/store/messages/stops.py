@@ -30,10 +30,10 @@ def request(transaction: Transaction, row: InboxMessage, grace_ms: int) -> None:
     _tell_worker(transaction, row, min(stop_at, _stop_at(transaction, row) or stop_at))
 
 
-def is_overdue(transaction: Transaction, row: InboxMessage) -> bool:
-    """Whether the turn's grace is over, so that it may write nothing more."""
+def is_overdue(transaction: Transaction, row: InboxMessage, in_ms: int = 0) -> bool:
+    """Whether the turn's grace is over, or will be by then. It may write nothing more after it."""
     stop_at = _stop_at(transaction, row)
-    return stop_at is not None and stop_at <= transaction.now
+    return stop_at is not None and stop_at <= transaction.now + in_ms * MILLISECOND
 
 
 def finish(
@@ -50,9 +50,12 @@ def cancel_attempt(
     transaction: Transaction, fence: Fence, row: InboxMessage, *, with_followers: bool = False
 ) -> None:
     """The caller invalidates the token."""
+    # An import turns a running message into a waiting one.
+    was_running = row.state == RUNNING or row.interrupted_at
     row = rows.with_values(row, interrupted_at=row.interrupted_at or transaction.now)
     if row.state == RUNNING:
         attempts.record(transaction, [attempts.EndedAttempt(row, CANCELLED)])
+    if was_running:
         steps.report_cut_short(transaction, fence, row)
     _cancel(transaction, row, with_followers)
 
@@ -60,6 +63,13 @@ def cancel_attempt(
 def forget(transaction: Transaction, ended: Sequence[InboxMessage]) -> None:
     """For turns that their own worker has ended."""
     transaction.discard(PendingStop, [row.id for row in ended if row.interrupted_at])
+
+
+def forget_turn(transaction: Transaction, identity: str, token: int) -> None:
+    """As forget(), for a turn whose message is gone or has been cancelled by another."""
+    found = transaction.compiled(PendingStop).without_lock()
+    keys = found.filter(turn=turn_digest(identity, token)).values_list("pk")
+    transaction.discard(PendingStop, [key for (key,) in keys])
 
 
 def finish_overdue_and_promote(transaction: Transaction) -> bool:
@@ -81,9 +91,9 @@ def _finish_overdue(transaction: Transaction) -> bool:
     running = {
         row.id: row.identity
         for row in rows.fetch(transaction, rows.where(transaction, pk__in=due))
-        if row.state == RUNNING
+        if row.state == RUNNING and row.interrupted_at
     }
-    # An erasure leaves a stop without its message.
+    # An erasure leaves a stop without its message, which an import may bring back as it was before.
     if gone := [key for key in due if key not in running]:
         transaction.compiled(PendingStop).filter(pk__in=gone).update(stop_at=None)
     locked = fences.try_lock(transaction, identities := set(running.values()), identities)
@@ -117,15 +127,11 @@ def _stop_at(transaction: Transaction, row: InboxMessage) -> datetime | None:
 
 def _tell_worker(transaction: Transaction, row: InboxMessage, stop_at: datetime | None) -> None:
     """`row` is as it was before this stop."""
-    worker = worker_of(row.holder)
-    if row.interrupted_at:
-        _stop_of(transaction, row).update(stop_at=stop_at)
+    worker, turn = worker_of(row.holder), turn_digest(row.identity, row.fencing_token)
+    values = {"worker": worker, "turn": turn, "requested_at": transaction.now, "stop_at": stop_at}
+    # A message that was erased and imported again may still have the row of an earlier stop.
+    if row.interrupted_at or _stop_of(transaction, row).without_lock().values_list("pk"):
+        _stop_of(transaction, row).update(**values)
     else:
-        transaction.compiled(PendingStop).create(
-            message=row.id,
-            worker=worker,
-            turn=turn_digest(row.identity, row.fencing_token),
-            requested_at=transaction.now,
-            stop_at=stop_at,
-        )
+        transaction.compiled(PendingStop).create(message=row.id, **values)
     notifications.stop_arrived(transaction, worker)
