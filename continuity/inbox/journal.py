@@ -110,8 +110,15 @@ class _Entry:
 class Journal:
     """A list of actions that includes those of its child journals. The root has every action."""
 
-    def __init__(self, parent: "Journal | None" = None, scope: str | None = None) -> None:
+    def __init__(
+        self,
+        parent: "Journal | None" = None,
+        scope: str | None = None,
+        caller: "Journal | None" = None,
+    ) -> None:
         self.parent = parent
+        self._caller = caller or parent
+        """Includes this journal's chunks, so that it has them in order with its own."""
         self.counts: SharedCounts = parent.counts if parent else SharedCounts()
         self.scope: str = (parent.scope if parent else "") if scope is None else scope
         """Equal steps are numbered within their scope."""
@@ -132,11 +139,20 @@ class Journal:
             yield journal
             journal = journal.parent
 
+    def _callers(self) -> Iterator["Journal"]:
+        journal: Journal | None = self
+        while journal:
+            yield journal
+            journal = journal._caller
+
+    def _holders_of(self, action: Action) -> Iterator["Journal"]:
+        return self._callers() if isinstance(action, Emitted) else self.lineage()
+
     def add(self, action: Action) -> None:
         with self.counts.lock:
             self.counts.add(action)
             entry = _Entry(action, self)
-            for journal in self.lineage():
+            for journal in self._holders_of(action):
                 journal._entries[entry] = None
 
     def emit(self, chunk: bytes) -> None:
@@ -146,7 +162,7 @@ class Journal:
             return
         with self.counts.lock:
             self.counts.emit(chunk)
-            lasts = {next(reversed(each._entries), None) for each in self.lineage() if each.parent}
+            lasts = {next(reversed(each._entries), None) for each in self._callers() if each.parent}
             last = lasts.pop()
             if last and not lasts and last.journal is self and isinstance(last.action, Emitted):
                 last.action.frames.extend(frames.frame(chunk))
@@ -154,12 +170,18 @@ class Journal:
                 self.add(Emitted(bytearray(frames.frame(chunk))))
 
     def undo(self) -> None:
-        """Removes this journal's actions, so that its work can run again."""
+        """Removes this journal's actions, so that its work can run again.
+
+        Chunks cannot be taken back, so the enclosing work keeps them as its own.
+        """
         with self.counts.lock:
             for entry in list(self._entries):
                 self.counts.remove(entry.action)
-                for journal in entry.journal.lineage():
+                for journal in entry.journal._holders_of(entry.action):
                     del journal._entries[entry]
+                    if journal is self and self._caller and isinstance(entry.action, Emitted):
+                        entry.journal = self._caller
+                        break
 
     def dump(self) -> list[list[Any]]:
         """As JSON values. docs/storage.md has the format."""
@@ -170,7 +192,9 @@ class Journal:
         with self.counts.lock:
             for each in dumped:
                 action = _from_json(*each)
-                if isinstance(action, Emitted) and not has_run:
+                if isinstance(action, Emitted):
+                    if has_run:
+                        continue
                     for chunk in frames.split(action.frames):
                         self.counts.emit(chunk)
                 if isinstance(action, Occurrence) and self.counts.is_new_step(action):
