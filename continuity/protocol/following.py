@@ -5,13 +5,13 @@ import time
 from base64 import b64decode
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
 
-from continuity.errors import NotFound
+from continuity.errors import Corruption, NotFound
 from continuity.protocol import cursors, frames, validation
 from continuity.protocol.backend import Backend
 from continuity.protocol.cursors import Cursor
 from continuity.protocol.streams import ReadStream
 from continuity.protocol.wait_loop import WaitLoop
-from continuity.types import DATA, END, PENDING_STATES, RESET, Chunk, Duration, Key
+from continuity.types import DATA, DONE, END, PENDING_STATES, RESET, Chunk, Duration, Key
 from continuity.waking.subscriptions import NEW_BYTES, Subscription
 
 Batch = Iterable[Chunk]
@@ -100,5 +100,8 @@ class Following(WaitLoop[Batch]):
         del self._unsplit[: self.cursor.offset - start]
 
     def _end(self, state: str) -> Iterator[Chunk]:
+        # Only an attempt that was cut off can have stored half of a chunk.
+        if self._unsplit and state == DONE:
+            raise Corruption(f"The stream of message {self._message_id!r} is missing its end.")
         self.cursor = self.cursor._replace(is_end=True)
         yield Chunk(END, None, self.cursor.dump(self._identity), state)

@@ -13,6 +13,7 @@ from continuity.models import InboxMessage, MessagePart
 from continuity.store.messages import attempt_parts, parts
 from continuity.store.messages.attempt_parts import attempt_slot
 from continuity.store.storage import encryption
+from continuity.types import LOST
 
 # A message keeps its first attempt, and this many of its last attempts.
 KEEP = 50
@@ -41,6 +42,18 @@ def record(transaction: Transaction, ended: Sequence[EndedAttempt]) -> None:
     if known and encryption.state(transaction).admits_this_process:
         _trim(transaction, [each.row for each in known])
         parts.add_many(transaction, map(as_part, known))
+
+
+def may_be_lost(transaction: Transaction, row: InboxMessage, token: int) -> bool:
+    """Whether the attempt with that token, which is over, may have lost its lease.
+
+    The records have no tokens, so for an earlier attempt this considers all of the earlier ones.
+    """
+    last = row.attempt_number
+    numbers = [last] if row.fencing_token == token else range(max(last - KEEP, 1), last)
+    records = parts.read_several(transaction, row, list(map(attempt_slot, numbers)))
+    ends = (attempt_parts.parse(slot, content) for slot, content in records.items())
+    return any(isinstance(end, attempt_parts.AttemptEnd) and end.outcome == LOST for end in ends)
 
 
 def is_kept(number: int, row: InboxMessage) -> bool:

@@ -12,6 +12,7 @@ from continuity.errors import Corruption, EncryptionKeyMissing
 from continuity.models import InboxMessage, Mailbox
 from continuity.store.messages import attempt_parts, markers, parts, rows, sending
 from continuity.store.messages.rows import BEGUN, ENDED, FOLLOWING, IMMEDIATE, TIMER
+from continuity.store.messages.streams import slots as stream_slots
 from continuity.store.storage import codec, versions
 from continuity.types import CANCELLED, DONE, FAILED, LOST, RUNNING, WAITING
 
@@ -132,11 +133,17 @@ def _has_record_of_later_attempt(row: InboxMessage, slots: set[str]) -> bool:
 
 def _unreadable(message: KeptMessage, slots: set[str]) -> Iterator[str]:
     """Describes each unreadable part. Also adds the message's slots to `slots`."""
+    stream_ends: dict[int, int] = {}
     for slot, read in message.parts():
         slots.add(slot)
+        if is_stream := slot.startswith(parts.STREAM):
+            token, end = stream_slots.parse(slot)
+            added, stream_ends[token] = end - stream_ends.get(token, 0), end
         try:
             with versions.reading(parts.name_of(message.row, slot)):
                 content = parts.decode(read())
+                if is_stream and len(content) < added:
+                    raise codec.Damage("is missing some of its bytes")
                 if slot.startswith(attempt_parts.PREFIX):
                     attempt_parts.parse(slot, content)
         except (Corruption, EncryptionKeyMissing) as error:

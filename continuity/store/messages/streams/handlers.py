@@ -1,20 +1,20 @@
 """Which rules the operations on streams run."""
 
 from contextlib import suppress
-from functools import partial
 
 from continuity.conf import config
-from continuity.db.transactions import Database
-from continuity.errors import StaleFencingToken
+from continuity.db.transactions import Database, Transaction
+from continuity.errors import Corruption, EncryptionKeyMissing, StaleFencingToken
 from continuity.protocol import streams, validation
 from continuity.protocol.access import Level
 from continuity.store.context import Context
 from continuity.store.dispatch import perform
 from continuity.store.leases import refusals
-from continuity.store.messages import turns
+from continuity.store.messages import attempts, turns
 from continuity.store.messages.streams import appending, reading
 from continuity.store.messages.streams import stream_reader as stream_reader
-from continuity.types import RUNNING
+from continuity.store.storage import codec
+from continuity.types import DONE, RUNNING
 
 
 @perform.register
@@ -39,7 +39,17 @@ def _read(asked: streams.ReadStream, context: Context) -> streams.StreamPage | N
 
 def _note_refusal(database: Database, refused: streams.Append) -> None:
     """Unless the turn has only ended while its append was on the way."""
-    found = database.poll(partial(turns.peek, asked=refused))
-    if found.state in (None, RUNNING):
+
+    def find_superseded(transaction: Transaction) -> turns.FoundTurn | None:
+        found = turns.peek(transaction, refused)
+        if found.row is None or found.state == RUNNING:
+            return found
+        # A record that cannot be read must not fail the appends of the worker's other turns.
+        with suppress(Corruption, EncryptionKeyMissing, codec.Damage):
+            if found.state != DONE and attempts.may_be_lost(transaction, found.row, found.token):
+                return found
+        return None
+
+    if found := database.poll(find_superseded):
         with suppress(StaleFencingToken), refusals.noted(database):
             found.claimed()
