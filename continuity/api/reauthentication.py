@@ -44,9 +44,9 @@ class Reauthentication:
             if session.accessed and auth.SESSION_KEY in session:
                 plain.user = SimpleLazyObject(partial(auth.get_user, plain))
         new = Request(plain, authenticators=[copy(used)] if used else [])
-        if isinstance(used, BasicAuthentication) and self._has_same_password(plain.user):
+        if isinstance(used, BasicAuthentication) and (user := self._user_with_same_password()):
             # Hashing the password again would take a large part of a second.
-            new.user = plain.user
+            new.user = user
             new._authenticator = used  # type: ignore[attr-defined]
         elif new.user is old.user:
             new.user = self._stored_user()
@@ -60,8 +60,10 @@ class Reauthentication:
             return found
         raise NotAuthenticated("The user has been deleted.")
 
-    def _has_same_password(self, stored: Any) -> bool:
-        if not isinstance(user := self._request.user, Model) or user._state.adding:
-            return False
-        known: Any = user
-        return bool(known.has_usable_password() and stored.password == known.password)
+    def _user_with_same_password(self) -> Any:
+        """None if the name or the password has changed, or another system keeps the password."""
+        old: Any = self._request.user
+        if (new := self._stored_user()) is old or not old.has_usable_password():
+            return None
+        is_same = (new.get_username(), new.password) == (old.get_username(), old.password)
+        return new if is_same else None

@@ -9,6 +9,7 @@ from tests.support.calls import resolve
 IN_ORDER = """
     acquire_leases upsert_record save_snapshot load_snapshot load_entry load_current renew_leases
     resolve_many release_leases send_message get_message list_attempts pause list_pauses resume
+    interrupt_message interrupt cancel_message stream_message
 """
 
 
@@ -51,7 +52,9 @@ def test_every_request_has_examples_and_they_leave_a_working_agent(client, store
             query_params=given["query"],
             headers={"Authorization": f"Token {api_token}"},
         )
-        assert reply.status_code < 300, (name, reply.content)
+        content = reply.getvalue()
+        assert reply.status_code < 300, (name, content)
+    assert b'{"state":"cancelled"}' in content
     record = resolve(store, "example:alice")
     assert (record.generation, record.checkpoint_version) == (0, 1)
     assert store.load_current("example:alice").data == b"hello"

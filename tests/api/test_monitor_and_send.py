@@ -57,9 +57,10 @@ def test_monitor_and_send_cannot_list_watch_or_claim(local, level):
     send(local, "m")
     api = caller(level)
     replies = [
-        *map(api.get, [*LISTS, "inbox/a/m/"]),
+        *map(api.get, [*LISTS, "inbox/a/m/", "inbox/a/m/stream/"]),
         api.delete("inbox/a/m/"),
         api.post("inbox/a/m/retry/"),
+        api.post("inbox/a/m/interrupt/"),
         api.poll(version=["a"], work=[""]),
         api.private("turns/claim/", holder="me", limit=1, handlers=[{"prefix": "", "attempts": 1}]),
     ]

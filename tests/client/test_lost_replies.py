@@ -36,6 +36,7 @@ NEVER_REPEATED = {
     "delete snapshot": lambda client: delete_snapshot(client, revision_of(b"state"), 1),
     "revoke": lambda client: client.revoke_lease("a", fencing_token=1),
     "erase": lambda client: client.erase("a"),
+    "interrupt without an id": lambda client: Inbox(client).interrupt("a"),
     "pause": lambda client: Inbox(client).pause("a"),
     "resume": lambda client: Inbox(client).resume("a"),
 }

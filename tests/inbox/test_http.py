@@ -148,6 +148,8 @@ CLAIM, COMMIT_ROUTE = f"{PRIVATE}turns/claim/", f"{PRIVATE}turns/a/m/end/"
 COMMIT = end_of_turn()
 CALLS = {
     "get": ("read", "GET", "inbox/a/m/"),
+    "stream": ("read", "GET", "inbox/a/m/stream/"),
+    "read a stream": ("read", "POST", f"{PRIVATE}streams/a/m/read/"),
     "send": ("write", "PUT", "inbox/a/m/"),
     "cancel": ("write", "DELETE", "inbox/a/m/"),
     "retry": ("write", "POST", "inbox/a/m/retry/"),

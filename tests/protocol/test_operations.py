@@ -6,7 +6,7 @@ import pytest
 
 from continuity.contrib.langgraph import operations as langgraph
 from continuity.errors import Forbidden
-from continuity.protocol import attempts, messages, operations, pauses, waiting
+from continuity.protocol import attempts, messages, operations, pauses, stops, streams, waiting
 from continuity.protocol.access import Access
 from continuity.store.backend import StoreBackend
 from continuity.store.dispatch import perform
@@ -16,7 +16,7 @@ pytestmark = pytest.mark.by_database
 
 DECLARED = {
     kind
-    for module in (operations, messages, attempts, pauses, waiting, langgraph)
+    for module in (operations, messages, attempts, pauses, stops, streams, waiting, langgraph)
     for _, kind in inspect.getmembers(module, inspect.isclass)
     if issubclass(kind, operations.Operation)
 }
@@ -25,7 +25,9 @@ KINDS = {kind for kind in DECLARED if DECLARED.isdisjoint(kind.__subclasses__())
 
 def test_the_store_handles_every_operation():
     assert operations.Save in KINDS
-    assert [kind for kind in KINDS if perform.dispatch(kind) is perform.dispatch(object)] == []
+    unhandled = [kind for kind in KINDS if perform.dispatch(kind) is perform.dispatch(object)]
+    # An Append is only an item of AppendToStreams.
+    assert unhandled == [streams.Append]
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,8 @@ from tests.support.concurrency import LONGEST_WAIT
 from tests.support.inbox import working
 
 ROUTE = "inbox/a/m/stream/"
+# For the test client, whose requests otherwise have no room to wait.
+THREADED = {"wsgi.multithread": True}
 
 
 class Event(NamedTuple):

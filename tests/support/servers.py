@@ -58,7 +58,8 @@ def listening(command, port, *, stdout=None, **variables):
 
 
 @contextmanager
-def app_server(kind, database_url, *options, **continuity):
+def app_process(kind, database_url, *options, settings="tests.settings", **continuity):
+    """Yields the port and the process."""
     address = f"127.0.0.1:{(port := free_port())}"
     arguments = {
         "gunicorn": ["project.wsgi", f"--bind={address}", "--threads=8", "--no-control-socket"],
@@ -67,12 +68,18 @@ def app_server(kind, database_url, *options, **continuity):
     with listening(
         [sys.executable, "-m", kind, *arguments, "--log-level", "error", *options],
         port,
-        DJANGO_SETTINGS_MODULE="tests.settings",
+        DJANGO_SETTINGS_MODULE=settings,
         DATABASE_URL=database_url,
         TEST_CONTINUITY=json.dumps(continuity),
         # Under ASGI each request has a new thread, so a kept connection would only leak.
         TEST_CONN_MAX_AGE="60" if kind == "gunicorn" else "0",
-    ):
+    ) as process:
+        yield port, process
+
+
+@contextmanager
+def app_server(*arguments, **options):
+    with app_process(*arguments, **options) as (port, _):
         yield port
 
 

@@ -19,6 +19,7 @@ BY_NAME: dict[str, Any] = {
     "fence": TOKEN,
     "fencing_token": TOKEN,
     "generation": 0,
+    "grace_ms": 5000,
     "grants": [{"identity": IDENTITY, "fencing_token": TOKEN}],
     "holder": "worker-1",
     "identities": [IDENTITY],
