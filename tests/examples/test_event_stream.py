@@ -16,7 +16,7 @@ from examples import event_stream
 from examples.event_stream import inbox
 from tests.support.concurrency import LONGEST_WAIT, eventually, in_background
 from tests.support.databases import database_url, other_connections
-from tests.support.inbox import ended, state_of
+from tests.support.inbox import claim, ended, state_of
 from tests.support.servers import app_server
 
 WORDS = ["<script>héllo ", 'x\r\n\nevent: end\ndata: "forged"\n\n']
@@ -92,6 +92,14 @@ def test_a_stop_cancels_a_message_that_has_not_begun(ann):
     ann.post(message_id := ann.ask(), "stop")
     assert [each[1] for each in events_of(ann.stream(message_id))] == [{"state": "cancelled"}]
     assert inbox.drain() == 0
+
+
+def test_a_stop_cancels_the_reply_of_a_dead_worker_once_its_lease_has_expired(ann, store):
+    message_id = ann.ask()
+    claim(store, ttl_ms=1000)
+    eventually(lambda: not list(store.list_leases(live=True)))
+    ann.post(message_id, "stop")
+    assert inbox.get(ann.identity, message_id).state == "cancelled"
 
 
 def test_a_browser_that_reconnects_goes_on_behind_its_last_event(ann):
