@@ -4,6 +4,7 @@ import os
 import threading
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
 from continuity.concurrency.logs import logger
@@ -42,6 +43,7 @@ class HeldLease:
         self.identity = grant.identity
         self.write_lock = threading.Lock()
         self.has_ended = False
+        self._refusal: StaleFencingToken | None = None
         snapshot = grant.snapshot if isinstance(grant, BoundGrant) else None
         self._state = (
             GrantedState(snapshot.data if snapshot else None) if snapshot or is_empty else None
@@ -88,6 +90,7 @@ class HeldLease:
         with self.write_lock:
             # The store would admit a released token until somebody else acquires.
             if self.has_ended:
+                self.raise_if_refused()
                 raise InvalidRequest(f"The hold on {self.identity!r} has ended.")
             if self._renewal.is_overdue():
                 # The store admits the token until the revocation has reached it.
@@ -106,9 +109,15 @@ class HeldLease:
             self._renewal.expire()
             self._renewer.add(self._renewal)
 
-    def refuse_writes(self) -> None:
-        """Renewal goes on, for a last write that is on its way."""
+    def refuse_writes(self, refusal: StaleFencingToken | None = None) -> None:
+        """Renewal goes on, for a last write that is on its way. Later writes raise `refusal`."""
+        self._refusal = self._refusal or (refusal and replace(refusal))
         self.has_ended = True
+
+    def raise_if_refused(self) -> None:
+        # A copy, so that no traceback grows or keeps the holder's frames alive.
+        if self._refusal:
+            raise replace(self._refusal)
 
     def stop(self) -> None:
         """Ends renewal and writing, without waiting for the store."""

@@ -5,7 +5,6 @@ import math
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -57,8 +56,6 @@ class Effects:
         self._output = output = Output(self.key, claimed.max_stream_bytes, lease.lost, on_chunks)
         self._ending: Callable[[Outcome], EndTurn] = lambda outcome: ending(outcome, output.close())
         self.interrupted = Latch()
-        self._refusals: list[StaleFencingToken] = []
-        """Why the attempt may write nothing more, although the store might admit its token."""
         self._committer = committer
         self.saved: bytes | None = None
         self._keep_history = True
@@ -67,7 +64,7 @@ class Effects:
         self.is_stored = False
         """True once a commit has succeeded that no caller's transaction can undo."""
         self.journal = Journal()
-        self.journal.counts.emit = partial(_emit_or_end_writes, output, lease, self._refusals)
+        self.journal.counts.emit = partial(_emit_or_end_writes, output, lease)
         self.sync_steps = SyncSteps()
         self.follow_ups: list[Callable[[], Awaitable[None]]] = []
         """Adapters' callbacks, which run once a commit has been tried."""
@@ -97,8 +94,8 @@ class Effects:
 
     def stop(self) -> None:
         """For when the grace after an interrupt is over. Any thread may call this."""
-        self._refusals.append(self._too_late())
-        # First, so that a handler that wakes from the interrupt does not begin to wrap up.
+        self.lease.refuse_writes(self._too_late())
+        # Before `interrupted`, so that a handler that wakes does not begin to wrap up.
         self.lease.lost.set()
         self.interrupted.set()
 
@@ -261,11 +258,10 @@ class Effects:
         return StaleFencingToken(detail, identity=identity, presented=token, current=token + 1)
 
     def _check_open(self) -> None:
-        if self._refusals:
-            raise replace(self._refusals[0])
         if self._outage:
             raise Unavailable(f"An outage has ended this attempt. {self._outage.detail}")
         if self.is_closed or self.lease.has_ended:
+            self.lease.raise_if_refused()
             raise InvalidRequest(f"The turn on {self.lease.identity!r} takes no more changes.")
 
     def _check_in_handler(self, what: str) -> None:
@@ -277,16 +273,12 @@ class Effects:
             )
 
 
-def _emit_or_end_writes(
-    output: Output, lease: HeldLease, refusals: list[StaleFencingToken], chunk: bytes
-) -> None:
+def _emit_or_end_writes(output: Output, lease: HeldLease, chunk: bytes) -> None:
     try:
         output.emit(chunk)
     except StaleFencingToken as refusal:
         # If a tool reported this error to its model, the turn would commit a wrong answer.
-        if not refusals:
-            refusals.append(replace(refusal))
-        lease.refuse_writes()
+        lease.refuse_writes(refusal)
         raise
 
 

@@ -11,6 +11,7 @@ from django.contrib.auth.models import Group
 
 from continuity.errors import StaleFencingToken
 from continuity.inbox import Fail, Inbox, RetryLater
+from continuity.inbox.turn import effects_of
 from continuity.models import PendingStop
 from continuity.store import ContinuityStore
 from tests.support.concurrency import LONGEST_WAIT, background_threads, eventually, in_background
@@ -187,6 +188,8 @@ def test_every_change_of_a_stopped_turn_raises_stale_fencing_token(local, store,
             partial(turn.step, "late", pytest.fail),
             turn.take_more,
             turn.commit,
+            # As an adapter writes.
+            partial(effects_of(turn).lease.write, pytest.fail),
             write_row,
         ):
             try:
@@ -197,9 +200,9 @@ def test_every_change_of_a_stopped_turn_raises_stale_fencing_token(local, store,
     raised = []
     send(local, "m")
     with serving(local):
-        eventually(lambda: len(raised) == 7)
+        eventually(lambda: len(raised) == 8)
 
-    assert raised == [StaleFencingToken] * 7
+    assert raised == [StaleFencingToken] * 8
 
 
 def test_a_stopped_thread_that_goes_on_does_not_hold_up_the_next_message(local):
