@@ -14,6 +14,8 @@ from tests.faults.injecting.databases import BALLAST, PostgreSQLFaults, ServerFa
 from tests.faults.injecting.processes import WAIT_FOR_A_GROUP, ProcessFaults, acknowledged
 from tests.faults.judging import rules
 from tests.faults.judging.groups import has_committed_a_group
+from tests.faults.judging.stops import has_stopped_a_turn
+from tests.faults.judging.streams import has_a_reset
 from tests.faults.recording import now
 from tests.faults.restoring import restore_an_old_backup
 from tests.faults.servers.clusters import Galera, Patroni
@@ -86,7 +88,7 @@ def _strike(database, deployment, stage, size):
 def _wind_down(deployment, stage):
     """Every kind of traffic has to go on after the faults, and every message has to end."""
     stage.await_each(rules.TRAFFIC.values())
-    stage.await_each([has_committed_a_group], WAIT_FOR_A_GROUP)
+    stage.await_each([has_committed_a_group, has_a_reset, has_stopped_a_turn], WAIT_FOR_A_GROUP)
     deployment.stop_senders()
     stage.await_empty_inboxes(messages.PREFIX)
     deployment.stop()

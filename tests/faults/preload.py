@@ -10,7 +10,7 @@ import project.urls  # noqa: F401
 from continuity.store.messages import ending
 from continuity.store.waiting import poller
 from tests.faults.servers import app_server  # noqa: F401
-from tests.faults.traffic import holds, interrupts, messages  # noqa: F401
+from tests.faults.traffic import holds, interrupts, messages, readers, stoppers  # noqa: F401
 
 # At the usual rate, the polls of so many processes would take half of a small machine.
 poller.POLL_EVERY = 0.25

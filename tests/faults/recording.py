@@ -8,9 +8,12 @@ import json
 import math
 import os
 import time
+from collections import defaultdict
 from dataclasses import dataclass, field
 
 DONE, REFUSED, UNKNOWN = "done", "refused", "unknown"
+# Leases and graces end by the database's wall clock, which is rounded and may be slewed.
+CLOCK_TOLERANCE = 0.01
 
 
 def now():
@@ -58,6 +61,13 @@ class Call:
             f"{self.start:.4f}..{self.end:.4f} {self.worker} {self.name} {self.identity} "
             f"{self.args}: {self.outcome} {self.error or ''} {self.result} {self.detail}"
         )
+
+
+def by_identity(calls):
+    grouped = defaultdict(list)
+    for call in calls:
+        grouped[call.identity].append(call)
+    return grouped
 
 
 class Log:

@@ -6,6 +6,7 @@ from continuity.store import ContinuityStore
 from tests.faults.recording import Log, Reader, now
 from tests.faults.traffic import messages
 from tests.faults.traffic.caller import Caller
+from tests.faults.traffic.stoppers import Stopper
 
 # Only for a store that has stopped for good. Otherwise a run waits for counts, not for times.
 LONGEST_WAIT = 180
@@ -27,6 +28,9 @@ class Stage:
     def note_strike(self, attempts):
         """A fault is about to hit the group of these attempts."""
         self._log.note("struck", "", {"turns": attempts})
+
+    def stopper(self, chance):
+        return Stopper(ContinuityStore(), self._log, chance, messages.IDENTITIES)
 
     def await_calls(self, count, wanted=lambda call: True):
         """Waits for that many calls that begin from now on, and are wanted."""
@@ -68,6 +72,7 @@ class Stage:
     def read_inboxes(self, identities):
         self.read_with(messages.read_applied, identities)
         self.read_with(messages.read_endings, identities)
+        self.read_with(messages.read_rows, identities)
 
     def read_with(self, read, identities):
         for identity in identities:

@@ -1,6 +1,7 @@
 """Faults of workers and app servers. Each returns once it has been repaired."""
 
 import itertools
+import math
 import threading
 import time
 from contextlib import contextmanager, suppress
@@ -62,7 +63,7 @@ class ProcessFaults(Faults):
             *(self.app_server_frozen, self.app_server_frozen_in_a_transaction),
             *(self.killed_in_a_grouped_commit, self.frozen_in_a_grouped_commit),
             *(self.replies_dropped, self.requests_delivered_late, self.group_unanswered),
-            *(self.clock_skewed, self.workers_interrupted),
+            *(self.clock_skewed, self.workers_interrupted, self.worker_frozen_through_a_stop),
         ]
 
     def workers_interrupted(self):
@@ -74,13 +75,36 @@ class ProcessFaults(Faults):
         self._random.choice(self._deployment.workers).restart()
 
     def worker_killed_in_a_transaction(self):
-        self._trap(self._deployment.direct_workers).restart()
+        self._trap(self._deployment.direct_writers).restart()
 
     def worker_frozen(self):
         self._freeze(self._random.choice(self._deployment.workers))
 
     def worker_frozen_in_a_transaction(self):
-        self._keep_frozen(self._trap(self._deployment.direct_workers))
+        self._keep_frozen(self._trap(self._deployment.direct_writers))
+
+    def worker_frozen_through_a_stop(self):
+        """The worker wakes in the middle of a turn that has been stopped."""
+
+        def turns_of(worker):
+            unended = (call for call in self._stage.calls if call.end == math.inf)
+            return [call for call in unended if (call.worker, call.name) == (worker.name, "turn")]
+
+        def has_stopped_a_turn():
+            if not turns_of(victim := self._random.choice(workers)):
+                return False
+            victim.freeze()
+            grace = self._random.choice([0, TTL / 2])
+            # One is enough, and on SQLite the victim may have the lock.
+            stops = [
+                stopper.stop(t.identity, t.args["message"], grace) for t in turns_of(victim)[:1]
+            ]
+            victim.thaw()
+            return any(stop.result for stop in stops)
+
+        workers = [each for each in self._deployment.workers if issubclass(each.role, InboxWorker)]
+        stopper = self._stage.stopper(self._random)
+        eventually(has_stopped_a_turn, WAIT_FOR_A_GROUP)
 
     def app_server_killed(self):
         self._random.choice(self._deployment.app_servers).restart()

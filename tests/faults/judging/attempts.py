@@ -10,12 +10,12 @@ from collections import defaultdict
 
 def committed(turns, endings):
     """The logged attempts that a done message names, in the order of their tokens."""
-    named = _named_by(endings)
+    named = named_by(endings)
     found = (turn for turn in turns if turn.done and (turn.identity, turn.token) in named)
     return sorted(found, key=lambda turn: turn.token)
 
 
-def of_endings(commits, endings, applied):
+def of_endings(commits, endings, applied, stopped):
     """Yields each violation's rule and evidence."""
     for call in endings:
         own = [turn for turn in commits if turn.identity == call.identity]
@@ -23,7 +23,7 @@ def of_endings(commits, endings, applied):
         for message, (state, token) in call.result.items():
             if state == "done" and (token is None or handed_to.get(message) != token):
                 yield "handed", f"{message} ended with attempt {token} on {call.identity}"
-        yield from _cancels(own, call.result)
+        yield from _cancels(own, call.result, stopped)
         handed = [each for turn in own for each in turn.result["handed"]]
         for message in handed:
             if call.result.get(message, [None])[0] != "done":
@@ -48,7 +48,7 @@ def of_failures(gave_up, endings):
 
 def of_tokens(turns, revoked, ends, endings):
     """No attempt ends a message if it was revoked, or if a later one began before its commit."""
-    named, first_end, by_identity = _named_by(endings), {}, defaultdict(list)
+    named, first_end, by_identity = named_by(endings), {}, defaultdict(list)
     for call in revoked:
         if (call.identity, call.token) in named:
             yield "fence", f"It has ended a message after this: {call}"
@@ -65,16 +65,21 @@ def of_tokens(turns, revoked, ends, endings):
             superseded_at = min(superseded_at, turn.start)
 
 
-def _named_by(endings):
+def named_by(endings):
     return {(call.identity, token) for call in endings for _, token in call.result.values()}
 
 
-def _cancels(commits, endings):
+def cancelled_by(commits):
     """A turn cancels only its own identity's messages, so nothing races with a cancel."""
     handed, cancelled = set(), set()
     for turn in commits:
         handed.update(turn.result["handed"])
-        cancelled.update((endings.keys() - handed) & set(turn.result["cancelled"]))
+        cancelled.update(set(turn.result["cancelled"]) - handed)
+    return cancelled
+
+
+def _cancels(commits, endings, stopped):
+    cancelled = (cancelled_by(commits) | stopped) & endings.keys()
     for message in sorted(cancelled ^ {m for m in endings if endings[m][0] == "cancelled"}):
         yield "cancels", f"{message} is {endings[message][0]}"
 

@@ -7,12 +7,13 @@ import hashlib
 import math
 from collections import Counter, defaultdict
 
-from tests.faults.judging import attempts, groups
-from tests.faults.recording import UNKNOWN
+from tests.faults.judging import attempts, groups, stopped, stops, streams
+from tests.faults.recording import UNKNOWN, by_identity
 
 CALLS = (
     *("send", "await", "turn", "took", "effect", "stepped", "gave up", "revoked"),
     *("end", "struck", "applied", "endings", "unended"),
+    *("taking", "emitted", "row", "rows", "running", "read", "stop", "inspect"),
 )
 
 
@@ -29,11 +30,21 @@ def violations(calls):
     if named["unended"] and (last := named["unended"][-1]).result != 0:
         yield "ended", str(last)
     failed = {m for call in named["endings"] for m in call.result if call.result[m][0] == "failed"}
-    yield from _each_once(named["send"], commits, applied, failed)
+    explained = set()
+    for own in _by_identity_and_name(calls):
+        found, idle = _stopped(own)
+        explained |= found
+        yield from (("stopped", f"It has cancelled no message: {call}") for call in idle)
+        yield from stops.violations(own)
+    yield from _each_once(named["send"], commits, applied, failed | explained)
+    yield from _each_was_sent(named["send"], commits, named["endings"])
     yield from attempts.of_failures(named["gave up"], named["endings"])
     yield from attempts.of_tokens(named["turn"], named["revoked"], named["end"], named["endings"])
     yield from groups.violations(named["end"], named["endings"])
-    yield from attempts.of_endings(commits, named["endings"], applied)
+    yield from attempts.of_endings(commits, named["endings"], applied, explained)
+    reads = named["read"] + named["inspect"]
+    yield from streams.violations(reads, commits, named["endings"])
+    yield from streams.of_superseded(reads, named["emitted"], named["turn"], named["revoked"])
     yield from attempts.of_steps(named["effect"], named["stepped"])
     for identity, own in applied.items():
         yield from _in_order([send for send in named["send"] if send.identity == identity], own)
@@ -47,19 +58,34 @@ def tally(calls):
     named = _by_name(calls)
     commits = attempts.committed(named["turn"], named["endings"])
     counts = attempts.tally(commits, named["took"], named["stepped"])
-    return counts | groups.tally(named["end"], named["struck"])
+    counts |= groups.tally(named["end"], named["struck"])
+    counts |= streams.tally(named["read"] + named["inspect"])
+    of_stops = Counter({"messages stopped": 0})
+    for own in _by_identity_and_name(calls):
+        of_stops.update({"messages stopped": len(_stopped(own)[0])} | stops.tally(own))
+    return counts | of_stops
+
+
+def _stopped(named):
+    commits = attempts.committed(named["turn"], named["endings"])
+    return stopped.find(named, attempts.cancelled_by(commits))
+
+
+def _by_identity_and_name(calls):
+    return map(_by_name, by_identity(calls).values())
 
 
 def _by_name(calls):
     """A read of the final state counts only if it was answered."""
     named = defaultdict(list)
     for call in calls:
-        if call.done or call.name not in ("applied", "endings"):
+        if call.done or call.name not in ("applied", "endings", "rows"):
             named[call.name].append(call)
     return named
 
 
-def _each_once(sends, commits, applied, failed):
+def _each_once(sends, commits, applied, unapplied):
+    """`unapplied` has the messages that have failed or were stopped."""
     times = Counter(each for own in applied.values() for each in own)
     places = {each: identity for identity, own in applied.items() for each in own}
     follow_ups = {each: identity for turn in commits for identity, each in turn.result["sent"]}
@@ -67,14 +93,24 @@ def _each_once(sends, commits, applied, failed):
     may_have_arrived = {s.args["message"] for s in sends if s.done or s.outcome == UNKNOWN}
     for send in sends:
         message = send.args["message"]
-        if send.done and places.get(message) != send.identity and message not in failed:
+        if send.done and places.get(message) != send.identity and message not in unapplied:
             yield "lost", f"It was never applied: {send}"
     for each, identity in follow_ups.items():
-        if places.get(each) != identity and each not in cancelled and each not in failed:
+        if places.get(each) != identity and each not in cancelled and each not in unapplied:
             yield "lost", f"{each} was never applied, although the turn that sent it was"
     for each, count in times.items():
         if count > (each in may_have_arrived or each in follow_ups):
             yield "once", f"{each} was applied {count} times, last to {places[each]}"
+
+
+def _each_was_sent(sends, commits, endings):
+    """For the messages that no state shows, because they have failed or were cancelled."""
+    sent = {send.args["message"] for send in sends if send.done or send.outcome == UNKNOWN}
+    sent |= {each for turn in commits for _, each in turn.result["sent"]}
+    for call in endings:
+        for message, (state, _) in call.result.items():
+            if state in ("failed", "cancelled") and message not in sent:
+                yield "once", f"{message} is {state} on {call.identity}, but nobody has sent it"
 
 
 def _in_order(sends, applied):

@@ -7,6 +7,7 @@ from itertools import pairwise
 from tests.faults.judging import messages
 from tests.faults.judging.ordering import first_unexplained
 from tests.faults.judging.states import WRITES, State
+from tests.faults.recording import CLOCK_TOLERANCE, by_identity
 
 RULES = {
     "tokens": "A token was handed out twice, or a fence fell",
@@ -23,6 +24,8 @@ RULES = {
     "arguments": "A step gave back the result of another step, or of other arguments",
     "keys": "An effect had two keys, or two effects had one",
     "steps": "A step ran again, or changed its result, after it had been recorded",
+    "streams": "A reader of a finished stream does not have the committed attempt's chunks",
+    "stopped": "A turn took effect after its stop was final, or its message ran again",
     "ended": "A message did not end although the faults had stopped",
     "errors": "A call failed in a way that no fault excuses",
     "traffic": "The run did too little to prove anything",
@@ -34,12 +37,11 @@ EXPECTED_ERRORS = {
     # A repeat that the store cannot tell from a late copy. Its outcome is unknown.
     "stale_request",
 }
-# Leases expire by the database's wall clock, which is rounded and may be slewed.
-CLOCK_TOLERANCE = 0.01
 # At least one call in so many must be of that kind.
 RAREST = {"acknowledged writes": 20, "loads": 40, "takeovers": 200, "stale writes refused": 200}
 # Every run must have some of these.
 GROUPS = "groups committed", "groups struck"
+STREAMS_AND_STOPS = "streams read", "streams with a reset", "messages stopped"
 # In bytes. From this size on, a snapshot is stored as a delta.
 LARGE = 128 * 1024
 TRAFFIC = {
@@ -67,7 +69,7 @@ def violations(calls, initial=None):
     of_inbox = [call for call in calls if call.name in messages.CALLS]
     found += [Violation(*each) for each in messages.violations(of_inbox)]
     others = (call for call in calls if call.name not in messages.CALLS)
-    for identity, own in _by_identity(others).items():
+    for identity, own in by_identity(others).items():
         found += _holds_taken_before_they_were_lost(own)
         found += _early_takeovers(own)
         if unexplained := first_unexplained(own, (initial or {}).get(identity, State())):
@@ -80,7 +82,7 @@ def tally(calls):
     counts = Counter(operations=sum(call.is_an_operation for call in calls))
     counts["acknowledged writes"] = sum(call.done and call.name in WRITES for call in calls)
     counts["loads"] = sum(call.done and call.name == "load" and bool(call.result) for call in calls)
-    counts["takeovers"] = sum(len(_takeovers(own)) for own in _by_identity(calls).values())
+    counts["takeovers"] = sum(len(_takeovers(own)) for own in by_identity(calls).values())
     counts["stale writes refused"] = sum(call.error == "stale_fencing_token" for call in calls)
     counts["unknown writes"] = sum(c.outcome == "unknown" and c.name in WRITES for c in calls)
     counts["interrupted calls"] = sum(call.error == "interrupted" for call in calls)
@@ -92,7 +94,7 @@ def tally(calls):
 
 def shortfalls(counts, operations):
     needed = {"operations": operations} | {kind: operations / n for kind, n in RAREST.items()}
-    needed |= dict.fromkeys(GROUPS, 1)
+    needed |= dict.fromkeys(GROUPS + STREAMS_AND_STOPS, 1)
     return [
         Violation("traffic", f"{counts[kind]} {kind}, of at least {least:g}")
         for kind, least in needed.items()
@@ -102,13 +104,6 @@ def shortfalls(counts, operations):
 
 def _is_excused(call):
     return call.error in EXPECTED_ERRORS or (call.name, call.error) == ("hold", "lease_held")
-
-
-def _by_identity(calls):
-    grouped = defaultdict(list)
-    for call in calls:
-        grouped[call.identity].append(call)
-    return grouped
 
 
 def _takeovers(calls):

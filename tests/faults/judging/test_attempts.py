@@ -11,10 +11,10 @@ def sends(*messages):
     return [call("send", at, message=each, delay=0) for at, each in enumerate(messages)]
 
 
-def attempt(token, *handed, sent=(), cancelled=()):
+def attempt(token, *handed, sent=(), cancelled=(), chunks=()):
     sent = [("x", each) for each in sent]
     did = {"loaded": fingerprint(b""), "handed": handed, "sent": sent, "cancelled": cancelled}
-    return call("turn", 10 + token, did, message=handed[0], token=token)
+    return call("turn", 10 + token, did | {"chunks": list(chunks)}, message=handed[0], token=token)
 
 
 def end(applied, **endings):

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from tests.faults.judging.messages import fingerprint
-from tests.faults.judging.rules import shortfalls, tally, violations
+from tests.faults.judging.rules import STREAMS_AND_STOPS, shortfalls, tally, violations
 from tests.faults.judging.states import Binding, Saved, State
 from tests.faults.recording import DONE, REFUSED, UNKNOWN, Call
 
@@ -261,8 +261,9 @@ class TestTraffic:
     group = replace(call("end", 1, ["done", "done"], turns=[["y", 1], ["z", 1]]), rides_along=True)
     strike = call("struck", 1.2, outcome=UNKNOWN, **group.args)
 
-    def lacking(self, *calls, operations=5, groups=(group, strike)):
+    def lacking(self, *calls, operations=5, groups=(group, strike), given=STREAMS_AND_STOPS):
         counts = tally([*calls, *groups])
+        counts.update(given)
         return [each.evidence.partition(",")[0] for each in shortfalls(counts, operations)]
 
     def test_a_run_needs_a_group_that_commits_two_turns(self):
@@ -273,6 +274,10 @@ class TestTraffic:
     def test_a_run_needs_a_fault_that_finds_a_group_unanswered(self):
         groups = self.group, replace(self.strike, start=2)
         assert self.lacking(*self.busy, groups=groups) == ["0 groups struck"]
+
+    def test_a_run_needs_a_stream_a_reset_and_a_stop(self):
+        lacking = ["0 streams read", "0 streams with a reset", "0 messages stopped"]
+        assert self.lacking(*self.busy, given=()) == lacking
 
     def test_a_run_with_enough_traffic_passes(self):
         assert self.lacking(*self.busy) == []
@@ -339,7 +344,7 @@ class TestMessages:
 
     @pytest.mark.parametrize(("loaded", "rules"), [(b"m ", []), (b"n ", ["lost"])])
     def test_what_a_turn_loaded_stays(self, loaded, rules):
-        turn = call("turn", 1, {"loaded": fingerprint(loaded)}, token=1)
+        turn = call("turn", 1, {"loaded": fingerprint(loaded)}, message="m", token=1)
         assert broken(self.send(0, "m"), turn, self.applied("m")) == rules
 
     def test_every_message_has_to_end(self):

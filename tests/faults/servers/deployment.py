@@ -12,6 +12,8 @@ from tests.faults.servers.databases import DEPLOY
 from tests.faults.traffic.calls import RawCalls
 from tests.faults.traffic.holds import AsyncGraphRunner, AsyncHolder, GraphRunner, Holder
 from tests.faults.traffic.messages import Drainer, InboxWorker, Sender
+from tests.faults.traffic.readers import StreamReader
+from tests.faults.traffic.stoppers import Stopper
 from tests.faults.traffic.traps import GroupTrap
 from tests.faults.traffic.workers import WorkerProcess, over_http
 from tests.support.proxy import Proxy
@@ -24,10 +26,12 @@ DIRECT = [
     *[(RawCalls, 0)] * 4,
     *[(Holder, 0.1), (AsyncHolder, 0), (GraphRunner, 2)],
     *[(Sender, 0.6), (InboxWorker, 0), (Drainer, 0.3)],
+    *[(StreamReader, 0.6), (Stopper, 6)],
 ]
 OVER_HTTP = [
     *[(RawCalls, 1)] * 2,
     *[(Holder, 1.5), (AsyncGraphRunner, 0), (Sender, 1.5), (InboxWorker, 0)],
+    *[(StreamReader, 1.5), (Stopper, 8)],
 ]
 
 
@@ -68,6 +72,11 @@ class Deployment:
         self.workers = self.direct_workers + remote
         for process in self.app_servers + self.workers:
             process.start()
+
+    @property
+    def direct_writers(self):
+        """Those that lock rows often enough for a trap."""
+        return [each for each in self.direct_workers if each.role not in (StreamReader, Stopper)]
 
     def stop_senders(self):
         for sender in [each for each in self.workers if each.role is Sender]:

@@ -10,6 +10,8 @@ else:
 from deploy.settings import LOGGING, database, options
 
 CONTINUITY = {"LOCK_TIMEOUT": 0.3, "STALL_TIMEOUT": 1, "CALL_TIMEOUT": 2}
+# The checker reads every stream at the end of a run.
+CONTINUITY["STREAM_RETENTION"] = 86_400
 if key := os.environ.get("FAULTS_KEY"):
     CONTINUITY |= {"ENCRYPTION_KEYS": [key], "ENCRYPTION_REQUIRED": True}
 

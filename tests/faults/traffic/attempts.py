@@ -1,19 +1,25 @@
 """The inbox's handlers. Like a model, they do something else in every attempt."""
 
 import asyncio
+import itertools
 import random
 import time
 from collections import Counter
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from functools import partial
 
-from continuity.inbox import Fail, RetryLater
+from django.contrib.auth.models import Group
+
+from continuity.errors import StaleFencingToken
+from continuity.inbox import Fail, Inbox, RetryLater
+from continuity.store import ContinuityStore
 from tests.faults.judging.messages import fingerprint
 from tests.faults.recording import now
-from tests.faults.traffic import memories
+from tests.faults.traffic import chunks, memories
 from tests.faults.traffic.caller import TTL
-from tests.faults.traffic.outcomes import Declined, Logged
+from tests.faults.traffic.outcomes import Declined, Logged, database_errors
 
-MOST_ACTIONS = 5
+MOST_ACTIONS = 8
 # In seconds. A worker's turns end on these ticks, and so commit in groups.
 TICK = TTL
 
@@ -27,7 +33,7 @@ class Handlers:
 
     def __init__(self, store, log, identities, ends_on_ticks):
         self.store, self.log, self.identities = store, log, identities
-        self._ends_on_ticks = ends_on_ticks
+        self.inbox, self.ends_on_ticks = Inbox(store), ends_on_ticks
 
     def handle(self, turn):
         with Logged(self.log, "turn", turn.identity, **_attempt(turn)) as logged:
@@ -48,7 +54,7 @@ class Handlers:
         return _result(turn, logged.error)
 
     def _until_tick(self):
-        return -now() % TICK if self._ends_on_ticks else 0
+        return -now() % TICK if self.ends_on_ticks else 0
 
 
 class Program:
@@ -57,14 +63,18 @@ class Program:
     It is a coroutine for the sake of AsyncProgram. With a sync handler it never suspends.
     """
 
+    raise_weight = 2
     revoke_weight = 1
+    stop_weight = 0.4
 
     def __init__(self, handlers, turn):
         self._store, self._log, self._identities = handlers.store, handlers.log, handlers.identities
         self._turn, self._attempt = turn, _attempt(turn)
         self._random = random.Random(f"{turn.identity} {self._attempt}")
         self._handed, self._sent, self._cancelled = [turn.message], [], []
-        self._steps = Counter()
+        self._steps, self._chunks, self._rows = Counter(), [], itertools.count()
+        self._inbox, self._may_linger = handlers.inbox, handlers.ends_on_ticks
+        self._wraps_up = self._random.random() < 0.6
 
     async def run(self):
         identity, stored = self._turn.identity, await self._call(self._turn, "load")
@@ -75,32 +85,98 @@ class Program:
             self._step_without_arguments: 2,
             self._send: 1,
             self._cancel_timer: 3,
+            self._say: 5,
+            self._write_row: 0.5,
+            self._linger: self._may_linger,
+            self._be_stopped: self.stop_weight,
         }
         length = self._random.randint(0, MOST_ACTIONS)
         for action in self._random.choices(list(weights), weights.values(), k=length):
+            if self._wraps_up and self._turn.interrupted.is_set():
+                break
             await action()
         applied = self._state + b"".join(each.data + b" " for each in self._handed)
         if self._random.random() < 0.15:
             self._send_to(identity, self._timer_after(applied), delay=4 * TTL)
         self._turn.save(memories.around(applied.decode(), identity).encode())
-        weights = {None: 15, self._raise: 2, self._retry_later: 1, self._fail: 1}
-        weights[self._revoke] = self.revoke_weight
+        weights = {None: 15, self._retry_later: 1, self._fail: 1}
+        weights |= {self._raise: self.raise_weight, self._revoke: self.revoke_weight}
         if ending := self._random.choices(list(weights), weights.values())[0]:
             await ending()
+        if self._random.random() < 0.5:
+            await self._say()
         return {
             "loaded": fingerprint(self._state),
             "handed": [each.message_id for each in self._handed],
             "sent": self._sent,
             "cancelled": self._cancelled,
+            "chunks": self._chunks,
+            "interrupted": self._turn.interrupted.is_set(),
         }
 
     async def _call(self, owner, name, *arguments, **options):
         return getattr(owner, name)(*arguments, **options)
 
+    async def _sleep(self, seconds):
+        time.sleep(seconds)
+
+    async def _await_interrupt(self, seconds):
+        self._turn.interrupted.wait(seconds)
+
+    async def _say(self):
+        self._emit()
+
+    def _emit(self):
+        """Returns the labels of a few new chunks."""
+        said = [chunks.new(self._random) for _ in range(self._random.randint(1, 3))]
+        for data in said:
+            self._note("emitted", chunk=chunks.label(data))
+            self._turn.emit(data)
+            self._chunks.append(chunks.label(data))
+        return self._chunks[-len(said) :]
+
+    async def _linger(self):
+        """For long enough that readers see this attempt, and callers can interrupt it."""
+        self._emit()
+        await (self._await_interrupt if self._wraps_up else self._sleep)(2 * TTL)
+
+    async def _write_row(self):
+        """A row of the host's own, behind the turn's fence."""
+        if not isinstance(self._store, ContinuityStore):
+            return
+        identity, token = self._turn.identity, self._turn.fencing_token
+        row = f"{identity} {token} {next(self._rows)}"
+        with (
+            self._logged("row", row=row, **self._attempt),
+            database_errors(),
+            self._store.fenced(identity, fencing_token=token),
+        ):
+            Group.objects.create(name=row)
+
+    async def _be_stopped(self):
+        """The handler asks for the stop itself, so that it comes in time on a loaded machine."""
+        message = self._random.choice([None, *(each.message_id for each in self._handed)])
+        grace = 4 * TTL if self._wraps_up else self._random.choice([0, 0, TTL / 5])
+        with self._logged("stop", message=message, grace=grace) as logged:
+            identity = self._turn.identity
+            logged.result = await self._call(
+                self._inbox, "interrupt", identity, message, grace=grace
+            )
+        if self._wraps_up:
+            await self._await_interrupt(2 * TTL)
+            return
+        # It goes on at once, so that the store has to refuse it before its worker has heard.
+        writes = [self._say, self._write_row, self._step_with_arguments, self._take_more]
+        for write in [partial(self._sleep, 1.5 * grace), *self._random.sample(writes, len(writes))]:
+            with suppress(StaleFencingToken, asyncio.CancelledError):
+                await write()
+
     async def _take_more(self):
+        asked_at = now()
+        self._note("taking")
         taken = await self._call(self._turn, "take_more", self._random.randint(1, 2))
         self._handed += taken
-        self._note("took", messages=[each.message_id for each in taken])
+        self._note("took", messages=[each.message_id for each in taken], asked_at=asked_at)
 
     async def _step_with_arguments(self):
         # There are so few that attempts often share steps, and one attempt repeats a step.
@@ -112,16 +188,22 @@ class Program:
 
     async def _step(self, name, *arguments):
         def call(key, *given):
-            self._note("effect", step=step, key=key)
+            nonlocal asked_at
+            self._note("effect", step=step, key=key, asked_at=asked_at)
+            said = self._emit() if self._random.random() < 0.6 else []
             if self._random.random() < 0.1:
                 raise ProviderDown
-            return {"step": [*step[:-1], list(given)], "token": self._turn.fencing_token}
+            asked_at = now()
+            return {"step": [*step[:-1], list(given)], "token": token, "said": said}
 
         # Which step of which message it is: equal steps are counted.
         step = [self._attempt["message"], name, self._steps[name, repr(arguments)], list(arguments)]
+        asked_at, token = now(), self._turn.fencing_token
         with suppress(ProviderDown):
             got = await self._call(self._turn, "step", name, call, *arguments)
-            self._note("stepped", step=step, got=got)
+            self._note("stepped", step=step, got=got, asked_at=asked_at)
+            if got["token"] != token:
+                self._chunks += got["said"]
             self._steps[name, repr(arguments)] += 1
 
     async def _send(self):
@@ -161,6 +243,13 @@ class Program:
         if await self._call(self._store, "revoke_lease", identity, fencing_token=token):
             self._note("revoked")
 
+    @contextmanager
+    def _logged(self, name, **args):
+        with Logged(self._log, name, self._turn.identity, **args) as logged:
+            yield logged
+        if logged.error:
+            raise logged.error
+
     def _note(self, name, **facts):
         self._log.note(name, self._turn.identity, self._attempt | facts)
 
@@ -169,6 +258,16 @@ class AsyncProgram(Program):
     async def _call(self, owner, name, *arguments, **options):
         twin = getattr(owner, f"a{name}") if owner is self._turn else getattr(owner.aio, name)
         return await twin(*arguments, **options)
+
+    async def _sleep(self, seconds):
+        await asyncio.sleep(seconds)
+
+    async def _await_interrupt(self, seconds):
+        async with self._turn.until_interrupted():
+            await asyncio.sleep(seconds)
+
+    async def _write_row(self):
+        """Django's transactions are sync."""
 
 
 def _result(turn, error):

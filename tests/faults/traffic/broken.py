@@ -17,10 +17,11 @@ from continuity.db.dialects.galera import Galera
 from continuity.errors import ContinuityError
 from continuity.inbox import recorded
 from continuity.inbox.effects import Effects
+from continuity.inbox.journal import Journal
 from continuity.models import Fence, InboxMessage
 from continuity.store import ContinuityStore
 from continuity.store.leases import fences
-from continuity.store.messages import ending, parts, taking
+from continuity.store.messages import ending, parts, stops, taking
 from continuity.types import DONE, RUNNING
 from tests.faults.judging.rules import violations
 from tests.faults.stage import Stage
@@ -211,6 +212,32 @@ class NewKeyInEachAttempt(InboxStore):
         sound, parts.step_key = parts.step_key, step_key
 
 
+class StepThatIsSilentWhenReused(InboxStore):
+    """A finished stream then lacks what an earlier attempt's steps emitted."""
+
+    caught_by = {"streams"}
+
+    def __init__(self):
+        def replay(journal, dumped, **options):
+            sound(journal, dumped, has_run=True)
+
+        super().__init__()
+        # At the usual rate, few attempts would reuse a step.
+        Program.raise_weight = 15
+        sound, Journal.replay = Journal.replay, replay
+
+
+class StopThatLeavesTheFence(InboxStore):
+    """It cancels the message, and relies on the worker to hear of that."""
+
+    caught_by = {"stopped"}
+
+    def __init__(self):
+        super().__init__()
+        Program.stop_weight = 5
+        mock.patch.object(stops, "fences", mock.Mock(wraps=fences, advance=mock.Mock())).start()
+
+
 class GroupThatChecksOnlyItsFirstFence(GroupingStore):
     caught_by = {"fence"}
 
@@ -266,6 +293,8 @@ BROKEN_STORES = [
     TakenMessagesNeverGoBack,
     StepThatIgnoresItsArguments,
     NewKeyInEachAttempt,
+    StepThatIsSilentWhenReused,
+    StopThatLeavesTheFence,
     GroupThatChecksOnlyItsFirstFence,
     GroupThatAcknowledgesASkippedTurn,
 ]

@@ -2,9 +2,12 @@
 
 import asyncio
 import time
+from contextlib import contextmanager
 from traceback import format_exception
 
-from continuity.errors import ContinuityError, StaleFencingToken
+import django.db
+
+from continuity.errors import ContinuityError, StaleFencingToken, Unavailable
 from tests.faults.recording import DONE, REFUSED, UNKNOWN
 from tests.faults.traffic import interrupts
 
@@ -53,6 +56,16 @@ class Logged:
         if self.call.error == "unavailable" and not self.call.rides_along:
             time.sleep(PAUSE_IN_OUTAGE)
         return self.call
+
+
+@contextmanager
+def database_errors():
+    """Around the host's own queries, which meet an outage as Django's errors."""
+    try:
+        yield
+    except (django.db.OperationalError, django.db.InterfaceError, django.db.InternalError) as error:
+        django.db.close_old_connections()
+        raise Unavailable(str(error), outcome_unknown=True) from error
 
 
 def _failure(error):
