@@ -15,8 +15,6 @@ from continuity.protocol.turns import Step
 from tests.support.inbox import in_attempts, send
 from tests.support.streams import stored
 
-pytestmark = pytest.mark.by_database
-
 
 def says(turn, *chunks):
     return lambda key, *args: [*map(turn.emit, chunks), None][-1]
