@@ -14,5 +14,7 @@ for alias in (
     "many_messages",
     "old_transaction",
     "no_old_transaction",
+    "short_stream",
+    "long_stream",
 ):
     DATABASES[alias] = {**database, "NAME": alias}

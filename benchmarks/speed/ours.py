@@ -3,6 +3,7 @@
 from benchmarks.harness.timing import expect
 from benchmarks.speed.contender import HOLDER, TTL, Addresses, Leasing
 from continuity.client import ContinuityClient
+from continuity.inbox import Inbox
 from continuity.store import ContinuityStore
 from continuity.types import LeaseGrant, Record
 
@@ -19,6 +20,9 @@ class InProcess(Leasing):
 
     def _connect(self, addresses: Addresses) -> ContinuityStore | ContinuityClient:
         return ContinuityStore()
+
+    def inbox(self) -> Inbox:
+        return Inbox(self._store)
 
     def save(self, data: bytes) -> None:
         self.version += 1

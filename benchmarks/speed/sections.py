@@ -19,6 +19,7 @@ from benchmarks.speed.etcd import Gateway
 from benchmarks.speed.inbox import sections as inbox
 from benchmarks.speed.ours import InProcess, OverHTTP
 from benchmarks.speed.payloads import KIB, LARGE_SIZES, SIZES
+from benchmarks.speed.streams import sections as streams
 from benchmarks.speed.waiters import Listening, Polling
 from devtools import processes
 from examples.takeover.transcript import Message
@@ -77,6 +78,7 @@ def run(host: Host, options: Options) -> None:
         "waking": partial(_waking, addresses, messages, effort),
         "waiters": partial(_cost_of_waiting, effort),
         **inbox.by_name(host, addresses, options),
+        **streams.by_name(host, addresses, options),
         "throughput": partial(_throughput, addresses, messages, effort),
         "growth": partial(_growth, messages, effort),
     }

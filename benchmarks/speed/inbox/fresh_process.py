@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 from collections.abc import Callable
+from multiprocessing.pool import Pool
 from typing import TypeVar
 
 import django
@@ -12,10 +13,15 @@ T = TypeVar("T")
 
 
 def run(measure: Callable[[], T], database_url: str | None = None) -> T:
-    """The process has Django's default settings for connections. It ends with its worker."""
-    url = database_url or os.environ["DATABASE_URL"]
-    with multiprocessing.get_context("spawn").Pool(1, _set_up, (url,)) as process:
+    """The process ends with its worker."""
+    with start(database_url) as process:
         return process.apply(measure)
+
+
+def start(database_url: str | None = None) -> Pool:
+    """The process has Django's default settings for connections. Leaving its block ends it."""
+    url = database_url or os.environ["DATABASE_URL"]
+    return multiprocessing.get_context("spawn").Pool(1, _set_up, (url,))
 
 
 def _set_up(database_url: str) -> None:

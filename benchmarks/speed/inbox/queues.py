@@ -104,16 +104,7 @@ class Dbos(Queue):
     def _start(self) -> None:
         from dbos import DBOS
 
-        url = os.environ["DATABASE_URL"]
-        # Without OTLP or a key for Conductor, DBOS connects only to its database.
-        DBOS(
-            config={
-                "name": "benchmark",
-                "system_database_url": url,
-                "log_level": "ERROR",
-                "enable_otlp": False,
-            }
-        )
+        configure_dbos()
         step = DBOS.step(name="load_and_save")(lambda agent: self._load_and_save(agent))
         self._workflow = DBOS.workflow(name="turn")(lambda agent: step(agent))
         DBOS.listen_queues([self._prefix])
@@ -164,3 +155,17 @@ class Procrastinate(Queue):
 
 def in_background(work: Callable[[], None]) -> None:
     threading.Thread(target=work, daemon=True).start()
+
+
+def configure_dbos() -> None:
+    from dbos import DBOS
+
+    # Without OTLP or a key for Conductor, DBOS connects only to its database.
+    DBOS(
+        config={
+            "name": "benchmark",
+            "system_database_url": os.environ["DATABASE_URL"],
+            "log_level": "ERROR",
+            "enable_otlp": False,
+        }
+    )

@@ -1,0 +1,1 @@
+"""What streams and stops cost, and how soon they reach another process."""
