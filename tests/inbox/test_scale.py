@@ -17,7 +17,7 @@ from continuity.store import ContinuityStore
 from continuity.store.messages import removal, rows
 from continuity.waking.subscriptions import NOTHING, Subscription
 from tests.support.calls import acquire
-from tests.support.databases import observer, scalar
+from tests.support.databases import analyze, observer, rows_read_by
 from tests.support.inbox import append, claim, send
 
 pytestmark = [pytest.mark.by_database, pytest.mark.slow]
@@ -60,32 +60,7 @@ def add(clutter, numbers):
         txn.rows(Marker).bulk_create(markers)
 
     Database("default", timeout=3600).write(write)
-    for table in ("continuity_inboxmessage", "continuity_marker"):
-        scalar(f"ANALYZE {'TABLE' if connection.vendor == 'mysql' else ''} {table}")
-
-
-def rows_read_by(call):
-    """On SQLite it counts tens of virtual machine instructions instead."""
-
-    def so_far():
-        if connection.vendor == "postgresql":
-            return scalar(
-                "SELECT SUM(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class "
-                "WHERE relname ~ '^continuity_(inboxmessage|message|marker)'"
-            )
-        with connection.cursor() as cursor:
-            cursor.execute("SHOW SESSION STATUS LIKE 'Handler_read%%'")
-            return sum(int(value) for _, value in cursor.fetchall())
-
-    if connection.vendor != "sqlite":
-        before = so_far()
-        call()
-        return so_far() - before
-    steps = []
-    connection.connection.set_progress_handler(lambda: steps.append(1), 10)
-    call()
-    connection.connection.set_progress_handler(None, 0)
-    return len(steps)
+    analyze("continuity_inboxmessage", "continuity_marker")
 
 
 @pytest.mark.django_db(transaction=connection.vendor == "mysql")
@@ -131,7 +106,7 @@ def test_reading_a_shared_result_reads_no_other_messages_parts():
     send(inbox, "1", "2")
     inbox.drain()
     Database("default", timeout=3600).write(add_parts)
-    scalar(f"ANALYZE {'TABLE' if connection.vendor == 'mysql' else ''} continuity_messagepart")
+    analyze("continuity_messagepart")
     assert 0 < rows_read_by(lambda: inbox.get("a", "2")) < 100
 
 

@@ -175,3 +175,32 @@ class Observer:
 
     def scalar(self, sql):
         return scalar(sql, self._connection)
+
+
+def rows_read_by(call):
+    """On SQLite it counts tens of virtual machine instructions instead."""
+
+    def so_far():
+        if connection.vendor == "postgresql":
+            return scalar(
+                "SELECT SUM(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class "
+                "WHERE relname ~ '^continuity_(inboxmessage|message|marker)'"
+            )
+        with connection.cursor() as cursor:
+            cursor.execute("SHOW SESSION STATUS LIKE 'Handler_read%%'")
+            return sum(int(value) for _, value in cursor.fetchall())
+
+    if connection.vendor != "sqlite":
+        before = so_far()
+        call()
+        return so_far() - before
+    steps = []
+    connection.connection.set_progress_handler(lambda: steps.append(1), 10)
+    call()
+    connection.connection.set_progress_handler(None, 0)
+    return len(steps)
+
+
+def analyze(*tables):
+    for table in tables:
+        scalar(f"ANALYZE {'TABLE' if connection.vendor == 'mysql' else ''} {table}")

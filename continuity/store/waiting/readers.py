@@ -22,6 +22,8 @@ class Reading(NamedTuple):
     """How soon the state may change by the passing of time, which sends no notification."""
     is_behind: bool = False
     """Whether the state may be another once the reader has caught up."""
+    next_key: str | None = None
+    """The key that the subscriber will wait for next, if this read has found its state NOTHING."""
 
 
 class Reader(ABC):

@@ -17,7 +17,7 @@ from continuity.protocol.turns import LOCKED, Piece
 from continuity.store.leases import fences
 from continuity.store.messages import parts
 from continuity.store.messages.rows import BEGUN
-from continuity.store.messages.streams import slots
+from continuity.store.messages.streams import lookups, slots
 from continuity.store.storage import encryption
 from continuity.store.waiting import notifications
 from continuity.types import RUNNING
@@ -29,11 +29,19 @@ IS_ADMITTED = "f.expires_at IS NOT NULL AND COALESCE({encryption}, '') = %s"
 FROM_ARRAYS = f"""{INSERT} SELECT new.identity, new.message, new.slot, new.payload
     FROM unnest(%s::text[], %s::text[], %s::text[], %s::bytea[], %s::bigint[])
         AS new (identity, message, slot, payload, token)
-    JOIN continuity_fence f ON f.identity = new.identity AND f.fence = new.token
-    WHERE {IS_ADMITTED} FOR UPDATE OF f SKIP LOCKED"""
+    JOIN LATERAL (
+        SELECT 1 FROM continuity_fence f
+        WHERE f.identity = new.identity AND f.fence = new.token AND {IS_ADMITTED}
+        FOR UPDATE SKIP LOCKED
+    ) admitted ON true"""
 FROM_CASES = f"""{INSERT} SELECT f.identity, {{case}}, {{case}}, {{case}} FROM continuity_fence f
     WHERE f.fence = {{case}} AND f.identity IN {{identities}} AND {IS_ADMITTED}
     FOR UPDATE SKIP LOCKED"""
+FENCE = "(SELECT f.fence FROM continuity_fence f WHERE f.identity = m.identity)"
+IS_REGISTERED = """(
+    SELECT 1 FROM continuity_stream s
+    WHERE s.message = m.id AND s.fencing_token = m.fencing_token LIMIT 1
+)"""
 # Keeps a statement below MySQL's max_allowed_packet.
 PARTS_AT_ONCE = 8
 
@@ -72,6 +80,8 @@ class _Call:
         self.answers: dict[Append, str] = {}
         self._appends = appends
         self._encryption_record = ""
+        self._registered: set[str] = set()
+        """The messages whose first piece has been tried before, such as while it was LOCKED."""
 
     def in_one_statement(self, transaction: Transaction) -> bool:
         dialect = transaction.dialect
@@ -111,17 +121,22 @@ class _Call:
 
     def _find_running(self, transaction: Transaction) -> dict[Append, parts.Owner]:
         """Without a lock. A turn that is over never runs again, so it can be refused at once."""
-        identities = [each.identity for each in self._appends]
+        keys = {f"{each.identity}/{each.message_id}" for each in self._appends}
+        rest, params = lookups.messages(transaction, list(keys))
+        has_first = any(not each.piece.offset for each in self._appends)
         found = statements.fetch(
             transaction,
-            "SELECT m.id, m.identity, m.message_id, m.fencing_token, m.state, "
-            f"{encryption.COLUMN.sql(transaction.dialect.connection)} FROM continuity_fence f "
-            f"JOIN continuity_inboxmessage m ON m.identity = f.identity AND m.lane = {BEGUN} "
-            f"WHERE f.identity IN {statements.placeholders(identities)} "
-            "AND m.fencing_token = f.fence",
-            identities,
+            "SELECT m.id, m.identity, m.message_id, m.fencing_token, m.state, m.lane, "
+            f"{FENCE}, {IS_REGISTERED if has_first else 'NULL'}, "
+            f"{encryption.COLUMN.sql(transaction.dialect.connection)} {rest}",
+            params,
         )
-        owners = {tuple(row[1:4]): parts.Ids(*row[:3]) for row in found if row[4] == RUNNING}
+        owners = {
+            (identity, message_id, token): parts.Ids(id_, identity, message_id)
+            for id_, identity, message_id, token, state, lane, fence, *_ in found
+            if (state, lane, fence) == (RUNNING, BEGUN, token)
+        }
+        self._registered = {id_ for id_, *_, is_registered, _ in found if is_registered}
         if found:
             encryption.note_read(transaction, found[0][-1])
             self._encryption_record = found[0][-1] or ""
@@ -141,7 +156,8 @@ class _Call:
             for each, owner in running.items()
         }
         firsts = (part for each, part in new.items() if not each.piece.offset)
-        _register(transaction, [(each.message, each.token) for each in firsts])
+        unknown = (each for each in firsts if each.message not in self._registered)
+        _register(transaction, [(each.message, each.token) for each in unknown])
         return new
 
     def _insert_behind_fences(self, transaction: Transaction, new: Sequence[_NewPart]) -> int:

@@ -12,8 +12,8 @@ from continuity.models.messages import EXPIRING_STATES
 from continuity.protocol.access import Access, Level
 from continuity.protocol.streams import MAX_PIECE_BYTES, ReadStream, StreamPage
 from continuity.protocol.turns import Piece
-from continuity.store.messages import end_reader, parts
-from continuity.store.messages.streams import slots
+from continuity.store.messages import parts
+from continuity.store.messages.streams import lookups, slots
 from continuity.store.storage import encryption
 from continuity.store.waiting.selects import Row, Select
 from continuity.types import WAITING
@@ -59,16 +59,13 @@ class Range(NamedTuple):
 
 def select_statuses(transaction: Transaction, keys: Sequence[str]) -> Select:
     """Each key is an identity, a slash and a message_id. Give the rows to statuses()."""
-    among, params = end_reader.among(keys)
     return Select(
         ["m.identity", "m.message_id", OWNER, "m.sender", "m.state", LAST_SLOT],
         [
             "COALESCE(l.fencing_token, m.fencing_token)",
             f"{transaction.dialect.now_ms_sql} - m.ended_at",
         ],
-        "FROM continuity_inboxmessage m LEFT JOIN continuity_inboxmessage l ON l.id = m.leader "
-        f"WHERE {among}",
-        params,
+        *lookups.messages(transaction, keys),
     )
 
 
@@ -116,15 +113,13 @@ def fetch_parts(transaction: Transaction, ranges: Iterable[Range]) -> Parts:
     found: Parts = defaultdict(list)
     if not bounds:
         return found
-    dialect = transaction.dialect
+    dialect, (rest, params) = transaction.dialect, lookups.parts(transaction, bounds, PAGE_PARTS)
     # Plain SQL, because the ORM takes longer to build a condition for each range than to run it.
     for message, slot, payload, record in statements.fetch(
         transaction,
         f"SELECT message, slot, {dialect.as_bytes_sql.format('payload')}, "
-        f"{encryption.COLUMN.sql(dialect.connection)} FROM continuity_messagepart WHERE "
-        f"{' OR '.join(['(message = %s AND slot > %s AND slot <= %s)'] * len(bounds))} "
-        f"ORDER BY message, slot LIMIT {PAGE_PARTS}",
-        [value for each in bounds for value in each],
+        f"{encryption.COLUMN.sql(dialect.connection)} {rest}",
+        params,
     ):
         if not found:
             encryption.note_read(transaction, record)

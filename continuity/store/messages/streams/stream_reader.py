@@ -7,6 +7,7 @@ import re
 from base64 import b64encode
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 
 from continuity.db.transactions import Transaction
 from continuity.errors import Corruption, EncryptionKeyMissing
@@ -14,8 +15,8 @@ from continuity.protocol import validation
 from continuity.store.context import Context
 from continuity.store.messages.end_reader import MessageEndReader
 from continuity.store.messages.streams import reading
-from continuity.store.waiting.readers import READERS, Reader, Reading
-from continuity.store.waiting.selects import Row, Select
+from continuity.store.waiting.readers import READERS, Reader, Reading, split
+from continuity.store.waiting.selects import Row, Select, chunked
 from continuity.types import PENDING_STATES
 from continuity.waking.subscriptions import NEW_BYTES, STREAM
 
@@ -54,12 +55,38 @@ class StreamReader(Reader):
         for key, left in small.items():
             with suppress(Corruption, EncryptionKeyMissing):
                 if new := reading.join(transaction, left, found):
-                    states[key] = Reading(NEW_BYTES + b64encode(new).decode())
+                    is_all = left.start + len(new) == left.end
+                    next_key = f"{key.rpartition('/')[0]}/{left.end}" if is_all else None
+                    states[key] = Reading(NEW_BYTES + b64encode(new).decode(), next_key=next_key)
         return states
 
     def permitted(self, context: Context, keys: Sequence[str]) -> dict[str, list[str]]:
+        """A caller who may only send gets bytes only of an attempt that has its own message now.
+
+        Another user's message could take the id during a long poll.
+        """
+        access = context.access
         readable = READERS[MessageEndReader.kind].permitted(context, _messages(keys))
-        return {key: [key] for key in keys if _parse(key)[0] in readable}
+        permitted = {key: [key] for key in keys if _parse(key)[0] in readable}
+        for some in chunked(
+            [key for key in permitted if not access.has(self.level, split(key)[0])]
+        ):
+            statuses = context.database.poll(partial(_statuses, _messages(some)))
+            for key in some:
+                message, token, offset = _parse(key)
+                status = statuses.get(message)
+                if not (
+                    status
+                    and status.token == token
+                    and access.covers_message(self.level, status.owner.identity, status.sender)
+                ):
+                    # No stream has the token 0, so this key's state never carries bytes.
+                    permitted[key] = [f"{message}/0/{offset}"]
+        return permitted
+
+
+def _statuses(messages: Sequence[str], transaction: Transaction) -> dict[str, reading.Status]:
+    return reading.statuses(reading.select_statuses(transaction, messages).fetch(transaction))
 
 
 def _parse(key: str) -> tuple[str, int, int]:
