@@ -1,5 +1,6 @@
 """Polls for all of a client's waiters and watchers, with a few long polls."""
 
+import math
 import random
 import time
 from collections.abc import Callable
@@ -9,7 +10,7 @@ from functools import partial
 from continuity.concurrency.thread_pool import Job, ThreadPool
 from continuity.concurrency.wakeup import Wakeup
 from continuity.protocol.waiting import MAX_SUBSCRIPTIONS, Poll
-from continuity.waking.subscriptions import PollResult, Subscription
+from continuity.waking.subscriptions import STOPS, PollResult, Subscription
 from continuity.waking.waker import Poller, Waker
 
 # A long poll cannot be changed once sent, so a new subscription needs another request. Beyond this
@@ -21,6 +22,9 @@ LONGEST_POLL = 5
 # rows, so the pause stays well below WAITER_TTL_MS.
 SHORTEST_PAUSE, LONGEST_PAUSE = 0.1, 0.8
 PAUSE_PER_LATENCY = 20
+# A worker's subscription to its stops goes with every request, so that a worker takes only one of
+# the server's long polls. It waits this long for the next request before it gets one of its own.
+STOPS_WAIT = 0.03
 
 
 @dataclass(eq=False)
@@ -40,6 +44,7 @@ class HttpPoller(Poller):
         self._open: list[_Request] = []
         self._has_new_pause = False
         self._pause_until = 0.0
+        self._send_stops_at = math.inf
 
     def poll_soon(self) -> None:
         self._has_new_pause = True
@@ -50,11 +55,13 @@ class HttpPoller(Poller):
             self._open.remove(request)
             self._report(request)
         has_room = len(self._open) <= LONG_POLLS
-        if has_room and (self._has_new_pause or time.monotonic() >= self._pause_until):
+        send_at = min(self._pause_until, self._send_stops_at)
+        if has_room and (self._has_new_pause or time.monotonic() >= send_at):
             self._has_new_pause = False
             self._send_request()
-        left = self._pause_until - time.monotonic()
-        self._wakeup.wait_for(self._has_work, left if left > 0 else SHORTEST_PAUSE)
+        now = time.monotonic()
+        ahead = (at - now for at in (self._pause_until, self._send_stops_at) if now < at < math.inf)
+        self._wakeup.wait_for(self._has_work, min(ahead, default=SHORTEST_PAUSE))
 
     def _has_work(self) -> bool:
         can_ask = self._has_new_pause and len(self._open) <= LONG_POLLS
@@ -63,11 +70,18 @@ class HttpPoller(Poller):
     def _send_request(self) -> None:
         """For the subscriptions that no open request covers."""
         covered = {each for request in self._open for each in request.subscriptions}
-        pauses = [each for each in self._waker.waiting() if not covered >= {*each.subscriptions}]
-        if not pauses:
-            return
+        waiting, now = self._waker.waiting(), time.monotonic()
+        pauses = [each for each in waiting if not covered >= {*each.subscriptions}]
         uncovered = {each for pause in pauses for each in pause.subscriptions} - covered
-        now = time.monotonic()
+        stops = {each for pause in waiting for each in pause.subscriptions if each.kind == STOPS}
+        if uncovered and uncovered <= stops:
+            self._send_stops_at = min(self._send_stops_at, now + STOPS_WAIT)
+            if now < self._send_stops_at:
+                return
+        self._send_stops_at = math.inf
+        if not uncovered:
+            return
+        uncovered |= stops
         needed_for = max(pause.ends_at for pause in pauses) - now
         long_polls = sum(bool(each.wait) for each in self._open)
         may_wait = long_polls < LONG_POLLS and len(uncovered) <= MAX_SUBSCRIPTIONS
