@@ -50,6 +50,10 @@ class Poller(ABC):
     def poll_soon(self) -> None:
         """From any thread: a new pause has begun."""
 
+    def expects(self, pause: Pause) -> bool:
+        """From any thread: whether a new pause needs no poll, because its states are known."""
+        return False
+
     def close(self) -> None:  # noqa: B027
         """Called when nobody has waited for a while."""
 
@@ -113,7 +117,7 @@ class Waker(PerProcess):
                         return min(pause.seconds, PAUSE_AFTER_FAILURE)
                     self._thread = thread
                 self._pauses.add(pause)
-            if poller := self.poller:
+            if (poller := self.poller) and not poller.expects(pause):
                 poller.poll_soon()
         return pause.seconds
 

@@ -41,9 +41,14 @@ class DatabasePoller(Poller):
         """When to poll for all subscriptions."""
         self._poll_again_at: dict[str, float] = {}
         """When to poll for a topic's subscriptions, ahead of the others."""
+        self._expected: dict[str, set[Subscription]] = {}
+        """By topic, what the callers who were woken will wait for next, and has not changed yet."""
 
     def poll_soon(self) -> None:
         self.listener.notify("")
+
+    def expects(self, pause: Pause) -> bool:
+        return all(each in self._expected.get(_topic(each), ()) for each in pause.subscriptions)
 
     def poll(self) -> None:
         wake_at = min([self._poll_at, *self._poll_again_at.values()])
@@ -51,9 +56,15 @@ class DatabasePoller(Poller):
         now = time.monotonic()
         due |= {topic for topic, at in self._poll_again_at.items() if at <= now}
         self._poll_again_at = {topic: at for topic, at in self._poll_again_at.items() if at > now}
+        is_full_poll = now >= self._poll_at
+        # Before looking at the pauses. One that begins later is not expected, and asks for a poll.
+        if is_full_poll:
+            self._expected = {}
+        for topic in due & self._expected.keys():
+            self._expected[topic] = set()
         begun = self._follow_pauses()
         due = self._without_hints(due) | begun
-        if is_full_poll := now >= self._poll_at:
+        if is_full_poll:
             due = set(self.topics)
         subscriptions = [each for topic in due for each in self.topics.get(topic, ())]
         if subscriptions or (is_full_poll and self._watcher_rows):
@@ -70,18 +81,20 @@ class DatabasePoller(Poller):
         self.listener.close()
 
     def _follow_pauses(self) -> set[str]:
-        """Updates `topics`, and returns the topics of the pauses that have begun."""
+        """Updates `topics`, and returns the topics of the pauses that have begun unexpectedly."""
         before, self._pauses = self._pauses, self._waker.waiting()
-        if self._pauses == before:
+        if self._pauses == before and all(self.topics.values()):
             return set()
-        topics = defaultdict(set)
+        # A topic stays between two pauses of one caller, so it misses no notification.
+        topics = defaultdict(set, {topic: set[Subscription]() for topic in self._expected})
         for pause in self._pauses:
             for each in pause.subscriptions:
                 topics[_topic(each)].add(each)
         for topic in topics.keys() - self.topics.keys():
             self._poll_again(topic, POLL_AGAIN_AFTER)
         self.topics = dict(topics)
-        return {_topic(each) for pause in self._pauses - before for each in pause.subscriptions}
+        begun = (pause for pause in self._pauses - before if not self.expects(pause))
+        return {_topic(each) for pause in begun for each in pause.subscriptions}
 
     def _without_hints(self, notified: set[str]) -> set[str]:
         """Reports the states that hints suggest, and returns the topics that still need a poll."""
@@ -110,11 +123,14 @@ class DatabasePoller(Poller):
 
         database = Database(self._connection.alias)
         changes, to_renew = {}, set()
-        for each, (state, poll_again_ms, _) in readers.poll(database, read).items():
+        for each, (state, poll_again_ms, _, next_key) in readers.poll(database, read).items():
             if poll_again_ms:
                 self._poll_again(_topic(each), poll_again_ms / 1000)
             if state != each.seen:
                 changes[each] = state
+            if next_key:
+                next_one = Subscription(each.kind, next_key)
+                self._expected.setdefault(_topic(each), set()).add(next_one)
         if NEEDS_RENEWAL in changes.values():
             own = (pause.subscriptions for pause in self._pauses if not pause.is_long_poll)
             to_renew = {each for each in chain(*own) if changes.get(each) == NEEDS_RENEWAL}
