@@ -141,6 +141,11 @@ def enclosing_journal(turn: Turn) -> Journal:
     return journal_context.enclosing_call(effects_of(turn).journal)
 
 
+def current_journal(turn: Turn) -> Journal:
+    """As enclosing_journal(), but a framework's task counts too."""
+    return effects_of(turn).current_journal()
+
+
 def journals_from(turn: Turn, find: journal_context.FindJournal) -> AbstractContextManager[None]:
     """In the block, find() gives the journal of the framework's running task, or None."""
     return journal_context.in_tasks(effects_of(turn).journal, find)
@@ -148,6 +153,14 @@ def journals_from(turn: Turn, find: journal_context.FindJournal) -> AbstractCont
 
 def has_taken_more(journal: Journal) -> bool:
     return any(isinstance(each, Occurrence) and each.signature == TAKES for each in journal.actions)
+
+
+def dump_chunks(journal: Journal) -> list[list[Any]]:
+    return [each for each in journal.dump() if each[0] == "emit"]
+
+
+def dump_without_chunks(journal: Journal) -> list[list[Any]]:
+    return [each for each in journal.dump() if each[0] != "emit"]
 
 
 def work_locals(turn: Turn) -> dict[str, Any]:

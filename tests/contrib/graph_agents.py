@@ -20,8 +20,8 @@ class Scripted(BaseChatModel):
         return ChatResult(generations=[ChatGeneration(message=self.reply(messages))])
 
 
-def agent(reply, tools, saver, **options):
+def agent(reply, tools, saver, model=Scripted, **options):
     with warnings.catch_warnings():
         # Its successor is in the package langchain, and is made of the same parts.
         warnings.simplefilter("ignore", LangGraphDeprecatedSinceV10)
-        return create_react_agent(Scripted(reply=reply), tools, checkpointer=saver, **options)
+        return create_react_agent(model(reply=reply), tools, checkpointer=saver, **options)

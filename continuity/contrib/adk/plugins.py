@@ -14,6 +14,7 @@ from google.adk.runners import Runner
 from google.adk.tools.agent_tool import AgentTool
 from google.adk.tools.tool_context import ToolContext
 
+from continuity.concurrency.latch import Latch
 from continuity.contrib.adk.question_ids import QuestionIds
 from continuity.contrib.adk.replies import Replies
 from continuity.contrib.adk.summaries import RecordingSummarizer
@@ -28,10 +29,11 @@ _tool_journal: ContextVar[Journal | None] = ContextVar("continuity_adk_tool", de
 class Recorder(BasePlugin):
     """The first plugin, so that it sees requests and replies before another plugin changes them."""
 
-    def __init__(self, turn: Turn, runner: Runner) -> None:
+    def __init__(self, turn: Turn, runner: Runner, has_input: Latch) -> None:
         super().__init__("continuity_recorder")
         self.replies = Replies(turn)
         self.journal = Journal(enclosing_journal(turn), scope="")
+        self._has_input = has_input
         self._verdict: Verdict | None = None
         self._question_ids = QuestionIds(turn)
         self._replayer = _Replayer(self.replies)
@@ -52,6 +54,9 @@ class Recorder(BasePlugin):
         """ADK or a callback may have turned a Fail or a RetryLater into text for the model."""
         if self._verdict:
             raise self._verdict
+
+    async def before_run_callback(self, **others: Any) -> None:
+        self._has_input.set()
 
     async def before_agent_callback(self, *, agent: BaseAgent, **others: Any) -> None:
         self._summarizer.offer(agent)

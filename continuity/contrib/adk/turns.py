@@ -1,15 +1,18 @@
 """Runs an agent for an inbox's message. The run's events commit with the turn."""
 
 from contextlib import aclosing
+from functools import partial
 from typing import Any
 
+from google.adk.agents.run_config import RunConfig, StreamingMode  # type: ignore[attr-defined]
 from google.adk.errors import StaleSessionError
 from google.adk.events import Event
 from google.adk.runners import Runner
 from google.genai.types import Content
 
 from continuity.concurrency.context import bound
-from continuity.contrib.adk import turn_draft
+from continuity.concurrency.latch import Latch
+from continuity.contrib.adk import turn_draft, unfinished_calls
 from continuity.contrib.adk.answers import without_late_answers
 from continuity.contrib.adk.document import StoredSession, as_event
 from continuity.contrib.adk.holds import key_of
@@ -18,6 +21,8 @@ from continuity.contrib.adk.plugins import Recorder
 from continuity.contrib.adk.service import ContinuitySessionService
 from continuity.contrib.adk.sessions import RunDraft, drafts
 from continuity.contrib.adk.shared_document import Deltas
+from continuity.contrib.adk.streaming import EventForwarder, OnStream
+from continuity.contrib.stops import DeferredStop, keeping_input
 from continuity.contrib.turns import (
     checked_turn,
     ignore_abandoned_steps,
@@ -39,10 +44,35 @@ async def run_turn(
     *,
     user_id: str | None = None,
     session_id: str | None = None,
+    on_stream: OnStream | None = None,
     **options: Any,
 ) -> list[Event]:
     """As runner.run_async() on the turn's session. Returns the complete events that it yields."""
-    identity, service = checked_turn(turn).identity, _checked_service(runner, turn)
+    if on_stream is not None:
+        if not callable(on_stream):
+            raise validation.invalid("on_stream", "must be a function that takes an event")
+        options["run_config"] = _streaming(options.get("run_config") or RunConfig())
+    run = partial(_run_on_draft, runner, turn, new_message, user_id, session_id, on_stream, options)
+    return await keeping_input(checked_turn(turn), run)
+
+
+def _streaming(config: RunConfig) -> RunConfig:
+    if "streaming_mode" in config.model_fields_set:
+        return config
+    return config.model_copy(update={"streaming_mode": StreamingMode.SSE})
+
+
+async def _run_on_draft(
+    runner: Runner,
+    turn: Turn,
+    new_message: Content,
+    user_id: str | None,
+    session_id: str | None,
+    on_stream: OnStream | None,
+    options: dict[str, Any],
+    has_input: Latch,
+) -> list[Event]:
+    identity, service = turn.identity, _checked_service(runner, turn)
     sessions = service._sessions
     own = turn_draft.of(turn, sessions.backend, sessions.shared)
     stored = await sessions.read(identity)
@@ -76,29 +106,55 @@ async def run_turn(
         own.has_deleted |= draft.has_deleted
         return draft.stored, draft.deltas
 
-    draft, recorder = RunDraft(stored), Recorder(turn, runner)
+    async def close_calls() -> None:
+        if session := await service.get_session(app_name=runner.app_name, **ids):
+            for each in list(unfinished_calls.results_for(session.events[events_before:])):
+                await service.append_event(session, each)
+
+    draft, recorder = RunDraft(stored), Recorder(turn, runner, has_input)
+    events_before = len(stored.events) if stored else 0
+    # After a stop the handler may still commit, so the session keeps what has happened.
+    stop = DeferredStop(turn)
     try:
         try:
             with bound(drafts, {**drafts.get(), key_of(sessions.backend, identity): draft}):
                 if stored is None:
                     await service.create_session(app_name=runner.app_name, **ids)
-                events = await _run(turn, recorder, new_message=new_message, **ids, **options)
+                with stop.deferred():
+                    events = await _run(
+                        turn, recorder, on_stream, new_message=new_message, **ids, **options
+                    )
+                if stop.cancellation:
+                    await close_calls()
         finally:
             draft.is_closed = True
-        await sessions.change(identity, keep)
+        saves = own.saves
+        with stop.deferred():
+            await sessions.change(identity, keep)
+        if stop.cancellation and own.saves == saves:
+            await sessions.change(identity, keep)
     except BaseException:
         # The handler may catch this. So drop the tools' sends, and let their steps be replayed.
         recorder.journal.undo()
         raise
     own.has_run = True
+    if stop.cancellation:
+        raise stop.cancellation
     return events
 
 
-async def _run(turn: Turn, recorder: Recorder, **options: Any) -> list[Event]:
+async def _run(
+    turn: Turn, recorder: Recorder, on_stream: OnStream | None, **options: Any
+) -> list[Event]:
+    events, forwarder = [], on_stream and EventForwarder(on_stream)
     with journals_from(turn, recorder.current_journal):
         try:
             async with aclosing(recorder.runner.run_async(**options)) as run:
-                events = [each async for each in run if not each.partial]
+                async for event in run:
+                    if forwarder:
+                        await forwarder.forward(event)
+                    if not event.partial:
+                        events.append(event)
         except Exception as raised:
             recorder.check()
             raise_verdict_in(raised)

@@ -1,6 +1,7 @@
 """All that the adapter needs from LangGraph and finds under no public name."""
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
@@ -46,6 +47,18 @@ def task_call_number(metadata: dict[str, Any]) -> int | None:
     """For a call of a function with @task, its number within its caller. None for a node."""
     path = metadata["langgraph_path"]
     return path[2] if path[-1] is True else None
+
+
+def task_call_counter(config: RunnableConfig) -> Callable[[], int]:
+    """Gives the number of @task calls, skipped ones too, that this config's task has made."""
+
+    def read() -> int:
+        # An itertools.count, which only repr() reads without advancing it.
+        advance = counter._counter
+        return int(repr(advance.__self__).removeprefix("count(")[:-1]) if advance else 0
+
+    counter = config["configurable"]["__pregel_scratchpad"].call_counter
+    return read
 
 
 def interrupt_id(namespace: str, answers_before: int) -> str:

@@ -1,15 +1,18 @@
 """Runs a graph for an inbox's message, resuming wherever an earlier attempt stopped."""
 
 import asyncio
+import inspect
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from langchain_core.callbacks import BaseCallbackManager
+from langchain_core.callbacks import BaseCallbackHandler, BaseCallbackManager
 from langchain_core.runnables import RunnableConfig
 from langgraph.types import Command
 
+from continuity.concurrency.latch import Latch
 from continuity.contrib import naming
 from continuity.contrib.langgraph import hooks
 from continuity.contrib.langgraph.runs.history import ThreadHistory
@@ -25,8 +28,10 @@ from continuity.contrib.langgraph.runs.planner import (
 from continuity.contrib.langgraph.runs.run_hooks import RUN
 from continuity.contrib.langgraph.runs.states import Graph, States
 from continuity.contrib.langgraph.runs.tasks import EndRun
+from continuity.contrib.langgraph.runs.tokens import OnStream, TokenForwarder
 from continuity.contrib.langgraph.saver import ContinuitySaver
 from continuity.contrib.langgraph.translation import setting
+from continuity.contrib.stops import keeping_input
 from continuity.contrib.turns import checked_turn, journals_from, unique_message_id
 from continuity.errors import InvalidRequest
 from continuity.holding.turn_context import lent
@@ -39,9 +44,16 @@ _turn_runs: WeakKeyDictionary[Turn, TurnRuns] = WeakKeyDictionary()
 
 
 def run_turn(
-    graph: Graph, turn: Turn, given: Any, config: RunnableConfig | None = None, **options: Any
+    graph: Graph,
+    turn: Turn,
+    given: Any,
+    config: RunnableConfig | None = None,
+    *,
+    on_stream: OnStream | None = None,
+    **options: Any,
 ) -> Any:
     """As graph.invoke() on the turn's thread. All attempts together apply the input once."""
+    config = _streaming_to(on_stream, config)
     with _planning(graph, turn, given, config, options) as (planner, config):
         if (waiting := planner.load()) is not None:
             _turn_runs[turn].first_asked = turn.step(STEP, lambda key: waiting)
@@ -52,15 +64,34 @@ def run_turn(
 
 
 async def arun_turn(
-    graph: Graph, turn: Turn, given: Any, config: RunnableConfig | None = None, **options: Any
+    graph: Graph,
+    turn: Turn,
+    given: Any,
+    config: RunnableConfig | None = None,
+    *,
+    on_stream: OnStream | None = None,
+    **options: Any,
 ) -> Any:
     """As run_turn(), with graph.ainvoke()."""
+    run = partial(_arun, graph, turn, given, _streaming_to(on_stream, config), options)
+    return await keeping_input(checked_turn(turn), run)
+
+
+async def _arun(
+    graph: Graph,
+    turn: Turn,
+    given: Any,
+    config: RunnableConfig | None,
+    options: dict[str, Any],
+    has_input: Latch,
+) -> Any:
     with _planning(graph, turn, given, config, options) as (planner, config):
         if (waiting := await asyncio.to_thread(planner.load)) is not None:
             _turn_runs[turn].first_asked = await turn.astep(STEP, lambda key: waiting)
         if isinstance(plan := await asyncio.to_thread(planner.decide), FinishedRun):
             return plan.result
         with _invoking(turn, planner, plan, config) as config:
+            plan.hooks.tracker.has_input.when_set(has_input.set)
             return await graph.ainvoke(plan.given, config, durability="sync", **options)
 
 
@@ -98,19 +129,36 @@ def _planning(
 def _invoking(
     turn: Turn, planner: Planner, plan: Invocation, config: RunnableConfig
 ) -> Iterator[RunnableConfig]:
-    tracker, callbacks = plan.hooks.tracker, config.get("callbacks")
-    if isinstance(callbacks, BaseCallbackManager):
-        (callbacks := callbacks.copy()).add_handler(tracker)
-    else:
-        callbacks = [*(callbacks or ()), tracker]
+    config = _with_handler(config, tracker := plan.hooks.tracker)
     ours = {MESSAGE: unique_message_id(turn.message), RUN: planner.run.id}
     metadata = {**config.get("metadata", {}), **ours}
-    config = hooks.added_to({**config, "callbacks": callbacks, "metadata": metadata}, plan.hooks)
+    config = hooks.added_to({**config, "metadata": metadata}, plan.hooks)
     try:
         with journals_from(turn, tracker.find_journal):
             yield config
     except EndRun as ended:
         raise ended.verdict from ended.verdict.__cause__
+
+
+def _streaming_to(
+    on_stream: OnStream | None, config: RunnableConfig | None
+) -> RunnableConfig | None:
+    if on_stream is None:
+        return config
+    # It is called in a sync node's thread too, where nothing could await it.
+    if not callable(on_stream) or inspect.iscoroutinefunction(on_stream):
+        raise validation.invalid(
+            "on_stream", "must be a sync function of a message and its metadata"
+        )
+    return _with_handler(config or {}, TokenForwarder(on_stream))
+
+
+def _with_handler(config: RunnableConfig, handler: BaseCallbackHandler) -> RunnableConfig:
+    if isinstance(callbacks := config.get("callbacks"), BaseCallbackManager):
+        (callbacks := callbacks.copy()).add_handler(handler)
+    else:
+        callbacks = [*(callbacks or ()), handler]
+    return {**config, "callbacks": callbacks}
 
 
 def _prepared(

@@ -143,6 +143,7 @@ class RecordingModel(Model):
         """One try at the current model call. The SDK's retry settings can cause several."""
         call = _call()
         call.is_running, call.error = True, None
+        self._progress.has_input.set()
         try:
             step = await self._begin(items, tools, options)
             with step.released_on_error():

@@ -13,6 +13,7 @@ from typing import Any
 
 from agents import Agent, Model
 
+from continuity.concurrency.latch import Latch
 from continuity.contrib.turns import OpenStep
 from continuity.inbox import Turn
 
@@ -41,8 +42,10 @@ def depth_of_caller() -> int:
 
 
 class RunProgress:
-    def __init__(self, turn: Turn) -> None:
+    def __init__(self, turn: Turn, has_input: Latch) -> None:
         self.turn = turn
+        self.has_input = has_input
+        """Set at the first call of a model. The session has the run's input by then."""
         self._failure: Exception | None = None
         """Once this is set, no model is called and no step begins."""
         self._calls: list[ModelCall] = []

@@ -117,6 +117,13 @@ def to_events(reply: RecordedReply) -> Iterator[Any]:
                 yield event(responses.ResponseTextDeltaEvent, delta=part.text, logprobs=[], **at)
                 yield event(responses.ResponseTextDoneEvent, text=part.text, logprobs=[], **at)
                 yield event(responses.ResponseContentPartDoneEvent, part=part, **at)
+            elif isinstance(part, responses.ResponseOutputRefusal):
+                at = {**place, "content_index": number}
+                yield event(responses.ResponseRefusalDeltaEvent, delta=part.refusal, **at)
+        if isinstance(item, responses.ResponseReasoningItem):
+            for number, summary in enumerate(item.summary or ()):
+                at = {**place, "summary_index": number, "delta": summary.text}
+                yield event(responses.ResponseReasoningSummaryTextDeltaEvent, **at)
         if isinstance(item, responses.ResponseFunctionToolCall):
             kind = responses.ResponseFunctionCallArgumentsDeltaEvent
             yield event(kind, delta=item.arguments, **place)

@@ -1,9 +1,11 @@
 """Runs an agent for an inbox's message, so that a retry resumes where the last attempt stopped."""
 
+import asyncio
 import json
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import AsyncExitStack
+from functools import partial
 from itertools import count
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -24,10 +26,12 @@ from agents import (
     TResponseInputItem,
 )
 
+from continuity.concurrency.latch import Latch
 from continuity.contrib.openai_agents import replies
 from continuity.contrib.openai_agents.model import RecordingModel, awaited
 from continuity.contrib.openai_agents.progress import RunProgress, current_call, depth_of_caller
 from continuity.contrib.openai_agents.turn_session import TurnSession
+from continuity.contrib.stops import keeping_input
 from continuity.contrib.turns import checked_turn, enclosing_step_key, watching_steps
 from continuity.contrib.verdicts import raise_verdict_in
 from continuity.inbox import Turn
@@ -63,6 +67,22 @@ async def run_turn(
         )
     if not (on_stream is None or callable(on_stream)):
         raise validation.invalid("on_stream", "must be a function that takes an event")
+    run = partial(_run_recorded, agent, turn, input, on_stream, run_config, options)
+    outer = current_call.get()
+    return await (
+        run(Latch()) if outer and outer.progress.turn is turn else keeping_input(turn, run)
+    )
+
+
+async def _run_recorded(
+    agent: Agent[Any],
+    turn: Turn,
+    given: object,
+    on_stream: Callable[[StreamEvent], object] | None,
+    run_config: object,
+    options: dict[str, Any],
+    has_input: Latch,
+) -> RunResult | RunResultStreaming:
     async with AsyncExitStack() as stack:
         config = _checked_config(run_config, stack)
         stack.callback(current_call.set, outer := current_call.get())
@@ -70,13 +90,13 @@ async def run_turn(
             # A tool has called this. As with as_tool(), the run has no session by default.
             progress, depth = outer.progress, depth_of_caller()
         else:
-            progress, depth = RunProgress(turn), 0
+            progress, depth = RunProgress(turn, has_input), 0
             current_call.set(None)
             options.setdefault("session", TurnSession(turn))
             stack.enter_context(watching_steps(turn, progress.watch))
-        model = RecordingModel(config, progress, _scope_of(turn, agent, input))
+        model = RecordingModel(config, progress, _scope_of(turn, agent, given))
         try:
-            result = await _run(agent, input, on_stream, run_config=model.run_config, **options)
+            result = await _run(agent, given, on_stream, run_config=model.run_config, **options)
             progress.check(depth)
         except BaseException as error:
             if depth == 0:
@@ -129,4 +149,7 @@ async def _run(
         raise
     finally:
         await events.aclose()
+        if result.run_loop_task:
+            # After a cancellation, the run could otherwise change the session during the commit.
+            await asyncio.wait([result.run_loop_task])
     return result

@@ -1,11 +1,14 @@
-"""What each of a graph's tasks has done to the turn: its steps, sends, cancels and takes."""
+"""What each task of a graph has done to the turn: its steps, sends, cancels, takes and chunks."""
 
 import json
 import threading
-from dataclasses import dataclass
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+from typing import Any
 
-from continuity.contrib.langgraph.runs.log import GraphRun, RunNote
-from continuity.contrib.turns import Journal, has_taken_more
+from continuity.contrib.langgraph.runs.log import GraphRun, RunLog, RunNote
+from continuity.contrib.langgraph.runs.outputs import SkippedOutputs, TaskOutput
+from continuity.contrib.turns import Journal, dump_chunks, dump_without_chunks, has_taken_more
 
 JOURNAL = "journal"
 
@@ -18,6 +21,11 @@ class _TaskJournal:
     """Whether a stored note has some of this task's actions."""
     owner: str | None = None
     """The enclosing task's scope. Until this task's writes are stored, it reruns with that task."""
+    earlier_chunks: list[list[Any]] = field(default_factory=list)
+    """Of the task's earlier tries in this run. They include the inner tasks that it now skips."""
+
+    def chunks(self) -> list[list[Any]]:
+        return self.earlier_chunks + dump_chunks(self.journal)
 
 
 class TaskJournals:
@@ -27,30 +35,42 @@ class TaskJournals:
         self._lock = threading.RLock()
         self._by_scope: dict[str, _TaskJournal] = {}
         self._owned: dict[str, dict[str, None]] = {}
+        self._streamed: defaultdict[str, set[str]] = defaultdict(set)
+
+    def outputs(self, run: GraphRun, parent: Journal, log: RunLog) -> SkippedOutputs:
+        return SkippedOutputs(log.notes_of(run, JOURNAL), parent, self._streamed[run.id])
 
     def begin(
-        self, run: GraphRun, parent: Journal, scope: str, owner: str | None = None
+        self,
+        run: GraphRun,
+        parent: Journal,
+        scope: str,
+        owner: str | None = None,
+        caller: Journal | None = None,
     ) -> Journal:
         with self._lock:
-            if before := self._by_scope.get(scope):
+            before = self._by_scope.get(scope)
+            chunks = before.chunks() if before and before.run_id == run.id else []
+            if before:
                 for each in self._with_owned(scope):
                     self._by_scope[each].journal.undo()
-            journal = Journal(parent, scope)
+            journal = Journal(parent, scope, caller)
             self._by_scope[scope] = _TaskJournal(
-                run.id, journal, bool(before and before.is_noted), owner
+                run.id, journal, bool(before and before.is_noted), owner, chunks
             )
             if owner:
                 self._owned.setdefault(owner, {})[scope] = None
             return journal
 
-    def note(self, scope: str, call: object) -> RunNote | None:
+    def note(self, scope: str, call: object, output: TaskOutput) -> RunNote | None:
         """The note to store with a task's writes. It includes inner tasks with no stored writes."""
         with self._lock:
             work = self._by_scope[scope]
             work.owner = None
             done = {each: self._by_scope[each].journal for each in self._with_owned(scope)}
-            dumps = {each: dumped for each, journal in done.items() if (dumped := journal.dump())}
-            if not (dumps or call or work.is_noted):
+            dumps = {each: dumped for each in done if (dumped := dump_without_chunks(done[each]))}
+            chunks = work.chunks()
+            if not (dumps or chunks or call or work.is_noted):
                 return None
             work.is_noted = True
             return {
@@ -59,9 +79,11 @@ class TaskJournals:
                 "done": json.dumps(dumps),
                 "took": any(map(has_taken_more, done.values())),
                 "call": call,
+                "output": replace(output, chunks=chunks).encode() if chunks else None,
             }
 
     def replay(self, run: GraphRun, parent: Journal, note: RunNote) -> None:
+        """All but the chunks, which have to wait for their place in the stream."""
         with self._lock:
             done, scope = json.loads(note["done"]), note["scope"]
             self.begin(run, parent, scope).replay(done.pop(scope, []))

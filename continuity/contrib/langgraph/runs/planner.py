@@ -162,7 +162,10 @@ class Planner:
             for note in self._log.notes_of(run, JOURNAL):
                 self._runs.journals.replay(run, self._turn.journal, note)
         self._runs.replayed.add(run.id)
-        return outcome or self._resume()
+        if isinstance(plan := outcome or self._resume(), FinishedRun):
+            journal = self._turn.journal
+            self._runs.journals.outputs(run, journal, self._log).replay_run(journal)
+        return plan
 
     def _begin(self) -> Invocation | FinishedRun:
         made, newest, turn = self._runs.made, self._newest, self._turn

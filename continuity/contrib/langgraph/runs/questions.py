@@ -23,9 +23,14 @@ def finished_tasks(writes: Iterable[PendingWrite] | None) -> set[str]:
     return {task_id for task_id, channel, _ in writes or () if channel not in CONTROL_CHANNELS}
 
 
+def ended_tasks(writes: list[PendingWrite] | None) -> set[str]:
+    """The tasks that do not run again: they have finished, or a handler has their error."""
+    return finished_tasks(writes) | {each[0] for each in writes or () if each[1] == HANDLED_ERROR}
+
+
 def waiting_by_task(writes: list[PendingWrite] | None) -> dict[str, list[str]]:
     """The waiting interrupts' ids, by task. A task that runs a subgraph repeats the subgraph's."""
-    over = finished_tasks(writes) | {each[0] for each in writes or () if each[1] == HANDLED_ERROR}
+    over = ended_tasks(writes)
     return {
         task_id: [each.id for each in value]
         for task_id, channel, value in writes or ()

@@ -62,6 +62,7 @@ class RunHooks(hooks.Hooks):
         if namespace in self._completed:
             saved.checkpoint["channel_values"].update(self._completed[namespace])
             return saved
+        self.tracker.replay_output(config, saved)
         if not is_own and namespace not in self._noted_graphs:
             self._log.add_note(self._run, pauses.note_of(saved))
             self._noted_graphs.add(namespace)
@@ -73,7 +74,7 @@ class RunHooks(hooks.Hooks):
         versions = {name: checkpoint["channel_versions"][name] for name in completed}
         step = {STEP: name} if (name := self._steps.get(namespace)) else {}
         # A checkpoint may be stored before the writes of its tasks.
-        notes = self.tracker.notes_of_step(namespace, given.metadata.get("step", 0))
+        notes = self.tracker.notes_up_to(namespace, given.metadata.get("step", 0))
         metadata = cast("CheckpointMetadata", {**given.metadata, **step})
         return hooks.ToPut(checkpoint, metadata, {**versions, **given.new_versions}, notes)
 

@@ -1,0 +1,34 @@
+"""The manual's streaming handlers. Each token and each chunk of the tool is a point too."""
+
+from tests.contrib.killing import log
+from tests.contrib.streaming.chats import CHATS
+from tests.contrib.streaming.talker import Talker, check_stream_agrees, streamed
+
+
+class Streaming:
+    questions = "a", "b"
+
+    def __init__(self, backend, framework):
+        async def reach(point):
+            log.point(point)
+
+        (talker := Talker()).reach = reach
+        self._chat = CHATS[framework](backend, talker)
+        self.inbox = self._chat.inbox
+
+    def ask(self, name, text):
+        self._message = self.inbox.send(self._chat.identity(name), text.encode())
+        return self._message
+
+    def check(self, name, result):
+        conversation = self._chat.conversation(name)
+        assert len(conversation) == 10, conversation
+        check_stream_agrees(streamed(self.inbox, self._message), conversation)
+
+    def check_coverage(self, logs):
+        last_points = {each[n - 1]["kind"] for each in logs for n in _kills_in(each)}
+        assert last_points >= {"model", "step", "tool", "write"}, last_points
+
+
+def _kills_in(entries):
+    return (n for n, each in enumerate(entries) if each["kind"] == "killed")
