@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from typing import Any
 
+from django import db
 from django.core.handlers.asgi import ASGIRequest
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
 from rest_framework.request import Request
@@ -69,8 +70,9 @@ class Reader(Following):
             try:
                 self.backend = self._reauthorise()
             except Exception as failure:
-                # As at the end of a request, so that the next check meets no dead connection.
-                close_before_waiting(persistent_too=True)
+                if isinstance(failure, db.Error):
+                    # The sessions may be in a database whose dead connection no call of ours drops.
+                    close_before_waiting(persistent_too=True)
                 if (error := as_continuity_error(failure, True)) in (None, failure):
                     raise
                 raise error from failure
@@ -209,7 +211,7 @@ class EventStreamView(StoreView):
         response = super().handle_exception(exc)
         will_pass = response.status_code in (Unavailable.status, Throttled.status)
         if will_pass and self.request.META.get("HTTP_ACCEPT") == MEDIA_TYPE:
-            seconds = int(response.get("Retry-After", RETRY_SECONDS))
+            seconds = int(response.get("Retry-After") or RETRY_SECONDS)
             return HttpResponse(_come_back(response.data["code"], seconds), MEDIA_TYPE)
         return response
 
