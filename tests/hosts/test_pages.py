@@ -7,6 +7,7 @@ from types import ModuleType
 import pytest
 
 from continuity.errors import EncryptionKeyMissing
+from continuity.inbox import Inbox
 from continuity.store import ContinuityStore
 from tests.contrib.pages import examples_in
 
@@ -32,3 +33,14 @@ def test_the_setting_on_the_encryption_page_encrypts(monkeypatch, settings):
     settings.CONTINUITY = {}
     with pytest.raises(EncryptionKeyMissing):
         ContinuityStore().load_current("a")
+
+
+def test_the_handler_on_the_stopping_page_passes_the_test_on_that_page(monkeypatch):
+    handler, test = examples_in("stopping.md")
+    agents = ModuleType("agents")
+    vars(agents).update(inbox=Inbox(ContinuityStore()), model=None)
+    exec(handler, vars(agents))
+    (correction,) = agents.inbox.list_messages()
+    agents.inbox.cancel("chat:7", correction.message_id)
+    exec(test, page := {"agents": agents, "inbox": agents.inbox})
+    page["test_stop_keeps_the_reply_so_far"](monkeypatch)

@@ -1,6 +1,7 @@
 """interrupt(), send(interrupt=True) and cancel(), against a worker that hears nothing."""
 
 import math
+import re
 from datetime import timedelta
 
 import pytest
@@ -206,14 +207,20 @@ def test_a_race_between_a_commit_and_a_stop_has_one_winner(local, store):
         ]
 
 
-def test_a_race_between_a_first_claim_and_a_stop_leaves_no_stop_unfinished(local, store):
-    def race(number):
-        return local.interrupt(identity, "m", grace=0) if number else claim(store, prefix=identity)
+@pytest.mark.only_on("postgresql", "mysql")
+def test_a_first_claim_during_a_stop_without_a_grace_leaves_no_stop_unfinished(local, store):
+    def claim_before_the_messages_lock(execute, sql, *arguments):
+        if re.search(r"FROM .continuity_inboxmessage.[^;]*FOR UPDATE", sql) and not claims:
+            claims.extend(in_threads(1, lambda _: claim(store)))
+        return execute(sql, *arguments)
 
-    for identity in (f"agent{number:02}" for number in range(12)):
-        send(local, "m", identity=identity)
-        _, has_stopped = in_threads(2, race)
-        assert (states(local, identity)["m"] == "cancelled") == has_stopped
+    claims = []
+    send(local, "m")
+    with connection.execute_wrapper(claim_before_the_messages_lock):
+        has_stopped = local.interrupt("a", "m", grace=0)
+
+    assert claims
+    assert (has_stopped, states(local)["m"]) in [(True, "cancelled"), (False, "waiting")]
 
 
 @pytest.mark.only_on("postgresql", "mysql")

@@ -287,6 +287,34 @@ def send_and_drain_an_async_handler(scene):
     return send_and_drain(scene, aappend)
 
 
+def drain_a_turn_that_is_stopped(scene):
+    """Wherever the interrupt is raised, a turn whose stop has returned stores nothing."""
+
+    def handle(turn):
+        append(turn)
+        stopped.append(inbox.interrupt(identity, grace=0))
+
+    def call():
+        try:
+            send(inbox, "m", identity=identity)
+            inbox.drain(identity)
+        finally:
+            sys.setprofile(None)
+            send(inbox, "m", identity=identity)
+            eventually(finish)
+            assert (state_of(scene.backend, identity), len(stopped) <= 1) == (None, True)
+
+    def finish():
+        testing.take_over(identity)
+        testing.make_due(identity)
+        inbox.drain(identity)
+        return inbox.get(identity, "m").state == "cancelled"
+
+    inbox, identity, stopped = Inbox(scene.backend), scene.new("carol"), []
+    inbox.handler("", ttl=HOLD_TTL)(handle)
+    return call
+
+
 def drain_a_turn_that_is_postponed(scene):
     def postpone_once(turn):
         if not postponed:

@@ -165,7 +165,11 @@ def test_sampled_interrupts_of_a_send_and_its_turn_are_harmless(backend):
     sweep(backend, calls.send_and_drain, each_place=None, sample=50)
 
 
-@by_name(calls.send_and_drain_an_async_handler, calls.drain_a_turn_that_is_postponed)
+@by_name(
+    calls.send_and_drain_an_async_handler,
+    calls.drain_a_turn_that_is_postponed,
+    calls.drain_a_turn_that_is_stopped,
+)
 def test_sampled_interrupts_of_other_kinds_of_turn_are_harmless(store, call):
     sweep(store, call, each_place=None)
 
