@@ -256,8 +256,8 @@ def langgraph_saver(scene):
     return call
 
 
-def send_and_drain(scene, handler=append):
-    """Wherever the interrupt is raised, the message is applied once or was never sent."""
+def send_and_drain(scene, handler=append, ends_as="done"):
+    """Wherever the interrupt is raised, the message ends once or was never sent."""
 
     def call():
         try:
@@ -267,13 +267,13 @@ def send_and_drain(scene, handler=append):
             sys.setprofile(None)
             send(inbox, "m", identity=identity)
             eventually(finish)
-            assert state_of(scene.backend, identity) == b"m"
+            assert state_of(scene.backend, identity) == (b"m" if ends_as == "done" else None)
 
     def finish():
         testing.take_over(identity)
         testing.make_due(identity)
         inbox.drain(identity)
-        return inbox.get(identity, "m").state == "done"
+        return inbox.get(identity, "m").state == ends_as
 
     inbox, identity = Inbox(scene.backend), scene.new("carol")
     inbox.handler("", ttl=HOLD_TTL)(handler)
@@ -288,31 +288,11 @@ def send_and_drain_an_async_handler(scene):
 
 
 def drain_a_turn_that_is_stopped(scene):
-    """Wherever the interrupt is raised, a turn whose stop has returned stores nothing."""
-
-    def handle(turn):
+    def stop_itself(turn):
         append(turn)
-        stopped.append(inbox.interrupt(identity, grace=0))
+        Inbox(scene.backend).interrupt(turn.identity, grace=0)
 
-    def call():
-        try:
-            send(inbox, "m", identity=identity)
-            inbox.drain(identity)
-        finally:
-            sys.setprofile(None)
-            send(inbox, "m", identity=identity)
-            eventually(finish)
-            assert (state_of(scene.backend, identity), len(stopped) <= 1) == (None, True)
-
-    def finish():
-        testing.take_over(identity)
-        testing.make_due(identity)
-        inbox.drain(identity)
-        return inbox.get(identity, "m").state == "cancelled"
-
-    inbox, identity, stopped = Inbox(scene.backend), scene.new("carol"), []
-    inbox.handler("", ttl=HOLD_TTL)(handle)
-    return call
+    return send_and_drain(scene, stop_itself, "cancelled")
 
 
 def drain_a_turn_that_is_postponed(scene):
