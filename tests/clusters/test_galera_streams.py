@@ -51,5 +51,6 @@ def test_a_stop_on_another_node_holds_against_a_commit(sites, at):
     assert (stopped, answers) == ([True], [StaleFencingToken.__name__])
     for site in sites:
         assert states(site.inbox) == {"m": "cancelled"}
-        assert not state_of(site.store) and not site.inbox.get("a", "m").result
+        assert not state_of(site.store)
+        assert not site.inbox.get("a", "m").result
         assert not claim(site.store).turns

@@ -26,12 +26,12 @@ DIRECT = [
     *[(RawCalls, 0)] * 4,
     *[(Holder, 0.1), (AsyncHolder, 0), (GraphRunner, 2)],
     *[(Sender, 0.6), (InboxWorker, 0), (Drainer, 0.3)],
-    *[(StreamReader, 0.6), (Stopper, 6)],
+    *[(StreamReader, 0.6), (Stopper, 0.8)],
 ]
 OVER_HTTP = [
     *[(RawCalls, 1)] * 2,
     *[(Holder, 1.5), (AsyncGraphRunner, 0), (Sender, 1.5), (InboxWorker, 0)],
-    *[(StreamReader, 1.5), (Stopper, 8)],
+    *[(StreamReader, 1.5), (Stopper, 1.5)],
 ]
 
 

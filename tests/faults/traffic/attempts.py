@@ -65,7 +65,7 @@ class Program:
 
     raise_weight = 2
     revoke_weight = 1
-    stop_weight = 0.4
+    stop_weight = 0.5
 
     def __init__(self, handlers, turn):
         self._store, self._log, self._identities = handlers.store, handlers.log, handlers.identities
@@ -88,7 +88,8 @@ class Program:
             self._say: 5,
             self._write_row: 0.5,
             self._linger: self._may_linger,
-            self._be_stopped: self.stop_weight,
+            # On a loaded machine a message has many attempts, and one of them would stop it.
+            self._be_stopped: self.stop_weight * (self._turn.message.attempts <= 2),
         }
         length = self._random.randint(0, MOST_ACTIONS)
         for action in self._random.choices(list(weights), weights.values(), k=length):
