@@ -17,7 +17,7 @@ from continuity.protocol.streams import MAX_PIECE_BYTES, ReadStream
 from continuity.protocol.turns import Done, Piece
 from continuity.store.backend import StoreBackend
 from continuity.store.waiting import readers
-from continuity.waking.subscriptions import NEW_BYTES, Subscription
+from continuity.waking.subscriptions import NEW_BYTES, STREAM, Subscription
 from tests.support.concurrency import LONGEST_WAIT, eventually, in_background
 from tests.support.databases import other_connections, queries_of
 from tests.support.inbox import claim, ending, send
@@ -31,7 +31,7 @@ from tests.support.streams import (
     stored,
     through_aio,
 )
-from tests.support.waiting import somebody_is_waiting
+from tests.support.waiting import subscribed_kinds
 
 pytestmark = pytest.mark.by_database
 
@@ -88,7 +88,7 @@ def test_a_reader_may_start_before_the_turn(local, backend, stream):
     local.handler("a")(lambda turn: turn.emit("hello"))
     send(local, "m")
     with in_background(lambda: seen(stream("a", "m", timeout=LONGEST_WAIT))) as reader:
-        eventually(lambda: somebody_is_waiting(backend))
+        eventually(lambda: STREAM in subscribed_kinds(backend))
         local.drain()
     assert reader.result() == [b"hello", "done"]
 
@@ -96,7 +96,7 @@ def test_a_reader_may_start_before_the_turn(local, backend, stream):
 def test_a_reader_gets_the_end_of_a_message_that_is_cancelled_before_its_turn(inbox, backend):
     send(inbox, "m")
     with in_background(lambda: seen(follow(inbox))) as reader:
-        eventually(lambda: somebody_is_waiting(backend))
+        eventually(lambda: STREAM in subscribed_kinds(backend))
         inbox.cancel("a", "m")
     assert reader.result() == ["cancelled"]
 
@@ -152,7 +152,7 @@ def test_a_reader_that_stops_reading_holds_a_page_and_no_subscription(local, sto
     finally:
         tracemalloc.stop()
     assert held < 1_000_000
-    assert not somebody_is_waiting(store)
+    assert STREAM not in subscribed_kinds(store)
     assert sum(1 for _ in reader) == 100_000
 
 
