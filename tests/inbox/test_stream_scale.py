@@ -7,16 +7,19 @@ import pytest
 from django.db import connection
 
 from continuity.db.transactions import Database
-from continuity.models import MessagePart
+from continuity.inbox import Inbox
+from continuity.models import MessagePart, Stream
 from continuity.protocol.calls import backend_of
 from continuity.protocol.streams import STORED, Append, ReadStream
-from continuity.protocol.turns import Piece
+from continuity.protocol.turns import LOCKED, Piece
 from continuity.protocol.waiting import Poll
+from continuity.store import ContinuityStore
 from continuity.store.messages import parts, rows
 from continuity.store.messages.streams import appending, slots
 from continuity.waking.subscriptions import NOTHING, Subscription
-from tests.support.databases import analyze, rows_read_by
+from tests.support.databases import analyze, observer, rows_read_by
 from tests.support.inbox import claim, send
+from tests.support.streams import append_piece, piece
 
 pytestmark = [pytest.mark.by_database, pytest.mark.slow]
 
@@ -60,7 +63,7 @@ def add_other_agents():
 
 @pytest.mark.django_db(transaction=connection.vendor == "mysql")
 @pytest.mark.parametrize(("turns", "statistics"), [(1, "stale"), (20, "stale"), (20, "fresh")])
-def test_a_stream_costs_no_more_rows_with_five_times_the_clutter(store, inbox, turns, statistics):
+def test_a_stream_costs_no_more_rows_with_five_times_the_clutter(turns, statistics):
     def append(size):
         call = appending._Call([Append(each, "m", 1, Piece(size, b"y")) for each in agents])
         Database("default").write(lambda txn: call.in_one_statement(txn) or call.under_locks(txn))
@@ -84,6 +87,7 @@ def test_a_stream_costs_no_more_rows_with_five_times_the_clutter(store, inbox, t
         calls = append, poll, wait_in_backlog, resume
         return {each: rows_read_by(partial(each, size)) for each in calls}
 
+    inbox = Inbox(store := ContinuityStore())
     agents = [f"s:{number}" for number in range(turns)]
     for each in agents:
         send(inbox, "m", identity=each)
@@ -94,3 +98,16 @@ def test_a_stream_costs_no_more_rows_with_five_times_the_clutter(store, inbox, t
     few, many = costs(0, 500), costs(501, 2500)
     for call, count in many.items():
         assert 0 < count <= few[call] + 5 * turns + 10, call.__name__
+
+
+@pytest.mark.django_db(transaction=True)
+@pytest.mark.only_on("postgresql", "mysql")
+def test_a_first_piece_that_meets_a_locked_fence_again_registers_its_stream_once(store, local):
+    send(local, "m")
+    claim(store)
+    with observer() as other:
+        other.scalar("BEGIN")
+        other.scalar("SELECT fence FROM continuity_fence WHERE identity = 'a' FOR UPDATE")
+        assert [append_piece(store, piece(b"one")) for _ in range(3)] == [LOCKED] * 3
+    assert append_piece(store, piece(b"one")) == STORED
+    assert Stream.objects.count() == 1

@@ -1,8 +1,8 @@
 """Polls for all of a process's waiters and watchers, on one connection to their database."""
 
 import time
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import chain
@@ -30,7 +30,7 @@ SHARE_OF_TIME, RAREST_POLL = 0.1, 0.5
 
 class DatabasePoller(Poller):
     def __init__(self, alias: str, waker: Waker) -> None:
-        self.topics: dict[str, set[Subscription]] = {}
+        self.topics: dict[str, Counter[Subscription]] = {}
         """The subscriptions at the last poll, by the notification that concerns them."""
         self.listener = Listener()
         self._waker = waker
@@ -43,6 +43,8 @@ class DatabasePoller(Poller):
         """When to poll for a topic's subscriptions, ahead of the others."""
         self._expected: dict[str, set[Subscription]] = {}
         """By topic, what the callers who were woken will wait for next, and has not changed yet."""
+        self._deserted: set[str] = set()
+        """The topics that have lost their last subscription, and are still in `topics`."""
 
     def poll_soon(self) -> None:
         self.listener.notify("")
@@ -68,7 +70,7 @@ class DatabasePoller(Poller):
             due = set(self.topics)
         subscriptions = [each for topic in due for each in self.topics.get(topic, ())]
         if subscriptions or (is_full_poll and self._watcher_rows):
-            self._read_and_report(subscriptions)
+            self._read_and_report(subscriptions, is_full_poll)
         if is_full_poll:
             self._poll_at = now + self._time_to_next_poll(took=time.monotonic() - now)
 
@@ -83,18 +85,28 @@ class DatabasePoller(Poller):
     def _follow_pauses(self) -> set[str]:
         """Updates `topics`, and returns the topics of the pauses that have begun unexpectedly."""
         before, self._pauses = self._pauses, self._waker.waiting()
-        if self._pauses == before and all(self.topics.values()):
-            return set()
-        # A topic stays between two pauses of one caller, so it misses no notification.
-        topics = defaultdict(set, {topic: set[Subscription]() for topic in self._expected})
-        for pause in self._pauses:
+        unexpected = set()
+        for pause in self._pauses - before:
             for each in pause.subscriptions:
-                topics[_topic(each)].add(each)
-        for topic in topics.keys() - self.topics.keys():
-            self._poll_again(topic, POLL_AGAIN_AFTER)
-        self.topics = dict(topics)
-        begun = (pause for pause in self._pauses - before if not self.expects(pause))
-        return {_topic(each) for pause in begun for each in pause.subscriptions}
+                if (topic := _topic(each)) not in self.topics:
+                    self.topics[topic] = Counter()
+                    self._poll_again(topic, POLL_AGAIN_AFTER)
+                self.topics[topic][each] += 1
+                self._deserted.discard(topic)
+                if each not in self._expected.get(topic, ()):
+                    unexpected.add(topic)
+        for each in chain.from_iterable(pause.subscriptions for pause in before - self._pauses):
+            counts = self.topics[topic := _topic(each)]
+            counts[each] -= 1
+            if not counts[each]:
+                del counts[each]
+            if not counts:
+                self._deserted.add(topic)
+        # A topic stays between two pauses of one caller, so that it misses no notification.
+        for topic in self._deserted - self._expected.keys():
+            self._deserted.remove(topic)
+            del self.topics[topic]
+        return unexpected
 
     def _without_hints(self, notified: set[str]) -> set[str]:
         """Reports the states that hints suggest, and returns the topics that still need a poll."""
@@ -114,11 +126,12 @@ class DatabasePoller(Poller):
         at = time.monotonic() + seconds
         self._poll_again_at[topic] = min(at, self._poll_again_at.get(topic, at))
 
-    def _read_and_report(self, subscriptions: Sequence[Subscription]) -> None:
+    def _read_and_report(self, subscriptions: Sequence[Subscription], is_full_poll: bool) -> None:
         def read(transaction: Transaction) -> dict[Subscription, readers.Reading]:
             self.listener.listen_on(transaction.dialect)
-            if self.listener.is_listening or self._watcher_rows:
-                self._watcher_rows.keep_for(transaction, self._watched_topics())
+            if is_full_poll or not self._watcher_rows.reuse(self._watched(subscriptions)):
+                everybody = chain.from_iterable(self.topics.values())
+                self._watcher_rows.keep_for(transaction, self._watched(everybody))
             return readers.read(transaction, subscriptions)
 
         database = Database(self._connection.alias)
@@ -137,13 +150,11 @@ class DatabasePoller(Poller):
         self._waker.report({each: changes[each] for each in changes.keys() - to_renew})
         readers.renew(database, to_renew)
 
-    def _watched_topics(self) -> list[str]:
-        return [
-            topic
-            for topic, subscriptions in self.topics.items()
-            if self.listener.is_listening
-            and any(readers.READERS[each.kind].needs_watcher_row for each in subscriptions)
-        ]
+    def _watched(self, subscriptions: Iterable[Subscription]) -> set[str]:
+        """The topics that need a Watcher row."""
+        if not self.listener.is_listening:
+            return set()
+        return {_topic(s) for s in subscriptions if readers.READERS[s.kind].needs_watcher_row}
 
     def _time_to_next_poll(self, took: float) -> float:
         usual = POLL_WHILE_LISTENING if self.listener.is_listening else POLL_EVERY

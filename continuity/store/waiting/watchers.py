@@ -24,6 +24,12 @@ class WatcherRows:
     def __bool__(self) -> bool:
         return bool(self._needed_at)
 
+    def reuse(self, watched: set[str]) -> bool:
+        """Whether these topics have rows already, which then count as needed now."""
+        if has_all := watched <= self._needed_at.keys():
+            self._needed_at |= dict.fromkeys(watched, time.monotonic())
+        return has_all
+
     def keep_for(self, transaction: Transaction, watched: Collection[str]) -> None:
         now = time.monotonic()
         needed_at = {key: at for key, at in self._needed_at.items() if now < at + KEEP_UNUSED}
