@@ -11,8 +11,6 @@ from continuity.inbox import Turn
 
 T = TypeVar("T")
 
-# The result of a tool call that was cut short. Models refuse a call that has no result.
-UNFINISHED = "This call did not finish. It is not known whether it had any effect."
 # In seconds. How long a stop waits for a run to add its input to the conversation.
 WAIT_FOR_INPUT = 2
 

@@ -12,7 +12,7 @@ from google.genai.types import Content
 
 from continuity.concurrency.context import bound
 from continuity.concurrency.latch import Latch
-from continuity.contrib.adk import turn_draft, unfinished_calls
+from continuity.contrib.adk import turn_draft
 from continuity.contrib.adk.answers import without_late_answers
 from continuity.contrib.adk.document import StoredSession, as_event
 from continuity.contrib.adk.holds import key_of
@@ -106,14 +106,9 @@ async def _run_on_draft(
         own.has_deleted |= draft.has_deleted
         return draft.stored, draft.deltas
 
-    async def close_calls() -> None:
-        if session := await service.get_session(app_name=runner.app_name, **ids):
-            for each in list(unfinished_calls.results_for(session.events[events_before:])):
-                await service.append_event(session, each)
-
     draft, recorder = RunDraft(stored), Recorder(turn, runner, has_input)
-    events_before = len(stored.events) if stored else 0
-    # After a stop the handler may still commit, so the session keeps what has happened.
+    # After a stop the handler may still commit, so the session keeps what has happened. ADK itself
+    # gives a result to each tool call that it cancels.
     stop = DeferredStop(turn)
     try:
         try:
@@ -124,8 +119,6 @@ async def _run_on_draft(
                     events = await _run(
                         turn, recorder, on_stream, new_message=new_message, **ids, **options
                     )
-                if stop.cancellation:
-                    await close_calls()
         finally:
             draft.is_closed = True
         saves = own.saves

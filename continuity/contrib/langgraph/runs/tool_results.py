@@ -15,7 +15,8 @@ from pydantic import BaseModel
 
 from continuity.contrib.langgraph.internals import TRIGGER_PREFIX
 from continuity.contrib.langgraph.runs.states import States
-from continuity.contrib.stops import UNFINISHED
+
+UNFINISHED = "This call did not finish. It is not known whether it had any effect."
 
 Completed = dict[str, list[Any]]
 """By channel, the messages with the missing results added: what the tool returned, or an error."""
