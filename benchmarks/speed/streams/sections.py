@@ -10,7 +10,7 @@ from benchmarks.speed import growth, payloads
 from benchmarks.speed.contender import Addresses
 from benchmarks.speed.inbox.queues import Dbos
 from benchmarks.speed.streams import delays, rate, resuming, steady
-from benchmarks.speed.streams.turns import PATHS
+from benchmarks.speed.streams.turns import PATHS, Path
 from benchmarks.speed.waiters import Listening, LongPolling
 
 RATE_TARGET = 10
@@ -24,13 +24,20 @@ class Effort:
     at_once: int = 200
     racing_seconds: float = 2
     steady_seconds: float = 10
+    steady_paths: tuple[Path, ...] = PATHS
     delays: int = 40
     short_stream: int = 10_000
     rounds: int = 200
 
 
 QUICK = Effort(
-    at_once=3, racing_seconds=0.02, steady_seconds=0.2, delays=2, short_stream=20, rounds=3
+    at_once=3,
+    racing_seconds=0.02,
+    steady_seconds=0.2,
+    steady_paths=(Listening,),
+    delays=2,
+    short_stream=20,
+    rounds=3,
 )
 
 
@@ -77,7 +84,7 @@ def _resuming(addresses: Addresses, effort: Effort) -> None:
 
 def _steady(host: Host, addresses: Addresses, effort: Effort) -> None:
     rows = []
-    for path in PATHS:
+    for path in effort.steady_paths:
         load = steady.measure(
             host.postgresql, path, addresses, effort.at_once, effort.steady_seconds
         )
