@@ -4,9 +4,11 @@ import pytest
 
 from continuity.db.transactions import Database
 from continuity.inbox import Inbox
+from continuity.protocol.stops import ID_LENGTH
 from continuity.store.leases.queue_reader import FIRST, NOT_QUEUED
 from continuity.store.messages import ready
 from continuity.store.messages.end_reader import ENDED_OR_GONE
+from continuity.store.messages.streams.stream_reader import CHANGED
 from continuity.store.messages.work_reader import CLAIMABLE
 from continuity.store.waiting import readers, selects
 from continuity.waking.subscriptions import NOTHING, Subscription
@@ -54,6 +56,9 @@ def test_one_query_serves_every_kind_together(store):
         Subscription.to_queue("free", "waiter"): FIRST,
         Subscription.to_queue("held", "waiter"): NOTHING,
         Subscription.to_queue("held", "stranger"): NOT_QUEUED,
+        Subscription.to_stream("p7:x", "pending", 0, 0): NOTHING,
+        Subscription.to_stream("p7:x", "gone", 0, 0): CHANGED.state,
+        Subscription.to_stops("0" * ID_LENGTH, NOTHING): NOTHING,
     }
     assert {each.kind for each in expected} == set(readers.READERS)
     assert read(list(expected)) == (1, list(expected.values()))

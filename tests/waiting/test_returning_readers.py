@@ -12,7 +12,7 @@ from tests.support.concurrency import LONGEST_WAIT, eventually, in_background
 from tests.support.inbox import claim, send
 from tests.support.streams import append_piece, follow, next_of, piece
 
-pytestmark = pytest.mark.by_database
+pytestmark = [pytest.mark.by_database, pytest.mark.by_driver]
 
 
 @pytest.fixture
