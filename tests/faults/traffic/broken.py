@@ -209,6 +209,8 @@ class NewKeyInEachAttempt(InboxStore):
             return sound(row, f"{step} {row.fencing_token}")
 
         super().__init__()
+        # At the usual rate, few attempts would repeat a step's call.
+        Program.raise_weight = 15
         sound, parts.step_key = parts.step_key, step_key
 
 
