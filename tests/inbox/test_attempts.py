@@ -15,7 +15,7 @@ from continuity.inbox import Fail, RetryLater
 from continuity.models import Fence, InboxMessage, MessagePart
 from continuity.protocol.calls import backend_of
 from continuity.protocol.turns import HandedBack
-from continuity.store.messages import attempt_list, attempt_parts, attempts, parts
+from continuity.store.messages import attempt_parts, attempts, parts, turns
 from tests.factories import AccessGrantFactory
 from tests.support.admin import page_url, text_of
 from tests.support.ageing import DAY, let_pass
@@ -114,8 +114,8 @@ def test_a_turn_that_ends_during_the_read_is_not_listed_as_lost(local, store, mo
         Fence.objects.update(expires_at=None)
         return has_live_lease(*arguments)
 
-    has_live_lease = attempt_list._has_live_lease
-    monkeypatch.setattr(attempt_list, "_has_live_lease", after_the_commit)
+    has_live_lease = turns.has_live_lease
+    monkeypatch.setattr(turns, "has_live_lease", after_the_commit)
     send(local, "m")
     claim(store)
     assert outcomes(local) == ["running"]

@@ -169,7 +169,9 @@ def test_tracestate_reaches_the_server_and_the_turns_link(connect, proxy, spans)
     with trace.use_span(trace.NonRecordingSpan(caller)):
         send(inbox, "hello")
         inbox.drain()
-    assert all(b"\r\ntracestate: vendor=a b,other=1\r\n" in each.head for each in proxy.requests)
+    # The poll for stops serves the whole process, so it is in no caller's trace.
+    calls = [each for each in proxy.requests if b"/waiting/poll/" not in each.head]
+    assert all(b"\r\ntracestate: vendor=a b,other=1\r\n" in each.head for each in calls)
     linked = [dict(each.links[0].context.trace_state) for each in spans.named("turn")]
     assert linked == [dict(state)] * 2
 
