@@ -16,7 +16,15 @@ def unpatched(module: str, name: str) -> Any:
 
 
 def start_thread(name: str, work: Callable[[], None]) -> None:
-    threading.Thread(target=_run_without_loop, args=(work,), name=name, daemon=True).start()
+    """Raises RuntimeError only if no thread can be started, so callers may ignore that error."""
+    being_handled = sys.exception()
+    try:
+        threading.Thread(target=_run_without_loop, args=(work,), name=name, daemon=True).start()
+    except RuntimeError as error:
+        # An interrupt can make start() release a lock twice, and that error hides the interrupt.
+        if error.__context__ and error.__context__ is not being_handled:
+            raise error.__context__ from None
+        raise
 
 
 class _LoopHider:

@@ -51,7 +51,7 @@ class Output:
 
     def mark_stored(self, piece: Piece) -> None:
         with self._lock:
-            if not self._is_closed:
+            if not self._is_closed and piece.end > self._stored:
                 del self._unstored[: piece.end - self._stored]
                 self._stored = piece.end
 

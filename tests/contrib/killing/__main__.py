@@ -18,7 +18,7 @@ from continuity.store import ContinuityStore  # noqa: E402
 from tests.contrib.killing import log  # noqa: E402
 
 # These operations store nothing that a retry reads, so a kill after one adds no new case.
-READS = "Load", "Resolve", "ListPage", "BeginStep", "NoteSteps", "GetMessage"
+READS = "Load", "Resolve", "ListPage", "BeginStep", "NoteSteps", "GetMessage", "Append"
 
 
 def make_writes_points(backend):

@@ -10,7 +10,9 @@ class Streaming:
 
     def __init__(self, backend, framework):
         async def reach(point):
-            log.point(point)
+            # Twice if it comes only once, because a write in another thread may take its number.
+            for _ in range(1 if point == "model" else 2):
+                log.point(point)
 
         (talker := Talker()).reach = reach
         self._chat = CHATS[framework](backend, talker)
