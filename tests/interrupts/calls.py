@@ -295,6 +295,14 @@ def drain_a_turn_that_is_stopped(scene):
     return send_and_drain(scene, stop_itself, "cancelled")
 
 
+def drain_a_turn_that_emits(scene):
+    def emit_and_append(turn):
+        turn.emit("chunk")
+        append(turn)
+
+    return send_and_drain(scene, emit_and_append)
+
+
 def drain_a_turn_that_is_postponed(scene):
     def postpone_once(turn):
         if not postponed:

@@ -35,6 +35,8 @@ pytestmark = [
         "ignore:coroutine .* was never awaited",
         "ignore:Exception ignored .*MySQLResult.__del__",
         "ignore:Exception ignored .*<(socket.SocketIO|http.client.HTTPResponse) object",
+        # Python forgets a thread whose start() is interrupted, and that thread ends at once.
+        "ignore:Exception ignored in thread started by.*Thread._bootstrap",
     ),
     pytest.mark.by_database,
     pytest.mark.by_driver,
@@ -180,6 +182,11 @@ def test_an_interrupt_at_each_place_where_drain_waits_for_a_loop_is_harmless(sto
     eventually(lambda: not asyncio.all_tasks(shared_loop().loop))
     gc.collect()
     assert "Task was destroyed" not in caplog.text
+
+
+def test_an_interrupt_at_each_place_that_starts_a_turns_threads_is_harmless(store):
+    places = re.compile(r"/(stop_listener|stream_writer|output|greenlets|threading)\.py")
+    sweep(store, calls.drain_a_turn_that_emits, each_place=places, sample=0)
 
 
 @pytest.mark.parametrize("name", calls.OTHER_CALLS)
