@@ -31,6 +31,7 @@ def point(kind, **details):
     """Writes an entry, and kills this process if this is the point that kill_at() chose."""
     write(kind, **details)
     if next(_points_left) == 0:
+        write("fatal", point=kind)
         os.kill(os.getpid(), signal.SIGKILL)
 
 

@@ -28,9 +28,5 @@ class Streaming:
         check_stream_agrees(streamed(self.inbox, self._message), conversation)
 
     def check_coverage(self, logs):
-        last_points = {each[n - 1]["kind"] for each in logs for n in _kills_in(each)}
+        last_points = {each["point"] for run in logs for each in run if each["kind"] == "fatal"}
         assert last_points >= {"model", "step", "tool", "write"}, last_points
-
-
-def _kills_in(entries):
-    return (n for n, each in enumerate(entries) if each["kind"] == "killed")
