@@ -7,6 +7,7 @@ from collections import deque
 from contextlib import suppress
 
 from continuity.concurrency.greenlets import start_thread
+from continuity.concurrency.keeper import IDLE_SECONDS
 from continuity.concurrency.logs import logger
 from continuity.concurrency.wakeup import Wakeup
 from continuity.errors import Throttled, Unavailable
@@ -54,13 +55,20 @@ class StreamWriter:
         self._wakeup.notify()
 
     def _run(self) -> None:
-        while not self._is_closed:
-            self._sleep_until(self._due_at)
+        while self._is_needed():
             if self._due_at <= time.monotonic():
                 self._store_pending()
+            self._sleep_until(self._due_at)
+
+    def _is_needed(self) -> bool:
+        """The thread also ends by itself, because an interrupt can keep close() from running."""
+        with self._lock:
+            self._is_running = bool(self._pending) and not self._is_closed
+            return self._is_running
 
     def _sleep_until(self, at: float) -> None:
-        self._wakeup.wait_for(lambda: self._is_closed or self._due_at < at, at - time.monotonic())
+        seconds = min(at - time.monotonic(), IDLE_SECONDS)
+        self._wakeup.wait_for(lambda: self._is_closed or self._due_at < at, seconds)
 
     def _store_pending(self) -> None:
         with self._lock:

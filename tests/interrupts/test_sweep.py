@@ -25,7 +25,7 @@ from tests.interrupts.injector import (
     choose,
 )
 from tests.interrupts.scene import BOBS, set_scene
-from tests.support.concurrency import eventually
+from tests.support.concurrency import background_threads, eventually
 from tests.support.connecting import needs_pool, pool_is_whole, pooled
 
 # An object that is interrupted as it is made is left to the garbage collector, which complains.
@@ -187,6 +187,7 @@ def test_an_interrupt_at_each_place_where_drain_waits_for_a_loop_is_harmless(sto
 def test_an_interrupt_at_each_place_that_starts_a_turns_threads_is_harmless(store):
     places = re.compile(r"/(stop_listener|stream_writer|output|greenlets|threading)\.py")
     sweep(store, calls.drain_a_turn_that_emits, each_place=places, sample=0)
+    eventually(lambda: not background_threads())
 
 
 @pytest.mark.parametrize("name", calls.OTHER_CALLS)

@@ -15,7 +15,9 @@ _context.set_forkserver_preload(["tests.support.django_ready"])
 
 
 def background_threads():
-    return [each for each in threading.enumerate() if each.name.startswith("continuity")]
+    """Python also lists for ever a thread whose start() was interrupted, and that never ran."""
+    ours = (each for each in threading.enumerate() if each.name.startswith("continuity"))
+    return [each for each in ours if each.is_alive()]
 
 
 def _then_disconnect(function, *args):
