@@ -42,9 +42,8 @@ class StreamWriter:
             if is_sooner := due_at < self._due_at:
                 self._due_at = due_at
             if not (self._is_running or self._is_closed):
-                with suppress(
-                    RuntimeError
-                ):  # No thread can be started. The next add() tries again.
+                # If no thread can be started, the next add() tries again.
+                with suppress(RuntimeError):
                     start_thread("continuity-streams", self._run)
                     self._is_running = True
         if is_sooner:

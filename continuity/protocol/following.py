@@ -1,6 +1,5 @@
 """stream(): follows a message's stream through its attempts, until the message has ended."""
 
-import math
 import time
 from base64 import b64decode
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
@@ -38,8 +37,7 @@ class Following(WaitLoop[Batch]):
         self._message_id = validation.key(message_id, "message_id")
         self.cursor = cursors.parse(self._identity, after)
         """Behind the last chunk that was yielded."""
-        longest = math.inf if timeout is None else timeout
-        super().__init__(backend, validation.seconds(longest, "timeout", 0, math.inf))
+        super().__init__(backend, validation.longest_wait(timeout))
         self._unsplit = bytearray()
         """What has been read behind the cursor."""
 

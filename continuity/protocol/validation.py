@@ -154,6 +154,11 @@ def seconds(value: object, field: str, lowest: float, highest: float) -> float:
     return value
 
 
+def longest_wait(value: object, field: str = "timeout") -> float:
+    """In seconds. None is no limit."""
+    return seconds(math.inf if value is None else value, field, 0, math.inf)
+
+
 def timeout(value: object, field: str) -> float:
     """Never zero, which databases read as "wait for ever"."""
     return seconds(value, field, 0.001, MAX_TTL_MS / 1000)

@@ -1,6 +1,5 @@
 """watch(): an identity's present state, and then each change."""
 
-import math
 import time
 
 from continuity.protocol import validation
@@ -20,9 +19,7 @@ class Watch(WaitLoop[Snapshot | None]):
 
     def __init__(self, backend: Backend, identity: Key, timeout: Duration | None) -> None:
         self._identity = validation.key(identity, "identity")
-        longest = math.inf if timeout is None else timeout
-        seconds = validation.seconds(longest, "timeout", 0, math.inf)
-        super().__init__(backend, seconds, identity=self._identity)
+        super().__init__(backend, validation.longest_wait(timeout), identity=self._identity)
         self._subscription: Subscription | None = None
 
     def read(self) -> tuple[list[Snapshot | None], Subscription]:

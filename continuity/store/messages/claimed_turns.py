@@ -36,8 +36,10 @@ def read(
             unreadable = error.detail
         trace = _trace(transaction, row, payloads[parts.TRACE].get(row.id))
         message, is_retry = row.as_message(data), row.id not in new_ids
-        limits = _suspicion(row, asked), config().max_stream_bytes
-        return ClaimedTurn(*bound[row.identity], message, unreadable, trace, is_retry, *limits)
+        suspicion, limit = _suspicion(row, asked), config().max_stream_bytes
+        return ClaimedTurn(
+            *bound[row.identity], message, unreadable, trace, is_retry, suspicion, limit
+        )
 
     if not begun:
         return []
