@@ -28,6 +28,9 @@ from tests.interrupts.scene import BOBS, set_scene
 from tests.support.concurrency import background_threads, eventually
 from tests.support.connecting import needs_pool, pool_is_whole, pooled
 
+# How often a call is made, until it passes the point at which it is to be interrupted.
+TRIES = 3
+
 # An object that is interrupted as it is made is left to the garbage collector, which complains.
 pytestmark = [
     pytest.mark.filterwarnings(
@@ -65,7 +68,7 @@ def attempt(get_ready, scene, injector):
 
 def sweep(backend, get_ready, *, each_place=TRANSACTIONS_LOCKS_AND_HOLDS, sample=25):
     swallowed, kept_alive = [], []
-    report, injected = sys.unraisablehook, 0
+    report = sys.unraisablehook
 
     def note_unraisable(unraisable):
         """Python itself drops an exception that is raised in a finaliser."""
@@ -74,32 +77,39 @@ def sweep(backend, get_ready, *, each_place=TRANSACTIONS_LOCKS_AND_HOLDS, sample
         else:
             report(unraisable)
 
+    def rehearse(scene):
+        assert attempt(get_ready, scene, rehearsal := Injector()) is None
+        scene.check_unharmed()
+        return rehearsal.points
+
+    def inject(scene, point, kind):
+        """Returns whether the call passed the point."""
+        swallowed.clear()
+        try:
+            kept_alive.append(attempt(get_ready, scene, injector := Injector(point, kind)))
+            if injector.has_raised and kind is ControlC and not injector.raised_in_finaliser:
+                assert kept_alive[-1] or swallowed, "Ctrl-C was swallowed"
+            scene.check_unharmed()
+        except Exception as error:
+            error.add_note(f"After {kind.__name__} at {point}")
+            raise
+        return injector.has_raised
+
     sys.unraisablehook = note_unraisable
     try:
         with set_scene(backend) as scene:
             # The first rounds fill caches, and so pass points that no later one does.
-            for _ in range(3):
-                rehearsal = Injector()
-                assert attempt(get_ready, scene, rehearsal) is None
-                scene.check_unharmed()
-            chosen = choose(rehearsal.points, each_place, sample)
-            for point, kind in chosen:
-                swallowed.clear()
-                try:
-                    kept_alive.append(attempt(get_ready, scene, injector := Injector(point, kind)))
-                    if (
-                        injector.has_raised
-                        and kind is ControlC
-                        and not injector.raised_in_finaliser
-                    ):
-                        assert kept_alive[-1] or swallowed, "Ctrl-C was swallowed"
-                    scene.check_unharmed()
-                except Exception as error:
-                    error.add_note(f"After {kind.__name__} at {point}")
-                    raise
-                injected += injector.has_raised
-            print(f"{injected} injected")
-            assert injected > 0.8 * len(chosen)
+            *_, before_last, last = (rehearse(scene) for _ in range(3))
+            chosen = choose(last, each_place, sample)
+            # A call does not take the same path every time, so a point may not come again.
+            usual = {point for point, _ in chosen} & set(before_last)
+            injected = {
+                point
+                for point, kind in chosen
+                if any(inject(scene, point, kind) for _ in range(TRIES if point in usual else 1))
+            }
+            print(f"{len(injected)} injected")
+            assert len(injected & usual) > 0.8 * len(usual), usual - injected
             eventually(lambda: not Lease.objects.filter(identity__contains="carol", live=True))
             drop_tracebacks_inside_a_write(scene, kept_alive)
     finally:
