@@ -17,7 +17,7 @@ from continuity.models import Fence
 from continuity.protocol.calls import backend_of
 from continuity.protocol.turns import Errored
 from continuity.store import ContinuityStore
-from continuity.store.messages.scheduling import Scheduler
+from continuity.store.messages.rotation import Scheduler
 from tests.support.calls import fence
 from tests.support.concurrency import in_threads
 from tests.support.inbox import append, claim, ending, fail, send, state_of, states

@@ -78,7 +78,8 @@ def sweep(backend, get_ready, *, each_place=TRANSACTIONS_LOCKS_AND_HOLDS, sample
             report(unraisable)
 
     def rehearse(scene):
-        assert attempt(get_ready, scene, rehearsal := Injector()) is None
+        rehearsal = Injector()
+        assert attempt(get_ready, scene, rehearsal) is None
         scene.check_unharmed()
         return rehearsal.points
 
