@@ -15,11 +15,13 @@ __all__ = [
     "Event",
     "FencedRecord",
     "HistoryEntry",
+    "InReplyTo",
     "LeaseGrant",
     "LeaseInfo",
     "Message",
     "PauseInfo",
     "Record",
+    "Schedule",
     "Snapshot",
     "SnapshotInfo",
     "Stats",
@@ -143,6 +145,16 @@ class Event:
 
 
 @dataclass(frozen=True)
+class InReplyTo:
+    """The message that a reply is about, and how it ended. If it is done, `error` is None."""
+
+    identity: str
+    message_id: str
+    state: str
+    error: str | None = field(repr=False)
+
+
+@dataclass(frozen=True)
 class Message:
     """In a list, `data` and `result` are None."""
 
@@ -155,6 +167,19 @@ class Message:
     attempts: int
     result: bytes | None = field(repr=False)
     error: str | None = field(repr=False)
+    name: str | None = None
+    in_reply_to: InReplyTo | None = None
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Sends a message of its name at each tick. `next_at` is in the past until a worker has."""
+
+    identity: str
+    name: str
+    cron: str
+    tz: str
+    next_at: datetime
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Sending a message, whose data is the body, and getting one, which may wait."""
+"""Sending and scheduling a message, whose data is the body, and getting one, which may wait."""
 
 from dataclasses import dataclass
 from typing import Annotated
@@ -11,7 +11,8 @@ from continuity.protocol import tracing
 from continuity.protocol.arguments import Identity, MessageId, Rule, WaitMs
 from continuity.protocol.endings import wait_for_end
 from continuity.protocol.messages import GetMessage, Send
-from continuity.types import Message
+from continuity.protocol.schedules import SetSchedule
+from continuity.types import Message, Schedule
 
 _TRACE_SCHEMA = {"type": "string", "description": "As the W3C's header. A bad one is ignored."}
 TraceHeader = Annotated[str, Rule(lambda given, name: given, _TRACE_SCHEMA)]
@@ -31,6 +32,13 @@ def send(view: EndpointView) -> Message:
     trace = tracing.from_headers({name: given.pop(name, None) for name in tracing.HEADERS})
     data = reading.body(view.request, "A message", view.backend.max_message_bytes)
     return view.backend.run(Send(**given, data=data, trace=trace or view.backend.trace))
+
+
+@serves(SetSchedule)
+def schedule(view: EndpointView) -> Schedule:
+    given = view.read_arguments()
+    data = reading.body(view.request, "A message", view.backend.max_message_bytes)
+    return view.backend.run(SetSchedule(**given, data=data))
 
 
 @dataclass(frozen=True)

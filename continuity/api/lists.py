@@ -16,8 +16,10 @@ from continuity.protocol.arguments import KEY, Holder, Identity, Prefix, Rule, S
 from continuity.protocol.messages import MessagePage
 from continuity.protocol.operations import LIST_ROUTES, HistoryPage, ListPage, Page
 from continuity.protocol.routes import Effect, PublicRoute
+from continuity.protocol.schedules import SchedulePage
 from continuity.store import listing
 from continuity.store.messages.reading import FILTERS as MESSAGE_FILTERS
+from continuity.store.messages.schedules import FILTERS as SCHEDULE_FILTERS
 from continuity.types import (
     ENDED_STATES,
     PENDING_STATES,
@@ -25,6 +27,7 @@ from continuity.types import (
     FencedRecord,
     LeaseInfo,
     Message,
+    Schedule,
     SnapshotInfo,
 )
 
@@ -85,8 +88,17 @@ def _message_cursor(text: str) -> str:
     return f"{_key_cursor(identity)}/{number}"
 
 
-def _serve_list(kind: Any, filters: Collection[str], check_cursor: CheckCursor) -> None:
-    operation = MessagePage if kind is Message else ListPage
+def _schedule_cursor(text: str) -> str:
+    identity, _, name = text.partition("/")
+    return f"{_key_cursor(identity)}/{_key_cursor(name)}"
+
+
+def _serve_list(
+    kind: Any,
+    filters: Collection[str],
+    check_cursor: CheckCursor,
+    operation: type[ListPage[Any]] = ListPage,
+) -> None:
     unused = [name for name in Filters.__annotations__ if name not in filters]
 
     @serves(Filters, replace(LIST_ROUTES[kind], omits=unused), Page[kind])
@@ -98,7 +110,8 @@ _serve_list(FencedRecord, listing.RECORDS.filters, _key_cursor)
 _serve_list(LeaseInfo, listing.LEASES.filters, _key_cursor)
 _serve_list(SnapshotInfo, listing.SNAPSHOTS.filters, _key_cursor)
 _serve_list(Event, listing.EVENTS.filters, _number_cursor)
-_serve_list(Message, MESSAGE_FILTERS, _message_cursor)
+_serve_list(Message, MESSAGE_FILTERS, _message_cursor, MessagePage)
+_serve_list(Schedule, SCHEDULE_FILTERS, _schedule_cursor, SchedulePage)
 
 
 @serves(HistoryPage)

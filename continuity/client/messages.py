@@ -19,8 +19,8 @@ from continuity.types import WAITING, Message, revision_of
 def _send(asked: messages.Send, transport: Transport) -> Message:
     def result_at(sent_at: datetime) -> Message:
         key = asked.identity, asked.message_id
-        due_at = sent_at + timedelta(milliseconds=asked.delay_ms)
-        return Message(*key, asked.data, WAITING, sent_at, due_at, 0, None, None)
+        due_at = max(sent_at + timedelta(milliseconds=asked.delay_ms), asked.at or sent_at)
+        return Message(*key, asked.data, WAITING, sent_at, due_at, 0, None, None, asked.name)
 
     request = request_for(asked, read=partial(_message, asked))
     query = {**request.query, **tracing.as_headers(asked.trace)}

@@ -1,18 +1,20 @@
-"""The inbox's calls on messages and pauses. They need no handler."""
+"""The inbox's calls on messages, schedules and pauses. They need no handler."""
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
+from datetime import datetime
+from zoneinfo import ZoneInfo
 
+from continuity.inbox import arguments
+from continuity.inbox.arguments import checked_key
 from continuity.inbox.stop_listener import tell_turns_in_test_case
-from continuity.inbox.turn import checked_key, checked_send
-from continuity.protocol import attempts, messages, pauses, stops, validation
+from continuity.protocol import attempts, messages, pauses, schedules, stops, validation
 from continuity.protocol.backend import Backend
 from continuity.protocol.calls import all_pages
 from continuity.protocol.endings import wait_for_end
 from continuity.protocol.following import Following
 from continuity.protocol.operations import Operation, Result
-from continuity.types import Attempt, Chunk, Data, Duration, Key, Message, PauseInfo
+from continuity.types import Attempt, Chunk, Data, Duration, Key, Message, PauseInfo, Schedule
 
 
 class MessageCalls:
@@ -26,16 +28,18 @@ class MessageCalls:
         *,
         message_id: Key | None = None,
         delay: Duration = 0,
+        at: datetime | None = None,
+        name: Key | None = None,
         interrupt: bool = False,
     ) -> Message:
         """Idempotent: a repeated message_id returns the first message, and changes nothing.
 
-        With `interrupt`, a new message also interrupts the one that has begun.
+        A new message cancels the earlier one of its `name`, unless that has begun. With
+        `interrupt`, it interrupts the message that has begun.
         """
-        asked = checked_send(self._backend, identity, data, message_id, delay)
-        if not validation.boolean(interrupt, "interrupt"):
-            return self._backend.run(asked)
-        return self._interrupt(replace(asked, interrupt=True))
+        given = identity, data, message_id, delay, at, name
+        asked = arguments.checked_send(self._backend, *given, interrupt=interrupt)
+        return self._interrupt(asked) if interrupt else self._backend.run(asked)
 
     def get(self, identity: Key, message_id: Key, *, wait: Duration = 0) -> Message | None:
         """The message once it has ended, or as it is after `wait`. None if there is none."""
@@ -68,12 +72,14 @@ class MessageCalls:
             stops.InterruptCurrent(validation.key(identity, "identity"), grace_ms)
         )
 
-    def cancel(self, identity: Key, message_id: Key) -> bool:
+    def cancel(
+        self, identity: Key, message_id: Key | None = None, *, name: Key | None = None
+    ) -> bool:
         """Cancels a message that waits, has failed, or runs without a live lease.
 
-        Returns whether the message is now cancelled.
+        Returns whether the message is now cancelled. A name means the one that has not begun.
         """
-        return self._backend.run(messages.Cancel(*checked_key(identity, message_id)))
+        return self._backend.run(arguments.checked_cancel(identity, message_id, name))
 
     def retry(self, identity: Key, message_id: Key) -> bool:
         """Queues a failed message again, behind the others, with its steps and fresh attempts."""
@@ -89,6 +95,24 @@ class MessageCalls:
     def list_attempts(self, identity: Key, message_id: Key) -> list[Attempt]:
         """The first attempt and the last 50, oldest first. Empty if there is no such message."""
         return self._backend.run(attempts.ListAttempts(*checked_key(identity, message_id)))
+
+    def schedule(
+        self, identity: Key, name: Key, data: Data, *, cron: str, tz: str | ZoneInfo = "UTC"
+    ) -> Schedule:
+        """Sends `data` as a message of that name at each tick. The same again changes nothing."""
+        asked = arguments.checked_schedule(self._backend, identity, name, data, cron, tz)
+        return self._backend.run(asked)
+
+    def unschedule(self, identity: Key, name: Key) -> bool:
+        """Returns whether there was such a schedule. A tick that it has sent already stays."""
+        return self._backend.run(arguments.checked_unschedule(identity, name))
+
+    def list_schedules(
+        self, *, identity: Key | None = None, prefix: str | None = None
+    ) -> Iterator[Schedule]:
+        """By identity, and then by name."""
+        filters = validation.filters(identity=identity, prefix=prefix)
+        return all_pages(self._backend.pinned(), schedules.SchedulePage(Schedule, filters))
 
     def pause(self, prefix: str, duration: Duration | None = None) -> None:
         """No turn begins under the prefix until resume(), or for `duration`."""

@@ -13,11 +13,10 @@ from continuity.concurrency import commit_hooks
 from continuity.concurrency.latch import Latch
 from continuity.concurrency.thread_pool import ThreadPool
 from continuity.errors import ContinuityError, Throttled, Unavailable
-from continuity.protocol import validation
+from continuity.protocol import outbox, validation
 from continuity.protocol.backend import Backend
 from continuity.protocol.backoff import backoff
 from continuity.protocol.claims import MAX_TURNS
-from continuity.protocol.messages import Send
 from continuity.protocol.turns import LOCKED, MAX_GROUP_BYTES, Done, EndTurn, EndTurns, Postponed
 
 # A turn with more bytes or sends than this would keep its group waiting, so it ends alone.
@@ -46,7 +45,7 @@ class PendingEnd:
         """The signals that the end has caused. The project's receivers may be slow."""
         self._on_answer = on_answer
         done = asked.outcome if isinstance(asked.outcome, Done) else Done(None, (), None)
-        sent = sum(len(each.data) for each in done.outbox if isinstance(each, Send))
+        sent = sum(outbox.data_sizes(done.outbox))
         self.size = len(done.save.data if done.save else b"") + len(done.result or b"") + sent
         self.size += len(asked.last_piece.data) if asked.last_piece else 0
         self.items = 1 + len(done.outbox)

@@ -28,8 +28,9 @@ from continuity.inbox.sync_steps import SyncSteps
 from continuity.protocol import tracing, validation
 from continuity.protocol.backoff import backoff
 from continuity.protocol.claims import ClaimedTurn
-from continuity.protocol.messages import Cancel, Send
+from continuity.protocol.messages import Send
 from continuity.protocol.operations import Result, Save
+from continuity.protocol.outbox import Outgoing
 from continuity.protocol.turns import Done, EndTurn, InTurn, Outcome, Piece
 from continuity.types import CANCELLED, Bytes, Data
 
@@ -99,10 +100,12 @@ class Effects:
         self.lease.lost.set()
         self.interrupted.set()
 
-    def add_to_outbox(self, operation: Send | Cancel) -> None:
+    def add_to_outbox(self, operation: Outgoing) -> None:
         self._check_open()
-        is_own = (operation.identity, operation.message_id) == self.key[:2]
-        if is_own and isinstance(operation, Send):
+        if (
+            isinstance(operation, Send)
+            and (operation.identity, operation.message_id) == self.key[:2]
+        ):
             raise validation.invalid("message_id", "is that of this turn's own message")
         self.current_journal().add(operation)
 
@@ -227,7 +230,7 @@ class Effects:
                 at = next_position(self.agent)
                 save = Save(at, self.saved, self.key[2], keep_history=self._keep_history)
             with (counts := self.journal.counts).lock:
-                outbox = [each for each in self.journal.actions if isinstance(each, Send | Cancel)]
+                outbox = [each for each in self.journal.actions if isinstance(each, Outgoing)]
                 reached = sorted(counts.reached) if self.may_have_steps else None
                 return self._ending(Done(save, outbox, checked, self.handed, reached))
 

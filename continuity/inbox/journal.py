@@ -1,7 +1,7 @@
 """What an attempt has done so far, and in which step or task.
 
 A retry skips work that has finished, such as a recorded step's call. That work's journal is stored
-with its result, so that its inner steps, takes, sends, cancels and chunks count in the retry.
+with its result, so that its inner steps, takes, outbox and chunks count in the retry.
 """
 
 import threading
@@ -14,8 +14,8 @@ from typing import Any
 
 from continuity.errors import TooLarge
 from continuity.inbox.step_notes import StepNotes
-from continuity.protocol import frames, tracing, validation
-from continuity.protocol.messages import Cancel, Send
+from continuity.protocol import frames, outbox, tracing, validation
+from continuity.protocol.outbox import Outgoing
 from continuity.protocol.turns import step_slot_digest
 
 # The signature of every call of take_more(). No step has an empty name.
@@ -50,7 +50,7 @@ class Emitted:
     frames: bytearray
 
 
-Action = Occurrence | HandedOver | Send | Cancel | Emitted
+Action = Occurrence | HandedOver | Outgoing | Emitted
 
 
 class SharedCounts:
@@ -87,9 +87,10 @@ class SharedCounts:
             self._occurrences[action] += 1
             if action.signature != TAKES:
                 self.reached.add(step_slot_digest(action.step))
-        elif isinstance(action, Send | Cancel):
+        elif isinstance(action, Outgoing):
             if self._outbox_size >= (limit := validation.MAX_INBOX_BATCH):
-                raise TooLarge(f"A turn may send and cancel {limit} messages in all.", limit=limit)
+                detail = f"A turn may send, cancel and schedule {limit} messages in all."
+                raise TooLarge(detail, limit=limit)
             self._outbox_size += 1
 
     def remove(self, action: Action) -> None:
@@ -97,7 +98,7 @@ class SharedCounts:
             self._occurrences[action] -= 1
             if action.number < self._lowest_free.get(action.signature, 1):
                 self._lowest_free[action.signature] = max(action.number, 1)
-        elif isinstance(action, Send | Cancel):
+        elif isinstance(action, Outgoing):
             self._outbox_size -= 1
 
 
@@ -208,20 +209,22 @@ def _as_json(action: Action) -> list[Any]:
             return ["use", action.signature, action.number]
         case HandedOver():
             return ["handed", action.call]
-        case Send():
-            data = b64encode(action.data).decode()
-            return ["send", action.identity, action.message_id, data, action.delay_ms]
-        case Cancel():
-            return ["cancel", action.identity, action.message_id]
         case Emitted():
             return ["emit", b64encode(action.frames).decode()]
+    fields = outbox.dump(action)
+    for name in ("has_new_id", "trace"):
+        fields.pop(name, None)
+    if "data" in fields:
+        fields["data"] = b64encode(fields["data"]).decode()
+    return ["outbox", fields]
 
 
 def _from_json(kind: str, *values: Any) -> Action:
-    if kind == "send":
-        identity, message_id, data, delay_ms = values
-        return Send(identity, message_id, b64decode(data), delay_ms, trace=tracing.current())
+    if kind == "outbox":
+        [fields] = values
+        data = b64decode(fields.get("data", ""))
+        return outbox.read(fields | {"data": data, "trace": tracing.current()}, "journal")
     if kind == "emit":
         return Emitted(bytearray(b64decode(*values)))
-    kinds: dict[str, type[Action]] = {"use": Occurrence, "handed": HandedOver, "cancel": Cancel}
+    kinds: dict[str, type[Action]] = {"use": Occurrence, "handed": HandedOver}
     return kinds[kind](*values)

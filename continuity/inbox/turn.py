@@ -6,18 +6,17 @@ import threading
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from contextvars import ContextVar
+from datetime import datetime
 from functools import cached_property
 from typing import Any
-from uuid import uuid4
+from zoneinfo import ZoneInfo
 
 from continuity.concurrency.cancel_scope import until_set
 from continuity.concurrency.context import bound
 from continuity.concurrency.deadline_event import DeadlineEvent
+from continuity.inbox import arguments
 from continuity.inbox.effects import Effects, Offload
 from continuity.inbox.recorded import OpenStep, Take
-from continuity.protocol import tracing, validation
-from continuity.protocol.backend import Backend
-from continuity.protocol.messages import Cancel, Send
 from continuity.types import Bytes, Data, Duration, Key, Message
 
 # The innermost turn is last. There are several if a handler calls drain().
@@ -82,15 +81,36 @@ class Turn:
         *,
         message_id: Key | None = None,
         delay: Duration = 0,
+        at: datetime | None = None,
+        name: Key | None = None,
+        reply: bool = False,
     ) -> str:
-        """The commit sends the message. Returns the message's id."""
-        send = checked_send(self._effects.lease.backend, identity, data, message_id, delay)
+        """The commit sends the message. Returns the message's id.
+
+        With `reply`, this identity gets a message when that one has ended, however it ends.
+        """
+        given = identity, data, message_id, delay, at, name
+        send = arguments.checked_send(self._effects.lease.backend, *given, reply=reply)
         self._effects.add_to_outbox(send)
         return send.message_id
 
-    def cancel_message(self, identity: Key, message_id: Key) -> None:
+    def cancel_message(
+        self, identity: Key, message_id: Key | None = None, *, name: Key | None = None
+    ) -> None:
         """The commit cancels the message, if it is waiting or failed then."""
-        self._effects.add_to_outbox(Cancel(*checked_key(identity, message_id)))
+        self._effects.add_to_outbox(arguments.checked_cancel(identity, message_id, name))
+
+    def schedule(
+        self, identity: Key, name: Key, data: Data, *, cron: str, tz: str | ZoneInfo = "UTC"
+    ) -> None:
+        """The commit sets the schedule."""
+        backend = self._effects.lease.backend
+        asked = arguments.checked_schedule(backend, identity, name, data, cron, tz)
+        self._effects.add_to_outbox(asked)
+
+    def unschedule(self, identity: Key, name: Key) -> None:
+        """The commit ends the schedule."""
+        self._effects.add_to_outbox(arguments.checked_unschedule(identity, name))
 
     def step(self, name: str, call: Callable[..., Any], *args: Any) -> Any:
         """Returns the JSON result that an earlier attempt recorded, or runs call(key, *args)."""
@@ -162,19 +182,3 @@ def open_step(turn: Turn, name: str, *args: object) -> OpenStep:
         if watched is turn:
             listener(step)
     return step
-
-
-def checked_key(identity: Key, message_id: Key) -> tuple[str, str]:
-    return validation.key(identity, "identity"), validation.key(message_id, "message_id")
-
-
-def checked_send(
-    backend: Backend, identity: Key, data: Bytes | str, message_id: Key | None, delay: Duration
-) -> Send:
-    return Send(
-        *checked_key(identity, uuid4() if message_id is None else message_id),
-        validation.message_data("A message", data, backend.max_message_bytes),
-        validation.delay_ms(delay),
-        has_new_id=message_id is None,
-        trace=tracing.current(),
-    )

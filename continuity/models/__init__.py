@@ -15,6 +15,8 @@ from continuity.models.observed_leases import ObservedLease as ObservedLease
 from continuity.models.overview import Overview as Overview
 from continuity.models.prefixes import LimitLock as LimitLock
 from continuity.models.prefixes import PausedPrefix as PausedPrefix
+from continuity.models.replies import AwaitedReply as AwaitedReply
+from continuity.models.schedules import CronSchedule as CronSchedule
 from continuity.models.sessions import ContinuityRecord
 from continuity.models.sessions import SessionOwner as SessionOwner
 from continuity.models.snapshots import PastSnapshot as PastSnapshot

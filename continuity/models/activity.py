@@ -11,6 +11,8 @@ from continuity.fields import InstantField
 from continuity.models.fences import Fence
 from continuity.models.liveness import STANDING, live_at
 from continuity.models.messages import InboxMessage, kept_at
+from continuity.models.replies import AwaitedReply
+from continuity.models.schedules import CronSchedule
 from continuity.models.sessions import SessionOwner
 from continuity.models.snapshots import SessionSnapshot
 
@@ -50,7 +52,8 @@ def held_but_idle(now: datetime, at_least: timedelta) -> Q:
 
 
 def has_messages(now: datetime) -> Q:
-    return has_own(InboxMessage, kept_at(now))
+    """Also messages that are still to come, from a schedule or as a reply."""
+    return has_own(InboxMessage, kept_at(now)) | has_own(CronSchedule) | has_own(AwaitedReply)
 
 
 def is_queued(now: datetime) -> Q:

@@ -1,3 +1,4 @@
+import hashlib
 from datetime import datetime, timedelta
 
 from django.db import models
@@ -9,7 +10,7 @@ from continuity.db.instants import EPOCH
 from continuity.fields import ExactTextField, InstantField, PayloadField
 from continuity.models.base import PayloadManager, StoreModel
 from continuity.protocol import request_ids
-from continuity.types import CANCELLED, DONE, FAILED, RUNNING, Message
+from continuity.types import CANCELLED, DONE, FAILED, RUNNING, InReplyTo, Message
 
 ID_LENGTH = 32
 # A failed message stays.
@@ -90,6 +91,12 @@ class InboxMessage(StoreModel):
     interrupted_at = InstantField(null=True)
     # The id of the last request to interrupt it, and one character for that request's answer.
     last_interrupt = ExactTextField(max_length=request_ids.LENGTH + 1, db_default="")
+    name = ExactTextField(db_default="")
+    # digest(identity, name), until the message begins or is cancelled. So finding a name's message
+    # reads none of those that it has replaced.
+    pending_name = ExactTextField(max_length=ID_LENGTH, null=True)  # type: ignore[misc]
+    # How many identities have asked for a reply. If none has, the message's end looks for none.
+    askers = models.PositiveIntegerField(db_default=0)
 
     class Meta(StoreModel.Meta):
         constraints = [
@@ -101,6 +108,7 @@ class InboxMessage(StoreModel):
                 fields=["identity", "lane", "due_at", "number"], name="continuity_message_next"
             ),
             models.Index(fields=["state", "ended_at"], name="continuity_message_state"),
+            models.Index(fields=["pending_name"], name="continuity_message_name"),
         ]
         verbose_name = _("message")
         verbose_name_plural = _("messages")
@@ -122,13 +130,25 @@ class InboxMessage(StoreModel):
         return self.state in EXPIRING_STATES and (self.ended_at or EPOCH) < expired_before(now)
 
     def as_message(
-        self, data: bytes | None = None, result: bytes | None = None, error: str | None = None
+        self,
+        data: bytes | None = None,
+        result: bytes | None = None,
+        error: str | None = None,
+        in_reply_to: InReplyTo | None = None,
     ) -> Message:
         key, times = (self.identity, self.message_id), (self.sent_at, self.retry_at or self.due_at)
-        return Message(*key, data, self.state, *times, self.attempts, result, error)
+        name = self.name or None
+        return Message(
+            *key, data, self.state, *times, self.attempts, result, error, name, in_reply_to
+        )
 
 
 IS_RUNNING, IS_FAILED = Q(state=RUNNING), Q(state=FAILED)
+
+
+def digest(*keys: str) -> str:
+    """An id that is derived from these keys, none of which has a slash."""
+    return hashlib.sha256("/".join(keys).encode()).hexdigest()[:ID_LENGTH]
 
 
 def replaced_id(fencing_token: int) -> str:
@@ -147,7 +167,10 @@ def kept_at(now: datetime) -> Q:
 
 
 class MessagePart(models.Model):
-    """A message's data, result or error, or what an attempt has recorded or emitted."""
+    """A message's data, result or error, or what an attempt has recorded or emitted.
+
+    A schedule's data is a part too, with the schedule's id in `message`.
+    """
 
     id = models.BigAutoField(primary_key=True)
     identity = ExactTextField()

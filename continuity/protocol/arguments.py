@@ -2,8 +2,11 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import partial
 from typing import Annotated, Any
+
+import msgspec
 
 from continuity.protocol import validation
 from continuity.types import Tokens
@@ -39,6 +42,13 @@ def _as_grants(tokens: Tokens) -> list[dict[str, object]]:
     ]
 
 
+def _read_due_time(given: object, name: str) -> datetime:
+    try:
+        return validation.due_time(msgspec.convert(given, datetime), name)
+    except msgspec.ValidationError:
+        raise validation.invalid(name, "must be a time such as 2030-01-31T09:00:00Z") from None
+
+
 _TEXT = {"type": "string", "maxLength": validation.MAX_TEXT}
 BOOLEAN = Rule(validation.boolean, {"type": "boolean"})
 NUMBER = Rule(validation.number, {**between(0).schema, "format": "int64"})
@@ -69,6 +79,10 @@ _IDENTITIES = Rule(validation.identities, {"type": "array", "items": KEY.schema}
 Identity = Annotated[str, KEY]
 SessionId = Annotated[str, KEY]
 MessageId = Annotated[str, KEY]
+Name = Annotated[str, KEY]
+DueTime = Annotated[
+    datetime, Rule(_read_due_time, {"type": "string", "format": "date-time"}, msgspec.to_builtins)
+]
 Holder = Annotated[str, HOLDER]
 Prefix = Annotated[str, Rule(validation.prefix, _TEXT)]
 Revision = Annotated[str, REVISION]

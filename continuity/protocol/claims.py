@@ -184,7 +184,7 @@ class _Upkeep(Operation[bool]):
 
 
 class PromoteTimers(_Upkeep):
-    """Shows some due timers and retries to claims, and finishes some stops that are overdue.
+    """Shows some due timers and retries to claims, sends ticks, and finishes overdue stops.
 
     Returns whether it found any unlocked.
     """

@@ -7,7 +7,9 @@ from continuity.errors import InboxFull, MessageConflict, StaleRequest
 from continuity.protocol import tracing, validation
 from continuity.protocol.access import Access, Level
 from continuity.protocol.arguments import (
+    DueTime,
     MessageId,
+    Name,
     Rule,
     between,
 )
@@ -45,7 +47,7 @@ class Send(BySender[Message]):
         method="PUT",
         name="send_message",
         has_raw_body=True,
-        omits=["data", "has_new_id", "trace"],
+        omits=["data", "reply", "has_new_id", "trace"],
         refusals=[MessageConflict, InboxFull, *READ_ERRORS, StaleRequest],
     )
 
@@ -53,10 +55,19 @@ class Send(BySender[Message]):
     delay_ms: Annotated[int, between(0, validation.MAX_DELAY_MS)] = 0
     interrupt: bool = False
     """Whether a new message also interrupts the one that has begun. A turn's sends never do."""
+    name: Name | None = None
+    """A new message cancels the identity's earlier one of this name, unless that has begun."""
+    at: DueTime | None = None
+    reply: bool = False
+    """Whether the message's end is reported to the turn's identity. Only a turn can ask."""
     has_new_id: Annotated[bool, Rule(lambda given, name: False)] = False
     """Whether the id was just made up, so that a store need not look for it. The API ignores it."""
     trace: Annotated[str, Rule(lambda given, name: tracing.valid(given))] | None = None
     """Of the span in which the message was sent, which its turns link to."""
+
+    def __post_init__(self) -> None:
+        if self.at and self.delay_ms:
+            raise validation.invalid("at", "cannot be given together with a delay")
 
 
 @dataclass(frozen=True)
@@ -86,6 +97,23 @@ class Cancel(BySender[bool]):
         reply_field="cancelled",
         refusals=[StaleRequest],
     )
+
+
+@dataclass(frozen=True)
+class CancelNamed(OnIdentity[bool]):
+    """Cancel the identity's message of that name, unless it has begun."""
+
+    # The client does not retry it, because a copy might cancel the next message of that name.
+    route = PublicRoute(
+        "named/{identity}/{name}/",
+        Effect.NOT_IDEMPOTENT,
+        method="DELETE",
+        name="cancel_named_message",
+        reply_field="cancelled",
+    )
+    level = Level.SEND
+
+    name: Name
 
 
 @dataclass(frozen=True)

@@ -33,6 +33,7 @@ from continuity.types import (
     Message,
     Position,
     Record,
+    Schedule,
     Snapshot,
     SnapshotInfo,
     Stats,
@@ -396,6 +397,7 @@ LIST_ROUTES: dict[type, PublicRoute] = {
         (SnapshotInfo, "snapshots/", "snapshots", "List snapshots without their bytes."),
         (Event, "events/", "events", "List what happened to identities, newest first."),
         (Message, "inbox/", "messages", "List messages without their data and results."),
+        (Schedule, "schedules/", "schedules", "List schedules without their data."),
     ]
 }
 

@@ -3,16 +3,16 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Annotated
 
 from continuity.errors import Forbidden
-from continuity.protocol import codec, validation
+from continuity.protocol import codec, outbox, validation
 from continuity.protocol.access import Access, Level
 from continuity.protocol.arguments import Revision, Rule, StepPosition, between
 from continuity.protocol.claims import MAX_TURNS, HandlerOptions, inbox_batch
-from continuity.protocol.messages import Cancel, OnMessage, Send
+from continuity.protocol.messages import OnMessage
 from continuity.protocol.operations import Operation, Result, Save
+from continuity.protocol.outbox import Outbox
 from continuity.protocol.routes import Effect, PrivateRoute
 from continuity.types import DONE, ERROR, HANDED_BACK, POSTPONED, Message
 
@@ -109,19 +109,12 @@ class TakeMore(InTurn[list[Message]]):
     limit: BatchLimit
 
 
-def _read_send_or_cancel(given: object, name: str) -> Send | Cancel:
-    kind = Send if isinstance(given, dict) and "data" in given else Cancel
-    outgoing: Send | Cancel = codec.read(kind, given, name)
-    return outgoing
-
-
 def _split_digests(given: object, name: str) -> list[str]:
     joined = codec.read(bytes, given, name).decode("latin-1")
     starts = range(0, len(joined), STEP_DIGEST_LENGTH)
     return [joined[start : start + STEP_DIGEST_LENGTH] for start in starts]
 
 
-Outbox = Annotated[Sequence[Send | Cancel], Rule(partial(validation.list_of, _read_send_or_cancel))]
 # Sent as one `bytes`, so that the limit on a body's values does not limit a turn's steps.
 Digests = Annotated[Sequence[str], Rule(_split_digests, dump=lambda each: "".join(each).encode())]
 
@@ -220,7 +213,7 @@ class EndTurn(InTurn[str | None]):
         if isinstance(done := self.outcome, Done):
             if done.save and done.save.at.identity != self.identity:
                 raise Forbidden("A turn can save only the state of its own identity.")
-            access.require(Level.SEND, (each.identity for each in done.outbox))
+            outbox.authorise(done.outbox, access)
 
 
 def _read_group(given: object, name: str) -> list[EndTurn]:

@@ -7,7 +7,7 @@ Messages never repeat the value, which may be huge or impossible to encode.
 import math
 import re
 from collections.abc import Callable, Iterable, Mapping
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import TypeVar
 from uuid import UUID
@@ -37,6 +37,7 @@ MAX_ERROR_TEXT = 4000
 # For one take_more(), unless its first message alone has more.
 MAX_TAKEN_BYTES = 16 * 1024**2
 
+_EPOCH = datetime.fromtimestamp(0, UTC)
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _DIGITS = re.compile(r"[0-9]{1,32}")
 _STEP_ARGUMENTS = re.compile(r"\n[0-9a-f]{64}\n[1-9][0-9]{0,15}\Z")
@@ -190,6 +191,16 @@ def record(value: object) -> Record:
 
 def delay_ms(value: object, field: str = "delay") -> int:
     return math.ceil(seconds(value, field, 0, MAX_DELAY_MS / 1000) * 1000)
+
+
+def due_time(value: object, field: str = "at") -> datetime:
+    """In UTC, and rounded up to the millisecond, so that the message is never early."""
+    if not isinstance(value, datetime) or value.utcoffset() is None:
+        raise invalid(field, "must be a datetime with a time zone")
+    if value > datetime.now(UTC) + timedelta(milliseconds=MAX_DELAY_MS):
+        raise invalid(field, f"must be at most {MAX_DELAY_MS // MAX_TTL_MS} days ahead")
+    since_1970 = max(value - _EPOCH, timedelta(0))
+    return _EPOCH + since_1970 + -since_1970 % timedelta(milliseconds=1)
 
 
 def size_of(what: str, size: int, limit: int) -> None:

@@ -2,9 +2,19 @@
 
 from contextlib import suppress
 
+from django.db.models import Model
+
 from continuity.db.transactions import Transaction
 from continuity.errors import Corruption, EncryptionKeyMissing
-from continuity.models import AuditEvent, ContinuityRecord, Fence, InboxMessage, SessionOwner
+from continuity.models import (
+    AuditEvent,
+    AwaitedReply,
+    ContinuityRecord,
+    CronSchedule,
+    Fence,
+    InboxMessage,
+    SessionOwner,
+)
 from continuity.models.liveness import stands
 from continuity.protocol import mobkit_ids
 from continuity.store.leases import fences
@@ -12,17 +22,19 @@ from continuity.store.messages import removal
 from continuity.store.monitoring.events import Kind
 from continuity.store.sessions import loading, records
 
+CONTENTS = SessionOwner, InboxMessage, CronSchedule, AwaitedReply
+
 
 def erase(transaction: Transaction, identity: str) -> bool:
     # Locking would create a fence, and so store the name of an identity that was never used.
-    if not any(_has(transaction, model, identity) for model in (Fence, InboxMessage)):
+    if not any(_has(transaction, model, identity) for model in (Fence, InboxMessage, CronSchedule)):
         return False
     fence = fences.lock(transaction, identity)
     events = transaction.latest(AuditEvent).filter(identity=identity).order_by("pk")
     kinds = dict(events.values_list("pk", "kind"))
     had_anything = (
         stands(fence.expires_at)
-        or any(_has(transaction, model, identity) for model in (SessionOwner, InboxMessage))
+        or any(_has(transaction, model, identity) for model in CONTENTS)
         or not set(kinds.values()) <= {Kind.RECORD_DELETED, Kind.WRITE_REFUSED}
     )
     fences.advance(transaction, fence, fence.fence + 1)
@@ -57,7 +69,5 @@ def erase_notes(transaction: Transaction, identity: str) -> bool:
     return erased
 
 
-def _has(
-    transaction: Transaction, model: type[Fence | InboxMessage | SessionOwner], identity: str
-) -> bool:
+def _has(transaction: Transaction, model: type[Model], identity: str) -> bool:
     return transaction.latest(model).filter(identity=identity).exists()

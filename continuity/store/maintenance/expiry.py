@@ -11,7 +11,7 @@ from continuity.models.activity import HAS_STATE, has_messages, has_own
 from continuity.models.liveness import STANDING
 from continuity.store.leases import fences
 from continuity.store.maintenance import erasure
-from continuity.store.messages import sending
+from continuity.store.messages import mailboxes
 
 
 def idle(identities: Q, since: datetime, now: datetime) -> QuerySet[Fence]:
@@ -27,7 +27,7 @@ def erase_if_idle(transaction: Transaction, identity: str, since: datetime) -> b
     # On Galera, a node with a fast clock could otherwise take a live lease for an idle one.
     if not locked or fences.live_leases(transaction, locked.values()):
         return False
-    lock_mailbox = partial(sending.lock_mailbox, transaction, identity)
+    lock_mailbox = partial(mailboxes.lock, transaction, identity)
     if (mailbox := transaction.giving_up_after(fences.BRIEF_WAIT, lock_mailbox)) is None:
         return False
     still = idle(Q(pk=identity), since, transaction.now)

@@ -18,7 +18,7 @@ from continuity.models.liveness import stands
 from continuity.store.leases import fences
 from continuity.store.maintenance import bundles
 from continuity.store.maintenance.bundles import Bundle
-from continuity.store.messages import markers, parts, sending, upkeep
+from continuity.store.messages import mailboxes, markers, parts, upkeep
 from continuity.store.monitoring import events
 from continuity.store.sessions import ownership
 from continuity.store.storage import adapter_tables, cipher, hidden, payloads, retention
@@ -87,7 +87,7 @@ def write(transaction: Transaction, new: Bundle, fence: int, source: str) -> boo
     row = fences.lock(transaction, new.identity)
     if any(new.messages()):
         # So that nothing is sent between the check and the copy.
-        sending.lock_mailbox(transaction, new.identity)
+        mailboxes.lock(transaction, new.identity)
     if not is_needed(transaction, new, fence) and was_there:
         return False
     if not _has_data(bundles.read(transaction, new.identity)):

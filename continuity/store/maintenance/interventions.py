@@ -14,7 +14,7 @@ from continuity.store.context import Context
 from continuity.store.dispatch import perform
 from continuity.store.leases import fences
 from continuity.store.maintenance import erasure
-from continuity.store.messages import sending
+from continuity.store.messages import mailboxes
 from continuity.store.monitoring import events
 from continuity.store.sessions import records, snapshots
 from continuity.store.storage import adapter_tables, replacing
@@ -153,7 +153,7 @@ def _change_message(asked: ChangeMessage, context: Context) -> bool:
 
     def write(transaction: Transaction) -> bool:
         # Each send and retry takes a new number under this lock.
-        sending.lock_mailbox(transaction, asked.identity)
+        mailboxes.lock(transaction, asked.identity)
         as_seen = transaction.rows(InboxMessage).filter(**key, number=asked.seen_number)
         return as_seen.exists() and asked.change(transaction, asked.identity, asked.message_id)
 

@@ -10,6 +10,7 @@ from continuity.db.transactions import Database, Transaction
 from continuity.errors import Corruption
 from continuity.models import (
     ContinuityRecord,
+    CronSchedule,
     Fence,
     Floor,
     InboxMessage,
@@ -87,6 +88,7 @@ def orphans(database: Database, prefix: str) -> Iterator[str]:
         for table in adapter_tables.tables()
     ]
     no_message = _lacks(InboxMessage, "identity", pk=OuterRef("message"))
+    no_message &= _lacks(CronSchedule, "identity", pk=OuterRef("message"))
     lacking += [
         (InboxMessage, "has messages but no mailbox", _lacks(Mailbox, "identity")),
         (MessagePart, "has a part of no message", no_message),

@@ -14,7 +14,7 @@ from continuity.protocol.claims import Claim, longest_match
 from continuity.protocol.claims import ClaimedTurn as ClaimedTurn
 from continuity.protocol.operations import BoundGrant
 from continuity.store.leases import fences
-from continuity.store.messages import parts, rows, suspects
+from continuity.store.messages import parts, reading, rows, suspects
 from continuity.store.sessions import initial_state, records
 from continuity.types import RUNNING, LeaseGrant
 
@@ -29,13 +29,12 @@ def read(
     """`new_ids` has the messages that have never had an attempt before."""
 
     def as_turn(row: InboxMessage) -> ClaimedTurn:
-        data = unreadable = None
         try:
-            data = parts.content_of(transaction, row, parts.DATA, payloads[parts.DATA].get(row.id))
+            message, unreadable = reading.with_data(transaction, row, payloads), None
         except (Corruption, EncryptionKeyMissing) as error:
-            unreadable = error.detail
+            message, unreadable = row.as_message(), error.detail
         trace = _trace(transaction, row, payloads[parts.TRACE].get(row.id))
-        message, is_retry = row.as_message(data), row.id not in new_ids
+        is_retry = row.id not in new_ids
         suspicion, limit = _suspicion(row, asked), config().max_stream_bytes
         return ClaimedTurn(
             *bound[row.identity], message, unreadable, trace, is_retry, suspicion, limit
@@ -48,7 +47,7 @@ def read(
     for record in records.start_all(transaction, list(unbound.values())):
         grant = unbound[record.identity]
         bound[record.identity] = BoundGrant(**vars(grant), record=record), True
-    payloads = parts.fetch_several(transaction, begun, [parts.DATA, parts.TRACE])
+    payloads = parts.fetch_several(transaction, begun, [*reading.FOR_HANDLER, parts.TRACE])
     return list(map(as_turn, begun))
 
 

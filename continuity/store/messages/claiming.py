@@ -26,13 +26,14 @@ from continuity.store.messages import (
     ending,
     heads,
     markers,
+    replies,
     rows,
     spans,
     stops,
     suspects,
 )
+from continuity.store.messages.rotation import Choice, Scheduler
 from continuity.store.messages.rows import BEGUN
-from continuity.store.messages.scheduling import Choice, Scheduler
 from continuity.store.storage import encryption
 from continuity.store.waiting import queue
 from continuity.store.waiting.selects import fetch_together
@@ -133,7 +134,10 @@ class _Claiming:
         lanes = {head.id: head.lane for head in due}
         query = rows.where(self._transaction, pk__in=list(lanes))
         found = rows.fetch(self._transaction, query.select_for_update(skip_locked=True))
-        locked = {row.id: row for row in found if row.lane == lanes[row.id]}
+        # A claim may end these, and then has to reply.
+        lost = [row for row in found if row.state == RUNNING or row.interrupted_at]
+        busy = replies.try_lock(self._transaction, lost)
+        locked = {r.id: r for r in found if r.lane == lanes[r.id] and r.identity not in busy}
         self._note_skipped(len(locked) < len(due))
         return locked
 

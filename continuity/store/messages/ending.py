@@ -13,11 +13,12 @@ from continuity.store.leases import fences, leases
 from continuity.store.messages import (
     attempts,
     markers,
+    outbox,
     outbox_locks,
     parts,
     pauses,
+    replies,
     rows,
-    sending,
     steps,
     stops,
     taking,
@@ -73,13 +74,16 @@ def end_group(
             if (turn := turns.find(transaction, fence, asked)).is_claimed:
                 continue
         found[firsts[identity]] = turn
+    claimed = {each: turn.claimed() for each, turn in found.items() if turn.is_claimed}
     outboxes = {
-        each: each.asked.outcome.outbox
-        for each, turn in found.items()
-        if isinstance(each.asked.outcome, Done) and turn.is_claimed
+        each.asked.identity: each.asked.outcome.outbox
+        for each in claimed
+        if isinstance(each.asked.outcome, Done)
     }
-    for each in outbox_locks.try_lock(transaction, outboxes):
-        transaction.locked_fences.mark_unused([found.pop(each).fence.identity])
+    busy = replies.try_lock(transaction, list(claimed.values()))
+    for identity in busy | outbox_locks.try_lock(transaction, outboxes):
+        transaction.locked_fences.mark_unused([identity])
+        del found[firsts[identity]]
     answers = _end(transaction, found, access)
     return [answers.get(each, LOCKED) for each in endings]
 
@@ -87,10 +91,11 @@ def end_group(
 def give_up(transaction: Transaction, fence: Fence, row: InboxMessage, error: str) -> None:
     """Marks a running message as failed. The caller invalidates its token."""
     ending = {"ended_at": transaction.now, "lane": ENDED}
-    for each in rows.update_with_followers(transaction, row, state=FAILED, **ending):
+    for each in (failed := rows.update_with_followers(transaction, row, state=FAILED, **ending)):
         parts.replace(transaction, each, parts.ERROR, error.encode())
         details = {"message_id": each.message_id, "attempts": each.attempts}
         events.record(transaction, fence, events.Kind.MESSAGE_FAILED, row.fencing_token, **details)
+    replies.send(transaction, failed)
     notifications.state_changed(transaction, fence)
 
 
@@ -141,7 +146,7 @@ def _add_last_piece(transaction: Transaction, turn: _Running) -> None:
 def _commit(transaction: Transaction, done: Sequence[_Running], access: Access) -> None:
     saves = [(each.fence, each.ending.save) for each in done if each.ending.save]
     entries = {info.identity: info.entry for info in snapshots.save_all(transaction, saves)}
-    outboxes = {}
+    commits = []
     for each in done:
         row, outcome = each.row, each.ending.asked.outcome
         assert isinstance(outcome, Done)
@@ -161,10 +166,11 @@ def _commit(transaction: Transaction, done: Sequence[_Running], access: Access) 
             steps.report_abandoned(transaction, each.fence, row, set(outcome.reached))
         if row.interrupted_at:
             steps.report_cut_short(transaction, each.fence, row)
-        if outcome.outbox:
-            outboxes[row.identity] = outcome.outbox, len(ended)
-    for sender, (outbox, count) in outboxes.items():
-        sending.apply_outbox(transaction, outbox, access, sender=sender, ended=count)
+        commits.append((outcome, ended))
+    for outcome, ended in commits:
+        outbox.apply(transaction, ended[0].identity, outcome.outbox, access, len(ended))
+        # After the outbox, so that the reply is the last that the asker hears of the turn.
+        replies.send(transaction, ended, outcome.result)
     notifications.state_changed(transaction, *(each.fence for each in done if not each.ending.save))
     leases.release_locked(transaction, [each.fence for each in done], has_written=True)
 

@@ -15,7 +15,7 @@ from continuity.models import AuditEvent, Marker
 from continuity.protocol import request_ids
 from continuity.protocol.access import Access
 from continuity.protocol.messages import Send
-from continuity.store.messages import late_sends, parts, sending
+from continuity.store.messages import late_sends, mailboxes, parts, sending
 from continuity.store.messages.rows import IMMEDIATE, TIMER
 from continuity.store.monitoring.events import Kind
 from continuity.store.storage import cipher, encryption
@@ -78,7 +78,7 @@ HAS_OUR_KEY = f"""EXISTS (
 
 
 def send(database: Database, asked: Send, access: Access, request_id: str = "") -> Message:
-    if not database.tries_lock_first or database.joined:
+    if not database.tries_lock_first or database.joined or asked.name or asked.at:
         return database.write(lambda txn: sending.send(txn, asked, access, request_id=request_id))
     call = _Call(asked, access, request_id)
     database.write_with_fast_path(call.in_one_statement, call.in_full)
@@ -128,7 +128,7 @@ class _Call:
             "request_id": self._request_id,
             "deadline": self._deadline(),
             "limit": limit,
-            "interval": sending.count_interval(limit),
+            "interval": mailboxes.count_interval(limit),
         }
         for slot, content in (contents := sending.contents_of(asked)).items():
             place = parts.place(asked.identity, row_id, slot)

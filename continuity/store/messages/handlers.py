@@ -1,27 +1,31 @@
 """Which rules each of the inbox's operations runs, and in what kind of transaction."""
 
 from continuity.conf import config
-from continuity.protocol import claims, messages, validation
+from continuity.protocol import claims, messages, outbox, validation
 from continuity.protocol import turns as turn_calls
 from continuity.protocol.attempts import NoteSteps
 from continuity.protocol.operations import Page
+from continuity.protocol.schedules import SchedulePage, SetSchedule, Unschedule
 from continuity.protocol.stops import Interrupt, InterruptCurrent
 from continuity.store.context import Context
 from continuity.store.dispatch import perform
 from continuity.store.leases import refusals
 from continuity.store.messages import (
+    cancelling,
     claiming,
     ending,
     fast_send,
     interrupting,
+    mailboxes,
     reading,
     removal,
+    schedules,
     sending,
-    stops,
+    timed_work,
     turns,
 )
 from continuity.store.sessions import snapshots
-from continuity.types import DONE, Message
+from continuity.types import DONE, Message, Schedule
 
 
 @perform.register
@@ -65,6 +69,29 @@ def _cancel(asked: messages.Cancel, context: Context) -> bool:
 
 
 @perform.register
+def _cancel_named(asked: messages.CancelNamed, context: Context) -> bool:
+    call = asked.identity, asked.name, context.access
+    return context.database.write(lambda txn: cancelling.cancel_named(txn, *call))
+
+
+@perform.register
+def _schedule(asked: SetSchedule, context: Context) -> Schedule:
+    return context.database.write(
+        lambda txn: schedules.put(mailboxes.lock(txn, asked.identity), asked)
+    )
+
+
+@perform.register
+def _unschedule(asked: Unschedule, context: Context) -> bool:
+    return context.database.write(lambda txn: schedules.remove(txn, asked.identity, asked.name))
+
+
+@perform.register
+def _list_schedules(asked: SchedulePage, context: Context) -> Page[Schedule]:
+    return schedules.page(context.database, asked, context.access)
+
+
+@perform.register
 def _retry(asked: messages.Retry, context: Context) -> bool:
     return context.database.write(lambda txn: sending.retry(txn, asked.identity, asked.message_id))
 
@@ -76,7 +103,7 @@ def _claim(asked: claims.Claim, context: Context) -> claims.Claimed:
 
 @perform.register
 def _promote_timers(asked: claims.PromoteTimers, context: Context) -> bool:
-    return context.database.write(stops.finish_overdue_and_promote)
+    return context.database.write(timed_work.do_some)
 
 
 @perform.register
@@ -134,7 +161,7 @@ def _prepare(asked: turn_calls.EndTurn) -> ending.Ending:
         validation.size_of("A stored stream", asked.last_piece.end, config().largest_stream)
     if not isinstance(done := asked.outcome, turn_calls.Done):
         return ending.Ending(asked, None)
-    sent = [len(each.data) for each in done.outbox if isinstance(each, messages.Send)]
+    sent = outbox.data_sizes(done.outbox)
     validation.size_of("A message", max(sent, default=0), config().max_message_bytes)
     validation.size_of("All that one turn sends", sum(sent), config().largest_outbox)
     validation.size_of("A result", len(done.result or b""), config().max_message_bytes)

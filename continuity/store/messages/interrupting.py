@@ -8,7 +8,7 @@ from continuity.protocol.access import FULL_ACCESS, Access, Level
 from continuity.protocol.messages import Send
 from continuity.protocol.stops import DEFAULT_GRACE, Interrupt, InterruptCurrent
 from continuity.store.leases import fences
-from continuity.store.messages import rows, sending, stops, turns
+from continuity.store.messages import cancelling, rows, sending, stops, turns
 from continuity.store.messages.rows import BEGUN
 from continuity.store.sessions import late_copies
 from continuity.types import CANCELLED, DONE, RUNNING, Message
@@ -71,20 +71,20 @@ def cancel(
     access: Access = FULL_ACCESS,
     request_id: str = "",
 ) -> bool:
-    """As sending.cancel(), and it also takes a running message whose lease is not live."""
-    if sending.cancel(transaction, identity, message_id, access, request_id):
+    """As cancelling.cancel(), and it also takes a running message whose lease is not live."""
+    if cancelling.cancel(transaction, identity, message_id, access, request_id):
         return True
     row = rows.find(transaction, identity, message_id)
     if not row or row.state != RUNNING or row.leader or turns.has_live_lease(transaction, row):
         return False
     fence, row = _lock_fence(transaction, identity), _lock(transaction, row)
     if row and row.state == RUNNING and not turns.is_live(transaction, fence, row):
-        sending.check_cancel(transaction, row, access, request_id)
+        cancelling.check_cancel(transaction, row, access, request_id)
         # A stop that was asked for earlier puts the followers back.
         stops.finish(transaction, fence, row, with_followers=not row.interrupted_at)
         return True
     _mark_unused(transaction, fence)
-    return sending.cancel(transaction, identity, message_id, access, request_id)
+    return cancelling.cancel(transaction, identity, message_id, access, request_id)
 
 
 def _find_begun(transaction: Transaction, identity: str) -> InboxMessage | None:

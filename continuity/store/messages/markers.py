@@ -1,7 +1,7 @@
 """Adds markers, makes them ready, reschedules them, and removes those that are not needed."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from continuity.db.rows.plain import Rows
 from continuity.db.statements import placeholders
@@ -19,13 +19,11 @@ def add(transaction: Transaction, identity: str, ready_at: int = Marker.READY) -
     notifications.work_arrived(transaction)
 
 
-def select_next(transaction: Transaction) -> Select:
-    """The milliseconds until the next marker is due, and until the next grace is over."""
-    first = f"WHERE ready_at > {Marker.READY} ORDER BY ready_at LIMIT 1"
-    marker = f"SELECT ready_at FROM (SELECT ready_at FROM continuity_marker {first}) later"
-    stop = "SELECT MIN(stop_at) FROM continuity_pendingstop"
-    rest = f"FROM ({marker} UNION ALL {stop}) m WHERE m.ready_at IS NOT NULL"
-    return Select([], [f"m.ready_at - {transaction.dialect.now_ms_sql}"], rest)
+def add_ready(transaction: Transaction, identities: Collection[str]) -> None:
+    if identities:
+        new = [{"identity": each, "ready_at": Marker.READY} for each in identities]
+        transaction.compiled(Marker).create_many(new)
+        notifications.work_arrived(transaction)
 
 
 def promote(transaction: Transaction) -> bool:
@@ -84,7 +82,8 @@ def lock_ready(transaction: Transaction, identity: str) -> list[int]:
 def reschedule(transaction: Transaction, identity: str, ready: list[int], until: int) -> None:
     """Replaces the ready markers by one at `until`, which has to allow for all their messages."""
     markers = transaction.compiled(Marker).without_lock()
-    if not markers.filter(ready_at=until, identity=identity)[:1].values_list("pk"):
+    # A locked marker does not count, because a send may be moving it to a later time.
+    if not _lock_unless_locked(markers.filter(ready_at=until, identity=identity)[:1]):
         markers.filter(pk=ready[0]).update_exactly(1, ready_at=until)
         ready = ready[1:]
     transaction.discard(Marker, ready)

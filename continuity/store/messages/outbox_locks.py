@@ -1,59 +1,57 @@
-"""Takes the locks that turns' sends and cancels need, without waiting for any."""
+"""Takes the locks that turns' outboxes need, without waiting for any."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
-from typing import TypeVar
+
+from django.db.models import Model
 
 from continuity.db.transactions import Transaction
-from continuity.models import Mailbox
-from continuity.protocol.messages import Cancel, Send
-from continuity.store.messages import rows
+from continuity.models import CronSchedule, InboxMessage
+from continuity.models.messages import digest
+from continuity.protocol.messages import Cancel, CancelNamed, Send
+from continuity.protocol.outbox import Outgoing
+from continuity.protocol.schedules import SetSchedule, Unschedule
+from continuity.store.messages import mailboxes, outbox, replies, rows
 from continuity.types import FAILED, WAITING
 
-K = TypeVar("K")
 
-# In seconds. SKIP LOCKED cannot skip a mailbox that another transaction is creating.
-CREATING_WAIT = 0.02
-
-
-def try_lock(transaction: Transaction, outboxes: Mapping[K, Sequence[Send | Cancel]]) -> list[K]:
-    """Returns the keys of the outboxes that need a row which another transaction has locked."""
+def try_lock(transaction: Transaction, outboxes: Mapping[str, Sequence[Outgoing]]) -> set[str]:
+    """Returns the senders whose outboxes need a row that another transaction has locked."""
     if not transaction.dialect.connection.features.has_select_for_update_skip_locked:
-        return []
-    sent_to = {each.identity for box in outboxes.values() for each in box if isinstance(each, Send)}
-    busy = _busy_mailboxes(transaction, sorted(sent_to))
-
-    def is_busy(each: Send | Cancel) -> bool:
-        return each.identity in busy if isinstance(each, Send) else _is_locked(transaction, each)
-
-    return [key for key, outbox in outboxes.items() if any(map(is_busy, outbox))]
-
-
-def _busy_mailboxes(transaction: Transaction, identities: list[str]) -> set[str]:
-    def lock(some: list[str]) -> set[str]:
-        free = mailboxes.filter(pk__in=some).select_for_update(skip_locked=True)
-        return {each for (each,) in free.values_list("pk")}
-
-    def create_and_lock(some: list[str]) -> set[str]:
-        transaction.dialect.insert_missing(Mailbox, ["identity"], [[each] for each in some])
-        return lock(some)
-
-    def try_to_create(some: list[str]) -> set[str]:
-        """Halves the list around a mailbox that is being created, so that only that is left."""
-        locked = transaction.giving_up_after(CREATING_WAIT, partial(create_and_lock, some))
-        if locked is None and (half := len(some) // 2):
-            return try_to_create(some[:half]) | try_to_create(some[half:])
-        return locked or set()
-
-    mailboxes = transaction.compiled(Mailbox)
-    busy = {*identities} - lock(identities)
-    existing = {each for (each,) in mailboxes.filter(pk__in=sorted(busy)).values_list("pk")}
-    return busy - try_to_create(missing) if (missing := sorted(busy - existing)) else busy
+        return set()
+    needed = {sender: outbox.mailboxes_needed(sender, box) for sender, box in outboxes.items()}
+    locked = mailboxes.try_lock(transaction, set[str]().union(*needed.values())).keys()
+    return {
+        sender
+        for sender, box in outboxes.items()
+        if not (needed[sender] <= locked and all(_try_rows(transaction, each) for each in box))
+    }
 
 
-def _is_locked(transaction: Transaction, cancel: Cancel) -> bool:
-    row = rows.find(transaction, cancel.identity, cancel.message_id)
-    if row is None or row.state not in (WAITING, FAILED):
-        return False
-    free = rows.where(transaction, pk=row.id).select_for_update(skip_locked=True)
-    return not free.values_list("pk")
+def _try_rows(transaction: Transaction, change: Outgoing) -> bool:
+    if isinstance(change, SetSchedule | Unschedule):
+        return _try_row(transaction, CronSchedule, digest(change.identity, change.name))
+    changed = _messages_to_change(transaction, change)
+    keys = [key for row in changed for key in (row.leader, row.id) if key]
+    are_free = all(_try_row(transaction, InboxMessage, key) for key in keys)
+    return are_free and not replies.try_lock(transaction, changed)
+
+
+def _messages_to_change(
+    transaction: Transaction, change: Send | Cancel | CancelNamed
+) -> list[InboxMessage]:
+    if isinstance(change, Cancel):
+        row = rows.find(transaction, change.identity, change.message_id)
+        return [row] if row and row.state in (WAITING, FAILED) else []
+    found = rows.named(transaction, [digest(change.identity, change.name)] if change.name else [])
+    if isinstance(change, Send) and change.reply and not change.has_new_id:
+        repeated = rows.find(transaction, change.identity, change.message_id)
+        found += [repeated] if repeated else []
+    return found
+
+
+def _try_row(transaction: Transaction, model: type[Model], key: str) -> bool:
+    """True if the row is locked now, or does not exist."""
+    row = transaction.compiled(model).without_lock().filter(pk=key)
+    return bool(
+        row.select_for_update(skip_locked=True).values_list("pk") or not row.values_list("pk")
+    )

@@ -7,17 +7,17 @@ from typing import NamedTuple
 from django.db.models import Func, IntegerField
 
 from continuity.db.transactions import Transaction
-from continuity.models import InboxMessage, MessagePart
+from continuity.models import CronSchedule, InboxMessage, MessagePart
 from continuity.store.storage import cipher, codec, encryption, payloads, versions
 
 # These values are part of the storage format, so they cannot change.
 CHECKED = b"\x04"
 HEAD_SIZE = 5
-DATA, RESULT, ERROR, TRACE = "data", "result", "error", "trace"
+DATA, RESULT, ERROR, TRACE, REPLY = "data", "result", "error", "trace", "reply"
 STEP, NAME, JOURNAL, STREAM = "step", "name", "journal", "stream"
 # The slots that are exported. A slot has at most 40 characters.
 SLOT = (
-    "data|result|error|trace|(step|name|journal):[0-9a-f]{32}|more:[0-9]{1,16}"
+    "data|result|error|trace|reply|(step|name|journal):[0-9a-f]{32}|more:[0-9]{1,16}"
     "|attempt:[0-9]{16}(:[1-9][0-9]{0,9}(:end)?)?"
 )
 DESCRIPTIONS = {
@@ -27,6 +27,7 @@ DESCRIPTIONS = {
     "more": "record of take_more()",
     "attempt": "record of an attempt",
     STREAM: "stream",
+    REPLY: "in_reply_to",
 }
 
 
@@ -38,7 +39,7 @@ class Ids(NamedTuple):
     message_id: str
 
 
-Owner = InboxMessage | Ids
+Owner = InboxMessage | CronSchedule | Ids
 
 
 def more_slot(call: int) -> str:
@@ -66,6 +67,8 @@ def decode(part: bytes | None) -> bytes:
 
 
 def name_of(row: Owner, slot: str) -> str:
+    if isinstance(row, CronSchedule):
+        return f"The {slot} of schedule {row.name!r}"
     return f"The {DESCRIPTIONS.get(slot.partition(':')[0], slot)} of message {row.message_id!r}"
 
 
@@ -83,16 +86,16 @@ def sealed(transaction: Transaction, row: Owner, slot: str, part: bytes) -> byte
     return payloads.check_fits(transaction, payload, "a message")
 
 
-def add(transaction: Transaction, row: InboxMessage, slot: str, content: bytes) -> None:
+def add(transaction: Transaction, row: Owner, slot: str, content: bytes) -> None:
     add_encoded(transaction, row, {slot: encode(content)})
 
 
-def add_encoded(transaction: Transaction, row: InboxMessage, by_slot: Mapping[str, bytes]) -> None:
+def add_encoded(transaction: Transaction, row: Owner, by_slot: Mapping[str, bytes]) -> None:
     """In one statement, so all parts but one have to be small."""
     add_many(transaction, [(row, slot, part) for slot, part in by_slot.items()])
 
 
-def add_many(transaction: Transaction, encoded: Iterable[tuple[InboxMessage, str, bytes]]) -> None:
+def add_many(transaction: Transaction, encoded: Iterable[tuple[Owner, str, bytes]]) -> None:
     """As add_encoded(), for the slots of several messages."""
     encryption.admit_write(transaction)
     new = [
@@ -107,18 +110,18 @@ def add_many(transaction: Transaction, encoded: Iterable[tuple[InboxMessage, str
     transaction.compiled(MessagePart).create_many(new)
 
 
-def replace(transaction: Transaction, row: InboxMessage, slot: str, content: bytes) -> None:
+def replace(transaction: Transaction, row: Owner, slot: str, content: bytes) -> None:
     transaction.delete(MessagePart, message=row.id, slot=slot)
     add(transaction, row, slot, content)
 
 
-def fetch(transaction: Transaction, owners: Sequence[InboxMessage], slot: str) -> dict[str, bytes]:
+def fetch(transaction: Transaction, owners: Sequence[Owner], slot: str) -> dict[str, bytes]:
     """The stored payloads, by the id of their message."""
     return fetch_several(transaction, owners, [slot])[slot]
 
 
 def fetch_several(
-    transaction: Transaction, owners: Sequence[InboxMessage], slots: Sequence[str]
+    transaction: Transaction, owners: Sequence[Owner], slots: Sequence[str]
 ) -> dict[str, dict[str, bytes]]:
     """As fetch(), by slot."""
     found: dict[str, dict[str, bytes]] = {slot: {} for slot in slots}
@@ -133,14 +136,12 @@ def fetch_several(
     return found
 
 
-def read(transaction: Transaction, row: InboxMessage, slot: str) -> bytes | None:
+def read(transaction: Transaction, row: Owner, slot: str) -> bytes | None:
     """None if the slot is empty."""
     return read_several(transaction, row, [slot]).get(slot)
 
 
-def read_several(
-    transaction: Transaction, row: InboxMessage, slots: Sequence[str]
-) -> dict[str, bytes]:
+def read_several(transaction: Transaction, row: Owner, slots: Sequence[str]) -> dict[str, bytes]:
     """The content of each slot that is not empty."""
     return {
         slot: content_of(transaction, row, slot, payloads[row.id])
@@ -150,9 +151,7 @@ def read_several(
     }
 
 
-def least_sizes(
-    transaction: Transaction, owners: Sequence[InboxMessage], slot: str
-) -> dict[str, int]:
+def least_sizes(transaction: Transaction, owners: Sequence[Owner], slot: str) -> dict[str, int]:
     """Lower bounds of the contents' sizes, by message id. They are exact for encrypted parts."""
     # Django's Length would count characters on MySQL.
     sizes, length = {}, Func("payload", function="LENGTH", output_field=IntegerField())
@@ -163,7 +162,7 @@ def least_sizes(
     return sizes
 
 
-def read_all_with(transaction: Transaction, row: InboxMessage, prefix: str) -> dict[str, bytes]:
+def read_all_with(transaction: Transaction, row: Owner, prefix: str) -> dict[str, bytes]:
     """The content of each slot that starts with the prefix."""
     found = transaction.rows(MessagePart).filter(message=row.id, slot__has_prefix=prefix)
     contents = {}
@@ -173,7 +172,7 @@ def read_all_with(transaction: Transaction, row: InboxMessage, prefix: str) -> d
     return contents
 
 
-def all_of(transaction: Transaction, row: InboxMessage) -> Iterator[tuple[str, bytes]]:
+def all_of(transaction: Transaction, row: Owner) -> Iterator[tuple[str, bytes]]:
     """Each slot and its stored payload."""
     found = transaction.rows(MessagePart).filter(message=row.id).order_by("slot")
     return iter(found.values_list("slot", "payload"))

@@ -12,12 +12,13 @@ from continuity.models.messages import kept_at
 from continuity.protocol.access import Access, Level
 from continuity.protocol.operations import ListPage, Page
 from continuity.store import listing
-from continuity.store.messages import parts, rows
+from continuity.store.messages import parts, reply_parts, rows
 from continuity.store.storage import encryption
 from continuity.types import DONE, Message
 
 FILTERS = ("identity", "prefix", "state")
 PAGE_SIZE = 1000
+FOR_HANDLER = parts.DATA, parts.REPLY
 
 
 def _payload(owner: str, slot: str) -> Any:
@@ -30,6 +31,7 @@ PAYLOADS = (
     _payload("pk", parts.ERROR),
     _payload("pk", parts.RESULT),
     _payload("leader", parts.RESULT),
+    _payload("pk", parts.REPLY),
 )
 
 
@@ -48,7 +50,7 @@ def find_whole(
     query = rows.where(transaction, identity=identity, message_id=message_id)
     if not (found := query.values_list(*PAYLOADS, encryption.COLUMN, *rows.COLUMNS)):
         return None
-    [(data, error, own_result, leaders_result, recorded, *columns)] = found
+    [(data, error, own_result, leaders_result, reply, recorded, *columns)] = found
     encryption.note_read(transaction, recorded)
     row, result = rows.from_columns(columns), None
     data = parts.content_of(transaction, row, parts.DATA, data)
@@ -58,7 +60,8 @@ def find_whole(
         result = parts.content_of(transaction, as_leader, parts.RESULT, leaders_result)
     elif row.has_result:
         result = parts.content_of(transaction, row, parts.RESULT, own_result)
-    return row, row.as_message(data, result, _error(transaction, row, error))
+    about = reply_parts.read(transaction, row, reply)
+    return row, row.as_message(data, result, _error(transaction, row, error), about)
 
 
 def page(database: Database, asked: ListPage[Message], access: Access) -> Page[Message]:
@@ -72,11 +75,8 @@ def page(database: Database, asked: ListPage[Message], access: Access) -> Page[M
             wanted = wanted.filter(identity__gte=identity)
             wanted = wanted.exclude(identity=identity, number__lte=int(number))
         found = rows.fetch(transaction, wanted[: size + 1])
-        errors = parts.fetch(transaction, found[:size], parts.ERROR)
-        items = [
-            row.as_message(error=_error(transaction, row, errors.get(row.id)))
-            for row in found[:size]
-        ]
+        payloads = parts.fetch_several(transaction, found[:size], [parts.ERROR, parts.REPLY])
+        items = [_listed(transaction, row, payloads) for row in found[:size]]
         last = found[size - 1] if len(found) > size else None
         return Page(items, f"{last.identity}/{last.number}" if last else None)
 
@@ -90,6 +90,26 @@ def errors_of(transaction: Transaction, ids: Sequence[str]) -> dict[str, str | N
     found = [row for row in rows.fetch(transaction, wanted) if row.state != DONE]
     errors = parts.fetch(transaction, found, parts.ERROR)
     return {row.id: _error(transaction, row, errors.get(row.id)) for row in found}
+
+
+def _listed(
+    transaction: Transaction, row: InboxMessage, payloads: dict[str, dict[str, bytes]]
+) -> Message:
+    error = _error(transaction, row, payloads[parts.ERROR].get(row.id))
+    try:
+        about = reply_parts.read(transaction, row, payloads[parts.REPLY].get(row.id))
+    except (Corruption, EncryptionKeyMissing) as unreadable:
+        return row.as_message(error=unreadable.detail)
+    return row.as_message(error=error, in_reply_to=about)
+
+
+def with_data(
+    transaction: Transaction, row: InboxMessage, payloads: dict[str, dict[str, bytes]]
+) -> Message:
+    """The message as a handler gets it. `payloads` has the slots FOR_HANDLER."""
+    data = parts.content_of(transaction, row, parts.DATA, payloads[parts.DATA].pop(row.id, None))
+    about = reply_parts.read(transaction, row, payloads[parts.REPLY].get(row.id))
+    return row.as_message(data, in_reply_to=about)
 
 
 def _error(transaction: Transaction, row: InboxMessage, payload: bytes | None) -> str | None:

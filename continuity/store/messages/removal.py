@@ -8,9 +8,18 @@ from django.db.models import F, Lookup
 
 from continuity.db.dialects import dialect_of
 from continuity.db.transactions import Database, Transaction
-from continuity.models import InboxMessage, Marker, MessagePart, PendingStop, Stream
+from continuity.models import AwaitedReply, InboxMessage, Marker, MessagePart, PendingStop, Stream
 from continuity.models.messages import EXPIRING_STATES, expired_before
-from continuity.store.messages import late_sends, parts, pauses, rows, stale_markers, stops
+from continuity.store.messages import (
+    late_sends,
+    parts,
+    pauses,
+    replies,
+    rows,
+    schedules,
+    stale_markers,
+    stops,
+)
 from continuity.store.messages.streams import expiry
 from continuity.store.waiting import notifications
 
@@ -64,9 +73,15 @@ def remove_with_followers(transaction: Transaction, ended: Sequence[InboxMessage
 
 def erase(transaction: Transaction, identity: str) -> None:
     """Needs the fence's lock. A send that commits meanwhile keeps its marker, if it survives."""
+    # First the rows from which messages may still come, so that no message comes afterwards.
+    schedules.erase(transaction, identity)
+    awaited = transaction.compiled(AwaitedReply).filter(identity=identity).select_for_update()
+    transaction.discard(AwaitedReply, [key for (key,) in awaited.values_list("pk")])
     transaction.discard(Marker, stale_markers.lock_all(transaction, identity))
     found = transaction.latest(InboxMessage).filter(identity=identity)
-    if delete(transaction, list(found.values_list("pk", flat=True))):
+    message_ids = dict(found.values_list("pk", "message_id"))
+    if delete(transaction, list(message_ids)):
+        replies.send_for_erased(transaction, identity, message_ids)
         late_sends.remember(transaction, [identity])
         notifications.tell_watchers(transaction, identity)
 

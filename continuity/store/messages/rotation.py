@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from continuity.db.transactions import Database, Transaction
 from continuity.protocol import validation
 from continuity.protocol.claims import HandlerQueue, Rotation
-from continuity.store.messages import capacity, markers, spans
+from continuity.store.messages import capacity, spans, timed_work
 from continuity.store.messages.capacity import Capacity, group_span
 from continuity.store.messages.ready import Candidate, ReadyIdentities
 from continuity.store.messages.spans import END, LOWEST, Span
@@ -74,7 +74,7 @@ class Scheduler:
     def _read_first_pages(self, transaction: Transaction) -> bool:
         wanted = [span for queue in self._spans for span in self._round_of(queue)]
         pages = self._ready.selects(transaction, wanted)
-        others = [markers.select_next(transaction), *capacity.selects(transaction, self._spans)]
+        others = [timed_work.select_next(transaction), *capacity.selects(transaction, self._spans)]
         results = fetch_together(transaction, [*pages, *others])
         next_marker, *limits = results[len(pages) :]
         self._ready.add_pages(transaction, wanted, results[: len(pages)])

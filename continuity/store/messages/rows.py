@@ -10,7 +10,7 @@ from continuity.db.rows.plain import Rows
 from continuity.db.transactions import Transaction
 from continuity.fields import DatabaseNow
 from continuity.models import InboxMessage
-from continuity.models.messages import EXPIRING_STATES
+from continuity.models.messages import EXPIRING_STATES, digest
 from continuity.store.messages import states
 from continuity.types import ENDED_STATES, PENDING_STATES
 
@@ -31,8 +31,11 @@ def new(**columns: Any) -> InboxMessage:
     """An unsaved message that has had no attempt."""
     counts = {"attempts": 0, "crashes": 0, "fencing_token": 0, "attempt_number": 0}
     flags = {"has_followers": False, "has_result": False}
-    texts = {"sender": "", "holder": "", "last_interrupt": ""}
-    return InboxMessage(**{**counts, **flags, **texts, **columns})
+    texts = {"sender": "", "holder": "", "last_interrupt": "", "name": ""}
+    row = InboxMessage(**{**counts, **flags, **texts, "askers": 0, **columns})
+    if row.name and row.lane in (IMMEDIATE, TIMER) and not row.fencing_token:
+        row.pending_name = digest(row.identity, row.name)
+    return row
 
 
 def columns_of(row: InboxMessage) -> dict[str, Any]:
@@ -85,6 +88,27 @@ def by_id(
     return [row for each in ids for row in fetch(transaction, query.filter(pk=each))]
 
 
+def named(transaction: Transaction, digests: Sequence[str]) -> list[InboxMessage]:
+    """The messages that have not begun, by digest(identity, name)."""
+    # In a caller's transaction this locks, because a plain read might miss a recent send.
+    query = transaction.compiled(InboxMessage)
+    found = (query.filter(pending_name__in=some) for some in transaction.chunks(digests))
+    return [row for each in found for row in fetch(transaction, each)]
+
+
+def lock_after_leader(transaction: Transaction, row: InboxMessage) -> InboxMessage | None:
+    """Every change to a follower locks the leader first. None if the message is gone."""
+    locked = by_id(transaction, [key for key in (row.leader, row.id) if key], lock=True)
+    if not locked or locked[-1].id != row.id:
+        return None
+    # A turn may have taken the message meanwhile.
+    return (
+        locked[-1]
+        if locked[-1].leader == row.leader
+        else lock_after_leader(transaction, locked[-1])
+    )
+
+
 def insert(transaction: Transaction, rows: Sequence[InboxMessage]) -> None:
     transaction.compiled(InboxMessage).create_many([columns_of(row) for row in rows])
 
@@ -93,6 +117,8 @@ def update(transaction: Transaction, row: InboxMessage, **values: Any) -> InboxM
     """Returns a changed copy of the row, which has to be locked."""
     if "state" in values:
         states.check(row.state, values["state"])
+    if row.pending_name and values.get("lane", IMMEDIATE) not in (IMMEDIATE, TIMER):
+        values["pending_name"] = None
     unchanged = transaction.compiled(InboxMessage).filter(IS_IN_STATE[row.state], pk=row.id)
     unchanged.update_exactly(1, **values)
     return with_values(row, **values)

@@ -9,8 +9,16 @@ from continuity.db.transactions import Transaction
 from continuity.models import Fence, InboxMessage, PendingStop
 from continuity.protocol.stops import turn_digest, worker_of
 from continuity.store.leases import fences
-from continuity.store.messages import attempts, markers, rows, stale_markers, steps, taking
-from continuity.store.messages.rows import ENDED
+from continuity.store.messages import (
+    attempts,
+    cancelling,
+    replies,
+    rows,
+    stale_markers,
+    steps,
+    taking,
+)
+from continuity.store.storage import encryption
 from continuity.store.waiting import notifications
 from continuity.types import CANCELLED, RUNNING
 
@@ -72,18 +80,14 @@ def forget_turn(transaction: Transaction, identity: str, token: int) -> None:
     transaction.discard(PendingStop, [key for (key,) in keys])
 
 
-def finish_overdue_and_promote(transaction: Transaction) -> bool:
-    """Does some of what markers.select_next() has found due. False if all of that is locked."""
-    return any([_finish_overdue(transaction), markers.promote(transaction)])
-
-
 def of_dead_workers(transaction: Transaction) -> list[str]:
     old = transaction.now - KEPT_FOR_WORKER
     query = transaction.compiled(PendingStop).filter(stop_at=None, requested_at__lt=old)
     return [key for (key,) in query[:AT_ONCE].values_list("pk")]
 
 
-def _finish_overdue(transaction: Transaction) -> bool:
+def finish_overdue(transaction: Transaction) -> bool:
+    """For some stops whose grace is over. False if all of those are locked."""
     now = from_epoch_ms(transaction.dialect.now_ms())
     query = transaction.compiled(PendingStop).filter(stop_at__lte=now).order_by("stop_at")
     if not (due := [key for (key,) in query[:AT_ONCE].values_list("pk")]):
@@ -100,7 +104,10 @@ def _finish_overdue(transaction: Transaction) -> bool:
     query = rows.where(transaction, pk__in=[key for key in running if running[key] in locked])
     transaction.forget_time()
     found = rows.fetch(transaction, query.select_for_update(skip_locked=True))
-    for row in (overdue := [each for each in found if each.state == RUNNING]):
+    busy = replies.try_lock(transaction, found)
+    if any(row.askers for row in found) and not encryption.state(transaction).admits_this_process:
+        busy |= {row.identity for row in found if row.askers}
+    for row in (overdue := [r for r in found if r.state == RUNNING and r.identity not in busy]):
         finish(transaction, locked[row.identity], row)
     transaction.locked_fences.mark_unused(locked.keys() - {row.identity for row in overdue})
     return bool(gone or overdue)
@@ -110,10 +117,7 @@ def _cancel(transaction: Transaction, row: InboxMessage, with_followers: bool = 
     if not with_followers:
         taking.put_back_unhanded(transaction, row, handed=())
     stale_markers.make_ready(transaction, row)
-    ended = {"ended_at": transaction.now, "retry_at": None, "interrupted_at": row.interrupted_at}
-    rows.update_with_followers(transaction, row, state=CANCELLED, lane=ENDED, **ended)
-    markers.add(transaction, row.identity)
-    notifications.tell_watchers(transaction, row.identity)
+    cancelling.end(transaction, row)
 
 
 def _stop_of(transaction: Transaction, row: InboxMessage) -> Rows:

@@ -2,13 +2,15 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import accumulate
 
 from continuity.db.transactions import Transaction
 from continuity.errors import Corruption, EncryptionKeyMissing
 from continuity.models import InboxMessage, MessagePart
+from continuity.models.messages import digest
 from continuity.protocol import validation
-from continuity.store.messages import parts, rows
+from continuity.store.messages import cancelling, parts, reading, rows
 from continuity.store.messages.rows import FOLLOWING, IMMEDIATE, TIMER
 from continuity.types import RUNNING, WAITING, Message
 
@@ -19,18 +21,15 @@ def take(transaction: Transaction, leader: InboxMessage, call: int, limit: int) 
         taken = [
             row for row in rows.by_id(transaction, json.loads(recorded)) if row.leader == leader.id
         ]
-        data = parts.fetch(transaction, taken, parts.DATA)
-        return [
-            row.as_message(parts.content_of(transaction, row, parts.DATA, data.get(row.id)))
-            for row in taken
-        ]
+        payloads = parts.fetch_several(transaction, taken, reading.FOR_HANDLER)
+        return [reading.with_data(transaction, row, payloads) for row in taken]
     further = {} if leader.interrupted_at else _further(transaction, leader, limit)
     joining = {"lane": FOLLOWING, "leader": leader.id, "attempts": leader.attempts}
     taken = [rows.update(transaction, row, state=RUNNING, **joining) for row in further]
     if taken:
         rows.update(transaction, leader, has_followers=True)
     parts.add(transaction, leader, slot, json.dumps([row.id for row in taken]).encode())
-    return [row.as_message(data) for row, data in zip(taken, further.values(), strict=True)]
+    return [replace(each, state=RUNNING, attempts=leader.attempts) for each in further.values()]
 
 
 def put_back_unhanded(
@@ -41,18 +40,27 @@ def put_back_unhanded(
         return
     records = parts.read_several(transaction, leader, list(map(parts.more_slot, handed)))
     seen = {each for record in records.values() for each in json.loads(record)}
-    for row in rows.followers(transaction, leader):
+    # The latest first, so that it is the one of its name that stays.
+    for row in reversed(rows.followers(transaction, leader)):
         if row.id not in seen:
-            # The unchanged due time and number put the message ahead of later messages.
-            fresh = {"lane": IMMEDIATE, "leader": "", "attempts": 0, "retry_at": None}
-            state = {} if row.state == WAITING else {"state": WAITING}
-            rows.update(transaction, row, **state, **fresh)
-            transaction.delete(MessagePart, message=row.id, slot=parts.ERROR)
+            _put_back(transaction, row)
+
+
+def _put_back(transaction: Transaction, row: InboxMessage) -> None:
+    """The unchanged due time and number put the message ahead of later messages."""
+    name = digest(row.identity, row.name) if row.name else None
+    is_replaced = name and rows.named(transaction, [name])
+    fresh = {"lane": IMMEDIATE, "leader": "", "attempts": 0, "retry_at": None, "pending_name": name}
+    state = {} if row.state == WAITING else {"state": WAITING}
+    row = rows.update(transaction, row, **state, **fresh)
+    transaction.delete(MessagePart, message=row.id, slot=parts.ERROR)
+    if is_replaced:
+        cancelling.end(transaction, row)
 
 
 def _further(
     transaction: Transaction, leader: InboxMessage, limit: int
-) -> dict[InboxMessage, bytes]:
+) -> dict[InboxMessage, Message]:
     """The next due messages with their data, up to the first that needs a turn of its own."""
     now, due = transaction.now, []
     for lane in (IMMEDIATE, TIMER):
@@ -64,19 +72,18 @@ def _further(
     sizes = parts.least_sizes(transaction, due, parts.DATA) if len(due) > 1 else {}
     due = due[: _number_that_fit([sizes.get(row.id, 0) for row in due])]
     locked = rows.by_id(transaction, [row.id for row in due], lock=True)
-    payloads = parts.fetch(transaction, locked, parts.DATA)
+    payloads = parts.fetch_several(transaction, locked, reading.FOR_HANDLER)
     further = {}
     for row in (each for each in locked if each.state == WAITING):
         # A message that is being retried has steps and followers of its own.
         if row.fencing_token:
             break
         try:
-            further[row] = parts.content_of(
-                transaction, row, parts.DATA, payloads.pop(row.id, None)
-            )
+            further[row] = reading.with_data(transaction, row, payloads)
         except (Corruption, EncryptionKeyMissing):
             break
-    return dict(list(further.items())[: _number_that_fit(list(map(len, further.values())))])
+    count = _number_that_fit([len(each.data or b"") for each in further.values()])
+    return dict(list(further.items())[:count])
 
 
 def _number_that_fit(sizes: Sequence[int]) -> int:

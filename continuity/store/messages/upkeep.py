@@ -10,7 +10,7 @@ from continuity.db.instants import to_epoch_ms
 from continuity.db.transactions import Transaction
 from continuity.errors import Corruption, EncryptionKeyMissing
 from continuity.models import InboxMessage, Mailbox
-from continuity.store.messages import attempt_parts, markers, parts, rows, sending
+from continuity.store.messages import attempt_parts, mailboxes, markers, parts, reply_parts, rows
 from continuity.store.messages.rows import BEGUN, ENDED, FOLLOWING, IMMEDIATE, TIMER
 from continuity.store.messages.streams import slots as stream_slots
 from continuity.store.storage import codec, versions
@@ -110,7 +110,7 @@ def at_rest(row: InboxMessage) -> dict[str, Any]:
 
 
 def insert(transaction: Transaction, identity: str, messages: Iterable[KeptMessage]) -> None:
-    mailbox = sending.lock_mailbox(transaction, identity)
+    mailbox = mailboxes.lock(transaction, identity)
     # A send through another Galera node must conflict with this, even if no counter changes.
     transaction.dialect.rewrite(Mailbox, "last_number", [identity])
     number, due_at = mailbox.last_number, mailbox.last_due_at
@@ -146,5 +146,7 @@ def _unreadable(message: KeptMessage, slots: set[str]) -> Iterator[str]:
                     raise codec.Damage("is missing some of its bytes")
                 if slot.startswith(attempt_parts.PREFIX):
                     attempt_parts.parse(slot, content)
+                if slot == parts.REPLY:
+                    reply_parts.parse(content)
         except (Corruption, EncryptionKeyMissing) as error:
             yield error.detail

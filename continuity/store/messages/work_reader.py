@@ -7,9 +7,9 @@ from continuity.db.transactions import Database, Transaction
 from continuity.protocol.access import Level
 from continuity.protocol.claims import HandlerQueue
 from continuity.store.context import Context
-from continuity.store.messages import capacity, markers, spans, stops
+from continuity.store.messages import capacity, spans, timed_work
 from continuity.store.messages.ready import ReadyIdentities
-from continuity.store.messages.scheduling import first_open
+from continuity.store.messages.rotation import first_open
 from continuity.store.messages.spans import Span
 from continuity.store.waiting.notifications import WORK_TOPIC
 from continuity.store.waiting.readers import Reader, Reading
@@ -29,7 +29,7 @@ class WorkReader(Reader):
     def selects(self, transaction: Transaction, keys: Sequence[str]) -> list[Select]:
         queues = [_parse(key)[0] for key in keys]
         pages = _identities(transaction).selects(transaction, _spans(keys))
-        return [markers.select_next(transaction), *capacity.selects(transaction, queues), *pages]
+        return [timed_work.select_next(transaction), *capacity.selects(transaction, queues), *pages]
 
     def read(
         self, transaction: Transaction, keys: Sequence[str], results: Sequence[list[Row]]
@@ -60,7 +60,7 @@ class WorkReader(Reader):
         return None if queue.has_limits else CLAIMABLE
 
     def catch_up(self, database: Database) -> bool:
-        return database.write(stops.finish_overdue_and_promote)
+        return database.write(timed_work.do_some)
 
     def permitted(self, context: Context, keys: Sequence[str]) -> dict[str, list[str]]:
         """A worker may have prefixes outside its grants, as long as a claim would be allowed."""

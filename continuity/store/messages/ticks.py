@@ -1,0 +1,145 @@
+"""Sends the messages of the schedules that are due. It waits for no lock."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from uuid import uuid4
+from zoneinfo import ZoneInfoNotFoundError
+
+from cronsim import CronSimError
+
+from continuity.concurrency.logs import logger
+from continuity.db.instants import MILLISECOND, from_epoch_ms
+from continuity.db.transactions import Transaction
+from continuity.errors import Corruption, EncryptionKeyMissing
+from continuity.models import CronSchedule, InboxMessage
+from continuity.protocol import cron
+from continuity.store.messages import (
+    cancelling,
+    mailboxes,
+    markers,
+    parts,
+    replies,
+    rows,
+    schedules,
+    stale_markers,
+)
+from continuity.store.messages.rows import TIMER
+from continuity.store.storage import encryption
+from continuity.types import WAITING
+
+# A worker claims no turn meanwhile, so a larger batch would delay its other handlers.
+AT_ONCE = 50
+# For a schedule that this process cannot work out, as when its time zone is newer than tzdata.
+PUT_OFF = timedelta(minutes=1)
+
+
+def send_due(transaction: Transaction) -> bool:
+    """Returns whether any schedule has moved on."""
+    now = from_epoch_ms(transaction.dialect.now_ms())
+    query = transaction.compiled(CronSchedule).filter(fire_at__lte=now).order_by("fire_at")
+    due = schedules.fetch(query[:AT_ONCE].select_for_update(skip_locked=True))
+    locked = mailboxes.try_lock(transaction, {each.identity for each in due})
+    if not due or not encryption.state(transaction).admits_this_process:
+        return False
+    free = [each for each in due if each.identity in locked]
+    waiting, busy = _lock_waiting(transaction, [each.id for each in free])
+    free = [each for each in free if each.identity not in busy]
+    # These go behind the other due schedules, which one long transaction must not hold up.
+    _update(transaction, [each for each in due if each not in free], fire_at=now)
+    firing = _move_on(transaction, free, now)
+    earlier = [row for each in firing for row in waiting[each.id]]
+    payloads = parts.fetch(transaction, [*firing, *earlier], parts.DATA)
+    ticks = []
+    for each in firing:
+        data = _readable(transaction, each, payloads)
+        if any(_is_tick_with(transaction, row, data, payloads, now) for row in waiting[each.id]):
+            continue
+        for row in waiting[each.id]:
+            stale_markers.make_ready(transaction, row)
+            cancelling.end(transaction, row)
+        ticks.append(tick := _new_tick(each, locked[each.identity].take_number(), now))
+        # Without data the tick fails where an operator sees it, and the schedule goes on.
+        parts.add_encoded(
+            transaction, tick, {parts.DATA: b"" if data is None else parts.encode(data)}
+        )
+    rows.insert(transaction, ticks)
+    markers.add_ready(transaction, {tick.identity for tick in ticks})
+    return bool(free)
+
+
+def _lock_waiting(
+    transaction: Transaction, names: Sequence[str]
+) -> tuple[defaultdict[str, list[InboxMessage]], set[str]]:
+    """The messages that have not begun, by name. Also the identities where one is locked."""
+    found = rows.named(transaction, names)
+    query = rows.where(transaction, pk__in=[row.id for row in found])
+    locked = rows.fetch(transaction, query.select_for_update(skip_locked=True))
+    waiting = defaultdict(list)
+    for row in locked:
+        waiting[row.pending_name].append(row)
+    skipped = {row.identity for row in found if row not in locked}
+    return waiting, skipped | replies.try_lock(transaction, locked)
+
+
+def _move_on(
+    transaction: Transaction, due: Sequence[CronSchedule], now: datetime
+) -> list[CronSchedule]:
+    """Returns the schedules that now have their next tick. Missed ticks are skipped."""
+    by_calendar, moved = defaultdict(list), []
+    for each in due:
+        by_calendar[each.cron, each.tz, each.advanced_ms * MILLISECOND].append(each)
+    for (expression, tz, ahead), some in by_calendar.items():
+        try:
+            next_at = cron.next_tick(expression, tz, now + ahead) - ahead
+        except (ZoneInfoNotFoundError, CronSimError, ValueError, StopIteration) as error:
+            logger.error(
+                "The schedule %s has no next tick here, and is put off: %r", some[0], error
+            )
+            _update(transaction, some, fire_at=now + PUT_OFF)
+        else:
+            _update(transaction, some, next_at=next_at, fire_at=next_at)
+            moved += some
+    return moved
+
+
+def _update(transaction: Transaction, locked: Sequence[CronSchedule], **times: datetime) -> None:
+    # One statement for each row, so that MySQL locks no other row.
+    for each in locked:
+        transaction.compiled(CronSchedule).filter(pk=each.id).update_exactly(1, **times)
+
+
+def _readable(
+    transaction: Transaction, owner: parts.Owner, payloads: dict[str, bytes]
+) -> bytes | None:
+    try:
+        return parts.content_of(transaction, owner, parts.DATA, payloads.get(owner.id))
+    except (Corruption, EncryptionKeyMissing):
+        return None
+
+
+def _is_tick_with(
+    transaction: Transaction,
+    row: InboxMessage,
+    data: bytes | None,
+    payloads: dict[str, bytes],
+    now: datetime,
+) -> bool:
+    """An API user's message cannot stand for a tick, because that user could cancel it."""
+    is_due = row.runs_at <= now
+    return is_due and not row.sender and _readable(transaction, row, payloads) == data
+
+
+def _new_tick(schedule: CronSchedule, number: int, now: datetime) -> InboxMessage:
+    """A timer that is due already, so that its `due_at` says which tick it is."""
+    return rows.new(
+        id=uuid4().hex,
+        identity=schedule.identity,
+        message_id=str(uuid4()),
+        name=schedule.name,
+        number=number,
+        state=WAITING,
+        lane=TIMER,
+        sent_at=now,
+        due_at=schedule.next_at,
+    )
