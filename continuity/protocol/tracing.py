@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 from continuity.errors import ContinuityError
 from continuity.protocol.operations import Operation
+from continuity.types import Position, Record
 
 if TYPE_CHECKING:
     from opentelemetry.context import Context
@@ -24,7 +25,7 @@ HEADERS = ("traceparent", "tracestate")
 # The least that the W3C asks to be passed on.
 LONGEST_STATE = 512
 TRACEPARENT = re.compile(r"00-(?!0{32})[0-9a-f]{32}-(?!0{16})[0-9a-f]{16}-[0-9a-f]{2}")
-KEYS = ("identity", "session_id", "message_id", "fencing_token")
+KEYS = ("identity", "session_id", "message_id", "name", "fencing_token")
 NO_SPAN = nullcontext()
 
 Span = AbstractContextManager[None]
@@ -149,7 +150,10 @@ def _name_of(kind: type) -> str:
 
 def _keys_of(operation: Operation[Any]) -> dict[str, str | int]:
     given = vars(operation)
-    found = {**given, **vars(given.get("at") or given.get("record") or operation)}
+    found = dict(given)
+    for each in given.values():
+        if isinstance(each, Position | Record):
+            found |= vars(each)
     if len(batch := given.get("identities") or given.get("tokens") or []) == 1:
         (found["identity"],) = batch
     return {key: found[key] for key in KEYS if found.get(key) is not None}
