@@ -1,5 +1,6 @@
 """Types for the fields of operations. Each has the rule by which the API validates the field."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -13,6 +14,8 @@ from continuity.types import Tokens
 
 # A revision that is cut to this length still matches no snapshot, and fits in a URL.
 LONGER_THAN_ANY_REVISION = 100
+# In a query, the "+" of a time's offset arrives as a space unless it was percent-encoded.
+_UNENCODED_PLUS = re.compile(r" (?=[0-9]{2}:?[0-9]{2}\Z)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +46,8 @@ def _as_grants(tokens: Tokens) -> list[dict[str, object]]:
 
 
 def _read_due_time(given: object, name: str) -> datetime:
+    if isinstance(given, str):
+        given = _UNENCODED_PLUS.sub("+", given)
     try:
         return validation.due_time(msgspec.convert(given, datetime), name)
     except msgspec.ValidationError:
@@ -50,6 +55,11 @@ def _read_due_time(given: object, name: str) -> datetime:
 
 
 _TEXT = {"type": "string", "maxLength": validation.MAX_TEXT}
+_DUE_TIME = {
+    "type": "string",
+    "format": "date-time",
+    "description": "With `Z` or an offset. A time in the past means now.",
+}
 BOOLEAN = Rule(validation.boolean, {"type": "boolean"})
 NUMBER = Rule(validation.number, {**between(0).schema, "format": "int64"})
 HOLDER = Rule(validation.holder, {**_TEXT, "minLength": 1})
@@ -80,9 +90,7 @@ Identity = Annotated[str, KEY]
 SessionId = Annotated[str, KEY]
 MessageId = Annotated[str, KEY]
 Name = Annotated[str, KEY]
-DueTime = Annotated[
-    datetime, Rule(_read_due_time, {"type": "string", "format": "date-time"}, msgspec.to_builtins)
-]
+DueTime = Annotated[datetime, Rule(_read_due_time, _DUE_TIME, msgspec.to_builtins)]
 Holder = Annotated[str, HOLDER]
 Prefix = Annotated[str, Rule(validation.prefix, _TEXT)]
 Revision = Annotated[str, REVISION]
