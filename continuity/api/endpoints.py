@@ -78,9 +78,12 @@ class EndpointView(StoreView):
         values: dict[str, Any] = {}
         for field in (each for each in fields if each.name in self.kwargs):
             values |= codec.read_fields([field], _parse_text([field], self.kwargs))
-        if "identity" in self.kwargs and hasattr(kind, "level"):
-            # The backend would refuse too, but only after the body has been read.
-            self.backend.access.require(kind.level, [values["identity"]])
+        # The backend would refuse too, but only after the body has been read and validated.
+        if hasattr(kind, "level"):
+            if "identity" in self.kwargs:
+                self.backend.access.require(kind.level, [values["identity"]])
+            elif isinstance(self.endpoint.route, PrivateRoute):
+                self.backend.access.require_for_some_identity(kind.level)
         if rest := [each for each in fields if each.name not in self.kwargs]:
             values |= codec.read_fields(rest, self._query_or_body(rest), config().max_batch)
         for whole in {each.within for each in fields if each.within}:

@@ -58,7 +58,7 @@ class Operation(ABC, Generic[Result]):
     route: ClassVar[Route]
     """An operation without a route runs only in process."""
     level: ClassVar[Level]
-    """What the caller needs. For an identity in the path, the API checks it before the body."""
+    """What the caller needs. As far as it can, the API checks this before it reads the body."""
     is_poll: ClassVar[bool] = False
     """Whether it is sent over and over while nothing happens, so that it should begin no trace."""
 

@@ -241,11 +241,12 @@ class EndTurns(Operation[list[str | None]]):
         max_items=inbox_batch,
         max_bytes=lambda limits: MAX_GROUP_BYTES,
     )
+    level = Level.WRITE
     is_poll = True
 
     turns: Annotated[Sequence[EndTurn], Rule(_read_group, dump=_dump_group)]
 
     def authorise(self, access: Access) -> None:
-        access.require_for_some_identity(Level.WRITE)
+        access.require_for_some_identity(self.level)
         for each in self.turns:
             each.authorise(access)
