@@ -16,6 +16,10 @@ from django.dispatch import receiver
 from continuity.errors import InvalidRequest
 from continuity.protocol import frames, validation
 
+# Base64 fills two thirds of a journal's limit. The last third needs room for a full outbox's keys,
+# which take up to 3 KiB for each entry as JSON.
+LEAST_JOURNAL_LIMIT = 3 * 3072 * validation.MAX_INBOX_BATCH
+
 
 @dataclass(frozen=True)
 class Config:
@@ -53,7 +57,7 @@ class Config:
     @property
     def largest_journal(self) -> int:
         """Of one step. It has what the step's call sent and emitted, in base64."""
-        return 2 * (self.largest_outbox + self.largest_stream)
+        return max(2 * (self.largest_outbox + self.largest_stream), LEAST_JOURNAL_LIMIT)
 
     @property
     def largest_stream(self) -> int:
