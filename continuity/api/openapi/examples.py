@@ -13,6 +13,7 @@ IDENTITY, TOKEN = "example:alice", 1
 BY_NAME: dict[str, Any] = {
     "agent_runtime_id": "runtime-1",
     "attempts": 12,
+    "cron": "0 9 * * MON",
     "current": 2,
     "duration_ms": 60_000,
     "expires_in_ms": 12_000,
@@ -27,11 +28,13 @@ BY_NAME: dict[str, Any] = {
     "limit": 10,
     "lock_wait_ms": 1000,
     "message_id": "message-1",
+    "name": "digest",
     "prefix": "example:",
     "revision": "sha256:2cf24dba5fb0a30e26e83b2ac5b9e29e1b161e5c1fa7425e73043362938b9824",
     "session_id": "example-session-1",
     "size": 5,
     "ttl_ms": 300_000,
+    "tz": "Europe/Berlin",
 }
 BY_TYPE = {int: 1, bool: False}
 
