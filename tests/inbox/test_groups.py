@@ -3,7 +3,6 @@
 import asyncio
 import threading
 import time
-from contextlib import contextmanager
 from uuid import uuid4
 
 import pytest
@@ -20,8 +19,8 @@ from continuity.protocol.operations import Save
 from continuity.protocol.turns import LOCKED, Done, EndTurns, Errored, HandedBack, Postponed
 from continuity.signals import snapshot_saved
 from continuity.types import Position
-from tests.support.concurrency import LONGEST_WAIT, eventually, in_background
-from tests.support.databases import fence_locked, queries_of
+from tests.support.concurrency import LONGEST_WAIT, eventually
+from tests.support.databases import fence_locked, open_transaction_that, queries_of
 from tests.support.inbox import append, claim, ended, ending, send, state_of, states, working
 from tests.support.stored import noise, run
 
@@ -50,23 +49,6 @@ def end_together(backend, endings):
         committer.submit(each)
     eventually(lambda: committer.commit() or all(each.answered.is_set for each in pending))
     return [each.state or type(each.error).__name__ for each in pending]
-
-
-@contextmanager
-def open_transaction_that(call):
-    def work():
-        with transaction.atomic():
-            call()
-            has_called.set()
-            assert may_end.wait(LONGEST_WAIT)
-
-    has_called, may_end = threading.Event(), threading.Event()
-    with in_background(work):
-        assert has_called.wait(LONGEST_WAIT)
-        try:
-            yield
-        finally:
-            may_end.set()
 
 
 def test_a_group_applies_each_outcome_and_a_repeat_gets_the_same_answers(inbox, backend, store):

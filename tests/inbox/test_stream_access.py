@@ -12,21 +12,12 @@ from continuity.protocol.turns import Done
 from continuity.protocol.waiting import Poll
 from continuity.waking.subscriptions import FORBIDDEN, NEW_BYTES, Subscription
 from continuity.waking.waker import Waker
-from tests.factories import AccessGrantFactory, TokenFactory
+from tests.factories import AccessGrantFactory
 from tests.support.api import Caller, result_of
 from tests.support.inbox import claim, ending, send
 from tests.support.streams import append_piece, follow, next_of, piece, seen, stored, stream_parts
 
 pytestmark = pytest.mark.by_database
-
-
-@pytest.fixture
-def client_with(connect, port_of):
-    def client_with(level, prefix=""):
-        user = AccessGrantFactory(level=level, prefix=prefix).user
-        return connect(port_of("gunicorn"), TokenFactory(user=user).key)
-
-    return client_with
 
 
 def emit_two_chunks(store, identity="a"):

@@ -98,14 +98,15 @@ def other_connections():
 
 
 @contextmanager
-def _locked_by_another(take_lock, seconds):
+def open_transaction_that(take_lock, seconds=LONGEST_WAIT):
+    """Another connection makes that call, and commits after the block, or after that long."""
     locked, done = threading.Event(), threading.Event()
 
     def hold_lock():
         with transaction.atomic():
             take_lock()
             locked.set()
-            done.wait(seconds)
+            assert done.wait(seconds) or seconds < LONGEST_WAIT, "the block waited for the lock"
 
     with in_background(hold_lock):
         try:
@@ -122,7 +123,7 @@ def fence_locked(identity="a", seconds=LONGEST_WAIT):
         row = Fence.objects.filter(pk=identity)
         assert row.update(fence=F("fence")) if product() == "sqlite" else row.select_for_update()
 
-    return _locked_by_another(take_lock, seconds)
+    return open_transaction_that(take_lock, seconds)
 
 
 def events_locked():
@@ -132,7 +133,7 @@ def events_locked():
         "mysql": "LOCK TABLES continuity_auditevent WRITE",
         "sqlite": "UPDATE continuity_auditevent SET actor = actor",
     }[connection.vendor]
-    return _locked_by_another(lambda: scalar(statement), LONGEST_WAIT)
+    return open_transaction_that(lambda: scalar(statement))
 
 
 def queries_of(call):
