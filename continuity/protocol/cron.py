@@ -11,9 +11,11 @@ from continuity.protocol import validation
 ALIASES = {
     "@hourly": "0 * * * *",
     "@daily": "0 0 * * *",
+    "@midnight": "0 0 * * *",
     "@weekly": "0 0 * * SUN",
     "@monthly": "0 0 1 * *",
     "@yearly": "0 0 1 1 *",
+    "@annually": "0 0 1 1 *",
 }
 
 
@@ -23,7 +25,7 @@ def expression(value: object, field: str = "cron") -> str:
         raise validation.invalid(field, f"must be text of at most {validation.MAX_TEXT} characters")
     text = " ".join(value.split())
     try:
-        next(CronSim(_with_seconds(text), datetime.now(UTC)))
+        next(_wall_times(text, datetime.now(UTC)))
     except CronSimError as error:
         problem = f"must be an expression such as '0 9 * * MON' ({str(error).lower()})"
         raise validation.invalid(field, problem) from None
@@ -41,30 +43,36 @@ def time_zone(value: object, field: str = "tz") -> str:
 
 def next_tick(cron: str, tz: str, after: datetime) -> datetime:
     """The first tick later than `after`, in UTC."""
-    zone, fields = ZoneInfo(tz), _with_seconds(cron)
-    ticks = CronSim(fields, local := after.astimezone(zone))
-    # A schedule for every hour keeps its pace through a clock change. Others follow the wall clock.
-    if len(ticks.hours) == 24:
-        instants = (each.astimezone(UTC) for each in ticks)
-    else:
-        on_wall = CronSim(fields, local.replace(tzinfo=None))
-        instants = (_first_reached(each, zone) for each in on_wall)
-    return next(each for each in instants if each > after)
+
+    def first_after(start: datetime) -> datetime:
+        instants = (each for wall in _wall_times(cron, start) for each in to_instants(wall, zone))
+        return next(each for each in instants if each > after)
+
+    local = after.astimezone(zone := ZoneInfo(tz))
+    # A schedule for every hour keeps its pace through a clock change. Others fire once.
+    keeps_pace = len(_wall_times(cron, local).hours) == 24
+    to_instants = _when_shown if keeps_pace else _when_first_reached
+    # If the clocks are about to go back, times earlier than `local` will be shown again.
+    setback = local.replace(fold=1).astimezone(UTC) - after
+    return min(map(first_after, [local, local - setback] if keeps_pace and setback else [local]))
 
 
-def _with_seconds(cron: str) -> str:
-    """With six fields, cronsim leaves clock changes to next_tick()."""
-    fields = ALIASES.get(cron.lower(), cron)
-    return f"0 {fields}" if fields.count(" ") == 4 else fields
+def _wall_times(cron: str, after: datetime) -> CronSim:
+    """Without a zone, because cronsim misses ticks where clocks move by less than an hour."""
+    return CronSim(ALIASES.get(cron.lower(), cron), after.replace(tzinfo=None))
 
 
-def _first_reached(wall_time: datetime, zone: ZoneInfo) -> datetime:
-    """When the zone's clocks first show that time, or jump past it."""
-    while True:
-        instant = wall_time.replace(tzinfo=zone, fold=0).astimezone(UTC)
-        if instant.astimezone(zone).replace(tzinfo=None) == wall_time:
-            return instant
+def _when_shown(wall_time: datetime, zone: ZoneInfo) -> list[datetime]:
+    """When the zone's clocks show that time: never, once or twice."""
+    guesses = {wall_time.replace(tzinfo=zone, fold=fold).astimezone(UTC) for fold in (0, 1)}
+    return sorted(at for at in guesses if at.astimezone(zone).replace(tzinfo=None) == wall_time)
+
+
+def _when_first_reached(wall_time: datetime, zone: ZoneInfo) -> list[datetime]:
+    """The one instant when the zone's clocks first show that time, or jump past it."""
+    while not (instants := _when_shown(wall_time, zone)):
         wall_time = wall_time.replace(second=0) + timedelta(minutes=1)
+    return instants[:1]
 
 
 @cache
