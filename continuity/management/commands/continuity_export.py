@@ -4,9 +4,11 @@ from functools import partial
 from pathlib import Path
 
 from django.core.management.base import CommandError, CommandParser
+from django.db.models import Exists, OuterRef, Q
 
 from continuity.conf import config
 from continuity.management.base import StoreCommand, add_prefix, counted, explaining_file_errors
+from continuity.models import AwaitedReply, InboxMessage
 from continuity.protocol import validation
 from continuity.store import listing
 from continuity.store.maintenance import bundles, verification
@@ -50,6 +52,8 @@ class Command(StoreCommand):
             sqlite_copy.without_blocking_writers(self.database, path.parent),
         ):
             self._warn_of_live_leases(prefix)
+            if prefix:
+                self._warn_of_split_replies(prefix)
             exported = self._fill(file, prefix, key_id)
             if self.problems and not allow_damage:
                 raise CommandError(
@@ -87,6 +91,20 @@ class Command(StoreCommand):
         for problem in written.problems():
             raise CommandError(f"{problem} An import would refuse that, so nothing was written.")
         return done
+
+    def _warn_of_split_replies(self, prefix: str) -> None:
+        inside = Q(identity__has_prefix=prefix)
+        asked_inside = Q(Exists(InboxMessage.objects.filter(inside, pk=OuterRef("message"))))
+        if count := self.count(AwaitedReply.objects.filter(inside, ~asked_inside)):
+            self.warn(
+                f"Its identities await the end of {counted(count, 'message')} outside the prefix. "
+                "An import needs those in the store already, or --cancel-missing."
+            )
+        if count := self.count(AwaitedReply.objects.filter(~inside, asked_inside)):
+            self.warn(
+                f"Identities outside the prefix await the end of {counted(count, 'message')} in "
+                "it. Another store replies to them only if you import them too."
+            )
 
     def _warn_of_live_leases(self, prefix: str) -> None:
         if live := self.count(listing.LEASES.rows().filter(identity__has_prefix=prefix, live=True)):

@@ -5,13 +5,14 @@ from typing import Any
 
 from django.core.management.base import CommandError, CommandParser
 
-from continuity.errors import ContinuityError
+from continuity.errors import ContinuityError, Corruption
 from continuity.management.base import StoreCommand, add_dry_run, counted, explaining_file_errors
 from continuity.store.leases import fences, floor
 from continuity.store.maintenance import importing, verification
 from continuity.store.maintenance.transfer import margin
 from continuity.store.maintenance.transfer.opening import open_source
 from continuity.store.maintenance.transfer.source import BadFile, Source
+from continuity.store.messages import reply_upkeep
 from continuity.store.storage import encryption
 
 
@@ -25,15 +26,26 @@ class Command(StoreCommand):
             action="store_true",
             help="List what cannot be imported of a MobKit file, and import the rest.",
         )
+        parser.add_argument(
+            "--cancel-missing",
+            action="store_true",
+            help="Reply 'cancelled' for asked messages that neither the file nor the store has.",
+        )
         add_dry_run(parser)
 
     def handle(
-        self, *args: object, path: Path, skip_unsupported: bool, dry_run: bool, **options: object
+        self,
+        *args: object,
+        path: Path,
+        skip_unsupported: bool,
+        cancel_missing: bool,
+        dry_run: bool,
+        **options: object,
     ) -> None:
         self.database.read(encryption.check_keys)
         with explaining_file_errors("read", path), open_source(path, self.now()) as source:
             self._list_unsupported(source, skip_unsupported)
-            total, needed = self._validate(source)
+            total, needed = self._validate(source, cancel_missing)
             lowest = source.needed_floor if total and not needed else self._floor_for(source)
             raises_floor = lowest > self.database.read(fences.floor)
             if not dry_run:
@@ -76,7 +88,24 @@ class Command(StoreCommand):
         if self.problems:
             self.warn("With --skip-unsupported, the rest of the file is imported.")
 
-    def _validate(self, source: Source) -> tuple[int, int]:
+    def _check_asks(self, source: Source, may_cancel: bool) -> None:
+        """A message that is missing here may still run elsewhere, so the operator decides."""
+        missing = 0
+        for ask in source.asks_beyond():
+            try:
+                if not self.database.read(partial(reply_upkeep.can_be_answered, ask=ask)):
+                    missing += 1
+                    said = f"{ask}, which is in neither the file nor the store."
+                    (self.warn if may_cancel else self.report)(said)
+            except Corruption as error:
+                self.report(f"{ask}. {error}")
+        if missing and not may_cancel:
+            self.warn(
+                "Import the asked identities first, or from the same file. With --cancel-missing, "
+                "each of these replies says that its message was cancelled."
+            )
+
+    def _validate(self, source: Source, cancel_missing: bool) -> tuple[int, int]:
         for problem in source.problems():
             self.report(problem)
         total = needed = 0
@@ -86,6 +115,8 @@ class Command(StoreCommand):
                 needed += self._is_needed(source, identity)
             except (BadFile, importing.Conflict) as problem:
                 self.report(str(problem))
+        if not self.problems:
+            self._check_asks(source, cancel_missing)
         try:
             self.database.read(partial(importing.check_floor, floor=source.needed_floor))
         except importing.Conflict as conflict:
@@ -125,8 +156,10 @@ class Command(StoreCommand):
                 written += self.database.write(
                     partial(importing.write, new=new, fence=fence, source=source.format_name)
                 )
+            for identity in source.askers():
+                self.database.write(partial(importing.attach_asks, new=source.bundle(identity)))
             self.database.write(
-                lambda txn: importing.start_messages(txn, source.identities_with_messages())
+                lambda txn: importing.start_messages(txn, source.identities_with_inbox())
             )
         except (importing.Conflict, ContinuityError) as error:
             raise CommandError(

@@ -7,7 +7,7 @@ from functools import partial
 from continuity.db.transactions import Database, Transaction
 from continuity.models import AuditEvent, Fence, Mailbox, SessionSnapshot
 from continuity.store import listing
-from continuity.store.messages import upkeep
+from continuity.store.messages import reply_upkeep, schedule_upkeep, upkeep
 from continuity.store.sessions import records
 from continuity.store.storage import adapter_tables, history
 from continuity.store.storage.versions import Version
@@ -28,6 +28,13 @@ class Bundle:
     """Oldest first."""
     adapter_rows: Callable[[], Iterable[adapter_tables.AdapterRow]] = tuple
     messages: Callable[[], Iterable[upkeep.KeptMessage]] = tuple
+    schedules: Callable[[], Iterable[schedule_upkeep.KeptSchedule]] = tuple
+    asks: Callable[[], Iterable[reply_upkeep.Ask]] = tuple
+    """The replies that it awaits."""
+
+    def has_inbox(self) -> bool:
+        """Whether it has messages, or will get some from a schedule or as replies."""
+        return any(self.messages()) or any(self.schedules()) or any(self.asks())
 
 
 def identities(database: Database, prefix: str) -> Iterator[str]:
@@ -77,4 +84,6 @@ def read(transaction: Transaction, identity: str) -> Bundle:
         events=transaction.rows(AuditEvent).filter(identity=identity).order_by("pk").all,
         adapter_rows=partial(adapter_tables.rows_of, transaction, identity),
         messages=partial(upkeep.all_of, transaction, identity),
+        schedules=partial(schedule_upkeep.all_of, transaction, identity),
+        asks=partial(reply_upkeep.all_of, transaction, identity),
     )

@@ -7,7 +7,7 @@ from functools import lru_cache, partial
 from django.db.models import Q
 
 from continuity.db.transactions import Database, Transaction
-from continuity.models import Fence, InboxMessage
+from continuity.models import AwaitedReply, CronSchedule, Fence, InboxMessage
 from continuity.models.activity import HAS_STATE
 from continuity.models.liveness import STANDING
 from continuity.models.messages import kept_at
@@ -93,8 +93,13 @@ class IdleSweep:
             remains = any(each not in erased for each in present.values_list("pk", flat=True))
         else:
             remains = present.exists()
-        messages = transaction.rows(InboxMessage).filter(identities, kept_at(self._now))
-        return remains or messages.exists()
+        # The messages come last, because a row of the other two may become a message meanwhile.
+        inbox = (
+            transaction.rows(CronSchedule),
+            transaction.rows(AwaitedReply),
+            transaction.rows(InboxMessage).filter(kept_at(self._now)),
+        )
+        return remains or any(rows.filter(identities).exists() for rows in inbox)
 
     def _read_listed_in(self, shared_state: str) -> frozenset[str]:
         read = partial(companions.sessions_listed_in, identity=shared_state)

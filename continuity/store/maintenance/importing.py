@@ -3,11 +3,14 @@
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice, zip_longest
 
+from continuity.db.instants import from_epoch_ms
 from continuity.db.transactions import Transaction, expect_rows
 from continuity.errors import SessionConflict, TooLarge
 from continuity.models import (
     AuditEvent,
+    AwaitedReply,
     ContinuityRecord,
+    CronSchedule,
     Fence,
     InboxMessage,
     Lease,
@@ -18,14 +21,23 @@ from continuity.models.liveness import stands
 from continuity.store.leases import fences
 from continuity.store.maintenance import bundles
 from continuity.store.maintenance.bundles import Bundle
-from continuity.store.messages import mailboxes, markers, parts, upkeep
+from continuity.store.messages import (
+    mailboxes,
+    markers,
+    parts,
+    reply_upkeep,
+    schedule_upkeep,
+    upkeep,
+)
 from continuity.store.monitoring import events
 from continuity.store.sessions import ownership
 from continuity.store.storage import adapter_tables, cipher, hidden, payloads, retention
 from continuity.store.storage.versions import Version
 
-# If an import is never finished, the messages that it wrote run after this long.
+# If an import is never finished, the messages and schedules that it wrote start after this long.
 MESSAGES_WAIT_MS = 24 * 60 * 60 * 1000
+# Importing another identity may raise `askers`. The other two are not in a file.
+NOT_COMPARED = dict.fromkeys(["askers", "pending_name", "last_interrupt"])
 
 
 class Conflict(Exception):
@@ -56,10 +68,7 @@ def is_needed(transaction: Transaction, new: Bundle, fence: int) -> bool:
         owned = transaction.latest(SessionOwner).filter(pk__in=chunk)
         for other in owned.exclude(identity=new.identity)[:1]:
             raise Conflict(f"{new.identity!r}: Session {other.pk!r} belongs to {other.identity!r}.")
-    for ids in transaction.chunks([each.row.id for each in new.messages()]):
-        taken = transaction.rows(InboxMessage).filter(pk__in=ids).exclude(identity=new.identity)
-        for message in taken[:1]:
-            raise Conflict(f"{new.identity!r}: One of its messages is {message.identity!r}'s.")
+    _check_ids_are_free(transaction, new)
     return True
 
 
@@ -77,6 +86,8 @@ def check_fits(transaction: Transaction, new: Bundle) -> None:
         for message in new.messages():
             for slot, part in message.salvaged_parts():
                 parts.sealed(transaction, message.row, slot, part)
+        for schedule in new.schedules():
+            parts.sealed(transaction, schedule.row, parts.DATA, schedule.salvaged_part())
     except TooLarge as error:
         raise Conflict(f"{new.identity!r}: {error} Set it to 5M or more.") from None
 
@@ -85,7 +96,7 @@ def write(transaction: Transaction, new: Bundle, fence: int, source: str) -> boo
     """Returns whether there was anything to write."""
     was_there = transaction.latest(Fence).filter(pk=new.identity).exists()
     row = fences.lock(transaction, new.identity)
-    if any(new.messages()):
+    if new.has_inbox():
         # So that nothing is sent between the check and the copy.
         mailboxes.lock(transaction, new.identity)
     if not is_needed(transaction, new, fence) and was_there:
@@ -122,11 +133,29 @@ def is_empty(transaction: Transaction) -> bool:
     return not transaction.rows(Fence).exists()
 
 
+def attach_asks(transaction: Transaction, new: Bundle) -> None:
+    """Once every identity is written. Replies to the messages that have ended or are missing."""
+    fences.lock(transaction, new.identity)
+    if sum(reply_upkeep.attach(transaction, ask) for ask in new.asks()):
+        _hold_messages(transaction, new.identity)
+
+
 def start_messages(transaction: Transaction, identities: Iterable[str]) -> None:
     """All in one transaction, because an import cannot be run again once a turn has committed."""
     remaining = iter(identities)
     while some := list(islice(remaining, markers.AT_ONCE)):
         markers.mark_ready(transaction, some)
+        schedule_upkeep.start(transaction, some)
+
+
+def _check_ids_are_free(transaction: Transaction, new: Bundle) -> None:
+    """Messages, replies to come and schedules keep their parts in one table, by these ids."""
+    own = [each.row.id for each in new.messages()] + [each.row.id for each in new.schedules()]
+    for ids in transaction.chunks(own + [each.id for each in new.asks()]):
+        for model in (InboxMessage, CronSchedule, AwaitedReply):
+            taken = transaction.rows(model).filter(pk__in=ids).exclude(identity=new.identity)
+            for other in taken.values_list("identity", flat=True)[:1]:
+                raise Conflict(f"{new.identity!r}: One of its messages is {other!r}'s.")
 
 
 def _is_fenced_as_needed(row: Fence, new: Bundle, fence: int) -> bool:
@@ -141,7 +170,7 @@ def _own_fence(transaction: Transaction, row: Fence) -> int:
 
 
 def _has_data(bundle: Bundle) -> bool:
-    has_rows = any(bundle.adapter_rows()) or any(bundle.messages())
+    has_rows = any(bundle.adapter_rows()) or bundle.has_inbox()
     return bool(bundle.record or bundle.session_ids or has_rows)
 
 
@@ -149,7 +178,13 @@ def _claimed(bundle: Bundle) -> list[str]:
     return sorted({*bundle.session_ids, *([bundle.record.session_id] if bundle.record else [])})
 
 
-def _same_data(one: Bundle, other: Bundle) -> bool:
+def _same_data(stored: Bundle, new: Bundle) -> bool:
+    # An awaited reply and that reply count as the same, because the import itself may send it.
+    awaited = {each.id: each.number for each in new.asks()}
+    in_store = {each.id: each.number for each in stored.asks()}
+    if awaited:
+        in_store |= {m.row.id: m.row.number for m in stored.messages() if m.row.id in awaited}
+
     def infos(bundle: Bundle) -> Iterator[dict[str, object]]:
         for session_id in bundle.session_ids:
             # A MobKit file has no times to compare.
@@ -162,12 +197,17 @@ def _same_data(one: Bundle, other: Bundle) -> bool:
 
     def messages(bundle: Bundle) -> Iterator[object]:
         for each in bundle.messages():
-            yield upkeep.at_rest(each.row)
-            yield from each.salvaged_parts()
+            if each.row.id not in awaited:
+                yield upkeep.at_rest(each.row) | NOT_COMPARED
+                yield from each.salvaged_parts()
 
-    if (one.record, one.session_ids) != (other.record, other.session_ids):
+    def schedules(bundle: Bundle) -> Iterator[object]:
+        return ((each.row.as_schedule(), each.salvaged_part()) for each in bundle.schedules())
+
+    if (stored.record, stored.session_ids, in_store) != (new.record, new.session_ids, awaited):
         return False
-    pairs = chain(*(zip_longest(read(one), read(other)) for read in (infos, rows, messages)))
+    readers = infos, rows, messages, schedules
+    pairs = chain(*(zip_longest(read(stored), read(new)) for read in readers))
     return all(left == right for left, right in pairs)
 
 
@@ -182,12 +222,24 @@ def _write_data(transaction: Transaction, new: Bundle) -> None:
     for session_id in new.session_ids:
         _write_session(transaction, iter(new.versions(session_id)))
     adapter_tables.insert(transaction, new.adapter_rows())
-    if any(new.messages()):
-        upkeep.insert(transaction, new.identity, new.messages())
-        # A turn could send to an identity that is not imported yet, which would then conflict.
-        until = transaction.dialect.now_ms() + MESSAGES_WAIT_MS
-        ready = markers.lock_ready(transaction, new.identity)
-        markers.reschedule(transaction, new.identity, ready, until)
+    if new.has_inbox():
+        # At least 1, because the admin takes a mailbox at 0 for one that was never used.
+        reserved = max((each.number for each in new.asks()), default=1)
+        upkeep.insert(transaction, new.identity, new.messages(), reserved)
+        reply_upkeep.insert(transaction, new.asks())
+        until = _hold_messages(transaction, new.identity)
+        schedule_upkeep.insert(transaction, new.schedules(), from_epoch_ms(until))
+
+
+def _hold_messages(transaction: Transaction, identity: str) -> int:
+    """A turn could send to an identity that is not imported yet, which would then conflict.
+
+    Returns when the hold ends, unless start_messages() ends it sooner.
+    """
+    until = transaction.dialect.now_ms() + MESSAGES_WAIT_MS
+    if ready := markers.lock_ready(transaction, identity):
+        markers.reschedule(transaction, identity, ready, until)
+    return until
 
 
 def _write_session(transaction: Transaction, newest_first: Iterator[Version]) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from uuid import uuid4
 
 from continuity.db.transactions import Transaction
-from continuity.models import Fence, InboxMessage, Mailbox, SessionSnapshot
+from continuity.models import AwaitedReply, Fence, InboxMessage, Mailbox, SessionSnapshot
 from continuity.protocol import validation
 from continuity.protocol.access import Level
 from continuity.protocol.operations import OnIdentity, Result
@@ -20,6 +20,8 @@ from continuity.store.sessions import records, snapshots
 from continuity.store.storage import adapter_tables, replacing
 from continuity.types import Position, Record, Snapshot
 
+INBOX = "sends", "awaited"
+
 
 @dataclass(frozen=True)
 class SeenState:
@@ -32,7 +34,9 @@ class SeenState:
     fence: int
     """Rises with each new lease, and with each operator's action."""
     sends: int
-    """How many messages have been sent or retried."""
+    """Rises when a message is sent or retried, and when a schedule is set."""
+    awaited: int
+    """How many replies are awaited. Only this shows that one has come: its number is older."""
 
 
 class Outdated(Exception):
@@ -43,7 +47,9 @@ class Outdated(Exception):
 def state_of(transaction: Transaction, identity: str) -> SeenState:
     row = fences.peek(transaction, [identity]).get(identity)
     # Locking an identity for the first time puts its fence at the floor.
-    counters = (row and row.fence) or fences.floor(transaction), _sends(transaction, identity)
+    fence = (row and row.fence) or fences.floor(transaction)
+    awaited = transaction.rows(AwaitedReply).filter(identity=identity).count()
+    counters = fence, _sends(transaction, identity), awaited
     if record := records.current(transaction, identity):
         binding = record.session_id, record.generation, record.checkpoint_version
         return SeenState(*binding, _digest(adapter_tables.extent(transaction, identity)), *counters)
@@ -69,7 +75,7 @@ def _reset(asked: Reset, context: Context) -> Record:
     generation = validation.number(asked.seen.generation + 1, "generation")
 
     def write(transaction: Transaction) -> Record:
-        fence = _take_over(transaction, asked.identity, asked.seen, "sends", "checkpoint_version")
+        fence = _take_over(transaction, asked.identity, asked.seen, *INBOX, "checkpoint_version")
         _refuse_if_kept_by_adapter(transaction, asked.identity)
         if (record := records.current(transaction, asked.identity)) is None:
             raise validation.invalid("identity", "has no record to reset")
@@ -97,7 +103,7 @@ def _restore(asked: Restore, context: Context) -> int:
     new = replacing.prepare(at, asked.source.revision, asked.source.data)
 
     def write(transaction: Transaction) -> int:
-        fence = _take_over(transaction, asked.identity, asked.seen, "sends")
+        fence = _take_over(transaction, asked.identity, asked.seen, *INBOX)
         _refuse_if_kept_by_adapter(transaction, asked.identity)
         snapshots.save(transaction, new, fence.fence)
         events.record(
@@ -118,7 +124,7 @@ def _restore(asked: Restore, context: Context) -> int:
 
 @dataclass(frozen=True)
 class Delete(Intervention[None]):
-    """Removes the identity's state and messages."""
+    """Removes the identity's state, messages and schedules."""
 
 
 @perform.register
@@ -127,6 +133,10 @@ def _delete(asked: Delete, context: Context) -> None:
         fence = _take_over(transaction, asked.identity, asked.seen)
         if not (asked.seen.session_id or asked.seen.unversioned or asked.seen.sends):
             raise validation.invalid("identity", "has nothing to delete")
+        # A reply takes no fence lock. None can come while these rows are locked.
+        own = transaction.compiled(AwaitedReply).filter(identity=asked.identity)
+        if (awaited := len(own.select_for_update().values_list("pk"))) != asked.seen.awaited:
+            raise Outdated(asked.seen, replace(asked.seen, awaited=awaited))
         erasure.remove_contents(transaction, fence)
         erasure.erase_notes(transaction, asked.identity)
         # A send takes no fence lock, so one may have committed since the state was read.

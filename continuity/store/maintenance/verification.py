@@ -4,11 +4,12 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any
 
-from django.db.models import Exists, Min, Model, OuterRef, QuerySet
+from django.db.models import Count, Exists, Min, Model, OuterRef, QuerySet, Subquery
 
 from continuity.db.transactions import Database, Transaction
 from continuity.errors import Corruption
 from continuity.models import (
+    AwaitedReply,
     ContinuityRecord,
     CronSchedule,
     Fence,
@@ -24,9 +25,10 @@ from continuity.models import (
 from continuity.store import listing
 from continuity.store.maintenance import bundles
 from continuity.store.maintenance.bundles import Bundle
-from continuity.store.messages import upkeep
+from continuity.store.messages import reply_upkeep, schedule_upkeep, upkeep
 from continuity.store.storage import adapter_tables, versions
 from continuity.store.storage.versions import LONGEST_CHAIN, Version
+from continuity.types import ENDED_STATES
 
 
 def in_store(database: Database, identity: str) -> list[str]:
@@ -50,7 +52,12 @@ def in_bundle(bundle: Bundle) -> Iterator[str]:
         checked = _noting_broken_rules(bundle, bundle.versions(session_id), findings)
         damage = [error.detail for error in versions.unreadable(checked)]
         yield from (f"{bundle.identity!r}: {finding}" for finding in (*damage, *findings))
-    problems = adapter_tables.problems(bundle.adapter_rows), upkeep.problems(bundle.messages())
+    problems = (
+        adapter_tables.problems(bundle.adapter_rows),
+        upkeep.problems(bundle.messages()),
+        schedule_upkeep.problems(bundle.schedules()),
+        reply_upkeep.problems(bundle.asks(), bundle.messages()),
+    )
     for problem in chain(*problems):
         yield f"{bundle.identity!r}: {problem}"
 
@@ -92,6 +99,8 @@ def orphans(database: Database, prefix: str) -> Iterator[str]:
     lacking += [
         (InboxMessage, "has messages but no mailbox", _lacks(Mailbox, "identity")),
         (MessagePart, "has a part of no message", no_message),
+        (CronSchedule, "has schedules but no mailbox", _lacks(Mailbox, "identity")),
+        *((AwaitedReply, *each) for each in _replies_that_cannot_come()),
     ]
     for model, problem, condition in lacking:
         rows = model._default_manager.filter(condition, identity__has_prefix=prefix)
@@ -102,6 +111,21 @@ def orphans(database: Database, prefix: str) -> Iterator[str]:
     )
     for (identity,) in listing.in_pages(database, low, "pk"):
         yield f"{identity!r}: The fence is below the floor."
+
+
+def _replies_that_cannot_come() -> Iterator[tuple[str, Any]]:
+    asked: Any = QuerySet(InboxMessage).filter(pk=OuterRef("message"))
+    awaiting: Any = QuerySet(AwaitedReply).filter(message=OuterRef("pk")).values("message")
+    askers = Subquery(awaiting.annotate(count=Count("pk")).values("count"))
+    for what, condition in {
+        "to a message that is missing": ~Exists(asked),
+        "to a message that has ended": Exists(asked.filter(state__in=ENDED_STATES)),
+        "to a message that counts too few askers": Exists(asked.filter(askers__lt=askers)),
+        "whose number its mailbox has not reserved": _lacks(
+            Mailbox, "identity", last_number__gte=OuterRef("number")
+        ),
+    }.items():
+        yield f"awaits a reply {what}", condition
 
 
 def _lacks(model: type[Model], *columns: str, **lookups: object) -> Any:

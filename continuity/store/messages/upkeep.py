@@ -14,7 +14,7 @@ from continuity.store.messages import attempt_parts, mailboxes, markers, parts, 
 from continuity.store.messages.rows import BEGUN, ENDED, FOLLOWING, IMMEDIATE, TIMER
 from continuity.store.messages.streams import slots as stream_slots
 from continuity.store.storage import codec, versions
-from continuity.types import CANCELLED, DONE, FAILED, LOST, RUNNING, WAITING
+from continuity.types import CANCELLED, DONE, ENDED_STATES, FAILED, LOST, RUNNING, WAITING
 
 PAGE_SIZE = 500
 LANES = {
@@ -86,6 +86,8 @@ def problems(messages: Iterable[KeptMessage]) -> Iterator[str]:
             sharing_result.append(row)
         if row.lane not in LANES.get(row.state, ()):
             yield f"The state of message {row.message_id!r} does not fit its place in the order."
+        if (row.name or row.pending_name) and row.pending_name != _pending_name(row):
+            yield f"The name of message {row.message_id!r} is not indexed as its state requires."
         if row.lane == BEGUN:
             begun.append(row)
         if row.lane == FOLLOWING:
@@ -109,11 +111,14 @@ def at_rest(row: InboxMessage) -> dict[str, Any]:
     return rows.columns_of(row) | {"state": WAITING if row.state == RUNNING else row.state}
 
 
-def insert(transaction: Transaction, identity: str, messages: Iterable[KeptMessage]) -> None:
+def insert(
+    transaction: Transaction, identity: str, messages: Iterable[KeptMessage], reserved: int
+) -> None:
+    """Also makes the mailbox. Later messages get numbers above `reserved`."""
     mailbox = mailboxes.lock(transaction, identity)
     # A send through another Galera node must conflict with this, even if no counter changes.
     transaction.dialect.rewrite(Mailbox, "last_number", [identity])
-    number, due_at = mailbox.last_number, mailbox.last_due_at
+    number, due_at = max(mailbox.last_number, reserved), mailbox.last_due_at
     for message in messages:
         rows.insert(transaction, [row := message.row])
         for slot, part in message.salvaged_parts():
@@ -123,6 +128,10 @@ def insert(transaction: Transaction, identity: str, messages: Iterable[KeptMessa
     mailbox.update(last_number=number, last_due_at=due_at)
     # One ready marker is enough: the claim that finds it reschedules it for the next timer.
     markers.add(transaction, identity)
+
+
+def _pending_name(row: InboxMessage) -> str | None:
+    return rows.new(**rows.columns_of(row) | {"pending_name": None}).pending_name
 
 
 def _has_record_of_later_attempt(row: InboxMessage, slots: set[str]) -> bool:
@@ -146,7 +155,7 @@ def _unreadable(message: KeptMessage, slots: set[str]) -> Iterator[str]:
                     raise codec.Damage("is missing some of its bytes")
                 if slot.startswith(attempt_parts.PREFIX):
                     attempt_parts.parse(slot, content)
-                if slot == parts.REPLY:
-                    reply_parts.parse(content)
+                if slot == parts.REPLY and reply_parts.parse(content).state not in ENDED_STATES:
+                    raise codec.Damage("has a state that is not an end")
         except (Corruption, EncryptionKeyMissing) as error:
             yield error.detail

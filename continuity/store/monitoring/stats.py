@@ -5,10 +5,21 @@ from datetime import datetime
 from typing import Any
 
 from django.db.models import Case, Count, Min, Model, OuterRef, QuerySet, Subquery, When
+from django.db.models.functions import Coalesce
 
 from continuity.db.instants import MILLISECOND
 from continuity.db.transactions import Transaction
-from continuity.models import Fence, InboxMessage, Mailbox, SessionOwner, Waiter, activity, messages
+from continuity.models import (
+    AwaitedReply,
+    CronSchedule,
+    Fence,
+    InboxMessage,
+    Mailbox,
+    SessionOwner,
+    Waiter,
+    activity,
+    messages,
+)
 from continuity.models.liveness import STANDING, abandoned_at, live_at
 from continuity.store.monitoring import backlog
 from continuity.types import WAITING, Stats
@@ -50,10 +61,14 @@ def read(transaction: Transaction, prefixes: Sequence[str]) -> Stats:
 
 
 def _count_only_sent_to(mailboxes: QuerySet[Mailbox], now: datetime) -> int:
-    """Identities with messages, but no state or lease. The subquery runs only for those."""
-    own: QuerySet[InboxMessage] = QuerySet(InboxMessage)
-    own = own.filter(messages.kept_at(now), identity=OuterRef("identity"))
-    unleased = When(~activity.has_own(Fence, STANDING), then=Subquery(own.values("number")[:1]))
+    """Those of activity.has_messages() without state or lease. Subqueries run only for those."""
+    tables: list[QuerySet[Any]] = [
+        QuerySet(InboxMessage).filter(messages.kept_at(now)),
+        QuerySet(CronSchedule),
+        QuerySet(AwaitedReply),
+    ]
+    own = (each.filter(identity=OuterRef("identity")).values("identity")[:1] for each in tables)
+    unleased = When(~activity.has_own(Fence, STANDING), then=Coalesce(*map(Subquery, own)))
     return int(mailboxes.filter(~activity.HAS_STATE).aggregate(n=Count(Case(unleased)))["n"])
 
 

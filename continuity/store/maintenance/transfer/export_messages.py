@@ -2,7 +2,7 @@
 
 import re
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import partial
 from typing import Any
@@ -16,6 +16,12 @@ from continuity.store.messages.upkeep import KeptMessage, Part
 from continuity.types import RUNNING
 
 TABLES = {"messages", "message_parts"}
+KEYS = {
+    "messages": ("id", "identity, message_id", "identity, number"),
+    "message_parts": ("message, slot",),
+}
+# The column has 31 bits, and later askers need room.
+MOST_ASKERS = 10**9
 # In bytes, for the kinds of slot that MAX_MESSAGE_BYTES does not apply to.
 OWN_LIMITS = {
     # JSON takes up to six bytes for a character.
@@ -23,6 +29,7 @@ OWN_LIMITS = {
     "error": 4 * validation.MAX_ERROR_TEXT,
     "name": 4 * validation.MAX_TEXT + 100,
     "more": 40 * validation.MAX_INBOX_BATCH,
+    "reply": 6 * (validation.MAX_ERROR_TEXT + 2 * validation.MAX_TEXT) + 200,
     "trace": 56 + tracing.LONGEST_STATE,
 }
 
@@ -60,6 +67,10 @@ def _holder(value: object, field: str) -> str:
     return "" if value == "" else validation.holder(value, field)
 
 
+def _name(value: object, field: str) -> str:
+    return "" if value == "" else validation.key(value, field)
+
+
 _count = partial(validation.number, highest=validation.MAX_ATTEMPTS)
 _slot = _matching(parts.SLOT)
 # The file's columns in their order, by their names in the model.
@@ -86,6 +97,8 @@ CHECKS: dict[str, Callable[[Any, str], Any]] = {
     "started_at": _optional_instant,
     "entry": _optional_entry,
     "interrupted_at": _optional_instant,
+    "name": _name,
+    "askers": partial(validation.number, highest=MOST_ASKERS),
 }
 # What to select for the columns that version 2 lacks.
 NEW_IN_VERSION_3 = {
@@ -95,14 +108,13 @@ NEW_IN_VERSION_3 = {
     "started_at": "NULL",
     "entry": "NULL",
     "interrupted_at": "NULL",
+    "name": "''",
+    "askers": "0",
 }
 
 
-def repeats(file: sqlite3.Connection) -> Iterator[str]:
-    keys = {
-        "messages": ("id", "identity, message_id", "identity, number"),
-        "message_parts": ("message, slot",),
-    }
+def repeats(file: sqlite3.Connection, keys: Mapping[str, Sequence[str]]) -> Iterator[str]:
+    """`keys` has each table's unique keys."""
     for table, each in keys.items():
         for key in each:
             for row in file.execute(

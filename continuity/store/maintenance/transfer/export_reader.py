@@ -1,7 +1,6 @@
 """Reads an export file."""
 
 import json
-import re
 import sqlite3
 from collections.abc import Iterator
 from functools import partial
@@ -10,7 +9,7 @@ from typing import Any
 from continuity.models import AuditEvent
 from continuity.protocol import validation
 from continuity.store.maintenance.bundles import Bundle
-from continuity.store.maintenance.transfer import export_messages, sealing
+from continuity.store.maintenance.transfer import export_expected, export_messages, sealing
 from continuity.store.maintenance.transfer.export_writer import FORMAT_VERSION
 from continuity.store.maintenance.transfer.source import (
     BadFile,
@@ -19,8 +18,10 @@ from continuity.store.maintenance.transfer.source import (
     flag,
     instant,
     row_of,
+    short_text,
     tables,
 )
+from continuity.store.messages.reply_upkeep import Ask
 from continuity.store.storage import adapter_tables, cipher, codec
 from continuity.store.storage.versions import Version
 from continuity.types import HistoryEntry
@@ -47,7 +48,11 @@ class ExportFile(Source):
         self._messages = partial(
             export_messages.messages_of, file, version, largest_message, self._unseal
         )
-        if missing := (TABLES | self._message_tables) - tables(file):
+        self._expected_tables = export_expected.TABLES if version >= 3 else set()
+        self._schedules = partial(export_expected.schedules_of, file, largest_message, self._unseal)
+        self._asks = partial(export_expected.asks_of, file)
+        self._tables = TABLES | self._message_tables | self._expected_tables
+        if missing := self._tables - tables(file):
             raise BadFile(f"It has no table {min(missing)}.")
         key_column = "key_id" if version >= 3 else "NULL"
         query = f"SELECT MAX(floor), prefix, {key_column} FROM store"
@@ -66,16 +71,23 @@ class ExportFile(Source):
         query = "SELECT DISTINCT identity FROM identities ORDER BY identity"
         return (identity for (identity,) in self._file.execute(query))
 
-    def identities_with_messages(self) -> Iterator[str]:
-        if self._message_tables:
-            query = "SELECT DISTINCT identity FROM messages"
-            yield from (identity for (identity,) in self._file.execute(query))
+    def identities_with_inbox(self) -> Iterator[str]:
+        return self._identities_in("messages", *export_expected.TABLES)
+
+    def askers(self) -> Iterator[str]:
+        return self._identities_in("awaited_replies")
+
+    def asks_beyond(self) -> Iterator[Ask]:
+        if self._expected_tables:
+            yield from export_expected.asks_beyond(self._file)
 
     def problems(self) -> Iterator[str]:
         yield from super().problems()
         if self._message_tables:
-            yield from export_messages.repeats(self._file)
-        for table in sorted((TABLES | self._message_tables) - {"store", "identities"}):
+            yield from export_messages.repeats(self._file, export_messages.KEYS)
+        if self._expected_tables:
+            yield from export_expected.repeats(self._file)
+        for table in sorted(self._tables - {"store", "identities"}):
             query = f"SELECT identity FROM {table} EXCEPT SELECT identity FROM identities"
             for (identity,) in self._file.execute(query):
                 yield f"{brief(identity)} is in {table}, but has no fence."
@@ -98,7 +110,13 @@ class ExportFile(Source):
                 partial(self._events, identity),
                 partial(self._adapter_rows, identity),
                 partial(self._messages, identity) if self._message_tables else tuple,
+                partial(self._schedules, identity) if self._expected_tables else tuple,
+                partial(self._asks, identity) if self._expected_tables else tuple,
             )
+
+    def _identities_in(self, *wanted: str) -> Iterator[str]:
+        selects = [f"SELECT DISTINCT identity FROM {each}" for each in self._tables & {*wanted}]
+        return (identity for (identity,) in self._file.execute(" UNION ".join(selects)))
 
     def _versions(self, identity: str, session_id: str) -> Iterator[Version]:
         rows = self._file.execute(
@@ -116,7 +134,7 @@ class ExportFile(Source):
                     validation.number(generation, "generation"),
                     validation.number(version, "checkpoint_version"),
                     validation.token(token),
-                    _short_text(revision, "revision", 71),
+                    short_text(revision, "revision", 71),
                     validation.number(size, "size"),
                     instant(saved_at, "saved_at"),
                     validation.number(
@@ -157,9 +175,9 @@ class ExportFile(Source):
             with row_of("events", (identity, number)):
                 event = AuditEvent(
                     identity=identity,
-                    kind=_short_text(validation.key(kind, "kind"), "kind", 32),
+                    kind=short_text(validation.key(kind, "kind"), "kind", 32),
                     at=instant(at, "at"),
-                    actor=_short_text(actor, "actor", validation.MAX_TEXT),
+                    actor=short_text(actor, "actor", validation.MAX_TEXT),
                     by_operator=flag(by_operator, "by_operator"),
                     fencing_token=validation.token(token),
                     details=_details(details),
@@ -187,15 +205,9 @@ class ExportFile(Source):
             yield adapter_tables.AdapterRow(table, identity, checked, read)
 
 
-def _short_text(value: object, field: str, longest: int) -> str:
-    if not isinstance(value, str) or len(value) > longest or re.search("[\0\ud800-\udfff]", value):
-        raise validation.invalid(field, f"must be text of at most {longest} characters")
-    return value
-
-
 def _json(value: object, field: str) -> object:
     try:
-        return json.loads(_short_text(value, field, LONGEST_DETAILS))
+        return json.loads(short_text(value, field, LONGEST_DETAILS))
     except (ValueError, RecursionError):
         return None
 
@@ -203,7 +215,7 @@ def _json(value: object, field: str) -> object:
 def _key(value: object, table: adapter_tables.AdapterTable) -> adapter_tables.RowKey:
     def column(name: str, given: object) -> str | int:
         if longest := getattr(table.model._meta.get_field(name), "max_length", None):
-            return _short_text(given, name, longest)
+            return short_text(given, name, longest)
         return validation.number(given, name, lowest=-LARGEST_INTEGER, highest=LARGEST_INTEGER)
 
     key = _json(value, "key")
@@ -218,5 +230,5 @@ def _details(value: object) -> dict[str, object]:
         raise validation.invalid("details", "must be a JSON object")
     for each in (*details, *details.values()):
         if each is not None and not isinstance(each, int):
-            _short_text(each, "details", LONGEST_DETAILS)
+            short_text(each, "details", LONGEST_DETAILS)
     return details

@@ -7,7 +7,7 @@ from datetime import datetime
 
 from continuity.db.instants import to_epoch_ms
 from continuity.store.maintenance.bundles import Bundle
-from continuity.store.maintenance.transfer import export_messages, sealing
+from continuity.store.maintenance.transfer import export_expected, export_messages, sealing
 from continuity.store.messages.upkeep import at_rest
 from continuity.store.storage import cipher, codec, versions
 from continuity.store.storage.versions import Version
@@ -46,11 +46,19 @@ CREATE TABLE messages (
     sent_at INTEGER, due_at INTEGER, retry_at INTEGER, ended_at INTEGER, attempts INTEGER,
     deaths INTEGER, fencing_token INTEGER, leader TEXT, sender TEXT, has_followers INTEGER,
     has_result INTEGER, attempt_number INTEGER, holder TEXT, started_at INTEGER, entry INTEGER,
-    interrupted_at INTEGER, PRIMARY KEY (identity, number)
+    interrupted_at INTEGER, name TEXT, askers INTEGER, PRIMARY KEY (identity, number)
 ) WITHOUT ROWID;
 CREATE TABLE message_parts (
     identity TEXT, message TEXT, slot TEXT, payload BLOB, PRIMARY KEY (message, slot)
 );
+CREATE TABLE schedules (
+    identity TEXT, name TEXT, cron TEXT, tz TEXT, next_at INTEGER, payload BLOB,
+    PRIMARY KEY (identity, name)
+);
+CREATE TABLE awaited_replies (
+    identity TEXT, number INTEGER, message TEXT, asked_identity TEXT, asked_message_id TEXT,
+    PRIMARY KEY (identity, message)
+) WITHOUT ROWID;
 """
 
 
@@ -91,6 +99,13 @@ class ExportWriter:
             self._insert("messages", *(values[name] for name in export_messages.CHECKS))
             for slot, part in message.salvaged_parts():
                 self._insert_payload("message_parts", (bundle.identity, message.row.id, slot), part)
+        for schedule in bundle.schedules():
+            place = export_expected.columns_of(schedule.row)
+            self._insert_payload("schedules", place, schedule.salvaged_part())
+        for ask in bundle.asks():
+            # Without its message the row is an orphan, which the export reports.
+            if ask.asked_identity:
+                self._insert("awaited_replies", *vars(ask).values())
 
     def mark_damaged(self, identity: str) -> None:
         with self._file:

@@ -41,7 +41,8 @@ def copy(
         for identity in progress(_closing_cursors(transaction, identities)):
             bundle = bundles.read(transaction, identity)
             messages = partial(_closing_cursors, transaction, bundle.messages)
-            writer.add(replace(bundle, messages=messages))
+            schedules = partial(_closing_cursors, transaction, bundle.schedules)
+            writer.add(replace(bundle, messages=messages, schedules=schedules))
 
 
 def _closing_cursors(transaction: Transaction, read: Callable[[], Iterable[T]]) -> Iterator[T]:

@@ -20,9 +20,9 @@ def has_outside_tokens(bundle: Bundle, floor: int) -> bool:
 
 
 def fence_for(bundle: Bundle, floor: int) -> int:
-    """`floor` is the file's floor. A waiting message may have led to a lease after the export."""
+    """`floor` is the file's floor. A message or a tick may have led to a lease since."""
     is_ours = bundle.ever_leased or (
-        any(each.row.state == WAITING for each in bundle.messages())
+        (any(each.row.state == WAITING for each in bundle.messages()) or any(bundle.schedules()))
         and not has_outside_tokens(bundle, floor)
     )
     # An identity with only messages has no fence yet, and would have started at the floor.

@@ -7,7 +7,13 @@ from datetime import datetime
 from pathlib import Path
 
 from continuity.conf import config
-from continuity.store.maintenance.transfer import export_messages, export_reader, mobkit, schema
+from continuity.store.maintenance.transfer import (
+    export_expected,
+    export_messages,
+    export_reader,
+    mobkit,
+    schema,
+)
 from continuity.store.maintenance.transfer.export_writer import APPLICATION_ID
 from continuity.store.maintenance.transfer.private_copy import private_copy
 from continuity.store.maintenance.transfer.source import BadFile, Source, brief
@@ -23,7 +29,7 @@ def open_source(path: Path, now: datetime) -> Iterator[Source]:
         # Loading the schema reads the table of statistics, and would evaluate its columns.
         file.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, LONGEST_STATEMENT)
         if file.execute("PRAGMA application_id").fetchone() == (APPLICATION_ID,):
-            _check(file, export_reader.TABLES | export_messages.TABLES)
+            _check(file, export_reader.TABLES | export_messages.TABLES | export_expected.TABLES)
             yield export_reader.ExportFile(
                 file, config().max_snapshot_bytes, config().max_message_bytes
             )

@@ -1,5 +1,6 @@
 """What the two kinds of file have in common: SQLite, and rows that cannot be trusted."""
 
+import re
 import sqlite3
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ from continuity.db.instants import from_epoch_ms, to_epoch_ms
 from continuity.errors import InvalidRequest, TooLarge
 from continuity.protocol import validation
 from continuity.store.maintenance.bundles import Bundle
+from continuity.store.messages.reply_upkeep import Ask
 from continuity.types import Record
 
 RECORD_COLUMNS = "identity, agent_runtime_id, session_id, generation, checkpoint_version"
@@ -46,7 +48,15 @@ class Source(ABC):
     def bundle(self, identity: Any) -> Bundle:
         """Raises BadFile for a bad row, also later, while its versions and events are read."""
 
-    def identities_with_messages(self) -> Iterator[str]:
+    def identities_with_inbox(self) -> Iterator[str]:
+        return iter(())
+
+    def askers(self) -> Iterator[str]:
+        """The identities that await a reply."""
+        return iter(())
+
+    def asks_beyond(self) -> Iterator[Ask]:
+        """The awaited replies to messages that are not in the file."""
         return iter(())
 
     def is_known_to_be_damaged(self, identity: str) -> bool:
@@ -111,6 +121,12 @@ def flag(value: object, field: str) -> bool:
 
 def instant(value: object, field: str) -> datetime:
     return from_epoch_ms(validation.number(value, field, highest=LATEST_MS))
+
+
+def short_text(value: object, field: str, longest: int) -> str:
+    if not isinstance(value, str) or len(value) > longest or re.search("[\0\ud800-\udfff]", value):
+        raise validation.invalid(field, f"must be text of at most {longest} characters")
+    return value
 
 
 def brief(value: object) -> str:
