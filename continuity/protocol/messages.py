@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Annotated
 
-from continuity.errors import InboxFull, MessageConflict, StaleRequest
+from continuity.errors import EncryptionKeyMissing, InboxFull, MessageConflict, StaleRequest
 from continuity.protocol import tracing, validation
 from continuity.protocol.access import Access, Level
 from continuity.protocol.arguments import (
@@ -95,7 +95,7 @@ class Cancel(BySender[bool]):
         method="DELETE",
         name="cancel_message",
         reply_field="cancelled",
-        refusals=[StaleRequest],
+        refusals=[EncryptionKeyMissing, StaleRequest],
     )
 
 
@@ -110,6 +110,7 @@ class CancelNamed(OnIdentity[bool]):
         method="DELETE",
         name="cancel_named_message",
         reply_field="cancelled",
+        refusals=[EncryptionKeyMissing],
     )
     level = Level.SEND
 

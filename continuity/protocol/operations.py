@@ -264,7 +264,13 @@ class DeleteRecord(OnIdentity[None]):
 class Erase(OnIdentity[bool]):
     """Remove an identity's state, messages and events, and invalidate all of its tokens."""
 
-    route = PublicRoute("erase/", Effect.NOT_IDEMPOTENT, name="erase", reply_field="erased")
+    route = PublicRoute(
+        "erase/",
+        Effect.NOT_IDEMPOTENT,
+        name="erase",
+        reply_field="erased",
+        refusals=[errors.EncryptionKeyMissing],
+    )
     level = Level.OPERATE
 
 

@@ -4,7 +4,7 @@ import hashlib
 from dataclasses import dataclass
 from typing import Annotated
 
-from continuity.errors import StaleRequest
+from continuity.errors import EncryptionKeyMissing, StaleRequest
 from continuity.protocol import validation
 from continuity.protocol.access import Level
 from continuity.protocol.arguments import between
@@ -31,7 +31,7 @@ class Interrupt(BySender[bool]):
         Effect.IDEMPOTENT,
         name="interrupt_message",
         reply_field="interrupted",
-        refusals=[StaleRequest],
+        refusals=[EncryptionKeyMissing, StaleRequest],
     )
 
     grace_ms: GraceMs = DEFAULT_GRACE * 1000
@@ -43,7 +43,11 @@ class InterruptCurrent(OnIdentity[bool]):
 
     # The client does not retry it, because a copy might stop the next message.
     route = PublicRoute(
-        "interrupts/{identity}/", Effect.NOT_IDEMPOTENT, name="interrupt", reply_field="interrupted"
+        "interrupts/{identity}/",
+        Effect.NOT_IDEMPOTENT,
+        name="interrupt",
+        reply_field="interrupted",
+        refusals=[EncryptionKeyMissing],
     )
     level = Level.SEND
 
