@@ -15,6 +15,10 @@ nav:
       - waiting.md
       - workers.md
       - busy-workers.md
+      - coordinator.md
+      - approval.md
+      - timers.md
+      - changing-state.md
       - streaming-chat.md
       - adapters.md
       - adk.md
@@ -38,6 +42,7 @@ nav:
   - Reference:
       - python.md
       - inbox.md
+      - schedules.md
       - streams.md
       - stopping.md
       - http.md
