@@ -5,18 +5,20 @@ from continuity.models import Marker
 from continuity.store.messages import markers, stops, ticks
 from continuity.store.waiting.selects import Select
 
-_NEXT_MARKER = f"WHERE ready_at > {Marker.READY} ORDER BY ready_at LIMIT 1"
-_NEXT_TIMES = f"""
-    SELECT ready_at FROM (SELECT ready_at FROM continuity_marker {_NEXT_MARKER}) later
-    UNION ALL SELECT MIN(stop_at) FROM continuity_pendingstop
-    UNION ALL SELECT MIN(fire_at) FROM continuity_cronschedule
-"""
+# Not MIN(), for which SQLite reads the whole index once the query is part of a union.
+_NEXT_TIMES = " UNION ALL ".join(
+    f"SELECT due FROM (SELECT {column} AS due FROM {table} ORDER BY {column} LIMIT 1) earliest"
+    for column, table in (
+        ("ready_at", f"continuity_marker WHERE ready_at > {Marker.READY}"),
+        ("stop_at", "continuity_pendingstop WHERE stop_at IS NOT NULL"),
+        ("fire_at", "continuity_cronschedule"),
+    )
+)
 
 
 def select_next(transaction: Transaction) -> Select:
     """The milliseconds until the next of each kind is due."""
-    rest = f"FROM ({_NEXT_TIMES}) m WHERE m.ready_at IS NOT NULL"
-    return Select([], [f"m.ready_at - {transaction.dialect.now_ms_sql}"], rest)
+    return Select([], [f"m.due - {transaction.dialect.now_ms_sql}"], f"FROM ({_NEXT_TIMES}) m")
 
 
 def do_some(transaction: Transaction) -> bool:
