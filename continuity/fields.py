@@ -1,4 +1,4 @@
-"""Columns and expressions that mean the same on every database.
+"""Columns, indexes and expressions that mean the same on every database.
 
 Released migrations import this module, so it cannot move.
 """
@@ -112,6 +112,20 @@ class InstantField(InstantBase):
 class PayloadField(PayloadBase):
     def select_format(self, compiler: SQLCompiler, sql: str, params: Any) -> tuple[str, Any]:
         return family_of(compiler.connection).as_bytes_sql.format(sql), params
+
+
+class SparseIndex(models.Index):
+    """Leaves out the rows whose first column is NULL, on a database that has partial indexes.
+
+    Those rows then cost the index nothing, and SQLite's statistics do not take it for useless.
+    An Index with a condition would do the same, but Django warns of that on MySQL.
+    """
+
+    def create_sql(self, model: Any, schema_editor: Any, using: str = "", **options: Any) -> Any:
+        index = models.Index(fields=self.fields, name=self.name)
+        if schema_editor.connection.features.supports_partial_indexes:
+            index.condition = models.Q(**{f"{self.fields[0]}__isnull": False})
+        return index.create_sql(model, schema_editor, using, **options)
 
 
 class DatabaseNow(models.Expression):

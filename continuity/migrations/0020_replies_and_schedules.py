@@ -66,7 +66,9 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="inboxmessage",
-            index=models.Index(fields=["pending_name"], name="continuity_message_name"),
+            index=continuity.fields.SparseIndex(
+                fields=["pending_name"], name="continuity_message_name"
+            ),
         ),
         migrations.AddIndex(
             model_name="awaitedreply",

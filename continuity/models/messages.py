@@ -7,7 +7,7 @@ from django.utils.translation import gettext_lazy as _
 
 from continuity.conf import config
 from continuity.db.instants import EPOCH
-from continuity.fields import ExactTextField, InstantField, PayloadField
+from continuity.fields import ExactTextField, InstantField, PayloadField, SparseIndex
 from continuity.models.base import PayloadManager, StoreModel
 from continuity.protocol import request_ids
 from continuity.types import CANCELLED, DONE, FAILED, RUNNING, InReplyTo, Message
@@ -108,7 +108,7 @@ class InboxMessage(StoreModel):
                 fields=["identity", "lane", "due_at", "number"], name="continuity_message_next"
             ),
             models.Index(fields=["state", "ended_at"], name="continuity_message_state"),
-            models.Index(fields=["pending_name"], name="continuity_message_name"),
+            SparseIndex(fields=["pending_name"], name="continuity_message_name"),
         ]
         verbose_name = _("message")
         verbose_name_plural = _("messages")

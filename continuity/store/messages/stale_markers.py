@@ -48,7 +48,8 @@ def _move(transaction: Transaction, old: InboxMessage, new: InboxMessage) -> boo
         return False
     if not (ids := _lock(transaction, old.identity, [to_epoch_ms(old.due_at)])):
         return False
-    own = rows.where(transaction, identity=old.identity)
+    # In the order of the index, which a database with stale statistics might otherwise pass over.
+    own = rows.where(transaction, identity=old.identity).order_by(*rows.RUN_ORDER)
     passed = own.filter(lane=TIMER, due_at__gte=old.due_at, due_at__lt=new.due_at)
     if len(passed[:2].values_list("pk")) > 1 or own.filter(lane=BEGUN).values_list("pk"):
         return False
