@@ -30,6 +30,8 @@ from continuity.types import WAITING
 
 # A worker claims no turn meanwhile, so a larger batch would delay its other handlers.
 AT_ONCE = 50
+# In bytes. A batch's small data shares a statement, which stays below MySQL's max_allowed_packet.
+SMALL_DATA = 4096
 # For a schedule that this process cannot work out, as when its time zone is newer than tzdata.
 PUT_OFF = timedelta(minutes=1)
 
@@ -50,7 +52,7 @@ def send_due(transaction: Transaction) -> bool:
     firing = _move_on(transaction, free, now)
     earlier = [row for each in firing for row in waiting[each.id]]
     payloads = parts.fetch(transaction, [*firing, *earlier], parts.DATA)
-    ticks = []
+    ticks, small = [], []
     for each in firing:
         data = _readable(transaction, each, payloads)
         if any(_is_tick_with(transaction, row, data, payloads, now) for row in waiting[each.id]):
@@ -60,9 +62,13 @@ def send_due(transaction: Transaction) -> bool:
             cancelling.end(transaction, row)
         ticks.append(tick := _new_tick(each, locked[each.identity].take_number(), now))
         # Without data the tick fails where an operator sees it, and the schedule goes on.
-        parts.add_encoded(
-            transaction, tick, {parts.DATA: b"" if data is None else parts.encode(data)}
-        )
+        part = b"" if data is None else parts.encode(data)
+        if len(part) <= SMALL_DATA:
+            small.append((tick, parts.DATA, part))
+        else:
+            parts.add_encoded(transaction, tick, {parts.DATA: part})
+    if small:
+        parts.add_many(transaction, small)
     rows.insert(transaction, ticks)
     markers.add_ready(transaction, {tick.identity for tick in ticks})
     return bool(free)
@@ -104,9 +110,8 @@ def _move_on(
 
 
 def _update(transaction: Transaction, locked: Sequence[CronSchedule], **times: datetime) -> None:
-    # One statement for each row, so that MySQL locks no other row.
-    for each in locked:
-        transaction.compiled(CronSchedule).filter(pk=each.id).update_exactly(1, **times)
+    keys = [each.id for each in locked]
+    transaction.compiled(CronSchedule).filter(pk__in=keys).update_exactly(len(keys), **times)
 
 
 def _readable(
