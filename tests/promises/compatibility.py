@@ -36,7 +36,12 @@ def signature(name, text):
     keywords = with_defaults(given.kwonlyargs, given.kw_defaults)
     stars = {star for star, there in (("*", given.vararg), ("**", given.kwarg)) if there}
     required = {each for each, default, _ in positional + keywords if default is None}
-    return Item(f"{name}()", positional, {*keywords, *stars}, required)
+    # A required parameter may become optional, but a default must stay as it is.
+    defaults = {(each, default) for each, default, _ in positional + keywords if default}
+    ordered = [(each, is_positional_only) for each, _, is_positional_only in positional]
+    return Item(
+        f"{name}()", ordered, {*(each[0] for each in keywords), *defaults, *stars}, required
+    )
 
 
 def parse(heading, text):

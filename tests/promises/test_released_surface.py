@@ -75,6 +75,7 @@ def test_no_command_needs_a_new_argument(release):
                 "f(a, b=1, *, c, d=2, e)",
             ],
         ),
+        ("A turn", "f(a, b)", "f(a, b=None, *, c=None)", ["f(a, *, b=None)", "f(a, c=None)"]),
         ("A held agent", "lost", "lost", ["lost()", "gone"]),
         ("Values", "Record: a, b", "Record: a, b, c", ["Record: b, a", "Record: a, c, b"]),
         ("Values", "Busy: a, b", "Busy: c, b, a", ["Busy: a", "Busy"]),
