@@ -205,12 +205,14 @@ def test_any_text_is_either_refused_or_has_a_next_tick():
 
 @pytest.mark.parametrize(
     "tz",
-    ["", "Europe", "europe/berlin", "Mars/Base", "+02:00", "localtime", "zone.tab", "../UTC", "\0"]
-    + [None, 2, b"UTC", UTC, ["UTC"]],
+    [
+        *("", "Europe", "europe/berlin", "Mars/Base", "+02:00", "localtime", "zone.tab", "../UTC"),
+        *("\0", None, 2, b"UTC", UTC, ["UTC"]),
+    ],
     ids=ascii,
 )
 def test_what_does_not_name_a_time_zone_is_refused(tz):
-    with pytest.raises(InvalidRequest, match="^tz must name a time zone"):
+    with pytest.raises(InvalidRequest, match=r"^tz must name a time zone"):
         cron.time_zone(tz)
 
 

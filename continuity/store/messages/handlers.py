@@ -83,7 +83,7 @@ def _schedule(asked: SetSchedule, context: Context) -> Schedule:
 
 @perform.register
 def _unschedule(asked: Unschedule, context: Context) -> bool:
-    return context.database.write(lambda txn: schedules.remove(txn, asked.identity, asked.name))
+    return context.database.write(lambda txn: schedules.unschedule(txn, asked.identity, asked.name))
 
 
 @perform.register

@@ -3,17 +3,18 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
+from continuity.db.instants import from_epoch_ms
 from continuity.db.rows.plain import Rows
 from continuity.db.transactions import Database, Transaction
 from continuity.errors import Corruption, EncryptionKeyMissing
-from continuity.models import CronSchedule, MessagePart
+from continuity.models import CronSchedule, Mailbox, MessagePart
 from continuity.models.messages import digest
 from continuity.protocol import cron
 from continuity.protocol.access import Access
 from continuity.protocol.operations import ListPage, Page
 from continuity.protocol.schedules import SetSchedule
 from continuity.store import listing
-from continuity.store.messages import parts
+from continuity.store.messages import mailboxes, parts
 from continuity.store.messages.mailboxes import LockedMailbox
 from continuity.store.waiting import notifications
 from continuity.types import Schedule
@@ -36,9 +37,11 @@ def put(mailbox: LockedMailbox, asked: SetSchedule) -> Schedule:
         return row.as_schedule()
     mailbox.take_number()
     if row is None or not has_times:
-        next_at = cron.next_tick(asked.cron, asked.tz, transaction.now)
+        # Not transaction.now: a tick that was sent while this waited for a lock would be repeated.
+        now = from_epoch_ms(transaction.dialect.now_ms())
+        next_at = cron.next_tick(asked.cron, asked.tz, now)
         # A tick that is due, and that no worker has sent yet, must not be lost.
-        next_at = row.next_at if row and row.next_at <= transaction.now else next_at
+        next_at = row.next_at if row and row.next_at <= now else next_at
         times = {"cron": asked.cron, "tz": asked.tz, "next_at": next_at, "fire_at": next_at}
         names = {"id": key, "identity": asked.identity, "name": asked.name}
         if row:
@@ -50,6 +53,14 @@ def put(mailbox: LockedMailbox, asked: SetSchedule) -> Schedule:
         notifications.work_arrived(transaction)
     parts.replace(transaction, row, parts.DATA, asked.data)
     return row.as_schedule()
+
+
+def unschedule(transaction: Transaction, identity: str, name: str) -> bool:
+    # The mailbox comes first, as in put(), or a caller that goes on to set one could deadlock.
+    # Locking a missing mailbox would store the name of an identity that was never used.
+    if transaction.rows(Mailbox).filter(pk=identity).exists():
+        mailboxes.lock(transaction, identity)
+    return remove(transaction, identity, name)
 
 
 def remove(transaction: Transaction, identity: str, name: str) -> bool:
@@ -81,8 +92,11 @@ def page(database: Database, asked: ListPage[Schedule], access: Access) -> Page[
 
 def _data_of(transaction: Transaction, row: CronSchedule) -> bytes | None:
     """None if it cannot be read, so that setting the schedule again repairs it."""
-    with suppress(Corruption, EncryptionKeyMissing):
-        return parts.read(transaction, row, parts.DATA)
+    # In a caller's transaction this locks, because a plain read might miss a recent change.
+    stored = transaction.compiled(MessagePart).filter(message=row.id, slot=parts.DATA)
+    for (payload,) in stored.values_list("payload"):
+        with suppress(Corruption, EncryptionKeyMissing):
+            return parts.content_of(transaction, row, parts.DATA, payload)
     return None
 
 
