@@ -26,3 +26,15 @@ def client_with(connect, port_of):
         return connect(port_of("gunicorn"), TokenFactory(user=user).key)
 
     return client_with
+
+
+@pytest.fixture
+def user_with(client_with):
+    """As client_with, but it gives the client's inbox."""
+    return lambda *grant: Inbox(client_with(*grant))
+
+
+@pytest.fixture
+def remote(connect, proxy):
+    """An inbox behind the proxy."""
+    return Inbox(connect(proxy.port))

@@ -3,31 +3,15 @@
 import pytest
 
 from continuity.errors import Forbidden, Unavailable
-from continuity.inbox import Inbox
 from continuity.models import PendingStop
 from continuity.protocol.calls import backend_of
 from continuity.protocol.turns import TakeMore
 from tests.client.test_late_copies import delayed, meanwhile
-from tests.factories import AccessGrantFactory, TokenFactory
 from tests.support.inbox import claim, send, states
 from tests.support.proxy import drop_reply, then
 from tests.support.stops import LONG, begin, commit
 
 pytestmark = pytest.mark.by_database
-
-
-@pytest.fixture
-def remote(connect, proxy):
-    return Inbox(connect(proxy.port))
-
-
-@pytest.fixture
-def user_with(connect, port_of):
-    def user_with(level, prefix=""):
-        token = TokenFactory(user=AccessGrantFactory(level=level, prefix=prefix).user)
-        return Inbox(connect(port_of("gunicorn"), token.key))
-
-    return user_with
 
 
 def all_ways(inbox):
