@@ -176,9 +176,10 @@ class DeletePage(Action):
 
     @staticmethod
     def obstacle(page: IdentityPage) -> str | None:
-        if page.record or page.sessions.exists() or _messages(page).exists():
+        stored = page.sessions, _messages(page), page.schedules, page.awaited_replies
+        if page.record or any(rows.exists() for rows in stored):
             return None
-        return _("The identity has no record, snapshot or message to delete.")
+        return _("The identity has no record, snapshot, message or schedule to delete.")
 
     def extra_context(self, state: SeenState) -> dict[str, object]:
         versions = Sum(F("entry") - F("oldest_entry") + 1)
@@ -187,6 +188,7 @@ class DeletePage(Action):
             "adapter_rows": self.adapter_row_counts(),
             "inbox": _messages(self).count(),
             "pending": _messages(self).filter(state__in=PENDING_STATES).count(),
+            "schedules": self.schedules.count(),
         }
 
     def perform(self) -> None:

@@ -1,4 +1,4 @@
-"""An agent's page: its lease, waiters, inbox, versions, sessions and events."""
+"""An agent's page: its lease, waiters, inbox, schedules, versions, sessions and events."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -11,11 +11,11 @@ from django.db.models import Count, QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 
 from continuity.admin import actions, chart, inbox, reading
-from continuity.admin.formats import EVENT_LABELS, ago, in_utc
+from continuity.admin.formats import EVENT_LABELS, ago, ago_or_in, in_utc
 from continuity.admin.pages import SEE_CONTENT, IdentityPage
 from continuity.admin.reading.versions import urls_of
 from continuity.errors import ContinuityError
-from continuity.models import AuditEvent, SessionSnapshot, Waiter, activity
+from continuity.models import AuditEvent, CronSchedule, SessionSnapshot, Waiter, activity
 from continuity.models.messages import EXPIRING_STATES, IS_FAILED, IS_RUNNING
 from continuity.protocol import validation
 from continuity.protocol.operations import HistoryPage
@@ -43,6 +43,8 @@ class AgentPage(IdentityPage):
             content_links=reading.links(self),
             waiters=self._paged("waiters", waiters.order_by("ticket"), list),
             inbox=self._inbox(),
+            awaited=self.awaited_replies.count(),
+            schedules=self._paged("schedules", self.schedules, self._schedule_rows),
             sessions=self._paged("sessions", self.sessions, self._session_rows),
             **self._versions(self._chosen_session()),
             **self._events(),
@@ -68,6 +70,9 @@ class AgentPage(IdentityPage):
         }
         describe = partial(inbox.describe, self)
         return {name: self._paged(name, rows, describe) for name, rows in groups.items()}
+
+    def _schedule_rows(self, rows: Sequence[CronSchedule]) -> list[tuple[CronSchedule, str]]:
+        return [(row, ago_or_in(row.next_at, self.lease.now)) for row in rows]
 
     def _chosen_session(self) -> str | None:
         sessions = self.sessions

@@ -15,15 +15,16 @@ from continuity.admin.base import may, read_store
 from continuity.admin.confirmations import Confirmation, Refused
 from continuity.admin.filters import MessageStateFilter
 from continuity.admin.formats import ago, ago_or_in, badge
-from continuity.admin.pages import SEE_CONTENT, IdentityPage
-from continuity.errors import ContinuityError, NotFound
+from continuity.admin.pages import SEE_CONTENT, IdentityPage, url_of
+from continuity.db.transactions import Transaction
+from continuity.errors import ContinuityError, Corruption, EncryptionKeyMissing, NotFound
 from continuity.models import InboxMessage
 from continuity.models.messages import kept_at
 from continuity.protocol import validation
 from continuity.protocol.messages import GetMessage
 from continuity.store.maintenance.interventions import ChangeMessage
-from continuity.store.messages import interrupting, reading, sending
-from continuity.types import CANCELLED, FAILED, RUNNING, WAITING
+from continuity.store.messages import interrupting, parts, reading, reply_parts, sending
+from continuity.types import CANCELLED, FAILED, RUNNING, WAITING, InReplyTo
 
 SHOWN = {"most_lines": 5000, "most_characters": 200_000}
 EXCEPTION_NAME = re.compile(r"(\w+\.)*[A-Z]\w*(?=:|\Z)")
@@ -100,16 +101,37 @@ class MessageDetailPage(IdentityPage):
             "message",
             _("Message %s") % row.message_id,
             row=describe(self, [row])[0],
+            **self._in_reply_to(row),
             **(self._content(row) if self.may(SEE_CONTENT) else {}),
         )
+
+    def _in_reply_to(self, row: InboxMessage) -> dict[str, object]:
+        def read(transaction: Transaction) -> InReplyTo | None:
+            payload = parts.fetch(transaction, [row], parts.REPLY).get(row.id)
+            return reply_parts.read(transaction, row, payload)
+
+        try:
+            about = read_store(read)
+        except (Corruption, EncryptionKeyMissing) as error:
+            return {"in_reply_to": {"error": error.detail}}
+        if about is None:
+            return {}
+        shown = vars(about) | {
+            "url": url_of(
+                self.model_admin.admin_site, about.identity, "message", id=about.message_id
+            )
+        }
+        if about.error and not self.may(SEE_CONTENT):
+            shown["error"] = _without_its_text(about.error)
+        return {"in_reply_to": shown}
 
     def _content(self, row: InboxMessage) -> dict[str, object]:
         try:
             message = self.backend.run(GetMessage(row.identity, row.message_id))
         except ContinuityError as error:
             return {"unreadable": error.detail}
-        parts = {_("Data"): message.data, _("Result"): message.result} if message else {}
-        present = [(label, data) for label, data in parts.items() if data is not None]
+        labelled = {_("Data"): message.data, _("Result"): message.result} if message else {}
+        present = [(label, data) for label, data in labelled.items() if data is not None]
         return {"parts": [(label, content.preview(data, **SHOWN)) for label, data in present]}
 
 

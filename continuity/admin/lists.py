@@ -117,8 +117,8 @@ class MessageAdmin(AgentsListAdmin, LinksToIdentity):
     list_display = ("message_page", "identity_page", "message_state", "sent", "due", "attempts")
     list_display_links = None
     list_filter = (filters.MessageStateFilter,)
-    search_fields = ("identity", "message_id")
-    search_help_text = _("Searches identities and message ids.")
+    search_fields = ("identity", "message_id", "name")
+    search_help_text = _("Searches identities, message ids and names.")
     ordering = ("identity", "number")
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
@@ -136,7 +136,7 @@ class MessageAdmin(AgentsListAdmin, LinksToIdentity):
     @admin.display(description=_("message"), ordering="message_id")
     def message_page(self, row: Any) -> str:
         url = url_of(self.admin_site, row.identity, "message", id=row.message_id)
-        link = {"url": url, "id": row.message_id, "error": row.error}
+        link = {"url": url, "id": row.message_id, "name": row.name, "error": row.error}
         return render_to_string("admin/continuity/message_link.html", link)
 
     @admin.display(description=_("state"), ordering="state")

@@ -37,7 +37,9 @@ def _change(seen: SeenState, found: SeenState) -> str:
     if seen.fence != found.fence:
         fences = {"seen": seen.fence, "found": found.fence}
         return _("Since you looked, its fence went from %(seen)d to %(found)d.") % fences
-    return _("A message has been sent to it, or retried, since you looked.")
+    if seen.awaited != found.awaited:
+        return _("A reply has come since you looked.")
+    return _("A message has been sent to it, or retried, or a schedule set, since you looked.")
 
 
 def _describe_events(events: QuerySet[AuditEvent]) -> list[str]:

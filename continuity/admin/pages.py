@@ -19,7 +19,7 @@ from continuity.admin.base import SEE_AGENTS, database_now, may, read_store
 from continuity.admin.formats import LeaseStatus, counted
 from continuity.db.transactions import Actor
 from continuity.errors import ContinuityError, InvalidRequest, NotFound
-from continuity.models import ContinuityRecord, Mailbox, SessionSnapshot
+from continuity.models import AwaitedReply, ContinuityRecord, CronSchedule, Mailbox, SessionSnapshot
 from continuity.protocol import validation
 from continuity.protocol.operations import Load
 from continuity.store.backend import StoreBackend
@@ -95,6 +95,14 @@ class IdentityPage(View):
         """Each saved session's current snapshot, newest first."""
         own = SessionSnapshot.objects.filter(identity=self.identity)
         return own.order_by("-generation", "-checkpoint_version", "pk")
+
+    @property
+    def schedules(self) -> QuerySet[CronSchedule]:
+        return CronSchedule.objects.filter(identity=self.identity).order_by("next_at", "name")
+
+    @property
+    def awaited_replies(self) -> QuerySet[AwaitedReply]:
+        return AwaitedReply.objects.filter(identity=self.identity)
 
     @cached_property
     def is_kept_by_adapter(self) -> bool:

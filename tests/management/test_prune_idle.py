@@ -134,6 +134,10 @@ def send_one(store):
     send(Inbox(store), "hello")
 
 
+def schedule_one(store):
+    Inbox(store).schedule("a", "digest", b"", cron="@yearly")
+
+
 def hold_once(store):
     with store.hold("a", wait=LONGEST_WAIT) as agent:
         agent.save((agent.load() or b"") + b"+")
@@ -141,7 +145,7 @@ def hold_once(store):
 
 @pytest.mark.usefixtures("idle")
 class TestRaces:
-    @pytest.mark.parametrize("use", [send_one, hold_once, acquire])
+    @pytest.mark.parametrize("use", [send_one, schedule_one, hold_once, acquire])
     def test_an_identity_that_is_used_after_it_was_listed_stays(self, store, monkeypatch, use):
         progress = "continuity.management.base.StoreCommand.progress"
 
@@ -190,6 +194,17 @@ class TestRaces:
             output.go_on()
             assert output.result(LONGEST_WAIT) == NONE
         assert (state_of(store), states(inbox)) == (b"two", {"hello": "waiting"})
+
+    @pytest.mark.only_on("postgresql", "mysql")
+    def test_a_schedule_that_has_not_committed_keeps_its_identity(self, store, monkeypatch):
+        with (
+            pruning_paused_before(monkeypatch, expiry, "erase_if_idle") as output,
+            transaction.atomic(),
+        ):
+            schedule_one(store)
+            output.go_on()
+            assert output.result(LONGEST_WAIT) == NONE
+        assert (state_of(store), len(list(Inbox(store).list_schedules()))) == (b"two", 1)
 
     @pytest.mark.only_on("postgresql", "mysql")
     def test_a_write_that_has_not_committed_keeps_its_identity(self, store):

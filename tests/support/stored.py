@@ -3,7 +3,9 @@
 import io
 import json
 import random
+import sqlite3
 from base64 import urlsafe_b64encode
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -108,6 +110,11 @@ def contents(store):
     fences = [(row.pk, row.fence % MARGIN, row.ever_leased) for row in Fence.objects.order_by("pk")]
     events = [each for each in store.list_events() if each.kind != "identity_imported"]
     return records, versions, fences, sorted(events, key=lambda each: each.identity)
+
+
+def edit_file(path, statements):
+    with closing(sqlite3.connect(path)) as file:
+        file.executescript(statements)
 
 
 def wipe():
