@@ -13,7 +13,9 @@ from rest_framework.authentication import (
 )
 
 from continuity.api.base import StoreView
+from continuity.inbox import Inbox
 from continuity.models import AccessGrant
+from continuity.protocol.wire import PRIVATE
 from tests.factories import AccessGrantFactory, UserFactory
 from tests.support.api import Caller, error_of, result_of
 from tests.support.calls import acquire, bind, nothing_changes, save
@@ -44,6 +46,12 @@ CALLS = {
     "load entry": ("read", lambda api, key: api.get(f"snapshots/{key}/history/1/")),
     "list events": ("read", lambda api, key: api.get("events/", identity=key)),
     "list snapshots": ("read", lambda api, key: api.get("snapshots/", identity=key)),
+    "list schedules": ("read", lambda api, key: api.get("schedules/", identity=key)),
+    "schedule": (
+        "write",
+        lambda api, key: api.send("PUT", f"schedules/{key}/n/", query={"cron": "@daily"}),
+    ),
+    "unschedule": ("write", lambda api, key: api.delete(f"schedules/{key}/n/")),
     "acquire": (
         "write",
         lambda api, key: api.post("leases/acquire/", identities=["team_a:0", key], holder="me"),
@@ -113,12 +121,28 @@ def test_a_call_needs_its_level_on_its_identities(name):
     assert call(caller("operate"), "team_a:1").status_code in (200, 204, 409)
 
 
-@pytest.mark.parametrize("route", ["records/", "leases/", "snapshots/"])
-def test_lists_show_only_what_the_caller_may_read(route):
+@pytest.mark.parametrize("route", ["records/", "leases/", "snapshots/", "schedules/"])
+def test_lists_show_only_what_the_caller_may_read(store, route):
+    for key in ["team_a:1", *OUTSIDE]:
+        Inbox(store).schedule(key, "n", b"", cron="@daily")
     assert Caller().get(route)["WWW-Authenticate"] == "Token"
     assert error_of(Caller(UserFactory()).get(route)) == FORBIDDEN
     assert [row["identity"] for row in caller("read").get(route).json()["results"]] == ["team_a:1"]
     assert len(caller("read", prefix="").get(route).json()["results"]) == 4
+
+
+@pytest.mark.parametrize(
+    ("method", "route"),
+    [
+        ("PUT", "schedules/team_a:1/n/?cron=@daily"),
+        ("POST", f"{PRIVATE}turns/team_a:1/m/end/"),
+        ("POST", f"{PRIVATE}turns/end/"),
+    ],
+)
+def test_a_request_without_write_access_is_refused_before_its_body_is_read(method, route):
+    # The test client fails any read beyond the one byte that is really there.
+    for level in ("send", "read"):
+        assert error_of(caller(level).send(method, route, b"x", CONTENT_LENGTH="9")) == FORBIDDEN
 
 
 def test_a_poll_says_nothing_of_the_identities_that_the_caller_may_not_read():

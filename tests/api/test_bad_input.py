@@ -86,8 +86,47 @@ def test_a_bad_query_parameter_is_named(api, method, route):
             assert error_of(api.send(method, route, query=good | {name: bad})) == invalid(name), bad
 
 
+BAD_TIMES = ["", "soon", "1900000000", "2030-01-31", "2030-01-31T09:00:00", "2030-01-31 09:00"]
+BAD_TIMES += ["2030-02-30T09:00:00Z", "2030-01-31T09:00:00+25:00", "9999-12-31T23:59:59-23:59"]
+BAD_CRONS = ["", "* * * *", "60 * * * *", "0 0 30 2 *", "0 0 */31 * 1#5", "@reboot", "٣ * * * *"]
+BAD_CRONS += ["* * * * \x00", "*/0 * * * *", "0," * 128 + "0 * * * *"]
+BAD_ZONES = ["", "Mars/Olympus", "Europe", "europe/berlin", "../UTC", "localtime", "UTC\x00"]
+
+
+@pytest.mark.parametrize(
+    ("route", "name", "values"),
+    [
+        ("inbox/a/m/", "name", BAD_KEYS),
+        ("inbox/a/m/", "at", BAD_TIMES),
+        ("schedules/a/n/", "cron", BAD_CRONS),
+        ("schedules/a/n/", "tz", BAD_ZONES),
+    ],
+    ids=["name", "at", "cron", "tz"],
+)
+def test_a_bad_name_time_expression_or_zone_is_named(api, route, name, values):
+    for bad in [*values, b"\xff"]:
+        reply = api.send("PUT", route, query={"cron": "@daily", name: bad})
+        assert error_of(reply) == invalid(name), bad
+    assert api.get("inbox/").json()["results"] == []
+
+
+def test_a_send_with_both_a_time_and_a_delay_is_refused(api):
+    reply = api.send("PUT", "inbox/a/m/", query={"at": "2030-01-31T09:00:00Z", "delay_ms": 1})
+    assert error_of(reply) == invalid("at")
+
+
+@pytest.mark.parametrize("route", ["PUT schedules", "DELETE schedules", "DELETE named"])
+def test_a_bad_name_in_the_path_is_named(api, route):
+    method, path = route.split()
+    # A slash makes it another route.
+    for key in (each for each in BAD_KEYS if "/" not in each):
+        reply = api.send(method, f"{path}/a/{segment(key)}/", query={"cron": "@daily"})
+        assert error_of(reply) == invalid("name")
+
+
 def test_missing_parameters_are_all_named(api):
     assert error_of(api.send("PUT", "snapshots/s/")) == (400, "invalid_request", *SAVE)
+    assert error_of(api.send("PUT", "schedules/a/n/")) == invalid("cron")
     assert error_of(api.delete("records/a/")) == invalid("fencing_token")
     assert error_of(api.delete("snapshots/s/")) == invalid("revision")
 
@@ -130,6 +169,8 @@ def test_limits_are_judged_before_the_body_is_read(api, configure):
     # The test client fails any read beyond the few bytes that are really there.
     snapshot = api.save(meta={"CONTENT_LENGTH": str(64 * 2**20 + 1)})
     assert (error_of(snapshot), snapshot.json()["limit"]) == ((413, "too_large"), 64 * 2**20)
+    schedule = api.send("PUT", "schedules/a/n/?cron=@daily", b"x", CONTENT_LENGTH=str(2**20 + 1))
+    assert (error_of(schedule), schedule.json()["limit"]) == ((413, "too_large"), 2**20)
     assert error_of(api.send("POST", "resolve/", b"{}", CONTENT_LENGTH="3000000"))[0] == 413
     assert api.post("resolve/", identities=["a", "b", "c"]).json()["limit"] == 2
 

@@ -9,7 +9,8 @@ from tests.support.calls import resolve
 IN_ORDER = """
     acquire_leases upsert_record save_snapshot load_snapshot load_entry load_current renew_leases
     resolve_many release_leases send_message get_message list_attempts pause list_pauses resume
-    interrupt_message interrupt cancel_message stream_message
+    interrupt_message interrupt cancel_message schedule list_schedules unschedule
+    cancel_named_message stream_message
 """
 
 

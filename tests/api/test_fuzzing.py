@@ -36,4 +36,4 @@ def test_generated_requests_get_replies_that_match_the_schema(store, api_token, 
             timeout=10 * LONGEST_WAIT,
             no_proxy="*",
         )
-    assert "Tested: 36" in done.stdout
+    assert "Tested: 40" in done.stdout

@@ -4,6 +4,7 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from continuity.inbox import Inbox
 from tests.support.api import BASE, error_of
 from tests.support.calls import acquire, bind, expire, fill, save
 
@@ -40,6 +41,22 @@ def test_next_leads_through_every_row_once(api, store, route):
         reply = api.send("GET", following.partition(BASE)[2])
         seen += listed(reply)
     assert seen == keys
+
+
+@pytest.mark.parametrize("page_size", [1, 2])
+def test_next_leads_through_every_schedule_once(api, store, page_size):
+    keys = sorted(["a", "A", "a+b", "b&c=d", "支援", "%", "#"])
+    expected = [(identity, name) for identity in keys[2:5] for name in keys]
+    for identity, name in reversed(expected):
+        Inbox(store).schedule(identity, name, b"", cron="@daily")
+    seen, following = [], f"{BASE}schedules/?page_size={page_size}"
+    while following:
+        page = api.send("GET", following.partition(BASE)[2]).json()
+        seen += [(row["identity"], row["name"]) for row in page["results"]]
+        following = page["next"]
+    assert seen == expected
+    assert listed(api.get("schedules/", identity="a")) == ["a"] * len(keys)
+    assert listed(api.get("schedules/", prefix="a+")) == ["a+b"] * len(keys)
 
 
 @pytest.mark.parametrize(
@@ -96,6 +113,9 @@ def test_each_filter_narrows_its_list(api, store):
         ("leases/", "page_size", "0"),
         ("leases/", "page_size", "many"),
         ("leases/", "cursor", "é"),
+        ("schedules/", "identity", "a "),
+        ("schedules/", "cursor", base64.b64encode(b"p=a")),
+        ("schedules/", "cursor", base64.b64encode(b"p=a/%00")),
         ("events/", "kind", "a\x00"),
         ("events/", "cursor", base64.b64encode(b"p=x")),
         ("events/", "cursor", base64.b64encode(b"p=" + b"9" * 30)),

@@ -16,7 +16,7 @@ from tests.support.waiting import somebody_is_waiting
 pytestmark = pytest.mark.by_database
 
 FORBIDDEN = (403, "forbidden")
-LISTS = ["records/", "leases/", "snapshots/", "events/", "inbox/", "fencing/"]
+LISTS = ["records/", "leases/", "snapshots/", "events/", "inbox/", "schedules/", "fencing/"]
 
 
 @pytest.fixture
@@ -54,11 +54,13 @@ def test_a_monitor_gets_the_stats_of_its_prefix_and_the_metrics_of_an_empty_one(
 
 @pytest.mark.parametrize("level", ["monitor", "send"])
 def test_monitor_and_send_cannot_list_watch_or_claim(local, level):
-    send(local, "m")
+    send(local, "m", name="n")
     api = caller(level)
     replies = [
         *map(api.get, [*LISTS, "inbox/a/m/", "inbox/a/m/stream/"]),
         api.delete("inbox/a/m/"),
+        api.delete("named/a/n/"),
+        api.send("PUT", "inbox/a/new/", query={"name": "n"}),
         api.post("inbox/a/m/retry/"),
         api.post("inbox/a/m/interrupt/"),
         api.poll(version=["a"], work=[""]),
@@ -71,6 +73,16 @@ def test_monitor_and_send_cannot_list_watch_or_claim(local, level):
 def test_only_send_and_above_may_send_and_only_under_the_prefix(store):
     for api in (caller("monitor"), caller("read"), caller("send", "b")):
         assert error_of(api.send("PUT", "inbox/a/m/", b"hi")) == FORBIDDEN
+        assert error_of(api.delete("named/a/n/")) == FORBIDDEN
+
+
+def test_a_sender_replaces_and_cancels_its_own_named_message(local):
+    api = caller("send")
+    for message_id in ("first", "second"):
+        api.send("PUT", f"inbox/a/{message_id}/", query={"name": "n"})
+    assert states(local) == {"first": "cancelled", "second": "waiting"}
+    assert error_of(caller("send").delete("named/a/n/")) == FORBIDDEN
+    assert api.delete("named/a/n/").json() == {"cancelled": True}
 
 
 def test_a_sender_retries_waits_for_and_cancels_its_own_messages(client_of, local):

@@ -1,6 +1,7 @@
 """A private route's msgpack is refused quickly and in bounded memory if it is past a limit."""
 
 import enum
+from datetime import UTC, datetime
 
 import msgspec
 import pytest
@@ -10,7 +11,10 @@ from hypothesis import strategies as st
 from continuity.api.endpoints import all_endpoints
 from continuity.errors import InvalidRequest
 from continuity.protocol.codec import MSGPACK, pack
+from continuity.protocol.messages import Cancel, CancelNamed, Send
+from continuity.protocol.outbox import dump
 from continuity.protocol.routes import PrivateRoute
+from continuity.protocol.schedules import SetSchedule, Unschedule
 from continuity.protocol.wire import PRIVATE
 from tests.support.api import end_of_turn, error_of
 from tests.support.memory import measured
@@ -73,8 +77,60 @@ def test_a_commit_may_name_more_steps_than_a_body_may_have_values(api):
 
 
 def test_an_outbox_of_more_than_1000_messages_is_too_large(api):
-    outbox = [{"identity": "b", "message_id": "m"}] * 1001
+    outbox = [{"kind": "cancel", "identity": "b", "message_id": "m"}] * 1001
     assert error_of(commit(api, pack(end_of_turn(outbox=outbox)))) == TOO_LARGE
+
+
+KEY = "k" * 255
+TRACE = f"00-{1:032x}-{1:016x}-01 a={'b' * 510}"
+ZONE = "America/Argentina/ComodRivadavia"
+LONGEST = [
+    Send(KEY, KEY, b"", 0, True, KEY, datetime(2100, 1, 1, 0, 0, 0, 1000, UTC), True, True, TRACE),
+    Cancel(KEY, KEY),
+    CancelNamed(KEY, KEY),
+    SetSchedule(KEY, KEY, b"", "0," * 123 + "0 * * * *", ZONE),
+    Unschedule(KEY, KEY),
+]
+
+
+@pytest.mark.parametrize("operation", LONGEST, ids=lambda each: type(each).__name__)
+def test_a_full_outbox_of_the_longest_operations_is_within_the_limits(api, operation):
+    """It gets as far as the fence."""
+    reply = commit(api, pack(end_of_turn(outbox=[dump(operation)] * 1000)))
+    assert error_of(reply) == (409, "stale_fencing_token")
+
+
+SEND, SCHEDULE = dump(LONGEST[0]), dump(LONGEST[3])
+MALFORMED = {
+    "no map": 5,
+    "no kind": {"identity": "b", "message_id": "m"},
+    "unknown kind": SEND | {"kind": "retry"},
+    "list as kind": SEND | {"kind": ["send"]},
+    "another kind's fields": SCHEDULE | {"kind": "send"},
+    "text as data": SEND | {"data": "text"},
+    "number as time": SEND | {"at": 5},
+    "time without offset": SEND | {"at": "2030-01-31T09:00:00"},
+    "time and delay": SEND | {"delay_ms": 1},
+    "text as reply": SEND | {"reply": "yes"},
+    "empty name": SEND | {"name": ""},
+    "null name": {"kind": "cancel_named", "identity": "b", "name": None},
+    "no name": {"kind": "unschedule", "identity": "b"},
+    "never fires": SCHEDULE | {"cron": "0 0 30 2 *"},
+    "bytes as cron": SCHEDULE | {"cron": b"@daily"},
+    "list as zone": SCHEDULE | {"tz": ["UTC"]},
+}
+
+
+@pytest.mark.parametrize("operation", MALFORMED.values(), ids=MALFORMED)
+def test_a_malformed_operation_in_an_outbox_is_an_invalid_request(api, operation):
+    reply = commit(api, pack(end_of_turn(outbox=[SEND, operation])))
+    assert error_of(reply) == (400, "invalid_request", "outbox")
+
+
+def test_a_schedules_data_in_an_outbox_has_the_limit_of_a_message(api, configure):
+    configure(MAX_MESSAGE_BYTES=1024)
+    reply = commit(api, pack(end_of_turn(outbox=[SCHEDULE | {"data": bytes(1025)}])))
+    assert (error_of(reply), reply.json()["limit"]) == (TOO_LARGE, 1024)
 
 
 any_value = st.recursive(
@@ -115,6 +171,14 @@ def test_no_value_in_any_private_routes_fields_is_a_server_error(api, data):
     body = data.draw(st.fixed_dictionaries({each.name: any_value for each in endpoint.fields}))
     path = endpoint.route.path.format(identity="a", message_id="m")
     assert api.private(path, **body | {"wait_ms": 0}).status_code < 500
+
+
+@IN_A_FEW_EXAMPLES
+@given(data=st.data())
+def test_no_value_in_an_outbox_operations_field_is_a_server_error(api, data):
+    operation = dump(data.draw(st.sampled_from(LONGEST)))
+    operation[data.draw(st.sampled_from(list(operation)))] = data.draw(any_value)
+    assert commit(api, pack(end_of_turn(outbox=[operation]))).status_code in (400, 409)
 
 
 def test_subclasses_of_text_and_numbers_are_sent_as_their_plain_values():

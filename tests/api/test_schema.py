@@ -14,7 +14,7 @@ def test_the_schema_is_valid_and_generates_without_warnings(tmp_path):
     call_command("spectacular", "--validate", "--fail-on-warn", file=tmp_path / "schema.yml")
     described = [(path, method) for path, item in schema()["paths"].items() for method in item]
     assert (
-        len(described) == sum(isinstance(each.route, PublicRoute) for each in all_endpoints()) == 36
+        len(described) == sum(isinstance(each.route, PublicRoute) for each in all_endpoints()) == 40
     )
     assert (f"{BASE}snapshots/{{session_id}}/", "put") in described
 

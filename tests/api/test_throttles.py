@@ -62,3 +62,10 @@ def test_a_caller_who_can_hold_no_lease_is_throttled_on_every_route():
     assert api.poll(version=["a"]).status_code == 200
     assert error_of(api.poll(version=["a"])) == THROTTLED
     assert error_of(api.post("leases/renew/", grants=[])) == THROTTLED
+
+
+def test_a_throttle_counts_a_writers_schedules_and_cancels_by_name():
+    api = Caller(AccessGrantFactory(level="write").user)
+    assert api.send("PUT", "schedules/a/n/", query={"cron": "@daily"}).status_code == 200
+    assert error_of(api.delete("schedules/a/n/")) == THROTTLED
+    assert error_of(api.delete("named/a/n/")) == THROTTLED

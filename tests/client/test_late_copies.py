@@ -3,6 +3,7 @@
 import itertools
 import time
 from contextlib import ExitStack, contextmanager
+from datetime import UTC, datetime
 from unittest import mock
 
 import pytest
@@ -148,6 +149,27 @@ def test_a_retry_after_the_delete_gets_the_first_answer(remote, proxy, store):
     proxy.on("PUT", [then(drop_reply, meanwhile(lambda: store.erase("a")))])
     assert send(Inbox(remote), "m")[0].state == "waiting"
     assert states(Inbox(store)) == {}
+
+
+@pytest.mark.parametrize("year", [2000, 2100])
+def test_a_retry_after_the_erasure_gets_its_name_and_due_time(remote, proxy, store, year):
+    proxy.on("PUT", [then(drop_reply, meanwhile(lambda: store.erase("a")))])
+    [sent] = send(Inbox(remote), "m", name="n", at=(at := datetime(year, 1, 1, tzinfo=UTC)))
+    assert (sent.name, sent.due_at) == ("n", at if year == 2100 else sent.sent_at)
+    assert states(Inbox(store)) == {}
+
+
+@pytest.mark.parametrize("since", ["replaced", "erased", "expired"])
+def test_a_late_copy_of_a_named_send_replaces_nothing(remote, proxy, store, since):
+    with delayed(proxy, "PUT") as deliver:
+        send(Inbox(remote), "old", name="n", at=datetime(2100, 1, 1, tzinfo=UTC))
+    if since == "erased":
+        store.erase("a")
+    send(Inbox(store), "new", name="n")
+    if since == "expired":
+        let_pass(365 * DAY)
+    assert (b'"cancelled"' if since == "replaced" else b"stale_request") in deliver()
+    assert [each.message_id for each in Inbox(store).list_messages(state="waiting")] == ["new"]
 
 
 def test_a_request_that_first_arrives_after_the_delete_is_stored(remote, proxy, store):

@@ -3,6 +3,7 @@
 import itertools
 import random
 import time
+from datetime import UTC, datetime
 
 import pytest
 from django.db import connections
@@ -18,6 +19,7 @@ from continuity.inbox import Inbox
 from continuity.types import revision_of
 from tests.support import proxy as faults
 from tests.support.calls import acquire, bind, delete_snapshot, refused, renew, resolve, save
+from tests.support.inbox import send, states
 from tests.support.proxy import answer, drop_reply, drop_request, forward, then
 from tests.support.servers import free_port
 
@@ -39,6 +41,9 @@ NEVER_REPEATED = {
     "interrupt without an id": lambda client: Inbox(client).interrupt("a"),
     "pause": lambda client: Inbox(client).pause("a"),
     "resume": lambda client: Inbox(client).resume("a"),
+    "schedule": lambda client: Inbox(client).schedule("a", "n", b"", cron="@daily"),
+    "unschedule": lambda client: Inbox(client).unschedule("a", "n"),
+    "cancel by name": lambda client: Inbox(client).cancel("a", name="n"),
 }
 
 
@@ -97,6 +102,48 @@ def test_a_throttled_call_is_retried(remote, proxy, call):
     proxy.on("", [answer(429)])
     NEVER_REPEATED[call](remote)
     assert len(proxy.requests) == 2
+
+
+@pytest.mark.parametrize("fault", NO_ANSWER)
+def test_an_unanswered_named_send_replaces_the_earlier_message_and_not_itself(
+    remote, proxy, store, fault
+):
+    send(Inbox(store), "old", name="n")
+    proxy.on("PUT", [NO_ANSWER[fault]])
+    sent = Inbox(remote).send("a", b"new", name="n", at=(at := datetime(2100, 1, 1, tzinfo=UTC)))
+    assert (sent.name, sent.due_at, proxy.count("PUT")) == ("n", at, 2)
+    assert states(Inbox(store)) == {"old": "cancelled", sent.message_id: "waiting"}
+
+
+def test_the_retry_of_a_named_send_leaves_the_message_that_has_replaced_it(remote, proxy, store):
+    proxy.on("PUT", [then(drop_reply, meanwhile(lambda: send(Inbox(store), "new", name="n")))])
+    assert send(Inbox(remote), "old", name="n")[0].state == "cancelled"
+    assert states(Inbox(store)) == {"old": "cancelled", "new": "waiting"}
+
+
+def test_the_retry_of_a_commit_undoes_no_later_change_to_names_and_schedules(remote, proxy, store):
+    def change_all():
+        local.unschedule("b", "set")
+        local.schedule("b", "ended", b"", cron="@daily")
+        send(local, "new", identity="b", name="sent")
+        send(local, "kept", identity="b", name="cancelled")
+
+    @(inbox := Inbox(remote)).handler("a")
+    def handle(turn):
+        if turn.message.in_reply_to:
+            return
+        turn.schedule("b", "set", b"", cron="@daily")
+        turn.unschedule("b", "ended")
+        turn.send("b", b"", message_id="old", name="sent", reply=True)
+        turn.cancel_message("b", name="cancelled")
+
+    send(local := Inbox(store), "m")
+    proxy.on("/end/", [then(drop_reply, meanwhile(change_all))])
+    inbox.drain()
+    assert proxy.count("/a/m/end/") == 2
+    assert [each.name for each in local.list_schedules()] == ["ended"]
+    assert states(local, "b") == {"old": "cancelled", "new": "waiting", "kept": "waiting"}
+    assert list(states(local).values()) == ["done", "done"]
 
 
 def test_lease_calls_and_reads_are_retried(remote, proxy, store):

@@ -1,5 +1,6 @@
 import asyncio
 import json
+from datetime import UTC, datetime
 from functools import partial
 
 import pytest
@@ -72,6 +73,21 @@ def test_each_call_is_a_span_with_its_keys_and_the_kind_of_its_error(backend, sp
     assert stored.attributes == {f"continuity.{name}": each for name, each in keys.items()}
     assert (stale.attributes["error.type"], stale.status.is_ok) == ("stale_fencing_token", False)
     assert spans.named("acquire")[0].attributes == {"continuity.identity": "a"}
+
+
+def test_each_call_on_a_name_or_a_schedule_is_a_span_with_the_name(backend, spans):
+    inbox = Inbox(backend)
+    with spans.request() as request:
+        inbox.send("a", SECRET, message_id="m", name="n", at=datetime(2100, 1, 1, tzinfo=UTC))
+        inbox.cancel("a", name="n")
+        inbox.schedule("a", "n", SECRET, cron="@daily")
+        list(inbox.list_schedules())
+        inbox.unschedule("a", "n")
+    names = ["send", "cancel_named", "set_schedule", "schedule_page", "unschedule"]
+    assert spans.inside(request) == names
+    keys = {"continuity.identity": "a", "continuity.name": "n"}
+    expected = [keys | {"continuity.message_id": "m"}, keys, keys, {}, keys]
+    assert [spans.named(name)[0].attributes for name in names] == expected
 
 
 def test_each_wait_is_a_span(store, spans):

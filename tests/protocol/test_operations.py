@@ -6,7 +6,16 @@ import pytest
 
 from continuity.contrib.langgraph import operations as langgraph
 from continuity.errors import Forbidden
-from continuity.protocol import attempts, messages, operations, pauses, stops, streams, waiting
+from continuity.protocol import (
+    attempts,
+    messages,
+    operations,
+    pauses,
+    schedules,
+    stops,
+    streams,
+    waiting,
+)
 from continuity.protocol.access import Access
 from continuity.store.backend import StoreBackend
 from continuity.store.dispatch import perform
@@ -14,9 +23,10 @@ from tests.support.calls import nothing_changes
 
 pytestmark = pytest.mark.by_database
 
+MODULES = operations, messages, attempts, pauses, schedules, stops, streams, waiting, langgraph
 DECLARED = {
     kind
-    for module in (operations, messages, attempts, pauses, stops, streams, waiting, langgraph)
+    for module in MODULES
     for _, kind in inspect.getmembers(module, inspect.isclass)
     if issubclass(kind, operations.Operation)
 }
@@ -24,7 +34,7 @@ KINDS = {kind for kind in DECLARED if DECLARED.isdisjoint(kind.__subclasses__())
 
 
 def test_the_store_handles_every_operation():
-    assert operations.Save in KINDS
+    assert {operations.Save, schedules.SetSchedule} <= KINDS
     unhandled = [kind for kind in KINDS if perform.dispatch(kind) is perform.dispatch(object)]
     # An Append is only an item of AppendToStreams.
     assert unhandled == [streams.Append]

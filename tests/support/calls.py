@@ -7,7 +7,9 @@ import pytest
 
 from continuity.db.transactions import Database
 from continuity.models import (
+    AwaitedReply,
     ContinuityRecord,
+    CronSchedule,
     Encryption,
     Fence,
     Floor,
@@ -87,6 +89,8 @@ STORE_MODELS = (
     Fence,
     Floor,
     Encryption,
+    CronSchedule,
+    AwaitedReply,
 )
 
 
