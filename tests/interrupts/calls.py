@@ -3,6 +3,7 @@
 import asyncio
 import sys
 from contextlib import AsyncExitStack, ExitStack, suppress
+from datetime import UTC, datetime
 from functools import partial
 
 from django.contrib.auth.models import Group
@@ -17,9 +18,10 @@ from tests.interrupts.injector import INTERRUPTS
 from tests.interrupts.scene import BOBS
 from tests.support.calls import acquire, bind, save
 from tests.support.concurrency import eventually
-from tests.support.inbox import append, send, state_of
+from tests.support.inbox import append, send, state_of, states
 
 HOLD_TTL = 3
+FAR_AHEAD = datetime(2100, 1, 1, tzinfo=UTC)
 
 
 def agent_save(scene):
@@ -314,6 +316,61 @@ def drain_a_turn_that_is_postponed(scene):
     return send_and_drain(scene, postpone_once)
 
 
+def cancel_a_question_by_name(scene):
+    """Wherever the interrupt is raised, the asker has a reply if and only if the question ended."""
+
+    def call():
+        try:
+            inbox.cancel(asked, name="question")
+        finally:
+            sys.setprofile(None)
+            # Waits for a commit that was on its way.
+            inbox.cancel(asked, name="other")
+            has_ended = inbox.get(asked, "q").state == "cancelled"
+            assert len(states(inbox, asker)) == 1 + has_ended
+        assert has_ended
+
+    inbox, asker, asked = Inbox(scene.backend), scene.new("erin"), scene.new("erin")
+    ask = {"message_id": "q", "name": "question", "reply": True}
+    inbox.handler(asker)(lambda turn: turn.send(asked, b"", **ask))
+    send(inbox, "m", identity=asker)
+    inbox.drain(asker)
+    return call
+
+
+def drain_a_turn_that_asks_and_schedules(scene):
+    def ask(turn):
+        append(turn)
+        turn.send("asked", b"", name="question", at=FAR_AHEAD, reply=True)
+        turn.schedule("asked", "digest", turn.identity, cron="@yearly")
+
+    return send_and_drain(scene, ask)
+
+
+def drain_a_tick(scene):
+    """Wherever the interrupt is raised, the tick is sent and handled once."""
+
+    def call():
+        try:
+            inbox.drain(identity)
+        finally:
+            sys.setprofile(None)
+            eventually(finish)
+            assert inbox.unschedule(identity, "digest")
+            assert state_of(scene.backend, identity) == b"tick"
+
+    def finish():
+        testing.take_over(identity)
+        inbox.drain(identity)
+        return set(states(inbox, identity).values()) == {"done"}
+
+    inbox, identity = Inbox(scene.backend), scene.new("carol")
+    inbox.handler(identity, ttl=HOLD_TTL)(append)
+    inbox.schedule(identity, "digest", b"tick", cron="@yearly")
+    testing.advance(366 * 86_400)
+    return call
+
+
 def async_send(scene):
     async def call():
         await inbox.aio.send(identity := scene.new("erin"), b"", message_id="m")
@@ -325,7 +382,7 @@ def async_send(scene):
 
 def _with_message(call):
     def get_ready(scene):
-        send(inbox := Inbox(scene.backend), "m", identity=(identity := scene.new("erin")))
+        send(inbox := Inbox(scene.backend), "m", identity=(identity := scene.new("erin")), name="n")
         return partial(call, inbox, identity)
 
     return get_ready
@@ -365,6 +422,12 @@ INBOX_CALLS = {
     "send": lambda inbox, identity: inbox.send(identity, b"again"),
     "get_message": lambda inbox, identity: inbox.get(identity, "m", wait=0.02),
     "cancel": lambda inbox, identity: inbox.cancel(identity, "m"),
+    "send_named": lambda inbox, identity: inbox.send(identity, b"again", name="n", at=FAR_AHEAD),
+    "schedule_and_unschedule": lambda inbox, identity: (
+        inbox.schedule(identity, "digest", b"", cron="@yearly", tz="Europe/Berlin"),
+        list(inbox.list_schedules(identity=identity)),
+        inbox.unschedule(identity, "digest"),
+    ),
     "list_attempts": lambda inbox, identity: inbox.list_attempts(identity, "m"),
     "pause_and_resume": lambda inbox, identity: (inbox.pause(identity, 60), inbox.resume(identity)),
 }

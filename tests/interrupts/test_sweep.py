@@ -164,6 +164,7 @@ def test_an_interrupt_is_harmless_while_a_block_is_put_on_an_exit_stack(store, c
     calls.hold_again,
     calls.langgraph_saver,
     calls.adk_session,
+    calls.cancel_a_question_by_name,
 )
 def test_sampled_interrupts_are_harmless_in_process(store, call):
     sweep(store, call, each_place=None, sample=60)
@@ -182,6 +183,8 @@ def test_sampled_interrupts_of_a_send_and_its_turn_are_harmless(backend):
     calls.send_and_drain_an_async_handler,
     calls.drain_a_turn_that_is_postponed,
     calls.drain_a_turn_that_is_stopped,
+    calls.drain_a_turn_that_asks_and_schedules,
+    calls.drain_a_tick,
 )
 def test_sampled_interrupts_of_other_kinds_of_turn_are_harmless(store, call):
     sweep(store, call, each_place=None)
