@@ -10,9 +10,11 @@ from langgraph.func import entrypoint, task
 from langgraph.graph import START, StateGraph
 from langgraph.types import Command, RetryPolicy, Send, interrupt
 
+from continuity import testing
 from continuity.inbox import current_turn
 from tests.contrib.graph_turns import Flaky, Ledger, in_one_setup, in_two_setups
 from tests.contrib.graphs import IDENTITY, Log, chain, log_of, on, says
+from tests.support.appointments import assert_kept_once, keep_appointments, prepare_appointments
 
 AT_ONCE = RetryPolicy(initial_interval=0, jitter=False, retry_on=Flaky)
 
@@ -160,6 +162,40 @@ def test_a_task_that_ends_by_raising_keeps_its_sends(chat, ending):
     chat.handle(graph := builder.compile(chat.saver), then_fails_once(chat))
     assert chat.finish("a") == ["done"]
     assert (log_of(graph), chat.sent(), abandoned(chat)) == (["left"], ["paid 7"], [])
+
+
+@in_two_setups
+@pytest.mark.parametrize(("fails", "kept"), [("after", "first"), ("inside", "second")])
+def test_a_node_keeps_the_appointments_of_the_attempt_that_finished_it(chat, fails, kept):
+    def keep(state):
+        keep_appointments(current_turn(), answers.pop(0))
+        if fails == "inside":
+            chat.fail_once()
+
+    answers = ["first", "second", "third"]
+    prepare_appointments(chat.inbox)
+    chat.handle(chain(chat.saver, keep=keep), then_fails_once(chat))
+    assert chat.finish("a") == ["done"]
+    assert_kept_once(chat.inbox, IDENTITY, kept)
+
+
+@in_one_setup
+def test_replies_and_ticks_without_data_each_get_a_run_of_their_own(chat):
+    def script(turn):
+        if turn.message.message_id == "a":
+            for name in "xy":
+                turn.send("b", b"", name=name, reply=True)
+                turn.cancel_message("b", name=name)
+            turn.schedule(IDENTITY, "digest", b"", cron="@yearly")
+        yield {"log": [turn.message.data.decode()]}
+        chat.fail_once(turn.message.message_id)
+
+    chat.handle(graph := chain(chat.saver, reply=says("re")), script)
+    chat.finish("a")
+    for _ in range(2):
+        testing.advance(366 * 86_400)
+        chat.finish()
+    assert log_of(graph) == ["a", "re"] + ["", "re"] * 4
 
 
 @in_two_setups
