@@ -4,6 +4,7 @@ import pytest
 from django.apps import apps
 
 from continuity import testing
+from continuity.errors import EncryptionKeyMissing
 from continuity.inbox import Inbox
 from continuity.models import AwaitedReply, CronSchedule, InboxMessage, Mailbox, MessagePart
 from continuity.protocol import mobkit_ids
@@ -102,6 +103,18 @@ def test_erase_leaves_only_the_identitys_name(store, inbox):
         if hasattr(model, "identity") and model._default_manager.filter(identity="boss").exists()
     }
     assert left - {"RemovedSend"} == {"Fence", "Mailbox", "AuditEvent"}
+    run("verify")
+
+
+def test_after_the_key_is_lost_an_asker_is_erased_before_those_it_asked(store, inbox, configure):
+    configure(ENCRYPTION_KEYS=[KEY])
+    give_boss_everything(store)
+    configure(ENCRYPTION_KEYS=[OTHER_KEY])
+    with pytest.raises(EncryptionKeyMissing):
+        store.erase("w")
+    assert all(store.erase(identity) for identity in ("boss", "w", "early-bad"))
+    run("reencrypt")
+    inbox.schedule("boss", "digest", b"", cron="@yearly")
     run("verify")
 
 
