@@ -61,6 +61,9 @@ def store(
     if asked.name:
         replaced = cancelling.lock_named(transaction, asked.identity, asked.name, access)
     admit(not replaced)
+    if asked.name and asked.interrupt:
+        # The interrupt may have put back a taken message of this name.
+        replaced = cancelling.lock_named(transaction, asked.identity, asked.name, access)
     delay_ms = asked.delay_ms
     if asked.at:
         delay_ms = max(to_epoch_ms(asked.at) - to_epoch_ms(transaction.now), 0)
