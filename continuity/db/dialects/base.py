@@ -81,6 +81,9 @@ class Dialect(ABC):
     tries_lock_first: ClassVar[bool] = False
     """Whether to try a fence row without waiting, before creating it or queueing for it."""
 
+    locks_past_snapshot: ClassVar[bool] = False
+    """Whether repeatable read can lock a row that is newer than its snapshot, without an error."""
+
     is_embedded: ClassVar[bool] = False
     """Whether the database runs inside this process, so that there is no server and no socket."""
 

@@ -55,6 +55,7 @@ class MySQL(Dialect):
     equal_before_range_sql = "{0} >= {1} AND {0} <= {1}"
     # INSERT IGNORE would take a shared lock, and two callers upgrading theirs deadlock.
     keep_existing_sql = "ON DUPLICATE KEY UPDATE {0} = {0}"
+    locks_past_snapshot = True
     timeout_options = ("connect_timeout", "read_timeout")
     idle_timeout: ClassVar[str] = "wait_timeout"
     """The session variable that ends a stalled transaction. MySQL has no dedicated one."""

@@ -36,7 +36,7 @@ def cancel(
 
 def cancel_named(transaction: Transaction, identity: str, name: str, access: Access) -> bool:
     # Locking would create a mailbox, and so store the name of an identity that was never used.
-    if not transaction.rows(Mailbox).filter(pk=identity).exists():
+    if not transaction.latest(Mailbox).filter(pk=identity).exists():
         return False
     # While a send replaces the message, neither the old nor the new one could be found.
     mailboxes.lock(transaction, identity)

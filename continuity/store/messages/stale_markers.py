@@ -46,6 +46,9 @@ def _move(transaction: Transaction, old: InboxMessage, new: InboxMessage) -> boo
     """Needs the mailbox's lock. False if the marker is locked, or another message may need it."""
     if not old.lane == new.lane == TIMER:
         return False
+    # A caller's snapshot may lack a timer that counts on this marker.
+    if transaction.dialect.locks_past_snapshot and not transaction.is_read_committed:
+        return False
     if not (ids := _lock(transaction, old.identity, [to_epoch_ms(old.due_at)])):
         return False
     # In the order of the index, which a database with stale statistics might otherwise pass over.
