@@ -35,6 +35,10 @@ def advance(transaction: Transaction, duration_ms: int) -> None:
     # Messages without a delay move too, so that they stay ahead of the timers that pass them.
     pending = transaction.rows(InboxMessage).filter(state__in=PENDING_STATES)
     pending.update(**earlier("sent_at", "due_at", "retry_at"))
+    # A running worker may be rescheduling a ready marker by the times as they were.
+    ready = transaction.rows(Marker).filter(ready_at=Marker.READY)
+    waiting = pending.filter(lane__in=[BEGUN, TIMER], identity__in=ready.values("identity"))
+    markers.add_ready(transaction, set(waiting.values_list("identity", flat=True)))
     later = transaction.rows(Marker).filter(ready_at__gt=Marker.READY)
     later.update(ready_at=Greatest(F("ready_at") - duration_ms, Marker.READY + 1))
     transaction.rows(PausedPrefix).update(**earlier("until"))
