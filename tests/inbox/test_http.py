@@ -187,8 +187,9 @@ def test_a_send_in_a_commit_cannot_claim_to_have_a_new_id(api, local, store):
     send(local, "m")
     local.send("b", b"first", message_id="m")
     claim(store, prefix="a")
-    again = dict(kind="send", identity="b", message_id="m", data=b"first", has_new_id=True)
-    assert api.private("turns/a/m/end/", **end_of_turn(outbox=[again])).status_code == 200
+    again = {"identity": "b", "message_id": "m", "data": b"first", "has_new_id": True}
+    outbox = [{"kind": "send", **again}]
+    assert api.private("turns/a/m/end/", **end_of_turn(outbox=outbox)).status_code == 200
     assert states(local, "b") == {"m": "waiting"}
 
 
