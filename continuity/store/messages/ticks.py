@@ -3,15 +3,17 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime, timedelta
+from itertools import accumulate
 from uuid import uuid4
 from zoneinfo import ZoneInfoNotFoundError
 
 from cronsim import CronSimError
+from django.db.models import F
 
 from continuity.concurrency.logs import logger
 from continuity.db.instants import MILLISECOND, from_epoch_ms
 from continuity.db.transactions import Transaction
-from continuity.errors import Corruption, EncryptionKeyMissing
+from continuity.errors import Corruption, EncryptionKeyMissing, TooLarge
 from continuity.models import CronSchedule, InboxMessage
 from continuity.protocol import cron
 from continuity.store.messages import (
@@ -30,14 +32,16 @@ from continuity.types import WAITING
 
 # A worker claims no turn meanwhile, so a larger batch would delay its other handlers.
 AT_ONCE = 50
+# For a batch's data, unless its first schedule alone has more.
+BYTES_AT_ONCE = 4 * 1024**2
 # In bytes. A batch's small data shares a statement, which stays below MySQL's max_allowed_packet.
 SMALL_DATA = 4096
-# For a schedule that this process cannot work out, as when its time zone is newer than tzdata.
+# For a tick that this process cannot send, as when it lacks the schedule's time zone or key.
 PUT_OFF = timedelta(minutes=1)
 
 
 def send_due(transaction: Transaction) -> bool:
-    """Returns whether any schedule has moved on."""
+    """Returns False if all due schedules have to wait for a lock, or for a process with the key."""
     now = from_epoch_ms(transaction.dialect.now_ms())
     query = transaction.compiled(CronSchedule).filter(fire_at__lte=now).order_by("fire_at")
     due = schedules.fetch(query[:AT_ONCE].select_for_update(skip_locked=True))
@@ -49,12 +53,15 @@ def send_due(transaction: Transaction) -> bool:
     free = [each for each in free if each.identity not in busy]
     # These go behind the other due schedules, which one long transaction must not hold up.
     _update(transaction, [each for each in due if each not in free], fire_at=now)
-    firing = _move_on(transaction, free, now)
-    earlier = [row for each in firing for row in waiting[each.id]]
-    payloads = parts.fetch(transaction, [*firing, *earlier], parts.DATA)
+    if not free:
+        return _has_untried(transaction, now)
+    batch = _within_size(transaction, free)
+    earlier = [row for each in batch for row in waiting[each.id]]
+    payloads = parts.fetch(transaction, [*batch, *earlier], parts.DATA)
+    sendable = _with_data(transaction, batch, payloads, now)
     ticks, small = [], []
-    for each in firing:
-        data = _readable(transaction, each, payloads)
+    for each in _move_on(transaction, list(sendable), now):
+        data = sendable[each]
         if any(_is_tick_with(transaction, row, data, payloads, now) for row in waiting[each.id]):
             continue
         for row in waiting[each.id]:
@@ -71,7 +78,38 @@ def send_due(transaction: Transaction) -> bool:
         parts.add_many(transaction, small)
     rows.insert(transaction, ticks)
     markers.add_ready(transaction, {tick.identity for tick in ticks})
-    return bool(free)
+    return True
+
+
+def _has_untried(transaction: Transaction, now: datetime) -> bool:
+    """Whether a due schedule has not been passed over yet, so that it is worth going on at once."""
+    untried = transaction.rows(CronSchedule).filter(fire_at__lte=now, next_at=F("fire_at"))
+    return bool(untried.order_by("fire_at").select_for_update(skip_locked=True).values("pk")[:1])
+
+
+def _within_size(transaction: Transaction, due: Sequence[CronSchedule]) -> Sequence[CronSchedule]:
+    sizes = parts.least_sizes(transaction, due, parts.DATA) if len(due) > 1 else {}
+    totals = accumulate(sizes.get(each.id, 0) for each in due)
+    return due[: max(1, sum(total <= BYTES_AT_ONCE for total in totals))]
+
+
+def _with_data(
+    transaction: Transaction, due: Sequence[CronSchedule], payloads: dict[str, bytes], now: datetime
+) -> dict[CronSchedule, bytes | None]:
+    """None stands for damaged data. Puts off a schedule whose data is sound but unusable here."""
+    found: dict[CronSchedule, bytes | None] = {}
+    for each in due:
+        try:
+            data = parts.content_of(transaction, each, parts.DATA, payloads.get(each.id))
+            # If max_allowed_packet has been lowered, storing the tick would fail the whole batch.
+            parts.sealed(transaction, each, parts.DATA, parts.encode(data))
+        except Corruption:
+            found[each] = None
+        except (EncryptionKeyMissing, TooLarge) as error:
+            _put_off(transaction, [each], now, error)
+        else:
+            found[each] = data
+    return found
 
 
 def _lock_waiting(
@@ -98,15 +136,19 @@ def _move_on(
     for (expression, tz, ahead), some in by_calendar.items():
         try:
             next_at = cron.next_tick(expression, tz, now + ahead) - ahead
-        except (ZoneInfoNotFoundError, CronSimError, ValueError, StopIteration) as error:
-            logger.error(
-                "The schedule %s has no next tick here, and is put off: %r", some[0], error
-            )
-            _update(transaction, some, fire_at=now + PUT_OFF)
+        except (ZoneInfoNotFoundError, CronSimError, ValueError, OSError, StopIteration) as error:
+            _put_off(transaction, some, now, error)
         else:
             _update(transaction, some, next_at=next_at, fire_at=next_at)
             moved += some
     return moved
+
+
+def _put_off(
+    transaction: Transaction, locked: Sequence[CronSchedule], now: datetime, error: Exception
+) -> None:
+    logger.error("This process cannot send the tick of %s, and puts it off: %r", locked[0], error)
+    _update(transaction, locked, fire_at=now + PUT_OFF)
 
 
 def _update(transaction: Transaction, locked: Sequence[CronSchedule], **times: datetime) -> None:
