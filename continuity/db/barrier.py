@@ -28,7 +28,7 @@ POSTGRESQL_WRITERS = """
 def wait_for_writers(database: Database, reading: str, locking: Sequence[str], wait: float) -> bool:
     """Whether the writers that began before this call ended in time. It sees no other node.
 
-    A writer is a transaction that locks a row in one of the tables `locking`, whose key is
+    A writer is a transaction that locks a row in one of the tables `locking`, which have a column
     `identity`, and reads the table `reading` under that lock.
     """
     vendor = connections[database.alias].vendor

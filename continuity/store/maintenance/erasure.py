@@ -22,7 +22,8 @@ from continuity.store.messages import removal
 from continuity.store.monitoring.events import Kind
 from continuity.store.sessions import loading, records
 
-CONTENTS = SessionOwner, InboxMessage, CronSchedule, AwaitedReply
+# Messages are last, because an end may turn an awaited reply into a message meanwhile.
+CONTENTS = SessionOwner, CronSchedule, AwaitedReply, InboxMessage
 
 
 def erase(transaction: Transaction, identity: str) -> bool:

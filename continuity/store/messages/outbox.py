@@ -89,7 +89,7 @@ class _Recipient:
             _free_id(self.transaction, self.identity, asked.message_id, self.access)
         elif first := sending.sent_before(mailbox, asked, self.access):
             if asked.reply:
-                replies.ask_again(self.locked[self.sender], first[0])
+                replies.ask_again(self.locked[self.sender], *first)
             return
         row = sending.store(mailbox, asked, self.access, self._admit)
         if asked.reply:

@@ -136,6 +136,12 @@ def fetch_several(
     return found
 
 
+def fetch_latest(transaction: Transaction, row: Owner, slot: str) -> bytes | None:
+    """In a caller's transaction this locks, because a plain read might miss a recent part."""
+    part = transaction.compiled(MessagePart).filter(message=row.id, slot=slot)
+    return next((bytes(payload) for (payload,) in part.values_list("payload")), None)
+
+
 def read(transaction: Transaction, row: Owner, slot: str) -> bytes | None:
     """None if the slot is empty."""
     return read_several(transaction, row, [slot]).get(slot)

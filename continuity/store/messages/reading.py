@@ -61,7 +61,7 @@ def find_whole(
     elif row.has_result:
         result = parts.content_of(transaction, row, parts.RESULT, own_result)
     about = reply_parts.read(transaction, row, reply)
-    return row, row.as_message(data, result, _error(transaction, row, error), about)
+    return row, row.as_message(data, result, error_in(transaction, row, error), about)
 
 
 def page(database: Database, asked: ListPage[Message], access: Access) -> Page[Message]:
@@ -89,13 +89,13 @@ def errors_of(transaction: Transaction, ids: Sequence[str]) -> dict[str, str | N
     wanted = rows.where(transaction, pk__in=ids)
     found = [row for row in rows.fetch(transaction, wanted) if row.state != DONE]
     errors = parts.fetch(transaction, found, parts.ERROR)
-    return {row.id: _error(transaction, row, errors.get(row.id)) for row in found}
+    return {row.id: error_in(transaction, row, errors.get(row.id)) for row in found}
 
 
 def _listed(
     transaction: Transaction, row: InboxMessage, payloads: dict[str, dict[str, bytes]]
 ) -> Message:
-    error = _error(transaction, row, payloads[parts.ERROR].get(row.id))
+    error = error_in(transaction, row, payloads[parts.ERROR].get(row.id))
     try:
         about = reply_parts.read(transaction, row, payloads[parts.REPLY].get(row.id))
     except (Corruption, EncryptionKeyMissing) as unreadable:
@@ -112,7 +112,7 @@ def with_data(
     return row.as_message(data, in_reply_to=about)
 
 
-def _error(transaction: Transaction, row: InboxMessage, payload: bytes | None) -> str | None:
+def error_in(transaction: Transaction, row: InboxMessage, payload: bytes | None) -> str | None:
     if payload is None:
         return None
     try:

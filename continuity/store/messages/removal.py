@@ -8,7 +8,7 @@ from django.db.models import F, Lookup
 
 from continuity.db.dialects import dialect_of
 from continuity.db.transactions import Database, Transaction
-from continuity.models import AwaitedReply, InboxMessage, Marker, MessagePart, PendingStop, Stream
+from continuity.models import InboxMessage, Marker, MessagePart, PendingStop, Stream
 from continuity.models.messages import EXPIRING_STATES, expired_before
 from continuity.store.messages import (
     late_sends,
@@ -75,8 +75,7 @@ def erase(transaction: Transaction, identity: str) -> None:
     """Needs the fence's lock. A send that commits meanwhile keeps its marker, if it survives."""
     # First the rows from which messages may still come, so that no message comes afterwards.
     schedules.erase(transaction, identity)
-    awaited = transaction.compiled(AwaitedReply).filter(identity=identity).select_for_update()
-    transaction.discard(AwaitedReply, [key for (key,) in awaited.values_list("pk")])
+    replies.forget_asks(transaction, identity)
     transaction.discard(Marker, stale_markers.lock_all(transaction, identity))
     found = transaction.latest(InboxMessage).filter(identity=identity)
     message_ids = dict(found.values_list("pk", "message_id"))

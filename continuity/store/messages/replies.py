@@ -13,7 +13,8 @@ from continuity.models.messages import digest
 from continuity.store.messages import markers, parts, reading, reply_parts, rows
 from continuity.store.messages.mailboxes import LockedMailbox
 from continuity.store.messages.rows import IMMEDIATE
-from continuity.types import CANCELLED, DONE, ENDED_STATES, WAITING, InReplyTo
+from continuity.store.storage import encryption
+from continuity.types import CANCELLED, DONE, ENDED_STATES, WAITING, InReplyTo, Message
 
 _ASKERS_MAILBOX: Any = QuerySet(Mailbox).filter(pk=OuterRef("identity"))
 LAST_DUE_AT: Any = Subquery(_ASKERS_MAILBOX.values("last_due_at"))
@@ -29,22 +30,21 @@ def ask(asker: LockedMailbox, row: InboxMessage) -> None:
     )
 
 
-def ask_again(asker: LockedMailbox, sent: InboxMessage) -> None:
+def ask_again(asker: LockedMailbox, sent: InboxMessage, message: Message) -> None:
     """For a send that repeats an id. An identity gets one reply, however often it asks."""
     transaction, key = asker.transaction, digest(sent.id, asker.identity)
     # In this order, because an end meanwhile turns the first row into the second.
     for model in (AwaitedReply, InboxMessage):
         if transaction.compiled(model).filter(pk=key).values_list("pk"):
             return
-    if row := rows.lock_after_leader(transaction, sent):
-        row = rows.update(transaction, row, askers=row.askers + 1)
-    else:
-        # The message has been erased since it was found.
-        row = rows.with_values(sent, askers=1, state=CANCELLED)
-    ask(asker, row)
-    if row.state in ENDED_STATES:
-        whole = reading.find_whole(transaction, row.identity, row.message_id)
-        send(transaction, [row], whole[1].result if whole else None)
+    if sent.state not in (DONE, CANCELLED):
+        # A message that is gone has been erased since it was found.
+        row = rows.lock_after_leader(transaction, sent) or _as_erased(sent)
+        if row.state not in ENDED_STATES:
+            ask(asker, rows.update(transaction, row, askers=row.askers + 1))
+            return
+        message = _outcome(transaction, row, _result_of(transaction, row))
+    _store(transaction, {"id": key, "identity": asker.identity, **asker.take_place()}, message)
 
 
 def try_lock(transaction: Transaction, leaders: Sequence[InboxMessage]) -> set[str]:
@@ -70,41 +70,79 @@ def send(
 ) -> None:
     """Replies to whoever still awaits these locked messages, which have just ended."""
     asked = {row.id: row for row in ended if row.askers}
-    for some in transaction.chunks(list(asked)):
-        query = transaction.compiled(AwaitedReply).filter(message__in=some).select_for_update()
-        awaited = query.values_list("pk", "identity", "message", "number", LAST_DUE_AT)
-        undone = [message for _, _, message, *_ in awaited if asked[message].state != DONE]
-        errors = reading.errors_of(transaction, undone)
-        for key, identity, message, number, last_due_at in awaited:
-            # The reply's number is older than its due time, so only that time can put it last.
-            due_at = max(transaction.now, from_epoch_ms((last_due_at or 0) + 1))
-            place = {"id": key, "identity": identity, "number": number, "due_at": due_at}
-            row = asked[message]
-            about = InReplyTo(row.identity, row.message_id, row.state, errors.get(message))
-            _store(transaction, place, about, result or b"")
-        transaction.discard(AwaitedReply, [key for key, *_ in awaited])
+    if not (awaited := _lock_awaited(transaction, list(asked))):
+        return
+    # A cancel locks no fence or mailbox, so it has yet to read the encryption record.
+    encryption.check_keys(transaction)
+    still_asked = {message for _, _, message, *_ in awaited}
+    outcomes = {key: _outcome(transaction, asked[key], result) for key in still_asked}
+    for key, identity, message, number, last_due_at in awaited:
+        # The reply's number is older than its due time, so only that time can put it last.
+        due_at = max(transaction.now, from_epoch_ms((last_due_at or 0) + 1))
+        place = {"number": number, "due_at": due_at, "lane": IMMEDIATE}
+        _store(transaction, {"id": key, "identity": identity, **place}, outcomes[message])
+    transaction.discard(AwaitedReply, [key for key, *_ in awaited])
 
 
 def send_for_erased(
     transaction: Transaction, identity: str, message_ids: Mapping[str, str]
 ) -> None:
     """`message_ids` is by the id of the row. Call this after deleting, which waits for askers."""
-    for some in transaction.chunks(list(message_ids)):
-        awaited = transaction.compiled(AwaitedReply).filter(message__in=some)
-        erased = [
-            rows.new(
-                id=key, identity=identity, message_id=message_ids[key], state=CANCELLED, askers=1
-            )
-            for (key,) in awaited.values_list("message")
-        ]
-        send(transaction, erased)
+    erased = [
+        _as_erased(parts.Ids(key, identity, message_ids[key]))
+        for _, key in _find_awaited(transaction, list(message_ids))
+    ]
+    send(transaction, erased)
 
 
-def _store(transaction: Transaction, place: dict[str, Any], about: InReplyTo, data: bytes) -> None:
-    reply = rows.new(
-        **place, message_id=str(uuid4()), state=WAITING, lane=IMMEDIATE, sent_at=transaction.now
-    )
+def forget_asks(transaction: Transaction, identity: str) -> None:
+    """For an erasure, under the fence's lock. It waits for the ends that are replying."""
+    own = transaction.compiled(AwaitedReply).filter(identity=identity)
+    # By key first, because on MySQL a lock on the index would deadlock with such an end.
+    # The second read finds what the snapshot of a caller's transaction lacks.
+    for query in (own.without_lock(), own):
+        transaction.discard(AwaitedReply, [key for (key,) in query.values_list("pk")])
+
+
+def _as_erased(message: InboxMessage | parts.Ids) -> InboxMessage:
+    ids = {"id": message.id, "identity": message.identity, "message_id": message.message_id}
+    return rows.new(**ids, state=CANCELLED, askers=1)
+
+
+def _find_awaited(transaction: Transaction, messages: Sequence[str]) -> list[list[str]]:
+    """The key and the message of each row."""
+    table = transaction.compiled(AwaitedReply)
+    queries = (table.filter(message__in=some) for some in transaction.chunks(messages))
+    return sorted(row for each in queries for row in each.values_list("pk", "message"))
+
+
+def _lock_awaited(transaction: Transaction, messages: Sequence[str]) -> list[list[Any]]:
+    """One statement for each key, so that MySQL waits for no row of another message."""
+    table = transaction.compiled(AwaitedReply).select_for_update()
+    columns = "pk", "identity", "message", "number", LAST_DUE_AT
+    found = _find_awaited(transaction, messages)
+    return [row for key, _ in found for row in table.filter(pk=key).values_list(*columns)]
+
+
+def _outcome(transaction: Transaction, row: InboxMessage, result: bytes | None) -> Message:
+    may_have_error = row.state != DONE and (row.fencing_token or row.leader)
+    error = parts.fetch_latest(transaction, row, parts.ERROR) if may_have_error else None
+    return row.as_message(result=result, error=reading.error_in(transaction, row, error))
+
+
+def _result_of(transaction: Transaction, row: InboxMessage) -> bytes | None:
+    if not row.has_result:
+        return None
+    owner = parts.Ids(row.leader or row.id, row.identity, row.message_id)
+    payload = parts.fetch_latest(transaction, owner, parts.RESULT)
+    return parts.content_of(transaction, owner, parts.RESULT, payload)
+
+
+def _store(transaction: Transaction, place: dict[str, Any], ended: Message) -> None:
+    reply = rows.new(**place, message_id=str(uuid4()), state=WAITING, sent_at=transaction.now)
     rows.insert(transaction, [reply])
-    contents = {parts.DATA: data, parts.REPLY: reply_parts.dump(about)}
+    error = None if ended.state == DONE else ended.error
+    about = InReplyTo(ended.identity, ended.message_id, ended.state, error)
+    contents = {parts.DATA: ended.result or b"", parts.REPLY: reply_parts.dump(about)}
     parts.add_encoded(transaction, reply, {s: parts.encode(each) for s, each in contents.items()})
     markers.add(transaction, reply.identity)

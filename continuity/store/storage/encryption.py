@@ -17,7 +17,7 @@ from continuity.db import barrier, statements
 from continuity.db.libraries.django_state import is_in_test_case
 from continuity.db.transactions import Database, Transaction
 from continuity.errors import EncryptionKeyMissing, Unavailable
-from continuity.models import Encryption, Fence, Mailbox
+from continuity.models import AwaitedReply, Encryption, Fence, Mailbox
 from continuity.models.encryption import EncryptionColumn
 from continuity.store.storage import cipher
 from continuity.store.storage.codec import Damage
@@ -89,7 +89,7 @@ def check_keys(transaction: Transaction) -> None:
 
 
 def admit_write(transaction: Transaction) -> None:
-    """Call this before storing each payload, under the lock of its fence or its mailbox."""
+    """Call this before storing each payload, with a fence, mailbox or awaited reply locked."""
     own = cipher.configured_ids()
     if own and not state(transaction).key_ids:
         _begin(transaction, own[0])
@@ -139,7 +139,7 @@ def has_rows(transaction: Transaction, *, encrypted: bool) -> bool:
 
 def wait_for_keyless_writers(database: Database, wait: float) -> bool:
     """Once the record is committed, only a transaction that is open already can add a plain row."""
-    locked = [Fence._meta.db_table, Mailbox._meta.db_table]
+    locked = [model._meta.db_table for model in (Fence, Mailbox, AwaitedReply)]
     return barrier.wait_for_writers(database, Encryption._meta.db_table, locked, wait)
 
 
