@@ -14,6 +14,7 @@ from continuity.store import ContinuityStore
 from continuity.store.storage import encryption
 from tests.support.calls import save
 from tests.support.concurrency import LONGEST_WAIT, eventually, in_background, other_process
+from tests.support.replies import CANCELLED, ask, heard
 from tests.support.stored import KEY, OTHER_KEY, run
 
 # SQLite has one writer at a time.
@@ -38,6 +39,8 @@ def write_slowly(pipe):
     with connection.execute_wrapper(pause):
         if what == "save":
             save(store, identity="late", session="late", data=b"plain")
+        elif what == "reply":
+            Inbox(store).cancel("asked", "m")
         else:
             # A send of one statement has no moment between its check and its payload.
             with mock.patch.object(single_statement, "try_to_write", return_value=None):
@@ -69,6 +72,19 @@ def test_the_plain_row_of_a_keyless_writer_in_progress_stays_readable(store, con
     assert read() == b"plain"
     assert "Rewrote 1 row" in run("reencrypt").out
     assert (read(), Encryption.objects.get().plain_rows) == (b"plain", "refused")
+
+
+def test_the_plain_reply_of_a_keyless_cancel_in_progress_stays_readable(store, configure):
+    """A cancel locks neither a fence nor a mailbox."""
+    ask(store, identity="asked")
+    with other_process(write_slowly) as (_, pipe):
+        pipe.send("reply")
+        assert hear(pipe) == "admitted"
+        configure(ENCRYPTION_KEYS=[KEY], LOCK_TIMEOUT=1)
+        assert "An older transaction" in run("reencrypt", fails=True).err
+        pipe.send("go on")
+        assert hear(pipe) == "committed"
+    assert heard(Inbox(store)) == [CANCELLED]
 
 
 def test_if_the_keyless_writer_stores_nothing_a_later_write_refuses_plain_rows(store, configure):
