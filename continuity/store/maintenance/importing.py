@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice, zip_longest
 
+from django.db.models import Model
+
 from continuity.db.instants import from_epoch_ms
 from continuity.db.transactions import Transaction, expect_rows
 from continuity.errors import SessionConflict, TooLarge
@@ -150,9 +152,10 @@ def start_messages(transaction: Transaction, identities: Iterable[str]) -> None:
 
 def _check_ids_are_free(transaction: Transaction, new: Bundle) -> None:
     """Messages, replies to come and schedules keep their parts in one table, by these ids."""
+    tables: list[type[Model]] = [InboxMessage, CronSchedule, AwaitedReply]
     own = [each.row.id for each in new.messages()] + [each.row.id for each in new.schedules()]
     for ids in transaction.chunks(own + [each.id for each in new.asks()]):
-        for model in (InboxMessage, CronSchedule, AwaitedReply):
+        for model in tables:
             taken = transaction.rows(model).filter(pk__in=ids).exclude(identity=new.identity)
             for other in taken.values_list("identity", flat=True)[:1]:
                 raise Conflict(f"{new.identity!r}: One of its messages is {other!r}'s.")

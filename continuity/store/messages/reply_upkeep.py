@@ -14,7 +14,7 @@ from continuity.store.messages.upkeep import KeptMessage
 from continuity.types import ENDED_STATES
 
 _ASKED: Any = QuerySet(InboxMessage).filter(pk=OuterRef("message"))
-_NAMES_OF_ASKED = Subquery(_ASKED.values("identity")), Subquery(_ASKED.values("message_id"))
+_NAMES_OF_ASKED: Any = Subquery(_ASKED.values("identity")), Subquery(_ASKED.values("message_id"))
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
-from django.db.models import Case, Count, Min, Model, OuterRef, QuerySet, Subquery, When
+from django.db.models import Case, Count, Min, Model, OuterRef, QuerySet, When
 from django.db.models.functions import Coalesce
 
 from continuity.db.instants import MILLISECOND
@@ -68,7 +68,7 @@ def _count_only_sent_to(mailboxes: QuerySet[Mailbox], now: datetime) -> int:
         QuerySet(AwaitedReply),
     ]
     own = (each.filter(identity=OuterRef("identity")).values("identity")[:1] for each in tables)
-    unleased = When(~activity.has_own(Fence, STANDING), then=Coalesce(*map(Subquery, own)))
+    unleased = When(~activity.has_own(Fence, STANDING), then=Coalesce(*own))
     return int(mailboxes.filter(~activity.HAS_STATE).aggregate(n=Count(Case(unleased)))["n"])
 
 
