@@ -185,7 +185,7 @@ def rows_read_by(call):
         if connection.vendor == "postgresql":
             return scalar(
                 "SELECT SUM(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class "
-                "WHERE relname ~ '^continuity_(inboxmessage|message|marker|(cron)?schedule|awaited)'"
+                "WHERE relname ~ '^continuity_(inbox|message|marker|cron|schedule|awaited)'"
             )
         with connection.cursor() as cursor:
             cursor.execute("SHOW SESSION STATUS LIKE 'Handler_read%%'")

@@ -12,10 +12,14 @@ from continuity.store.waiting.selects import Row, Select
 # Selects an identity's first message in the order of the index, and its first timer.
 _FIRST = """
     FROM continuity_fence f JOIN continuity_inboxmessage m ON m.id = (
-        SELECT n.id FROM continuity_inboxmessage n WHERE n.identity = f.identity {in_lane}
+        SELECT n.id FROM continuity_inboxmessage n WHERE {among}
         ORDER BY n.identity, n.lane, n.due_at, n.number LIMIT 1
     ) WHERE f.identity IN {identities}
 """
+_IS_OWN = "n.identity = f.identity"
+# Where most identities have one message, PostgreSQL expects one row for "=", and may sort all of an
+# identity's messages from another index. For a range it expects many, and reads only the first.
+_IS_OWN_BY_RANGE = "n.identity BETWEEN f.identity AND f.identity"
 
 
 class Head(NamedTuple):
@@ -29,14 +33,15 @@ class Head(NamedTuple):
 def selects(transaction: Transaction, identities: Sequence[str]) -> list[Select]:
     """The identities have to have fences. Give the rows to read()."""
     integers = ["m.lane", "m.due_at", "m.number", "m.retry_at", transaction.dialect.now_ms_sql]
+    is_own = _IS_OWN_BY_RANGE if transaction.dialect.connection.vendor == "postgresql" else _IS_OWN
     return [
         Select(
             ["m.identity", "m.id"],
             integers,
-            _FIRST.format(in_lane=in_lane, identities=placeholders(identities)),
+            _FIRST.format(among=among, identities=placeholders(identities)),
             identities,
         )
-        for in_lane in ("", f"AND n.lane = {TIMER}")
+        for among in (is_own, f"{_IS_OWN} AND n.lane = {TIMER}")
     ]
 
 
