@@ -30,7 +30,8 @@ def main() -> None:
         "--only",
         nargs="+",
         metavar="SECTION",
-        help="speed: runs only these sections. inbox or streams stands for all that begin with it.",
+        help="speed: runs only these sections. inbox, streams or appointments stands for all that "
+        "begin with it.",
     )
     add("--chart", type=Path, help="speed: where to draw the saves, as SVG.")
     add("--model-seconds", type=float, default=0, help="langgraph: how long a reply takes.")

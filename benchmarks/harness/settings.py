@@ -16,5 +16,10 @@ for alias in (
     "no_old_transaction",
     "short_stream",
     "long_stream",
+    "no_schedules",
+    "many_schedules",
+    "sent_ticks",
+    "handled_ticks",
+    "pushed_timers",
 ):
     DATABASES[alias] = {**database, "NAME": alias}

@@ -13,6 +13,7 @@ from benchmarks.harness import tables
 from benchmarks.harness.host import Host, Options
 from benchmarks.harness.timing import Timing
 from benchmarks.speed import chart, growth, holds, latency, payloads, throughput, waking
+from benchmarks.speed.appointments import sections as appointments
 from benchmarks.speed.by_hand.contenders import PlainDjango
 from benchmarks.speed.contender import Addresses
 from benchmarks.speed.etcd import Gateway
@@ -79,6 +80,7 @@ def run(host: Host, options: Options) -> None:
         "waiters": partial(_cost_of_waiting, effort),
         **inbox.by_name(host, addresses, options),
         **streams.by_name(host, addresses, options),
+        **appointments.by_name(host, addresses, options),
         "throughput": partial(_throughput, addresses, messages, effort),
         "growth": partial(_growth, messages, effort),
     }

@@ -64,8 +64,11 @@ class OurInbox(Queue):
     def _start(self) -> None:
         self._store = self._connect()
         self._inbox = Inbox(self._store)
-        self._inbox.handler(self._prefix)(self._handle)
+        self._register()
         in_background(lambda: self._inbox.run(concurrency=CONCURRENCY))
+
+    def _register(self) -> None:
+        self._inbox.handler(self._prefix)(self._handle)
 
     def _connect(self) -> ContinuityStore | ContinuityClient:
         snapshot_saved.connect(lambda **_: self._committed(), weak=False)
