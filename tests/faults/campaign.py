@@ -14,6 +14,7 @@ from tests.faults.injecting.databases import BALLAST, PostgreSQLFaults, ServerFa
 from tests.faults.injecting.processes import WAIT_FOR_A_GROUP, ProcessFaults, acknowledged
 from tests.faults.judging import rules
 from tests.faults.judging.groups import has_committed_a_group
+from tests.faults.judging.replies import has_heard_a_reply
 from tests.faults.judging.stops import has_stopped_a_turn
 from tests.faults.judging.streams import has_a_reset
 from tests.faults.recording import now
@@ -88,7 +89,8 @@ def _strike(database, deployment, stage, size):
 def _wind_down(deployment, stage):
     """Every kind of traffic has to go on after the faults, and every message has to end."""
     stage.await_each(rules.TRAFFIC.values())
-    stage.await_each([has_committed_a_group, has_a_reset, has_stopped_a_turn], WAIT_FOR_A_GROUP)
+    rarer = [has_committed_a_group, has_a_reset, has_stopped_a_turn, has_heard_a_reply]
+    stage.await_each(rarer, WAIT_FOR_A_GROUP)
     deployment.stop_senders()
     stage.await_empty_inboxes(messages.PREFIX)
     deployment.stop()

@@ -4,7 +4,7 @@ import time
 
 from continuity.store import ContinuityStore
 from tests.faults.recording import Log, Reader, now
-from tests.faults.traffic import messages
+from tests.faults.traffic import messages, replies
 from tests.faults.traffic.caller import Caller
 from tests.faults.traffic.stoppers import Stopper
 
@@ -73,6 +73,7 @@ class Stage:
         self.read_with(messages.read_applied, identities)
         self.read_with(messages.read_endings, identities)
         self.read_with(messages.read_rows, identities)
+        self.read_with(replies.read_stored, identities)
 
     def read_with(self, read, identities):
         for identity in identities:

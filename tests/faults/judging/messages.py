@@ -7,12 +7,12 @@ import hashlib
 import math
 from collections import Counter, defaultdict
 
-from tests.faults.judging import attempts, groups, stopped, stops, streams
+from tests.faults.judging import attempts, groups, replies, stopped, stops, streams
 from tests.faults.recording import UNKNOWN, by_identity
 
 CALLS = (
     *("send", "await", "turn", "took", "effect", "stepped", "gave up", "revoked"),
-    *("end", "struck", "applied", "endings", "unended"),
+    *("end", "struck", "applied", "endings", "unended", "replies"),
     *("taking", "emitted", "row", "rows", "running", "read", "stop", "inspect"),
 )
 
@@ -36,8 +36,12 @@ def violations(calls):
         explained |= found
         yield from (("stopped", f"It has cancelled no message: {call}") for call in idle)
         yield from stops.violations(own)
-    yield from _each_once(named["send"], commits, applied, failed | explained)
-    yield from _each_was_sent(named["send"], commits, named["endings"])
+    follow_ups = {each: identity for turn in commits for identity, each in turn.result["sent"]}
+    follow_ups |= replies.as_sent(named["replies"])
+    cancelled = {each for turn in commits for each in turn.result["cancelled"]}
+    yield from _each_once(named["send"], follow_ups, cancelled, applied, failed | explained)
+    yield from _each_was_sent(named["send"], follow_ups, named["endings"])
+    yield from replies.violations(named["replies"], commits, named["turn"], named["endings"])
     yield from attempts.of_failures(named["gave up"], named["endings"])
     yield from attempts.of_tokens(named["turn"], named["revoked"], named["end"], named["endings"])
     yield from groups.violations(named["end"], named["endings"])
@@ -60,6 +64,7 @@ def tally(calls):
     counts = attempts.tally(commits, named["took"], named["stepped"])
     counts |= groups.tally(named["end"], named["struck"])
     counts |= streams.tally(named["read"] + named["inspect"])
+    counts |= replies.tally(named["replies"], commits)
     of_stops = Counter({"messages stopped": 0})
     for own in _by_identity_and_name(calls):
         of_stops.update({"messages stopped": len(_stopped(own)[0])} | stops.tally(own))
@@ -79,17 +84,15 @@ def _by_name(calls):
     """A read of the final state counts only if it was answered."""
     named = defaultdict(list)
     for call in calls:
-        if call.done or call.name not in ("applied", "endings", "rows"):
+        if call.done or call.name not in ("applied", "endings", "rows", "replies"):
             named[call.name].append(call)
     return named
 
 
-def _each_once(sends, commits, applied, unapplied):
+def _each_once(sends, follow_ups, cancelled, applied, unapplied):
     """`unapplied` has the messages that have failed or were stopped."""
     times = Counter(each for own in applied.values() for each in own)
     places = {each: identity for identity, own in applied.items() for each in own}
-    follow_ups = {each: identity for turn in commits for identity, each in turn.result["sent"]}
-    cancelled = {each for turn in commits for each in turn.result["cancelled"]}
     may_have_arrived = {s.args["message"] for s in sends if s.done or s.outcome == UNKNOWN}
     for send in sends:
         message = send.args["message"]
@@ -103,10 +106,10 @@ def _each_once(sends, commits, applied, unapplied):
             yield "once", f"{each} was applied {count} times, last to {places[each]}"
 
 
-def _each_was_sent(sends, commits, endings):
+def _each_was_sent(sends, follow_ups, endings):
     """For the messages that no state shows, because they have failed or were cancelled."""
     sent = {send.args["message"] for send in sends if send.done or send.outcome == UNKNOWN}
-    sent |= {each for turn in commits for _, each in turn.result["sent"]}
+    sent |= follow_ups.keys()
     for call in endings:
         for message, (state, _) in call.result.items():
             if state in ("failed", "cancelled") and message not in sent:

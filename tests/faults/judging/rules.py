@@ -26,6 +26,10 @@ RULES = {
     "steps": "A step ran again, or changed its result, after it had been recorded",
     "streams": "A reader of a finished stream does not have the committed attempt's chunks",
     "stopped": "A turn took effect after its stop was final, or its message ran again",
+    "unanswered": "A committed turn asked for a reply, and none came",
+    "answered twice": "An identity got more than one reply about a message",
+    "unasked": "A reply came, although no attempt that committed had asked for it",
+    "replies": "A reply does not tell how its message ended",
     "ended": "A message did not end although the faults had stopped",
     "errors": "A call failed in a way that no fault excuses",
     "traffic": "The run did too little to prove anything",
@@ -41,7 +45,7 @@ EXPECTED_ERRORS = {
 RAREST = {"acknowledged writes": 20, "loads": 40, "takeovers": 200, "stale writes refused": 200}
 # Every run must have some of these.
 GROUPS = "groups committed", "groups struck"
-STREAMS_AND_STOPS = "streams read", "streams with a reset", "messages stopped"
+OF_MESSAGES = "streams read", "streams with a reset", "messages stopped", "replies"
 # In bytes. From this size on, a snapshot is stored as a delta.
 LARGE = 128 * 1024
 TRAFFIC = {
@@ -94,7 +98,7 @@ def tally(calls):
 
 def shortfalls(counts, operations):
     needed = {"operations": operations} | {kind: operations / n for kind, n in RAREST.items()}
-    needed |= dict.fromkeys(GROUPS + STREAMS_AND_STOPS, 1)
+    needed |= dict.fromkeys(GROUPS + OF_MESSAGES, 1)
     return [
         Violation("traffic", f"{counts[kind]} {kind}, of at least {least:g}")
         for kind, least in needed.items()

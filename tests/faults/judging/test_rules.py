@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from tests.faults.judging.messages import fingerprint
-from tests.faults.judging.rules import STREAMS_AND_STOPS, shortfalls, tally, violations
+from tests.faults.judging.rules import OF_MESSAGES, shortfalls, tally, violations
 from tests.faults.judging.states import Binding, Saved, State
 from tests.faults.recording import DONE, REFUSED, UNKNOWN, Call
 
@@ -261,7 +261,7 @@ class TestTraffic:
     group = replace(call("end", 1, ["done", "done"], turns=[["y", 1], ["z", 1]]), rides_along=True)
     strike = call("struck", 1.2, outcome=UNKNOWN, **group.args)
 
-    def lacking(self, *calls, operations=5, groups=(group, strike), given=STREAMS_AND_STOPS):
+    def lacking(self, *calls, operations=5, groups=(group, strike), given=OF_MESSAGES):
         counts = tally([*calls, *groups])
         counts.update(given)
         return [each.evidence.partition(",")[0] for each in shortfalls(counts, operations)]
@@ -275,8 +275,8 @@ class TestTraffic:
         groups = self.group, replace(self.strike, start=2)
         assert self.lacking(*self.busy, groups=groups) == ["0 groups struck"]
 
-    def test_a_run_needs_a_stream_a_reset_and_a_stop(self):
-        lacking = ["0 streams read", "0 streams with a reset", "0 messages stopped"]
+    def test_a_run_needs_a_stream_a_reset_a_stop_and_a_reply(self):
+        lacking = ["0 streams read", "0 streams with a reset", "0 messages stopped", "0 replies"]
         assert self.lacking(*self.busy, given=()) == lacking
 
     def test_a_run_with_enough_traffic_passes(self):

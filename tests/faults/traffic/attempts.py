@@ -15,13 +15,15 @@ from continuity.inbox import Fail, Inbox, RetryLater
 from continuity.store import ContinuityStore
 from tests.faults.judging.messages import fingerprint
 from tests.faults.recording import now
-from tests.faults.traffic import chunks, memories
+from tests.faults.traffic import chunks, memories, replies
 from tests.faults.traffic.caller import TTL
 from tests.faults.traffic.outcomes import Declined, Logged, database_errors
 
 MOST_ACTIONS = 8
 # In seconds. A worker's turns end on these ticks, and so commit in groups.
 TICK = TTL
+# In seconds. For so long, the attempts that ask one identity a shared question use one id.
+SHARED_FOR = 12 * TTL
 
 
 class ProviderDown(Exception):
@@ -66,12 +68,14 @@ class Program:
     raise_weight = 2
     revoke_weight = 1
     stop_weight = 0.5
+    share_weight = 0.5
 
     def __init__(self, handlers, turn):
         self._store, self._log, self._identities = handlers.store, handlers.log, handlers.identities
         self._turn, self._attempt = turn, _attempt(turn)
         self._random = random.Random(f"{turn.identity} {self._attempt}")
         self._handed, self._sent, self._cancelled = [turn.message], [], []
+        self._asked = []
         self._steps, self._chunks, self._rows = Counter(), [], itertools.count()
         self._inbox, self._may_linger = handlers.inbox, handlers.ends_on_ticks
         self._wraps_up = self._random.random() < 0.6
@@ -83,7 +87,8 @@ class Program:
             self._take_more: 5,
             self._step_with_arguments: 6,
             self._step_without_arguments: 2,
-            self._send: 1,
+            self._send: 0.7,
+            self._ask_shared_question: self.share_weight,
             self._cancel_timer: 3,
             self._say: 5,
             self._write_row: 0.5,
@@ -96,7 +101,7 @@ class Program:
             if self._wraps_up and self._turn.interrupted.is_set():
                 break
             await action()
-        applied = self._state + b"".join(each.data + b" " for each in self._handed)
+        applied = self._state + b"".join(_name_of(each) + b" " for each in self._handed)
         if self._random.random() < 0.15:
             self._send_to(identity, self._timer_after(applied), delay=4 * TTL)
         self._turn.save(memories.around(applied.decode(), identity).encode())
@@ -110,6 +115,8 @@ class Program:
             "loaded": fingerprint(self._state),
             "handed": [each.message_id for each in self._handed],
             "sent": self._sent,
+            "asked": self._asked,
+            "heard": replies.as_logged(self._handed),
             "cancelled": self._cancelled,
             "chunks": self._chunks,
             "interrupted": self._turn.interrupted.is_set(),
@@ -212,9 +219,19 @@ class Program:
         message = f"sent-{own}-{self._turn.fencing_token}-{len(self._sent)}"
         self._send_to(self._random.choice(self._identities), message)
 
-    def _send_to(self, identity, message, delay=0):
-        self._turn.send(identity, message.encode(), message_id=message, delay=delay)
+    async def _ask_shared_question(self):
+        """Other turns ask with the same id, while its message waits, runs or has ended."""
+        # Only two identities get these, so that askers meet.
+        identity = next(each for each in self._identities if each != self._turn.identity)
+        message = f"shared-{self._identities.index(identity)}-{int(now() / SHARED_FOR)}"
+        self._send_to(identity, message, reply_chance=1)
+
+    def _send_to(self, identity, message, delay=0, reply_chance=0.5):
+        reply = self._random.random() < reply_chance
+        self._turn.send(identity, message.encode(), message_id=message, delay=delay, reply=reply)
         self._sent.append([identity, message])
+        if reply:
+            self._asked.append([identity, message])
 
     async def _cancel_timer(self):
         """The id of the timer that the previous turn may have set."""
@@ -269,6 +286,11 @@ class AsyncProgram(Program):
 
     async def _write_row(self):
         """Django's transactions are sync."""
+
+
+def _name_of(message):
+    """A message's data is its id, unless it is a reply."""
+    return message.message_id.encode() if message.in_reply_to else message.data
 
 
 def _result(turn, error):

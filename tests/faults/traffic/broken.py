@@ -9,6 +9,7 @@ from concurrent.futures import Future
 from contextlib import contextmanager, nullcontext, suppress
 from functools import cache, partial
 from unittest import mock
+from uuid import uuid4
 
 from django.db import transaction
 
@@ -21,8 +22,8 @@ from continuity.inbox.journal import Journal
 from continuity.models import Fence, InboxMessage
 from continuity.store import ContinuityStore
 from continuity.store.leases import fences
-from continuity.store.messages import ending, parts, stops, taking
-from continuity.types import DONE, RUNNING
+from continuity.store.messages import ending, parts, replies, rows, stops, taking
+from continuity.types import DONE, FAILED, RUNNING
 from tests.faults.judging.rules import violations
 from tests.faults.stage import Stage
 from tests.faults.traffic import interrupts
@@ -240,6 +241,45 @@ class StopThatLeavesTheFence(InboxStore):
         mock.patch.object(stops, "fences", mock.Mock(wraps=fences, advance=mock.Mock())).start()
 
 
+class ReplyOnlyWhenDone(InboxStore):
+    """As a handler that sends its own answer."""
+
+    caught_by = {"unanswered"}
+
+    def __init__(self):
+        def send(transaction, ended, *arguments):
+            sound(transaction, [row for row in ended if row.state == DONE], *arguments)
+
+        super().__init__()
+        # At the usual rate, few messages that are asked about would be cancelled.
+        Program.stop_weight = Program.share_weight = 3
+        sound, replies.send = replies.send, send
+
+
+class ReplyAtTheFirstError(InboxStore):
+    """It tells of an attempt that has not committed, although another will follow."""
+
+    caught_by = {"replies"}
+
+    def __init__(self):
+        def retry_after_backoff(transaction, row, error):
+            sound(transaction, row, error)
+            replies.send(transaction, [rows.with_values(row, state=FAILED)])
+
+        super().__init__()
+        Program.raise_weight, Program.share_weight = 8, 3
+        sound, ending._retry_after_backoff = ending._retry_after_backoff, retry_after_backoff
+
+
+class ReplyToEachRepeatedAsk(InboxStore):
+    caught_by = {"answered twice"}
+
+    def __init__(self):
+        super().__init__()
+        Program.share_weight = 3
+        replies.digest = lambda *_: uuid4().hex
+
+
 class GroupThatChecksOnlyItsFirstFence(GroupingStore):
     caught_by = {"fence"}
 
@@ -297,6 +337,9 @@ BROKEN_STORES = [
     NewKeyInEachAttempt,
     StepThatIsSilentWhenReused,
     StopThatLeavesTheFence,
+    ReplyOnlyWhenDone,
+    ReplyAtTheFirstError,
+    ReplyToEachRepeatedAsk,
     GroupThatChecksOnlyItsFirstFence,
     GroupThatAcknowledgesASkippedTurn,
 ]

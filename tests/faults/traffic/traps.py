@@ -17,13 +17,13 @@ from tests.faults.traffic.groups import attempts_in
 def install(trap):
     """From now on this process stops itself, once, whenever the file `trap` is made."""
 
-    def spring():
+    def spring(sql):
         if random.random() < 0.3:
             with suppress(FileNotFoundError):
                 trap.unlink()
-                _stop()
+                stop_here()
 
-    _after_each_lock(spring)
+    after_each_lock(spring)
 
 
 class GroupTrap:
@@ -44,7 +44,7 @@ class GroupTrap:
         with suppress(FileNotFoundError):
             self._set.rename(self._sprung)
             self._sprung.write_text(json.dumps(attempts_in(turns)))
-            _stop()
+            stop_here()
 
     def install(self):
         """In a process that runs the store. Any statement that holds a lock is about as likely."""
@@ -59,7 +59,7 @@ class GroupTrap:
             finally:
                 now.turns, usual_length = None, max(now.length, 1)
 
-        def count():
+        def count(sql):
             if getattr(now, "turns", None):
                 now.length += 1
                 if now.length == now.stop_at:
@@ -67,15 +67,17 @@ class GroupTrap:
 
         now, usual_length = threading.local(), 5
         unwatched, StoreBackend.run = StoreBackend.run, run
-        _after_each_lock(count)
+        after_each_lock(count)
 
 
-def _after_each_lock(act):
+def after_each_lock(act):
+    """From now on, calls act(sql) after each statement that takes a lock in a transaction."""
+
     def watch(execute, sql, params, many, context):
         result = execute(sql, params, many, context)
         locking = sql.startswith(("INSERT", "UPDATE", "DELETE")) or "FOR UPDATE" in sql
         if locking and context["connection"].in_atomic_block:
-            act()
+            act(sql)
         return result
 
     def add(connection, **kwargs):
@@ -87,6 +89,6 @@ def _after_each_lock(act):
         add(each)
 
 
-def _stop():
+def stop_here():
     # Signal this thread, which might run on if another thread got the signal.
     signal.raise_signal(signal.SIGSTOP)
