@@ -40,6 +40,8 @@ def way_of(agent):
 
 
 def work(directory, pipe):
+    """Sync handlers would take a connection for each slot, from a server that other tests share."""
+
     async def outlast(turn):
         """Answers only when its message has ended in another way."""
         while True:
@@ -50,9 +52,9 @@ def work(directory, pipe):
                     return "too late"
             await asyncio.sleep(0.1)
 
-    def tick(turn):
+    async def tick(turn):
         log.note("tick", turn.identity, {"message": turn.message.message_id, "at": time.time()})
-        turn.save((turn.load() or b"") + f"{turn.message.message_id} ".encode())
+        turn.save((await turn.aload() or b"") + f"{turn.message.message_id} ".encode())
         stumble(turn)
 
     logging.disable(logging.ERROR)
@@ -66,9 +68,9 @@ def work(directory, pipe):
     inbox.run(concurrency=16)
 
 
-def coordinate(turn):
-    state = json.loads(turn.load() or '{"asked": [], "heard": []}')
-    for message in (turn.message, *turn.take_more(random.randint(1, 3))):
+async def coordinate(turn):
+    state = json.loads(await turn.aload() or '{"asked": [], "heard": []}')
+    for message in (turn.message, *await turn.atake_more(random.randint(1, 3))):
         if about := message.in_reply_to:
             heard = about.identity, about.message_id, about.state, message.data.decode()
             state["heard"].append([*heard, about.error])
@@ -101,13 +103,13 @@ def think_again(turn, agents):
             ask(turn, agent)
 
 
-def answer(turn):
+async def answer(turn):
     turn.save(result := uuid4().hex.encode())
     stumble(turn)
     return result
 
 
-def give_up(turn):
+async def give_up(turn):
     stumble(turn)
     raise Fail(uuid4().hex)
 
