@@ -13,7 +13,7 @@ from continuity.models import PendingStop
 from continuity.protocol.calls import backend_of
 from continuity.protocol.turns import BeginStep, Errored, TakeMore
 from tests.support.calls import acquire, expire, fence, save
-from tests.support.concurrency import in_background, in_threads
+from tests.support.concurrency import eventually, in_background, in_threads
 from tests.support.connecting import connecting_with
 from tests.support.databases import fence_locked
 from tests.support.inbox import append, claim, ended, ending, send, state_of, states, working
@@ -269,7 +269,8 @@ def test_a_send_interrupts_what_has_begun_and_its_repeat_does_not(inbox, backend
     send(inbox, "new", interrupt=True)
     assert (grace_left(), states(inbox)) == (5, {"m": "running", "new": "waiting"})
     end_grace()
-    token = claim(backend).turns[0].grant.fencing_token
+    # As a worker would, because a claim skips whatever is locked at that moment.
+    token = eventually(lambda: claim(backend).turns)[0].grant.fencing_token
 
     send(inbox, "new", interrupt=True)
 
