@@ -15,7 +15,7 @@ from continuity.protocol.waiting import Poll
 from continuity.store import ContinuityStore
 from continuity.store.messages import parts, removal, rows, ticks
 from continuity.waking.subscriptions import NOTHING, Subscription
-from tests.support.databases import analyze, queries_of, rows_read_by
+from tests.support.databases import analyze, queries_of, rows_read_by, start_with_new_tables
 from tests.support.many_schedules import NAME, add_schedules
 
 # On MySQL, ANALYZE commits. On PostgreSQL, reads can only be counted within a transaction.
@@ -35,6 +35,7 @@ def write(body):
 @pytest.fixture
 def store():
     """The usual fixture would end the test's transaction."""
+    start_with_new_tables()
     return ContinuityStore()
 
 
@@ -79,9 +80,9 @@ def add_messages(identities, state="done", lane=rows.ENDED, **columns):
     return write(insert)
 
 
-def add_other_agents():
+def add_other_agents(count=1000):
     """Each has one message and a marker, so that statistics take every identity for rare."""
-    others = add_messages([f"other:{number}" for number in range(1000)])
+    others = add_messages([f"other:{number}" for number in range(count)])
     far = to_epoch_ms(others[0].sent_at) + 10**10
     Marker.objects.bulk_create(Marker(identity=o.identity, ready_at=far + o.number) for o in others)
 
@@ -128,7 +129,9 @@ def test_a_batch_of_ticks_reads_no_more_with_ten_times_as_many_due(store):
         add_schedules(range(500, 5000), due_in_ms=0)
         add_messages([f"digest:{number}" for number in range(5000)], name=NAME)
 
-    add_other_agents()
+    # PostgreSQL would rather scan a smaller table than look up a whole batch's keys.
+    add_other_agents(15_000)
+    add_schedules(range(15_000), prefix="later:")
     add_schedules(range(500), due_in_ms=0)
     assert_no_more_reads_after(grow, {"batch": batch})
     # Each tick takes its number from a mailbox of its own. The other statements are shared.

@@ -17,7 +17,7 @@ from continuity.store import ContinuityStore
 from continuity.store.messages import removal, rows
 from continuity.waking.subscriptions import NOTHING, Subscription
 from tests.support.calls import acquire
-from tests.support.databases import analyze, observer, rows_read_by
+from tests.support.databases import analyze, observer, rows_read_by, start_with_new_tables
 from tests.support.inbox import append, claim, send
 
 pytestmark = [pytest.mark.by_database, pytest.mark.slow]
@@ -75,6 +75,7 @@ def test_a_poll_and_a_turn_read_no_more_with_five_times_the_clutter(clutter, mon
         send(inbox, uuid4().hex, identity="s:idle")
         assert inbox.drain() == 1
 
+    start_with_new_tables()
     inbox = Inbox(store := ContinuityStore())
     inbox.handler("s:", group_limit=1)(append)
     inbox.handler("u:", limit=1)(append)
@@ -101,6 +102,7 @@ def test_reading_a_shared_result_reads_no_other_messages_parts():
             for _ in range(MANY)
         )
 
+    start_with_new_tables()
     inbox = Inbox(ContinuityStore())
     inbox.handler("")(lambda turn: turn.take_more()[0].data)
     send(inbox, "1", "2")

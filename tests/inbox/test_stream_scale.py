@@ -17,7 +17,7 @@ from continuity.store import ContinuityStore
 from continuity.store.messages import parts, rows
 from continuity.store.messages.streams import appending, slots
 from continuity.waking.subscriptions import NOTHING, Subscription
-from tests.support.databases import analyze, observer, rows_read_by
+from tests.support.databases import analyze, observer, rows_read_by, start_with_new_tables
 from tests.support.inbox import claim, send
 from tests.support.streams import append_piece, piece
 
@@ -87,6 +87,7 @@ def test_a_stream_costs_no_more_rows_with_five_times_the_clutter(turns, statisti
         calls = append, poll, wait_in_backlog, resume
         return {each: rows_read_by(partial(each, size)) for each in calls}
 
+    start_with_new_tables()
     inbox = Inbox(store := ContinuityStore())
     agents = [f"s:{number}" for number in range(turns)]
     for each in agents:

@@ -20,11 +20,15 @@ from continuity.store.messages import rows
 from continuity.types import Stats
 from tests.api.test_database_errors import renamed
 from tests.factories import AccessGrantFactory, UserFactory
-from tests.inbox.test_scale import rows_read_by
 from tests.support.ageing import DAY, HOUR, let_pass
 from tests.support.api import Caller, error_of
 from tests.support.calls import acquire, bind, expire, save
-from tests.support.databases import database_unreachable, scalar
+from tests.support.databases import (
+    database_unreachable,
+    rows_read_by,
+    scalar,
+    start_with_new_tables,
+)
 from tests.support.inbox import append, claim, fail, send
 from tests.support.waiting import leave_dead_waiters
 
@@ -175,6 +179,7 @@ def add_ended_messages(numbers):
 
 @pytest.mark.django_db(transaction=connection.vendor == "mysql")
 def test_ended_messages_are_not_read():
+    start_with_new_tables()
     store = ContinuityStore()
     add_identities()
     acquire(store, "agent:1", ttl=3600)

@@ -202,6 +202,13 @@ def rows_read_by(call):
     return len(steps)
 
 
+def start_with_new_tables():
+    """Earlier tests leave PostgreSQL's indexes so large that it would rather scan a small table."""
+    if connection.vendor == "postgresql":
+        models = "inboxmessage messagepart marker mailbox cronschedule awaitedreply"
+        scalar(f"TRUNCATE {', '.join(f'continuity_{each}' for each in models.split())}")
+
+
 def analyze(*tables):
     for table in tables:
         scalar(f"ANALYZE {'TABLE' if connection.vendor == 'mysql' else ''} {table}")
