@@ -8,6 +8,7 @@ import pytest
 
 from continuity.concurrency import thread_pool
 from continuity.concurrency.thread_pool import Job, ThreadPool
+from continuity.protocol.calls import release_quietly
 from continuity.store.threads import ASYNC_THREADS
 from tests.support.concurrency import LONGEST_WAIT, eventually
 from tests.support.databases import fence_locked
@@ -26,7 +27,11 @@ def threads_named(name):
 
 
 @pytest.mark.only_on("postgresql", "mysql")
-def test_async_calls_that_wait_for_a_lock_do_not_stall_another_call(store, configure):
+def test_async_calls_that_wait_for_a_lock_do_not_stall_another_call(store, configure, monkeypatch):
+    def note_release(*arguments):
+        release_quietly(*arguments)
+        released.append(arguments)
+
     async def main():
         with_lock = partial(store.aio.acquire_leases, ["a"], "worker")
         blocked = [asyncio.create_task(with_lock()) for _ in range(ASYNC_THREADS + 1)]
@@ -34,13 +39,15 @@ def test_async_calls_that_wait_for_a_lock_do_not_stall_another_call(store, confi
         assert await asyncio.wait_for(store.aio.load_current("b"), LONGEST_WAIT / 4) is None
         return [each.done() for each in blocked]
 
+    released = []
+    monkeypatch.setattr("continuity.protocol.aio.release_quietly", note_release)
     configure(LOCK_TIMEOUT=LONGEST_WAIT / 2, CALL_TIMEOUT=LONGEST_WAIT)
     with store.hold("a"):
         pass
     with fence_locked():
         assert not any(asyncio.run(main()))
-    # Each blocked call that is still running would hold up the end of the test.
-    eventually(lambda: list(store.list_leases()))
+    # The cancelled calls go on once the lock is free, and must not outlive the test.
+    eventually(lambda: len(released) == ASYNC_THREADS + 1)
 
 
 def test_a_pool_grows_past_blocked_calls_up_to_its_bound_and_shrinks_again(gate, monkeypatch):
