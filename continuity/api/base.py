@@ -1,12 +1,13 @@
 """What all views share. Of the host's DRF settings, only authentication and throttling apply."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
 
 from django.db import DatabaseError, DataError, connections, transaction
 from django.http.request import HttpHeaders
 from rest_framework.negotiation import DefaultContentNegotiation
+from rest_framework.parsers import BaseParser
 from rest_framework.renderers import BaseRenderer
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -62,7 +63,7 @@ def within_call_timeout(alias: str, query: Callable[[], None]) -> None:
 
 
 class StoreView(APIView):
-    parser_classes = [BoundedJSONParser]
+    parser_classes: Sequence[type[BaseParser]] = [BoundedJSONParser]
     renderer_classes = [Renderer]
     content_negotiation_class = AlwaysJSON
     permission_classes = []

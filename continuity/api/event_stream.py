@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack
-from typing import Any
+from typing import Any, Protocol
 
 from django import db
 from django.core.handlers.asgi import ASGIRequest
@@ -19,7 +19,7 @@ from continuity.api.failures import as_continuity_error, error_response
 from continuity.conf import config
 from continuity.db.connections import close_before_waiting
 from continuity.db.routing import grants_alias
-from continuity.errors import Throttled, Unavailable
+from continuity.errors import Unavailable
 from continuity.protocol import validation
 from continuity.protocol.backend import Backend
 from continuity.protocol.following import Batch, Following
@@ -30,8 +30,6 @@ from continuity.waking.waker import Pause
 MEDIA_TYPE = "text/event-stream"
 # In seconds. How often a reader's access is checked, and an idle stream gets a comment.
 HEARTBEAT = 10
-# How soon EventSource comes back after a response that closed before the stream's end.
-RETRY_SECONDS = 1
 # Events are joined into writes of about this size.
 WRITE_BYTES = 64 * 1024
 # How many requests for a stream may use a database connection of their own at once.
@@ -39,8 +37,19 @@ OPENING_AT_ONCE = 4
 # No blank line follows a comment, because at a blank line some clients forget the last id.
 KEEP_ALIVE = b": keep-alive\n"
 
-Encode = Callable[[Chunk], Iterable[bytes]]
-"""Gives a chunk's events, in pieces of a bounded size."""
+
+class Format(Protocol):
+    """Writes one response's events."""
+
+    is_over: bool
+    """Set once the response's last event has been given."""
+
+    def opening(self) -> bytes: ...
+
+    def encode(self, chunk: Chunk) -> Iterable[bytes]: ...
+
+    def come_back(self, reason: str) -> bytes:
+        """Ends a response that closes before the stream's end."""
 
 
 class Reader(Following):
@@ -98,15 +107,15 @@ class Reader(Following):
 
 
 class _Body:
-    def __init__(self, reader: Reader, encode: Encode) -> None:
+    def __init__(self, reader: Reader, events: Format) -> None:
         self._reader = reader
-        self._encode = encode
+        self._events = events
         self._wrote_at = -math.inf
 
     def _writes(self, batch: Batch) -> Iterator[bytes]:
-        pending = bytearray()
+        pending = bytearray(self._events.opening() if self._wrote_at == -math.inf else b"")
         for chunk in batch:
-            for piece in self._encode(chunk):
+            for piece in self._events.encode(chunk):
                 if len(pending) >= WRITE_BYTES:
                     yield bytes(pending)
                     pending.clear()
@@ -121,14 +130,14 @@ class _Body:
         if failure:
             if (response := error_response(failure, authenticated=True)) is None:
                 raise failure
-            yield _come_back(response.data["code"])
-        elif not self._reader.cursor.is_end:
-            yield _come_back("more to come")
+            yield self._events.come_back(response.data["code"])
+        elif not self._events.is_over:
+            yield self._events.come_back("more to come")
 
 
 class _SyncBody(_Body):
-    def __init__(self, reader: Reader, encode: Encode, room: ExitStack) -> None:
-        super().__init__(reader, encode)
+    def __init__(self, reader: Reader, events: Format, room: ExitStack) -> None:
+        super().__init__(reader, events)
         self.close = room.close
 
     def __iter__(self) -> Iterator[bytes]:
@@ -137,6 +146,8 @@ class _SyncBody(_Body):
         try:
             for batch in self._reader:
                 yield from self._writes(batch)
+                if self._events.is_over:
+                    break
         except Exception as failure:
             yield from self._farewell(failure)
         else:
@@ -153,6 +164,8 @@ class _AsyncBody(_Body):
                     if len(write) >= WRITE_BYTES:
                         # A server need not run other tasks while its socket takes what we send.
                         await asyncio.sleep(0)
+                if self._events.is_over:
+                    break
         except Exception as failure:
             last = self._farewell(failure)
         else:
@@ -161,7 +174,7 @@ class _AsyncBody(_Body):
             yield write
 
 
-def respond(request: HttpRequest, reader: Reader, encode: Encode) -> HttpResponseBase:
+def respond(request: HttpRequest, reader: Reader, events: Format) -> HttpResponseBase:
     """Call this in a view that inherits from EventStreamView."""
     with ExitStack() as room:
         is_async = isinstance(request, ASGIRequest)
@@ -172,9 +185,13 @@ def respond(request: HttpRequest, reader: Reader, encode: Encode) -> HttpRespons
             # A server without threads kills a worker whose request takes too long.
             reader.ends_at = time.monotonic() + validation.MAX_LONG_POLL_MS / 1000
         reader.open()
+        if request.method == "POST" and reader.pause is None:
+            # A message that was just sent has no chunks yet. Django's test client, which cannot
+            # wait, then gets those of a drain() between the request and the reading of its body.
+            reader.pause = Pause(0)
         if request.method == "HEAD":
             return HttpResponse(content_type=MEDIA_TYPE)
-        body = _AsyncBody(reader, encode) if is_async else _SyncBody(reader, encode, room.pop_all())
+        body = _AsyncBody(reader, events) if is_async else _SyncBody(reader, events, room.pop_all())
     response = StreamingHttpResponse(body, content_type=MEDIA_TYPE)
     # GZipMiddleware would hold events back, unless the response already has an encoding.
     response["Content-Encoding"] = "identity"
@@ -182,10 +199,6 @@ def respond(request: HttpRequest, reader: Reader, encode: Encode) -> HttpRespons
     if may_wait:
         response["X-Accel-Buffering"] = "no"
     return response
-
-
-def _come_back(reason: str, seconds: int = RETRY_SECONDS) -> bytes:
-    return f": {reason}\nretry: {seconds * 1000}\n".encode()
 
 
 _openings: dict[str, threading.Semaphore] = {}
@@ -205,15 +218,6 @@ class EventStreamView(StoreView):
             self._opening.callback(gate.release)
             self._opening.callback(close_before_waiting, persistent_too=True)
         super().initial(request, *args, **kwargs)
-
-    def handle_exception(self, exc: Exception) -> Any:
-        """EventSource gives up for good at any status but 200, even if the cause will pass."""
-        response = super().handle_exception(exc)
-        will_pass = response.status_code in (Unavailable.status, Throttled.status)
-        if will_pass and self.request.META.get("HTTP_ACCEPT") == MEDIA_TYPE:
-            seconds = int(response.get("Retry-After") or RETRY_SECONDS)
-            return HttpResponse(_come_back(response.data["code"], seconds), MEDIA_TYPE)
-        return response
 
     def finalize_response(self, request: Request, response: Any, *args: Any, **kwargs: Any) -> Any:
         response = super().finalize_response(request, response, *args, **kwargs)

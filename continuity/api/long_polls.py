@@ -11,8 +11,8 @@ from django.http import HttpRequest
 from continuity.concurrency.per_process import PerProcess
 from continuity.conf import config
 
-# Under ASGI each request has a thread of its own, so a poll takes no other request's thread.
-UNDER_ASGI = 256
+# ASGI and runserver give each request a thread, so a poll takes no other request's thread.
+WITH_OWN_THREADS = 256
 
 
 class _LongPolls(PerProcess):
@@ -36,9 +36,12 @@ class _LongPolls(PerProcess):
         if (given := config().max_long_polls) is not None:
             return given
         if isinstance(request, ASGIRequest):
-            return UNDER_ASGI
+            return WITH_OWN_THREADS
         if not request.META.get("wsgi.multithread"):
             return 0
+        # runserver is built on socketserver, whose threads are named after this method.
+        if "process_request_thread" in threading.current_thread().name:
+            return WITH_OWN_THREADS
         # WSGI does not say how many threads there are, so count the threads seen so far.
         self._threads_seen.add(threading.current_thread())
         return max(1, sum(each.is_alive() for each in self._threads_seen) // 2)

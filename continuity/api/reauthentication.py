@@ -40,12 +40,14 @@ class Reauthentication:
         # Only this one, because another might accept the user that DRF has left in the request.
         used: Any = old.successful_authenticator
         plain: Any = copy(old._request)
+        # The request has passed the CSRF check, and its body cannot be read again.
+        plain.csrf_processing_done = True
         plain.user = SimpleLazyObject(self._stored_user)
         if (session := getattr(plain, "session", None)) is not None:
             plain.session = type(session)(session.session_key)
             if session.accessed and auth.SESSION_KEY in session:
                 plain.user = SimpleLazyObject(partial(auth.get_user, plain))
-        new = Request(plain, authenticators=[copy(used)])
+        new = Request(plain, authenticators=[copy(used)] if used else [])
         if isinstance(used, BasicAuthentication) and (user := self._user_with_same_password()):
             # Hashing the password again would take a large part of a second.
             new.user = user

@@ -5,7 +5,7 @@ import json
 from base64 import b64encode
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Annotated
+from typing import Annotated, Any
 
 from django.http import HttpResponse, HttpResponseBase
 from rest_framework.request import Request
@@ -14,15 +14,18 @@ from continuity.api import event_stream
 from continuity.api.access import access_of
 from continuity.api.endpoints import EndpointView, serves
 from continuity.api.reauthentication import Reauthentication
+from continuity.errors import Throttled, Unavailable
 from continuity.protocol import cursors
 from continuity.protocol.arguments import Identity, MessageId, Rule
 from continuity.protocol.backend import Backend
 from continuity.protocol.operations import READ_ERRORS
 from continuity.protocol.routes import Effect, PublicRoute
 from continuity.protocol.streams import ReadStream
-from continuity.types import Chunk
+from continuity.types import END, Chunk
 
 LAST_EVENT_ID = "Last-Event-ID"
+# How soon EventSource comes back after a response that closed before the stream's end.
+RETRY_SECONDS = 1
 CURSOR_SCHEMA = {"type": "string", "description": "The id of the last event that you have."}
 # A large chunk is encoded in slices. A multiple of 3 needs no padding in base64.
 SLICE_BYTES = 3 * 8192
@@ -47,7 +50,18 @@ class StreamArguments:
     after: Annotated[str, Rule(lambda given, name: given, CURSOR_SCHEMA)] | None = None
 
 
-@serves(StreamArguments, STREAM, str, mixins=(event_stream.EventStreamView,))
+class EventSourceView(event_stream.EventStreamView):
+    def handle_exception(self, exc: Exception) -> Any:
+        """EventSource gives up for good at any status but 200, even if the cause will pass."""
+        response = super().handle_exception(exc)
+        will_pass = response.status_code in (Unavailable.status, Throttled.status)
+        if will_pass and self.request.META.get("HTTP_ACCEPT") == event_stream.MEDIA_TYPE:
+            seconds = int(response.get("Retry-After") or RETRY_SECONDS)
+            return HttpResponse(_come_back(response.data["code"], seconds), event_stream.MEDIA_TYPE)
+        return response
+
+
+@serves(StreamArguments, STREAM, str, mixins=(EventSourceView,))
 def stream(view: EndpointView) -> HttpResponseBase:
     given, request = StreamArguments(**view.read_arguments()), view.request
     key = given.identity, given.message_id
@@ -68,7 +82,25 @@ def stream(view: EndpointView) -> HttpResponseBase:
         return backend
 
     reader = event_stream.Reader(backend, *key, after, reauthorise)
-    return event_stream.respond(request._request, reader, encode)
+    return event_stream.respond(request._request, reader, _Events())
+
+
+class _Events:
+    is_over = False
+
+    def opening(self) -> bytes:
+        return b""
+
+    def encode(self, chunk: Chunk) -> Iterator[bytes]:
+        self.is_over = chunk.kind == END
+        return encode(chunk)
+
+    def come_back(self, reason: str) -> bytes:
+        return _come_back(reason, RETRY_SECONDS)
+
+
+def _come_back(reason: str, seconds: int) -> bytes:
+    return f": {reason}\nretry: {seconds * 1000}\n".encode()
 
 
 def encode(chunk: Chunk) -> Iterator[bytes]:

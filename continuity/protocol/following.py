@@ -41,6 +41,10 @@ class Following(WaitLoop[Batch]):
         self._unsplit = bytearray()
         """What has been read behind the cursor."""
 
+    def follow(self, message_id: str) -> None:
+        """Goes on with another message of the identity, from its start."""
+        self._message_id, self.cursor, self._unsplit = message_id, Cursor(), bytearray()
+
     def chunks(self) -> Iterator[Chunk]:
         for batch in self:
             yield from batch
