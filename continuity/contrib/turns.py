@@ -11,7 +11,7 @@ from typing import Any
 from continuity.concurrency.context import bound
 from continuity.errors import TooLarge
 from continuity.holding.turn_context import lent
-from continuity.inbox import Turn, journal_context
+from continuity.inbox import Inbox, Turn, journal_context
 from continuity.inbox.journal import TAKES, Occurrence
 from continuity.inbox.journal import Journal as Journal
 from continuity.inbox.recorded import OpenStep as OpenStep
@@ -42,6 +42,15 @@ def turn_on(backend: Backend, identity: str) -> Turn | None:
 
 def backend_of_turn(turn: Turn) -> Backend:
     return effects_of(turn).lease.backend
+
+
+def backend_of_inbox(inbox: Inbox) -> Backend:
+    return inbox._backend
+
+
+def copy_chunks(turn: Turn) -> list[bytes]:
+    """A list that gets each further chunk of the turn, also those that a reused step emits."""
+    return effects_of(turn).output.copy_chunks()
 
 
 # Messages

@@ -54,7 +54,7 @@ class Effects:
         self.agent = Agent(lease, claimed.grant.record)
         self.message = claimed.message
         self.key = lease.identity, claimed.message.message_id, claimed.grant.fencing_token
-        self._output = output = Output(self.key, claimed.max_stream_bytes, lease.lost, on_chunks)
+        self.output = output = Output(self.key, claimed.max_stream_bytes, lease.lost, on_chunks)
         self._ending: Callable[[Outcome], EndTurn] = lambda outcome: ending(outcome, output.close())
         self.interrupted = Latch()
         self._committer = committer
@@ -90,7 +90,7 @@ class Effects:
         self._keep_history &= keep_history
 
     def emit(self, data: Data) -> None:
-        chunk = validation.message_data("A stream", data, self._output.limit)
+        chunk = validation.message_data("A stream", data, self.output.limit)
         self.current_journal().emit(chunk)
 
     def stop(self) -> None:

@@ -27,6 +27,13 @@ class Output:
         self._counted = 0
         self._is_pending = False
         self._is_closed = False
+        self._copies: list[list[bytes]] = []
+
+    def copy_chunks(self) -> list[bytes]:
+        """A list that gets each chunk from now on."""
+        with self._lock:
+            self._copies.append([])
+            return self._copies[-1]
 
     def emit(self, chunk: bytes) -> None:
         with self._lock:
@@ -37,6 +44,8 @@ class Output:
                 raise TooLarge(detail, limit=self.limit)
             self._counted = counted
             self._unstored += frames.frame(chunk)
+            for copy in self._copies:
+                copy.append(chunk)
             was_pending, self._is_pending = self._is_pending, True
         if not was_pending:
             self._on_pending(self)
