@@ -17,6 +17,7 @@ TESTED = {
     "langgraph": ((1, 3), (1, 3)),
     "langgraph-checkpoint": ((4, 4), (4, 4)),
     "openai-agents": ((0, 28), (0, 30)),
+    "pydantic-ai-slim": ((2, 85), (2, 85)),
 }
 
 

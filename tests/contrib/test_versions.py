@@ -54,6 +54,7 @@ def test_the_warning_spares_exactly_the_versions_that_the_extra_allows(package):
         ("langgraph", "langgraph.saver"),
         ("langgraph-checkpoint", "langgraph.saver"),
         ("openai-agents", "openai_agents"),
+        ("pydantic-ai-slim", "pydantic_ai"),
     ],
 )
 def test_importing_an_adapter_warns_of_an_untested_version(package, module):

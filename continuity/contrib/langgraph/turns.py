@@ -154,10 +154,13 @@ def _streaming_to(
 
 
 def _with_handler(config: RunnableConfig, handler: BaseCallbackHandler) -> RunnableConfig:
+    """The handler comes first, so the others find a task's earlier chunks in the stream."""
     if isinstance(callbacks := config.get("callbacks"), BaseCallbackManager):
-        (callbacks := callbacks.copy()).add_handler(handler)
+        callbacks = callbacks.copy()
+        callbacks.handlers.insert(0, handler)
+        callbacks.inheritable_handlers.insert(0, handler)
     else:
-        callbacks = [*(callbacks or ()), handler]
+        callbacks = [handler, *(callbacks or ())]
     return {**config, "callbacks": callbacks}
 
 

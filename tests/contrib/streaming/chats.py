@@ -1,6 +1,7 @@
 """The manual's streaming handler of each framework, on a Talker.
 
-Each class has `inbox`, `handler`, `identity(name)` and `conversation(name)`.
+Each class has `inbox`, `handler`, `identity(name)` and `conversation(name)`, and the framework's
+`model`.
 """
 
 import asyncio
@@ -43,6 +44,7 @@ class LangGraph:
                     text, calls = (value, []) if kind == "text" else ("", [call])
                     yield ChatGenerationChunk(message=AIMessageChunk(text, tool_call_chunks=calls))
 
+        self.model = Model
         tools = ToolNode([talker.look_up], handle_tool_errors=tolerant)
         self._graph = graph_agents.agent(id, tools, ContinuitySaver(backend=backend), model=Model)
         names = {"graph": self._graph, "HumanMessage": HumanMessage}
@@ -88,7 +90,8 @@ class OpenAIAgents:
 
         handling = {"failure_error_function": lambda *_: "failed"} if tolerant else {}
         tool = agents.function_tool(talker.look_up, **handling)
-        agent = agents.Agent("assistant", model=Model(), tools=[tool])
+        self.model = Model()
+        agent = agents.Agent("assistant", model=self.model, tools=[tool])
         names = {"agent": agent, "run_turn": openai_agents.run_turn}
         self.inbox, self.handler = documented("openai-agents.md", backend, **names)
         self._backend = backend
@@ -125,9 +128,10 @@ class PydanticAI:
                     raise
                 return "failed"
 
+        self.model = FunctionModel(stream_function=stream)
         self.inbox, self.handler = documented(
             *("pydantic-ai.md", backend),
-            os=SimpleNamespace(environ={"MODEL": FunctionModel(stream_function=stream)}),
+            os=SimpleNamespace(environ={"MODEL": self.model}),
             Agent=partial(pydantic_ai.Agent, tools=[look_up], system_prompt="Be brief."),
             ContinuityDurability=ContinuityDurability,
             ModelMessagesTypeAdapter=pydantic_ai.ModelMessagesTypeAdapter,
@@ -169,7 +173,8 @@ class ADK:
                 content = types.Content(role="model", parts=[types.Part(text=text), *calls])
                 yield LlmResponse(content=content, finish_reason="STOP")
 
-        agent = adk.Agent(name="assistant", model=Model(model="talker"), tools=[talker.look_up])
+        self.model = Model(model="talker")
+        agent = adk.Agent(name="assistant", model=self.model, tools=[talker.look_up])
         if tolerant:
             agent.on_tool_error_callback = lambda **_: {"result": "failed"}
         self._sessions = adk_adapter.ContinuitySessionService(backend)

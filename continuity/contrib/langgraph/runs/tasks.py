@@ -114,7 +114,7 @@ class TaskTracker(BaseCallbackHandler):
             return None
         if (task := self._task_in(config)) is None:
             return None
-        if self._outputs.has_calls(task.namespace):
+        if task.callback_run and self._outputs.has_calls(task.namespace):
             # The task may be about to emit. Nothing has told us of the calls that it has skipped.
             task.calls_made = task_call_counter(config)
             self._outputs.replay_calls(task.namespace, task.journal, task.calls_made())

@@ -1,0 +1,1 @@
+"""A chat's handler and history for a graph whose state has `messages`."""
