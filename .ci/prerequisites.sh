@@ -36,3 +36,13 @@ find_python() {
     micromamba create --yes --quiet --prefix "$own" --channel conda-forge "python=$1" >&2
     echo "$own/bin/python"
 }
+
+# Puts that version of Node or a later one on the PATH: the system's, or else conda-forge's.
+require_node() {
+    local own=$PWD/.venv-node
+    PATH=$own/bin:$PATH
+    node -e "process.exit(+(parseInt(process.versions.node) < $1))" 2>/dev/null && return
+    command -v micromamba >/dev/null || fail "Install Node $1 and run this again."
+    micromamba create --yes --quiet --prefix "$own" --channel conda-forge "nodejs=$1" >&2
+    hash -r
+}
