@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 PORT ?= 8000
+CLIENTS := tests/chat/clients
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --only-binary :all:
 
@@ -11,16 +12,19 @@ PYTEST := $(BIN)/python -m pytest -n $(WORKERS) --dist worksteal
 # The tests start hundreds of processes, and each would compile the project again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-all test-packaging test-clusters test-mysql test-lowest release-check faults bench serve lint docs
+.PHONY: demo chat test test-all test-packaging test-clusters test-mysql test-lowest release-check faults bench serve lint docs
 
-demo: $(VENV)/.host-installed
+demo: $(VENV)/.chat-installed
 	@$(BIN)/python -m examples.takeover $${TRANSCRIPT:+"$$TRANSCRIPT"}
 	@$(BIN)/python -m examples.support.demo
+
+chat: $(VENV)/.chat-installed $(if $(MODEL),$(VENV)/.models-installed)
+	@$(BIN)/python -m examples.support --port $(PORT)
 
 test: $(VENV)/.installed
 	$(PYTEST) -m 'not (slow or packaging or cluster)' $(ARGS)
 
-test-all: $(VENV)/.installed
+test-all: $(VENV)/.installed $(if $(shell command -v npm),$(CLIENTS)/node_modules/.package-lock.json)
 	$(PYTEST) $(ARGS)
 
 test-packaging: $(VENV)/.installed
@@ -65,9 +69,20 @@ $(VENV)/.host-installed: requirements-host.txt | $(BIN)/pip
 	$(INSTALL) -r $<
 	@touch $@
 
-$(VENV)/.installed: requirements.txt requirements-host.txt | $(BIN)/pip
+$(VENV)/.chat-installed: examples/support/requirements.txt requirements-host.txt | $(BIN)/pip
 	$(INSTALL) -r $<
 	@touch $@ $(VENV)/.host-installed
+
+$(VENV)/.models-installed: $(VENV)/.chat-installed
+	$(INSTALL) -r examples/support/requirements.txt 'pydantic-ai-slim[anthropic,google,openai]'
+	@touch $@
+
+$(CLIENTS)/node_modules/.package-lock.json: $(CLIENTS)/package-lock.json
+	cd $(CLIENTS) && npm ci --loglevel=error
+
+$(VENV)/.installed: requirements.txt requirements-host.txt | $(BIN)/pip
+	$(INSTALL) -r $<
+	@touch $@ $(VENV)/.host-installed $(VENV)/.chat-installed
 
 $(VENV)/.bench-installed: benchmarks/requirements.txt requirements-host.txt | $(BIN)/pip
 	$(INSTALL) -r $<

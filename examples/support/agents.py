@@ -1,5 +1,9 @@
-import json
+import asyncio
+import os
 
+from pydantic_ai import Agent, ApprovalRequired, DeferredToolRequests, RunContext, ToolReturnPart
+
+from continuity.contrib.pydantic_ai import ContinuityDurability, chat_turn
 from continuity.inbox import Inbox, Turn, current_turn
 from continuity.store import ContinuityStore
 from examples.support import model, payments
@@ -8,39 +12,39 @@ FOLLOW_UP_AFTER = 10
 
 store = ContinuityStore()
 inbox = Inbox(store)
-
-
-def ask_model(key: str, chat: list[model.Line]) -> model.Line:
-    reply = model.answer(chat)
-    for word in model.write(reply["text"]):
-        current_turn().emit(word)
-    current_turn().emit("\n")
-    return reply
-
-
-def refund(key: str, order: str) -> str:
-    # The step's key covers one message. Another message may ask for the same order.
-    return payments.refund(order, idempotency_key=f"refund-{order}")
+agent = Agent(
+    os.environ.get("MODEL") or model.scripted,
+    name="support",
+    instructions="You are a shop's support agent. Be brief, and write plain text. To refund an "
+    "order, call the tool, which asks the customer to confirm.",
+    output_type=[str, DeferredToolRequests],
+    capabilities=[ContinuityDurability()],
+)
 
 
 @inbox.handler("support:", ttl=3)
-def support(turn: Turn) -> bytes:
-    chat = json.loads(turn.load() or "[]")
-    new = [turn.message]
-    while new:
-        chat += [json.loads(each.data or "") for each in new]
-        reply: model.Line = turn.step("model", ask_model, chat)
-        # The customer may have written again while the model was thinking.
-        new = turn.take_more()
-    while order := reply.get("order"):
-        # A provider forgets its keys after a while, but the chat remembers.
-        if any(line.get("order") == order for line in chat):
-            outcome = model.ALREADY_REFUNDED
-        else:
-            outcome = turn.step("refund", refund, order)
-            reminder = {"role": "timer", "text": "Ask how it went."}
-            turn.send(turn.identity, json.dumps(reminder).encode(), delay=FOLLOW_UP_AFTER)
-        chat += [reply, {"role": "tool", "text": outcome}]
-        reply = turn.step("model", ask_model, chat)
-    turn.save(json.dumps([*chat, reply]).encode())
-    return reply["text"].encode()
+async def support(turn: Turn) -> None:
+    # The customer has written first. A follow-up now would also decline an open approval.
+    turn.cancel_message(turn.identity, name="follow-up")
+    await chat_turn(agent, turn)
+
+
+@agent.tool
+async def refund(ctx: RunContext[object], order: int) -> str:
+    """Refunds one of the customer's orders in full."""
+    # A provider forgets its keys after a while, but the conversation remembers.
+    results = (p for each in ctx.messages for p in each.parts if isinstance(p, ToolReturnPart))
+    if any(str(each.content).endswith(f" for order {order}") for each in results):
+        return model.ALREADY_REFUNDED
+    if not ctx.tool_call_approved:
+        raise ApprovalRequired
+    _, customer, _ = (turn := current_turn()).identity.split(":")
+    receipt: str = await turn.astep("refund", pay, customer, order)
+    turn.send(turn.identity, model.FOLLOW_UP, name="follow-up", delay=FOLLOW_UP_AFTER)
+    return receipt
+
+
+async def pay(key: str, customer: str, order: int) -> str:
+    # The step's key covers one message. Another message may ask for the same order.
+    once = f"refund-{customer}-{order}"
+    return await asyncio.to_thread(payments.refund, order, idempotency_key=once)

@@ -3,28 +3,28 @@
 Each time the next worker finishes the turn. Then a reply of worker C is stopped.
 """
 
+import asyncio
 import json
 import multiprocessing
 import os
 import sys
-import threading
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
-from itertools import islice
 from multiprocessing.connection import Connection
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import django
+from django.contrib.auth import get_user_model
 from django.core.management import call_command
-from django.test import Client
+from django.test import Client, override_settings
 
-from continuity.types import Chunk
 from examples.takeover.__main__ import confirm
 
-IDENTITY = "support:guest"
-VISITOR = "support:visitor"
 LONGEST_WAIT = 60
 HALF_A_REPLY = 8
+
+Event = dict[str, Any]
 
 
 def work(demo: Connection, wording: int) -> None:
@@ -34,19 +34,20 @@ def work(demo: Connection, wording: int) -> None:
 
     hangs_after, write = None, model.write
 
-    def think() -> None:
+    async def think() -> None:
         nonlocal hangs_after
         demo.send("thinking")
-        hangs_after = demo.recv()
+        hangs_after = await asyncio.to_thread(demo.recv)
 
-    def write_or_hang(text: str) -> Iterator[str]:
-        most = hangs_after
-        yield from islice(write(text), most)
-        if most is not None:
-            threading.Event().wait()
+    async def write_or_hang(text: str) -> AsyncIterator[str]:
+        written = 0
+        async for word in write(text):
+            yield word
+            if (written := written + 1) == hangs_after:
+                await asyncio.Event().wait()
 
     model.think, model.write, model.OFFERS = think, write_or_hang, [model.OFFERS[wording]]
-    model.SECONDS_PER_WORD, agents.FOLLOW_UP_AFTER = 0.05, 1
+    model.SECONDS_PER_WORD, agents.FOLLOW_UP_AFTER = 0.03, 1
     agents.inbox.run()
 
 
@@ -76,128 +77,130 @@ def let_it_answer(model: Connection, hang_after: int | None = None) -> None:
     model.send(hang_after)
 
 
-def write(message_id: str, text: str, customer: str = "guest") -> None:
-    print(f"  The {customer} writes: {text}")
-    Client().post(f"/{customer}/", {"id": message_id, "text": text})
+class Page:
+    """Makes a browser's requests."""
+
+    def __init__(self) -> None:
+        self._client = Client()
+        self._client.force_login(get_user_model().objects.create(username="guest"))
+
+    def write(self, message_id: str, text: str) -> Iterator[Event]:
+        print(f"  The guest writes: {text}")
+        parts = [{"type": "text", "text": text}]
+        return self._post({"id": message_id, "role": "user", "parts": parts})
+
+    def approve(self) -> None:
+        print("  The guest approves.")
+        *_, reply = self.messages()
+        reply["parts"][-1]["state"] = "approval-responded"
+        reply["parts"][-1]["approval"]["approved"] = True
+        self._post(reply)
+
+    def stop(self) -> None:
+        self._client.post("/chat/ai-sdk/main/stop")
+
+    def resume(self) -> Iterator[Event]:
+        return self._events_in(self._client.get("/chat/ai-sdk/main/stream"))
+
+    def messages(self) -> Any:
+        return self._client.get("/chat/ai-sdk/main").json()
+
+    def _post(self, message: Event) -> Iterator[Event]:
+        body = {"id": "main", "messages": [message]}
+        return self._events_in(self._client.post("/chat/ai-sdk", body, "application/json"))
+
+    def _events_in(self, response: Any) -> Iterator[Event]:
+        lines = (line for write in response for line in write.splitlines())
+        return (json.loads(line[6:]) for line in lines if line.startswith(b"data: {"))
 
 
-def show(chunks: Iterator[Chunk]) -> list[Chunk]:
-    """Prints each chunk as it arrives."""
-    shown = []
-    print("  The visitor reads: ", end="", flush=True)
-    for chunk in chunks:
-        shown.append(chunk)
-        other = f"[end: {chunk.state}]" if chunk.state else f"[{chunk.kind}] "
-        print(text_of([chunk]).replace("\n", " ") or other, end="", flush=True)
+def read(events: Iterator[Event], most: int | None = None) -> tuple[str, Event]:
+    """Prints each word as it arrives. Returns the text and the last event."""
+    words: list[str] = []
+    print("  The guest reads: ", end="")
+    for event in events:
+        if "delta" in event:
+            words.append(event["delta"])
+            print(words[-1], end="", flush=True)
+        elif event["type"] in ("tool-approval-request", "tool-output-available", "error"):
+            print(f" [{event.get('output') or event.get('errorText') or 'Approve?'}] ", end="")
+        if len(words) == most:
+            break
     print()
-    return shown
+    return "".join(words), event
 
 
-def text_of(chunks: list[Chunk]) -> str:
-    return b"".join(each.data or b"" for each in chunks).decode()
-
-
-def chat_of(identity: str) -> list[dict[str, str]]:
-    from examples.support.agents import store
-
-    state = store.load_current(identity)
-    return json.loads(state.data) if state else []
-
-
-def begin_refund(model: Connection) -> None:
+def begin_refund(page: Page, model: Connection) -> None:
     from examples.support import payments
 
-    write("first", "I would like a refund.")
-    until_it_thinks(model)
-    write("second", "It is order 1042.")
-    model.send(None)
+    reply = page.write("refund", "Refund order 1042")
     let_it_answer(model)
+    read(reply)
+    confirm(not payments.refunded_orders(), "the turn ended with a question, and paid nothing")
+    page.approve()
     until_it_thinks(model)
-    confirm(payments.refunded_orders() == ["1042"], "A took both messages, and paid the refund")
+    confirm(payments.refunded_orders() == [1042], "A paid the refund")
 
 
-def finish_refund(model: Connection) -> None:
+def finish_refund(page: Page, model: Connection) -> None:
     from examples.support import payments
-    from examples.support.agents import inbox
 
-    # A's two replies are recorded. B would wait in vain for a second go-ahead.
     let_it_answer(model)
-    both = [inbox.get(IDENTITY, each, wait=LONGEST_WAIT) for each in ("first", "second")]
-    finished = all(each and (each.state, each.attempts) == ("done", 2) for each in both)
-    confirm(finished, "B finished the turn, and asked the model only for its last reply")
+    text, _ = read(page.resume())
+    confirm("receipt 1" in text, "B finished the reply, with the receipt that A had recorded")
+    confirm(payments.refunded_orders() == [1042], "the refund was paid once")
     let_it_answer(model)
-    *_, timer = inbox.list_messages(identity=IDENTITY)
-    inbox.get(IDENTITY, timer.message_id, wait=LONGEST_WAIT)
-    chat = chat_of(IDENTITY)
-    print(*(f"  {line['role']}: {line['text']}" for line in chat), sep="\n")
-    roles = " ".join(line["role"] for line in chat)
-    confirm(roles == "user user agent tool agent timer agent", "the chat has each line once")
-    confirm(payments.refunded_orders() == ["1042"], "the refund was paid once")
+    confirm("arrived" in read(page.resume())[0], "a timer made the agent follow up")
 
 
-def begin_reply(model: Connection, message_id: str, text: str) -> tuple[Iterator[Chunk], str]:
-    """Returns the open stream and its text so far. The model hangs halfway through its reply."""
-    from examples.support.agents import inbox
+def finish_reply(page: Page, model: Connection, events: Iterator[Event], dead_text: str) -> None:
+    let_it_answer(model)
+    confirm(read(events)[1].get("errorText") == "resume", "the page was told to drop B's words")
+    text, _ = read(page.resume())
+    confirm(not text.startswith(dead_text), "C's model answered in other words")
+    saved = page.messages()[-1]["parts"][0]["text"]
+    confirm(text == saved, "the page now has exactly the reply that C committed")
 
-    write(message_id, text, "visitor")
-    reader = inbox.stream(VISITOR, message_id, timeout=LONGEST_WAIT)
+
+def stop_reply(page: Page, model: Connection) -> None:
+    print("\nC's model hangs in its next reply, and the guest stops it.")
+    events = page.write("stopped", "Tell me again.")
     let_it_answer(model, hang_after=HALF_A_REPLY)
-    return reader, text_of(show(islice(reader, HALF_A_REPLY)))
+    text, _ = read(events, HALF_A_REPLY)
+    page.stop()
+    confirm([*events][-1] == {"type": "finish"}, "the stop ended the reply")
+    confirm(page.messages()[-1]["parts"][0]["text"] == text, "the chat kept what had been said")
 
 
-def finish_reply(model: Connection, reader: Iterator[Chunk], dead_text: str) -> None:
-    from examples.support.agents import inbox
-
-    let_it_answer(model)
-    rest = show(reader)
-    confirm([each.kind for each in rest[:1]] == ["reset"], "the reader was told to drop B's words")
-    saved = "".join(f"{line['text']}\n" for line in chat_of(VISITOR) if line["role"] == "agent")
-    confirm(bool(saved) and not saved.startswith(dead_text), "C's model answered in other words")
-    confirm(text_of(rest) == saved, "the reader now has exactly the reply that C committed")
-    late = list(inbox.stream(VISITOR, "hello", timeout=LONGEST_WAIT))
-    confirm(late == rest[1:], "a reader who comes later gets the same, and nothing of B's")
-
-
-def stop_reply(model: Connection) -> None:
-    from examples.support.agents import inbox
-
-    print("\nC's model hangs in its next reply, and the visitor stops it.")
-    reader, _ = begin_reply(model, "stopped", "Tell me again.")
-    inbox.interrupt(VISITOR, "stopped", grace=0)
-    confirm([each.state for each in show(reader)] == ["cancelled"], "the stop ended the stream")
-    write("next", "Refund, please.", "visitor")
-    let_it_answer(model)
-    show(inbox.stream(VISITOR, "next", timeout=LONGEST_WAIT))
-    asked = [line["text"] for line in chat_of(VISITOR) if line["role"] == "user"]
-    confirm(asked == ["Hello!", "Refund, please."], "the chat went on without the stopped turn")
-
-
-def run() -> None:
+def run(page: Page) -> None:
     with worker("A") as model:
-        begin_refund(model)
+        begin_refund(page, model)
     print("Worker A is killed with SIGKILL, before it has answered.")
-    confirm(not chat_of(IDENTITY), "nothing of A's turn was committed")
 
     with worker("B") as model:
-        finish_refund(model)
-        print("\nWorker B streams a reply in another chat.")
-        reader, text = begin_reply(model, "hello", "Hello!")
-        confirm(bool(text) and not chat_of(VISITOR), "the words came before their turn committed")
+        finish_refund(page, model)
+        events = page.write("hello", "What else can you do?")
+        let_it_answer(model, hang_after=HALF_A_REPLY)
+        text, _ = read(events, HALF_A_REPLY)
+        is_unanswered = page.messages()[-1]["id"] == "hello"
+        confirm(bool(text) and is_unanswered, "the words came before their turn committed")
     print("Worker B is killed with SIGKILL, in mid-sentence.")
 
     with worker("C", wording=1) as model:
-        finish_reply(model, reader, text)
-        stop_reply(model)
+        finish_reply(page, model, events, text)
+        stop_reply(page, model)
 
 
 def main() -> None:
     print("\nA support chat on the inbox, on SQLite.")
     with TemporaryDirectory() as directory:
         os.environ["SUPPORT_DATABASE"] = os.path.join(directory, "support.sqlite3")
-        os.environ["DJANGO_SETTINGS_MODULE"] = "examples.support.settings"
+        os.environ.update(DJANGO_SETTINGS_MODULE="examples.support.settings", MODEL="")
         django.setup()
         call_command("migrate", verbosity=0)
-        run()
+        # Django's test client has no threads, so by default no response would wait for a reply.
+        with override_settings(CONTINUITY={"MAX_LONG_POLLS": 10}):
+            run(Page())
 
 
 if __name__ == "__main__":

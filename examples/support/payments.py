@@ -6,7 +6,7 @@ from contextlib import closing
 from django.conf import settings
 
 
-def refund(order: str, *, idempotency_key: str) -> str:
+def refund(order: int, *, idempotency_key: str) -> str:
     with closing(_ledger()) as ledger, ledger:
         ledger.execute("INSERT OR IGNORE INTO refunds VALUES (?, ?)", [idempotency_key, order])
         number, paid = ledger.execute(
@@ -15,7 +15,7 @@ def refund(order: str, *, idempotency_key: str) -> str:
     return f"receipt {number} for order {paid}"
 
 
-def refunded_orders() -> list[str]:
+def refunded_orders() -> list[int]:
     with closing(_ledger()) as ledger:
         rows = ledger.execute("SELECT order_number FROM refunds ORDER BY rowid")
         return [order for (order,) in rows]
@@ -23,5 +23,5 @@ def refunded_orders() -> list[str]:
 
 def _ledger() -> sqlite3.Connection:
     ledger = sqlite3.connect(settings.SUPPORT_LEDGER)  # type: ignore[misc]
-    ledger.execute("CREATE TABLE IF NOT EXISTS refunds (key TEXT PRIMARY KEY, order_number TEXT)")
+    ledger.execute("CREATE TABLE IF NOT EXISTS refunds (key TEXT PRIMARY KEY, order_number INT)")
     return ledger

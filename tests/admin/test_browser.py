@@ -15,14 +15,10 @@ from tests.factories import UserFactory
 from tests.support.admin import page_url, url
 from tests.support.ageing import HOUR, let_pass
 from tests.support.calls import acquire, save
+from tests.support.chromium import OFFLINE, SCREENS
 from tests.support.concurrency import LONGEST_WAIT
 
 pytestmark = pytest.mark.only_on("sqlite", "postgresql")
-OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-SCREENS = {
-    "desktop": {"viewport": {"width": 1280, "height": 800}, "color_scheme": "light"},
-    "phone": {"viewport": {"width": 390, "height": 844}, "color_scheme": "dark"},
-}
 # Each element of the page's content that is cut off, or lies beyond the edge of the screen.
 # The summary of a folded part is cut on purpose.
 OUT_OF_VIEW = """() => [...document.querySelectorAll("#content, #content *")].filter((each) =>

@@ -11,9 +11,9 @@ from django.conf import settings
 from playwright.sync_api import sync_playwright
 
 from continuity.inbox import RetryLater
-from tests.admin.test_browser import OFFLINE
 from tests.factories import UserFactory
 from tests.support.api import BASE
+from tests.support.chromium import OFFLINE
 from tests.support.concurrency import LONGEST_WAIT, eventually, in_background
 from tests.support.databases import database_url, kill_connections, other_connections
 from tests.support.event_streams import (

@@ -37,14 +37,14 @@ def test_the_demo_fails_on_a_store_that_lets_the_old_worker_write(tmp_path):
 @pytest.mark.slow
 def test_the_support_demo_fails_if_a_reader_keeps_a_dead_workers_words(tmp_path):
     (tmp_path / "sitecustomize.py").write_text(
-        "from continuity.protocol.following import Following\n"
-        "real = Following.chunks\n"
-        "Following.chunks = lambda self: (each for each in real(self) if each.kind != 'reset')\n"
+        "from continuity.contrib.chat.translator import Translator\n"
+        "real = Translator.encode\n"
+        "Translator.encode = lambda self, c: () if c.kind == 'reset' else real(self, c)\n"
     )
     done = run_python("-m", "examples.support.demo", check=False, PYTHONPATH=f"{tmp_path}:.")
     assert "ok: the words came before their turn committed\n" in done.stdout
     assert done.returncode == 1
-    assert "not true that the reader was told to drop B's words" in done.stderr
+    assert "not true that the page was told to drop B's words" in done.stderr
 
 
 @pytest.mark.parametrize("text", [f"\ufeff{LINE}\r\n", f"\n  \n{LINE}\n{{", f"{LINE}\r{LINE}"])
