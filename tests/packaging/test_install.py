@@ -104,7 +104,8 @@ def test_the_quickstart_works(source, user_model, clone, wheel, tmp_path):
         append("mysite/settings.py", 'INSTALLED_APPS += ["accounts"]\n')
     append("mysite/settings.py", f"AUTH_USER_MODEL = {user_model!r}\n")
     append("mysite/settings.py", block_with('"continuity"]'))
-    append("mysite/urls.py", block_with("continuity.urls"))
+    append("mysite/chat.py", block_with("Reply(turn)"))
+    append("mysite/urls.py", block_with("chat_urls(") + block_with("continuity.urls"))
     shell("python manage.py migrate")
     append("count.py", block_with("store.hold("))
     counted = [shell(block_with("< count.py")) for _ in range(2)]

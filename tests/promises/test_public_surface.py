@@ -18,7 +18,7 @@ from meerkat_mobkit.identity_first_providers import ContinuityStoreProvider, Lea
 
 from continuity import conf, errors, models, testing, types, urls
 from continuity.client import ContinuityClient
-from continuity.contrib import adk, langgraph, openai_agents
+from continuity.contrib import adk, chat, langgraph, openai_agents, pydantic_ai
 from continuity.contrib.adk import ContinuitySessionService
 from continuity.contrib.langgraph import ContinuitySaver
 from continuity.contrib.langgraph.holds import HeldThread
@@ -147,6 +147,13 @@ def adapters():
         yield described(each.__name__, each)
 
 
+def chats():
+    adapters = adk, langgraph, openai_agents, pydantic_ai
+    calls = [call for each in adapters for call in (each.chat_turn, each.chat_history)]
+    yield from (described(each.__name__, each) for each in (*calls, langgraph.ask_approval))
+    yield from functions(chat) | members(chat.Reply)
+
+
 def routes():
     for version in urls.urlpatterns:
         # The private routes are an include(), which has no name.
@@ -199,6 +206,7 @@ OFFERED = {
     "Errors": error_classes,
     "Models": readable_models,
     "Adapters": adapters,
+    "Chat": chats,
     "Routes": routes,
     "Commands": commands,
     "Settings": lambda: conf.PARSERS,
