@@ -8,10 +8,12 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from importlib import import_module
 
 import django
 from django.contrib.auth import get_user_model
 from django.core.management import call_command
+from pydantic_ai import UserError
 
 USERNAME = "guest"
 
@@ -33,8 +35,11 @@ def main() -> None:
 
     os.environ["DJANGO_SETTINGS_MODULE"] = "examples.support.settings"
     django.setup()
-    # Its checks also load the agent, so a wrong MODEL or a missing key stops us here.
-    call_command("migrate", verbosity=0, skip_checks=False)
+    try:
+        import_module("examples.support.agents")
+    except UserError as error:
+        sys.exit(f"MODEL cannot be used. {error}")
+    call_command("migrate", verbosity=0)
     user, _ = get_user_model().objects.get_or_create(username=USERNAME)
     user.set_password(password := secrets.token_urlsafe(9))
     user.save()

@@ -2,6 +2,7 @@ import asyncio
 import os
 
 from pydantic_ai import Agent, ApprovalRequired, DeferredToolRequests, RunContext, ToolReturnPart
+from pydantic_ai.models import infer_model
 
 from continuity.contrib.pydantic_ai import ContinuityDurability, chat_turn
 from continuity.inbox import Inbox, Turn, current_turn
@@ -13,7 +14,7 @@ FOLLOW_UP_AFTER = 10
 store = ContinuityStore()
 inbox = Inbox(store)
 agent = Agent(
-    os.environ.get("MODEL") or model.scripted,
+    infer_model(os.environ.get("MODEL") or model.scripted),
     name="support",
     instructions="You are a shop's support agent. Be brief, and write plain text. To refund an "
     "order, call the tool, which asks the customer to confirm.",

@@ -10,6 +10,7 @@ from continuity import testing
 from examples.support import model, payments
 from examples.support.agents import FOLLOW_UP_AFTER, inbox
 from tests.chat.browser import Browser, outline
+from tests.support.servers import run_python
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -110,6 +111,13 @@ def test_the_script_understands_a_person(ann, chat, orders):
     assert (ann.asked_for(), payments.refunded_orders()) == (orders, [])
     ann.answers()
     assert sorted(payments.refunded_orders()) == orders
+
+
+@pytest.mark.slow
+def test_an_unknown_model_is_refused_at_the_start(tmp_path):
+    variables = {"MODEL": "nonsense", "SUPPORT_DATABASE": str(tmp_path / "db")}
+    done = run_python("-m", "examples.support", check=False, **variables)
+    assert done.stderr.startswith("MODEL cannot be used. Unknown model")
 
 
 def test_a_declined_refund_is_not_paid(ann):
