@@ -11,9 +11,9 @@ from langgraph.types import interrupt
 
 from continuity import testing
 from continuity.contrib.langgraph import ContinuitySaver, ask_approval, chat_history, chat_turn
-from continuity.inbox import Inbox
+from continuity.inbox import Fail, Inbox
 from tests.chat.agent import SECRET
-from tests.chat.browser import Browser, events_in, mount, outline, replayed
+from tests.chat.browser import Browser, events_in, mount, outline, replayed, user_message
 from tests.contrib.graph_agents import Scripted, agent
 
 
@@ -116,6 +116,23 @@ def test_a_second_approval_in_one_task_does_not_repeat_the_first_call(chat_on):
     assert (first[2:], len(paid)) == ([("approval-requested",)], 1)
     assert sorted(first[:2]) == [("output-available", "paid"), ("output-error",)]
     assert (chat.answer()[2:], len(paid)) == ([("output-available", "paid"), "Done"], 2)
+
+
+def test_regenerating_a_message_that_declined_a_call_adds_no_second_result(chat_on):
+    def model(messages):
+        results.append(sum(each.type == "tool" for each in messages))
+        if messages[-1].text == "No":
+            raise Fail("down")
+        return calling("pay") if len(messages) == 1 else AIMessage("Hi")
+
+    results, chat = [], chat_on(agent(model, [paying([])], None).builder)
+    for number, text in enumerate(["No", "Still there?"], 2):
+        chat.inbox.drain()
+        chat.write(text, f"u{number}")
+    chat.inbox.drain()
+    chat.post(user_message("No", "u2"), trigger="regenerate-message").close()
+    chat.inbox.drain()
+    assert results == [0, 1, 1, 1]
 
 
 def test_parallel_tasks_ask_at_once(chat_on):

@@ -97,8 +97,9 @@ def _unanswered_calls(state: StateSnapshot) -> list[str]:
 
 
 def _question(turn: Turn, reply: RunReply, waiting: dict[str, Any]) -> dict[str, Any]:
+    # With an id, a failed message that is retried later does not add its results again.
     declined = [
-        ToolMessage(DECLINED, tool_call_id=call.id, name=call.name)
+        ToolMessage(DECLINED, tool_call_id=call.id, name=call.name, id=call.approval_id)
         for call, _ in reply.answers
         if call.id in waiting["unanswered"]
     ]
