@@ -14,6 +14,8 @@ from continuity.contrib.chat import chat_urls, requests
 from continuity.errors import InvalidRequest
 from tests.chat.browser import Browser, events_in, mount, text_in, user_message
 
+pytestmark = pytest.mark.by_version
+
 BODY = {"id": "c", "threadId": "c", "runId": "r", "messages": []}
 POSTS = "ai-sdk", "ag-ui", "ai-sdk/c/stop", "ag-ui/c/stop"
 GETS = "ai-sdk/c", "ag-ui/c", "ai-sdk/c/stream"
