@@ -8,6 +8,7 @@ import json
 import multiprocessing
 import os
 import sys
+import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
 from multiprocessing.connection import Connection
@@ -145,11 +146,17 @@ def begin_refund(page: Page, model: Connection) -> None:
 def finish_refund(page: Page, model: Connection) -> None:
     from examples.support import payments
 
-    let_it_answer(model)
-    text, _ = read(page.resume())
+    until_it_thinks(model)
+    events = page.resume()
+    model.send(None)
+    text, _ = read(events)
     confirm("receipt 1" in text, "B finished the reply, with the receipt that A had recorded")
     confirm(payments.refunded_orders() == [1042], "the refund was paid once")
     let_it_answer(model)
+    # Nothing tells a page of a timer's reply, so it polls.
+    give_up_at = time.monotonic() + LONGEST_WAIT
+    while len(page.messages()) < 3 and time.monotonic() < give_up_at:
+        time.sleep(0.1)
     confirm("arrived" in read(page.resume())[0], "a timer made the agent follow up")
 
 

@@ -30,3 +30,5 @@ def log_in(page, address, username, password):
     page.get_by_label("Username").fill(username)
     page.get_by_label("Password").fill(password)
     page.get_by_role("button", name="Log in").click()
+    # Until the page has loaded, it takes text but its script does not listen.
+    page.wait_for_url(address)
