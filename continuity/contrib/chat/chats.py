@@ -94,7 +94,7 @@ class Chat:
         missing: list[ChatMessage] = []
         for message in sent:
             browsers_id = message.message_id.removeprefix(ids.USER)
-            if message.message_id.startswith(ids.ANSWERS):
+            if ids.is_answers(message):
                 saved[-1:] = [self._with_answers(each, message) for each in saved[-1:]]
                 is_last = message is sent[-1] or message.state in PENDING_STATES
                 if saved and is_last and message.state not in (DONE, CANCELLED):

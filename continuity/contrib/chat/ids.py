@@ -44,6 +44,10 @@ def is_from_browser(message: Message) -> bool:
     return message.message_id.startswith((USER, ANSWERS))
 
 
+def is_answers(message: Message) -> bool:
+    return message.message_id.startswith(ANSWERS)
+
+
 def mark_of(message: Message) -> str:
     """Says who wrote an input. Only the mark of a user's message begins with USER."""
     if message.message_id.startswith(USER):

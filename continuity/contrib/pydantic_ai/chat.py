@@ -52,7 +52,9 @@ async def chat_turn(agent: AbstractAgent[Any, Any], turn: Turn, **options: Any) 
             "agent", "must be an Agent with the ContinuityDurability capability"
         )
     history = _decoded(await checked_turn(turn).aload())
-    reply = RunReply(turn, as_dicts(_messages_in(history)[-1:]))
+    # Only an approval needs the last reply, which takes converting the whole conversation.
+    needs_last = ids.is_answers(turn.message) or (history and _metadata(history[-1], APPROVALS))
+    reply = RunReply(turn, as_dicts(_messages_in(history)[-1:]) if needs_last else ())
     if reply.is_resumed and not reply.answers:
         return
     if history:
