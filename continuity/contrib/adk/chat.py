@@ -10,6 +10,7 @@ from google.adk.runners import Runner
 from google.genai.types import ModelContent, UserContent
 
 from continuity.contrib.adk.document import StoredSession, as_event
+from continuity.contrib.adk.streaming import place_of
 from continuity.contrib.adk.turns import run_turn
 from continuity.contrib.chat import ids
 from continuity.contrib.chat.events import Change
@@ -40,8 +41,7 @@ async def chat_turn(
         return
     stored = StoredSession.decode(await turn.aload(), turn.identity)
     if stored and (text := reply.text_missing_from(_messages_in(stored))) and speakers:
-        place = speakers[0].model_dump(include={"invocation_id", "author", "branch", "node_info"})
-        said = Event(**place, content=ModelContent(text))
+        said = Event(**place_of(speakers[0]), content=ModelContent(text))
         await runner.session_service.append_event(stored.as_session({}, None), said)
 
 

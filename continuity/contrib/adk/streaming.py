@@ -2,11 +2,17 @@
 
 import inspect
 from collections.abc import Callable
+from typing import Any
 
 from google.adk.events import Event
 from google.genai.types import Content
 
 OnStream = Callable[[Event], object]
+
+
+def place_of(event: Event) -> dict[str, Any]:
+    """The fields that make another event come from the same agent in the same run."""
+    return event.model_dump(include={"invocation_id", "author", "branch", "node_info"})
 
 
 class EventForwarder:
@@ -25,8 +31,7 @@ class EventForwarder:
             else:
                 # A recorded reply comes whole, as does one from a callback.
                 content = Content(role=event.content.role, parts=texts)
-                place = event.model_dump(include={"invocation_id", "author", "branch", "node_info"})
-                await self._call(Event(**place, content=content, partial=True))
+                await self._call(Event(**place_of(event), content=content, partial=True))
         await self._call(event)
 
     async def _call(self, event: Event) -> None:

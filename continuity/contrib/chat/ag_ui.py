@@ -92,7 +92,6 @@ class AgUi(Translator):
         """Only a snapshot makes the client drop a message, and it has to list all the others."""
         self._streamed: dict[str, Json] = {}
         """By id, the messages that this response has added. Their content is a list of deltas."""
-        self._last_text = ""
 
     def begin_response(self) -> Events:
         yield {"type": "RUN_STARTED", **self._ids}
@@ -101,20 +100,16 @@ class AgUi(Translator):
         if start.declined:
             calls = Calls(start.declined.id)
             for call in (each for each in start.declined.parts if isinstance(each, ToolCall)):
-                if call.state == "asking" and (unique_id := calls.add(call)):
+                unique_id = calls.add(call)
+                if call.state == "asking":
                     yield from self._result(unique_id, DECLINED)
-                else:
-                    calls.add(call)
-        streamed = self._streamed.copy()
-        self.translate_parts(start.reply)
-        self._streamed = streamed
+        self.skip_parts(start.reply)
         yield from self._replace_reply(start.reply.id, _messages_in(start.reply))
 
     def drop_attempt(self) -> Events:
         return self._replace_reply(self.reply_id, []) if self.reply_id else ()
 
     def _replace_reply(self, reply_id: str, replacement: list[Json]) -> Iterator[Json]:
-        self._last_text = ""
         ids = [*(each.id for each in self._headings), *self._streamed]
         if not replacement and not any(each.startswith(f"{reply_id}/") for each in ids):
             return
@@ -137,7 +132,6 @@ class AgUi(Translator):
     def begin_prose(self, kind: Prose, part_id: str) -> Iterator[Json]:
         role = "assistant" if kind is Text else "reasoning"
         self._streamed[part_id] = {"id": part_id, "role": role, "content": []}
-        self._last_text = part_id if kind is Text else ""
         if kind is Reasoning:
             yield {"type": "REASONING_START", "messageId": part_id}
         yield {"type": f"{_name_of(kind)}_START", "messageId": part_id, "role": role}

@@ -75,11 +75,10 @@ class AiSdk(Translator):
         self._adds = bool(known)
 
     def begin_reply(self, start: Start) -> Events:
-        known = self._known.copy()
-        earlier = self.translate_parts(start.reply)
         if self._adds:
-            self._known = known
+            self.skip_parts(start.reply)
             return [{"type": "start"}]
+        earlier = self.translate_parts(start.reply)
         self.has_output = bool(earlier)
         return [{"type": "start", "messageId": start.reply.id}, *earlier]
 

@@ -106,9 +106,5 @@ def checked_messages(given: Iterable[Mapping[str, Any]]) -> list[ChatMessage]:
 
 
 def as_dicts(messages: Iterable[ChatMessage]) -> list[dict[str, Any]]:
-    return [as_json(each) for each in messages]
-
-
-def as_json(value: object) -> Any:
     """A tool's input or output may be any object. What JSON cannot hold becomes text."""
-    return msgspec.json.decode(msgspec.json.encode(value, enc_hook=str))
+    return [msgspec.json.decode(msgspec.json.encode(each, enc_hook=str)) for each in messages]

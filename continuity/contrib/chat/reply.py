@@ -19,7 +19,12 @@ from continuity.contrib.chat.parts import (
     as_dicts,
     checked_messages,
 )
-from continuity.contrib.chat.transcript import History, history_in_snapshot, shown_input
+from continuity.contrib.chat.transcript import (
+    History,
+    empty_reply,
+    history_in_snapshot,
+    shown_input,
+)
 from continuity.contrib.turns import checked_turn, copy_chunks
 from continuity.holding.facade import Facade
 from continuity.inbox import Fail, Turn
@@ -43,7 +48,7 @@ class Reply:
         # With these the reply also knows what a reused step has emitted again.
         self._chunks = copy_chunks(turn)
         self._mark = ids.mark_of(turn.message)
-        self.is_resumed = turn.message.message_id.startswith(ids.ANSWERS)
+        self.is_resumed = ids.is_answers(turn.message)
         self._start = self._resume() if self.is_resumed else self._begin()
         turn.emit(events.encode(self._start))
         for call, answer in self.answers if self.is_resumed else ():
@@ -95,7 +100,7 @@ class Reply:
             declined = self._before.pop()
             self._before.append(applied(declined, (ToolUpdate(c.id, "declined") for c in asked)))
         self._before += shown_input(self._mark, self.question)
-        return Start(ChatMessage(ids.of_reply(self._mark), "assistant", []), declined)
+        return Start(empty_reply(self._mark), declined)
 
     def _resume(self) -> Start:
         try:
@@ -103,7 +108,7 @@ class Reply:
         except ValueError as error:
             raise Fail(f"The message does not have answers to approvals: {error}") from None
         if not self._before or self._before[-1].role != "assistant":
-            return Start(ChatMessage(ids.of_reply(self._mark), "assistant", []))
+            return Start(empty_reply(self._mark))
         asked = (last := self._before.pop()).open_approvals
         # An earlier message may have declined these approvals since the route checked them.
         if given.keys() == asked.keys():

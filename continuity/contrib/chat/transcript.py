@@ -27,9 +27,13 @@ class Transcript:
         messages = []
         for mark, text, changes in self._exchanges:
             messages += shown_input(mark, text)
-            if (reply := applied(ChatMessage(ids.of_reply(mark), "assistant", []), changes)).parts:
+            if (reply := applied(empty_reply(mark), changes)).parts:
                 messages.append(reply)
         return messages
+
+
+def empty_reply(mark: str) -> ChatMessage:
+    return ChatMessage(ids.of_reply(mark), "assistant", [])
 
 
 def shown_input(mark: str, text: str) -> list[ChatMessage]:

@@ -15,6 +15,7 @@ from continuity.contrib.chat.parts import (
     ToolCall,
     ToolUpdate,
 )
+from continuity.contrib.chat.transcript import empty_reply
 from continuity.types import DONE, RESET, Chunk, Message
 
 Json = dict[str, Any]
@@ -107,7 +108,7 @@ class Translator(ABC):
 
     def _on_event(self, event: Event) -> Iterator[Json]:
         if self.reply_id is None:
-            own = ChatMessage(ids.of_reply(ids.mark_of(self._messages[0])), "assistant", [])
+            own = empty_reply(ids.mark_of(self._messages[0]))
             start = event if isinstance(event, Start) else Start(own)
             self.reply_id, self.calls = start.reply.id, Calls(start.reply.id)
             if self.reply_id not in self._finished:
@@ -137,6 +138,13 @@ class Translator(ABC):
     def translate_parts(self, reply: ChatMessage) -> list[Json]:
         translated = [each for part in reply.parts for each in self.translate(part)]
         return [*translated, *self._close()]
+
+    def skip_parts(self, reply: ChatMessage) -> None:
+        """For parts that the client gets in another way. Later events go on from their ids."""
+        self.count += len(reply.parts)
+        for part in reply.parts:
+            if isinstance(part, ToolCall):
+                self.calls.add(part)
 
     def part_id(self, kind: type) -> str:
         return part_id(self.reply_id or "", self.count, kind)

@@ -164,6 +164,12 @@ def _with_handler(config: RunnableConfig, handler: BaseCallbackHandler) -> Runna
     return {**config, "callbacks": callbacks}
 
 
+def saver_of(graph: Graph) -> ContinuitySaver:
+    if not isinstance(saver := getattr(graph, "checkpointer", None), ContinuitySaver):
+        raise validation.invalid("graph", "must be compiled with a ContinuitySaver")
+    return saver
+
+
 def _prepared(
     graph: Graph,
     turn: Turn,
@@ -171,9 +177,7 @@ def _prepared(
     config: RunnableConfig | None,
     options: dict[str, Any],
 ) -> tuple[ContinuitySaver, RunnableConfig]:
-    identity, saver = checked_turn(turn).identity, graph.checkpointer
-    if not isinstance(saver, ContinuitySaver):
-        raise validation.invalid("graph", "must be compiled with a ContinuitySaver")
+    identity, saver = checked_turn(turn).identity, saver_of(graph)
     if not lent(saver._backend, identity):
         raise validation.invalid("graph", "must have a saver on the inbox's database or client")
     # LangGraph cannot tell resuming after a crash from passing a breakpoint.

@@ -9,7 +9,7 @@ from langgraph.prebuilt import ToolRuntime
 from langgraph.types import Interrupt, interrupt
 
 from continuity.contrib.chat.events import Change
-from continuity.contrib.chat.parts import DECLINED, ChatMessage, ToolCall, ToolUpdate
+from continuity.contrib.chat.parts import DECLINED, FINAL_STATES, ChatMessage, ToolCall, ToolUpdate
 from continuity.protocol import validation
 
 # In a run's `configurable`: by task and then by call, None for approved, or else the refusal.
@@ -44,7 +44,7 @@ def task_of(waiting: Interrupt) -> str | None:
 def as_changes(interrupts: Iterable[Interrupt], reply: ChatMessage | None) -> Iterator[Change]:
     """An interrupt of the graph's own is shown as the call of a tool named `interrupt`."""
     calls = (each for each in (reply.parts if reply else ()) if isinstance(each, ToolCall))
-    unanswered = {each.id for each in calls if each.state in ("called", "asking", "approved")}
+    unanswered = {each.id for each in calls if each.state not in FINAL_STATES}
     for each in interrupts:
         call = ToolCall(each.id, "interrupt", each.value)
         if task_of(each):

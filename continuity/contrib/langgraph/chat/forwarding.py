@@ -7,10 +7,12 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.outputs import LLMResult
 from langchain_core.runnables.config import set_config_context
+from langgraph.constants import START, TAG_NOSTREAM
 
 from continuity.contrib.chat.parts import ToolCall
 from continuity.contrib.chat.run_reply import RunReply
 from continuity.contrib.langgraph.chat.messages import calls_in, messages_in, prose_in
+from continuity.contrib.langgraph.runs.tasks import NAMESPACE
 
 
 class _Node(NamedTuple):
@@ -33,11 +35,11 @@ class ReplyForwarder(BaseCallbackHandler):
         """The root graph's node that streamed last."""
 
     def on_token(self, token: BaseMessage, metadata: dict[str, Any]) -> None:
-        self.speaker = metadata.get("langgraph_checkpoint_ns", "").partition(":")[0] or None
+        self.speaker = metadata.get(NAMESPACE, "").partition(":")[0] or None
         self._reply.add(*prose_in(token))
 
     def on_chat_model_start(self, *_: Any, run_id: UUID, tags: Any = None, **details: Any) -> None:
-        if "nostream" not in (tags or ()):
+        if TAG_NOSTREAM not in (tags or ()):
             self._speaking.add(run_id)
 
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **details: Any) -> None:
@@ -48,7 +50,7 @@ class ReplyForwarder(BaseCallbackHandler):
         self, serialized: Any, inputs: Any, *, run_id: UUID, metadata: Any = None, **details: Any
     ) -> None:
         is_task = any(tag.startswith("graph:step:") for tag in details.get("tags") or ())
-        if is_task and details.get("name") == (metadata or {}).get("langgraph_node") != "__start__":
+        if is_task and details.get("name") == (metadata or {}).get("langgraph_node") != START:
             old = {each.id for each in messages_in(inputs) if each.id}
             self._nodes[run_id] = _Node(metadata, self._reply.position, old)
 

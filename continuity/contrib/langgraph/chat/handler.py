@@ -17,8 +17,7 @@ from continuity.contrib.langgraph.chat import approvals
 from continuity.contrib.langgraph.chat.forwarding import ReplyForwarder
 from continuity.contrib.langgraph.chat.messages import chat_in, messages_in
 from continuity.contrib.langgraph.runs.states import Graph
-from continuity.contrib.langgraph.saver import ContinuitySaver
-from continuity.contrib.langgraph.turns import arun_turn
+from continuity.contrib.langgraph.turns import arun_turn, saver_of
 from continuity.contrib.turns import checked_turn, unique_message_id
 from continuity.inbox import Turn
 from continuity.protocol import validation
@@ -55,18 +54,12 @@ async def chat_turn(
 
 def chat_history(graph: Graph) -> History:
     """For chat_urls(), with the graph that the handler runs."""
-    _saver_of(graph)
+    saver_of(graph)
     return lambda identity: as_dicts(chat_in(graph.get_state(_thread_of(graph, identity))))
 
 
-def _saver_of(graph: Graph) -> ContinuitySaver:
-    if not isinstance(saver := getattr(graph, "checkpointer", None), ContinuitySaver):
-        raise validation.invalid("graph", "must be compiled with a ContinuitySaver")
-    return saver
-
-
 def _thread_of(graph: Graph, identity: str) -> RunnableConfig:
-    saver = _saver_of(graph)
+    saver = saver_of(graph)
     thread_id = naming.id_from(identity, saver._prefix)
     if thread_id is None or saver.identity(thread_id) != identity:
         raise validation.invalid(
