@@ -238,6 +238,10 @@ class Stats:
     oldest_due_ms: int | None
     longest_idle_hold_ms: int | None
     retrying_messages: int = 0
+    failing_messages: int = 0
+    late_messages: int = 0
+    late_schedules: int = 0
+    paused_prefixes: int = 0
 
 
 def revision_of(data: bytes) -> str:

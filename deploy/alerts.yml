@@ -42,6 +42,34 @@ groups:
           summary: A message has been due for {{ $value | humanizeDuration }}.
           runbook: docs/runbook.md#continuitymessageslate
 
+      - alert: ContinuitySchedulesLate
+        expr: max without (instance) (continuity_late_schedules) > 0
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: "Schedules whose tick no worker has sent: {{ $value }}."
+          runbook: docs/runbook.md#continuityscheduleslate
+
+      - alert: ContinuityPrefixPaused
+        # Raise this above the longest pause that your handlers or operators mean to make.
+        expr: max without (instance) (continuity_paused_prefixes) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Prefixes under which no turn may begin: {{ $value }}."
+          runbook: docs/runbook.md#continuityprefixpaused
+
+      - alert: ContinuityMessagesFailing
+        expr: max without (instance) (continuity_failing_messages) > 0
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: "Messages that fail in attempt after attempt: {{ $value }}."
+          runbook: docs/runbook.md#continuitymessagesfailing
+
       - alert: ContinuityMessagesFailed
         expr: max without (instance) (continuity_failed_messages) > 0
         labels:

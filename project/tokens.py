@@ -2,14 +2,27 @@
 
 from typing import Any
 
+from django import forms
 from django.contrib import admin
+from django.db import IntegrityError
 from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 from rest_framework.authtoken import admin as drf
 from rest_framework.authtoken.models import Token, TokenProxy
 
+HAS_TOKEN = (
+    "This user has a token already, and its key is shown only once. If you have missed the key, "
+    "as after a double click on Save, delete that token and add another."
+)
+
+
+class TokenForm(forms.ModelForm):  # type: ignore[type-arg]
+    class Meta:
+        error_messages = {"user": {"unique": HAS_TOKEN}}
+
 
 class TokenAdmin(drf.TokenAdmin):
+    form = TokenForm
     list_display = ("user", "created")
     list_filter = ()
 
@@ -24,6 +37,13 @@ class TokenAdmin(drf.TokenAdmin):
     def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
         """`?key__startswith=` would reveal a key bit by bit."""
         return False
+
+    def add_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        try:
+            return super().add_view(request, *args, **kwargs)
+        except IntegrityError:
+            # The first click of a double click has committed meanwhile, as the form will now say.
+            return super().add_view(request, *args, **kwargs)
 
     def response_add(
         self, request: HttpRequest, obj: Any, post_url_continue: str | None = None

@@ -9,7 +9,7 @@ from django.core.exceptions import ObjectDoesNotExist, ValidationError
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
-from continuity.admin.base import KeySearchAdmin
+from continuity.admin.base import KeySearchAdmin, warn_of_wildcard
 from continuity.models import AccessGrant
 
 if TYPE_CHECKING:
@@ -53,6 +53,10 @@ class AccessGrantAdmin(KeySearchAdmin):
                 form_class=UserField, help_text=_("The name they log in with.")
             )
         return super().formfield_for_dbfield(db_field, request, **kwargs)
+
+    def save_model(self, request: HttpRequest, obj: AccessGrant, form: Any, change: bool) -> None:
+        super().save_model(request, obj, form, change)
+        warn_of_wildcard(request, obj.prefix)
 
     @admin.display(description=_("prefix"), ordering="prefix")
     def covers(self, grant: AccessGrant) -> str:

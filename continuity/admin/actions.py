@@ -2,35 +2,27 @@
 
 from abc import abstractmethod
 from dataclasses import fields
-from datetime import timedelta
-from typing import ClassVar
 
 from django.db.models import Count, F, QuerySet, Sum
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from continuity.admin import outdated
-from continuity.admin.base import database_now, read_store
+from continuity.admin.base import read_store
 from continuity.admin.confirmations import Confirmation, Refused
+from continuity.admin.identity_page import IdentityPage
 from continuity.admin.outside_tokens import seem_in_use
-from continuity.admin.pages import IdentityPage
 from continuity.errors import NotFound
 from continuity.models import AuditEvent, InboxMessage, SessionSnapshot
-from continuity.models.messages import kept_at
+from continuity.models.messages import IS_RUNNING, kept_at
 from continuity.protocol import operations, validation
 from continuity.store.maintenance import interventions
 from continuity.store.maintenance.interventions import Outdated, SeenState
-from continuity.store.monitoring.events import Kind
 from continuity.store.storage import retention
 from continuity.types import PENDING_STATES
 
-# The same confirmation by the same operator this soon after the change is a double click.
-DOUBLE_CLICK = timedelta(seconds=10)
 
-
-class Action(Confirmation):
-    kind: ClassVar[Kind]
-
+class Action(Confirmation, IdentityPage):
     @staticmethod
     @abstractmethod
     def obstacle(page: IdentityPage) -> str | None:
@@ -39,19 +31,12 @@ class Action(Confirmation):
     @abstractmethod
     def perform(self) -> None: ...
 
-    @abstractmethod
-    def done(self) -> str: ...
-
     @classmethod
     def is_offered(cls, page: IdentityPage) -> bool:
         return page.may(cls.permission) and cls.obstacle(page) is None
 
     def extra_context(self, state: SeenState) -> dict[str, object]:
         return {}
-
-    def event_lookups(self) -> dict[str, object]:
-        """Lookups that distinguish this confirmation's event from other events of its kind."""
-        return {"fencing_token": self.seen.fence + 1}
 
     def question(self) -> dict[str, object]:
         # Read this first, so that any change while the page is built makes the page outdated.
@@ -64,43 +49,40 @@ class Action(Confirmation):
             "state": state,
             "seen": vars(state) | {"last_event": last_event},
             "outside_tokens": seem_in_use(self),
+            "turn": self._running_turn(),
             **self.extra_context(state),
         }
 
-    def act(self) -> str:
+    def act(self) -> None:
         try:
             self.perform()
         except (Outdated, Refused, NotFound) as refusal:
             since = self._events.filter(pk__gt=self.number("last_event"))
-            if not self._is_double_click(since):
-                self.read_lease()
-                raise Refused(outdated.explain(refusal, since, self.lease)) from None
-        return self.done()
+            self.read_lease()
+            raise Refused(outdated.explain(refusal, since, self.lease)) from None
 
     @property
     def seen(self) -> SeenState:
         session_id = validation.prefix(self.request.POST.get("session_id"), "session_id")
         return SeenState(session_id, *(self.number(each.name) for each in fields(SeenState)[1:]))
 
+    def _running_turn(self) -> dict[str, object] | None:
+        row = _messages(self).filter(IS_RUNNING, leader="", interrupted_at=None).first()
+        return (
+            {"id": row.message_id, "url": self.url("message", id=row.message_id)} if row else None
+        )
+
     @property
     def _events(self) -> QuerySet[AuditEvent]:
         return AuditEvent.objects.filter(identity=self.identity)
 
-    def _is_double_click(self, events: QuerySet[AuditEvent]) -> bool:
-        own = events.filter(by_operator=True, actor=self.backend.actor.name, kind=self.kind)
-        return own.filter(at__gt=database_now() - DOUBLE_CLICK, **self.event_lookups()).exists()
-
 
 class RevokePage(Action):
     name, title, permission = "revoke", gettext_lazy("Revoke the lease"), "revoke_lease"
-    kind = Kind.LEASE_REVOKED
 
     @staticmethod
     def obstacle(page: IdentityPage) -> str | None:
         return _("There is no lease to revoke.") if page.lease.state == "free" else None
-
-    def event_lookups(self) -> dict[str, object]:
-        return {"fencing_token": self.seen.fence}
 
     def perform(self) -> None:
         if not self.backend.run(operations.Revoke(self.identity, token := self.seen.fence)):
@@ -112,13 +94,17 @@ class RevokePage(Action):
 
 class ResetPage(Action):
     name, title = "reset", gettext_lazy("Reset to a new session")
-    permission, kind = "reset_continuityrecord", Kind.RECORD_RESET
+    permission = "reset_continuityrecord"
 
     @staticmethod
     def obstacle(page: IdentityPage) -> str | None:
         if page.is_kept_by_adapter:
             return _("An adapter keeps this identity's state, so it cannot be reset or restored.")
         return None if page.record else _("The identity has no record, so no session is bound.")
+
+    def extra_context(self, state: SeenState) -> dict[str, object]:
+        pending = _messages(self).filter(state__in=PENDING_STATES)
+        return {"pending": pending.count(), "schedules": self.schedules.count()}
 
     def perform(self) -> None:
         self.backend.run(interventions.Reset(self.identity, self.seen))
@@ -130,7 +116,6 @@ class ResetPage(Action):
 
 class RestorePage(Action):
     name, title, permission = "restore", gettext_lazy("Restore a version"), "restore_version"
-    kind = Kind.SNAPSHOT_RESTORED
     obstacle = staticmethod(ResetPage.obstacle)
 
     def extra_context(self, state: SeenState) -> dict[str, object]:
@@ -147,12 +132,6 @@ class RestorePage(Action):
             "trims_source": trimmed and source.session_id == state.session_id and entry in trimmed,
         }
 
-    def event_lookups(self) -> dict[str, object]:
-        return super().event_lookups() | {
-            "details__from_session_id": self.request.GET["session"],
-            "details__from_entry": self._entry,
-        }
-
     def perform(self) -> None:
         source, entry = self.load()
         # A session that is deleted and saved again counts its entries from 1.
@@ -166,13 +145,11 @@ class RestorePage(Action):
 
     @property
     def _entry(self) -> int:
-        """Valid, because load() has already checked this parameter."""
-        return int(self.request.GET["entry"])
+        return validation.number(validation.integer_or_text(self.request.GET["entry"]), "entry")
 
 
 class DeletePage(Action):
     name, title, permission = "delete", gettext_lazy("Delete"), "delete_continuityrecord"
-    kind = Kind.RECORD_DELETED
 
     @staticmethod
     def obstacle(page: IdentityPage) -> str | None:

@@ -1,19 +1,20 @@
 """An agent's page: its lease, waiters, inbox, schedules, versions, sessions and events."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied
-from django.core.paginator import Paginator
-from django.db.models import Count, QuerySet
+from django.db.models import Count
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 
-from continuity.admin import actions, chart, inbox, reading
-from continuity.admin.formats import EVENT_LABELS, ago, ago_or_in, in_utc
-from continuity.admin.pages import SEE_CONTENT, IdentityPage
-from continuity.admin.reading.versions import urls_of
+from continuity.admin import actions, chart, reading
+from continuity.admin.formats import EVENT_LABELS, GRANTS, ago, exactly, in_utc, who_did
+from continuity.admin.identity_page import IdentityPage
+from continuity.admin.inbox import pauses, schedules
+from continuity.admin.inbox import rows as message_rows
+from continuity.admin.pages import ROWS
+from continuity.admin.reading.versions import changes_url, urls_of
 from continuity.errors import ContinuityError
 from continuity.models import AuditEvent, CronSchedule, SessionSnapshot, Waiter, activity
 from continuity.models.messages import EXPIRING_STATES, IS_FAILED, IS_RUNNING
@@ -21,7 +22,6 @@ from continuity.protocol import validation
 from continuity.protocol.operations import HistoryPage
 from continuity.store.monitoring.backlog import NEXT_RUN_AT, due_at, retrying_at, timer_at
 
-ROWS = 12
 CHARTED_VERSIONS = 200
 
 
@@ -41,11 +41,12 @@ class AgentPage(IdentityPage):
                 if action.is_offered(self)
             ],
             content_links=reading.links(self),
-            waiters=self._paged("waiters", waiters.order_by("ticket"), list),
+            waiters=self.paged("waiters", waiters.order_by("ticket"), list),
+            pauses=pauses.covering(self),
             inbox=self._inbox(),
             awaited=self.awaited_replies.count(),
-            schedules=self._paged("schedules", self.schedules, self._schedule_rows),
-            sessions=self._paged("sessions", self.sessions, self._session_rows),
+            schedules=self.paged("schedules", self.schedules, self._schedule_rows),
+            sessions=self.paged("sessions", self.sessions, self._session_rows),
             **self._versions(self._chosen_session()),
             **self._events(),
         )
@@ -57,22 +58,33 @@ class AgentPage(IdentityPage):
         if self.request.GET:
             return super().failed(error)
         self.tell(error.detail, messages.ERROR)
-        return HttpResponseRedirect(self._list_url)
+        return HttpResponseRedirect(self.list_link[1])
+
+    def trail(self) -> list[tuple[str, str]]:
+        return [self.list_link]
 
     def _inbox(self) -> dict[str, dict[str, object]]:
         now = self.lease.now
-        own = inbox.kept(now).filter(identity=self.identity)
+        own = message_rows.kept(now).filter(identity=self.identity)
         groups = {
             "failed": own.filter(IS_FAILED).order_by("-number"),
             "waiting": own.filter(IS_RUNNING | due_at(now)).order_by("state", "due_at", "number"),
             "timers": own.filter(timer_at(now) | retrying_at(now)).order_by(NEXT_RUN_AT, "number"),
             "ended": own.filter(state__in=EXPIRING_STATES).order_by("-number"),
         }
-        describe = partial(inbox.describe, self)
-        return {name: self._paged(name, rows, describe) for name, rows in groups.items()}
+        describe = partial(message_rows.describe, self)
+        return {name: self.paged(name, rows, describe) for name, rows in groups.items()}
 
-    def _schedule_rows(self, rows: Sequence[CronSchedule]) -> list[tuple[CronSchedule, str]]:
-        return [(row, ago_or_in(row.next_at, self.lease.now)) for row in rows]
+    def _schedule_rows(self, rows: Sequence[CronSchedule]) -> list[dict[str, object]]:
+        may_remove = self.may(schedules.UnschedulePage.permission)
+        return [
+            {
+                "schedule": row,
+                "next_tick": schedules.next_tick(row, self.lease.now),
+                "remove": may_remove and self.url("unschedule", name=row.name),
+            }
+            for row in rows
+        ]
 
     def _chosen_session(self) -> str | None:
         sessions = self.sessions
@@ -89,26 +101,21 @@ class AgentPage(IdentityPage):
 
         def page_below(entry: int) -> str:
             is_first = entry > current.entry
-            return self._link("versions", session=session_id, below=None if is_first else entry)
+            return self.link("versions", session=session_id, below=None if is_first else entry)
 
-        def changes_url(entry: int) -> str | None:
-            if entry <= current.oldest_entry or not self.may(SEE_CONTENT):
-                return None
-            earlier = {"old_session": session_id, "old_entry": entry - 1}
-            return self.url("compare", session=session_id, entry=entry, **earlier)
-
+        changes = partial(changes_url, self, current)
         entries = self.backend.run(HistoryPage(current.pk, below, CHARTED_VERSIONS)).items
         return {
             "session_id": session_id,
             "chart": chart.of_sizes(
-                entries, lambda each: changes_url(each.entry) or page_below(each.entry + 1)
+                entries, lambda each: changes(each.entry) or page_below(each.entry + 1)
             ),
             "versions": [
                 {
                     **vars(each),
                     "saved": ago(each.saved_at, self.lease.now),
                     "is_current": each.entry == current.entry,
-                    "compare": changes_url(each.entry),
+                    "compare": changes(each.entry),
                     **urls_of(self, current.pk, each.entry),
                 }
                 for each in entries[:ROWS]
@@ -125,7 +132,7 @@ class AgentPage(IdentityPage):
                 "snapshot": row,
                 "kept": row.entry - row.oldest_entry + 1,
                 "saved": ago(row.saved_at, self.lease.now),
-                "url": self._link("versions", session=row.session_id, below=None),
+                "url": self.link("versions", session=row.session_id, below=None),
             }
             for row in rows
         ]
@@ -136,48 +143,38 @@ class AgentPage(IdentityPage):
         if (chosen := self.request.GET.get("kind")) in counts:
             events = events.filter(kind=chosen)
         return {
-            "events": self._paged("events", events.order_by("-pk"), self._event_rows),
-            "all_events": chosen in counts and self._link("events", kind=None, events=None),
+            "events": self.paged("events", events.order_by("-pk"), self._event_rows),
+            "all_events": chosen in counts and self.link("events", kind=None, events=None),
             "kinds": [
                 (
                     EVENT_LABELS.get(kind, kind),
                     count,
-                    kind != chosen and self._link("events", kind=kind, events=None),
+                    kind != chosen and self.link("events", kind=kind, events=None),
                 )
                 for kind, count in counts.items()
             ],
         }
 
     def _event_rows(self, rows: Sequence[AuditEvent]) -> list[dict[str, object]]:
+        grants = AuditEvent.objects.filter(identity=self.identity, kind__in=GRANTS)
+        granted = grants.filter(fencing_token__in=[row.fencing_token for row in rows])
+        holders = {each.fencing_token: each.details.get("holder") for each in granted}
         return [
             {
                 "event": row,
                 "label": EVENT_LABELS.get(row.kind, row.kind),
-                "when": ago(row.at, self.lease.now),
-                "details": [
-                    (name, value)
-                    for name, value in sorted(row.details.items())
-                    if value is not None and (name, value) != ("holder", row.actor)
-                ],
+                "when": exactly(row.at),
+                "who": who_did(row, holders.get(row.fencing_token)),
+                "details": self._details(row),
             }
             for row in rows
         ]
 
-    def _paged(
-        self, name: str, rows: QuerySet[Any], describe: Callable[[list[Any]], object]
-    ) -> dict[str, object]:
-        page = Paginator(rows, ROWS).get_page(self.request.GET.get(name))
-        return {
-            "rows": page.paginator.count and describe(list(page)),
-            "count": page.paginator.count,
-            "start": page.start_index(),
-            "previous": page.has_previous() and self._link(name, **{name: page.number - 1}),
-            "next": page.has_next() and self._link(name, **{name: page.number + 1}),
-        }
-
-    def _link(self, anchor: str, **changes: object) -> str:
-        """This page's URL with the given parameters changed. A value of None removes one."""
-        query = self.request.GET.copy()
-        for name, value in changes.items():
-            query.setlist(name, [] if value is None else [str(value)])
-        return f"{self.url()}?{query.urlencode()}#{anchor}"
+    def _details(self, event: AuditEvent) -> list[tuple[str, object, object]]:
+        """Each name, value and link. Only a revocation's holder is not the one who acted."""
+        hidden = ["confirmation", *["holder"] * (event.kind != AuditEvent.Kind.LEASE_REVOKED)]
+        return [
+            (name, value, name == "message_id" and self.url("message", id=value))
+            for name, value in sorted(event.details.items())
+            if value is not None and name not in hidden
+        ]

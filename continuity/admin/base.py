@@ -1,16 +1,18 @@
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import datetime
 from functools import reduce
 from operator import or_
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
+from urllib.parse import quote
 
 from django.contrib import admin, messages
 from django.db import connections, transaction
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest
-from django.urls import URLPattern
+from django.urls import URLPattern, path
 from django.utils.translation import gettext as _
+from django.views import View
 
 from continuity.admin import outages
 from continuity.db.routing import store_alias
@@ -30,6 +32,20 @@ SEE_AGENTS = "view_continuityrecord"
 def may(request: HttpRequest, permission: str) -> bool:
     user: Any = request.user
     return bool(user.has_perm(f"continuity.{permission}"))
+
+
+def tell(request: HttpRequest, message: str, level: int) -> None:
+    """Queues a message for the operator, unless it is queued already, as after a double click."""
+    queued: Any = messages.get_messages(request)
+    is_queued = any(each.message == message for each in queued)
+    queued.used = False
+    if not is_queued:
+        messages.add_message(request, level, message)
+
+
+def warn_of_wildcard(request: HttpRequest, prefix: str) -> None:
+    if warning := validation.wildcard_warning(prefix):
+        tell(request, warning, messages.WARNING)
 
 
 def read_store(read: Callable[[Transaction], T]) -> T:
@@ -64,13 +80,23 @@ class KeySearchAdmin(ModelAdmin):
     def get_search_results(
         self, request: HttpRequest, queryset: QuerySet[Any], search_term: str
     ) -> tuple[QuerySet[Any], bool]:
-        words = set(search_term.split())
-        if len(words) > MOST_WORDS or any(len(word) > validation.MAX_TEXT for word in words):
-            limits = {"words": MOST_WORDS, "characters": validation.MAX_TEXT}
-            problem = _("Search for at most %(words)d words of %(characters)d characters.")
-            self.message_user(request, problem % limits, messages.ERROR)
-            return queryset.none(), False
-        return queryset.filter(*map(self.matching, words)), False
+        # The lists end a holder that they have cut with an ellipsis.
+        words = {word.removesuffix("…") for word in search_term.split()} - {""}
+        as_one_id = self._matching_escaped_id(search_term.strip())
+        if len(words) <= MOST_WORDS and all(len(word) <= validation.MAX_TEXT for word in words):
+            return queryset.filter(Q(*map(self.matching, words)) | as_one_id), False
+        if as_one_id and (found := queryset.filter(as_one_id)).exists():
+            return found, False
+        limits = {"words": MOST_WORDS, "characters": validation.MAX_TEXT}
+        problem = _("Search for at most %(words)d words of %(characters)d characters.")
+        tell(request, problem % limits, messages.ERROR)
+        return queryset.none(), False
+
+    def _matching_escaped_id(self, text: str) -> Q:
+        """Adapters escape a framework's id, such as a thread's, to make an identity of it."""
+        escaped = re.sub(r"[%/\s]", lambda each: quote(each[0], safe=""), text.strip('"'))
+        applies = "identity" in self.search_fields and 0 < len(escaped) <= validation.MAX_TEXT
+        return containing(escaped, "identity") if applies and escaped != text else Q()
 
     def matching(self, word: str) -> Q:
         return containing(word, *self.search_fields)
@@ -112,8 +138,17 @@ class ReadOnlyAdmin(KeySearchAdmin):
 class AgentsListAdmin(ReadOnlyAdmin):
     """A list for whoever may see the agents, without Django's own pages for each row."""
 
+    pages: ClassVar[Mapping[str, type[View]]] = {}
+    """By the name of each page's URL."""
+    route = "{}/"
+
     def has_view_permission(self, request: HttpRequest, obj: object = None) -> bool:
         return may(request, SEE_AGENTS)
 
     def get_urls(self) -> list[URLPattern]:
-        return [each for each in super().get_urls() if not each.pattern.converters]
+        urls = [each for each in super().get_urls() if not each.pattern.converters]
+        for name, page in self.pages.items():
+            view = self.admin_site.admin_view(page.as_view(model_admin=self))
+            url_name = f"continuity_{self.opts.model_name}_{name}"
+            urls.append(path(self.route.format(name), view, name=url_name))
+        return urls

@@ -39,6 +39,12 @@ class Content:
             except ValueError as error:
                 self.is_too_large_to_parse = isinstance(error, exact_json.TooLargeToParse)
 
+    @property
+    def file_ending(self) -> str:
+        if self.kind == "json" or self.is_too_large_to_parse:
+            return "jsonl" if len(self.values) > 1 else "json"
+        return "txt" if self.kind == "text" else "bin"
+
     @cached_property
     def laid_out(self) -> bytes:
         """The data, indented if it is JSON. All offsets in this class refer to these bytes."""

@@ -11,9 +11,12 @@ from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
 from continuity.admin.base import database_now
-from continuity.admin.formats import EVENT_LABELS, LEASE_STATES, TROUBLE_AFTER
-from continuity.models import ContinuityRecord, InboxMessage, Waiter, activity
+from continuity.admin.formats import EVENT_LABELS, LEASE_STATES
+from continuity.errors import InvalidRequest
+from continuity.models import ContinuityRecord, Fence, InboxMessage, Waiter, activity
 from continuity.models.liveness import STANDING, abandoned_at, live_at
+from continuity.models.messages import IS_RUNNING
+from continuity.protocol import validation
 from continuity.store.monitoring import backlog
 
 
@@ -86,6 +89,8 @@ class MessageStateFilter(ChoiceFilter):
         "timer": _("timer"),
         "retrying": _("retrying"),
         "running": _("running"),
+        "lost": _("lost its worker"),
+        "failing": _("keeps failing"),
         "failed": _("failed"),
         "done": _("done"),
         "cancelled": _("cancelled"),
@@ -93,13 +98,16 @@ class MessageStateFilter(ChoiceFilter):
 
     @classmethod
     def condition(cls, choice: str, now: datetime) -> Q:
-        waiting = {
+        its_lease = activity.has_own(Fence, live_at(now), Q(fence=OuterRef("fencing_token")))
+        derived = {
+            "lost": Q(IS_RUNNING, leader="") & ~its_lease,
+            "failing": backlog.IS_FAILING,
             "due": backlog.due_at(now),
-            "late": backlog.late_at(now, TROUBLE_AFTER),
+            "late": backlog.late_at(now),
             "timer": backlog.timer_at(now),
             "retrying": backlog.retrying_at(now),
         }
-        return waiting.get(choice, Q(state=choice))
+        return derived.get(choice, Q(state=choice))
 
 
 class BacklogFilter(ChoiceFilter):
@@ -108,6 +116,7 @@ class BacklogFilter(ChoiceFilter):
         "waiters": _("has waiters"),
         "due": _("has due messages"),
         "late": _("has late messages"),
+        "failing": _("has messages that keep failing"),
         "failed": _("has failed messages"),
     }
 
@@ -117,6 +126,29 @@ class BacklogFilter(ChoiceFilter):
         if choice != "waiters":
             rows = InboxMessage.objects.filter(MessageStateFilter.condition(choice, now))
         return Q(identity__in=rows.values("identity"))
+
+
+class PrefixFilter(admin.SimpleListFilter):
+    """Only offers the prefix that a link has chosen."""
+
+    title, parameter_name = _("prefix"), "prefix"
+
+    def lookups(self, request: HttpRequest, model_admin: object) -> list[tuple[str, Any]]:
+        return [(prefix, prefix)] if (prefix := self.value()) else []
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        try:
+            return queryset.filter(identity__has_prefix=validation.prefix(self.value()))
+        except InvalidRequest:
+            raise IncorrectLookupParameters from None
+
+
+class TickFilter(ChoiceFilter):
+    title, parameter_name, options = _("next tick"), "tick", {"late": _("late")}
+
+    @classmethod
+    def condition(cls, choice: str, now: datetime) -> Q:
+        return backlog.tick_late_at(now)
 
 
 class KindFilter(ChoiceFilter):

@@ -12,15 +12,32 @@ from django.utils.translation import gettext_lazy as _
 
 from continuity.models import AuditEvent, Fence, activity
 from continuity.models.liveness import is_live, stands
+from continuity.store.monitoring.backlog import LATE_AFTER
 
 LEASE_STATES = {"live": _("live"), "expired": _("expired"), "free": _("free")}
 EVENT_LABELS = dict(AuditEvent.Kind.choices)
-# After this long, the admin calls a hold without writes idle, and a due message late.
-TROUBLE_AFTER = timedelta(minutes=5)
+GRANTS = AuditEvent.Kind.LEASE_ACQUIRED, AuditEvent.Kind.LEASE_TAKEN_OVER
+# After this long, the admin calls a hold without writes idle, as the store calls a message late.
+TROUBLE_AFTER = LATE_AFTER
 
 
 def in_utc(instant: datetime | None) -> str | None:
     return f"{instant:%Y-%m-%d %H:%M:%S} UTC" if instant else None
+
+
+def exactly(instant: datetime) -> str:
+    """Short enough for a phone, which cannot show a title, and fine enough to order events."""
+    day, time = f"{instant:%Y-%m-%d}", f"{instant:%H:%M:%S}.{instant.microsecond // 1000:03} UTC"
+    return format_html('<span class="nowrap">{}</span> <span class="nowrap">{}</span>', day, time)
+
+
+def exact_duration(span: timedelta) -> str:
+    seconds = max(0, span.total_seconds())
+    if seconds < 1:
+        return gettext("%d ms") % round(seconds * 1000)
+    return (
+        gettext("%s s") % number_format(round(seconds, 1), 1) if seconds < 120 else duration(span)
+    )
 
 
 def duration(span: timedelta) -> str:
@@ -57,9 +74,10 @@ def counted(model: type[Model], count: int) -> str:
     return f"{number_format(count, force_grouping=True)} {name}"
 
 
-def who_did(event: AuditEvent) -> str:
+def who_did(event: AuditEvent, holder_of_token: str | None = None) -> str:
     """Over HTTP the actor is the API's user, which many workers share."""
-    holder = None if event.kind == AuditEvent.Kind.LEASE_REVOKED else event.details.get("holder")
+    is_by_holder = event.kind != AuditEvent.Kind.LEASE_REVOKED and not event.by_operator
+    holder = is_by_holder and (event.details.get("holder") or holder_of_token)
     return f"{holder} ({event.actor})" if holder and holder != event.actor else event.actor
 
 

@@ -9,6 +9,7 @@ from django.contrib.admin.views.main import ChangeList
 from django.db import connections, transaction
 from django.db.models import Count, Exists, F, OuterRef, QuerySet, Subquery, Value
 from django.db.models.functions import Cast
+from django.db.models.lookups import IsNull
 from django.http import HttpRequest
 
 from continuity.admin.base import database_now, read_store
@@ -24,9 +25,9 @@ from continuity.models import (
     activity,
 )
 from continuity.models.messages import IS_FAILED
-from continuity.store.monitoring.backlog import due_at, retrying_at, timer_at
+from continuity.store.monitoring.backlog import IS_FAILING, due_at, retrying_at, timer_at
 from continuity.store.storage import adapter_tables
-from continuity.types import FAILED, WAITING
+from continuity.types import FAILED, PENDING_STATES
 
 
 def fences_and_mailboxes(now: datetime) -> list[QuerySet[Any]]:
@@ -82,10 +83,15 @@ class AgentList(ChangeList):
 
 def _in_one_order(fences: QuerySet[Any], mailboxes: QuerySet[Any]) -> QuerySet[Any]:
     """A union is sorted only by columns that it selects, so select each sort key."""
-    keys, ordering = {}, []
+    keys: dict[str, Any] = {}
+    ordering = []
     for term in map(str, fences.query.order_by):
         name = "identity" if (name := term.lstrip("-")) == "pk" else name
         keys[f"by_{name}"] = F(name)
+        if name != "identity":
+            # Empty cells go last in either direction. MySQL has no NULLS LAST for a union.
+            keys[f"no_{name}"] = IsNull(F(name), True)
+            ordering.append(f"no_{name}")
         ordering.append(f"-by_{name}" if term.startswith("-") else f"by_{name}")
     first, second = (each.order_by().values(**keys) for each in (fences, mailboxes))
     return first.union(second, all=True).order_by(*ordering)
@@ -100,10 +106,11 @@ def _with_details(identities: Sequence[str], now: datetime) -> list[Any]:
         sessions=Count("pk"),
     )
     inboxes = _by_identity(
-        InboxMessage.objects.filter(identity__in=identities, state__in=[WAITING, FAILED]),
+        InboxMessage.objects.filter(identity__in=identities, state__in=[*PENDING_STATES, FAILED]),
         due=Count("pk", filter=due_at(now)),
         timers=Count("pk", filter=timer_at(now)),
         retrying=Count("pk", filter=retrying_at(now)),
+        failing=Count("pk", filter=IS_FAILING),
         failed=Count("pk", filter=IS_FAILED),
     )
     in_adapters = read_store(lambda txn: adapter_tables.version_counts(txn, identities))

@@ -1,4 +1,4 @@
-"""Leases, snapshots, events and messages. Each row leads to its identity's page."""
+"""Leases, snapshots and events. Each row leads to its identity's page."""
 
 from typing import Any
 
@@ -7,17 +7,15 @@ from django.contrib.admin.views.main import ChangeList
 from django.db.models import QuerySet
 from django.db.models.fields.json import KT
 from django.http import HttpRequest
-from django.template.loader import render_to_string
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
-from continuity.admin import filters, inbox
-from continuity.admin.base import SEE_AGENTS, AgentsListAdmin, ReadOnlyAdmin, database_now, may
-from continuity.admin.formats import EVENT_LABELS, LeaseStatus, ago, in_utc, who_did
-from continuity.admin.pages import url_of
+from continuity.admin import filters
+from continuity.admin.base import SEE_AGENTS, ReadOnlyAdmin, may
+from continuity.admin.formats import EVENT_LABELS, LeaseStatus, exactly, in_utc, who_did
+from continuity.admin.pages import url_of, way_back
 from continuity.fields import DatabaseNow
-from continuity.models import AuditEvent, InboxMessage, Lease, SessionSnapshot
-from continuity.types import FAILED
+from continuity.models import AuditEvent, Lease, SessionSnapshot
 
 SEARCHED_DETAILS = "holder", "previous_holder", "session_id", "previous_session_id", "message_id"
 
@@ -25,6 +23,12 @@ SEARCHED_DETAILS = "holder", "previous_holder", "session_id", "previous_session_
 class LinksToIdentity(ReadOnlyAdmin):
     def get_list_display(self, request: HttpRequest) -> Any:
         return self._as_permitted(request, self.list_display)
+
+    def get_changelist_instance(self, request: HttpRequest) -> ChangeList:
+        listing = super().get_changelist_instance(request)
+        for row in listing.result_list:
+            row.way_back = way_back(self, request)
+        return listing
 
     def get_fields(self, request: HttpRequest, obj: object = None) -> Any:
         return self._as_permitted(request, self.fields)
@@ -36,9 +40,8 @@ class LinksToIdentity(ReadOnlyAdmin):
 
     @admin.display(description=_("identity"), ordering="identity")
     def identity_page(self, row: Any) -> str:
-        return format_html(
-            '<a href="{}">{}</a>', url_of(self.admin_site, row.identity), row.identity
-        )
+        url = url_of(self.admin_site, row.identity, **getattr(row, "way_back", {}))
+        return format_html('<a href="{}">{}</a>', url, row.identity)
 
 
 @admin.register(Lease)
@@ -99,9 +102,15 @@ class EventAdmin(LinksToIdentity):
         events: QuerySet[Any] = super().get_queryset(request).alias(**details)
         return events
 
+    @admin.display(description=_("identity"), ordering="identity")
+    def identity_page(self, row: Any) -> str:
+        if row.kind in (AuditEvent.Kind.PREFIX_PAUSED, AuditEvent.Kind.PREFIX_RESUMED):
+            return f"{row.identity}…"
+        return super().identity_page(row)
+
     @admin.display(description=_("at"), ordering="at")
-    def when(self, row: AuditEvent) -> str | None:
-        return in_utc(row.at)
+    def when(self, row: AuditEvent) -> str:
+        return exactly(row.at)
 
     @admin.display(description=_("kind"), ordering="kind")
     def what(self, row: AuditEvent) -> Any:
@@ -110,43 +119,3 @@ class EventAdmin(LinksToIdentity):
     @admin.display(description=_("actor"), ordering="actor")
     def who(self, row: AuditEvent) -> str | None:
         return who_did(row) or None
-
-
-@admin.register(InboxMessage)
-class MessageAdmin(AgentsListAdmin, LinksToIdentity):
-    list_display = ("message_page", "identity_page", "message_state", "sent", "due", "attempts")
-    list_display_links = None
-    list_filter = (filters.MessageStateFilter,)
-    search_fields = ("identity", "message_id", "name")
-    search_help_text = _("Searches identities, message ids and names.")
-    ordering = ("identity", "number")
-
-    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
-        messages: QuerySet[Any] = inbox.kept(database_now()).annotate(now=DatabaseNow())
-        return messages
-
-    def get_changelist_instance(self, request: HttpRequest) -> ChangeList:
-        listing = super().get_changelist_instance(request)
-        failed = [row for row in listing.result_list if row.state == FAILED]
-        errors = inbox.errors_of(request, failed)
-        for row in listing.result_list:
-            row.error = errors.get(row.pk)
-        return listing
-
-    @admin.display(description=_("message"), ordering="message_id")
-    def message_page(self, row: Any) -> str:
-        url = url_of(self.admin_site, row.identity, "message", id=row.message_id)
-        link = {"url": url, "id": row.message_id, "name": row.name, "error": row.error}
-        return render_to_string("admin/continuity/message_link.html", link)
-
-    @admin.display(description=_("state"), ordering="state")
-    def message_state(self, row: Any) -> str:
-        return inbox.state_badge(row)
-
-    @admin.display(description=_("sent"), ordering="sent_at")
-    def sent(self, row: Any) -> str:
-        return ago(row.sent_at, row.now)
-
-    @admin.display(description=_("due"), ordering="due_at")
-    def due(self, row: Any) -> str | None:
-        return inbox.due(row, row.now)

@@ -2,12 +2,16 @@
 
 from django.db.models import Max, Q
 
-from continuity.admin.pages import IdentityPage
+from continuity.admin.identity_page import IdentityPage
 from continuity.models import AuditEvent, Floor
 
 Kind = AuditEvent.Kind
 TOKEN_EVENTS = [Kind.LEASE_ACQUIRED, Kind.LEASE_TAKEN_OVER, Kind.IDENTITY_IMPORTED]
 RECORD_EVENTS = [Kind.RECORD_CREATED, Kind.RECORD_REBOUND, Kind.RECORD_RESET]
+RAISED_BY_OPERATOR = Q(
+    by_operator=True,
+    kind__in=[Kind.LEASE_REVOKED, Kind.RECORD_RESET, Kind.SNAPSHOT_RESTORED, Kind.RECORD_DELETED],
+)
 
 
 def seem_in_use(page: IdentityPage) -> bool:
@@ -15,7 +19,7 @@ def seem_in_use(page: IdentityPage) -> bool:
     if page.lease.state != "free" or page.is_kept_by_adapter:
         return False
     tokens = AuditEvent.objects.filter(identity=page.identity).aggregate(
-        ours=Max("fencing_token", filter=Q(kind__in=TOKEN_EVENTS) | Q(by_operator=True)),
+        ours=Max("fencing_token", filter=Q(kind__in=TOKEN_EVENTS) | RAISED_BY_OPERATOR),
         bound=Max("fencing_token", filter=Q(kind__in=RECORD_EVENTS), default=0),
     )
     saved = page.sessions.aggregate(token=Max("fencing_token", default=0))["token"]

@@ -1,32 +1,36 @@
-"""The base of every page about one identity."""
+"""The base of every page that is not one of Django's lists."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
 import django
 from django.contrib import admin, messages
-from django.contrib.admin.utils import quote, unquote
+from django.contrib.admin.utils import quote
 from django.core.exceptions import PermissionDenied
+from django.core.paginator import Paginator
 from django.db.models import QuerySet
-from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect, QueryDict
 from django.http.response import HttpResponseBase
 from django.template.response import TemplateResponse
 from django.urls import reverse
+from django.utils.encoding import escape_uri_path
+from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 from django.views import View
 
-from continuity.admin.base import SEE_AGENTS, database_now, may, read_store
-from continuity.admin.formats import LeaseStatus, counted
+from continuity.admin.base import SEE_AGENTS, may, tell
 from continuity.db.transactions import Actor
-from continuity.errors import ContinuityError, InvalidRequest, NotFound
-from continuity.models import AwaitedReply, ContinuityRecord, CronSchedule, Mailbox, SessionSnapshot
+from continuity.errors import ContinuityError
+from continuity.models import AuditEvent, ContinuityRecord, CronSchedule, InboxMessage
 from continuity.protocol import validation
-from continuity.protocol.operations import Load
 from continuity.store.backend import StoreBackend
-from continuity.store.storage import adapter_tables
-from continuity.types import Snapshot
 
 SEE_CONTENT = "view_snapshot_content"
+ROWS = 12
+# These parameters go from page to page, so that the breadcrumb leads back to the same rows.
+FROM_LIST, LIST_FILTERS = "_list", "_changelist_filters"
+LISTS = {each._meta.model_name: each for each in (InboxMessage, CronSchedule, AuditEvent)}
 
 
 def list_url(site: admin.AdminSite, model: str, **query: Any) -> str:
@@ -36,6 +40,13 @@ def list_url(site: admin.AdminSite, model: str, **query: Any) -> str:
 def url_of(site: admin.AdminSite, identity: str, page: str = "change", **query: Any) -> str:
     name = f"admin:continuity_continuityrecord_{page}"
     return reverse(name, args=[quote(identity)], current_app=site.name, query=query)
+
+
+def way_back(model_admin: Any, request: HttpRequest) -> dict[str, str]:
+    """The parameters for a link from a list. Django adds its own to the links of Agents."""
+    name = model_admin.opts.model_name
+    is_filtered = name in LISTS and request.GET
+    return {FROM_LIST: name, LIST_FILTERS: request.GET.urlencode()} if is_filtered else {}
 
 
 def frame(
@@ -55,110 +66,97 @@ def frame(
     }
 
 
-class IdentityPage(View):
+class Page(View):
     model_admin: Any = None
     permission = SEE_AGENTS
-
-    identity: str
-    lease: LeaseStatus
 
     def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
         if not (self.model_admin.has_view_permission(request) and self.may(self.permission)):
             raise PermissionDenied
-        self.identity = unquote(kwargs["object_id"])
-        if not self._is_known():
-            self.tell(_("The store has never seen that identity."), messages.WARNING)
-            return HttpResponseRedirect(self._list_url)
         try:
-            return super().dispatch(request)
+            return self.open(**kwargs) or super().dispatch(request)
         except ContinuityError as error:
             return self.failed(error)
 
-    def read_lease(self) -> None:
-        self.lease = LeaseStatus.of([self.identity], database_now())[self.identity]
+    def open(self, **path: str) -> HttpResponse | None:
+        """Reads what the page is about. Returns a response if there is no such thing."""
+        return None
 
     def failed(self, error: ContinuityError) -> HttpResponse:
         self.tell(error.detail, messages.ERROR)
-        return HttpResponseRedirect(self.url())
+        return HttpResponseRedirect(self.back_url)
+
+    @property
+    def site(self) -> admin.AdminSite:
+        site: admin.AdminSite = self.model_admin.admin_site
+        return site
+
+    @property
+    def actor(self) -> Actor:
+        return Actor.of_user(self.request.user, is_operator=True)
 
     @cached_property
     def backend(self) -> StoreBackend:
         """With full access, because the admin's permissions decide here, and not grants."""
-        return StoreBackend(actor=Actor.of_user(self.request.user, is_operator=True))
-
-    @cached_property
-    def record(self) -> ContinuityRecord | None:
-        return ContinuityRecord.objects.filter(pk=self.identity).first()
+        return StoreBackend(actor=self.actor)
 
     @property
-    def sessions(self) -> QuerySet[SessionSnapshot]:
-        """Each saved session's current snapshot, newest first."""
-        own = SessionSnapshot.objects.filter(identity=self.identity)
-        return own.order_by("-generation", "-checkpoint_version", "pk")
+    def way_back(self) -> dict[str, str]:
+        return {k: v for k in (FROM_LIST, LIST_FILTERS) if (v := self.request.GET.get(k))}
 
     @property
-    def schedules(self) -> QuerySet[CronSchedule]:
-        return CronSchedule.objects.filter(identity=self.identity).order_by("next_at", "name")
+    def list_link(self) -> tuple[str, str]:
+        """The list from which the operator came, as it was filtered."""
+        model = self.model_admin.model
+        if model is ContinuityRecord:
+            model = LISTS.get(self.way_back.get(FROM_LIST), model)
+        filters = QueryDict(self.way_back.get(LIST_FILTERS)).dict()
+        url = reverse(
+            f"admin:continuity_{model._meta.model_name}_changelist",
+            current_app=self.site.name,
+            query=filters,
+        )
+        return str(capfirst(model._meta.verbose_name_plural)), url
 
     @property
-    def awaited_replies(self) -> QuerySet[AwaitedReply]:
-        return AwaitedReply.objects.filter(identity=self.identity)
-
-    @cached_property
-    def is_kept_by_adapter(self) -> bool:
-        return read_store(lambda txn: adapter_tables.keeps_rows_of(txn, self.identity))
-
-    def adapter_row_counts(self) -> list[str]:
-        """Such as "3 checkpoints", for each adapter's table that has rows of this identity."""
-        found = read_store(lambda txn: adapter_tables.counts(txn, self.identity))
-        return [counted(model, count) for model, count in found.items()]
+    def back_url(self) -> str:
+        """Where the operator goes after an action or an error."""
+        return self.list_link[1]
 
     def may(self, permission: str) -> bool:
         return may(self.request, permission)
 
     def tell(self, message: str, level: int = messages.SUCCESS) -> None:
-        """Queues a message for the operator, unless a double click has queued it already."""
-        queued: Any = messages.get_messages(self.request)
-        is_queued = any(each.message == message for each in queued)
-        queued.used = False
-        if not is_queued:
-            self.model_admin.message_user(self.request, message, level)
-
-    def url(self, page: str = "change", **query: object) -> str:
-        return url_of(self.model_admin.admin_site, self.identity, page, **query)
+        tell(self.request, message, level)
 
     def number(self, name: str, default: int | None = None) -> int:
         """A parameter of the form or query. Without a default, the parameter is required."""
         given = (self.request.POST or self.request.GET).get(name, default)
         return validation.number(validation.integer_or_text(str(given)), name)
 
-    def load(self, prefix: str = "") -> tuple[Snapshot, int]:
-        """The version that the query names, and its entry."""
-        session_id = validation.key(self.request.GET.get(f"{prefix}session"), "session")
-        given = validation.integer_or_text(self.request.GET.get(f"{prefix}entry", ""))
-        entry = validation.number(given, "entry")
-        snapshot = self.backend.run(Load(session_id, entry))
-        if snapshot is None or snapshot.identity != self.identity:
-            raise NotFound(_("That version is not kept, or not any more."))
-        return snapshot, entry
+    def paged(
+        self, name: str, rows: QuerySet[Any], describe: Callable[[list[Any]], object]
+    ) -> dict[str, object]:
+        page = Paginator(rows, ROWS).get_page(self.request.GET.get(name))
+        return {
+            "rows": page.paginator.count and describe(list(page)),
+            "count": page.paginator.count,
+            "start": page.start_index(),
+            "previous": page.has_previous() and self.link(name, **{name: page.number - 1}),
+            "next": page.has_next() and self.link(name, **{name: page.number + 1}),
+        }
+
+    def link(self, anchor: str, **changes: object) -> str:
+        """This page's URL with the given parameters changed. A value of None removes one."""
+        query = self.request.GET.copy()
+        for name, value in changes.items():
+            query.setlist(name, [] if value is None else [str(value)])
+        return f"{escape_uri_path(self.request.path)}?{query.urlencode()}#{anchor}"
 
     def render(self, template: str, title: str, **context: object) -> TemplateResponse:
-        trail = [(self.model_admin.opts.verbose_name_plural.capitalize(), self._list_url)]
-        if template != "agent":
-            trail.append((self.identity, self.url()))
-        shared = {"identity": self.identity, "identity_url": self.url(), "lease": self.lease}
-        context = frame(self.model_admin, self.request, title, *trail) | shared | context
-        return TemplateResponse(self.request, f"admin/continuity/{template}.html", context)
+        shared = frame(self.model_admin, self.request, title, *self.trail())
+        shared |= {"back_url": self.back_url, "way_back": self.way_back}
+        return TemplateResponse(self.request, f"admin/continuity/{template}.html", shared | context)
 
-    def _is_known(self) -> bool:
-        try:
-            validation.key(self.identity, "identity")
-        except InvalidRequest:
-            return False
-        self.read_lease()
-        has_fence = not self.lease.row._state.adding
-        return has_fence or Mailbox.objects.filter(pk=self.identity).exists()
-
-    @property
-    def _list_url(self) -> str:
-        return list_url(self.model_admin.admin_site, "continuityrecord")
+    def trail(self) -> list[tuple[str, str]]:
+        return [self.list_link]

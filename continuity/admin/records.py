@@ -1,24 +1,27 @@
 """The list of agents, and the routes to each identity's pages."""
 
 import re
+from collections import ChainMap
 from typing import Any
 
 from django.contrib import admin
 from django.contrib.admin.views.main import ChangeList
 from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models.fields.json import KT
 from django.http import HttpRequest
 from django.template.defaultfilters import filesizeformat
-from django.urls import URLPattern, path
 from django.utils.html import format_html, format_html_join
 from django.utils.translation import gettext, ngettext
 from django.utils.translation import gettext_lazy as _
 
-from continuity.admin import actions, agent, filters, inbox, reading
+from continuity.admin import actions, agent, filters, reading
 from continuity.admin.base import AgentsListAdmin, containing
-from continuity.admin.formats import badge, counted
+from continuity.admin.formats import GRANTS, badge, counted
 from continuity.admin.identities import AgentList
-from continuity.admin.pages import IdentityPage
-from continuity.models import ContinuityRecord, SessionOwner, SessionSnapshot
+from continuity.admin.identity_page import IdentityPage
+from continuity.admin.inbox import actions as message_actions
+from continuity.admin.inbox import message, schedules
+from continuity.models import AuditEvent, ContinuityRecord, SessionOwner, SessionSnapshot
 
 PAGES: dict[str, type[IdentityPage]] = {
     "change": agent.AgentPage,
@@ -26,9 +29,11 @@ PAGES: dict[str, type[IdentityPage]] = {
     "restore": actions.RestorePage,
     "reset": actions.ResetPage,
     "delete": actions.DeletePage,
-    "message": inbox.MessageDetailPage,
-    "retry": inbox.RetryPage,
-    "cancel": inbox.CancelPage,
+    "message": message.MessagePage,
+    "retry": message_actions.RetryPage,
+    "stop": message_actions.StopPage,
+    "cancel": message_actions.CancelPage,
+    "unschedule": schedules.UnschedulePage,
 }
 # hold() adds 32 random digits to a holder's name. The first six tell two holds apart.
 RANDOM_END = re.compile(r"(#[0-9a-f]{6})[0-9a-f]{26}\Z")
@@ -44,16 +49,11 @@ class RecordAdmin(AgentsListAdmin):
         filters.RecordFilter,
     )
     search_fields = ("identity",)
-    search_help_text = _("Searches identities, holders, runtime ids and the ids of all sessions.")
+    search_help_text = _("Searches identities, runtime ids, and all holders and session ids.")
     ordering = ("identity",)
-
-    def get_urls(self) -> list[URLPattern]:
-        urls = super().get_urls()
-        for name, page in (PAGES | reading.PAGES).items():
-            view = self.admin_site.admin_view(page.as_view(model_admin=self))
-            route = f"<str:object_id>/{name}/"
-            urls.append(path(route, view, name=f"continuity_continuityrecord_{name}"))
-        return urls
+    # A view of both, because adapters add their pages later.
+    pages = ChainMap[str, type[IdentityPage]](PAGES, reading.PAGES)
+    route = "<str:object_id>/{}/"
 
     def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[ChangeList]:
         return AgentList
@@ -62,8 +62,10 @@ class RecordAdmin(AgentsListAdmin):
         is_hidden = Exists(QuerySet(SessionSnapshot).filter(pk=OuterRef("pk"), hidden=True))
         sessions = SessionOwner.objects.filter(containing(word, "session_id"), ~is_hidden)
         runtimes = ContinuityRecord.objects.filter(containing(word, "agent_runtime_id"))
+        grants = AuditEvent.objects.filter(kind__in=GRANTS).alias(holder=KT("details__holder"))
         return (
             containing(word, "identity", "holder")
+            | Q(identity__in=grants.filter(containing(word, "holder")).values("identity"))
             | Q(identity__in=sessions.values("identity"))
             | Q(identity__in=runtimes.values("identity"))
         )
@@ -110,12 +112,13 @@ class RecordAdmin(AgentsListAdmin):
     def inbox(self, row: Any) -> str | None:
         if not row.inbox:
             return None
-        names = "due", "retrying", "timers", "failed"
-        due, retrying, timers, failed = (row.inbox[name] for name in names)
+        names = "due", "retrying", "timers", "failing", "failed"
+        due, retrying, timers, failing, failed = (row.inbox[name] for name in names)
         lines = [
             due and gettext("%d due") % due,
             retrying and gettext("%d retrying") % retrying,
             timers and ngettext("%d timer", "%d timers", timers) % timers,
+            failing and badge(gettext("%d failing") % failing, "bad"),
             failed and badge(gettext("%d failed") % failed, "bad"),
         ]
         return _stacked([each for each in lines if each])

@@ -17,6 +17,7 @@ from continuity.holding.lease import HeldLease
 from continuity.holding.options import HoldOptions
 from continuity.protocol.backend import Backend
 from continuity.protocol.calls import Calls
+from continuity.protocol.operations import CheckToken
 
 T = TypeVar("T")
 
@@ -31,21 +32,12 @@ class HeldSnapshot:
 
     async def run(self, call: Callable[["HeldSnapshot"], T]) -> T:
         """Calls run one at a time, so no call comes between another's load and its save."""
-
-        def checked() -> T:
-            self._check_usable()
-            self._has_written = False
-            result = call(self)
-            if not self._has_written:
-                self._check_still_owner()
-            return result
-
-        return await awaiting.run(self.lease.backend.threads.calls, checked, lane=self._agent)
+        return await self._run(call, for_write=False)
 
     async def change(self, call: Callable[["HeldSnapshot"], T]) -> T:
         """As run(), for a call that may write."""
         await check_can_write(self.lease.backend, self.lease.identity)
-        return await self.run(call)
+        return await self._run(call, for_write=True)
 
     def load(self) -> bytes | None:
         return self._agent.load()
@@ -56,6 +48,17 @@ class HeldSnapshot:
     def delete(self) -> None:
         self._write(partial(delete_state, self._agent))
 
+    async def _run(self, call: Callable[["HeldSnapshot"], T], for_write: bool) -> T:
+        def checked() -> T:
+            self._check_usable(for_write)
+            self._has_written = False
+            result = call(self)
+            if not self._has_written:
+                self._check_still_owner(for_write)
+            return result
+
+        return await awaiting.run(self.lease.backend.threads.calls, checked, lane=self._agent)
+
     def _write(self, write: Callable[[], object]) -> None:
         try:
             write()
@@ -64,7 +67,7 @@ class HeldSnapshot:
             raise
         self._has_written = True
 
-    def _check_usable(self) -> None:
+    def _check_usable(self, for_write: bool) -> None:
         identity = self.lease.identity
         if self.lease.has_ended:
             raise InvalidRequest(
@@ -72,7 +75,7 @@ class HeldSnapshot:
                 "Wait for the task in that `async with` block, or give it one of its own."
             )
         if self.lease.lost.is_set():
-            self._check_still_owner()
+            self._check_still_owner(for_write)
         if self._write_in_doubt:
             # The earlier write may still arrive, and only a new token invalidates it.
             raise InvalidRequest(
@@ -80,21 +83,17 @@ class HeldSnapshot:
                 "Leave the `async with` block, and enter a new one to see what was stored."
             )
 
-    def _check_still_owner(self) -> None:
+    def _check_still_owner(self, for_write: bool) -> None:
         """Raises if the fence has moved. A call that writes nothing gets no other fence check."""
-        calls, lease = Calls(self.lease.backend), self.lease
-        bound = next(calls.list_records(session_id=self._agent.record.session_id), None)
-        # Without a record, read the fence from the lease. An exact match comes first in the list.
-        fenced = bound or next(calls.list_leases(prefix=lease.identity), None)
-        fence = fenced.fence if fenced and fenced.identity == lease.identity else None
-        if fence != lease.fencing_token or lease.lost.is_set():
+        lease, token = self.lease, self.lease.fencing_token
+        try:
+            lease.backend.run(CheckToken(lease.identity, token, for_write))
+        except StaleFencingToken:
             lease.lost.set()
-            raise StaleFencingToken(
-                f"The hold on {lease.identity!r}, with token {lease.fencing_token}, was lost.",
-                identity=lease.identity,
-                presented=lease.fencing_token,
-                current=fence or lease.fencing_token,
-            )
+            raise
+        if lease.lost.is_set():
+            detail = f"The hold on {lease.identity!r}, with token {token}, was lost."
+            raise StaleFencingToken(detail, identity=lease.identity, presented=token, current=token)
 
 
 class SnapshotHold(AdapterHold[HeldSnapshot]):

@@ -46,6 +46,8 @@ class Actor:
 
     name: str = ""
     is_operator: bool = False
+    confirmation: str = ""
+    """The random id of the admin's page on which an operator has confirmed the action."""
 
     @classmethod
     def of_user(cls, user: Any, *, is_operator: bool = False) -> Self:

@@ -6,7 +6,11 @@ from continuity.models.base import StoreModel
 
 
 class AuditEvent(StoreModel):
-    """Written under its identity's fence lock, so an identity's ids are in the order of events."""
+    """Written under its identity's fence lock, so an identity's ids are in the order of events.
+
+    An operator's action on the inbox locks only what it changes, because a hung handler may have
+    the fence locked. The event of a pause has the prefix in `identity`.
+    """
 
     class Kind(models.TextChoices):
         LEASE_ACQUIRED = "lease_acquired", _("lease acquired")
@@ -22,6 +26,12 @@ class AuditEvent(StoreModel):
         WRITE_REFUSED = "write_refused", _("write refused")
         MESSAGE_FAILED = "message_failed", _("message failed")
         STEP_ABANDONED = "step_abandoned", _("step abandoned")
+        MESSAGE_STOPPED = "message_stopped", _("message stopped")
+        MESSAGE_RETRIED = "message_retried", _("message retried")
+        MESSAGE_CANCELLED = "message_cancelled", _("message cancelled")
+        SCHEDULE_REMOVED = "schedule_removed", _("schedule removed")
+        PREFIX_PAUSED = "prefix_paused", _("prefix paused")
+        PREFIX_RESUMED = "prefix_resumed", _("prefix resumed")
 
     identity = ExactTextField(_("identity"))
     # Without choices, so that a new kind needs no migration.

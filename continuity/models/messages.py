@@ -97,6 +97,8 @@ class InboxMessage(StoreModel):
     pending_name = ExactTextField(max_length=ID_LENGTH, null=True)  # type: ignore[misc]
     # How many identities have asked for a reply. If none has, the message's end looks for none.
     askers = models.PositiveIntegerField(db_default=0)
+    # The id of the message whose turn sent this one, or whose end this one is the reply to.
+    caused_by = ExactTextField(max_length=ID_LENGTH, null=True)  # type: ignore[misc]
 
     class Meta(StoreModel.Meta):
         constraints = [
@@ -109,6 +111,7 @@ class InboxMessage(StoreModel):
             ),
             models.Index(fields=["state", "ended_at"], name="continuity_message_state"),
             SparseIndex(fields=["pending_name"], name="continuity_message_name"),
+            SparseIndex(fields=["caused_by"], name="continuity_message_cause"),
         ]
         verbose_name = _("message")
         verbose_name_plural = _("messages")

@@ -9,4 +9,6 @@ class Overview(Fence):
     class Meta:
         proxy = True
         default_permissions = ()
-        verbose_name = verbose_name_plural = _("overview")
+        verbose_name = _("overview")
+        # The admin's menu is sorted by this name, and the space puts the overview first.
+        verbose_name_plural = _(" Overview")

@@ -1,4 +1,5 @@
 from django.db import models
+from django.utils.translation import gettext_lazy as _
 
 from continuity.fields import ExactTextField, InstantField
 from continuity.models.base import StoreModel
@@ -26,6 +27,8 @@ class CronSchedule(StoreModel):
             models.Index(fields=["identity", "name"], name="continuity_schedule_list"),
             models.Index(fields=["fire_at"], name="continuity_schedule_due"),
         ]
+        verbose_name = _("schedule")
+        verbose_name_plural = _("schedules")
 
     def __str__(self) -> str:
         return f"{self.identity}/{self.name}"

@@ -20,6 +20,9 @@ class ContinuityRecord(StoreModel):
             ("reset_continuityrecord", "Can reset record"),
             ("retry_message", "Can retry message"),
             ("cancel_message", "Can cancel message"),
+            ("stop_message", "Can stop a running turn"),
+            ("pause_prefix", "Can pause and resume a prefix"),
+            ("remove_schedule", "Can remove schedule"),
         ]
         # The admin lists every identity under this model, also those without a record.
         verbose_name = _("agent")

@@ -22,7 +22,7 @@ from continuity.protocol.arguments import (
     SessionId,
     TtlMs,
 )
-from continuity.protocol.routes import Effect, PublicRoute, Route, max_batch
+from continuity.protocol.routes import Effect, PrivateRoute, PublicRoute, Route, max_batch
 from continuity.types import (
     Busy,
     Event,
@@ -258,6 +258,18 @@ class DeleteRecord(OnIdentity[None]):
     fencing_token: int
     undoable: bool = False
     """Whether writing the record again, before the lease ends, brings its snapshots back."""
+
+
+@dataclass(frozen=True)
+class CheckToken(OnIdentity[None]):
+    """Raises StaleFencingToken unless the fence is at the token."""
+
+    route = PrivateRoute("fences/{identity}/check/", Effect.IDEMPOTENT)
+    level = Level.WRITE
+
+    fencing_token: int
+    for_write: bool
+    """Whether the caller is about to refuse a write, which the store should log and record."""
 
 
 @dataclass(frozen=True)

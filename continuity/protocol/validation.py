@@ -71,6 +71,16 @@ def prefix(value: object, field: str = "prefix") -> str:
     return text
 
 
+def wildcard_warning(given: str) -> str | None:
+    """For a person who types a prefix. No error, because an identity may have a star."""
+    if "*" not in given:
+        return None
+    return (
+        f"A prefix has no wildcards, so {given!r} covers only identities with a '*' in that place. "
+        f"You may have meant {given.partition('*')[0]!r}."
+    )
+
+
 def key(value: object, field: str) -> str:
     text = prefix(str(value) if isinstance(value, UUID) else value, field)
     if text in ("", ".", ".."):

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -70,6 +70,13 @@ def _revoke(asked: operations.Revoke, context: Context) -> bool:
 @perform.register
 def _highest_fence(asked: operations.HighestFence, context: Context) -> int:
     return context.database.read(fences.highest)
+
+
+@perform.register
+def _check_token(asked: operations.CheckToken, context: Context) -> None:
+    database, identity = context.database, asked.identity
+    with refusals.noted(database) if asked.for_write else nullcontext():
+        database.read(lambda txn: fences.check_unmoved(txn, identity, asked.fencing_token))
 
 
 @perform.register

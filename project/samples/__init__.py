@@ -1,8 +1,13 @@
-"""A few agents in different states, so that a new admin has something to show."""
+"""A few agents in different states, so that a new admin has something to show.
+
+No worker runs beside them. So each sample is already in the state that time would bring it to.
+"""
 
 import logging
 from contextlib import suppress
 from datetime import timedelta
+
+from django.db.models import F
 
 from continuity.errors import StaleFencingToken
 from continuity.inbox import Inbox, Turn
@@ -11,7 +16,7 @@ from continuity.protocol.calls import backend_of
 from continuity.protocol.claims import Claim, HandlerOptions
 from continuity.protocol.waiting import JoinQueue
 from continuity.store import ContinuityStore
-from project.samples import frameworks
+from project.samples import frameworks, turns
 from project.samples.workers import LONG_TTL, PREFIX, Worker, let_pass
 
 POD = "support-worker-7d9f8c6b54-"
@@ -25,8 +30,7 @@ def load() -> None:
     logging.disable(logging.ERROR)
     try:
         _hung_after_losing_its_memory()
-        _with_an_inbox()
-        _in_a_turn()
+        turns.load()
         _in_other_states()
         frameworks.load()
     finally:
@@ -49,35 +53,12 @@ def _hung_after_losing_its_memory() -> None:
     let_pass(second.identity, timedelta(minutes=12))
 
 
-def _with_an_inbox() -> None:
-    inbox, identity = Inbox(ContinuityStore()), f"{PREFIX}refunds"
-
-    @inbox.handler(identity, attempts=1)
-    def refund(turn: Turn) -> bytes:
-        if turn.message.message_id == "refund-1042":
-            raise ConnectionError("The payment provider answered 502 for order 1042.")
-        turn.save(b'{"refunded": [1041]}')
-        turn.send(identity, b"Ask whether the money arrived.", message_id="ask-1041", delay=86400)
-        return b"Refunded."
-
-    for order in (1041, 1042):
-        inbox.send(identity, b'{"refund": %d}' % order, message_id=f"refund-{order}")
-    inbox.drain(identity)
-    let_pass(identity, timedelta(minutes=25))
-    inbox.send(f"{PREFIX}newcomer", b"Hello!", message_id="chat-4113")
-
-
-def _in_a_turn() -> None:
-    store, identity = ContinuityStore(), f"{PREFIX}returns"
-    Inbox(store).send(identity, b"The lamp arrived broken.", message_id="chat-4112")
-    options = HandlerOptions(identity, attempts=12, ttl_ms=LONG_TTL * 1000)
-    backend_of(store).run(Claim("worker-2", [options], limit=1))
-
-
 def _in_other_states() -> None:
     busy = Worker(f"{PREFIX}billing", "worker-3")
     busy.start_session()
     busy.converse(range(1, 6))
+    # No worker runs, so only a write that lies ahead keeps this agent from becoming idle.
+    Fence.objects.filter(pk=busy.identity).update(written_at=F("expires_at"))
 
     crashed = Worker(f"{PREFIX}research", "worker-4", ttl=30)
     crashed.start_session()
@@ -90,5 +71,3 @@ def _in_other_states() -> None:
         idle.converse(range(1, 4))
     idle.release()
     let_pass(idle.identity, timedelta(days=9))
-
-    Worker(f"{PREFIX}starting", "worker-5")

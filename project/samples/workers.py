@@ -2,14 +2,25 @@
 
 import json
 from datetime import timedelta
+from functools import partial
 from typing import Any
 from uuid import uuid4
 
 from django.db.models import F
 
 from continuity.db.instants import MILLISECOND
-from continuity.models import AuditEvent, Fence, InboxMessage, PastSnapshot, SessionSnapshot
+from continuity.db.routing import store_alias
+from continuity.db.transactions import Database, Transaction
+from continuity.models import (
+    AuditEvent,
+    CronSchedule,
+    Fence,
+    InboxMessage,
+    PastSnapshot,
+    SessionSnapshot,
+)
 from continuity.store import ContinuityStore
+from continuity.store.messages import attempt_parts, parts
 from continuity.types import LeaseGrant, Record
 
 PREFIX = "sample:"
@@ -26,7 +37,8 @@ TIMES: dict[Any, tuple[str, ...]] = {
     SessionSnapshot: ("saved_at",),
     PastSnapshot: ("saved_at",),
     AuditEvent: ("at",),
-    InboxMessage: ("sent_at", "due_at", "ended_at"),
+    InboxMessage: ("sent_at", "due_at", "retry_at", "started_at", "ended_at"),
+    CronSchedule: ("next_at", "fire_at"),
 }
 
 Lines = list[tuple[str, str]]
@@ -43,6 +55,15 @@ def let_pass(identity: str, span: timedelta) -> None:
     for model, columns in TIMES.items():
         earlier = {name: F(name) - span // MILLISECOND for name in columns}
         model.objects.filter(identity=identity).update(**earlier)
+    Database(store_alias()).write(partial(_backdate_attempts, identity, span // MILLISECOND))
+
+
+def _backdate_attempts(identity: str, span_ms: int, transaction: Transaction) -> None:
+    for row in transaction.rows(InboxMessage).filter(identity=identity):
+        for slot, content in parts.read_all_with(transaction, row, attempt_parts.PREFIX).items():
+            fields = json.loads(content)
+            earlier = {name: at - span_ms for name, at in fields.items() if name.endswith("_at")}
+            parts.replace(transaction, row, slot, json.dumps(fields | earlier).encode())
 
 
 class Worker:

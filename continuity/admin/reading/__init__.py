@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Mapping
 
-from continuity.admin.pages import SEE_CONTENT, IdentityPage
+from continuity.admin.identity_page import IdentityPage
+from continuity.admin.pages import SEE_CONTENT
 from continuity.admin.reading import versions
 
 Links = list[tuple[str, str]]

@@ -32,6 +32,7 @@ PART_LABELS = {
     "call": _("Call"),
     "result": _("Result"),
     "error": _("Error"),
+    "question": _("Question"),
     "unknown": _("Data"),
     "rest": _("Other fields"),
 }
@@ -80,12 +81,12 @@ def shown(item: object) -> ShownMessage:
     is_small = not any(islice(exact_json.lines(item), MOST_LINES, None))
     with suppress(RecursionError):
         if is_small and (message := shapes.message_in(item)):
-            return _message(message)
+            return shown_message(message)
     part = _json_part("unknown", [item], LONGEST_PART)
     return ShownMessage("", "", [part], part.is_cut)
 
 
-def _message(message: shapes.ChatMessage) -> ShownMessage:
+def shown_message(message: shapes.ChatMessage) -> ShownMessage:
     parts, room = [], LONGEST_MESSAGE
     for part in message.parts[:MOST_PARTS]:
         kind = "system" if (message.role, part.kind) == ("system", "text") else part.kind

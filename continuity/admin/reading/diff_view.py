@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 
 from continuity.admin.content import shortened, visible
-from continuity.admin.pages import IdentityPage
+from continuity.admin.identity_page import IdentityPage
 from continuity.admin.reading import diff
 from continuity.admin.reading.viewer import TemplateContext, pager
 

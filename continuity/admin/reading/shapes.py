@@ -12,7 +12,7 @@ from typing import Any, Literal
 from continuity.admin.exact_json import DistinctKey
 
 Fields = dict[str, Any]
-Kind = Literal["text", "system", "thinking", "call", "result", "error", "unknown"]
+Kind = Literal["text", "system", "thinking", "call", "result", "error", "question", "unknown"]
 
 ROLES = {
     **dict.fromkeys(("user", "human", "request"), "user"),
@@ -95,6 +95,11 @@ def message_in(value: object) -> ChatMessage | None:
         return None
     if parts and all(part.kind in ("result", "error") for part in parts):
         role = "tool"
+    # ADK stores a model's error in an event that may have no content.
+    if fields.get("error_code") or fields.get("error_message"):
+        parts.append(
+            ChatPart("error", _take(fields, "error_message"), _take_text(fields, "error_code"))
+        )
     return ChatMessage(role, "" if name == role else name, parts, _pruned(fields) or {})
 
 

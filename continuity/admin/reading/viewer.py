@@ -1,15 +1,16 @@
 """What a page shows of a document: some messages of its conversation, or a page of raw content."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from django.utils.translation import gettext as _
 
 from continuity.admin import content
-from continuity.admin.pages import IdentityPage
+from continuity.admin.identity_page import IdentityPage
 from continuity.admin.reading import conversation, message_lists
 from continuity.admin.reading.message_lists import MessageList
+from continuity.admin.reading.shapes import ChatMessage
 
 MESSAGES = 50
 RAW_BYTES = {"json": 64 * 1024, "text": 64 * 1024, "binary": 16 * 1024}
@@ -24,6 +25,8 @@ class Viewer:
     url: Callable[..., str]
     """Makes this document's URL. Keyword arguments become further query parameters."""
     document: content.Content
+    pending: Sequence[ChatMessage] = ()
+    """What comes after the conversation's last message, and is stored apart from it."""
 
     def context(self) -> TemplateContext:
         lists = message_lists.find(self.document.values)
@@ -72,6 +75,8 @@ class Viewer:
         rows = [row(number) for number in range(first, last + 1)]
         return {
             "rows": rows,
+            "pending": last == total
+            and list(map(conversation.shown_message, self.pending[-MESSAGES:])),
             "first": first,
             "last": last,
             "total": total,

@@ -1,11 +1,16 @@
 """A provider's holder names, and the fencing tokens that were granted to it."""
 
 from collections.abc import Iterable
+from contextlib import suppress
+from functools import partial
 
+from continuity.concurrency import awaiting
 from continuity.concurrency.per_process import PerProcess
-from continuity.errors import StaleFencingToken
+from continuity.errors import ContinuityError, StaleFencingToken
 from continuity.holding.facade import Facade
 from continuity.holding.options import unique_holder
+from continuity.protocol.calls import backend_of
+from continuity.protocol.operations import CheckToken
 from continuity.types import Busy, FencedRecord, LeaseGrant
 
 
@@ -42,6 +47,8 @@ class Authority(PerProcess):
         own = self.token_for(identity)
         if token != self._reported.get(identity) or (own is not None and token <= own):
             return
+        if own is not None:
+            await self._record_refusal(identity, own)
         if own is not None or await self._is_held(identity):
             raise StaleFencingToken(
                 f"Token {token} of {identity!r} was not granted to this runtime.",
@@ -49,6 +56,12 @@ class Authority(PerProcess):
                 presented=own or 0,
                 current=token,
             )
+
+    async def _record_refusal(self, identity: str, own: int) -> None:
+        backend = backend_of(self._backend).pinned()
+        with suppress(ContinuityError):
+            check = partial(backend.run, CheckToken(identity, own, for_write=True))
+            await awaiting.run(backend.threads.calls, check)
 
     async def _is_held(self, identity: str) -> bool:
         leases = await self._backend.aio.list_leases(prefix=identity, live=True)

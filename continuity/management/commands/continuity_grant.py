@@ -58,6 +58,8 @@ class Command(DatabaseCommand):
         if level != WITHDRAW:
             grants.update_or_create(**which, defaults={"level": level})
             self.stdout.write(f"{user!r} has {level} access to {covered}.")
+            if warning := validation.wildcard_warning(prefix):
+                self.stderr.write(warning)
         elif grants.filter(**which).delete()[0]:
             self.stdout.write(f"Withdrew the grant of {user!r} for {covered}.")
         else:

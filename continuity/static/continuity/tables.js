@@ -11,3 +11,12 @@ document.addEventListener("DOMContentLoaded", () => {
         table.classList.add("stackable");
     }
 });
+
+// On a phone the filters come before the rows, so fold those that are not in use. Django's own
+// script unfolds filters while the page loads.
+window.addEventListener("load", () => {
+    if (!matchMedia("(max-width: 767px)").matches) return;
+    for (const filter of document.querySelectorAll("#changelist-filter details")) {
+        filter.open = !filter.querySelector("li:first-child.selected");
+    }
+});

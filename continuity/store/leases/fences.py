@@ -139,6 +139,13 @@ def check(transaction: Transaction, row: Fence, token: int | None) -> None:
             validation.number(presented, "fencing_token", highest=_highest_to_present(transaction))
 
 
+def check_unmoved(transaction: Transaction, identity: str, token: int) -> None:
+    """Takes no lock, so it guards no write."""
+    row = peek(transaction, [identity]).get(identity) or Fence(identity=identity, fence=0)
+    if row.fence != token:
+        raise _stale(row, token)
+
+
 def advance(transaction: Transaction, row: Fence, token: int | None) -> None:
     """Raising the fence past a lease's token ends that lease."""
     if token is not None and token > row.fence:

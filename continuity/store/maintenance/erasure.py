@@ -28,7 +28,8 @@ CONTENTS = SessionOwner, CronSchedule, AwaitedReply, InboxMessage
 
 def erase(transaction: Transaction, identity: str) -> bool:
     # Locking would create a fence, and so store the name of an identity that was never used.
-    if not any(_has(transaction, model, identity) for model in (Fence, InboxMessage, CronSchedule)):
+    traces = Fence, InboxMessage, CronSchedule, AuditEvent
+    if not any(_has(transaction, model, identity) for model in traces):
         return False
     fence = fences.lock(transaction, identity)
     events = transaction.latest(AuditEvent).filter(identity=identity).order_by("pk")

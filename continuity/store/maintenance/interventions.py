@@ -1,12 +1,12 @@
 """Operators' actions, which need no token. Each is refused if the state they saw has changed."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from uuid import uuid4
 
 from continuity.db.transactions import Transaction
-from continuity.models import AwaitedReply, Fence, InboxMessage, Mailbox, SessionSnapshot
+from continuity.models import AwaitedReply, Fence, Mailbox, SessionSnapshot
 from continuity.protocol import validation
 from continuity.protocol.access import Level
 from continuity.protocol.operations import OnIdentity, Result
@@ -14,7 +14,6 @@ from continuity.store.context import Context
 from continuity.store.dispatch import perform
 from continuity.store.leases import fences
 from continuity.store.maintenance import erasure
-from continuity.store.messages import mailboxes
 from continuity.store.monitoring import events
 from continuity.store.sessions import records, snapshots
 from continuity.store.storage import adapter_tables, replacing
@@ -144,30 +143,6 @@ def _delete(asked: Delete, context: Context) -> None:
             raise Outdated(asked.seen, replace(asked.seen, sends=sends))
 
     context.database.write(write)
-
-
-@dataclass(frozen=True)
-class ChangeMessage(OnIdentity[bool]):
-    """False if the change is refused, or the message has been retried or replaced."""
-
-    level = Level.OPERATE
-
-    message_id: str
-    seen_number: int
-    change: Callable[[Transaction, str, str], bool]
-
-
-@perform.register
-def _change_message(asked: ChangeMessage, context: Context) -> bool:
-    key = {"identity": asked.identity, "message_id": asked.message_id}
-
-    def write(transaction: Transaction) -> bool:
-        # Each send and retry takes a new number under this lock.
-        mailboxes.lock(transaction, asked.identity)
-        as_seen = transaction.rows(InboxMessage).filter(**key, number=asked.seen_number)
-        return as_seen.exists() and asked.change(transaction, asked.identity, asked.message_id)
-
-    return context.database.write(write)
 
 
 def _sends(transaction: Transaction, identity: str) -> int:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from continuity.db.instants import from_epoch_ms
 from continuity.db.transactions import Transaction
@@ -10,10 +11,18 @@ from continuity.protocol.access import Access, Level
 from continuity.protocol.attempts import ListAttempts
 from continuity.store.context import Context
 from continuity.store.dispatch import perform
-from continuity.store.messages import attempt_parts, attempts, parts, rows, turns
+from continuity.store.leases import fences
+from continuity.store.messages import attempt_parts, attempts, lost_turns, parts, rows, turns
 from continuity.store.messages.attempt_parts import AttemptEnd, Content, StepEnd, StepStart
 from continuity.store.storage import versions
 from continuity.types import CANCELLED, DONE, HANDED_BACK, LOST, RUNNING, Attempt, AttemptStep
+
+
+class NumberedAttempt(NamedTuple):
+    number: int
+    attempt: Attempt
+    full_names: list[str]
+    """Of its steps. Unlike their names, these tell apart steps with other arguments."""
 
 
 @perform.register
@@ -28,26 +37,27 @@ def _list(transaction: Transaction, asked: ListAttempts, access: Access) -> list
     access.require_for_message(Level.READ, row.identity, row.sender)
     # A message that take_more() took has the attempts of the turn that took it.
     leaders = rows.by_id(transaction, [row.leader]) if row.leader else [row]
-    return [each for leader in leaders for each in _attempts_of(transaction, leader)]
+    return [each.attempt for leader in leaders for each in attempts_of(transaction, leader)]
 
 
-def _attempts_of(transaction: Transaction, row: InboxMessage) -> list[Attempt]:
+def attempts_of(transaction: Transaction, row: InboxMessage) -> list[NumberedAttempt]:
     seems_lost = row.state == RUNNING and not turns.has_live_lease(transaction, row)
     stored = _read_kept(transaction, row)
     # Read again, so that a commit or a removal meanwhile is not taken for a lost attempt or record.
     if not (again := rows.by_id(transaction, [row.id])):
         return []
     is_lost = seems_lost and rows.columns_of(again[0]) == rows.columns_of(row)
-    steps, found = _steps_by_attempt(stored), {}
+    (steps, names), found = _steps_by_attempt(stored), {}
     if row.started_at:
-        found[row.attempt_number] = _latest(row, is_lost, steps[row.attempt_number])
+        cause = _cause_of_loss(transaction, row) if is_lost else None
+        found[row.attempt_number] = _latest(row, cause, steps[row.attempt_number])
     for slot, end in stored.items():
         if isinstance(end, AttemptEnd):
             number = attempt_parts.number_in(slot)
             ended_at = None if end.ended_at is None else from_epoch_ms(end.ended_at)
             times = from_epoch_ms(end.started_at), ended_at
             found[number] = Attempt(end.holder, *times, end.outcome, end.error, None, steps[number])
-    return [found[number] for number in sorted(found)]
+    return [NumberedAttempt(number, found[number], names[number]) for number in sorted(found)]
 
 
 def _read_kept(transaction: Transaction, row: InboxMessage) -> dict[str, Content]:
@@ -59,23 +69,31 @@ def _read_kept(transaction: Transaction, row: InboxMessage) -> dict[str, Content
     return kept
 
 
-def _latest(row: InboxMessage, is_lost: bool, steps: list[AttemptStep]) -> Attempt:
+def _cause_of_loss(transaction: Transaction, row: InboxMessage) -> str:
+    fence = fences.peek(transaction, [row.identity])
+    return lost_turns.causes(transaction, [row], fence)[row.identity]
+
+
+def _latest(row: InboxMessage, cause_of_loss: str | None, steps: list[AttemptStep]) -> Attempt:
     """The attempt that the row describes, in case it has no record."""
     if row.state == DONE:
         return Attempt(row.holder, row.started_at, row.ended_at, DONE, None, row.entry, steps)
     # Only a process without the store's key ends an attempt without a record.
     ended = CANCELLED if row.state == CANCELLED and row.interrupted_at else HANDED_BACK
-    outcome = LOST if is_lost else RUNNING if row.state == RUNNING else ended
-    return Attempt(row.holder, row.started_at, None, outcome, None, None, steps)
+    outcome = LOST if cause_of_loss else RUNNING if row.state == RUNNING else ended
+    return Attempt(row.holder, row.started_at, None, outcome, cause_of_loss, None, steps)
 
 
-def _steps_by_attempt(stored: Mapping[str, Content]) -> defaultdict[int, list[AttemptStep]]:
+def _steps_by_attempt(
+    stored: Mapping[str, Content],
+) -> tuple[defaultdict[int, list[AttemptStep]], defaultdict[int, list[str]]]:
+    """The steps, and their full names."""
     starts = {
         (attempt_parts.number_in(slot), attempt_parts.position_in(slot)): each
         for slot, each in stored.items()
         if isinstance(each, StepStart)
     }
-    steps = defaultdict(list)
+    steps, names = defaultdict(list), defaultdict(list)
     for (number, position), start in sorted(starts.items()):
         started_at = from_epoch_ms(start.started_at)
         ended_at = started_at if start.reused else None
@@ -83,4 +101,5 @@ def _steps_by_attempt(stored: Mapping[str, Content]) -> defaultdict[int, list[At
             ended_at = max(started_at, from_epoch_ms(end.ended_at))
         name = start.step.partition("\n")[0]
         steps[number].append(AttemptStep(name, started_at, ended_at, start.reused))
-    return steps
+        names[number].append(start.step)
+    return steps, names

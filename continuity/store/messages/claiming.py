@@ -25,6 +25,7 @@ from continuity.store.messages import (
     claimed_turns,
     ending,
     heads,
+    lost_turns,
     markers,
     replies,
     rows,
@@ -41,7 +42,6 @@ from continuity.types import LOST, RUNNING, LeaseGrant
 
 # How often a claim chooses again, if none of its choices could begin.
 TRIES = 16
-CRASH_ERROR = "Its worker died or froze, or the turn was taken over."
 
 
 def claim(database: Database, asked: Claim, access: Access) -> Claimed:
@@ -153,8 +153,8 @@ class _Claiming:
             self._to_settle.append(row.identity)
             return False
         if row.state == RUNNING and row.attempts >= handler.attempts:
-            attempts.record(transaction, [attempts.EndedAttempt(row, LOST, CRASH_ERROR)])
-            ending.give_up(transaction, self._fences[row.identity], row, CRASH_ERROR)
+            cause = self._record_lost([row])[row.identity]
+            ending.give_up(transaction, self._fences[row.identity], row, cause)
             fences.advance(transaction, self._fences[row.identity], row.fencing_token + 1)
             self._to_settle.append(row.identity)
             return False
@@ -167,10 +167,16 @@ class _Claiming:
         self._begun.append((row, handler))
         return True
 
+    def _record_lost(self, lost: Sequence[InboxMessage]) -> dict[str, str]:
+        """Returns why each identity's attempt was lost."""
+        causes = lost_turns.causes(self._transaction, lost, self._fences)
+        ended = [attempts.EndedAttempt(row, LOST, causes[row.identity]) for row in lost]
+        attempts.record(self._transaction, ended)
+        return causes
+
     def _begin(self) -> list[claimed_turns.ClaimedTurn]:
         transaction, holder = self._transaction, self._asked.holder
-        lost = [row for row, _ in self._begun if row.state == RUNNING]
-        attempts.record(transaction, [attempts.EndedAttempt(r, LOST, CRASH_ERROR) for r in lost])
+        self._record_lost([row for row, _ in self._begun if row.state == RUNNING])
         capacity.note_claim(transaction, {h.prefix for _, h in self._begun if h.has_limits})
         by_ttl, begun = defaultdict(list), []
         for row, handler in self._begun:

@@ -168,7 +168,7 @@ def _commit(transaction: Transaction, done: Sequence[_Running], access: Access) 
             steps.report_cut_short(transaction, each.fence, row)
         commits.append((outcome, ended))
     for outcome, ended in commits:
-        outbox.apply(transaction, ended[0].identity, outcome.outbox, access, len(ended))
+        outbox.apply(transaction, ended, outcome.outbox, access)
         # After the outbox, so that the reply is the last that the asker hears of the turn.
         replies.send(transaction, ended, outcome.result)
     notifications.state_changed(transaction, *(each.fence for each in done if not each.ending.save))

@@ -51,6 +51,13 @@ def interrupt(transaction: Transaction, asked: Interrupt, access: Access, reques
     return _stop(transaction, fence, leader, asked.grace_ms)
 
 
+def stop_unless_changed(transaction: Transaction, seen: InboxMessage, grace_ms: int) -> bool:
+    """False if the message has ended or was retried, or was given its grace already."""
+    fence, row = _lock_fence_if_final(transaction, seen, grace_ms), _lock(transaction, seen)
+    is_unchanged = row and row.number == seen.number and not (grace_ms and row.interrupted_at)
+    return _stop(transaction, fence, row if is_unchanged else None, grace_ms)
+
+
 def send(transaction: Transaction, asked: Send, access: Access, request_id: str) -> Message:
     """A send that interrupts what has begun, unless it is a repeat."""
 

@@ -36,18 +36,22 @@ def mailboxes_needed(sender: str, outbox: Sequence[Outgoing]) -> set[str]:
 
 
 def apply(
-    transaction: Transaction, sender: str, outbox: Sequence[Outgoing], access: Access, ended: int
+    transaction: Transaction,
+    ended: Sequence[InboxMessage],
+    outbox: Sequence[Outgoing],
+    access: Access,
 ) -> None:
-    """`sender` is the turn's identity, and `ended` the number of messages that end with it."""
-    by_identity = defaultdict(list)
+    """`ended` has the turn's own message, and then the messages that it has taken."""
+    sender, by_identity = ended[0], defaultdict(list)
     for each in outbox:
         by_identity[each.identity].append(each)
     # Sorted, so that two turns that write to each other's identities cannot deadlock.
-    needed = sorted(mailboxes_needed(sender, outbox))
+    needed = sorted(mailboxes_needed(sender.identity, outbox))
     locked = {each: mailboxes.lock(transaction, each) for each in needed}
     for identity, changes in sorted(by_identity.items()):
         # A turn that does not add to its own backlog is never refused, however long that is.
-        free = ended + _cancellable(transaction, changes, ended) if identity == sender else 0
+        is_own = identity == sender.identity
+        free = len(ended) + _cancellable(transaction, changes, len(ended)) if is_own else 0
         recipient = _Recipient(transaction, identity, locked, sender, access, free)
         for each in changes:
             recipient.apply(each)
@@ -60,7 +64,7 @@ class _Recipient:
     transaction: Transaction
     identity: str
     locked: dict[str, mailboxes.LockedMailbox]
-    sender: str
+    sender: InboxMessage
     access: Access
     free: int
     """How many more messages it takes without a check for room."""
@@ -89,11 +93,11 @@ class _Recipient:
             _free_id(self.transaction, self.identity, asked.message_id, self.access)
         elif first := sending.sent_before(mailbox, asked, self.access):
             if asked.reply:
-                replies.ask_again(self.locked[self.sender], *first)
+                replies.ask_again(self.locked[self.sender.identity], *first)
             return
-        row = sending.store(mailbox, asked, self.access, self._admit)
+        row = sending.store(mailbox, asked, self.access, self._admit, caused_by=self.sender.id)
         if asked.reply:
-            replies.ask(self.locked[self.sender], row)
+            replies.ask(self.locked[self.sender.identity], row)
 
     def _admit(self, is_further: bool) -> None:
         self.free -= is_further

@@ -2,13 +2,14 @@
 
 from datetime import datetime, timedelta
 
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 
 from continuity.concurrency.logs import logger
-from continuity.db.instants import to_epoch_ms
+from continuity.db.instants import EPOCH, to_epoch_ms
 from continuity.db.transactions import Transaction
 from continuity.errors import TooLarge
 from continuity.models import PausedPrefix
+from continuity.models.prefixes import paused_at
 from continuity.protocol.access import Access, Level
 from continuity.protocol.pauses import ListPauses, PausePrefix, ResumePrefix
 from continuity.store.context import Context
@@ -24,39 +25,12 @@ RESERVED_PAUSES = 100
 
 @perform.register
 def _pause(asked: PausePrefix, context: Context) -> None:
-    def pause(transaction: Transaction) -> None:
-        if not _has_room(transaction, asked.prefix, context.access):
-            limit = _limit_for(context.access)
-            detail = f"{limit} prefixes are paused already. Resume some, or pause a whole grant."
-            raise TooLarge(detail, limit=limit)
-        until = None
-        if asked.duration_ms is not None:
-            until = transaction.now + timedelta(milliseconds=asked.duration_ms)
-            # The pause may now end sooner than the idle workers expect.
-            notifications.work_arrived(transaction)
-        features = transaction.dialect.connection.features
-        transaction.rows(PausedPrefix).bulk_create(
-            [PausedPrefix(prefix=asked.prefix, until=until)],
-            update_conflicts=True,
-            update_fields=["until"],
-            unique_fields=["prefix"] if features.supports_update_conflicts_with_target else None,
-        )
-        remove_ended(transaction)
-
-    context.database.write(pause)
+    context.database.write(lambda transaction: pause(transaction, asked, context.access))
 
 
 @perform.register
 def _resume(asked: ResumePrefix, context: Context) -> bool:
-    def resume(transaction: Transaction) -> bool:
-        row = transaction.rows(PausedPrefix).select_for_update().filter(pk=asked.prefix).first()
-        if row is None:
-            return False
-        transaction.delete_by_key(PausedPrefix, [row.prefix])
-        notifications.work_arrived(transaction)
-        return row.until is None or row.until > transaction.now
-
-    return context.database.write(resume)
+    return context.database.write(lambda transaction: resume(transaction, asked.prefix))
 
 
 @perform.register
@@ -64,6 +38,41 @@ def _list(asked: ListPauses, context: Context) -> list[PauseInfo]:
     found = context.database.read(lambda txn: list(_live(txn).order_by("pk")))
     visible = (row for row in found if context.access.narrow(Level.READ, row.prefix))
     return [PauseInfo(row.prefix, row.until) for row in visible]
+
+
+def pause(transaction: Transaction, asked: PausePrefix, access: Access) -> None:
+    if not _has_room(transaction, asked.prefix, access):
+        limit = _limit_for(access)
+        detail = f"{limit} prefixes are paused already. Resume some, or pause a whole grant."
+        raise TooLarge(detail, limit=limit)
+    until = None
+    if asked.duration_ms is not None:
+        until = transaction.now + timedelta(milliseconds=asked.duration_ms)
+        # The pause may now end sooner than the idle workers expect.
+        notifications.work_arrived(transaction)
+    features = transaction.dialect.connection.features
+    transaction.rows(PausedPrefix).bulk_create(
+        [PausedPrefix(prefix=asked.prefix, until=until)],
+        update_conflicts=True,
+        update_fields=["until"],
+        unique_fields=["prefix"] if features.supports_update_conflicts_with_target else None,
+    )
+    remove_ended(transaction)
+
+
+def resume(transaction: Transaction, prefix: str) -> bool:
+    row = transaction.rows(PausedPrefix).select_for_update().filter(pk=prefix).first()
+    if row is None:
+        return False
+    transaction.delete_by_key(PausedPrefix, [row.prefix])
+    notifications.work_arrived(transaction)
+    return row.until is None or row.until > transaction.now
+
+
+def lock(transaction: Transaction, prefix: str) -> PauseInfo | None:
+    """Returns the live pause, if there is one. A prefix without a row gets one that has ended."""
+    until = _lock_or_create(transaction, prefix, EPOCH)
+    return PauseInfo(prefix, until) if until is None or until > transaction.now else None
 
 
 def extend(transaction: Transaction, prefix: str, duration_ms: int, access: Access) -> None:
@@ -119,4 +128,4 @@ def remove_ended(transaction: Transaction) -> None:
 
 
 def _live(transaction: Transaction) -> QuerySet[PausedPrefix]:
-    return transaction.rows(PausedPrefix).filter(Q(until=None) | Q(until__gt=transaction.now))
+    return transaction.rows(PausedPrefix).filter(paused_at(transaction.now))

@@ -44,7 +44,8 @@ def ask_again(asker: LockedMailbox, sent: InboxMessage, message: Message) -> Non
             ask(asker, rows.update(transaction, row, askers=row.askers + 1))
             return
         message = _outcome(transaction, row, _result_of(transaction, row))
-    _store(transaction, {"id": key, "identity": asker.identity, **asker.take_place()}, message)
+    place = {"caused_by": sent.id, **asker.take_place()}
+    _store(transaction, {"id": key, "identity": asker.identity, **place}, message)
 
 
 def try_lock(transaction: Transaction, leaders: Sequence[InboxMessage]) -> set[str]:
@@ -79,7 +80,7 @@ def send(
     for key, identity, message, number, last_due_at in awaited:
         # The reply's number is older than its due time, so only that time can put it last.
         due_at = max(transaction.now, from_epoch_ms((last_due_at or 0) + 1))
-        place = {"number": number, "due_at": due_at, "lane": IMMEDIATE}
+        place = {"number": number, "due_at": due_at, "lane": IMMEDIATE, "caused_by": message}
         _store(transaction, {"id": key, "identity": identity, **place}, outcomes[message])
     transaction.discard(AwaitedReply, [key for key, *_ in awaited])
 

@@ -63,6 +63,12 @@ def unschedule(transaction: Transaction, identity: str, name: str) -> bool:
     return remove(transaction, identity, name)
 
 
+def version_of(transaction: Transaction, identity: str, name: str) -> int:
+    """0 if there is no such schedule. Each change stores the data anew, under a higher key."""
+    data = transaction.rows(MessagePart).filter(message=digest(identity, name), slot=parts.DATA)
+    return data.values_list("pk", flat=True).first() or 0
+
+
 def remove(transaction: Transaction, identity: str, name: str) -> bool:
     row = transaction.compiled(CronSchedule).filter(pk=digest(identity, name))
     return _delete(transaction, [key for (key,) in row.select_for_update().values_list("pk")])

@@ -55,6 +55,7 @@ def store(
     access: Access,
     admit: Callable[[bool], object],
     request_id: str = "",
+    caused_by: str | None = None,
 ) -> InboxMessage:
     """`admit` is told whether the message lengthens the backlog, and may refuse it."""
     transaction, replaced = mailbox.transaction, []
@@ -76,6 +77,7 @@ def store(
         sender=access.user,
         name=asked.name or "",
         askers=int(asked.reply),
+        caused_by=caused_by,
         **mailbox.take_place(delay_ms, request_id),
     )
     stale_markers.hand_over(transaction, replaced, row)

@@ -60,13 +60,17 @@ def forget(transaction: Transaction, row: InboxMessage, asked: ForgetStep) -> No
             transaction.delete(MessagePart, message=row.id, slot=_slot(kind, asked.step))
 
 
+def recorded_digests(transaction: Transaction, row: InboxMessage) -> list[str]:
+    """Of the steps that have a result, oldest first."""
+    stored = transaction.rows(MessagePart).filter(message=row.id, slot__has_prefix=f"{STEP}:")
+    return [slot.partition(":")[2] for slot in stored.order_by("pk").values_list("slot", flat=True)]
+
+
 def report_abandoned(
     transaction: Transaction, fence: Fence, row: InboxMessage, reached: Collection[str]
 ) -> None:
     """Records an event for each recorded step whose digest is not in `reached`."""
-    stored = transaction.rows(MessagePart).filter(message=row.id, slot__has_prefix=f"{STEP}:")
-    slots = stored.order_by("pk").values_list("slot", flat=True)
-    digests = (slot.partition(":")[2] for slot in slots)
+    digests = recorded_digests(transaction, row)
     # Any further events would be trimmed at once.
     left = [f"{NAME}:{digest}" for digest in digests if digest not in reached][-events.KEEP :]
     # A step that 0.2.0 recorded has no stored name.

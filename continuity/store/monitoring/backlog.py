@@ -10,9 +10,15 @@ from django.db.models.functions import Coalesce
 
 from continuity.fields import InstantField
 from continuity.models.messages import InboxMessage
-from continuity.types import WAITING
+from continuity.types import RUNNING, WAITING
 
 NEXT_RUN_AT = Coalesce("retry_at", "due_at", output_field=InstantField())
+LATE_AFTER = timedelta(minutes=5)
+FAILING_AFTER = 3
+# `attempts` includes the attempt that is running, and none that was postponed or handed back.
+IS_FAILING = Q(state=WAITING, attempts__gte=FAILING_AFTER) | Q(
+    state=RUNNING, attempts__gt=FAILING_AFTER
+)
 
 
 def timer_at(now: datetime) -> Q:
@@ -30,6 +36,11 @@ def due_at(now: datetime) -> Q:
     return Q(state=WAITING) & ~timer_at(now) & ~retrying_at(now)
 
 
-def late_at(now: datetime, by: timedelta) -> Q:
+def late_at(now: datetime) -> Q:
     """Lateness counts from when the message first fell due, whatever attempts it has had since."""
-    return Q(state=WAITING, due_at__lte=now - by)
+    return Q(state=WAITING, due_at__lte=now - LATE_AFTER)
+
+
+def tick_late_at(now: datetime) -> Q:
+    """For a query on CronSchedule. Any worker would have sent the tick."""
+    return Q(next_at__lte=now - LATE_AFTER)

@@ -57,6 +57,8 @@ def new(
     holder: str,
     details: dict[str, object],
 ) -> AuditEvent:
+    if confirmation := transaction.actor.confirmation:
+        details = details | {"confirmation": confirmation}
     return AuditEvent(
         identity=identity,
         kind=kind.value,

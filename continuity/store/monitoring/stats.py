@@ -15,12 +15,14 @@ from continuity.models import (
     Fence,
     InboxMessage,
     Mailbox,
+    PausedPrefix,
     SessionOwner,
     Waiter,
     activity,
     messages,
 )
 from continuity.models.liveness import STANDING, abandoned_at, live_at
+from continuity.models.prefixes import paused_at
 from continuity.store.monitoring import backlog
 from continuity.types import WAITING, Stats
 
@@ -43,7 +45,12 @@ def read(transaction: Transaction, prefixes: Sequence[str]) -> Stats:
         due_messages=Count("pk", filter=backlog.due_at(now)),
         timers=Count("pk", filter=backlog.timer_at(now)),
         retrying_messages=Count("pk", filter=backlog.retrying_at(now)),
+        late_messages=Count("pk", filter=backlog.late_at(now)),
+        failing=Count("pk", filter=backlog.IS_FAILING),
         due_since=Min("due_at", filter=~backlog.timer_at(now)),
+    )
+    running = inbox.filter(messages.IS_RUNNING).aggregate(
+        all=Count("pk"), failing=Count("pk", filter=backlog.IS_FAILING)
     )
     # The identities of activity.in_use(), counted in three parts to avoid subqueries for each row.
     with_state = rows(SessionOwner).values("identity").distinct().count()
@@ -51,12 +58,24 @@ def read(transaction: Transaction, prefixes: Sequence[str]) -> Stats:
     return Stats(
         identities=with_state + only_leased + _count_only_sent_to(rows(Mailbox), now),
         waiters=rows(Waiter).filter(activity.is_queued(now)).count(),
-        running_messages=inbox.filter(messages.IS_RUNNING).count(),
+        running_messages=running["all"],
+        failing_messages=waiting.pop("failing") + running["failing"],
+        late_schedules=rows(CronSchedule).filter(backlog.tick_late_at(now)).count(),
+        paused_prefixes=_count_pauses(transaction, prefixes),
         failed_messages=inbox.filter(messages.IS_FAILED).count(),
         oldest_due_ms=_age_ms(waiting.pop("due_since"), now),
         longest_idle_hold_ms=_age_ms(leases.pop("idle_since"), now),
         **leases,
         **waiting,
+    )
+
+
+def _count_pauses(transaction: Transaction, prefixes: Sequence[str]) -> int:
+    """Those that hold back any identity under the prefixes."""
+    live = transaction.rows(PausedPrefix).filter(paused_at(transaction.now))
+    return sum(
+        any(paused.startswith(each) or each.startswith(paused) for each in prefixes)
+        for paused in live.values_list("prefix", flat=True)
     )
 
 

@@ -8,6 +8,7 @@ from django.utils.translation import gettext as _
 
 from continuity.admin import exact_json
 from continuity.admin.exact_json import TooLargeToParse
+from continuity.admin.reading.shapes import ChatMessage, ChatPart, Kind
 from continuity.contrib.langgraph.admin.queries import Fetched, OverLimit, StoredCheckpoint
 from continuity.contrib.langgraph.admin.transcoding import Transcoder, tagged_bytes
 
@@ -15,6 +16,7 @@ from continuity.contrib.langgraph.admin.transcoding import Transcoder, tagged_by
 LARGEST_VALUE = 4 * 1024 * 1024
 MOST_VALUES = exact_json.MOST_VALUES
 KNOWN_TYPES = ("msgpack", "json", "bytes", "bytearray", "null")
+PENDING_KINDS: dict[str, Kind] = {"__error__": "error", "__interrupt__": "question"}
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,29 @@ def state_of(stored: StoredCheckpoint) -> Document:
     """For comparing. A parent's pending writes would make what a step added look removed."""
     decoder = _Decoder()
     return decoder.document(decoder.channels(stored))
+
+
+def unanswered(stored: StoredCheckpoint) -> list[ChatMessage]:
+    """The exceptions and the questions of the nodes that ran after this checkpoint."""
+    decoder, found = _Decoder(), []
+    for write, value in stored.writes:
+        if kind := PENDING_KINDS.get(write["channel"]):
+            parts = [ChatPart(kind, each) for each in _payloads(decoder.decode(value))]
+            # A task's path ends with the name of its node.
+            found.append(
+                ChatMessage("assistant", write["task_path"].rpartition(", ")[2], parts, {})
+            )
+    return found
+
+
+def _payloads(value: object) -> list[object]:
+    """What a node gave to interrupt(), without LangGraph's wrappers around it."""
+    match value:
+        case list():
+            return [payload for each in value for payload in _payloads(each)]
+        case {"$type": "langgraph.types.Interrupt", "value": {"value": question}}:
+            return [question]
+    return [value]
 
 
 def fields_of(value: Fetched | None) -> dict[str, Any]:

@@ -10,12 +10,13 @@ from django.utils.translation import gettext as _
 from continuity.admin import exact_json
 from continuity.admin.content import Content, shortened, visible
 from continuity.admin.formats import in_utc
-from continuity.admin.pages import SEE_CONTENT, IdentityPage
+from continuity.admin.identity_page import IdentityPage
+from continuity.admin.pages import SEE_CONTENT
 from continuity.admin.reading import Links, diff_view
 from continuity.admin.reading.versions import attachment
 from continuity.admin.reading.viewer import TemplateContext, Viewer, pager
 from continuity.contrib.langgraph.admin import queries
-from continuity.contrib.langgraph.admin.document import document_of, fields_of, state_of
+from continuity.contrib.langgraph.admin.document import document_of, fields_of, state_of, unanswered
 from continuity.contrib.langgraph.admin.queries import StoredCheckpoint
 from continuity.contrib.langgraph.tables.rows import digest
 from continuity.errors import NotFound
@@ -89,14 +90,19 @@ class CheckpointPage(_ThreadPage):
         url = partial(self.url, "checkpoint", graph=stored.graph, id=stored.id)
         about = self.describe(stored)
         title = _("Checkpoint of step %s") % about["step"] if about["step"] else _("Checkpoint")
-        if show == "changes" and stored.parent:
-            old, new = state_of(self._read(stored.parent)), state_of(stored)
+        other = request.GET.get("old", "").strip()
+        if show == "changes" and (
+            old_id := validation.holder(other, "old") if other else stored.parent
+        ):
+            old, new = state_of(self._read(old_id)), state_of(stored)
             omissions = list(dict.fromkeys(new.omissions + old.omissions))
-            shown = diff_view.context(self, partial(url, show=show), old.data, new.data)
+            shown = diff_view.context(self, partial(url, show=show, old=old_id), old.data, new.data)
+            shown = {**shown, "compared_with": {"id": old_id, "url": url(id=old_id)}}
         else:
             document = document_of(stored)
             omissions = document.omissions
-            shown = {"viewer": Viewer(self, url, Content(document.data)).context()}
+            viewer = Viewer(self, url, Content(document.data), unanswered(stored))
+            shown = {"viewer": viewer.context()}
         return self.render(
             "langgraph/checkpoint",
             title,
@@ -105,8 +111,23 @@ class CheckpointPage(_ThreadPage):
             replayed=_cell(list(stored.updates)),
             is_partly_copied=stored.is_partly_copied,
             all_checkpoints=self.url("checkpoints"),
+            **self._neighbours(stored, as_changes="viewer" not in shown),
             **shown,
         )
+
+    def _neighbours(self, stored: StoredCheckpoint, as_changes: bool) -> TemplateContext:
+        def nearest(others: list[TemplateContext]) -> object:
+            return others and ((as_changes and others[0]["changes"]) or others[0]["url"])
+
+        found = self.backend.run(queries.ListNeighbours(self.identity, stored.graph, stored.id))
+        before, after = (
+            [self.describe(each) for each in side if not each.problem] for side in found
+        )
+        return {
+            "neighbours": {"previous": nearest(before), "next": nearest(after)},
+            "others": [*reversed(after), *before],
+            "comparison": {"graph": stored.graph, "id": stored.id, "show": "changes"},
+        }
 
     def _read(self, checkpoint_id: str | None) -> StoredCheckpoint:
         asked = queries.ReadCheckpoint(self.identity, self.graph or ROOT, checkpoint_id)

@@ -2,7 +2,9 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass, field
-from functools import partial
+from typing import Any
+
+from django.db.models import QuerySet
 
 from continuity.conf import config
 from continuity.contrib.langgraph.operations import Serialised, ThreadRead
@@ -77,10 +79,7 @@ class ListCheckpoints(_ThreadQuery[PageOfCheckpoints]):
         rows = thread.select(CHECKPOINTS, **only).order_by("-pk")
         pages = max(1, -(-rows.count() // ROWS))
         page = max(1, min(self.page, pages))
-        ids = list(rows.values_list("pk", flat=True)[(page - 1) * ROWS : page * ROWS])
-        selected = rows.filter(pk__in=ids).values_list(*CHECKPOINTS.key, "payload")
-        listed = map(partial(_listed, thread), thread.as_rows(CHECKPOINTS, selected))
-        return PageOfCheckpoints(list(listed), page, pages)
+        return PageOfCheckpoints(_first_of(thread, rows, (page - 1) * ROWS), page, pages)
 
 
 @dataclass(frozen=True)
@@ -107,6 +106,25 @@ class ReadCheckpoint(_ThreadQuery[StoredCheckpoint | None]):
         return found
 
 
+@dataclass(frozen=True)
+class ListNeighbours(_ThreadQuery[tuple[list[StoredCheckpoint], list[StoredCheckpoint]]]):
+    """The checkpoints of its graph that were stored before and after one, the nearest first."""
+
+    graph: str
+    checkpoint_id: str
+
+    def read(self, thread: IdentityRows) -> tuple[list[StoredCheckpoint], list[StoredCheckpoint]]:
+        rows = thread.select(CHECKPOINTS, namespace=self.graph)
+        own = (
+            rows.filter(checkpoint_id=self.checkpoint_id).values_list("pk", flat=True).first() or 0
+        )
+        before, after = (
+            rows.filter(pk__lt=own).order_by("-pk"),
+            rows.filter(pk__gt=own).order_by("pk"),
+        )
+        return _first_of(thread, before, 0), _first_of(thread, after, 0)
+
+
 @dataclass
 class _Fetcher:
     thread: IdentityRows
@@ -121,6 +139,12 @@ class _Fetcher:
             return values.load(self.thread, value)
         except UNREADABLE as error:
             return error
+
+
+def _first_of(thread: IdentityRows, rows: QuerySet[Any], skipped: int) -> list[StoredCheckpoint]:
+    ids = list(rows.values_list("pk", flat=True)[skipped : skipped + ROWS])
+    selected = rows.filter(pk__in=ids).values_list(*CHECKPOINTS.key, "payload")
+    return [_listed(thread, row) for row in thread.as_rows(CHECKPOINTS, selected)]
 
 
 def _listed(thread: IdentityRows, row: AdapterRow) -> StoredCheckpoint:

@@ -63,6 +63,10 @@ def _optional_entry(value: object, field: str) -> int | None:
     return None if value is None else validation.number(value, field, lowest=1)
 
 
+def _optional_id(value: object, field: str) -> str | None:
+    return None if value is None else _id(value, field)
+
+
 def _holder(value: object, field: str) -> str:
     return "" if value == "" else validation.holder(value, field)
 
@@ -72,10 +76,11 @@ def _name(value: object, field: str) -> str:
 
 
 _count = partial(validation.number, highest=validation.MAX_ATTEMPTS)
+_id = _matching("[0-9a-f]{32}")
 _slot = _matching(parts.SLOT)
 # The file's columns in their order, by their names in the model.
 CHECKS: dict[str, Callable[[Any, str], Any]] = {
-    "id": _matching("[0-9a-f]{32}"),
+    "id": _id,
     "identity": validation.key,
     "message_id": _message_id,
     "number": partial(validation.number, lowest=1, highest=validation.MAX_IMPORTED_FENCE),
@@ -99,6 +104,7 @@ CHECKS: dict[str, Callable[[Any, str], Any]] = {
     "interrupted_at": _optional_instant,
     "name": _name,
     "askers": partial(validation.number, highest=MOST_ASKERS),
+    "caused_by": _optional_id,
 }
 # What to select for the columns that version 2 lacks.
 NEW_IN_VERSION_3 = {
@@ -110,6 +116,7 @@ NEW_IN_VERSION_3 = {
     "interrupted_at": "NULL",
     "name": "''",
     "askers": "0",
+    "caused_by": "NULL",
 }
 
 

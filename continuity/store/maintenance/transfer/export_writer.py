@@ -46,7 +46,8 @@ CREATE TABLE messages (
     sent_at INTEGER, due_at INTEGER, retry_at INTEGER, ended_at INTEGER, attempts INTEGER,
     deaths INTEGER, fencing_token INTEGER, leader TEXT, sender TEXT, has_followers INTEGER,
     has_result INTEGER, attempt_number INTEGER, holder TEXT, started_at INTEGER, entry INTEGER,
-    interrupted_at INTEGER, name TEXT, askers INTEGER, PRIMARY KEY (identity, number)
+    interrupted_at INTEGER, name TEXT, askers INTEGER, caused_by TEXT,
+    PRIMARY KEY (identity, number)
 ) WITHOUT ROWID;
 CREATE TABLE message_parts (
     identity TEXT, message TEXT, slot TEXT, payload BLOB, PRIMARY KEY (message, slot)

@@ -1,0 +1,1 @@
+"""The lists, pages and actions for messages, schedules and pauses."""
