@@ -13,6 +13,8 @@ from rest_framework.request import Request
 from continuity.api import event_stream
 from continuity.api.access import access_of
 from continuity.api.endpoints import EndpointView, serves
+from continuity.api.event_reader import EventReader
+from continuity.api.event_view import EventStreamView
 from continuity.api.reauthentication import Reauthentication
 from continuity.errors import Throttled, Unavailable
 from continuity.protocol import cursors
@@ -50,14 +52,16 @@ class StreamArguments:
     after: Annotated[str, Rule(lambda given, name: given, CURSOR_SCHEMA)] | None = None
 
 
-class EventSourceView(event_stream.EventStreamView):
+class EventSourceView(EventStreamView):
     def handle_exception(self, exc: Exception) -> Any:
         """EventSource gives up for good at any status but 200, even if the cause will pass."""
         response = super().handle_exception(exc)
         will_pass = response.status_code in (Unavailable.status, Throttled.status)
         if will_pass and self.request.META.get("HTTP_ACCEPT") == event_stream.MEDIA_TYPE:
             seconds = int(response.get("Retry-After") or RETRY_SECONDS)
-            return HttpResponse(_come_back(response.data["code"], seconds), event_stream.MEDIA_TYPE)
+            return HttpResponse(
+                _reconnect_after(response.data["code"], seconds), event_stream.MEDIA_TYPE
+            )
         return response
 
 
@@ -81,7 +85,7 @@ def stream(view: EndpointView) -> HttpResponseBase:
         reauthentication.run(take_access)
         return backend
 
-    reader = event_stream.Reader(backend, *key, after, reauthorise)
+    reader = EventReader(backend, *key, after, reauthorise)
     return event_stream.respond(request._request, reader, _Events())
 
 
@@ -95,11 +99,11 @@ class _Events:
         self.is_over = chunk.kind == END
         return encode(chunk)
 
-    def come_back(self, reason: str) -> bytes:
-        return _come_back(reason, RETRY_SECONDS)
+    def ask_to_reconnect(self, reason: str) -> bytes:
+        return _reconnect_after(reason, RETRY_SECONDS)
 
 
-def _come_back(reason: str, seconds: int) -> bytes:
+def _reconnect_after(reason: str, seconds: int) -> bytes:
     return f": {reason}\nretry: {seconds * 1000}\n".encode()
 
 

@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rest_framework.throttling import BaseThrottle
 
-from continuity.api import event_stream, streams
+from continuity.api import event_reader, event_stream, streams
 from continuity.api.base import StoreView
 from continuity.errors import Unavailable
 from continuity.inbox import Inbox
@@ -150,7 +150,7 @@ def test_a_server_without_threads_keeps_a_stream_no_longer_than_a_long_poll(
 
 @pytest.mark.by_database
 def test_an_idle_stream_gets_comments_and_keeps_no_connection(api, store, monkeypatch):
-    monkeypatch.setattr(event_stream, "HEARTBEAT", 0.05)
+    monkeypatch.setattr(event_reader, "HEARTBEAT", 0.05)
     monkeypatch.setitem(connection.settings_dict, "CONN_MAX_AGE", 60)
     send(Inbox(store), "m")
     with closing(api.send("GET", ROUTE, **THREADED)) as reply:
@@ -163,7 +163,7 @@ def test_an_open_stream_sends_comments_through_an_outage_and_then_goes_on(api, s
         failed.append(operation)
         raise Unavailable("Away.")
 
-    monkeypatch.setattr(event_stream, "HEARTBEAT", 0.05)
+    monkeypatch.setattr(event_reader, "HEARTBEAT", 0.05)
     send(inbox := Inbox(store), "m")
     inbox.handler("a")(lambda turn: turn.emit("back"))
     with closing(api.send("GET", ROUTE, **THREADED)) as reply, monkeypatch.context() as outage:

@@ -19,7 +19,7 @@ from rest_framework.authentication import (
 )
 from rest_framework.authtoken.models import Token
 
-from continuity.api import event_stream, reauthentication
+from continuity.api import event_reader, event_stream, reauthentication
 from continuity.api.base import StoreView
 from continuity.api.tokens import TokenWithGrants
 from continuity.errors import Unavailable
@@ -57,7 +57,7 @@ CASES = [
 
 @pytest.fixture(autouse=True)
 def quick_heartbeat(monkeypatch):
-    monkeypatch.setattr(event_stream, "HEARTBEAT", 0.02)
+    monkeypatch.setattr(event_reader, "HEARTBEAT", 0.02)
 
 
 @pytest.fixture
@@ -115,7 +115,7 @@ def test_a_stream_closes_when_its_readers_access_is_withdrawn(open_with, way, wi
 
 @pytest.mark.by_database
 def test_a_stream_that_is_never_idle_closes_too(store, open_with, monkeypatch):
-    monkeypatch.setattr(event_stream, "HEARTBEAT", 0.5)
+    monkeypatch.setattr(event_reader, "HEARTBEAT", 0.5)
     with running_turn(store) as tell, open_with("token") as reply:
         values = values_in(reply)
         for number in range(500):

@@ -9,7 +9,7 @@ from django.test import Client
 from rest_framework.throttling import UserRateThrottle
 from rest_framework.views import APIView
 
-from continuity.api import event_stream
+from continuity.api import event_reader
 from continuity.contrib.chat import chat_urls, requests
 from continuity.errors import InvalidRequest
 from tests.chat.browser import Browser, events_in, mount, text_in, user_message
@@ -46,7 +46,7 @@ def test_an_anonymous_caller_is_refused_without_a_password_dialog(inbox):
 
 
 def test_anonymous_callers_can_be_allowed(inbox, settings, monkeypatch):
-    monkeypatch.setattr(event_stream, "HEARTBEAT", 0)
+    monkeypatch.setattr(event_reader, "HEARTBEAT", 0)
     mount(settings, inbox, lambda request, chat_id: f"chat:{chat_id}", allow_anonymous=True)
     response = Client().post("/chat/ai-sdk", BODY | {"messages": [BOTH]}, "application/json")
     inbox.drain()
@@ -61,7 +61,7 @@ def test_a_session_needs_the_csrf_token(inbox):
 
 
 def test_a_posted_stream_passes_its_later_checks_of_the_login(inbox, monkeypatch):
-    monkeypatch.setattr(event_stream, "HEARTBEAT", 0)
+    monkeypatch.setattr(event_reader, "HEARTBEAT", 0)
     client = Browser(enforce_csrf_checks=True).client
     client.cookies["csrftoken"] = token = "x" * 32
     body, headers = BODY | {"messages": [BOTH]}, {"X-CSRFToken": token}
@@ -80,7 +80,7 @@ def test_identity_may_refuse_a_caller(inbox, settings):
 
 @pytest.mark.parametrize("withdrawn", ["logout", "inactive", "identity"])
 def test_a_stream_ends_when_its_reader_loses_access(inbox, settings, monkeypatch, withdrawn):
-    monkeypatch.setattr(event_stream, "HEARTBEAT", 0)
+    monkeypatch.setattr(event_reader, "HEARTBEAT", 0)
     mount(settings, inbox, lambda request, chat_id: f"chat:{request.user.first_name}")
     response = (ann := Browser()).post(user_message("Hi"))
     if withdrawn == "logout":

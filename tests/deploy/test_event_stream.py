@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from continuity.api.event_stream import HEARTBEAT
+from continuity.api.event_reader import HEARTBEAT
 from tests.deploy.conftest import DEPLOY
 from tests.support.event_streams import opened, running_turn, values_in, writes_of
 

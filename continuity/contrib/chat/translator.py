@@ -98,7 +98,7 @@ class Translator(ABC):
         if self.is_over:
             yield self.end_marker
 
-    def come_back(self, reason: str) -> bytes:
+    def ask_to_reconnect(self, reason: str) -> bytes:
         return b"".join(self._written([*self._close(), *self.break_off()])) + self.end_marker
 
     def nothing(self) -> bytes:

@@ -10,6 +10,8 @@ from rest_framework.request import Request
 
 from continuity.api import event_stream
 from continuity.api.base import StoreView
+from continuity.api.event_reader import EventReader
+from continuity.api.event_view import EventStreamView
 from continuity.api.failures import error_response
 from continuity.api.reauthentication import Reauthentication
 from continuity.contrib.chat import ag_ui, ai_sdk, ids
@@ -25,6 +27,7 @@ from continuity.protocol.backend import Backend
 from continuity.protocol.following import Batch
 from continuity.types import Message
 from continuity.waking.subscriptions import Subscription
+from continuity.waking.waker import Pause
 
 
 @dataclass(frozen=True)
@@ -112,7 +115,7 @@ class StopView(ChatView):
         return JsonResponse({"stopped": self.open_chat(chat_id).stop()})
 
 
-class StreamingView(ChatView, event_stream.EventStreamView):
+class StreamingView(ChatView, EventStreamView):
     def body(self) -> bytes:
         return data if isinstance(data := self.request.data, bytes) else b""
 
@@ -137,7 +140,7 @@ class StreamingView(ChatView, event_stream.EventStreamView):
             reauthentication.run(check)
             return backend
 
-        reader = _Replies(backend, messages, reauthorise)
+        reader = _Replies(backend, messages, reauthorise, is_post=request.method == "POST")
         return event_stream.respond(request._request, reader, translator)
 
 
@@ -169,14 +172,27 @@ class AgUiView(StreamingView):
         return self.stream(posted.chat_id, chat, messages, translator)
 
 
-class _Replies(event_stream.Reader):
+class _Replies(EventReader):
     """Reads the messages' streams, one after the other."""
 
     def __init__(
-        self, backend: Backend, messages: Sequence[Message], reauthorise: Callable[[], Backend]
+        self,
+        backend: Backend,
+        messages: Sequence[Message],
+        reauthorise: Callable[[], Backend],
+        *,
+        is_post: bool,
     ) -> None:
         first, *self._later = messages
         super().__init__(backend, first.identity, first.message_id, None, reauthorise)
+        self._is_post = is_post
+
+    def open(self) -> None:
+        super().open()
+        if self._is_post and self.pause is None:
+            # A message that was just sent has no chunks yet, so read once more. Django's test
+            # client cannot wait, but may call drain() before it reads the response's body.
+            self.pause = Pause(0)
 
     def read(self) -> tuple[list[Batch], Subscription | None]:
         if self.cursor.is_end and self._later:
