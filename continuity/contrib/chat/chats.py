@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from itertools import filterfalse
 
 import msgspec
 
@@ -88,28 +89,27 @@ class Chat:
     def conversation(self) -> Conversation:
         # The inbox is read first, so a message that ends meanwhile is in both rather than neither.
         sent = list(filter(ids.is_from_browser, self._listed()))
-        saved, states = self._saved(), {}
-        known = {each.id for each in saved}
-        before: dict[str, list[ChatMessage]] = {}
-        missing: list[ChatMessage] = []
-        for message in sent:
-            browsers_id = message.message_id.removeprefix(ids.USER)
-            if ids.is_answers(message):
-                saved[-1:] = [self._with_answers(each, message) for each in saved[-1:]]
-                is_last = message is sent[-1] or message.state in PENDING_STATES
-                if saved and is_last and message.state not in (DONE, CANCELLED):
-                    states[saved[-1].id] = message.state
-                continue
-            if message.state not in (DONE, CANCELLED):
-                states[browsers_id] = message.state
-            if browsers_id in known:
-                before[browsers_id], missing = missing, []
-            elif browsers_id in states and (data := self._data_of(message)):
-                missing += shown_input(message.message_id, data.decode(errors="replace"))
+        saved = self._saved()
+        for message in filter(ids.is_answers, sent):
+            saved[-1:] = [self._with_answers(each, message) for each in saved[-1:]]
         running = saved[-1:] if any(each.state in PENDING_STATES for each in sent) else []
         saved = [each if each in running else _with_calls_ended(each) for each in saved]
+        return Conversation(self._with_unsaved_questions(saved, sent), _states_of(sent, saved))
+
+    def _with_unsaved_questions(
+        self, saved: list[ChatMessage], sent: list[Message]
+    ) -> list[ChatMessage]:
+        """Puts each unfinished question before the next question that is saved, or else last."""
+        known = {each.id for each in saved}
+        before: dict[str, list[ChatMessage]] = {}
+        unsaved: list[ChatMessage] = []
+        for message in filterfalse(ids.is_answers, sent):
+            if (browsers_id := message.message_id.removeprefix(ids.USER)) in known:
+                before[browsers_id], unsaved = unsaved, []
+            elif _is_unfinished(message) and (data := self._data_of(message)):
+                unsaved += shown_input(message.message_id, data.decode(errors="replace"))
         merged = [each for later in saved for each in (*before.get(later.id, ()), later)]
-        return Conversation(merged + missing, states)
+        return merged + unsaved
 
     def _with_answers(self, reply: ChatMessage, message: Message) -> ChatMessage:
         """The saved reply still asks until the answers' turn has committed."""
@@ -171,6 +171,22 @@ class Chat:
 
     def _conflict(self, detail: str, message_id: str) -> MessageConflict:
         return MessageConflict(detail, identity=self.identity, message_id=message_id)
+
+
+def _is_unfinished(message: Message) -> bool:
+    """A failed message counts, because the user can regenerate its reply."""
+    return message.state not in (DONE, CANCELLED)
+
+
+def _states_of(sent: list[Message], saved: list[ChatMessage]) -> dict[str, str]:
+    """The state of a message that answers approvals is shown on the reply that asked for them."""
+    states = {}
+    for message in filter(_is_unfinished, sent):
+        if not ids.is_answers(message):
+            states[message.message_id.removeprefix(ids.USER)] = message.state
+        elif saved and (message is sent[-1] or message.state in PENDING_STATES):
+            states[saved[-1].id] = message.state
+    return states
 
 
 def _with_calls_ended(message: ChatMessage) -> ChatMessage:
