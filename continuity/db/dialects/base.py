@@ -75,6 +75,9 @@ class Dialect(ABC):
     equal_before_range_sql: ClassVar[str] = "{0} = {1}"
     """Compares an index's first column with a constant, where the next column has a range."""
 
+    equal_before_order_sql: ClassVar[str] = "{0} = {1}"
+    """Compares an index's first column with a value, to read the first row in the index's order."""
+
     keep_existing_sql: ClassVar[str] = "ON CONFLICT DO NOTHING"
     """Ends an INSERT that leaves existing rows as they are. It is given one of the columns."""
 
@@ -86,6 +89,9 @@ class Dialect(ABC):
 
     is_embedded: ClassVar[bool] = False
     """Whether the database runs inside this process, so that there is no server and no socket."""
+
+    has_arrays: ClassVar[bool] = False
+    """Whether a statement can take its rows as arrays, with unnest() and a lateral join."""
 
     has_notifications: ClassVar[bool] = False
 

@@ -55,7 +55,11 @@ class PostgreSQL(Dialect):
     """Settings are local to the transaction, so a pooler never hands them to another client."""
 
     now_ms_sql = "FLOOR(EXTRACT(EPOCH FROM STATEMENT_TIMESTAMP()) * 1000)::bigint"
+    # Where most values have one row, the planner expects one row for "=", and may sort all of a
+    # value's rows from another index. For a range it expects many, and reads only the first.
+    equal_before_order_sql = "{0} BETWEEN {1} AND {1}"
     tries_lock_first = True
+    has_arrays = True
     has_notifications = True
     timeout_options = ("connect_timeout",)
     # Connection, read-only standby, stalled transaction, login, resources, shutdown, I/O.

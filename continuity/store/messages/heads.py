@@ -16,10 +16,6 @@ _FIRST = """
         ORDER BY n.identity, n.lane, n.due_at, n.number LIMIT 1
     ) WHERE f.identity IN {identities}
 """
-_IS_OWN = "n.identity = f.identity"
-# Where most identities have one message, PostgreSQL expects one row for "=", and may sort all of an
-# identity's messages from another index. For a range it expects many, and reads only the first.
-_IS_OWN_BY_RANGE = "n.identity BETWEEN f.identity AND f.identity"
 
 
 class Head(NamedTuple):
@@ -33,7 +29,7 @@ class Head(NamedTuple):
 def selects(transaction: Transaction, identities: Sequence[str]) -> list[Select]:
     """The identities have to have fences. Give the rows to read()."""
     integers = ["m.lane", "m.due_at", "m.number", "m.retry_at", transaction.dialect.now_ms_sql]
-    is_own = _IS_OWN_BY_RANGE if transaction.dialect.connection.vendor == "postgresql" else _IS_OWN
+    is_own = transaction.dialect.equal_before_order_sql.format("n.identity", "f.identity")
     return [
         Select(
             ["m.identity", "m.id"],
@@ -41,7 +37,7 @@ def selects(transaction: Transaction, identities: Sequence[str]) -> list[Select]
             _FIRST.format(among=among, identities=placeholders(identities)),
             identities,
         )
-        for among in (is_own, f"{_IS_OWN} AND n.lane = {TIMER}")
+        for among in (is_own, f"n.identity = f.identity AND n.lane = {TIMER}")
     ]
 
 

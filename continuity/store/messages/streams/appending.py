@@ -164,7 +164,7 @@ class _Call:
         """Returns how many it has inserted. Plain SQL, because the ORM has no INSERT SELECT."""
         dialect, params = transaction.dialect, list[object]()
         record = encryption.COLUMN.sql(dialect.connection)
-        if dialect.connection.vendor == "postgresql":
+        if dialect.has_arrays:
             sql = FROM_ARRAYS.format(encryption=record)
             params += map(list, zip(*new, strict=True))
         else:

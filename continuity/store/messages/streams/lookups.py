@@ -16,7 +16,7 @@ Clause = tuple[str, Sequence[object]]
 
 def messages(transaction: Transaction, keys: Sequence[str]) -> Clause:
     """Each message as `m`, with its leader as `l`. A key is `identity/message_id`."""
-    if not _has_arrays(transaction):
+    if not transaction.dialect.has_arrays:
         among, params = end_reader.among(keys)
         leader = "LEFT JOIN continuity_inboxmessage l ON l.id = m.leader"
         return f"FROM continuity_inboxmessage m {leader} WHERE {among}", params
@@ -36,7 +36,7 @@ def messages(transaction: Transaction, keys: Sequence[str]) -> Clause:
 
 def parts(transaction: Transaction, bounds: Collection[tuple[str, str, str]], most: int) -> Clause:
     """For each message, its parts behind the first slot and up to the second, in order."""
-    if not _has_arrays(transaction):
+    if not transaction.dialect.has_arrays:
         among = " OR ".join(["(message = %s AND slot > %s AND slot <= %s)"] * len(bounds))
         sql = f"FROM continuity_messagepart WHERE {among} ORDER BY message, slot LIMIT {most}"
         return sql, [value for each in bounds for value in each]
@@ -47,10 +47,6 @@ def parts(transaction: Transaction, bounds: Collection[tuple[str, str, str]], mo
             ORDER BY slot LIMIT {most}
         ) p ON true ORDER BY message, slot LIMIT {most}"""
     return sql, _columns(bounds)
-
-
-def _has_arrays(transaction: Transaction) -> bool:
-    return transaction.dialect.connection.vendor == "postgresql"
 
 
 def _columns(rows: Collection[tuple[str, ...]]) -> list[list[str]]:
