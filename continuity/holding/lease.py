@@ -22,6 +22,11 @@ T = TypeVar("T")
 SNAPSHOT_STAYS_FRESH = 0.25
 
 
+def stale_token_error(identity: str, token: int, detail: str) -> StaleFencingToken:
+    """For a holder that refuses a write without asking the store, and so cannot know the fence."""
+    return StaleFencingToken(detail, identity=identity, presented=token, current=token + 1)
+
+
 class GrantedState(NamedTuple):
     data: bytes | None
 
@@ -144,9 +149,5 @@ class HeldLease:
 
     def _overdue_error(self) -> StaleFencingToken:
         identity, token = self.identity, self.fencing_token
-        return StaleFencingToken(
-            f"The hold on {identity!r} has passed its max_duration, so token {token} is revoked.",
-            identity=identity,
-            presented=token,
-            current=token + 1,
-        )
+        why = f"has passed its max_duration, so token {token} is revoked"
+        return stale_token_error(identity, token, f"The hold on {identity!r} {why}.")

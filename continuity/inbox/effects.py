@@ -18,7 +18,7 @@ from continuity.errors import (
     Unavailable,
 )
 from continuity.holding.agent import Agent, must_follow_binding, next_position
-from continuity.holding.lease import HeldLease
+from continuity.holding.lease import HeldLease, stale_token_error
 from continuity.inbox import journal_context
 from continuity.inbox.committer import FIRST_BACKOFF, LONGEST_BACKOFF, Committer, PendingEnd
 from continuity.inbox.journal import HandedOver, Journal
@@ -258,7 +258,7 @@ class Effects:
     def _too_late(self) -> StaleFencingToken:
         identity, _, token = self.key
         detail = f"The turn on {identity!r} was interrupted, and did not commit within its grace."
-        return StaleFencingToken(detail, identity=identity, presented=token, current=token + 1)
+        return stale_token_error(identity, token, detail)
 
     def _check_open(self) -> None:
         if self._outage:

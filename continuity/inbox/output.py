@@ -3,7 +3,8 @@
 import threading
 from collections.abc import Callable
 
-from continuity.errors import InvalidRequest, StaleFencingToken, TooLarge
+from continuity.errors import InvalidRequest, TooLarge
+from continuity.holding.lease import stale_token_error
 from continuity.protocol import frames
 from continuity.protocol.turns import Piece
 
@@ -80,11 +81,7 @@ class Output:
     def _check_open(self) -> None:
         identity, _, token = self.key
         if self._lost.is_set():
-            raise StaleFencingToken(
-                f"The turn on {identity!r} has lost its lease, so it can emit nothing more.",
-                identity=identity,
-                presented=token,
-                current=token + 1,
-            )
+            detail = f"The turn on {identity!r} has lost its lease, so it can emit nothing more."
+            raise stale_token_error(identity, token, detail)
         if self._is_closed:
             raise InvalidRequest(f"The turn on {identity!r} takes no more changes.")
