@@ -57,7 +57,7 @@ def _granted_to(
 
 
 def _digest_of(user: Any) -> str:
-    """Of both key and name, because a new user can get an old name or, after an import, key."""
+    """Covers the key and the name, because a new user can get a former user's name or key."""
     known_by = [str(getattr(user, "pk", None)), Actor.of_user(user).name]
     return hashlib.sha256(json.dumps(known_by).encode()).hexdigest()[:ID_LENGTH]
 

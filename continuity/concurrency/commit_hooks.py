@@ -1,4 +1,4 @@
-"""Lets a thread that commits for others leave each the signals of its own identity."""
+"""Collects a group commit's signals by identity, so that each turn can send its own."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator

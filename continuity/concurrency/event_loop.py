@@ -27,7 +27,7 @@ MOST_THREADS = 256
 
 
 class Account:
-    """What a task, and the tasks and callbacks that it starts, have done to the loop."""
+    """How long a task, with the tasks and callbacks that it starts, has blocked the loop."""
 
     blocked_for = 0.0
 

@@ -78,7 +78,7 @@ class LoopCall(Executor):
         """A call stays until it has been answered, so that give_up() finds an interrupted one."""
         self._wakeup = Wakeup()
         self._outcomes: list[Callable[[], Any]] = []
-        """The first one counts."""
+        """Each returns the result or raises. Only the first outcome counts."""
 
     def run_on(self, loop: asyncio.AbstractEventLoop) -> Any:
         """If this raises, call give_up()."""

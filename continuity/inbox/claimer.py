@@ -56,7 +56,7 @@ class Claimer:
             self._writer.close()
 
     def close(self) -> None:
-        """Ends the threads that serve its turns."""
+        """Ends the threads that listen for stops and store chunks."""
         self._stops.close()
         self._writer.close()
 
@@ -91,7 +91,7 @@ class Claimer:
     def executions(
         self, claimed: Claimed, committer: Committer | None = None
     ) -> Iterator[Execution]:
-        """For the turns of the last claim. Without a committer, each ends in its own thread."""
+        """One for each turn of the last claim. Without a committer, a turn commits by itself."""
         for each in claimed.turns:
             handler = self._handlers[longest_match(self._handlers, each.grant.identity) or ""]
             services = committer, self._writer.add, self._stops

@@ -129,7 +129,8 @@ class Committer:
             return
         with suppress(IndexError):
             while True:
-                for each in [self._fresh.popleft()] if self._fresh else self._retries.popleft()[1]:
+                group = [self._fresh.popleft()] if self._fresh else self._retries.popleft()[1]
+                for each in group:
                     _give_up(each, Unavailable("The worker has stopped."))
 
     def _next_group(self) -> Group:
@@ -181,7 +182,7 @@ class Committer:
                     each.hooks += hooks.pop(each.asked.identity, [])
 
     def _queue_for_lock(self, pending: PendingEnd) -> bool:
-        """A row that is locked without a pause can be had only by queueing. False if none may."""
+        """A row that is always locked can be had only by waiting. False if no thread is free."""
 
         def end() -> None:
             try:

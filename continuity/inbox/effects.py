@@ -94,9 +94,9 @@ class Effects:
         self.current_journal().emit(chunk)
 
     def stop(self) -> None:
-        """For when the grace after an interrupt is over. Any thread may call this."""
-        self.lease.refuse_writes(self._too_late())
-        # Before `interrupted`, so that a handler that wakes does not begin to wrap up.
+        """Refuses writes, because an interrupt's grace is over. Any thread may call this."""
+        self.lease.refuse_writes(self._grace_over_error())
+        # Set `lost` first, so that a handler woken by `interrupted` does not begin to wrap up.
         self.lease.lost.set()
         self.interrupted.set()
 
@@ -131,7 +131,7 @@ class Effects:
             raise
 
     def send_step_notes(self) -> None:
-        """Before the turn ends, for the steps that raised or were skipped since the last began."""
+        """Stores the unsent times of steps that raised or were skipped, before the turn ends."""
         notes, lease = self.journal.counts.step_notes, self.lease
         if notes.has_unsent and not (lease.lost.is_set() or _is_on_an_event_loop()):
             with suppress(ContinuityError):
@@ -155,7 +155,7 @@ class Effects:
         asked = self._close(result)
         try:
             if self.persist(asked) == CANCELLED:
-                raise self._too_late()
+                raise self._grace_over_error()
         except StaleFencingToken:
             self.lease.lost.set()
             raise
@@ -239,10 +239,10 @@ class Effects:
         return self.lease.write(close)
 
     def _submit_commit(self, asked: EndTurn, on_commit: OnCommit) -> PendingEnd:
-        # Not in the caller, which may be a task that is cancelled before the answer.
+        # A callback takes the answer, because the calling task may be cancelled before it comes.
         def take_answer(pending: PendingEnd) -> None:
             if pending.state == CANCELLED:
-                pending.error = self._too_late()
+                pending.error = self._grace_over_error()
             if isinstance(pending.error, StaleFencingToken):
                 self.lease.lost.set()
             elif pending.error is None:
@@ -255,7 +255,7 @@ class Effects:
         self._committer.submit(pending)
         return pending
 
-    def _too_late(self) -> StaleFencingToken:
+    def _grace_over_error(self) -> StaleFencingToken:
         identity, _, token = self.key
         detail = f"The turn on {identity!r} was interrupted, and did not commit within its grace."
         return stale_token_error(identity, token, detail)
@@ -286,10 +286,10 @@ def _emit_or_end_writes(output: Output, lease: HeldLease, chunk: bytes) -> None:
 
 
 def _checked_result(result: object, limit: int) -> bytes | None:
+    if result is None:
+        return None
     try:
-        return (
-            None if result is None else validation.message_data("A result", result, limit, "result")
-        )
+        return validation.message_data("A result", result, limit, "result")
     except InvalidRequest as error:
         raise WrongResult(error.detail, fields=error.fields) from None
 

@@ -216,7 +216,7 @@ class Execution:
 
     def _finish(self, pending: PendingEnd) -> None:
         """Runs in the thread that has committed, so that its next claim can fill the slot."""
-        # Slow receivers make the next sync turn wait for a thread, which only a time limit minds.
+        # Slow receivers delay the next sync turn's thread. That matters only under a max_duration.
         may_wait = not self.handler.is_async and self.overdue_at == math.inf
         if not self._effects.follow_ups and (may_wait or not pending.hooks):
             self.finished.set()

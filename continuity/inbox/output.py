@@ -52,7 +52,7 @@ class Output:
             self._on_pending(self)
 
     def next_piece(self, most: int) -> Piece | None:
-        """The start of what is not stored. It stays here until mark_stored()."""
+        """Up to `most` of the unstored bytes. They stay in the buffer until mark_stored()."""
         with self._lock:
             self._is_pending = False
             if self._unstored and not self._is_closed:
@@ -66,7 +66,7 @@ class Output:
                 self._stored = piece.end
 
     def mark_refused(self) -> None:
-        """An append that the turn's own end has overtaken is refused too, which means nothing."""
+        """Sets `lost`, unless the append was refused only because the turn's own end came first."""
         with self._lock:
             if not self._is_closed:
                 self._lost.set()

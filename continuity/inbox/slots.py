@@ -29,7 +29,7 @@ class Slots:
         self._suspects: set[Execution] = set()
         self._not_begun: set[Execution] = set()
         self._all_begun = Latch()
-        self._in_time: Execution | None = None
+        self._not_overdue: Execution | None = None
         self._on_end = on_end
         self._calls = backend.threads.calls
         self._connections = TurnConnections(backend.threads.keeper)
@@ -51,10 +51,12 @@ class Slots:
     def suspicion(self) -> int:
         return sum(each.suspicion for each in self._suspects.copy() if not each.finished.is_set)
 
-    def has_turn_in_time(self, at: float) -> bool:
-        """Whether a running turn was not yet overdue then. The last one found saves a search."""
-        if not (known := self._in_time) or known not in self._running or known.overdue_at <= at:
-            known = self._in_time = max(self.running, key=attrgetter("overdue_at"), default=None)
+    def has_turn_not_overdue(self, at: float) -> bool:
+        """Whether a running turn is not yet overdue at that time. It caches the turn it finds."""
+        if not (known := self._not_overdue) or known not in self._running or known.overdue_at <= at:
+            known = self._not_overdue = max(
+                self.running, key=attrgetter("overdue_at"), default=None
+            )
         return known is not None and known.overdue_at > at
 
     def start_all(self, executions: Iterable[Execution]) -> None:

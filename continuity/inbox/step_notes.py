@@ -1,4 +1,4 @@
-"""Numbers an attempt's steps, and keeps the ends of those that send no request when they end."""
+"""Numbers an attempt's steps, and queues the times of the steps that raised or were skipped."""
 
 import time
 from collections import deque

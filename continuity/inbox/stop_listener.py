@@ -16,7 +16,7 @@ from continuity.protocol.waiting import Poll
 from continuity.waking.subscriptions import FORBIDDEN, NOTHING, Subscription
 from continuity.waking.waker import PAUSE_AFTER_FAILURE, Pause
 
-# In seconds. The subscription outlasts the last turn, so that short turns cause no poll each.
+# In seconds. The subscription outlasts the last turn, so that short turns share one poll.
 LINGER = 2
 
 OnStop = Callable[[bool], object]
@@ -86,7 +86,7 @@ class StopListener:
             finally:
                 self._backend.waker.forget(pause)
             if pause.changes:
-                self._take(pause.changes[subscription])
+                self._on_state(pause.changes[subscription])
             elif not is_polled:
                 time.sleep(PAUSE_AFTER_FAILURE)
 
@@ -100,7 +100,7 @@ class StopListener:
             self._is_running = not self._is_closed and self._has_recent_turn()
             return self._is_running
 
-    def _take(self, state: str) -> None:
+    def _on_state(self, state: str) -> None:
         words = [] if state == FORBIDDEN else [each.partition(":") for each in state.split()]
         with self._lock:
             before, self._seen = self._stops, state
@@ -112,11 +112,11 @@ class StopListener:
                     on_stop(is_over)
 
     def _poll_now(self) -> None:
-        self._take(self._backend.run(Poll([Subscription.to_stops(self.worker, "")])).states[0])
+        self._on_state(self._backend.run(Poll([Subscription.to_stops(self.worker, "")])).states[0])
 
 
 def tell_turns_in_test_case(backend: Backend) -> None:
-    """Call this after an interrupt."""
+    """Call this after an interrupt. In a TestCase no thread listens, so this polls for stops."""
     if _in_test_case and backend.joins_a_transaction():
         for listener in _in_test_case.copy():
             listener._poll_now()

@@ -19,7 +19,7 @@ from continuity.protocol.streams import MAX_PIECE_BYTES, Append, AppendToStreams
 
 # In seconds. A chunk waits this long for others, which leaves 20 of its 50 ms for the request.
 GATHER = 0.03
-# After a locked fence or an error.
+# In seconds. The backoff after a locked fence or an error.
 FIRST_BACKOFF, LONGEST_BACKOFF_IF_LOCKED, LONGEST_BACKOFF = 0.005, GATHER, 1
 
 

@@ -36,7 +36,7 @@ class WorkerStuck(RuntimeError):
 
 
 class Worker:
-    """One thread claims and commits by turns, so that each commit frees slots for one claim."""
+    """One thread alternately commits and claims, so one claim refills all that a commit frees."""
 
     def __init__(self, backend: Backend, claimer: Claimer, concurrency: int, grace: float) -> None:
         self._backend = backend
@@ -101,7 +101,7 @@ class Worker:
             raise WorkerStuck(f"{blocked} Only a restart can end it.")
         now = time.monotonic()
         if (room := self._concurrency - self._slots.occupied) <= 0:
-            if self._slots.has_turn_in_time(now - STUCK_AFTER):
+            if self._slots.has_turn_not_overdue(now - STUCK_AFTER):
                 return Pause(CHECK_STUCK_EVERY, latch=self._latch)
             # A turn may have ended since its slot was counted.
             if self._slots.occupied < self._concurrency:
@@ -112,7 +112,7 @@ class Worker:
             )
         if now < self._claim_at:
             return Pause(self._claim_at - now, latch=self._latch)
-        self._sweep_now_and_then()
+        self._start_sweep_if_due()
         return self._claim(min(room, MAX_TURNS))
 
     def _claim(self, room: int) -> Pause:
@@ -142,7 +142,7 @@ class Worker:
         self._failed_claims += 1
         return Pause(backoff(self._failed_claims, FIRST_BACKOFF, longest), latch=self._latch)
 
-    def _sweep_now_and_then(self) -> None:
+    def _start_sweep_if_due(self) -> None:
         def sweep() -> None:
             # The claims meet the same errors, and report them.
             with suppress(Unavailable, Throttled):
@@ -162,17 +162,17 @@ class Worker:
 
         def wait_for_turns() -> Pause:
             left = min(self._stop_by - time.monotonic(), LONGEST_BACKOFF)
-            return Pause(left if has_turn_in_time() else 0, latch=self._latch)
+            return Pause(left if has_turn_not_overdue() else 0, latch=self._latch)
 
-        def has_turn_in_time() -> bool:
+        def has_turn_not_overdue() -> bool:
             now = time.monotonic()
-            return now < self._stop_by and self._slots.has_turn_in_time(now)
+            return now < self._stop_by and self._slots.has_turn_not_overdue(now)
 
         calls, ends = self._backend.threads.calls, []
         if self._claimer.may_have_unknown_turns:
             ends.append(calls.submit(hand_back_unanswered_claim).ended)
         try:
-            while has_turn_in_time():
+            while has_turn_not_overdue():
                 self._serve(wait_for_turns)
         finally:
             try:
@@ -182,7 +182,7 @@ class Worker:
                 self._slots.close()
 
     def _hand_back(self, ends: list[Latch]) -> None:
-        """Waits for as long as the ends keep coming. Another thread commits, as a call may hang."""
+        """Waits while turns keep ending. Another thread commits them, because a call may hang."""
 
         def commit() -> None:
             while not is_over:

@@ -163,7 +163,7 @@ class Claim(Operation[Claimed]):
     rotation: Rotation = Rotation()
     identity: Identity | None = None
     suspicion: int = 0
-    """Of the turns that the worker is running already."""
+    """The sum of the suspicions of the turns that the worker is running already."""
     may_be_a_repeat: bool = True
 
     def authorise(self, access: Access) -> None:

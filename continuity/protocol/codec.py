@@ -61,7 +61,7 @@ def fields_of(kind: Any) -> Sequence[Field]:
 
 @cache
 def request_fields(kind: Any, route: Route) -> Sequence[Field]:
-    """What a request has. That of a public route is flat: it has a Record's fields, say."""
+    """A request's fields. A public route flattens a nested value, such as a Record."""
     found: list[Field] = []
     for field in fields_of(kind):
         if isinstance(route, PublicRoute) and is_object(field.kind):

@@ -15,9 +15,9 @@ from continuity.protocol.turns import InTurn, Piece
 
 # The limits of one AppendToStreams.
 MAX_APPENDS, MAX_APPENDED_BYTES = 250, 1024**2
-# Of one Append, and of each part in which a stream is stored.
+# The limit for one Append, and for each part in which a stream is stored.
 MAX_PIECE_BYTES = 128 * 1024
-# The answers for an Append. LOCKED is the third, after which the worker tries again.
+# An Append is answered with one of these, or with turns.LOCKED, after which the worker retries.
 STORED, REFUSED = "stored", "refused"
 
 
@@ -53,12 +53,12 @@ class AppendToStreams(Operation[list[str]]):
 @dataclass(frozen=True)
 class StreamPage:
     token: int
-    """Of the attempt whose stream this is. 0 if there is no stream to show."""
+    """The token of the attempt whose stream this is. 0 if there is no stream to show."""
     piece: Piece
     """It begins at the offset that was asked for, or at 0 if the reader has to start again."""
     has_more: bool
     state: str
-    """Of the message."""
+    """The message's state."""
 
 
 @dataclass(frozen=True)

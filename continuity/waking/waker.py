@@ -135,7 +135,7 @@ class Waker(PerProcess):
             try:
                 self.poller = poller = poller or self._new_poller(self)
                 poller.poll()
-                self._let_woken_return()
+                self._wait_for_woken_callers()
             except Exception as error:
                 self._recover_from(error)
             if self._pauses:
@@ -143,8 +143,8 @@ class Waker(PerProcess):
         if poller:
             poller.close()
 
-    def _let_woken_return(self) -> None:
-        """Many who were woken together soon wait again, and should then share one poll."""
+    def _wait_for_woken_callers(self) -> None:
+        """Callers that were woken together soon wait again, and should then share one poll."""
         woken, self._woken = self._woken, 0
         if woken >= MANY_WOKEN:
             time.sleep(min(woken * RETURN_TIME, LONGEST_RETURN_TIME))

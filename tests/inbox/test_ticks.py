@@ -275,7 +275,7 @@ def test_a_process_that_lacks_an_older_key_puts_the_tick_off(local, store, confi
         True,
     )
     configure(ENCRYPTION_KEYS=[OTHER_KEY, KEY])
-    testing.advance(ticks.PUT_OFF)
+    testing.advance(ticks.RESCHEDULE_BY)
     send_ticks(store)
     assert messages(local) == [WAITING_TICK]
 
@@ -309,7 +309,7 @@ def test_a_schedule_that_this_process_cannot_work_out_is_put_off_alone(
     assert (messages(local), messages(local, "b")) == ([], [WAITING_TICK])
     assert (caplog.text.count("a/s"), names(local)) == (1, ["a/s", "b/s"])
     CronSchedule.objects.update(cron=made.cron, tz=made.tz)
-    testing.advance(ticks.PUT_OFF)
+    testing.advance(ticks.RESCHEDULE_BY)
     send_ticks(store)
     assert messages(local) == [WAITING_TICK]
 

@@ -41,19 +41,19 @@ class SchemaField(serializers.Field[Any, Any, Any, Any]):
         self.json_schema = schema
 
 
-def schema_of(kind: Any) -> Mapping[str, Any]:
+def _schema_of(kind: Any) -> Mapping[str, Any]:
     origin, inner = get_origin(kind), get_args(kind)
     if origin is Literal:
         return {"type": "string", "enum": list(inner)}
     if origin is list:
-        return {"type": "array", "items": schema_of(inner[0])}
+        return {"type": "array", "items": _schema_of(inner[0])}
     if origin is dict:
-        return {"type": "object", "additionalProperties": schema_of(inner[1])}
+        return {"type": "object", "additionalProperties": _schema_of(inner[1])}
     return _SCHEMAS[kind]
 
 
 def field_schema(field: Field) -> dict[str, Any]:
-    return dict(field.rule.schema or schema_of(field.kind))
+    return dict(field.rule.schema or _schema_of(field.kind))
 
 
 def name_of(kind: type) -> str:
@@ -93,7 +93,7 @@ def _object_in_list(kind: Any) -> Any:
 def serializer_field(kind: Any) -> Any:
     if item := _object_in_list(kind):
         return serializer_for(item)(many=True)
-    return serializer_for(kind)() if is_object(kind) else SchemaField(schema_of(kind))
+    return serializer_for(kind)() if is_object(kind) else SchemaField(_schema_of(kind))
 
 
 def page_of(item: type) -> Any:

@@ -45,7 +45,7 @@ class Reply:
         """`history` is the chat before this turn. Only its last message can have open approvals."""
         self._turn = checked_turn(turn)
         self._before = checked_messages(history)
-        # With these the reply also knows what a reused step has emitted again.
+        # The turn's chunks, which include those that a reused step has emitted again.
         self._chunks = copy_chunks(turn)
         self._mark = ids.mark_of(turn.message)
         self.is_resumed = ids.is_answers(turn.message)

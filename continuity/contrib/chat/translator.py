@@ -42,7 +42,7 @@ class Translator(ABC):
         self.reply_id: str | None = None
         self.calls = Calls("")
         self.count = 0
-        """Of the reply's parts so far."""
+        """How many parts the reply has so far."""
         self.has_output = False
         self._open: Prose | None = None
 

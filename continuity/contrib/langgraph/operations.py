@@ -13,7 +13,8 @@ LARGEST_INTEGER = 2**31 - 1
 DEEPEST_SUBGRAPH = 500
 # The log of a turn's runs is stored under this checkpoint id, and depends on it for ever.
 RUNS_ID = "continuity: runs"
-# In the namespace of one call of a subgraph. One with `checkpointer=True` has none, and lasts.
+# The namespace of one call of a subgraph contains this. A subgraph with `checkpointer=True` keeps
+# one namespace for all its calls, which does not.
 SUBGRAPH_CALL = ":"
 
 
@@ -277,7 +278,7 @@ class ReviseRuns(ThreadWrite[bool]):
     version: str
     log: Serialised
     runs: list[str]
-    """The ids of those whose notes stay."""
+    """The ids of the runs whose notes stay."""
     undone: list[CheckpointName]
     resets: list[PauseReset]
     messages: list[str]

@@ -32,7 +32,7 @@ def _assigning(settings: Mapping[str, int]) -> str:
 
 
 def _hosts_value(name: str) -> str:
-    """It is kept in a variable, which saves a query, and lasts through several joined writes."""
+    """SQL for the host's setting. A variable keeps it across joined writes, without a query."""
     return f"CAST(COALESCE(@continuity_{name}, @@session.{name}) AS UNSIGNED)"
 
 

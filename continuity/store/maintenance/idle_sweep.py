@@ -93,7 +93,7 @@ class IdleSweep:
             remains = any(each not in erased for each in present.values_list("pk", flat=True))
         else:
             remains = present.exists()
-        # The messages come last, because a row of the other two may become a message meanwhile.
+        # Messages come last, because a schedule or an awaited reply may become one meanwhile.
         inbox = (
             transaction.rows(CronSchedule),
             transaction.rows(AwaitedReply),

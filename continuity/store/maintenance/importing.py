@@ -38,7 +38,7 @@ from continuity.store.storage.versions import Version
 
 # If an import is never finished, the messages and schedules that it wrote start after this long.
 MESSAGES_WAIT_MS = 24 * 60 * 60 * 1000
-# Importing another identity may raise `askers`. The other two are not in a file.
+# Importing another identity may raise `askers`. Export files lack the other two columns.
 NOT_COMPARED = dict.fromkeys(["askers", "pending_name", "last_interrupt"])
 
 

@@ -1,4 +1,4 @@
-"""Which turns may begin, as far as pauses and handlers' limits go."""
+"""Which turns the pauses and the handlers' limits allow to begin."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -23,8 +23,8 @@ ONE_MORE = F("claims") + 1
 
 def selects(transaction: Transaction, queues: Collection[HandlerQueue]) -> list[Select]:
     """The live pauses, and if any queue has a limit the running turns. They make a Capacity."""
-    now, until = transaction.dialect.now_ms_sql, transaction.dialect.connection.ops.quote_name
-    ends = f"paused.{until('until')}"
+    now, quote = transaction.dialect.now_ms_sql, transaction.dialect.connection.ops.quote_name
+    ends = f"paused.{quote('until')}"
     live = f"FROM continuity_pausedprefix paused WHERE {ends} IS NULL OR {ends} > {now}"
     found = [Select(["paused.prefix"], [f"{ends} - {now}"], live)]
     if limited := [each.prefix for each in queues if each.has_limits]:
@@ -78,7 +78,7 @@ class Capacity:
 
 
 def group_span(queue: HandlerQueue, identity: str) -> Span:
-    """An identity that is its group's bare name sorts apart from the rest, so it has its own."""
+    """The span of the identity's group. A group's bare name sorts apart, in a span of its own."""
     group = queue.group_of(identity)
     return spans.only(identity) if group == identity else spans.under(f"{group}:")
 

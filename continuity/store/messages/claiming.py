@@ -80,7 +80,7 @@ class _Claiming:
         self._fences: dict[str, Fence] = {}
         self._begun: list[tuple[InboxMessage, HandlerOptions]] = []
         self._to_settle: list[str] = []
-        self._put_off: dict[str, int] = {}
+        self._not_before: dict[str, int] = {}
         self._result = Claimed((), asked.rotation)
 
     def take(self, chosen: Sequence[Choice]) -> Claimed:
@@ -104,7 +104,7 @@ class _Claiming:
                 transaction.locked_fences.mark_unused([each.identity])
             elif self._admit(locked[head.id], self._handlers[handler.prefix]):
                 room.take(handler, each.identity)
-        markers.settle(transaction, self._to_settle, self._put_off)
+        markers.settle(transaction, self._to_settle, self._not_before)
         return replace(self._result, turns=self._begin(), retry_now=bool(self._to_settle))
 
     def _lock(self, chosen: Sequence[Choice]) -> list[Choice]:
@@ -134,7 +134,7 @@ class _Claiming:
         lanes = {head.id: head.lane for head in due}
         query = rows.where(self._transaction, pk__in=list(lanes))
         found = rows.fetch(self._transaction, query.select_for_update(skip_locked=True))
-        # A claim may end these, and then has to reply.
+        # The claim may fail or cancel these messages, and then has to send their replies.
         lost = [row for row in found if row.state == RUNNING or row.interrupted_at]
         busy = replies.try_lock(self._transaction, lost)
         locked = {r.id: r for r in found if r.lane == lanes[r.id] and r.identity not in busy}
@@ -146,7 +146,7 @@ class _Claiming:
             self._result = replace(self._result, skipped_locked=True)
 
     def _admit(self, row: InboxMessage, handler: HandlerOptions) -> bool:
-        """Whether the message will begin. If not, it is cancelled, fails or is put off."""
+        """Whether the message will begin. If not, it is cancelled, failed or rescheduled."""
         transaction = self._transaction
         if row.interrupted_at:
             stops.finish(transaction, self._fences[row.identity], row)
@@ -161,7 +161,7 @@ class _Claiming:
         suspicion = suspects.suspicion_of(_crashes(row), row.attempts + 1 >= handler.attempts)
         if suspicion and self._suspicion + suspicion > FULL_SUSPICION:
             self._to_settle.append(row.identity)
-            self._put_off[row.identity] = to_epoch_ms(transaction.now) + suspects.PUT_OFF_MS
+            self._not_before[row.identity] = to_epoch_ms(transaction.now) + suspects.RESCHEDULE_MS
             return False
         self._suspicion += suspicion
         self._begun.append((row, handler))

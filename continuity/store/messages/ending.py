@@ -104,7 +104,7 @@ def _end(
 ) -> dict[Ending, str | None]:
     answers: dict[Ending, str | None] = {}
     done: list[_Running] = []
-    undone: list[_Running] = []
+    uncommitted: list[_Running] = []
     stopped: list[_Running] = []
     for ending, turn in found.items():
         is_commit = isinstance(ending.asked.outcome, Done)
@@ -118,8 +118,13 @@ def _end(
             stopped.append(running)
             continue
         _add_last_piece(transaction, running)
-        (done if is_commit else stopped if row.interrupted_at else undone).append(running)
-    answers |= _requeue_or_fail(transaction, undone, access)
+        if is_commit:
+            done.append(running)
+        elif row.interrupted_at:
+            stopped.append(running)
+        else:
+            uncommitted.append(running)
+    answers |= _requeue_or_fail(transaction, uncommitted, access)
     for each in stopped:
         stops.cancel_attempt(transaction, each.fence, each.row)
         leases.invalidate_locked(transaction, [each.fence])
@@ -127,8 +132,10 @@ def _end(
     stops.forget(transaction, [each.row for each in (*done, *stopped)])
     # In a caller's transaction, the messages might be read as of an older moment than the markers.
     if transaction.is_read_committed:
-        markers.settle(transaction, [each.fence.identity for each in (*done, *undone, *stopped)])
-    if undone or any(each.ending.asked.handler.has_limits for each in done):
+        markers.settle(
+            transaction, [each.fence.identity for each in (*done, *uncommitted, *stopped)]
+        )
+    if uncommitted or any(each.ending.asked.handler.has_limits for each in done):
         notifications.work_arrived(transaction)
     answers |= {each.ending: CANCELLED for each in stopped}
     return answers | {each.ending: DONE for each in done}
@@ -169,19 +176,19 @@ def _commit(transaction: Transaction, done: Sequence[_Running], access: Access) 
         commits.append((outcome, ended))
     for outcome, ended in commits:
         outbox.apply(transaction, ended[0].identity, outcome.outbox, access, len(ended))
-        # After the outbox, so that the reply is the last that the asker hears of the turn.
+        # After the outbox, so that the reply follows the turn's other messages to the asker.
         replies.send(transaction, ended, outcome.result)
     notifications.state_changed(transaction, *(each.fence for each in done if not each.ending.save))
     leases.release_locked(transaction, [each.fence for each in done], has_written=True)
 
 
 def _requeue_or_fail(
-    transaction: Transaction, undone: Sequence[_Running], access: Access
+    transaction: Transaction, uncommitted: Sequence[_Running], access: Access
 ) -> dict[Ending, str | None]:
     answers: dict[Ending, str | None] = {}
     ended = []
     to_pause: dict[str, int] = {}
-    for each in undone:
+    for each in uncommitted:
         row, asked = each.row, each.ending.asked
         outcome, answers[each.ending] = asked.outcome, WAITING
         # A process without the store's key cannot store the error, so do not count the attempt.
@@ -198,12 +205,13 @@ def _requeue_or_fail(
                 _retry_after_backoff(transaction, row, outcome.error)
             case Postponed():
                 _hand_back(transaction, row, transaction.now + outcome.after_ms * MILLISECOND)
-                for prefix in access.narrow(Level.WRITE, asked.handler.prefix) * outcome.pause:
-                    to_pause[prefix] = max(outcome.after_ms, to_pause.get(prefix, 0))
+                if outcome.pause:
+                    for prefix in access.narrow(Level.WRITE, asked.handler.prefix):
+                        to_pause[prefix] = max(outcome.after_ms, to_pause.get(prefix, 0))
             case _:
                 _hand_back(transaction, row, None)
     attempts.record(transaction, ended)
-    leases.invalidate_locked(transaction, [each.fence for each in undone])
+    leases.invalidate_locked(transaction, [each.fence for each in uncommitted])
     for prefix, duration_ms in sorted(to_pause.items()):
         pauses.extend(transaction, prefix, duration_ms, access)
     return answers

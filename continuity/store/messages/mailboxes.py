@@ -119,7 +119,9 @@ def try_lock(transaction: Transaction, identities: Collection[str]) -> dict[str,
     locked = lock_free(sorted(identities))
     others = {*identities} - locked.keys()
     existing = {each for (each,) in table.filter(pk__in=sorted(others)).values_list("pk")}
-    return locked | try_to_create(missing) if (missing := sorted(others - existing)) else locked
+    if missing := sorted(others - existing):
+        locked |= try_to_create(missing)
+    return locked
 
 
 def _read(transaction: Transaction, locking: Rows) -> dict[str, LockedMailbox]:

@@ -27,7 +27,7 @@ def add_ready(transaction: Transaction, identities: Collection[str]) -> None:
 
 
 def promote(transaction: Transaction) -> bool:
-    """Makes some due markers ready. It covers every prefix, so that none is read twice."""
+    """Makes some due markers ready, under every prefix, so that no marker is read twice."""
     now = transaction.dialect.now_ms()
     due = transaction.compiled(Marker).filter(ready_at__gt=Marker.READY, ready_at__lte=now)
     if ids := _lock_unless_locked(due.order_by("ready_at")[:AT_ONCE]):
@@ -80,7 +80,7 @@ def lock_ready(transaction: Transaction, identity: str) -> list[int]:
 
 
 def reschedule(transaction: Transaction, identity: str, ready: list[int], until: int) -> None:
-    """Replaces the ready markers by one at `until`, which has to allow for all their messages."""
+    """Replaces the ready markers by one at `until`, which then stands for all their messages."""
     markers = transaction.compiled(Marker).without_lock()
     # A locked marker does not count, because a send may be moving it to a later time.
     if not _lock_unless_locked(markers.filter(ready_at=until, identity=identity)[:1]):

@@ -102,7 +102,7 @@ class _Recipient:
 
 
 def _cancellable(transaction: Transaction, changes: Sequence[Outgoing], ended: int) -> int:
-    """How many waiting messages these changes to one identity cancel, if their sends need that."""
+    """How many waiting messages the changes cancel. 0 if their sends need no further room."""
     if sum(isinstance(each, Send) for each in changes) <= ended:
         return 0
     identity = changes[0].identity

@@ -128,9 +128,8 @@ def fetch_several(
     in_slots = transaction.compiled(MessagePart).without_lock().filter(slot__in=slots)
     columns = "message", "slot", "payload", encryption.COLUMN
     for ids in transaction.chunks([row.id for row in owners]):
-        for message, slot, payload, column in in_slots.filter(message__in=ids).values_list(
-            *columns
-        ):
+        query = in_slots.filter(message__in=ids)
+        for message, slot, payload, column in query.values_list(*columns):
             encryption.note_read(transaction, column)
             found[slot][message] = bytes(payload)
     return found

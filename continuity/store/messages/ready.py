@@ -31,7 +31,7 @@ class Candidate:
     has_expired_waiters: bool
 
 
-def select_pages(transaction: Transaction, wanted: Sequence[Span], size: int) -> Select:
+def _select_pages(transaction: Transaction, wanted: Sequence[Span], size: int) -> Select:
     """The first `size` ready markers in each span, as a row for each identity that is free.
 
     A full page's last identity has a row in any case, which says where the page ends.
@@ -74,7 +74,7 @@ class ReadyIdentities:
 
     def selects(self, transaction: Transaction, wanted: Sequence[Span]) -> list[Select]:
         """For the next page of each span. They can be parts of the caller's own query."""
-        return [select_pages(transaction, some, self._next_page_size) for some in chunked(wanted)]
+        return [_select_pages(transaction, some, self._next_page_size) for some in chunked(wanted)]
 
     def add_pages(
         self, transaction: Transaction, wanted: Sequence[Span], results: Sequence[list[Row]]

@@ -21,7 +21,7 @@ LAST_DUE_AT: Any = Subquery(_ASKERS_MAILBOX.values("last_due_at"))
 
 
 def ask(asker: LockedMailbox, row: InboxMessage) -> None:
-    """For a message whose `askers` counts this identity."""
+    """Records that the asker awaits a reply. The message's `askers` must count it already."""
     asker.transaction.compiled(AwaitedReply).create(
         id=digest(row.id, asker.identity),
         identity=asker.identity,
@@ -33,7 +33,7 @@ def ask(asker: LockedMailbox, row: InboxMessage) -> None:
 def ask_again(asker: LockedMailbox, sent: InboxMessage, message: Message) -> None:
     """For a send that repeats an id. An identity gets one reply, however often it asks."""
     transaction, key = asker.transaction, digest(sent.id, asker.identity)
-    # In this order, because an end meanwhile turns the first row into the second.
+    # In this order, because the asked message's end turns an AwaitedReply into an InboxMessage.
     for model in (AwaitedReply, InboxMessage):
         if transaction.compiled(model).filter(pk=key).values_list("pk"):
             return
@@ -48,7 +48,7 @@ def ask_again(asker: LockedMailbox, sent: InboxMessage, message: Message) -> Non
 
 
 def try_lock(transaction: Transaction, leaders: Sequence[InboxMessage]) -> set[str]:
-    """Returns the identities of the messages that cannot end without waiting, for an erasure."""
+    """Locks the awaited replies. Returns the identities of the messages that have one locked."""
     asked = {
         row.id: row
         for leader in leaders
@@ -96,9 +96,9 @@ def send_for_erased(
 
 
 def forget_asks(transaction: Transaction, identity: str) -> None:
-    """For an erasure, under the fence's lock. It waits for the ends that are replying."""
+    """Needs the fence's lock. It waits for transactions that are replying to the identity."""
     own = transaction.compiled(AwaitedReply).filter(identity=identity)
-    # By key first, because on MySQL a lock on the index would deadlock with such an end.
+    # By key first, because on MySQL a lock on the index would deadlock with such a reply.
     # The second read finds what the snapshot of a caller's transaction lacks.
     for query in (own.without_lock(), own):
         transaction.discard(AwaitedReply, [key for (key,) in query.values_list("pk")])

@@ -25,12 +25,12 @@ class Ask:
     number: int
     message: str
     asked_identity: str
-    """Empty, as is the next, if the message is missing."""
+    """This and `asked_message_id` are empty if the asked message is missing."""
     asked_message_id: str
 
     @property
     def id(self) -> str:
-        """Of the awaited row, and later of the reply."""
+        """The id of the AwaitedReply, and later of the reply's message."""
         return digest(self.message, self.identity)
 
     def __str__(self) -> str:

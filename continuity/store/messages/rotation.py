@@ -19,7 +19,7 @@ Choice = tuple[HandlerQueue, Candidate]
 def first_open(
     ready: ReadyIdentities, room: Capacity, queue: HandlerQueue, span: Span
 ) -> Candidate | None:
-    """The first in the span whose turn may begin. It jumps past a backlog that has to wait."""
+    """The span's first identity whose turn may begin. It skips paused and full ranges whole."""
     low, high = span
     while (found := ready.first(low, high)) and (closed := room.closed_span(queue, found.identity)):
         low = closed[1]

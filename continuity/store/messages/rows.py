@@ -101,12 +101,10 @@ def lock_after_leader(transaction: Transaction, row: InboxMessage) -> InboxMessa
     locked = by_id(transaction, [key for key in (row.leader, row.id) if key], lock=True)
     if not locked or locked[-1].id != row.id:
         return None
-    # A turn may have taken the message meanwhile.
-    return (
-        locked[-1]
-        if locked[-1].leader == row.leader
-        else lock_after_leader(transaction, locked[-1])
-    )
+    if locked[-1].leader == row.leader:
+        return locked[-1]
+    # The leader has changed meanwhile, as when a turn takes the message.
+    return lock_after_leader(transaction, locked[-1])
 
 
 def insert(transaction: Transaction, rows: Sequence[InboxMessage]) -> None:

@@ -78,7 +78,7 @@ def store(
         askers=int(asked.reply),
         **mailbox.take_place(delay_ms, request_id),
     )
-    stale_markers.hand_over(transaction, replaced, row)
+    stale_markers.move_or_add(transaction, replaced, row)
     for each in replaced:
         cancelling.end(transaction, each)
     try:

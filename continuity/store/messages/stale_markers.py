@@ -16,7 +16,7 @@ from continuity.store.waiting import notifications
 
 
 def make_ready(transaction: Transaction, row: InboxMessage) -> None:
-    """Before a message's timer or retry is called off. The next claim or commit tidies up.
+    """Call this before cancelling a timer or a retry. The next claim or commit settles the marker.
 
     Deleting the marker would lose messages, because it may also stand for later timers.
     """
@@ -27,7 +27,7 @@ def make_ready(transaction: Transaction, row: InboxMessage) -> None:
             locked.update_exactly(len(ids), ready_at=Marker.READY)
 
 
-def hand_over(
+def move_or_add(
     transaction: Transaction, replaced: Sequence[InboxMessage], new: InboxMessage
 ) -> None:
     """Gives a new message its marker, which is that of a timer it replaces where possible.
@@ -51,7 +51,7 @@ def _move(transaction: Transaction, old: InboxMessage, new: InboxMessage) -> boo
         return False
     if not (ids := _lock(transaction, old.identity, [to_epoch_ms(old.due_at)])):
         return False
-    # In the order of the index, which a database with stale statistics might otherwise pass over.
+    # In the order of the index, which a database with stale statistics might otherwise not use.
     own = rows.where(transaction, identity=old.identity).order_by(*rows.RUN_ORDER)
     passed = own.filter(lane=TIMER, due_at__gte=old.due_at, due_at__lt=new.due_at)
     if len(passed[:2].values_list("pk")) > 1 or own.filter(lane=BEGUN).values_list("pk"):

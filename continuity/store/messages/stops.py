@@ -28,7 +28,7 @@ KEPT_FOR_WORKER = timedelta(hours=1)
 
 
 def request(transaction: Transaction, row: InboxMessage, grace_ms: int) -> None:
-    """For a locked message that has begun. A second request can only shorten the grace."""
+    """Interrupts a locked message that has begun. A second request can only shorten the grace."""
     if row.state != RUNNING:
         _cancel(transaction, row)
         return
@@ -47,7 +47,7 @@ def is_overdue(transaction: Transaction, row: InboxMessage, in_ms: int = 0) -> b
 def finish(
     transaction: Transaction, fence: Fence, row: InboxMessage, *, with_followers: bool = False
 ) -> None:
-    """Cancels a begun message for another than its worker, and raises the fence past its turn."""
+    """Cancels a begun message without its worker, and raises the fence past the turn's token."""
     if row.state == RUNNING:
         _tell_worker(transaction, row, None)
     cancel_attempt(transaction, fence, row, with_followers=with_followers)
@@ -69,12 +69,12 @@ def cancel_attempt(
 
 
 def forget(transaction: Transaction, ended: Sequence[InboxMessage]) -> None:
-    """For turns that their own worker has ended."""
+    """Removes the pending stops of turns that their own worker has ended."""
     transaction.discard(PendingStop, [row.id for row in ended if row.interrupted_at])
 
 
 def forget_turn(transaction: Transaction, identity: str, token: int) -> None:
-    """As forget(), for a turn whose message is gone or has been cancelled by another."""
+    """As forget(), for a turn whose message is gone or was cancelled without its worker."""
     found = transaction.compiled(PendingStop).without_lock()
     keys = found.filter(turn=turn_digest(identity, token)).values_list("pk")
     transaction.discard(PendingStop, [key for (key,) in keys])
@@ -87,7 +87,7 @@ def of_dead_workers(transaction: Transaction) -> list[str]:
 
 
 def finish_overdue(transaction: Transaction) -> bool:
-    """For some stops whose grace is over. False if all of those are locked."""
+    """Finishes some stops whose grace is over. False if all of them are locked."""
     now = from_epoch_ms(transaction.dialect.now_ms())
     query = transaction.compiled(PendingStop).filter(stop_at__lte=now).order_by("stop_at")
     if not (due := [key for (key,) in query[:AT_ONCE].values_list("pk")]):

@@ -9,12 +9,12 @@ from continuity.protocol.claims import FULL_SUSPICION
 CRASHES_OF_A_SUSPECT = 2
 GROWTH = 8
 # How long a suspect waits for another claim, if its worker has no room for it.
-PUT_OFF_MS = 500
+RESCHEDULE_MS = 500
 
 
 def suspicion_of(crashes: int, is_last_attempt: bool) -> int:
     if (further := crashes - CRASHES_OF_A_SUSPECT) < 0:
         return 0
-    return (
-        FULL_SUSPICION if is_last_attempt else min(int(GROWTH ** min(further, 3)), FULL_SUSPICION)
-    )
+    if is_last_attempt:
+        return FULL_SUSPICION
+    return min(int(GROWTH ** min(further, 3)), FULL_SUSPICION)

@@ -23,7 +23,7 @@ def take(transaction: Transaction, leader: InboxMessage, call: int, limit: int) 
         ]
         payloads = parts.fetch_several(transaction, taken, reading.FOR_HANDLER)
         return [reading.with_data(transaction, row, payloads) for row in taken]
-    further = {} if leader.interrupted_at else _further(transaction, leader, limit)
+    further = {} if leader.interrupted_at else _next_due(transaction, leader, limit)
     joining = {"lane": FOLLOWING, "leader": leader.id, "attempts": leader.attempts}
     taken = [rows.update(transaction, row, state=RUNNING, **joining) for row in further]
     if taken:
@@ -58,7 +58,7 @@ def _put_back(transaction: Transaction, row: InboxMessage) -> None:
         cancelling.end(transaction, row)
 
 
-def _further(
+def _next_due(
     transaction: Transaction, leader: InboxMessage, limit: int
 ) -> dict[InboxMessage, Message]:
     """The next due messages with their data, up to the first that needs a turn of its own."""

@@ -37,7 +37,7 @@ BYTES_AT_ONCE = 4 * 1024**2
 # In bytes. A batch's small data shares a statement, which stays below MySQL's max_allowed_packet.
 SMALL_DATA = 4096
 # For a tick that this process cannot send, as when it lacks the schedule's time zone or key.
-PUT_OFF = timedelta(minutes=1)
+RESCHEDULE_BY = timedelta(minutes=1)
 
 
 def send_due(transaction: Transaction) -> bool:
@@ -60,9 +60,11 @@ def send_due(transaction: Transaction) -> bool:
     payloads = parts.fetch(transaction, [*batch, *earlier], parts.DATA)
     sendable = _with_data(transaction, batch, payloads, now)
     ticks, small = [], []
-    for each in _move_on(transaction, list(sendable), now):
+    for each in _set_next_ticks(transaction, list(sendable), now):
         data = sendable[each]
-        if any(_is_tick_with(transaction, row, data, payloads, now) for row in waiting[each.id]):
+        if any(
+            _can_serve_as_tick(transaction, row, data, payloads, now) for row in waiting[each.id]
+        ):
             continue
         for row in waiting[each.id]:
             stale_markers.make_ready(transaction, row)
@@ -82,7 +84,7 @@ def send_due(transaction: Transaction) -> bool:
 
 
 def _has_untried(transaction: Transaction, now: datetime) -> bool:
-    """Whether a due schedule has not been passed over yet, so that it is worth going on at once."""
+    """Whether a due schedule has not been skipped yet, so that another batch should follow."""
     untried = transaction.rows(CronSchedule).filter(fire_at__lte=now, next_at=F("fire_at"))
     return bool(untried.order_by("fire_at").select_for_update(skip_locked=True).values("pk")[:1])
 
@@ -96,7 +98,7 @@ def _within_size(transaction: Transaction, due: Sequence[CronSchedule]) -> Seque
 def _with_data(
     transaction: Transaction, due: Sequence[CronSchedule], payloads: dict[str, bytes], now: datetime
 ) -> dict[CronSchedule, bytes | None]:
-    """None stands for damaged data. Puts off a schedule whose data is sound but unusable here."""
+    """None stands for damaged data. Reschedules a tick whose data this process cannot use."""
     found: dict[CronSchedule, bytes | None] = {}
     for each in due:
         try:
@@ -106,7 +108,7 @@ def _with_data(
         except Corruption:
             found[each] = None
         except (EncryptionKeyMissing, TooLarge) as error:
-            _put_off(transaction, [each], now, error)
+            _reschedule(transaction, [each], now, error)
         else:
             found[each] = data
     return found
@@ -126,7 +128,7 @@ def _lock_waiting(
     return waiting, skipped | replies.try_lock(transaction, locked)
 
 
-def _move_on(
+def _set_next_ticks(
     transaction: Transaction, due: Sequence[CronSchedule], now: datetime
 ) -> list[CronSchedule]:
     """Returns the schedules that now have their next tick. Missed ticks are skipped."""
@@ -137,18 +139,18 @@ def _move_on(
         try:
             next_at = cron.next_tick(expression, tz, now + ahead) - ahead
         except (ZoneInfoNotFoundError, CronSimError, ValueError, OSError, StopIteration) as error:
-            _put_off(transaction, some, now, error)
+            _reschedule(transaction, some, now, error)
         else:
             _update(transaction, some, next_at=next_at, fire_at=next_at)
             moved += some
     return moved
 
 
-def _put_off(
+def _reschedule(
     transaction: Transaction, locked: Sequence[CronSchedule], now: datetime, error: Exception
 ) -> None:
     logger.error("This process cannot send the tick of %s, and puts it off: %r", locked[0], error)
-    _update(transaction, locked, fire_at=now + PUT_OFF)
+    _update(transaction, locked, fire_at=now + RESCHEDULE_BY)
 
 
 def _update(transaction: Transaction, locked: Sequence[CronSchedule], **times: datetime) -> None:
@@ -156,7 +158,7 @@ def _update(transaction: Transaction, locked: Sequence[CronSchedule], **times: d
     transaction.compiled(CronSchedule).filter(pk__in=keys).update_exactly(len(keys), **times)
 
 
-def _readable(
+def _data_if_readable(
     transaction: Transaction, owner: parts.Owner, payloads: dict[str, bytes]
 ) -> bytes | None:
     try:
@@ -165,7 +167,7 @@ def _readable(
         return None
 
 
-def _is_tick_with(
+def _can_serve_as_tick(
     transaction: Transaction,
     row: InboxMessage,
     data: bytes | None,
@@ -174,7 +176,7 @@ def _is_tick_with(
 ) -> bool:
     """An API user's message cannot stand for a tick, because that user could cancel it."""
     is_due = row.runs_at <= now
-    return is_due and not row.sender and _readable(transaction, row, payloads) == data
+    return is_due and not row.sender and _data_if_readable(transaction, row, payloads) == data
 
 
 def _new_tick(schedule: CronSchedule, number: int, now: datetime) -> InboxMessage:

@@ -88,7 +88,7 @@ def peek(transaction: Transaction, asked: InTurn[Result]) -> FoundTurn:
 
 
 def has_live_lease(transaction: Transaction, row: InboxMessage) -> bool:
-    """Of a running message, without a lock."""
+    """Whether a running message's lease is live. It takes no lock."""
     fence = fences.peek(transaction, [row.identity]).get(row.identity)
     return fence is not None and is_live(transaction, fence, row)
 

@@ -38,16 +38,14 @@ class WorkReader(Reader):
             return CLAIMABLE if any(first_open(ready, room, queue, s) for s in own) else NOTHING
 
         first_page = 2 + any(_parse(key)[0].has_limits for key in keys)
-        room, ready = (
-            capacity.Capacity(transaction, results[1:first_page]),
-            _identities(transaction),
-        )
+        room = capacity.Capacity(transaction, results[1:first_page])
+        ready = _identities(transaction)
         ready.add_pages(transaction, _spans(keys), results[first_page:])
         ready.read_firsts(_spans(keys))
-        delays = [ms for (ms,) in results[0]] + (
-            [room.next_resume_ms] if room.next_resume_ms else []
-        )
-        # A due timer is work for nobody until it has been promoted, which shows whose it is.
+        delays = [ms for (ms,) in results[0]]
+        if room.next_resume_ms:
+            delays.append(room.next_resume_ms)
+        # A due timer shows up in no queue until its marker has been made ready.
         is_behind = any(ms <= 0 for ms in delays)
         again_ms = max(min(delays), 1) if delays and not is_behind else None
         return {key: Reading(state_of(*_parse(key)), again_ms, is_behind) for key in keys}

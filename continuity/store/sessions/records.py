@@ -61,7 +61,7 @@ def start_all(transaction: Transaction, grants: Sequence[LeaseGrant]) -> list[Re
         return []
     identities = [each.identity for each in grants]
     saved = transaction.compiled(SessionSnapshot).filter(IS_SHOWN, identity__in=identities)
-    # A record starts where its identity's snapshots have got to.
+    # A record starts at the highest generation and version among its identity's snapshots.
     columns = "identity", "generation", "checkpoint_version"
     furthest = {identity: at for identity, *at in sorted(saved.values_list(*columns))}
     new = [

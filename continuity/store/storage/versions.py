@@ -57,7 +57,7 @@ def load(whole: Version, deltas: Iterable[Version] = ()) -> Snapshot:
         with reading(name_of(version.info)):
             data = version.decode(data)
     with reading(name_of(version.info)):
-        check_revision(version.info, data)
+        _check_revision(version.info, data)
     return Snapshot(**vars(narrowed(SnapshotInfo, version.info)), data=data)
 
 
@@ -74,7 +74,7 @@ def unreadable(newest_first: Iterable[Version]) -> Iterator[Corruption | Encrypt
         try:
             with reading(name_of(version.info)):
                 data = version.decode(successor)
-                check_revision(version.info, data)
+                _check_revision(version.info, data)
         except Corruption as error:
             yield error
         except EncryptionKeyMissing as error:
@@ -82,6 +82,6 @@ def unreadable(newest_first: Iterable[Version]) -> Iterator[Corruption | Encrypt
             yield error
 
 
-def check_revision(info: SnapshotInfo, data: bytes) -> None:
+def _check_revision(info: SnapshotInfo, data: bytes) -> None:
     if revision_of(data) != info.revision:
         raise codec.Damage("does not match its revision")

@@ -49,7 +49,7 @@ class _Pending:
     def __init__(self, alias: str) -> None:
         self.alias = alias
         self.topics: defaultdict[str, set[str]] = defaultdict(set)
-        """By the select that finds which of them anybody listens for."""
+        """The topics, keyed by the select that finds which of them have a listener."""
 
     def send(self) -> None:
         """Never raises a database error, because the write has been committed."""
@@ -81,14 +81,18 @@ def queues_moved(transaction: Transaction, identities: Sequence[str]) -> None:
 
 
 def leases_ended(transaction: Transaction, fences: Sequence[Fence]) -> None:
-    awaited = [each.identity for each in fences if _may_be(transaction, each.may_be_awaited)]
+    awaited = [
+        each.identity for each in fences if _may_be_watched(transaction, each.may_be_awaited)
+    ]
     _tell_other_processes(transaction, AWAITED, awaited)
     _tell_this_process(transaction, [each.identity for each in fences])
 
 
 def state_changed(transaction: Transaction, *fences: Fence) -> None:
     """After these identities' snapshots may have changed, or one of their messages has ended."""
-    watched = [each.identity for each in fences if _may_be(transaction, each.may_be_watched)]
+    watched = [
+        each.identity for each in fences if _may_be_watched(transaction, each.may_be_watched)
+    ]
     _tell_other_processes(transaction, WATCHED, watched)
     _tell_this_process(transaction, [each.identity for each in fences])
 
@@ -100,7 +104,7 @@ def note_whether_work_is_watched(transaction: Transaction, is_watched: bool) -> 
 
 def work_arrived(transaction: Transaction, identity: str | None = None) -> None:
     """`identity` has a message that is due. Its workers can then claim without a poll."""
-    if _may_be(transaction, transaction.notes.get(_WorkIsWatched, True)):
+    if _may_be_watched(transaction, transaction.notes.get(_WorkIsWatched, True)):
         if identity:
             _tell_other_processes(transaction, UNCHECKED, [f"{WORK_TOPIC} {identity}"])
         else:
@@ -122,7 +126,7 @@ def stop_arrived(transaction: Transaction, worker: str) -> None:
     _tell_this_process(transaction, [stop_topic(worker)])
 
 
-def _may_be(transaction: Transaction, was_watched: bool) -> bool:
+def _may_be_watched(transaction: Transaction, was_watched: bool) -> bool:
     """A caller's transaction can last long, so a wait may begin between its write and its end."""
     return was_watched or not transaction.is_read_committed
 

@@ -42,7 +42,7 @@ class DatabasePoller(Poller):
         self._poll_again_at: dict[str, float] = {}
         """When to poll for a topic's subscriptions, ahead of the others."""
         self._expected: dict[str, set[Subscription]] = {}
-        """By topic, what the callers who were woken will wait for next, and has not changed yet."""
+        """By topic, the next subscriptions of woken callers, while their states are unchanged."""
         self._deserted: set[str] = set()
         """The topics that have lost their last subscription, and are still in `topics`."""
 
@@ -59,7 +59,7 @@ class DatabasePoller(Poller):
         due |= {topic for topic, at in self._poll_again_at.items() if at <= now}
         self._poll_again_at = {topic: at for topic, at in self._poll_again_at.items() if at > now}
         is_full_poll = now >= self._poll_at
-        # Before looking at the pauses. One that begins later is not expected, and asks for a poll.
+        # Clear these before reading the pauses, so that a pause that begins later asks for a poll.
         if is_full_poll:
             self._expected = {}
         for topic in due & self._expected.keys():

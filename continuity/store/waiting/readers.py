@@ -21,7 +21,7 @@ class Reading(NamedTuple):
     poll_again_ms: int | None = None
     """How soon the state may change by the passing of time, which sends no notification."""
     is_behind: bool = False
-    """Whether the state may be another once the reader has caught up."""
+    """Whether the reader's catch_up() may change the state."""
     next_key: str | None = None
     """The key that the subscriber will wait for next, if this read has found its state NOTHING."""
 

@@ -18,7 +18,7 @@ from continuity.contrib.langgraph.runs.tasks import NAMESPACE
 class _Node(NamedTuple):
     metadata: dict[str, Any]
     position: int
-    """Of the reply, when the node began."""
+    """The reply's position when the node began."""
     old: set[str]
     """The ids of the messages in its input."""
 

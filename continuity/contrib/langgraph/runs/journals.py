@@ -83,7 +83,7 @@ class TaskJournals:
             }
 
     def replay(self, run: GraphRun, parent: Journal, note: RunNote) -> None:
-        """All but the chunks, which have to wait for their place in the stream."""
+        """Replays the note without its chunks, which wait for their place in the stream."""
         with self._lock:
             done, scope = json.loads(note["done"]), note["scope"]
             self.begin(run, parent, scope).replay(done.pop(scope, []))

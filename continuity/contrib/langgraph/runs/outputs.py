@@ -26,6 +26,7 @@ class Caller:
     step: str | None = None
     """The turn's step whose call runs the subgraph."""
     is_of_calls: bool = False
+    """Whether the tasks are calls of a @task, and not a graph's nodes."""
 
 
 @dataclass(frozen=True)

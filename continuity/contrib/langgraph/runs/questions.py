@@ -43,7 +43,7 @@ def waiting_in(saved: CheckpointTuple | None) -> list[str]:
     return list(dict.fromkeys(each for ids in by_task.values() for each in ids))
 
 
-def is_map(resume: object) -> bool:
+def _is_map(resume: object) -> bool:
     """Whether `resume` maps ids to answers. Like LangGraph, this checks only the keys' shape."""
     return isinstance(resume, dict) and all(
         isinstance(key, str) and INTERRUPT_ID.fullmatch(key) for key in resume
@@ -51,7 +51,7 @@ def is_map(resume: object) -> bool:
 
 
 def answered_by(resume: Any, waiting: list[str]) -> list[str]:
-    if is_map(resume):
+    if _is_map(resume):
         return [each for each in waiting if each in resume]
     if len(waiting) > 1:
         raise validation.invalid("resume", "must map ids to answers: several interrupts wait")
@@ -59,11 +59,11 @@ def answered_by(resume: Any, waiting: list[str]) -> list[str]:
 
 
 def answers_for(resume: Any, ids: Iterable[str]) -> dict[str, Any]:
-    return {each: resume[each] if is_map(resume) else resume for each in ids}
+    return {each: resume[each] if _is_map(resume) else resume for each in ids}
 
 
 def late_in(resume: Any, answered: Collection[str]) -> dict[str | None, Any]:
-    if is_map(resume) and resume:
+    if _is_map(resume) and resume:
         return {each: answer for each, answer in resume.items() if each not in answered}
     return {} if answered else {None: resume}
 

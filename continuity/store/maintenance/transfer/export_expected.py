@@ -66,7 +66,7 @@ def asks_of(file: sqlite3.Connection, identity: str) -> Iterator[Ask]:
 
 
 def asks_beyond(file: sqlite3.Connection) -> Iterator[Ask]:
-    """Those whose asked message is not in the file."""
+    """The awaited replies to messages that are not in the file."""
     outside = "SELECT asked_identity, message FROM awaited_replies"
     outside += " EXCEPT SELECT identity, id FROM messages"
     return map(_ask, file.execute(f"{_ASKS} WHERE (asked_identity, message) IN ({outside})"))

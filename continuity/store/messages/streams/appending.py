@@ -120,7 +120,7 @@ class _Call:
             self._note_stored(transaction, admitted)
 
     def _find_running(self, transaction: Transaction) -> dict[Append, parts.Owner]:
-        """Without a lock. A turn that is over never runs again, so it can be refused at once."""
+        """Takes no lock. A turn that is over never runs again, so its append is refused at once."""
         keys = {f"{each.identity}/{each.message_id}" for each in self._appends}
         rest, params = lookups.messages(transaction, list(keys))
         has_first = any(not each.piece.offset for each in self._appends)

@@ -38,7 +38,7 @@ def _read(asked: streams.ReadStream, context: Context) -> streams.StreamPage | N
 
 
 def _note_refusal(database: Database, refused: streams.Append) -> None:
-    """Unless the turn has only ended while its append was on the way."""
+    """Records the refusal, unless the turn merely ended while its append was on the way."""
 
     def find_superseded(transaction: Transaction) -> turns.FoundTurn | None:
         found = turns.peek(transaction, refused)

@@ -48,7 +48,7 @@ class StreamReader(Reader):
                 left = status.range_after(token, offset)
                 if left.start == left.end == offset:
                     states[key] = Reading()
-                # Only a stream that the reader has begun, so that it is the message it may read.
+                # Bytes go only to a reader that has begun this stream, and so may read it.
                 elif left.start and left.end - left.start <= MOST_NEW_BYTES:
                     small[key] = left
         found = reading.fetch_parts(transaction, small.values())
@@ -68,9 +68,8 @@ class StreamReader(Reader):
         access = context.access
         readable = READERS[MessageEndReader.kind].permitted(context, _messages(keys))
         permitted = {key: [key] for key in keys if _parse(key)[0] in readable}
-        for some in chunked(
-            [key for key in permitted if not access.has(self.level, split(key)[0])]
-        ):
+        only_as_sender = [key for key in permitted if not access.has(self.level, split(key)[0])]
+        for some in chunked(only_as_sender):
             statuses = context.database.poll(partial(_statuses, _messages(some)))
             for key in some:
                 message, token, offset = _parse(key)
