@@ -110,5 +110,7 @@ def test_a_first_piece_that_meets_a_locked_fence_again_registers_its_stream_once
         other.scalar("BEGIN")
         other.scalar("SELECT fence FROM continuity_fence WHERE identity = 'a' FOR UPDATE")
         assert [append_piece(store, piece(b"one")) for _ in range(3)] == [LOCKED] * 3
+        # Closing the connection would return before the server has released the lock.
+        other.scalar("ROLLBACK")
     assert append_piece(store, piece(b"one")) == STORED
     assert Stream.objects.count() == 1
