@@ -3,7 +3,8 @@
 import threading
 from collections.abc import Callable
 
-from continuity.errors import InvalidRequest, StaleFencingToken, TooLarge
+from continuity.errors import InvalidRequest, TooLarge
+from continuity.holding.lease import stale_token_error
 from continuity.protocol import frames
 from continuity.protocol.turns import Piece
 
@@ -51,7 +52,7 @@ class Output:
             self._on_pending(self)
 
     def next_piece(self, most: int) -> Piece | None:
-        """The start of what is not stored. It stays here until mark_stored()."""
+        """Up to `most` of the unstored bytes. They stay in the buffer until mark_stored()."""
         with self._lock:
             self._is_pending = False
             if self._unstored and not self._is_closed:
@@ -65,7 +66,7 @@ class Output:
                 self._stored = piece.end
 
     def mark_refused(self) -> None:
-        """An append that the turn's own end has overtaken is refused too, which means nothing."""
+        """Sets `lost`, unless the append was refused only because the turn's own end came first."""
         with self._lock:
             if not self._is_closed:
                 self._lost.set()
@@ -80,11 +81,7 @@ class Output:
     def _check_open(self) -> None:
         identity, _, token = self.key
         if self._lost.is_set():
-            raise StaleFencingToken(
-                f"The turn on {identity!r} has lost its lease, so it can emit nothing more.",
-                identity=identity,
-                presented=token,
-                current=token + 1,
-            )
+            detail = f"The turn on {identity!r} has lost its lease, so it can emit nothing more."
+            raise stale_token_error(identity, token, detail)
         if self._is_closed:
             raise InvalidRequest(f"The turn on {identity!r} takes no more changes.")

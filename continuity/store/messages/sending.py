@@ -80,7 +80,7 @@ def store(
         caused_by=caused_by,
         **mailbox.take_place(delay_ms, request_id),
     )
-    stale_markers.hand_over(transaction, replaced, row)
+    stale_markers.move_or_add(transaction, replaced, row)
     for each in replaced:
         cancelling.end(transaction, each)
     try:
