@@ -1,5 +1,5 @@
 site_name: django-continuity
-site_description: Fenced leases and compare-and-set snapshots for long-lived AI agents
+site_description: Turns that commit once, streaming chat and fenced state for long-lived AI agents
 strict: true
 # So that site/index.html can be read without a server.
 use_directory_urls: false
@@ -7,51 +7,41 @@ use_directory_urls: false
 nav:
   - Home: index.md
   - Overview: overview.md # README.md, by way of docs/hooks.py
-  - Tutorials:
+  - Read first:
       - quickstart.md
       - tutorial.md
-  - How-to guides:
-      - client.md
-      - waiting.md
-      - workers.md
-      - busy-workers.md
-      - coordinator.md
-      - approval.md
-      - timers.md
-      - changing-state.md
+      - concepts.md
       - streaming-chat.md
+      - workers.md
+      - deployment.md
+  - Build:
+      - recipes.md
       - adapters.md
       - adk.md
       - langgraph.md
       - mobkit.md
       - openai-agents.md
       - pydantic-ai.md
-      - encryption.md
-      - deployment.md
-      - scaling.md
-      - galera.md
+      - client.md
+  - Operate:
+      - admin.md
       - monitoring.md
       - runbook.md
-      - contributing.md
-  - Explanation:
-      - concepts.md
-      - guarantees.md
-      - history.md
-      - performance.md
-      - architecture.md
-  - Reference:
-      - python.md
+      - encryption.md
+      - scaling.md
+  - Look up:
       - inbox.md
-      - schedules.md
       - streams.md
-      - stopping.md
+      - python.md
       - http.md
-      - admin.md
       - commands.md
       - settings.md
-      - events.md
       - storage.md
       - reference.md
+  - The project:
+      - guarantees.md
+      - performance.md
+      - contributing.md
       - Changelog: changelog.md # CHANGELOG.md, by way of docs/hooks.py
 
 exclude_docs: |
