@@ -3,8 +3,12 @@ import re
 from tests.support.servers import ROOT
 
 
-def examples_in(page):
-    return re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)
+def examples_in(page, section=None):
+    text = (ROOT / "docs" / page).read_text()
+    if section:
+        _, text = text.split(f"\n## {section}\n")
+        text = text.partition("\n## ")[0]
+    return re.findall(r"```python\n(.*?)```", text, re.S)
 
 
 def how_to(page):

@@ -1,4 +1,4 @@
-"""Runs the code of docs/approval.md, with its model in a real table."""
+"""Runs the approval in docs/recipes.md, with its model in a real table."""
 
 from datetime import timedelta
 from types import SimpleNamespace
@@ -15,7 +15,7 @@ from tests.contrib.pages import examples_in
 from tests.support.concurrency import eventually
 from tests.support.inbox import working
 
-MODEL, VIEWS, HANDLER, ITS_TEST = examples_in("approval.md")
+MODEL, VIEWS, HANDLER = examples_in("recipes.md", "Wait days for an approval")
 THREE_DAYS = timedelta(days=3)
 
 pytestmark = pytest.mark.django_db
@@ -38,7 +38,7 @@ def model(django_db_setup, django_db_blocker):
 def page(model, db):
     names = {"Refund": model, "store": (store := ContinuityStore()), "inbox": Inbox(store)}
     names.update(email_manager=Mock(return_value=None), pay=Mock(return_value="receipt"))
-    exec(VIEWS + HANDLER + ITS_TEST, names)
+    exec(VIEWS + HANDLER, names)
     yield SimpleNamespace(**names)
     model.objects.all().delete()
 
@@ -55,8 +55,11 @@ def stored_state(refund):
     return refund.state
 
 
-def test_an_approval_after_the_deadline_pays_nothing(page):
-    page.test_an_approval_after_three_days_comes_too_late()
+def test_an_approval_after_the_deadline_pays_nothing(page, refund):
+    testing.advance(THREE_DAYS)
+    decision = page.decide(refund, approved=True)
+    page.inbox.drain()
+    assert page.inbox.get(decision.identity, decision.message_id).result == b"expired"
     assert (page.Refund.objects.get().state, page.pay.call_count) == ("expired", 0)
 
 

@@ -1,4 +1,4 @@
-"""Runs the two releases of docs/changing-state.md on one store."""
+"""Runs the two releases of the cart in docs/recipes.md on one store."""
 
 import json
 from datetime import timedelta
@@ -11,33 +11,38 @@ from continuity.store import ContinuityStore
 from tests.contrib.pages import examples_in
 from tests.support.inbox import state_of
 
-READ, OLD_RELEASE, NEW_RELEASE, ITS_TEST = examples_in("changing-state.md")
+READ, OLD_RELEASE, NEW_RELEASE = examples_in("recipes.md", "Change the shape of an agent's state")
 OLD_ORDER, NEW_ORDER = '{"add": "tea"}', '{"version": 2, "item": "tea", "count": 3}'
 
 pytestmark = pytest.mark.django_db
 
 
 def release(code):
-    exec(READ + code, names := {"store": (store := ContinuityStore()), "inbox": Inbox(store)})
-    return names
+    exec(READ + code, {"inbox": (inbox := Inbox(ContinuityStore()))})
+    return inbox
 
 
 @pytest.fixture
 def old():
-    return release(OLD_RELEASE)["inbox"]
+    return release(OLD_RELEASE)
 
 
 @pytest.fixture
 def new():
-    return release(NEW_RELEASE)["inbox"]
+    return release(NEW_RELEASE)
 
 
 def cart():
     return json.loads(state_of(ContinuityStore(), "cart:7"))
 
 
-def test_the_changing_state_page_passes_its_own_test():
-    release(NEW_RELEASE + ITS_TEST)["test_an_old_timer_reaches_an_old_cart"]()
+def test_an_old_timer_reaches_an_old_cart(new):
+    with ContinuityStore().hold("cart:7") as agent:
+        agent.save(b'{"items": ["tea"]}')
+    new.send("cart:7", OLD_ORDER, delay=timedelta(days=30))
+    testing.advance(timedelta(days=30))
+    new.drain()
+    assert cart() == {"version": 2, "counts": {"tea": 2}}
 
 
 def test_an_old_worker_leaves_an_upgraded_state_alone_and_spends_no_attempt(old, new):

@@ -1,4 +1,4 @@
-"""Runs the code of docs/coordinator.md."""
+"""Runs the coordinator in docs/recipes.md."""
 
 import json
 from datetime import timedelta
@@ -12,7 +12,7 @@ from tests.contrib.pages import examples_in
 from tests.support.concurrency import eventually
 from tests.support.inbox import claim, working
 
-HANDLERS, ITS_TEST = examples_in("coordinator.md")
+[HANDLERS] = examples_in("recipes.md", "Ask several agents at once")
 WEB, NEWS, PAPERS = (f"research:{source}:17" for source in ("web", "news", "papers"))
 DEADLINE = timedelta(minutes=10)
 
@@ -43,9 +43,16 @@ def reports(inbox):
     return [set(json.loads(each.data)[1].values()) for each in sent]
 
 
-def test_the_coordinator_page_passes_its_own_test(page):
-    exec(ITS_TEST, page)
-    page["test_the_report_goes_on_without_a_slow_researcher"]()
+def test_the_report_goes_on_without_a_slow_researcher(inbox):
+    inbox.pause("research:papers:")
+    ask(inbox)
+    inbox.drain()
+    assert reports(inbox) == []
+    testing.advance(DEADLINE)
+    inbox.drain()
+    [sent] = inbox.list_messages(identity="writer:17")
+    question, answers = json.loads(inbox.get("writer:17", sent.message_id).data)
+    assert (question, sorted(answers)) == ("Why?", [NEWS, WEB])
 
 
 @pytest.mark.django_db(transaction=True)

@@ -1,4 +1,4 @@
-"""Runs the code of docs/timers.md."""
+"""Runs the idle timer and the weekly digest in docs/recipes.md."""
 
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
@@ -12,6 +12,8 @@ from continuity.inbox import Fail, Inbox
 from continuity.store import ContinuityStore
 from tests.contrib.pages import examples_in
 
+[IDLE_TIMER] = examples_in("recipes.md", "Follow up when a chat goes quiet")
+[DIGEST] = examples_in("recipes.md", "Send a weekly digest")
 # Longer than any week, also one with a clock change.
 OVER_A_WEEK = timedelta(days=7, hours=2)
 
@@ -23,7 +25,7 @@ def page():
     names = {name: Mock(return_value="ok") for name in ("answer", "ask_if_solved", "email_digest")}
     names.update(inbox=Inbox(ContinuityStore()), news=(news := ["first"]))
     names["news_since"] = lambda key, customer_id, cursor: (news[cursor:], len(news))
-    exec("".join(examples_in("timers.md")), names)
+    exec(IDLE_TIMER + DIGEST, names)
     return SimpleNamespace(**names)
 
 
@@ -42,7 +44,11 @@ def emailed(page):
 
 
 def test_the_idle_timer_fires_once_for_a_silence(page):
-    page.test_each_message_pushes_the_idle_timer_back()
+    for text in ("Hello", "My parcel is late"):
+        page.inbox.send("chat:7", text)
+        assert page.inbox.drain() == 1
+        assert after(page, timedelta(minutes=20)) == 0
+    assert after(page, timedelta(minutes=10)) == 1
     assert (after(page, OVER_A_WEEK), page.ask_if_solved.call_count) == (0, 1)
 
 
@@ -64,7 +70,8 @@ def test_a_failed_turn_leaves_the_idle_timer_as_it_was(page):
 
 
 def test_three_missed_digests_are_one_email(page, customer):
-    page.test_missed_digests_become_one(customer)
+    page.update_digest(customer)
+    assert after(page, timedelta(weeks=3)) == 1
     assert emailed(page) == [("7", ["first"])]
 
 

@@ -15,7 +15,7 @@ pytestmark = [pytest.mark.django_db, pytest.mark.by_version]
 
 
 def test_the_handler_on_the_workers_page_passes_the_test_on_that_page(monkeypatch):
-    handler, _celery, test = examples_in("workers.md")
+    handler, test, *_ = examples_in("workers.md")
     agents = ModuleType("myapp.agents")
     exec(handler, vars(agents))
     monkeypatch.setitem(sys.modules, "myapp.agents", agents)
@@ -35,12 +35,13 @@ def test_the_setting_on_the_encryption_page_encrypts(monkeypatch, settings):
         ContinuityStore().load_current("a")
 
 
-def test_the_handler_on_the_stopping_page_passes_the_test_on_that_page(monkeypatch):
-    handler, test = examples_in("stopping.md")
-    agents = ModuleType("agents")
+def test_the_handler_on_the_streams_page_passes_the_test_on_that_page(monkeypatch):
+    handler, test = examples_in("streams.md")
+    myapp, agents = ModuleType("myapp"), ModuleType("myapp.agents")
+    vars(myapp).update(agents=agents)
     vars(agents).update(inbox=Inbox(ContinuityStore()), model=None)
     exec(handler, vars(agents))
-    (correction,) = agents.inbox.list_messages()
-    agents.inbox.cancel("chat:7", correction.message_id)
-    exec(test, page := {"agents": agents, "inbox": agents.inbox})
+    monkeypatch.setitem(sys.modules, "myapp", myapp)
+    monkeypatch.setitem(sys.modules, "myapp.agents", agents)
+    exec(test, page := {})
     page["test_stop_keeps_the_reply_so_far"](monkeypatch)

@@ -1,4 +1,4 @@
-"""Runs the code of docs/busy-workers.md."""
+"""Runs the examples of rate limits and background work in docs/workers.md."""
 
 import json
 import threading
@@ -12,7 +12,8 @@ from tests.contrib.pages import examples_in
 from tests.support.concurrency import LONGEST_WAIT, eventually
 from tests.support.inbox import ended, send, states, working
 
-RATE_LIMITS, LIMITS, OWN_WORKERS = examples_in("busy-workers.md")
+[RATE_LIMITS] = examples_in("workers.md", "Wait out a provider's 429s")
+LIMITS, OWN_WORKERS = examples_in("workers.md", "Keep background work from slowing chat")
 ANSWER = 200, {}, {"choices": [{"message": {"role": "assistant", "content": "Grüezi"}}]}
 
 
