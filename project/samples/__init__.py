@@ -10,14 +10,13 @@ from datetime import timedelta
 from django.db.models import F
 
 from continuity.errors import StaleFencingToken
-from continuity.inbox import Inbox, Turn
+from continuity.inbox import Inbox
 from continuity.models import Fence
 from continuity.protocol.calls import backend_of
-from continuity.protocol.claims import Claim, HandlerOptions
 from continuity.protocol.waiting import JoinQueue
 from continuity.store import ContinuityStore
 from project.samples import frameworks, turns
-from project.samples.workers import LONG_TTL, PREFIX, Worker, let_pass
+from project.samples.workers import PREFIX, Worker, let_pass
 
 POD = "support-worker-7d9f8c6b54-"
 

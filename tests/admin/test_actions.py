@@ -1,4 +1,5 @@
 from contextlib import contextmanager
+from unittest.mock import ANY
 
 import pytest
 from django.db import connection
@@ -119,6 +120,7 @@ def test_restore_saves_the_bytes_as_the_next_version_of_the_session_bound_now(st
         "checkpoint_version": 7,
         "from_session_id": "s",
         "from_entry": 1,
+        "confirmation": ANY,
     }
 
 
@@ -245,6 +247,22 @@ def test_a_double_click_acts_once_and_says_so_once(admin, store, grant, action, 
     with no_change_and_no_event(store):
         (message,) = said(admin.post(address, form, follow=True))
     assert "Nothing was changed" not in message
+
+
+@pytest.mark.parametrize("action", ADDRESSES)
+def test_a_second_tab_is_no_double_click(store, ask, action):
+    first, second = ask(action)[1], ask(action)[1]
+    first()
+    acquire(store, holder="the next worker")
+    with no_change_and_no_event(store):
+        said = second()
+    assert "Nothing was changed" in said
+    assert "It is held by the next worker" in said
+
+
+def test_reset_says_that_messages_stay(store, ask):
+    send(Inbox(store), "one", "two")
+    assert "stay, and run in the new session. Waiting or running messages: 2." in ask("reset")[0]
 
 
 def test_the_operators_own_restore_of_another_entry_is_no_double_click(admin, ask):

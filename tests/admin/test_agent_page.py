@@ -5,6 +5,10 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from continuity.db.transactions import Actor
+from continuity.errors import StaleFencingToken
+from continuity.protocol.calls import Calls
+from continuity.store.backend import StoreBackend
 from tests.support.admin import links_in, page_url, staff_with, text_of
 from tests.support.ageing import DAY, let_pass
 from tests.support.calls import AWKWARD_KEYS, acquire, bind, expire, save
@@ -33,7 +37,7 @@ def test_an_agents_page_shows_its_lease_sessions_versions_and_events(admin, stor
         "State live Holder pod-7",
         "Versions of session second",
         "second (bound) 1 3",
-        "s ago pod-7 1 generation 1 previous_generation 0",
+        "UTC pod-7 1 generation 1 previous_generation 0",
     ):
         assert expected in text_of(page)
     assert len(page.context["chart"].bars) == 3
@@ -102,7 +106,7 @@ def test_awkward_names_stay_text_on_every_page_and_in_file_names(admin, store):
         download = admin.get(links_in(record, "Download")[0])
         assert download["Content-Type"] == "application/octet-stream"
         assert re.fullmatch(
-            r"""attachment; filename(="|\*=utf-8'')[\w%-]+-2\.bin"?""",
+            r"""attachment; filename(="|\*=utf-8'')[\w%-]+-2\.json"?""",
             download["Content-Disposition"],
         )
 
@@ -192,3 +196,47 @@ def test_the_chart_spreads_bursts_out_and_links_to_the_jump(admin, client, store
     client.force_login(staff_with("view_continuityrecord"))
     (jump,) = links_in(client.get(page_url()), "Largest jump")
     assert client.get(jump).context["versions"][0]["entry"] == 20
+
+
+def test_versions_and_their_changes_can_be_stepped_through(admin, store):
+    bind(store)
+    converse(store, 3)
+    page, titles = admin.get(page_url("version", session="s", entry=1)), []
+    for label in ("Next version", "What this one changed", "Next version", "Previous version"):
+        titles.append((page := admin.get(*links_in(page, label))).context["title"])
+    changes = "Changes from entry 1 to entry 2", "Changes from entry 2 to entry 3"
+    assert titles == ["Entry 2", *changes, changes[0]]
+    assert not links_in(admin.get(page_url("version", session="s", entry=3)), "Next version")
+    assert not links_in(admin.get(page_url("version", session="s", entry=1)), "Previous version")
+
+
+@pytest.mark.parametrize(
+    ("data", "ending"), [(b"{}", "json"), (b"{}\n{}", "jsonl"), (b"hello", "txt"), (b"\xff", "bin")]
+)
+def test_a_download_is_named_for_its_content(admin, store, data, ending):
+    save(store, data=data)
+    download = admin.get(page_url("download", session="s", entry=1))
+    assert (download["Content-Disposition"].rpartition(".")[2], download.content) == (
+        f'{ending}"',
+        data,
+    )
+
+
+def test_events_have_their_exact_time_and_the_worker_behind_an_api_user(admin):
+    store = Calls(StoreBackend(actor=Actor("shared")))
+    acquire(store, holder="pod-1")
+    bind(store)
+    expire()
+    acquire(store, holder="pod-2")
+    with pytest.raises(StaleFencingToken):
+        save(store)
+    rows = re.findall(
+        r"(\w+ \w+(?: over)?) [\d-]{10} [\d:]{8}\.\d{3} UTC (\S+) \(shared\)",
+        text_of(admin.get(page_url())),
+    )
+    assert rows == [
+        ("Write refused", "pod-1"),
+        ("Lease taken over", "pod-2"),
+        ("Record created", "pod-1"),
+        ("Lease acquired", "pod-1"),
+    ]

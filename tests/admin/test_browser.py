@@ -113,7 +113,7 @@ def test_an_operator_finds_a_stuck_agent_reads_the_diff_and_restores(browsing, c
         with browsing() as pages:
             for identity, page in pages.items():
                 log_in(page)
-                page.get_by_role("link", name="Overview").click()
+                page.get_by_role("link", name="Agents need a look").click()
                 page.get_by_role("link", name=f"{len(stuck)} Held but idle").click()
                 expect(page.locator("#result_list tbody tr")).to_have_count(len(stuck))
                 page.get_by_role("link", name=identity).click()
@@ -136,7 +136,14 @@ def test_nothing_is_out_of_view_and_messages_are_retried_and_cancelled(browsing,
     save(store, data=json.dumps([{"role": "user", "content": long_name}] * 60).encode())
     lists = "overview", "continuityrecord", "lease", "sessionsnapshot", "auditevent", "inboxmessage"
     addresses = [
-        *map(url, lists),
+        "/admin/",
+        *map(url, (*lists, "cronschedule", "pausedprefix")),
+        url("inboxmessage", "retry_all"),
+        *(url("pausedprefix", "pause") + each for each in ("", f"?prefix={long_name}")),
+        *(page_url("message", "sample:orders", id=f"chat-{each}") for each in (4101, 4102)),
+        *(page_url(each, "sample:returns", id="chat-4112") for each in ("message", "stop")),
+        page_url("message", "sample:summaries", id="summary-52"),
+        page_url(identity="sample:orders"),
         *(page_url(identity=each) for each in (long_name, "sample:support", "sample:refunds")),
         page_url("revoke", long_name),
         *(page_url(each, "sample:refunds", id="refund-1042") for each in ("message", "cancel")),
@@ -157,3 +164,73 @@ def test_nothing_is_out_of_view_and_messages_are_retried_and_cancelled(browsing,
             page.get_by_role("link", name=action).click()
             page.get_by_role("button", name="Yes").click()
             expect(page.locator(then_under)).to_contain_text("refund-1042")
+
+
+def confirm(page, outcome):
+    page.get_by_role("button", name="Yes").click()
+    expect(page.locator(".messagelist li")).to_contain_text([outcome])
+
+
+def from_the_first_page(page, figure):
+    page.goto("/admin/")
+    page.get_by_role("link", name="Agents need a look").click()
+    page.get_by_role("link", name=figure).click()
+    # On a phone, the filters come first.
+    expect(page.locator("#result_list tbody tr").first).to_be_in_viewport()
+
+
+def read_why_a_reply_was_slow(page):
+    page.goto(page_url(identity="sample:orders"))
+    page.locator("#ended").get_by_role("link", name="chat-4102").click()
+    page.get_by_role("link", name="sample:orders/chat-4101").click()
+    expect(page.locator(".timeline .attempt").first).to_contain_text("did not answer within 6 s")
+    expect(page.locator(".timeline .step.bad")).to_contain_text(["left behind", "no result"])
+    slow, quick = (each.bounding_box() for each in page.locator(".timeline .attempt rect").all())
+    assert slow["width"] > quick["width"] > 0
+    assert slow["x"] + slow["width"] < quick["x"]
+    page.locator("#saved").get_by_role("link", name="Preview").click()
+    expect(page.locator("#conversation")).to_contain_text("will come on Friday")
+
+
+def pause_what_keeps_failing(page):
+    from_the_first_page(page, "1 Failing messages")
+    expect(page.locator("#result_list")).to_contain_text("the API key was revoked")
+    page.goto(url("pausedprefix"))
+    page.get_by_role("link", name="Pause a prefix").click()
+    page.get_by_role("textbox", name="Prefix").fill("sample:summaries")
+    page.get_by_label("How long").select_option(label="for an hour")
+    page.get_by_role("button", name="Continue").click()
+    confirm(page, "The prefix sample:summaries is paused.")
+    from_the_first_page(page, "2 Paused prefixes")
+    page.get_by_role("link", name="Resume").first.click()
+    confirm(page, "The pause of sample:import: has ended.")
+
+
+def stop_what_hangs(page):
+    from_the_first_page(page, "1 Running messages")
+    page.get_by_role("link", name="chat-4112").click()
+    expect(page.locator(".timeline .step").last).to_contain_text("print_label running")
+    expect(page.locator("pre").last).to_contain_text("Let me make you a return label")
+    page.get_by_role("link", name="Stop").click()
+    page.get_by_label("Cancel it at once").check()
+    confirm(page, "message chat-4112 is cancelled")
+
+
+@pytest.mark.parametrize("screen", SCREENS)
+def test_an_operator_reads_a_turn_and_acts_on_each_trouble_of_the_inbox(browsing, store, screen):
+    samples.load()
+    with browsing() as pages:
+        read_why_a_reply_was_slow(page := pages[screen])
+        pause_what_keeps_failing(page)
+        stop_what_hangs(page)
+        from_the_first_page(page, "3 Failed messages")
+        page.get_by_role("link", name="Retry all failed").click()
+        confirm(page, "3 messages were put back in the queue.")
+        from_the_first_page(page, "1 Late schedules")
+        page.get_by_role("link", name="Remove").click()
+        confirm(page, "The schedule hourly-report was removed.")
+    assert [each.kind for each in store.list_events() if each.actor == "operator"][::-1] == [
+        *("prefix_paused", "prefix_resumed", "step_abandoned", "message_stopped"),
+        *["message_retried"] * 3,
+        "schedule_removed",
+    ]

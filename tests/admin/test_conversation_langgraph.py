@@ -5,6 +5,7 @@ import pickle
 import sys
 import tracemalloc
 from base64 import b64decode
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Annotated, TypedDict
 
@@ -222,3 +223,43 @@ def test_keys_inside_keys_cannot_swell_without_limit():
         packed = b"\x81%b\x01" % ormsgpack.packb(ormsgpack.Ext(DELTA_SNAPSHOT, packed))
     with pytest.raises(exact_json.TooLargeToParse):
         transcoded(packed)
+
+
+def ask_first(state):
+    interrupt({"refund": "<b>5"})
+
+
+def crash(state):
+    raise ValueError("<b>no card")
+
+
+@pytest.mark.parametrize(
+    ("node", "kind", "text"),
+    [(ask_first, "question", '{ "refund": "<b>5" }'), (crash, "error", "ValueError('<b>no card')")],
+)
+def test_a_nodes_question_or_exception_is_in_the_conversation(admin, node, kind, text):
+    with suppress(ValueError):
+        converse(chain(SAVER, MessagesState, pay=node), 1)
+    page = latest(admin)
+    [message] = page.context["viewer"]["chat"]["pending"]
+    assert (message.name, [(each.kind, each.summary) for each in message.parts]) == (
+        "pay",
+        [(kind, text)],
+    )
+    assert f"Node pay {kind.title()} {text}" in text_of(page)
+    assert b"<b>5" not in page.content
+    assert b"<b>no" not in page.content
+
+
+def test_checkpoints_can_be_stepped_through_and_any_two_compared(admin):
+    converse(graph := chain(SAVER, MessagesState, reply=reply), 2)
+    ids = [each.config["configurable"]["checkpoint_id"] for each in graph.get_state_history(on())]
+    page, seen = latest(admin), []
+    for label in ("Previous version", "Next version"):
+        while links := links_in(page, label):
+            seen.append((page := admin.get(*links)).context["checkpoint"]["id"])
+    assert seen == ids[1:] + ids[-2::-1]
+    assert [each["id"] for each in page.context["others"]] == ids[1:]
+    lines = latest(admin, show="changes", old=ids[-1]).context["diff"].lines
+    assert [line.change for line in lines if "re <q" in line.text] == ["added"] * 2
+    assert "not kept" in text_of(latest(admin, show="changes", old="gone"))

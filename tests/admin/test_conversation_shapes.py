@@ -7,6 +7,7 @@ import pytest
 from agents import Agent as OpenAIAgent
 from agents.items import MessageOutputItem, ReasoningItem, ToolCallItem
 from google.adk.events import Event, EventActions
+from google.genai import types
 from google.genai import types as genai
 from langchain_core import messages as langchain
 from langchain_core.load import dumpd
@@ -189,3 +190,12 @@ def test_failures_instructions_and_reasoning_are_told_apart():
         ("tool", [("error", "", "No such city.")]),
         ("assistant", [("thinking", "", "Hm.")]),
     ]
+
+
+@pytest.mark.parametrize("said", [None, "Half an ans"])
+def test_the_error_of_adks_model_is_a_part_of_its_message(said):
+    content = said and types.Content(role="model", parts=[types.Part(text=said)])
+    event = Event(author="support", content=content, error_code="SAFETY", error_message="Blocked.")
+    parts = conversation.shown(event.model_dump(mode="json", exclude_none=True)).parts
+    found = [(each.kind, each.name, each.text) for each in parts if each.kind != "rest"]
+    assert found == [*[("text", "", said)] * bool(said), ("error", "SAFETY", "Blocked.")]

@@ -11,8 +11,9 @@ from django.urls import reverse
 from rest_framework.authtoken.models import Token
 
 from tests.factories import UserFactory
-from tests.support.admin import links_in, page_url, staff_with, text_of, url
+from tests.support.admin import in_another_tab, links_in, page_url, staff_with, text_of, url
 from tests.support.calls import bind
+from tests.support.concurrency import in_threads
 from tests.support.databases import database_unreachable, scalar
 
 
@@ -82,3 +83,16 @@ def test_pages_explain_the_outage_while_sqlite_is_locked(admin, store):
         assert_explains(admin.get(page_url()))
     connection.close()
     assert admin.get(page_url()).status_code == 200
+
+
+@pytest.mark.by_database
+@pytest.mark.parametrize("at_once", [False, True])
+def test_the_second_click_on_save_says_what_to_do_about_the_missed_key(admin, at_once):
+    def click():
+        return text_of(in_another_tab(admin).post(tokens("add"), {"user": owner.pk}))
+
+    owner = UserFactory()
+    pages = in_threads(2, lambda _: click()) if at_once else [click(), click()]
+    key = Token.objects.get(user=owner).key
+    found = {(key in each, "delete that token and add another" in each) for each in pages}
+    assert found == {(True, False), (False, True)}

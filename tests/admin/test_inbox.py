@@ -127,7 +127,7 @@ def test_a_damaged_message_is_explained_and_can_be_cancelled(admin, inbox):
     ("action", "other", "state"), [("retry", "cancel", "waiting"), ("cancel", "retry", "cancelled")]
 )
 def test_retry_and_cancel_have_own_permissions_and_a_double_click_acts_once(
-    client, inbox, action, other, state
+    client, store, inbox, action, other, state
 ):
     address = page_url(action, id="bad")
     client.force_login(staff_with("view_continuityrecord", f"{other}_message"))
@@ -138,6 +138,16 @@ def test_retry_and_cancel_have_own_permissions_and_a_double_click_acts_once(
     client.post(address, form)
     (message,) = said(client.post(address, form, follow=True))
     assert (states(inbox)["bad"], "Nothing was changed" in message) == (state, False)
+    [event] = [each for each in store.list_events() if "confirmation" in each.details]
+    kind = {"retry": "message_retried", "cancel": "message_cancelled"}[action]
+    assert (event.kind, event.details["message_id"]) == (kind, "bad")
+
+
+@pytest.mark.parametrize("action", ["retry", "cancel"])
+def test_an_action_that_somebody_else_has_taken_is_not_reported_as_done(admin, inbox, action):
+    _, confirm = open_confirmation(admin, page_url(action, id="bad"))
+    getattr(inbox, action)("a", "bad")
+    assert "Nothing was changed" in confirm()
 
 
 def test_an_outdated_page_changes_no_message(admin, store, inbox):
@@ -147,7 +157,7 @@ def test_an_outdated_page_changes_no_message(admin, store, inbox):
     inbox.retry("a", "bad")
     assert "Nothing was changed. The message has been retried" in cancel()
     inbox.drain()
-    assert "has failed again" in retry()
+    assert re.search("Nothing was changed. The message has been retried.*“failed” now", retry())
     send(inbox, "starts")
     _, cancel = open_confirmation(admin, page_url("cancel", id="starts"))
     claim(store)
@@ -165,7 +175,7 @@ def test_a_message_that_was_taken_into_a_turn_goes_with_its_leader(admin, inbox)
     assert states(inbox)["follower"] == "waiting"
 
 
-@pytest.mark.parametrize("name", ["message", "retry", "cancel"])
+@pytest.mark.parametrize("name", ["message", "retry", "stop", "cancel"])
 def test_a_missing_message_is_explained(admin, inbox, name):
     for query, why in (({"id": "gone"}, "not kept"), ({"id": "\0"}, "must not"), ({}, "must be")):
         assert why in said(admin.get(page_url(name, **query), follow=True))[0]

@@ -7,6 +7,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils.html import escape, strip_tags
 
+from continuity.contrib.naming import identity_for
 from continuity.inbox import Inbox
 from continuity.models import AccessGrant, AuditEvent
 from tests.factories import AccessGrantFactory, UserFactory
@@ -240,11 +241,15 @@ def test_two_thousand_rows_take_as_few_queries_as_ten_and_no_payload(admin, stor
     for key in "0123456789":
         add_agent(store, key)
         send(Inbox(store), "hello", identity=key)
-    lists = [url(model) for model in (*READ_ONLY, "auditevent", "inboxmessage", "overview")]
+    others = "auditevent", "inboxmessage", "cronschedule", "pausedprefix", "overview"
+    lists = [*map(url, (*READ_ONLY, *others)), "/admin/"]
     few = list(map(selects, lists))
     keys = [*"0123456789", *fill(2000)]
+    for key in keys[:30]:
+        Inbox(store).pause(key)
+        Inbox(store).schedule(key, "digest", b"", cron="@yearly")
     assert list(map(selects, lists)) == few
-    assert few[:-1] == [10, 4, 4, 4, 5]
+    assert few[:-2] == [10, 4, 4, 4, 6, 4, 5]
     for model in READ_ONLY:
         assert shown(admin.get(url(model), {"p": 2})) == keys[100:200]
 
@@ -303,3 +308,51 @@ def test_a_grant_takes_its_user_by_name_and_shows_the_name(admin):
     for name in ("nobody", "9" * 30):
         page = admin.post(url("accessgrant", "add"), form | {"user": name})
         assert f"There is no user “{name}”" in text_of(page)
+
+
+def test_agents_are_found_by_a_holder_as_it_is_printed_and_by_an_earlier_holder(admin, store):
+    bind(store, identity="other")
+    with store.hold("a") as agent:
+        agent.save(b"state")
+        [printed] = re.findall(r"\S+#[0-9a-f]{6}…", text_of(admin.get(url("continuityrecord"))))
+        assert shown(admin.get(url("continuityrecord"), {"q": printed})) == ["a"]
+    acquire(store, holder="successor")
+    assert shown(admin.get(url("continuityrecord"), {"q": printed})) == ["a"]
+
+
+@pytest.mark.parametrize("thread", ["my chat", "acme/7 100%", "a chat with more than five words"])
+def test_an_agent_is_found_by_its_frameworks_id(admin, store, thread):
+    bind(store, identity="langgraph:other", session_id="other")
+    bind(store, identity=(identity := identity_for(thread, "langgraph:", "thread_id")))
+    for term in (thread, f'"{thread}"'):
+        assert shown(admin.get(url("continuityrecord"), {"q": term})) == [identity]
+
+
+@pytest.mark.parametrize("column", [2, 3])
+def test_empty_cells_sort_last_in_both_directions(admin, store, column):
+    for identity in "az":
+        send(Inbox(store), "hello", identity=identity)
+    acquire(store, "held")
+    for order in (column, -column):
+        assert shown(admin.get(url("continuityrecord"), {"o": order}))[0] == "held"
+
+
+@pytest.mark.parametrize(
+    ("model", "query", "label"),
+    [("continuityrecord", "lease=live", "Agents"), ("inboxmessage", "state=due", "Messages")],
+)
+def test_the_breadcrumb_leads_back_to_the_list_as_it_was_filtered(
+    admin, store, model, query, label
+):
+    acquire(store, "agent-7")
+    send(Inbox(store), "hello", identity="agent-7")
+    agent = admin.get(*links_in(admin.get(f"{url(model)}?{query}"), "agent-7"))
+    for page in (agent, admin.get(*links_in(agent, "hello"))):
+        assert page.context["breadcrumbs"][2] == (label, f"{url(model)}?{query}")
+
+
+def test_a_grant_with_a_star_is_saved_with_a_warning(admin):
+    form = {"user": "operator", "prefix": "triage:*", "level": "read"}
+    page = admin.post(url("accessgrant", "add"), form, follow=True)
+    assert "no wildcards" in text_of(page)
+    assert "You may have meant 'triage:'." in text_of(page)

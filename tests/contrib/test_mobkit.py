@@ -365,3 +365,12 @@ def test_an_erase_removes_the_agents_notes_and_keeps_those_of_a_similar_name(sto
         backend_of(store).run(interventions.Delete(key, calls.as_an_operator_sees(key)))
     assert SessionSnapshot.objects.count() == 1
     assert kept.resolve()["record"] == record
+
+
+def test_a_write_with_a_borrowed_token_is_recorded_as_refused(backend):
+    old = Gateway(backend).start()
+    expire()
+    Gateway(backend).acquire()
+    with pytest.raises(errors.StaleFencingToken):
+        old.save(2, old.by_session()["fencing_token"])
+    assert [each.fencing_token for each in backend.list_events(kind="write_refused")] == [1]

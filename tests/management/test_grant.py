@@ -38,3 +38,8 @@ def test_a_bad_argument_is_named_in_the_error(arguments, cause):
     with pytest.raises(CommandError, match=cause):
         call_command("continuity_grant", *arguments)
     assert grants() == []
+
+
+def test_a_star_in_a_prefix_gets_a_warning(capsys):
+    call_command("continuity_grant", "robot", "triage:*", "read")
+    assert "You may have meant 'triage:'." in capsys.readouterr().err

@@ -24,6 +24,18 @@ TROUBLES = {
         "Leases that expired and that nobody has taken over: 2.",
     ),
     "ContinuityMessagesLate": ({"oldest_due_ms": 600_000}, "A message has been due for 10m 0s."),
+    "ContinuitySchedulesLate": (
+        {"late_schedules": 4},
+        "Schedules whose tick no worker has sent: 4.",
+    ),
+    "ContinuityPrefixPaused": (
+        {"paused_prefixes": 1},
+        "Prefixes under which no turn may begin: 1.",
+    ),
+    "ContinuityMessagesFailing": (
+        {"failing_messages": 5},
+        "Messages that fail in attempt after attempt: 5.",
+    ),
     "ContinuityMessagesFailed": (
         {"failed_messages": 3},
         "Messages that have used up their attempts: 3.",

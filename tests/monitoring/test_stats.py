@@ -10,10 +10,11 @@ from django.db import connection
 from prometheus_client.parser import text_string_to_metric_families
 from rest_framework.throttling import BaseThrottle
 
+from continuity import testing
 from continuity.api.base import StoreView
 from continuity.db.transactions import Database
 from continuity.errors import InvalidRequest
-from continuity.inbox import Inbox
+from continuity.inbox import Inbox, RetryLater
 from continuity.models import Fence, InboxMessage, Mailbox, SessionOwner, activity
 from continuity.store import ContinuityStore
 from continuity.store.messages import rows
@@ -78,7 +79,46 @@ def expected(store):
     inbox.drain()
     # So that its next attempt stays far off.
     let_pass(-HOUR, identity="x:retrying")
-    return vars(Stats(8, 2, 1, 2, 3, 2, 1, 1, 2, 3, retrying_messages=1))
+    return vars(Stats(8, 2, 1, 2, 3, 2, 1, 1, 2, 3, retrying_messages=1, late_messages=1))
+
+
+def test_a_message_is_failing_from_its_third_failure_also_while_it_runs(backend, store):
+    def handle(turn):
+        while_running.append(store.stats().failing_messages)
+        if len(while_running) <= 3:
+            raise RetryLater(after=0.001)
+        fail(turn)
+
+    inbox, while_running, between = Inbox(store), [], []
+    inbox.handler("a", attempts=5)(handle)
+    send(inbox, "m")
+    while inbox.get("a", "m").state == "waiting":
+        testing.make_due("a")
+        inbox.drain()
+        between.append((inbox.get("a", "m").attempts, backend.stats().failing_messages))
+    assert while_running == [0, 0, 0, 0, 0, 0, 1, 1]
+    assert between[-5:] == [(1, 0), (2, 0), (3, 1), (4, 1), (5, 0)]
+
+
+def test_stats_count_the_pauses_that_cover_a_prefix_and_the_ticks_that_no_worker_sent(
+    backend, store
+):
+    inbox = Inbox(store)
+    for prefix in ("job:", "job:acme:1", "chat:"):
+        inbox.pause(prefix)
+    inbox.pause("job:acme:2", 60)
+    inbox.schedule("job:acme:1", "tick", b"", cron="* * * * *")
+    assert (backend.stats().paused_prefixes, backend.stats().late_schedules) == (4, 0)
+    testing.advance(600)
+    found = [backend.stats(prefix=each) for each in ("", "job:acme:", "other")]
+    assert [(each.paused_prefixes, each.late_schedules) for each in found] == [
+        (3, 1),
+        (2, 1),
+        (0, 0),
+    ]
+    inbox.handler("other")(append)
+    inbox.drain()
+    assert (backend.stats().late_schedules, backend.stats().late_messages) == (0, 1)
 
 
 def test_stats_report_every_figure(backend, expected):
@@ -132,7 +172,7 @@ def test_the_gauges_are_the_stats(expected):
 
 
 def test_the_gauges_need_every_identity_and_the_extra(store, monkeypatch):
-    assert list(gauges().values()) == [0] * 11
+    assert list(gauges().values()) == [0] * 15
     assert error_of(Caller().get("metrics/")) == (401, "not_authenticated")
     assert error_of(reader("x:").get("metrics/")) == (403, "forbidden")
     monkeypatch.setitem(sys.modules, "prometheus_client", None)

@@ -6,6 +6,7 @@ from urllib.parse import urlencode
 
 from django.contrib.admin.utils import quote
 from django.contrib.auth.models import Permission
+from django.test import Client
 from django.urls import reverse
 
 from tests.factories import UserFactory
@@ -15,8 +16,8 @@ def url(model, view="changelist", key=None):
     return reverse(f"admin:continuity_{model}_{view}", args=[] if key is None else [quote(key)])
 
 
-def page_url(name="change", identity="a", **query):
-    return url("continuityrecord", name, identity) + (f"?{urlencode(query)}" if query else "")
+def page_url(page="change", identity="a", **query):
+    return url("continuityrecord", page, identity) + (f"?{urlencode(query)}" if query else "")
 
 
 def text_of(response):
@@ -42,6 +43,13 @@ def staff_with(*codenames):
     user = UserFactory(is_staff=True)
     user.user_permissions.set(Permission.objects.get(codename=each) for each in codenames)
     return user
+
+
+def in_another_tab(client):
+    """A client with the same login, for a request in another thread."""
+    other = Client()
+    other.cookies.load({name: each.value for name, each in client.cookies.items()})
+    return other
 
 
 def open_confirmation(client, address):

@@ -84,7 +84,7 @@ class StopPage(MessageAction):
             RUNNING: _("The turn of message %(id)s was told to stop, within %(grace)d s."),
         }
         values = {"id": self.message_id, "grace": DEFAULT_GRACE}
-        return said.get(self.state(), said[RUNNING]) % values
+        return str(said.get(self.state(), said[RUNNING]) % values)
 
 
 def _state_now(row: Any) -> str:

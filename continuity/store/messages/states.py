@@ -1,4 +1,4 @@
-"""The changes of a message's state that are allowed. docs/inbox.md draws this table."""
+"""The changes of a message's state that are allowed. docs/inbox.md has this table."""
 
 from continuity.types import CANCELLED, DONE, FAILED, RUNNING, WAITING
 
