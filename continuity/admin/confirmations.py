@@ -55,13 +55,14 @@ class Confirmation(Page, ABC):
     def post(self, request: HttpRequest) -> HttpResponse:
         try:
             self._act_once()
-            self.tell(self.done())
         except (Refused, ContinuityError) as error:
             if isinstance(error, ContinuityError) and error.outcome_unknown:
                 said = _("%s This page shows whether the change was made.")
             else:
                 said = _("Nothing was changed. %s")
             self.tell(said % error, messages.ERROR)
+        else:
+            self.tell(self.done())
         return HttpResponseRedirect(self.back_url)
 
     @property

@@ -1,5 +1,6 @@
 """How times, leases and counts are put into words."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -19,6 +20,8 @@ EVENT_LABELS = dict(AuditEvent.Kind.choices)
 GRANTS = AuditEvent.Kind.LEASE_ACQUIRED, AuditEvent.Kind.LEASE_TAKEN_OVER
 # After this long, the admin calls a hold without writes idle, as the store calls a message late.
 TROUBLE_AFTER = LATE_AFTER
+# hold() adds 32 random digits to a holder's name. The first six tell two holds apart.
+RANDOM_END = re.compile(r"(#[0-9a-f]{6})[0-9a-f]{26}\Z")
 
 
 def in_utc(instant: datetime | None) -> str | None:
@@ -72,6 +75,10 @@ def badge(text: object, tone: str = "") -> str:
 def counted(model: type[Model], count: int) -> str:
     name = model._meta.verbose_name if count == 1 else model._meta.verbose_name_plural
     return f"{number_format(count, force_grouping=True)} {name}"
+
+
+def short_holder(holder: str) -> str:
+    return RANDOM_END.sub(r"\1…", holder)
 
 
 def who_did(event: AuditEvent, holder_of_token: str | None = None) -> str:

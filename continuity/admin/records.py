@@ -1,6 +1,5 @@
 """The list of agents, and the routes to each identity's pages."""
 
-import re
 from collections import ChainMap
 from typing import Any
 
@@ -16,7 +15,7 @@ from django.utils.translation import gettext_lazy as _
 
 from continuity.admin import actions, agent, filters, reading
 from continuity.admin.base import AgentsListAdmin, containing
-from continuity.admin.formats import GRANTS, badge, counted
+from continuity.admin.formats import GRANTS, badge, counted, short_holder
 from continuity.admin.identities import AgentList
 from continuity.admin.identity_page import IdentityPage
 from continuity.admin.inbox import actions as message_actions
@@ -35,8 +34,6 @@ PAGES: dict[str, type[IdentityPage]] = {
     "cancel": message_actions.CancelPage,
     "unschedule": schedules.UnschedulePage,
 }
-# hold() adds 32 random digits to a holder's name. The first six tell two holds apart.
-RANDOM_END = re.compile(r"(#[0-9a-f]{6})[0-9a-f]{26}\Z")
 
 
 @admin.register(ContinuityRecord)
@@ -73,13 +70,12 @@ class RecordAdmin(AgentsListAdmin):
     @admin.display(description=_("lease"), ordering="expires_at")
     def lease(self, row: Any) -> str:
         time = row.lease.time_left or ""
-        name = RANDOM_END.sub(r"\1…", row.holder)
         return format_html(
             '<div>{} <span class="quiet">{}</span> <div title="{}">{}</div></div>',
             row.lease.badge,
             gettext("%s left") % time if row.lease.state == "live" else time,
             row.holder,
-            name,
+            short_holder(row.holder),
         )
 
     @admin.display(description=_("held for"), ordering="-held_since")

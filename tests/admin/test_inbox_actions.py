@@ -116,7 +116,7 @@ def test_a_stopped_handler_commits_what_it_has(admin, store, inbox):
         async with turn.until_interrupted():
             has_begun.set()
             await asyncio.Event().wait()
-        await turn.asave(b"so far")
+        turn.save(b"so far")
 
     has_begun = threading.Event()
     send(inbox, "m")

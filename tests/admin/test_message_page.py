@@ -16,6 +16,7 @@ from continuity.protocol.streams import Append, AppendToStreams
 from continuity.protocol.turns import BeginStep, Piece
 from project.samples import turns
 from tests.support.admin import links_in, open_confirmation, page_url, staff_with, text_of, url
+from tests.support.ageing import HOUR, let_pass
 from tests.support.calls import acquire, expire
 from tests.support.inbox import append, claim, fail, in_attempts, send
 from tests.support.stops import begin
@@ -71,7 +72,7 @@ def test_each_step_says_whether_it_was_reused_left_behind_or_had_no_result(admin
         ("refund", "recorded"),
         ("mail", "recorded"),
     ]
-    assert f"{inbox.list_attempts('a', 'm')[0].holder} ValueError: boom" in text_of(page)
+    assert f"{inbox.list_attempts('a', 'm')[0].holder[:-26]}… ValueError: boom" in text_of(page)
     assert "Its commit saved no snapshot" in text_of(page)
 
 
@@ -150,6 +151,13 @@ def test_a_running_turn_shows_its_step_and_with_permission_its_output_as_text(cl
     page = opened(client)
     assert 'Output so far, as text <b>Hello é {"tool": 1} Bye' in text_of(page)
     assert not re.search(rb"<[bi]>", page.content)
+
+
+def test_a_turn_that_has_written_nothing_for_long_is_idle(admin, store, inbox):
+    begin(inbox, store)
+    assert "State running Sent" in text_of(opened(admin))
+    let_pass(HOUR)
+    assert "State running but idle" in text_of(opened(admin))
 
 
 def test_an_attempts_error_needs_the_content_permission(client, inbox):

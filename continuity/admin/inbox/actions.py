@@ -84,11 +84,11 @@ class StopPage(MessageAction):
             RUNNING: _("The turn of message %(id)s was told to stop, within %(grace)d s."),
         }
         values = {"id": self.message_id, "grace": DEFAULT_GRACE}
-        return str(said.get(self.state(), said[RUNNING]) % values)
+        return said.get(self.state(), said[RUNNING]) % values
 
 
 def _state_now(row: Any) -> str:
     if row.leader:
         return _("The message has been taken into the turn of an earlier one.")
     status = row.status if row.status in ("lost", "stopping") else row.state
-    return _("The message's state is “%s” now.") % rows.STATES.get(status, status)
+    return _("The message's state is “%s” now.") % str(rows.STATES.get(status, status))

@@ -65,11 +65,11 @@ class RetryAllPage(Confirmation):
             self.tell(error.detail, messages.ERROR)
         if not self._retried:
             raise Refused(_("Those messages have been retried or cancelled since you looked."))
-        if left := self._seen().count():
-            said = _("This request did not get to the other %d. Retry all once more.")
-            self.tell(said % left, messages.WARNING)
 
     def done(self) -> str:
+        if self._retried and (left := self._seen().count()):
+            said = _("This request did not get to the other %d. Retry all once more.")
+            self.tell(said % left, messages.WARNING)
         both_clicks = self.own_events(DOUBLE_CLICK + timedelta(seconds=TIME_LIMIT))
         count = max(self._retried, both_clicks.count())
         return (

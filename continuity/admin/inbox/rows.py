@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from django.db.models import Case, Q, QuerySet, Value, When
@@ -12,11 +13,11 @@ from django.utils.translation import gettext_lazy
 
 from continuity.admin.base import may, read_store
 from continuity.admin.filters import MessageStateFilter
-from continuity.admin.formats import ago, ago_or_in, badge
+from continuity.admin.formats import TROUBLE_AFTER, ago, ago_or_in, badge
 from continuity.admin.identity_page import IdentityPage
 from continuity.admin.pages import SEE_CONTENT, url_of
 from continuity.errors import NotFound
-from continuity.models import InboxMessage
+from continuity.models import Fence, InboxMessage, activity
 from continuity.models.messages import IS_RUNNING, kept_at
 from continuity.protocol import validation
 from continuity.store.messages import lost_turns, reading
@@ -25,9 +26,12 @@ from continuity.types import FAILED, RUNNING, WAITING
 EXCEPTION_NAME = re.compile(r"(\w+\.)*[A-Z]\w*(?=:|\Z)")
 STATES = MessageStateFilter.options | {
     "stopping": gettext_lazy("stopping"),
+    "idle": gettext_lazy("running but idle"),
     "taken": gettext_lazy("taken into a turn"),
 }
-TONES = dict.fromkeys(("late", "lost", "failing", "stopping", FAILED), "bad") | {RUNNING: "good"}
+TONES = dict.fromkeys(("late", "lost", "failing", "stopping", "idle", FAILED), "bad") | {
+    RUNNING: "good"
+}
 ACTIONS = {
     "retry": gettext_lazy("Retry"),
     "stop": gettext_lazy("Stop"),
@@ -37,11 +41,15 @@ ACTIONS = {
 
 def kept(now: datetime) -> QuerySet[Any]:
     """The messages. `status` says more exactly what a waiting or running message is doing."""
-    own = {"taken": IS_RUNNING & ~Q(leader=""), "stopping": IS_RUNNING & ~Q(interrupted_at=None)}
-    statuses = [
-        When(own.get(name) or MessageStateFilter.condition(name, now), then=Value(name))
-        for name in ("taken", "lost", "stopping", "failing", "timer", "late", "retrying", "due")
-    ]
+    of_filter = partial(MessageStateFilter.condition, now=now)
+    conditions = {
+        "taken": IS_RUNNING & ~Q(leader=""),
+        "lost": of_filter("lost"),
+        "stopping": IS_RUNNING & ~Q(interrupted_at=None),
+        "idle": IS_RUNNING & activity.has_own(Fence, activity.held_but_idle(now, TROUBLE_AFTER)),
+        **{name: of_filter(name) for name in ("failing", "timer", "late", "retrying", "due")},
+    }
+    statuses = [When(condition, then=Value(name)) for name, condition in conditions.items()]
     return InboxMessage.objects.filter(kept_at(now)).annotate(status=Case(*statuses))
 
 

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from continuity.admin.formats import badge, exact_duration, exactly
+from continuity.admin.formats import badge, exact_duration, exactly, short_holder
 from continuity.db.transactions import Transaction
 from continuity.models import InboxMessage
 from continuity.protocol.turns import step_slot_digest
@@ -135,7 +135,7 @@ def _spans(
             attempt.outcome,
             attempt.started_at,
             now if is_running else attempt.ended_at,
-            attempt.holder,
+            short_holder(attempt.holder),
             attempt.error,
             _("Its first %d steps are not shown.") % left_out if left_out else "",
         )
