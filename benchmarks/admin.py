@@ -63,7 +63,13 @@ def add_agents(numbers: range) -> None:
 def measure(client: Client, size: int) -> Iterator[tables.Row]:
     queries = "", f"p={size // 100}", "lease=expired", "lease=live&stale=300", "o=-4", "q=000777"
     agent = "continuityrecord/agent_3A000770"
-    others = "", "overview/", f"{agent}/change/", f"{agent}/message/?id=m", "inboxmessage/?state=late"
+    others = (
+        "",
+        "overview/",
+        f"{agent}/change/",
+        f"{agent}/message/?id=m",
+        "inboxmessage/?state=late",
+    )
     for address in (*(f"continuityrecord/?{each}" for each in queries), *others):
         seconds = []
         for _ in range(REPEATS):
@@ -73,7 +79,11 @@ def measure(client: Client, size: int) -> Iterator[tables.Row]:
                 seconds.append(time.perf_counter() - started)
         expect(re.search(rb"agent:|need a look", page.content), f"{address} showed nothing.")
         selects = [each["sql"] for each in captured if re.match(r"\(?SELECT", each["sql"])]
-        yield address or "the app's first page", str(len(selects)), f"{statistics.median(seconds) * 1000:.0f}"
+        yield (
+            address or "the app's first page",
+            str(len(selects)),
+            f"{statistics.median(seconds) * 1000:.0f}",
+        )
     seconds = timeit.repeat(ContinuityStore().stats, number=1, repeat=REPEATS)
     yield "stats()", "", f"{statistics.median(seconds) * 1000:.0f}"
 
