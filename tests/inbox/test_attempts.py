@@ -179,7 +179,9 @@ def test_a_message_that_succeeds_at_its_third_attempt_has_the_last_failures_erro
     assert seen(local) == [("done", "ValueError: 2")] * 2
 
 
-def test_the_admin_shows_no_error_for_a_message_that_is_done(local, admin_client):
+def test_the_admin_shows_the_error_of_a_message_that_is_done_only_in_its_timeline(
+    local, admin_client
+):
     def pages():
         urls = page_url(), page_url("message", id="m")
         return ["boom" in text_of(admin_client.get(url)) for url in urls]
@@ -191,7 +193,7 @@ def test_the_admin_shows_no_error_for_a_message_that_is_done(local, admin_client
     assert pages() == [True, True]
     local.retry("a", "m")
     local.drain()
-    assert pages() == [False, False]
+    assert pages() == [False, True]
 
 
 def test_the_first_attempt_and_the_last_fifty_are_kept_with_their_steps(local):

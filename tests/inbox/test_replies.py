@@ -14,7 +14,7 @@ from continuity.protocol.claims import PromoteTimers
 from continuity.protocol.messages import Cancel, CancelNamed, Send
 from continuity.protocol.turns import EndTurns, Errored, HandedBack, TakeMore
 from continuity.store.maintenance import interventions
-from continuity.store.messages.lost_turns import EXPIRED
+from continuity.store.messages.lost_turns import SUPERSEDED
 from continuity.types import InReplyTo
 from tests.support.calls import as_an_operator_sees
 from tests.support.concurrency import eventually
@@ -152,7 +152,7 @@ def test_a_message_lost_on_its_last_attempt_replies_as_failed(inbox, backend):
         testing.take_over("a")
     assert heard(inbox) == []
     claim(backend, attempts=2, prefix="a")
-    assert heard(inbox) == [("m", "failed", b"", EXPIRED)]
+    assert heard(inbox) == [("m", "failed", b"", SUPERSEDED)]
 
 
 def test_a_superseded_worker_sends_no_reply(inbox, backend):
