@@ -9,6 +9,7 @@ import pytest
 from django.db import transaction
 
 from continuity import testing
+from continuity.db.dialects.base import EMPTY_WRITE
 from continuity.errors import Forbidden, InvalidRequest, TooLarge
 from continuity.inbox import Fail, Inbox
 from continuity.models import CronSchedule, Mailbox, MessagePart
@@ -101,7 +102,8 @@ def test_setting_the_same_schedule_again_writes_nothing(local, data):
     testing.advance(WEEK)
     before = stored()
     queries = queries_of(lambda: weekly(local, data=data, cron=f" {WEEKLY} ", tz=ZoneInfo("UTC")))
-    assert not [sql for sql in queries if sql.startswith(("UPDATE", "DELETE"))]
+    # SQLite takes its lock with an update that matches no row.
+    assert {sql for sql in queries if sql.startswith(("UPDATE", "DELETE"))} <= {EMPTY_WRITE}
     assert stored() == before
 
 
