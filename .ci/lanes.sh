@@ -19,6 +19,12 @@ on_mariadb() {
     lane .venv-newest "$MARIADB_URL" by_driver
 }
 
+on_sqlite() {
+    lane .venv "" by_database only_on
+    # An export of SQLite calls Python's sqlite3 module itself.
+    run_tests .venv-newest "" tests/management/test_export.py
+}
+
 on_postgresql() {
     lane .venv-newest "$POSTGRESQL_URL" by_version
     TEST_DRIVER=psycopg2 lane .venv "$POSTGRESQL_URL" by_driver
@@ -34,7 +40,7 @@ lowest_versions() {
 # has few processes, because every process takes seconds to import its tests and make its database.
 what_can_differ() {
     local WORKERS=2
-    side_by_side on_mariadb "lane .venv '' by_database only_on" on_postgresql
+    side_by_side on_mariadb on_sqlite on_postgresql
 }
 
 whole_matrix() {

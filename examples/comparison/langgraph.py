@@ -57,7 +57,8 @@ class Theirs:
 
     @contextmanager
     def _saver(self) -> Iterator[SqliteSaver]:
-        with closing(sqlite3.connect(self.database, WAIT, check_same_thread=False)) as connection:
+        connection = sqlite3.connect(self.database, timeout=WAIT, check_same_thread=False)
+        with closing(connection):
             yield SqliteSaver(connection)
 
 

@@ -86,7 +86,10 @@ def test_pages_explain_the_outage_while_sqlite_is_locked(admin, store):
 
 
 @pytest.mark.by_database
-@pytest.mark.parametrize("at_once", [False, True])
+# On SQLite the host runs the two clicks one after the other, by an option that the tests remove.
+@pytest.mark.parametrize(
+    "at_once", [False, pytest.param(True, marks=pytest.mark.only_on("postgresql", "mysql"))]
+)
 def test_the_second_click_on_save_says_what_to_do_about_the_missed_key(admin, at_once):
     def click():
         return text_of(in_another_tab(admin).post(tokens("add"), {"user": owner.pk}))

@@ -49,7 +49,8 @@ def without_blocking_writers(database: Database, directory: Path) -> Iterator[No
         copy = connections.create_connection(database.alias)
         copy.settings_dict = {**copy.settings_dict, "NAME": scratch / "copy", "OPTIONS": {}}
         copy.execute_wrappers = original.execute_wrappers
-        with closing(sqlite3.connect(scratch / "copy", POLL_EVERY, isolation_level=None)) as file:
+        file = sqlite3.connect(scratch / "copy", timeout=POLL_EVERY, isolation_level=None)
+        with closing(file):
             _Copier(file, source).run()
         try:
             copy.ensure_connection()
