@@ -10,6 +10,7 @@ from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
 from continuity.admin.base import KeySearchAdmin, warn_of_wildcard
+from continuity.admin.formats import prefix_name
 from continuity.models import AccessGrant
 
 if TYPE_CHECKING:
@@ -60,4 +61,4 @@ class AccessGrantAdmin(KeySearchAdmin):
 
     @admin.display(description=_("prefix"), ordering="prefix")
     def covers(self, grant: AccessGrant) -> str:
-        return grant.prefix or str(_("(every identity)"))
+        return prefix_name(grant.prefix)

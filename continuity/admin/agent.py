@@ -9,7 +9,7 @@ from django.db.models import Count
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 
 from continuity.admin import actions, chart, reading
-from continuity.admin.formats import EVENT_LABELS, GRANTS, ago, exactly, in_utc, who_did
+from continuity.admin.formats import EVENT_LABELS, ago, exactly, in_utc, who_did
 from continuity.admin.identity_page import IdentityPage
 from continuity.admin.inbox import pauses, schedules
 from continuity.admin.inbox import rows as message_rows
@@ -17,6 +17,7 @@ from continuity.admin.pages import ROWS
 from continuity.admin.reading.versions import changes_url, urls_of
 from continuity.errors import ContinuityError
 from continuity.models import AuditEvent, CronSchedule, SessionSnapshot, Waiter, activity
+from continuity.models.events import ACQUISITIONS
 from continuity.models.messages import EXPIRING_STATES, IS_FAILED, IS_RUNNING
 from continuity.protocol import validation
 from continuity.protocol.operations import HistoryPage
@@ -156,7 +157,7 @@ class AgentPage(IdentityPage):
         }
 
     def _event_rows(self, rows: Sequence[AuditEvent]) -> list[dict[str, object]]:
-        grants = AuditEvent.objects.filter(identity=self.identity, kind__in=GRANTS)
+        grants = AuditEvent.objects.filter(identity=self.identity, kind__in=ACQUISITIONS)
         granted = grants.filter(fencing_token__in=[row.fencing_token for row in rows])
         holders = {each.fencing_token: each.details.get("holder") for each in granted}
         return [

@@ -17,7 +17,6 @@ from continuity.store.monitoring.backlog import LATE_AFTER
 
 LEASE_STATES = {"live": _("live"), "expired": _("expired"), "free": _("free")}
 EVENT_LABELS = dict(AuditEvent.Kind.choices)
-GRANTS = AuditEvent.Kind.LEASE_ACQUIRED, AuditEvent.Kind.LEASE_TAKEN_OVER
 # After this long, the admin calls a hold without writes idle, as the store calls a message late.
 TROUBLE_AFTER = LATE_AFTER
 # hold() adds 32 random digits to a holder's name. The first six tell two holds apart.
@@ -70,6 +69,14 @@ def _dated(instant: datetime, words: str) -> str:
 
 def badge(text: object, tone: str = "") -> str:
     return format_html('<span class="continuity-badge {}">{}</span>', tone, text)
+
+
+def link(url: str, text: object) -> str:
+    return format_html('<a href="{}">{}</a>', url, text)
+
+
+def prefix_name(prefix: str) -> str:
+    return prefix or gettext("(every identity)")
 
 
 def counted(model: type[Model], count: int) -> str:

@@ -7,12 +7,11 @@ from django.contrib.admin.views.main import ChangeList
 from django.db.models import QuerySet
 from django.db.models.fields.json import KT
 from django.http import HttpRequest
-from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
 from continuity.admin import filters
 from continuity.admin.base import SEE_AGENTS, ReadOnlyAdmin, may
-from continuity.admin.formats import EVENT_LABELS, LeaseStatus, exactly, in_utc, who_did
+from continuity.admin.formats import EVENT_LABELS, LeaseStatus, exactly, in_utc, link, who_did
 from continuity.admin.pages import url_of, way_back
 from continuity.fields import DatabaseNow
 from continuity.models import AuditEvent, Lease, SessionSnapshot
@@ -26,8 +25,9 @@ class LinksToIdentity(ReadOnlyAdmin):
 
     def get_changelist_instance(self, request: HttpRequest) -> ChangeList:
         listing = super().get_changelist_instance(request)
+        parameters = way_back(self, request)
         for row in listing.result_list:
-            row.way_back = way_back(self, request)
+            row.way_back = parameters
         return listing
 
     def get_fields(self, request: HttpRequest, obj: object = None) -> Any:
@@ -41,7 +41,7 @@ class LinksToIdentity(ReadOnlyAdmin):
     @admin.display(description=_("identity"), ordering="identity")
     def identity_page(self, row: Any) -> str:
         url = url_of(self.admin_site, row.identity, **getattr(row, "way_back", {}))
-        return format_html('<a href="{}">{}</a>', url, row.identity)
+        return link(url, row.identity)
 
 
 @admin.register(Lease)

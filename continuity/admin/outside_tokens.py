@@ -4,9 +4,10 @@ from django.db.models import Max, Q
 
 from continuity.admin.identity_page import IdentityPage
 from continuity.models import AuditEvent, Floor
+from continuity.models.events import ACQUISITIONS
 
 Kind = AuditEvent.Kind
-TOKEN_EVENTS = [Kind.LEASE_ACQUIRED, Kind.LEASE_TAKEN_OVER, Kind.IDENTITY_IMPORTED]
+TOKEN_EVENTS = [*ACQUISITIONS, Kind.IDENTITY_IMPORTED]
 RECORD_EVENTS = [Kind.RECORD_CREATED, Kind.RECORD_REBOUND, Kind.RECORD_RESET]
 RAISED_BY_OPERATOR = Q(
     by_operator=True,

@@ -33,8 +33,9 @@ FROM_LIST, LIST_FILTERS = "_list", "_changelist_filters"
 LISTS = {each._meta.model_name: each for each in (InboxMessage, CronSchedule, AuditEvent)}
 
 
-def list_url(site: admin.AdminSite, model: str, **query: Any) -> str:
-    return reverse(f"admin:continuity_{model}_changelist", current_app=site.name, query=query)
+def list_url(site: admin.AdminSite, model: str, page: str = "changelist", /, **query: Any) -> str:
+    """Of a list, or of one of its own pages."""
+    return reverse(f"admin:continuity_{model}_{page}", current_app=site.name, query=query)
 
 
 def url_of(site: admin.AdminSite, identity: str, page: str = "change", **query: Any) -> str:
@@ -111,11 +112,7 @@ class Page(View):
         if model is ContinuityRecord:
             model = LISTS.get(self.way_back.get(FROM_LIST), model)
         filters = QueryDict(self.way_back.get(LIST_FILTERS)).dict()
-        url = reverse(
-            f"admin:continuity_{model._meta.model_name}_changelist",
-            current_app=self.site.name,
-            query=filters,
-        )
+        url = list_url(self.site, model._meta.model_name, "changelist", **filters)
         return str(capfirst(model._meta.verbose_name_plural)), url
 
     @property

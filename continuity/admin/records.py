@@ -15,12 +15,13 @@ from django.utils.translation import gettext_lazy as _
 
 from continuity.admin import actions, agent, filters, reading
 from continuity.admin.base import AgentsListAdmin, containing
-from continuity.admin.formats import GRANTS, badge, counted, short_holder
+from continuity.admin.formats import badge, counted, short_holder
 from continuity.admin.identities import AgentList
 from continuity.admin.identity_page import IdentityPage
 from continuity.admin.inbox import actions as message_actions
 from continuity.admin.inbox import message, schedules
 from continuity.models import AuditEvent, ContinuityRecord, SessionOwner, SessionSnapshot
+from continuity.models.events import ACQUISITIONS
 
 PAGES: dict[str, type[IdentityPage]] = {
     "change": agent.AgentPage,
@@ -59,7 +60,9 @@ class RecordAdmin(AgentsListAdmin):
         is_hidden = Exists(QuerySet(SessionSnapshot).filter(pk=OuterRef("pk"), hidden=True))
         sessions = SessionOwner.objects.filter(containing(word, "session_id"), ~is_hidden)
         runtimes = ContinuityRecord.objects.filter(containing(word, "agent_runtime_id"))
-        grants = AuditEvent.objects.filter(kind__in=GRANTS).alias(holder=KT("details__holder"))
+        grants = AuditEvent.objects.filter(kind__in=ACQUISITIONS).alias(
+            holder=KT("details__holder")
+        )
         return (
             containing(word, "identity", "holder")
             | Q(identity__in=grants.filter(containing(word, "holder")).values("identity"))

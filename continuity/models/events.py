@@ -55,3 +55,7 @@ class AuditEvent(StoreModel):
 
     def __str__(self) -> str:
         return f"{self.identity}: {self.kind}"
+
+
+# The events that name the holder who was given a token.
+ACQUISITIONS = AuditEvent.Kind.LEASE_ACQUIRED, AuditEvent.Kind.LEASE_TAKEN_OVER

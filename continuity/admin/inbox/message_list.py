@@ -3,11 +3,9 @@
 from typing import Any
 
 from django.contrib import admin
-from django.contrib.admin.views.main import ChangeList
 from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.template.loader import render_to_string
-from django.urls import reverse
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
@@ -17,7 +15,7 @@ from continuity.admin.formats import ago
 from continuity.admin.inbox import rows
 from continuity.admin.inbox.retry_all import RetryAllPage, retriable
 from continuity.admin.lists import LinksToIdentity
-from continuity.admin.pages import url_of, way_back
+from continuity.admin.pages import list_url, url_of, way_back
 from continuity.fields import DatabaseNow
 from continuity.models import InboxMessage
 
@@ -36,20 +34,15 @@ class MessageAdmin(AgentsListAdmin, LinksToIdentity):
         messages: QuerySet[Any] = rows.kept(database_now()).annotate(now=DatabaseNow())
         return messages
 
-    def get_changelist_instance(self, request: HttpRequest) -> ChangeList:
-        listing = super().get_changelist_instance(request)
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
+        response: Any = super().changelist_view(request, extra_context)
+        if (listing := getattr(response, "context_data", {}).get("cl")) is None:
+            return response
         errors = rows.errors_of(request, [row for row in listing.result_list if row.attempts])
         for row in listing.result_list:
             row.error = errors.get(row.pk)
-        return listing
-
-    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
-        response: Any = super().changelist_view(request, extra_context)
-        listing: Any = getattr(response, "context_data", {}).get("cl")
-        may_retry = listing and may(request, RetryAllPage.permission)
-        if may_retry and (count := retriable(listing.queryset).count()):
-            name, query = "admin:continuity_inboxmessage_retry_all", way_back(self, request)
-            url = reverse(name, current_app=self.admin_site.name, query=query)
+        if may(request, RetryAllPage.permission) and (count := retriable(listing.queryset).count()):
+            url = list_url(self.admin_site, "inboxmessage", "retry_all", **way_back(self, request))
             response.context_data["tools"] = [(gettext("Retry all failed (%d)") % count, url)]
         return response
 

@@ -6,14 +6,12 @@ from typing import Any
 from django.contrib import admin
 from django.db.models import Count, QuerySet
 from django.http import HttpRequest
-from django.urls import reverse
-from django.utils.html import format_html
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from continuity.admin.base import AgentsListAdmin, database_now, may, warn_of_wildcard
 from continuity.admin.confirmations import Confirmation, Refused
-from continuity.admin.formats import ago_or_in, duration
+from continuity.admin.formats import ago_or_in, duration, link, prefix_name
 from continuity.admin.identity_page import IdentityPage
 from continuity.admin.pages import list_url
 from continuity.fields import DatabaseNow
@@ -34,17 +32,13 @@ DURATIONS = {
 }
 
 
-def name_of(prefix: str) -> str:
-    return prefix or gettext("(every identity)")
-
-
 def covering(page: IdentityPage) -> list[dict[str, object]]:
     """The pauses that hold back this identity's turns."""
     starts = [page.identity[:end] for end in range(len(page.identity) + 1)]
     found = PausedPrefix.objects.filter(paused_at(page.lease.now), pk__in=starts).order_by("pk")
     return [
         {
-            "prefix": name_of(each.prefix),
+            "prefix": prefix_name(each.prefix),
             "ends": each.until and ago_or_in(each.until, page.lease.now),
             "resume": page.may(PERMISSION) and _resume_url(page.site, each.prefix),
         }
@@ -53,8 +47,7 @@ def covering(page: IdentityPage) -> list[dict[str, object]]:
 
 
 def _resume_url(site: admin.AdminSite, prefix: str) -> str:
-    name = "admin:continuity_pausedprefix_resume"
-    return reverse(name, current_app=site.name, query={"prefix": prefix})
+    return list_url(site, "pausedprefix", "resume", prefix=prefix)
 
 
 class PrefixAction(Confirmation):
@@ -70,7 +63,7 @@ class PrefixAction(Confirmation):
         under = InboxMessage.objects.filter(identity__has_prefix=self.prefix)
         pending = under.filter(state__in=PENDING_STATES).values_list("state")
         return {
-            "prefix": name_of(self.prefix),
+            "prefix": prefix_name(self.prefix),
             "pause": row and {"ends": row.until and ago_or_in(row.until, now)},
             "pending": dict(pending.annotate(Count("pk")).order_by()),
             "seen": {"seen": kind_of(PauseInfo(row.prefix, row.until) if row else None)},
@@ -96,7 +89,7 @@ class PausePage(PrefixAction):
         self.change(PausePrefix(self.prefix, self._seconds * 1000 or None))
 
     def done(self) -> str:
-        return gettext("The prefix %s is paused.") % name_of(self.prefix)
+        return gettext("The prefix %s is paused.") % prefix_name(self.prefix)
 
     @property
     def _seconds(self) -> int:
@@ -116,7 +109,7 @@ class ResumePage(PrefixAction):
         self.change(None)
 
     def done(self) -> str:
-        return gettext("The pause of %s has ended.") % name_of(self.prefix)
+        return gettext("The pause of %s has ended.") % prefix_name(self.prefix)
 
 
 @admin.register(PausedPrefix)
@@ -135,7 +128,7 @@ class PauseAdmin(AgentsListAdmin):
         return [*self.list_display, *["resume"] * may(request, PERMISSION)]
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
-        url = reverse("admin:continuity_pausedprefix_pause", current_app=self.admin_site.name)
+        url = list_url(self.admin_site, "pausedprefix", "pause")
         tools = [(PausePage.title, url)] * may(request, PERMISSION)
         return super().changelist_view(request, {"tools": tools, **(extra_context or {})})
 
@@ -143,7 +136,7 @@ class PauseAdmin(AgentsListAdmin):
     def messages_under(self, row: Any) -> str:
         query = {"prefix": row.prefix} if row.prefix else {}
         url = list_url(self.admin_site, "inboxmessage", state="due", **query)
-        return format_html('<a href="{}">{}</a>', url, name_of(row.prefix))
+        return link(url, prefix_name(row.prefix))
 
     @admin.display(description=_("ends"), ordering="until")
     def ends(self, row: Any) -> str:
@@ -152,4 +145,4 @@ class PauseAdmin(AgentsListAdmin):
     @admin.display(description=_("actions"))
     def resume(self, row: Any) -> str:
         url = _resume_url(self.admin_site, row.prefix)
-        return format_html('<a href="{}">{}</a>', url, gettext("Resume"))
+        return link(url, gettext("Resume"))

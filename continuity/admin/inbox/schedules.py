@@ -6,14 +6,13 @@ from typing import Any
 from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
-from django.utils.html import format_html
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from continuity.admin import filters
 from continuity.admin.base import AgentsListAdmin, may, read_store
 from continuity.admin.confirmations import Confirmation, Refused
-from continuity.admin.formats import ago_or_in, badge
+from continuity.admin.formats import ago_or_in, badge, link
 from continuity.admin.identity_page import IdentityPage
 from continuity.admin.lists import LinksToIdentity
 from continuity.admin.pages import url_of
@@ -79,4 +78,4 @@ class ScheduleAdmin(AgentsListAdmin, LinksToIdentity):
     @admin.display(description=_("actions"))
     def remove(self, row: Any) -> str:
         url = url_of(self.admin_site, row.identity, "unschedule", name=row.name, **row.way_back)
-        return format_html('<a href="{}">{}</a>', url, gettext("Remove"))
+        return link(url, gettext("Remove"))

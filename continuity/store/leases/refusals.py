@@ -8,6 +8,7 @@ from continuity.concurrency.logs import logger
 from continuity.db.transactions import Actor, Database, T, Transaction
 from continuity.errors import LeaseHeld, StaleFencingToken, Unavailable
 from continuity.models import AuditEvent
+from continuity.models.events import ACQUISITIONS
 from continuity.store.leases import clocks, fences
 from continuity.store.monitoring import events
 from continuity.store.monitoring.events import Kind
@@ -76,7 +77,7 @@ def _record(refusal: StaleFencingToken, transaction: Transaction) -> None:
     granted = transaction.rows(AuditEvent).filter(
         identity=identity,
         fencing_token=token,
-        kind__in=[Kind.LEASE_ACQUIRED, Kind.LEASE_TAKEN_OVER],
+        kind__in=ACQUISITIONS,
     )
     holder = (granted.values_list("details", flat=True).first() or {}).get("holder")
     details = {"fence": refusal.current, "holder": holder}
