@@ -2,6 +2,9 @@
 # its administrator in without a password, or to a server that lasts as long as this script.
 # OWN_SERVERS=1 ignores the running servers.
 
+# The test processes share the server, and together they can need more than its default of 100.
+POSTGRESQL_CONNECTIONS=400
+
 SERVER_PIDS=()
 SERVER_DIR=$(mktemp -d)
 chmod 755 "$SERVER_DIR"
@@ -40,8 +43,11 @@ start_server() {
     fail "$name did not start."
 }
 
+# A server that allows too few connections does not count.
 postgresql_answers() {
-    psql --no-password -h 127.0.0.1 -p "$1" -U postgres -c 'SELECT 1' >/dev/null 2>&1
+    local allowed
+    allowed=$(psql --no-password -XAt -h 127.0.0.1 -p "$1" -U postgres -c 'SHOW max_connections' 2>/dev/null) &&
+        [ "$allowed" -ge $POSTGRESQL_CONNECTIONS ]
 }
 
 mariadb_answers() {
@@ -55,7 +61,9 @@ use_postgresql() {
     if [ -n "${OWN_SERVERS:-}" ] || ! postgresql_answers $port; then
         require_postgresql_server
         port=$(free_port)
-        start_server postgresql "$port" python3 -m devtools.postgresql "$port"
+        # Autovacuum could change a query's plan while a test counts the rows that it reads.
+        start_server postgresql "$port" python3 -m devtools.postgresql "$port" \
+            max_connections=$POSTGRESQL_CONNECTIONS autovacuum=off
     fi
     POSTGRESQL_URL=postgresql://postgres@127.0.0.1:$port/continuity
 }

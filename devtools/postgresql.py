@@ -1,6 +1,6 @@
 """A PostgreSQL server of our own, whose user `postgres` needs no password.
 
-`python -m devtools.postgresql PORT` runs a temporary one until it is terminated.
+`python -m devtools.postgresql PORT [SETTING...]` runs a temporary one until it is terminated.
 """
 
 import os
@@ -74,16 +74,16 @@ def data_directory() -> Iterator[Path]:
 
 
 @contextmanager
-def temporary(port: int | None = None) -> Iterator[PostgreSQL]:
-    """With PostgreSQL's default settings, so it syncs its log before it replies."""
+def temporary(port: int | None = None, *settings: str) -> Iterator[PostgreSQL]:
+    """Other settings keep PostgreSQL's defaults, so it syncs its log before it replies."""
     with data_directory() as directory:
         server = PostgreSQL(directory / "postgresql", port)
-        server.create()
+        server.create(*settings)
         with server:
             yield server
 
 
 if __name__ == "__main__":
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
-    with temporary(int(sys.argv[1])):
+    with temporary(int(sys.argv[1]), *sys.argv[2:]):
         signal.pause()
