@@ -14,10 +14,11 @@ from continuity.errors import (
     StaleFencingToken,
     Unavailable,
 )
+from continuity.models import Fence
 from continuity.store import ContinuityStore
 from tests.support.calls import acquire, bind, fence, nothing_changes, refused, resolve, save
 from tests.support.concurrency import in_background, in_threads
-from tests.support.databases import kill_this_connection, scalar
+from tests.support.databases import kill_this_connection, open_transaction_that, scalar
 
 pytestmark = [pytest.mark.by_database, pytest.mark.by_driver, pytest.mark.by_version]
 
@@ -190,3 +191,18 @@ def test_the_stores_settings_apply_from_its_first_statement_and_no_longer(
         assert scalar(asked) == ["serializable", "0", "0"]
     finally:
         connection.close()
+
+
+@pytest.mark.only_on("mysql")
+@pytest.mark.parametrize(("identity", "expected"), [("being created", None), ("free", "inserted")])
+def test_a_brief_wait_bounds_an_insert_but_no_later_statement(store, configure, identity, expected):
+    def write(txn):
+        def insert():
+            txn.dialect.insert_missing(Fence, ["identity"], [[identity]])
+            return "inserted"
+
+        return txn.giving_up_after(0.5, insert), scalar("SELECT @@innodb_lock_wait_timeout")
+
+    configure(LOCK_TIMEOUT=600)
+    with open_transaction_that(lambda: Fence.objects.create(identity="being created")):
+        assert Database("default").write(write) == (expected, 600)

@@ -1,4 +1,4 @@
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from django.db.backends.base.base import BaseDatabaseWrapper
 
@@ -14,8 +14,9 @@ class MariaDB(MySQL):
     def recognises(connection: BaseDatabaseWrapper) -> bool:
         return bool(getattr(connection, "mysql_is_mariadb", False))
 
-    def _time_limited(self, sql: str, seconds: float) -> str:
-        return f"SET STATEMENT max_statement_time = {seconds:.3f} FOR {sql}"
+    def _bounded(self, execute: Callable[..., object], sql: str, *arguments: object) -> object:
+        limit = f"SET STATEMENT max_statement_time = {self._longest_statement:.3f}"
+        return execute(f"{limit} FOR {sql}", *arguments)
 
     def _wanted_settings(self) -> dict[str, int]:
         # A long IN list would become a join, which locks rows in any order.

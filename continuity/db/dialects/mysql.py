@@ -27,6 +27,11 @@ RUNNING_CHANNELS = (
 )
 
 
+def _lock_wait(seconds: float) -> int:
+    """InnoDB counts lock waits in whole seconds."""
+    return max(1, int(seconds))
+
+
 def _assigning(settings: Mapping[str, int]) -> str:
     return ", ".join(f"@@session.{name} = {value}" for name, value in settings.items())
 
@@ -51,7 +56,7 @@ class MySQL(Dialect):
     now_ms_sql = "(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) DIV 1000)"
     # utf8mb4_bin would ignore a holder's trailing spaces.
     collation: ClassVar[str] = "utf8mb4_0900_bin"
-    # With "=", and many deleted rows not yet purged, MySQL ignores the range and reads every row.
+    # With "=", and many deleted rows not yet purged, MariaDB ignores the range and reads all rows.
     equal_before_range_sql = "{0} >= {1} AND {0} <= {1}"
     # INSERT IGNORE would take a shared lock, and two callers upgrading theirs deadlock.
     keep_existing_sql = "ON DUPLICATE KEY UPDATE {0} = {0}"
@@ -98,10 +103,24 @@ class MySQL(Dialect):
         self._remove_wrapper(self._bounded)
 
     def _bounded(self, execute: Callable[..., object], sql: str, *arguments: object) -> object:
-        return execute(self._time_limited(sql, self._longest_statement), *arguments)
+        hint = f"/*+ MAX_EXECUTION_TIME({milliseconds(self._longest_statement)}) */"
+        shorter, usual = _lock_wait(self._longest_statement), _lock_wait(config().lock_timeout)
+        if sql.startswith(("SELECT", "SET")) or shorter >= usual:
+            return execute(re.sub("^SELECT", f"SELECT {hint}", sql), *arguments)
+        # MySQL ignores that hint in a write, which only the session's setting can bound.
+        self._set_lock_wait(shorter)
+        try:
+            result = execute(sql, *arguments)
+        except DatabaseError as error:
+            # Any other error ends the attempt, which then restores the host's setting.
+            if self.classify(error) is Failure.LOCK_TIMEOUT:
+                self._set_lock_wait(usual)
+            raise
+        self._set_lock_wait(usual)
+        return result
 
-    def _time_limited(self, sql: str, seconds: float) -> str:
-        return re.sub("^SELECT", f"SELECT /*+ MAX_EXECUTION_TIME({milliseconds(seconds)}) */", sql)
+    def _set_lock_wait(self, seconds: int) -> None:
+        self._execute(f"SET @@session.innodb_lock_wait_timeout = {seconds}")
 
     @cached_property
     def largest_payload(self) -> int:
@@ -142,7 +161,7 @@ class MySQL(Dialect):
         return None
 
     def _wanted_settings(self) -> dict[str, int]:
-        whole_seconds = max(1, int(config().lock_timeout))
+        whole_seconds = _lock_wait(config().lock_timeout)
         return {"innodb_lock_wait_timeout": whole_seconds, "lock_wait_timeout": whole_seconds}
 
     def _apply_session_settings(self, scope: Scope) -> None:
