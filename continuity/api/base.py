@@ -31,6 +31,7 @@ UNSTORABLE_TEXT = (
     "cannot contain NUL",  # psycopg 2
     "COERCIBLE) for operation",  # MariaDB, for a character outside the column's character set
     "impossible for parameter",  # MySQL, for the same
+    "Cannot convert string",  # MySQL, for the same in a statement's text
 )
 # As Django's never_cache, which takes much longer to build it.
 NEVER_CACHE = "max-age=0, no-cache, no-store, must-revalidate, private"
