@@ -4,6 +4,7 @@ import time
 from concurrent import futures
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from uuid import uuid4
 
 import pytest
 from django.db import connection, transaction
@@ -91,7 +92,8 @@ def prepare_end(store, local, by, identities):
 def test_no_end_waits_for_a_transaction_that_has_sent_to_the_asker(local, store, by):
     ask(store)
     finish = prepare_end(store, local, by, "a")
-    with open_transaction_that(lambda: send(local, "slow", identity="boss")):
+    # InnoDB would lock the gap around an id that an earlier test has just deleted.
+    with open_transaction_that(lambda: send(local, uuid4().hex, identity="boss")):
         finish()
         assert len(heard(local)) == 1
 

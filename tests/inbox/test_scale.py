@@ -122,5 +122,7 @@ def test_deleted_markers_that_are_not_yet_purged_do_not_make_a_poll_read_all_oth
         long_reader.scalar("START TRANSACTION WITH CONSISTENT SNAPSHOT")
         add("a busy identity's backlog", range(5000))
         Marker.objects.all().delete()
-        add("another prefix's backlog", range(1000))
+        # With fewer of these than deleted markers, MySQL rightly prefers to read the whole index.
+        add("another prefix's backlog", range(6000))
+        poll()  # A process's first poll also asks about the server.
         assert 0 < rows_read_by(poll) < 50
