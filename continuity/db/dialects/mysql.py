@@ -105,6 +105,7 @@ class MySQL(Dialect):
     def _bounded(self, execute: Callable[..., object], sql: str, *arguments: object) -> object:
         hint = f"/*+ MAX_EXECUTION_TIME({milliseconds(self._longest_statement)}) */"
         shorter, usual = _lock_wait(self._longest_statement), _lock_wait(config().lock_timeout)
+        # The SET statements below pass through this wrapper too.
         if sql.startswith(("SELECT", "SET")) or shorter >= usual:
             return execute(re.sub("^SELECT", f"SELECT {hint}", sql), *arguments)
         # MySQL ignores that hint in a write, which only the session's setting can bound.
